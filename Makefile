@@ -1,0 +1,38 @@
+# make && make install
+#
+#   PG_CONFIG=path      the PostgreSQL to build for
+#   NVCC=path           the CUDA compiler; empty builds the cpu device alone
+#   CUDA_ARCHS="80 90"  the GPUs to build for; the default is every generation from sm_75
+#   THRUST_INCLUDE=dir  Thrust's headers, if neither the CUDA toolkit nor the system has them
+#   WERROR=1            warnings are errors
+
+EXTENSION = gpuext
+MODULE_big = gpuext
+DATA = $(wildcard sql/gpuext--*.sql)
+OBJS = $(patsubst %.c,%.o,$(filter-out src/service/%,$(wildcard src/*.c src/*/*.c)))
+
+# These need a server that preloads gpuext.  scripts/test provides one.
+REGRESS = setup $(filter-out setup gpuext--%,$(sort $(basename $(notdir $(wildcard sql/*.sql)))))
+REGRESS_OPTS = --encoding=UTF8 --no-locale
+ISOLATION = $(sort $(basename $(notdir $(wildcard specs/*.spec))))
+ISOLATION_OPTS = --load-extension=gpuext --load-extension=fuzzystrmatch
+TAP_TESTS = 1
+
+WARNINGS = -Wall $(if $(WERROR),-Werror)
+PG_CPPFLAGS = -Isrc -Icuda
+PG_CFLAGS = $(WARNINGS) -MMD -MP
+SHLIB_LINK = -ldl
+EXTRA_CLEAN = build gpuext-service $(OBJS:.o=.d)
+
+# The server's JIT would want bitcode, and gains nothing from ours.
+override with_llvm = no
+
+PG_CONFIG ?= pg_config
+PGXS := $(shell $(PG_CONFIG) --pgxs)
+ifeq ($(wildcard $(PGXS)),)
+$(error PGXS was not found. Install the server's headers (Debian: postgresql-server-dev-NN) or set PG_CONFIG)
+endif
+include $(PGXS)
+include cuda/service.mk
+
+-include $(OBJS:.o=.d)

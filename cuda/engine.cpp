@@ -1,0 +1,96 @@
+// engine.h over the operators: handles become objects, exceptions a status.
+#include <cstdio>
+#include <memory>
+#include <new>
+
+#include "operators/scan.hpp"
+
+namespace GPUEXT_DEVICE {
+namespace {
+
+thread_local char error_text[256];
+
+template <typename Body> EngineStatus guarded(Body body) noexcept {
+    const auto fail = [](EngineStatus status, const char *message) {
+        std::snprintf(error_text, sizeof(error_text), "%s", message);
+        return status;
+    };
+    try {
+        body();
+        return ENGINE_OK;
+    } catch (const Failure &failure) {
+        return fail(failure.status, failure.what());
+    } catch (const std::bad_alloc &) {
+        return fail(ENGINE_NO_MEMORY, "out of memory");
+    } catch (const std::exception &error) {
+        return fail(ENGINE_BROKEN, error.what());
+    }
+}
+
+// However a call ends, none of its work is left on the stream: the caller may
+// reuse its buffers and free the columns.
+template <typename Body> EngineStatus finished_on(Stream &stream, Body body) noexcept {
+    const EngineStatus status = guarded(body);
+    const EngineStatus waited = guarded([&] { stream.wait(); });
+    return waited == ENGINE_OK ? status : waited;
+}
+
+template <typename Object, typename Handle, typename... Args>
+EngineStatus create(Stream &stream, Handle **handle, Args &&...args) {
+    std::unique_ptr<Object> object;
+    const EngineStatus status = finished_on(stream, [&] { object = std::make_unique<Object>(std::forward<Args>(args)...); });
+    *handle = status == ENGINE_OK ? reinterpret_cast<Handle *>(object.release()) : nullptr;
+    return status;
+}
+
+template <typename Object, typename Handle> void destroy(Handle *handle) { delete reinterpret_cast<Object *>(handle); }
+
+Stream &unwrap(EngineStream *stream) { return *reinterpret_cast<Stream *>(stream); }
+
+EngineStatus start(int threads, EngineInfo *info) {
+    return guarded([&] { start_device(threads, *info); });
+}
+
+const char *last_error() { return error_text; }
+
+EngineStatus stream_create(void *buffer, size_t size, EngineInterrupt interrupt, void *arg, EngineStream **stream) {
+    return guarded([&] { *stream = reinterpret_cast<EngineStream *>(new Stream(buffer, size, interrupt, arg)); });
+}
+
+void stream_rest(EngineStream *stream) { unwrap(stream).rest(); }
+
+EngineStatus column_create(EngineStream *stream, const EngineColumnData *data, bool resident, EngineColumn **column) {
+    return create<Column>(unwrap(stream), column, unwrap(stream), *data, resident ? Lifetime::Resident : Lifetime::Scratch);
+}
+
+size_t column_size(const EngineColumn *column) { return reinterpret_cast<const Column *>(column)->bytes(); }
+
+EngineStatus scan_create(EngineStream *stream, const EngineProgram *program, const EngineBindings *bindings, EngineScan **scan) {
+    return create<Scan>(unwrap(stream), scan, unwrap(stream), *program, *bindings);
+}
+
+EngineStatus run_create(EngineScan *handle, const EnginePiece *pieces, uint32_t npieces, EngineRun **run) {
+    Scan &scan = *reinterpret_cast<Scan *>(handle);
+    return create<Run>(scan.stream, run, scan, pieces, npieces);
+}
+
+EngineStatus run_fetch(EngineRun *handle, uint64_t *rows, uint32_t capacity, uint32_t *nrows, bool *done) {
+    Run &run = *reinterpret_cast<Run *>(handle);
+    return finished_on(run.stream(), [&] {
+        *nrows = run.fetch(rows, capacity);
+        *done = run.done();
+    });
+}
+
+constexpr EngineDevice kDevice = {start,         last_error,    stream_create,   stream_rest, destroy<Stream>,
+                                  column_create, column_size,   destroy<Column>, scan_create, destroy<Scan>,
+                                  run_create,    run_fetch,     destroy<Run>};
+
+} // namespace
+} // namespace GPUEXT_DEVICE
+
+#ifdef __CUDACC__
+const EngineDevice engine_cuda = GPUEXT_DEVICE::kDevice;
+#else
+const EngineDevice engine_cpu = GPUEXT_DEVICE::kDevice;
+#endif

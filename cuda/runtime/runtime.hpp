@@ -1,0 +1,129 @@
+// What the operators need from a device: a stream, memory and a Thrust policy.
+// Everything is compiled once per device, into the namespace GPUEXT_DEVICE.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <stdexcept>
+#include <string>
+#include <utility>
+
+#include <thrust/for_each.h>
+#include <thrust/iterator/counting_iterator.h>
+
+#include "engine.h"
+
+#ifdef __CUDACC__
+#define GPUEXT_DEVICE gpuext::on_cuda
+#define GPUEXT_SHARED __host__ __device__
+#else
+#define GPUEXT_DEVICE gpuext::on_cpu
+#define GPUEXT_SHARED
+#endif
+
+namespace GPUEXT_DEVICE {
+
+struct Failure : std::runtime_error {
+    Failure(EngineStatus status, const std::string &message) : std::runtime_error(message), status(status) {}
+    EngineStatus status;
+};
+
+// Scratch memory is ordered by its stream.  Resident memory outlives it.
+enum class Lifetime { Scratch, Resident };
+
+void start_device(int threads, EngineInfo &info);
+
+} // namespace GPUEXT_DEVICE
+
+#ifdef __CUDACC__
+#include "runtime/stream_cuda.hpp"
+#else
+#include "runtime/stream_cpu.hpp"
+#endif
+
+namespace GPUEXT_DEVICE {
+
+inline void check_interrupt(const Stream &stream) {
+    if (stream.interrupted())
+        throw Failure(ENGINE_CANCELLED, "the request was cancelled");
+}
+
+// Uninitialised device memory that frees itself.
+template <typename T> class Buffer {
+  public:
+    Buffer() = default;
+    Buffer(Stream &stream, size_t count, Lifetime lifetime = Lifetime::Scratch)
+        : owner_(lifetime == Lifetime::Scratch ? &stream : nullptr),
+          data_(count ? static_cast<T *>(stream.allocate(count * sizeof(T), lifetime)) : nullptr), count_(count) {}
+    Buffer(Stream &stream, const T *host, size_t count, Lifetime lifetime = Lifetime::Scratch)
+        : Buffer(stream, count, lifetime) {
+        if (count)
+            stream.to_device(data_, host, bytes());
+    }
+    Buffer(Buffer &&other) noexcept { swap(other); }
+    Buffer &operator=(Buffer &&other) noexcept {
+        swap(other);
+        return *this;
+    }
+    ~Buffer() {
+        if (data_ && owner_)
+            owner_->release(data_);
+        else if (data_)
+            Stream::release_resident(data_);
+    }
+
+    T *data() const { return data_; }
+    T *end() const { return data_ + count_; }
+    size_t size() const { return count_; }
+    size_t bytes() const { return count_ * sizeof(T); }
+
+  private:
+    void swap(Buffer &other) noexcept {
+        std::swap(owner_, other.owner_);
+        std::swap(data_, other.data_);
+        std::swap(count_, other.count_);
+    }
+
+    Stream *owner_ = nullptr;
+    T *data_ = nullptr;
+    size_t count_ = 0;
+};
+
+// Waits for the stream and reads one value from the device.
+template <typename T> T read_back(Stream &stream, const T *source) {
+    T value;
+    stream.to_host(&value, source, sizeof(T));
+    return value;
+}
+
+// Calls body(i) for i below count.  "weight" is one call's cost in simple steps.
+template <typename Body> void for_each_index(Stream &stream, uint32_t count, size_t weight, Body body) {
+    thrust::for_each_n(stream.policy(count * weight), thrust::counting_iterator<uint32_t>(0), count, body);
+}
+
+template <typename T> GPUEXT_SHARED constexpr T lesser(T a, T b) { return b < a ? b : a; }
+template <typename T> GPUEXT_SHARED constexpr T greater(T a, T b) { return a < b ? b : a; }
+template <typename T> GPUEXT_SHARED constexpr T divide_up(T a, T b) { return (a + b - 1) / b; }
+
+GPUEXT_SHARED inline int count_bits(uint64_t word) {
+#ifdef __CUDA_ARCH__
+    return __popcll(word);
+#else
+    return __builtin_popcountll(word);
+#endif
+}
+
+GPUEXT_SHARED inline int count_bits(uint32_t word) {
+#ifdef __CUDA_ARCH__
+    return __popc(word);
+#else
+    // Unlike the popcnt instruction, this vectorises.
+    word -= (word >> 1) & 0x55555555U;
+    word = (word & 0x33333333U) + ((word >> 2) & 0x33333333U);
+    word = (word + (word >> 4)) & 0x0F0F0F0FU;
+    word += word >> 8;
+    return static_cast<int>((word + (word >> 16)) & 0x3FU);
+#endif
+}
+
+} // namespace GPUEXT_DEVICE

@@ -1,0 +1,53 @@
+// The cpu device's threads and memory.
+#include <atomic>
+#include <cstdio>
+#include <new>
+
+#include <omp.h>
+
+#include "runtime/runtime.hpp"
+
+namespace GPUEXT_DEVICE {
+namespace {
+
+// Below this, waking the team takes longer than the work.
+constexpr size_t kTeamWork = size_t{1} << 19;
+constexpr size_t kCacheLine = 64;
+
+int team_size = 1;
+
+// One stream at a time runs on all threads, so that many queries at once do
+// not oversubscribe the server.  The others run on their own thread.
+std::atomic<bool> team_taken{false};
+
+} // namespace
+
+void start_device(int threads, EngineInfo &info) {
+    team_size = threads > 0 ? threads : omp_get_num_procs();
+    std::snprintf(info.model, sizeof(info.model), "host processor");
+    info.memory = 0;
+    info.units = team_size;
+}
+
+void *Stream::allocate(size_t bytes, Lifetime /* lifetime */) {
+    void *memory = std::aligned_alloc(kCacheLine, divide_up(bytes, kCacheLine) * kCacheLine);
+    if (!memory)
+        throw std::bad_alloc();
+    return memory;
+}
+
+void Stream::choose_threads(size_t work) {
+    const bool large = work >= kTeamWork;
+    if (large && !has_team_)
+        has_team_ = !team_taken.exchange(true);
+    omp_set_num_threads(large && has_team_ ? team_size : 1);
+}
+
+void Stream::wait() {
+    if (std::exchange(has_team_, false))
+        team_taken = false;
+}
+
+void Stream::rest() { omp_pause_resource_all(omp_pause_soft); }
+
+} // namespace GPUEXT_DEVICE

@@ -1,0 +1,48 @@
+// The cpu device's stream: the calling thread and its OpenMP team.
+// Include runtime.hpp instead of this file.
+#pragma once
+
+#include <cstdlib>
+#include <cstring>
+
+#include <thrust/system/omp/execution_policy.h>
+
+namespace GPUEXT_DEVICE {
+
+constexpr bool kSharesHostMemory = true;
+
+// Simple steps between two looks for a cancel request: under a tenth of a second.
+constexpr size_t kSliceWork = size_t{1} << 26;
+constexpr uint32_t kSliceRows = 1U << 18;
+
+class Stream {
+  public:
+    Stream(void * /* buffer */, size_t /* size */, EngineInterrupt interrupt, void *arg) : interrupt_(interrupt), arg_(arg) {}
+    Stream(const Stream &) = delete;
+
+    static void *allocate(size_t bytes, Lifetime lifetime);
+    static void release(void *memory) noexcept { std::free(memory); }
+    static void release_resident(void *memory) noexcept { std::free(memory); }
+
+    static void to_device(void *target, const void *source, size_t bytes) { std::memcpy(target, source, bytes); }
+    static void to_host(void *target, const void *source, size_t bytes) { std::memcpy(target, source, bytes); }
+    static void zero(void *target, size_t bytes) { std::memset(target, 0, bytes); }
+    void wait();
+    static void rest();
+
+    bool interrupted() const { return interrupt_(arg_); }
+
+    // Sizes the next parallel regions for so many simple steps.
+    void choose_threads(size_t work);
+    auto policy(size_t work) {
+        choose_threads(work);
+        return thrust::omp::par;
+    }
+
+  private:
+    EngineInterrupt interrupt_;
+    void *arg_;
+    bool has_team_ = false;
+};
+
+} // namespace GPUEXT_DEVICE

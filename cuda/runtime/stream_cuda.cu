@@ -1,0 +1,82 @@
+// The CUDA context, its memory pools and streams.
+#include <cstdio>
+
+#include "runtime/runtime.hpp"
+
+namespace GPUEXT_DEVICE {
+namespace {
+
+// Freed scratch memory up to this size is kept for the next query.
+constexpr uint64_t kScratchKept = uint64_t{512} << 20;
+
+cudaMemPool_t scratch_pool;
+cudaMemPool_t resident_pool;
+
+cudaMemPool_t make_pool(uint64_t kept) {
+    cudaMemPoolProps properties{};
+    properties.allocType = cudaMemAllocationTypePinned;
+    properties.location.type = cudaMemLocationTypeDevice;
+    cudaMemPool_t pool;
+    check(cudaMemPoolCreate(&pool, &properties));
+    check(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &kept));
+    return pool;
+}
+
+// Fails on a card that the build has no code for.
+__global__ void probe() {}
+
+} // namespace
+
+void check(cudaError_t error) {
+    if (error == cudaSuccess)
+        return;
+    cudaGetLastError();
+    throw Failure(error == cudaErrorMemoryAllocation ? ENGINE_NO_MEMORY : ENGINE_BROKEN, cudaGetErrorString(error));
+}
+
+void start_device(int /* threads */, EngineInfo &info) {
+    int driver = 0;
+    if (cudaDriverGetVersion(&driver) != cudaSuccess || driver == 0)
+        throw Failure(ENGINE_BROKEN, "no NVIDIA driver is installed");
+
+    cudaDeviceProp properties;
+    check(cudaGetDeviceProperties(&properties, 0));
+    probe<<<1, 1>>>();
+    check(cudaGetLastError());
+    check(cudaDeviceSynchronize());
+    scratch_pool = make_pool(kScratchKept);
+    resident_pool = make_pool(0);
+
+    std::snprintf(info.model, sizeof(info.model), "%.127s", properties.name);
+    info.memory = properties.totalGlobalMem;
+    info.units = properties.multiProcessorCount;
+}
+
+Stream::Stream(void *buffer, size_t size, EngineInterrupt interrupt, void *arg) : interrupt_(interrupt), arg_(arg) {
+    check(cudaStreamCreateWithFlags(&handle_, cudaStreamNonBlocking));
+    // An unpinned buffer works too, only more slowly.
+    if (cudaHostRegister(buffer, size, cudaHostRegisterDefault) == cudaSuccess)
+        pinned_ = buffer;
+    else
+        cudaGetLastError();
+}
+
+Stream::~Stream() {
+    cudaStreamSynchronize(handle_);
+    cudaStreamDestroy(handle_);
+    if (pinned_)
+        cudaHostUnregister(pinned_);
+}
+
+void *Stream::allocate(size_t bytes, Lifetime lifetime) {
+    void *memory = nullptr;
+    check(cudaMallocFromPoolAsync(&memory, bytes, lifetime == Lifetime::Scratch ? scratch_pool : resident_pool, handle_));
+    return memory;
+}
+
+void Stream::release_resident(void *memory) noexcept {
+    cudaFree(memory);
+    cudaMemPoolTrimTo(resident_pool, 0);
+}
+
+} // namespace GPUEXT_DEVICE

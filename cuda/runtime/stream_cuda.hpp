@@ -1,0 +1,59 @@
+// The cuda device's stream.  Include runtime.hpp instead of this file.
+#pragma once
+
+#include <cuda_runtime.h>
+#include <thrust/system/cuda/execution_policy.h>
+
+namespace GPUEXT_DEVICE {
+
+constexpr bool kSharesHostMemory = false;
+
+// Simple steps between two looks for a cancel request: some milliseconds.
+constexpr size_t kSliceWork = size_t{1} << 33;
+constexpr uint32_t kSliceRows = 1U << 21;
+
+void check(cudaError_t error);
+
+class Stream {
+  public:
+    Stream(void *buffer, size_t size, EngineInterrupt interrupt, void *arg);
+    Stream(const Stream &) = delete;
+    ~Stream();
+
+    void *allocate(size_t bytes, Lifetime lifetime);
+    void release(void *memory) noexcept { cudaFreeAsync(memory, handle_); }
+    static void release_resident(void *memory) noexcept;
+
+    // A pinned source must stay unchanged until the next wait.
+    void to_device(void *target, const void *source, size_t bytes) {
+        check(cudaMemcpyAsync(target, source, bytes, cudaMemcpyHostToDevice, handle_));
+    }
+    void to_host(void *target, const void *source, size_t bytes) {
+        check(cudaMemcpyAsync(target, source, bytes, cudaMemcpyDeviceToHost, handle_));
+        wait();
+    }
+    void zero(void *target, size_t bytes) { check(cudaMemsetAsync(target, 0, bytes, handle_)); }
+    void wait() { check(cudaStreamSynchronize(handle_)); }
+    void rest() {}
+
+    bool interrupted() const { return interrupt_(arg_); }
+    cudaStream_t handle() const { return handle_; }
+    auto policy(size_t /* work */) { return thrust::cuda::par_nosync(temporaries_).on(handle_); }
+
+  private:
+    // Thrust's own allocator would synchronise the whole device.
+    struct Temporaries {
+        using value_type = char;
+        char *allocate(std::ptrdiff_t bytes) { return static_cast<char *>(stream->allocate(bytes, Lifetime::Scratch)); }
+        void deallocate(char *memory, size_t /* bytes */) { stream->release(memory); }
+        Stream *stream;
+    };
+
+    cudaStream_t handle_ = nullptr;
+    void *pinned_ = nullptr;
+    Temporaries temporaries_{this};
+    EngineInterrupt interrupt_;
+    void *arg_;
+};
+
+} // namespace GPUEXT_DEVICE

@@ -1,0 +1,74 @@
+# Builds gpuext-service: src/service/ and the operators, once for each device.
+
+ifeq ($(origin NVCC),undefined)
+NVCC := $(firstword $(shell command -v nvcc) $(wildcard /usr/local/cuda/bin/nvcc))
+endif
+
+SHARED_SOURCES = cuda/engine.cpp $(wildcard cuda/operators/*.cpp)
+CPU_OBJS = $(patsubst %,build/cpu/%.o,$(SHARED_SOURCES) $(wildcard cuda/*/*_cpu.cpp))
+SERVICE_OBJS = $(patsubst %.c,build/%.o,$(wildcard src/service/*.c))
+
+ifneq ($(NVCC),)
+CUDA_HOME := $(realpath $(dir $(realpath $(shell command -v $(NVCC))))..)
+THRUST_INCLUDE ?= $(patsubst %/thrust,%,$(firstword $(wildcard $(CUDA_HOME)/include/cccl/thrust $(CUDA_HOME)/include/thrust)))
+
+# Code for sm_80 also runs on 86 and 89, and so on.  The last is kept as PTX too, for newer cards.
+ifeq ($(origin CUDA_ARCHS),undefined)
+CUDA_ARCHS := $(filter $(patsubst compute_%,%,$(shell $(NVCC) --list-gpu-arch)),75 80 90 100 120)
+endif
+GENCODE = $(foreach arch,$(CUDA_ARCHS),-gencode arch=compute_$(arch),code=sm_$(arch)) \
+	-gencode arch=compute_$(lastword $(CUDA_ARCHS)),code=compute_$(lastword $(CUDA_ARCHS))
+
+CUDA_OBJS = $(patsubst %,build/cuda/%.o,$(SHARED_SOURCES) $(wildcard cuda/*/*.cu))
+CUDA_LIBS = $(addprefix -L,$(wildcard $(CUDA_HOME)/lib64 $(CUDA_HOME)/lib)) -lcudart_static -ldl -lrt
+DEVICES = the cuda device (sm $(CUDA_ARCHS)) and the cpu device
+else
+DEVICES = the cpu device only, as there is no nvcc
+endif
+
+# Floating point must round as PostgreSQL's does, so nothing is fused.
+SERVICE_CFLAGS = -std=gnu11 -D_GNU_SOURCE -O2 -g $(WARNINGS) -Wextra -Isrc -Icuda $(if $(NVCC),-DGPUEXT_WITH_CUDA)
+CPU_FLAGS = -std=c++17 -O3 -g1 $(WARNINGS) -Wextra -fopenmp -ffp-contract=off -Icuda \
+	$(addprefix -isystem ,$(filter-out /usr/include,$(THRUST_INCLUDE))) -DTHRUST_DEVICE_SYSTEM=THRUST_DEVICE_SYSTEM_OMP
+CUDA_FLAGS = -std=c++17 -O3 -lineinfo --extended-lambda --fmad=false --threads 0 -Icuda $(GENCODE) \
+	$(addprefix -Xcompiler ,$(WARNINGS)) $(if $(WERROR),-Werror all-warnings)
+
+all: gpuext-service
+	@echo "gpuext: built $(DEVICES)"
+
+gpuext-service: $(SERVICE_OBJS) $(CPU_OBJS) $(CUDA_OBJS)
+	$(CXX) $(SERVICE_EXTRA) -fopenmp -pthread $^ $(CUDA_LIBS) -o $@
+
+# This file changes only when the options do, and then everything is built again.
+build/options: FORCE
+	@mkdir -p build
+	@echo '#include <thrust/version.h>' | $(CXX) $(CPU_FLAGS) -x c++ -E - >/dev/null 2>&1 || \
+		{ echo "gpuext: Thrust was not found. Install it (Debian: libthrust-dev) or set THRUST_INCLUDE" >&2; exit 1; }
+	@echo '$(includedir_server) $(NVCC) $(CPU_FLAGS) $(CUDA_FLAGS) $(SERVICE_EXTRA)' >$@.new
+	@cmp -s $@.new $@ && rm $@.new || mv $@.new $@
+
+$(OBJS): build/options
+
+build/src/%.o: src/%.c build/options
+	@mkdir -p $(@D)
+	$(CC) $(SERVICE_CFLAGS) $(SERVICE_EXTRA) -MMD -MP -c $< -o $@
+
+build/cpu/%.o: % build/options
+	@mkdir -p $(@D)
+	$(CXX) $(CPU_FLAGS) $(SERVICE_EXTRA) -MMD -MP -c $< -o $@
+
+build/cuda/%.o: % build/options
+	@mkdir -p $(@D)
+	$(NVCC) $(CUDA_FLAGS) -MMD -MP -x cu -c $< -o $@
+
+install: install-service
+install-service: gpuext-service installdirs
+	$(INSTALL_PROGRAM) gpuext-service '$(DESTDIR)$(pkglibdir)/gpuext-service'
+
+uninstall: uninstall-service
+uninstall-service:
+	rm -f '$(DESTDIR)$(pkglibdir)/gpuext-service'
+
+.PHONY: FORCE install-service uninstall-service
+
+-include $(patsubst %.o,%.d,$(SERVICE_OBJS) $(CPU_OBJS) $(CUDA_OBJS))

@@ -1,0 +1,100 @@
+# shellcheck shell=bash
+# Builds gpuext, installs it in a temporary folder, and runs a throw-away server
+# on it.  The server has no TCP port, and all of it is removed on exit.
+
+repo=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+# shellcheck source=scripts/lib/packages.sh
+source "$repo/scripts/lib/packages.sh"
+
+work=$(mktemp -d "${TMPDIR:-/tmp}/gpuext.XXXXXX")
+chmod 755 "$work"
+run=$work/run # the server's user may write here
+mkdir "$run"
+((EUID != 0)) || chown nobody "$run"
+
+# PostgreSQL refuses to run as root.
+as_server_user() {
+    if ((EUID == 0)); then
+        (cd "$run" && setpriv --reuid=nobody --regid="$(id -g nobody)" --clear-groups env HOME="$run" USER=nobody LOGNAME=nobody "$@")
+    else
+        (cd "$run" && "$@")
+    fi
+}
+
+stop_server() {
+    [[ ! -f $run/data/postmaster.pid ]] || as_server_user pg_ctl stop --silent -D data --mode "${1:-fast}"
+}
+
+clean_up() {
+    stop_server immediate || true
+    if [[ ${GPUEXT_KEEP:-} ]]; then echo "Kept $work"; else rm -rf "$work"; fi
+}
+trap clean_up EXIT
+
+# Builds for this machine's GPU alone, which is several times quicker.
+local_cuda_archs() {
+    local capability
+    capability=$(nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | head -n 1 | tr -d .) || true
+    if [[ $capability =~ ^[0-9]+$ ]]; then echo "$capability"; else echo 75; fi
+}
+
+# Arguments go to make.  Leaves $work/gpuext.conf, which makes a server use this build.
+build_and_stage() {
+    local source=$repo stage=$work/stage bindir
+    bindir=$("$PG_CONFIG" --bindir)
+    export PATH=$bindir:$PATH
+    if [[ ! -w $repo || (-e $repo/build && ! -w $repo/build) ]]; then
+        source=$work/source
+        mkdir "$source"
+        tar -C "$repo" --exclude='*.[od]' --exclude='*.so' -c Makefile gpuext.control cuda sql src | tar -C "$source" -x
+    fi
+
+    say "Building for $("$PG_CONFIG" --version)"
+    library_dir=$stage$("$PG_CONFIG" --pkglibdir)
+    echo "shared_preload_libraries = 'gpuext'" >"$work/gpuext.conf"
+    if [[ $("$PG_CONFIG" --version) =~ \ (1[89]|[2-9][0-9]) ]]; then
+        echo "extension_control_path = '$stage$("$PG_CONFIG" --sharedir):\$system'" >>"$work/gpuext.conf"
+    elif grep -q extension_destdir "$bindir/postgres"; then
+        echo "extension_destdir = '$stage'" >>"$work/gpuext.conf"
+    elif [[ ${GPUEXT_INSTALL:-} ]]; then
+        stage=
+        library_dir=$("$PG_CONFIG" --pkglibdir)
+    else
+        die "this PostgreSQL loads extensions only from its own folders. Set GPUEXT_INSTALL=1 to install gpuext there"
+    fi
+    echo "dynamic_library_path = '$library_dir:\$libdir'" >>"$work/gpuext.conf"
+    (umask 022 && make -C "$source" -s -j"$(nproc)" PG_CONFIG="$PG_CONFIG" CUDA_ARCHS="${CUDA_ARCHS:-$(local_cuda_archs)}" \
+        DESTDIR="$stage" "$@" install)
+    chmod 644 "$work/gpuext.conf"
+}
+
+# Arguments are further lines for postgresql.conf.  Points psql at the server.
+start_server() {
+    unset PGPORT PGHOSTADDR PGSERVICE PGOPTIONS PGDATA
+    export PGHOST=$run PGUSER=postgres PGDATABASE=postgres PGCLIENTENCODING=UTF8
+    as_server_user initdb -D data --username=postgres --auth=trust --encoding=UTF8 --locale=C.UTF-8 --no-sync >/dev/null
+    printf '%s\n' "include '$work/gpuext.conf'" "listen_addresses = ''" "unix_socket_directories = '$run'" \
+        "unix_socket_permissions = 0700" "port = 5432" "fsync = off" "$@" >>"$run/data/postgresql.conf"
+    # A packed or partial installation may lack the JIT provider.
+    [[ -e $(pg_config --pkglibdir)/llvmjit.so ]] || echo "jit = off" >>"$run/data/postgresql.conf"
+    as_server_user pg_ctl start --silent --wait -D data -l server.log || die "the server did not start: $(tail "$run/server.log")"
+}
+
+sql() { psql -XqAt -v ON_ERROR_STOP=1 "$@"; }
+
+# Sets $device to cuda or cpu, and says which.  Needs the extension.
+find_device() {
+    local cuda
+    cuda=$(sql -c "SELECT available, coalesce(model, reason) FROM gpuext_devices WHERE device = 'cuda:0'")
+    if [[ $cuda == t* && ${GPUEXT_DEVICE:-} != cpu ]]; then
+        device=cuda
+        say "Device: cuda:0, ${cuda#*|}"
+    elif [[ ${GPUEXT_DEVICE:-} == cuda ]]; then
+        die "GPUEXT_DEVICE is cuda, but there is no GPU: ${cuda#*|}"
+    else
+        device=cpu
+        [[ $cuda == t* ]] && cuda="GPUEXT_DEVICE is cpu"
+        say "Device: cpu, not a GPU (${cuda#*|})"
+    fi
+    sql -c "ALTER SYSTEM SET gpuext.device = $device" -c "SELECT pg_reload_conf()" >/dev/null
+}

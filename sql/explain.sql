@@ -1,0 +1,70 @@
+-- EXPLAIN, the choice that gpuext.mode = auto makes, and gpuext_why.
+\pset format unaligned
+
+SELECT plan($$SELECT word FROM names ORDER BY levenshtein(word, 'abcde'), id DESC LIMIT 10$$);
+SELECT plan($$SELECT id FROM names WHERE levenshtein(lower(word), 'abc') <= 2 AND price > 3 AND small = 1$$);
+SELECT plan($$SELECT id FROM names WHERE levenshtein(word, 'abc') <= 2 OR word LIKE 'e%'$$);
+
+SELECT key, jsonb_typeof(value) FROM scans($$SELECT id FROM names WHERE levenshtein(word, 'abc') <= 1$$) s, jsonb_each(s)
+WHERE key ~ 'Device|Predicted|Cached|Streamed' ORDER BY key COLLATE "C";
+SELECT s->>'Device' = (SELECT device FROM gpuext_devices WHERE available
+                       AND current_setting('gpuext.device') IN ('auto', split_part(device, ':', 1)) LIMIT 1) AS names_device,
+       (s->>'Predicted Time')::float > 0 AND (s->>'Predicted Energy')::float > 0 AS predicts,
+       (s->>'Actual Rows')::numeric + (s->>'Rows Removed by Filter')::numeric = 9000 AS counts_rows
+FROM scans($$SELECT id FROM names WHERE levenshtein(word, 'abc') <= 1$$) s;
+
+-- The cpu device is there on every machine.
+SET gpuext.device = cpu;
+SELECT s->>'Device' AS device FROM scans($$SELECT id FROM names WHERE levenshtein(word, 'abc') <= 1$$) s;
+RESET gpuext.device;
+
+SET gpuext.mode = auto;
+RESET max_parallel_workers_per_gather;
+CREATE TABLE big AS SELECT i AS id, md5(i::text) AS word, i % 1000 AS block FROM generate_series(1, 100000) i;
+CREATE INDEX ON big (id);
+CREATE INDEX ON big (block);
+CREATE TABLE little AS SELECT id, word FROM names WHERE id <= 500;
+VACUUM ANALYZE big, little;
+
+CREATE FUNCTION stock_plan(query text) RETURNS bool LANGUAGE plpgsql AS $$
+DECLARE
+    with_gpuext text;
+    without text;
+BEGIN
+    EXECUTE 'EXPLAIN (FORMAT JSON) ' || query INTO with_gpuext;
+    SET gpuext.mode = off;
+    EXECUTE 'EXPLAIN (FORMAT JSON) ' || query INTO without;
+    SET gpuext.mode = auto;
+    RETURN with_gpuext = without;
+END $$;
+
+-- What is not offloaded has the stock plan, to the last cost.
+SELECT query, stock_plan(query), offloaded, regexp_replace(reason, 'cpu|cuda:0', '*') AS reason FROM (VALUES
+    ($$SELECT * FROM big WHERE levenshtein(word, 'c4ca4238a0b923820dcc509a6f75849b') <= 2$$),
+    ($$SELECT * FROM big ORDER BY levenshtein(word, 'c4ca4238a0') LIMIT 5$$),
+    ($$SELECT * FROM little ORDER BY levenshtein(word, 'abc') LIMIT 5$$),
+    ($$SELECT * FROM big WHERE id = 7 AND levenshtein(word, 'abc') <= 2$$),
+    ($$SELECT * FROM big WHERE block = 7 ORDER BY levenshtein(word, 'abc') LIMIT 5$$),
+    ($$SELECT levenshtein(word, 'abc') FROM big LIMIT 5$$),
+    ($$SELECT levenshtein(word, 'abc') FROM big ORDER BY id LIMIT 5$$),
+    ($$SELECT * FROM big WHERE levenshtein(reverse(word), 'abc') <= 2$$),
+    ($$SELECT * FROM big WHERE levenshtein((id / 2.0)::text, 'abc') <= 2$$),
+    ($$SELECT * FROM big TABLESAMPLE SYSTEM (50) WHERE levenshtein(word, 'abc') <= 2$$),
+    ($$DELETE FROM big WHERE levenshtein(word, 'abc') <= 2$$),
+    ($$SELECT * FROM big a, little b WHERE levenshtein(a.word, b.word) <= 2$$),
+    ($$SELECT levenshtein('a', 'b')$$),
+    ($$SELECT * FROM big$$)
+) AS cases (query), gpuext_why(query);
+
+-- Every objective takes a clear gain.
+SELECT set_config('gpuext.objective', objective, true), offloaded
+FROM unnest(ARRAY['edp', 'time', 'energy']) objective,
+     gpuext_why(format($$SELECT %L FROM big WHERE levenshtein(word, 'c4ca4238a0') <= 2$$, set_config('gpuext.objective', objective, true)));
+
+SET gpuext.mode = off;
+SELECT * FROM gpuext_why($$SELECT * FROM big WHERE levenshtein(word, 'abc') <= 2$$);
+SELECT * FROM gpuext_why('SELECT 1; SELECT 2');
+SELECT * FROM gpuext_why('VACUUM big');
+
+DROP TABLE big, little;
+DROP FUNCTION stock_plan;

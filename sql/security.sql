@@ -1,0 +1,63 @@
+-- Privileges and row security hold with a cache that another role warmed.
+\pset format unaligned
+
+CREATE ROLE regress_gpuext_reader;
+CREATE TABLE secrets AS SELECT id, word, id % 3 AS tenant FROM names;
+INSERT INTO secrets VALUES (0, repeat('x', 300), 0);
+CREATE TABLE private AS SELECT id, word, name FROM names;
+VACUUM secrets, private;
+SELECT gpuext_prewarm('secrets'), gpuext_prewarm('private');
+GRANT SELECT ON secrets, names TO regress_gpuext_reader;
+GRANT SELECT (id, word) ON private TO regress_gpuext_reader;
+ALTER TABLE secrets ENABLE ROW LEVEL SECURITY;
+CREATE POLICY own ON secrets USING (tenant = current_setting('app.tenant')::int);
+CREATE VIEW barrier WITH (security_barrier) AS SELECT * FROM secrets WHERE tenant = 1;
+GRANT SELECT ON barrier TO regress_gpuext_reader;
+
+-- The overlong string is tenant 0's, and raises no error for anyone else.
+SET ROLE regress_gpuext_reader;
+SET app.tenant = 1;
+SELECT same($$SELECT id FROM secrets WHERE levenshtein(word, 'abcde') <= 2$$);
+SELECT same($$SELECT id FROM secrets ORDER BY levenshtein(word, 'abcde'), id LIMIT 10$$);
+SELECT same($$SELECT id FROM barrier WHERE levenshtein(word, 'abcde') <= 2$$);
+SET app.tenant = 0;
+SELECT same($$SELECT id FROM secrets WHERE levenshtein(word, 'abcde') <= 2$$);
+
+-- With a policy that core evaluates, nothing shows how many hidden rows matched.
+RESET ROLE;
+ALTER POLICY own ON secrets USING (tenant::numeric = 1);
+SET ROLE regress_gpuext_reader;
+SELECT same($$SELECT id FROM secrets WHERE levenshtein(word, 'abcde') <= 2$$);
+SELECT same($$SELECT id FROM secrets ORDER BY levenshtein(word, 'abcde'), id LIMIT 10$$);
+SELECT (s->>'Rows Removed by Filter')::int + (s->>'Actual Rows')::numeric::int AS rows, s ?| '{Bytes from Device, Rows Left to Core}' AS tells
+FROM scans($$SELECT id FROM secrets WHERE levenshtein(word, 'abcde') <= 2$$) s;
+
+-- Column privileges and EXECUTE.
+SELECT same($$SELECT id FROM private WHERE levenshtein(word, 'abcde') <= 1$$);
+SELECT same($$SELECT id FROM private WHERE levenshtein(name, 'abcde') <= 1$$);
+SELECT * FROM gpuext_why($$SELECT id FROM private WHERE levenshtein(name, 'abcde') <= 1$$);
+RESET ROLE;
+REVOKE EXECUTE ON FUNCTION levenshtein(text, text), unaccent(text) FROM PUBLIC;
+SELECT gpuext_prewarm('names', '{unaccent(word)}');
+SET ROLE regress_gpuext_reader;
+SELECT id FROM names WHERE levenshtein(word, 'abcde') <= 1;
+SELECT id FROM names ORDER BY levenshtein(word, 'abcde') LIMIT 1;
+SELECT id FROM names WHERE unaccent(word) <~> 'abcde' <= 1;
+
+-- The functions, views and settings.
+SELECT relation FROM gpuext_cache WHERE relation IN ('names'::regclass, 'secrets', 'private', 'mixed') GROUP BY 1;
+SELECT gpuext_prewarm('private', '{word}'), gpuext_prewarm('secrets') IS NULL AS count_hidden;
+SELECT gpuext_prewarm('private');
+SELECT gpuext_prewarm('private', '{lower(name)}');
+SELECT gpuext_prewarm('mixed');
+SELECT gpuext_evict('names');
+SET gpuext.mode = auto;
+SET gpuext.batch_rows = 100;
+SET gpuext.host_memory = 1;
+
+RESET ROLE;
+GRANT EXECUTE ON FUNCTION levenshtein(text, text), unaccent(text) TO PUBLIC;
+DROP VIEW barrier;
+DROP TABLE secrets, private;
+DROP OWNED BY regress_gpuext_reader;
+DROP ROLE regress_gpuext_reader;

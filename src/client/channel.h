@@ -1,0 +1,41 @@
+/*
+ * channel.h
+ *		A backend's connections to the service.
+ */
+#ifndef GPUEXT_CHANNEL_H
+#define GPUEXT_CHANNEL_H
+
+#include "gpuext.h"
+
+typedef struct Connection Connection;
+
+/*
+ * The use of one connection, or of none.  If its memory context goes away first,
+ * as after an error, the connection is closed and the service drops its work.
+ */
+typedef struct Channel {
+    Connection *connection;
+    bool waiting; /* for a reply */
+    Reason problem; /* why the last call returned false */
+    MemoryContextCallback callback;
+} Channel;
+
+extern Channel *channel_create(void);
+extern bool channel_open(Channel *channel, bool patient);
+extern void channel_close(Channel *channel);
+extern bool channels_are_scarce(void);
+
+extern void *channel_slot(const Channel *channel, int slot);
+extern const void *channel_reply_body(const Channel *channel);
+extern bool channel_send(Channel *channel, RequestKind kind, int slot);
+extern bool channel_receive(Channel *channel, Reply *reply);
+
+/* These describe the running service. */
+extern const Hello *service_hello(bool patient, Reason *problem);
+extern uint32 service_cached_blocks(const RelationKey *relation, const ColumnKey *column);
+extern bool service_choose_device(DeviceKind *device, Reason *problem);
+
+extern const char *device_name(DeviceKind device);
+extern void report_reason(int level, int sqlstate, const char *message, const Reason *reason);
+
+#endif /* GPUEXT_CHANNEL_H */

@@ -1,0 +1,21 @@
+/*
+ * supervisor.h
+ *		What backends can know of the service without asking it.
+ */
+#ifndef GPUEXT_SUPERVISOR_H
+#define GPUEXT_SUPERVISOR_H
+
+#include "gpuext.h"
+
+typedef enum ServiceState { SERVICE_STARTING, SERVICE_READY, SERVICE_DOWN, SERVICE_NOT_PRELOADED } ServiceState;
+
+typedef struct ServiceStatus {
+    ServiceState state;
+    uint64 instance; /* differs for every run of the service */
+    int restarts;
+    char last_exit[MESSAGE_SIZE];
+} ServiceStatus;
+
+extern ServiceStatus service_status(void);
+
+#endif /* GPUEXT_SUPERVISOR_H */

@@ -1,0 +1,47 @@
+/*
+ * compat.h
+ *		What differs between PostgreSQL's major versions.
+ */
+#ifndef GPUEXT_COMPAT_H
+#define GPUEXT_COMPAT_H
+
+#if PG_VERSION_NUM < 150000
+#error "gpuext needs PostgreSQL 15 or later"
+#endif
+
+#include "commands/explain.h"
+#include "utils/acl.h"
+#include "utils/pg_locale.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+/* 16 renamed relation files, changed some signatures and moved the varlena macros. */
+#if PG_VERSION_NUM >= 160000
+#include "catalog/pg_class.h"
+#include "varatt.h"
+#define RelationFileNumber(rel) ((rel)->rd_locator.relNumber)
+#define RelationFileTablespace(rel) ((rel)->rd_locator.spcOid)
+#define RelationFirstNewFileSubid(rel) ((rel)->rd_firstRelfilelocatorSubid)
+#define pg_class_ownercheck(relid, role) object_ownercheck(RelationRelationId, relid, role)
+#define adjust_for_child(root, expr, child, parent) adjust_appendrel_attrs_multilevel(root, expr, child, parent)
+#else
+#define RelationFileNumber(rel) ((rel)->rd_node.relNode)
+#define RelationFileTablespace(rel) ((rel)->rd_node.spcNode)
+#define RelationFirstNewFileSubid(rel) ((rel)->rd_firstRelfilenodeSubid)
+#define adjust_for_child(root, expr, child, parent) adjust_appendrel_attrs_multilevel(root, expr, (child)->relids, (parent)->relids)
+#endif
+
+/* 17 removed old_snapshot_threshold. */
+#if PG_VERSION_NUM >= 170000
+#define OldSnapshotThresholdActive() false
+#define TestForOldSnapshot(snapshot, relation, page) ((void) 0)
+#endif
+
+/* 18 split explain.h, and asks the locale whether it is C. */
+#if PG_VERSION_NUM >= 180000
+#include "commands/explain_format.h"
+#include "commands/explain_state.h"
+#define lc_collate_is_c(collation) (pg_newlocale_from_collation(collation)->collate_is_c)
+#endif
+
+#endif /* GPUEXT_COMPAT_H */

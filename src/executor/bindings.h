@@ -1,0 +1,29 @@
+/*
+ * bindings.h
+ *		Computes a program's scalars, no sooner than core would.
+ */
+#ifndef GPUEXT_BINDINGS_H
+#define GPUEXT_BINDINGS_H
+
+#include "nodes/execnodes.h"
+
+#include "expr/program.h"
+
+typedef struct Binder {
+    const Program *program;
+    ExprContext *context;
+    ExprState *scalars[ENGINE_MAX_SCALARS];
+    Bitmapset *scalar_params[ENGINE_MAX_SCALARS];
+    Bitmapset *column_params;
+    ExprState *limit;
+    ExprState *offset;
+    int stages_done; /* that core has evaluated for some row of this scan */
+    EngineBindings *values;
+} Binder;
+
+extern Binder *binder_create(const Program *program, Expr *limit, Expr *offset, PlanState *parent);
+extern int binder_pending_scalars(const Binder *binder);
+extern bool binder_columns_ready(const Binder *binder);
+extern const EngineBindings *binder_evaluate(Binder *binder);
+
+#endif /* GPUEXT_BINDINGS_H */

@@ -1,0 +1,17 @@
+/*
+ * columns.h
+ *		Names a table's column, or a harmless expression of some, to the cache.
+ */
+#ifndef GPUEXT_COLUMNS_H
+#define GPUEXT_COLUMNS_H
+
+#include "nodes/primnodes.h"
+
+#include "gpuext.h"
+
+extern bool column_key(Relation relation, const Expr *column, ColumnKey *key);
+extern void column_label(Relation relation, const Expr *column, ColumnLabel *label);
+extern AttrNumber column_key_attribute(const ColumnKey *key);
+extern Expr *without_padding(Expr *value);
+
+#endif /* GPUEXT_COLUMNS_H */

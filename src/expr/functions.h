@@ -1,0 +1,38 @@
+/*
+ * functions.h
+ *		Recognises the functions that gpuext knows.
+ */
+#ifndef GPUEXT_FUNCTIONS_H
+#define GPUEXT_FUNCTIONS_H
+
+#include "lib/stringinfo.h"
+#include "nodes/primnodes.h"
+
+/* The arguments of a distance: two strings, then costs and a bound where these say so. */
+typedef struct DistanceForm {
+    const char *library;
+    const char *symbol;
+    bool has_costs;
+    bool has_bound;
+} DistanceForm;
+
+/* A function call or an operator, seen alike. */
+typedef struct Call {
+    Oid function;
+    Oid collation;
+    List *args;
+} Call;
+
+extern bool as_call(const void *expr, Call *call);
+extern Expr *strip_relabel(const void *expr);
+
+extern bool function_may_be_distance(Oid function);
+extern const DistanceForm *distance_form(const void *expr);
+extern List *find_distances(const void *expr, bool unconditional_only);
+extern bool evaluates_all_arguments(const void *expr);
+
+extern bool is_length_function(Oid function);
+extern bool is_harmless(const void *expr, Expr **offender);
+extern void append_function_identity(StringInfo key, const Call *call);
+
+#endif /* GPUEXT_FUNCTIONS_H */

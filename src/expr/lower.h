@@ -1,0 +1,24 @@
+/*
+ * lower.h
+ *		Turns one expression into nodes of a program.
+ */
+#ifndef GPUEXT_LOWER_H
+#define GPUEXT_LOWER_H
+
+#include "expr/program.h"
+
+#define NO_NODE (-1)
+
+/* The stage of an expression that core may skip when it evaluates its qual or target. */
+#define STAGE_CONDITIONAL (-1)
+
+typedef struct Lowering {
+    Program *program;
+    const Expr *offender; /* the first part that was not supported; NULL if a limit was hit */
+} Lowering;
+
+/* These return NO_NODE on failure, and may leave unused nodes behind. */
+extern int lower_expr(Lowering *lowering, Expr *expr, int stage);
+extern int lower_filter(Lowering *lowering, Expr *qual, int stage);
+
+#endif /* GPUEXT_LOWER_H */

@@ -1,0 +1,47 @@
+/*
+ * program.h
+ *		Compiles a scan's expressions for a device.
+ *
+ * The planner compiles to see what a device would do, and the executor compiles
+ * again from the finished plan.  Whatever does not compile stays with core.
+ */
+#ifndef GPUEXT_PROGRAM_H
+#define GPUEXT_PROGRAM_H
+
+#include "nodes/primnodes.h"
+
+#include "expr/types.h"
+
+typedef struct SortKeySpec {
+    Expr *expr;
+    bool descending;
+    bool nulls_first;
+} SortKeySpec;
+
+/*
+ * A value that is the same for every row.  Unless it is harmless, it might
+ * raise an error, so it may be computed only after core has evaluated its
+ * stage for some row.  Stage i is qual i, and the last stage is the targets.
+ */
+typedef struct Scalar {
+    Expr *expr;
+    EngineType storage;
+    int stage; /* -1 if harmless */
+} Scalar;
+
+typedef struct Program {
+    EngineProgram code;
+    Expr *columns[ENGINE_MAX_COLUMNS];
+    Scalar scalars[ENGINE_MAX_SCALARS];
+    Expr *outputs[ENGINE_MAX_OUTPUTS]; /* distances that core's part of the work needs */
+    Expr *nodes[ENGINE_MAX_NODES];     /* what each computes; NULL for a helper */
+    Bitmapset *device_quals;           /* by position */
+    bool has_distance;
+    Reason reason; /* why the first distance left to core was */
+} Program;
+
+extern Program *program_create(void);
+extern int program_add_column(Program *program, Expr *column);
+extern Program *program_compile(List *quals, List *targets, List *keys);
+
+#endif /* GPUEXT_PROGRAM_H */

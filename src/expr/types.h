@@ -1,0 +1,23 @@
+/*
+ * types.h
+ *		The SQL types that devices compute on.
+ */
+#ifndef GPUEXT_TYPES_H
+#define GPUEXT_TYPES_H
+
+#include "gpuext.h"
+
+/* Values of one family compare with each other once widened. */
+typedef enum TypeFamily { FAMILY_BOOL, FAMILY_INTEGER, FAMILY_FLOAT, FAMILY_TEXT, FAMILY_DATE, FAMILY_TIME, FAMILY_TIMESTAMP, FAMILY_TIMESTAMPTZ } TypeFamily;
+
+typedef struct DeviceType {
+    Oid oid;
+    EngineType storage;
+    TypeFamily family;
+} DeviceType;
+
+extern const DeviceType *device_type(Oid type);
+extern bool encoding_is_supported(Reason *reason);
+extern bool text_bytes(Datum value, const char **bytes, uint32 *size);
+
+#endif /* GPUEXT_TYPES_H */

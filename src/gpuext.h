@@ -1,0 +1,42 @@
+/*
+ * gpuext.h
+ *		Settings, and what the module's parts install at start-up.
+ */
+#ifndef GPUEXT_H
+#define GPUEXT_H
+
+#include "compat.h"
+#include "protocol/protocol.h"
+
+typedef enum GpuMode { MODE_OFF, MODE_AUTO, MODE_ALWAYS } GpuMode;
+
+typedef enum Objective { OBJECTIVE_EDP, OBJECTIVE_TIME, OBJECTIVE_ENERGY } Objective;
+
+/* gpuext.device is this or a DeviceKind. */
+#define DEVICE_AUTO (-1)
+
+extern int gpuext_mode;
+extern int gpuext_device;
+extern int gpuext_objective;
+extern int gpuext_batch_rows;
+extern int gpuext_host_memory;
+extern int gpuext_gpu_memory;
+extern int gpuext_cpu_threads;
+
+/* Why something was not done, and perhaps what the user can do about it. */
+typedef struct Reason {
+    const char *text;
+    const char *hint;
+} Reason;
+
+static inline bool give_reason(Reason *reason, const char *text, const char *hint) {
+    reason->text = text;
+    reason->hint = hint;
+    return false;
+}
+
+extern void planner_install(void);
+extern void gpuscan_install(void);
+extern void supervisor_install(void);
+
+#endif /* GPUEXT_H */

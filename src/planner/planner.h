@@ -1,0 +1,42 @@
+/*
+ * planner.h
+ *		Where gpuext enters the planner.
+ */
+#ifndef GPUEXT_PLANNER_H
+#define GPUEXT_PLANNER_H
+
+#include "nodes/pathnodes.h"
+
+#include "gpuext.h"
+
+/* What became of one table in a query. */
+typedef struct Decision {
+    RelOptInfo *rel;
+    Oid relation;
+    bool offloaded;
+    Reason reason;
+} Decision;
+
+/* One pass of the planner with device paths. */
+typedef struct Planning {
+    bool repriced;  /* core's costs or estimates were changed */
+    bool offloaded; /* the plan has a device node */
+    bool explaining;
+    Reason reason;   /* why the whole query stays on core */
+    List *decisions;
+} Planning;
+
+extern PlannedStmt *plan_with_decisions(Query *query, const char *text, Planning *planning);
+
+/* scan_path.c */
+extern void add_scan_path(Planning *planning, PlannerInfo *root, RelOptInfo *rel, const RangeTblEntry *entry);
+extern void note_scan_chosen(const RelOptInfo *rel, DeviceKind device);
+extern bool is_scan_path(const Path *path);
+
+/* scan_needs.c */
+extern List *ordered_quals(const RelOptInfo *rel);
+extern List *scan_targets(PlannerInfo *root, RelOptInfo *rel);
+extern List *top_keys(PlannerInfo *root, RelOptInfo *rel);
+extern void feed_distances_to_aggregates(PlannerInfo *root, RelOptInfo *grouped);
+
+#endif /* GPUEXT_PLANNER_H */

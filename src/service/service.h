@@ -1,0 +1,53 @@
+/*
+ * service.h
+ *		What all parts of gpuext-service share: devices, counters and errors.
+ *
+ * The service is a program of its own and includes no PostgreSQL header.  It
+ * has a thread for each channel.
+ */
+#ifndef GPUEXT_SERVICE_H
+#define GPUEXT_SERVICE_H
+
+#include "protocol/protocol.h"
+
+#define lesser(a, b) ((a) < (b) ? (a) : (b))
+#define greater(a, b) ((a) > (b) ? (a) : (b))
+
+typedef struct Options {
+    uint64_t instance;
+    int64_t host_memory; /* bytes; negative picks a share of what there is */
+    int64_t gpu_memory;
+    int cpu_threads;
+} Options;
+
+/* A device as one thread uses it. */
+typedef struct Lane {
+    DeviceKind kind;
+    const EngineDevice *engine;
+    EngineStream *stream;
+} Lane;
+
+/* devices.c */
+extern void devices_start(const Options *options);
+extern const Hello *devices_hello(void);
+extern const EngineDevice *device_engine(DeviceKind kind);
+extern void device_count(DeviceKind kind, const DeviceCounters *more);
+extern void device_counters(DeviceKind kind, DeviceCounters *counters);
+
+/*
+ * support.c.  A function that fails returns false or NULL after fail() has
+ * noted why, and its callers pass that up to the session.
+ */
+extern bool fail(ReplyStatus status, const char *message);
+extern bool engine_ok(const EngineDevice *engine, EngineStatus status);
+extern void take_failure(Reply *reply);
+extern void *allocate(size_t size);
+extern void *make_shared_memory(const char *name, size_t size, int *descriptor);
+extern uint64_t now_ns(void);
+extern void log_line(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* session.c */
+extern void session_prepare(void);
+extern void session_start(int socket);
+
+#endif /* GPUEXT_SERVICE_H */

@@ -1,0 +1,20 @@
+/*
+ * pack.h
+ *		Packs heap rows into a batch of columns.
+ */
+#ifndef GPUEXT_PACK_H
+#define GPUEXT_PACK_H
+
+#include "nodes/execnodes.h"
+
+#include "expr/program.h"
+#include "storage/heap.h"
+
+typedef struct Packer Packer;
+
+extern Packer *packer_create(Relation relation, const Program *program, EState *estate);
+extern bool packer_add_lines(Packer *packer, const HeapReader *reader, int *next, uint32 max_rows);
+extern uint32 packer_rows(const Packer *packer);
+extern size_t packer_write(Packer *packer, BlockNumber end_block, void *slot);
+
+#endif /* GPUEXT_PACK_H */

@@ -1,0 +1,124 @@
+# The cache across many ranges, under memory limits, on a standby and under concurrent writes.
+use strict;
+use warnings;
+use FindBin;
+use lib $FindBin::RealBin;
+use GpuTest;
+use Test::More;
+
+my $node = new_server('primary', 'max_connections = 30', allows_streaming => 1);
+my $nearest = "SELECT id, word FROM words ORDER BY levenshtein(word, 'c4ca4238'), id LIMIT 10";
+
+sub rows_of
+{
+	my ($server) = @_;
+	my $scan = scan_of($server, $search);
+
+	return "$scan->{'Rows Cached'} cached, $scan->{'Rows Streamed'} streamed";
+}
+
+sub restart_with
+{
+	my ($settings) = @_;
+
+	$node->append_conf('postgresql.conf', $settings);
+	$node->restart;
+	return;
+}
+
+# 18 rows to a block, so the table is on two pages of the visibility map.
+load_words($node, 0);
+$node->safe_psql(
+	'postgres', q{
+	ALTER TABLE words SET (fillfactor = 10);
+	INSERT INTO words SELECT i, left(md5(i::text), 8) FROM generate_series(1, 640000) i;
+	CREATE INDEX ON words (id);
+	VACUUM ANALYZE words});
+cmp_ok($node->safe_psql('postgres', "SELECT relpages FROM pg_class WHERE relname = 'words'"), '>', 32672, 'two map pages');
+
+$node->safe_psql('postgres', "SELECT id FROM words WHERE levenshtein(word, 'c4ca4238') <= 3 LIMIT 1");
+cmp_ok($node->safe_psql('postgres', 'SELECT coalesce(sum(rows), 0) FROM gpuext_cache'), '<', 100_000, 'a LIMIT loads only what it reads');
+is_same($node, $search, 'a partly cached table');
+is(rows_of($node), '640000 cached, 0 streamed', 'is then cached whole');
+
+# The map page's LSN moves for all its ranges, but only the written one is loaded again.
+$node->safe_psql('postgres', "UPDATE words SET word = 'c4ca4238' WHERE id IN (300000, 639000)");
+is(rows_of($node), '639964 cached, 36 streamed', 'written blocks are streamed');
+is_same($node, $nearest, 'and merged with the cached ones');
+$node->safe_psql('postgres', 'VACUUM (INDEX_CLEANUP ON) words');
+my ($streamed) = rows_of($node) =~ /(\d+) streamed/;
+ok($streamed > 0 && $streamed < 80_000, 'a vacuum has only the changed ranges loaded again') or diag $streamed;
+is(rows_of($node), '640000 cached, 0 streamed', 'once');
+is_same($node, $search, 'with the new rows');
+
+$node->safe_psql('postgres', 'DELETE FROM words WHERE id > 100000; VACUUM words');
+is_same($node, $search, 'after vacuum has truncated the table');
+
+$node->backup('backup');
+my $standby = PostgreSQL::Test::Cluster->new('standby');
+$standby->init_from_backup($node, 'backup', has_streaming => 1);
+$standby->start;
+is_same($standby, $search, 'a standby');
+is(rows_of($standby), '100000 cached, 0 streamed', 'has a cache of its own');
+for my $change ("UPDATE words SET word = 'c4ca4239' WHERE id % 9000 = 0", 'VACUUM (INDEX_CLEANUP ON) words')
+{
+	$node->safe_psql('postgres', $change);
+	$node->wait_for_catchup($standby);
+	is_same($standby, $search, "that follows $change");
+}
+$standby->stop;
+
+restart_with("gpuext.host_memory = 2MB\ngpuext.gpu_memory = 1MB");
+is_same($node, $_, 'a table larger than the cache') for $search, $nearest;
+like(rows_of($node), qr/^[1-9]\d* cached, [1-9]\d* streamed/, 'stays cached in part');
+is(scan_of($node, $search)->{'Not Cached'}, 'the cache is full', 'and EXPLAIN says so');
+is_same($node, "SELECT (SELECT count(*) FROM words WHERE levenshtein(upper(word), p) <= 3) FROM unnest('{C4CA4238,C81E728D}'::text[]) p",
+	'a rescan of another column');
+is($node->safe_psql('postgres', 'SELECT bool_and(cache_bytes <= cache_limit) FROM gpuext_devices'), 't', 'the limits hold');
+is($node->safe_psql('postgres', 'SELECT sum(evictions) > 0 FROM gpuext_stat'), 't', 'by eviction');
+
+restart_with("gpuext.host_memory = 0\ngpuext.gpu_memory = 0");
+is_same($node, $nearest, 'no cache at all');
+restart_with("gpuext.host_memory = -1\ngpuext.gpu_memory = -1");
+
+# Readers compare gpuext with stock in one snapshot, while blocks are written, vacuumed, loaded and evicted.
+$node->safe_psql(
+	'postgres', q{
+	CREATE TABLE busy AS SELECT id, left(word, 4) AS word FROM words WHERE id <= 3000;
+	CREATE INDEX ON busy (id);
+	CREATE FUNCTION compare(term text) RETURNS void LANGUAGE plpgsql AS $$
+	DECLARE
+		query text := format('SELECT array_agg(id || word) FROM busy WHERE levenshtein(word, %L) <= 3', term);
+		ours text;
+		stock text;
+	BEGIN
+		EXECUTE query INTO ours;
+		SET LOCAL gpuext.mode = off;
+		EXECUTE query INTO stock;
+		ASSERT ours IS NOT DISTINCT FROM stock, 'the answers differ';
+	END $$});
+$node->pgbench(
+	'--no-vacuum --client=4 --transactions=1000 --random-seed=1',
+	0,
+	[qr{processed: 4000/4000}],
+	[qr{^(pgbench: setting random seed to 1\n)?$}],
+	'concurrent writes, vacuums and evictions',
+	{
+		'003_read@10' => "\\set n random(1, 999)\nBEGIN ISOLATION LEVEL REPEATABLE READ;\nSELECT compare(left(md5(:n::text), 4));\nCOMMIT;",
+		'003_write@4' => "\\set n random(1, 3000)\nUPDATE busy SET word = left(md5(word), 4) WHERE id = :n;",
+		'003_vacuum@4' => 'VACUUM (INDEX_CLEANUP ON) busy;',
+		'003_evict@1' => "SELECT gpuext_evict('busy');",
+	});
+is($node->safe_psql('postgres', 'SELECT sum(rows_cached) > 0 AND sum(rows_streamed) > 0 AND sum(failures) = 0 FROM gpuext_stat'),
+	't', 'on cached and streamed rows');
+
+SKIP:
+{
+	skip 'old_snapshot_threshold is gone', 3 if $node->safe_psql('postgres', 'SHOW server_version_num') >= 170000;
+	restart_with('old_snapshot_threshold = 0');
+	is_same($node, $search, 'with old_snapshot_threshold');
+	is(rows_of($node), '0 cached, 100000 streamed', 'nothing is cached');
+	is(scan_of($node, $search)->{'Not Cached'}, 'old_snapshot_threshold is set', 'and EXPLAIN says why');
+}
+$node->stop;
+done_testing();

@@ -1,0 +1,87 @@
+# Helpers for the TAP tests.
+package GpuTest;
+
+use strict;
+use warnings;
+use Exporter 'import';
+use JSON::PP;
+use PostgreSQL::Test::Cluster;
+use PostgreSQL::Test::Utils;
+use Test::More;
+
+our @EXPORT = qw(new_server load_words scan_of is_same service_pid $search);
+
+our $search = "SELECT id, word FROM words WHERE levenshtein(word, 'c4ca4238') <= 3";
+
+# A running server with gpuext.  GPUEXT_CONF names settings that find a build that is not installed.
+sub new_server
+{
+	my ($name, $settings, %init) = @_;
+	my $node = PostgreSQL::Test::Cluster->new($name);
+
+	$node->init(extra => [ '--encoding=UTF8', '--no-locale' ], %init);
+	$node->append_conf('postgresql.conf', slurp_file($ENV{GPUEXT_CONF})) if $ENV{GPUEXT_CONF};
+	$node->append_conf(
+		'postgresql.conf', join "\n",
+		"shared_preload_libraries = 'gpuext'",
+		'gpuext.mode = always',
+		'gpuext.device = ' . ($ENV{GPUEXT_DEVICE} // 'auto'),
+		'autovacuum = off', 'jit = off', 'log_statement = none', 'shared_buffers = 32MB', $settings // '');
+	$node->start;
+	return $node;
+}
+
+sub load_words
+{
+	my ($node, $rows, $database) = @_;
+
+	$node->safe_psql(
+		$database // 'postgres', qq{
+		CREATE EXTENSION IF NOT EXISTS gpuext;
+		CREATE EXTENSION IF NOT EXISTS fuzzystrmatch;
+		CREATE TABLE words AS SELECT i AS id, left(md5(i::text), 8) AS word FROM generate_series(1, $rows) i;
+		VACUUM ANALYZE words});
+	return;
+}
+
+sub find_scan
+{
+	my ($plan) = @_;
+
+	return $plan if ($plan->{'Custom Plan Provider'} // '') eq 'GpuScan';
+	my ($found) = grep { defined } map { find_scan($_) } @{ $plan->{Plans} // [] };
+	return $found;
+}
+
+# The GpuScan node of EXPLAIN ANALYZE, or undef.
+sub scan_of
+{
+	my ($node, $query, $database) = @_;
+	my $json = $node->safe_psql($database // 'postgres', "EXPLAIN (ANALYZE, FORMAT JSON) $query");
+
+	return find_scan(JSON::PP->new->decode($json)->[0]{Plan});
+}
+
+# Passes if the query has stock's rows, has some, and runs wholly on a device.
+sub is_same
+{
+	my ($node, $query, $name, $database) = @_;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	$database //= 'postgres';
+
+	my $expected = $node->safe_psql($database, "SET gpuext.mode = off; $query");
+	my $got = $node->safe_psql($database, $query);
+	my $scan = scan_of($node, $query, $database);
+	my $where = !$scan ? 'no GpuScan' : $scan->{Fallback} // 'on a device';
+
+	return is("$where: $got", 'on a device: ' . ($expected eq '' ? 'some rows' : $expected), $name);
+}
+
+sub service_pid
+{
+	my ($node) = @_;
+
+	return $node->safe_psql('postgres', "SELECT service_pid FROM gpuext_devices WHERE device = 'cpu'");
+}
+
+1;
