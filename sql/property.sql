@@ -44,7 +44,7 @@ BEGIN
                   one_of(seed, 26, filter || ' LIMIT 500', top, top, filter || ' ' || top));
 END $$;
 
-SELECT same(query) AS outcome, query INTO TEMP outcomes FROM generate_series(1, 400) seed, random_query(seed) query;
+SELECT same(query, 1100) AS outcome, query INTO TEMP outcomes FROM generate_series(1, 400) seed, random_query(seed) query;
 SELECT * FROM outcomes WHERE outcome NOT LIKE 'device: %' OR outcome LIKE '%error%';
 SELECT count(*) AS queries, count(*) FILTER (WHERE outcome <> 'device: 0 rows') AS with_rows FROM outcomes;
 

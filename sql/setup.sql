@@ -28,7 +28,7 @@ CREATE FUNCTION device_scans() RETURNS numeric LANGUAGE sql AS 'SELECT sum(scans
 
 -- Compares gpuext with stock, twice and then in tiny batches, and says whether a device ran each time.
 -- A scan that falls back to core raises a warning, which no expected file has.
-CREATE FUNCTION same(query text) RETURNS text LANGUAGE plpgsql AS $$
+CREATE FUNCTION same(query text, tiny int DEFAULT 100) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
     expected text[] := answer(query, 'off');
     got text[];
@@ -36,7 +36,7 @@ DECLARE
     runs int := 0;
     batch_rows int;
 BEGIN
-    FOREACH batch_rows IN ARRAY ARRAY[65536, 65536, 100] LOOP
+    FOREACH batch_rows IN ARRAY ARRAY[65536, 65536, tiny] LOOP
         scans := device_scans();
         got := answer(query, 'always', batch_rows);
         IF got <> expected THEN

@@ -33,12 +33,13 @@ static const DistanceForm distance_forms[] = {
 
 typedef struct Definition {
     Oid language;
-    const char *library; /* of a plain, strict C function; otherwise "" */
+    bool is_plain; /* strict, not volatile, and returning one value */
+ const char *library; /* of a C function; otherwise "" */
     const char *symbol;
 } Definition;
 
 static Definition definition_of(Oid function) {
-    Definition definition = {InvalidOid, "", ""};
+    Definition definition = {InvalidOid, false, "", ""};
     HeapTuple tuple = function < FirstNormalObjectId ? NULL : SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
     Form_pg_proc form;
     bool isnull;
@@ -47,7 +48,8 @@ static Definition definition_of(Oid function) {
         return definition;
     form = (Form_pg_proc) GETSTRUCT(tuple);
     definition.language = form->prolang;
-    if (form->prolang == ClanguageId && form->proisstrict && !form->proretset && form->provolatile != PROVOLATILE_VOLATILE) {
+    definition.is_plain = form->proisstrict && !form->proretset && form->provolatile != PROVOLATILE_VOLATILE;
+ if (form->prolang == ClanguageId) {
         const char *path = TextDatumGetCString(SysCacheGetAttr(PROCOID, tuple, Anum_pg_proc_probin, &isnull));
         const char *slash = last_dir_separator(path);
 
@@ -63,7 +65,7 @@ static bool is_symbol(const Definition *definition, const char *library, const c
 }
 
 static const DistanceForm *form_of(const Definition *definition) {
-    for (size_t i = 0; i < lengthof(distance_forms); i++)
+    for (size_t i = 0; definition->is_plain && i < lengthof(distance_forms); i++)
         if (is_symbol(definition, distance_forms[i].library, distance_forms[i].symbol))
             return &distance_forms[i];
     return NULL;
@@ -161,7 +163,7 @@ static HeapTuple search_unaccent_dictionary(const Call *call) {
     const Const *named = linitial(call->args);
     HeapTuple dictionary;
 
-    if (!is_symbol(&definition, "unaccent", "unaccent_dict"))
+    if (!definition.is_plain || !is_symbol(&definition, "unaccent", "unaccent_dict"))
         return NULL;
     if (list_length(call->args) == 1)
         dictionary = SearchSysCache2(TSDICTNAMENSP, CStringGetDatum("unaccent"), ObjectIdGetDatum(get_func_namespace(call->function)));
@@ -202,6 +204,7 @@ static bool is_harmless_call(const Call *call) {
     case F_RIGHT:
     case F_TEXTCAT:
     case F_TEXT_BPCHAR:
+ case F_INT4_INT2:
         return true;
     case F_CONCAT:
     case F_CONCAT_WS:

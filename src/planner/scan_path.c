@@ -24,6 +24,9 @@
 /* Core keeps a scan that it does faster than this, without the service being asked. */
 #define WORTH_ASKING_SECONDS 0.001
 
+/* Core prices an index scan's pages as disk seeks.  In memory it takes about this share of that. */
+#define INDEX_COST_SHARE 0.1
+
 /* With a smaller share of rows passing, the distance kernel does nearly all the work. */
 #define NARROW_SHARE 0.1
 
@@ -110,17 +113,20 @@ static void estimate_core(Candidate *candidate) {
     candidate->missing_cost = seconds_to_cost(seconds + candidate->rows * estimate_distance_seconds(root, candidate->targets));
 }
 
-static double core_seconds(const Candidate *candidate) {
-    Cost cheapest = disable_cost;
+static const Path *cheapest_core_path(const RelOptInfo *rel) {
     ListCell *cell;
 
-    foreach (cell, candidate->rel->pathlist) {
-        const Path *path = lfirst(cell);
+    /* The list is sorted by cost. */
+    foreach (cell, rel->pathlist)
+        if (!((Path *) lfirst(cell))->param_info)
+            return lfirst(cell);
+    elog(ERROR, "a table has no unparameterized path");
+}
 
-        if (!path->param_info)
-            cheapest = Min(cheapest, path->total_cost);
-    }
-    return cost_to_seconds(cheapest + candidate->missing_cost);
+static bool is_indexed(const Path *path) { return path->pathtype != T_SeqScan; }
+
+static double core_seconds(const Candidate *candidate, const Path *path) {
+    return cost_to_seconds(path->total_cost * (is_indexed(path) ? INDEX_COST_SHARE : 1) + candidate->missing_cost);
 }
 
 static bool call_counter(Node *node, int *calls) {
@@ -255,6 +261,8 @@ static Reason closing_reason(const Candidate *candidate, const Hello *service) {
 
 static bool offer_path(Planning *planning, Candidate *candidate, const RangeTblEntry *entry, Reason *reason) {
     const Hello *service;
+    const Path *core_path;
+    Path *path;
 
     if (find_distances(candidate->quals, false) == NIL && find_distances(candidate->targets, false) == NIL)
         return give_reason(reason, "no edit distance is computed while this table is scanned",
@@ -262,7 +270,8 @@ static bool offer_path(Planning *planning, Candidate *candidate, const RangeTblE
     if (!table_is_supported(candidate, entry, reason))
         return false;
     estimate_core(candidate);
-    if (gpuext_mode != MODE_ALWAYS && core_seconds(candidate) < WORTH_ASKING_SECONDS)
+    core_path = cheapest_core_path(candidate->rel);
+    if (gpuext_mode != MODE_ALWAYS && core_seconds(candidate, core_path) < WORTH_ASKING_SECONDS)
         return give_reason(reason, "too few rows are compared to gain from a device", NULL);
     if (!compile(candidate, reason) || !service_choose_device(&candidate->plan.device, reason))
         return false;
@@ -270,9 +279,14 @@ static bool offer_path(Planning *planning, Candidate *candidate, const RangeTblE
     if (!service)
         return false;
 
+    /* An index scan gives way only to a scan that is quicker now, not once the cache is loaded. */
+    path = make_path(candidate, service);
+    if (gpuext_mode != MODE_ALWAYS && is_indexed(core_path) && core_seconds(candidate, core_path) < candidate->plan.seconds)
+        return give_reason(reason, "an index is predicted to be faster", NULL);
+
     planning->repriced = true;
     reprice_core(candidate, service);
-    add_path(candidate->rel, make_path(candidate, service));
+    add_path(candidate->rel, path);
     if (planning->explaining)
         *reason = closing_reason(candidate, service);
     return true;
