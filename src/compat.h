@@ -11,7 +11,7 @@
 
 #include "commands/explain.h"
 #include "utils/acl.h"
-#include "utils/pg_locale.h"
+
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
@@ -41,7 +41,11 @@
 #if PG_VERSION_NUM >= 180000
 #include "commands/explain_format.h"
 #include "commands/explain_state.h"
+#include "utils/pg_locale.h"
 #define lc_collate_is_c(collation) (pg_newlocale_from_collation(collation)->collate_is_c)
+#else
+/* From pg_locale.h, which would need ICU's headers. */
+extern bool lc_collate_is_c(Oid collation);
 #endif
 
 #endif /* GPUEXT_COMPAT_H */

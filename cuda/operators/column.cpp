@@ -1,6 +1,9 @@
 // Copies a column to the device and builds its search layout.
 #include "operators/column.hpp"
 
+#include <functional>
+#include <numeric>
+
 #include <thrust/scan.h>
 #include <thrust/sort.h>
 
@@ -96,6 +99,11 @@ uint32_t longest_text(const EngineColumnData &data) {
     return lesser<uint32_t>(longest, ENGINE_MAX_CHARS);
 }
 
+// ASCII need not be decoded.
+bool has_multibyte(const EngineColumnData &data) {
+    return data.utf8 && std::accumulate(data.text, data.text + data.text_size, uint8_t{0}, std::bit_or<uint8_t>()) >= 0x80;
+}
+
 bool holds(const EngineColumnData &data, EngineState state) {
     return data.states && std::memchr(data.states, state, data.rows);
 }
@@ -116,7 +124,7 @@ Column::Column(Stream &stream, const EngineColumnData &data, Lifetime lifetime)
     view.text = bring(text, data.text, data.text_size);
     if (data.type == ENGINE_TEXT && rows > 0) {
         longest = longest_text(data);
-        build_search_layout(stream, *this, data.utf8, lifetime);
+        build_search_layout(stream, *this, has_multibyte(data), lifetime);
     }
 }
 

@@ -34,6 +34,8 @@ struct Text {
     }
 
     GPUEXT_SHARED uint32_t length() const {
+        if (!utf8)
+            return size;
         uint32_t count = 0;
         for (Text rest = *this; !rest.empty(); rest.next())
             ++count;

@@ -15,6 +15,9 @@
 /* What the header and the padding of the arrays leave of a slot. */
 #define BATCH_SPACE (SLOT_SIZE - sizeof(Batch) - (size_t) 8 * 3 * (ENGINE_MAX_COLUMNS + 1))
 
+/* A page in shared buffers is seldom in the processor's cache. */
+#define PREFETCH_LINES 12
+
 typedef struct PackedColumn {
     EngineType type;
     AttrNumber attribute;
@@ -144,8 +147,11 @@ static inline void add_row(Packer *packer, const HeapReader *reader, OffsetNumbe
 bool packer_add_lines(Packer *packer, const HeapReader *reader, int *next, uint32 max_rows) {
     MemoryContext caller = MemoryContextSwitchTo(packer->context->ecxt_per_tuple_memory);
 
-    while (*next < reader->nlines && packer->rows < max_rows && packer->bytes + packer->most_row_bytes <= BATCH_SPACE)
+    while (*next < reader->nlines && packer->rows < max_rows && packer->bytes + packer->most_row_bytes <= BATCH_SPACE) {
+        if (*next + PREFETCH_LINES < reader->nlines)
+            __builtin_prefetch(PageGetItem(reader->page, PageGetItemId(reader->page, reader->lines[*next + PREFETCH_LINES])));
         add_row(packer, reader, reader->lines[(*next)++]);
+    }
     MemoryContextSwitchTo(caller);
     ResetExprContext(packer->context);
     return *next >= reader->nlines;
