@@ -4,7 +4,7 @@
 namespace GPUEXT_DEVICE {
 namespace {
 
-// With unequal costs every total is tried, so they must be small.
+// With unequal costs every total is tried, so a substitution must be cheap.
 constexpr int64_t kLargestTriedCost = 16;
 
 } // namespace
@@ -36,6 +36,7 @@ bool Term::bind(int node, const Value *scalars) {
     }
 
     node_ = node;
+    column_is_source_ = side == ENGINE_ARG_SOURCE;
     column_node_ = call.args[side];
     column_ = program_->nodes[column_node_].args[0];
     if (always_null_)
@@ -44,13 +45,13 @@ bool Term::bind(int node, const Value *scalars) {
     costs_ = costs_of(call, scalars);
     bound_ = bound_of(call, scalars);
     exact_ = costs_.uniform();
-    const Value &pattern = scalars[call.args[side == ENGINE_ARG_SOURCE ? ENGINE_ARG_TARGET : ENGINE_ARG_SOURCE]];
+    const Value &pattern = scalars[call.args[column_is_source_ ? ENGINE_ARG_TARGET : ENGINE_ARG_SOURCE]];
     for (Text rest = pattern.text(program_->utf8); !rest.empty();) {
         const uint8_t symbol = pattern_.symbols[pattern_.length++] = rest.next_symbol();
         pattern_.letters |= letter_bit(symbol);
         exact_ = exact_ && (symbol < 0x80 || !program_->utf8);
     }
-    return costs_.usable() && costs_.least() > 0 && (costs_.uniform() || costs_.most() <= kLargestTriedCost);
+    return costs_.usable() && costs_.least() > 0 && (costs_.uniform() || costs_.substitute <= kLargestTriedCost);
 }
 
 // Evaluates the program for a row of which only this much is known.  False if
@@ -99,18 +100,20 @@ bool Term::orders_rows() const {
     return ours[program_->keys[0].node];
 }
 
-// A distance lies between the least and the greatest cost times the edits.
+// The difference in length takes insertions or deletions at a known cost.  Each
+// further edit costs at least the least, and substitutions alone would do.
 int Term::limit_at(int length, const std::optional<SortKey> &threshold) const {
     const Value characters = Value::of_integer(length);
     if (always_null_)
         return may_need(characters, Value::null(), threshold) ? length : -1;
 
-    const int most = greater(length, pattern_.length);
-    const int fewest = most - lesser(length, pattern_.length);
+    const int shorter = lesser(length, pattern_.length);
+    const int gap = greater(length, pattern_.length) - shorter;
+    const int64_t gap_cost = gap * ((length > pattern_.length) == column_is_source_ ? costs_.remove : costs_.insert);
     const int64_t stride = costs_.uniform() ? costs_.least() : 1;
-    for (int64_t total = most * costs_.most(); total >= fewest * costs_.least(); total -= stride)
-        if (may_need(characters, Value::of_integer(apply_bound(total, bound_, fewest == most)), threshold))
-            return static_cast<int>(lesser<int64_t>(total / costs_.least(), most));
+    for (int64_t rest = shorter * costs_.substitute; rest >= 0; rest -= stride)
+        if (may_need(characters, Value::of_integer(apply_bound(gap_cost + rest, bound_, shorter == 0)), threshold))
+            return gap + static_cast<int>(lesser<int64_t>(rest / costs_.least(), shorter));
     return -1;
 }
 

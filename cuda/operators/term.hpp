@@ -50,6 +50,7 @@ class Term {
     Pattern pattern_{};
     Costs costs_;
     int64_t bound_ = -1;
+    bool column_is_source_ = false;
     bool always_null_ = false;
     bool exact_ = false;
 };
