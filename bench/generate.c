@@ -21,66 +21,95 @@ static uint64_t seed;
 static double scale;
 
 /* SplitMix64. */
-static unsigned below(unsigned limit) {
-    uint64_t x = seed += 0x9E3779B97F4A7C15;
+static unsigned
+below(unsigned limit)
+{
+	uint64_t x = seed += 0x9E3779B97F4A7C15;
 
-    x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9;
-    x = (x ^ x >> 27) * 0x94D049BB133111EB;
-    return (x ^ x >> 31) % limit;
+	x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9;
+	x = (x ^ x >> 27) * 0x94D049BB133111EB;
+	return (x ^ x >> 31) % limit;
 }
 
-static unsigned scaled(unsigned rows) { return rows * scale < 1 ? 1 : (unsigned) (rows * scale); }
-
-static void word_row(unsigned id) {
-    char word[21] = {0};
-
-    for (unsigned i = 3 + below(18); i-- > 0;)
-        word[i] = (char) ('a' + below(26));
-    printf("%u\t%s\n", id, word);
+static unsigned
+scaled(unsigned rows)
+{
+	return rows * scale < 1 ? 1 : (unsigned) (rows * scale);
 }
 
-static void customer_row(unsigned id) { printf("%u\t%u\n", id, below(25)); }
+static void
+word_row(unsigned id)
+{
+	char word[21] = {0};
 
-static void order_row(unsigned id) {
-    unsigned customer = 1 + below(scaled(CUSTOMERS));
-    unsigned cents = below(1000001);
-    unsigned second = below(30 * 86400);
-
-    printf("%u\t%u\t%u.%02u\t2024-01-%02u %02u:%02u:%02u\n", id, customer, cents / 100, cents % 100, 1 + second / 86400,
-           second / 3600 % 24, second / 60 % 60, second % 60);
+	for (unsigned i = 3 + below(18); i-- > 0;)
+		word[i] = (char) ('a' + below(26));
+	printf("%u\t%s\n", id, word);
 }
 
-static void sale_row(unsigned id) {
-    unsigned product = 1 + below(scaled(PRODUCTS));
-    unsigned seller = 1 + below(scaled(SELLERS));
-
-    (void) id;
-    printf("%u\t%u\t%u\n", product, seller, below(1000));
+static void
+customer_row(unsigned id)
+{
+	printf("%u\t%u\n", id, below(25));
 }
 
-static void seller_row(unsigned id) { printf("%u\t%u\n", id, below(5)); }
+static void
+order_row(unsigned id)
+{
+	unsigned customer = 1 + below(scaled(CUSTOMERS));
+	unsigned cents = below(1000001);
+	unsigned second = below(30 * 86400);
 
-static void product_row(unsigned id) { printf("%u\t%u\n", id, below(100)); }
+	printf("%u\t%u\t%u.%02u\t2024-01-%02u %02u:%02u:%02u\n", id, customer, cents / 100, cents % 100,
+		   1 + second / 86400, second / 3600 % 24, second / 60 % 60, second % 60);
+}
 
-static const struct {
-    const char *name;
-    unsigned rows;
-    void (*write_row)(unsigned id);
+static void
+sale_row(unsigned id)
+{
+	unsigned product = 1 + below(scaled(PRODUCTS));
+	unsigned seller = 1 + below(scaled(SELLERS));
+
+	(void) id;
+	printf("%u\t%u\t%u\n", product, seller, below(1000));
+}
+
+static void
+seller_row(unsigned id)
+{
+	printf("%u\t%u\n", id, below(5));
+}
+
+static void
+product_row(unsigned id)
+{
+	printf("%u\t%u\n", id, below(100));
+}
+
+static const struct
+{
+	const char *name;
+	unsigned rows;
+	void (*write_row)(unsigned id);
 } tables[] = {
-    {"words", WORDS, word_row}, {"terms", TERMS, word_row},       {"customer", CUSTOMERS, customer_row}, {"orders", ORDERS, order_row},
-    {"sales", SALES, sale_row}, {"sellers", SELLERS, seller_row}, {"products", PRODUCTS, product_row},
+	{"words", WORDS, word_row},			 {"terms", TERMS, word_row}, {"customer", CUSTOMERS, customer_row},
+	{"orders", ORDERS, order_row},		 {"sales", SALES, sale_row}, {"sellers", SELLERS, seller_row},
+	{"products", PRODUCTS, product_row},
 };
 
-int main(int argc, char **argv) {
-    for (size_t i = 0; argc == 3 && i < sizeof(tables) / sizeof(tables[0]); i++) {
-        if (strcmp(argv[1], tables[i].name) != 0)
-            continue;
-        seed = (i + 1) << 32;
-        scale = strtod(argv[2], NULL);
-        for (unsigned id = 1; id <= (tables[i].rows == TERMS ? TERMS : scaled(tables[i].rows)); id++)
-            tables[i].write_row(id);
-        return fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
-    }
-    fprintf(stderr, "usage: %s TABLE SCALE\n", argv[0]);
-    return 2;
+int
+main(int argc, char **argv)
+{
+	for (size_t i = 0; argc == 3 && i < sizeof(tables) / sizeof(tables[0]); i++)
+	{
+		if (strcmp(argv[1], tables[i].name) != 0)
+			continue;
+		seed = (i + 1) << 32;
+		scale = strtod(argv[2], NULL);
+		for (unsigned id = 1; id <= (tables[i].rows == TERMS ? TERMS : scaled(tables[i].rows)); id++)
+			tables[i].write_row(id);
+		return fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+	}
+	fprintf(stderr, "usage: %s TABLE SCALE\n", argv[0]);
+	return 2;
 }

@@ -38,7 +38,8 @@ template <typename Body> EngineStatus finished_on(Stream &stream, Body body) noe
 template <typename Object, typename Handle, typename... Args>
 EngineStatus create(Stream &stream, Handle **handle, Args &&...args) {
     std::unique_ptr<Object> object;
-    const EngineStatus status = finished_on(stream, [&] { object = std::make_unique<Object>(std::forward<Args>(args)...); });
+    const EngineStatus status =
+        finished_on(stream, [&] { object = std::make_unique<Object>(std::forward<Args>(args)...); });
     *handle = status == ENGINE_OK ? reinterpret_cast<Handle *>(object.release()) : nullptr;
     return status;
 }
@@ -60,12 +61,14 @@ EngineStatus stream_create(void *buffer, size_t size, EngineInterrupt interrupt,
 void stream_rest(EngineStream *stream) { unwrap(stream).rest(); }
 
 EngineStatus column_create(EngineStream *stream, const EngineColumnData *data, bool resident, EngineColumn **column) {
-    return create<Column>(unwrap(stream), column, unwrap(stream), *data, resident ? Lifetime::Resident : Lifetime::Scratch);
+    return create<Column>(unwrap(stream), column, unwrap(stream), *data,
+                          resident ? Lifetime::Resident : Lifetime::Scratch);
 }
 
 size_t column_size(const EngineColumn *column) { return reinterpret_cast<const Column *>(column)->bytes(); }
 
-EngineStatus scan_create(EngineStream *stream, const EngineProgram *program, const EngineBindings *bindings, EngineScan **scan) {
+EngineStatus scan_create(EngineStream *stream, const EngineProgram *program, const EngineBindings *bindings,
+                         EngineScan **scan) {
     return create<Scan>(unwrap(stream), scan, unwrap(stream), *program, *bindings);
 }
 
@@ -82,9 +85,9 @@ EngineStatus run_fetch(EngineRun *handle, uint64_t *rows, uint32_t capacity, uin
     });
 }
 
-constexpr EngineDevice kDevice = {start,         last_error,    stream_create,   stream_rest, destroy<Stream>,
-                                  column_create, column_size,   destroy<Column>, scan_create, destroy<Scan>,
-                                  run_create,    run_fetch,     destroy<Run>};
+constexpr EngineDevice kDevice = {start,         last_error,  stream_create,   stream_rest, destroy<Stream>,
+                                  column_create, column_size, destroy<Column>, scan_create, destroy<Scan>,
+                                  run_create,    run_fetch,   destroy<Run>};
 
 } // namespace
 } // namespace GPUEXT_DEVICE

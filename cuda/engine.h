@@ -58,9 +58,9 @@ typedef enum EngineState { ENGINE_PRESENT, ENGINE_NULL, ENGINE_UNDECIDED } Engin
 
 /* Arguments are numbers of earlier nodes, except where noted. */
 typedef enum EngineOp {
-    ENGINE_OP_COLUMN, /* column number */
-    ENGINE_OP_SCALAR, /* scalar number */
-    ENGINE_OP_FILTER, /* drops the row unless its argument is true */
+    ENGINE_OP_COLUMN,   /* column number */
+    ENGINE_OP_SCALAR,   /* scalar number */
+    ENGINE_OP_FILTER,   /* drops the row unless its argument is true */
     ENGINE_OP_DISTANCE, /* source, target; optional insert, delete, substitute; optional bound */
     ENGINE_OP_LENGTH,
     ENGINE_OP_TO_FLOAT,
@@ -86,7 +86,14 @@ typedef enum EngineOp {
 } EngineOp;
 
 /* Positions of the arguments of ENGINE_OP_DISTANCE. */
-enum { ENGINE_ARG_SOURCE, ENGINE_ARG_TARGET, ENGINE_ARG_INSERT, ENGINE_ARG_DELETE, ENGINE_ARG_SUBSTITUTE, ENGINE_ARG_BOUND };
+enum {
+    ENGINE_ARG_SOURCE,
+    ENGINE_ARG_TARGET,
+    ENGINE_ARG_INSERT,
+    ENGINE_ARG_DELETE,
+    ENGINE_ARG_SUBSTITUTE,
+    ENGINE_ARG_BOUND
+};
 
 typedef struct EngineNode {
     uint8_t op;   /* EngineOp */
@@ -182,7 +189,8 @@ typedef struct EngineDevice {
     const char *(*last_error)(void);
 
     /* One thread's queue of work.  Pins "buffer" until the stream is destroyed. */
-    EngineStatus (*stream_create)(void *buffer, size_t size, EngineInterrupt interrupt, void *arg, EngineStream **stream);
+    EngineStatus (*stream_create)(void *buffer, size_t size, EngineInterrupt interrupt, void *arg,
+                                  EngineStream **stream);
     void (*stream_rest)(EngineStream *stream); /* gives up what an idle thread need not hold */
     void (*stream_destroy)(EngineStream *stream);
 
@@ -191,12 +199,14 @@ typedef struct EngineDevice {
      * column can be used by any stream, and "data" must outlive it.  Any other
      * belongs to the stream that made it.
      */
-    EngineStatus (*column_create)(EngineStream *stream, const EngineColumnData *data, bool resident, EngineColumn **column);
+    EngineStatus (*column_create)(EngineStream *stream, const EngineColumnData *data, bool resident,
+                                  EngineColumn **column);
     size_t (*column_size)(const EngineColumn *column);
     void (*column_destroy)(EngineColumn *column);
 
     /* A scan remembers the best keys that its runs have seen. */
-    EngineStatus (*scan_create)(EngineStream *stream, const EngineProgram *program, const EngineBindings *bindings, EngineScan **scan);
+    EngineStatus (*scan_create)(EngineStream *stream, const EngineProgram *program, const EngineBindings *bindings,
+                                EngineScan **scan);
     void (*scan_destroy)(EngineScan *scan);
 
     /*

@@ -23,12 +23,14 @@
 #define RelationFileTablespace(rel) ((rel)->rd_locator.spcOid)
 #define RelationFirstNewFileSubid(rel) ((rel)->rd_firstRelfilelocatorSubid)
 #define pg_class_ownercheck(relid, role) object_ownercheck(RelationRelationId, relid, role)
-#define adjust_for_child(root, expr, child, parent) adjust_appendrel_attrs_multilevel(root, expr, child, parent)
+#define adjust_for_child(root, expr, child, parent)                                                          \
+	adjust_appendrel_attrs_multilevel(root, expr, child, parent)
 #else
 #define RelationFileNumber(rel) ((rel)->rd_node.relNode)
 #define RelationFileTablespace(rel) ((rel)->rd_node.spcNode)
 #define RelationFirstNewFileSubid(rel) ((rel)->rd_firstRelfilenodeSubid)
-#define adjust_for_child(root, expr, child, parent) adjust_appendrel_attrs_multilevel(root, expr, (child)->relids, (parent)->relids)
+#define adjust_for_child(root, expr, child, parent)                                                          \
+	adjust_appendrel_attrs_multilevel(root, expr, (child)->relids, (parent)->relids)
 #endif
 
 /* 17 removed old_snapshot_threshold. */

@@ -26,53 +26,76 @@ int gpuext_gpu_memory = -1;
 int gpuext_cpu_threads = 0;
 
 static const struct config_enum_entry modes[] = {
-    {"auto", MODE_AUTO, false}, {"always", MODE_ALWAYS, false}, {"off", MODE_OFF, false}, {NULL, 0, false}};
+	{"auto", MODE_AUTO, false}, {"always", MODE_ALWAYS, false}, {"off", MODE_OFF, false}, {NULL, 0, false}};
 
 static const struct config_enum_entry devices[] = {
-    {"auto", DEVICE_AUTO, false}, {"cuda", DEVICE_CUDA, false}, {"cpu", DEVICE_CPU, false}, {NULL, 0, false}};
+	{"auto", DEVICE_AUTO, false}, {"cuda", DEVICE_CUDA, false}, {"cpu", DEVICE_CPU, false}, {NULL, 0, false}};
 
-static const struct config_enum_entry objectives[] = {
-    {"edp", OBJECTIVE_EDP, false}, {"time", OBJECTIVE_TIME, false}, {"energy", OBJECTIVE_ENERGY, false}, {NULL, 0, false}};
+static const struct config_enum_entry objectives[] = {{"edp", OBJECTIVE_EDP, false},
+													  {"time", OBJECTIVE_TIME, false},
+													  {"energy", OBJECTIVE_ENERGY, false},
+													  {NULL, 0, false}};
 
 /* Prepared statements and functions follow these settings too. */
-static void replan_if_changed(int old_value, int new_value) {
-    if (old_value != new_value)
-        ResetPlanCache();
+static void
+replan_if_changed(int old_value, int new_value)
+{
+	if (old_value != new_value)
+		ResetPlanCache();
 }
 
-static void assign_mode(int value, void *extra) { replan_if_changed(gpuext_mode, value); }
+static void
+assign_mode(int value, void *extra)
+{
+	replan_if_changed(gpuext_mode, value);
+}
 
-static void assign_device(int value, void *extra) { replan_if_changed(gpuext_device, value); }
+static void
+assign_device(int value, void *extra)
+{
+	replan_if_changed(gpuext_device, value);
+}
 
-static void assign_objective(int value, void *extra) { replan_if_changed(gpuext_objective, value); }
+static void
+assign_objective(int value, void *extra)
+{
+	replan_if_changed(gpuext_objective, value);
+}
 
 PGDLLEXPORT void _PG_init(void);
 
-void _PG_init(void) {
-    DefineCustomEnumVariable("gpuext.mode", "Sets when queries are offloaded.",
-                             "auto decides by predicted cost, always offloads whatever is supported, off keeps stock plans.",
-                             &gpuext_mode, MODE_AUTO, modes, PGC_USERSET, GUC_EXPLAIN, NULL, assign_mode, NULL);
-    DefineCustomEnumVariable("gpuext.device", "Sets the device that offloaded work runs on.",
-                             "auto takes the GPU if there is one, and otherwise the cpu device.", &gpuext_device, DEVICE_AUTO,
-                             devices, PGC_USERSET, GUC_EXPLAIN, NULL, assign_device, NULL);
-    DefineCustomEnumVariable("gpuext.objective", "Sets what the planner minimises.", "edp is energy times time.",
-                             &gpuext_objective, OBJECTIVE_EDP, objectives, PGC_USERSET, GUC_EXPLAIN, NULL, assign_objective, NULL);
-    DefineCustomIntVariable("gpuext.batch_rows", "Sets the most rows sent to the device at once.", NULL, &gpuext_batch_rows,
-                            DEFAULT_BATCH_ROWS, 100, INT_MAX, PGC_USERSET, 0, NULL, NULL, NULL);
-    DefineCustomIntVariable("gpuext.host_memory", "Sets the host memory that the column cache may take.",
-                            "-1 means an eighth of the machine's.", &gpuext_host_memory, -1, -1, INT_MAX, PGC_SIGHUP,
-                            GUC_UNIT_MB, NULL, NULL, NULL);
-    DefineCustomIntVariable("gpuext.gpu_memory", "Sets the GPU memory that the column cache may take.",
-                            "-1 means half of the card's.", &gpuext_gpu_memory, -1, -1, INT_MAX, PGC_SIGHUP, GUC_UNIT_MB, NULL,
-                            NULL, NULL);
-    DefineCustomIntVariable("gpuext.cpu_threads", "Sets the number of threads of the cpu device.", "0 means one for each core.",
-                            &gpuext_cpu_threads, 0, 0, 1024, PGC_SIGHUP, 0, NULL, NULL, NULL);
-    MarkGUCPrefixReserved("gpuext");
+void
+_PG_init(void)
+{
+	DefineCustomEnumVariable(
+		"gpuext.mode", "Sets when queries are offloaded.",
+		"auto decides by predicted cost, always offloads whatever is supported, off keeps stock plans.",
+		&gpuext_mode, MODE_AUTO, modes, PGC_USERSET, GUC_EXPLAIN, NULL, assign_mode, NULL);
+	DefineCustomEnumVariable("gpuext.device", "Sets the device that offloaded work runs on.",
+							 "auto takes the GPU if there is one, and otherwise the cpu device.",
+							 &gpuext_device, DEVICE_AUTO, devices, PGC_USERSET, GUC_EXPLAIN, NULL,
+							 assign_device, NULL);
+	DefineCustomEnumVariable("gpuext.objective", "Sets what the planner minimises.",
+							 "edp is energy times time.", &gpuext_objective, OBJECTIVE_EDP, objectives,
+							 PGC_USERSET, GUC_EXPLAIN, NULL, assign_objective, NULL);
+	DefineCustomIntVariable("gpuext.batch_rows", "Sets the most rows sent to the device at once.", NULL,
+							&gpuext_batch_rows, DEFAULT_BATCH_ROWS, 100, INT_MAX, PGC_USERSET, 0, NULL, NULL,
+							NULL);
+	DefineCustomIntVariable("gpuext.host_memory", "Sets the host memory that the column cache may take.",
+							"-1 means an eighth of the machine's.", &gpuext_host_memory, -1, -1, INT_MAX,
+							PGC_SIGHUP, GUC_UNIT_MB, NULL, NULL, NULL);
+	DefineCustomIntVariable("gpuext.gpu_memory", "Sets the GPU memory that the column cache may take.",
+							"-1 means half of the card's.", &gpuext_gpu_memory, -1, -1, INT_MAX, PGC_SIGHUP,
+							GUC_UNIT_MB, NULL, NULL, NULL);
+	DefineCustomIntVariable("gpuext.cpu_threads", "Sets the number of threads of the cpu device.",
+							"0 means one for each core.", &gpuext_cpu_threads, 0, 0, 1024, PGC_SIGHUP, 0,
+							NULL, NULL, NULL);
+	MarkGUCPrefixReserved("gpuext");
 
-    /* Loaded any other way, only the SQL functions work. */
-    if (!process_shared_preload_libraries_in_progress)
-        return;
-    supervisor_install();
-    gpuscan_install();
-    planner_install();
+	/* Loaded any other way, only the SQL functions work. */
+	if (!process_shared_preload_libraries_in_progress)
+		return;
+	supervisor_install();
+	gpuscan_install();
+	planner_install();
 }

@@ -8,9 +8,19 @@
 #include "compat.h"
 #include "protocol/protocol.h"
 
-typedef enum GpuMode { MODE_OFF, MODE_AUTO, MODE_ALWAYS } GpuMode;
+typedef enum GpuMode
+{
+	MODE_OFF,
+	MODE_AUTO,
+	MODE_ALWAYS
+} GpuMode;
 
-typedef enum Objective { OBJECTIVE_EDP, OBJECTIVE_TIME, OBJECTIVE_ENERGY } Objective;
+typedef enum Objective
+{
+	OBJECTIVE_EDP,
+	OBJECTIVE_TIME,
+	OBJECTIVE_ENERGY
+} Objective;
 
 /* gpuext.device is this or a DeviceKind. */
 #define DEVICE_AUTO (-1)
@@ -24,15 +34,18 @@ extern int gpuext_gpu_memory;
 extern int gpuext_cpu_threads;
 
 /* Why something was not done, and perhaps what the user can do about it. */
-typedef struct Reason {
-    const char *text;
-    const char *hint;
+typedef struct Reason
+{
+	const char *text;
+	const char *hint;
 } Reason;
 
-static inline bool give_reason(Reason *reason, const char *text, const char *hint) {
-    reason->text = text;
-    reason->hint = hint;
-    return false;
+static inline bool
+give_reason(Reason *reason, const char *text, const char *hint)
+{
+	reason->text = text;
+	reason->hint = hint;
+	return false;
 }
 
 extern void planner_install(void);

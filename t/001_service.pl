@@ -32,7 +32,8 @@ is(scalar(grep { (readlink($_) // '') =~ m{/(base|global|pg_wal)/} } glob "/proc
 	0, 'the service holds no file of the server');
 
 # Killed in the middle of a scan, with rows already returned.
-my $started = $node->safe_psql('postgres', "SELECT backend_start FROM pg_stat_activity WHERE backend_type = 'checkpointer'");
+my $started =
+  $node->safe_psql('postgres', "SELECT backend_start FROM pg_stat_activity WHERE backend_type = 'checkpointer'");
 my $all = "SELECT id, levenshtein(word, 'c4ca4238') FROM words";
 my (undef, $rows, $messages) = $node->psql(
 	'postgres', qq{
@@ -40,8 +41,10 @@ my (undef, $rows, $messages) = $node->psql(
 	DECLARE c CURSOR FOR $all;
 	FETCH 1000 FROM c;
 	\\! kill -9 $pid
-	FETCH ALL FROM c;});
-ok($rows eq $node->safe_psql('postgres', "SET gpuext.mode = off; $all"), 'a scan finishes on core when the service dies');
+	FETCH ALL FROM c;}
+);
+ok($rows eq $node->safe_psql('postgres', "SET gpuext.mode = off; $all"),
+	'a scan finishes on core when the service dies');
 like($messages, qr/GpuScan continues without its device/, 'and says so');
 ok(wait_for_new_service($pid), 'the service comes back');
 is($node->safe_psql('postgres', "SELECT backend_start FROM pg_stat_activity WHERE backend_type = 'checkpointer'"),
@@ -63,7 +66,8 @@ is_same($node, $search, 'the service carries on');
 my $descriptors = () = glob "/proc/$pid/fd/*";
 $node->psql('postgres', "SELECT 1 / (levenshtein(word, 'c4ca4238') - 8) FROM words;\n" x 50, on_error_stop => 0);
 $node->safe_psql('postgres', "SELECT gpuext_evict('words')");
-ok($node->poll_query_until('postgres', 'SELECT sum(cache_bytes) = 0 FROM gpuext_devices'), 'failed scans hold no memory');
+ok($node->poll_query_until('postgres', 'SELECT sum(cache_bytes) = 0 FROM gpuext_devices'),
+	'failed scans hold no memory');
 cmp_ok(scalar(() = glob "/proc/$pid/fd/*"), '<=', $descriptors + 16, 'nor descriptors');
 
 # A crash reissues LSNs, so the cache must not outlive it.

@@ -13,10 +13,14 @@ my (undef, undef, $messages) = $node->psql('postgres', 'CREATE EXTENSION gpuext'
 like($messages, qr/not preloaded.*shared_preload_libraries/s, 'CREATE EXTENSION warns when gpuext is not preloaded');
 load_words($node, 20_000);
 my $expected = $node->safe_psql('postgres', $search);
-is($node->safe_psql('postgres', "SELECT id, word FROM words WHERE word <~> 'c4ca4238' <= 3"), $expected, '<~> works all the same');
+is($node->safe_psql('postgres', "SELECT id, word FROM words WHERE word <~> 'c4ca4238' <= 3"),
+	$expected, '<~> works all the same');
 is($node->safe_psql('postgres', $why), 'f|gpuext is not preloaded', 'gpuext_why gives the reason');
-is($node->safe_psql('postgres', 'SELECT DISTINCT available, reason FROM gpuext_devices'),
-	'f|gpuext is not preloaded', 'and so does gpuext_devices');
+is(
+	$node->safe_psql('postgres', 'SELECT DISTINCT available, reason FROM gpuext_devices'),
+	'f|gpuext is not preloaded',
+	'and so does gpuext_devices'
+);
 (undef, undef, $messages) = $node->psql('postgres', "SELECT gpuext_prewarm('words')");
 like($messages, qr/could not load the cache: gpuext is not preloaded/, 'and gpuext_prewarm');
 $node->stop;
@@ -46,7 +50,8 @@ for my $encoding ('LATIN1', 'SQL_ASCII')
 	$node->safe_psql('postgres', "CREATE DATABASE \"$encoding\" ENCODING '$encoding' TEMPLATE template0");
 	load_words($node, 5000, $encoding);
 	$node->safe_psql($encoding, q{UPDATE words SET word = translate(word, 'c4a', E'\xc3\xa9\xe9'); VACUUM words});
-	is_same($node, q{SELECT id FROM words ORDER BY levenshtein(word, E'\xc3\xa9\xc3\xe9\xa9238'), id LIMIT 20}, $encoding, $encoding);
+	is_same($node, q{SELECT id FROM words ORDER BY levenshtein(word, E'\xc3\xa9\xc3\xe9\xa9238'), id LIMIT 20},
+		$encoding, $encoding);
 }
 
 $node->safe_psql('postgres', "CREATE DATABASE euc ENCODING 'EUC_JP' TEMPLATE template0");
@@ -58,15 +63,23 @@ is($node->safe_psql('euc', q{SELECT E'\xa4\xa2\xa4\xa4' <~> E'\xa4\xa2'}), 1, '<
 # ICU orders and compares text in ways of its own, which must stay with core.
 SKIP:
 {
-	skip 'the server has no ICU', 2 if !$node->safe_psql('postgres', "SELECT 1 FROM pg_collation WHERE collname = 'und-x-icu'");
+	skip 'the server has no ICU', 2
+	  if !$node->safe_psql('postgres', "SELECT 1 FROM pg_collation WHERE collname = 'und-x-icu'");
 	$node->safe_psql(
 		'postgres', q{
 		CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
-		UPDATE words SET word = upper(word) WHERE id % 2 = 0});
-	is_same($node, q{SELECT word FROM words ORDER BY levenshtein(word, 'zz'), word COLLATE "und-x-icu" DESC, id LIMIT 9},
-		'a linguistic tie-break');
-	is_same($node, q{SELECT id FROM words WHERE levenshtein(word, 'c4ca4238') <= 3 AND word = 'C4CA4238' COLLATE caseless},
-		'a nondeterministic comparison');
+		UPDATE words SET word = upper(word) WHERE id % 2 = 0}
+	);
+	is_same(
+		$node,
+		q{SELECT word FROM words ORDER BY levenshtein(word, 'zz'), word COLLATE "und-x-icu" DESC, id LIMIT 9},
+		'a linguistic tie-break'
+	);
+	is_same(
+		$node,
+		q{SELECT id FROM words WHERE levenshtein(word, 'c4ca4238') <= 3 AND word = 'C4CA4238' COLLATE caseless},
+		'a nondeterministic comparison'
+	);
 }
 $node->stop;
 done_testing();

@@ -33,11 +33,14 @@ $node->safe_psql(
 	ALTER TABLE words SET (fillfactor = 10);
 	INSERT INTO words SELECT i, left(md5(i::text), 8) FROM generate_series(1, 640000) i;
 	CREATE INDEX ON words (id);
-	VACUUM ANALYZE words});
-cmp_ok($node->safe_psql('postgres', "SELECT relpages FROM pg_class WHERE relname = 'words'"), '>', 32672, 'two map pages');
+	VACUUM ANALYZE words}
+);
+cmp_ok($node->safe_psql('postgres', "SELECT relpages FROM pg_class WHERE relname = 'words'"),
+	'>', 32672, 'two map pages');
 
 $node->safe_psql('postgres', "SELECT id FROM words WHERE levenshtein(word, 'c4ca4238') <= 3 LIMIT 1");
-cmp_ok($node->safe_psql('postgres', 'SELECT coalesce(sum(rows), 0) FROM gpuext_cache'), '<', 100_000, 'a LIMIT loads only what it reads');
+cmp_ok($node->safe_psql('postgres', 'SELECT coalesce(sum(rows), 0) FROM gpuext_cache'),
+	'<', 100_000, 'a LIMIT loads only what it reads');
 is_same($node, $search, 'a partly cached table');
 is(rows_of($node), '640000 cached, 0 streamed', 'is then cached whole');
 
@@ -72,9 +75,13 @@ restart_with("gpuext.host_memory = 2MB\ngpuext.gpu_memory = 1MB");
 is_same($node, $_, 'a table larger than the cache') for $search, $nearest;
 like(rows_of($node), qr/^[1-9]\d* cached, [1-9]\d* streamed/, 'stays cached in part');
 is(scan_of($node, $search)->{'Not Cached'}, 'the cache is full', 'and EXPLAIN says so');
-is_same($node, "SELECT (SELECT count(*) FROM words WHERE levenshtein(upper(word), p) <= 3) FROM unnest('{C4CA4238,C81E728D}'::text[]) p",
-	'a rescan of another column');
-is($node->safe_psql('postgres', 'SELECT bool_and(cache_bytes <= cache_limit) FROM gpuext_devices'), 't', 'the limits hold');
+is_same(
+	$node,
+	"SELECT (SELECT count(*) FROM words WHERE levenshtein(upper(word), p) <= 3) FROM unnest('{C4CA4238,C81E728D}'::text[]) p",
+	'a rescan of another column'
+);
+is($node->safe_psql('postgres', 'SELECT bool_and(cache_bytes <= cache_limit) FROM gpuext_devices'),
+	't', 'the limits hold');
 is($node->safe_psql('postgres', 'SELECT sum(evictions) > 0 FROM gpuext_stat'), 't', 'by eviction');
 
 restart_with("gpuext.host_memory = 0\ngpuext.gpu_memory = 0");
@@ -96,7 +103,8 @@ $node->safe_psql(
 		SET LOCAL gpuext.mode = off;
 		EXECUTE query INTO stock;
 		ASSERT ours IS NOT DISTINCT FROM stock, 'the answers differ';
-	END $$});
+	END $$}
+);
 $node->pgbench(
 	'--no-vacuum --client=4 --transactions=1000 --random-seed=1',
 	0,
@@ -104,13 +112,20 @@ $node->pgbench(
 	[qr{^(pgbench: setting random seed to 1\n)?$}],
 	'concurrent writes, vacuums and evictions',
 	{
-		'003_read@10' => "\\set n random(1, 999)\nBEGIN ISOLATION LEVEL REPEATABLE READ;\nSELECT compare(left(md5(:n::text), 4));\nCOMMIT;",
+		'003_read@10' =>
+		  "\\set n random(1, 999)\nBEGIN ISOLATION LEVEL REPEATABLE READ;\nSELECT compare(left(md5(:n::text), 4));\nCOMMIT;",
 		'003_write@4' => "\\set n random(1, 3000)\nUPDATE busy SET word = left(md5(word), 4) WHERE id = :n;",
 		'003_vacuum@4' => 'VACUUM (INDEX_CLEANUP ON) busy;',
 		'003_evict@1' => "SELECT gpuext_evict('busy');",
-	});
-is($node->safe_psql('postgres', 'SELECT sum(rows_cached) > 0 AND sum(rows_streamed) > 0 AND sum(failures) = 0 FROM gpuext_stat'),
-	't', 'on cached and streamed rows');
+	}
+);
+is(
+	$node->safe_psql(
+		'postgres', 'SELECT sum(rows_cached) > 0 AND sum(rows_streamed) > 0 AND sum(failures) = 0 FROM gpuext_stat'
+	),
+	't',
+	'on cached and streamed rows'
+);
 
 SKIP:
 {

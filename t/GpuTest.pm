@@ -22,11 +22,17 @@ sub new_server
 	$node->init(extra => [ '--encoding=UTF8', '--no-locale' ], %init);
 	$node->append_conf('postgresql.conf', slurp_file($ENV{GPUEXT_CONF})) if $ENV{GPUEXT_CONF};
 	$node->append_conf(
-		'postgresql.conf', join "\n",
+		'postgresql.conf',
+		join "\n",
 		"shared_preload_libraries = 'gpuext'",
 		'gpuext.mode = always',
 		'gpuext.device = ' . ($ENV{GPUEXT_DEVICE} // 'auto'),
-		'autovacuum = off', 'jit = off', 'log_statement = none', 'shared_buffers = 32MB', $settings // '');
+		'autovacuum = off',
+		'jit = off',
+		'log_statement = none',
+		'shared_buffers = 32MB',
+		$settings // ''
+	);
 	$node->start;
 	return $node;
 }
@@ -40,7 +46,8 @@ sub load_words
 		CREATE EXTENSION IF NOT EXISTS gpuext;
 		CREATE EXTENSION IF NOT EXISTS fuzzystrmatch;
 		CREATE TABLE words AS SELECT i AS id, left(md5(i::text), 8) AS word FROM generate_series(1, $rows) i;
-		VACUUM ANALYZE words});
+		VACUUM ANALYZE words}
+	);
 	return;
 }
 

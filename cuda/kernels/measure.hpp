@@ -35,7 +35,8 @@ struct Search {
     uint32_t want;
 
     GPUEXT_SHARED bool rules_out(const Group &group, int cut) const {
-        return group.longest < greater(shortest, pattern.length - cut) || group.shortest > lesser(longest, pattern.length + cut);
+        return group.longest < greater(shortest, pattern.length - cut) ||
+               group.shortest > lesser(longest, pattern.length + cut);
     }
 
     // A letter that one string has and the other lacks costs a substitution or

@@ -39,8 +39,8 @@ uint8_t count_byte_bits(uint8_t byte) {
 
 // Works kRows symbols of the pattern across the group, and adds the change to "edits".
 template <int kRows>
-void work_strip(const uint8_t *strip, const uint8_t *symbols, const Lanes &lengths, int longest, Lanes *__restrict carry_plus,
-                Lanes *__restrict carry_minus, Lanes &edits) {
+void work_strip(const uint8_t *strip, const uint8_t *symbols, const Lanes &lengths, int longest,
+                Lanes *__restrict carry_plus, Lanes *__restrict carry_minus, Lanes &edits) {
     Lanes plus;
     Lanes minus = {};
     std::memset(plus.at, 0xFF, kGroupRows);
@@ -82,12 +82,13 @@ Lanes count_group_edits(const Pattern &pattern, const uint8_t *symbols, const ui
     std::memcpy(lengths.at, slot_lengths, kGroupRows);
     Lanes edits = lengths;
     for (int first = 0; first < pattern.length; first += kStrip)
-        work_strip_of(pattern.length - first, pattern.symbols + first, symbols, lengths, longest, carry_plus, carry_minus, edits);
+        work_strip_of(pattern.length - first, pattern.symbols + first, symbols, lengths, longest, carry_plus,
+                      carry_minus, edits);
     return edits;
 }
 
-GPUEXT_WIDEST void measure_tile(const Search &search, const SearchLayout &layout, uint32_t first_slot, int cut, uint8_t *codes,
-                                uint32_t *counts) {
+GPUEXT_WIDEST void measure_tile(const Search &search, const SearchLayout &layout, uint32_t first_slot, int cut,
+                                uint8_t *codes, uint32_t *counts) {
     std::memset(codes, kCodeDropped, kTileRows);
     for (uint32_t slot = first_slot; slot < lesser(first_slot + kTileRows, layout.slots); slot += kGroupRows) {
         const Group &group = layout.groups[slot / kGroupRows];
@@ -100,8 +101,8 @@ GPUEXT_WIDEST void measure_tile(const Search &search, const SearchLayout &layout
         if (limit < kUnlimited && !any_within(search, lengths, layout.letters + slot, limit))
             continue;
 
-        const Lanes edits =
-            count_group_edits(search.pattern, layout.symbols + size_t{group.first_step} * kStepBytes, lengths, group.longest);
+        const Lanes edits = count_group_edits(search.pattern, layout.symbols + size_t{group.first_step} * kStepBytes,
+                                              lengths, group.longest);
         uint8_t fewest = kUnlimited;
         for (const uint8_t count : edits.at)
             fewest = lesser(fewest, count);
@@ -130,8 +131,8 @@ int measure(Stream &stream, const TableView &table, const Search &search, uint8_
             continue;
         const PieceView &piece = table.piece_at(position);
         uint32_t counts[kLengths] = {};
-        measure_tile(search, piece.columns[search.column].search, piece.row_at(position), cut_for(histogram, search.want),
-                     codes + position, counts);
+        measure_tile(search, piece.columns[search.column].search, piece.row_at(position),
+                     cut_for(histogram, search.want), codes + position, counts);
         for (int edits = 0; search.want > 0 && edits < kLengths; ++edits)
             if (counts[edits] > 0)
                 histogram[edits] += counts[edits];

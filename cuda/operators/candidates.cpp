@@ -23,7 +23,8 @@ GPUEXT_SHARED uint64_t mask_of(const SixteenCodes *codes, uint8_t highest) {
     return mask;
 }
 
-void mask_codes(Stream &stream, const uint8_t *codes, uint8_t highest, uint32_t count, uint64_t *masks, uint32_t *ends) {
+void mask_codes(Stream &stream, const uint8_t *codes, uint8_t highest, uint32_t count, uint64_t *masks,
+                uint32_t *ends) {
     for_each_index(stream, count, 8, [=] GPUEXT_SHARED(uint32_t i) {
         masks[i] = mask_of(reinterpret_cast<const SixteenCodes *>(codes + size_t{i} * 64), highest);
         ends[i] = masks[i] ? count_bits(masks[i]) : 0;

@@ -101,7 +101,8 @@ uint32_t longest_text(const EngineColumnData &data) {
 
 // ASCII need not be decoded.
 bool has_multibyte(const EngineColumnData &data) {
-    return data.utf8 && std::accumulate(data.text, data.text + data.text_size, uint8_t{0}, std::bit_or<uint8_t>()) >= 0x80;
+    return data.utf8 &&
+           std::accumulate(data.text, data.text + data.text_size, uint8_t{0}, std::bit_or<uint8_t>()) >= 0x80;
 }
 
 bool holds(const EngineColumnData &data, EngineState state) {
@@ -114,15 +115,15 @@ Column::Column(Stream &stream, const EngineColumnData &data, Lifetime lifetime)
     : rows(data.rows), has_nulls(holds(data, ENGINE_NULL)), has_undecided(holds(data, ENGINE_UNDECIDED)) {
     const auto bring = [&](Buffer<uint8_t> &buffer, const void *host, size_t size) {
         const auto *bytes = static_cast<const uint8_t *>(host);
-        if (!host || (kSharesHostMemory && lifetime == Lifetime::Resident))
+        if (kSharesHostMemory && lifetime == Lifetime::Resident)
             return bytes;
         buffer = {stream, bytes, size, lifetime};
         return static_cast<const uint8_t *>(buffer.data());
     };
-    view.states = bring(states, data.states, rows);
+    view.states = bring(states, data.states, data.states ? rows : 0);
     view.values = bring(values, data.values, rows * engine_type_width(data.type));
     view.text = bring(text, data.text, data.text_size);
-    if (data.type == ENGINE_TEXT && rows > 0) {
+    if (data.type == ENGINE_TEXT && view.values && rows > 0) {
         longest = longest_text(data);
         build_search_layout(stream, *this, has_multibyte(data), lifetime);
     }

@@ -159,7 +159,8 @@ GPUEXT_SHARED inline Value distance(const EngineNode &node, const Value *values,
 }
 
 // Any node but a column, a scalar or a filter, given the values before it.
-GPUEXT_SHARED inline __attribute__((always_inline)) Value apply(const EngineProgram &program, const EngineNode &node, const Value *values, int edits) {
+GPUEXT_SHARED inline __attribute__((always_inline)) Value apply(const EngineProgram &program, const EngineNode &node,
+                                                                const Value *values, int edits) {
     const Value &a = values[node.args[0]];
     const Value &b = node.args[1] == ENGINE_NO_ARG ? a : values[node.args[1]];
     switch (node.op) {

@@ -18,10 +18,13 @@ class Row {
     }
 
     GPUEXT_SHARED uint64_t id() const { return piece_.row_ids[row_]; }
-    GPUEXT_SHARED Value column(const EngineNode &node) const { return piece_.columns[node.args[0]].load(row_, node.type); }
+    GPUEXT_SHARED Value column(const EngineNode &node) const {
+        return piece_.columns[node.args[0]].load(row_, node.type);
+    }
 
     GPUEXT_SHARED Value scalar(const EngineNode &node) const {
-        return scalar_value(source_.bound->scalars[node.args[0]], node.type, reinterpret_cast<const uint8_t *>(source_.bound + 1));
+        return scalar_value(source_.bound->scalars[node.args[0]], node.type,
+                            reinterpret_cast<const uint8_t *>(source_.bound + 1));
     }
 
     GPUEXT_SHARED int edits(int node) const {
@@ -111,7 +114,8 @@ struct HasHead {
 void rank_rows(Stream &stream, const RowSource &source, Slice slice, Best &best) {
     const Buffer<SortKey> keys(stream, slice.count);
     const Buffer<SortKey> better(stream, slice.count);
-    for_each_index(stream, slice.count, source.weight, RankRow{source, slice.first, best.threshold().value_or(SortKey{}), keys.data()});
+    for_each_index(stream, slice.count, source.weight,
+                   RankRow{source, slice.first, best.threshold().value_or(SortKey{}), keys.data()});
     SortKey *end = thrust::copy_if(stream.policy(slice.count), keys.data(), keys.end(), better.data(), IsDecided{});
     const size_t count = end - better.data();
     if (count == 0)
@@ -127,16 +131,19 @@ Buffer<uint64_t> select_rows(Stream &stream, const RowSource &source, Slice slic
                              const std::optional<SortKey> &threshold) {
     const Buffer<uint64_t> all(stream, size_t{slice.count} * width);
     const Buffer<uint32_t> kept(stream, slice.count);
-    for_each_index(stream, slice.count, source.weight, MakeRow{source, slice.first, threshold.value_or(SortKey{}), width, all.data()});
+    for_each_index(stream, slice.count, source.weight,
+                   MakeRow{source, slice.first, threshold.value_or(SortKey{}), width, all.data()});
     const thrust::counting_iterator<uint32_t> numbers(0);
-    const uint32_t *end = thrust::copy_if(stream.policy(slice.count), numbers, numbers + slice.count, kept.data(), HasHead{all.data(), width});
+    const uint32_t *end = thrust::copy_if(stream.policy(slice.count), numbers, numbers + slice.count, kept.data(),
+                                          HasHead{all.data(), width});
 
     Buffer<uint64_t> rows(stream, (end - kept.data()) * width);
     const uint64_t *from = all.data();
     const uint32_t *which = kept.data();
     uint64_t *to = rows.data();
-    for_each_index(stream, rows.size(), 2,
-                   [=] GPUEXT_SHARED(uint32_t word) { to[word] = from[size_t{which[word / width]} * width + word % width]; });
+    for_each_index(stream, rows.size(), 2, [=] GPUEXT_SHARED(uint32_t word) {
+        to[word] = from[size_t{which[word / width]} * width + word % width];
+    });
     return rows;
 }
 

@@ -121,7 +121,13 @@ Best Run::rank_candidates() const {
 }
 
 RowSource Run::source() const {
-    RowSource source{reinterpret_cast<const BoundProgram *>(scan_.bound.data()), table_.view(), candidates_.view(), 0, {}, {}, row_weight()};
+    RowSource source{reinterpret_cast<const BoundProgram *>(scan_.bound.data()),
+                     table_.view(),
+                     candidates_.view(),
+                     0,
+                     {},
+                     {},
+                     row_weight()};
     for (const Measured &measured : measured_) {
         if (!measured.term->exact())
             continue;
@@ -143,7 +149,8 @@ size_t Run::row_weight() const {
     for (const EngineNode *node = program.nodes; node < program.nodes + program.nnodes; ++node) {
         weight += 4;
         if (node->op == ENGINE_OP_DISTANCE)
-            weight += longest(program.nodes[node->args[ENGINE_ARG_SOURCE]]) * longest(program.nodes[node->args[ENGINE_ARG_TARGET]]);
+            weight += longest(program.nodes[node->args[ENGINE_ARG_SOURCE]]) *
+                      longest(program.nodes[node->args[ENGINE_ARG_TARGET]]);
     }
     return weight;
 }

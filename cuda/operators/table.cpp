@@ -30,7 +30,8 @@ Table::Table(Stream &stream, const EnginePiece *pieces, uint32_t npieces, uint32
     for (const EnginePiece *piece = pieces; piece < pieces + npieces; ++piece) {
         const uint32_t origin = piece->first_row - piece->first_row % kTileRows;
         views.push_back({view_.positions, origin, piece->first_row, piece->end_row, piece->first_block,
-                         piece->live ? next_live : nullptr, static_cast<const uint64_t *>(unwrap(piece->row_ids).view.values),
+                         piece->live ? next_live : nullptr,
+                         static_cast<const uint64_t *>(unwrap(piece->row_ids).view.values),
                          columns_.data() + views.size() * ncolumns});
         view_.positions += divide_up(piece->end_row - origin, kTileRows) * kTileRows;
         if (piece->live)

@@ -14,8 +14,9 @@ std::vector<Term> Term::find_all(const EngineProgram &program, const EngineBindi
     std::vector<Term> terms;
     for (int i = 0; i < program.nnodes; ++i) {
         const EngineNode &node = program.nodes[i];
-        scalars[i] = node.op == ENGINE_OP_SCALAR ? scalar_value(bindings.scalars[node.args[0]], node.type, bindings.text)
-                                                 : Value::undecided();
+        scalars[i] = node.op == ENGINE_OP_SCALAR
+                         ? scalar_value(bindings.scalars[node.args[0]], node.type, bindings.text)
+                         : Value::undecided();
         if (Term term(program, bindings); node.op == ENGINE_OP_DISTANCE && term.bind(i, scalars))
             terms.push_back(term);
     }
@@ -24,7 +25,8 @@ std::vector<Term> Term::find_all(const EngineProgram &program, const EngineBindi
 
 bool Term::bind(int node, const Value *scalars) {
     const EngineNode &call = program_->nodes[node];
-    const int side = program_->nodes[call.args[ENGINE_ARG_SOURCE]].op == ENGINE_OP_COLUMN ? ENGINE_ARG_SOURCE : ENGINE_ARG_TARGET;
+    const int side =
+        program_->nodes[call.args[ENGINE_ARG_SOURCE]].op == ENGINE_OP_COLUMN ? ENGINE_ARG_SOURCE : ENGINE_ARG_TARGET;
     if (program_->nodes[call.args[side]].op != ENGINE_OP_COLUMN)
         return false;
     for (int i = 0; i < ENGINE_MAX_ARGS; ++i) {
@@ -124,7 +126,8 @@ Search Term::unlimited() const {
 }
 
 Limits Term::limits(uint32_t longest, const std::optional<SortKey> &threshold) const {
-    Limits found{{pattern_, column_, {}, kLengths, -1, 0}, -1, false, may_need(Value::null(), Value::null(), threshold)};
+    Limits found{
+        {pattern_, column_, {}, kLengths, -1, 0}, -1, false, may_need(Value::null(), Value::null(), threshold)};
     std::fill_n(found.search.limits, kLengths, -1);
     for (int length = 0; length <= static_cast<int>(longest); ++length) {
         const int limit = limit_at(length, threshold);

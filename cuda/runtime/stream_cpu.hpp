@@ -17,7 +17,8 @@ constexpr uint32_t kSliceRows = 1U << 18;
 
 class Stream {
   public:
-    Stream(void * /* buffer */, size_t /* size */, EngineInterrupt interrupt, void *arg) : interrupt_(interrupt), arg_(arg) {}
+    Stream(void * /* buffer */, size_t /* size */, EngineInterrupt interrupt, void *arg)
+        : interrupt_(interrupt), arg_(arg) {}
     Stream(const Stream &) = delete;
 
     static void *allocate(size_t bytes, Lifetime lifetime);

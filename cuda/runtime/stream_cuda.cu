@@ -70,7 +70,8 @@ Stream::~Stream() {
 
 void *Stream::allocate(size_t bytes, Lifetime lifetime) {
     void *memory = nullptr;
-    check(cudaMallocFromPoolAsync(&memory, bytes, lifetime == Lifetime::Scratch ? scratch_pool : resident_pool, handle_));
+    check(
+        cudaMallocFromPoolAsync(&memory, bytes, lifetime == Lifetime::Scratch ? scratch_pool : resident_pool, handle_));
     return memory;
 }
 

@@ -20,145 +20,182 @@
 
 #define MAX_FIELDS 12
 
-typedef struct Row {
-    Datum values[MAX_FIELDS];
-    bool nulls[MAX_FIELDS];
-    int count;
+typedef struct Row
+{
+	Datum values[MAX_FIELDS];
+	bool nulls[MAX_FIELDS];
+	int count;
 } Row;
 
-static void put_if(Row *row, bool known, Datum value) {
-    row->values[row->count] = value;
-    row->nulls[row->count++] = !known;
+static void
+put_if(Row *row, bool known, Datum value)
+{
+	row->values[row->count] = value;
+	row->nulls[row->count++] = !known;
 }
 
-static void put(Row *row, Datum value) { put_if(row, true, value); }
+static void
+put(Row *row, Datum value)
+{
+	put_if(row, true, value);
+}
 
-static void put_count(Row *row, bool known, uint64 count) { put_if(row, known, Int64GetDatum((int64) count)); }
+static void
+put_count(Row *row, bool known, uint64 count)
+{
+	put_if(row, known, Int64GetDatum((int64) count));
+}
 
-static void put_text(Row *row, const char *text) { put_if(row, text != NULL, text ? CStringGetTextDatum(text) : 0); }
+static void
+put_text(Row *row, const char *text)
+{
+	put_if(row, text != NULL, text ? CStringGetTextDatum(text) : 0);
+}
 
-static void add_row(FunctionCallInfo fcinfo, Row *row) {
-    ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+static void
+add_row(FunctionCallInfo fcinfo, Row *row)
+{
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
 
-    if (row->count != result->setDesc->natts)
-        elog(ERROR, "incorrect number of output arguments");
-    tuplestore_putvalues(result->setResult, result->setDesc, row->values, row->nulls);
+	if (row->count != result->setDesc->natts)
+		elog(ERROR, "incorrect number of output arguments");
+	tuplestore_putvalues(result->setResult, result->setDesc, row->values, row->nulls);
 }
 
 /* One request outside any scan.  Returns a copy of the reply's items, or NULL. */
-void *ask_service(RequestKind kind, Oid relation, size_t item_size, uint32 *count, Reason *problem) {
-    Channel *channel = channel_create();
-    void *items = NULL;
-    Reply reply;
+void *
+ask_service(RequestKind kind, Oid relation, size_t item_size, uint32 *count, Reason *problem)
+{
+	Channel *channel = channel_create();
+	void *items = NULL;
+	Reply reply;
 
-    *count = 0;
-    if (channel_open(channel, true)) {
-        *(RelationKey *) channel_slot(channel, 0) = (RelationKey){.database = MyDatabaseId, .relation = relation};
-        if (channel_send(channel, kind, 0) && channel_receive(channel, &reply)) {
-            *count = reply.count;
-            items = memcpy(palloc(reply.count * item_size), channel_reply_body(channel), reply.count * item_size);
-        }
-    }
-    *problem = channel->problem;
-    channel_close(channel);
-    return items;
+	*count = 0;
+	if (channel_open(channel, true))
+	{
+		*(RelationKey *) channel_slot(channel, 0) =
+			(RelationKey){.database = MyDatabaseId, .relation = relation};
+		if (channel_send(channel, kind, 0) && channel_receive(channel, &reply))
+		{
+			*count = reply.count;
+			items =
+				memcpy(palloc(reply.count * item_size), channel_reply_body(channel), reply.count * item_size);
+		}
+	}
+	*problem = channel->problem;
+	channel_close(channel);
+	return items;
 }
 
-static const Hello *ask_counters(const DeviceCounters **counters, Reason *problem) {
-    uint32 count;
+static const Hello *
+ask_counters(const DeviceCounters **counters, Reason *problem)
+{
+	uint32 count;
 
-    *counters = ask_service(REQUEST_COUNTERS, InvalidOid, sizeof(DeviceCounters), &count, problem);
-    return *counters ? service_hello(false, problem) : NULL;
+	*counters = ask_service(REQUEST_COUNTERS, InvalidOid, sizeof(DeviceCounters), &count, problem);
+	return *counters ? service_hello(false, problem) : NULL;
 }
 
 PG_FUNCTION_INFO_V1(gpuext_devices);
 
-Datum gpuext_devices(PG_FUNCTION_ARGS) {
-    const DeviceCounters *counters;
-    Reason problem;
-    const Hello *service = ask_counters(&counters, &problem);
+Datum
+gpuext_devices(PG_FUNCTION_ARGS)
+{
+	const DeviceCounters *counters;
+	Reason problem;
+	const Hello *service = ask_counters(&counters, &problem);
 
-    InitMaterializedSRF(fcinfo, 0);
-    for (int device = DEVICE_COUNT - 1; device >= 0; device--) {
-        const DeviceInfo *info = service ? &service->devices[device] : NULL;
-        bool available = info && info->available;
-        Row row = {0};
+	InitMaterializedSRF(fcinfo, 0);
+	for (int device = DEVICE_COUNT - 1; device >= 0; device--)
+	{
+		const DeviceInfo *info = service ? &service->devices[device] : NULL;
+		bool available = info && info->available;
+		Row row = {0};
 
-        put_text(&row, device_name(device));
-        put(&row, BoolGetDatum(available));
-        put_text(&row, available ? info->engine.model : NULL);
-        put_if(&row, available, Int32GetDatum(available ? (int32) info->engine.units : 0));
-        put_count(&row, available, available ? counters[device].cache_bytes : 0);
-        put_count(&row, available, available ? info->cache_limit : 0);
-        put_if(&row, service != NULL, Int32GetDatum(service ? (int32) service->pid : 0));
-        put(&row, Int32GetDatum(service_status().restarts));
-        put_text(&row, available ? NULL : info ? info->problem : problem.text);
-        put_text(&row, service ? NULL : problem.hint);
-        add_row(fcinfo, &row);
-    }
-    return (Datum) 0;
+		put_text(&row, device_name(device));
+		put(&row, BoolGetDatum(available));
+		put_text(&row, available ? info->engine.model : NULL);
+		put_if(&row, available, Int32GetDatum(available ? (int32) info->engine.units : 0));
+		put_count(&row, available, available ? counters[device].cache_bytes : 0);
+		put_count(&row, available, available ? info->cache_limit : 0);
+		put_if(&row, service != NULL, Int32GetDatum(service ? (int32) service->pid : 0));
+		put(&row, Int32GetDatum(service_status().restarts));
+		put_text(&row, available ? NULL : info ? info->problem : problem.text);
+		put_text(&row, service ? NULL : problem.hint);
+		add_row(fcinfo, &row);
+	}
+	return (Datum) 0;
 }
 
 PG_FUNCTION_INFO_V1(gpuext_stat);
 
-Datum gpuext_stat(PG_FUNCTION_ARGS) {
-    const DeviceCounters *counters;
-    Reason problem;
-    const Hello *service = ask_counters(&counters, &problem);
+Datum
+gpuext_stat(PG_FUNCTION_ARGS)
+{
+	const DeviceCounters *counters;
+	Reason problem;
+	const Hello *service = ask_counters(&counters, &problem);
 
-    InitMaterializedSRF(fcinfo, 0);
-    for (int device = DEVICE_COUNT - 1; service && device >= 0; device--) {
-        const DeviceCounters *total = &counters[device];
-        double seconds = (double) total->device_ns / 1e9;
-        Row row = {0};
+	InitMaterializedSRF(fcinfo, 0);
+	for (int device = DEVICE_COUNT - 1; service && device >= 0; device--)
+	{
+		const DeviceCounters *total = &counters[device];
+		double seconds = (double) total->device_ns / 1e9;
+		Row row = {0};
 
-        if (!service->devices[device].available)
-            continue;
-        put_text(&row, device_name(device));
-        put_count(&row, true, total->scans);
-        put_count(&row, true, total->rows_cached);
-        put_count(&row, true, total->rows_streamed);
-        put_count(&row, true, total->bytes_to_device);
-        put(&row, Float8GetDatum(seconds * 1000));
-        put(&row, Float8GetDatum(seconds * device_watts(service, device)));
-        put_count(&row, true, total->evictions);
-        put_count(&row, true, total->failures);
-        add_row(fcinfo, &row);
-    }
-    return (Datum) 0;
+		if (!service->devices[device].available)
+			continue;
+		put_text(&row, device_name(device));
+		put_count(&row, true, total->scans);
+		put_count(&row, true, total->rows_cached);
+		put_count(&row, true, total->rows_streamed);
+		put_count(&row, true, total->bytes_to_device);
+		put(&row, Float8GetDatum(seconds * 1000));
+		put(&row, Float8GetDatum(seconds * device_watts(service, device)));
+		put_count(&row, true, total->evictions);
+		put_count(&row, true, total->failures);
+		add_row(fcinfo, &row);
+	}
+	return (Datum) 0;
 }
 
 /* As pg_stats does, this leaves out tables whose rows the user may not all see. */
-static bool may_see_table(Oid relation) {
-    bool missing = false;
+static bool
+may_see_table(Oid relation)
+{
+	bool missing = false;
 
-    return pg_class_aclcheck_ext(relation, GetUserId(), ACL_SELECT, &missing) == ACLCHECK_OK && !missing &&
-           check_enable_rls(relation, InvalidOid, true) != RLS_ENABLED;
+	return pg_class_aclcheck_ext(relation, GetUserId(), ACL_SELECT, &missing) == ACLCHECK_OK && !missing &&
+		   check_enable_rls(relation, InvalidOid, true) != RLS_ENABLED;
 }
 
 PG_FUNCTION_INFO_V1(gpuext_cache);
 
-Datum gpuext_cache(PG_FUNCTION_ARGS) {
-    Reason problem;
-    uint32 count;
-    const CacheEntry *entries = ask_service(REQUEST_LIST_CACHE, InvalidOid, sizeof(CacheEntry), &count, &problem);
+Datum
+gpuext_cache(PG_FUNCTION_ARGS)
+{
+	Reason problem;
+	uint32 count;
+	const CacheEntry *entries =
+		ask_service(REQUEST_LIST_CACHE, InvalidOid, sizeof(CacheEntry), &count, &problem);
 
-    InitMaterializedSRF(fcinfo, 0);
-    for (uint32 i = 0; i < count; i++) {
-        const CacheEntry *entry = &entries[i];
-        AttrNumber attribute = column_key_attribute(&entry->key);
-        const char *name = attribute ? get_attname(entry->relation, attribute, true) : NULL;
-        Row row = {0};
+	InitMaterializedSRF(fcinfo, 0);
+	for (uint32 i = 0; i < count; i++)
+	{
+		const CacheEntry *entry = &entries[i];
+		AttrNumber attribute = column_key_attribute(&entry->key);
+		const char *name = attribute ? get_attname(entry->relation, attribute, true) : NULL;
+		Row row = {0};
 
-        if (!may_see_table(entry->relation))
-            continue;
-        put(&row, ObjectIdGetDatum(entry->relation));
-        put_text(&row, name ? name : entry->label.text);
-        put_count(&row, true, entry->rows);
-        put_count(&row, true, entry->blocks);
-        put_count(&row, true, entry->host_bytes);
-        put_count(&row, true, entry->gpu_bytes);
-        add_row(fcinfo, &row);
-    }
-    return (Datum) 0;
+		if (!may_see_table(entry->relation))
+			continue;
+		put(&row, ObjectIdGetDatum(entry->relation));
+		put_text(&row, name ? name : entry->label.text);
+		put_count(&row, true, entry->rows);
+		put_count(&row, true, entry->blocks);
+		put_count(&row, true, entry->host_bytes);
+		put_count(&row, true, entry->gpu_bytes);
+		add_row(fcinfo, &row);
+	}
+	return (Datum) 0;
 }

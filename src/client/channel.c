@@ -29,14 +29,21 @@
 #define START_TIMEOUT_MS 30000
 #define START_POLL_MS 5
 
-/* The service has stalled if it misses this many heartbeats.  It is then left alone for as long. */
-#define SILENCE_MS (10 * HEARTBEAT_MS)
+/* A service that is silent for this long has stalled.  It is then left alone for as long. */
+#define SILENCE_MS 10000
+StaticAssertDecl(SILENCE_MS >= 5 * HEARTBEAT_MS, "a few heartbeats must fit");
 
-struct Connection {
-    enum { UNUSED, IDLE, TAKEN } state;
-    int socket;
-    char *buffer;
-    uint64 instance;
+struct Connection
+{
+	enum
+	{
+		UNUSED,
+		IDLE,
+		TAKEN
+	} state;
+	int socket;
+	char *buffer;
+	uint64 instance;
 };
 
 static Connection connections[MAX_CONNECTIONS];
@@ -45,244 +52,322 @@ static const Board *board;
 static uint64 stalled_instance;
 static TimestampTz stalled_at;
 
-static int count_connections(int state) {
-    int count = 0;
+static int
+count_connections(int state)
+{
+	int count = 0;
 
-    for (int i = 0; i < MAX_CONNECTIONS; i++)
-        count += (int) connections[i].state == state;
-    return count;
+	for (int i = 0; i < MAX_CONNECTIONS; i++)
+		count += (int) connections[i].state == state;
+	return count;
 }
 
 /* A scan that has finished should then not keep its channel for a rescan. */
-bool channels_are_scarce(void) { return count_connections(TAKEN) > MAX_CONNECTIONS / 2; }
-
-static void disconnect(Connection *connection) {
-    if (connection->buffer)
-        munmap(connection->buffer, CHANNEL_BUFFER_SIZE);
-    close(connection->socket);
-    ReleaseExternalFD();
-    *connection = (Connection){.state = UNUSED};
+bool
+channels_are_scarce(void)
+{
+	return count_connections(TAKEN) > MAX_CONNECTIONS / 2;
 }
 
-static void abandon(void *arg) {
-    Channel *channel = arg;
-
-    if (channel->connection)
-        disconnect(channel->connection);
-    channel->connection = NULL;
-    channel->waiting = false;
+static void
+disconnect(Connection *connection)
+{
+	if (connection->buffer)
+		munmap(connection->buffer, CHANNEL_BUFFER_SIZE);
+	close(connection->socket);
+	ReleaseExternalFD();
+	*connection = (Connection){.state = UNUSED};
 }
 
-static bool lose(Channel *channel, const char *text) {
-    abandon(channel);
-    return give_reason(&channel->problem, text, "The server log may say more.");
+static void
+abandon(void *arg)
+{
+	Channel *channel = arg;
+
+	if (channel->connection)
+		disconnect(channel->connection);
+	channel->connection = NULL;
+	channel->waiting = false;
 }
 
-Channel *channel_create(void) {
-    Channel *channel = palloc0(sizeof(Channel));
-
-    channel->callback.func = abandon;
-    channel->callback.arg = channel;
-    MemoryContextRegisterResetCallback(CurrentMemoryContext, &channel->callback);
-    return channel;
+static bool
+lose(Channel *channel, const char *text)
+{
+	abandon(channel);
+	return give_reason(&channel->problem, text, "The server log may say more.");
 }
 
-static bool receive_message(Channel *channel, struct msghdr *message) {
-    int socket = channel->connection->socket;
-    TimestampTz deadline = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), SILENCE_MS);
+Channel *
+channel_create(void)
+{
+	Channel *channel = palloc0(sizeof(Channel));
 
-    for (;;) {
-        ssize_t received = recvmsg(socket, message, MSG_CMSG_CLOEXEC);
-        long timeout;
-
-        if (received == (ssize_t) message->msg_iov->iov_len)
-            return true;
-        if (received >= 0 || (errno != EAGAIN && errno != EINTR))
-            return lose(channel, "the connection to the gpuext service was lost");
-
-        timeout = TimestampDifferenceMilliseconds(GetCurrentTimestamp(), deadline);
-        if (timeout == 0) {
-            stalled_instance = channel->connection->instance;
-            stalled_at = GetCurrentTimestamp();
-            return lose(channel, "the gpuext service does not answer");
-        }
-        if (WaitLatchOrSocket(MyLatch, WL_LATCH_SET | WL_SOCKET_READABLE | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, socket, timeout,
-                              PG_WAIT_EXTENSION) & WL_LATCH_SET)
-            ResetLatch(MyLatch);
-        CHECK_FOR_INTERRUPTS();
-    }
+	channel->callback.func = abandon;
+	channel->callback.arg = channel;
+	MemoryContextRegisterResetCallback(CurrentMemoryContext, &channel->callback);
+	return channel;
 }
 
-static void *map_and_close(int descriptor, size_t size, int protection) {
-    void *memory = mmap(NULL, size, protection, MAP_SHARED, descriptor, 0);
+static bool
+receive_message(Channel *channel, struct msghdr *message)
+{
+	int socket = channel->connection->socket;
+	TimestampTz deadline = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), SILENCE_MS);
 
-    close(descriptor);
-    return memory == MAP_FAILED ? NULL : memory;
+	for (;;)
+	{
+		ssize_t received = recvmsg(socket, message, MSG_CMSG_CLOEXEC);
+		long timeout;
+
+		if (received == (ssize_t) message->msg_iov->iov_len)
+			return true;
+		if (received >= 0 || (errno != EAGAIN && errno != EINTR))
+			return lose(channel, "the connection to the gpuext service was lost");
+
+		timeout = TimestampDifferenceMilliseconds(GetCurrentTimestamp(), deadline);
+		if (timeout == 0)
+		{
+			stalled_instance = channel->connection->instance;
+			stalled_at = GetCurrentTimestamp();
+			return lose(channel, "the gpuext service does not answer");
+		}
+		if (WaitLatchOrSocket(MyLatch, WL_LATCH_SET | WL_SOCKET_READABLE | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
+							  socket, timeout, PG_WAIT_EXTENSION) &
+			WL_LATCH_SET)
+			ResetLatch(MyLatch);
+		CHECK_FOR_INTERRUPTS();
+	}
 }
 
-static bool receive_hello(Channel *channel) {
-    Connection *connection = channel->connection;
-    int descriptors[2];
-    union {
-        struct cmsghdr header;
-        char space[CMSG_SPACE(sizeof(descriptors))];
-    } control = {0};
-    Hello greeting;
-    struct iovec body = {.iov_base = &greeting, .iov_len = sizeof(greeting)};
-    struct msghdr message = {.msg_iov = &body, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof(control)};
-    const Board *new_board;
+static void *
+map_and_close(int descriptor, size_t size, int protection)
+{
+	void *memory = mmap(NULL, size, protection, MAP_SHARED, descriptor, 0);
 
-    if (!receive_message(channel, &message))
-        return false;
-    if (control.header.cmsg_len != CMSG_LEN(sizeof(descriptors)))
-        return lose(channel, "there are too many open files");
-    memcpy(descriptors, CMSG_DATA(&control.header), sizeof(descriptors));
-    connection->buffer = map_and_close(descriptors[0], CHANNEL_BUFFER_SIZE, PROT_READ | PROT_WRITE);
-    new_board = map_and_close(descriptors[1], sizeof(Board), PROT_READ);
-    if (board)
-        munmap((void *) board, sizeof(Board));
-    board = new_board;
-
-    if (!connection->buffer)
-        return lose(channel, "the gpuext service's buffer could not be mapped");
-    if (greeting.version != PROTOCOL_VERSION)
-        return lose(channel, "gpuext was upgraded and the server has not been restarted");
-    if (greeting.instance != connection->instance)
-        return lose(channel, "the gpuext service is restarting");
-    hello = greeting;
-    return true;
+	close(descriptor);
+	return memory == MAP_FAILED ? NULL : memory;
 }
 
-static bool connect_to_service(Channel *channel, Connection *connection, uint64 instance) {
-    struct sockaddr_un address = {.sun_family = AF_UNIX, .sun_path = PROTOCOL_SOCKET};
+static bool
+receive_hello(Channel *channel)
+{
+	Connection *connection = channel->connection;
+	int descriptors[2];
+	union
+	{
+		struct cmsghdr header;
+		char space[CMSG_SPACE(sizeof(descriptors))];
+	} control = {0};
+	Hello greeting;
+	struct iovec body = {.iov_base = &greeting, .iov_len = sizeof(greeting)};
+	struct msghdr message = {
+		.msg_iov = &body, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof(control)};
+	const Board *new_board;
 
-    if (!AcquireExternalFD())
-        return give_reason(&channel->problem, "there are too many open files", NULL);
-    *connection = (Connection){.state = TAKEN, .socket = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), .instance = instance};
-    channel->connection = connection;
-    if (connect(connection->socket, (struct sockaddr *) &address, sizeof(address)) != 0)
-        return lose(channel, psprintf("the gpuext service could not be reached: %m"));
-    return receive_hello(channel);
+	if (!receive_message(channel, &message))
+		return false;
+	if (control.header.cmsg_len != CMSG_LEN(sizeof(descriptors)))
+		return lose(channel, "there are too many open files");
+	memcpy(descriptors, CMSG_DATA(&control.header), sizeof(descriptors));
+	connection->buffer = map_and_close(descriptors[0], CHANNEL_BUFFER_SIZE, PROT_READ | PROT_WRITE);
+	new_board = map_and_close(descriptors[1], sizeof(Board), PROT_READ);
+	if (board)
+		munmap((void *) board, sizeof(Board));
+	board = new_board;
+
+	if (!connection->buffer)
+		return lose(channel, "the gpuext service's buffer could not be mapped");
+	if (greeting.version != PROTOCOL_VERSION)
+		return lose(channel, "gpuext was upgraded and the server has not been restarted");
+	if (greeting.instance != connection->instance)
+		return lose(channel, "the gpuext service is restarting");
+	hello = greeting;
+	return true;
+}
+
+static bool
+connect_to_service(Channel *channel, Connection *connection, uint64 instance)
+{
+	struct sockaddr_un address = {.sun_family = AF_UNIX, .sun_path = PROTOCOL_SOCKET};
+
+	if (!AcquireExternalFD())
+		return give_reason(&channel->problem, "there are too many open files", NULL);
+	*connection = (Connection){.state = TAKEN,
+							   .socket = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0),
+							   .instance = instance};
+	channel->connection = connection;
+	if (connect(connection->socket, (struct sockaddr *) &address, sizeof(address)) != 0)
+		return lose(channel, psprintf("the gpuext service could not be reached: %m"));
+	return receive_hello(channel);
 }
 
 /* A patient caller waits for a service that is starting. */
-static bool find_service(bool patient, uint64 *instance, Reason *problem) {
-    ServiceStatus status = service_status();
+static bool
+find_service(bool patient, uint64 *instance, Reason *problem)
+{
+	ServiceStatus status = service_status();
 
-    for (int waited = 0; patient && status.state == SERVICE_STARTING && waited < START_TIMEOUT_MS; waited += START_POLL_MS) {
-        (void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, START_POLL_MS, PG_WAIT_EXTENSION);
-        ResetLatch(MyLatch);
-        CHECK_FOR_INTERRUPTS();
-        status = service_status();
-    }
-    if (status.state == SERVICE_NOT_PRELOADED)
-        return give_reason(problem, "gpuext is not preloaded", "Add gpuext to shared_preload_libraries and restart the server.");
-    if (status.state == SERVICE_DOWN)
-        return give_reason(problem, psprintf("the gpuext service is not running (%s)", status.last_exit), "The server log says more.");
-    if (status.state == SERVICE_STARTING)
-        return give_reason(problem, "the gpuext service has not started yet", "If this lasts, check the server log and max_worker_processes.");
-    if (status.instance == stalled_instance && !TimestampDifferenceExceeds(stalled_at, GetCurrentTimestamp(), SILENCE_MS))
-        return give_reason(problem, "the gpuext service does not answer", NULL);
-    *instance = status.instance;
-    return true;
+	for (int waited = 0; patient && status.state == SERVICE_STARTING && waited < START_TIMEOUT_MS;
+		 waited += START_POLL_MS)
+	{
+		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, START_POLL_MS,
+						 PG_WAIT_EXTENSION);
+		ResetLatch(MyLatch);
+		CHECK_FOR_INTERRUPTS();
+		status = service_status();
+	}
+	if (status.state == SERVICE_NOT_PRELOADED)
+		return give_reason(problem, "gpuext is not preloaded",
+						   "Add gpuext to shared_preload_libraries and restart the server.");
+	if (status.state == SERVICE_DOWN)
+		return give_reason(problem, psprintf("the gpuext service is not running (%s)", status.last_exit),
+						   "The server log says more.");
+	if (status.state == SERVICE_STARTING)
+		return give_reason(problem, "the gpuext service has not started yet",
+						   "If this lasts, check the server log and max_worker_processes.");
+	if (status.instance == stalled_instance &&
+		!TimestampDifferenceExceeds(stalled_at, GetCurrentTimestamp(), SILENCE_MS))
+		return give_reason(problem, "the gpuext service does not answer", NULL);
+	*instance = status.instance;
+	return true;
 }
 
-bool channel_open(Channel *channel, bool patient) {
-    Connection *unused = NULL;
-    uint64 instance;
+bool
+channel_open(Channel *channel, bool patient)
+{
+	Connection *unused = NULL;
+	uint64 instance;
 
-    Assert(channel->connection == NULL);
-    if (!find_service(patient, &instance, &channel->problem))
-        return false;
-    for (Connection *connection = connections; connection < connections + MAX_CONNECTIONS; connection++) {
-        if (connection->state == IDLE && connection->instance != instance)
-            disconnect(connection);
-        if (connection->state == IDLE) {
-            connection->state = TAKEN;
-            channel->connection = connection;
-            return true;
-        }
-        if (connection->state == UNUSED)
-            unused = connection;
-    }
-    if (!unused)
-        return give_reason(&channel->problem, psprintf("the session has %d scans open on a device already", MAX_CONNECTIONS), NULL);
-    return connect_to_service(channel, unused, instance);
+	Assert(channel->connection == NULL);
+	if (!find_service(patient, &instance, &channel->problem))
+		return false;
+	for (Connection *connection = connections; connection < connections + MAX_CONNECTIONS; connection++)
+	{
+		if (connection->state == IDLE && connection->instance != instance)
+			disconnect(connection);
+		if (connection->state == IDLE)
+		{
+			connection->state = TAKEN;
+			channel->connection = connection;
+			return true;
+		}
+		if (connection->state == UNUSED)
+			unused = connection;
+	}
+	if (!unused)
+		return give_reason(&channel->problem,
+						   psprintf("the session has %d scans open on a device already", MAX_CONNECTIONS),
+						   NULL);
+	return connect_to_service(channel, unused, instance);
 }
 
 /* Ends the channel's scan, if any.  A request in progress is cancelled by disconnecting. */
-void channel_close(Channel *channel) {
-    if (channel->connection && !channel->waiting && count_connections(IDLE) < MAX_IDLE && channel_send(channel, REQUEST_CLOSE, 0)) {
-        channel->connection->state = IDLE;
-        channel->connection = NULL;
-    }
-    abandon(channel);
+void
+channel_close(Channel *channel)
+{
+	if (channel->connection && !channel->waiting && count_connections(IDLE) < MAX_IDLE &&
+		channel_send(channel, REQUEST_CLOSE, 0))
+	{
+		channel->connection->state = IDLE;
+		channel->connection = NULL;
+	}
+	abandon(channel);
 }
 
-void *channel_slot(const Channel *channel, int slot) { return channel->connection->buffer + slot * SLOT_SIZE; }
-
-const void *channel_reply_body(const Channel *channel) { return channel->connection->buffer + REPLY_OFFSET; }
-
-bool channel_send(Channel *channel, RequestKind kind, int slot) {
-    Request request = {.kind = kind, .slot = slot};
-
-    if (send(channel->connection->socket, &request, sizeof(request), MSG_NOSIGNAL) != sizeof(request))
-        return lose(channel, "the connection to the gpuext service was lost");
-    channel->waiting = kind != REQUEST_CLOSE;
-    return true;
+void *
+channel_slot(const Channel *channel, int slot)
+{
+	return channel->connection->buffer + slot * SLOT_SIZE;
 }
 
-bool channel_receive(Channel *channel, Reply *reply) {
-    struct iovec body = {.iov_base = reply, .iov_len = sizeof(*reply)};
-    struct msghdr message = {.msg_iov = &body, .msg_iovlen = 1};
-
-    do {
-        if (!receive_message(channel, &message))
-            return false;
-    } while (reply->status == REPLY_WORKING);
-    channel->waiting = false;
-    return reply->status == REPLY_OK || lose(channel, psprintf("the device failed: %.*s", MESSAGE_SIZE, reply->message));
+const void *
+channel_reply_body(const Channel *channel)
+{
+	return channel->connection->buffer + REPLY_OFFSET;
 }
 
-const Hello *service_hello(bool patient, Reason *problem) {
-    uint64 instance;
-    Channel *channel;
+bool
+channel_send(Channel *channel, RequestKind kind, int slot)
+{
+	Request request = {.kind = kind, .slot = slot};
 
-    if (!find_service(patient, &instance, problem))
-        return NULL;
-    if (hello.instance == instance)
-        return &hello;
+	if (send(channel->connection->socket, &request, sizeof(request), MSG_NOSIGNAL) != sizeof(request))
+		return lose(channel, "the connection to the gpuext service was lost");
+	channel->waiting = kind != REQUEST_CLOSE;
+	return true;
+}
 
-    channel = channel_create();
-    if (!channel_open(channel, patient)) {
-        *problem = channel->problem;
-        return NULL;
-    }
-    channel_close(channel);
-    return &hello;
+bool
+channel_receive(Channel *channel, Reply *reply)
+{
+	struct iovec body = {.iov_base = reply, .iov_len = sizeof(*reply)};
+	struct msghdr message = {.msg_iov = &body, .msg_iovlen = 1};
+
+	do
+	{
+		if (!receive_message(channel, &message))
+			return false;
+	} while (reply->status == REPLY_WORKING);
+	channel->waiting = false;
+	return reply->status == REPLY_OK ||
+		   lose(channel, psprintf("the device failed: %.*s", MESSAGE_SIZE, reply->message));
+}
+
+const Hello *
+service_hello(bool patient, Reason *problem)
+{
+	uint64 instance;
+	Channel *channel;
+
+	if (!find_service(patient, &instance, problem))
+		return NULL;
+	if (hello.instance == instance)
+		return &hello;
+
+	channel = channel_create();
+	if (!channel_open(channel, patient))
+	{
+		*problem = channel->problem;
+		return NULL;
+	}
+	channel_close(channel);
+	return &hello;
 }
 
 /* An estimate, after service_hello(). */
-uint32 service_cached_blocks(const RelationKey *relation, const ColumnKey *column) {
-    return board ? board->blocks[board_cell(relation, column)] : 0;
+uint32
+service_cached_blocks(const RelationKey *relation, const ColumnKey *column)
+{
+	return board ? board->blocks[board_cell(relation, column)] : 0;
 }
 
 /* Follows gpuext.device.  Asking for cuda and not getting it is an error. */
-bool service_choose_device(DeviceKind *device, Reason *problem) {
-    const Hello *service = service_hello(gpuext_mode == MODE_ALWAYS || gpuext_device == DEVICE_CUDA, problem);
-    bool has_gpu = service && service->devices[DEVICE_CUDA].available;
+bool
+service_choose_device(DeviceKind *device, Reason *problem)
+{
+	const Hello *service = service_hello(gpuext_mode == MODE_ALWAYS || gpuext_device == DEVICE_CUDA, problem);
+	bool has_gpu = service && service->devices[DEVICE_CUDA].available;
 
-    if (gpuext_device == DEVICE_CUDA && !has_gpu) {
-        if (service)
-            give_reason(problem, service->devices[DEVICE_CUDA].problem, "Set gpuext.device to auto or cpu.");
-        report_reason(ERROR, ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "gpuext.device is cuda, but no GPU is available", problem);
-    }
-    *device = has_gpu && gpuext_device != DEVICE_CPU ? DEVICE_CUDA : DEVICE_CPU;
-    return service != NULL;
+	if (gpuext_device == DEVICE_CUDA && !has_gpu)
+	{
+		if (service)
+			give_reason(problem, service->devices[DEVICE_CUDA].problem, "Set gpuext.device to auto or cpu.");
+		report_reason(ERROR, ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+					  "gpuext.device is cuda, but no GPU is available", problem);
+	}
+	*device = has_gpu && gpuext_device != DEVICE_CPU ? DEVICE_CUDA : DEVICE_CPU;
+	return service != NULL;
 }
 
-const char *device_name(DeviceKind device) { return device == DEVICE_CUDA ? "cuda:0" : "cpu"; }
+const char *
+device_name(DeviceKind device)
+{
+	return device == DEVICE_CUDA ? "cuda:0" : "cpu";
+}
 
-void report_reason(int level, int sqlstate, const char *message, const Reason *reason) {
-    ereport(level, (errcode(sqlstate), errmsg("%s: %s", message, reason->text), reason->hint ? errhint("%s", reason->hint) : 0));
+void
+report_reason(int level, int sqlstate, const char *message, const Reason *reason)
+{
+	ereport(level, (errcode(sqlstate), errmsg("%s: %s", message, reason->text),
+					reason->hint ? errhint("%s", reason->hint) : 0));
 }

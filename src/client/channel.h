@@ -13,11 +13,12 @@ typedef struct Connection Connection;
  * The use of one connection, or of none.  If its memory context goes away first,
  * as after an error, the connection is closed and the service drops its work.
  */
-typedef struct Channel {
-    Connection *connection;
-    bool waiting; /* for a reply */
-    Reason problem; /* why the last call returned false */
-    MemoryContextCallback callback;
+typedef struct Channel
+{
+	Connection *connection;
+	bool waiting;	/* for a reply */
+	Reason problem; /* why the last call returned false */
+	MemoryContextCallback callback;
 } Channel;
 
 extern Channel *channel_create(void);

@@ -47,9 +47,10 @@
 
 #define EXIT_GRACE_MS 2000
 
-typedef struct SharedStatus {
-    slock_t mutex;
-    ServiceStatus status;
+typedef struct SharedStatus
+{
+	slock_t mutex;
+	ServiceStatus status;
 } SharedStatus;
 
 static SharedStatus *shared;
@@ -64,265 +65,311 @@ static ServiceStatus status;
 
 PGDLLEXPORT void gpuext_supervisor_main(Datum arg);
 
-ServiceStatus service_status(void) {
-    ServiceStatus copy = {.state = SERVICE_NOT_PRELOADED};
+ServiceStatus
+service_status(void)
+{
+	ServiceStatus copy = {.state = SERVICE_NOT_PRELOADED};
 
-    if (shared) {
-        SpinLockAcquire(&shared->mutex);
-        copy = shared->status;
-        SpinLockRelease(&shared->mutex);
-    }
-    return copy;
+	if (shared)
+	{
+		SpinLockAcquire(&shared->mutex);
+		copy = shared->status;
+		SpinLockRelease(&shared->mutex);
+	}
+	return copy;
 }
 
-static void publish_state(ServiceState state) {
-    status.state = state;
-    SpinLockAcquire(&shared->mutex);
-    shared->status = status;
-    SpinLockRelease(&shared->mutex);
+static void
+publish_state(ServiceState state)
+{
+	status.state = state;
+	SpinLockAcquire(&shared->mutex);
+	shared->status = status;
+	SpinLockRelease(&shared->mutex);
 }
 
-static void request_shared_memory(void) {
-    if (next_request_hook)
-        next_request_hook();
-    RequestAddinShmemSpace(sizeof(SharedStatus));
+static void
+request_shared_memory(void)
+{
+	if (next_request_hook)
+		next_request_hook();
+	RequestAddinShmemSpace(sizeof(SharedStatus));
 }
 
-static void attach_shared_memory(void) {
-    bool found;
+static void
+attach_shared_memory(void)
+{
+	bool found;
 
-    if (next_startup_hook)
-        next_startup_hook();
-    LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
-    shared = ShmemInitStruct("gpuext", sizeof(SharedStatus), &found);
-    if (!found) {
-        SpinLockInit(&shared->mutex);
-        shared->status = (ServiceStatus){.state = SERVICE_STARTING};
-    }
-    LWLockRelease(AddinShmemInitLock);
+	if (next_startup_hook)
+		next_startup_hook();
+	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
+	shared = ShmemInitStruct("gpuext", sizeof(SharedStatus), &found);
+	if (!found)
+	{
+		SpinLockInit(&shared->mutex);
+		shared->status = (ServiceStatus){.state = SERVICE_STARTING};
+	}
+	LWLockRelease(AddinShmemInitLock);
 }
 
-void supervisor_install(void) {
-    BackgroundWorker worker = {.bgw_name = "gpuext supervisor",
-                               .bgw_type = "gpuext supervisor",
-                               .bgw_flags = BGWORKER_SHMEM_ACCESS,
-                               .bgw_start_time = BgWorkerStart_ConsistentState,
-                               .bgw_restart_time = 1,
-                               .bgw_library_name = "gpuext",
-                               .bgw_function_name = "gpuext_supervisor_main"};
+void
+supervisor_install(void)
+{
+	BackgroundWorker worker = {.bgw_name = "gpuext supervisor",
+							   .bgw_type = "gpuext supervisor",
+							   .bgw_flags = BGWORKER_SHMEM_ACCESS,
+							   .bgw_start_time = BgWorkerStart_ConsistentState,
+							   .bgw_restart_time = 1,
+							   .bgw_library_name = "gpuext",
+							   .bgw_function_name = "gpuext_supervisor_main"};
 
-    next_request_hook = shmem_request_hook;
-    shmem_request_hook = request_shared_memory;
-    next_startup_hook = shmem_startup_hook;
-    shmem_startup_hook = attach_shared_memory;
-    RegisterBackgroundWorker(&worker);
+	next_request_hook = shmem_request_hook;
+	shmem_request_hook = request_shared_memory;
+	next_startup_hook = shmem_startup_hook;
+	shmem_startup_hook = attach_shared_memory;
+	RegisterBackgroundWorker(&worker);
 }
 
 /* In the child: leaves behind all that is the server's, and runs the service. */
-static void become_service(char *const *argv, int input, int output) {
-    sigset_t none;
+static void
+become_service(char *const *argv, int input, int output)
+{
+	sigset_t none;
 
-    /* The postmaster signals the worker's whole process group. */
-    setpgid(0, 0);
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    for (int number = 1; number < NSIG; number++)
-        signal(number, SIG_DFL);
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
+	/* The postmaster signals the worker's whole process group. */
+	setpgid(0, 0);
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	for (int number = 1; number < NSIG; number++)
+		signal(number, SIG_DFL);
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
 
-    dup2(input, STDIN_FILENO);
-    dup2(output, STDOUT_FILENO);
-    dup2(output, STDERR_FILENO);
+	dup2(input, STDIN_FILENO);
+	dup2(output, STDOUT_FILENO);
+	dup2(output, STDERR_FILENO);
 #ifdef SYS_close_range
-    if (syscall(SYS_close_range, STDERR_FILENO + 1, ~0U, 0) != 0)
+	if (syscall(SYS_close_range, STDERR_FILENO + 1, ~0U, 0) != 0)
 #endif
-        for (int descriptor = STDERR_FILENO + 1; descriptor < Max(input, output) + 1024; descriptor++)
-            close(descriptor);
+		for (int descriptor = STDERR_FILENO + 1; descriptor < Max(input, output) + 1024; descriptor++)
+			close(descriptor);
 
-    /* Spinning threads would take cores from the backends. */
-    setenv("OMP_WAIT_POLICY", "passive", 0);
-    execv(argv[0], argv);
-    fprintf(stderr, "could not run \"%s\": %m\n", argv[0]);
-    _exit(127);
+	/* Spinning threads would take cores from the backends. */
+	setenv("OMP_WAIT_POLICY", "passive", 0);
+	execv(argv[0], argv);
+	fprintf(stderr, "could not run \"%s\": %m\n", argv[0]);
+	_exit(127);
 }
 
 /* It is beside this library, wherever dynamic_library_path found that. */
-static void find_service_program(char *path) {
-    Dl_info library;
+static void
+find_service_program(char *path)
+{
+	Dl_info library;
 
-    if (!dladdr((const void *) &status, &library))
-        elog(ERROR, "could not find the gpuext library");
-    strlcpy(path, library.dli_fname, MAXPGPATH);
-    get_parent_directory(path);
-    join_path_components(path, path, SERVICE_PROGRAM);
+	if (!dladdr((const void *) &status, &library))
+		elog(ERROR, "could not find the gpuext library");
+	strlcpy(path, library.dli_fname, MAXPGPATH);
+	get_parent_directory(path);
+	join_path_components(path, path, SERVICE_PROGRAM);
 }
 
-static void start_service(void) {
-    char words[5][MAXPGPATH];
-    char *argv[] = {words[0], words[1], words[2], words[3], words[4], NULL};
-    int input[2];
-    int output[2];
-    sigset_t mask;
+static void
+start_service(void)
+{
+	char words[5][MAXPGPATH];
+	char *argv[] = {words[0], words[1], words[2], words[3], words[4], NULL};
+	int input[2];
+	int output[2];
+	sigset_t mask;
 
-    status.instance = (uint64) GetCurrentTimestamp();
-    publish_state(SERVICE_STARTING);
-    find_service_program(words[0]);
-    snprintf(words[1], MAXPGPATH, UINT64_FORMAT, status.instance);
-    snprintf(words[2], MAXPGPATH, INT64_FORMAT, (int64) gpuext_host_memory * 1024 * 1024);
-    snprintf(words[3], MAXPGPATH, INT64_FORMAT, (int64) gpuext_gpu_memory * 1024 * 1024);
-    snprintf(words[4], MAXPGPATH, "%d", gpuext_cpu_threads);
-    if (pipe(input) != 0 || pipe(output) != 0)
-        ereport(ERROR, (errcode_for_file_access(), errmsg("could not create a pipe for the gpuext service: %m")));
+	status.instance = (uint64) GetCurrentTimestamp();
+	publish_state(SERVICE_STARTING);
+	find_service_program(words[0]);
+	snprintf(words[1], MAXPGPATH, UINT64_FORMAT, status.instance);
+	snprintf(words[2], MAXPGPATH, INT64_FORMAT, (int64) gpuext_host_memory * 1024 * 1024);
+	snprintf(words[3], MAXPGPATH, INT64_FORMAT, (int64) gpuext_gpu_memory * 1024 * 1024);
+	snprintf(words[4], MAXPGPATH, "%d", gpuext_cpu_threads);
+	if (pipe(input) != 0 || pipe(output) != 0)
+		ereport(ERROR,
+				(errcode_for_file_access(), errmsg("could not create a pipe for the gpuext service: %m")));
 
-    /* No handler may run between the fork and knowing the child. */
-    sigprocmask(SIG_SETMASK, &BlockSig, &mask);
-    service_pid = fork();
-    if (service_pid == 0)
-        become_service(argv, input[0], output[1]);
-    sigprocmask(SIG_SETMASK, &mask, NULL);
-    if (service_pid < 0)
-        ereport(ERROR, (errcode(ERRCODE_INSUFFICIENT_RESOURCES), errmsg("could not fork the gpuext service: %m")));
-    close(input[0]);
-    close(output[1]);
-    lifeline = input[1];
-    service_log = output[0];
+	/* No handler may run between the fork and knowing the child. */
+	sigprocmask(SIG_SETMASK, &BlockSig, &mask);
+	service_pid = fork();
+	if (service_pid == 0)
+		become_service(argv, input[0], output[1]);
+	sigprocmask(SIG_SETMASK, &mask, NULL);
+	if (service_pid < 0)
+		ereport(ERROR,
+				(errcode(ERRCODE_INSUFFICIENT_RESOURCES), errmsg("could not fork the gpuext service: %m")));
+	close(input[0]);
+	close(output[1]);
+	lifeline = input[1];
+	service_log = output[0];
 }
 
 /* Safe in a signal handler.  Returns the wait status. */
-static int kill_and_reap(void) {
-    int result = 0;
+static int
+kill_and_reap(void)
+{
+	int result = 0;
 
-    if (service_pid > 0) {
-        kill(service_pid, SIGKILL);
-        while (waitpid(service_pid, &result, 0) < 0 && errno == EINTR)
-            continue;
-        unlink(PROTOCOL_SOCKET);
-    }
-    service_pid = 0;
-    return result;
+	if (service_pid > 0)
+	{
+		kill(service_pid, SIGKILL);
+		while (waitpid(service_pid, &result, 0) < 0 && errno == EINTR)
+			continue;
+		unlink(PROTOCOL_SOCKET);
+	}
+	service_pid = 0;
+	return result;
 }
 
-static void handle_quit(SIGNAL_ARGS) {
-    kill_and_reap();
-    _exit(2);
+static void
+handle_quit(SIGNAL_ARGS)
+{
+	kill_and_reap();
+	_exit(2);
 }
 
-static void handle_exit(int code, Datum arg) {
-    publish_state(SERVICE_DOWN);
-    kill_and_reap();
+static void
+handle_exit(int code, Datum arg)
+{
+	publish_state(SERVICE_DOWN);
+	kill_and_reap();
 }
 
 /* Logs the lines that have arrived.  False at the end of the pipe. */
-static bool relay_log(void) {
-    static char text[1024];
-    static size_t size;
-    ssize_t received = read(service_log, text + size, sizeof(text) - 1 - size);
-    char *line = text;
+static bool
+relay_log(void)
+{
+	static char text[1024];
+	static size_t size;
+	ssize_t received = read(service_log, text + size, sizeof(text) - 1 - size);
+	char *line = text;
 
-    if (received < 0 && errno == EINTR)
-        return true;
-    size += Max(received, 0);
-    text[size] = '\0';
-    while (line < text + size) {
-        char *end = memchr(line, '\n', text + size - line);
+	if (received < 0 && errno == EINTR)
+		return true;
+	size += Max(received, 0);
+	text[size] = '\0';
+	while (line < text + size)
+	{
+		char *end = memchr(line, '\n', text + size - line);
 
-        if (!end && received > 0 && (line > text || size < sizeof(text) - 1))
-            break;
-        end = end ? end : text + size;
-        *end = '\0';
-        if (strcmp(line, PROTOCOL_READY_LINE) != 0)
-            ereport(LOG, (errmsg("gpuext service: %s", line)));
-        else if (lifeline >= 0)
-            publish_state(SERVICE_READY);
-        line = Min(end + 1, text + size);
-    }
-    size -= line - text;
-    memmove(text, line, size);
-    return received > 0;
+		if (!end && received > 0 && (line > text || size < sizeof(text) - 1))
+			break;
+		end = end ? end : text + size;
+		*end = '\0';
+		if (strcmp(line, PROTOCOL_READY_LINE) != 0)
+			ereport(LOG, (errmsg("gpuext service: %s", line)));
+		else if (lifeline >= 0)
+			publish_state(SERVICE_READY);
+		line = Min(end + 1, text + size);
+	}
+	size -= line - text;
+	memmove(text, line, size);
+	return received > 0;
 }
 
 /* True if the settings that the service was started with have changed. */
-static bool reload_settings(void) {
-    int host_memory = gpuext_host_memory;
-    int gpu_memory = gpuext_gpu_memory;
-    int cpu_threads = gpuext_cpu_threads;
+static bool
+reload_settings(void)
+{
+	int host_memory = gpuext_host_memory;
+	int gpu_memory = gpuext_gpu_memory;
+	int cpu_threads = gpuext_cpu_threads;
 
-    if (!ConfigReloadPending)
-        return false;
-    ConfigReloadPending = false;
-    ProcessConfigFile(PGC_SIGHUP);
-    return host_memory != gpuext_host_memory || gpu_memory != gpuext_gpu_memory || cpu_threads != gpuext_cpu_threads;
+	if (!ConfigReloadPending)
+		return false;
+	ConfigReloadPending = false;
+	ProcessConfigFile(PGC_SIGHUP);
+	return host_memory != gpuext_host_memory || gpu_memory != gpuext_gpu_memory ||
+		   cpu_threads != gpuext_cpu_threads;
 }
 
 /* Returns when the service has died (false), or is no longer wanted as it is (true). */
-static bool watch_service(void) {
-    for (;;) {
-        int events = WaitLatchOrSocket(MyLatch, WL_LATCH_SET | WL_SOCKET_READABLE | WL_EXIT_ON_PM_DEATH, service_log, -1, PG_WAIT_EXTENSION);
+static bool
+watch_service(void)
+{
+	for (;;)
+	{
+		int events = WaitLatchOrSocket(MyLatch, WL_LATCH_SET | WL_SOCKET_READABLE | WL_EXIT_ON_PM_DEATH,
+									   service_log, -1, PG_WAIT_EXTENSION);
 
-        ResetLatch(MyLatch);
-        CHECK_FOR_INTERRUPTS();
-        if (ShutdownRequestPending || reload_settings())
-            return true;
-        if ((events & WL_SOCKET_READABLE) && !relay_log())
-            return false;
-    }
+		ResetLatch(MyLatch);
+		CHECK_FOR_INTERRUPTS();
+		if (ShutdownRequestPending || reload_settings())
+			return true;
+		if ((events & WL_SOCKET_READABLE) && !relay_log())
+			return false;
+	}
 }
 
 /* Asks first, so that the service's last lines reach the log. */
-static int stop_service(void) {
-    TimestampTz deadline = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), EXIT_GRACE_MS);
+static int
+stop_service(void)
+{
+	TimestampTz deadline = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), EXIT_GRACE_MS);
 
-    close(lifeline);
-    lifeline = -1;
-    publish_state(SERVICE_STARTING);
-    while ((WaitLatchOrSocket(NULL, WL_SOCKET_READABLE | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, service_log,
-                              TimestampDifferenceMilliseconds(GetCurrentTimestamp(), deadline), PG_WAIT_EXTENSION) &
-            WL_SOCKET_READABLE) &&
-           relay_log() && GetCurrentTimestamp() < deadline)
-        continue;
-    close(service_log);
-    return kill_and_reap();
+	close(lifeline);
+	lifeline = -1;
+	publish_state(SERVICE_STARTING);
+	while ((WaitLatchOrSocket(NULL, WL_SOCKET_READABLE | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, service_log,
+							  TimestampDifferenceMilliseconds(GetCurrentTimestamp(), deadline),
+							  PG_WAIT_EXTENSION) &
+			WL_SOCKET_READABLE) &&
+		   relay_log() && GetCurrentTimestamp() < deadline)
+		continue;
+	close(service_log);
+	return kill_and_reap();
 }
 
-static void pause_after_failure(int result, long pause_ms) {
-    char *how = wait_result_to_str(result);
+static void
+pause_after_failure(int result, long pause_ms)
+{
+	char *how = wait_result_to_str(result);
 
-    strlcpy(status.last_exit, how, sizeof(status.last_exit));
-    pfree(how);
-    status.restarts++;
-    ereport(LOG, (errmsg("gpuext service stopped: %s", status.last_exit), errdetail("It restarts in %ld ms.", pause_ms)));
-    publish_state(pause_ms < BRIEF_PAUSE_MS ? SERVICE_STARTING : SERVICE_DOWN);
-    (void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, pause_ms, PG_WAIT_EXTENSION);
-    ResetLatch(MyLatch);
-    reload_settings();
+	strlcpy(status.last_exit, how, sizeof(status.last_exit));
+	pfree(how);
+	status.restarts++;
+	ereport(LOG, (errmsg("gpuext service stopped: %s", status.last_exit),
+				  errdetail("It restarts in %ld ms.", pause_ms)));
+	publish_state(pause_ms < BRIEF_PAUSE_MS ? SERVICE_STARTING : SERVICE_DOWN);
+	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, pause_ms, PG_WAIT_EXTENSION);
+	ResetLatch(MyLatch);
+	reload_settings();
 }
 
-void gpuext_supervisor_main(Datum arg) {
-    long pause_ms = 0;
+void
+gpuext_supervisor_main(Datum arg)
+{
+	long pause_ms = 0;
 
-    pqsignal(SIGHUP, SignalHandlerForConfigReload);
-    pqsignal(SIGTERM, SignalHandlerForShutdownRequest);
-    pqsignal(SIGQUIT, handle_quit);
-    BackgroundWorkerUnblockSignals();
-    status = service_status();
-    before_shmem_exit(handle_exit, 0);
+	pqsignal(SIGHUP, SignalHandlerForConfigReload);
+	pqsignal(SIGTERM, SignalHandlerForShutdownRequest);
+	pqsignal(SIGQUIT, handle_quit);
+	BackgroundWorkerUnblockSignals();
+	status = service_status();
+	before_shmem_exit(handle_exit, 0);
 
-    while (!ShutdownRequestPending) {
-        TimestampTz started = GetCurrentTimestamp();
-        bool on_purpose;
-        int result;
+	while (!ShutdownRequestPending)
+	{
+		TimestampTz started = GetCurrentTimestamp();
+		bool on_purpose;
+		int result;
 
-        start_service();
-        on_purpose = watch_service();
-        result = stop_service();
-        if (on_purpose)
-            continue;
-        if (TimestampDifferenceExceeds(started, GetCurrentTimestamp(), STABLE_MS))
-            pause_ms = 0;
-        pause_ms = Min(Max(pause_ms * 2, FIRST_PAUSE_MS), LONGEST_PAUSE_MS);
-        pause_after_failure(result, pause_ms);
-    }
+		start_service();
+		on_purpose = watch_service();
+		result = stop_service();
+		if (on_purpose)
+			continue;
+		if (TimestampDifferenceExceeds(started, GetCurrentTimestamp(), STABLE_MS))
+			pause_ms = 0;
+		pause_ms = Min(Max(pause_ms * 2, FIRST_PAUSE_MS), LONGEST_PAUSE_MS);
+		pause_after_failure(result, pause_ms);
+	}
 
-    /* Not 0: if only this worker was told to stop, the postmaster starts another. */
-    proc_exit(1);
+	/* Not 0: if only this worker was told to stop, the postmaster starts another. */
+	proc_exit(1);
 }

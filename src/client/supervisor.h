@@ -7,13 +7,20 @@
 
 #include "gpuext.h"
 
-typedef enum ServiceState { SERVICE_STARTING, SERVICE_READY, SERVICE_DOWN, SERVICE_NOT_PRELOADED } ServiceState;
+typedef enum ServiceState
+{
+	SERVICE_STARTING,
+	SERVICE_READY,
+	SERVICE_DOWN,
+	SERVICE_NOT_PRELOADED
+} ServiceState;
 
-typedef struct ServiceStatus {
-    ServiceState state;
-    uint64 instance; /* differs for every run of the service */
-    int restarts;
-    char last_exit[MESSAGE_SIZE];
+typedef struct ServiceStatus
+{
+	ServiceState state;
+	uint64 instance; /* differs for every run of the service */
+	int restarts;
+	char last_exit[MESSAGE_SIZE];
 } ServiceStatus;
 
 extern ServiceStatus service_status(void);

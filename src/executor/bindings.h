@@ -9,16 +9,17 @@
 
 #include "expr/program.h"
 
-typedef struct Binder {
-    const Program *program;
-    ExprContext *context;
-    ExprState *scalars[ENGINE_MAX_SCALARS];
-    Bitmapset *scalar_params[ENGINE_MAX_SCALARS];
-    Bitmapset *column_params;
-    ExprState *limit;
-    ExprState *offset;
-    int stages_done; /* that core has evaluated for some row of this scan */
-    EngineBindings *values;
+typedef struct Binder
+{
+	const Program *program;
+	ExprContext *context;
+	ExprState *scalars[ENGINE_MAX_SCALARS];
+	Bitmapset *scalar_params[ENGINE_MAX_SCALARS];
+	Bitmapset *column_params;
+	ExprState *limit;
+	ExprState *offset;
+	int stages_done; /* that core has evaluated for some row of this scan */
+	EngineBindings *values;
 } Binder;
 
 extern Binder *binder_create(const Program *program, Expr *limit, Expr *offset, PlanState *parent);

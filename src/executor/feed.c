@@ -13,179 +13,212 @@
 #include "expr/columns.h"
 #include "storage/visibility.h"
 
-bool program_is_cacheable(Relation relation, const Program *program, ColumnKey *keys, Reason *reason) {
-    if (!relation_is_cacheable(relation, reason))
-        return false;
-    for (int i = 0; i < program->code.ncolumns; i++)
-        if (!column_key(relation, program->columns[i], &keys[i]))
-            return give_reason(reason, "a column is wrapped in an expression that has a parameter or is very long", NULL);
-    return true;
+bool
+program_is_cacheable(Relation relation, const Program *program, ColumnKey *keys, Reason *reason)
+{
+	if (!relation_is_cacheable(relation, reason))
+		return false;
+	for (int i = 0; i < program->code.ncolumns; i++)
+		if (!column_key(relation, program->columns[i], &keys[i]))
+			return give_reason(
+				reason, "a column is wrapped in an expression that has a parameter or is very long", NULL);
+	return true;
 }
 
-Feed *feed_create(Relation relation, const Program *program, EState *estate, bool retain) {
-    Feed *feed = palloc0(sizeof(Feed));
+Feed *
+feed_create(Relation relation, const Program *program, EState *estate, bool retain)
+{
+	Feed *feed = palloc0(sizeof(Feed));
 
-    feed->relation = relation;
-    feed->program = program;
-    feed->estate = estate;
-    feed->retain = retain;
-    feed->channel = channel_create();
-    return feed;
+	feed->relation = relation;
+	feed->program = program;
+	feed->estate = estate;
+	feed->retain = retain;
+	feed->channel = channel_create();
+	return feed;
 }
 
 /* Replaces *array by a copy of the source, in the query's memory. */
-static void *keep_copy(Feed *feed, void *array, const void *source, size_t size) {
-    if (array)
-        pfree(array);
-    return memcpy(MemoryContextAlloc(feed->estate->es_query_cxt, size), source, size);
+static void *
+keep_copy(Feed *feed, void *array, const void *source, size_t size)
+{
+	if (array)
+		pfree(array);
+	return memcpy(MemoryContextAlloc(feed->estate->es_query_cxt, size), source, size);
 }
 
-static void copy_bindings(EngineBindings *target, const EngineBindings *source) {
-    memcpy(target, source, offsetof(EngineBindings, text) + source->text_size);
+static void
+copy_bindings(EngineBindings *target, const EngineBindings *source)
+{
+	memcpy(target, source, offsetof(EngineBindings, text) + source->text_size);
 }
 
-static bool send_request(Feed *feed, RequestKind kind, int slot) {
-    feed->sent = kind;
-    return channel_send(feed->channel, kind, slot);
+static bool
+send_request(Feed *feed, RequestKind kind, int slot)
+{
+	feed->sent = kind;
+	return channel_send(feed->channel, kind, slot);
 }
 
 /* The reply's body is copied, since the next reply may arrive while its rows are in use. */
-static void keep_rows(Feed *feed, uint32 count) {
-    size_t size = (size_t) count * (1 + feed->program->code.noutputs) * sizeof(uint64);
-    const void *body = channel_reply_body(feed->channel);
+static void
+keep_rows(Feed *feed, uint32 count)
+{
+	size_t size = (size_t) count * (1 + feed->program->code.noutputs) * sizeof(uint64);
+	const void *body = channel_reply_body(feed->channel);
 
-    if (size > feed->rows_size) {
-        feed->rows = keep_copy(feed, feed->rows, body, size);
-        feed->rows_size = size;
-    } else if (size > 0)
-        memcpy(feed->rows, body, size);
-    feed->nrows = count;
-    feed->totals.bytes_from_device += size;
+	if (size > feed->rows_size)
+	{
+		feed->rows = keep_copy(feed, feed->rows, body, size);
+		feed->rows_size = size;
+	}
+	else if (size > 0)
+		memcpy(feed->rows, body, size);
+	feed->nrows = count;
+	feed->totals.bytes_from_device += size;
 }
 
-static bool receive_reply(Feed *feed, Reply *reply) {
-    if (!channel_receive(feed->channel, reply))
-        return false;
-    feed->has_run = true;
-    feed->more = reply->more;
-    feed->replayable = reply->replayable;
-    feed->rows_scanned += reply->rows_scanned;
-    feed->totals.rows_cached += reply->rows_cached;
-    feed->totals.rows_stored += reply->rows_stored;
-    feed->totals.rows_unstored += reply->rows_unstored;
-    feed->totals.bytes_to_device += reply->bytes_to_device;
-    feed->totals.device_ns += reply->device_ns;
-    keep_rows(feed, feed->sent == REQUEST_OPEN && !reply->complete ? 0 : reply->count);
-    return true;
+static bool
+receive_reply(Feed *feed, Reply *reply)
+{
+	if (!channel_receive(feed->channel, reply))
+		return false;
+	feed->has_run = true;
+	feed->more = reply->more;
+	feed->replayable = reply->replayable;
+	feed->rows_scanned += reply->rows_scanned;
+	feed->totals.rows_cached += reply->rows_cached;
+	feed->totals.rows_stored += reply->rows_stored;
+	feed->totals.rows_unstored += reply->rows_unstored;
+	feed->totals.bytes_to_device += reply->bytes_to_device;
+	feed->totals.device_ns += reply->device_ns;
+	keep_rows(feed, feed->sent == REQUEST_OPEN && !reply->complete ? 0 : reply->count);
+	return true;
 }
 
-static bool verify_stale_ranges(Feed *feed) {
-    Reply reply;
+static bool
+verify_stale_ranges(Feed *feed)
+{
+	Reply reply;
 
-    for (uint32 range = 0; range < feed->nranges; range++) {
-        if (!feed_prepare_verify(feed, range, channel_slot(feed->channel, 0)))
-            continue;
-        if (!send_request(feed, REQUEST_VERIFY, 0) || !receive_reply(feed, &reply))
-            return false;
-        feed->answers[range] = *(const RangeAnswer *) channel_reply_body(feed->channel);
-    }
-    return true;
+	for (uint32 range = 0; range < feed->nranges; range++)
+	{
+		if (!feed_prepare_verify(feed, range, channel_slot(feed->channel, 0)))
+			continue;
+		if (!send_request(feed, REQUEST_VERIFY, 0) || !receive_reply(feed, &reply))
+			return false;
+		feed->answers[range] = *(const RangeAnswer *) channel_reply_body(feed->channel);
+	}
+	return true;
 }
 
-static bool open_scan(Feed *feed, const EngineBindings *bindings) {
-    Relation relation = feed->relation;
-    OpenRequest *request;
-    Reason ignored;
-    Reply reply;
+static bool
+open_scan(Feed *feed, const EngineBindings *bindings)
+{
+	Relation relation = feed->relation;
+	OpenRequest *request;
+	Reason ignored;
+	Reply reply;
 
-    feed_stop(feed);
-    if (!service_choose_device(&feed->device, &feed->channel->problem) || !channel_open(feed->channel, false))
-        return false;
+	feed_stop(feed);
+	if (!service_choose_device(&feed->device, &feed->channel->problem) || !channel_open(feed->channel, false))
+		return false;
 
-    /* From here on, a writer sees our lock or we see its cleared bit. */
-    PredicateLockRelation(relation, feed->estate->es_snapshot);
-    feed->nblocks = RelationGetNumberOfBlocks(relation);
+	/* From here on, a writer sees our lock or we see its cleared bit. */
+	PredicateLockRelation(relation, feed->estate->es_snapshot);
+	feed->nblocks = RelationGetNumberOfBlocks(relation);
 
-    request = channel_slot(feed->channel, 0);
-    feed->nranges = 0;
-    if (program_is_cacheable(relation, feed->program, request->columns, &ignored))
-        feed->nranges = visibility_copy(relation, feed->nblocks, request->ranges);
-    request->device = feed->device;
-    request->nblocks = feed->nblocks;
-    request->nranges = feed->nranges;
-    request->retain = feed->retain;
-    request->relation = relation_key(relation);
-    request->program = feed->program->code;
-    copy_bindings(&request->bindings, bindings);
-    if (!send_request(feed, REQUEST_OPEN, 0) || !receive_reply(feed, &reply))
-        return false;
+	request = channel_slot(feed->channel, 0);
+	feed->nranges = 0;
+	if (program_is_cacheable(relation, feed->program, request->columns, &ignored))
+		feed->nranges = visibility_copy(relation, feed->nblocks, request->ranges);
+	request->device = feed->device;
+	request->nblocks = feed->nblocks;
+	request->nranges = feed->nranges;
+	request->retain = feed->retain;
+	request->relation = relation_key(relation);
+	request->program = feed->program->code;
+	copy_bindings(&request->bindings, bindings);
+	if (!send_request(feed, REQUEST_OPEN, 0) || !receive_reply(feed, &reply))
+		return false;
 
-    feed->finished = reply.complete;
-    if (reply.complete)
-        return true;
-    feed->seen = keep_copy(feed, feed->seen, request->ranges, feed->nranges * sizeof(RangeVisibility));
-    feed->answers = keep_copy(feed, feed->answers, channel_reply_body(feed->channel), feed->nranges * sizeof(RangeAnswer));
-    return verify_stale_ranges(feed);
+	feed->finished = reply.complete;
+	if (reply.complete)
+		return true;
+	feed->seen = keep_copy(feed, feed->seen, request->ranges, feed->nranges * sizeof(RangeVisibility));
+	feed->answers = keep_copy(feed, feed->answers, channel_reply_body(feed->channel),
+							  feed->nranges * sizeof(RangeAnswer));
+	return verify_stale_ranges(feed);
 }
 
 /* Starts from the first row.  What an earlier scan left on the device is used again. */
-bool feed_start(Feed *feed, const EngineBindings *bindings) {
-    Reply reply;
-    bool replay = feed->channel->connection && (!feed->channel->waiting || receive_reply(feed, &reply)) && feed->replayable;
+bool
+feed_start(Feed *feed, const EngineBindings *bindings)
+{
+	Reply reply;
+	bool replay = feed->channel->connection && (!feed->channel->waiting || receive_reply(feed, &reply)) &&
+				  feed->replayable;
 
-    feed->nrows = 0;
-    feed->rows_scanned = 0;
-    if (!replay)
-        return open_scan(feed, bindings);
-    copy_bindings(channel_slot(feed->channel, !feed->slot), bindings);
-    return send_request(feed, REQUEST_REPLAY, !feed->slot) && receive_reply(feed, &reply);
+	feed->nrows = 0;
+	feed->rows_scanned = 0;
+	if (!replay)
+		return open_scan(feed, bindings);
+	copy_bindings(channel_slot(feed->channel, !feed->slot), bindings);
+	return send_request(feed, REQUEST_REPLAY, !feed->slot) && receive_reply(feed, &reply);
 }
 
 /* Sends the next request, if one is ready and none is outstanding. */
-static bool send_next(Feed *feed) {
-    if (feed->channel->waiting)
-        return true;
-    if (feed->more)
-        return send_request(feed, REQUEST_FETCH, 0);
-    if (!feed->prepared)
-        return true;
-    feed->prepared = false;
-    feed->slot = !feed->slot;
-    return send_request(feed, feed->prepared_kind, !feed->slot);
+static bool
+send_next(Feed *feed)
+{
+	if (feed->channel->waiting)
+		return true;
+	if (feed->more)
+		return send_request(feed, REQUEST_FETCH, 0);
+	if (!feed->prepared)
+		return true;
+	feed->prepared = false;
+	feed->slot = !feed->slot;
+	return send_request(feed, feed->prepared_kind, !feed->slot);
 }
 
 /* The caller sets nrows to 0 when it has used the rows. */
-FeedResult feed_next(Feed *feed) {
-    Reply reply;
+FeedResult
+feed_next(Feed *feed)
+{
+	Reply reply;
 
-    while (feed->nrows == 0) {
-        if (!feed->channel->connection)
-            return FEED_FAILED;
-        if (!send_next(feed))
-            return FEED_FAILED;
-        if (!feed->prepared)
-            feed->prepared = feed_prepare(feed);
-        if (!feed->channel->waiting && !feed->prepared)
-            return FEED_END;
-        if (feed->channel->waiting && !receive_reply(feed, &reply))
-            return FEED_FAILED;
-    }
+	while (feed->nrows == 0)
+	{
+		if (!feed->channel->connection)
+			return FEED_FAILED;
+		if (!send_next(feed))
+			return FEED_FAILED;
+		if (!feed->prepared)
+			feed->prepared = feed_prepare(feed);
+		if (!feed->channel->waiting && !feed->prepared)
+			return FEED_END;
+		if (feed->channel->waiting && !receive_reply(feed, &reply))
+			return FEED_FAILED;
+	}
 
-    /* The device works on while the caller makes rows.  A failure here shows at the next call. */
-    (void) send_next(feed);
-    return FEED_ROWS;
+	/* The device works on while the caller makes rows.  A failure here shows at the next call. */
+	(void) send_next(feed);
+	return FEED_ROWS;
 }
 
 /* Gives up the channel and all that the service holds for it. */
-void feed_stop(Feed *feed) {
-    channel_close(feed->channel);
-    if (feed->reader)
-        heap_reader_release(feed->reader);
-    if (feed->loading)
-        pfree(feed->loading);
-    feed->loading = NULL;
-    feed->more = feed->prepared = feed->finished = false;
-    feed->next_block = feed->stepped_to = 0;
-    feed->nrows = feed->step_rows = 0;
-    feed->next_line = 0;
+void
+feed_stop(Feed *feed)
+{
+	channel_close(feed->channel);
+	if (feed->reader)
+		heap_reader_release(feed->reader);
+	if (feed->loading)
+		pfree(feed->loading);
+	feed->loading = NULL;
+	feed->more = feed->prepared = feed->finished = false;
+	feed->next_block = feed->stepped_to = 0;
+	feed->nrows = feed->step_rows = 0;
+	feed->next_line = 0;
 }

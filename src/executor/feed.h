@@ -9,58 +9,65 @@
 #include "storage/pack.h"
 
 /* Summed over all of a feed's scans. */
-typedef struct FeedTotals {
-    uint64 rows_cached;
-    uint64 rows_streamed; /* read from the heap, whether or not they were then cached */
-    uint64 rows_stored;
-    uint64 rows_unstored; /* loaded, but the cache had no room */
-    uint64 bytes_to_device;
-    uint64 bytes_from_device;
-    uint64 device_ns;
+typedef struct FeedTotals
+{
+	uint64 rows_cached;
+	uint64 rows_streamed; /* read from the heap, whether or not they were then cached */
+	uint64 rows_stored;
+	uint64 rows_unstored; /* loaded, but the cache had no room */
+	uint64 bytes_to_device;
+	uint64 bytes_from_device;
+	uint64 device_ns;
 } FeedTotals;
 
-typedef struct Feed {
-    Relation relation;
-    const Program *program;
-    EState *estate;
-    bool retain; /* it will be scanned again */
+typedef struct Feed
+{
+	Relation relation;
+	const Program *program;
+	EState *estate;
+	bool retain; /* it will be scanned again */
 
-    Channel *channel;
-    DeviceKind device;
-    bool has_run;
-    FeedTotals totals;
-    uint64 rows_scanned; /* by the device, since feed_start() */
+	Channel *channel;
+	DeviceKind device;
+	bool has_run;
+	FeedTotals totals;
+	uint64 rows_scanned; /* by the device, since feed_start() */
 
-    /* What feed_next() got: rows as engine.h lays them out. */
-    uint64 *rows;
-    uint32 nrows;
-    size_t rows_size;
+	/* What feed_next() got: rows as engine.h lays them out. */
+	uint64 *rows;
+	uint32 nrows;
+	size_t rows_size;
 
-    /* The conversation. */
-    RequestKind sent;
-    bool more;
-    bool replayable;
-    int slot; /* the one that is free, or holds the prepared request */
-    bool prepared;
-    RequestKind prepared_kind;
+	/* The conversation. */
+	RequestKind sent;
+	bool more;
+	bool replayable;
+	int slot; /* the one that is free, or holds the prepared request */
+	bool prepared;
+	RequestKind prepared_kind;
 
-    /* The walk over the table. */
-    BlockNumber nblocks;
-    uint32 nranges;
-    RangeVisibility *seen;
-    RangeAnswer *answers;
-    BlockNumber next_block;
-    BlockNumber stepped_to;
-    bool finished;
-    uint32 step_rows;
-    HeapReader *reader;
-    int next_line;
-    Packer *packer;
-    CommitRequest *loading;
-    size_t loaded_bytes;
+	/* The walk over the table. */
+	BlockNumber nblocks;
+	uint32 nranges;
+	RangeVisibility *seen;
+	RangeAnswer *answers;
+	BlockNumber next_block;
+	BlockNumber stepped_to;
+	bool finished;
+	uint32 step_rows;
+	HeapReader *reader;
+	int next_line;
+	Packer *packer;
+	CommitRequest *loading;
+	size_t loaded_bytes;
 } Feed;
 
-typedef enum FeedResult { FEED_ROWS, FEED_END, FEED_FAILED } FeedResult;
+typedef enum FeedResult
+{
+	FEED_ROWS,
+	FEED_END,
+	FEED_FAILED
+} FeedResult;
 
 extern bool program_is_cacheable(Relation relation, const Program *program, ColumnKey *keys, Reason *reason);
 

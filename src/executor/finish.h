@@ -9,15 +9,16 @@
 
 #include "expr/program.h"
 
-typedef struct Finisher {
-    const Program *program;
-    ExprContext *context;
-    int nquals;
-    ExprState **quals;
-    bool has_own_quals; /* some are not the device's */
-    ProjectionInfo *projection;
-    TupleTableSlot *outputs;
-    bool needs_row; /* even a row that the device decided must be read from the heap */
+typedef struct Finisher
+{
+	const Program *program;
+	ExprContext *context;
+	int nquals;
+	ExprState **quals;
+	bool has_own_quals; /* some are not the device's */
+	ProjectionInfo *projection;
+	TupleTableSlot *outputs;
+	bool needs_row; /* even a row that the device decided must be read from the heap */
 } Finisher;
 
 extern Finisher *finisher_create(ScanState *node, const Program *program);

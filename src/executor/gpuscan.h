@@ -14,48 +14,51 @@
 #define GPUSCAN_NAME "GpuScan"
 
 /* What the planner tells the executor, beside a scan's usual quals and targets. */
-typedef struct GpuScanPlan {
-    DeviceKind device;
-    double seconds;
-    double joules;
-    bool hides_rows; /* row security applies, so counts of matches must not be shown */
+typedef struct GpuScanPlan
+{
+	DeviceKind device;
+	double seconds;
+	double joules;
+	bool hides_rows; /* row security applies, so counts of matches must not be shown */
 
-    /* The scan feeds only ORDER BY keys ... LIMIT limit OFFSET offset. */
-    List *keys; /* of SortKeySpec */
-    Expr *limit;
-    Expr *offset;
+	/* The scan feeds only ORDER BY keys ... LIMIT limit OFFSET offset. */
+	List *keys; /* of SortKeySpec */
+	Expr *limit;
+	Expr *offset;
 } GpuScanPlan;
 
-typedef enum ScanPhase {
-    PHASE_START,
-    PHASE_PRIMING, /* core takes the first rows, so that pending scalars get values */
-    PHASE_DEVICE,
-    PHASE_CORE, /* core takes the rest */
-    PHASE_END
+typedef enum ScanPhase
+{
+	PHASE_START,
+	PHASE_PRIMING, /* core takes the first rows, so that pending scalars get values */
+	PHASE_DEVICE,
+	PHASE_CORE, /* core takes the rest */
+	PHASE_END
 } ScanPhase;
 
-typedef struct GpuScanState {
-    CustomScanState css;
-    GpuScanPlan plan;
-    Program *program;
-    Binder *binder;
-    Finisher *finisher;
-    Feed *feed;
+typedef struct GpuScanState
+{
+	CustomScanState css;
+	GpuScanPlan plan;
+	Program *program;
+	Binder *binder;
+	Finisher *finisher;
+	Feed *feed;
 
-    ScanPhase phase;
-    uint64 position; /* the id of the last row looked at */
-    uint32 next_row; /* of the feed's */
-    int pending;     /* scalars, when the device started */
-    int primed;      /* rows */
-    HeapReader *fetcher;
-    HeapReader *walker;
-    BlockNumber nblocks;
-    HeapTupleData tuple;
+	ScanPhase phase;
+	uint64 position; /* the id of the last row looked at */
+	uint32 next_row; /* of the feed's */
+	int pending;	 /* scalars, when the device started */
+	int primed;		 /* rows */
+	HeapReader *fetcher;
+	HeapReader *walker;
+	BlockNumber nblocks;
+	HeapTupleData tuple;
 
-    /* For EXPLAIN ANALYZE. */
-    uint64 rows_returned; /* by this scan */
-    uint64 rows_on_core;
-    const char *fallback;
+	/* For EXPLAIN ANALYZE. */
+	uint64 rows_returned; /* by this scan */
+	uint64 rows_on_core;
+	const char *fallback;
 } GpuScanState;
 
 extern const CustomScanMethods gpuscan_plan_methods;

@@ -10,88 +10,105 @@
 #include "executor/gpuscan.h"
 #include "storage/visibility.h"
 
-static char *deparse(const void *expr, List *context, const ExplainState *es) {
-    return deparse_expression((Node *) expr, context, es->verbose, false);
+static char *
+deparse(const void *expr, List *context, const ExplainState *es)
+{
+	return deparse_expression((Node *) expr, context, es->verbose, false);
 }
 
-static char *describe_key(const SortKeySpec *key, List *context, const ExplainState *es) {
-    const char *nulls = key->nulls_first == key->descending ? "" : key->nulls_first ? " NULLS FIRST" : " NULLS LAST";
+static char *
+describe_key(const SortKeySpec *key, List *context, const ExplainState *es)
+{
+	const char *nulls = key->nulls_first == key->descending ? ""
+						: key->nulls_first					? " NULLS FIRST"
+															: " NULLS LAST";
 
-    return psprintf("%s%s%s", deparse(key->expr, context, es), key->descending ? " DESC" : "", nulls);
+	return psprintf("%s%s%s", deparse(key->expr, context, es), key->descending ? " DESC" : "", nulls);
 }
 
-static void explain_work(const GpuScanState *state, List *ancestors, ExplainState *es) {
-    const Program *program = state->program;
-    Plan *plan = state->css.ss.ps.plan;
-    List *context = set_deparse_context_plan(es->deparse_cxt, plan, ancestors);
-    List *quals = NIL;
-    List *outputs = NIL;
-    List *keys = NIL;
+static void
+explain_work(const GpuScanState *state, List *ancestors, ExplainState *es)
+{
+	const Program *program = state->program;
+	Plan *plan = state->css.ss.ps.plan;
+	List *context = set_deparse_context_plan(es->deparse_cxt, plan, ancestors);
+	List *quals = NIL;
+	List *outputs = NIL;
+	List *keys = NIL;
 
-    for (int i = -1; (i = bms_next_member(program->device_quals, i)) >= 0;)
-        quals = lappend(quals, list_nth(plan->qual, i));
-    for (int i = 0; i < program->code.noutputs; i++)
-        outputs = lappend(outputs, deparse(program->outputs[i], context, es));
-    for (int i = 0; i < program->code.nkeys; i++)
-        keys = lappend(keys, describe_key(list_nth(state->plan.keys, i), context, es));
+	for (int i = -1; (i = bms_next_member(program->device_quals, i)) >= 0;)
+		quals = lappend(quals, list_nth(plan->qual, i));
+	for (int i = 0; i < program->code.noutputs; i++)
+		outputs = lappend(outputs, deparse(program->outputs[i], context, es));
+	for (int i = 0; i < program->code.nkeys; i++)
+		keys = lappend(keys, describe_key(list_nth(state->plan.keys, i), context, es));
 
-    if (quals != NIL)
-        ExplainPropertyText("Device Filter", deparse(make_ands_explicit(quals), context, es), es);
-    if (outputs != NIL)
-        ExplainPropertyList("Device Output", outputs, es);
-    if (keys != NIL)
-        ExplainPropertyList("Device Top-K Key", keys, es);
+	if (quals != NIL)
+		ExplainPropertyText("Device Filter", deparse(make_ands_explicit(quals), context, es), es);
+	if (outputs != NIL)
+		ExplainPropertyList("Device Output", outputs, es);
+	if (keys != NIL)
+		ExplainPropertyList("Device Top-K Key", keys, es);
 }
 
-static void explain_run(const GpuScanState *state, ExplainState *es) {
-    const FeedTotals *totals = &state->feed->totals;
+static void
+explain_run(const GpuScanState *state, ExplainState *es)
+{
+	const FeedTotals *totals = &state->feed->totals;
 
-    ExplainPropertyUInteger("Rows Cached", NULL, totals->rows_cached, es);
-    ExplainPropertyUInteger("Rows Streamed", NULL, totals->rows_streamed, es);
-    if (!state->plan.hides_rows && (state->rows_on_core > 0 || es->format != EXPLAIN_FORMAT_TEXT))
-        ExplainPropertyUInteger("Rows Left to Core", NULL, state->rows_on_core, es);
-    ExplainPropertyUInteger("Bytes to Device", NULL, totals->bytes_to_device, es);
-    if (!state->plan.hides_rows)
-        ExplainPropertyUInteger("Bytes from Device", NULL, totals->bytes_from_device, es);
-    if (es->timing)
-        ExplainPropertyFloat("Device Time", "ms", (double) totals->device_ns / 1e6, 3, es);
-    if (state->fallback)
-        ExplainPropertyText("Fallback", state->fallback, es);
+	ExplainPropertyUInteger("Rows Cached", NULL, totals->rows_cached, es);
+	ExplainPropertyUInteger("Rows Streamed", NULL, totals->rows_streamed, es);
+	if (!state->plan.hides_rows && (state->rows_on_core > 0 || es->format != EXPLAIN_FORMAT_TEXT))
+		ExplainPropertyUInteger("Rows Left to Core", NULL, state->rows_on_core, es);
+	ExplainPropertyUInteger("Bytes to Device", NULL, totals->bytes_to_device, es);
+	if (!state->plan.hides_rows)
+		ExplainPropertyUInteger("Bytes from Device", NULL, totals->bytes_from_device, es);
+	if (es->timing)
+		ExplainPropertyFloat("Device Time", "ms", (double) totals->device_ns / 1e6, 3, es);
+	if (state->fallback)
+		ExplainPropertyText("Fallback", state->fallback, es);
 }
 
-static void explain_cache(const GpuScanState *state, ExplainState *es) {
-    Relation relation = state->css.ss.ss_currentRelation;
-    ColumnKey keys[ENGINE_MAX_COLUMNS];
-    Reason reason = {0};
+static void
+explain_cache(const GpuScanState *state, ExplainState *es)
+{
+	Relation relation = state->css.ss.ss_currentRelation;
+	ColumnKey keys[ENGINE_MAX_COLUMNS];
+	Reason reason = {0};
 
-    if (program_is_cacheable(relation, state->program, keys, &reason) && !vacuum_would_help(relation, &reason) && state->feed &&
-        state->feed->totals.rows_unstored > 0)
-        give_reason(&reason, "the cache is full", "Raise gpuext.host_memory.");
-    if (reason.text)
-        ExplainPropertyText("Not Cached", reason.text, es);
-    if (reason.hint)
-        ExplainPropertyText("Hint", reason.hint, es);
+	if (program_is_cacheable(relation, state->program, keys, &reason) &&
+		!vacuum_would_help(relation, &reason) && state->feed && state->feed->totals.rows_unstored > 0)
+		give_reason(&reason, "the cache is full", "Raise gpuext.host_memory.");
+	if (reason.text)
+		ExplainPropertyText("Not Cached", reason.text, es);
+	if (reason.hint)
+		ExplainPropertyText("Hint", reason.hint, es);
 }
 
 /* Under ANALYZE, where the scan really ran. */
-static const char *device_used(const GpuScanState *state, const ExplainState *es) {
-    if (!es->analyze || !state->feed)
-        return device_name(state->plan.device);
-    if (state->feed->has_run)
-        return device_name(state->feed->device);
-    return state->rows_on_core > 0 || state->fallback ? "none" : device_name(state->plan.device);
+static const char *
+device_used(const GpuScanState *state, const ExplainState *es)
+{
+	if (!es->analyze || !state->feed)
+		return device_name(state->plan.device);
+	if (state->feed->has_run)
+		return device_name(state->feed->device);
+	return state->rows_on_core > 0 || state->fallback ? "none" : device_name(state->plan.device);
 }
 
-void gpuscan_explain(CustomScanState *node, List *ancestors, ExplainState *es) {
-    const GpuScanState *state = (GpuScanState *) node;
+void
+gpuscan_explain(CustomScanState *node, List *ancestors, ExplainState *es)
+{
+	const GpuScanState *state = (GpuScanState *) node;
 
-    ExplainPropertyText("Device", device_used(state, es), es);
-    explain_work(state, ancestors, es);
-    if (es->costs) {
-        ExplainPropertyFloat("Predicted Time", "ms", state->plan.seconds * 1000, 3, es);
-        ExplainPropertyFloat("Predicted Energy", "J (estimated)", state->plan.joules, 3, es);
-    }
-    if (es->analyze && state->feed)
-        explain_run(state, es);
-    explain_cache(state, es);
+	ExplainPropertyText("Device", device_used(state, es), es);
+	explain_work(state, ancestors, es);
+	if (es->costs)
+	{
+		ExplainPropertyFloat("Predicted Time", "ms", state->plan.seconds * 1000, 3, es);
+		ExplainPropertyFloat("Predicted Energy", "J (estimated)", state->plan.joules, 3, es);
+	}
+	if (es->analyze && state->feed)
+		explain_run(state, es);
+	explain_cache(state, es);
 }

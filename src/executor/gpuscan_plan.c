@@ -11,48 +11,68 @@
 
 #include "executor/gpuscan.h"
 
-enum { PRIVATE_DEVICE, PRIVATE_SECONDS, PRIVATE_JOULES, PRIVATE_HIDES_ROWS, PRIVATE_KEY_FLAGS };
+enum
+{
+	PRIVATE_DEVICE,
+	PRIVATE_SECONDS,
+	PRIVATE_JOULES,
+	PRIVATE_HIDES_ROWS,
+	PRIVATE_KEY_FLAGS
+};
 
-enum { EXPR_LIMIT, EXPR_OFFSET, EXPR_FIRST_KEY };
+enum
+{
+	EXPR_LIMIT,
+	EXPR_OFFSET,
+	EXPR_FIRST_KEY
+};
 
 #define KEY_DESCENDING 1
 #define KEY_NULLS_FIRST 2
 
-void gpuscan_store_plan(const GpuScanPlan *plan, CustomScan *scan) {
-    List *flags = NIL;
-    ListCell *cell;
+void
+gpuscan_store_plan(const GpuScanPlan *plan, CustomScan *scan)
+{
+	List *flags = NIL;
+	ListCell *cell;
 
-    if (plan->keys != NIL)
-        scan->custom_exprs = list_make2(plan->limit, plan->offset);
-    foreach (cell, plan->keys) {
-        const SortKeySpec *key = lfirst(cell);
+	if (plan->keys != NIL)
+		scan->custom_exprs = list_make2(plan->limit, plan->offset);
+	foreach(cell, plan->keys)
+	{
+		const SortKeySpec *key = lfirst(cell);
 
-        scan->custom_exprs = lappend(scan->custom_exprs, key->expr);
-        flags = lappend_int(flags, key->descending * KEY_DESCENDING | key->nulls_first * KEY_NULLS_FIRST);
-    }
-    scan->custom_exprs = copyObject(scan->custom_exprs);
-    scan->custom_private = list_make5(makeInteger(plan->device), makeFloat(psprintf("%e", plan->seconds)),
-                                      makeFloat(psprintf("%e", plan->joules)), makeBoolean(plan->hides_rows), flags);
+		scan->custom_exprs = lappend(scan->custom_exprs, key->expr);
+		flags = lappend_int(flags, key->descending * KEY_DESCENDING | key->nulls_first * KEY_NULLS_FIRST);
+	}
+	scan->custom_exprs = copyObject(scan->custom_exprs);
+	scan->custom_private =
+		list_make5(makeInteger(plan->device), makeFloat(psprintf("%e", plan->seconds)),
+				   makeFloat(psprintf("%e", plan->joules)), makeBoolean(plan->hides_rows), flags);
 }
 
-void gpuscan_load_plan(const CustomScan *scan, GpuScanPlan *plan) {
-    const List *stored = scan->custom_private;
-    ListCell *cell;
+void
+gpuscan_load_plan(const CustomScan *scan, GpuScanPlan *plan)
+{
+	const List *stored = scan->custom_private;
+	ListCell *cell;
 
-    *plan = (GpuScanPlan){.device = intVal(list_nth(stored, PRIVATE_DEVICE)),
-                          .seconds = floatVal(list_nth(stored, PRIVATE_SECONDS)),
-                          .joules = floatVal(list_nth(stored, PRIVATE_JOULES)),
-                          .hides_rows = boolVal(list_nth(stored, PRIVATE_HIDES_ROWS))};
-    foreach (cell, (List *) list_nth(stored, PRIVATE_KEY_FLAGS)) {
-        SortKeySpec *key = palloc(sizeof(SortKeySpec));
+	*plan = (GpuScanPlan){.device = intVal(list_nth(stored, PRIVATE_DEVICE)),
+						  .seconds = floatVal(list_nth(stored, PRIVATE_SECONDS)),
+						  .joules = floatVal(list_nth(stored, PRIVATE_JOULES)),
+						  .hides_rows = boolVal(list_nth(stored, PRIVATE_HIDES_ROWS))};
+	foreach(cell, (List *) list_nth(stored, PRIVATE_KEY_FLAGS))
+	{
+		SortKeySpec *key = palloc(sizeof(SortKeySpec));
 
-        key->expr = list_nth(scan->custom_exprs, EXPR_FIRST_KEY + foreach_current_index(cell));
-        key->descending = (lfirst_int(cell) & KEY_DESCENDING) != 0;
-        key->nulls_first = (lfirst_int(cell) & KEY_NULLS_FIRST) != 0;
-        plan->keys = lappend(plan->keys, key);
-    }
-    if (plan->keys != NIL) {
-        plan->limit = list_nth(scan->custom_exprs, EXPR_LIMIT);
-        plan->offset = list_nth(scan->custom_exprs, EXPR_OFFSET);
-    }
+		key->expr = list_nth(scan->custom_exprs, EXPR_FIRST_KEY + foreach_current_index(cell));
+		key->descending = (lfirst_int(cell) & KEY_DESCENDING) != 0;
+		key->nulls_first = (lfirst_int(cell) & KEY_NULLS_FIRST) != 0;
+		plan->keys = lappend(plan->keys, key);
+	}
+	if (plan->keys != NIL)
+	{
+		plan->limit = list_nth(scan->custom_exprs, EXPR_LIMIT);
+		plan->offset = list_nth(scan->custom_exprs, EXPR_OFFSET);
+	}
 }

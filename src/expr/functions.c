@@ -24,235 +24,284 @@
 #include "expr/types.h"
 
 static const DistanceForm distance_forms[] = {
-    {"fuzzystrmatch", "levenshtein", false, false},
-    {"fuzzystrmatch", "levenshtein_with_costs", true, false},
-    {"fuzzystrmatch", "levenshtein_less_equal", false, true},
-    {"fuzzystrmatch", "levenshtein_less_equal_with_costs", true, true},
-    {"gpuext", "gpuext_edit_distance", false, false},
+	{"fuzzystrmatch", "levenshtein", false, false},
+	{"fuzzystrmatch", "levenshtein_with_costs", true, false},
+	{"fuzzystrmatch", "levenshtein_less_equal", false, true},
+	{"fuzzystrmatch", "levenshtein_less_equal_with_costs", true, true},
+	{"gpuext", "gpuext_edit_distance", false, false},
 };
 
-typedef struct Definition {
-    Oid language;
-    bool is_plain; /* strict, not volatile, and returning one value */
- const char *library; /* of a C function; otherwise "" */
-    const char *symbol;
+typedef struct Definition
+{
+	Oid language;
+	bool is_plain;		 /* strict, not volatile, and returning one value */
+	const char *library; /* of a C function; otherwise "" */
+	const char *symbol;
 } Definition;
 
-static Definition definition_of(Oid function) {
-    Definition definition = {InvalidOid, false, "", ""};
-    HeapTuple tuple = function < FirstNormalObjectId ? NULL : SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
-    Form_pg_proc form;
-    bool isnull;
+static Definition
+definition_of(Oid function)
+{
+	Definition definition = {InvalidOid, false, "", ""};
+	HeapTuple tuple =
+		function < FirstNormalObjectId ? NULL : SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+	Form_pg_proc form;
+	bool isnull;
 
-    if (!tuple)
-        return definition;
-    form = (Form_pg_proc) GETSTRUCT(tuple);
-    definition.language = form->prolang;
-    definition.is_plain = form->proisstrict && !form->proretset && form->provolatile != PROVOLATILE_VOLATILE;
- if (form->prolang == ClanguageId) {
-        const char *path = TextDatumGetCString(SysCacheGetAttr(PROCOID, tuple, Anum_pg_proc_probin, &isnull));
-        const char *slash = last_dir_separator(path);
+	if (!tuple)
+		return definition;
+	form = (Form_pg_proc) GETSTRUCT(tuple);
+	definition.language = form->prolang;
+	definition.is_plain = form->proisstrict && !form->proretset && form->provolatile != PROVOLATILE_VOLATILE;
+	if (form->prolang == ClanguageId)
+	{
+		const char *path = TextDatumGetCString(SysCacheGetAttr(PROCOID, tuple, Anum_pg_proc_probin, &isnull));
+		const char *slash = last_dir_separator(path);
 
-        definition.library = slash ? slash + 1 : path;
-        definition.symbol = TextDatumGetCString(SysCacheGetAttr(PROCOID, tuple, Anum_pg_proc_prosrc, &isnull));
-    }
-    ReleaseSysCache(tuple);
-    return definition;
+		definition.library = slash ? slash + 1 : path;
+		definition.symbol =
+			TextDatumGetCString(SysCacheGetAttr(PROCOID, tuple, Anum_pg_proc_prosrc, &isnull));
+	}
+	ReleaseSysCache(tuple);
+	return definition;
 }
 
-static bool is_symbol(const Definition *definition, const char *library, const char *symbol) {
-    return strcmp(definition->library, library) == 0 && strcmp(definition->symbol, symbol) == 0;
+static bool
+is_symbol(const Definition *definition, const char *library, const char *symbol)
+{
+	return strcmp(definition->library, library) == 0 && strcmp(definition->symbol, symbol) == 0;
 }
 
-static const DistanceForm *form_of(const Definition *definition) {
-    for (size_t i = 0; definition->is_plain && i < lengthof(distance_forms); i++)
-        if (is_symbol(definition, distance_forms[i].library, distance_forms[i].symbol))
-            return &distance_forms[i];
-    return NULL;
+static const DistanceForm *
+form_of(const Definition *definition)
+{
+	for (size_t i = 0; definition->is_plain && i < lengthof(distance_forms); i++)
+		if (is_symbol(definition, distance_forms[i].library, distance_forms[i].symbol))
+			return &distance_forms[i];
+	return NULL;
 }
 
-bool as_call(const void *expr, Call *call) {
-    if (IsA(expr, FuncExpr)) {
-        const FuncExpr *function = expr;
+bool
+as_call(const void *expr, Call *call)
+{
+	if (IsA(expr, FuncExpr))
+	{
+		const FuncExpr *function = expr;
 
-        *call = (Call){function->funcid, function->inputcollid, function->args};
-        return true;
-    }
-    if (IsA(expr, OpExpr)) {
-        const OpExpr *op = expr;
+		*call = (Call){function->funcid, function->inputcollid, function->args};
+		return true;
+	}
+	if (IsA(expr, OpExpr))
+	{
+		const OpExpr *op = expr;
 
-        *call = (Call){OidIsValid(op->opfuncid) ? op->opfuncid : get_opcode(op->opno), op->inputcollid, op->args};
-        return true;
-    }
-    return false;
+		*call =
+			(Call){OidIsValid(op->opfuncid) ? op->opfuncid : get_opcode(op->opno), op->inputcollid, op->args};
+		return true;
+	}
+	return false;
 }
 
-Expr *strip_relabel(const void *expr) {
-    while (IsA(expr, RelabelType))
-        expr = ((const RelabelType *) expr)->arg;
-    return (Expr *) expr;
+Expr *
+strip_relabel(const void *expr)
+{
+	while (IsA(expr, RelabelType))
+		expr = ((const RelabelType *) expr)->arg;
+	return (Expr *) expr;
 }
 
 /* A SQL function may turn into a distance when it is inlined. */
-bool function_may_be_distance(Oid function) {
-    Definition definition = definition_of(function);
+bool
+function_may_be_distance(Oid function)
+{
+	Definition definition = definition_of(function);
 
-    return definition.language == SQLlanguageId || form_of(&definition) != NULL;
+	return definition.language == SQLlanguageId || form_of(&definition) != NULL;
 }
 
 /* NULL unless the expression is a call of an edit distance. */
-const DistanceForm *distance_form(const void *expr) {
-    const DistanceForm *form;
-    Definition definition;
-    Call call;
+const DistanceForm *
+distance_form(const void *expr)
+{
+	const DistanceForm *form;
+	Definition definition;
+	Call call;
 
-    if (!as_call(expr, &call) || exprType(expr) != INT4OID)
-        return NULL;
-    definition = definition_of(call.function);
-    form = form_of(&definition);
-    return form && list_length(call.args) == 2 + 3 * form->has_costs + form->has_bound ? form : NULL;
+	if (!as_call(expr, &call) || exprType(expr) != INT4OID)
+		return NULL;
+	definition = definition_of(call.function);
+	form = form_of(&definition);
+	return form && list_length(call.args) == 2 + 3 * form->has_costs + form->has_bound ? form : NULL;
 }
 
 /* Whenever core evaluates such a node, it evaluates everything directly under it. */
-bool evaluates_all_arguments(const void *expr) {
-    switch (nodeTag(expr)) {
-    case T_List:
-    case T_TargetEntry:
-    case T_FuncExpr:
-    case T_OpExpr:
-    case T_ScalarArrayOpExpr:
-    case T_RelabelType:
-    case T_CoerceViaIO:
-    case T_MinMaxExpr:
-    case T_NullTest:
-    case T_BooleanTest:
-        return true;
-    default:
-        return false;
-    }
+bool
+evaluates_all_arguments(const void *expr)
+{
+	switch (nodeTag(expr))
+	{
+		case T_List:
+		case T_TargetEntry:
+		case T_FuncExpr:
+		case T_OpExpr:
+		case T_ScalarArrayOpExpr:
+		case T_RelabelType:
+		case T_CoerceViaIO:
+		case T_MinMaxExpr:
+		case T_NullTest:
+		case T_BooleanTest:
+			return true;
+		default:
+			return false;
+	}
 }
 
-typedef struct DistanceSearch {
-    List *found;
-    bool unconditional_only;
+typedef struct DistanceSearch
+{
+	List *found;
+	bool unconditional_only;
 } DistanceSearch;
 
-static bool distance_walker(Node *node, DistanceSearch *search) {
-    if (node == NULL || IsA(node, Aggref) || IsA(node, WindowFunc) || IsA(node, SubPlan) || IsA(node, AlternativeSubPlan))
-        return false;
-    if (distance_form(node) && contain_var_clause(node)) {
-        search->found = lappend(search->found, node);
-        return false;
-    }
-    if (search->unconditional_only && !evaluates_all_arguments(node))
-        return false;
-    return expression_tree_walker(node, distance_walker, search);
+static bool
+distance_walker(Node *node, DistanceSearch *search)
+{
+	if (node == NULL || IsA(node, Aggref) || IsA(node, WindowFunc) || IsA(node, SubPlan) ||
+		IsA(node, AlternativeSubPlan))
+		return false;
+	if (distance_form(node) && contain_var_clause(node))
+	{
+		search->found = lappend(search->found, node);
+		return false;
+	}
+	if (search->unconditional_only && !evaluates_all_arguments(node))
+		return false;
+	return expression_tree_walker(node, distance_walker, search);
 }
 
 /* The outermost distances of columns, outside aggregates, window functions and subqueries. */
-List *find_distances(const void *expr, bool unconditional_only) {
-    DistanceSearch search = {NIL, unconditional_only};
+List *
+find_distances(const void *expr, bool unconditional_only)
+{
+	DistanceSearch search = {NIL, unconditional_only};
 
-    distance_walker((Node *) expr, &search);
-    return search.found;
+	distance_walker((Node *) expr, &search);
+	return search.found;
 }
 
 /* The catalog row of the dictionary that a call of unaccent() uses, or NULL. */
-static HeapTuple search_unaccent_dictionary(const Call *call) {
-    Definition definition = definition_of(call->function);
-    const Const *named = linitial(call->args);
-    HeapTuple dictionary;
+static HeapTuple
+search_unaccent_dictionary(const Call *call)
+{
+	Definition definition = definition_of(call->function);
+	const Const *named = linitial(call->args);
+	HeapTuple dictionary;
 
-    if (!definition.is_plain || !is_symbol(&definition, "unaccent", "unaccent_dict"))
-        return NULL;
-    if (list_length(call->args) == 1)
-        dictionary = SearchSysCache2(TSDICTNAMENSP, CStringGetDatum("unaccent"), ObjectIdGetDatum(get_func_namespace(call->function)));
-    else
-        dictionary = IsA(named, Const) && !named->constisnull ? SearchSysCache1(TSDICTOID, named->constvalue) : NULL;
-    if (!dictionary)
-        return NULL;
+	if (!definition.is_plain || !is_symbol(&definition, "unaccent", "unaccent_dict"))
+		return NULL;
+	if (list_length(call->args) == 1)
+		dictionary = SearchSysCache2(TSDICTNAMENSP, CStringGetDatum("unaccent"),
+									 ObjectIdGetDatum(get_func_namespace(call->function)));
+	else
+		dictionary =
+			IsA(named, Const) && !named->constisnull ? SearchSysCache1(TSDICTOID, named->constvalue) : NULL;
+	if (!dictionary)
+		return NULL;
 
-    /* Any dictionary can be named, and others run other code. */
-    definition = definition_of(GetSysCacheOid1(TSTEMPLATEOID, Anum_pg_ts_template_tmpllexize,
-                                               ObjectIdGetDatum(((Form_pg_ts_dict) GETSTRUCT(dictionary))->dicttemplate)));
-    if (is_symbol(&definition, "unaccent", "unaccent_lexize"))
-        return dictionary;
-    ReleaseSysCache(dictionary);
-    return NULL;
+	/* Any dictionary can be named, and others run other code. */
+	definition = definition_of(
+		GetSysCacheOid1(TSTEMPLATEOID, Anum_pg_ts_template_tmpllexize,
+						ObjectIdGetDatum(((Form_pg_ts_dict) GETSTRUCT(dictionary))->dicttemplate)));
+	if (is_symbol(&definition, "unaccent", "unaccent_lexize"))
+		return dictionary;
+	ReleaseSysCache(dictionary);
+	return NULL;
 }
 
-bool is_length_function(Oid function) {
-    return function == F_LENGTH_TEXT || function == F_TEXTLEN || function == F_CHAR_LENGTH_TEXT || function == F_CHARACTER_LENGTH_TEXT;
+bool
+is_length_function(Oid function)
+{
+	return function == F_LENGTH_TEXT || function == F_TEXTLEN || function == F_CHAR_LENGTH_TEXT ||
+		   function == F_CHARACTER_LENGTH_TEXT;
 }
 
-static bool is_harmless_call(const Call *call) {
-    HeapTuple dictionary;
-    ListCell *cell;
+static bool
+is_harmless_call(const Call *call)
+{
+	HeapTuple dictionary;
+	ListCell *cell;
 
-    switch (call->function) {
-    case F_LOWER_TEXT:
-    case F_UPPER_TEXT:
-    case F_INITCAP:
-        return OidIsValid(call->collation);
-    case F_BTRIM_TEXT:
-    case F_BTRIM_TEXT_TEXT:
-    case F_LTRIM_TEXT:
-    case F_LTRIM_TEXT_TEXT:
-    case F_RTRIM_TEXT:
-    case F_RTRIM_TEXT_TEXT:
-    case F_LEFT:
-    case F_RIGHT:
-    case F_TEXTCAT:
-    case F_TEXT_BPCHAR:
- case F_INT4_INT2:
-        return true;
-    case F_CONCAT:
-    case F_CONCAT_WS:
-        /* The text of other types can depend on settings. */
-        foreach (cell, call->args) {
-            const DeviceType *type = device_type(exprType(lfirst(cell)));
+	switch (call->function)
+	{
+		case F_LOWER_TEXT:
+		case F_UPPER_TEXT:
+		case F_INITCAP:
+			return OidIsValid(call->collation);
+		case F_BTRIM_TEXT:
+		case F_BTRIM_TEXT_TEXT:
+		case F_LTRIM_TEXT:
+		case F_LTRIM_TEXT_TEXT:
+		case F_RTRIM_TEXT:
+		case F_RTRIM_TEXT_TEXT:
+		case F_LEFT:
+		case F_RIGHT:
+		case F_TEXTCAT:
+		case F_TEXT_BPCHAR:
+		case F_INT4_INT2:
+			return true;
+		case F_CONCAT:
+		case F_CONCAT_WS:
+			/* The text of other types can depend on settings. */
+			foreach(cell, call->args)
+			{
+				const DeviceType *type = device_type(exprType(lfirst(cell)));
 
-            if (!type || (type->family != FAMILY_TEXT && type->family != FAMILY_INTEGER))
-                return false;
-        }
-        return true;
-    default:
-        dictionary = call->args ? search_unaccent_dictionary(call) : NULL;
-        if (dictionary)
-            ReleaseSysCache(dictionary);
-        return dictionary != NULL || is_length_function(call->function);
-    }
+				if (!type || (type->family != FAMILY_TEXT && type->family != FAMILY_INTEGER))
+					return false;
+			}
+			return true;
+		default:
+			dictionary = call->args ? search_unaccent_dictionary(call) : NULL;
+			if (dictionary)
+				ReleaseSysCache(dictionary);
+			return dictionary != NULL || is_length_function(call->function);
+	}
 }
 
-static bool is_harmless_node(const Node *node) {
-    const DeviceType *type;
-    Call call;
+static bool
+is_harmless_node(const Node *node)
+{
+	const DeviceType *type;
+	Call call;
 
-    switch (nodeTag(node)) {
-    case T_List:
-    case T_Const:
-    case T_RelabelType:
-    case T_CoalesceExpr:
-        return true;
-    case T_Var:
-        return ((const Var *) node)->varattno > 0;
-    case T_Param:
-        return ((const Param *) node)->paramkind == PARAM_EXTERN || ((const Param *) node)->paramkind == PARAM_EXEC;
-    case T_CoerceViaIO:
-        type = device_type(exprType((Node *) ((const CoerceViaIO *) node)->arg));
-        return type && type->family == FAMILY_INTEGER && exprType(node) == TEXTOID;
-    default:
-        return as_call(node, &call) && is_harmless_call(&call);
-    }
+	switch (nodeTag(node))
+	{
+		case T_List:
+		case T_Const:
+		case T_RelabelType:
+		case T_CoalesceExpr:
+			return true;
+		case T_Var:
+			return ((const Var *) node)->varattno > 0;
+		case T_Param:
+			return ((const Param *) node)->paramkind == PARAM_EXTERN ||
+				   ((const Param *) node)->paramkind == PARAM_EXEC;
+		case T_CoerceViaIO:
+			type = device_type(exprType((Node *) ((const CoerceViaIO *) node)->arg));
+			return type && type->family == FAMILY_INTEGER && exprType(node) == TEXTOID;
+		default:
+			return as_call(node, &call) && is_harmless_call(&call);
+	}
 }
 
-static bool offender_walker(Node *node, Expr **offender) {
-    if (node == NULL)
-        return false;
-    if (is_harmless_node(node))
-        return expression_tree_walker(node, offender_walker, offender);
-    *offender = (Expr *) node;
-    return true;
+static bool
+offender_walker(Node *node, Expr **offender)
+{
+	if (node == NULL)
+		return false;
+	if (is_harmless_node(node))
+		return expression_tree_walker(node, offender_walker, offender);
+	*offender = (Expr *) node;
+	return true;
 }
 
 /*
@@ -260,20 +309,26 @@ static bool offender_walker(Node *node, Expr **offender) {
  * but its leaves and append_function_identity().  So it may be evaluated for
  * rows that core would never show it, and its values may be cached.
  */
-bool is_harmless(const void *expr, Expr **offender) {
-    Expr *ignored;
+bool
+is_harmless(const void *expr, Expr **offender)
+{
+	Expr *ignored;
 
-    return !offender_walker((Node *) expr, offender ? offender : &ignored);
+	return !offender_walker((Node *) expr, offender ? offender : &ignored);
 }
 
 /* Altering a dictionary, which is how its rules are reloaded, writes a new catalog row. */
-void append_function_identity(StringInfo key, const Call *call) {
-    HeapTuple dictionary = search_unaccent_dictionary(call);
+void
+append_function_identity(StringInfo key, const Call *call)
+{
+	HeapTuple dictionary = search_unaccent_dictionary(call);
 
-    appendStringInfo(key, "f%u.%u", call->function, call->collation);
-    if (dictionary) {
-        appendStringInfo(key, ".%u.%u.%u", ((Form_pg_ts_dict) GETSTRUCT(dictionary))->oid, HeapTupleHeaderGetRawXmin(dictionary->t_data),
-                         ItemPointerGetOffsetNumber(&dictionary->t_self));
-        ReleaseSysCache(dictionary);
-    }
+	appendStringInfo(key, "f%u.%u", call->function, call->collation);
+	if (dictionary)
+	{
+		appendStringInfo(key, ".%u.%u.%u", ((Form_pg_ts_dict) GETSTRUCT(dictionary))->oid,
+						 HeapTupleHeaderGetRawXmin(dictionary->t_data),
+						 ItemPointerGetOffsetNumber(&dictionary->t_self));
+		ReleaseSysCache(dictionary);
+	}
 }

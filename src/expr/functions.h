@@ -9,18 +9,20 @@
 #include "nodes/primnodes.h"
 
 /* The arguments of a distance: two strings, then costs and a bound where these say so. */
-typedef struct DistanceForm {
-    const char *library;
-    const char *symbol;
-    bool has_costs;
-    bool has_bound;
+typedef struct DistanceForm
+{
+	const char *library;
+	const char *symbol;
+	bool has_costs;
+	bool has_bound;
 } DistanceForm;
 
 /* A function call or an operator, seen alike. */
-typedef struct Call {
-    Oid function;
-    Oid collation;
-    List *args;
+typedef struct Call
+{
+	Oid function;
+	Oid collation;
+	List *args;
 } Call;
 
 extern bool as_call(const void *expr, Call *call);

@@ -23,276 +23,352 @@
 /* An IN list becomes ORs up to this length. */
 #define MAX_LIST_ITEMS 12
 
-static const struct {
-    const char *name;
-    EngineOp op;
+static const struct
+{
+	const char *name;
+	EngineOp op;
 } operators[] = {
-    {"=", ENGINE_OP_EQUAL},   {"<>", ENGINE_OP_NOT_EQUAL},     {"<", ENGINE_OP_LESS}, {"<=", ENGINE_OP_LESS_EQUAL},
-    {">", ENGINE_OP_GREATER}, {">=", ENGINE_OP_GREATER_EQUAL}, {"+", ENGINE_OP_ADD},  {"-", ENGINE_OP_SUBTRACT},
-    {"*", ENGINE_OP_MULTIPLY}, {"/", ENGINE_OP_DIVIDE},
+	{"=", ENGINE_OP_EQUAL},		  {"<>", ENGINE_OP_NOT_EQUAL}, {"<", ENGINE_OP_LESS},
+	{"<=", ENGINE_OP_LESS_EQUAL}, {">", ENGINE_OP_GREATER},	   {">=", ENGINE_OP_GREATER_EQUAL},
+	{"+", ENGINE_OP_ADD},		  {"-", ENGINE_OP_SUBTRACT},   {"*", ENGINE_OP_MULTIPLY},
+	{"/", ENGINE_OP_DIVIDE},
 };
 
-static int refuse(Lowering *lowering, const void *expr) {
-    if (!lowering->offender)
-        lowering->offender = expr;
-    return NO_NODE;
+static int
+refuse(Lowering *lowering, const void *expr)
+{
+	if (!lowering->offender)
+		lowering->offender = expr;
+	return NO_NODE;
 }
 
 /* Adds a node, unless one of its arguments failed. */
-static int emit(Lowering *lowering, EngineOp op, EngineType type, int nargs, const int *args) {
-    Program *program = lowering->program;
-    EngineNode node = {.op = op, .type = type};
+static int
+emit(Lowering *lowering, EngineOp op, EngineType type, int nargs, const int *args)
+{
+	Program *program = lowering->program;
+	EngineNode node = {.op = op, .type = type};
 
-    for (int i = 0; i < ENGINE_MAX_ARGS; i++) {
-        if (i < nargs && args[i] == NO_NODE)
-            return NO_NODE;
-        node.args[i] = i < nargs ? args[i] : ENGINE_NO_ARG;
-    }
-    if (program->code.nnodes == ENGINE_MAX_NODES)
-        return NO_NODE;
-    program->nodes[program->code.nnodes] = NULL;
-    program->code.nodes[program->code.nnodes] = node;
-    return program->code.nnodes++;
+	for (int i = 0; i < ENGINE_MAX_ARGS; i++)
+	{
+		if (i < nargs && args[i] == NO_NODE)
+			return NO_NODE;
+		node.args[i] = i < nargs ? args[i] : ENGINE_NO_ARG;
+	}
+	if (program->code.nnodes == ENGINE_MAX_NODES)
+		return NO_NODE;
+	program->nodes[program->code.nnodes] = NULL;
+	program->code.nodes[program->code.nnodes] = node;
+	return program->code.nnodes++;
 }
 
-static int emit1(Lowering *lowering, EngineOp op, EngineType type, int arg) { return emit(lowering, op, type, 1, &arg); }
-
-static int emit2(Lowering *lowering, EngineOp op, EngineType type, int left, int right) {
-    return emit(lowering, op, type, 2, (int[]){left, right});
+static int
+emit1(Lowering *lowering, EngineOp op, EngineType type, int arg)
+{
+	return emit(lowering, op, type, 1, &arg);
 }
 
-static int later_stage(const void *parent, int stage) { return evaluates_all_arguments(parent) ? stage : STAGE_CONDITIONAL; }
+static int
+emit2(Lowering *lowering, EngineOp op, EngineType type, int left, int right)
+{
+	return emit(lowering, op, type, 2, (int[]){left, right});
+}
+
+static int
+later_stage(const void *parent, int stage)
+{
+	return evaluates_all_arguments(parent) ? stage : STAGE_CONDITIONAL;
+}
 
 /* Chains a binary operation over arguments, of which core is sure to evaluate the first. */
-static int lower_chain(Lowering *lowering, const void *parent, List *args, EngineOp op, EngineType type, int stage) {
-    int result = lower_expr(lowering, linitial(args), stage);
+static int
+lower_chain(Lowering *lowering, const void *parent, List *args, EngineOp op, EngineType type, int stage)
+{
+	int result = lower_expr(lowering, linitial(args), stage);
 
-    for (int i = 1; i < list_length(args) && result != NO_NODE; i++)
-        result = emit2(lowering, op, type, result, lower_expr(lowering, list_nth(args, i), later_stage(parent, stage)));
-    return result;
+	for (int i = 1; i < list_length(args) && result != NO_NODE; i++)
+		result = emit2(lowering, op, type, result,
+					   lower_expr(lowering, list_nth(args, i), later_stage(parent, stage)));
+	return result;
 }
 
-static bool row_dependency_walker(Node *node, void *context) {
-    if (node == NULL)
-        return false;
-    if (IsA(node, Var) || IsA(node, PlaceHolderVar) || IsA(node, CaseTestExpr) || IsA(node, SubPlan) || IsA(node, AlternativeSubPlan) ||
-        IsA(node, Aggref) || IsA(node, WindowFunc) || IsA(node, GroupingFunc))
-        return true;
-    return expression_tree_walker(node, row_dependency_walker, context);
+static bool
+row_dependency_walker(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Var) || IsA(node, PlaceHolderVar) || IsA(node, CaseTestExpr) || IsA(node, SubPlan) ||
+		IsA(node, AlternativeSubPlan) || IsA(node, Aggref) || IsA(node, WindowFunc) ||
+		IsA(node, GroupingFunc))
+		return true;
+	return expression_tree_walker(node, row_dependency_walker, context);
 }
 
-static bool is_scalar(Expr *expr) {
-    return !row_dependency_walker((Node *) expr, NULL) && !contain_volatile_functions((Node *) expr) && !expression_returns_set((Node *) expr);
+static bool
+is_scalar(Expr *expr)
+{
+	return !row_dependency_walker((Node *) expr, NULL) && !contain_volatile_functions((Node *) expr) &&
+		   !expression_returns_set((Node *) expr);
 }
 
-static int lower_scalar(Lowering *lowering, Expr *expr, EngineType type, int stage) {
-    Program *program = lowering->program;
+static int
+lower_scalar(Lowering *lowering, Expr *expr, EngineType type, int stage)
+{
+	Program *program = lowering->program;
 
-    if (program->code.nscalars == ENGINE_MAX_SCALARS)
-        return NO_NODE;
-    program->scalars[program->code.nscalars] = (Scalar){expr, type, stage};
-    return emit1(lowering, ENGINE_OP_SCALAR, type, program->code.nscalars++);
+	if (program->code.nscalars == ENGINE_MAX_SCALARS)
+		return NO_NODE;
+	program->scalars[program->code.nscalars] = (Scalar){expr, type, stage};
+	return emit1(lowering, ENGINE_OP_SCALAR, type, program->code.nscalars++);
 }
 
-static int lower_distance(Lowering *lowering, const DistanceForm *form, List *given, int stage) {
-    int args[ENGINE_MAX_ARGS];
-    ListCell *cell;
+static int
+lower_distance(Lowering *lowering, const DistanceForm *form, List *given, int stage)
+{
+	int args[ENGINE_MAX_ARGS];
+	ListCell *cell;
 
-    for (int i = 0; i < ENGINE_MAX_ARGS; i++)
-        args[i] = ENGINE_NO_ARG;
-    foreach (cell, given) {
-        int position = foreach_current_index(cell);
-        bool is_bound = form->has_bound && position == list_length(given) - 1;
+	for (int i = 0; i < ENGINE_MAX_ARGS; i++)
+		args[i] = ENGINE_NO_ARG;
+	foreach(cell, given)
+	{
+		int position = foreach_current_index(cell);
+		bool is_bound = form->has_bound && position == list_length(given) - 1;
 
-        args[is_bound ? ENGINE_ARG_BOUND : position] = lower_expr(lowering, lfirst(cell), stage);
-    }
-    return emit(lowering, ENGINE_OP_DISTANCE, ENGINE_INT32, ENGINE_MAX_ARGS, args);
+		args[is_bound ? ENGINE_ARG_BOUND : position] = lower_expr(lowering, lfirst(cell), stage);
+	}
+	return emit(lowering, ENGINE_OP_DISTANCE, ENGINE_INT32, ENGINE_MAX_ARGS, args);
 }
 
-static int lower_function(Lowering *lowering, FuncExpr *call, EngineType type, int stage) {
-    switch (call->funcid) {
-    case F_INT4_INT2:
-    case F_INT8_INT2:
-    case F_INT8_INT4:
-    case F_FLOAT8_FLOAT4:
-        /* Values are widened anyway. */
-        return lower_expr(lowering, linitial(call->args), stage);
-    case F_FLOAT8_INT2:
-    case F_FLOAT8_INT4:
-    case F_FLOAT8_INT8:
-        return emit1(lowering, ENGINE_OP_TO_FLOAT, type, lower_expr(lowering, linitial(call->args), stage));
-    default:
-        if (is_length_function(call->funcid))
-            return emit1(lowering, ENGINE_OP_LENGTH, type, lower_expr(lowering, linitial(call->args), stage));
-        return refuse(lowering, call);
-    }
+static int
+lower_function(Lowering *lowering, FuncExpr *call, EngineType type, int stage)
+{
+	switch (call->funcid)
+	{
+		case F_INT4_INT2:
+		case F_INT8_INT2:
+		case F_INT8_INT4:
+		case F_FLOAT8_FLOAT4:
+			/* Values are widened anyway. */
+			return lower_expr(lowering, linitial(call->args), stage);
+		case F_FLOAT8_INT2:
+		case F_FLOAT8_INT4:
+		case F_FLOAT8_INT8:
+			return emit1(lowering, ENGINE_OP_TO_FLOAT, type,
+						 lower_expr(lowering, linitial(call->args), stage));
+		default:
+			if (is_length_function(call->funcid))
+				return emit1(lowering, ENGINE_OP_LENGTH, type,
+							 lower_expr(lowering, linitial(call->args), stage));
+			return refuse(lowering, call);
+	}
 }
 
 /* Does the device's operation mean the same as core's operator on these types? */
-static bool agrees_with_core(EngineOp op, const DeviceType *left, const DeviceType *right, Oid collation) {
-    if (!left || !right || left->family != right->family)
-        return false;
-    if (op >= ENGINE_OP_ADD && op <= ENGINE_OP_DIVIDE)
-        return left->family == FAMILY_INTEGER || left->storage == ENGINE_FLOAT64 || right->storage == ENGINE_FLOAT64;
-    if (left->family != FAMILY_TEXT)
-        return true;
-    if (!OidIsValid(collation))
-        return false;
-    return op == ENGINE_OP_EQUAL || op == ENGINE_OP_NOT_EQUAL ? get_collation_isdeterministic(collation) : lc_collate_is_c(collation);
+static bool
+agrees_with_core(EngineOp op, const DeviceType *left, const DeviceType *right, Oid collation)
+{
+	if (!left || !right || left->family != right->family)
+		return false;
+	if (op >= ENGINE_OP_ADD && op <= ENGINE_OP_DIVIDE)
+		return left->family == FAMILY_INTEGER || left->storage == ENGINE_FLOAT64 ||
+			   right->storage == ENGINE_FLOAT64;
+	if (left->family != FAMILY_TEXT)
+		return true;
+	if (!OidIsValid(collation))
+		return false;
+	return op == ENGINE_OP_EQUAL || op == ENGINE_OP_NOT_EQUAL ? get_collation_isdeterministic(collation)
+															  : lc_collate_is_c(collation);
 }
 
-static int lower_operator(Lowering *lowering, const void *expr, Oid opno, Oid collation, Expr *left, Expr *right, int stage) {
-    const char *name = opno < FirstGenbkiObjectId ? get_opname(opno) : "";
-    Oid left_type;
-    Oid right_type;
+static int
+lower_operator(Lowering *lowering, const void *expr, Oid opno, Oid collation, Expr *left, Expr *right,
+			   int stage)
+{
+	const char *name = opno < FirstGenbkiObjectId ? get_opname(opno) : "";
+	Oid left_type;
+	Oid right_type;
 
-    op_input_types(opno, &left_type, &right_type);
-    if (left_type == BPCHAROID && right_type == BPCHAROID) {
-        left = without_padding(left);
-        right = without_padding(right);
-        left_type = right_type = TEXTOID;
-    }
-    for (size_t i = 0; i < lengthof(operators); i++) {
-        if (strcmp(name, operators[i].name) == 0 && agrees_with_core(operators[i].op, device_type(left_type), device_type(right_type), collation)) {
-            int first = lower_expr(lowering, left, stage);
+	op_input_types(opno, &left_type, &right_type);
+	if (left_type == BPCHAROID && right_type == BPCHAROID)
+	{
+		left = without_padding(left);
+		right = without_padding(right);
+		left_type = right_type = TEXTOID;
+	}
+	for (size_t i = 0; i < lengthof(operators); i++)
+	{
+		if (strcmp(name, operators[i].name) == 0 &&
+			agrees_with_core(operators[i].op, device_type(left_type), device_type(right_type), collation))
+		{
+			int first = lower_expr(lowering, left, stage);
 
-            return emit2(lowering, operators[i].op, device_type(exprType(expr))->storage, first, lower_expr(lowering, right, stage));
-        }
-    }
-    return refuse(lowering, expr);
+			return emit2(lowering, operators[i].op, device_type(exprType(expr))->storage, first,
+						 lower_expr(lowering, right, stage));
+		}
+	}
+	return refuse(lowering, expr);
 }
 
-static int lower_in_list(Lowering *lowering, ScalarArrayOpExpr *in, int stage) {
-    const Const *list = lsecond(in->args);
-    ArrayType *array;
-    int16 length;
-    bool by_value;
-    char alignment;
-    Datum *items;
-    bool *nulls;
-    int count;
-    int result = NO_NODE;
+static int
+lower_in_list(Lowering *lowering, ScalarArrayOpExpr *in, int stage)
+{
+	const Const *list = lsecond(in->args);
+	ArrayType *array;
+	int16 length;
+	bool by_value;
+	char alignment;
+	Datum *items;
+	bool *nulls;
+	int count;
+	int result = NO_NODE;
 
-    if (!IsA(list, Const) || list->constisnull)
-        return refuse(lowering, in);
-    array = DatumGetArrayTypeP(list->constvalue);
-    count = ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array));
-    if (count == 0 || count > MAX_LIST_ITEMS)
-        return refuse(lowering, in);
-    get_typlenbyvalalign(ARR_ELEMTYPE(array), &length, &by_value, &alignment);
-    deconstruct_array(array, ARR_ELEMTYPE(array), length, by_value, alignment, &items, &nulls, &count);
+	if (!IsA(list, Const) || list->constisnull)
+		return refuse(lowering, in);
+	array = DatumGetArrayTypeP(list->constvalue);
+	count = ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array));
+	if (count == 0 || count > MAX_LIST_ITEMS)
+		return refuse(lowering, in);
+	get_typlenbyvalalign(ARR_ELEMTYPE(array), &length, &by_value, &alignment);
+	deconstruct_array(array, ARR_ELEMTYPE(array), length, by_value, alignment, &items, &nulls, &count);
 
-    for (int i = 0; i < count && (i == 0 || result != NO_NODE); i++) {
-        Expr *item = (Expr *) makeConst(ARR_ELEMTYPE(array), -1, list->constcollid, length, items[i], nulls[i], by_value);
-        int test = lower_operator(lowering, in, in->opno, in->inputcollid, linitial(in->args), item, stage);
+	for (int i = 0; i < count && (i == 0 || result != NO_NODE); i++)
+	{
+		Expr *item = (Expr *) makeConst(ARR_ELEMTYPE(array), -1, list->constcollid, length, items[i],
+										nulls[i], by_value);
+		int test = lower_operator(lowering, in, in->opno, in->inputcollid, linitial(in->args), item, stage);
 
-        result = i == 0 ? test : emit2(lowering, in->useOr ? ENGINE_OP_OR : ENGINE_OP_AND, ENGINE_BOOL, result, test);
-    }
-    return result;
+		result = i == 0
+					 ? test
+					 : emit2(lowering, in->useOr ? ENGINE_OP_OR : ENGINE_OP_AND, ENGINE_BOOL, result, test);
+	}
+	return result;
 }
 
-static int lower_case(Lowering *lowering, CaseExpr *expr, EngineType type, int index, int stage) {
-    CaseWhen *when;
-    int args[3];
+static int
+lower_case(Lowering *lowering, CaseExpr *expr, EngineType type, int index, int stage)
+{
+	CaseWhen *when;
+	int args[3];
 
-    if (index == list_length(expr->args))
-        return lower_expr(lowering, expr->defresult, stage);
-    when = list_nth(expr->args, index);
-    args[0] = lower_expr(lowering, when->expr, stage);
-    args[1] = lower_expr(lowering, when->result, STAGE_CONDITIONAL);
-    if (args[0] == NO_NODE || args[1] == NO_NODE || index == ENGINE_MAX_NODES)
-        return NO_NODE;
-    args[2] = lower_case(lowering, expr, type, index + 1, STAGE_CONDITIONAL);
-    return emit(lowering, ENGINE_OP_IF, type, 3, args);
+	if (index == list_length(expr->args))
+		return lower_expr(lowering, expr->defresult, stage);
+	when = list_nth(expr->args, index);
+	args[0] = lower_expr(lowering, when->expr, stage);
+	args[1] = lower_expr(lowering, when->result, STAGE_CONDITIONAL);
+	if (args[0] == NO_NODE || args[1] == NO_NODE || index == ENGINE_MAX_NODES)
+		return NO_NODE;
+	args[2] = lower_case(lowering, expr, type, index + 1, STAGE_CONDITIONAL);
+	return emit(lowering, ENGINE_OP_IF, type, 3, args);
 }
 
-static int lower_bool(Lowering *lowering, BoolExpr *expr, int stage) {
-    if (expr->boolop == NOT_EXPR)
-        return emit1(lowering, ENGINE_OP_NOT, ENGINE_BOOL, lower_expr(lowering, linitial(expr->args), stage));
-    return lower_chain(lowering, expr, expr->args, expr->boolop == AND_EXPR ? ENGINE_OP_AND : ENGINE_OP_OR, ENGINE_BOOL, stage);
+static int
+lower_bool(Lowering *lowering, BoolExpr *expr, int stage)
+{
+	if (expr->boolop == NOT_EXPR)
+		return emit1(lowering, ENGINE_OP_NOT, ENGINE_BOOL, lower_expr(lowering, linitial(expr->args), stage));
+	return lower_chain(lowering, expr, expr->args, expr->boolop == AND_EXPR ? ENGINE_OP_AND : ENGINE_OP_OR,
+					   ENGINE_BOOL, stage);
 }
 
-static int lower_null_test(Lowering *lowering, NullTest *test, int stage) {
-    int is_null = emit1(lowering, ENGINE_OP_IS_NULL, ENGINE_BOOL, lower_expr(lowering, test->arg, stage));
+static int
+lower_null_test(Lowering *lowering, NullTest *test, int stage)
+{
+	int is_null = emit1(lowering, ENGINE_OP_IS_NULL, ENGINE_BOOL, lower_expr(lowering, test->arg, stage));
 
-    return test->nulltesttype == IS_NULL ? is_null : emit1(lowering, ENGINE_OP_NOT, ENGINE_BOOL, is_null);
+	return test->nulltesttype == IS_NULL ? is_null : emit1(lowering, ENGINE_OP_NOT, ENGINE_BOOL, is_null);
 }
 
-static int lower_operation(Lowering *lowering, Expr *expr, EngineType type, int stage) {
-    const DistanceForm *form = distance_form(expr);
-    Call call;
+static int
+lower_operation(Lowering *lowering, Expr *expr, EngineType type, int stage)
+{
+	const DistanceForm *form = distance_form(expr);
+	Call call;
 
-    if (form && as_call(expr, &call))
-        return lower_distance(lowering, form, call.args, stage);
+	if (form && as_call(expr, &call))
+		return lower_distance(lowering, form, call.args, stage);
 
-    switch (nodeTag(expr)) {
-    case T_FuncExpr:
-        return lower_function(lowering, (FuncExpr *) expr, type, stage);
-    case T_OpExpr: {
-        OpExpr *op = (OpExpr *) expr;
+	switch (nodeTag(expr))
+	{
+		case T_FuncExpr:
+			return lower_function(lowering, (FuncExpr *) expr, type, stage);
+		case T_OpExpr:
+		{
+			OpExpr *op = (OpExpr *) expr;
 
-        if (list_length(op->args) != 2)
-            break;
-        return lower_operator(lowering, op, op->opno, op->inputcollid, linitial(op->args), lsecond(op->args), stage);
-    }
-    case T_ScalarArrayOpExpr:
-        return lower_in_list(lowering, (ScalarArrayOpExpr *) expr, stage);
-    case T_BoolExpr:
-        return lower_bool(lowering, (BoolExpr *) expr, stage);
-    case T_NullTest:
-        return lower_null_test(lowering, (NullTest *) expr, stage);
-    case T_CoalesceExpr:
-        return lower_chain(lowering, expr, ((CoalesceExpr *) expr)->args, ENGINE_OP_COALESCE, type, stage);
-    case T_MinMaxExpr: {
-        MinMaxExpr *extreme = (MinMaxExpr *) expr;
+			if (list_length(op->args) != 2)
+				break;
+			return lower_operator(lowering, op, op->opno, op->inputcollid, linitial(op->args),
+								  lsecond(op->args), stage);
+		}
+		case T_ScalarArrayOpExpr:
+			return lower_in_list(lowering, (ScalarArrayOpExpr *) expr, stage);
+		case T_BoolExpr:
+			return lower_bool(lowering, (BoolExpr *) expr, stage);
+		case T_NullTest:
+			return lower_null_test(lowering, (NullTest *) expr, stage);
+		case T_CoalesceExpr:
+			return lower_chain(lowering, expr, ((CoalesceExpr *) expr)->args, ENGINE_OP_COALESCE, type,
+							   stage);
+		case T_MinMaxExpr:
+		{
+			MinMaxExpr *extreme = (MinMaxExpr *) expr;
 
-        if (type == ENGINE_TEXT)
-            break;
-        return lower_chain(lowering, expr, extreme->args, extreme->op == IS_GREATEST ? ENGINE_OP_GREATEST : ENGINE_OP_LEAST, type, stage);
-    }
-    case T_CaseExpr:
-        if (((CaseExpr *) expr)->arg)
-            break;
-        return lower_case(lowering, (CaseExpr *) expr, type, 0, stage);
-    default:
-        break;
-    }
-    return refuse(lowering, expr);
+			if (type == ENGINE_TEXT)
+				break;
+			return lower_chain(lowering, expr, extreme->args,
+							   extreme->op == IS_GREATEST ? ENGINE_OP_GREATEST : ENGINE_OP_LEAST, type,
+							   stage);
+		}
+		case T_CaseExpr:
+			if (((CaseExpr *) expr)->arg)
+				break;
+			return lower_case(lowering, (CaseExpr *) expr, type, 0, stage);
+		default:
+			break;
+	}
+	return refuse(lowering, expr);
 }
 
-static int lower_new(Lowering *lowering, Expr *expr, int stage) {
-    const DeviceType *type = device_type(exprType((Node *) expr));
-    Expr *offender = NULL;
-    bool harmless;
+static int
+lower_new(Lowering *lowering, Expr *expr, int stage)
+{
+	const DeviceType *type = device_type(exprType((Node *) expr));
+	Expr *offender = NULL;
+	bool harmless;
 
-    if (!type)
-        return refuse(lowering, expr);
-    harmless = is_harmless(expr, &offender);
-    if (is_scalar(expr) && (harmless || stage != STAGE_CONDITIONAL))
-        return lower_scalar(lowering, expr, type->storage, harmless ? -1 : stage);
-    if (harmless && (IsA(expr, Var) || type->family == FAMILY_TEXT))
-        return emit1(lowering, ENGINE_OP_COLUMN, type->storage, program_add_column(lowering->program, expr));
-    if (type->family == FAMILY_TEXT && !IsA(expr, CaseExpr) && !IsA(expr, CoalesceExpr))
-        return refuse(lowering, offender ? offender : expr);
-    return lower_operation(lowering, expr, type->storage, stage);
+	if (!type)
+		return refuse(lowering, expr);
+	harmless = is_harmless(expr, &offender);
+	if (is_scalar(expr) && (harmless || stage != STAGE_CONDITIONAL))
+		return lower_scalar(lowering, expr, type->storage, harmless ? -1 : stage);
+	if (harmless && (IsA(expr, Var) || type->family == FAMILY_TEXT))
+		return emit1(lowering, ENGINE_OP_COLUMN, type->storage, program_add_column(lowering->program, expr));
+	if (type->family == FAMILY_TEXT && !IsA(expr, CaseExpr) && !IsA(expr, CoalesceExpr))
+		return refuse(lowering, offender ? offender : expr);
+	return lower_operation(lowering, expr, type->storage, stage);
 }
 
-int lower_expr(Lowering *lowering, Expr *expr, int stage) {
-    Program *program = lowering->program;
-    int node;
+int
+lower_expr(Lowering *lowering, Expr *expr, int stage)
+{
+	Program *program = lowering->program;
+	int node;
 
-    check_stack_depth();
-    expr = strip_relabel(expr);
-    for (node = 0; node < program->code.nnodes; node++)
-        if (equal(program->nodes[node], expr))
-            return node;
+	check_stack_depth();
+	expr = strip_relabel(expr);
+	for (node = 0; node < program->code.nnodes; node++)
+		if (equal(program->nodes[node], expr))
+			return node;
 
-    node = lower_new(lowering, expr, stage);
-    if (node != NO_NODE && !program->nodes[node])
-        program->nodes[node] = expr;
-    return node;
+	node = lower_new(lowering, expr, stage);
+	if (node != NO_NODE && !program->nodes[node])
+		program->nodes[node] = expr;
+	return node;
 }
 
-int lower_filter(Lowering *lowering, Expr *qual, int stage) {
-    return emit1(lowering, ENGINE_OP_FILTER, ENGINE_BOOL, lower_expr(lowering, qual, stage));
+int
+lower_filter(Lowering *lowering, Expr *qual, int stage)
+{
+	return emit1(lowering, ENGINE_OP_FILTER, ENGINE_BOOL, lower_expr(lowering, qual, stage));
 }

@@ -12,9 +12,10 @@
 /* The stage of an expression that core may skip when it evaluates its qual or target. */
 #define STAGE_CONDITIONAL (-1)
 
-typedef struct Lowering {
-    Program *program;
-    const Expr *offender; /* the first part that was not supported; NULL if a limit was hit */
+typedef struct Lowering
+{
+	Program *program;
+	const Expr *offender; /* the first part that was not supported; NULL if a limit was hit */
 } Lowering;
 
 /* These return NO_NODE on failure, and may leave unused nodes behind. */

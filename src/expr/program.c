@@ -20,131 +20,158 @@
 #include "expr/functions.h"
 #include "expr/lower.h"
 
-Program *program_create(void) {
-    Program *program = palloc0(sizeof(Program));
+Program *
+program_create(void)
+{
+	Program *program = palloc0(sizeof(Program));
 
-    program->code.utf8 = GetDatabaseEncoding() == PG_UTF8;
-    return program;
+	program->code.utf8 = GetDatabaseEncoding() == PG_UTF8;
+	return program;
 }
 
 /* Returns the number of a harmless expression of a device type, or NO_NODE if there are too many. */
-int program_add_column(Program *program, Expr *column) {
-    EngineProgram *code = &program->code;
+int
+program_add_column(Program *program, Expr *column)
+{
+	EngineProgram *code = &program->code;
 
-    for (int i = 0; i < code->ncolumns; i++)
-        if (equal(program->columns[i], column))
-            return i;
-    if (code->ncolumns == ENGINE_MAX_COLUMNS)
-        return NO_NODE;
-    program->columns[code->ncolumns] = column;
-    code->column_types[code->ncolumns] = device_type(exprType((Node *) column))->storage;
-    return code->ncolumns++;
+	for (int i = 0; i < code->ncolumns; i++)
+		if (equal(program->columns[i], column))
+			return i;
+	if (code->ncolumns == ENGINE_MAX_COLUMNS)
+		return NO_NODE;
+	program->columns[code->ncolumns] = column;
+	code->column_types[code->ncolumns] = device_type(exprType((Node *) column))->storage;
+	return code->ncolumns++;
 }
 
 /* Lowers all of an expression or nothing. */
-static int try_lower(Lowering *lowering, int (*lower)(Lowering *, Expr *, int), Expr *expr, int stage) {
-    EngineProgram *code = &lowering->program->code;
-    uint8 nnodes = code->nnodes;
-    uint8 ncolumns = code->ncolumns;
-    uint8 nscalars = code->nscalars;
-    int node;
+static int
+try_lower(Lowering *lowering, int (*lower)(Lowering *, Expr *, int), Expr *expr, int stage)
+{
+	EngineProgram *code = &lowering->program->code;
+	uint8 nnodes = code->nnodes;
+	uint8 ncolumns = code->ncolumns;
+	uint8 nscalars = code->nscalars;
+	int node;
 
-    lowering->offender = NULL;
-    node = lower(lowering, expr, stage);
-    if (node == NO_NODE) {
-        code->nnodes = nnodes;
-        code->ncolumns = ncolumns;
-        code->nscalars = nscalars;
-    }
-    return node;
+	lowering->offender = NULL;
+	node = lower(lowering, expr, stage);
+	if (node == NO_NODE)
+	{
+		code->nnodes = nnodes;
+		code->ncolumns = ncolumns;
+		code->nscalars = nscalars;
+	}
+	return node;
 }
 
-static Reason reason_for(const Expr *offender) {
-    const char *hint = "A column may be wrapped in lower, upper, initcap, trim, coalesce, left, right, ||, concat, concat_ws or unaccent.";
-    Call call;
+static Reason
+reason_for(const Expr *offender)
+{
+	const char *hint = "A column may be wrapped in lower, upper, initcap, trim, coalesce, left, right, ||, "
+					   "concat, concat_ws or unaccent.";
+	Call call;
 
-    if (!offender)
-        return (Reason){"the query has more expressions or columns than a device takes", NULL};
-    if (as_call(offender, &call))
-        return (Reason){psprintf("function %s is not supported in the arguments of an edit distance", get_func_name(call.function)), hint};
-    if (IsA(offender, CoerceViaIO))
-        return (Reason){psprintf("type %s is not supported in the arguments of an edit distance",
-                                 format_type_be(exprType((Node *) ((const CoerceViaIO *) offender)->arg))), NULL};
-    if (IsA(offender, SubPlan) || IsA(offender, AlternativeSubPlan))
-        return (Reason){"an argument of the edit distance is a subquery that depends on the row", NULL};
-    return (Reason){"an argument of the edit distance is not supported", hint};
+	if (!offender)
+		return (Reason){"the query has more expressions or columns than a device takes", NULL};
+	if (as_call(offender, &call))
+		return (Reason){psprintf("function %s is not supported in the arguments of an edit distance",
+								 get_func_name(call.function)),
+						hint};
+	if (IsA(offender, CoerceViaIO))
+		return (Reason){psprintf("type %s is not supported in the arguments of an edit distance",
+								 format_type_be(exprType((Node *) ((const CoerceViaIO *) offender)->arg))),
+						NULL};
+	if (IsA(offender, SubPlan) || IsA(offender, AlternativeSubPlan))
+		return (Reason){"an argument of the edit distance is a subquery that depends on the row", NULL};
+	return (Reason){"an argument of the edit distance is not supported", hint};
 }
 
-static void add_output(Lowering *lowering, Expr *distance, int stage) {
-    Program *program = lowering->program;
-    int node = NO_NODE;
+static void
+add_output(Lowering *lowering, Expr *distance, int stage)
+{
+	Program *program = lowering->program;
+	int node = NO_NODE;
 
-    for (int i = 0; i < program->code.noutputs; i++)
-        if (equal(program->outputs[i], distance))
-            return;
-    lowering->offender = NULL;
-    if (program->code.noutputs < ENGINE_MAX_OUTPUTS)
-        node = try_lower(lowering, lower_expr, distance, stage);
-    if (node != NO_NODE) {
-        program->outputs[program->code.noutputs] = distance;
-        program->code.outputs[program->code.noutputs++] = node;
-    } else if (!program->reason.text)
-        program->reason = reason_for(lowering->offender);
+	for (int i = 0; i < program->code.noutputs; i++)
+		if (equal(program->outputs[i], distance))
+			return;
+	lowering->offender = NULL;
+	if (program->code.noutputs < ENGINE_MAX_OUTPUTS)
+		node = try_lower(lowering, lower_expr, distance, stage);
+	if (node != NO_NODE)
+	{
+		program->outputs[program->code.noutputs] = distance;
+		program->code.outputs[program->code.noutputs++] = node;
+	}
+	else if (!program->reason.text)
+		program->reason = reason_for(lowering->offender);
 }
 
-static void add_outputs(Lowering *lowering, void *expr, int stage) {
-    ListCell *cell;
+static void
+add_outputs(Lowering *lowering, void *expr, int stage)
+{
+	ListCell *cell;
 
-    foreach (cell, find_distances(expr, true))
-        add_output(lowering, lfirst(cell), stage);
-    foreach (cell, find_distances(expr, false))
-        add_output(lowering, lfirst(cell), STAGE_CONDITIONAL);
+	foreach(cell, find_distances(expr, true))
+		add_output(lowering, lfirst(cell), stage);
+	foreach(cell, find_distances(expr, false))
+		add_output(lowering, lfirst(cell), STAGE_CONDITIONAL);
 }
 
 /* The device orders by as many leading keys as it can, and keeps the ties for core. */
-static void add_keys(Lowering *lowering, List *keys, int stage) {
-    EngineProgram *code = &lowering->program->code;
-    ListCell *cell;
+static void
+add_keys(Lowering *lowering, List *keys, int stage)
+{
+	EngineProgram *code = &lowering->program->code;
+	ListCell *cell;
 
-    foreach (cell, keys) {
-        const SortKeySpec *key = lfirst(cell);
-        const DeviceType *type = device_type(exprType((Node *) key->expr));
-        Oid collation = exprCollation((Node *) key->expr);
-        int node;
+	foreach(cell, keys)
+	{
+		const SortKeySpec *key = lfirst(cell);
+		const DeviceType *type = device_type(exprType((Node *) key->expr));
+		Oid collation = exprCollation((Node *) key->expr);
+		int node;
 
-        if (!type || code->nkeys == ENGINE_MAX_KEYS || (type->family == FAMILY_TEXT && !(OidIsValid(collation) && lc_collate_is_c(collation))))
-            return;
-        node = try_lower(lowering, lower_expr, key->expr, stage);
-        if (node == NO_NODE)
-            return;
-        code->keys[code->nkeys++] = (EngineKey){node, key->descending, key->nulls_first};
-        if (type->family == FAMILY_TEXT)
-            return;
-    }
+		if (!type || code->nkeys == ENGINE_MAX_KEYS ||
+			(type->family == FAMILY_TEXT && !(OidIsValid(collation) && lc_collate_is_c(collation))))
+			return;
+		node = try_lower(lowering, lower_expr, key->expr, stage);
+		if (node == NO_NODE)
+			return;
+		code->keys[code->nkeys++] = (EngineKey){node, key->descending, key->nulls_first};
+		if (type->family == FAMILY_TEXT)
+			return;
+	}
 }
 
 /* The quals are in core's order.  With keys, only the first rows in their order are needed. */
-Program *program_compile(List *quals, List *targets, List *keys) {
-    Program *program = program_create();
-    Lowering lowering = {.program = program};
-    ListCell *cell;
+Program *
+program_compile(List *quals, List *targets, List *keys)
+{
+	Program *program = program_create();
+	Lowering lowering = {.program = program};
+	ListCell *cell;
 
-    foreach (cell, quals) {
-        if (try_lower(&lowering, lower_filter, lfirst(cell), foreach_current_index(cell)) != NO_NODE)
-            program->device_quals = bms_add_member(program->device_quals, foreach_current_index(cell));
-        else if (contain_volatile_functions(lfirst(cell)) || find_distances(lfirst(cell), false) != NIL)
-            break;
-    }
-    foreach (cell, quals)
-        if (!bms_is_member(foreach_current_index(cell), program->device_quals))
-            add_outputs(&lowering, lfirst(cell), foreach_current_index(cell));
-    add_outputs(&lowering, targets, list_length(quals));
+	foreach(cell, quals)
+	{
+		if (try_lower(&lowering, lower_filter, lfirst(cell), foreach_current_index(cell)) != NO_NODE)
+			program->device_quals = bms_add_member(program->device_quals, foreach_current_index(cell));
+		else if (contain_volatile_functions(lfirst(cell)) || find_distances(lfirst(cell), false) != NIL)
+			break;
+	}
+	foreach(cell, quals)
+		if (!bms_is_member(foreach_current_index(cell), program->device_quals))
+			add_outputs(&lowering, lfirst(cell), foreach_current_index(cell));
+	add_outputs(&lowering, targets, list_length(quals));
 
-    /* A row can count towards the top only if core will not drop it. */
-    if (bms_num_members(program->device_quals) == list_length(quals) && !program->reason.text)
-        add_keys(&lowering, keys, list_length(quals));
+	/* A row can count towards the top only if core will not drop it. */
+	if (bms_num_members(program->device_quals) == list_length(quals) && !program->reason.text)
+		add_keys(&lowering, keys, list_length(quals));
 
-    for (int i = 0; i < program->code.nnodes; i++)
-        program->has_distance |= program->code.nodes[i].op == ENGINE_OP_DISTANCE && program->code.ncolumns > 0;
-    return program;
+	for (int i = 0; i < program->code.nnodes; i++)
+		program->has_distance |=
+			program->code.nodes[i].op == ENGINE_OP_DISTANCE && program->code.ncolumns > 0;
+	return program;
 }

@@ -12,10 +12,11 @@
 
 #include "expr/types.h"
 
-typedef struct SortKeySpec {
-    Expr *expr;
-    bool descending;
-    bool nulls_first;
+typedef struct SortKeySpec
+{
+	Expr *expr;
+	bool descending;
+	bool nulls_first;
 } SortKeySpec;
 
 /*
@@ -23,21 +24,23 @@ typedef struct SortKeySpec {
  * raise an error, so it may be computed only after core has evaluated its
  * stage for some row.  Stage i is qual i, and the last stage is the targets.
  */
-typedef struct Scalar {
-    Expr *expr;
-    EngineType storage;
-    int stage; /* -1 if harmless */
+typedef struct Scalar
+{
+	Expr *expr;
+	EngineType storage;
+	int stage; /* -1 if harmless */
 } Scalar;
 
-typedef struct Program {
-    EngineProgram code;
-    Expr *columns[ENGINE_MAX_COLUMNS];
-    Scalar scalars[ENGINE_MAX_SCALARS];
-    Expr *outputs[ENGINE_MAX_OUTPUTS]; /* distances that core's part of the work needs */
-    Expr *nodes[ENGINE_MAX_NODES];     /* what each computes; NULL for a helper */
-    Bitmapset *device_quals;           /* by position */
-    bool has_distance;
-    Reason reason; /* why the first distance left to core was */
+typedef struct Program
+{
+	EngineProgram code;
+	Expr *columns[ENGINE_MAX_COLUMNS];
+	Scalar scalars[ENGINE_MAX_SCALARS];
+	Expr *outputs[ENGINE_MAX_OUTPUTS]; /* distances that core's part of the work needs */
+	Expr *nodes[ENGINE_MAX_NODES];	   /* what each computes; NULL for a helper */
+	Bitmapset *device_quals;		   /* by position */
+	bool has_distance;
+	Reason reason; /* why the first distance left to core was */
 } Program;
 
 extern Program *program_create(void);

@@ -16,53 +16,60 @@
 
 /* char(n) is missing because it reaches a device as text, without its padding. */
 static const DeviceType types[] = {
-    {TEXTOID, ENGINE_TEXT, FAMILY_TEXT},
-    {VARCHAROID, ENGINE_TEXT, FAMILY_TEXT},
-    {BOOLOID, ENGINE_BOOL, FAMILY_BOOL},
-    {INT2OID, ENGINE_INT16, FAMILY_INTEGER},
-    {INT4OID, ENGINE_INT32, FAMILY_INTEGER},
-    {INT8OID, ENGINE_INT64, FAMILY_INTEGER},
-    {FLOAT4OID, ENGINE_FLOAT32, FAMILY_FLOAT},
-    {FLOAT8OID, ENGINE_FLOAT64, FAMILY_FLOAT},
-    {DATEOID, ENGINE_INT32, FAMILY_DATE},
-    {TIMEOID, ENGINE_INT64, FAMILY_TIME},
-    {TIMESTAMPOID, ENGINE_INT64, FAMILY_TIMESTAMP},
-    {TIMESTAMPTZOID, ENGINE_INT64, FAMILY_TIMESTAMPTZ},
+	{TEXTOID, ENGINE_TEXT, FAMILY_TEXT},
+	{VARCHAROID, ENGINE_TEXT, FAMILY_TEXT},
+	{BOOLOID, ENGINE_BOOL, FAMILY_BOOL},
+	{INT2OID, ENGINE_INT16, FAMILY_INTEGER},
+	{INT4OID, ENGINE_INT32, FAMILY_INTEGER},
+	{INT8OID, ENGINE_INT64, FAMILY_INTEGER},
+	{FLOAT4OID, ENGINE_FLOAT32, FAMILY_FLOAT},
+	{FLOAT8OID, ENGINE_FLOAT64, FAMILY_FLOAT},
+	{DATEOID, ENGINE_INT32, FAMILY_DATE},
+	{TIMEOID, ENGINE_INT64, FAMILY_TIME},
+	{TIMESTAMPOID, ENGINE_INT64, FAMILY_TIMESTAMP},
+	{TIMESTAMPTZOID, ENGINE_INT64, FAMILY_TIMESTAMPTZ},
 };
 
 /* NULL if devices do not know the type.  A domain counts as its base type. */
-const DeviceType *device_type(Oid type) {
-    Oid base = type < FirstGenbkiObjectId ? type : getBaseType(type);
+const DeviceType *
+device_type(Oid type)
+{
+	Oid base = type < FirstGenbkiObjectId ? type : getBaseType(type);
 
-    for (size_t i = 0; i < lengthof(types); i++)
-        if (types[i].oid == base)
-            return &types[i];
-    return NULL;
+	for (size_t i = 0; i < lengthof(types); i++)
+		if (types[i].oid == base)
+			return &types[i];
+	return NULL;
 }
 
-bool encoding_is_supported(Reason *reason) {
-    return GetDatabaseEncoding() == PG_UTF8 || pg_database_encoding_max_length() == 1 ||
-           give_reason(reason, psprintf("encoding %s is not supported", GetDatabaseEncodingName()),
-                       "Devices read UTF8 and the single-byte encodings.");
+bool
+encoding_is_supported(Reason *reason)
+{
+	return GetDatabaseEncoding() == PG_UTF8 || pg_database_encoding_max_length() == 1 ||
+		   give_reason(reason, psprintf("encoding %s is not supported", GetDatabaseEncodingName()),
+					   "Devices read UTF8 and the single-byte encodings.");
 }
 
 /* Detoasts a text.  False if it is too long for a device. */
-bool text_bytes(Datum value, const char **bytes, uint32 *size) {
-    struct varlena *string = (struct varlena *) DatumGetPointer(value);
-    uint32 characters = 0;
+bool
+text_bytes(Datum value, const char **bytes, uint32 *size)
+{
+	struct varlena *string = (struct varlena *) DatumGetPointer(value);
+	uint32 characters = 0;
 
-    if (unlikely(VARATT_IS_EXTERNAL(string) || VARATT_IS_COMPRESSED(string))) {
-        if (toast_raw_datum_size(value) > ENGINE_MAX_TEXT_BYTES + VARHDRSZ)
-            return false;
-        string = detoast_attr(string);
-    }
-    *bytes = VARDATA_ANY(string);
-    *size = VARSIZE_ANY_EXHDR(string);
-    if (likely(*size <= ENGINE_MAX_CHARS))
-        return true;
-    if (*size > ENGINE_MAX_TEXT_BYTES || GetDatabaseEncoding() != PG_UTF8)
-        return false;
-    for (uint32 i = 0; i < *size; characters++)
-        i += pg_utf_mblen((const unsigned char *) *bytes + i);
-    return characters <= ENGINE_MAX_CHARS;
+	if (unlikely(VARATT_IS_EXTERNAL(string) || VARATT_IS_COMPRESSED(string)))
+	{
+		if (toast_raw_datum_size(value) > ENGINE_MAX_TEXT_BYTES + VARHDRSZ)
+			return false;
+		string = detoast_attr(string);
+	}
+	*bytes = VARDATA_ANY(string);
+	*size = VARSIZE_ANY_EXHDR(string);
+	if (likely(*size <= ENGINE_MAX_CHARS))
+		return true;
+	if (*size > ENGINE_MAX_TEXT_BYTES || GetDatabaseEncoding() != PG_UTF8)
+		return false;
+	for (uint32 i = 0; i < *size; characters++)
+		i += pg_utf_mblen((const unsigned char *) *bytes + i);
+	return characters <= ENGINE_MAX_CHARS;
 }

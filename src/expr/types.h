@@ -8,12 +8,23 @@
 #include "gpuext.h"
 
 /* Values of one family compare with each other once widened. */
-typedef enum TypeFamily { FAMILY_BOOL, FAMILY_INTEGER, FAMILY_FLOAT, FAMILY_TEXT, FAMILY_DATE, FAMILY_TIME, FAMILY_TIMESTAMP, FAMILY_TIMESTAMPTZ } TypeFamily;
+typedef enum TypeFamily
+{
+	FAMILY_BOOL,
+	FAMILY_INTEGER,
+	FAMILY_FLOAT,
+	FAMILY_TEXT,
+	FAMILY_DATE,
+	FAMILY_TIME,
+	FAMILY_TIMESTAMP,
+	FAMILY_TIMESTAMPTZ
+} TypeFamily;
 
-typedef struct DeviceType {
-    Oid oid;
-    EngineType storage;
-    TypeFamily family;
+typedef struct DeviceType
+{
+	Oid oid;
+	EngineType storage;
+	TypeFamily family;
 } DeviceType;
 
 extern const DeviceType *device_type(Oid type);

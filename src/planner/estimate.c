@@ -34,131 +34,162 @@
 /* A short term also meets the column's shorter strings. */
 #define SHORT_STRINGS 0.7
 
-typedef struct LengthSum {
-    PlannerInfo *root;
-    double length;
+typedef struct LengthSum
+{
+	PlannerInfo *root;
+	double length;
 } LengthSum;
 
-static bool length_walker(Node *node, LengthSum *sum) {
-    if (node == NULL)
-        return false;
-    if (IsA(node, Var)) {
-        const Var *var = (Var *) node;
-        int32 width = get_attavgwidth(planner_rt_fetch(var->varno, sum->root)->relid, var->varattno);
+static bool
+length_walker(Node *node, LengthSum *sum)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Var))
+	{
+		const Var *var = (Var *) node;
+		int32 width = get_attavgwidth(planner_rt_fetch(var->varno, sum->root)->relid, var->varattno);
 
-        sum->length += width > 1 ? width - 1 : DEFAULT_LENGTH;
-    } else if (IsA(node, Const)) {
-        const Const *value = (Const *) node;
+		sum->length += width > 1 ? width - 1 : DEFAULT_LENGTH;
+	}
+	else if (IsA(node, Const))
+	{
+		const Const *value = (Const *) node;
 
-        if (value->constlen == -1 && !value->constisnull)
-            sum->length += (double) VARSIZE_ANY_EXHDR(DatumGetPointer(value->constvalue));
-    } else if (IsA(node, Param))
-        sum->length += get_typlen(exprType(node)) == -1 ? DEFAULT_LENGTH : 0;
-    else if (IsA(node, FuncExpr) && (((FuncExpr *) node)->funcid == F_LEFT || ((FuncExpr *) node)->funcid == F_RIGHT)) {
-        const Const *count = lsecond(((FuncExpr *) node)->args);
-        double whole = estimate_length(sum->root, linitial(((FuncExpr *) node)->args));
-        int32 kept = IsA(count, Const) && !count->constisnull ? DatumGetInt32(count->constvalue) : -1;
+		if (value->constlen == -1 && !value->constisnull)
+			sum->length += (double) VARSIZE_ANY_EXHDR(DatumGetPointer(value->constvalue));
+	}
+	else if (IsA(node, Param))
+		sum->length += get_typlen(exprType(node)) == -1 ? DEFAULT_LENGTH : 0;
+	else if (IsA(node, FuncExpr) &&
+			 (((FuncExpr *) node)->funcid == F_LEFT || ((FuncExpr *) node)->funcid == F_RIGHT))
+	{
+		const Const *count = lsecond(((FuncExpr *) node)->args);
+		double whole = estimate_length(sum->root, linitial(((FuncExpr *) node)->args));
+		int32 kept = IsA(count, Const) && !count->constisnull ? DatumGetInt32(count->constvalue) : -1;
 
-        sum->length += kept >= 0 ? Min(whole, kept) : whole;
-    } else
-        return expression_tree_walker(node, length_walker, sum);
-    return false;
+		sum->length += kept >= 0 ? Min(whole, kept) : whole;
+	}
+	else
+		return expression_tree_walker(node, length_walker, sum);
+	return false;
 }
 
 /* The average length of a text expression: that of the strings in it. */
-double estimate_length(PlannerInfo *root, const Expr *text) {
-    LengthSum sum = {root, 0};
+double
+estimate_length(PlannerInfo *root, const Expr *text)
+{
+	LengthSum sum = {root, 0};
 
-    length_walker((Node *) text, &sum);
-    return Max(sum.length, 1);
+	length_walker((Node *) text, &sum);
+	return Max(sum.length, 1);
 }
 
-double estimate_cells(PlannerInfo *root, const Expr *distance) {
-    Call call;
+double
+estimate_cells(PlannerInfo *root, const Expr *distance)
+{
+	Call call;
 
-    as_call(distance, &call);
-    return estimate_length(root, linitial(call.args)) * estimate_length(root, lsecond(call.args));
+	as_call(distance, &call);
+	return estimate_length(root, linitial(call.args)) * estimate_length(root, lsecond(call.args));
 }
 
 /* What core spends on the distances in an expression. */
-double estimate_distance_seconds(PlannerInfo *root, const void *expr) {
-    double seconds = 0;
-    ListCell *cell;
+double
+estimate_distance_seconds(PlannerInfo *root, const void *expr)
+{
+	double seconds = 0;
+	ListCell *cell;
 
-    foreach (cell, find_distances(expr, false))
-        seconds += core_distance_seconds(estimate_cells(root, lfirst(cell)), distance_form(lfirst(cell))->has_bound);
-    return seconds;
+	foreach(cell, find_distances(expr, false))
+		seconds +=
+			core_distance_seconds(estimate_cells(root, lfirst(cell)), distance_form(lfirst(cell))->has_bound);
+	return seconds;
 }
 
 /* The share of rows within so many edits. */
-static Selectivity share_within(PlannerInfo *root, RelOptInfo *rel, const Expr *distance, double edits) {
-    List *columns = pull_var_clause((Node *) distance, PVC_RECURSE_PLACEHOLDERS);
-    double length = 0;
-    Call call;
+static Selectivity
+share_within(PlannerInfo *root, RelOptInfo *rel, const Expr *distance, double edits)
+{
+	List *columns = pull_var_clause((Node *) distance, PVC_RECURSE_PLACEHOLDERS);
+	double length = 0;
+	Call call;
 
-    as_call(distance, &call);
-    for (int i = 0; i < 2; i++) {
-        const Expr *side = list_nth(call.args, i);
+	as_call(distance, &call);
+	for (int i = 0; i < 2; i++)
+	{
+		const Expr *side = list_nth(call.args, i);
 
-        length = Max(length, estimate_length(root, side) * (contain_var_clause((Node *) side) ? SHORT_STRINGS : 1));
-    }
+		length = Max(length,
+					 estimate_length(root, side) * (contain_var_clause((Node *) side) ? SHORT_STRINGS : 1));
+	}
 
-    /* People search for what is there: at least one value is near. */
-    return Min(1.0, Max(pow(SHARE_PER_CHARACTER, length - edits), 1 / estimate_num_groups(root, columns, rel->tuples, NULL, NULL)));
+	/* People search for what is there: at least one value is near. */
+	return Min(1.0, Max(pow(SHARE_PER_CHARACTER, length - edits),
+						1 / estimate_num_groups(root, columns, rel->tuples, NULL, NULL)));
 }
 
 /* Handles a distance compared with a threshold.  Negative for any other qual. */
-static Selectivity threshold_selectivity(PlannerInfo *root, RelOptInfo *rel, const Expr *qual) {
-    const OpExpr *op = (const OpExpr *) qual;
-    const Const *threshold;
-    const char *name;
-    double edits = DEFAULT_THRESHOLD;
-    int side;
+static Selectivity
+threshold_selectivity(PlannerInfo *root, RelOptInfo *rel, const Expr *qual)
+{
+	const OpExpr *op = (const OpExpr *) qual;
+	const Const *threshold;
+	const char *name;
+	double edits = DEFAULT_THRESHOLD;
+	int side;
 
-    if (!IsA(op, OpExpr) || list_length(op->args) != 2)
-        return -1;
-    side = distance_form(linitial(op->args)) ? 0 : 1;
-    threshold = list_nth(op->args, 1 - side);
-    if (!distance_form(list_nth(op->args, side)) || !contain_var_clause(list_nth(op->args, side)) || contain_var_clause((Node *) threshold))
-        return -1;
-    if (IsA(threshold, Const) && threshold->consttype == INT4OID && !threshold->constisnull)
-        edits = DatumGetInt32(threshold->constvalue);
+	if (!IsA(op, OpExpr) || list_length(op->args) != 2)
+		return -1;
+	side = distance_form(linitial(op->args)) ? 0 : 1;
+	threshold = list_nth(op->args, 1 - side);
+	if (!distance_form(list_nth(op->args, side)) || !contain_var_clause(list_nth(op->args, side)) ||
+		contain_var_clause((Node *) threshold))
+		return -1;
+	if (IsA(threshold, Const) && threshold->consttype == INT4OID && !threshold->constisnull)
+		edits = DatumGetInt32(threshold->constvalue);
 
-    name = get_opname(op->opno);
-    if (strcmp(name, side == 0 ? "<" : ">") == 0)
-        edits--;
-    else if (strcmp(name, side == 0 ? "<=" : ">=") != 0 && strcmp(name, "=") != 0)
-        return -1;
-    return share_within(root, rel, list_nth(op->args, side), edits);
+	name = get_opname(op->opno);
+	if (strcmp(name, side == 0 ? "<" : ">") == 0)
+		edits--;
+	else if (strcmp(name, side == 0 ? "<=" : ">=") != 0 && strcmp(name, "=") != 0)
+		return -1;
+	return share_within(root, rel, list_nth(op->args, side), edits);
 }
 
-static Selectivity own_selectivity(PlannerInfo *root, RelOptInfo *rel, Expr *qual) {
-    Selectivity total = 0;
-    ListCell *cell;
+static Selectivity
+own_selectivity(PlannerInfo *root, RelOptInfo *rel, Expr *qual)
+{
+	Selectivity total = 0;
+	ListCell *cell;
 
-    if (!is_orclause(qual) || find_distances(qual, false) == NIL)
-        return threshold_selectivity(root, rel, qual);
-    foreach (cell, ((BoolExpr *) qual)->args) {
-        Selectivity share = estimate_selectivity(root, rel, make_ands_implicit(lfirst(cell)));
+	if (!is_orclause(qual) || find_distances(qual, false) == NIL)
+		return threshold_selectivity(root, rel, qual);
+	foreach(cell, ((BoolExpr *) qual)->args)
+	{
+		Selectivity share = estimate_selectivity(root, rel, make_ands_implicit(lfirst(cell)));
 
-        total += share - total * share;
-    }
-    return total;
+		total += share - total * share;
+	}
+	return total;
 }
 
 /* Takes bare expressions. */
-Selectivity estimate_selectivity(PlannerInfo *root, RelOptInfo *rel, List *quals) {
-    Selectivity total = 1;
-    List *others = NIL;
-    ListCell *cell;
+Selectivity
+estimate_selectivity(PlannerInfo *root, RelOptInfo *rel, List *quals)
+{
+	Selectivity total = 1;
+	List *others = NIL;
+	ListCell *cell;
 
-    foreach (cell, quals) {
-        Selectivity share = own_selectivity(root, rel, lfirst(cell));
+	foreach(cell, quals)
+	{
+		Selectivity share = own_selectivity(root, rel, lfirst(cell));
 
-        if (share >= 0)
-            total *= share;
-        else
-            others = lappend(others, lfirst(cell));
-    }
-    return total * clauselist_selectivity(root, others, (int) rel->relid, JOIN_INNER, NULL);
+		if (share >= 0)
+			total *= share;
+		else
+			others = lappend(others, lfirst(cell));
+	}
+	return total * clauselist_selectivity(root, others, (int) rel->relid, JOIN_INNER, NULL);
 }

@@ -34,7 +34,7 @@
 #define BOUNDED_SHARE 0.3
 
 #define PAGE_SECONDS (1.5 * MICRO)
-#define PACK_SECONDS (12 * NANO)     /* a value */
+#define PACK_SECONDS (12 * NANO)	 /* a value */
 #define FUNCTION_SECONDS (80 * NANO) /* a call such as lower() */
 #define ROW_SECONDS (40 * NANO)
 
@@ -44,79 +44,115 @@
 /* Rows read before the first result, if the cache does not serve them. */
 #define FIRST_STEP_ROWS 20000.0
 
-typedef struct DeviceRates {
-    double start;    /* a scan's round trip and launches */
-    double rank;     /* more of those, for a top-k */
-    double cell;     /* in the distance kernel */
-    double evaluate; /* a row that gets past it */
-    double byte;     /* copying it and laying it out */
+typedef struct DeviceRates
+{
+	double start;	 /* a scan's round trip and launches */
+	double rank;	 /* more of those, for a top-k */
+	double cell;	 /* in the distance kernel */
+	double evaluate; /* a row that gets past it */
+	double byte;	 /* copying it and laying it out */
 } DeviceRates;
 
 /* The cpu device's are for one thread. */
 static const DeviceRates rates[DEVICE_COUNT] = {
-    [DEVICE_CPU] = {100 * MICRO, 30 * MICRO, 0.015 * NANO, 50 * NANO, 1.5 * NANO},
-    [DEVICE_CUDA] = {200 * MICRO, 120 * MICRO, 0.0001 * NANO, 0.15 * NANO, 0.15 * NANO},
+	[DEVICE_CPU] = {100 * MICRO, 30 * MICRO, 0.015 * NANO, 50 * NANO, 1.5 * NANO},
+	[DEVICE_CUDA] = {200 * MICRO, 120 * MICRO, 0.0001 * NANO, 0.15 * NANO, 0.15 * NANO},
 };
 
-double core_distance_seconds(double cells, bool bounded) {
-    return DISTANCE_CALL_SECONDS + cells * DISTANCE_CELL_SECONDS * (bounded ? BOUNDED_SHARE : 1);
+double
+core_distance_seconds(double cells, bool bounded)
+{
+	return DISTANCE_CALL_SECONDS + cells * DISTANCE_CELL_SECONDS * (bounded ? BOUNDED_SHARE : 1);
 }
 
-static double seconds_per_cost(void) { return TUPLE_SECONDS / (cpu_tuple_cost > 0 ? cpu_tuple_cost : DEFAULT_CPU_TUPLE_COST); }
-
-double cost_to_seconds(Cost cost) { return cost * seconds_per_cost(); }
-
-Cost seconds_to_cost(double seconds) { return seconds / seconds_per_cost(); }
-
-static double reference_watts(const Hello *service) {
-    return MACHINE_IDLE_WATTS + (service->devices[DEVICE_CUDA].available ? GPU_IDLE_WATTS : 0) + CORE_WATTS;
+static double
+seconds_per_cost(void)
+{
+	return TUPLE_SECONDS / (cpu_tuple_cost > 0 ? cpu_tuple_cost : DEFAULT_CPU_TUPLE_COST);
 }
 
-static double power_factor(const Hello *service, double watts) {
-    double exponent = gpuext_objective == OBJECTIVE_EDP ? 0.5 : gpuext_objective == OBJECTIVE_ENERGY ? 1 : 0;
-
-    return pow(watts / reference_watts(service), exponent);
+double
+cost_to_seconds(Cost cost)
+{
+	return cost * seconds_per_cost();
 }
 
-double parallel_power_factor(const Hello *service, int workers) {
-    return power_factor(service, reference_watts(service) + workers * CORE_WATTS);
+Cost
+seconds_to_cost(double seconds)
+{
+	return seconds / seconds_per_cost();
+}
+
+static double
+reference_watts(const Hello *service)
+{
+	return MACHINE_IDLE_WATTS + (service->devices[DEVICE_CUDA].available ? GPU_IDLE_WATTS : 0) + CORE_WATTS;
+}
+
+static double
+power_factor(const Hello *service, double watts)
+{
+	double exponent = gpuext_objective == OBJECTIVE_EDP ? 0.5 : gpuext_objective == OBJECTIVE_ENERGY ? 1 : 0;
+
+	return pow(watts / reference_watts(service), exponent);
+}
+
+double
+parallel_power_factor(const Hello *service, int workers)
+{
+	return power_factor(service, reference_watts(service) + workers * CORE_WATTS);
 }
 
 /* What a device at work adds to the machine's power. */
-double device_watts(const Hello *service, DeviceKind device) {
-    return device == DEVICE_CUDA ? GPU_BUSY_WATTS : service->devices[DEVICE_CPU].engine.units * CORE_WATTS;
+double
+device_watts(const Hello *service, DeviceKind device)
+{
+	return device == DEVICE_CUDA ? GPU_BUSY_WATTS : service->devices[DEVICE_CPU].engine.units * CORE_WATTS;
 }
 
-static Cost price(const Hello *service, Prediction prediction) {
-    return seconds_to_cost(prediction.seconds) * power_factor(service, prediction.joules / prediction.seconds);
+static Cost
+price(const Hello *service, Prediction prediction)
+{
+	return seconds_to_cost(prediction.seconds) *
+		   power_factor(service, prediction.joules / prediction.seconds);
 }
 
 /* A scan that reads this share of the table from the heap. */
-static Prediction predict(const Hello *service, const ScanShape *shape, double heap_share, double rows_out) {
-    const DeviceRates *rate = &rates[shape->device];
-    double threads = shape->device == DEVICE_CPU ? service->devices[DEVICE_CPU].engine.units : 1;
-    double evaluated = shape->narrows ? shape->rows_out : shape->rows;
-    double computing = (shape->rows * shape->cells * rate->cell + evaluated * rate->evaluate) / threads;
-    double packing = heap_share * (shape->pages * PAGE_SECONDS +
-                                   shape->rows * ((1 + shape->columns) * PACK_SECONDS + shape->functions * FUNCTION_SECONDS));
-    double copying = heap_share * shape->rows * shape->row_bytes * rate->byte;
-    double fetching = Min(rows_out, shape->pages) * PAGE_SECONDS + rows_out * (ROW_SECONDS + shape->core_seconds);
-    Prediction prediction;
+static Prediction
+predict(const Hello *service, const ScanShape *shape, double heap_share, double rows_out)
+{
+	const DeviceRates *rate = &rates[shape->device];
+	double threads = shape->device == DEVICE_CPU ? service->devices[DEVICE_CPU].engine.units : 1;
+	double evaluated = shape->narrows ? shape->rows_out : shape->rows;
+	double computing = (shape->rows * shape->cells * rate->cell + evaluated * rate->evaluate) / threads;
+	double packing =
+		heap_share * (shape->pages * PAGE_SECONDS + shape->rows * ((1 + shape->columns) * PACK_SECONDS +
+																   shape->functions * FUNCTION_SECONDS));
+	double copying = heap_share * shape->rows * shape->row_bytes * rate->byte;
+	double fetching =
+		Min(rows_out, shape->pages) * PAGE_SECONDS + rows_out * (ROW_SECONDS + shape->core_seconds);
+	Prediction prediction;
 
-    /* Packing overlaps with the device's work. */
-    prediction.seconds = rate->start + shape->ranks * rate->rank + Max(packing, copying + computing) + fetching;
-    prediction.joules = prediction.seconds * reference_watts(service) + (computing + copying / threads) * device_watts(service, shape->device);
-    return prediction;
+	/* Packing overlaps with the device's work. */
+	prediction.seconds =
+		rate->start + shape->ranks * rate->rank + Max(packing, copying + computing) + fetching;
+	prediction.joules = prediction.seconds * reference_watts(service) +
+						(computing + copying / threads) * device_watts(service, shape->device);
+	return prediction;
 }
 
-ScanPrediction predict_scan(const Hello *service, const ScanShape *shape) {
-    double heap_share = 1 - shape->cached_share;
-    double lasting_share = heap_share - shape->loadable_share * (1 - 1 / EXPECTED_REUSE);
-    double first_share = Max(FIRST_STEP_ROWS / shape->rows, shape->loadable_share > 0 ? RANGE_BLOCKS / shape->pages : 0);
-    ScanPrediction prediction;
+ScanPrediction
+predict_scan(const Hello *service, const ScanShape *shape)
+{
+	double heap_share = 1 - shape->cached_share;
+	double lasting_share = heap_share - shape->loadable_share * (1 - 1 / EXPECTED_REUSE);
+	double first_share =
+		Max(FIRST_STEP_ROWS / shape->rows, shape->loadable_share > 0 ? RANGE_BLOCKS / shape->pages : 0);
+	ScanPrediction prediction;
 
-    prediction.run = predict(service, shape, heap_share, shape->rows_out);
-    prediction.total_cost = price(service, predict(service, shape, lasting_share, shape->rows_out));
-    prediction.startup_cost = Min(price(service, predict(service, shape, Min(lasting_share, first_share), 0)), prediction.total_cost);
-    return prediction;
+	prediction.run = predict(service, shape, heap_share, shape->rows_out);
+	prediction.total_cost = price(service, predict(service, shape, lasting_share, shape->rows_out));
+	prediction.startup_cost = Min(price(service, predict(service, shape, Min(lasting_share, first_share), 0)),
+								  prediction.total_cost);
+	return prediction;
 }

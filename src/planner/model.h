@@ -10,32 +10,35 @@
 #include "gpuext.h"
 
 /* Time, and the energy that the whole machine uses in it. */
-typedef struct Prediction {
-    double seconds;
-    double joules;
+typedef struct Prediction
+{
+	double seconds;
+	double joules;
 } Prediction;
 
 /* The work of a device scan. */
-typedef struct ScanShape {
-    DeviceKind device;
-    double rows;
-    double pages;
-    double row_bytes;      /* of the columns that the device reads */
-    int columns;
-    int functions;         /* calls in those columns */
-    double cells;          /* of the distance matrices of one row */
-    bool narrows;          /* few rows get past the distance kernel */
-    bool ranks;            /* it has a top-k */
-    double rows_out;       /* from the device */
-    double core_seconds;   /* for core to finish one of those */
-    double cached_share;   /* of the table */
-    double loadable_share; /* not cached, but this scan will cache it */
+typedef struct ScanShape
+{
+	DeviceKind device;
+	double rows;
+	double pages;
+	double row_bytes; /* of the columns that the device reads */
+	int columns;
+	int functions;		   /* calls in those columns */
+	double cells;		   /* of the distance matrices of one row */
+	bool narrows;		   /* few rows get past the distance kernel */
+	bool ranks;			   /* it has a top-k */
+	double rows_out;	   /* from the device */
+	double core_seconds;   /* for core to finish one of those */
+	double cached_share;   /* of the table */
+	double loadable_share; /* not cached, but this scan will cache it */
 } ScanShape;
 
-typedef struct ScanPrediction {
-    Prediction run;      /* the next execution */
-    Cost startup_cost;
-    Cost total_cost;     /* with loading spread over the scans that will gain from it */
+typedef struct ScanPrediction
+{
+	Prediction run; /* the next execution */
+	Cost startup_cost;
+	Cost total_cost; /* with loading spread over the scans that will gain from it */
 } ScanPrediction;
 
 extern double core_distance_seconds(double cells, bool bounded);

@@ -31,110 +31,137 @@ static Planning *current;
 /* For the next call, whose caller wants to hear the decisions. */
 static Planning *requested;
 
-static bool distance_checker(Oid function, void *context) { return function_may_be_distance(function); }
-
-static bool may_have_distance(Node *node, void *context) {
-    if (node == NULL)
-        return false;
-    if (IsA(node, Query))
-        return query_tree_walker((Query *) node, may_have_distance, context, 0);
-    if ((IsA(node, FuncExpr) || IsA(node, OpExpr)) && check_functions_in_node(node, distance_checker, context))
-        return true;
-    return expression_tree_walker(node, may_have_distance, context);
+static bool
+distance_checker(Oid function, void *context)
+{
+	return function_may_be_distance(function);
 }
 
-static bool may_offload(Query *query, Reason *reason) {
-    if (gpuext_mode == MODE_OFF)
-        return give_reason(reason, "gpuext.mode is off", "Set gpuext.mode to auto.");
-    if (!may_have_distance((Node *) query, NULL))
-        return give_reason(reason, "the query has no edit distance", NULL);
-    return OidIsValid(get_extension_oid("gpuext", true)) && encoding_is_supported(reason);
+static bool
+may_have_distance(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Query))
+		return query_tree_walker((Query *) node, may_have_distance, context, 0);
+	if ((IsA(node, FuncExpr) || IsA(node, OpExpr)) &&
+		check_functions_in_node(node, distance_checker, context))
+		return true;
+	return expression_tree_walker(node, may_have_distance, context);
 }
 
-static PlannedStmt *plan_once(Planning *planning, Query *query, const char *text, int options, ParamListInfo params) {
-    Planning *outer = current;
-    PlannedStmt *plan;
-
-    current = planning;
-    PG_TRY();
-    {
-        plan = (next_planner_hook ? next_planner_hook : standard_planner)(query, text, options, params);
-    }
-    PG_FINALLY();
-    {
-        current = outer;
-    }
-    PG_END_TRY();
-    return plan;
+static bool
+may_offload(Query *query, Reason *reason)
+{
+	if (gpuext_mode == MODE_OFF)
+		return give_reason(reason, "gpuext.mode is off", "Set gpuext.mode to auto.");
+	if (!may_have_distance((Node *) query, NULL))
+		return give_reason(reason, "the query has no edit distance", NULL);
+	return OidIsValid(get_extension_oid("gpuext", true)) && encoding_is_supported(reason);
 }
 
-static PlannedStmt *plan_query(Query *query, const char *text, int options, ParamListInfo params) {
-    Planning own = {0};
-    Planning *planning = requested ? requested : &own;
+static PlannedStmt *
+plan_once(Planning *planning, Query *query, const char *text, int options, ParamListInfo params)
+{
+	Planning *outer = current;
+	PlannedStmt *plan;
 
-    requested = NULL;
-    if (may_offload(query, &planning->reason)) {
-        PlannedStmt *plan = plan_once(planning, copyObject(query), text, options, params);
+	current = planning;
+	PG_TRY();
+	{
+		plan = (next_planner_hook ? next_planner_hook : standard_planner)(query, text, options, params);
+	}
+	PG_FINALLY();
+	{
+		current = outer;
+	}
+	PG_END_TRY();
+	return plan;
+}
 
-        if (planning->offloaded || !planning->repriced)
-            return plan;
-    }
-    return plan_once(NULL, query, text, options, params);
+static PlannedStmt *
+plan_query(Query *query, const char *text, int options, ParamListInfo params)
+{
+	Planning own = {0};
+	Planning *planning = requested ? requested : &own;
+
+	requested = NULL;
+	if (may_offload(query, &planning->reason))
+	{
+		PlannedStmt *plan = plan_once(planning, copyObject(query), text, options, params);
+
+		if (planning->offloaded || !planning->repriced)
+			return plan;
+	}
+	return plan_once(NULL, query, text, options, params);
 }
 
 /* Plans as EXPLAIN would, and fills in what was decided. */
-PlannedStmt *plan_with_decisions(Query *query, const char *text, Planning *planning) {
-    PlannedStmt *plan;
+PlannedStmt *
+plan_with_decisions(Query *query, const char *text, Planning *planning)
+{
+	PlannedStmt *plan;
 
-    *planning = (Planning){.explaining = true};
-    requested = planning;
-    PG_TRY();
-    {
-        plan = planner(query, text, CURSOR_OPT_PARALLEL_OK, NULL);
-    }
-    PG_FINALLY();
-    {
-        requested = NULL;
-    }
-    PG_END_TRY();
-    return plan;
+	*planning = (Planning){.explaining = true};
+	requested = planning;
+	PG_TRY();
+	{
+		plan = planner(query, text, CURSOR_OPT_PARALLEL_OK, NULL);
+	}
+	PG_FINALLY();
+	{
+		requested = NULL;
+	}
+	PG_END_TRY();
+	return plan;
 }
 
-void note_scan_chosen(const RelOptInfo *rel, DeviceKind device) {
-    ListCell *cell;
+void
+note_scan_chosen(const RelOptInfo *rel, DeviceKind device)
+{
+	ListCell *cell;
 
-    current->offloaded = true;
-    foreach (cell, current->decisions) {
-        Decision *decision = lfirst(cell);
+	current->offloaded = true;
+	foreach(cell, current->decisions)
+	{
+		Decision *decision = lfirst(cell);
 
-        if (decision->rel == rel) {
-            decision->offloaded = true;
-            decision->reason.text = psprintf("runs on %s", device_name(device));
-        }
-    }
+		if (decision->rel == rel)
+		{
+			decision->offloaded = true;
+			decision->reason.text = psprintf("runs on %s", device_name(device));
+		}
+	}
 }
 
-static void add_table_paths(PlannerInfo *root, RelOptInfo *rel, Index index, RangeTblEntry *entry) {
-    if (next_pathlist_hook)
-        next_pathlist_hook(root, rel, index, entry);
+static void
+add_table_paths(PlannerInfo *root, RelOptInfo *rel, Index index, RangeTblEntry *entry)
+{
+	if (next_pathlist_hook)
+		next_pathlist_hook(root, rel, index, entry);
 
-    /* A parent's partitions come here one by one. */
-    if (current && entry->rtekind == RTE_RELATION && !entry->inh && !IS_DUMMY_REL(rel))
-        add_scan_path(current, root, rel, entry);
+	/* A parent's partitions come here one by one. */
+	if (current && entry->rtekind == RTE_RELATION && !entry->inh && !IS_DUMMY_REL(rel))
+		add_scan_path(current, root, rel, entry);
 }
 
-static void add_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, RelOptInfo *output, void *extra) {
-    if (next_upper_paths_hook)
-        next_upper_paths_hook(root, stage, input, output, extra);
-    if (current && stage == UPPERREL_GROUP_AGG)
-        feed_distances_to_aggregates(root, output);
+static void
+add_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, RelOptInfo *output,
+				void *extra)
+{
+	if (next_upper_paths_hook)
+		next_upper_paths_hook(root, stage, input, output, extra);
+	if (current && stage == UPPERREL_GROUP_AGG)
+		feed_distances_to_aggregates(root, output);
 }
 
-void planner_install(void) {
-    next_planner_hook = planner_hook;
-    planner_hook = plan_query;
-    next_pathlist_hook = set_rel_pathlist_hook;
-    set_rel_pathlist_hook = add_table_paths;
-    next_upper_paths_hook = create_upper_paths_hook;
-    create_upper_paths_hook = add_upper_paths;
+void
+planner_install(void)
+{
+	next_planner_hook = planner_hook;
+	planner_hook = plan_query;
+	next_pathlist_hook = set_rel_pathlist_hook;
+	set_rel_pathlist_hook = add_table_paths;
+	next_upper_paths_hook = create_upper_paths_hook;
+	create_upper_paths_hook = add_upper_paths;
 }

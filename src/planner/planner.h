@@ -10,20 +10,22 @@
 #include "gpuext.h"
 
 /* What became of one table in a query. */
-typedef struct Decision {
-    RelOptInfo *rel;
-    Oid relation;
-    bool offloaded;
-    Reason reason;
+typedef struct Decision
+{
+	RelOptInfo *rel;
+	Oid relation;
+	bool offloaded;
+	Reason reason;
 } Decision;
 
 /* One pass of the planner with device paths. */
-typedef struct Planning {
-    bool repriced;  /* core's costs or estimates were changed */
-    bool offloaded; /* the plan has a device node */
-    bool explaining;
-    Reason reason;   /* why the whole query stays on core */
-    List *decisions;
+typedef struct Planning
+{
+	bool repriced;	/* core's costs or estimates were changed */
+	bool offloaded; /* the plan has a device node */
+	bool explaining;
+	Reason reason; /* why the whole query stays on core */
+	List *decisions;
 } Planning;
 
 extern PlannedStmt *plan_with_decisions(Query *query, const char *text, Planning *planning);

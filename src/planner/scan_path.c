@@ -37,273 +37,333 @@
 /* Host memory that a cached byte takes, with the search layout. */
 #define CACHE_OVERHEAD 2.0
 
-typedef struct Candidate {
-    PlannerInfo *root;
-    RelOptInfo *rel;
-    Relation relation;
-    List *quals;
-    List *targets;
-    GpuScanPlan plan;
-    Program *program;
+typedef struct Candidate
+{
+	PlannerInfo *root;
+	RelOptInfo *rel;
+	Relation relation;
+	List *quals;
+	List *targets;
+	GpuScanPlan plan;
+	Program *program;
 
-    double rows;       /* that pass the quals, by our estimate */
-    Cost missing_cost; /* what core's sequential scan leaves out for the distances */
+	double rows;	   /* that pass the quals, by our estimate */
+	Cost missing_cost; /* what core's sequential scan leaves out for the distances */
 } Candidate;
 
-static Plan *plan_scan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *targets, List *quals, List *children) {
-    CustomScan *scan = copyObject(linitial_node(CustomScan, path->custom_private));
-    GpuScanPlan plan;
+static Plan *
+plan_scan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *targets, List *quals, List *children)
+{
+	CustomScan *scan = copyObject(linitial_node(CustomScan, path->custom_private));
+	GpuScanPlan plan;
 
-    scan->scan.plan.targetlist = targets;
-    scan->scan.plan.qual = extract_actual_clauses(quals, false);
-    scan->scan.scanrelid = rel->relid;
-    scan->flags = path->flags;
-    gpuscan_load_plan(scan, &plan);
-    note_scan_chosen(rel, plan.device);
-    return &scan->scan.plan;
+	scan->scan.plan.targetlist = targets;
+	scan->scan.plan.qual = extract_actual_clauses(quals, false);
+	scan->scan.scanrelid = rel->relid;
+	scan->flags = path->flags;
+	gpuscan_load_plan(scan, &plan);
+	note_scan_chosen(rel, plan.device);
+	return &scan->scan.plan;
 }
 
 static const CustomPathMethods path_methods = {.CustomName = GPUSCAN_NAME, .PlanCustomPath = plan_scan};
 
-bool is_scan_path(const Path *path) { return IsA(path, CustomPath) && ((const CustomPath *) path)->methods == &path_methods; }
-
-static bool table_is_supported(const Candidate *candidate, const RangeTblEntry *entry, Reason *reason) {
-    PlannerInfo *root = candidate->root;
-    int index = (int) candidate->rel->relid;
-
-    if (candidate->relation->rd_tableam != GetHeapamTableAmRoutine())
-        return give_reason(reason, "it is not a heap table", NULL);
-    if (entry->tablesample)
-        return give_reason(reason, "TABLESAMPLE is not supported", NULL);
-    if (bms_is_member(index, root->all_result_relids) || root->rowMarks != NIL)
-        return give_reason(reason, "the query updates, deletes or locks rows at this level", NULL);
-    if (!bms_is_empty(candidate->rel->lateral_relids))
-        return give_reason(reason, "its select list refers to another table", NULL);
-    return true;
+bool
+is_scan_path(const Path *path)
+{
+	return IsA(path, CustomPath) && ((const CustomPath *) path)->methods == &path_methods;
 }
 
-static bool compile(Candidate *candidate, Reason *reason) {
-    const Query *query = candidate->root->parse;
-    GpuScanPlan *plan = &candidate->plan;
+static bool
+table_is_supported(const Candidate *candidate, const RangeTblEntry *entry, Reason *reason)
+{
+	PlannerInfo *root = candidate->root;
+	int index = (int) candidate->rel->relid;
 
-    plan->keys = top_keys(candidate->root, candidate->rel);
-    candidate->program = program_compile(candidate->quals, candidate->targets, plan->keys);
-    if (!candidate->program->has_distance)
-        return give_reason(reason, candidate->program->reason.text, candidate->program->reason.hint);
-    plan->keys = list_truncate(plan->keys, candidate->program->code.nkeys);
-    plan->limit = (Expr *) query->limitCount;
-    plan->offset = query->limitOffset ? (Expr *) query->limitOffset : (Expr *) makeNullConst(INT8OID, -1, InvalidOid);
-    return true;
+	if (candidate->relation->rd_tableam != GetHeapamTableAmRoutine())
+		return give_reason(reason, "it is not a heap table", NULL);
+	if (entry->tablesample)
+		return give_reason(reason, "TABLESAMPLE is not supported", NULL);
+	if (bms_is_member(index, root->all_result_relids) || root->rowMarks != NIL)
+		return give_reason(reason, "the query updates, deletes or locks rows at this level", NULL);
+	if (!bms_is_empty(candidate->rel->lateral_relids))
+		return give_reason(reason, "its select list refers to another table", NULL);
+	return true;
 }
 
-static void estimate_core(Candidate *candidate) {
-    PlannerInfo *root = candidate->root;
-    RelOptInfo *rel = candidate->rel;
-    double seconds = 0;
-    ListCell *cell;
+static bool
+compile(Candidate *candidate, Reason *reason)
+{
+	const Query *query = candidate->root->parse;
+	GpuScanPlan *plan = &candidate->plan;
 
-    foreach (cell, candidate->quals) {
-        double each = estimate_distance_seconds(root, lfirst(cell));
-        List *earlier = list_truncate(list_copy(candidate->quals), foreach_current_index(cell));
-
-        if (each > 0)
-            seconds += each * rel->tuples * estimate_selectivity(root, rel, earlier);
-    }
-    candidate->rows = clamp_row_est(rel->tuples * estimate_selectivity(root, rel, candidate->quals));
-    candidate->missing_cost = seconds_to_cost(seconds + candidate->rows * estimate_distance_seconds(root, candidate->targets));
+	plan->keys = top_keys(candidate->root, candidate->rel);
+	candidate->program = program_compile(candidate->quals, candidate->targets, plan->keys);
+	if (!candidate->program->has_distance)
+		return give_reason(reason, candidate->program->reason.text, candidate->program->reason.hint);
+	plan->keys = list_truncate(plan->keys, candidate->program->code.nkeys);
+	plan->limit = (Expr *) query->limitCount;
+	plan->offset =
+		query->limitOffset ? (Expr *) query->limitOffset : (Expr *) makeNullConst(INT8OID, -1, InvalidOid);
+	return true;
 }
 
-static const Path *cheapest_core_path(const RelOptInfo *rel) {
-    ListCell *cell;
+static void
+estimate_core(Candidate *candidate)
+{
+	PlannerInfo *root = candidate->root;
+	RelOptInfo *rel = candidate->rel;
+	double seconds = 0;
+	ListCell *cell;
 
-    /* The list is sorted by cost. */
-    foreach (cell, rel->pathlist)
-        if (!((Path *) lfirst(cell))->param_info)
-            return lfirst(cell);
-    elog(ERROR, "a table has no unparameterized path");
+	foreach(cell, candidate->quals)
+	{
+		double each = estimate_distance_seconds(root, lfirst(cell));
+		List *earlier = list_truncate(list_copy(candidate->quals), foreach_current_index(cell));
+
+		if (each > 0)
+			seconds += each * rel->tuples * estimate_selectivity(root, rel, earlier);
+	}
+	candidate->rows = clamp_row_est(rel->tuples * estimate_selectivity(root, rel, candidate->quals));
+	candidate->missing_cost =
+		seconds_to_cost(seconds + candidate->rows * estimate_distance_seconds(root, candidate->targets));
 }
 
-static bool is_indexed(const Path *path) { return path->pathtype != T_SeqScan; }
+static const Path *
+cheapest_core_path(const RelOptInfo *rel)
+{
+	ListCell *cell;
 
-static double core_seconds(const Candidate *candidate, const Path *path) {
-    return cost_to_seconds(path->total_cost * (is_indexed(path) ? INDEX_COST_SHARE : 1) + candidate->missing_cost);
+	/* The list is sorted by cost. */
+	foreach(cell, rel->pathlist)
+		if (!((Path *) lfirst(cell))->param_info)
+			return lfirst(cell);
+	elog(ERROR, "a table has no unparameterized path");
 }
 
-static bool call_counter(Node *node, int *calls) {
-    if (node == NULL)
-        return false;
-    *calls += IsA(node, FuncExpr) || IsA(node, OpExpr);
-    return expression_tree_walker(node, call_counter, calls);
+static bool
+is_indexed(const Path *path)
+{
+	return path->pathtype != T_SeqScan;
 }
 
-static void describe_cache(const Candidate *candidate, const Hello *service, ScanShape *shape) {
-    RelationKey relation = relation_key(candidate->relation);
-    ColumnKey keys[ENGINE_MAX_COLUMNS];
-    double room = (double) service->devices[DEVICE_CPU].cache_limit / (shape->rows * shape->row_bytes * CACHE_OVERHEAD);
-    double visible;
-    Reason ignored;
-
-    if (!program_is_cacheable(candidate->relation, candidate->program, keys, &ignored))
-        return;
-    visible = all_visible_share(candidate->relation);
-    shape->cached_share = visible;
-    for (int i = 0; i < shape->columns; i++)
-        shape->cached_share = Min(shape->cached_share, service_cached_blocks(&relation, &keys[i]) / shape->pages);
-    shape->loadable_share = Max(Min(visible, room) - shape->cached_share, 0);
+static double
+core_seconds(const Candidate *candidate, const Path *path)
+{
+	return cost_to_seconds(path->total_cost * (is_indexed(path) ? INDEX_COST_SHARE : 1) +
+						   candidate->missing_cost);
 }
 
-static ScanShape describe_scan(const Candidate *candidate, const Hello *service) {
-    PlannerInfo *root = candidate->root;
-    RelOptInfo *rel = candidate->rel;
-    const Program *program = candidate->program;
-    ScanShape shape = {.device = candidate->plan.device, .rows = Max(rel->tuples, 1), .pages = Max(rel->pages, 1),
-                       .row_bytes = sizeof(uint64), .columns = program->code.ncolumns, .ranks = program->code.nkeys > 0};
-    List *device_quals = NIL;
-    List *core_quals = NIL;
-    bool too_long = false;
-    QualCost cost;
-    ListCell *cell;
+static bool
+call_counter(Node *node, int *calls)
+{
+	if (node == NULL)
+		return false;
+	*calls += IsA(node, FuncExpr) || IsA(node, OpExpr);
+	return expression_tree_walker(node, call_counter, calls);
+}
 
-    for (int i = 0; i < shape.columns; i++) {
-        double length = program->code.column_types[i] == ENGINE_TEXT ? estimate_length(root, program->columns[i]) : 0;
+static void
+describe_cache(const Candidate *candidate, const Hello *service, ScanShape *shape)
+{
+	RelationKey relation = relation_key(candidate->relation);
+	ColumnKey keys[ENGINE_MAX_COLUMNS];
+	double room =
+		(double) service->devices[DEVICE_CPU].cache_limit / (shape->rows * shape->row_bytes * CACHE_OVERHEAD);
+	double visible;
+	Reason ignored;
 
-        shape.row_bytes += length + (double) engine_type_width(program->code.column_types[i]);
-        too_long |= length > ENGINE_MAX_CHARS;
-        call_counter((Node *) program->columns[i], &shape.functions);
-    }
-    for (int i = 0; i < program->code.nnodes; i++)
-        if (program->code.nodes[i].op == ENGINE_OP_DISTANCE)
-            shape.cells += estimate_cells(root, program->nodes[i]);
-    foreach (cell, candidate->quals) {
-        List **quals = bms_is_member(foreach_current_index(cell), program->device_quals) ? &device_quals : &core_quals;
+	if (!program_is_cacheable(candidate->relation, candidate->program, keys, &ignored))
+		return;
+	visible = all_visible_share(candidate->relation);
+	shape->cached_share = visible;
+	for (int i = 0; i < shape->columns; i++)
+		shape->cached_share =
+			Min(shape->cached_share, service_cached_blocks(&relation, &keys[i]) / shape->pages);
+	shape->loadable_share = Max(Min(visible, room) - shape->cached_share, 0);
+}
 
-        *quals = lappend(*quals, lfirst(cell));
-    }
+static ScanShape
+describe_scan(const Candidate *candidate, const Hello *service)
+{
+	PlannerInfo *root = candidate->root;
+	RelOptInfo *rel = candidate->rel;
+	const Program *program = candidate->program;
+	ScanShape shape = {.device = candidate->plan.device,
+					   .rows = Max(rel->tuples, 1),
+					   .pages = Max(rel->pages, 1),
+					   .row_bytes = sizeof(uint64),
+					   .columns = program->code.ncolumns,
+					   .ranks = program->code.nkeys > 0};
+	List *device_quals = NIL;
+	List *core_quals = NIL;
+	bool too_long = false;
+	QualCost cost;
+	ListCell *cell;
 
-    shape.rows_out = core_quals == NIL ? candidate->rows : clamp_row_est(shape.rows * estimate_selectivity(root, rel, device_quals));
-    if (shape.ranks)
-        shape.rows_out = Min(shape.rows_out, TOP_SURPLUS * (root->limit_tuples > 0 ? root->limit_tuples : DEFAULT_TOP));
-    cost_qual_eval(&cost, core_quals, root);
-    shape.core_seconds = cost_to_seconds(cost.per_tuple);
+	for (int i = 0; i < shape.columns; i++)
+	{
+		double length =
+			program->code.column_types[i] == ENGINE_TEXT ? estimate_length(root, program->columns[i]) : 0;
 
-    /* Core would get most rows back, or computes a distance all the same. */
-    if (too_long)
-        shape.rows_out = shape.rows;
-    if (too_long || program->reason.text)
-        shape.core_seconds += cost_to_seconds(candidate->missing_cost) / shape.rows;
-    shape.narrows = shape.rows_out < shape.rows * NARROW_SHARE;
-    describe_cache(candidate, service, &shape);
-    return shape;
+		shape.row_bytes += length + (double) engine_type_width(program->code.column_types[i]);
+		too_long |= length > ENGINE_MAX_CHARS;
+		call_counter((Node *) program->columns[i], &shape.functions);
+	}
+	for (int i = 0; i < program->code.nnodes; i++)
+		if (program->code.nodes[i].op == ENGINE_OP_DISTANCE)
+			shape.cells += estimate_cells(root, program->nodes[i]);
+	foreach(cell, candidate->quals)
+	{
+		List **quals =
+			bms_is_member(foreach_current_index(cell), program->device_quals) ? &device_quals : &core_quals;
+
+		*quals = lappend(*quals, lfirst(cell));
+	}
+
+	shape.rows_out = core_quals == NIL
+						 ? candidate->rows
+						 : clamp_row_est(shape.rows * estimate_selectivity(root, rel, device_quals));
+	if (shape.ranks)
+		shape.rows_out =
+			Min(shape.rows_out, TOP_SURPLUS * (root->limit_tuples > 0 ? root->limit_tuples : DEFAULT_TOP));
+	cost_qual_eval(&cost, core_quals, root);
+	shape.core_seconds = cost_to_seconds(cost.per_tuple);
+
+	/* Core would get most rows back, or computes a distance all the same. */
+	if (too_long)
+		shape.rows_out = shape.rows;
+	if (too_long || program->reason.text)
+		shape.core_seconds += cost_to_seconds(candidate->missing_cost) / shape.rows;
+	shape.narrows = shape.rows_out < shape.rows * NARROW_SHARE;
+	describe_cache(candidate, service, &shape);
+	return shape;
 }
 
 /* Gives core's paths the distances' true cost, our row estimate and their workers' power. */
-static void reprice_core(const Candidate *candidate, const Hello *service) {
-    RelOptInfo *rel = candidate->rel;
-    List *paths = list_concat_copy(rel->pathlist, rel->partial_pathlist);
-    int serial = list_length(rel->pathlist);
-    double scale = candidate->rows / rel->rows;
-    ListCell *cell;
+static void
+reprice_core(const Candidate *candidate, const Hello *service)
+{
+	RelOptInfo *rel = candidate->rel;
+	List *paths = list_concat_copy(rel->pathlist, rel->partial_pathlist);
+	int serial = list_length(rel->pathlist);
+	double scale = candidate->rows / rel->rows;
+	ListCell *cell;
 
-    rel->pathlist = rel->partial_pathlist = NIL;
-    foreach (cell, paths) {
-        Path *path = lfirst(cell);
+	rel->pathlist = rel->partial_pathlist = NIL;
+	foreach(cell, paths)
+	{
+		Path *path = lfirst(cell);
 
-        /* A path's share of the rows is its share of the distances. */
-        path->total_cost += candidate->missing_cost * path->rows / rel->rows;
-        path->rows = clamp_row_est(path->rows * scale);
-        if (gpuext_mode == MODE_ALWAYS && !path->param_info)
-            continue;
-        if (foreach_current_index(cell) < serial)
-            add_path(rel, path);
-        else {
-            path->total_cost *= parallel_power_factor(service, path->parallel_workers);
-            add_partial_path(rel, path);
-        }
-    }
-    foreach (cell, rel->ppilist)
-        ((ParamPathInfo *) lfirst(cell))->ppi_rows = clamp_row_est(((ParamPathInfo *) lfirst(cell))->ppi_rows * scale);
-    rel->rows = candidate->rows;
+		/* A path's share of the rows is its share of the distances. */
+		path->total_cost += candidate->missing_cost * path->rows / rel->rows;
+		path->rows = clamp_row_est(path->rows * scale);
+		if (gpuext_mode == MODE_ALWAYS && !path->param_info)
+			continue;
+		if (foreach_current_index(cell) < serial)
+			add_path(rel, path);
+		else
+		{
+			path->total_cost *= parallel_power_factor(service, path->parallel_workers);
+			add_partial_path(rel, path);
+		}
+	}
+	foreach(cell, rel->ppilist)
+		((ParamPathInfo *) lfirst(cell))->ppi_rows =
+			clamp_row_est(((ParamPathInfo *) lfirst(cell))->ppi_rows * scale);
+	rel->rows = candidate->rows;
 }
 
-static Path *make_path(Candidate *candidate, const Hello *service) {
-    ScanShape shape = describe_scan(candidate, service);
-    ScanPrediction prediction = predict_scan(service, &shape);
-    CustomPath *path = makeNode(CustomPath);
-    CustomScan *scan = makeNode(CustomScan);
+static Path *
+make_path(Candidate *candidate, const Hello *service)
+{
+	ScanShape shape = describe_scan(candidate, service);
+	ScanPrediction prediction = predict_scan(service, &shape);
+	CustomPath *path = makeNode(CustomPath);
+	CustomScan *scan = makeNode(CustomScan);
 
-    candidate->plan.seconds = prediction.run.seconds;
-    candidate->plan.joules = prediction.run.joules;
-    scan->methods = &gpuscan_plan_methods;
-    gpuscan_store_plan(&candidate->plan, scan);
+	candidate->plan.seconds = prediction.run.seconds;
+	candidate->plan.joules = prediction.run.joules;
+	scan->methods = &gpuscan_plan_methods;
+	gpuscan_store_plan(&candidate->plan, scan);
 
-    path->path.pathtype = T_CustomScan;
-    path->path.parent = candidate->rel;
-    path->path.pathtarget = candidate->rel->reltarget;
-    path->path.rows = Min(candidate->rows, shape.rows_out);
-    path->path.startup_cost = prediction.startup_cost;
-    path->path.total_cost = prediction.total_cost;
-    path->flags = CUSTOMPATH_SUPPORT_PROJECTION | CUSTOMPATH_SUPPORT_BACKWARD_SCAN;
-    path->custom_private = list_make1(scan);
-    path->methods = &path_methods;
-    return &path->path;
+	path->path.pathtype = T_CustomScan;
+	path->path.parent = candidate->rel;
+	path->path.pathtarget = candidate->rel->reltarget;
+	path->path.rows = Min(candidate->rows, shape.rows_out);
+	path->path.startup_cost = prediction.startup_cost;
+	path->path.total_cost = prediction.total_cost;
+	path->flags = CUSTOMPATH_SUPPORT_PROJECTION | CUSTOMPATH_SUPPORT_BACKWARD_SCAN;
+	path->custom_private = list_make1(scan);
+	path->methods = &path_methods;
+	return &path->path;
 }
 
 /* What to tell the user if the path loses, or a hint if it wins. */
-static Reason closing_reason(const Candidate *candidate, const Hello *service) {
-    Reason reason = {0};
+static Reason
+closing_reason(const Candidate *candidate, const Hello *service)
+{
+	Reason reason = {0};
 
-    if (!(relation_is_cacheable(candidate->relation, &reason) && vacuum_would_help(candidate->relation, &reason)) &&
-        !service->devices[DEVICE_CUDA].available)
-        reason.hint = psprintf("There is no GPU: %s.", service->devices[DEVICE_CUDA].problem);
-    reason.text = "the stock plan is predicted to cost less";
-    return reason;
+	if (!(relation_is_cacheable(candidate->relation, &reason) &&
+		  vacuum_would_help(candidate->relation, &reason)) &&
+		!service->devices[DEVICE_CUDA].available)
+		reason.hint = psprintf("There is no GPU: %s.", service->devices[DEVICE_CUDA].problem);
+	reason.text = "the stock plan is predicted to cost less";
+	return reason;
 }
 
-static bool offer_path(Planning *planning, Candidate *candidate, const RangeTblEntry *entry, Reason *reason) {
-    const Hello *service;
-    const Path *core_path;
-    Path *path;
+static bool
+offer_path(Planning *planning, Candidate *candidate, const RangeTblEntry *entry, Reason *reason)
+{
+	const Hello *service;
+	const Path *core_path;
+	Path *path;
 
-    if (find_distances(candidate->quals, false) == NIL && find_distances(candidate->targets, false) == NIL)
-        return give_reason(reason, "no edit distance is computed while this table is scanned",
-                           "Distances between two tables, or above a join or an aggregate, are left to PostgreSQL.");
-    if (!table_is_supported(candidate, entry, reason))
-        return false;
-    estimate_core(candidate);
-    core_path = cheapest_core_path(candidate->rel);
-    if (gpuext_mode != MODE_ALWAYS && core_seconds(candidate, core_path) < WORTH_ASKING_SECONDS)
-        return give_reason(reason, "too few rows are compared to gain from a device", NULL);
-    if (!compile(candidate, reason) || !service_choose_device(&candidate->plan.device, reason))
-        return false;
-    service = service_hello(false, reason);
-    if (!service)
-        return false;
+	if (find_distances(candidate->quals, false) == NIL && find_distances(candidate->targets, false) == NIL)
+		return give_reason(
+			reason, "no edit distance is computed while this table is scanned",
+			"Distances between two tables, or above a join or an aggregate, are left to PostgreSQL.");
+	if (!table_is_supported(candidate, entry, reason))
+		return false;
+	estimate_core(candidate);
+	core_path = cheapest_core_path(candidate->rel);
+	if (gpuext_mode != MODE_ALWAYS && core_seconds(candidate, core_path) < WORTH_ASKING_SECONDS)
+		return give_reason(reason, "too few rows are compared to gain from a device", NULL);
+	if (!compile(candidate, reason) || !service_choose_device(&candidate->plan.device, reason))
+		return false;
+	service = service_hello(false, reason);
+	if (!service)
+		return false;
 
-    /* An index scan gives way only to a scan that is quicker now, not once the cache is loaded. */
-    path = make_path(candidate, service);
-    if (gpuext_mode != MODE_ALWAYS && is_indexed(core_path) && core_seconds(candidate, core_path) < candidate->plan.seconds)
-        return give_reason(reason, "an index is predicted to be faster", NULL);
+	/* An index scan gives way only to a scan that is quicker now, not once the cache is loaded. */
+	path = make_path(candidate, service);
+	if (gpuext_mode != MODE_ALWAYS && is_indexed(core_path) &&
+		core_seconds(candidate, core_path) < candidate->plan.seconds)
+		return give_reason(reason, "an index is predicted to be faster", NULL);
 
-    planning->repriced = true;
-    reprice_core(candidate, service);
-    add_path(candidate->rel, path);
-    if (planning->explaining)
-        *reason = closing_reason(candidate, service);
-    return true;
+	planning->repriced = true;
+	reprice_core(candidate, service);
+	add_path(candidate->rel, path);
+	if (planning->explaining)
+		*reason = closing_reason(candidate, service);
+	return true;
 }
 
-void add_scan_path(Planning *planning, PlannerInfo *root, RelOptInfo *rel, const RangeTblEntry *entry) {
-    Decision *decision = palloc0(sizeof(Decision));
-    Candidate candidate = {.root = root,
-                           .rel = rel,
-                           .relation = table_open(entry->relid, NoLock),
-                           .quals = ordered_quals(rel),
-                           .targets = scan_targets(root, rel),
-                           .plan.hides_rows = root->qual_security_level > 0};
+void
+add_scan_path(Planning *planning, PlannerInfo *root, RelOptInfo *rel, const RangeTblEntry *entry)
+{
+	Decision *decision = palloc0(sizeof(Decision));
+	Candidate candidate = {.root = root,
+						   .rel = rel,
+						   .relation = table_open(entry->relid, NoLock),
+						   .quals = ordered_quals(rel),
+						   .targets = scan_targets(root, rel),
+						   .plan.hides_rows = root->qual_security_level > 0};
 
-    decision->rel = rel;
-    decision->relation = entry->relid;
-    offer_path(planning, &candidate, entry, &decision->reason);
-    planning->decisions = lappend(planning->decisions, decision);
-    table_close(candidate.relation, NoLock);
+	decision->rel = rel;
+	decision->relation = entry->relid;
+	offer_path(planning, &candidate, entry, &decision->reason);
+	planning->decisions = lappend(planning->decisions, decision);
+	table_close(candidate.relation, NoLock);
 }

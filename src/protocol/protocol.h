@@ -51,7 +51,12 @@
 
 #define MESSAGE_SIZE 200
 
-typedef enum DeviceKind { DEVICE_CPU, DEVICE_CUDA, DEVICE_COUNT } DeviceKind;
+typedef enum DeviceKind
+{
+	DEVICE_CPU,
+	DEVICE_CUDA,
+	DEVICE_COUNT
+} DeviceKind;
 
 /* A range is a sixteenth of the heap blocks of one visibility map page. */
 #define RANGE_BLOCKS 2042
@@ -60,37 +65,51 @@ typedef enum DeviceKind { DEVICE_CPU, DEVICE_CUDA, DEVICE_COUNT } DeviceKind;
 /* Blocks beyond so many ranges, 32 GB, are always streamed. */
 #define MAX_RANGES 2048
 
-typedef struct BlockSet {
-    uint64_t words[RANGE_WORDS];
+typedef struct BlockSet
+{
+	uint64_t words[RANGE_WORDS];
 } BlockSet;
 
-static inline bool block_set_has(const BlockSet *set, uint32_t block) { return (set->words[block / 64] >> (block % 64)) & 1; }
-
-static inline void block_set_add(BlockSet *set, uint32_t block) { set->words[block / 64] |= (uint64_t) 1 << (block % 64); }
-
-static inline uint32_t block_set_size(const BlockSet *set) {
-    uint32_t size = 0;
-
-    for (int i = 0; i < RANGE_WORDS; i++)
-        size += __builtin_popcountll(set->words[i]);
-    return size;
+static inline bool
+block_set_has(const BlockSet *set, uint32_t block)
+{
+	return (set->words[block / 64] >> (block % 64)) & 1;
 }
 
-typedef struct RelationKey {
-    uint32_t database;
-    uint32_t relation;
-    uint32_t tablespace;
-    uint32_t file;
+static inline void
+block_set_add(BlockSet *set, uint32_t block)
+{
+	set->words[block / 64] |= (uint64_t) 1 << (block % 64);
+}
+
+static inline uint32_t
+block_set_size(const BlockSet *set)
+{
+	uint32_t size = 0;
+
+	for (int i = 0; i < RANGE_WORDS; i++)
+		size += __builtin_popcountll(set->words[i]);
+	return size;
+}
+
+typedef struct RelationKey
+{
+	uint32_t database;
+	uint32_t relation;
+	uint32_t tablespace;
+	uint32_t file;
 } RelationKey;
 
 /* Spells out everything that a column's values depend on but the heap. */
-typedef struct ColumnKey {
-    char text[256];
+typedef struct ColumnKey
+{
+	char text[256];
 } ColumnKey;
 
 /* How gpuext_cache names a column. */
-typedef struct ColumnLabel {
-    char text[128];
+typedef struct ColumnLabel
+{
+	char text[128];
 } ColumnLabel;
 
 /*
@@ -99,146 +118,173 @@ typedef struct ColumnLabel {
  */
 #define BOARD_CELLS 8192
 
-typedef struct Board {
-    _Atomic uint32_t blocks[BOARD_CELLS];
+typedef struct Board
+{
+	_Atomic uint32_t blocks[BOARD_CELLS];
 } Board;
 
-static inline uint32_t board_cell(const RelationKey *relation, const ColumnKey *column) {
-    const uint32_t prime = 16777619;
-    uint32_t hash = (relation->database * prime ^ relation->file) * prime;
+static inline uint32_t
+board_cell(const RelationKey *relation, const ColumnKey *column)
+{
+	const uint32_t prime = 16777619;
+	uint32_t hash = (relation->database * prime ^ relation->file) * prime;
 
-    for (const char *c = column->text; *c; c++)
-        hash = (hash ^ (uint8_t) *c) * prime;
-    return (hash ^ hash >> 16) % BOARD_CELLS;
+	for (const char *c = column->text; *c; c++)
+		hash = (hash ^ (uint8_t) *c) * prime;
+	return (hash ^ hash >> 16) % BOARD_CELLS;
 }
 
-typedef struct DeviceInfo {
-    bool available;
-    EngineInfo engine;
-    uint64_t cache_limit;
-    char problem[MESSAGE_SIZE]; /* why it is not available */
+typedef struct DeviceInfo
+{
+	bool available;
+	EngineInfo engine;
+	uint64_t cache_limit;
+	char problem[MESSAGE_SIZE]; /* why it is not available */
 } DeviceInfo;
 
-typedef struct Hello {
-    uint32_t version;
-    uint32_t pid;
-    uint64_t instance; /* as the supervisor numbered this run of the service */
-    DeviceInfo devices[DEVICE_COUNT];
+typedef struct Hello
+{
+	uint32_t version;
+	uint32_t pid;
+	uint64_t instance; /* as the supervisor numbered this run of the service */
+	DeviceInfo devices[DEVICE_COUNT];
 } Hello;
 
-typedef enum RequestKind {
-    REQUEST_OPEN,   /* OpenRequest */
-    REQUEST_VERIFY, /* VerifyRequest */
-    REQUEST_LOAD,   /* Batch */
-    REQUEST_COMMIT, /* CommitRequest */
-    REQUEST_STEP,   /* Batch */
-    REQUEST_FETCH,
-    REQUEST_REPLAY, /* EngineBindings */
-    REQUEST_CLOSE,
-    REQUEST_EVICT,      /* RelationKey; the reply's count is of blocks */
-    REQUEST_LIST_CACHE, /* RelationKey, for its database; the reply has CacheEntry */
-    REQUEST_COUNTERS    /* the reply has DeviceCounters for each device */
+typedef enum RequestKind
+{
+	REQUEST_OPEN,	/* OpenRequest */
+	REQUEST_VERIFY, /* VerifyRequest */
+	REQUEST_LOAD,	/* Batch */
+	REQUEST_COMMIT, /* CommitRequest */
+	REQUEST_STEP,	/* Batch */
+	REQUEST_FETCH,
+	REQUEST_REPLAY, /* EngineBindings */
+	REQUEST_CLOSE,
+	REQUEST_EVICT,		/* RelationKey; the reply's count is of blocks */
+	REQUEST_LIST_CACHE, /* RelationKey, for its database; the reply has CacheEntry */
+	REQUEST_COUNTERS	/* the reply has DeviceCounters for each device */
 } RequestKind;
 
-typedef struct Request {
-    uint32_t kind;
-    uint32_t slot;
+typedef struct Request
+{
+	uint32_t kind;
+	uint32_t slot;
 } Request;
 
-typedef enum ReplyStatus { REPLY_OK, REPLY_WORKING, REPLY_BAD_REQUEST, REPLY_NO_MEMORY, REPLY_CANCELLED, REPLY_DEVICE_FAILED } ReplyStatus;
+typedef enum ReplyStatus
+{
+	REPLY_OK,
+	REPLY_WORKING,
+	REPLY_BAD_REQUEST,
+	REPLY_NO_MEMORY,
+	REPLY_CANCELLED,
+	REPLY_DEVICE_FAILED
+} ReplyStatus;
 
-typedef struct Reply {
-    uint32_t status;
-    uint32_t count;  /* items in the body */
-    bool complete;   /* OPEN: the cache serves every block, and the body has rows */
-    bool more;       /* FETCH has further rows */
-    bool replayable; /* the service still has every row sent so far */
-    uint64_t rows_scanned;
-    uint64_t rows_cached; /* those of them that the cache had before this scan */
-    uint64_t rows_stored; /* COMMIT: rows that went into the cache */
-    uint64_t rows_unstored; /* COMMIT: rows that it had no room for */
-    uint64_t bytes_to_device;
-    uint64_t device_ns;
-    char message[MESSAGE_SIZE];
+typedef struct Reply
+{
+	uint32_t status;
+	uint32_t count;	 /* items in the body */
+	bool complete;	 /* OPEN: the cache serves every block, and the body has rows */
+	bool more;		 /* FETCH has further rows */
+	bool replayable; /* the service still has every row sent so far */
+	uint64_t rows_scanned;
+	uint64_t rows_cached;	/* those of them that the cache had before this scan */
+	uint64_t rows_stored;	/* COMMIT: rows that went into the cache */
+	uint64_t rows_unstored; /* COMMIT: rows that it had no room for */
+	uint64_t bytes_to_device;
+	uint64_t device_ns;
+	char message[MESSAGE_SIZE];
 } Reply;
 
-typedef struct RangeVisibility {
-    uint64_t map_lsn;
-    BlockSet all_visible;
+typedef struct RangeVisibility
+{
+	uint64_t map_lsn;
+	BlockSet all_visible;
 } RangeVisibility;
 
 /* A program with no nodes only brings its columns to the device. */
-typedef struct OpenRequest {
-    uint32_t device;
-    uint32_t nblocks;
-    uint32_t nranges; /* 0 if the cache must not be used */
-    uint32_t retain;  /* keep streamed rows for REPLAY */
-    RelationKey relation;
-    ColumnKey columns[ENGINE_MAX_COLUMNS];
-    EngineProgram program;
-    EngineBindings bindings;
-    RangeVisibility ranges[MAX_RANGES];
+typedef struct OpenRequest
+{
+	uint32_t device;
+	uint32_t nblocks;
+	uint32_t nranges; /* 0 if the cache must not be used */
+	uint32_t retain;  /* keep streamed rows for REPLAY */
+	RelationKey relation;
+	ColumnKey columns[ENGINE_MAX_COLUMNS];
+	EngineProgram program;
+	EngineBindings bindings;
+	RangeVisibility ranges[MAX_RANGES];
 } OpenRequest;
 
-typedef enum RangeState {
-    RANGE_READY, /* the blocks in "served" come from the cache */
-    RANGE_STALE, /* the map page has changed since the segment was checked */
-    RANGE_ABSENT /* it has all-visible blocks, and no segment for them */
+typedef enum RangeState
+{
+	RANGE_READY, /* the blocks in "served" come from the cache */
+	RANGE_STALE, /* the map page has changed since the segment was checked */
+	RANGE_ABSENT /* it has all-visible blocks, and no segment for them */
 } RangeState;
 
-typedef struct RangeAnswer {
-    uint32_t state;
-    BlockSet served;
+typedef struct RangeAnswer
+{
+	uint32_t state;
+	BlockSet served;
 } RangeAnswer;
 
-typedef struct VerifyRequest {
-    uint32_t range;
-    uint64_t page_lsns[RANGE_BLOCKS];
+typedef struct VerifyRequest
+{
+	uint32_t range;
+	uint64_t page_lsns[RANGE_BLOCKS];
 } VerifyRequest;
 
-typedef struct CommitRequest {
-    uint32_t range;
-    BlockSet loaded;
-    uint64_t page_lsns[RANGE_BLOCKS];
-    ColumnLabel labels[ENGINE_MAX_COLUMNS];
+typedef struct CommitRequest
+{
+	uint32_t range;
+	BlockSet loaded;
+	uint64_t page_lsns[RANGE_BLOCKS];
+	ColumnLabel labels[ENGINE_MAX_COLUMNS];
 } CommitRequest;
 
 /* The arrays of an EngineColumnData, as offsets from the Batch; multiples of 8. */
-typedef struct BatchColumn {
-    uint32_t states; /* 0 if all rows are present */
-    uint32_t values;
-    uint32_t text;
-    uint32_t text_size;
+typedef struct BatchColumn
+{
+	uint32_t states; /* 0 if all rows are present */
+	uint32_t values;
+	uint32_t text;
+	uint32_t text_size;
 } BatchColumn;
 
-typedef struct Batch {
-    uint32_t end_block; /* for STEP */
-    uint32_t rows;
-    BatchColumn row_ids;
-    BatchColumn columns[ENGINE_MAX_COLUMNS];
+typedef struct Batch
+{
+	uint32_t end_block; /* for STEP */
+	uint32_t rows;
+	BatchColumn row_ids;
+	BatchColumn columns[ENGINE_MAX_COLUMNS];
 } Batch;
 
-typedef struct CacheEntry {
-    uint32_t relation;
-    ColumnKey key;
-    ColumnLabel label;
-    uint64_t rows;
-    uint64_t blocks;
-    uint64_t host_bytes;
-    uint64_t gpu_bytes;
+typedef struct CacheEntry
+{
+	uint32_t relation;
+	ColumnKey key;
+	ColumnLabel label;
+	uint64_t rows;
+	uint64_t blocks;
+	uint64_t host_bytes;
+	uint64_t gpu_bytes;
 } CacheEntry;
 
-typedef struct DeviceCounters {
-    uint64_t scans;
-    uint64_t rows_cached;
-    uint64_t rows_streamed;
-    uint64_t bytes_to_device;
-    uint64_t device_ns;
-    uint64_t failures;
-    uint64_t evictions;
-    uint64_t cache_bytes;
+typedef struct DeviceCounters
+{
+	uint64_t scans;
+	uint64_t rows_cached;
+	uint64_t rows_streamed;
+	uint64_t bytes_to_device;
+	uint64_t device_ns;
+	uint64_t failures;
+	uint64_t evictions;
+	uint64_t cache_bytes;
 } DeviceCounters;
 
-_Static_assert(sizeof(OpenRequest) <= SLOT_SIZE && MAX_RANGES * sizeof(RangeAnswer) <= SLOT_SIZE, "a slot is too small");
+_Static_assert(sizeof(OpenRequest) <= SLOT_SIZE && MAX_RANGES * sizeof(RangeAnswer) <= SLOT_SIZE,
+			   "a slot is too small");
 
 #endif /* GPUEXT_PROTOCOL_H */

@@ -8,21 +8,24 @@
 #include "service/segment.h"
 
 /* A run's use of one column on one device. */
-typedef struct Lease {
-    SegmentColumn *source; /* NULL if there was no room, and the copy is the run's own */
-    EngineColumn *column;
+typedef struct Lease
+{
+	SegmentColumn *source; /* NULL if there was no room, and the copy is the run's own */
+	EngineColumn *column;
 } Lease;
 
 extern bool cache_start(void);
 extern int cache_board_descriptor(void);
 
 extern uint64_t cache_tick(void);
-extern bool cache_pin(const RelationKey *relation, uint32_t range, const ColumnKey *keys, int ncolumns, Pin *pin, uint64_t *map_lsn);
+extern bool cache_pin(const RelationKey *relation, uint32_t range, const ColumnKey *keys, int ncolumns,
+					  Pin *pin, uint64_t *map_lsn);
 extern void cache_confirm(const Pin *pin, uint64_t map_lsn);
 extern bool cache_publish(Pin *pin);
 extern void cache_unpin(Pin *pin);
 
-extern bool cache_lease(const Lane *lane, const Segment *segment, SegmentColumn *source, uint64_t since, Lease *lease, uint64_t *bytes_moved);
+extern bool cache_lease(const Lane *lane, const Segment *segment, SegmentColumn *source, uint64_t since,
+						Lease *lease, uint64_t *bytes_moved);
 extern void cache_return(const Lane *lane, Lease *lease);
 extern bool cache_charge(DeviceKind device, size_t bytes);
 extern void cache_refund(DeviceKind device, size_t bytes);

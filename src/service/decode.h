@@ -8,10 +8,11 @@
 #include "service/service.h"
 
 /* A Batch as pointers into its slot. */
-typedef struct BatchData {
-    uint32_t end_block;
-    EngineColumnData row_ids;
-    EngineColumnData columns[ENGINE_MAX_COLUMNS];
+typedef struct BatchData
+{
+	uint32_t end_block;
+	EngineColumnData row_ids;
+	EngineColumnData columns[ENGINE_MAX_COLUMNS];
 } BatchData;
 
 extern bool check_program(const EngineProgram *program);

@@ -21,78 +21,95 @@
 
 #define MEGABYTE (1024 * 1024)
 
-static int listen_on_socket(void) {
-    struct sockaddr_un address = {.sun_family = AF_UNIX, .sun_path = PROTOCOL_SOCKET};
-    int listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+static int
+listen_on_socket(void)
+{
+	struct sockaddr_un address = {.sun_family = AF_UNIX, .sun_path = PROTOCOL_SOCKET};
+	int listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 
-    umask(S_IRWXG | S_IRWXO);
-    unlink(PROTOCOL_SOCKET);
-    if (listener < 0 || bind(listener, (struct sockaddr *) &address, sizeof(address)) != 0 || listen(listener, SOMAXCONN) != 0) {
-        log_line("could not listen on \"%s\": %m", PROTOCOL_SOCKET);
-        exit(EXIT_FAILURE);
-    }
-    return listener;
+	umask(S_IRWXG | S_IRWXO);
+	unlink(PROTOCOL_SOCKET);
+	if (listener < 0 || bind(listener, (struct sockaddr *) &address, sizeof(address)) != 0 ||
+		listen(listener, SOMAXCONN) != 0)
+	{
+		log_line("could not listen on \"%s\": %m", PROTOCOL_SOCKET);
+		exit(EXIT_FAILURE);
+	}
+	return listener;
 }
 
-static void accept_channel(int listener) {
-    int channel = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
-    struct ucred peer;
-    socklen_t size = sizeof(peer);
+static void
+accept_channel(int listener)
+{
+	int channel = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+	struct ucred peer;
+	socklen_t size = sizeof(peer);
 
-    if (channel < 0) {
-        /* Out of descriptors, the listener stays readable. */
-        if (errno != EAGAIN && errno != EINTR)
-            poll(NULL, 0, 10);
-    } else if (getsockopt(channel, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid())
-        session_start(channel);
-    else
-        close(channel);
+	if (channel < 0)
+	{
+		/* Out of descriptors, the listener stays readable. */
+		if (errno != EAGAIN && errno != EINTR)
+			poll(NULL, 0, 10);
+	}
+	else if (getsockopt(channel, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid())
+		session_start(channel);
+	else
+		close(channel);
 }
 
-static void tune_process(void) {
-    struct rlimit files;
+static void
+tune_process(void)
+{
+	struct rlimit files;
 
-    signal(SIGPIPE, SIG_IGN);
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
-        files.rlim_cur = files.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &files);
-    }
+	signal(SIGPIPE, SIG_IGN);
+	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+	{
+		files.rlim_cur = files.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &files);
+	}
 #ifdef M_MMAP_THRESHOLD
-    /* Scratch memory that is mapped afresh costs more in page faults than the search. */
-    mallopt(M_MMAP_THRESHOLD, 32 * MEGABYTE);
-    mallopt(M_TRIM_THRESHOLD, 64 * MEGABYTE);
-    mallopt(M_ARENA_MAX, 4);
+	/* Scratch memory that is mapped afresh costs more in page faults than the search. */
+	mallopt(M_MMAP_THRESHOLD, 32 * MEGABYTE);
+	mallopt(M_TRIM_THRESHOLD, 64 * MEGABYTE);
+	mallopt(M_ARENA_MAX, 4);
 #endif
 }
 
-int main(int argc, char **argv) {
-    struct pollfd waits[2] = {{.fd = STDIN_FILENO, .events = POLLIN}, {.events = POLLIN}};
-    Options options;
+int
+main(int argc, char **argv)
+{
+	struct pollfd waits[2] = {{.fd = STDIN_FILENO, .events = POLLIN}, {.events = POLLIN}};
+	Options options;
 
-    if (argc != 5) {
-        fprintf(stderr, "usage: %s INSTANCE HOST_BYTES GPU_BYTES CPU_THREADS\n"
-                        "The server starts this program when gpuext is in shared_preload_libraries.\n", argv[0]);
-        return 2;
-    }
-    options.instance = strtoull(argv[1], NULL, 10);
-    options.host_memory = strtoll(argv[2], NULL, 10);
-    options.gpu_memory = strtoll(argv[3], NULL, 10);
-    options.cpu_threads = (int) strtol(argv[4], NULL, 10);
+	if (argc != 5)
+	{
+		fprintf(stderr,
+				"usage: %s INSTANCE HOST_BYTES GPU_BYTES CPU_THREADS\n"
+				"The server starts this program when gpuext is in shared_preload_libraries.\n",
+				argv[0]);
+		return 2;
+	}
+	options.instance = strtoull(argv[1], NULL, 10);
+	options.host_memory = strtoll(argv[2], NULL, 10);
+	options.gpu_memory = strtoll(argv[3], NULL, 10);
+	options.cpu_threads = (int) strtol(argv[4], NULL, 10);
 
-    tune_process();
-    devices_start(&options);
-    if (!cache_start()) {
-        log_line("could not make shared memory: %m");
-        return EXIT_FAILURE;
-    }
-    session_prepare();
-    waits[1].fd = listen_on_socket();
-    log_line("%s", PROTOCOL_READY_LINE);
+	tune_process();
+	devices_start(&options);
+	if (!cache_start())
+	{
+		log_line("could not make shared memory: %m");
+		return EXIT_FAILURE;
+	}
+	session_prepare();
+	waits[1].fd = listen_on_socket();
+	log_line("%s", PROTOCOL_READY_LINE);
 
-    while (waits[0].revents == 0)
-        if (poll(waits, 2, -1) > 0 && waits[1].revents != 0)
-            accept_channel(waits[1].fd);
+	while (waits[0].revents == 0)
+		if (poll(waits, 2, -1) > 0 && waits[1].revents != 0)
+			accept_channel(waits[1].fd);
 
-    /* Sessions may be at work, so no destructor may run. */
-    _exit(EXIT_SUCCESS);
+	/* Sessions may be at work, so no destructor may run. */
+	_exit(EXIT_SUCCESS);
 }

@@ -13,144 +13,174 @@
 /* Text offsets have 32 bits.  Backends stop loading a range well before this. */
 #define MAX_TEXT_BYTES ((size_t) 1 << 30)
 
-static SegmentColumn *column_new(EngineType type, bool utf8) {
-    SegmentColumn *column = allocate(sizeof(SegmentColumn));
+static SegmentColumn *
+column_new(EngineType type, bool utf8)
+{
+	SegmentColumn *column = allocate(sizeof(SegmentColumn));
 
-    if (column) {
-        column->data.type = type;
-        column->data.utf8 = utf8;
-        column->pins = 1;
-    }
-    return column;
+	if (column)
+	{
+		column->data.type = type;
+		column->data.utf8 = utf8;
+		column->pins = 1;
+	}
+	return column;
 }
 
-void column_free(SegmentColumn *column) {
-    free((void *) column->data.states);
-    free((void *) column->data.values);
-    free((void *) column->data.text);
-    free(column);
+void
+column_free(SegmentColumn *column)
+{
+	free((void *) column->data.states);
+	free((void *) column->data.values);
+	free((void *) column->data.text);
+	free(column);
 }
 
-size_t column_host_bytes(const SegmentColumn *column) { return sizeof(*column) + engine_data_size(&column->data); }
+size_t
+column_host_bytes(const SegmentColumn *column)
+{
+	return sizeof(*column) + engine_data_size(&column->data);
+}
 
-bool segment_begin(Pin *pin, const EngineProgram *program, const ColumnKey *keys) {
-    *pin = (Pin){.segment = allocate(sizeof(Segment))};
-    if (!pin->segment)
-        return false;
-    pin->segment->pins = 1;
-    pin->segment->row_ids = column_new(ENGINE_INT64, false);
-    if (!pin->segment->row_ids)
-        return false;
-    for (int i = 0; i < program->ncolumns; i++) {
-        pin->columns[i] = column_new(program->column_types[i], program->utf8);
-        if (!pin->columns[i])
-            return false;
-        pin->columns[i]->key = keys[i];
-        pin->ncolumns++;
-    }
-    return true;
+bool
+segment_begin(Pin *pin, const EngineProgram *program, const ColumnKey *keys)
+{
+	*pin = (Pin){.segment = allocate(sizeof(Segment))};
+	if (!pin->segment)
+		return false;
+	pin->segment->pins = 1;
+	pin->segment->row_ids = column_new(ENGINE_INT64, false);
+	if (!pin->segment->row_ids)
+		return false;
+	for (int i = 0; i < program->ncolumns; i++)
+	{
+		pin->columns[i] = column_new(program->column_types[i], program->utf8);
+		if (!pin->columns[i])
+			return false;
+		pin->columns[i]->key = keys[i];
+		pin->ncolumns++;
+	}
+	return true;
 }
 
 /* On failure the array stays as it was. */
-static const void *resize(const void *array, size_t size, bool *ok) {
-    void *resized = realloc((void *) array, greater(size, 1));
+static const void *
+resize(const void *array, size_t size, bool *ok)
+{
+	void *resized = realloc((void *) array, greater(size, 1));
 
-    if (resized)
-        return resized;
-    *ok = fail(REPLY_NO_MEMORY, "out of memory");
-    return array;
+	if (resized)
+		return resized;
+	*ok = fail(REPLY_NO_MEMORY, "out of memory");
+	return array;
 }
 
-static bool column_reserve(SegmentColumn *column, size_t rows, size_t text_size, bool states) {
-    EngineColumnData *data = &column->data;
-    bool had_states = data->states != NULL;
-    bool ok = true;
+static bool
+column_reserve(SegmentColumn *column, size_t rows, size_t text_size, bool states)
+{
+	EngineColumnData *data = &column->data;
+	bool had_states = data->states != NULL;
+	bool ok = true;
 
-    data->values = resize(data->values, rows * engine_type_width(data->type), &ok);
-    if (data->type == ENGINE_TEXT)
-        data->text = resize(data->text, text_size, &ok);
-    if (had_states || states)
-        data->states = resize(data->states, rows, &ok);
-    if (data->states && !had_states)
-        memset((void *) data->states, ENGINE_PRESENT, data->rows);
-    column->row_capacity = rows;
-    column->text_capacity = text_size;
-    return ok;
+	data->values = resize(data->values, rows * engine_type_width(data->type), &ok);
+	if (data->type == ENGINE_TEXT)
+		data->text = resize(data->text, text_size, &ok);
+	if (had_states || states)
+		data->states = resize(data->states, rows, &ok);
+	if (data->states && !had_states)
+		memset((void *) data->states, ENGINE_PRESENT, data->rows);
+	column->row_capacity = rows;
+	column->text_capacity = text_size;
+	return ok;
 }
 
-static bool column_append(SegmentColumn *column, const EngineColumnData *more) {
-    EngineColumnData *data = &column->data;
-    size_t width = engine_type_width(data->type);
-    size_t rows = (size_t) data->rows + more->rows;
-    size_t text_size = (size_t) data->text_size + more->text_size;
+static bool
+column_append(SegmentColumn *column, const EngineColumnData *more)
+{
+	EngineColumnData *data = &column->data;
+	size_t width = engine_type_width(data->type);
+	size_t rows = (size_t) data->rows + more->rows;
+	size_t text_size = (size_t) data->text_size + more->text_size;
 
-    if (more->rows == 0)
-        return true;
-    if (text_size > MAX_TEXT_BYTES)
-        return fail(REPLY_BAD_REQUEST, "segment too large");
-    if ((rows > column->row_capacity || text_size > column->text_capacity || (more->states && !data->states)) &&
-        !column_reserve(column, rows * 3, text_size * 3, more->states != NULL))
-        return false;
+	if (more->rows == 0)
+		return true;
+	if (text_size > MAX_TEXT_BYTES)
+		return fail(REPLY_BAD_REQUEST, "segment too large");
+	if ((rows > column->row_capacity || text_size > column->text_capacity ||
+		 (more->states && !data->states)) &&
+		!column_reserve(column, rows * 3, text_size * 3, more->states != NULL))
+		return false;
 
-    memcpy((char *) data->values + data->rows * width, more->values, more->rows * width);
-    if (more->states)
-        memcpy((uint8_t *) data->states + data->rows, more->states, more->rows);
-    else if (data->states)
-        memset((uint8_t *) data->states + data->rows, ENGINE_PRESENT, more->rows);
-    if (data->type == ENGINE_TEXT) {
-        uint32_t *ends = (uint32_t *) data->values;
-        uint32_t base = data->text_size;
+	memcpy((char *) data->values + data->rows * width, more->values, more->rows * width);
+	if (more->states)
+		memcpy((uint8_t *) data->states + data->rows, more->states, more->rows);
+	else if (data->states)
+		memset((uint8_t *) data->states + data->rows, ENGINE_PRESENT, more->rows);
+	if (data->type == ENGINE_TEXT)
+	{
+		uint32_t *ends = (uint32_t *) data->values;
+		uint32_t base = data->text_size;
 
-        memcpy((uint8_t *) data->text + base, more->text, more->text_size);
-        for (size_t row = data->rows; row < rows; row++)
-            ends[row] += base;
-    }
-    data->rows = rows;
-    data->text_size = text_size;
-    return true;
+		memcpy((uint8_t *) data->text + base, more->text, more->text_size);
+		for (size_t row = data->rows; row < rows; row++)
+			ends[row] += base;
+	}
+	data->rows = rows;
+	data->text_size = text_size;
+	return true;
 }
 
-bool segment_append(Pin *pin, const BatchData *batch) {
-    bool ok = column_append(pin->segment->row_ids, &batch->row_ids);
+bool
+segment_append(Pin *pin, const BatchData *batch)
+{
+	bool ok = column_append(pin->segment->row_ids, &batch->row_ids);
 
-    for (int i = 0; ok && i < pin->ncolumns; i++)
-        ok = column_append(pin->columns[i], &batch->columns[i]);
-    return ok;
+	for (int i = 0; ok && i < pin->ncolumns; i++)
+		ok = column_append(pin->columns[i], &batch->columns[i]);
+	return ok;
 }
 
-static bool column_trim(SegmentColumn *column) { return column_reserve(column, column->data.rows, column->data.text_size, false); }
+static bool
+column_trim(SegmentColumn *column)
+{
+	return column_reserve(column, column->data.rows, column->data.text_size, false);
+}
 
-bool segment_finish(Pin *pin, const RelationKey *relation, const CommitRequest *commit, uint64_t map_lsn) {
-    Segment *segment = pin->segment;
-    const uint64_t *row_ids = segment->row_ids->data.values;
-    uint32_t rows = segment->row_ids->data.rows;
-    uint32_t row = 0;
-    bool ok = true;
+bool
+segment_finish(Pin *pin, const RelationKey *relation, const CommitRequest *commit, uint64_t map_lsn)
+{
+	Segment *segment = pin->segment;
+	const uint64_t *row_ids = segment->row_ids->data.values;
+	uint32_t rows = segment->row_ids->data.rows;
+	uint32_t row = 0;
+	bool ok = true;
 
-    segment->relation = *relation;
-    segment->range = commit->range;
-    segment->blocks = commit->loaded;
-    segment->map_lsn = map_lsn;
-    for (uint32_t i = 0; i < RANGE_BLOCKS; i++) {
-        uint64_t block = (uint64_t) segment->range * RANGE_BLOCKS + i;
+	segment->relation = *relation;
+	segment->range = commit->range;
+	segment->blocks = commit->loaded;
+	segment->map_lsn = map_lsn;
+	for (uint32_t i = 0; i < RANGE_BLOCKS; i++)
+	{
+		uint64_t block = (uint64_t) segment->range * RANGE_BLOCKS + i;
 
-        segment->first_rows[i] = row;
-        if (!block_set_has(&segment->blocks, i))
-            continue;
-        segment->page_lsns[i] = commit->page_lsns[i];
-        while (row < rows && row_ids[row] >> ENGINE_LINE_BITS == block)
-            row++;
-    }
-    segment->first_rows[RANGE_BLOCKS] = row;
-    if (row != rows)
-        return fail(REPLY_BAD_REQUEST, "rows outside the loaded blocks");
+		segment->first_rows[i] = row;
+		if (!block_set_has(&segment->blocks, i))
+			continue;
+		segment->page_lsns[i] = commit->page_lsns[i];
+		while (row < rows && row_ids[row] >> ENGINE_LINE_BITS == block)
+			row++;
+	}
+	segment->first_rows[RANGE_BLOCKS] = row;
+	if (row != rows)
+		return fail(REPLY_BAD_REQUEST, "rows outside the loaded blocks");
 
-    for (int i = 0; ok && i < pin->ncolumns; i++) {
-        ColumnLabel *label = &pin->columns[i]->label;
+	for (int i = 0; ok && i < pin->ncolumns; i++)
+	{
+		ColumnLabel *label = &pin->columns[i]->label;
 
-        *label = commit->labels[i];
-        label->text[sizeof(label->text) - 1] = '\0';
-        ok = column_trim(pin->columns[i]);
-    }
-    return ok && column_trim(segment->row_ids);
+		*label = commit->labels[i];
+		label->text[sizeof(label->text) - 1] = '\0';
+		ok = column_trim(pin->columns[i]);
+	}
+	return ok && column_trim(segment->row_ids);
 }

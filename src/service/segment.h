@@ -10,58 +10,63 @@
 typedef struct Segment Segment;
 
 /* A column as one device has it. */
-typedef struct DeviceCopy {
-    EngineColumn *column;
-    size_t bytes;
-    int users;
+typedef struct DeviceCopy
+{
+	EngineColumn *column;
+	size_t bytes;
+	int users;
 } DeviceCopy;
 
-typedef struct SegmentColumn {
-    EngineColumnData data;
-    size_t row_capacity;
-    size_t text_capacity;
-    ColumnKey key;
-    ColumnLabel label;
+typedef struct SegmentColumn
+{
+	EngineColumnData data;
+	size_t row_capacity;
+	size_t text_capacity;
+	ColumnKey key;
+	ColumnLabel label;
 
-    /* The rest is under the cache's lock. */
-    struct SegmentColumn *next; /* while its segment lists it */
-    bool listed;
-    int pins;
-    uint64_t last_used;
-    DeviceCopy copies[DEVICE_COUNT];
+	/* The rest is under the cache's lock. */
+	struct SegmentColumn *next; /* while its segment lists it */
+	bool listed;
+	int pins;
+	uint64_t last_used;
+	DeviceCopy copies[DEVICE_COUNT];
 } SegmentColumn;
 
 /*
  * The rows that some all-visible blocks had at certain page LSNs.  Those never
  * change; only columns of the same rows are added and dropped.
  */
-struct Segment {
-    RelationKey relation;
-    uint32_t range;
-    BlockSet blocks;
-    uint64_t page_lsns[RANGE_BLOCKS];
-    uint32_t first_rows[RANGE_BLOCKS + 1];
-    SegmentColumn *row_ids;
+struct Segment
+{
+	RelationKey relation;
+	uint32_t range;
+	BlockSet blocks;
+	uint64_t page_lsns[RANGE_BLOCKS];
+	uint32_t first_rows[RANGE_BLOCKS + 1];
+	SegmentColumn *row_ids;
 
-    /* The rest is under the cache's lock. */
-    uint64_t map_lsn; /* at this LSN of the map page, a set bit proves a block unchanged */
-    SegmentColumn *columns;
-    Segment *next;
-    bool listed;
-    bool charged; /* counts against the limits; otherwise it is one scan's own */
-    int pins;
+	/* The rest is under the cache's lock. */
+	uint64_t map_lsn; /* at this LSN of the map page, a set bit proves a block unchanged */
+	SegmentColumn *columns;
+	Segment *next;
+	bool listed;
+	bool charged; /* counts against the limits; otherwise it is one scan's own */
+	int pins;
 };
 
 /* A segment and the columns of it that one scan uses. */
-typedef struct Pin {
-    Segment *segment;
-    int ncolumns;
-    SegmentColumn *columns[ENGINE_MAX_COLUMNS];
+typedef struct Pin
+{
+	Segment *segment;
+	int ncolumns;
+	SegmentColumn *columns[ENGINE_MAX_COLUMNS];
 } Pin;
 
 extern bool segment_begin(Pin *pin, const EngineProgram *program, const ColumnKey *keys);
 extern bool segment_append(Pin *pin, const BatchData *batch);
-extern bool segment_finish(Pin *pin, const RelationKey *relation, const CommitRequest *commit, uint64_t map_lsn);
+extern bool segment_finish(Pin *pin, const RelationKey *relation, const CommitRequest *commit,
+						   uint64_t map_lsn);
 extern size_t column_host_bytes(const SegmentColumn *column);
 extern void column_free(SegmentColumn *column);
 

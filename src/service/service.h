@@ -13,18 +13,20 @@
 #define lesser(a, b) ((a) < (b) ? (a) : (b))
 #define greater(a, b) ((a) > (b) ? (a) : (b))
 
-typedef struct Options {
-    uint64_t instance;
-    int64_t host_memory; /* bytes; negative picks a share of what there is */
-    int64_t gpu_memory;
-    int cpu_threads;
+typedef struct Options
+{
+	uint64_t instance;
+	int64_t host_memory; /* bytes; negative picks a share of what there is */
+	int64_t gpu_memory;
+	int cpu_threads;
 } Options;
 
 /* A device as one thread uses it. */
-typedef struct Lane {
-    DeviceKind kind;
-    const EngineDevice *engine;
-    EngineStream *stream;
+typedef struct Lane
+{
+	DeviceKind kind;
+	const EngineDevice *engine;
+	EngineStream *stream;
 } Lane;
 
 /* devices.c */

@@ -25,249 +25,298 @@
 
 #define NS_PER_MS ((uint64_t) 1000000)
 
-typedef struct Session {
-    struct Session *next; /* in the pool */
-    char *buffer;
-    int descriptor;
-    Lane lanes[DEVICE_COUNT];
+typedef struct Session
+{
+	struct Session *next; /* in the pool */
+	char *buffer;
+	int descriptor;
+	Lane lanes[DEVICE_COUNT];
 
-    int socket;
-    Scan *scan;
-    DeviceKind device; /* of the scan */
-    uint64_t polled_at;
-    uint64_t heard_at; /* when the backend last had a sign of life */
+	int socket;
+	Scan *scan;
+	DeviceKind device; /* of the scan */
+	uint64_t polled_at;
+	uint64_t heard_at; /* when the backend last had a sign of life */
 } Session;
 
 static pthread_mutex_t pool_lock = PTHREAD_MUTEX_INITIALIZER;
 static Session *pool;
 static int pool_size;
 
-static bool send_reply(const Session *session, const Reply *reply) {
-    ssize_t sent;
+static bool
+send_reply(const Session *session, const Reply *reply)
+{
+	ssize_t sent;
 
-    do
-        sent = send(session->socket, reply, sizeof(*reply), MSG_NOSIGNAL | (reply->status == REPLY_WORKING ? MSG_DONTWAIT : 0));
-    while (sent < 0 && errno == EINTR);
-    return sent == sizeof(*reply);
+	do
+		sent = send(session->socket, reply, sizeof(*reply),
+					MSG_NOSIGNAL | (reply->status == REPLY_WORKING ? MSG_DONTWAIT : 0));
+	while (sent < 0 && errno == EINTR);
+	return sent == sizeof(*reply);
 }
 
 /* Called by a device at work: has the backend gone? */
-static bool interrupted(void *arg) {
-    Session *session = arg;
-    struct pollfd peer = {.fd = session->socket, .events = POLLRDHUP};
-    uint64_t now = now_ns();
+static bool
+interrupted(void *arg)
+{
+	Session *session = arg;
+	struct pollfd peer = {.fd = session->socket, .events = POLLRDHUP};
+	uint64_t now = now_ns();
 
-    if (now - session->polled_at < NS_PER_MS)
-        return false;
-    session->polled_at = now;
-    if (now - session->heard_at > HEARTBEAT_MS * NS_PER_MS) {
-        session->heard_at = now;
-        send_reply(session, &(Reply){.status = REPLY_WORKING});
-    }
-    return poll(&peer, 1, 0) > 0;
+	if (now - session->polled_at < NS_PER_MS)
+		return false;
+	session->polled_at = now;
+	if (now - session->heard_at > HEARTBEAT_MS * NS_PER_MS)
+	{
+		session->heard_at = now;
+		send_reply(session, &(Reply){.status = REPLY_WORKING});
+	}
+	return poll(&peer, 1, 0) > 0;
 }
 
-static const Lane *open_lane(Session *session, uint32_t kind) {
-    Lane *lane;
+static const Lane *
+open_lane(Session *session, uint32_t kind)
+{
+	Lane *lane;
 
-    if (kind >= DEVICE_COUNT || !devices_hello()->devices[kind].available) {
-        fail(REPLY_BAD_REQUEST, "no such device");
-        return NULL;
-    }
-    lane = &session->lanes[kind];
-    lane->kind = kind;
-    lane->engine = device_engine(kind);
-    if (lane->stream ||
-        engine_ok(lane->engine, lane->engine->stream_create(session->buffer, CHANNEL_BUFFER_SIZE, interrupted, session, &lane->stream)))
-        return lane;
-    return NULL;
+	if (kind >= DEVICE_COUNT || !devices_hello()->devices[kind].available)
+	{
+		fail(REPLY_BAD_REQUEST, "no such device");
+		return NULL;
+	}
+	lane = &session->lanes[kind];
+	lane->kind = kind;
+	lane->engine = device_engine(kind);
+	if (lane->stream ||
+		engine_ok(lane->engine, lane->engine->stream_create(session->buffer, CHANNEL_BUFFER_SIZE, interrupted,
+															session, &lane->stream)))
+		return lane;
+	return NULL;
 }
 
-static Session *session_new(void) {
-    Session *session = allocate(sizeof(Session));
+static Session *
+session_new(void)
+{
+	Session *session = allocate(sizeof(Session));
 
-    if (session)
-        session->buffer = make_shared_memory("gpuext channel", CHANNEL_BUFFER_SIZE, &session->descriptor);
-    if (session && session->buffer)
-        return session;
-    free(session);
-    return NULL;
+	if (session)
+		session->buffer = make_shared_memory("gpuext channel", CHANNEL_BUFFER_SIZE, &session->descriptor);
+	if (session && session->buffer)
+		return session;
+	free(session);
+	return NULL;
 }
 
-static Session *session_take(void) {
-    Session *session;
+static Session *
+session_take(void)
+{
+	Session *session;
 
-    pthread_mutex_lock(&pool_lock);
-    session = pool;
-    if (session) {
-        pool = session->next;
-        pool_size--;
-    }
-    pthread_mutex_unlock(&pool_lock);
-    return session ? session : session_new();
+	pthread_mutex_lock(&pool_lock);
+	session = pool;
+	if (session)
+	{
+		pool = session->next;
+		pool_size--;
+	}
+	pthread_mutex_unlock(&pool_lock);
+	return session ? session : session_new();
 }
 
-static void session_give_back(Session *session) {
-    bool pooled;
+static void
+session_give_back(Session *session)
+{
+	bool pooled;
 
-    pthread_mutex_lock(&pool_lock);
-    pooled = pool_size < POOL_LIMIT;
-    if (pooled) {
-        session->next = pool;
-        pool = session;
-        pool_size++;
-    }
-    pthread_mutex_unlock(&pool_lock);
-    if (pooled)
-        return;
+	pthread_mutex_lock(&pool_lock);
+	pooled = pool_size < POOL_LIMIT;
+	if (pooled)
+	{
+		session->next = pool;
+		pool = session;
+		pool_size++;
+	}
+	pthread_mutex_unlock(&pool_lock);
+	if (pooled)
+		return;
 
-    for (Lane *lane = session->lanes; lane < session->lanes + DEVICE_COUNT; lane++)
-        if (lane->stream)
-            lane->engine->stream_destroy(lane->stream);
-    munmap(session->buffer, CHANNEL_BUFFER_SIZE);
-    close(session->descriptor);
-    free(session);
+	for (Lane *lane = session->lanes; lane < session->lanes + DEVICE_COUNT; lane++)
+		if (lane->stream)
+			lane->engine->stream_destroy(lane->stream);
+	munmap(session->buffer, CHANNEL_BUFFER_SIZE);
+	close(session->descriptor);
+	free(session);
 }
 
 /* Fills the pool, so that the first queries do not wait for it. */
-void session_prepare(void) {
-    for (int i = 0; i < POOL_AT_START; i++) {
-        Session *session = session_new();
+void
+session_prepare(void)
+{
+	for (int i = 0; i < POOL_AT_START; i++)
+	{
+		Session *session = session_new();
 
-        if (!session)
-            return;
-        if (devices_hello()->devices[DEVICE_CUDA].available)
-            open_lane(session, DEVICE_CUDA);
-        session_give_back(session);
-    }
+		if (!session)
+			return;
+		if (devices_hello()->devices[DEVICE_CUDA].available)
+			open_lane(session, DEVICE_CUDA);
+		session_give_back(session);
+	}
 }
 
-static bool send_hello(const Session *session) {
-    int descriptors[2] = {session->descriptor, cache_board_descriptor()};
-    union {
-        struct cmsghdr header;
-        char space[CMSG_SPACE(sizeof(descriptors))];
-    } control = {.header = {.cmsg_len = CMSG_LEN(sizeof(descriptors)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS}};
-    struct iovec body = {.iov_base = (void *) devices_hello(), .iov_len = sizeof(Hello)};
-    struct msghdr message = {.msg_iov = &body, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof(control)};
+static bool
+send_hello(const Session *session)
+{
+	int descriptors[2] = {session->descriptor, cache_board_descriptor()};
+	union
+	{
+		struct cmsghdr header;
+		char space[CMSG_SPACE(sizeof(descriptors))];
+	} control = {.header = {.cmsg_len = CMSG_LEN(sizeof(descriptors)),
+							.cmsg_level = SOL_SOCKET,
+							.cmsg_type = SCM_RIGHTS}};
+	struct iovec body = {.iov_base = (void *) devices_hello(), .iov_len = sizeof(Hello)};
+	struct msghdr message = {
+		.msg_iov = &body, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof(control)};
 
-    memcpy(CMSG_DATA(&control.header), descriptors, sizeof(descriptors));
-    return sendmsg(session->socket, &message, MSG_NOSIGNAL) == sizeof(Hello);
+	memcpy(CMSG_DATA(&control.header), descriptors, sizeof(descriptors));
+	return sendmsg(session->socket, &message, MSG_NOSIGNAL) == sizeof(Hello);
 }
 
-static bool receive_request(const Session *session, Request *request) {
-    struct pollfd peer = {.fd = session->socket, .events = POLLIN};
-    ssize_t received;
+static bool
+receive_request(const Session *session, Request *request)
+{
+	struct pollfd peer = {.fd = session->socket, .events = POLLIN};
+	ssize_t received;
 
-    if (poll(&peer, 1, REST_MS) == 0)
-        for (const Lane *lane = session->lanes; lane < session->lanes + DEVICE_COUNT; lane++)
-            if (lane->stream)
-                lane->engine->stream_rest(lane->stream);
-    do
-        received = recv(session->socket, request, sizeof(*request), 0);
-    while (received < 0 && errno == EINTR);
-    return received == sizeof(*request) && request->slot < REQUEST_SLOTS;
+	if (poll(&peer, 1, REST_MS) == 0)
+		for (const Lane *lane = session->lanes; lane < session->lanes + DEVICE_COUNT; lane++)
+			if (lane->stream)
+				lane->engine->stream_rest(lane->stream);
+	do
+		received = recv(session->socket, request, sizeof(*request), 0);
+	while (received < 0 && errno == EINTR);
+	return received == sizeof(*request) && request->slot < REQUEST_SLOTS;
 }
 
-static void close_scan(Session *session) {
-    scan_close(session->scan);
-    session->scan = NULL;
+static void
+close_scan(Session *session)
+{
+	scan_close(session->scan);
+	session->scan = NULL;
 }
 
-static void serve_scan(Session *session, RequestKind kind, const void *body, void *output, Reply *reply) {
-    uint64_t start = session->polled_at = session->heard_at = now_ns();
-    bool ok;
+static void
+serve_scan(Session *session, RequestKind kind, const void *body, void *output, Reply *reply)
+{
+	uint64_t start = session->polled_at = session->heard_at = now_ns();
+	bool ok;
 
-    if (kind == REQUEST_OPEN) {
-        const Lane *lane = open_lane(session, ((const OpenRequest *) body)->device);
+	if (kind == REQUEST_OPEN)
+	{
+		const Lane *lane = open_lane(session, ((const OpenRequest *) body)->device);
 
-        close_scan(session);
-        session->device = lane ? lane->kind : session->device;
-        ok = lane && scan_open(&session->scan, lane, body, output, reply);
-    } else
-        ok = session->scan ? scan_continue(session->scan, kind, body, output, reply) : fail(REPLY_BAD_REQUEST, "no scan is open");
-    reply->device_ns = now_ns() - start;
+		close_scan(session);
+		session->device = lane ? lane->kind : session->device;
+		ok = lane && scan_open(&session->scan, lane, body, output, reply);
+	}
+	else
+		ok = session->scan ? scan_continue(session->scan, kind, body, output, reply)
+						   : fail(REPLY_BAD_REQUEST, "no scan is open");
+	reply->device_ns = now_ns() - start;
 
-    if (!ok) {
-        take_failure(reply);
-        close_scan(session);
-    }
-    if (reply->status == REPLY_NO_MEMORY)
-        cache_shed(session->device);
-    device_count(session->device, &(DeviceCounters){.scans = kind == REQUEST_OPEN || kind == REQUEST_REPLAY,
-                                                    .rows_cached = reply->rows_cached,
-                                                    .rows_streamed = kind == REQUEST_REPLAY ? 0 : reply->rows_scanned - reply->rows_cached,
-                                                    .bytes_to_device = reply->bytes_to_device,
-                                                    .device_ns = reply->device_ns,
-                                                    .failures = !ok && reply->status != REPLY_CANCELLED});
+	if (!ok)
+	{
+		take_failure(reply);
+		close_scan(session);
+	}
+	if (reply->status == REPLY_NO_MEMORY)
+		cache_shed(session->device);
+	device_count(session->device,
+				 &(DeviceCounters){.scans = kind == REQUEST_OPEN || kind == REQUEST_REPLAY,
+								   .rows_cached = reply->rows_cached,
+								   .rows_streamed =
+									   kind == REQUEST_REPLAY ? 0 : reply->rows_scanned - reply->rows_cached,
+								   .bytes_to_device = reply->bytes_to_device,
+								   .device_ns = reply->device_ns,
+								   .failures = !ok && reply->status != REPLY_CANCELLED});
 }
 
 /* False when the channel is to be closed. */
-static bool serve(Session *session, const Request *request) {
-    const void *body = session->buffer + request->slot * SLOT_SIZE;
-    const RelationKey *relation = body;
-    void *output = session->buffer + REPLY_OFFSET;
-    Reply reply = {0};
-    bool sent;
+static bool
+serve(Session *session, const Request *request)
+{
+	const void *body = session->buffer + request->slot * SLOT_SIZE;
+	const RelationKey *relation = body;
+	void *output = session->buffer + REPLY_OFFSET;
+	Reply reply = {0};
+	bool sent;
 
-    switch (request->kind) {
-    case REQUEST_CLOSE:
-        close_scan(session);
-        return true;
-    case REQUEST_EVICT:
-        reply.count = cache_evict(relation->database, relation->relation);
-        break;
-    case REQUEST_LIST_CACHE:
-        reply.count = cache_list(relation->database, output, SLOT_SIZE / sizeof(CacheEntry));
-        break;
-    case REQUEST_COUNTERS:
-        for (DeviceCounters *counters = output; reply.count < DEVICE_COUNT; reply.count++, counters++) {
-            device_counters(reply.count, counters);
-            counters->cache_bytes = cache_bytes(reply.count);
-        }
-        break;
-    default:
-        serve_scan(session, request->kind, body, output, &reply);
-        break;
-    }
-    sent = send_reply(session, &reply);
+	switch (request->kind)
+	{
+		case REQUEST_CLOSE:
+			close_scan(session);
+			return true;
+		case REQUEST_EVICT:
+			reply.count = cache_evict(relation->database, relation->relation);
+			break;
+		case REQUEST_LIST_CACHE:
+			reply.count = cache_list(relation->database, output, SLOT_SIZE / sizeof(CacheEntry));
+			break;
+		case REQUEST_COUNTERS:
+			for (DeviceCounters *counters = output; reply.count < DEVICE_COUNT; reply.count++, counters++)
+			{
+				device_counters(reply.count, counters);
+				counters->cache_bytes = cache_bytes(reply.count);
+			}
+			break;
+		default:
+			serve_scan(session, request->kind, body, output, &reply);
+			break;
+	}
+	sent = send_reply(session, &reply);
 
-    /* A CUDA fault spoils the context for good.  The supervisor starts a new service. */
-    if (reply.status == REPLY_DEVICE_FAILED) {
-        log_line("exiting after a device failure: %s", reply.message);
-        _exit(EXIT_FAILURE);
-    }
-    return sent && reply.status != REPLY_CANCELLED;
+	/* A CUDA fault spoils the context for good.  The supervisor starts a new service. */
+	if (reply.status == REPLY_DEVICE_FAILED)
+	{
+		log_line("exiting after a device failure: %s", reply.message);
+		_exit(EXIT_FAILURE);
+	}
+	return sent && reply.status != REPLY_CANCELLED;
 }
 
-static void *session_main(void *arg) {
-    int socket = (int) (intptr_t) arg;
-    Session *session = session_take();
-    Request request;
+static void *
+session_main(void *arg)
+{
+	int socket = (int) (intptr_t) arg;
+	Session *session = session_take();
+	Request request;
 
-    if (session) {
-        session->socket = socket;
-        if (send_hello(session))
-            while (receive_request(session, &request) && serve(session, &request))
-                continue;
-        close_scan(session);
+	if (session)
+	{
+		session->socket = socket;
+		if (send_hello(session))
+			while (receive_request(session, &request) && serve(session, &request))
+				continue;
+		close_scan(session);
 
-        /* The buffer may be reused only when the backend has let go of it. */
-        shutdown(socket, SHUT_WR);
-        while (recv(socket, &request, sizeof(request), 0) > 0)
-            continue;
-        session_give_back(session);
-    }
-    close(socket);
-    return NULL;
+		/* The buffer may be reused only when the backend has let go of it. */
+		shutdown(socket, SHUT_WR);
+		while (recv(socket, &request, sizeof(request), 0) > 0)
+			continue;
+		session_give_back(session);
+	}
+	close(socket);
+	return NULL;
 }
 
-void session_start(int socket) {
-    pthread_t thread;
+void
+session_start(int socket)
+{
+	pthread_t thread;
 
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-    if (pthread_create(&thread, NULL, session_main, (void *) (intptr_t) socket) == 0)
-        pthread_detach(thread);
-    else
-        close(socket);
+	if (pthread_create(&thread, NULL, session_main, (void *) (intptr_t) socket) == 0)
+		pthread_detach(thread);
+	else
+		close(socket);
 }

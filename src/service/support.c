@@ -16,63 +16,79 @@
 static _Thread_local ReplyStatus failure_status;
 static _Thread_local char failure_message[MESSAGE_SIZE];
 
-bool fail(ReplyStatus status, const char *message) {
-    failure_status = status;
-    snprintf(failure_message, sizeof(failure_message), "%s", message);
-    return false;
+bool
+fail(ReplyStatus status, const char *message)
+{
+	failure_status = status;
+	snprintf(failure_message, sizeof(failure_message), "%s", message);
+	return false;
 }
 
-bool engine_ok(const EngineDevice *engine, EngineStatus status) {
-    if (status == ENGINE_OK)
-        return true;
-    return fail(status == ENGINE_BROKEN ? REPLY_DEVICE_FAILED : status == ENGINE_NO_MEMORY ? REPLY_NO_MEMORY : REPLY_CANCELLED,
-                engine->last_error());
+bool
+engine_ok(const EngineDevice *engine, EngineStatus status)
+{
+	if (status == ENGINE_OK)
+		return true;
+	return fail(status == ENGINE_BROKEN		 ? REPLY_DEVICE_FAILED
+				: status == ENGINE_NO_MEMORY ? REPLY_NO_MEMORY
+											 : REPLY_CANCELLED,
+				engine->last_error());
 }
 
 /* Puts this thread's last failure into a reply. */
-void take_failure(Reply *reply) {
-    reply->status = failure_status;
-    memcpy(reply->message, failure_message, sizeof(reply->message));
+void
+take_failure(Reply *reply)
+{
+	reply->status = failure_status;
+	memcpy(reply->message, failure_message, sizeof(reply->message));
 }
 
 /* Zeroed memory. */
-void *allocate(size_t size) {
-    void *memory = calloc(1, greater(size, 1));
+void *
+allocate(size_t size)
+{
+	void *memory = calloc(1, greater(size, 1));
 
-    if (!memory)
-        fail(REPLY_NO_MEMORY, "out of memory");
-    return memory;
+	if (!memory)
+		fail(REPLY_NO_MEMORY, "out of memory");
+	return memory;
 }
 
 /* Its pages are reserved now, so that a backend never faults for lack of them. */
-void *make_shared_memory(const char *name, size_t size, int *descriptor) {
-    void *memory = MAP_FAILED;
+void *
+make_shared_memory(const char *name, size_t size, int *descriptor)
+{
+	void *memory = MAP_FAILED;
 
-    *descriptor = memfd_create(name, MFD_CLOEXEC);
-    if (*descriptor >= 0 && posix_fallocate(*descriptor, 0, (off_t) size) == 0)
-        memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, *descriptor, 0);
-    if (memory != MAP_FAILED)
-        return memory;
-    if (*descriptor >= 0)
-        close(*descriptor);
-    fail(REPLY_NO_MEMORY, "could not make shared memory");
-    return NULL;
+	*descriptor = memfd_create(name, MFD_CLOEXEC);
+	if (*descriptor >= 0 && posix_fallocate(*descriptor, 0, (off_t) size) == 0)
+		memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, *descriptor, 0);
+	if (memory != MAP_FAILED)
+		return memory;
+	if (*descriptor >= 0)
+		close(*descriptor);
+	fail(REPLY_NO_MEMORY, "could not make shared memory");
+	return NULL;
 }
 
-uint64_t now_ns(void) {
-    struct timespec now;
+uint64_t
+now_ns(void)
+{
+	struct timespec now;
 
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t) now.tv_sec * 1000000000 + now.tv_nsec;
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (uint64_t) now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
 /* The supervisor copies these lines to the server's log. */
-void log_line(const char *format, ...) {
-    char line[512];
-    va_list args;
+void
+log_line(const char *format, ...)
+{
+	char line[512];
+	va_list args;
 
-    va_start(args, format);
-    vsnprintf(line, sizeof(line), format, args);
-    va_end(args);
-    fprintf(stderr, "%s\n", line);
+	va_start(args, format);
+	vsnprintf(line, sizeof(line), format, args);
+	va_end(args);
+	fprintf(stderr, "%s\n", line);
 }

@@ -20,137 +20,168 @@
 
 #define MERGE_ROWS 8192
 
-bool window_reserve(Window *window, uint32_t ncached, uint32_t nstreamed) {
-    window_clear(window);
-    window->cached.pieces = allocate(ncached * sizeof(Piece));
-    window->streamed.pieces = allocate(nstreamed * sizeof(Piece));
-    return window->cached.pieces && window->streamed.pieces;
+bool
+window_reserve(Window *window, uint32_t ncached, uint32_t nstreamed)
+{
+	window_clear(window);
+	window->cached.pieces = allocate(ncached * sizeof(Piece));
+	window->streamed.pieces = allocate(nstreamed * sizeof(Piece));
+	return window->cached.pieces && window->streamed.pieces;
 }
 
-static void end_group(const Lane *lane, Source *source) {
-    if (source->run)
-        lane->engine->run_destroy(source->run);
-    source->run = NULL;
-    while (source->nleases > 0)
-        cache_return(lane, &source->leases[--source->nleases]);
-    free(source->leases);
-    source->leases = NULL;
+static void
+end_group(const Lane *lane, Source *source)
+{
+	if (source->run)
+		lane->engine->run_destroy(source->run);
+	source->run = NULL;
+	while (source->nleases > 0)
+		cache_return(lane, &source->leases[--source->nleases]);
+	free(source->leases);
+	source->leases = NULL;
 }
 
-static void clear_source(const Lane *lane, Source *source) {
-    end_group(lane, source);
-    free(source->pieces);
-    free(source->rows);
-    *source = (Source){0};
+static void
+clear_source(const Lane *lane, Source *source)
+{
+	end_group(lane, source);
+	free(source->pieces);
+	free(source->rows);
+	*source = (Source){0};
 }
 
-void window_clear(Window *window) {
-    clear_source(window->lane, &window->cached);
-    clear_source(window->lane, &window->streamed);
+void
+window_clear(Window *window)
+{
+	clear_source(window->lane, &window->cached);
+	clear_source(window->lane, &window->streamed);
 }
 
-static bool lease_piece(Window *window, Source *source, const Pin *pin, EnginePiece *rows, size_t *own_bytes, Reply *reply) {
-    for (int i = -1; i < pin->ncolumns; i++) {
-        Lease *lease = &source->leases[source->nleases];
+static bool
+lease_piece(Window *window, Source *source, const Pin *pin, EnginePiece *rows, size_t *own_bytes,
+			Reply *reply)
+{
+	for (int i = -1; i < pin->ncolumns; i++)
+	{
+		Lease *lease = &source->leases[source->nleases];
 
-        if (!cache_lease(window->lane, pin->segment, i < 0 ? pin->segment->row_ids : pin->columns[i], window->since, lease,
-                         &reply->bytes_to_device))
-            return false;
-        source->nleases++;
-        *(i < 0 ? &rows->row_ids : &rows->columns[i]) = lease->column;
-        if (!lease->source)
-            *own_bytes += window->lane->engine->column_size(lease->column);
-    }
-    return true;
+		if (!cache_lease(window->lane, pin->segment, i < 0 ? pin->segment->row_ids : pin->columns[i],
+						 window->since, lease, &reply->bytes_to_device))
+			return false;
+		source->nleases++;
+		*(i < 0 ? &rows->row_ids : &rows->columns[i]) = lease->column;
+		if (!lease->source)
+			*own_bytes += window->lane->engine->column_size(lease->column);
+	}
+	return true;
 }
 
-static bool start_group(Window *window, Source *source, Reply *reply) {
-    const EngineDevice *engine = window->lane->engine;
-    uint32_t left = source->npieces - source->next_piece;
-    EnginePiece *group = allocate(left * sizeof(EnginePiece));
-    uint32_t size = 0;
-    uint64_t rows = 0;
-    size_t own_bytes = 0;
-    bool ok;
+static bool
+start_group(Window *window, Source *source, Reply *reply)
+{
+	const EngineDevice *engine = window->lane->engine;
+	uint32_t left = source->npieces - source->next_piece;
+	EnginePiece *group = allocate(left * sizeof(EnginePiece));
+	uint32_t size = 0;
+	uint64_t rows = 0;
+	size_t own_bytes = 0;
+	bool ok;
 
-    source->leases = allocate((size_t) left * (ENGINE_MAX_COLUMNS + 1) * sizeof(Lease));
-    ok = group && source->leases;
-    for (; ok && size < left && rows < GROUP_ROWS && own_bytes < GROUP_OWN_BYTES; size++) {
-        const Piece *piece = &source->pieces[source->next_piece++];
+	source->leases = allocate((size_t) left * (ENGINE_MAX_COLUMNS + 1) * sizeof(Lease));
+	ok = group && source->leases;
+	for (; ok && size < left && rows < GROUP_ROWS && own_bytes < GROUP_OWN_BYTES; size++)
+	{
+		const Piece *piece = &source->pieces[source->next_piece++];
 
-        group[size] = piece->rows;
-        rows += piece->rows.end_row - piece->rows.first_row + PIECE_PADDING;
-        ok = !piece->pin || lease_piece(window, source, piece->pin, &group[size], &own_bytes, reply);
-    }
-    if (ok && window->scan)
-        ok = engine_ok(engine, engine->run_create(window->scan, group, size, &source->run));
-    free(group);
-    return ok;
+		group[size] = piece->rows;
+		rows += piece->rows.end_row - piece->rows.first_row + PIECE_PADDING;
+		ok = !piece->pin || lease_piece(window, source, piece->pin, &group[size], &own_bytes, reply);
+	}
+	if (ok && window->scan)
+		ok = engine_ok(engine, engine->run_create(window->scan, group, size, &source->run));
+	free(group);
+	return ok;
 }
 
-static bool has_more(const Source *source) {
-    return source->run || source->next_piece < source->npieces || source->next_row < source->nrows;
+static bool
+has_more(const Source *source)
+{
+	return source->run || source->next_piece < source->npieces || source->next_row < source->nrows;
 }
 
 /* Gets no rows only if the source has run out. */
-static bool fetch_source(Window *window, Source *source, uint64_t *rows, uint32_t capacity, uint32_t *nrows, Reply *reply) {
-    const EngineDevice *engine = window->lane->engine;
+static bool
+fetch_source(Window *window, Source *source, uint64_t *rows, uint32_t capacity, uint32_t *nrows, Reply *reply)
+{
+	const EngineDevice *engine = window->lane->engine;
 
-    *nrows = 0;
-    while (*nrows == 0 && (source->run || source->next_piece < source->npieces)) {
-        bool done = true;
+	*nrows = 0;
+	while (*nrows == 0 && (source->run || source->next_piece < source->npieces))
+	{
+		bool done = true;
 
-        if (!source->run && !start_group(window, source, reply))
-            return false;
-        if (source->run && !engine_ok(engine, engine->run_fetch(source->run, rows, capacity, nrows, &done)))
-            return false;
-        if (done)
-            end_group(window->lane, source);
-    }
-    return true;
+		if (!source->run && !start_group(window, source, reply))
+			return false;
+		if (source->run && !engine_ok(engine, engine->run_fetch(source->run, rows, capacity, nrows, &done)))
+			return false;
+		if (done)
+			end_group(window->lane, source);
+	}
+	return true;
 }
 
 /* Sets *row to the source's next row, or to NULL. */
-static bool peek(Window *window, Source *source, const uint64_t **row, Reply *reply) {
-    if (source->next_row == source->nrows && has_more(source)) {
-        if (!source->rows)
-            source->rows = malloc((size_t) MERGE_ROWS * window->width * sizeof(uint64_t));
-        if (!source->rows)
-            return fail(REPLY_NO_MEMORY, "out of memory");
-        source->next_row = 0;
-        if (!fetch_source(window, source, source->rows, MERGE_ROWS, &source->nrows, reply))
-            return false;
-    }
-    *row = source->next_row < source->nrows ? source->rows + (size_t) source->next_row * window->width : NULL;
-    return true;
+static bool
+peek(Window *window, Source *source, const uint64_t **row, Reply *reply)
+{
+	if (source->next_row == source->nrows && has_more(source))
+	{
+		if (!source->rows)
+			source->rows = malloc((size_t) MERGE_ROWS * window->width * sizeof(uint64_t));
+		if (!source->rows)
+			return fail(REPLY_NO_MEMORY, "out of memory");
+		source->next_row = 0;
+		if (!fetch_source(window, source, source->rows, MERGE_ROWS, &source->nrows, reply))
+			return false;
+	}
+	*row = source->next_row < source->nrows ? source->rows + (size_t) source->next_row * window->width : NULL;
+	return true;
 }
 
-static bool merge(Window *window, uint64_t *rows, uint32_t capacity, Reply *reply) {
-    for (; reply->count < lesser(capacity, MERGE_ROWS); reply->count++) {
-        const uint64_t *cached = NULL;
-        const uint64_t *streamed = NULL;
-        bool take_cached;
+static bool
+merge(Window *window, uint64_t *rows, uint32_t capacity, Reply *reply)
+{
+	for (; reply->count < lesser(capacity, MERGE_ROWS); reply->count++)
+	{
+		const uint64_t *cached = NULL;
+		const uint64_t *streamed = NULL;
+		bool take_cached;
 
-        if (!peek(window, &window->cached, &cached, reply) || !peek(window, &window->streamed, &streamed, reply))
-            return false;
-        if (!cached && !streamed)
-            break;
-        take_cached = cached && (!streamed || cached[0] < streamed[0]);
-        memcpy(rows + (size_t) reply->count * window->width, take_cached ? cached : streamed, window->width * sizeof(uint64_t));
-        (take_cached ? &window->cached : &window->streamed)->next_row++;
-    }
-    return true;
+		if (!peek(window, &window->cached, &cached, reply) ||
+			!peek(window, &window->streamed, &streamed, reply))
+			return false;
+		if (!cached && !streamed)
+			break;
+		take_cached = cached && (!streamed || cached[0] < streamed[0]);
+		memcpy(rows + (size_t) reply->count * window->width, take_cached ? cached : streamed,
+			   window->width * sizeof(uint64_t));
+		(take_cached ? &window->cached : &window->streamed)->next_row++;
+	}
+	return true;
 }
 
 /* Fills the reply slot with the next rows. */
-bool window_fetch(Window *window, uint64_t *rows, Reply *reply) {
-    uint32_t capacity = SLOT_SIZE / (window->width * sizeof(uint64_t));
-    bool ok;
+bool
+window_fetch(Window *window, uint64_t *rows, Reply *reply)
+{
+	uint32_t capacity = SLOT_SIZE / (window->width * sizeof(uint64_t));
+	bool ok;
 
-    if (window->cached.npieces > 0 && window->streamed.npieces > 0)
-        ok = merge(window, rows, capacity, reply);
-    else
-        ok = fetch_source(window, window->cached.npieces > 0 ? &window->cached : &window->streamed, rows, capacity, &reply->count, reply);
-    reply->more = has_more(&window->cached) || has_more(&window->streamed);
-    return ok;
+	if (window->cached.npieces > 0 && window->streamed.npieces > 0)
+		ok = merge(window, rows, capacity, reply);
+	else
+		ok = fetch_source(window, window->cached.npieces > 0 ? &window->cached : &window->streamed, rows,
+						  capacity, &reply->count, reply);
+	reply->more = has_more(&window->cached) || has_more(&window->streamed);
+	return ok;
 }

@@ -8,33 +8,36 @@
 #include "service/cache.h"
 
 /* Rows to run.  With a pin, the columns of "rows" are leased when their turn comes. */
-typedef struct Piece {
-    EnginePiece rows;
-    const Pin *pin;
+typedef struct Piece
+{
+	EnginePiece rows;
+	const Pin *pin;
 } Piece;
 
 /* Pieces in heap order, run a group at a time. */
-typedef struct Source {
-    Piece *pieces;
-    uint32_t npieces;
-    uint32_t next_piece;
+typedef struct Source
+{
+	Piece *pieces;
+	uint32_t npieces;
+	uint32_t next_piece;
 
-    EngineRun *run;
-    Lease *leases;
-    uint32_t nleases;
+	EngineRun *run;
+	Lease *leases;
+	uint32_t nleases;
 
-    uint64_t *rows; /* fetched and not yet merged */
-    uint32_t nrows;
-    uint32_t next_row;
+	uint64_t *rows; /* fetched and not yet merged */
+	uint32_t nrows;
+	uint32_t next_row;
 } Source;
 
-typedef struct Window {
-    const Lane *lane;
-    EngineScan *scan; /* NULL only brings the pieces to the device */
-    uint32_t width;   /* words in a result row */
-    uint64_t since;   /* the cache's tick when the scan began */
-    Source cached;
-    Source streamed;
+typedef struct Window
+{
+	const Lane *lane;
+	EngineScan *scan; /* NULL only brings the pieces to the device */
+	uint32_t width;	  /* words in a result row */
+	uint64_t since;	  /* the cache's tick when the scan began */
+	Source cached;
+	Source streamed;
 } Window;
 
 extern bool window_reserve(Window *window, uint32_t ncached, uint32_t nstreamed);

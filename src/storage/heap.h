@@ -14,22 +14,23 @@
 #define RowIdBlock(id) ((BlockNumber) ((id) >> ENGINE_LINE_BITS))
 #define RowIdLine(id) ((OffsetNumber) (id))
 
-typedef struct HeapReader {
-    Relation relation;
-    Snapshot snapshot;
-    BufferAccessStrategy strategy;
-    Buffer map_buffer;
+typedef struct HeapReader
+{
+	Relation relation;
+	Snapshot snapshot;
+	BufferAccessStrategy strategy;
+	Buffer map_buffer;
 
-    /* The pinned page. */
-    Buffer buffer;
-    BlockNumber block;
-    Page page;
+	/* The pinned page. */
+	Buffer buffer;
+	BlockNumber block;
+	Page page;
 
-    /* Set by heap_reader_read(), all under one lock. */
-    bool all_visible;
-    XLogRecPtr lsn;
-    int nlines;
-    OffsetNumber lines[MaxHeapTuplesPerPage];
+	/* Set by heap_reader_read(), all under one lock. */
+	bool all_visible;
+	XLogRecPtr lsn;
+	int nlines;
+	OffsetNumber lines[MaxHeapTuplesPerPage];
 } HeapReader;
 
 extern HeapReader *heap_reader_create(Relation relation, Snapshot snapshot, bool bulk);
@@ -38,15 +39,18 @@ extern void heap_reader_read(HeapReader *reader, BlockNumber block);
 extern void heap_reader_release(HeapReader *reader);
 
 /* The line must be visible to the reader's snapshot. */
-static inline void heap_reader_tuple(const HeapReader *reader, OffsetNumber line, HeapTuple tuple) {
-    ItemId item = PageGetItemId(reader->page, line);
+static inline void
+heap_reader_tuple(const HeapReader *reader, OffsetNumber line, HeapTuple tuple)
+{
+	ItemId item = PageGetItemId(reader->page, line);
 
-    if (unlikely(line > PageGetMaxOffsetNumber(reader->page) || !ItemIdIsNormal(item)))
-        elog(ERROR, "row (%u,%u) of \"%s\" is gone", reader->block, line, RelationGetRelationName(reader->relation));
-    tuple->t_data = (HeapTupleHeader) PageGetItem(reader->page, item);
-    tuple->t_len = ItemIdGetLength(item);
-    tuple->t_tableOid = RelationGetRelid(reader->relation);
-    ItemPointerSet(&tuple->t_self, reader->block, line);
+	if (unlikely(line > PageGetMaxOffsetNumber(reader->page) || !ItemIdIsNormal(item)))
+		elog(ERROR, "row (%u,%u) of \"%s\" is gone", reader->block, line,
+			 RelationGetRelationName(reader->relation));
+	tuple->t_data = (HeapTupleHeader) PageGetItem(reader->page, item);
+	tuple->t_len = ItemIdGetLength(item);
+	tuple->t_tableOid = RelationGetRelid(reader->relation);
+	ItemPointerSet(&tuple->t_self, reader->block, line);
 }
 
 #endif /* GPUEXT_HEAP_H */

@@ -18,176 +18,207 @@
 /* A page in shared buffers is seldom in the processor's cache. */
 #define PREFETCH_LINES 12
 
-typedef struct PackedColumn {
-    EngineType type;
-    AttrNumber attribute;
-    ExprState *expression; /* if it is not a plain attribute */
+typedef struct PackedColumn
+{
+	EngineType type;
+	AttrNumber attribute;
+	ExprState *expression; /* if it is not a plain attribute */
 
-    uint8 *states;
-    bool has_absent;
-    void *values;
-    char *text;
-    uint32 text_size;
+	uint8 *states;
+	bool has_absent;
+	void *values;
+	char *text;
+	uint32 text_size;
 } PackedColumn;
 
-struct Packer {
-    TupleDesc row_type;
-    ExprContext *context;
-    TupleTableSlot *slot; /* only if there are expressions */
-    HeapTupleData tuple;
+struct Packer
+{
+	TupleDesc row_type;
+	ExprContext *context;
+	TupleTableSlot *slot; /* only if there are expressions */
+	HeapTupleData tuple;
 
-    size_t row_bytes;      /* without the text */
-    size_t most_row_bytes; /* with the longest text */
-    size_t bytes;
-    uint32 rows;
-    uint64 *row_ids;
-    int ncolumns;
-    PackedColumn columns[ENGINE_MAX_COLUMNS];
+	size_t row_bytes;	   /* without the text */
+	size_t most_row_bytes; /* with the longest text */
+	size_t bytes;
+	uint32 rows;
+	uint64 *row_ids;
+	int ncolumns;
+	PackedColumn columns[ENGINE_MAX_COLUMNS];
 };
 
-Packer *packer_create(Relation relation, const Program *program, EState *estate) {
-    Packer *packer = palloc0(sizeof(Packer));
-    size_t capacity;
+Packer *
+packer_create(Relation relation, const Program *program, EState *estate)
+{
+	Packer *packer = palloc0(sizeof(Packer));
+	size_t capacity;
 
-    packer->row_type = RelationGetDescr(relation);
-    packer->context = CreateExprContext(estate);
-    packer->ncolumns = program->code.ncolumns;
-    packer->row_bytes = sizeof(uint64);
-    for (int i = 0; i < packer->ncolumns; i++)
-        packer->row_bytes += 1 + engine_type_width(program->code.column_types[i]);
-    packer->most_row_bytes = packer->row_bytes;
-    capacity = BATCH_SPACE / packer->row_bytes;
-    packer->row_ids = palloc(capacity * sizeof(uint64));
+	packer->row_type = RelationGetDescr(relation);
+	packer->context = CreateExprContext(estate);
+	packer->ncolumns = program->code.ncolumns;
+	packer->row_bytes = sizeof(uint64);
+	for (int i = 0; i < packer->ncolumns; i++)
+		packer->row_bytes += 1 + engine_type_width(program->code.column_types[i]);
+	packer->most_row_bytes = packer->row_bytes;
+	capacity = BATCH_SPACE / packer->row_bytes;
+	packer->row_ids = palloc(capacity * sizeof(uint64));
 
-    for (int i = 0; i < packer->ncolumns; i++) {
-        PackedColumn *column = &packer->columns[i];
+	for (int i = 0; i < packer->ncolumns; i++)
+	{
+		PackedColumn *column = &packer->columns[i];
 
-        column->type = program->code.column_types[i];
-        column->states = palloc(capacity);
-        column->values = palloc(capacity * engine_type_width(column->type));
-        if (column->type == ENGINE_TEXT) {
-            column->text = palloc(BATCH_SPACE);
-            packer->most_row_bytes += ENGINE_MAX_TEXT_BYTES;
-        }
-        if (IsA(program->columns[i], Var))
-            column->attribute = ((Var *) program->columns[i])->varattno;
-        else {
-            column->expression = ExecInitExprWithParams(program->columns[i], estate->es_param_list_info);
-            if (!packer->slot)
-                packer->slot = ExecInitExtraTupleSlot(estate, packer->row_type, &TTSOpsHeapTuple);
-        }
-    }
-    packer->context->ecxt_scantuple = packer->slot;
-    return packer;
+		column->type = program->code.column_types[i];
+		column->states = palloc(capacity);
+		column->values = palloc(capacity * engine_type_width(column->type));
+		if (column->type == ENGINE_TEXT)
+		{
+			column->text = palloc(BATCH_SPACE);
+			packer->most_row_bytes += ENGINE_MAX_TEXT_BYTES;
+		}
+		if (IsA(program->columns[i], Var))
+			column->attribute = ((Var *) program->columns[i])->varattno;
+		else
+		{
+			column->expression = ExecInitExprWithParams(program->columns[i], estate->es_param_list_info);
+			if (!packer->slot)
+				packer->slot = ExecInitExtraTupleSlot(estate, packer->row_type, &TTSOpsHeapTuple);
+		}
+	}
+	packer->context->ecxt_scantuple = packer->slot;
+	return packer;
 }
 
-static inline EngineState store_text(Packer *packer, PackedColumn *column, Datum value) {
-    const char *bytes;
-    uint32 size;
+static inline EngineState
+store_text(Packer *packer, PackedColumn *column, Datum value)
+{
+	const char *bytes;
+	uint32 size;
 
-    if (!text_bytes(value, &bytes, &size))
-        return ENGINE_UNDECIDED;
-    memcpy(column->text + column->text_size, bytes, size);
-    column->text_size += size;
-    packer->bytes += size;
-    return ENGINE_PRESENT;
+	if (!text_bytes(value, &bytes, &size))
+		return ENGINE_UNDECIDED;
+	memcpy(column->text + column->text_size, bytes, size);
+	column->text_size += size;
+	packer->bytes += size;
+	return ENGINE_PRESENT;
 }
 
-static inline void store_value(Packer *packer, PackedColumn *column, Datum value, bool isnull) {
-    EngineState state = isnull ? ENGINE_NULL : ENGINE_PRESENT;
-    uint32 row = packer->rows;
+static inline void
+store_value(Packer *packer, PackedColumn *column, Datum value, bool isnull)
+{
+	EngineState state = isnull ? ENGINE_NULL : ENGINE_PRESENT;
+	uint32 row = packer->rows;
 
-    if (isnull)
-        value = 0;
-    switch (column->type) {
-    case ENGINE_TEXT:
-        if (!isnull)
-            state = store_text(packer, column, value);
-        ((uint32 *) column->values)[row] = column->text_size;
-        break;
-    case ENGINE_BOOL:
-        ((uint8 *) column->values)[row] = DatumGetBool(value);
-        break;
-    case ENGINE_INT16:
-        ((int16 *) column->values)[row] = DatumGetInt16(value);
-        break;
-    case ENGINE_INT32:
-    case ENGINE_FLOAT32:
-        ((int32 *) column->values)[row] = DatumGetInt32(value);
-        break;
-    default:
-        ((int64 *) column->values)[row] = DatumGetInt64(value);
-        break;
-    }
-    column->states[row] = state;
-    column->has_absent |= state != ENGINE_PRESENT;
+	if (isnull)
+		value = 0;
+	switch (column->type)
+	{
+		case ENGINE_TEXT:
+			if (!isnull)
+				state = store_text(packer, column, value);
+			((uint32 *) column->values)[row] = column->text_size;
+			break;
+		case ENGINE_BOOL:
+			((uint8 *) column->values)[row] = DatumGetBool(value);
+			break;
+		case ENGINE_INT16:
+			((int16 *) column->values)[row] = DatumGetInt16(value);
+			break;
+		case ENGINE_INT32:
+		case ENGINE_FLOAT32:
+			((int32 *) column->values)[row] = DatumGetInt32(value);
+			break;
+		default:
+			((int64 *) column->values)[row] = DatumGetInt64(value);
+			break;
+	}
+	column->states[row] = state;
+	column->has_absent |= state != ENGINE_PRESENT;
 }
 
-static inline void add_row(Packer *packer, const HeapReader *reader, OffsetNumber line) {
-    heap_reader_tuple(reader, line, &packer->tuple);
-    if (packer->slot)
-        ExecStoreHeapTuple(&packer->tuple, packer->slot, false);
+static inline void
+add_row(Packer *packer, const HeapReader *reader, OffsetNumber line)
+{
+	heap_reader_tuple(reader, line, &packer->tuple);
+	if (packer->slot)
+		ExecStoreHeapTuple(&packer->tuple, packer->slot, false);
 
-    for (PackedColumn *column = packer->columns; column < packer->columns + packer->ncolumns; column++) {
-        bool isnull;
-        Datum value = column->expression ? ExecEvalExpr(column->expression, packer->context, &isnull)
-                                         : heap_getattr(&packer->tuple, column->attribute, packer->row_type, &isnull);
+	for (PackedColumn *column = packer->columns; column < packer->columns + packer->ncolumns; column++)
+	{
+		bool isnull;
+		Datum value = column->expression
+						  ? ExecEvalExpr(column->expression, packer->context, &isnull)
+						  : heap_getattr(&packer->tuple, column->attribute, packer->row_type, &isnull);
 
-        store_value(packer, column, value, isnull);
-    }
-    packer->row_ids[packer->rows++] = MakeRowId(reader->block, line);
-    packer->bytes += packer->row_bytes;
+		store_value(packer, column, value, isnull);
+	}
+	packer->row_ids[packer->rows++] = MakeRowId(reader->block, line);
+	packer->bytes += packer->row_bytes;
 
-    /* An expression may have detoasted a huge value. */
-    if (packer->slot)
-        ResetExprContext(packer->context);
+	/* An expression may have detoasted a huge value. */
+	if (packer->slot)
+		ResetExprContext(packer->context);
 }
 
 /* Adds the reader's lines from *next on.  False if the batch filled up first. */
-bool packer_add_lines(Packer *packer, const HeapReader *reader, int *next, uint32 max_rows) {
-    MemoryContext caller = MemoryContextSwitchTo(packer->context->ecxt_per_tuple_memory);
+bool
+packer_add_lines(Packer *packer, const HeapReader *reader, int *next, uint32 max_rows)
+{
+	MemoryContext caller = MemoryContextSwitchTo(packer->context->ecxt_per_tuple_memory);
 
-    while (*next < reader->nlines && packer->rows < max_rows && packer->bytes + packer->most_row_bytes <= BATCH_SPACE) {
-        if (*next + PREFETCH_LINES < reader->nlines)
-            __builtin_prefetch(PageGetItem(reader->page, PageGetItemId(reader->page, reader->lines[*next + PREFETCH_LINES])));
-        add_row(packer, reader, reader->lines[(*next)++]);
-    }
-    MemoryContextSwitchTo(caller);
-    ResetExprContext(packer->context);
-    return *next >= reader->nlines;
+	while (*next < reader->nlines && packer->rows < max_rows &&
+		   packer->bytes + packer->most_row_bytes <= BATCH_SPACE)
+	{
+		if (*next + PREFETCH_LINES < reader->nlines)
+			__builtin_prefetch(PageGetItem(
+				reader->page, PageGetItemId(reader->page, reader->lines[*next + PREFETCH_LINES])));
+		add_row(packer, reader, reader->lines[(*next)++]);
+	}
+	MemoryContextSwitchTo(caller);
+	ResetExprContext(packer->context);
+	return *next >= reader->nlines;
 }
 
-uint32 packer_rows(const Packer *packer) { return packer->rows; }
+uint32
+packer_rows(const Packer *packer)
+{
+	return packer->rows;
+}
 
-static uint32 write_array(char *slot, size_t *size, const void *array, size_t bytes) {
-    size_t offset = TYPEALIGN(8, *size);
+static uint32
+write_array(char *slot, size_t *size, const void *array, size_t bytes)
+{
+	size_t offset = TYPEALIGN(8, *size);
 
-    if (bytes > 0)
-        memcpy(slot + offset, array, bytes);
-    *size = offset + bytes;
-    return offset;
+	if (bytes > 0)
+		memcpy(slot + offset, array, bytes);
+	*size = offset + bytes;
+	return offset;
 }
 
 /* Writes the Batch, empties the packer and returns the batch's size. */
-size_t packer_write(Packer *packer, BlockNumber end_block, void *slot) {
-    Batch *batch = slot;
-    size_t size = sizeof(Batch);
+size_t
+packer_write(Packer *packer, BlockNumber end_block, void *slot)
+{
+	Batch *batch = slot;
+	size_t size = sizeof(Batch);
 
-    *batch = (Batch){.end_block = end_block, .rows = packer->rows};
-    batch->row_ids.values = write_array(slot, &size, packer->row_ids, packer->rows * sizeof(uint64));
-    for (int i = 0; i < packer->ncolumns; i++) {
-        PackedColumn *column = &packer->columns[i];
-        BatchColumn *written = &batch->columns[i];
+	*batch = (Batch){.end_block = end_block, .rows = packer->rows};
+	batch->row_ids.values = write_array(slot, &size, packer->row_ids, packer->rows * sizeof(uint64));
+	for (int i = 0; i < packer->ncolumns; i++)
+	{
+		PackedColumn *column = &packer->columns[i];
+		BatchColumn *written = &batch->columns[i];
 
-        if (column->has_absent)
-            written->states = write_array(slot, &size, column->states, packer->rows);
-        written->values = write_array(slot, &size, column->values, packer->rows * engine_type_width(column->type));
-        written->text = write_array(slot, &size, column->text, column->text_size);
-        written->text_size = column->text_size;
-        column->has_absent = false;
-        column->text_size = 0;
-    }
-    packer->rows = 0;
-    packer->bytes = 0;
-    return size;
+		if (column->has_absent)
+			written->states = write_array(slot, &size, column->states, packer->rows);
+		written->values =
+			write_array(slot, &size, column->values, packer->rows * engine_type_width(column->type));
+		written->text = write_array(slot, &size, column->text, column->text_size);
+		written->text_size = column->text_size;
+		column->has_absent = false;
+		column->text_size = 0;
+	}
+	packer->rows = 0;
+	packer->bytes = 0;
+	return size;
 }

@@ -38,108 +38,129 @@
 /* Below this share of all-visible blocks, users are told to vacuum. */
 #define WELL_VACUUMED 0.9
 
-bool relation_is_cacheable(Relation relation, Reason *reason) {
-    /* Without WAL there are no LSNs. */
-    if (!RelationIsPermanent(relation))
-        return give_reason(reason, "the table is temporary or unlogged", NULL);
+bool
+relation_is_cacheable(Relation relation, Reason *reason)
+{
+	/* Without WAL there are no LSNs. */
+	if (!RelationIsPermanent(relation))
+		return give_reason(reason, "the table is temporary or unlogged", NULL);
 
-    /* COPY FREEZE appends to such a table without clearing bits. */
-    if (!RelationNeedsWAL(relation) || relation->rd_createSubid != InvalidSubTransactionId ||
-        RelationFirstNewFileSubid(relation) != InvalidSubTransactionId)
-        return give_reason(reason, "the table was created or rewritten in this transaction", NULL);
-    if (IsParallelWorker())
-        return give_reason(reason, "a parallel worker cannot tell whether the table is new", NULL);
+	/* COPY FREEZE appends to such a table without clearing bits. */
+	if (!RelationNeedsWAL(relation) || relation->rd_createSubid != InvalidSubTransactionId ||
+		RelationFirstNewFileSubid(relation) != InvalidSubTransactionId)
+		return give_reason(reason, "the table was created or rewritten in this transaction", NULL);
+	if (IsParallelWorker())
+		return give_reason(reason, "a parallel worker cannot tell whether the table is new", NULL);
 
-    /* Catalogs are updated in place. */
-    if (IsCatalogRelation(relation))
-        return give_reason(reason, "the table is a system catalog", NULL);
+	/* Catalogs are updated in place. */
+	if (IsCatalogRelation(relation))
+		return give_reason(reason, "the table is a system catalog", NULL);
 
-    /* Vacuum would no longer wait for our snapshot. */
-    if (OldSnapshotThresholdActive())
-        return give_reason(reason, "old_snapshot_threshold is set", NULL);
-    if (BLOCKS_PER_MAP_PAGE % RANGE_BLOCKS != 0)
-        return give_reason(reason, "the server was built with another block size", NULL);
-    return true;
+	/* Vacuum would no longer wait for our snapshot. */
+	if (OldSnapshotThresholdActive())
+		return give_reason(reason, "old_snapshot_threshold is set", NULL);
+	if (BLOCKS_PER_MAP_PAGE % RANGE_BLOCKS != 0)
+		return give_reason(reason, "the server was built with another block size", NULL);
+	return true;
 }
 
-RelationKey relation_key(Relation relation) {
-    return (RelationKey){MyDatabaseId, RelationGetRelid(relation), RelationFileTablespace(relation), RelationFileNumber(relation)};
+RelationKey
+relation_key(Relation relation)
+{
+	return (RelationKey){MyDatabaseId, RelationGetRelid(relation), RelationFileTablespace(relation),
+						 RelationFileNumber(relation)};
 }
 
 /* The all-visible bits in a word of the map, side by side. */
-static uint64 even_bits(uint64 word) {
-    word &= UINT64CONST(0x5555555555555555);
-    word = (word | word >> 1) & UINT64CONST(0x3333333333333333);
-    word = (word | word >> 2) & UINT64CONST(0x0F0F0F0F0F0F0F0F);
-    word = (word | word >> 4) & UINT64CONST(0x00FF00FF00FF00FF);
-    word = (word | word >> 8) & UINT64CONST(0x0000FFFF0000FFFF);
-    return (word | word >> 16) & UINT64CONST(0x00000000FFFFFFFF);
+static uint64
+even_bits(uint64 word)
+{
+	word &= UINT64CONST(0x5555555555555555);
+	word = (word | word >> 1) & UINT64CONST(0x3333333333333333);
+	word = (word | word >> 2) & UINT64CONST(0x0F0F0F0F0F0F0F0F);
+	word = (word | word >> 4) & UINT64CONST(0x00FF00FF00FF00FF);
+	word = (word | word >> 8) & UINT64CONST(0x0000FFFF0000FFFF);
+	return (word | word >> 16) & UINT64CONST(0x00000000FFFFFFFF);
 }
 
 /* A range need not start on a byte of the map, so this reads up to five bytes ahead. */
-static void extract_bits(const uint8 *map, uint32 first, uint32 count, BlockSet *set) {
-    const uint32 step = 16;
+static void
+extract_bits(const uint8 *map, uint32 first, uint32 count, BlockSet *set)
+{
+	const uint32 step = 16;
 
-    for (uint32 done = 0; done < count; done += step) {
-        const uint8 *bytes = map + (first + done) / BLOCKS_PER_MAP_BYTE;
-        uint64 word = 0;
-        uint64 bits;
+	for (uint32 done = 0; done < count; done += step)
+	{
+		const uint8 *bytes = map + (first + done) / BLOCKS_PER_MAP_BYTE;
+		uint64 word = 0;
+		uint64 bits;
 
-        for (int i = 4; i >= 0; i--)
-            word = word << BITS_PER_BYTE | bytes[i];
-        bits = even_bits(word) >> ((first + done) % BLOCKS_PER_MAP_BYTE);
-        set->words[done / 64] |= (bits & ((UINT64CONST(1) << Min(step, count - done)) - 1)) << (done % 64);
-    }
+		for (int i = 4; i >= 0; i--)
+			word = word << BITS_PER_BYTE | bytes[i];
+		bits = even_bits(word) >> ((first + done) % BLOCKS_PER_MAP_BYTE);
+		set->words[done / 64] |= (bits & ((UINT64CONST(1) << Min(step, count - done)) - 1)) << (done % 64);
+	}
 }
 
 /* Copies the map page of a heap block, and returns its LSN. */
-static XLogRecPtr copy_map_page(Relation relation, BlockNumber block, uint8 *map, size_t size) {
-    Buffer buffer = InvalidBuffer;
-    XLogRecPtr lsn;
+static XLogRecPtr
+copy_map_page(Relation relation, BlockNumber block, uint8 *map, size_t size)
+{
+	Buffer buffer = InvalidBuffer;
+	XLogRecPtr lsn;
 
-    memset(map, 0, size);
-    (void) visibilitymap_get_status(relation, block, &buffer);
-    if (!BufferIsValid(buffer))
-        return InvalidXLogRecPtr;
-    LockBuffer(buffer, BUFFER_LOCK_SHARE);
-    memcpy(map, PageGetContents(BufferGetPage(buffer)), BLOCKS_PER_MAP_PAGE / BLOCKS_PER_MAP_BYTE);
-    lsn = BufferGetLSNAtomic(buffer);
-    UnlockReleaseBuffer(buffer);
-    return lsn;
+	memset(map, 0, size);
+	(void) visibilitymap_get_status(relation, block, &buffer);
+	if (!BufferIsValid(buffer))
+		return InvalidXLogRecPtr;
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	memcpy(map, PageGetContents(BufferGetPage(buffer)), BLOCKS_PER_MAP_PAGE / BLOCKS_PER_MAP_BYTE);
+	lsn = BufferGetLSNAtomic(buffer);
+	UnlockReleaseBuffer(buffer);
+	return lsn;
 }
 
 /* Returns the number of ranges.  The caller has its snapshot, and its predicate lock. */
-uint32 visibility_copy(Relation relation, BlockNumber nblocks, RangeVisibility *ranges) {
-    uint8 map[BLCKSZ];
-    XLogRecPtr lsn = InvalidXLogRecPtr;
-    uint32 count = 0;
+uint32
+visibility_copy(Relation relation, BlockNumber nblocks, RangeVisibility *ranges)
+{
+	uint8 map[BLCKSZ];
+	XLogRecPtr lsn = InvalidXLogRecPtr;
+	uint32 count = 0;
 
-    for (BlockNumber first = 0; first < nblocks && count < MAX_RANGES; first += RANGE_BLOCKS, count++) {
-        if (first % BLOCKS_PER_MAP_PAGE == 0)
-            lsn = copy_map_page(relation, first, map, sizeof(map));
-        ranges[count] = (RangeVisibility){.map_lsn = lsn};
-        extract_bits(map, first % BLOCKS_PER_MAP_PAGE, Min(RANGE_BLOCKS, nblocks - first), &ranges[count].all_visible);
-    }
-    return count;
+	for (BlockNumber first = 0; first < nblocks && count < MAX_RANGES; first += RANGE_BLOCKS, count++)
+	{
+		if (first % BLOCKS_PER_MAP_PAGE == 0)
+			lsn = copy_map_page(relation, first, map, sizeof(map));
+		ranges[count] = (RangeVisibility){.map_lsn = lsn};
+		extract_bits(map, first % BLOCKS_PER_MAP_PAGE, Min(RANGE_BLOCKS, nblocks - first),
+					 &ranges[count].all_visible);
+	}
+	return count;
 }
 
 /* From the map itself: pg_class lags behind writes. */
-double all_visible_share(Relation relation) {
-    BlockNumber nblocks = RelationGetNumberOfBlocks(relation);
-    BlockNumber all_visible;
+double
+all_visible_share(Relation relation)
+{
+	BlockNumber nblocks = RelationGetNumberOfBlocks(relation);
+	BlockNumber all_visible;
 
-    visibilitymap_count(relation, &all_visible, NULL);
-    return all_visible >= nblocks ? 1.0 : (double) all_visible / nblocks;
+	visibilitymap_count(relation, &all_visible, NULL);
+	return all_visible >= nblocks ? 1.0 : (double) all_visible / nblocks;
 }
 
-bool vacuum_would_help(Relation relation, Reason *reason) {
-    double share = all_visible_share(relation);
-    const char *name;
+bool
+vacuum_would_help(Relation relation, Reason *reason)
+{
+	double share = all_visible_share(relation);
+	const char *name;
 
-    if (share >= WELL_VACUUMED)
-        return false;
-    name = quote_qualified_identifier(get_namespace_name(RelationGetNamespace(relation)), RelationGetRelationName(relation));
-    give_reason(reason, psprintf("%.0f%% of its blocks are not all-visible", 100 * (1 - share)),
-                psprintf("VACUUM %s would let more of it be cached.", name));
-    return true;
+	if (share >= WELL_VACUUMED)
+		return false;
+	name = quote_qualified_identifier(get_namespace_name(RelationGetNamespace(relation)),
+									  RelationGetRelationName(relation));
+	give_reason(reason, psprintf("%.0f%% of its blocks are not all-visible", 100 * (1 - share)),
+				psprintf("VACUUM %s would let more of it be cached.", name));
+	return true;
 }
