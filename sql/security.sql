@@ -2,8 +2,7 @@
 \pset format unaligned
 
 CREATE ROLE regress_gpuext_reader;
-CREATE TABLE secrets AS SELECT id, word, id % 3 AS tenant FROM names;
-INSERT INTO secrets VALUES (0, repeat('x', 300), 0);
+CREATE TABLE secrets AS SELECT id, word, id % 3 AS tenant FROM names UNION ALL SELECT 0, repeat('x', 300), 0;
 CREATE TABLE private AS SELECT id, word, name FROM names;
 VACUUM secrets, private;
 SELECT gpuext_prewarm('secrets'), gpuext_prewarm('private');

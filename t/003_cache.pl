@@ -54,8 +54,34 @@ ok($streamed > 0 && $streamed < 80_000, 'a vacuum has only the changed ranges lo
 is(rows_of($node), '640000 cached, 0 streamed', 'once');
 is_same($node, $search, 'with the new rows');
 
+# A block that is written after a scan has copied the map, and before the scan loads it, must stay out of the cache.
+my $elsewhere = 'psql -Xq -d "' . $node->connstr('postgres') . '" -c';
+my $expected = $node->safe_psql('postgres', $search);
+is(
+	$node->safe_psql(
+		'postgres', qq{
+		SELECT gpuext_evict('words') \\g /dev/null
+		BEGIN;
+		DECLARE c CURSOR FOR $search;
+		FETCH 1 FROM c;
+		\\! $elsewhere "UPDATE words SET word = 'c4ca4238' WHERE id = 500000"
+		FETCH ALL FROM c;}
+	),
+	$expected,
+	'a scan does not see a write during its load'
+);
+is($node->safe_psql('postgres', 'SELECT rows FROM gpuext_cache'), 640_000 - 18, 'and does not cache that block');
+$node->safe_psql('postgres', 'VACUUM (INDEX_CLEANUP ON) words');
+is_same($node, $search, 'so later scans see the write');
+
 $node->safe_psql('postgres', 'DELETE FROM words WHERE id > 100000; VACUUM words');
 is_same($node, $search, 'after vacuum has truncated the table');
+
+# A copied database has the same table OID, file number and LSNs.
+$node->safe_psql('template1', 'CREATE DATABASE copied TEMPLATE postgres STRATEGY file_copy');
+is($node->safe_psql('copied', 'SELECT count(*) FROM gpuext_cache'), 0, 'another database does not see the cache');
+is(scan_of($node, $search, 'copied')->{'Rows Cached'}, 0, 'or use it');
+$node->safe_psql('postgres', 'DROP DATABASE copied');
 
 $node->backup('backup');
 my $standby = PostgreSQL::Test::Cluster->new('standby');

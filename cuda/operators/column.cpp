@@ -113,6 +113,7 @@ bool holds(const EngineColumnData &data, EngineState state) {
 
 Column::Column(Stream &stream, const EngineColumnData &data, Lifetime lifetime)
     : rows(data.rows), has_nulls(holds(data, ENGINE_NULL)), has_undecided(holds(data, ENGINE_UNDECIDED)) {
+    check_interrupt(stream);
     const auto bring = [&](Buffer<uint8_t> &buffer, const void *host, size_t size) {
         const auto *bytes = static_cast<const uint8_t *>(host);
         if (kSharesHostMemory && lifetime == Lifetime::Resident)

@@ -1,5 +1,6 @@
 // The CUDA context, its memory pools and streams.
 #include <cstdio>
+#include <exception>
 
 #include "runtime/runtime.hpp"
 
@@ -76,6 +77,9 @@ void *Stream::allocate(size_t bytes, Lifetime lifetime) {
 }
 
 void Stream::release_resident(void *memory) noexcept {
+    // Unlike a column that was finished, one given up half-built may still have work queued.
+    if (std::uncaught_exceptions() > 0)
+        cudaDeviceSynchronize();
     cudaFree(memory);
     cudaMemPoolTrimTo(resident_pool, 0);
 }

@@ -94,7 +94,25 @@ estimate_cells(PlannerInfo *root, const Expr *distance)
 	return estimate_length(root, linitial(call.args)) * estimate_length(root, lsecond(call.args));
 }
 
-/* What core spends on the distances in an expression. */
+static bool
+call_counter(Node *node, int *calls)
+{
+	if (node == NULL)
+		return false;
+	*calls += IsA(node, FuncExpr) || IsA(node, OpExpr);
+	return expression_tree_walker(node, call_counter, calls);
+}
+
+int
+count_calls(const Expr *expr)
+{
+	int calls = 0;
+
+	call_counter((Node *) expr, &calls);
+	return calls;
+}
+
+/* What core spends on the distances in an expression, their arguments included. */
 double
 estimate_distance_seconds(PlannerInfo *root, const void *expr)
 {
@@ -103,7 +121,8 @@ estimate_distance_seconds(PlannerInfo *root, const void *expr)
 
 	foreach(cell, find_distances(expr, false))
 		seconds +=
-			core_distance_seconds(estimate_cells(root, lfirst(cell)), distance_form(lfirst(cell))->has_bound);
+			core_distance_seconds(estimate_cells(root, lfirst(cell)), distance_form(lfirst(cell))->has_bound,
+								  count_calls(lfirst(cell)) - 1);
 	return seconds;
 }
 

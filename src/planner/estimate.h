@@ -8,6 +8,7 @@
 #include "nodes/pathnodes.h"
 
 extern double estimate_length(PlannerInfo *root, const Expr *text);
+extern int count_calls(const Expr *expr);
 extern double estimate_cells(PlannerInfo *root, const Expr *distance);
 extern double estimate_distance_seconds(PlannerInfo *root, const void *expr);
 extern Selectivity estimate_selectivity(PlannerInfo *root, RelOptInfo *rel, List *quals);

@@ -30,13 +30,13 @@
 #define TUPLE_SECONDS (35 * NANO)
 
 #define DISTANCE_CALL_SECONDS (60 * NANO)
-#define DISTANCE_CELL_SECONDS (2.5 * NANO)
+#define DISTANCE_CELL_SECONDS (4 * NANO)
 #define BOUNDED_SHARE 0.3
 
 #define PAGE_SECONDS (1.5 * MICRO)
-#define PACK_SECONDS (12 * NANO)	 /* a value */
-#define FUNCTION_SECONDS (80 * NANO) /* a call such as lower() */
-#define ROW_SECONDS (40 * NANO)
+#define PACK_SECONDS (12 * NANO)	  /* a value */
+#define FUNCTION_SECONDS (200 * NANO) /* a call such as lower() */
+#define ROW_SECONDS (60 * NANO)
 
 /* A column that is loaded is expected to serve this many scans. */
 #define EXPECTED_REUSE 4.0
@@ -55,14 +55,15 @@ typedef struct DeviceRates
 
 /* The cpu device's are for one thread. */
 static const DeviceRates rates[DEVICE_COUNT] = {
-	[DEVICE_CPU] = {100 * MICRO, 30 * MICRO, 0.015 * NANO, 50 * NANO, 1.5 * NANO},
+	[DEVICE_CPU] = {100 * MICRO, 30 * MICRO, 0.03 * NANO, 120 * NANO, 3 * NANO},
 	[DEVICE_CUDA] = {200 * MICRO, 120 * MICRO, 0.0001 * NANO, 0.15 * NANO, 0.15 * NANO},
 };
 
 double
-core_distance_seconds(double cells, bool bounded)
+core_distance_seconds(double cells, bool bounded, int functions)
 {
-	return DISTANCE_CALL_SECONDS + cells * DISTANCE_CELL_SECONDS * (bounded ? BOUNDED_SHARE : 1);
+	return DISTANCE_CALL_SECONDS + cells * DISTANCE_CELL_SECONDS * (bounded ? BOUNDED_SHARE : 1) +
+		   functions * FUNCTION_SECONDS;
 }
 
 static double

@@ -41,7 +41,7 @@ typedef struct ScanPrediction
 	Cost total_cost; /* with loading spread over the scans that will gain from it */
 } ScanPrediction;
 
-extern double core_distance_seconds(double cells, bool bounded);
+extern double core_distance_seconds(double cells, bool bounded, int functions);
 extern double cost_to_seconds(Cost cost);
 extern Cost seconds_to_cost(double seconds);
 extern double parallel_power_factor(const Hello *service, int workers);

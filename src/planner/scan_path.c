@@ -154,15 +154,6 @@ core_seconds(const Candidate *candidate, const Path *path)
 						   candidate->missing_cost);
 }
 
-static bool
-call_counter(Node *node, int *calls)
-{
-	if (node == NULL)
-		return false;
-	*calls += IsA(node, FuncExpr) || IsA(node, OpExpr);
-	return expression_tree_walker(node, call_counter, calls);
-}
-
 static void
 describe_cache(const Candidate *candidate, const Hello *service, ScanShape *shape)
 {
@@ -207,12 +198,19 @@ describe_scan(const Candidate *candidate, const Hello *service)
 			program->code.column_types[i] == ENGINE_TEXT ? estimate_length(root, program->columns[i]) : 0;
 
 		shape.row_bytes += length + (double) engine_type_width(program->code.column_types[i]);
-		too_long |= length > ENGINE_MAX_CHARS;
-		call_counter((Node *) program->columns[i], &shape.functions);
+
+		shape.functions += count_calls(program->columns[i]);
 	}
 	for (int i = 0; i < program->code.nnodes; i++)
-		if (program->code.nodes[i].op == ENGINE_OP_DISTANCE)
-			shape.cells += estimate_cells(root, program->nodes[i]);
+	{
+		const EngineNode *node = &program->code.nodes[i];
+
+		if (node->op != ENGINE_OP_DISTANCE)
+			continue;
+		shape.cells += estimate_cells(root, program->nodes[i]);
+		for (int side = ENGINE_ARG_SOURCE; side <= ENGINE_ARG_TARGET; side++)
+			too_long |= estimate_length(root, program->nodes[node->args[side]]) > ENGINE_MAX_CHARS;
+	}
 	foreach(cell, candidate->quals)
 	{
 		List **quals =
