@@ -5,6 +5,7 @@
 #   CUDA_ARCHS="80 90"  the GPUs to build for; the default is every generation from sm_75
 #   THRUST_INCLUDE=dir  Thrust's headers, if neither the CUDA toolkit nor the system has them
 #   WERROR=1            warnings are errors
+#   SERVICE_EXTRA=flags further compiler flags for the service's host code, such as -fsanitize=address
 
 EXTENSION = gpuext
 MODULE_big = gpuext

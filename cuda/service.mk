@@ -40,12 +40,12 @@ gpuext-service: $(SERVICE_OBJS) $(CPU_OBJS) $(CUDA_OBJS)
 	$(CXX) $(SERVICE_EXTRA) -fopenmp -pthread $^ $(CUDA_LIBS) -o $@
 
 # This file changes only when the options do, and then everything is built again.
+OPTIONS = $(includedir_server) $(NVCC) $(filter-out -Werror,$(CPU_FLAGS)) $(CUDA_ARCHS) $(SERVICE_EXTRA)
 build/options: FORCE
 	@mkdir -p build
 	@echo '#include <thrust/version.h>' | $(CXX) $(CPU_FLAGS) -x c++ -E - >/dev/null 2>&1 || \
 		{ echo "gpuext: Thrust was not found. Install it (Debian: libthrust-dev) or set THRUST_INCLUDE" >&2; exit 1; }
-	@echo '$(includedir_server) $(NVCC) $(CPU_FLAGS) $(CUDA_FLAGS) $(SERVICE_EXTRA)' >$@.new
-	@cmp -s $@.new $@ && rm $@.new || mv $@.new $@
+	@echo '$(OPTIONS)' | cmp -s - $@ || echo '$(OPTIONS)' >$@
 
 $(OBJS): build/options
 

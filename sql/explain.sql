@@ -20,7 +20,8 @@ RESET gpuext.device;
 
 SET gpuext.mode = auto;
 RESET max_parallel_workers_per_gather;
-CREATE TABLE big AS SELECT i AS id, md5(i::text) AS word, i % 1000 AS block FROM generate_series(1, 100000) i;
+CREATE TABLE big AS SELECT i AS id, md5(i::text) AS word, i % 1000 AS block, 'customer-' || lpad(i::text, 6, '0') AS code
+FROM generate_series(1, 100000) i;
 CREATE INDEX ON big (id);
 CREATE INDEX ON big (block);
 CREATE TABLE little AS SELECT id, word FROM names WHERE id <= 500;
@@ -44,6 +45,9 @@ SELECT query, stock_plan(query), offloaded, regexp_replace(reason, 'cpu|cuda:0',
     ($$SELECT * FROM big ORDER BY levenshtein(word, 'c4ca4238a0') LIMIT 5$$),
     ($$SELECT * FROM little ORDER BY levenshtein(word, 'abc') LIMIT 5$$),
     ($$SELECT * FROM big WHERE id = 7 AND levenshtein(word, 'abc') <= 2$$),
+    ($$SELECT * FROM big WHERE id IN (1, 2, 3, 4, 5, 6) AND levenshtein(word, 'abc') <= 2$$),
+    ($$SELECT * FROM big WHERE (block = 1 OR block = 2 OR id = 3) AND levenshtein(word, 'abc') <= 2$$),
+    ($$SELECT * FROM big WHERE levenshtein(code, 'customer-000034') <= 4 ORDER BY id LIMIT 10$$),
     ($$SELECT * FROM big WHERE block = 7 ORDER BY levenshtein(word, 'abc') LIMIT 5$$),
     ($$SELECT * FROM big WHERE id < 5000 AND levenshtein(lower(word), 'abc') <= 2$$),
     ($$SELECT levenshtein(word, 'abc') FROM big LIMIT 5$$),

@@ -77,7 +77,7 @@ BEGIN;
 SELECT min(levenshtein(word, 'abcde')) FROM mixed;
 SELECT count(*) FROM (SELECT flag, max(levenshtein(word, name)) FROM mixed GROUP BY 1 HAVING min(levenshtein(word, 'a')) < 9) s;
 SET LOCAL enable_hashagg = off;
-SELECT count(*) FROM (SELECT flag, max(levenshtein(word, name)) AS m FROM mixed GROUP BY 1) s WHERE m > 0;
+SELECT flag, max(levenshtein(word, name)), count(DISTINCT levenshtein(word, 'a')) FROM mixed GROUP BY 1;
 SELECT count(*) FROM mixed WHERE levenshtein(word, 'abcde') <= 1 OR name LIKE '%BB%';
 SELECT coalesce(pg_stat_get_xact_function_calls('levenshtein(text, text)'::regprocedure), 0) AS calls_by_core;
 COMMIT;
@@ -124,7 +124,26 @@ SELECT relation, same(format($$SELECT id, word FROM %s WHERE levenshtein(word, '
        same(format($$SELECT id, word FROM %s ORDER BY levenshtein(word, 'abcde'), id LIMIT 7$$, relation))
 FROM unnest(ARRAY['parted', 'parent', 'ONLY parent', 'kept', '(SELECT id, word FROM kept UNION ALL SELECT -id, word FROM child) u']) relation;
 SELECT returned FROM work($$SELECT id FROM parted ORDER BY levenshtein(word, 'abcde'), id LIMIT 7$$);
+SET enable_partitionwise_aggregate = on;
+SELECT same($$SELECT id, min(levenshtein(word, 'abc')) FROM parted WHERE levenshtein(word, 'abc') < 3 GROUP BY id ORDER BY id$$);
+RESET enable_partitionwise_aggregate;
 SELECT gpuext_evict('parted') > 0, gpuext_prewarm('parted', '{word}');
 DROP MATERIALIZED VIEW kept;
 DROP TABLE parted, child, parent;
 DROP DOMAIN label;
+
+-- A scan that has ended holds no buffer and no batch, however many partitions follow.
+SET temp_buffers = 100;
+CREATE TEMP TABLE many (id int, word text) PARTITION BY HASH (id);
+DO $$ BEGIN
+    FOR i IN 0..119 LOOP
+        EXECUTE format('CREATE TEMP TABLE many_%s PARTITION OF many FOR VALUES WITH (MODULUS 120, REMAINDER %1$s)', i);
+    END LOOP;
+END $$;
+INSERT INTO many SELECT id, word FROM names;
+SELECT same($$SELECT id FROM many WHERE levenshtein(word, current_setting('gpuext.objective')) <= 1$$);
+BEGIN;
+DECLARE c CURSOR FOR SELECT word FROM many WHERE levenshtein(word, 'abc') <= 1;
+MOVE ALL IN c;
+SELECT sum(total_bytes) < 32 * 1024 * 1024 AS small FROM pg_backend_memory_contexts;
+COMMIT;

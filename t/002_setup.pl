@@ -63,7 +63,7 @@ is($node->safe_psql('euc', q{SELECT E'\xa4\xa2\xa4\xa4' <~> E'\xa4\xa2'}), 1, '<
 # ICU orders and compares text in ways of its own, which must stay with core.
 SKIP:
 {
-	skip 'the server has no ICU', 2
+	skip 'the server has no ICU', 3
 	  if !$node->safe_psql('postgres', "SELECT 1 FROM pg_collation WHERE collname = 'und-x-icu'");
 	$node->safe_psql(
 		'postgres', q{
@@ -79,6 +79,11 @@ SKIP:
 		$node,
 		q{SELECT id FROM words WHERE levenshtein(word, 'c4ca4238') <= 3 AND word = 'C4CA4238' COLLATE caseless},
 		'a nondeterministic comparison'
+	);
+	is_same(
+		$node,
+		q{SELECT w FROM (SELECT word AS w FROM words UNION ALL SELECT (word || 'zz') COLLATE "und-x-icu" FROM words) u
+		ORDER BY levenshtein(w, 'zzzzzzzz') DESC, w DESC LIMIT 9}, 'a branch with another collation than the sort'
 	);
 }
 $node->stop;

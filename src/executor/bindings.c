@@ -32,7 +32,7 @@ binder_create(const Program *program, Expr *limit, Expr *offset, PlanState *pare
 
 	binder->program = program;
 	binder->context = CreateExprContext(parent->state);
-	binder->values = palloc(sizeof(EngineBindings));
+
 	for (int i = 0; i < program->code.nscalars; i++)
 	{
 		binder->scalars[i] = ExecInitExpr(program->scalars[i].expr, parent);
@@ -136,7 +136,7 @@ const EngineBindings *
 binder_evaluate(Binder *binder)
 {
 	const Program *program = binder->program;
-	EngineBindings *values = binder->values;
+	EngineBindings *values = palloc(sizeof(EngineBindings));
 	MemoryContext caller = MemoryContextSwitchTo(binder->context->ecxt_per_tuple_memory);
 
 	memset(values, 0, offsetof(EngineBindings, text));

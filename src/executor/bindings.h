@@ -19,7 +19,7 @@ typedef struct Binder
 	ExprState *limit;
 	ExprState *offset;
 	int stages_done; /* that core has evaluated for some row of this scan */
-	EngineBindings *values;
+
 } Binder;
 
 extern Binder *binder_create(const Program *program, Expr *limit, Expr *offset, PlanState *parent);

@@ -212,8 +212,11 @@ void
 feed_stop(Feed *feed)
 {
 	channel_close(feed->channel);
-	if (feed->reader)
-		heap_reader_release(feed->reader);
+	feed_release_tools(feed);
+	if (feed->rows)
+		pfree(feed->rows);
+	feed->rows = NULL;
+	feed->rows_size = 0;
 	if (feed->loading)
 		pfree(feed->loading);
 	feed->loading = NULL;

@@ -79,6 +79,7 @@ extern void feed_stop(Feed *feed);
 
 /* feed_requests.c */
 extern bool feed_prepare(Feed *feed);
+extern void feed_release_tools(Feed *feed);
 extern bool feed_prepare_verify(Feed *feed, uint32 range, VerifyRequest *request);
 
 #endif /* GPUEXT_FEED_H */

@@ -31,6 +31,15 @@ make_tools(Feed *feed)
 	MemoryContextSwitchTo(caller);
 }
 
+void
+feed_release_tools(Feed *feed)
+{
+	if (!feed->reader)
+		return;
+	heap_reader_release(feed->reader);
+	packer_release(feed->packer);
+}
+
 /* False if the range needs no verifying. */
 bool
 feed_prepare_verify(Feed *feed, uint32 range, VerifyRequest *request)
@@ -150,12 +159,13 @@ feed_prepare(Feed *feed)
 		BlockNumber end_block = fill_step(feed);
 
 		feed->finished = end_block == feed->nblocks;
-		if (feed->finished)
-			heap_reader_release(feed->reader);
+
 		if (feed->finished || end_block > feed->stepped_to || packer_rows(feed->packer) > 0)
 		{
 			write_batch(feed, REQUEST_STEP, end_block);
 			feed->stepped_to = end_block;
+			if (feed->finished)
+				feed_release_tools(feed);
 			return true;
 		}
 		feed->loading = MemoryContextAllocZero(feed->estate->es_query_cxt, sizeof(CommitRequest));

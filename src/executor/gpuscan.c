@@ -127,6 +127,16 @@ walk(GpuScanState *state, bool forward)
 	return false;
 }
 
+/* A query may have thousands of scans, so one that is not reading holds no buffer. */
+static void
+release_pins(GpuScanState *state)
+{
+	ExecClearTuple(state->css.ss.ss_ScanTupleSlot);
+	heap_reader_release(state->fetcher);
+	if (state->walker)
+		heap_reader_release(state->walker);
+}
+
 static void
 leave_to_core(GpuScanState *state, const char *why)
 {
@@ -155,6 +165,7 @@ start_device(GpuScanState *state)
 	/* What is allocated on the way lasts until the next row. */
 	ResetExprContext(state->css.ss.ps.ps_ExprContext);
 	caller = MemoryContextSwitchTo(state->css.ss.ps.ps_ExprContext->ecxt_per_tuple_memory);
+	release_pins(state);
 	state->phase = PHASE_DEVICE;
 	state->pending = binder_pending_scalars(state->binder);
 	state->next_row = 0;
@@ -289,12 +300,15 @@ exec_scan(CustomScanState *node)
 				break;
 			case PHASE_CORE:
 				if (!walk(state, forward))
-					return ExecClearTuple(node->ss.ss_ScanTupleSlot);
+				{
+					release_pins(state);
+					return NULL;
+				}
 				slot = finish_core_row(state);
 				break;
 			case PHASE_END:
-				heap_reader_release(state->fetcher);
-				return ExecClearTuple(node->ss.ss_ScanTupleSlot);
+				release_pins(state);
+				return NULL;
 		}
 	}
 	state->rows_returned++;
@@ -309,7 +323,7 @@ rescan(CustomScanState *node)
 	/* The rows on the device were computed from the old parameters. */
 	if (state->binder->column_params)
 		feed_stop(state->feed);
-	ExecClearTuple(node->ss.ss_ScanTupleSlot);
+	release_pins(state);
 	state->phase = PHASE_START;
 	state->position = BEFORE_FIRST_ROW;
 	state->binder->stages_done = 0;
@@ -325,9 +339,7 @@ end_scan(CustomScanState *node)
 	if (!state->feed)
 		return;
 	feed_stop(state->feed);
-	heap_reader_release(state->fetcher);
-	if (state->walker)
-		heap_reader_release(state->walker);
+	release_pins(state);
 }
 
 static const CustomExecMethods exec_methods = {

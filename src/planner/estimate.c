@@ -10,17 +10,20 @@
 
 #include <math.h>
 
+#include "catalog/pg_statistic.h"
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/selfuncs.h"
+#include "utils/varlena.h"
 
-#include "compat.h"
 #include "expr/functions.h"
+#include "expr/types.h"
 #include "planner/estimate.h"
 #include "planner/model.h"
 
@@ -33,6 +36,9 @@
 
 /* A short term also meets the column's shorter strings. */
 #define SHORT_STRINGS 0.7
+
+/* Values tried from each of a column's lists of statistics. */
+#define MAX_SAMPLES 50
 
 typedef struct LengthSum
 {
@@ -113,8 +119,8 @@ count_calls(const Expr *expr)
 }
 
 /* What core spends on the distances in an expression, their arguments included. */
-double
-estimate_distance_seconds(PlannerInfo *root, const void *expr)
+static double
+distance_seconds(PlannerInfo *root, const void *expr)
 {
 	double seconds = 0;
 	ListCell *cell;
@@ -126,11 +132,70 @@ estimate_distance_seconds(PlannerInfo *root, const void *expr)
 	return seconds;
 }
 
+static bool
+is_within(Datum value, const text *term, int edits)
+{
+	const char *bytes;
+	uint32 size;
+
+	return text_bytes(value, &bytes, &size) &&
+		   varstr_levenshtein_less_equal(bytes, (int) size, VARDATA_ANY(term), (int) VARSIZE_ANY_EXHDR(term),
+										 1, 1, 1, edits, true) <= edits;
+}
+
+/* The share of rows near the term, going by the values of one kind of statistics. */
+static Selectivity
+sampled_share(const VariableStatData *column, int kind, const text *term, int edits)
+{
+	bool common = kind == STATISTIC_KIND_MCV;
+	Selectivity share = 0;
+	AttStatsSlot slot;
+	int step;
+
+	if (!get_attstatsslot(&slot, column->statsTuple, kind, InvalidOid,
+						  ATTSTATSSLOT_VALUES | (common ? ATTSTATSSLOT_NUMBERS : 0)))
+		return 0;
+	step = 1 + slot.nvalues / MAX_SAMPLES;
+	for (int i = 0; i < slot.nvalues; i += step)
+		if (is_within(slot.values[i], term, edits))
+			share += step * (common ? (double) slot.numbers[i] : 1.0 / slot.nvalues);
+	free_attstatsslot(&slot);
+	return share;
+}
+
+/*
+ * What statistics say of the share of rows near the term, at least.  The column's
+ * values stand in for those of an expression around it.
+ */
+static Selectivity
+known_share(PlannerInfo *root, Node *var, const Const *term, int edits)
+{
+	const DeviceType *type = device_type(exprType(var));
+	VariableStatData column;
+	Selectivity share;
+	bool is_default;
+
+	/* People search for what is there, so one value is near. */
+	examine_variable(root, var, 0, &column);
+	share = 1 / get_variable_numdistinct(&column, &is_default);
+	if (column.acl_ok && HeapTupleIsValid(column.statsTuple) && type && type->family == FAMILY_TEXT &&
+		IsA(term, Const) && !term->constisnull)
+	{
+		const text *string = DatumGetTextPP(term->constvalue);
+
+		if (VARSIZE_ANY_EXHDR(string) <= ENGINE_MAX_CHARS && edits >= 0 && edits <= ENGINE_MAX_CHARS)
+			share = Max(share, sampled_share(&column, STATISTIC_KIND_MCV, string, edits) +
+								   sampled_share(&column, STATISTIC_KIND_HISTOGRAM, string, edits));
+	}
+	ReleaseVariableStats(column);
+	return share;
+}
+
 /* The share of rows within so many edits. */
 static Selectivity
-share_within(PlannerInfo *root, RelOptInfo *rel, const Expr *distance, double edits)
+share_within(PlannerInfo *root, const Expr *distance, double edits)
 {
-	List *columns = pull_var_clause((Node *) distance, PVC_RECURSE_PLACEHOLDERS);
+	Selectivity known = 0;
 	double length = 0;
 	Call call;
 
@@ -138,19 +203,18 @@ share_within(PlannerInfo *root, RelOptInfo *rel, const Expr *distance, double ed
 	for (int i = 0; i < 2; i++)
 	{
 		const Expr *side = list_nth(call.args, i);
+		List *columns = pull_var_clause((Node *) side, PVC_RECURSE_PLACEHOLDERS);
 
-		length = Max(length,
-					 estimate_length(root, side) * (contain_var_clause((Node *) side) ? SHORT_STRINGS : 1));
+		length = Max(length, estimate_length(root, side) * (columns != NIL ? SHORT_STRINGS : 1));
+		if (list_length(columns) == 1)
+			known = known_share(root, linitial(columns), list_nth(call.args, 1 - i), (int) Max(edits, -1));
 	}
-
-	/* People search for what is there: at least one value is near. */
-	return Min(1.0, Max(pow(SHARE_PER_CHARACTER, length - edits),
-						1 / estimate_num_groups(root, columns, rel->tuples, NULL, NULL)));
+	return Min(1.0, Max(pow(SHARE_PER_CHARACTER, length - edits), known));
 }
 
 /* Handles a distance compared with a threshold.  Negative for any other qual. */
 static Selectivity
-threshold_selectivity(PlannerInfo *root, RelOptInfo *rel, const Expr *qual)
+threshold_selectivity(PlannerInfo *root, const Expr *qual)
 {
 	const OpExpr *op = (const OpExpr *) qual;
 	const Const *threshold;
@@ -173,7 +237,7 @@ threshold_selectivity(PlannerInfo *root, RelOptInfo *rel, const Expr *qual)
 		edits--;
 	else if (strcmp(name, side == 0 ? "<=" : ">=") != 0 && strcmp(name, "=") != 0)
 		return -1;
-	return share_within(root, rel, list_nth(op->args, side), edits);
+	return share_within(root, list_nth(op->args, side), edits);
 }
 
 static Selectivity
@@ -183,7 +247,7 @@ own_selectivity(PlannerInfo *root, RelOptInfo *rel, Expr *qual)
 	ListCell *cell;
 
 	if (!is_orclause(qual) || find_distances(qual, false) == NIL)
-		return threshold_selectivity(root, rel, qual);
+		return threshold_selectivity(root, qual);
 	foreach(cell, ((BoolExpr *) qual)->args)
 	{
 		Selectivity share = estimate_selectivity(root, rel, make_ands_implicit(lfirst(cell)));
@@ -211,4 +275,54 @@ estimate_selectivity(PlannerInfo *root, RelOptInfo *rel, List *quals)
 			others = lappend(others, lfirst(cell));
 	}
 	return total * clauselist_selectivity(root, others, (int) rel->relid, JOIN_INNER, NULL);
+}
+
+/* The quals are in core's order. */
+CoreEstimate
+estimate_core(PlannerInfo *root, RelOptInfo *rel, List *quals, List *targets)
+{
+	CoreEstimate core = {.rel = rel,
+						 .rows = clamp_row_est(rel->tuples * estimate_selectivity(root, rel, quals)),
+						 .nquals = list_length(quals),
+						 .qual_seconds = palloc(list_length(quals) * sizeof(double)),
+						 .qual_rows = palloc0(list_length(quals) * sizeof(double)),
+						 .target_seconds = distance_seconds(root, targets)};
+
+	for (int i = 0; i < core.nquals; i++)
+	{
+		core.qual_seconds[i] = distance_seconds(root, list_nth(quals, i));
+		if (core.qual_seconds[i] > 0)
+			core.qual_rows[i] =
+				rel->tuples * estimate_selectivity(root, rel, list_truncate(list_copy(quals), i));
+	}
+	return core;
+}
+
+/* The rows that a path reads from the heap, in each of its processes. */
+static double
+rows_fetched(const RelOptInfo *rel, const Path *path)
+{
+	Selectivity share = 1;
+	Cost ignored;
+
+	if (IsA(path, TidPath) || IsA(path, TidRangePath))
+		return path->rows;
+	if (IsA(path, IndexPath))
+		share = ((const IndexPath *) path)->indexselectivity;
+	else if (IsA(path, BitmapHeapPath))
+		cost_bitmap_tree_node(((const BitmapHeapPath *) path)->bitmapqual, &ignored, &share);
+	return share < 1 ? rel->tuples * share / (1 + path->parallel_workers) : rel->tuples;
+}
+
+/* What a path's cost leaves out for the distances.  Its rows must still be core's estimate. */
+double
+missing_seconds(const CoreEstimate *core, const Path *path)
+{
+	double share = path->rows / core->rel->rows;
+	double fetched = rows_fetched(core->rel, path);
+	double seconds = core->target_seconds * core->rows * share;
+
+	for (int i = 0; i < core->nquals; i++)
+		seconds += core->qual_seconds[i] * Min(core->qual_rows[i] * share, fetched);
+	return seconds;
 }

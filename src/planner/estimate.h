@@ -7,10 +7,24 @@
 
 #include "nodes/pathnodes.h"
 
+/* A scan of one table by core. */
+typedef struct CoreEstimate
+{
+	const RelOptInfo *rel;
+	double rows; /* that pass the quals */
+	int nquals;
+	double *qual_seconds; /* for the distances in each qual, a row */
+	double *qual_rows;	  /* that reach each qual in a sequential scan */
+	double target_seconds;
+} CoreEstimate;
+
+extern CoreEstimate estimate_core(PlannerInfo *root, RelOptInfo *rel, List *quals, List *targets);
+extern double missing_seconds(const CoreEstimate *core, const Path *path);
+
 extern double estimate_length(PlannerInfo *root, const Expr *text);
 extern int count_calls(const Expr *expr);
 extern double estimate_cells(PlannerInfo *root, const Expr *distance);
-extern double estimate_distance_seconds(PlannerInfo *root, const void *expr);
+
 extern Selectivity estimate_selectivity(PlannerInfo *root, RelOptInfo *rel, List *quals);
 
 #endif /* GPUEXT_ESTIMATE_H */

@@ -147,8 +147,7 @@ predict_scan(const Hello *service, const ScanShape *shape)
 {
 	double heap_share = 1 - shape->cached_share;
 	double lasting_share = heap_share - shape->loadable_share * (1 - 1 / EXPECTED_REUSE);
-	double first_share =
-		Max(FIRST_STEP_ROWS / shape->rows, shape->loadable_share > 0 ? RANGE_BLOCKS / shape->pages : 0);
+	double first_share = Max(FIRST_STEP_ROWS / shape->rows, shape->loads ? RANGE_BLOCKS / shape->pages : 0);
 	ScanPrediction prediction;
 
 	prediction.run = predict(service, shape, heap_share, shape->rows_out);

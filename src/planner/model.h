@@ -31,6 +31,7 @@ typedef struct ScanShape
 	double rows_out;	   /* from the device */
 	double core_seconds;   /* for core to finish one of those */
 	double cached_share;   /* of the table */
+	bool loads;			   /* it reads whole segments before their first row */
 	double loadable_share; /* not cached, but this scan will cache it */
 } ScanShape;
 

@@ -151,7 +151,9 @@ add_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, R
 {
 	if (next_upper_paths_hook)
 		next_upper_paths_hook(root, stage, input, output, extra);
-	if (current && stage == UPPERREL_GROUP_AGG)
+
+	/* A partition's own aggregate comes here too, and has other columns than the query names. */
+	if (current && stage == UPPERREL_GROUP_AGG && output->reloptkind == RELOPT_UPPER_REL)
 		feed_distances_to_aggregates(root, output);
 }
 

@@ -79,6 +79,22 @@ is_repeatable(Node *expr)
 	return !contain_volatile_functions(expr) && !contain_subplans(expr);
 }
 
+/* Sorted groups are aggregated as they are fetched, so the later ones may never be. */
+static bool
+fetches_every_group(const PlannerInfo *root)
+{
+	return root->parent_root == NULL && root->tuple_fraction <= 0;
+}
+
+static bool
+may_aggregate_every_row(const PlannerInfo *root)
+{
+	List *groups = root->parse->groupClause;
+
+	return groups == NIL || fetches_every_group(root) ||
+		   (enable_hashagg && root->numOrderedAggs == 0 && grouping_is_hashable(groups));
+}
+
 /* The distances that aggregates compute for every row that they get. */
 static List *
 aggregated_distances(const PlannerInfo *root)
@@ -123,7 +139,8 @@ scan_targets(PlannerInfo *root, RelOptInfo *rel)
 				: !query->hasWindowFuncs || (reference && !contain_window_function((Node *) target->expr)))
 			targets = lappend(targets, target->expr);
 	}
-	if (query->hasAggs && rel->reloptkind == RELOPT_BASEREL && query->groupingSets == NIL)
+	if (query->hasAggs && rel->reloptkind == RELOPT_BASEREL && query->groupingSets == NIL &&
+		may_aggregate_every_row(root))
 		targets = list_concat(targets, aggregated_distances(root));
 	return (List *) for_table(root, rel, (Node *) targets);
 }
@@ -149,31 +166,48 @@ top_keys(PlannerInfo *root, RelOptInfo *rel)
 		SortGroupClause *clause = lfirst(cell);
 		Node *expr = get_sortgroupclause_expr(clause, root->processed_tlist);
 		const TypeCacheEntry *type = lookup_type_cache(exprType(expr), TYPECACHE_LT_OPR | TYPECACHE_GT_OPR);
+		Node *own = for_table(root, rel, expr);
 		SortKeySpec *key;
 
-		if (clause->sortop != type->lt_opr && clause->sortop != type->gt_opr)
+		/* A branch of a UNION ALL can have a collation of its own. */
+		if ((clause->sortop != type->lt_opr && clause->sortop != type->gt_opr) ||
+			exprCollation(own) != exprCollation(expr))
 			break;
 		key = palloc(sizeof(SortKeySpec));
-		*key = (SortKeySpec){(Expr *) for_table(root, rel, expr), clause->sortop == type->gt_opr,
-							 clause->nulls_first};
+		*key = (SortKeySpec){(Expr *) own, clause->sortop == type->gt_opr, clause->nulls_first};
 		keys = lappend(keys, key);
 	}
 	return keys;
 }
 
-/* Adds targets to a device scan and the nodes that only pass its rows on. */
-static bool
-add_targets(Path *path, List *targets)
+/*
+ * Returns a copy of a device scan, and of the nodes that only pass its rows on,
+ * with further targets.  NULL for any other path.
+ */
+static Path *
+with_targets(const Path *path, List *targets)
 {
-	Path *input = IsA(path, SortPath)		  ? ((SortPath *) path)->subpath
-				  : IsA(path, ProjectionPath) ? ((ProjectionPath *) path)->subpath
-											  : NULL;
+	size_t size = IsA(path, SortPath)		  ? sizeof(SortPath)
+				  : IsA(path, ProjectionPath) ? sizeof(ProjectionPath)
+				  : is_scan_path(path)		  ? sizeof(CustomPath)
+											  : 0;
+	Path *copy = size > 0 ? memcpy(palloc(size), path, size) : NULL;
 
-	if (!is_scan_path(path) && !(input && add_targets(input, targets)))
-		return false;
-	path->pathtarget = copy_pathtarget(path->pathtarget);
-	add_new_columns_to_pathtarget(path->pathtarget, targets);
-	return true;
+	if (copy && !is_scan_path(copy))
+	{
+		Path **input =
+			IsA(copy, SortPath) ? &((SortPath *) copy)->subpath : &((ProjectionPath *) copy)->subpath;
+
+		*input = with_targets(*input, targets);
+		if (!*input)
+			return NULL;
+	}
+	if (copy)
+	{
+		copy->pathtarget = copy_pathtarget(copy->pathtarget);
+		add_new_columns_to_pathtarget(copy->pathtarget, targets);
+	}
+	return copy;
 }
 
 /*
@@ -187,6 +221,13 @@ feed_distances_to_aggregates(PlannerInfo *root, RelOptInfo *grouped)
 	ListCell *cell;
 
 	foreach(cell, distances != NIL ? grouped->pathlist : NIL)
-		if (IsA(lfirst(cell), AggPath))
-			add_targets(((AggPath *) lfirst(cell))->subpath, distances);
+	{
+		AggPath *aggregate = lfirst(cell);
+		Path *input = NULL;
+
+		if (IsA(aggregate, AggPath) && (aggregate->aggstrategy != AGG_SORTED || fetches_every_group(root)))
+			input = with_targets(aggregate->subpath, distances);
+		if (input)
+			aggregate->subpath = input;
+	}
 }

@@ -47,8 +47,7 @@ typedef struct Candidate
 	GpuScanPlan plan;
 	Program *program;
 
-	double rows;	   /* that pass the quals, by our estimate */
-	Cost missing_cost; /* what core's sequential scan leaves out for the distances */
+	CoreEstimate core;
 } Candidate;
 
 static Plan *
@@ -108,27 +107,6 @@ compile(Candidate *candidate, Reason *reason)
 	return true;
 }
 
-static void
-estimate_core(Candidate *candidate)
-{
-	PlannerInfo *root = candidate->root;
-	RelOptInfo *rel = candidate->rel;
-	double seconds = 0;
-	ListCell *cell;
-
-	foreach(cell, candidate->quals)
-	{
-		double each = estimate_distance_seconds(root, lfirst(cell));
-		List *earlier = list_truncate(list_copy(candidate->quals), foreach_current_index(cell));
-
-		if (each > 0)
-			seconds += each * rel->tuples * estimate_selectivity(root, rel, earlier);
-	}
-	candidate->rows = clamp_row_est(rel->tuples * estimate_selectivity(root, rel, candidate->quals));
-	candidate->missing_cost =
-		seconds_to_cost(seconds + candidate->rows * estimate_distance_seconds(root, candidate->targets));
-}
-
 static const Path *
 cheapest_core_path(const RelOptInfo *rel)
 {
@@ -150,8 +128,26 @@ is_indexed(const Path *path)
 static double
 core_seconds(const Candidate *candidate, const Path *path)
 {
-	return cost_to_seconds(path->total_cost * (is_indexed(path) ? INDEX_COST_SHARE : 1) +
-						   candidate->missing_cost);
+	return cost_to_seconds(path->total_cost * (is_indexed(path) ? INDEX_COST_SHARE : 1)) +
+		   missing_seconds(&candidate->core, path);
+}
+
+/* An index applies its quals first, and so may spare a distance an overlong string. */
+static bool
+distances_come_last(List *quals)
+{
+	bool seen = false;
+	ListCell *cell;
+
+	foreach(cell, quals)
+	{
+		bool has_distance = find_distances(lfirst(cell), false) != NIL;
+
+		if (seen && !has_distance)
+			return false;
+		seen = has_distance;
+	}
+	return true;
 }
 
 static void
@@ -171,6 +167,7 @@ describe_cache(const Candidate *candidate, const Hello *service, ScanShape *shap
 	for (int i = 0; i < shape->columns; i++)
 		shape->cached_share =
 			Min(shape->cached_share, service_cached_blocks(&relation, &keys[i]) / shape->pages);
+	shape->loads = visible > shape->cached_share;
 	shape->loadable_share = Max(Min(visible, room) - shape->cached_share, 0);
 }
 
@@ -220,7 +217,7 @@ describe_scan(const Candidate *candidate, const Hello *service)
 	}
 
 	shape.rows_out = core_quals == NIL
-						 ? candidate->rows
+						 ? candidate->core.rows
 						 : clamp_row_est(shape.rows * estimate_selectivity(root, rel, device_quals));
 	if (shape.ranks)
 		shape.rows_out =
@@ -232,7 +229,7 @@ describe_scan(const Candidate *candidate, const Hello *service)
 	if (too_long)
 		shape.rows_out = shape.rows;
 	if (too_long || program->reason.text)
-		shape.core_seconds += cost_to_seconds(candidate->missing_cost) / shape.rows;
+		shape.core_seconds += missing_seconds(&candidate->core, cheapest_core_path(rel)) / shape.rows;
 	shape.narrows = shape.rows_out < shape.rows * NARROW_SHARE;
 	describe_cache(candidate, service, &shape);
 	return shape;
@@ -245,7 +242,7 @@ reprice_core(const Candidate *candidate, const Hello *service)
 	RelOptInfo *rel = candidate->rel;
 	List *paths = list_concat_copy(rel->pathlist, rel->partial_pathlist);
 	int serial = list_length(rel->pathlist);
-	double scale = candidate->rows / rel->rows;
+	double scale = candidate->core.rows / rel->rows;
 	ListCell *cell;
 
 	rel->pathlist = rel->partial_pathlist = NIL;
@@ -253,8 +250,7 @@ reprice_core(const Candidate *candidate, const Hello *service)
 	{
 		Path *path = lfirst(cell);
 
-		/* A path's share of the rows is its share of the distances. */
-		path->total_cost += candidate->missing_cost * path->rows / rel->rows;
+		path->total_cost += seconds_to_cost(missing_seconds(&candidate->core, path));
 		path->rows = clamp_row_est(path->rows * scale);
 		if (gpuext_mode == MODE_ALWAYS && !path->param_info)
 			continue;
@@ -269,7 +265,7 @@ reprice_core(const Candidate *candidate, const Hello *service)
 	foreach(cell, rel->ppilist)
 		((ParamPathInfo *) lfirst(cell))->ppi_rows =
 			clamp_row_est(((ParamPathInfo *) lfirst(cell))->ppi_rows * scale);
-	rel->rows = candidate->rows;
+	rel->rows = candidate->core.rows;
 }
 
 static Path *
@@ -288,7 +284,7 @@ make_path(Candidate *candidate, const Hello *service)
 	path->path.pathtype = T_CustomScan;
 	path->path.parent = candidate->rel;
 	path->path.pathtarget = candidate->rel->reltarget;
-	path->path.rows = Min(candidate->rows, shape.rows_out);
+	path->path.rows = Min(candidate->core.rows, shape.rows_out);
 	path->path.startup_cost = prediction.startup_cost;
 	path->path.total_cost = prediction.total_cost;
 	path->flags = CUSTOMPATH_SUPPORT_PROJECTION | CUSTOMPATH_SUPPORT_BACKWARD_SCAN;
@@ -324,10 +320,12 @@ offer_path(Planning *planning, Candidate *candidate, const RangeTblEntry *entry,
 			"Distances between two tables, or above a join or an aggregate, are left to PostgreSQL.");
 	if (!table_is_supported(candidate, entry, reason))
 		return false;
-	estimate_core(candidate);
+	candidate->core = estimate_core(candidate->root, candidate->rel, candidate->quals, candidate->targets);
 	core_path = cheapest_core_path(candidate->rel);
 	if (gpuext_mode != MODE_ALWAYS && core_seconds(candidate, core_path) < WORTH_ASKING_SECONDS)
 		return give_reason(reason, "too few rows are compared to gain from a device", NULL);
+	if (is_indexed(core_path) && !distances_come_last(candidate->quals))
+		return give_reason(reason, "an index rules out rows before their distance is computed", NULL);
 	if (!compile(candidate, reason) || !service_choose_device(&candidate->plan.device, reason))
 		return false;
 	service = service_hello(false, reason);

@@ -42,7 +42,8 @@ struct Packer
 	size_t most_row_bytes; /* with the longest text */
 	size_t bytes;
 	uint32 rows;
-	uint64 *row_ids;
+	MemoryContext arrays;
+	uint64 *row_ids; /* NULL while there are no arrays */
 	int ncolumns;
 	PackedColumn columns[ENGINE_MAX_COLUMNS];
 };
@@ -51,7 +52,6 @@ Packer *
 packer_create(Relation relation, const Program *program, EState *estate)
 {
 	Packer *packer = palloc0(sizeof(Packer));
-	size_t capacity;
 
 	packer->row_type = RelationGetDescr(relation);
 	packer->context = CreateExprContext(estate);
@@ -60,21 +60,15 @@ packer_create(Relation relation, const Program *program, EState *estate)
 	for (int i = 0; i < packer->ncolumns; i++)
 		packer->row_bytes += 1 + engine_type_width(program->code.column_types[i]);
 	packer->most_row_bytes = packer->row_bytes;
-	capacity = BATCH_SPACE / packer->row_bytes;
-	packer->row_ids = palloc(capacity * sizeof(uint64));
+	packer->arrays = AllocSetContextCreate(CurrentMemoryContext, "gpuext batch", ALLOCSET_SMALL_SIZES);
 
 	for (int i = 0; i < packer->ncolumns; i++)
 	{
 		PackedColumn *column = &packer->columns[i];
 
 		column->type = program->code.column_types[i];
-		column->states = palloc(capacity);
-		column->values = palloc(capacity * engine_type_width(column->type));
 		if (column->type == ENGINE_TEXT)
-		{
-			column->text = palloc(BATCH_SPACE);
 			packer->most_row_bytes += ENGINE_MAX_TEXT_BYTES;
-		}
 		if (IsA(program->columns[i], Var))
 			column->attribute = ((Var *) program->columns[i])->varattno;
 		else
@@ -86,6 +80,30 @@ packer_create(Relation relation, const Program *program, EState *estate)
 	}
 	packer->context->ecxt_scantuple = packer->slot;
 	return packer;
+}
+
+static void
+make_arrays(Packer *packer)
+{
+	size_t capacity = BATCH_SPACE / packer->row_bytes;
+
+	for (PackedColumn *column = packer->columns; column < packer->columns + packer->ncolumns; column++)
+	{
+		column->states = MemoryContextAlloc(packer->arrays, capacity);
+		column->values = MemoryContextAlloc(packer->arrays, capacity * engine_type_width(column->type));
+		if (column->type == ENGINE_TEXT)
+			column->text = MemoryContextAlloc(packer->arrays, BATCH_SPACE);
+	}
+	packer->row_ids = MemoryContextAlloc(packer->arrays, capacity * sizeof(uint64));
+}
+
+/* Frees an empty packer's arrays until it is used again. */
+void
+packer_release(Packer *packer)
+{
+	Assert(packer->rows == 0);
+	MemoryContextReset(packer->arrays);
+	packer->row_ids = NULL;
 }
 
 static inline EngineState
@@ -165,6 +183,8 @@ packer_add_lines(Packer *packer, const HeapReader *reader, int *next, uint32 max
 {
 	MemoryContext caller = MemoryContextSwitchTo(packer->context->ecxt_per_tuple_memory);
 
+	if (!packer->row_ids)
+		make_arrays(packer);
 	while (*next < reader->nlines && packer->rows < max_rows &&
 		   packer->bytes + packer->most_row_bytes <= BATCH_SPACE)
 	{

@@ -14,6 +14,7 @@ typedef struct Packer Packer;
 
 extern Packer *packer_create(Relation relation, const Program *program, EState *estate);
 extern bool packer_add_lines(Packer *packer, const HeapReader *reader, int *next, uint32 max_rows);
+extern void packer_release(Packer *packer);
 extern uint32 packer_rows(const Packer *packer);
 extern size_t packer_write(Packer *packer, BlockNumber end_block, void *slot);
 
