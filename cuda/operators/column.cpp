@@ -49,6 +49,8 @@ void build_search_layout(Stream &stream, Column &column, bool utf8, Lifetime lif
     const ColumnView view = column.view;
     const uint32_t count = divide_up(column.rows, kGroupRows);
     const uint32_t slots = count * kGroupRows;
+    if (slots == 0)
+        return;
     const Buffer<uint32_t> sorted = sort_by_length(stream, view, column.rows, slots, utf8);
     const Buffer<uint32_t> placed = place_groups(stream, sorted.data(), count);
 
@@ -93,7 +95,7 @@ void build_search_layout(Stream &stream, Column &column, bool utf8, Lifetime lif
 
 uint32_t longest_text(const EngineColumnData &data) {
     const auto *ends = static_cast<const uint32_t *>(data.values);
-    uint32_t longest = ends[0];
+    uint32_t longest = data.rows > 0 ? ends[0] : 0;
     for (uint32_t row = 1; row < data.rows; ++row)
         longest = greater(longest, ends[row] - ends[row - 1]);
     return lesser<uint32_t>(longest, ENGINE_MAX_CHARS);
@@ -124,7 +126,7 @@ Column::Column(Stream &stream, const EngineColumnData &data, Lifetime lifetime)
     view.states = bring(states, data.states, data.states ? rows : 0);
     view.values = bring(values, data.values, rows * engine_type_width(data.type));
     view.text = bring(text, data.text, data.text_size);
-    if (data.type == ENGINE_TEXT && view.values && rows > 0) {
+    if (data.type == ENGINE_TEXT && view.values) {
         longest = longest_text(data);
         build_search_layout(stream, *this, has_multibyte(data), lifetime);
     }
