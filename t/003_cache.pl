@@ -97,7 +97,7 @@ for my $change ("UPDATE words SET word = 'c4ca4239' WHERE id % 9000 = 0", 'VACUU
 }
 $standby->stop;
 
-restart_with("gpuext.host_memory = 2MB\ngpuext.gpu_memory = 1MB");
+restart_with("gpuext.host_memory = 1MB\ngpuext.gpu_memory = 1MB");
 is_same($node, $_, 'a table larger than the cache') for $search, $nearest;
 like(rows_of($node), qr/^[1-9]\d* cached, [1-9]\d* streamed/, 'stays cached in part');
 is(scan_of($node, $search)->{'Not Cached'}, 'the cache is full', 'and EXPLAIN says so');

@@ -34,7 +34,7 @@
 #define BOUNDED_SHARE 0.3
 
 #define PAGE_SECONDS (1.5 * MICRO)
-#define PACK_SECONDS (12 * NANO)	  /* a value */
+#define PACK_SECONDS (15 * NANO)	  /* a value */
 #define FUNCTION_SECONDS (200 * NANO) /* a call such as lower() */
 #define ROW_SECONDS (60 * NANO)
 
@@ -56,7 +56,7 @@ typedef struct DeviceRates
 /* The cpu device's are for one thread. */
 static const DeviceRates rates[DEVICE_COUNT] = {
 	[DEVICE_CPU] = {100 * MICRO, 30 * MICRO, 0.03 * NANO, 120 * NANO, 3 * NANO},
-	[DEVICE_CUDA] = {200 * MICRO, 120 * MICRO, 0.0001 * NANO, 0.15 * NANO, 0.15 * NANO},
+	[DEVICE_CUDA] = {150 * MICRO, 300 * MICRO, 0.00005 * NANO, 0.2 * NANO, 0.8 * NANO},
 };
 
 double
