@@ -2,8 +2,9 @@
  * generate.c
  *		Writes one of the benchmark's tables in COPY's text format.
  *
- * The rows depend on nothing but the table's name and the scale.
+ * The rows depend on nothing but the arguments.
  */
+#include <math.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -97,9 +98,41 @@ static const struct
 	{"products", PRODUCTS, product_row},
 };
 
+/* Keys from 1 to "keys", where key k is drawn in proportion to k to the power of -skew. */
+static int
+write_zipf_keys(unsigned rows, unsigned keys, double skew)
+{
+	double *shares = malloc(keys * sizeof(double));
+	double total = 0;
+
+	if (!shares || keys == 0)
+	{
+		free(shares);
+		return EXIT_FAILURE;
+	}
+	for (unsigned key = 0; key < keys; key++)
+		shares[key] = total += pow(key + 1, -skew);
+	while (rows-- > 0)
+	{
+		double drawn = total * below(UINT32_MAX) / UINT32_MAX;
+		unsigned low = 0;
+
+		for (unsigned high = keys - 1; low < high;)
+			if (shares[(low + high) / 2] > drawn)
+				high = (low + high) / 2;
+			else
+				low = (low + high) / 2 + 1;
+		printf("%u\n", low + 1);
+	}
+	free(shares);
+	return fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
 int
 main(int argc, char **argv)
 {
+	if (argc == 5 && strcmp(argv[1], "zipf") == 0)
+		return write_zipf_keys(strtoul(argv[2], NULL, 10), strtoul(argv[3], NULL, 10), strtod(argv[4], NULL));
 	for (size_t i = 0; argc == 3 && i < sizeof(tables) / sizeof(tables[0]); i++)
 	{
 		if (strcmp(argv[1], tables[i].name) != 0)
@@ -110,6 +143,6 @@ main(int argc, char **argv)
 			tables[i].write_row(id);
 		return fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 	}
-	fprintf(stderr, "usage: %s TABLE SCALE\n", argv[0]);
+	fprintf(stderr, "usage: %s TABLE SCALE\n       %s zipf ROWS KEYS SKEW\n", argv[0], argv[0]);
 	return 2;
 }

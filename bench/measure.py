@@ -4,16 +4,22 @@ A time is that of the whole statement as psql sees it.  Start this through bench
 """
 
 import argparse
+import json
 import os
 import re
 import shlex
 import statistics
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
+import time
+from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
-TABLES = {
+from server import CORES, PSQL, Table, generator, make_tables, psql
+from sweep import sweep_joins
+
+COLUMNS = {
     "words": "id int, word text",
     "terms": "id int, term text",
     "dictionary": "id int, entry text",
@@ -24,43 +30,12 @@ TABLES = {
     "products": "p_id int, category int",
 }
 
-QUERIES = {
-    "fuzzy_filter": "SELECT count(*) FROM words WHERE levenshtein(word, '{term}') <= 2",
-    "fuzzy_top10": "SELECT word FROM words ORDER BY levenshtein(word, '{term}'), id LIMIT 10",
-}
-
 RUNS = 9
 SLOW_RUNS = 3
+LOOKUP_TERMS = 10_000
 
-
-@dataclass(frozen=True)
-class Setup:
-    name: str
-    settings: str
-    runs: int
-    offloaded: bool = True
-    before_each: str = ""
-
-
-def psql(script: str) -> str:
-    command = ["psql", "-XqAt", "-vON_ERROR_STOP=1"]
-    return subprocess.run(command, input=script, encoding="utf-8", stdout=subprocess.PIPE, check=True).stdout
-
-
-def make_table(name: str, scale: float) -> None:
-    if name == "dictionary":
-        source = f"nl -ba -w1 {shlex.quote(os.environ['WORD_LIST'])}"
-    else:
-        source = f"{shlex.quote(os.environ['GENERATE'])} {name} {scale}"
-    quoted = source.replace("'", "''")
-    rows = psql(f"""
-        BEGIN;
-        CREATE TABLE {name} ({TABLES[name]});
-        \\copy {name} FROM PROGRAM '{quoted}' (FREEZE)
-        COMMIT;
-        VACUUM ANALYZE {name};
-        SELECT count(*) FROM {name};""")
-    print(f"made {name}: {int(rows):,} rows", flush=True)
+# PostgreSQL plans a prepared statement anew this often before it settles on a plan.
+CUSTOM_PLANS = 5
 
 
 def search_terms() -> list[str]:
@@ -69,55 +44,176 @@ def search_terms() -> list[str]:
     return ["postgresql"] + [word[:4] + "x" + word[5:] for word in words]
 
 
+def word_lists() -> list[str]:
+    step = max(int(psql("SELECT max(id) FROM words")) // LOOKUP_TERMS, RUNS)
+    return psql(f"SET gpuext.mode = off; SELECT array_agg(word) FROM words WHERE id % {step} < {RUNS} GROUP BY id % {step}").split()
+
+
+def all_orders_but_one() -> list[str]:
+    return [psql("SELECT max(o_id) - 1 FROM orders").strip()] * RUNS
+
+
+def is_joined_row(answer: str) -> bool:
+    """A join's last row may be any of them.  That there is one shows that the count is right."""
+    (row,) = answer.split()
+    order, nation = row.split("|")
+    found = psql(f"SET gpuext.mode = off; SELECT c_nation FROM customer JOIN orders ON o_cust = c_id WHERE o_id = {order}")
+    return found.strip() == nation
+
+
+@dataclass(frozen=True)
+class Query:
+    sql: str  # {} takes each run's argument
+    tables: tuple[str, ...]
+    node: str
+    arguments: Callable[[], list[str]]
+    prepare: str = ""
+    stock_index: str = ""
+    stock_runs: int = SLOW_RUNS
+    is_right: Callable[[str], bool] | None = None  # if answers cannot be compared
+
+
+QUERIES = {
+    "fuzzy_filter": Query("SELECT count(*) FROM words WHERE levenshtein(word, '{}') <= 2", ("words",), "GpuScan", search_terms),
+    "fuzzy_top10": Query("SELECT word FROM words ORDER BY levenshtein(word, '{}'), id LIMIT 10", ("words",), "GpuScan", search_terms),
+    "lookup": Query(
+        "EXECUTE lookup('{}')",
+        ("words",),
+        "GpuScan",
+        word_lists,
+        prepare="PREPARE lookup(text[]) AS SELECT count(*) FROM words WHERE word = ANY ($1);",
+        stock_index="words (word)",
+    ),
+    "sort_all": Query(
+        "SELECT o_id FROM orders ORDER BY o_total, o_at, o_id OFFSET {}", ("orders",), "GpuSort", all_orders_but_one, stock_runs=1
+    ),
+    "join_rows": Query(
+        "SELECT o_id, c_nation FROM customer JOIN orders ON o_cust = c_id OFFSET {}",
+        ("customer", "orders"),
+        "GpuHashJoin",
+        all_orders_but_one,
+        stock_runs=1,
+        is_right=is_joined_row,
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Setup:
+    name: str
+    settings: str
+    device: str = ""
+    cold: bool = False
+
+
 def setups(device: str) -> list[Setup]:
-    workers = len(os.sched_getaffinity(0)) - 1
-    tuned = f"""SET max_parallel_workers = {workers}; SET max_parallel_workers_per_gather = {workers};
+    tuned = f"""SET max_parallel_workers = {CORES - 1}; SET max_parallel_workers_per_gather = {CORES - 1};
                 SET min_parallel_table_scan_size = 0; SET work_mem = '1GB'; SET jit = off;"""
-    result = [
-        Setup("stock", "SET gpuext.mode = off;", SLOW_RUNS, offloaded=False),
-        Setup("stock tuned", f"SET gpuext.mode = off; {tuned}", SLOW_RUNS, offloaded=False),
-    ]
+    result = [Setup("stock", "SET gpuext.mode = off;"), Setup("stock tuned", f"SET gpuext.mode = off; {tuned}")]
     for name in dict.fromkeys([device, "cpu"]):
-        use = f"SET gpuext.device = {name};"
-        result.append(Setup(f"{name} cold", use, SLOW_RUNS, before_each="SELECT gpuext_evict('words') \\g /dev/null"))
-        result.append(Setup(f"{name} warm", f"{use} SELECT gpuext_prewarm('words') \\g /dev/null", RUNS))
+        result.append(Setup(f"{name} cold", f"SET gpuext.device = {name};", name, cold=True))
+        result.append(Setup(f"{name} warm", f"SET gpuext.device = {name};", name))
     return result
 
 
-def measure(query: str, setup: Setup, terms: list[str]) -> tuple[float, list[str]]:
-    """The median time in milliseconds, and the answer for each term."""
-    statements = [query.format(term=term) for term in terms[: setup.runs]]
-    plan = psql(f"{setup.settings}\n{setup.before_each}\nEXPLAIN {statements[0]}")
-    if ("GpuScan" in plan) != setup.offloaded:
-        sys.exit(f"{setup.name} has the wrong plan:\n{plan}")
-    timed = "".join(f"{setup.before_each}\n\\timing on\n{statement};\n\\timing off\n" for statement in statements)
-    parts = re.split(r"^Time: ([\d.]+) ms.*\n", psql(f"{setup.settings}\n{timed}"), flags=re.MULTILINE)
+def for_tables(function: str, query: Query) -> str:
+    return "".join(f"SELECT {function}('{table}') \\g /dev/null\n" for table in query.tables)
+
+
+def measure(query: Query, setup: Setup, arguments: list[str]) -> tuple[float, list[str]]:
+    """The median time in milliseconds, and the answer for each argument."""
+    runs = query.stock_runs if not setup.device else SLOW_RUNS if setup.cold else RUNS
+    statements = [query.sql.format(argument) for argument in arguments[:runs]]
+    before_each = for_tables("gpuext_evict", query) if setup.cold else ""
+    script = f"{setup.settings}\n{query.prepare}\n"
+    if setup.device and not setup.cold:
+        script += for_tables("gpuext_prewarm", query)
+    if query.prepare:
+        script += f"{statements[-1]} \\g /dev/null\n" * CUSTOM_PLANS
+    script += f"{before_each}EXPLAIN {statements[0]};\n\\echo Time: 0 ms\n"
+    script += "".join(f"{before_each}\\timing on\n{statement};\n\\timing off\n" for statement in statements)
+
+    plan, _, *parts = re.split(r"^Time: ([\d.]+) ms.*\n", psql(script), flags=re.MULTILINE)
+    if (query.node in plan) != bool(setup.device):
+        sys.exit(f"\n{setup.name} has the wrong plan:\n{plan[:2000]}")
     return statistics.median(map(float, parts[1::2])), parts[:-1:2]
+
+
+def time_query(query: Query, chosen: list[Setup]) -> None:
+    arguments = query.arguments()
+    expected: list[str] = []
+    for setup in chosen:
+        if query.stock_index and not setup.device:
+            psql(f"SET maintenance_work_mem = '1GB'; SET client_min_messages = warning; CREATE INDEX IF NOT EXISTS for_stock ON {query.stock_index}")
+        else:
+            psql("SET client_min_messages = warning; DROP INDEX IF EXISTS for_stock")
+        milliseconds, answers = measure(query, setup, arguments)
+        expected = expected or answers
+        if not (query.is_right(answers[0]) if query.is_right else all(map(str.__eq__, answers, expected))):
+            sys.exit(f"\n{setup.name} answers {answers} where {chosen[0].name} answers {expected}")
+        print(f"{milliseconds:13.2f}", end="", flush=True)
+    print()
+
+
+def join_device_ms(query: Query, device: str) -> list[float]:
+    """The join's own time with its hash table to build, and with that cached."""
+    explain = f"EXPLAIN (ANALYZE, FORMAT JSON) {query.sql.format(query.arguments()[0])};\n\\echo ---\n"
+    fresh = for_tables("gpuext_evict", query) + for_tables("gpuext_prewarm", query)
+    plans = psql(f"SET gpuext.device = {device};\n{fresh}{explain}{explain}").split("---")[:-1]
+    return [json.loads(plan)[0]["Plan"]["Plans"][0]["Device Time"] for plan in plans]
+
+
+def backend_megabytes(query: Query, device: str) -> float:
+    """The most private memory that a backend has while it loads the tables and runs the query."""
+    peak = 0
+    with subprocess.Popen(PSQL, stdin=subprocess.PIPE, stdout=subprocess.PIPE, encoding="utf-8") as session:
+        assert session.stdin and session.stdout
+        print("SELECT pg_backend_pid();", file=session.stdin, flush=True)
+        status = Path(f"/proc/{int(session.stdout.readline())}/status")
+        statement = query.sql.format(query.arguments()[0])
+        print(f"SET gpuext.device = {device};\n{for_tables('gpuext_evict', query)}{statement};", file=session.stdin)
+        session.stdin.close()
+        while session.poll() is None:
+            try:
+                peak = max([peak, *map(int, re.findall(r"RssAnon:\s+(\d+)", status.read_text()))])
+            except OSError:
+                break
+            time.sleep(0.002)
+    return peak / 1024
+
+
+def table_of(name: str, scale: float) -> Table:
+    is_dictionary = name == "dictionary"
+    source = f"nl -ba -w1 {shlex.quote(os.environ['WORD_LIST'])}" if is_dictionary else generator(name, scale)
+    return Table(name, COLUMNS[name], source)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
     parser.add_argument("--scale", type=float, default=1, help="multiplies the generated tables' rows")
-    parser.add_argument("--words-only", action="store_true", help="make only the table that the queries read")
+    parser.add_argument("--only", help="regular expression for the queries, and for 'sweep'; only their tables are made")
+    parser.add_argument("--setups", default="", help="regular expression for the columns, such as 'cuda|tuned'")
+    parser.add_argument("--words-only", action="store_const", dest="only", const="^fuzzy", help="the same as --only ^fuzzy")
     options = parser.parse_args()
+    device = os.environ["DEVICE"]
+    queries = {name: query for name, query in QUERIES.items() if re.search(options.only or "", name)}
+    chosen = [setup for setup in setups(device) if re.search(options.setups, setup.name)]
 
-    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        list(pool.map(lambda name: make_table(name, options.scale), ["words"] if options.words_only else TABLES))
-    psql("CHECKPOINT")
+    needed = {table for query in queries.values() for table in query.tables}
+    make_tables(table_of(name, options.scale) for name in COLUMNS if name in needed or not options.only)
 
-    terms = search_terms()
-    all_setups = setups(os.environ["DEVICE"])
-    print(f"\n{'ms':14}" + "".join(f"{setup.name:>13}" for setup in all_setups))
-    for name, query in QUERIES.items():
+    print(f"\n{'ms':14}" + "".join(f"{setup.name:>13}" for setup in chosen))
+    for name, query in queries.items():
         print(f"{name:14}", end="", flush=True)
-        expected: list[str] = []
-        for setup in all_setups:
-            milliseconds, answers = measure(query, setup, terms)
-            expected = expected or answers
-            if answers[: len(expected)] != expected:
-                sys.exit(f"\n{setup.name} answers {answers} where stock answers {expected}")
-            print(f"{milliseconds:13.2f}", end="", flush=True)
-        print()
+        time_query(query, chosen)
+    print()
+    if "join_rows" in queries:
+        built, cached = join_device_ms(queries["join_rows"], device)
+        print(f"join_rows: the join takes {device} {built:.2f} ms, and {cached:.2f} ms once its hash table is cached")
+    for name in sorted(queries.keys() & {"sort_all", "join_rows"}):
+        print(f"{name}: the backend has at most {backend_megabytes(queries[name], device):.1f} MB of its own")
+    if re.search(options.only or "", "sweep"):
+        sweep_joins(device, options.scale)
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@
 #include <new>
 
 #include "operators/scan.hpp"
+#include "pipeline/pipeline.hpp"
 
 namespace GPUEXT_DEVICE {
 namespace {
@@ -48,7 +49,8 @@ template <typename Object, typename Handle> void destroy(Handle *handle) { delet
 
 Stream &unwrap(EngineStream *stream) { return *reinterpret_cast<Stream *>(stream); }
 
-EngineStatus start(int threads, EngineInfo *info) {
+EngineStatus start(int threads, uint64_t work_memory, EngineInfo *info) {
+    Scratch::limit = work_memory;
     return guarded([&] { start_device(threads, *info); });
 }
 
@@ -85,9 +87,24 @@ EngineStatus run_fetch(EngineRun *handle, uint64_t *rows, uint32_t capacity, uin
     });
 }
 
+EngineStatus pipeline_create(EngineStream *stream, const EnginePlan *plan, const EngineBindings *bindings,
+                             const EngineHost *host, EnginePipeline **pipeline) {
+    return create<Pipeline>(unwrap(stream), pipeline, unwrap(stream), *plan, bindings, *host);
+}
+
+EngineStatus pipeline_fetch(EnginePipeline *handle, void *records, size_t size, EngineFetch *fetch) {
+    Pipeline &pipeline = *reinterpret_cast<Pipeline *>(handle);
+    return finished_on(pipeline.stream(), [&] { pipeline.fetch(records, size, *fetch); });
+}
+
+const EngineStepCounters *pipeline_counters(const EnginePipeline *pipeline) {
+    return reinterpret_cast<const Pipeline *>(pipeline)->counters();
+}
+
 constexpr EngineDevice kDevice = {start,         last_error,  stream_create,   stream_rest, destroy<Stream>,
                                   column_create, column_size, destroy<Column>, scan_create, destroy<Scan>,
-                                  run_create,    run_fetch,   destroy<Run>};
+                                  run_create,    run_fetch,   destroy<Run>, pipeline_create, pipeline_fetch,
+                                  pipeline_counters, destroy<Pipeline>, destroy<Derived>};
 
 } // namespace
 } // namespace GPUEXT_DEVICE

@@ -39,6 +39,8 @@ typedef enum EngineStatus {
     ENGINE_OK,
     ENGINE_NO_MEMORY,
     ENGINE_CANCELLED,
+    ENGINE_DECLINED,    /* the device is sound, but this work is for core */
+    ENGINE_HOST_FAILED, /* a function of EngineHost returned false */
     ENGINE_BROKEN /* the device is unusable in this process */
 } EngineStatus;
 
@@ -50,9 +52,19 @@ typedef enum EngineType {
     ENGINE_INT64,
     ENGINE_FLOAT32,
     ENGINE_FLOAT64,
+    ENGINE_NUMERIC,
     ENGINE_TEXT,
+    ENGINE_BYTES, /* stored and compared as text is, but has no characters */
     ENGINE_TYPE_COUNT
 } EngineType;
+
+/*
+ * A numeric is an int64: its digits as a whole number, times 32, plus its display
+ * scale.  Any other, NaN included, is undecided.
+ */
+#define ENGINE_SCALE_BITS 5
+#define ENGINE_MAX_SCALE 20
+#define ENGINE_MAX_DIGITS ((INT64_C(1) << (63 - ENGINE_SCALE_BITS)) - 1)
 
 typedef enum EngineState { ENGINE_PRESENT, ENGINE_NULL, ENGINE_UNDECIDED } EngineState;
 
@@ -64,10 +76,14 @@ typedef enum EngineOp {
     ENGINE_OP_DISTANCE, /* source, target; optional insert, delete, substitute; optional bound */
     ENGINE_OP_LENGTH,
     ENGINE_OP_TO_FLOAT,
+    ENGINE_OP_TO_NUMERIC,
+    ENGINE_OP_ADD_DAYS,
+    ENGINE_OP_SUBTRACT_DAYS,
     ENGINE_OP_ADD,
     ENGINE_OP_SUBTRACT,
     ENGINE_OP_MULTIPLY,
     ENGINE_OP_DIVIDE,
+    ENGINE_OP_MODULO,
     ENGINE_OP_EQUAL,
     ENGINE_OP_NOT_EQUAL,
     ENGINE_OP_LESS,
@@ -101,7 +117,7 @@ typedef struct EngineNode {
     uint8_t args[ENGINE_MAX_ARGS];
 } EngineNode;
 
-/* Text sorts by its first eight bytes, so it can only be the last key. */
+/* In a scan's top-k, a string sorts by its first eight bytes, so it can only be the last key. */
 typedef struct EngineKey {
     uint8_t node;
     uint8_t descending;
@@ -136,7 +152,10 @@ typedef struct EngineBindings {
     uint8_t text[ENGINE_MAX_SCALARS * ENGINE_MAX_TEXT_BYTES];
 } EngineBindings;
 
-/* A column in host memory. */
+/*
+ * A column in host memory.  In place of an undecided string or numeric it has
+ * something that is the same for equal values, so that joins can hash it.
+ */
 typedef struct EngineColumnData {
     EngineType type;
     bool utf8;
@@ -151,6 +170,8 @@ typedef struct EngineStream EngineStream;
 typedef struct EngineColumn EngineColumn;
 typedef struct EngineScan EngineScan;
 typedef struct EngineRun EngineRun;
+typedef struct EnginePipeline EnginePipeline;
+typedef struct EngineDerived EngineDerived;
 
 /* A row id is a heap block number and the line number in it. */
 #define ENGINE_LINE_BITS 16
@@ -174,6 +195,183 @@ typedef struct EnginePiece {
 #define ENGINE_HEAD_BITS 16
 #define ENGINE_HEAD_FLAGGED 0x8000
 
+/*
+ * A plan is a tree of steps over some inputs.  Steps pass on only the positions
+ * of rows in the inputs, and columns are gathered at the end.
+ */
+#define ENGINE_MAX_INPUTS 10
+#define ENGINE_MAX_STEPS 28
+#define ENGINE_MAX_STEP_KEYS 12
+#define ENGINE_MAX_FIELDS 32
+
+/* A position is the number of a piece, and of a row in it. */
+#define ENGINE_PIECE_BITS 20
+#define ENGINE_MAX_PIECES 4095
+
+/* In place of a column's number.  The second is read only if an earlier field is undecided. */
+#define ENGINE_ROW_ID 0xFE
+#define ENGINE_ROW_ID_IF_UNDECIDED 0xFF
+
+typedef struct EngineField {
+    uint8_t input;
+    uint8_t column;
+} EngineField;
+
+/*
+ * The columns of a record.  A record is a word with two bits of EngineState for
+ * each field, and then a word for each: a value as in expressions, or a string's
+ * size above its offset from the first record.  A string starts on a multiple
+ * of eight, with four unused bytes before it.
+ */
+typedef struct EngineRecord {
+    uint8_t nfields;
+    EngineField fields[ENGINE_MAX_FIELDS];
+} EngineRecord;
+
+#define ENGINE_STRING_GAP 4
+
+typedef enum EngineStepKind {
+    ENGINE_STEP_SCAN,
+    ENGINE_STEP_FILTER,
+    ENGINE_STEP_JOIN,
+    ENGINE_STEP_SORT,
+    ENGINE_STEP_KIND_COUNT
+} EngineStepKind;
+
+/* The left side probes a hash table of the right side. */
+typedef enum EngineJoinKind {
+    ENGINE_JOIN_INNER,
+    ENGINE_JOIN_LEFT,
+    ENGINE_JOIN_RIGHT,
+    ENGINE_JOIN_FULL,
+    ENGINE_JOIN_SEMI,
+    ENGINE_JOIN_ANTI,
+    ENGINE_JOIN_NOT_IN,     /* anti, where a null key might equal any */
+    ENGINE_JOIN_RIGHT_SEMI, /* the right rows that have a match, in their order */
+    ENGINE_JOIN_KIND_COUNT
+} EngineJoinKind;
+
+typedef enum EngineJoinMethod {
+    ENGINE_METHOD_AUTO,
+    ENGINE_METHOD_HASH,
+    ENGINE_METHOD_PARTITIONED,
+    ENGINE_METHOD_COUNT
+} EngineJoinMethod;
+
+typedef struct EngineJoin {
+    uint8_t kind;    /* EngineJoinKind */
+    uint8_t method;  /* EngineJoinMethod */
+    uint8_t right;   /* a step */
+    uint8_t indexed; /* that step is a scan, or a filter of one, whose hash table may be cached */
+    EngineField left_keys[ENGINE_MAX_STEP_KEYS];
+    EngineField right_keys[ENGINE_MAX_STEP_KEYS];
+} EngineJoin;
+
+/* A sort is stable.  It declines if a key is undecided. */
+typedef struct EngineSort {
+    EngineKey keys[ENGINE_MAX_STEP_KEYS];
+    uint32_t collations[ENGINE_MAX_STEP_KEYS]; /* if not 0, the key is a column that the host collates */
+    uint64_t top;                              /* as in EngineBindings */
+
+    /* Of rows that agree in so many keys, keep those ranked up to per_group, if that is not 0. */
+    uint64_t per_group;
+    uint8_t group_keys;
+    uint8_t rank_keys; /* rows that agree in so many share a rank; 0 numbers them */
+} EngineSort;
+
+typedef struct EngineStep {
+    uint8_t kind;   /* EngineStepKind */
+    uint8_t source; /* a scan's input; otherwise an earlier step, which is a join's left side */
+    uint8_t nkeys;
+    EngineJoin join;
+    EngineSort sort;
+
+    /* A filter's or a join's conditions, or a sort's keys. */
+    EngineProgram program;
+    EngineField columns[ENGINE_MAX_COLUMNS];
+
+    /* The host judges the rows that are undecided, and if it has conditions of its own, all that pass. */
+    uint8_t host_conditions;
+    EngineRecord question;
+} EngineStep;
+
+typedef struct EngineInput {
+    uint8_t ncolumns;
+    uint8_t column_types[ENGINE_MAX_COLUMNS];
+} EngineInput;
+
+typedef struct EnginePlan {
+    uint8_t ninputs;
+    uint8_t nsteps; /* the last gives the result; only that may be a sort */
+    uint8_t timed;
+    EngineInput inputs[ENGINE_MAX_INPUTS];
+    EngineStep steps[ENGINE_MAX_STEPS];
+    EngineRecord result;
+} EnginePlan;
+
+/* Whole pieces of an input.  They last until the input's next supply. */
+typedef struct EngineSupply {
+    const EnginePiece *pieces;
+    uint32_t npieces;
+    uint32_t ncached; /* the first so many come from the cache */
+    bool ended;
+} EngineSupply;
+
+/* What is derived from the cached pieces of an input: a hash table, or with a collation, ranks. */
+typedef struct EngineRecipe {
+    uint32_t collation;
+    uint8_t ncolumns;
+    uint8_t columns[ENGINE_MAX_STEP_KEYS];
+} EngineRecipe;
+
+/* How strings are to be ordered. */
+typedef struct EngineCollation {
+    uint32_t collation;
+    uint32_t descending;
+    uint32_t top; /* if not 0, only the first so many are wanted */
+} EngineCollation;
+
+/* What a running plan asks of its caller.  An answer lasts until the next call. */
+typedef struct EngineHost {
+    void *arg;
+    void *questions; /* where records are put before a call */
+    size_t questions_size;
+
+    /* With "whole", all pieces at once. */
+    bool (*supply)(void *arg, uint32_t input, bool whole, EngineSupply *supply);
+
+    /* A byte for each record: 1 passes.  Sets *bindings if the step's have changed. */
+    bool (*judge)(void *arg, uint32_t step, uint32_t records, const uint8_t **verdicts,
+                  const EngineBindings **bindings);
+
+    /* Takes distinct strings, and then gives their numbers in order, until it has none left. */
+    bool (*collate_put)(void *arg, const EngineCollation *collation, uint32_t records);
+    bool (*collate_get)(void *arg, const uint32_t **numbers, uint32_t *count);
+
+    /* After a whole supply.  The host keeps what it takes, or recalls, until the pipeline is destroyed. */
+    const EngineDerived *(*recall)(void *arg, uint32_t input, const EngineRecipe *recipe);
+    bool (*remember)(void *arg, uint32_t input, const EngineRecipe *recipe, EngineDerived *derived, size_t bytes);
+} EngineHost;
+
+typedef struct EngineFetch {
+    uint64_t first; /* must follow the last fetch, unless the result is sorted */
+    uint32_t most;
+
+    /* Set by the device. */
+    uint32_t records;
+    uint32_t bytes;
+    bool more;
+} EngineFetch;
+
+typedef struct EngineStepCounters {
+    uint64_t rows;
+    uint64_t judged;  /* by the host */
+    uint64_t time_ns; /* without other steps and the host, in a timed plan */
+    uint32_t built;   /* hash tables or ranks */
+    uint32_t recalled;
+    uint32_t partitioned; /* chunks */
+} EngineStepCounters;
+
 typedef struct EngineInfo {
     char model[128];
     uint64_t memory; /* bytes of the device's own; 0 for the cpu device */
@@ -184,8 +382,11 @@ typedef struct EngineInfo {
 typedef bool (*EngineInterrupt)(void *arg);
 
 typedef struct EngineDevice {
-    /* Once per process.  "threads" is for the cpu device; 0 means all cores. */
-    EngineStatus (*start)(int threads, EngineInfo *info);
+    /*
+     * Once per process.  "threads" is for the cpu device; 0 means all cores.  Work
+     * that would take all streams beyond "work_memory" bytes is declined.
+     */
+    EngineStatus (*start)(int threads, uint64_t work_memory, EngineInfo *info);
     const char *(*last_error)(void);
 
     /* One thread's queue of work.  Pins "buffer" until the stream is destroyed. */
@@ -216,6 +417,14 @@ typedef struct EngineDevice {
     EngineStatus (*run_create)(EngineScan *scan, const EnginePiece *pieces, uint32_t npieces, EngineRun **run);
     EngineStatus (*run_fetch)(EngineRun *run, uint64_t *rows, uint32_t capacity, uint32_t *nrows, bool *done);
     void (*run_destroy)(EngineRun *run);
+
+    /* "bindings" has an element for each step. */
+    EngineStatus (*pipeline_create)(EngineStream *stream, const EnginePlan *plan, const EngineBindings *bindings,
+                                    const EngineHost *host, EnginePipeline **pipeline);
+    EngineStatus (*pipeline_fetch)(EnginePipeline *pipeline, void *records, size_t size, EngineFetch *fetch);
+    const EngineStepCounters *(*pipeline_counters)(const EnginePipeline *pipeline);
+    void (*pipeline_destroy)(EnginePipeline *pipeline);
+    void (*derived_destroy)(EngineDerived *derived);
 } EngineDevice;
 
 extern const EngineDevice engine_cpu;
@@ -230,11 +439,14 @@ static inline size_t engine_type_width(EngineType type) {
         return 2;
     case ENGINE_INT64:
     case ENGINE_FLOAT64:
+    case ENGINE_NUMERIC:
         return 8;
     default:
         return 4;
     }
 }
+
+static inline bool engine_is_string(unsigned type) { return type == ENGINE_TEXT || type == ENGINE_BYTES; }
 
 static inline size_t engine_data_size(const EngineColumnData *data) {
     return data->rows * (engine_type_width(data->type) + (data->states ? 1 : 0)) + data->text_size;

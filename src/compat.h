@@ -33,6 +33,18 @@
 	adjust_appendrel_attrs_multilevel(root, expr, (child)->relids, (parent)->relids)
 #endif
 
+/* 16 added right anti joins, and 18 right semi joins. */
+#if PG_VERSION_NUM >= 160000
+#define is_right_anti_join(type) ((type) == JOIN_RIGHT_ANTI)
+#else
+#define is_right_anti_join(type) false
+#endif
+#if PG_VERSION_NUM >= 180000
+#define is_right_semi_join(type) ((type) == JOIN_RIGHT_SEMI)
+#else
+#define is_right_semi_join(type) false
+#endif
+
 /* 17 removed old_snapshot_threshold. */
 #if PG_VERSION_NUM >= 170000
 #define OldSnapshotThresholdActive() false

@@ -23,7 +23,9 @@ int gpuext_objective = OBJECTIVE_EDP;
 int gpuext_batch_rows = DEFAULT_BATCH_ROWS;
 int gpuext_host_memory = -1;
 int gpuext_gpu_memory = -1;
+int gpuext_work_memory = -1;
 int gpuext_cpu_threads = 0;
+int gpuext_join_algorithm = ENGINE_METHOD_AUTO;
 
 static const struct config_enum_entry modes[] = {
 	{"auto", MODE_AUTO, false}, {"always", MODE_ALWAYS, false}, {"off", MODE_OFF, false}, {NULL, 0, false}};
@@ -35,6 +37,11 @@ static const struct config_enum_entry objectives[] = {{"edp", OBJECTIVE_EDP, fal
 													  {"time", OBJECTIVE_TIME, false},
 													  {"energy", OBJECTIVE_ENERGY, false},
 													  {NULL, 0, false}};
+
+static const struct config_enum_entry join_algorithms[] = {{"auto", ENGINE_METHOD_AUTO, false},
+														   {"hash", ENGINE_METHOD_HASH, false},
+														   {"partitioned", ENGINE_METHOD_PARTITIONED, false},
+														   {NULL, 0, false}};
 
 /* Prepared statements and functions follow these settings too. */
 static void
@@ -78,6 +85,9 @@ _PG_init(void)
 	DefineCustomEnumVariable("gpuext.objective", "Sets what the planner minimises.",
 							 "edp is energy times time.", &gpuext_objective, OBJECTIVE_EDP, objectives,
 							 PGC_USERSET, GUC_EXPLAIN, NULL, assign_objective, NULL);
+	DefineCustomEnumVariable("gpuext.join_algorithm", "Sets how a device joins.",
+							 "auto chooses by the size of the hash table.", &gpuext_join_algorithm,
+							 ENGINE_METHOD_AUTO, join_algorithms, PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
 	DefineCustomIntVariable("gpuext.batch_rows", "Sets the most rows sent to the device at once.", NULL,
 							&gpuext_batch_rows, DEFAULT_BATCH_ROWS, 100, INT_MAX, PGC_USERSET, 0, NULL, NULL,
 							NULL);
@@ -87,6 +97,9 @@ _PG_init(void)
 	DefineCustomIntVariable("gpuext.gpu_memory", "Sets the GPU memory that the column cache may take.",
 							"-1 means half of the card's.", &gpuext_gpu_memory, -1, -1, INT_MAX, PGC_SIGHUP,
 							GUC_UNIT_MB, NULL, NULL, NULL);
+	DefineCustomIntVariable("gpuext.work_memory", "Sets the memory that all queries together may work in on a device.",
+							"-1 means an eighth of the machine's, and on a GPU what is free.", &gpuext_work_memory,
+							-1, -1, INT_MAX, PGC_SIGHUP, GUC_UNIT_MB, NULL, NULL, NULL);
 	DefineCustomIntVariable("gpuext.cpu_threads", "Sets the number of threads of the cpu device.",
 							"0 means one for each core.", &gpuext_cpu_threads, 0, 0, 1024, PGC_SIGHUP, 0,
 							NULL, NULL, NULL);

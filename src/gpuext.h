@@ -31,7 +31,9 @@ extern int gpuext_objective;
 extern int gpuext_batch_rows;
 extern int gpuext_host_memory;
 extern int gpuext_gpu_memory;
+extern int gpuext_work_memory;
 extern int gpuext_cpu_threads;
+extern int gpuext_join_algorithm;
 
 /* Why something was not done, and perhaps what the user can do about it. */
 typedef struct Reason

@@ -117,7 +117,7 @@ __global__ __launch_bounds__(kThreads) void measure_tiles(TableView table, const
 int measure(Stream &stream, const TableView &table, const Search &search, uint8_t *codes) {
     const Buffer<uint32_t> histogram(stream, search.want ? kLengths : 0);
     if (search.want)
-        stream.zero(histogram.data(), histogram.bytes());
+        stream.fill(histogram.data(), 0, histogram.bytes());
 
     const int length = search.pattern.length;
     const auto kernel = length <= 32    ? measure_tiles<uint32_t, 1>

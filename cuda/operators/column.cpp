@@ -59,7 +59,7 @@ void build_search_layout(Stream &stream, Column &column, bool utf8, Lifetime lif
     column.lengths = {stream, slots, lifetime};
     column.letters = {stream, slots, lifetime};
     column.symbols = {stream, size_t{read_back(stream, placed.end() - 1) + 1} * kStepBytes, lifetime};
-    stream.zero(column.symbols.data(), column.symbols.bytes());
+    stream.fill(column.symbols.data(), 0, column.symbols.bytes());
 
     const uint32_t *keys = sorted.data();
     const uint32_t *ends = placed.data();

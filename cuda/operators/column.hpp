@@ -37,18 +37,20 @@ struct SearchLayout {
 
 GPUEXT_SHARED inline uint32_t letter_bit(uint8_t symbol) { return 1U << (symbol & 31); }
 
-struct ColumnView {
+struct ValuesView {
     const uint8_t *states;
     const void *values;
     const uint8_t *text;
-    SearchLayout search;
 
     template <typename T> GPUEXT_SHARED T at(uint32_t row) const { return static_cast<const T *>(values)[row]; }
     GPUEXT_SHARED uint32_t state(uint32_t row) const { return states ? states[row] : uint32_t{ENGINE_PRESENT}; }
 
     GPUEXT_SHARED Value load(uint32_t row, uint8_t type) const {
-        if (state(row) != ENGINE_PRESENT)
-            return Value::absent(state(row));
+        return state(row) == ENGINE_PRESENT ? stored(row, type) : Value::absent(state(row));
+    }
+
+    // Whatever the row's state.
+    GPUEXT_SHARED Value stored(uint32_t row, uint8_t type) const {
         switch (type) {
         case ENGINE_BOOL:
             return Value::of_integer(at<uint8_t>(row));
@@ -58,7 +60,8 @@ struct ColumnView {
             return Value::of_integer(at<int32_t>(row));
         case ENGINE_FLOAT32:
             return Value::of_real(at<float>(row));
-        case ENGINE_TEXT: {
+        case ENGINE_TEXT:
+        case ENGINE_BYTES: {
             const uint32_t begin = row ? at<uint32_t>(row - 1) : 0;
             return Value::of_text(text + begin, at<uint32_t>(row) - begin);
         }
@@ -66,6 +69,10 @@ struct ColumnView {
             return Value::of_integer(at<int64_t>(row));
         }
     }
+};
+
+struct ColumnView : ValuesView {
+    SearchLayout search;
 };
 
 struct Column {
@@ -84,5 +91,7 @@ struct Column {
     Buffer<uint8_t> lengths, symbols;
     Buffer<uint32_t> letters;
 };
+
+inline const Column &unwrap(const EngineColumn *column) { return *reinterpret_cast<const Column *>(column); }
 
 } // namespace GPUEXT_DEVICE

@@ -8,6 +8,7 @@
 #include <cfloat>
 #include <cstring>
 
+#include "operators/numeric.hpp"
 #include "operators/text.hpp"
 
 namespace GPUEXT_DEVICE {
@@ -45,18 +46,21 @@ struct Value {
 
 GPUEXT_SHARED inline bool is_real(uint8_t type) { return type == ENGINE_FLOAT32 || type == ENGINE_FLOAT64; }
 
+GPUEXT_SHARED inline bool is_string(uint8_t type) { return type == ENGINE_TEXT || type == ENGINE_BYTES; }
+
 GPUEXT_SHARED inline Value scalar_value(const EngineScalar &scalar, uint8_t type, const uint8_t *text) {
     if (scalar.state != ENGINE_PRESENT)
         return Value::absent(scalar.state);
-    return type == ENGINE_TEXT ? Value::of_text(text + scalar.bits, scalar.size) : Value::of_integer(scalar.bits);
+    return is_string(type) ? Value::of_text(text + scalar.bits, scalar.size) : Value::of_integer(scalar.bits);
 }
 
 // An unsigned number that sorts as the value does.  NaNs are equal and above
-// everything, and -0 equals 0.  Of text only the first eight bytes count.
+// everything, and -0 equals 0.  Of a string only the first eight bytes count.
+// Numerics must have one scale.
 GPUEXT_SHARED inline uint64_t sortable(const Value &value, uint8_t type) {
     constexpr uint64_t kSign = uint64_t{1} << 63;
     const auto bits = static_cast<uint64_t>(value.integer);
-    if (type == ENGINE_TEXT) {
+    if (is_string(type)) {
         uint64_t prefix = 0;
         for (uint32_t i = 0; i < sizeof(prefix); ++i)
             prefix = prefix << 8 | (i < value.size ? value.bytes[i] : 0);
@@ -70,12 +74,14 @@ GPUEXT_SHARED inline uint64_t sortable(const Value &value, uint8_t type) {
 }
 
 GPUEXT_SHARED inline int compare(const Value &a, const Value &b, uint8_t type) {
-    if (type == ENGINE_TEXT) {
+    if (is_string(type)) {
         for (uint32_t i = 0; i < lesser(a.size, b.size); ++i)
             if (a.bytes[i] != b.bytes[i])
                 return a.bytes[i] - b.bytes[i];
         return static_cast<int>(a.size) - static_cast<int>(b.size);
     }
+    if (type == ENGINE_NUMERIC)
+        return Numeric::unpack(a.integer).compare(Numeric::unpack(b.integer));
     const uint64_t left = sortable(a, type);
     const uint64_t right = sortable(b, type);
     return left < right ? -1 : left > right;
@@ -105,9 +111,9 @@ template <typename Number> GPUEXT_SHARED Number arithmetic(uint8_t op, Number a,
 GPUEXT_SHARED inline Value integer_arithmetic(uint8_t op, int64_t a, int64_t b, uint8_t type) {
     // Operands this small cannot overflow 64 bits; larger ones are core's.
     const int64_t safe = int64_t{1} << (op == ENGINE_OP_MULTIPLY ? 31 : 61);
-    if (a > safe || a < -safe || b > safe || b < -safe || (op == ENGINE_OP_DIVIDE && b == 0))
+    if (a > safe || a < -safe || b > safe || b < -safe || (op >= ENGINE_OP_DIVIDE && b == 0))
         return Value::undecided();
-    const int64_t result = arithmetic(op, a, b);
+    const int64_t result = op == ENGINE_OP_MODULO ? a % b : arithmetic(op, a, b);
     const int64_t largest = type == ENGINE_INT16 ? INT16_MAX : type == ENGINE_INT32 ? INT32_MAX : INT64_MAX;
     return result > largest || result < -largest - 1 ? Value::undecided() : Value::of_integer(result);
 }
@@ -117,6 +123,26 @@ GPUEXT_SHARED inline Value real_arithmetic(uint8_t op, double a, double b) {
     const bool finite = result >= -DBL_MAX && result <= DBL_MAX;
     const bool underflow = (op == ENGINE_OP_MULTIPLY || op == ENGINE_OP_DIVIDE) && result == 0 && a != 0 && b != 0;
     return finite && !underflow ? Value::of_real(result) : Value::undecided();
+}
+
+GPUEXT_SHARED inline Value numeric_value(const Numeric &number) {
+    return number.fits() ? Value::of_integer(number.pack()) : Value::undecided();
+}
+
+GPUEXT_SHARED inline Value numeric_arithmetic(uint8_t op, const Numeric &a, const Numeric &b) {
+    if (op == ENGINE_OP_MULTIPLY)
+        return numeric_value({a.digits * b.digits, a.scale + b.scale});
+    if (op != ENGINE_OP_ADD && op != ENGINE_OP_SUBTRACT)
+        return Value::undecided();
+    const int scale = greater(a.scale, b.scale);
+    return numeric_value({a.digits_at(scale) + (op == ENGINE_OP_ADD ? 1 : -1) * b.digits_at(scale), scale});
+}
+
+// Dates count days from 2000.  Infinite and remote ones are core's.
+GPUEXT_SHARED inline Value add_days(int64_t date, int64_t days) {
+    constexpr int64_t kNear = 2000000;
+    const bool near = date > -kNear && date < kNear && days > -kNear - date && days < kNear - date;
+    return near ? Value::of_integer(date + days) : Value::undecided();
 }
 
 // AND if "decisive" is false, OR if it is true.
@@ -198,12 +224,21 @@ GPUEXT_SHARED inline __attribute__((always_inline)) Value apply(const EngineProg
         return Value::of_integer(a.text(program.utf8).length());
     case ENGINE_OP_TO_FLOAT:
         return Value::of_real(static_cast<double>(a.integer));
+    case ENGINE_OP_TO_NUMERIC:
+        return numeric_value({a.integer, 0});
+    case ENGINE_OP_ADD_DAYS:
+        return add_days(a.integer, b.integer);
+    case ENGINE_OP_SUBTRACT_DAYS:
+        return add_days(a.integer, -b.integer);
     case ENGINE_OP_NOT:
         return Value::of_integer(a.integer == 0);
     case ENGINE_OP_ADD:
     case ENGINE_OP_SUBTRACT:
     case ENGINE_OP_MULTIPLY:
     case ENGINE_OP_DIVIDE:
+    case ENGINE_OP_MODULO:
+        if (node.type == ENGINE_NUMERIC)
+            return numeric_arithmetic(node.op, Numeric::unpack(a.integer), Numeric::unpack(b.integer));
         return is_real(node.type) ? real_arithmetic(node.op, a.real, b.real)
                                   : integer_arithmetic(node.op, a.integer, b.integer, node.type);
     default:

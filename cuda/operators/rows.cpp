@@ -22,10 +22,7 @@ class Row {
         return piece_.columns[node.args[0]].load(row_, node.type);
     }
 
-    GPUEXT_SHARED Value scalar(const EngineNode &node) const {
-        return scalar_value(source_.bound->scalars[node.args[0]], node.type,
-                            reinterpret_cast<const uint8_t *>(source_.bound + 1));
-    }
+    GPUEXT_SHARED Value scalar(const EngineNode &node) const { return source_.bound->scalar(node); }
 
     GPUEXT_SHARED int edits(int node) const {
         for (int i = 0; i < source_.nmeasured; ++i) {

@@ -1,16 +1,11 @@
 // Evaluates a program on a slice of candidates.
 #pragma once
 
+#include "operators/bound.hpp"
 #include "operators/candidates.hpp"
 #include "operators/top.hpp"
 
 namespace GPUEXT_DEVICE {
-
-// A program and its scalars in device memory.  The scalars' text follows it.
-struct BoundProgram {
-    EngineProgram program;
-    EngineScalar scalars[ENGINE_MAX_SCALARS];
-};
 
 // Terms whose codes can stand in for computing the distance.
 constexpr int kMaxMeasured = 4;

@@ -20,11 +20,7 @@ Scan::Scan(Stream &stream, const EngineProgram &program, const EngineBindings &b
     std::memcpy(&this->bindings, &bindings, offsetof(EngineBindings, text) + bindings.text_size);
     terms = Term::find_all(this->program, this->bindings);
 
-    std::vector<uint8_t> image(sizeof(BoundProgram) + bindings.text_size);
-    std::memcpy(image.data() + offsetof(BoundProgram, program), &program, sizeof(program));
-    std::memcpy(image.data() + offsetof(BoundProgram, scalars), bindings.scalars, sizeof(bindings.scalars));
-    std::copy_n(bindings.text, bindings.text_size, image.begin() + sizeof(BoundProgram));
-    bound = {stream, image.data(), image.size()};
+    bound = {stream, program, bindings};
 }
 
 Run::Run(Scan &scan, const EnginePiece *pieces, uint32_t npieces)
@@ -121,7 +117,7 @@ Best Run::rank_candidates() const {
 }
 
 RowSource Run::source() const {
-    RowSource source{reinterpret_cast<const BoundProgram *>(scan_.bound.data()),
+    RowSource source{scan_.bound.get(),
                      table_.view(),
                      candidates_.view(),
                      0,

@@ -18,7 +18,7 @@ struct Scan {
     EngineProgram program;
     EngineBindings bindings;
     std::vector<Term> terms;
-    Buffer<uint8_t> bound; // a BoundProgram and its text
+    Bound bound;
     Best best;
 };
 

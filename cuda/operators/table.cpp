@@ -2,12 +2,6 @@
 #include "operators/table.hpp"
 
 namespace GPUEXT_DEVICE {
-namespace {
-
-const Column &unwrap(const EngineColumn *column) { return *reinterpret_cast<const Column *>(column); }
-
-} // namespace
-
 Table::Table(Stream &stream, const EnginePiece *pieces, uint32_t npieces, uint32_t ncolumns) {
     std::vector<uint64_t> live;
     std::vector<ColumnView> columns;

@@ -2,6 +2,7 @@
 // Everything is compiled once per device, into the namespace GPUEXT_DEVICE.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <stdexcept>
@@ -31,6 +32,19 @@ struct Failure : std::runtime_error {
 // Scratch memory is ordered by its stream.  Resident memory outlives it.
 enum class Lifetime { Scratch, Resident };
 
+// Counts the scratch memory of all streams.
+struct Scratch {
+    static inline uint64_t limit = 0;
+    static inline std::atomic<uint64_t> used{0};
+
+    static void take(size_t bytes) {
+        if (used.fetch_add(bytes) + bytes <= limit)
+            return;
+        used -= bytes;
+        throw Failure(ENGINE_DECLINED, "it needs more than gpuext.work_memory");
+    }
+};
+
 void start_device(int threads, EngineInfo &info);
 
 } // namespace GPUEXT_DEVICE
@@ -53,8 +67,16 @@ template <typename T> class Buffer {
   public:
     Buffer() = default;
     Buffer(Stream &stream, size_t count, Lifetime lifetime = Lifetime::Scratch)
-        : owner_(lifetime == Lifetime::Scratch ? &stream : nullptr),
-          data_(count ? static_cast<T *>(stream.allocate(count * sizeof(T), lifetime)) : nullptr), count_(count) {}
+        : Buffer() {
+        if (lifetime == Lifetime::Scratch) {
+            Scratch::take(count * sizeof(T));
+            owner_ = &stream;
+            charged_ = count * sizeof(T);
+        }
+        count_ = count;
+        if (count)
+            data_ = static_cast<T *>(stream.allocate(bytes(), lifetime));
+    }
     Buffer(Stream &stream, const T *host, size_t count, Lifetime lifetime = Lifetime::Scratch)
         : Buffer(stream, count, lifetime) {
         if (count)
@@ -66,6 +88,8 @@ template <typename T> class Buffer {
         return *this;
     }
     ~Buffer() {
+        if (charged_)
+            Scratch::used -= charged_;
         if (data_ && owner_)
             owner_->release(data_);
         else if (data_)
@@ -77,17 +101,29 @@ template <typename T> class Buffer {
     size_t size() const { return count_; }
     size_t bytes() const { return count_ * sizeof(T); }
 
+    // Forgets the elements from "count" on, and keeps their memory.
+    void shorten(size_t count) { count_ = count; }
+
   private:
     void swap(Buffer &other) noexcept {
         std::swap(owner_, other.owner_);
         std::swap(data_, other.data_);
         std::swap(count_, other.count_);
+        std::swap(charged_, other.charged_);
     }
 
     Stream *owner_ = nullptr;
     T *data_ = nullptr;
     size_t count_ = 0;
+    size_t charged_ = 0;
 };
+
+template <typename T> Buffer<T> copy_of(Stream &stream, const T *source, size_t count, Lifetime lifetime) {
+    Buffer<T> copy(stream, count, lifetime);
+    if (count)
+        stream.copy(copy.data(), source, copy.bytes());
+    return copy;
+}
 
 // Waits for the stream and reads one value from the device.
 template <typename T> T read_back(Stream &stream, const T *source) {
@@ -104,6 +140,18 @@ template <typename Body> void for_each_index(Stream &stream, uint32_t count, siz
 template <typename T> GPUEXT_SHARED constexpr T lesser(T a, T b) { return b < a ? b : a; }
 template <typename T> GPUEXT_SHARED constexpr T greater(T a, T b) { return a < b ? b : a; }
 template <typename T> GPUEXT_SHARED constexpr T divide_up(T a, T b) { return (a + b - 1) / b; }
+
+// Sets a flag that other threads may be setting too.
+GPUEXT_SHARED inline void raise_flag(uint8_t *flag) {
+#ifdef __CUDA_ARCH__
+    *flag = 1;
+#else
+    __atomic_store_n(flag, 1, __ATOMIC_RELAXED);
+#endif
+}
+
+// The bits that a number needs.
+inline int bit_width(uint64_t number) { return number ? 64 - __builtin_clzll(number) : 0; }
 
 GPUEXT_SHARED inline int count_bits(uint64_t word) {
 #ifdef __CUDA_ARCH__

@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include <thrust/execution_policy.h>
 #include <thrust/system/omp/execution_policy.h>
 
 namespace GPUEXT_DEVICE {
@@ -14,6 +15,9 @@ constexpr bool kSharesHostMemory = true;
 // Simple steps between two looks for a cancel request: under a tenth of a second.
 constexpr size_t kSliceWork = size_t{1} << 26;
 constexpr uint32_t kSliceRows = 1U << 18;
+
+// The most rows that a step of a pipeline passes on at once.
+constexpr uint32_t kChunkRows = 1U << 18;
 
 class Stream {
   public:
@@ -27,8 +31,10 @@ class Stream {
 
     static void to_device(void *target, const void *source, size_t bytes) { std::memcpy(target, source, bytes); }
     static void to_host(void *target, const void *source, size_t bytes) { std::memcpy(target, source, bytes); }
-    static void zero(void *target, size_t bytes) { std::memset(target, 0, bytes); }
+    static void copy(void *target, const void *source, size_t bytes) { std::memcpy(target, source, bytes); }
+    static void fill(void *target, uint8_t byte, size_t bytes) { std::memset(target, byte, bytes); }
     void wait();
+    static void settle() noexcept {}
     static void rest();
 
     bool interrupted() const { return interrupt_(arg_); }
@@ -39,6 +45,9 @@ class Stream {
         choose_threads(work);
         return thrust::omp::par;
     }
+
+    // For scans and selections, which Thrust's OpenMP system does in more passes and still serially.
+    static auto serial_policy() { return thrust::seq; }
 
   private:
     EngineInterrupt interrupt_;

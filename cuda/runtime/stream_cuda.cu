@@ -7,8 +7,8 @@
 namespace GPUEXT_DEVICE {
 namespace {
 
-// Freed scratch memory up to this size is kept for the next query.
-constexpr uint64_t kScratchKept = uint64_t{512} << 20;
+// Freed scratch memory up to this share of the card is kept for the next query.
+constexpr uint64_t kScratchShare = 16;
 
 cudaMemPool_t scratch_pool;
 cudaMemPool_t resident_pool;
@@ -45,7 +45,7 @@ void start_device(int /* threads */, EngineInfo &info) {
     probe<<<1, 1>>>();
     check(cudaGetLastError());
     check(cudaDeviceSynchronize());
-    scratch_pool = make_pool(kScratchKept);
+    scratch_pool = make_pool(properties.totalGlobalMem / kScratchShare);
     resident_pool = make_pool(0);
 
     std::snprintf(info.model, sizeof(info.model), "%.127s", properties.name);

@@ -12,6 +12,9 @@ constexpr bool kSharesHostMemory = false;
 constexpr size_t kSliceWork = size_t{1} << 33;
 constexpr uint32_t kSliceRows = 1U << 21;
 
+// The most rows that a step of a pipeline passes on at once.
+constexpr uint32_t kChunkRows = 1U << 24;
+
 void check(cudaError_t error);
 
 class Stream {
@@ -32,13 +35,18 @@ class Stream {
         check(cudaMemcpyAsync(target, source, bytes, cudaMemcpyDeviceToHost, handle_));
         wait();
     }
-    void zero(void *target, size_t bytes) { check(cudaMemsetAsync(target, 0, bytes, handle_)); }
+    void copy(void *target, const void *source, size_t bytes) {
+        check(cudaMemcpyAsync(target, source, bytes, cudaMemcpyDeviceToDevice, handle_));
+    }
+    void fill(void *target, uint8_t byte, size_t bytes) { check(cudaMemsetAsync(target, byte, bytes, handle_)); }
     void wait() { check(cudaStreamSynchronize(handle_)); }
+    void settle() noexcept { cudaStreamSynchronize(handle_); } // a fault shows at the next wait
     void rest() {}
 
     bool interrupted() const { return interrupt_(arg_); }
     cudaStream_t handle() const { return handle_; }
     auto policy(size_t /* work */) { return thrust::cuda::par_nosync(temporaries_).on(handle_); }
+    auto serial_policy() { return policy(0); }
 
   private:
     // Thrust's own allocator would synchronise the whole device.

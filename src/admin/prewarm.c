@@ -53,10 +53,8 @@ deny(AclResult result, Oid table)
 static Expr *
 as_device_column(Expr *expr)
 {
-	expr = strip_relabel(expr);
-	if (getBaseType(exprType((Node *) expr)) == BPCHAROID)
-		expr = without_padding(expr);
-	return device_type(exprType((Node *) expr)) && is_harmless(expr, NULL) &&
+	expr = as_device_value(expr);
+	return expr && is_harmless(expr, NULL) &&
 				   contain_var_clause((Node *) expr)
 			   ? expr
 			   : NULL;
@@ -170,7 +168,7 @@ load_program(Relation relation, const Program *program)
 	Feed *feed;
 
 	estate->es_snapshot = GetActiveSnapshot();
-	feed = feed_create(relation, program, estate, false);
+	feed = feed_create(relation, program, estate, channel_create(), false);
 	if (!feed_start(feed, &no_bindings) || feed_next(feed) != FEED_END)
 		report_reason(ERROR, ERRCODE_SYSTEM_ERROR, "could not load the cache", &feed->channel->problem);
 	feed_stop(feed);

@@ -50,7 +50,7 @@ explain_query(ReturnSetInfo *result, Query *query, const char *text)
 	if (service_status().state == SERVICE_NOT_PRELOADED)
 		(void) service_hello(false, &planning.reason);
 	else if (!planning.reason.text && planning.decisions == NIL)
-		give_reason(&planning.reason, "the query scans no table", NULL);
+		give_reason(&planning.reason, "the plan has nothing that a device does", NULL);
 	if (planning.reason.text)
 		add_row(result, InvalidOid, false, &planning.reason);
 	foreach(cell, planning.decisions)

@@ -239,6 +239,7 @@ channel_open(Channel *channel, bool patient)
 	uint64 instance;
 
 	Assert(channel->connection == NULL);
+	channel->declined = false;
 	if (!find_service(patient, &instance, &channel->problem))
 		return false;
 	for (Connection *connection = connections; connection < connections + MAX_CONNECTIONS; connection++)
@@ -254,6 +255,7 @@ channel_open(Channel *channel, bool patient)
 		if (connection->state == UNUSED)
 			unused = connection;
 	}
+	channel->declined = !unused;
 	if (!unused)
 		return give_reason(&channel->problem,
 						   psprintf("the session has %d scans open on a device already", MAX_CONNECTIONS),
@@ -309,8 +311,9 @@ channel_receive(Channel *channel, Reply *reply)
 			return false;
 	} while (reply->status == REPLY_WORKING);
 	channel->waiting = false;
+	channel->declined = reply->status == REPLY_DECLINED;
 	return reply->status == REPLY_OK ||
-		   lose(channel, psprintf("the device failed: %.*s", MESSAGE_SIZE, reply->message));
+		   lose(channel, psprintf("%s%.*s", channel->declined ? "" : "the device failed: ", MESSAGE_SIZE, reply->message));
 }
 
 const Hello *
@@ -363,6 +366,14 @@ const char *
 device_name(DeviceKind device)
 {
 	return device == DEVICE_CUDA ? "cuda:0" : "cpu";
+}
+
+/* Whoever insists on a device hears that it failed. */
+void
+report_fallback(const char *node, const Reason *problem)
+{
+	report_reason(gpuext_mode == MODE_ALWAYS || gpuext_device == DEVICE_CUDA ? WARNING : LOG, ERRCODE_WARNING,
+				  psprintf("%s continues without its device", node), problem);
 }
 
 void

@@ -18,6 +18,7 @@ typedef struct Channel
 	Connection *connection;
 	bool waiting;	/* for a reply */
 	Reason problem; /* why the last call returned false */
+	bool declined; /* that was a limit, and not a fault */
 	MemoryContextCallback callback;
 } Channel;
 
@@ -37,6 +38,7 @@ extern uint32 service_cached_blocks(const RelationKey *relation, const ColumnKey
 extern bool service_choose_device(DeviceKind *device, Reason *problem);
 
 extern const char *device_name(DeviceKind device);
+extern void report_fallback(const char *node, const Reason *problem);
 extern void report_reason(int level, int sqlstate, const char *message, const Reason *reason);
 
 #endif /* GPUEXT_CHANNEL_H */

@@ -177,8 +177,8 @@ find_service_program(char *path)
 static void
 start_service(void)
 {
-	char words[5][MAXPGPATH];
-	char *argv[] = {words[0], words[1], words[2], words[3], words[4], NULL};
+	char words[6][MAXPGPATH];
+	char *argv[] = {words[0], words[1], words[2], words[3], words[4], words[5], NULL};
 	int input[2];
 	int output[2];
 	sigset_t mask;
@@ -189,7 +189,8 @@ start_service(void)
 	snprintf(words[1], MAXPGPATH, UINT64_FORMAT, status.instance);
 	snprintf(words[2], MAXPGPATH, INT64_FORMAT, (int64) gpuext_host_memory * 1024 * 1024);
 	snprintf(words[3], MAXPGPATH, INT64_FORMAT, (int64) gpuext_gpu_memory * 1024 * 1024);
-	snprintf(words[4], MAXPGPATH, "%d", gpuext_cpu_threads);
+	snprintf(words[4], MAXPGPATH, INT64_FORMAT, (int64) gpuext_work_memory * 1024 * 1024);
+	snprintf(words[5], MAXPGPATH, "%d", gpuext_cpu_threads);
 	if (pipe(input) != 0 || pipe(output) != 0)
 		ereport(ERROR,
 				(errcode_for_file_access(), errmsg("could not create a pipe for the gpuext service: %m")));
@@ -278,6 +279,7 @@ reload_settings(void)
 {
 	int host_memory = gpuext_host_memory;
 	int gpu_memory = gpuext_gpu_memory;
+	int work_memory = gpuext_work_memory;
 	int cpu_threads = gpuext_cpu_threads;
 
 	if (!ConfigReloadPending)
@@ -285,7 +287,7 @@ reload_settings(void)
 	ConfigReloadPending = false;
 	ProcessConfigFile(PGC_SIGHUP);
 	return host_memory != gpuext_host_memory || gpu_memory != gpuext_gpu_memory ||
-		   cpu_threads != gpuext_cpu_threads;
+		   work_memory != gpuext_work_memory || cpu_threads != gpuext_cpu_threads;
 }
 
 /* Returns when the service has died (false), or is no longer wanted as it is (true). */

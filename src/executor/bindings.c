@@ -14,6 +14,7 @@
 #include "nodes/nodeFuncs.h"
 
 #include "executor/bindings.h"
+#include "expr/values.h"
 
 static bool
 param_walker(Node *node, Bitmapset **params)
@@ -40,11 +41,8 @@ binder_create(const Program *program, Expr *limit, Expr *offset, PlanState *pare
 	}
 	for (int i = 0; i < program->code.ncolumns; i++)
 		param_walker((Node *) program->columns[i], &binder->column_params);
-	if (program->code.nkeys > 0)
-	{
-		binder->limit = ExecInitExpr(limit, parent);
-		binder->offset = ExecInitExpr(offset, parent);
-	}
+	binder->limit = ExecInitExpr(limit, parent);
+	binder->offset = ExecInitExpr(offset, parent);
 	return binder;
 }
 
@@ -82,54 +80,34 @@ binder_columns_ready(const Binder *binder)
 }
 
 static EngineScalar
-encode(EngineBindings *values, EngineType type, Datum value)
+encode(EngineBindings *values, const DeviceType *type, Datum value)
 {
 	EngineScalar scalar = {.state = ENGINE_PRESENT};
 	const char *bytes;
 
-	switch (type)
-	{
-		case ENGINE_TEXT:
-			if (!text_bytes(value, &bytes, &scalar.size))
-				return (EngineScalar){.state = ENGINE_UNDECIDED};
-			scalar.bits = values->text_size;
-			memcpy(values->text + values->text_size, bytes, scalar.size);
-			values->text_size += scalar.size;
-			break;
-		case ENGINE_BOOL:
-			scalar.bits = DatumGetBool(value);
-			break;
-		case ENGINE_INT16:
-			scalar.bits = DatumGetInt16(value);
-			break;
-		case ENGINE_INT32:
-			scalar.bits = DatumGetInt32(value);
-			break;
-		case ENGINE_FLOAT32:
-			scalar.bits = DatumGetInt64(Float8GetDatum(DatumGetFloat4(value)));
-			break;
-		default:
-			scalar.bits = DatumGetInt64(value);
-			break;
-	}
+	if (!engine_is_string(type->storage))
+		return value_word(type, value, &scalar.bits) ? scalar : (EngineScalar){.state = ENGINE_UNDECIDED};
+	if (!string_bytes(type, value, &bytes, &scalar.size))
+		return (EngineScalar){.state = ENGINE_UNDECIDED};
+	scalar.bits = values->text_size;
+	memcpy(values->text + values->text_size, bytes, scalar.size);
+	values->text_size += scalar.size;
 	return scalar;
 }
 
-/* The Limit node above has evaluated both already.  0 keeps every row. */
-static uint32
-rows_wanted(const Binder *binder)
+/* The Limit node above has evaluated both already.  0 stands for every row. */
+uint64
+binder_rows_wanted(const Binder *binder)
 {
 	bool no_limit = true;
-	bool no_offset;
+	bool no_offset = true;
 	int64 limit = binder->limit ? DatumGetInt64(ExecEvalExpr(binder->limit, binder->context, &no_limit)) : 0;
 	int64 offset;
 
 	if (no_limit)
 		return 0;
-	offset = DatumGetInt64(ExecEvalExpr(binder->offset, binder->context, &no_offset));
-	if (pg_add_s64_overflow(limit, no_offset ? 0 : offset, &limit) || limit < 0 || limit > ENGINE_MAX_TOP)
-		return 0;
-	return limit;
+	offset = binder->offset ? DatumGetInt64(ExecEvalExpr(binder->offset, binder->context, &no_offset)) : 0;
+	return pg_add_s64_overflow(limit, no_offset ? 0 : offset, &limit) || limit < 0 ? 0 : limit;
 }
 
 const EngineBindings *
@@ -138,6 +116,7 @@ binder_evaluate(Binder *binder)
 	const Program *program = binder->program;
 	EngineBindings *values = palloc(sizeof(EngineBindings));
 	MemoryContext caller = MemoryContextSwitchTo(binder->context->ecxt_per_tuple_memory);
+	uint64 top;
 
 	memset(values, 0, offsetof(EngineBindings, text));
 	for (int i = 0; i < program->code.nscalars; i++)
@@ -150,10 +129,18 @@ binder_evaluate(Binder *binder)
 			continue;
 		value = ExecEvalExpr(binder->scalars[i], binder->context, &isnull);
 		values->scalars[i] = isnull ? (EngineScalar){.state = ENGINE_NULL}
-									: encode(values, program->scalars[i].storage, value);
+									: encode(values, program->scalars[i].type, value);
 	}
-	values->top = rows_wanted(binder);
+	top = program->code.nkeys > 0 ? binder_rows_wanted(binder) : 0;
+	values->top = top <= ENGINE_MAX_TOP ? top : 0;
 	MemoryContextSwitchTo(caller);
 	ResetExprContext(binder->context);
 	return values;
+}
+
+/* Copies no more of the text than is used. */
+void
+copy_bindings(EngineBindings *target, const EngineBindings *source)
+{
+	memcpy(target, source, offsetof(EngineBindings, text) + source->text_size);
 }

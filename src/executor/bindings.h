@@ -19,12 +19,13 @@ typedef struct Binder
 	ExprState *limit;
 	ExprState *offset;
 	int stages_done; /* that core has evaluated for some row of this scan */
-
 } Binder;
 
 extern Binder *binder_create(const Program *program, Expr *limit, Expr *offset, PlanState *parent);
 extern int binder_pending_scalars(const Binder *binder);
 extern bool binder_columns_ready(const Binder *binder);
+extern uint64 binder_rows_wanted(const Binder *binder);
 extern const EngineBindings *binder_evaluate(Binder *binder);
+extern void copy_bindings(EngineBindings *target, const EngineBindings *source);
 
 #endif /* GPUEXT_BINDINGS_H */

@@ -9,6 +9,7 @@
 
 #include "storage/predicate.h"
 
+#include "executor/bindings.h"
 #include "executor/feed.h"
 #include "expr/columns.h"
 #include "storage/visibility.h"
@@ -26,7 +27,7 @@ program_is_cacheable(Relation relation, const Program *program, ColumnKey *keys,
 }
 
 Feed *
-feed_create(Relation relation, const Program *program, EState *estate, bool retain)
+feed_create(Relation relation, const Program *program, EState *estate, Channel *channel, bool retain)
 {
 	Feed *feed = palloc0(sizeof(Feed));
 
@@ -34,7 +35,7 @@ feed_create(Relation relation, const Program *program, EState *estate, bool reta
 	feed->program = program;
 	feed->estate = estate;
 	feed->retain = retain;
-	feed->channel = channel_create();
+	feed->channel = channel;
 	return feed;
 }
 
@@ -45,12 +46,6 @@ keep_copy(Feed *feed, void *array, const void *source, size_t size)
 	if (array)
 		pfree(array);
 	return memcpy(MemoryContextAlloc(feed->estate->es_query_cxt, size), source, size);
-}
-
-static void
-copy_bindings(EngineBindings *target, const EngineBindings *source)
-{
-	memcpy(target, source, offsetof(EngineBindings, text) + source->text_size);
 }
 
 static bool
@@ -112,17 +107,14 @@ verify_stale_ranges(Feed *feed)
 	return true;
 }
 
-static bool
-open_scan(Feed *feed, const EngineBindings *bindings)
+/* The channel is open.  A pipeline's input has no bindings. */
+bool
+feed_open(Feed *feed, const EngineBindings *bindings)
 {
 	Relation relation = feed->relation;
 	OpenRequest *request;
 	Reason ignored;
 	Reply reply;
-
-	feed_stop(feed);
-	if (!service_choose_device(&feed->device, &feed->channel->problem) || !channel_open(feed->channel, false))
-		return false;
 
 	/* From here on, a writer sees our lock or we see its cleared bit. */
 	PredicateLockRelation(relation, feed->estate->es_snapshot);
@@ -138,7 +130,8 @@ open_scan(Feed *feed, const EngineBindings *bindings)
 	request->retain = feed->retain;
 	request->relation = relation_key(relation);
 	request->program = feed->program->code;
-	copy_bindings(&request->bindings, bindings);
+	if (bindings)
+		copy_bindings(&request->bindings, bindings);
 	if (!send_request(feed, REQUEST_OPEN, 0) || !receive_reply(feed, &reply))
 		return false;
 
@@ -162,7 +155,11 @@ feed_start(Feed *feed, const EngineBindings *bindings)
 	feed->nrows = 0;
 	feed->rows_scanned = 0;
 	if (!replay)
-		return open_scan(feed, bindings);
+	{
+		feed_stop(feed);
+		return service_choose_device(&feed->device, &feed->channel->problem) &&
+			   channel_open(feed->channel, false) && feed_open(feed, bindings);
+	}
 	copy_bindings(channel_slot(feed->channel, !feed->slot), bindings);
 	return send_request(feed, REQUEST_REPLAY, !feed->slot) && receive_reply(feed, &reply);
 }
@@ -205,6 +202,24 @@ feed_next(Feed *feed)
 	/* The device works on while the caller makes rows.  A failure here shows at the next call. */
 	(void) send_next(feed);
 	return FEED_ROWS;
+}
+
+/* For a pipeline: sends at least so many rows, or the rest.  Both slots are then free. */
+bool
+feed_supply(Feed *feed, uint64 rows)
+{
+	uint64 start = feed->totals.rows_streamed;
+	Reply reply;
+
+	while (feed->loading || feed->totals.rows_streamed - start < rows)
+	{
+		feed->prepared = feed_prepare(feed);
+		if (!feed->prepared)
+			break;
+		if ((feed->channel->waiting && !receive_reply(feed, &reply)) || !send_next(feed))
+			return false;
+	}
+	return !feed->channel->waiting || receive_reply(feed, &reply);
 }
 
 /* Gives up the channel and all that the service holds for it. */

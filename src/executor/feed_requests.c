@@ -27,7 +27,7 @@ make_tools(Feed *feed)
 		return;
 	caller = MemoryContextSwitchTo(feed->estate->es_query_cxt);
 	feed->reader = heap_reader_create(feed->relation, feed->estate->es_snapshot, true);
-	feed->packer = packer_create(feed->relation, feed->program, feed->estate);
+	feed->packer = packer_create(RelationGetDescr(feed->relation), feed->program, feed->estate);
 	MemoryContextSwitchTo(caller);
 }
 

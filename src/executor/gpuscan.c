@@ -46,7 +46,7 @@ begin_scan(CustomScanState *node, EState *estate, int eflags)
 	state->binder = binder_create(state->program, state->plan.limit, state->plan.offset, &node->ss.ps);
 	state->fetcher = heap_reader_create(relation, estate->es_snapshot, false);
 	rescanned = (eflags & EXEC_FLAG_REWIND) || !bms_is_empty(plan->extParam);
-	state->feed = feed_create(relation, state->program, estate, rescanned);
+	state->feed = feed_create(relation, state->program, estate, channel_create(), rescanned);
 }
 
 static void
@@ -145,15 +145,13 @@ leave_to_core(GpuScanState *state, const char *why)
 	feed_stop(state->feed);
 }
 
-/* Whoever insists on a device hears that it was not used. */
 static void
 recover_from_failure(GpuScanState *state)
 {
 	Reason problem = state->feed->channel->problem;
 
 	if (!state->fallback)
-		report_reason(gpuext_mode == MODE_ALWAYS || gpuext_device == DEVICE_CUDA ? WARNING : LOG,
-					  ERRCODE_WARNING, "GpuScan continues without its device", &problem);
+		report_fallback(GPUSCAN_NAME, &problem);
 	leave_to_core(state, problem.text);
 }
 

@@ -7,23 +7,13 @@
 #include "nodes/makefuncs.h"
 #include "utils/ruleutils.h"
 
+#include "executor/explain.h"
 #include "executor/gpuscan.h"
-#include "storage/visibility.h"
 
 static char *
 deparse(const void *expr, List *context, const ExplainState *es)
 {
 	return deparse_expression((Node *) expr, context, es->verbose, false);
-}
-
-static char *
-describe_key(const SortKeySpec *key, List *context, const ExplainState *es)
-{
-	const char *nulls = key->nulls_first == key->descending ? ""
-						: key->nulls_first					? " NULLS FIRST"
-															: " NULLS LAST";
-
-	return psprintf("%s%s%s", deparse(key->expr, context, es), key->descending ? " DESC" : "", nulls);
 }
 
 static void
@@ -41,7 +31,7 @@ explain_work(const GpuScanState *state, List *ancestors, ExplainState *es)
 	for (int i = 0; i < program->code.noutputs; i++)
 		outputs = lappend(outputs, deparse(program->outputs[i], context, es));
 	for (int i = 0; i < program->code.nkeys; i++)
-		keys = lappend(keys, describe_key(list_nth(state->plan.keys, i), context, es));
+		keys = lappend(keys, describe_key(list_nth(state->plan.keys, i), context, es->verbose));
 
 	if (quals != NIL)
 		ExplainPropertyText("Device Filter", deparse(make_ands_explicit(quals), context, es), es);
@@ -69,22 +59,6 @@ explain_run(const GpuScanState *state, ExplainState *es)
 		ExplainPropertyText("Fallback", state->fallback, es);
 }
 
-static void
-explain_cache(const GpuScanState *state, ExplainState *es)
-{
-	Relation relation = state->css.ss.ss_currentRelation;
-	ColumnKey keys[ENGINE_MAX_COLUMNS];
-	Reason reason = {0};
-
-	if (program_is_cacheable(relation, state->program, keys, &reason) &&
-		!vacuum_would_help(relation, &reason) && state->feed && state->feed->totals.rows_unstored > 0)
-		give_reason(&reason, "the cache is full", "Raise gpuext.host_memory.");
-	if (reason.text)
-		ExplainPropertyText("Not Cached", reason.text, es);
-	if (reason.hint)
-		ExplainPropertyText("Hint", reason.hint, es);
-}
-
 /* Under ANALYZE, where the scan really ran. */
 static const char *
 device_used(const GpuScanState *state, const ExplainState *es)
@@ -103,12 +77,8 @@ gpuscan_explain(CustomScanState *node, List *ancestors, ExplainState *es)
 
 	ExplainPropertyText("Device", device_used(state, es), es);
 	explain_work(state, ancestors, es);
-	if (es->costs)
-	{
-		ExplainPropertyFloat("Predicted Time", "ms", state->plan.seconds * 1000, 3, es);
-		ExplainPropertyFloat("Predicted Energy", "J (estimated)", state->plan.joules, 3, es);
-	}
+	explain_prediction(state->plan.seconds, state->plan.joules, es);
 	if (es->analyze && state->feed)
 		explain_run(state, es);
-	explain_cache(state, es);
+	explain_cache(node->ss.ss_currentRelation, state->program, state->feed, es);
 }

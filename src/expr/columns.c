@@ -9,12 +9,16 @@
 #include "mb/pg_wchar.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
+#include "optimizer/optimizer.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
 #include "utils/ruleutils.h"
 
 #include "expr/columns.h"
 #include "expr/functions.h"
+#include "expr/types.h"
 
 typedef struct KeyWriter
 {
@@ -22,22 +26,33 @@ typedef struct KeyWriter
 	TupleDesc row_type;
 } KeyWriter;
 
-/* Harmless functions take only text and types that are passed by value. */
+/* The key is a C string, so zero bytes are escaped. */
 static void
-write_value(StringInfo text, Datum value, bool isnull, bool by_value)
+write_value(StringInfo text, Datum value, bool isnull, bool by_value, int length)
 {
-	const struct varlena *string;
-	size_t size;
+	const char *bytes = DatumGetPointer(value);
+	size_t size = length;
 
 	if (isnull || by_value)
 	{
 		appendStringInfo(text, isnull ? "n" : "v" UINT64_FORMAT, (uint64) value);
 		return;
 	}
-	string = PG_DETOAST_DATUM_PACKED(value);
-	size = VARSIZE_ANY_EXHDR(string);
+	if (length == -1)
+	{
+		const struct varlena *string = PG_DETOAST_DATUM_PACKED(value);
+
+		bytes = VARDATA_ANY(string);
+		size = VARSIZE_ANY_EXHDR(string);
+	}
+	else if (length == -2)
+		size = strlen(bytes);
 	appendStringInfo(text, "s%zu:", size);
-	appendBinaryStringInfo(text, VARDATA_ANY(string), (int) Min(size, sizeof(ColumnKey)));
+	for (size_t i = 0; i < Min(size, sizeof(ColumnKey)); i++)
+		if (bytes[i] == '\0' || bytes[i] == '\\')
+			appendStringInfo(text, "\\%c", bytes[i] ? '\\' : '0');
+		else
+			appendStringInfoChar(text, bytes[i]);
 }
 
 /* Rows older than ADD COLUMN ... DEFAULT take their value from the catalog. */
@@ -49,7 +64,7 @@ write_column(KeyWriter *writer, AttrNumber number)
 	Datum missing = getmissingattr(writer->row_type, number, &isnull);
 
 	appendStringInfo(&writer->text, "#%d.%u", number, attribute->atttypid);
-	write_value(&writer->text, missing, isnull, attribute->attbyval);
+	write_value(&writer->text, missing, isnull, attribute->attbyval, attribute->attlen);
 }
 
 /* True at a parameter, whose value the cache cannot know. */
@@ -67,7 +82,7 @@ key_walker(Node *node, KeyWriter *writer)
 		write_column(writer, ((Var *) node)->varattno);
 	else if (IsA(node, Const))
 		write_value(&writer->text, ((Const *) node)->constvalue, ((Const *) node)->constisnull,
-					((Const *) node)->constbyval);
+					((Const *) node)->constbyval, ((Const *) node)->constlen);
 	else if (as_call(node, &call))
 		append_function_identity(&writer->text, &call);
 	else
@@ -133,6 +148,52 @@ column_label(Relation relation, const Expr *column, ColumnLabel *label)
 	const char *text = deparse_expression(label_mutator((Node *) column, &hidden), context, false, false);
 
 	strlcpy(label->text, text, pg_mbcliplen(text, (int) strlen(text), sizeof(label->text) - 1) + 1);
+}
+
+static bool
+param_finder(Node *node, void *context)
+{
+	return node != NULL && (IsA(node, Param) || expression_tree_walker(node, param_finder, context));
+}
+
+/* The one varno of an expression's Vars, or 0. */
+int
+only_varno(const Expr *expr)
+{
+	int varno = 0;
+	ListCell *cell;
+
+	foreach(cell, pull_var_clause((Node *) expr, 0))
+	{
+		if (varno != 0 && varno != (int) ((Var *) lfirst(cell))->varno)
+			return 0;
+		varno = (int) ((Var *) lfirst(cell))->varno;
+	}
+	return varno;
+}
+
+/*
+ * Above a join, may a harmless expression be computed beforehand, as a column of
+ * one input?  An outer join may have made up null rows of the inputs in "nullable".
+ */
+bool
+is_input_column(const Expr *expr, uint32 nullable)
+{
+	int varno = only_varno(expr);
+
+	return varno > 0 && !param_finder((Node *) expr, NULL) &&
+		   !((nullable >> (varno - 1) & 1) && contain_nonstrict_functions((Node *) expr));
+}
+
+/* The column as a device has it, or NULL if its type is not a device's. */
+Expr *
+as_device_value(const Expr *expr)
+{
+	Expr *value = strip_relabel(expr);
+
+	if (getBaseType(exprType((Node *) value)) == BPCHAROID)
+		value = without_padding(value);
+	return device_type(exprType((Node *) value)) ? value : NULL;
 }
 
 /* Casts a char(n) to text as the parser would, which drops trailing spaces. */

@@ -247,6 +247,15 @@ is_harmless_call(const Call *call)
 		case F_TEXTCAT:
 		case F_TEXT_BPCHAR:
 		case F_INT4_INT2:
+		case F_INT8_INT2:
+		case F_INT8_INT4:
+		case F_FLOAT8_INT2:
+		case F_FLOAT8_INT4:
+		case F_FLOAT8_INT8:
+		case F_FLOAT8_FLOAT4:
+		case F_NUMERIC_INT2:
+		case F_NUMERIC_INT4:
+		case F_NUMERIC_INT8:
 			return true;
 		case F_CONCAT:
 		case F_CONCAT_WS:

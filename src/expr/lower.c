@@ -31,7 +31,7 @@ static const struct
 	{"=", ENGINE_OP_EQUAL},		  {"<>", ENGINE_OP_NOT_EQUAL}, {"<", ENGINE_OP_LESS},
 	{"<=", ENGINE_OP_LESS_EQUAL}, {">", ENGINE_OP_GREATER},	   {">=", ENGINE_OP_GREATER_EQUAL},
 	{"+", ENGINE_OP_ADD},		  {"-", ENGINE_OP_SUBTRACT},   {"*", ENGINE_OP_MULTIPLY},
-	{"/", ENGINE_OP_DIVIDE},
+	{"/", ENGINE_OP_DIVIDE}, {"%", ENGINE_OP_MODULO},
 };
 
 static int
@@ -104,7 +104,7 @@ row_dependency_walker(Node *node, void *context)
 	return expression_tree_walker(node, row_dependency_walker, context);
 }
 
-static bool
+bool
 is_scalar(Expr *expr)
 {
 	return !row_dependency_walker((Node *) expr, NULL) && !contain_volatile_functions((Node *) expr) &&
@@ -118,7 +118,7 @@ lower_scalar(Lowering *lowering, Expr *expr, EngineType type, int stage)
 
 	if (program->code.nscalars == ENGINE_MAX_SCALARS)
 		return NO_NODE;
-	program->scalars[program->code.nscalars] = (Scalar){expr, type, stage};
+	program->scalars[program->code.nscalars] = (Scalar){expr, device_type(exprType((Node *) expr)), stage};
 	return emit1(lowering, ENGINE_OP_SCALAR, type, program->code.nscalars++);
 }
 
@@ -156,6 +156,10 @@ lower_function(Lowering *lowering, FuncExpr *call, EngineType type, int stage)
 		case F_FLOAT8_INT8:
 			return emit1(lowering, ENGINE_OP_TO_FLOAT, type,
 						 lower_expr(lowering, linitial(call->args), stage));
+		case F_NUMERIC_INT2:
+		case F_NUMERIC_INT4:
+		case F_NUMERIC_INT8:
+			return emit1(lowering, ENGINE_OP_TO_NUMERIC, type, lower_expr(lowering, linitial(call->args), stage));
 		default:
 			if (is_length_function(call->funcid))
 				return emit1(lowering, ENGINE_OP_LENGTH, type,
@@ -170,8 +174,9 @@ agrees_with_core(EngineOp op, const DeviceType *left, const DeviceType *right, O
 {
 	if (!left || !right || left->family != right->family)
 		return false;
-	if (op >= ENGINE_OP_ADD && op <= ENGINE_OP_DIVIDE)
-		return left->family == FAMILY_INTEGER || left->storage == ENGINE_FLOAT64 ||
+	if (op >= ENGINE_OP_ADD && op <= ENGINE_OP_MODULO)
+		return left->family == FAMILY_INTEGER || (left->family == FAMILY_NUMERIC && op <= ENGINE_OP_MULTIPLY) ||
+			   left->storage == ENGINE_FLOAT64 ||
 			   right->storage == ENGINE_FLOAT64;
 	if (left->family != FAMILY_TEXT)
 		return true;
@@ -181,9 +186,9 @@ agrees_with_core(EngineOp op, const DeviceType *left, const DeviceType *right, O
 															  : lc_collate_is_c(collation);
 }
 
-static int
-lower_operator(Lowering *lowering, const void *expr, Oid opno, Oid collation, Expr *left, Expr *right,
-			   int stage)
+/* The device's operation for an operator, or ENGINE_OP_COUNT.  Operands of char(n) lose their padding. */
+EngineOp
+device_operator(Oid opno, Oid collation, Expr **left, Expr **right)
 {
 	const char *name = opno < FirstGenbkiObjectId ? get_opname(opno) : "";
 	Oid left_type;
@@ -192,22 +197,35 @@ lower_operator(Lowering *lowering, const void *expr, Oid opno, Oid collation, Ex
 	op_input_types(opno, &left_type, &right_type);
 	if (left_type == BPCHAROID && right_type == BPCHAROID)
 	{
-		left = without_padding(left);
-		right = without_padding(right);
+		*left = without_padding(*left);
+		*right = without_padding(*right);
 		left_type = right_type = TEXTOID;
 	}
 	for (size_t i = 0; i < lengthof(operators); i++)
 	{
-		if (strcmp(name, operators[i].name) == 0 &&
-			agrees_with_core(operators[i].op, device_type(left_type), device_type(right_type), collation))
-		{
-			int first = lower_expr(lowering, left, stage);
+		EngineOp op = operators[i].op;
 
-			return emit2(lowering, operators[i].op, device_type(exprType(expr))->storage, first,
-						 lower_expr(lowering, right, stage));
-		}
+		if (strcmp(name, operators[i].name) != 0)
+			continue;
+		if (left_type == DATEOID && right_type == INT4OID && (op == ENGINE_OP_ADD || op == ENGINE_OP_SUBTRACT))
+			return op == ENGINE_OP_ADD ? ENGINE_OP_ADD_DAYS : ENGINE_OP_SUBTRACT_DAYS;
+		if (agrees_with_core(op, device_type(left_type), device_type(right_type), collation))
+			return op;
 	}
-	return refuse(lowering, expr);
+	return ENGINE_OP_COUNT;
+}
+
+static int
+lower_operator(Lowering *lowering, const void *expr, Oid opno, Oid collation, Expr *left, Expr *right,
+			   int stage)
+{
+	EngineOp op = device_operator(opno, collation, &left, &right);
+	int first;
+
+	if (op == ENGINE_OP_COUNT)
+		return refuse(lowering, expr);
+	first = lower_expr(lowering, left, stage);
+	return emit2(lowering, op, device_type(exprType(expr))->storage, first, lower_expr(lowering, right, stage));
 }
 
 static int
@@ -342,7 +360,8 @@ lower_new(Lowering *lowering, Expr *expr, int stage)
 	harmless = is_harmless(expr, &offender);
 	if (is_scalar(expr) && (harmless || stage != STAGE_CONDITIONAL))
 		return lower_scalar(lowering, expr, type->storage, harmless ? -1 : stage);
-	if (harmless && (IsA(expr, Var) || type->family == FAMILY_TEXT))
+	if (harmless && (IsA(expr, Var) || type->family == FAMILY_TEXT) &&
+		(!lowering->program->joined || is_input_column(expr, lowering->program->nullable)))
 		return emit1(lowering, ENGINE_OP_COLUMN, type->storage, program_add_column(lowering->program, expr));
 	if (type->family == FAMILY_TEXT && !IsA(expr, CaseExpr) && !IsA(expr, CoalesceExpr))
 		return refuse(lowering, offender ? offender : expr);

@@ -18,6 +18,9 @@ typedef struct Lowering
 	const Expr *offender; /* the first part that was not supported; NULL if a limit was hit */
 } Lowering;
 
+extern bool is_scalar(Expr *expr);
+extern EngineOp device_operator(Oid opno, Oid collation, Expr **left, Expr **right);
+
 /* These return NO_NODE on failure, and may leave unused nodes behind. */
 extern int lower_expr(Lowering *lowering, Expr *expr, int stage);
 extern int lower_filter(Lowering *lowering, Expr *qual, int stage);

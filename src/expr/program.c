@@ -134,23 +134,22 @@ add_keys(Lowering *lowering, List *keys, int stage)
 		Oid collation = exprCollation((Node *) key->expr);
 		int node;
 
-		if (!type || code->nkeys == ENGINE_MAX_KEYS ||
+		if (!type || type->family == FAMILY_NUMERIC || code->nkeys == ENGINE_MAX_KEYS ||
 			(type->family == FAMILY_TEXT && !(OidIsValid(collation) && lc_collate_is_c(collation))))
 			return;
 		node = try_lower(lowering, lower_expr, key->expr, stage);
 		if (node == NO_NODE)
 			return;
 		code->keys[code->nkeys++] = (EngineKey){node, key->descending, key->nulls_first};
-		if (type->family == FAMILY_TEXT)
+		if (engine_is_string(type->storage))
 			return;
 	}
 }
 
-/* The quals are in core's order.  With keys, only the first rows in their order are needed. */
-Program *
-program_compile(List *quals, List *targets, List *keys)
+/* The quals are in core's order. */
+void
+program_add_quals(Program *program, List *quals)
 {
-	Program *program = program_create();
 	Lowering lowering = {.program = program};
 	ListCell *cell;
 
@@ -161,6 +160,24 @@ program_compile(List *quals, List *targets, List *keys)
 		else if (contain_volatile_functions(lfirst(cell)) || find_distances(lfirst(cell), false) != NIL)
 			break;
 	}
+}
+
+/* Returns the node of a pipeline's sort key, or NO_NODE. */
+int
+program_add_key(Program *program, Expr *key)
+{
+	return try_lower(&(Lowering){.program = program}, lower_expr, key, STAGE_CONDITIONAL);
+}
+
+/* The quals are in core's order.  With keys, only the first rows in their order are needed. */
+Program *
+program_compile(List *quals, List *targets, List *keys)
+{
+	Program *program = program_create();
+	Lowering lowering = {.program = program};
+	ListCell *cell;
+
+	program_add_quals(program, quals);
 	foreach(cell, quals)
 		if (!bms_is_member(foreach_current_index(cell), program->device_quals))
 			add_outputs(&lowering, lfirst(cell), foreach_current_index(cell));

@@ -27,13 +27,15 @@ typedef struct SortKeySpec
 typedef struct Scalar
 {
 	Expr *expr;
-	EngineType storage;
+	const DeviceType *type;
 	int stage; /* -1 if harmless */
 } Scalar;
 
 typedef struct Program
 {
 	EngineProgram code;
+	bool joined; /* each varno is an input of a pipeline, counted from 1 */
+	uint32 nullable; /* a bit for each input that is on the nullable side of a join */
 	Expr *columns[ENGINE_MAX_COLUMNS];
 	Scalar scalars[ENGINE_MAX_SCALARS];
 	Expr *outputs[ENGINE_MAX_OUTPUTS]; /* distances that core's part of the work needs */
@@ -45,6 +47,8 @@ typedef struct Program
 
 extern Program *program_create(void);
 extern int program_add_column(Program *program, Expr *column);
+extern void program_add_quals(Program *program, List *quals);
+extern int program_add_key(Program *program, Expr *key);
 extern Program *program_compile(List *quals, List *targets, List *keys);
 
 #endif /* GPUEXT_PROGRAM_H */

@@ -6,9 +6,7 @@
  */
 #include "postgres.h"
 
-#include "access/detoast.h"
 #include "catalog/pg_type.h"
-#include "fmgr.h"
 #include "mb/pg_wchar.h"
 #include "utils/lsyscache.h"
 
@@ -24,6 +22,9 @@ static const DeviceType types[] = {
 	{INT8OID, ENGINE_INT64, FAMILY_INTEGER},
 	{FLOAT4OID, ENGINE_FLOAT32, FAMILY_FLOAT},
 	{FLOAT8OID, ENGINE_FLOAT64, FAMILY_FLOAT},
+	{NUMERICOID, ENGINE_NUMERIC, FAMILY_NUMERIC},
+	{BYTEAOID, ENGINE_BYTES, FAMILY_BYTEA},
+	{UUIDOID, ENGINE_BYTES, FAMILY_UUID},
 	{DATEOID, ENGINE_INT32, FAMILY_DATE},
 	{TIMEOID, ENGINE_INT64, FAMILY_TIME},
 	{TIMESTAMPOID, ENGINE_INT64, FAMILY_TIMESTAMP},
@@ -48,28 +49,4 @@ encoding_is_supported(Reason *reason)
 	return GetDatabaseEncoding() == PG_UTF8 || pg_database_encoding_max_length() == 1 ||
 		   give_reason(reason, psprintf("encoding %s is not supported", GetDatabaseEncodingName()),
 					   "Devices read UTF8 and the single-byte encodings.");
-}
-
-/* Detoasts a text.  False if it is too long for a device. */
-bool
-text_bytes(Datum value, const char **bytes, uint32 *size)
-{
-	struct varlena *string = (struct varlena *) DatumGetPointer(value);
-	uint32 characters = 0;
-
-	if (unlikely(VARATT_IS_EXTERNAL(string) || VARATT_IS_COMPRESSED(string)))
-	{
-		if (toast_raw_datum_size(value) > ENGINE_MAX_TEXT_BYTES + VARHDRSZ)
-			return false;
-		string = detoast_attr(string);
-	}
-	*bytes = VARDATA_ANY(string);
-	*size = VARSIZE_ANY_EXHDR(string);
-	if (likely(*size <= ENGINE_MAX_CHARS))
-		return true;
-	if (*size > ENGINE_MAX_TEXT_BYTES || GetDatabaseEncoding() != PG_UTF8)
-		return false;
-	for (uint32 i = 0; i < *size; characters++)
-		i += pg_utf_mblen((const unsigned char *) *bytes + i);
-	return characters <= ENGINE_MAX_CHARS;
 }

@@ -13,7 +13,10 @@ typedef enum TypeFamily
 	FAMILY_BOOL,
 	FAMILY_INTEGER,
 	FAMILY_FLOAT,
+	FAMILY_NUMERIC,
 	FAMILY_TEXT,
+	FAMILY_BYTEA,
+	FAMILY_UUID,
 	FAMILY_DATE,
 	FAMILY_TIME,
 	FAMILY_TIMESTAMP,
@@ -29,6 +32,5 @@ typedef struct DeviceType
 
 extern const DeviceType *device_type(Oid type);
 extern bool encoding_is_supported(Reason *reason);
-extern bool text_bytes(Datum value, const char **bytes, uint32 *size);
 
 #endif /* GPUEXT_TYPES_H */

@@ -23,7 +23,7 @@
 #include "utils/varlena.h"
 
 #include "expr/functions.h"
-#include "expr/types.h"
+#include "expr/values.h"
 #include "planner/estimate.h"
 #include "planner/model.h"
 
@@ -138,7 +138,7 @@ is_within(Datum value, const text *term, int edits)
 	const char *bytes;
 	uint32 size;
 
-	return text_bytes(value, &bytes, &size) &&
+	return string_bytes(device_type(TEXTOID), value, &bytes, &size) &&
 		   varstr_levenshtein_less_equal(bytes, (int) size, VARDATA_ANY(term), (int) VARSIZE_ANY_EXHDR(term),
 										 1, 1, 1, edits, true) <= edits;
 }

@@ -18,9 +18,6 @@
 
 #include "planner/model.h"
 
-#define MICRO 1e-6
-#define NANO 1e-9
-
 #define MACHINE_IDLE_WATTS 100.0
 #define CORE_WATTS 10.0
 #define GPU_IDLE_WATTS 120.0
@@ -32,14 +29,6 @@
 #define DISTANCE_CALL_SECONDS (60 * NANO)
 #define DISTANCE_CELL_SECONDS (4 * NANO)
 #define BOUNDED_SHARE 0.3
-
-#define PAGE_SECONDS (1.5 * MICRO)
-#define PACK_SECONDS (15 * NANO)	  /* a value */
-#define FUNCTION_SECONDS (200 * NANO) /* a call such as lower() */
-#define ROW_SECONDS (60 * NANO)
-
-/* A column that is loaded is expected to serve this many scans. */
-#define EXPECTED_REUSE 4.0
 
 /* Rows read before the first result, if the cache does not serve them. */
 #define FIRST_STEP_ROWS 20000.0
@@ -111,11 +100,32 @@ device_watts(const Hello *service, DeviceKind device)
 	return device == DEVICE_CUDA ? GPU_BUSY_WATTS : service->devices[DEVICE_CPU].engine.units * CORE_WATTS;
 }
 
-static Cost
+/* The backend is busy throughout, and the device for a part of the time. */
+Prediction
+predict_energy(const Hello *service, DeviceKind device, double seconds, double device_seconds)
+{
+	return (Prediction){seconds, seconds * reference_watts(service) + device_seconds * device_watts(service, device)};
+}
+
+Cost
 price(const Hello *service, Prediction prediction)
 {
 	return seconds_to_cost(prediction.seconds) *
 		   power_factor(service, prediction.joules / prediction.seconds);
+}
+
+/* Reading a table from the heap and packing its columns. */
+double
+packing_seconds(double pages, double rows, int columns, int functions)
+{
+	return pages * PAGE_SECONDS + rows * ((1 + columns) * PACK_SECONDS + functions * FUNCTION_SECONDS);
+}
+
+/* The share of a table that an execution reads from the heap, with loading spread over those that gain from it. */
+double
+lasting_heap_share(const Residency *residency)
+{
+	return 1 - residency->cached - residency->loadable * (1 - 1 / EXPECTED_REUSE);
 }
 
 /* A scan that reads this share of the table from the heap. */
@@ -127,27 +137,23 @@ predict(const Hello *service, const ScanShape *shape, double heap_share, double 
 	double evaluated = shape->narrows ? shape->rows_out : shape->rows;
 	double computing = (shape->rows * shape->cells * rate->cell + evaluated * rate->evaluate) / threads;
 	double packing =
-		heap_share * (shape->pages * PAGE_SECONDS + shape->rows * ((1 + shape->columns) * PACK_SECONDS +
-																   shape->functions * FUNCTION_SECONDS));
+		heap_share * packing_seconds(shape->pages, shape->rows, shape->columns, shape->functions);
 	double copying = heap_share * shape->rows * shape->row_bytes * rate->byte;
 	double fetching =
 		Min(rows_out, shape->pages) * PAGE_SECONDS + rows_out * (ROW_SECONDS + shape->core_seconds);
-	Prediction prediction;
 
 	/* Packing overlaps with the device's work. */
-	prediction.seconds =
-		rate->start + shape->ranks * rate->rank + Max(packing, copying + computing) + fetching;
-	prediction.joules = prediction.seconds * reference_watts(service) +
-						(computing + copying / threads) * device_watts(service, shape->device);
-	return prediction;
+	return predict_energy(service, shape->device,
+						  rate->start + shape->ranks * rate->rank + Max(packing, copying + computing) + fetching,
+						  computing + copying / threads);
 }
 
 ScanPrediction
 predict_scan(const Hello *service, const ScanShape *shape)
 {
-	double heap_share = 1 - shape->cached_share;
-	double lasting_share = heap_share - shape->loadable_share * (1 - 1 / EXPECTED_REUSE);
-	double first_share = Max(FIRST_STEP_ROWS / shape->rows, shape->loads ? RANGE_BLOCKS / shape->pages : 0);
+	double heap_share = 1 - shape->residency.cached;
+	double lasting_share = lasting_heap_share(&shape->residency);
+	double first_share = Max(FIRST_STEP_ROWS / shape->rows, shape->residency.loads ? RANGE_BLOCKS / shape->pages : 0);
 	ScanPrediction prediction;
 
 	prediction.run = predict(service, shape, heap_share, shape->rows_out);

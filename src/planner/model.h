@@ -7,7 +7,24 @@
 
 #include "nodes/pathnodes.h"
 
-#include "gpuext.h"
+#include "expr/program.h"
+
+#define MICRO 1e-6
+#define NANO 1e-9
+
+#define PAGE_SECONDS (1.5 * MICRO)
+#define PACK_SECONDS (15 * NANO)	  /* a value */
+#define FUNCTION_SECONDS (200 * NANO) /* a call such as lower() */
+#define ROW_SECONDS (60 * NANO)
+
+/* A column that is loaded is expected to serve this many scans. */
+#define EXPECTED_REUSE 4.0
+
+/* Core keeps work that it does faster than this, without the service being asked. */
+#define WORTH_ASKING_SECONDS 0.001
+
+/* Core prices an index scan's pages as disk seeks.  In memory it takes about this share of that. */
+#define INDEX_COST_SHARE 0.1
 
 /* Time, and the energy that the whole machine uses in it. */
 typedef struct Prediction
@@ -15,6 +32,14 @@ typedef struct Prediction
 	double seconds;
 	double joules;
 } Prediction;
+
+/* Shares of a table, for some of its columns. */
+typedef struct Residency
+{
+	double cached;
+	double loadable; /* not cached, but the next execution will cache it */
+	bool loads;		 /* it reads whole segments before their first row */
+} Residency;
 
 /* The work of a device scan. */
 typedef struct ScanShape
@@ -30,9 +55,7 @@ typedef struct ScanShape
 	bool ranks;			   /* it has a top-k */
 	double rows_out;	   /* from the device */
 	double core_seconds;   /* for core to finish one of those */
-	double cached_share;   /* of the table */
-	bool loads;			   /* it reads whole segments before their first row */
-	double loadable_share; /* not cached, but this scan will cache it */
+	Residency residency;
 } ScanShape;
 
 typedef struct ScanPrediction
@@ -46,7 +69,15 @@ extern double core_distance_seconds(double cells, bool bounded, int functions);
 extern double cost_to_seconds(Cost cost);
 extern Cost seconds_to_cost(double seconds);
 extern double parallel_power_factor(const Hello *service, int workers);
+extern double packing_seconds(double pages, double rows, int columns, int functions);
+extern double lasting_heap_share(const Residency *residency);
+extern Prediction predict_energy(const Hello *service, DeviceKind device, double seconds, double device_seconds);
+extern Cost price(const Hello *service, Prediction prediction);
 extern ScanPrediction predict_scan(const Hello *service, const ScanShape *shape);
 extern double device_watts(const Hello *service, DeviceKind device);
+
+/* residency.c */
+extern Residency find_residency(Relation relation, const Program *program, const Hello *service, double pages,
+								double bytes);
 
 #endif /* GPUEXT_MODEL_H */

@@ -7,6 +7,8 @@
  * core's own search compares whole plans, with their LIMITs, loops and Gathers.
  * If the winner has no device node, the query is planned again from a copy, and
  * the user gets the stock plan untouched.
+ *
+ * Joins, look-ups and sorts are offloaded after that, in the finished plan.
  */
 #include "postgres.h"
 
@@ -50,16 +52,6 @@ may_have_distance(Node *node, void *context)
 	return expression_tree_walker(node, may_have_distance, context);
 }
 
-static bool
-may_offload(Query *query, Reason *reason)
-{
-	if (gpuext_mode == MODE_OFF)
-		return give_reason(reason, "gpuext.mode is off", "Set gpuext.mode to auto.");
-	if (!may_have_distance((Node *) query, NULL))
-		return give_reason(reason, "the query has no edit distance", NULL);
-	return OidIsValid(get_extension_oid("gpuext", true)) && encoding_is_supported(reason);
-}
-
 static PlannedStmt *
 plan_once(Planning *planning, Query *query, const char *text, int options, ParamListInfo params)
 {
@@ -79,21 +71,62 @@ plan_once(Planning *planning, Query *query, const char *text, int options, Param
 	return plan;
 }
 
+bool
+extension_is_usable(Reason *reason)
+{
+	return OidIsValid(get_extension_oid("gpuext", true)) && encoding_is_supported(reason);
+}
+
+typedef struct Problem
+{
+	Query *query;
+	const char *text;
+	ParamListInfo params;
+	bool has_distance;
+	bool is_needed_again; /* the planner must not scribble on the query */
+} Problem;
+
+static PlannedStmt *
+plan_with_scans(const Problem *problem, int options, Planning *planning)
+{
+	if (problem->has_distance)
+	{
+		PlannedStmt *plan = plan_once(planning, copyObject(problem->query), problem->text, options, problem->params);
+
+		if (planning->offloaded || !planning->repriced)
+			return plan;
+	}
+	return plan_once(NULL, problem->is_needed_again ? copyObject(problem->query) : problem->query, problem->text,
+					 options, problem->params);
+}
+
+static PlannedStmt *
+plan_again(void *problem, int options)
+{
+	return plan_with_scans(problem, options, &(Planning){0});
+}
+
 static PlannedStmt *
 plan_query(Query *query, const char *text, int options, ParamListInfo params)
 {
 	Planning own = {0};
 	Planning *planning = requested ? requested : &own;
+	Problem problem = {query, text, params, false, false};
+	PlannedStmt *plan;
 
 	requested = NULL;
-	if (may_offload(query, &planning->reason))
+	if (gpuext_mode == MODE_OFF)
+		give_reason(&planning->reason, "gpuext.mode is off", "Set gpuext.mode to auto.");
+	else
 	{
-		PlannedStmt *plan = plan_once(planning, copyObject(query), text, options, params);
-
-		if (planning->offloaded || !planning->repriced)
-			return plan;
+		problem.has_distance = may_have_distance((Node *) query, NULL);
+		problem.is_needed_again = may_have_pipeline(query);
+		if (!problem.has_distance && !problem.is_needed_again)
+			give_reason(&planning->reason, "the query has no edit distance, join, look-up or sort", NULL);
+		problem.has_distance = problem.has_distance && extension_is_usable(&planning->reason);
 	}
-	return plan_once(NULL, query, text, options, params);
+	plan = plan_with_scans(&problem, options, planning);
+	return problem.is_needed_again ? choose_variant(planning, query, plan, options, plan_again, &problem) : plan;
 }
 
 /* Plans as EXPLAIN would, and fills in what was decided. */

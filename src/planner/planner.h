@@ -9,7 +9,7 @@
 
 #include "gpuext.h"
 
-/* What became of one table in a query. */
+/* What became of one table in a query, or of one join or sort. */
 typedef struct Decision
 {
 	RelOptInfo *rel;
@@ -28,7 +28,14 @@ typedef struct Planning
 	List *decisions;
 } Planning;
 
+extern bool extension_is_usable(Reason *reason);
 extern PlannedStmt *plan_with_decisions(Query *query, const char *text, Planning *planning);
+
+/* variants.c */
+typedef PlannedStmt *(*PlanVariant)(void *arg, int options);
+extern bool may_have_pipeline(Query *query);
+extern PlannedStmt *choose_variant(Planning *planning, Query *query, PlannedStmt *stock, int options,
+								   PlanVariant plan_again, void *arg);
 
 /* scan_path.c */
 extern void add_scan_path(Planning *planning, PlannerInfo *root, RelOptInfo *rel, const RangeTblEntry *entry);

@@ -21,21 +21,12 @@
 #include "planner/planner.h"
 #include "storage/visibility.h"
 
-/* Core keeps a scan that it does faster than this, without the service being asked. */
-#define WORTH_ASKING_SECONDS 0.001
-
-/* Core prices an index scan's pages as disk seeks.  In memory it takes about this share of that. */
-#define INDEX_COST_SHARE 0.1
-
 /* With a smaller share of rows passing, the distance kernel does nearly all the work. */
 #define NARROW_SHARE 0.1
 
 /* Rows that a top-k returns for each one wanted: ties, and earlier batches' best. */
 #define TOP_SURPLUS 2.0
 #define DEFAULT_TOP 100.0
-
-/* Host memory that a cached byte takes, with the search layout. */
-#define CACHE_OVERHEAD 2.0
 
 typedef struct Candidate
 {
@@ -150,27 +141,6 @@ distances_come_last(List *quals)
 	return true;
 }
 
-static void
-describe_cache(const Candidate *candidate, const Hello *service, ScanShape *shape)
-{
-	RelationKey relation = relation_key(candidate->relation);
-	ColumnKey keys[ENGINE_MAX_COLUMNS];
-	double room =
-		(double) service->devices[DEVICE_CPU].cache_limit / (shape->rows * shape->row_bytes * CACHE_OVERHEAD);
-	double visible;
-	Reason ignored;
-
-	if (!program_is_cacheable(candidate->relation, candidate->program, keys, &ignored))
-		return;
-	visible = all_visible_share(candidate->relation);
-	shape->cached_share = visible;
-	for (int i = 0; i < shape->columns; i++)
-		shape->cached_share =
-			Min(shape->cached_share, service_cached_blocks(&relation, &keys[i]) / shape->pages);
-	shape->loads = visible > shape->cached_share;
-	shape->loadable_share = Max(Min(visible, room) - shape->cached_share, 0);
-}
-
 static ScanShape
 describe_scan(const Candidate *candidate, const Hello *service)
 {
@@ -231,7 +201,7 @@ describe_scan(const Candidate *candidate, const Hello *service)
 	if (too_long || program->reason.text)
 		shape.core_seconds += missing_seconds(&candidate->core, cheapest_core_path(rel)) / shape.rows;
 	shape.narrows = shape.rows_out < shape.rows * NARROW_SHARE;
-	describe_cache(candidate, service, &shape);
+	shape.residency = find_residency(candidate->relation, program, service, shape.pages, shape.rows * shape.row_bytes);
 	return shape;
 }
 

@@ -24,6 +24,15 @@
  *	REPLAY	runs all steps so far again with new bindings.
  *	CLOSE	ends the scan.  It alone has no reply.
  *
+ * A pipeline is a plan of joins and sorts.  The service pulls its inputs, so a
+ * reply may be a Question instead of rows:
+ *
+ *	PLAN	starts it, and fetches the first rows.
+ *	PULL	fetches further rows.  They are written to the request's slot.
+ *	ANSWER	answers the last Question, and gets the reply that it put off.  Before
+ *			it an input is sent as a scan's is: OPEN, VERIFY, LOAD and COMMIT for a
+ *			table, and STEP for rows that are streamed.
+ *
  * Both sides come from one build, and nothing here is ever stored.
  */
 #ifndef GPUEXT_PROTOCOL_H
@@ -33,7 +42,7 @@
 
 #include "engine.h"
 
-#define PROTOCOL_VERSION 1
+#define PROTOCOL_VERSION 2
 
 /* Under the data directory, in a folder that base backups leave out. */
 #define PROTOCOL_SOCKET "pg_stat_tmp/gpuext.sock"
@@ -139,6 +148,7 @@ typedef struct DeviceInfo
 	bool available;
 	EngineInfo engine;
 	uint64_t cache_limit;
+	uint64_t work_limit;
 	char problem[MESSAGE_SIZE]; /* why it is not available */
 } DeviceInfo;
 
@@ -159,6 +169,9 @@ typedef enum RequestKind
 	REQUEST_STEP,	/* Batch */
 	REQUEST_FETCH,
 	REQUEST_REPLAY, /* EngineBindings */
+	REQUEST_PLAN,	/* PlanRequest, in slot 0; the rows come in slot 1 */
+	REQUEST_PULL,	/* EngineFetch */
+	REQUEST_ANSWER, /* Answer */
 	REQUEST_CLOSE,
 	REQUEST_EVICT,		/* RelationKey; the reply's count is of blocks */
 	REQUEST_LIST_CACHE, /* RelationKey, for its database; the reply has CacheEntry */
@@ -178,12 +191,31 @@ typedef enum ReplyStatus
 	REPLY_BAD_REQUEST,
 	REPLY_NO_MEMORY,
 	REPLY_CANCELLED,
+	REPLY_DECLINED, /* nothing is wrong, but the work is for core */
 	REPLY_DEVICE_FAILED
 } ReplyStatus;
+
+typedef enum QuestionKind
+{
+	QUESTION_NONE, /* a pipeline's reply has rows, and its body PipelineCounters */
+	QUESTION_INPUT,
+	QUESTION_JUDGE,		  /* the body has records; the answer a byte for each */
+	QUESTION_COLLATE_PUT, /* the body has records of one string */
+	QUESTION_COLLATE_GET  /* the answer has the next strings' numbers */
+} QuestionKind;
+
+typedef struct Question
+{
+	uint32_t kind;
+	uint32_t subject; /* the input or the step */
+	bool whole;		  /* all of the input is wanted now */
+	EngineCollation collation;
+} Question;
 
 typedef struct Reply
 {
 	uint32_t status;
+	Question question;
 	uint32_t count;	 /* items in the body */
 	bool complete;	 /* OPEN: the cache serves every block, and the body has rows */
 	bool more;		 /* FETCH has further rows */
@@ -193,6 +225,7 @@ typedef struct Reply
 	uint64_t rows_stored;	/* COMMIT: rows that went into the cache */
 	uint64_t rows_unstored; /* COMMIT: rows that it had no room for */
 	uint64_t bytes_to_device;
+	uint64_t bytes_from_device; /* of a pipeline's rows */
 	uint64_t device_ns;
 	char message[MESSAGE_SIZE];
 } Reply;
@@ -261,6 +294,43 @@ typedef struct Batch
 	BatchColumn columns[ENGINE_MAX_COLUMNS];
 } Batch;
 
+typedef struct PlanRequest
+{
+	uint32_t device;
+	uint32_t utf8;
+	EngineFetch fetch;
+	EnginePlan plan;
+	EngineBindings bindings[ENGINE_MAX_STEPS];
+} PlanRequest;
+
+#define ANSWER_NUMBERS 65536
+
+typedef struct Answer
+{
+	bool ended;	  /* the input */
+	bool rebound; /* the step has new bindings */
+	uint32_t count;
+	EngineBindings bindings;
+	union
+	{
+		uint8_t verdicts[ANSWER_NUMBERS * sizeof(uint32_t)];
+		uint32_t numbers[ANSWER_NUMBERS];
+	};
+} Answer;
+
+typedef struct InputCounters
+{
+	uint64_t rows;
+	uint64_t rows_cached;
+	uint64_t bytes_to_device;
+} InputCounters;
+
+typedef struct PipelineCounters
+{
+	EngineStepCounters steps[ENGINE_MAX_STEPS];
+	InputCounters inputs[ENGINE_MAX_INPUTS];
+} PipelineCounters;
+
 typedef struct CacheEntry
 {
 	uint32_t relation;
@@ -284,7 +354,7 @@ typedef struct DeviceCounters
 	uint64_t cache_bytes;
 } DeviceCounters;
 
-_Static_assert(sizeof(OpenRequest) <= SLOT_SIZE && MAX_RANGES * sizeof(RangeAnswer) <= SLOT_SIZE,
+_Static_assert(sizeof(OpenRequest) <= SLOT_SIZE && sizeof(PlanRequest) <= SLOT_SIZE && sizeof(Answer) <= SLOT_SIZE && MAX_RANGES * sizeof(RangeAnswer) <= SLOT_SIZE,
 			   "a slot is too small");
 
 #endif /* GPUEXT_PROTOCOL_H */

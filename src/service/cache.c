@@ -84,8 +84,17 @@ drop_copy(SegmentColumn *column, DeviceKind device)
 }
 
 static void
+drop_derived(Derived *derived)
+{
+	used[derived->key.device] -= derived->bytes;
+	derived_free(derived);
+}
+
+static void
 free_column(const Segment *segment, SegmentColumn *column)
 {
+	for (Derived *derived; (derived = derived_using(column)) != NULL;)
+		drop_derived(derived);
 	for (int device = 0; device < DEVICE_COUNT; device++)
 		drop_copy(column, device);
 	if (segment->charged)
@@ -171,12 +180,13 @@ is_evictable(const SegmentColumn *column, DeviceKind tier)
 							  : column->copies[tier].column && column->copies[tier].users == 0;
 }
 
-/* Evicts the least recently used column of those not used since a tick. */
+/* Evicts what was least recently used, of all that has not been since a tick. */
 static bool
 evict_one(DeviceKind tier, uint64_t since)
 {
 	Segment *owner = NULL;
 	SegmentColumn *victim = NULL;
+	Derived *derived;
 
 	foreach_segment()
 	{
@@ -190,9 +200,12 @@ evict_one(DeviceKind tier, uint64_t since)
 				victim = column;
 			}
 	}
-	if (!victim)
+	derived = derived_oldest(tier, victim ? victim->last_used + 1 : since);
+	if (derived)
+		drop_derived(derived);
+	else if (!victim)
 		return false;
-	if (tier == DEVICE_CPU)
+	else if (tier == DEVICE_CPU)
 		unlist_column(owner, victim);
 	else
 		drop_copy(victim, tier);
@@ -491,6 +504,50 @@ cache_refund(DeviceKind device, size_t bytes)
 	pthread_mutex_unlock(&lock);
 }
 
+/* The key's columns must stay pinned until the result is let go. */
+Derived *
+cache_recall(const DerivedKey *key)
+{
+	Derived *derived;
+
+	pthread_mutex_lock(&lock);
+	derived = derived_find(key);
+	if (derived)
+	{
+		derived->users++;
+		derived->last_used = ticks;
+	}
+	pthread_mutex_unlock(&lock);
+	return derived;
+}
+
+/* Takes the object, unless there is no room and the result is NULL. */
+Derived *
+cache_remember(const DerivedKey *key, EngineDerived *object, size_t bytes, uint64_t since)
+{
+	Derived *derived = NULL;
+
+	pthread_mutex_lock(&lock);
+	for (Derived *old; (old = derived_outdated_by(key)) != NULL;)
+		drop_derived(old);
+	if (make_room(key->device, bytes, since))
+	{
+		derived = derived_add(key, object, bytes, ticks);
+		if (!derived)
+			used[key->device] -= bytes;
+	}
+	pthread_mutex_unlock(&lock);
+	return derived;
+}
+
+void
+cache_let_go(Derived *derived)
+{
+	pthread_mutex_lock(&lock);
+	derived->users--;
+	pthread_mutex_unlock(&lock);
+}
+
 /* Halves a tier, as far as it is unused, after its device ran out of memory. */
 void
 cache_shed(DeviceKind device)
@@ -540,8 +597,8 @@ is_newest(const Segment *segment, const SegmentColumn *column)
 static void
 add_bytes(CacheEntry *entry, const SegmentColumn *column)
 {
-	entry->host_bytes += column_host_bytes(column) + column->copies[DEVICE_CPU].bytes;
-	entry->gpu_bytes += column->copies[DEVICE_CUDA].bytes;
+	entry->host_bytes += column_host_bytes(column) + column->copies[DEVICE_CPU].bytes + derived_bytes(column, DEVICE_CPU);
+	entry->gpu_bytes += column->copies[DEVICE_CUDA].bytes + derived_bytes(column, DEVICE_CUDA);
 }
 
 /* Sums segments by table and column.  Row ids count with a segment's first column. */

@@ -5,7 +5,7 @@
 #ifndef GPUEXT_CACHE_H
 #define GPUEXT_CACHE_H
 
-#include "service/segment.h"
+#include "service/derived.h"
 
 /* A run's use of one column on one device. */
 typedef struct Lease
@@ -30,6 +30,10 @@ extern void cache_return(const Lane *lane, Lease *lease);
 extern bool cache_charge(DeviceKind device, size_t bytes);
 extern void cache_refund(DeviceKind device, size_t bytes);
 extern void cache_shed(DeviceKind device);
+
+extern Derived *cache_recall(const DerivedKey *key);
+extern Derived *cache_remember(const DerivedKey *key, EngineDerived *object, size_t bytes, uint64_t since);
+extern void cache_let_go(Derived *derived);
 
 extern uint32_t cache_evict(uint32_t database, uint32_t relation);
 extern uint32_t cache_list(uint32_t database, CacheEntry *entries, uint32_t capacity);

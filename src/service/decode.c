@@ -7,8 +7,9 @@
  */
 #include "service/decode.h"
 
-/* Arguments by kind: 't' text, 'n' any other, 's' like the result, '=' like the first.  Capitals may be left
- * out. */
+/* * Arguments by kind: 't' a string, 'n' any other, 's' like the result, '=' like the first.  Capitals may be
+ * left out.
+ */
 static const char *const signatures[ENGINE_OP_COUNT] = {
 	[ENGINE_OP_FILTER] = "n",	  [ENGINE_OP_DISTANCE] = "ttNNNN",	[ENGINE_OP_LENGTH] = "t",
 	[ENGINE_OP_TO_FLOAT] = "n",	  [ENGINE_OP_ADD] = "nn",			[ENGINE_OP_SUBTRACT] = "nn",
@@ -17,7 +18,7 @@ static const char *const signatures[ENGINE_OP_COUNT] = {
 	[ENGINE_OP_GREATER] = "==",	  [ENGINE_OP_GREATER_EQUAL] = "==", [ENGINE_OP_GREATEST] = "ss",
 	[ENGINE_OP_LEAST] = "ss",	  [ENGINE_OP_AND] = "nn",			[ENGINE_OP_OR] = "nn",
 	[ENGINE_OP_NOT] = "n",		  [ENGINE_OP_IS_NULL] = "=",		[ENGINE_OP_COALESCE] = "ss",
-	[ENGINE_OP_IF] = "nsS",
+	[ENGINE_OP_IF] = "nsS", [ENGINE_OP_TO_NUMERIC] = "n", [ENGINE_OP_ADD_DAYS] = "nn", [ENGINE_OP_SUBTRACT_DAYS] = "nn", [ENGINE_OP_MODULO] = "nn",
 };
 
 static bool
@@ -29,7 +30,7 @@ is_value(const EngineProgram *program, uint8_t node, int limit)
 static bool
 is_text(const EngineProgram *program, uint8_t node)
 {
-	return program->nodes[node].type == ENGINE_TEXT;
+	return engine_is_string(program->nodes[node].type);
 }
 
 static bool
@@ -59,12 +60,13 @@ node_is_sound(const EngineProgram *program, int index)
 			return false;
 		if (kind == 's' || kind == 'S')
 		{
-			text = node->type == ENGINE_TEXT;
+			text = engine_is_string(node->type);
 			may_be_text = true;
 		}
 		else if (kind == '=')
 			text = is_text(program, node->args[0]);
-		if (is_text(program, arg) != text)
+		if (is_text(program, arg) != text || (kind == 't' && program->nodes[arg].type != ENGINE_TEXT) ||
+ (text && (kind == 's' || kind == 'S') && program->nodes[arg].type != node->type))
 			return false;
 	}
 
@@ -72,14 +74,14 @@ node_is_sound(const EngineProgram *program, int index)
 	for (int i = ENGINE_ARG_DELETE; node->op == ENGINE_OP_DISTANCE && i <= ENGINE_ARG_SUBSTITUTE; i++)
 		if ((node->args[i] == ENGINE_NO_ARG) != (node->args[ENGINE_ARG_INSERT] == ENGINE_NO_ARG))
 			return false;
-	return may_be_text || node->type != ENGINE_TEXT;
+	return may_be_text || !engine_is_string(node->type);
 }
 
 bool
 check_program(const EngineProgram *program)
 {
 	bool sound = program->nnodes <= ENGINE_MAX_NODES && program->nkeys <= ENGINE_MAX_KEYS &&
-				 program->noutputs <= ENGINE_MAX_OUTPUTS && program->ncolumns > 0 &&
+				 program->noutputs <= ENGINE_MAX_OUTPUTS && 
 				 program->ncolumns <= ENGINE_MAX_COLUMNS && program->nscalars <= ENGINE_MAX_SCALARS;
 
 	for (int i = 0; sound && i < program->ncolumns; i++)
@@ -96,9 +98,12 @@ check_program(const EngineProgram *program)
 
 /* Counts characters as the devices do. */
 static bool
-text_fits(const uint8_t *text, uint32_t size, bool utf8)
+text_fits(const uint8_t *text, uint32_t size, EngineType type, bool utf8)
 {
 	uint32_t characters = 0;
+
+	if (type == ENGINE_BYTES || size > ENGINE_MAX_TEXT_BYTES)
+		return size <= ENGINE_MAX_TEXT_BYTES;
 
 	if (size <= ENGINE_MAX_CHARS)
 		return true;
@@ -121,10 +126,10 @@ check_bindings(const EngineProgram *program, const EngineBindings *bindings)
 			continue;
 		scalar = &bindings->scalars[node->args[0]];
 		sound = scalar->state <= ENGINE_UNDECIDED;
-		if (sound && node->type == ENGINE_TEXT && scalar->state == ENGINE_PRESENT)
+		if (sound && engine_is_string(node->type) && scalar->state == ENGINE_PRESENT)
 			sound = (uint64_t) scalar->bits <= bindings->text_size &&
 					scalar->size <= bindings->text_size - scalar->bits &&
-					text_fits(bindings->text + scalar->bits, scalar->size, program->utf8);
+					text_fits(bindings->text + scalar->bits, scalar->size, node->type, program->utf8);
 	}
 	return sound || fail(REPLY_BAD_REQUEST, "malformed bindings");
 }
@@ -149,7 +154,7 @@ decode_column(const uint8_t *slot, BatchColumn column, EngineColumnData *data)
 	for (uint32_t row = 0; data->states && row < data->rows; row++)
 		if (data->states[row] > ENGINE_UNDECIDED)
 			return false;
-	if (data->type != ENGINE_TEXT)
+	if (!engine_is_string(data->type))
 		return true;
 
 	data->text = slot + column.text;
@@ -157,7 +162,7 @@ decode_column(const uint8_t *slot, BatchColumn column, EngineColumnData *data)
 	ends = data->values;
 	for (uint32_t row = 0; row < data->rows; begin = ends[row++])
 		if (ends[row] < begin || ends[row] > data->text_size ||
-			!text_fits(data->text + begin, ends[row] - begin, data->utf8))
+			!text_fits(data->text + begin, ends[row] - begin, data->type, data->utf8))
 			return false;
 	return begin == data->text_size;
 }

@@ -19,4 +19,7 @@ extern bool check_program(const EngineProgram *program);
 extern bool check_bindings(const EngineProgram *program, const EngineBindings *bindings);
 extern bool decode_batch(const EngineProgram *program, const void *slot, BatchData *data);
 
+/* decode_plan.c */
+extern bool check_plan(const PlanRequest *request);
+
 #endif /* GPUEXT_DECODE_H */

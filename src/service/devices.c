@@ -9,7 +9,7 @@
 
 #include "service/service.h"
 
-/* The shares of memory that the caches take unless told otherwise. */
+/* The shares of memory that the caches, and work in host memory, take unless told otherwise. */
 #define HOST_SHARE 8
 #define GPU_SHARE 2
 
@@ -52,12 +52,13 @@ host_memory(void)
 }
 
 static void
-start_device(DeviceKind kind, int threads)
+start_device(DeviceKind kind, int threads, uint64_t work_limit)
 {
 	const EngineDevice *engine = device_engine(kind);
 	DeviceInfo *info = &hello.devices[kind];
 
-	info->available = engine && engine->start(threads, &info->engine) == ENGINE_OK;
+	info->available = engine && engine->start(threads, work_limit, &info->engine) == ENGINE_OK;
+	info->work_limit = info->engine.memory ? lesser(work_limit, info->engine.memory / GPU_SHARE) : work_limit;
 	if (!info->available)
 		snprintf(info->problem, sizeof(info->problem), "%s",
 				 engine ? engine->last_error() : "gpuext was built without nvcc");
@@ -72,8 +73,9 @@ devices_start(const Options *options)
 	hello.version = PROTOCOL_VERSION;
 	hello.pid = getpid();
 	hello.instance = options->instance;
-	start_device(DEVICE_CPU, options->cpu_threads);
-	start_device(DEVICE_CUDA, 0);
+	start_device(DEVICE_CPU, options->cpu_threads,
+				 options->work_memory < 0 ? host_memory() / HOST_SHARE : (uint64_t) options->work_memory);
+	start_device(DEVICE_CUDA, 0, options->work_memory < 0 ? UINT64_MAX : (uint64_t) options->work_memory);
 
 	cpu->cache_limit =
 		options->host_memory < 0 ? host_memory() / HOST_SHARE : (uint64_t) options->host_memory;

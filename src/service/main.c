@@ -82,10 +82,10 @@ main(int argc, char **argv)
 	struct pollfd waits[2] = {{.fd = STDIN_FILENO, .events = POLLIN}, {.events = POLLIN}};
 	Options options;
 
-	if (argc != 5)
+	if (argc != 6)
 	{
 		fprintf(stderr,
-				"usage: %s INSTANCE HOST_BYTES GPU_BYTES CPU_THREADS\n"
+				"usage: %s INSTANCE HOST_BYTES GPU_BYTES WORK_BYTES CPU_THREADS\n"
 				"The server starts this program when gpuext is in shared_preload_libraries.\n",
 				argv[0]);
 		return 2;
@@ -93,7 +93,8 @@ main(int argc, char **argv)
 	options.instance = strtoull(argv[1], NULL, 10);
 	options.host_memory = strtoll(argv[2], NULL, 10);
 	options.gpu_memory = strtoll(argv[3], NULL, 10);
-	options.cpu_threads = (int) strtol(argv[4], NULL, 10);
+	options.work_memory = strtoll(argv[4], NULL, 10);
+	options.cpu_threads = (int) strtol(argv[5], NULL, 10);
 
 	tune_process();
 	devices_start(&options);

@@ -2,23 +2,14 @@
  * scan.c
  *		The service's side of a scan, from OPEN to CLOSE.
  *
- * protocol.h describes the requests.  Segments are pinned when the scan opens,
- * before the backend decides what to stream, so that nothing another backend
- * loads or evicts can change what the cache serves to this one.
+ * protocol.h describes the requests.
  */
 #include <stdlib.h>
 #include <string.h>
 
 #include "service/scan.h"
+#include "service/table.h"
 #include "service/window.h"
-
-typedef struct Range
-{
-	RangeVisibility seen;
-	RangeAnswer answer;
-	Pin pin;
-	bool loaded_here;
-} Range;
 
 /* A batch of streamed rows on the device. */
 typedef struct Streamed
@@ -31,14 +22,7 @@ typedef struct Streamed
 struct Scan
 {
 	Lane lane;
-	RelationKey relation;
-	ColumnKey keys[ENGINE_MAX_COLUMNS];
-	EngineProgram program;
-	uint32_t nblocks;
-
-	Range *ranges;
-	uint32_t nranges;
-	Pin loading;
+	Table table;
 
 	Streamed *batches; /* in heap order */
 	Streamed **batches_end;
@@ -59,40 +43,11 @@ bind_scan(Scan *scan, const EngineBindings *bindings)
 	if (scan->window.scan)
 		engine->scan_destroy(scan->window.scan);
 	scan->window.scan = NULL;
-	if (scan->program.nnodes == 0)
+	if (scan->table.program.nnodes == 0)
 		return true;
-	return check_bindings(&scan->program, bindings) &&
+	return check_bindings(&scan->table.program, bindings) &&
 		   engine_ok(engine,
-					 engine->scan_create(scan->lane.stream, &scan->program, bindings, &scan->window.scan));
-}
-
-/* The part of a range's segment that lies between two blocks and is served. */
-static void
-add_cached_piece(Scan *scan, uint32_t index, uint32_t first_block, uint32_t end_block, Reply *reply)
-{
-	const Range *range = &scan->ranges[index];
-	const Segment *segment = range->pin.segment;
-	Source *source = &scan->window.cached;
-	uint32_t base = index * RANGE_BLOCKS;
-	uint32_t first = greater(first_block, base) - base;
-	uint32_t end = lesser(end_block - base, RANGE_BLOCKS);
-	Piece piece = {.pin = &range->pin,
-				   .rows = {.first_row = segment->first_rows[first], .end_row = segment->first_rows[end]}};
-	uint64_t rows = piece.rows.end_row - piece.rows.first_row;
-
-	if (memcmp(&range->answer.served, &segment->blocks, sizeof(BlockSet)) != 0)
-	{
-		piece.rows.live = range->answer.served.words;
-		piece.rows.live_words = RANGE_WORDS;
-		piece.rows.first_block = base;
-		for (uint32_t block = first; block < end; block++)
-			if (!block_set_has(&range->answer.served, block))
-				rows -= segment->first_rows[block + 1] - segment->first_rows[block];
-	}
-	if (rows > 0)
-		source->pieces[source->npieces++] = piece;
-	reply->rows_scanned += rows;
-	reply->rows_cached += range->loaded_here ? 0 : rows;
+					 engine->scan_create(scan->lane.stream, &scan->table.program, bindings, &scan->window.scan));
 }
 
 /* Runs the cached rows from first_block to the end of the last step, and some batches. */
@@ -100,16 +55,19 @@ static bool
 run_window(Scan *scan, uint32_t first_block, const Streamed *batches, void *output, Reply *reply)
 {
 	uint32_t first_range = first_block / RANGE_BLOCKS;
+	Source *cached = &scan->window.cached;
 	Source *streamed = &scan->window.streamed;
 
 	if (!window_reserve(&scan->window, scan->end_block / RANGE_BLOCKS - first_range + 1, scan->nbatches))
 		return false;
-	for (uint32_t i = first_range; i < scan->nranges && i * RANGE_BLOCKS < scan->end_block; i++)
+	for (uint32_t i = first_range; i < scan->table.nranges && i * RANGE_BLOCKS < scan->end_block; i++)
 	{
-		if (scan->ranges[i].answer.state == RANGE_STALE)
+		Piece piece = {.pin = &scan->table.ranges[i].pin};
+
+		if (scan->table.ranges[i].answer.state == RANGE_STALE)
 			return fail(REPLY_BAD_REQUEST, "a stale range was not verified");
-		if (scan->ranges[i].pin.segment)
-			add_cached_piece(scan, i, first_block, scan->end_block, reply);
+		if (piece.pin->segment && table_piece(&scan->table, i, first_block, scan->end_block, &piece.rows, reply))
+			cached->pieces[cached->npieces++] = piece;
 	}
 	for (; batches; batches = batches->next)
 	{
@@ -119,151 +77,25 @@ run_window(Scan *scan, uint32_t first_block, const Streamed *batches, void *outp
 	return window_fetch(&scan->window, output, reply);
 }
 
-static void
-give_up_segment(Range *range)
-{
-	cache_unpin(&range->pin);
-	range->answer = (RangeAnswer){.state = RANGE_ABSENT};
-}
-
-static void
-pin_range(Scan *scan, uint32_t index)
-{
-	Range *range = &scan->ranges[index];
-	const BlockSet *visible = &range->seen.all_visible;
-	uint64_t map_lsn;
-
-	if (block_set_size(visible) == 0)
-		return;
-	range->answer.state = RANGE_ABSENT;
-	if (!cache_pin(&scan->relation, index, scan->keys, scan->program.ncolumns, &range->pin, &map_lsn))
-		return;
-	for (int i = 0; i < RANGE_WORDS; i++)
-		range->answer.served.words[i] = visible->words[i] & range->pin.segment->blocks.words[i];
-
-	if (map_lsn == range->seen.map_lsn)
-		range->answer.state = RANGE_READY;
-	else if (memcmp(&range->answer.served, visible, sizeof(BlockSet)) == 0)
-		range->answer.state = RANGE_STALE;
-	else
-		give_up_segment(range); /* a vacuum has made more blocks cacheable */
-}
-
-static bool
-check_open(const OpenRequest *request)
-{
-	if (!check_program(&request->program))
-		return false;
-	for (int i = 0; request->nranges > 0 && i < request->program.ncolumns; i++)
-		if (!memchr(request->columns[i].text, '\0', sizeof(ColumnKey)))
-			return fail(REPLY_BAD_REQUEST, "malformed column key");
-	return request->nranges <= MAX_RANGES || fail(REPLY_BAD_REQUEST, "too many ranges");
-}
-
 bool
 scan_open(Scan **result, const Lane *lane, const OpenRequest *request, void *output, Reply *reply)
 {
-	Scan *scan = *result = check_open(request) ? allocate(sizeof(Scan)) : NULL;
-	uint64_t served = 0;
+	Scan *scan = *result = allocate(sizeof(Scan));
+	uint64_t since = cache_tick();
 
 	if (!scan)
 		return false;
 	scan->lane = *lane;
-	scan->relation = request->relation;
-	scan->program = request->program;
-	scan->nblocks = request->nblocks;
 	scan->retain = request->retain;
-	scan->replayable = true;
+	scan->replayable = reply->replayable = true;
 	scan->batches_end = &scan->batches;
-	scan->window = (Window){.lane = &scan->lane, .width = 1 + scan->program.noutputs, .since = cache_tick()};
-	memcpy(scan->keys, request->columns, scan->program.ncolumns * sizeof(ColumnKey));
-	scan->ranges = allocate(request->nranges * sizeof(Range));
-	if (!scan->ranges || !bind_scan(scan, &request->bindings))
+	scan->window = (Window){.lane = &scan->lane, .width = 1 + request->program.noutputs, .since = since};
+	if (!table_open(&scan->table, request, output, reply) || !bind_scan(scan, &request->bindings))
 		return false;
-
-	scan->nranges = request->nranges;
-	for (uint32_t i = 0; i < scan->nranges; i++)
-	{
-		scan->ranges[i].seen = request->ranges[i];
-		pin_range(scan, i);
-		if (scan->ranges[i].answer.state == RANGE_READY)
-			served += block_set_size(&scan->ranges[i].answer.served);
-	}
-
-	reply->replayable = true;
-	reply->complete = served == scan->nblocks;
-	if (reply->complete)
-	{
-		scan->end_block = scan->nblocks;
-		return run_window(scan, 0, NULL, output, reply);
-	}
-	for (reply->count = 0; reply->count < scan->nranges; reply->count++)
-		((RangeAnswer *) output)[reply->count] = scan->ranges[reply->count].answer;
-	return true;
-}
-
-static Range *
-range_in_state(Scan *scan, uint32_t index, RangeState state)
-{
-	if (index < scan->nranges && scan->ranges[index].answer.state == state)
-		return &scan->ranges[index];
-	fail(REPLY_BAD_REQUEST, "the range is in another state");
-	return NULL;
-}
-
-static bool
-verify(Scan *scan, const VerifyRequest *request, RangeAnswer *answer)
-{
-	Range *range = range_in_state(scan, request->range, RANGE_STALE);
-
-	if (!range)
-		return false;
-	range->answer.state = RANGE_READY;
-	for (uint32_t block = 0; block < RANGE_BLOCKS; block++)
-		if (block_set_has(&range->answer.served, block) &&
-			request->page_lsns[block] != range->pin.segment->page_lsns[block])
-			give_up_segment(range);
-	if (range->pin.segment)
-		cache_confirm(&range->pin, range->seen.map_lsn);
-	*answer = range->answer;
-	return true;
-}
-
-static bool
-start_loading(Scan *scan)
-{
-	return scan->loading.segment || segment_begin(&scan->loading, &scan->program, scan->keys);
-}
-
-static bool
-load(Scan *scan, const void *body)
-{
-	BatchData batch;
-
-	return decode_batch(&scan->program, body, &batch) && start_loading(scan) &&
-		   segment_append(&scan->loading, &batch);
-}
-
-static bool
-commit(Scan *scan, const CommitRequest *request, Reply *reply)
-{
-	Range *range = range_in_state(scan, request->range, RANGE_ABSENT);
-
-	if (!range || !start_loading(scan) ||
-		!segment_finish(&scan->loading, &scan->relation, request, range->seen.map_lsn))
-		return false;
-	range->pin = scan->loading;
-	scan->loading = (Pin){0};
-	range->answer = (RangeAnswer){.state = RANGE_READY, .served = range->pin.segment->blocks};
-	range->loaded_here = true;
-	if (cache_publish(&range->pin))
-		reply->rows_stored = range->pin.segment->row_ids->data.rows;
-	else
-	{
-		reply->rows_unstored = range->pin.segment->row_ids->data.rows;
-		scan->replayable = false;
-	}
-	return true;
+	if (!reply->complete)
+		return true;
+	scan->end_block = scan->table.nblocks;
+	return run_window(scan, 0, NULL, output, reply);
 }
 
 static void
@@ -274,7 +106,7 @@ drop_batches(Scan *scan)
 	for (Streamed *batch = scan->batches, *next; batch; batch = next)
 	{
 		next = batch->next;
-		for (int i = -1; i < scan->program.ncolumns; i++)
+		for (int i = -1; i < scan->table.program.ncolumns; i++)
 		{
 			const EngineColumn *column = i < 0 ? batch->rows.row_ids : batch->rows.columns[i];
 
@@ -304,7 +136,7 @@ add_batch(Scan *scan, const BatchData *data, Reply *reply)
 	scan->nbatches++;
 	batch->rows.end_row = data->row_ids.rows;
 
-	for (int i = -1; i < scan->program.ncolumns; i++)
+	for (int i = -1; i < scan->table.program.ncolumns; i++)
 	{
 		const EngineColumnData *source = i < 0 ? &data->row_ids : &data->columns[i];
 		EngineColumn *column;
@@ -328,9 +160,9 @@ release_past(Scan *scan)
 	if (scan->replayable)
 		return;
 	drop_batches(scan);
-	for (uint32_t i = 0; i < lesser(scan->nranges, scan->end_block / RANGE_BLOCKS); i++)
-		if (scan->ranges[i].pin.segment && !scan->ranges[i].pin.segment->charged)
-			cache_unpin(&scan->ranges[i].pin);
+	for (uint32_t i = 0; i < lesser(scan->table.nranges, scan->end_block / RANGE_BLOCKS); i++)
+		if (scan->table.ranges[i].pin.segment && !scan->table.ranges[i].pin.segment->charged)
+			cache_unpin(&scan->table.ranges[i].pin);
 }
 
 static bool
@@ -340,9 +172,9 @@ step(Scan *scan, const void *body, void *output, Reply *reply)
 	Streamed **added;
 	BatchData batch;
 
-	if (!decode_batch(&scan->program, body, &batch))
+	if (!decode_batch(&scan->table.program, body, &batch))
 		return false;
-	if (batch.end_block < first_block || batch.end_block > scan->nblocks)
+	if (batch.end_block < first_block || batch.end_block > scan->table.nblocks)
 		return fail(REPLY_BAD_REQUEST, "steps are out of order");
 	release_past(scan);
 	scan->end_block = batch.end_block;
@@ -356,8 +188,8 @@ replay(Scan *scan, const EngineBindings *bindings, void *output, Reply *reply)
 {
 	if (!scan->replayable)
 		return fail(REPLY_BAD_REQUEST, "the scan cannot be replayed");
-	for (uint32_t i = 0; i < scan->nranges && i * RANGE_BLOCKS < scan->end_block; i++)
-		scan->ranges[i].loaded_here = false;
+	for (uint32_t i = 0; i < scan->table.nranges && i * RANGE_BLOCKS < scan->end_block; i++)
+		scan->table.ranges[i].loaded_here = false;
 	return bind_scan(scan, bindings) && run_window(scan, 0, scan->batches, output, reply);
 }
 
@@ -366,12 +198,6 @@ dispatch(Scan *scan, RequestKind kind, const void *body, void *output, Reply *re
 {
 	switch (kind)
 	{
-		case REQUEST_VERIFY:
-			return verify(scan, body, output);
-		case REQUEST_LOAD:
-			return load(scan, body);
-		case REQUEST_COMMIT:
-			return commit(scan, body, reply);
 		case REQUEST_STEP:
 			return step(scan, body, output, reply);
 		case REQUEST_FETCH:
@@ -379,7 +205,7 @@ dispatch(Scan *scan, RequestKind kind, const void *body, void *output, Reply *re
 		case REQUEST_REPLAY:
 			return replay(scan, body, output, reply);
 		default:
-			return fail(REPLY_BAD_REQUEST, "unknown request");
+			return table_serve(&scan->table, kind, body, output, reply);
 	}
 }
 
@@ -388,6 +214,7 @@ scan_continue(Scan *scan, RequestKind kind, const void *body, void *output, Repl
 {
 	bool ok = dispatch(scan, kind, body, output, reply);
 
+	scan->replayable = scan->replayable && reply->rows_unstored == 0;
 	reply->replayable = scan->replayable;
 	return ok;
 }
@@ -401,9 +228,6 @@ scan_close(Scan *scan)
 	if (scan->window.scan)
 		scan->lane.engine->scan_destroy(scan->window.scan);
 	drop_batches(scan);
-	cache_unpin(&scan->loading);
-	for (uint32_t i = 0; i < scan->nranges; i++)
-		cache_unpin(&scan->ranges[i].pin);
-	free(scan->ranges);
+	table_close(&scan->table);
 	free(scan);
 }

@@ -83,7 +83,7 @@ column_reserve(SegmentColumn *column, size_t rows, size_t text_size, bool states
 	bool ok = true;
 
 	data->values = resize(data->values, rows * engine_type_width(data->type), &ok);
-	if (data->type == ENGINE_TEXT)
+	if (engine_is_string(data->type))
 		data->text = resize(data->text, text_size, &ok);
 	if (had_states || states)
 		data->states = resize(data->states, rows, &ok);
@@ -116,7 +116,7 @@ column_append(SegmentColumn *column, const EngineColumnData *more)
 		memcpy((uint8_t *) data->states + data->rows, more->states, more->rows);
 	else if (data->states)
 		memset((uint8_t *) data->states + data->rows, ENGINE_PRESENT, more->rows);
-	if (data->type == ENGINE_TEXT)
+	if (engine_is_string(data->type))
 	{
 		uint32_t *ends = (uint32_t *) data->values;
 		uint32_t base = data->text_size;

@@ -29,6 +29,7 @@ typedef struct SegmentColumn
 	struct SegmentColumn *next; /* while its segment lists it */
 	bool listed;
 	int pins;
+	int nderived; /* things derived from it */
 	uint64_t last_used;
 	DeviceCopy copies[DEVICE_COUNT];
 } SegmentColumn;

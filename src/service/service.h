@@ -18,6 +18,7 @@ typedef struct Options
 	uint64_t instance;
 	int64_t host_memory; /* bytes; negative picks a share of what there is */
 	int64_t gpu_memory;
+	int64_t work_memory;
 	int cpu_threads;
 } Options;
 
@@ -44,6 +45,7 @@ extern bool fail(ReplyStatus status, const char *message);
 extern bool engine_ok(const EngineDevice *engine, EngineStatus status);
 extern void take_failure(Reply *reply);
 extern void *allocate(size_t size);
+extern bool grow(void **array, uint32_t *capacity, uint32_t count, size_t item_size);
 extern void *make_shared_memory(const char *name, size_t size, int *descriptor);
 extern uint64_t now_ns(void);
 extern void log_line(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #include "service/cache.h"
+#include "service/pipeline.h"
 #include "service/scan.h"
 
 #define POOL_AT_START 2
@@ -34,7 +35,10 @@ typedef struct Session
 
 	int socket;
 	Scan *scan;
-	DeviceKind device; /* of the scan */
+	Pipeline *pipeline;
+	DeviceKind device; /* of either */
+	Request request;   /* that is being served */
+	uint64_t received_at;
 	uint64_t polled_at;
 	uint64_t heard_at; /* when the backend last had a sign of life */
 } Session;
@@ -184,7 +188,7 @@ send_hello(const Session *session)
 }
 
 static bool
-receive_request(const Session *session, Request *request)
+receive_request(Session *session)
 {
 	struct pollfd peer = {.fd = session->socket, .events = POLLIN};
 	ssize_t received;
@@ -194,59 +198,109 @@ receive_request(const Session *session, Request *request)
 			if (lane->stream)
 				lane->engine->stream_rest(lane->stream);
 	do
-		received = recv(session->socket, request, sizeof(*request), 0);
+		received = recv(session->socket, &session->request, sizeof(Request), 0);
 	while (received < 0 && errno == EINTR);
-	return received == sizeof(*request) && request->slot < REQUEST_SLOTS;
+	session->received_at = session->polled_at = session->heard_at = now_ns();
+	return received == sizeof(Request) && session->request.slot < REQUEST_SLOTS;
 }
 
 static void
-close_scan(Session *session)
+close_work(Session *session)
 {
 	scan_close(session->scan);
+	pipeline_close(session->pipeline);
 	session->scan = NULL;
+	session->pipeline = NULL;
 }
 
 static void
-serve_scan(Session *session, RequestKind kind, const void *body, void *output, Reply *reply)
+count_work(const Session *session, Reply *reply)
 {
-	uint64_t start = session->polled_at = session->heard_at = now_ns();
-	bool ok;
+	RequestKind kind = session->request.kind;
+	bool starts = kind == REQUEST_PLAN || kind == REQUEST_REPLAY || (kind == REQUEST_OPEN && !session->pipeline);
 
-	if (kind == REQUEST_OPEN)
-	{
-		const Lane *lane = open_lane(session, ((const OpenRequest *) body)->device);
-
-		close_scan(session);
-		session->device = lane ? lane->kind : session->device;
-		ok = lane && scan_open(&session->scan, lane, body, output, reply);
-	}
-	else
-		ok = session->scan ? scan_continue(session->scan, kind, body, output, reply)
-						   : fail(REPLY_BAD_REQUEST, "no scan is open");
-	reply->device_ns = now_ns() - start;
-
-	if (!ok)
-	{
-		take_failure(reply);
-		close_scan(session);
-	}
-	if (reply->status == REPLY_NO_MEMORY)
-		cache_shed(session->device);
+	reply->device_ns = now_ns() - session->received_at;
 	device_count(session->device,
-				 &(DeviceCounters){.scans = kind == REQUEST_OPEN || kind == REQUEST_REPLAY,
+				 &(DeviceCounters){.scans = starts,
 								   .rows_cached = reply->rows_cached,
 								   .rows_streamed =
 									   kind == REQUEST_REPLAY ? 0 : reply->rows_scanned - reply->rows_cached,
 								   .bytes_to_device = reply->bytes_to_device,
 								   .device_ns = reply->device_ns,
-								   .failures = !ok && reply->status != REPLY_CANCELLED});
+								   .failures = reply->status != REPLY_OK && reply->status != REPLY_CANCELLED &&
+											   reply->status != REPLY_DECLINED});
+}
+
+/* A pipeline's way to reply in the middle of its work, and to get the next request. */
+static const Request *
+exchange(void *arg, Reply *reply)
+{
+	Session *session = arg;
+	bool ok;
+
+	count_work(session, reply);
+	ok = send_reply(session, reply) && receive_request(session) && session->request.kind != REQUEST_CLOSE;
+	*reply = (Reply){0};
+	if (!ok)
+		fail(REPLY_CANCELLED, "the request was cancelled");
+	return ok ? &session->request : NULL;
+}
+
+static const Lane *
+start_work(Session *session, uint32_t device)
+{
+	const Lane *lane = open_lane(session, device);
+
+	close_work(session);
+	session->device = lane ? lane->kind : session->device;
+	return lane;
+}
+
+static bool
+dispatch(Session *session, void *body, void *output, Reply *reply)
+{
+	Peer peer = {.exchange = exchange, .arg = session, .buffer = session->buffer, .reply = reply};
+	const Lane *lane;
+
+	switch (session->request.kind)
+	{
+		case REQUEST_OPEN:
+			lane = start_work(session, ((const OpenRequest *) body)->device);
+			return lane && scan_open(&session->scan, lane, body, output, reply);
+		case REQUEST_PLAN:
+			lane = start_work(session, ((const PlanRequest *) body)->device);
+			return lane && pipeline_open(&session->pipeline, lane, body, output) &&
+				   pipeline_pull(session->pipeline, &peer, ((const PlanRequest *) body)->fetch,
+								 session->buffer + SLOT_SIZE);
+		case REQUEST_PULL:
+			return session->pipeline ? pipeline_pull(session->pipeline, &peer, *(const EngineFetch *) body, body)
+									 : fail(REPLY_BAD_REQUEST, "no pipeline is open");
+		default:
+			return session->scan ? scan_continue(session->scan, session->request.kind, body, output, reply)
+								 : fail(REPLY_BAD_REQUEST, "no scan is open");
+	}
+}
+
+static void
+serve_work(Session *session, void *body, void *output, Reply *reply)
+{
+	bool ok = dispatch(session, body, output, reply);
+
+	if (!ok)
+		take_failure(reply);
+	count_work(session, reply);
+	if (!ok)
+		close_work(session);
+	if (reply->status == REPLY_NO_MEMORY)
+		cache_shed(session->device);
 }
 
 /* False when the channel is to be closed. */
 static bool
-serve(Session *session, const Request *request)
+serve(Session *session)
 {
-	const void *body = session->buffer + request->slot * SLOT_SIZE;
+	const Request *request = &session->request;
+	void *body = session->buffer + request->slot * SLOT_SIZE;
 	const RelationKey *relation = body;
 	void *output = session->buffer + REPLY_OFFSET;
 	Reply reply = {0};
@@ -255,7 +309,7 @@ serve(Session *session, const Request *request)
 	switch (request->kind)
 	{
 		case REQUEST_CLOSE:
-			close_scan(session);
+			close_work(session);
 			return true;
 		case REQUEST_EVICT:
 			reply.count = cache_evict(relation->database, relation->relation);
@@ -271,9 +325,13 @@ serve(Session *session, const Request *request)
 			}
 			break;
 		default:
-			serve_scan(session, request->kind, body, output, &reply);
+			serve_work(session, body, output, &reply);
 			break;
 	}
+
+	/* The backend may close a pipeline that is waiting for an answer. */
+	if (request->kind == REQUEST_CLOSE)
+		return true;
 	sent = send_reply(session, &reply);
 
 	/* A CUDA fault spoils the context for good.  The supervisor starts a new service. */
@@ -296,9 +354,9 @@ session_main(void *arg)
 	{
 		session->socket = socket;
 		if (send_hello(session))
-			while (receive_request(session, &request) && serve(session, &request))
+			while (receive_request(session) && serve(session))
 				continue;
-		close_scan(session);
+		close_work(session);
 
 		/* The buffer may be reused only when the backend has let go of it. */
 		shutdown(socket, SHUT_WR);

@@ -27,12 +27,15 @@ fail(ReplyStatus status, const char *message)
 bool
 engine_ok(const EngineDevice *engine, EngineStatus status)
 {
-	if (status == ENGINE_OK)
-		return true;
-	return fail(status == ENGINE_BROKEN		 ? REPLY_DEVICE_FAILED
-				: status == ENGINE_NO_MEMORY ? REPLY_NO_MEMORY
-											 : REPLY_CANCELLED,
-				engine->last_error());
+	static const ReplyStatus replies[] = {[ENGINE_NO_MEMORY] = REPLY_NO_MEMORY,
+										  [ENGINE_CANCELLED] = REPLY_CANCELLED,
+										  [ENGINE_DECLINED] = REPLY_DECLINED,
+										  [ENGINE_BROKEN] = REPLY_DEVICE_FAILED};
+
+	/* The host's function has noted its own failure. */
+	if (status == ENGINE_OK || status == ENGINE_HOST_FAILED)
+		return status == ENGINE_OK;
+	return fail(replies[status], engine->last_error());
 }
 
 /* Puts this thread's last failure into a reply. */
@@ -52,6 +55,22 @@ allocate(size_t size)
 	if (!memory)
 		fail(REPLY_NO_MEMORY, "out of memory");
 	return memory;
+}
+
+/* Makes an array hold at least so many items.  On failure it stays as it was. */
+bool
+grow(void **array, uint32_t *capacity, uint32_t count, size_t item_size)
+{
+	void *grown;
+
+	if (count <= *capacity)
+		return true;
+	grown = realloc(*array, item_size * count * 2);
+	if (!grown)
+		return fail(REPLY_NO_MEMORY, "out of memory");
+	*array = grown;
+	*capacity = count * 2;
+	return true;
 }
 
 /* Its pages are reserved now, so that a backend never faults for lack of them. */

@@ -11,9 +11,8 @@
 
 #include "service/window.h"
 
-/* These bound a run's scratch memory, and the copies that the cache had no room for. */
+/* This bounds a run's scratch memory. */
 #define GROUP_ROWS ((uint64_t) 1 << 26)
-#define GROUP_OWN_BYTES ((size_t) 64 << 20)
 
 /* Devices pad a piece with up to this many rows. */
 #define PIECE_PADDING 8192
@@ -35,10 +34,7 @@ end_group(const Lane *lane, Source *source)
 	if (source->run)
 		lane->engine->run_destroy(source->run);
 	source->run = NULL;
-	while (source->nleases > 0)
-		cache_return(lane, &source->leases[--source->nleases]);
-	free(source->leases);
-	source->leases = NULL;
+	leases_return(&source->leases, lane);
 }
 
 static void
@@ -58,25 +54,6 @@ window_clear(Window *window)
 }
 
 static bool
-lease_piece(Window *window, Source *source, const Pin *pin, EnginePiece *rows, size_t *own_bytes,
-			Reply *reply)
-{
-	for (int i = -1; i < pin->ncolumns; i++)
-	{
-		Lease *lease = &source->leases[source->nleases];
-
-		if (!cache_lease(window->lane, pin->segment, i < 0 ? pin->segment->row_ids : pin->columns[i],
-						 window->since, lease, &reply->bytes_to_device))
-			return false;
-		source->nleases++;
-		*(i < 0 ? &rows->row_ids : &rows->columns[i]) = lease->column;
-		if (!lease->source)
-			*own_bytes += window->lane->engine->column_size(lease->column);
-	}
-	return true;
-}
-
-static bool
 start_group(Window *window, Source *source, Reply *reply)
 {
 	const EngineDevice *engine = window->lane->engine;
@@ -84,18 +61,16 @@ start_group(Window *window, Source *source, Reply *reply)
 	EnginePiece *group = allocate(left * sizeof(EnginePiece));
 	uint32_t size = 0;
 	uint64_t rows = 0;
-	size_t own_bytes = 0;
-	bool ok;
+	bool ok = group != NULL;
 
-	source->leases = allocate((size_t) left * (ENGINE_MAX_COLUMNS + 1) * sizeof(Lease));
-	ok = group && source->leases;
-	for (; ok && size < left && rows < GROUP_ROWS && own_bytes < GROUP_OWN_BYTES; size++)
+for (; ok && size < left && rows < GROUP_ROWS && !leases_are_full(&source->leases); size++)
 	{
 		const Piece *piece = &source->pieces[source->next_piece++];
 
 		group[size] = piece->rows;
 		rows += piece->rows.end_row - piece->rows.first_row + PIECE_PADDING;
-		ok = !piece->pin || lease_piece(window, source, piece->pin, &group[size], &own_bytes, reply);
+		ok = !piece->pin || leases_take(&source->leases, window->lane, piece->pin, window->since, &group[size],
+										&reply->bytes_to_device);
 	}
 	if (ok && window->scan)
 		ok = engine_ok(engine, engine->run_create(window->scan, group, size, &source->run));

@@ -5,7 +5,7 @@
 #ifndef GPUEXT_WINDOW_H
 #define GPUEXT_WINDOW_H
 
-#include "service/cache.h"
+#include "service/leases.h"
 
 /* Rows to run.  With a pin, the columns of "rows" are leased when their turn comes. */
 typedef struct Piece
@@ -22,8 +22,7 @@ typedef struct Source
 	uint32_t next_piece;
 
 	EngineRun *run;
-	Lease *leases;
-	uint32_t nleases;
+	Leases leases;
 
 	uint64_t *rows; /* fetched and not yet merged */
 	uint32_t nrows;

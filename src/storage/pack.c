@@ -1,6 +1,6 @@
 /*
  * pack.c
- *		Packs heap rows into a batch of columns.
+ *		Packs rows into a batch of columns.
  *
  * Columns grow in arrays of their own, since their sizes are known only when the
  * batch is full, and are then copied into the slot one after another.
@@ -8,8 +8,10 @@
 #include "postgres.h"
 
 #include "executor/executor.h"
+#include "nodes/nodeFuncs.h"
 #include "utils/memutils.h"
 
+#include "expr/values.h"
 #include "storage/pack.h"
 
 /* What the header and the padding of the arrays leave of a slot. */
@@ -21,6 +23,7 @@
 typedef struct PackedColumn
 {
 	EngineType type;
+	const DeviceType *sql_type;
 	AttrNumber attribute;
 	ExprState *expression; /* if it is not a plain attribute */
 
@@ -49,11 +52,11 @@ struct Packer
 };
 
 Packer *
-packer_create(Relation relation, const Program *program, EState *estate)
+packer_create(TupleDesc row_type, const Program *program, EState *estate)
 {
 	Packer *packer = palloc0(sizeof(Packer));
 
-	packer->row_type = RelationGetDescr(relation);
+	packer->row_type = row_type;
 	packer->context = CreateExprContext(estate);
 	packer->ncolumns = program->code.ncolumns;
 	packer->row_bytes = sizeof(uint64);
@@ -67,7 +70,8 @@ packer_create(Relation relation, const Program *program, EState *estate)
 		PackedColumn *column = &packer->columns[i];
 
 		column->type = program->code.column_types[i];
-		if (column->type == ENGINE_TEXT)
+		column->sql_type = device_type(exprType((Node *) program->columns[i]));
+		if (engine_is_string(column->type))
 			packer->most_row_bytes += ENGINE_MAX_TEXT_BYTES;
 		if (IsA(program->columns[i], Var))
 			column->attribute = ((Var *) program->columns[i])->varattno;
@@ -91,17 +95,29 @@ make_arrays(Packer *packer)
 	{
 		column->states = MemoryContextAlloc(packer->arrays, capacity);
 		column->values = MemoryContextAlloc(packer->arrays, capacity * engine_type_width(column->type));
-		if (column->type == ENGINE_TEXT)
+		if (engine_is_string(column->type))
 			column->text = MemoryContextAlloc(packer->arrays, BATCH_SPACE);
 	}
 	packer->row_ids = MemoryContextAlloc(packer->arrays, capacity * sizeof(uint64));
 }
 
-/* Frees an empty packer's arrays until it is used again. */
+static void
+empty(Packer *packer)
+{
+	for (PackedColumn *column = packer->columns; column < packer->columns + packer->ncolumns; column++)
+	{
+		column->has_absent = false;
+		column->text_size = 0;
+	}
+	packer->rows = 0;
+	packer->bytes = 0;
+}
+
+/* Drops the rows, and frees the arrays until the packer is used again. */
 void
 packer_release(Packer *packer)
 {
-	Assert(packer->rows == 0);
+	empty(packer);
 	MemoryContextReset(packer->arrays);
 	packer->row_ids = NULL;
 }
@@ -111,16 +127,22 @@ store_text(Packer *packer, PackedColumn *column, Datum value)
 {
 	const char *bytes;
 	uint32 size;
+	uint64 digest;
+	bool fits = string_bytes(column->sql_type, value, &bytes, &size);
 
-	if (!text_bytes(value, &bytes, &size))
-		return ENGINE_UNDECIDED;
+	if (unlikely(!fits))
+	{
+		digest = string_digest(value);
+		bytes = (const char *) &digest;
+		size = sizeof(digest);
+	}
 	memcpy(column->text + column->text_size, bytes, size);
 	column->text_size += size;
 	packer->bytes += size;
-	return ENGINE_PRESENT;
+	return fits ? ENGINE_PRESENT : ENGINE_UNDECIDED;
 }
 
-static inline void
+static inline EngineState
 store_value(Packer *packer, PackedColumn *column, Datum value, bool isnull)
 {
 	EngineState state = isnull ? ENGINE_NULL : ENGINE_PRESENT;
@@ -130,7 +152,13 @@ store_value(Packer *packer, PackedColumn *column, Datum value, bool isnull)
 		value = 0;
 	switch (column->type)
 	{
+		case ENGINE_NUMERIC:
+			((int64 *) column->values)[row] = 0;
+			if (!isnull && !numeric_word(value, (int64 *) column->values + row))
+				state = ENGINE_UNDECIDED;
+			break;
 		case ENGINE_TEXT:
+		case ENGINE_BYTES:
 			if (!isnull)
 				state = store_text(packer, column, value);
 			((uint32 *) column->values)[row] = column->text_size;
@@ -151,6 +179,7 @@ store_value(Packer *packer, PackedColumn *column, Datum value, bool isnull)
 	}
 	column->states[row] = state;
 	column->has_absent |= state != ENGINE_PRESENT;
+	return state;
 }
 
 static inline void
@@ -177,6 +206,37 @@ add_row(Packer *packer, const HeapReader *reader, OffsetNumber line)
 		ResetExprContext(packer->context);
 }
 
+bool
+packer_has_room(const Packer *packer, uint32 max_rows)
+{
+	return packer->rows < max_rows && packer->bytes + packer->most_row_bytes <= BATCH_SPACE;
+}
+
+/* Adds another node's row, for which there must be room.  False if a value of it is undecided. */
+bool
+packer_add_slot(Packer *packer, TupleTableSlot *slot, uint64 row_id)
+{
+	MemoryContext caller = MemoryContextSwitchTo(packer->context->ecxt_per_tuple_memory);
+	bool decided = true;
+
+	if (!packer->row_ids)
+		make_arrays(packer);
+	packer->context->ecxt_scantuple = slot;
+	for (PackedColumn *column = packer->columns; column < packer->columns + packer->ncolumns; column++)
+	{
+		bool isnull;
+		Datum value = column->expression ? ExecEvalExpr(column->expression, packer->context, &isnull)
+										 : slot_getattr(slot, column->attribute, &isnull);
+
+		decided &= store_value(packer, column, value, isnull) != ENGINE_UNDECIDED;
+	}
+	packer->row_ids[packer->rows++] = row_id;
+	packer->bytes += packer->row_bytes;
+	MemoryContextSwitchTo(caller);
+	ResetExprContext(packer->context);
+	return decided;
+}
+
 /* Adds the reader's lines from *next on.  False if the batch filled up first. */
 bool
 packer_add_lines(Packer *packer, const HeapReader *reader, int *next, uint32 max_rows)
@@ -185,8 +245,7 @@ packer_add_lines(Packer *packer, const HeapReader *reader, int *next, uint32 max
 
 	if (!packer->row_ids)
 		make_arrays(packer);
-	while (*next < reader->nlines && packer->rows < max_rows &&
-		   packer->bytes + packer->most_row_bytes <= BATCH_SPACE)
+	while (*next < reader->nlines && packer_has_room(packer, max_rows))
 	{
 		if (*next + PREFETCH_LINES < reader->nlines)
 			__builtin_prefetch(PageGetItem(
@@ -235,10 +294,7 @@ packer_write(Packer *packer, BlockNumber end_block, void *slot)
 			write_array(slot, &size, column->values, packer->rows * engine_type_width(column->type));
 		written->text = write_array(slot, &size, column->text, column->text_size);
 		written->text_size = column->text_size;
-		column->has_absent = false;
-		column->text_size = 0;
-	}
-	packer->rows = 0;
-	packer->bytes = 0;
+		}
+	empty(packer);
 	return size;
 }

@@ -1,6 +1,6 @@
 /*
  * pack.h
- *		Packs heap rows into a batch of columns.
+ *		Packs rows into a batch of columns.
  */
 #ifndef GPUEXT_PACK_H
 #define GPUEXT_PACK_H
@@ -12,7 +12,9 @@
 
 typedef struct Packer Packer;
 
-extern Packer *packer_create(Relation relation, const Program *program, EState *estate);
+extern Packer *packer_create(TupleDesc row_type, const Program *program, EState *estate);
+extern bool packer_has_room(const Packer *packer, uint32 max_rows);
+extern bool packer_add_slot(Packer *packer, TupleTableSlot *slot, uint64 row_id);
 extern bool packer_add_lines(Packer *packer, const HeapReader *reader, int *next, uint32 max_rows);
 extern void packer_release(Packer *packer);
 extern uint32 packer_rows(const Packer *packer);

@@ -1,0 +1,45 @@
+"""Talks to the benchmark's server, and makes tables on it."""
+
+import os
+import shlex
+import subprocess
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+PSQL = ["psql", "-XqAt", "-vON_ERROR_STOP=1"]
+CORES = len(os.sched_getaffinity(0))
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    columns: str
+    source: str  # a command that prints the rows
+
+
+def psql(script: str) -> str:
+    return subprocess.run(PSQL, input=script, encoding="utf-8", stdout=subprocess.PIPE, check=True).stdout
+
+
+def generator(*arguments: object) -> str:
+    return shlex.join([os.environ["GENERATE"], *map(str, arguments)])
+
+
+def make_table(table: Table) -> None:
+    quoted = table.source.replace("'", "''")
+    rows = psql(f"""
+        SET gpuext.mode = off;
+        BEGIN;
+        CREATE TABLE {table.name} ({table.columns});
+        \\copy {table.name} FROM PROGRAM '{quoted}' (FREEZE)
+        \\echo :ROW_COUNT
+        COMMIT;
+        VACUUM ANALYZE {table.name};""")
+    print(f"made {table.name}: {int(rows):,} rows", flush=True)
+
+
+def make_tables(tables: Iterable[Table]) -> None:
+    with ThreadPoolExecutor(CORES) as pool:
+        list(pool.map(make_table, tables))
+    psql("CHECKPOINT")

@@ -1,0 +1,38 @@
+// A program and the values of its scalars, on the device.
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "operators/expression.hpp"
+
+namespace GPUEXT_DEVICE {
+
+// The scalars' text follows it.
+struct BoundProgram {
+    EngineProgram program;
+    EngineScalar scalars[ENGINE_MAX_SCALARS];
+
+    GPUEXT_SHARED Value scalar(const EngineNode &node) const {
+        return scalar_value(scalars[node.args[0]], node.type, reinterpret_cast<const uint8_t *>(this + 1));
+    }
+};
+
+class Bound {
+  public:
+    Bound() = default;
+    Bound(Stream &stream, const EngineProgram &program, const EngineBindings &bindings) {
+        std::vector<uint8_t> image(sizeof(BoundProgram) + bindings.text_size);
+        std::memcpy(image.data() + offsetof(BoundProgram, program), &program, sizeof(program));
+        std::memcpy(image.data() + offsetof(BoundProgram, scalars), bindings.scalars, sizeof(bindings.scalars));
+        std::copy_n(bindings.text, bindings.text_size, image.begin() + sizeof(BoundProgram));
+        image_ = {stream, image.data(), image.size()};
+    }
+
+    const BoundProgram *get() const { return reinterpret_cast<const BoundProgram *>(image_.data()); }
+
+  private:
+    Buffer<uint8_t> image_;
+};
+
+} // namespace GPUEXT_DEVICE

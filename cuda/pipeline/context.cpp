@@ -1,0 +1,79 @@
+// A running plan's dealings with its host.
+#include "pipeline/context.hpp"
+
+namespace GPUEXT_DEVICE {
+
+Context::Context(Stream &stream, const EnginePlan &plan, const EngineBindings *bindings, const EngineHost &host)
+    : stream(stream), plan(plan), host(host) {
+    for (int i = 0; i < plan.nsteps; ++i) {
+        const EngineStep &step = plan.steps[i];
+        if (step.program.nnodes > 0)
+            programs[i] = {stream, step.program, bindings[i]};
+        has_outer_join_ |=
+            step.kind == ENGINE_STEP_JOIN && step.join.kind >= ENGINE_JOIN_LEFT && step.join.kind <= ENGINE_JOIN_FULL;
+    }
+}
+
+void Context::supply(uint32_t input, bool whole) {
+    EngineSupply pieces{};
+    ask(host.supply, input, whole, &pieces);
+    inputs[input] = {stream, input, plan.inputs[input], pieces};
+}
+
+FieldView Context::view(const Rows &rows, EngineField field) const {
+    const EngineInput &shape = plan.inputs[field.input];
+    const bool is_row_id = field.column >= ENGINE_ROW_ID;
+    return {rows.slots[field.input].data(), inputs[field.input].column(is_row_id ? shape.ncolumns : field.column),
+            is_row_id ? uint8_t{ENGINE_INT64} : shape.column_types[field.column]};
+}
+
+bool Context::may_be_null(EngineField field) const {
+    return has_outer_join_ || (inputs[field.input].nulls >> field.column & 1);
+}
+
+const Derived *Context::recall(uint32_t input, const EngineRecipe &recipe) {
+    return reinterpret_cast<const Derived *>(host.recall(host.arg, input, &recipe));
+}
+
+const Derived *Context::remember(uint32_t input, const EngineRecipe &recipe, Derived derived) {
+    auto kept = std::make_unique<Derived>(
+        Derived{copy_of(stream, derived.entries.data(), derived.entries.size(), Lifetime::Resident),
+                copy_of(stream, derived.numbers.data(), derived.numbers.size(), Lifetime::Resident)});
+    stream.wait();
+    if (host.remember(host.arg, input, &recipe, reinterpret_cast<EngineDerived *>(kept.get()),
+                      kept->entries.bytes() + kept->numbers.bytes()))
+        return kept.release();
+    return own_.emplace_back(std::make_unique<Derived>(std::move(derived))).get();
+}
+
+int Context::switch_to(int step) noexcept {
+    if (plan.timed) {
+        stream.settle();
+        const auto now = std::chrono::steady_clock::now();
+        if (step_ != kNoStep)
+            counters[step_].time_ns += std::chrono::nanoseconds(now - since_).count();
+        since_ = now;
+    }
+    return std::exchange(step_, step);
+}
+
+std::optional<Rows> Operator::next() {
+    const Context::Turn turn(context_, index_);
+    for (;;) {
+        check_interrupt(stream_);
+        std::optional<Rows> rows = produce();
+        if (rows && rows->count == 0)
+            continue;
+        counters_.rows += rows ? rows->count : 0;
+        return rows;
+    }
+}
+
+Rows Operator::all() {
+    std::vector<Rows> chunks;
+    while (std::optional<Rows> rows = next())
+        chunks.push_back(std::move(*rows));
+    return concatenate(stream_, std::move(chunks));
+}
+
+} // namespace GPUEXT_DEVICE

@@ -1,0 +1,107 @@
+// What the steps of a running plan share: its inputs, its host and its counters.
+#pragma once
+
+#include <chrono>
+#include <memory>
+
+#include "operators/bound.hpp"
+#include "pipeline/input.hpp"
+
+namespace GPUEXT_DEVICE {
+
+// A hash table's entries and directory, or the ranks of a column's rows.
+struct Derived {
+    Words entries;
+    Numbers numbers;
+};
+
+class Context {
+  public:
+    Context(Stream &stream, const EnginePlan &plan, const EngineBindings *bindings, const EngineHost &host);
+
+    // Replaces an input by its next pieces, or by all of them.
+    void supply(uint32_t input, bool whole);
+
+    FieldView view(const Rows &rows, EngineField field) const;
+    bool may_be_null(EngineField field) const;
+
+    // What is derived from an input's cached pieces.  Both results last as long as the context.
+    const Derived *recall(uint32_t input, const EngineRecipe &recipe);
+    const Derived *remember(uint32_t input, const EngineRecipe &recipe, Derived derived);
+
+    // Calls one of the host's functions, once the records for it have arrived.
+    template <typename Function, typename... Args> void ask(Function function, Args... args) {
+        const Turn turn(*this, kNoStep);
+        stream.wait();
+        if (!function(host.arg, args...))
+            throw Failure(ENGINE_HOST_FAILED, "the host failed");
+    }
+
+    // While this lives, time counts for one step.
+    class Turn {
+      public:
+        Turn(Context &context, int step) : context_(context), previous_(context.switch_to(step)) {}
+        Turn(const Turn &) = delete;
+        ~Turn() { context_.switch_to(previous_); }
+
+      private:
+        Context &context_;
+        int previous_;
+    };
+
+    static constexpr int kNoStep = -1;
+
+    Stream &stream;
+    const EnginePlan plan;
+    const EngineHost host;
+    Input inputs[ENGINE_MAX_INPUTS];
+    Bound programs[ENGINE_MAX_STEPS];
+    EngineStepCounters counters[ENGINE_MAX_STEPS] = {};
+
+  private:
+    int switch_to(int step) noexcept;
+
+    std::vector<std::unique_ptr<Derived>> own_;
+    bool has_outer_join_ = false;
+    int step_ = kNoStep;
+    std::chrono::steady_clock::time_point since_;
+};
+
+// A step that is running.  "whole" promises that the consumer takes every chunk, and
+// asks that all stay valid.  Otherwise a chunk is valid until the next is asked for.
+class Operator {
+  public:
+    Operator(Context &context, int step, bool whole)
+        : context_(context), stream_(context.stream), step_(context.plan.steps[step]),
+          counters_(context.counters[step]), index_(step), chunk_rows_(whole ? kChunkRows : kFirstChunk) {}
+    Operator(const Operator &) = delete;
+    virtual ~Operator() = default;
+
+    // A chunk has at least one row.
+    std::optional<Rows> next();
+    Rows all();
+
+  protected:
+    // May give an empty chunk.
+    virtual std::optional<Rows> produce() = 0;
+
+    // Chunks start small, so that a LIMIT stops early.
+    uint32_t next_chunk_rows() {
+        return std::exchange(chunk_rows_, lesser<uint64_t>(uint64_t{chunk_rows_} * kGrowth, kChunkRows));
+    }
+
+    Context &context_;
+    Stream &stream_;
+    const EngineStep &step_;
+    EngineStepCounters &counters_;
+    const int index_;
+
+  private:
+    static constexpr uint32_t kFirstChunk = kChunkRows / 64;
+    static constexpr uint32_t kGrowth = 64;
+    uint32_t chunk_rows_;
+};
+
+std::unique_ptr<Operator> make_operator(Context &context, int step, bool whole);
+
+} // namespace GPUEXT_DEVICE

@@ -1,0 +1,131 @@
+// Runs the evaluator over rows, and asks the host about those that it leaves undecided.
+#include "pipeline/evaluate.hpp"
+
+#include "pipeline/records.hpp"
+
+namespace GPUEXT_DEVICE {
+namespace {
+
+// The first question is short: its answer may bring the scalars that decide the other rows.
+constexpr uint32_t kFirstQuestion = 64;
+constexpr uint32_t kQuestionGrowth = 16;
+constexpr uint32_t kLongestQuestion = 1U << 16;
+
+struct ProgramView {
+    const BoundProgram *bound;
+    FieldView columns[ENGINE_MAX_COLUMNS];
+    size_t weight;
+};
+
+struct Row {
+    const ProgramView &view;
+    uint32_t index;
+
+    GPUEXT_SHARED Value column(const EngineNode &node) const { return view.columns[node.args[0]].load(index); }
+    GPUEXT_SHARED Value scalar(const EngineNode &node) const { return view.bound->scalar(node); }
+    GPUEXT_SHARED static int edits(int /* node */) { return kUncounted; }
+};
+
+ProgramView view_of(const Context &context, int index, const Rows &rows) {
+    constexpr size_t kDistanceWeight = 2048;
+    const EngineStep &step = context.plan.steps[index];
+    ProgramView view{context.programs[index].get(), {}, 0};
+    for (int i = 0; i < step.program.ncolumns; ++i)
+        view.columns[i] = context.view(rows, step.columns[i]);
+    for (int i = 0; i < step.program.nnodes; ++i)
+        view.weight += step.program.nodes[i].op == ENGINE_OP_DISTANCE ? kDistanceWeight : 8;
+    return view;
+}
+
+// Calls body(i) for all rows, looking for a cancel request in between.
+template <typename Body> struct Shifted {
+    uint32_t first;
+    Body body;
+    GPUEXT_SHARED void operator()(uint32_t i) const { body(first + i); }
+};
+
+template <typename Body> void for_each_sliced(Stream &stream, uint32_t count, size_t weight, Body body) {
+    const uint32_t slice = std::clamp<size_t>(kSliceWork / greater<size_t>(weight, 1), 1, INT32_MAX);
+    for (uint32_t first = 0; first < count; first += slice) {
+        if (first > 0) {
+            stream.wait();
+            check_interrupt(stream);
+        }
+        for_each_index(stream, lesser(slice, count - first), weight, Shifted<Body>{first, body});
+    }
+}
+
+void run_program(Stream &stream, const ProgramView &view, bool may_pass, Flags &flags) {
+    uint8_t *verdicts = flags.data();
+    for_each_sliced(stream, flags.size(), view.weight, [=] GPUEXT_SHARED(uint32_t i) {
+        if (verdicts[i] < kOpen)
+            return;
+        Value values[ENGINE_MAX_NODES];
+        const Verdict verdict = view.bound ? evaluate(view.bound->program, Row{view, i}, values) : Verdict::Pass;
+        if (verdict == Verdict::Reject)
+            verdicts[i] = kRejected;
+        else if (verdict == Verdict::Pass && may_pass && verdicts[i] == kOpen)
+            verdicts[i] = kPassed;
+    });
+}
+
+void note_answers(Stream &stream, const uint8_t *answers, const uint32_t *which, uint32_t count, uint8_t *verdicts) {
+    const Flags copy(stream, answers, count);
+    const uint8_t *passed = copy.data();
+    for_each_index(stream, count, 2,
+                   [=] GPUEXT_SHARED(uint32_t i) { verdicts[which[i]] = passed[i] ? kPassed : kRejected; });
+}
+
+// False if the step has new scalars, and the program should run again.
+bool ask_host(Context &context, int index, const Rows &rows, Flags &verdicts) {
+    Stream &stream = context.stream;
+    const EngineStep &step = context.plan.steps[index];
+    const Numbers open = select(stream, verdicts, kOpen, kForHost);
+    const Rows asked = rows.take(stream, open);
+
+    uint32_t most = kFirstQuestion;
+    for (uint32_t first = 0; first < asked.count; most = lesser(most * kQuestionGrowth, kLongestQuestion)) {
+        const uint32_t count = write_records(context, step.question, asked, first, most, context.host.questions,
+                                             context.host.questions_size)
+                                   .records;
+        const uint8_t *answers = nullptr;
+        const EngineBindings *bindings = nullptr;
+        context.ask(context.host.judge, index, count, &answers, &bindings);
+        note_answers(stream, answers, open.data() + first, count, verdicts.data());
+        context.counters[index].judged += count;
+        first += count;
+        if (bindings && step.program.nnodes > 0) {
+            context.programs[index] = {stream, step.program, *bindings};
+            return false;
+        }
+    }
+    return true;
+}
+
+Buffer<Value> compute_values(Stream &stream, const ProgramView &view, uint32_t count, int node) {
+    Buffer<Value> result(stream, count);
+    Value *results = result.data();
+    for_each_sliced(stream, count, view.weight, [=] GPUEXT_SHARED(uint32_t i) {
+        Value values[ENGINE_MAX_NODES];
+        const bool evaluated = evaluate(view.bound->program, Row{view, i}, values) == Verdict::Pass;
+        results[i] = evaluated ? values[node] : Value::undecided();
+    });
+    return result;
+}
+
+} // namespace
+
+void judge(Context &context, int step, const Rows &rows, Flags &verdicts) {
+    do
+        run_program(context.stream, view_of(context, step, rows), !context.plan.steps[step].host_conditions, verdicts);
+    while (!ask_host(context, step, rows, verdicts));
+}
+
+Buffer<Value> evaluate_node(Context &context, int step, const Rows &rows, int node) {
+    const ProgramView view = view_of(context, step, rows);
+    const EngineNode &wanted = context.plan.steps[step].program.nodes[node];
+    return wanted.op == ENGINE_OP_COLUMN ? load_values(context.stream, view.columns[wanted.args[0]], rows.count)
+                                         : compute_values(context.stream, view, rows.count, node);
+}
+
+} // namespace GPUEXT_DEVICE

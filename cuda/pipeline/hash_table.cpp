@@ -1,0 +1,212 @@
+// Hashes keys, builds tables, and counts, scans and expands the pairs.
+#include "pipeline/hash_table.hpp"
+
+#include "kernels/radix.hpp"
+
+namespace GPUEXT_DEVICE {
+namespace {
+
+constexpr int kHashShift = 32;
+constexpr int kPartitionBits = 8;
+constexpr uint64_t kRoundGrowth = 8;
+
+// The whole of any run.
+constexpr uint64_t kEveryPair = uint64_t{1} << 32;
+
+GPUEXT_SHARED uint32_t hash_in(uint64_t entry) { return entry >> kHashShift; }
+GPUEXT_SHARED uint32_t label_in(uint64_t entry) { return static_cast<uint32_t>(entry); }
+
+// A permutation of the 32-bit numbers that leaves 0 in place.
+GPUEXT_SHARED uint32_t scramble(uint32_t x) {
+    x = (x ^ x >> 16) * 0x7FEB352DU;
+    x = (x ^ x >> 15) * 0x846CA68BU;
+    return x ^ x >> 16;
+}
+
+// A number that fits 32 bits stays itself.
+GPUEXT_SHARED uint32_t fold(uint64_t word) {
+    const auto low = static_cast<uint32_t>(word);
+    return low ^ scramble(static_cast<uint32_t>(word >> 32) + (low >> 31));
+}
+
+// The same for values that are equal, whatever their width.
+GPUEXT_SHARED uint32_t fold_key(const FieldView &field, uint32_t row) {
+    const uint32_t position = field.position(row);
+    const ValuesView &piece = field.pieces[piece_of(position)];
+    const Value value = piece.stored(row_of(position), field.type);
+    if (is_string(field.type)) {
+        uint64_t hash = value.size;
+        for (uint32_t i = 0; i < value.size; ++i)
+            hash = (hash ^ value.bytes[i]) * 0x9E3779B97F4A7C15;
+        return fold(hash);
+    }
+    if (field.type == ENGINE_NUMERIC && piece.state(row_of(position)) == ENGINE_PRESENT)
+        return fold(Numeric::unpack(value.integer).reduced().pack());
+    return fold(is_real(field.type) ? sortable(value, field.type) : value.integer);
+}
+
+Words hash_rows(Stream &stream, const KeysView &keys, uint32_t rows, const uint32_t *labels) {
+    const Numbers complete = keys.may_be_null ? select(stream, find_null_keys(stream, keys, rows), 0) : Numbers();
+    const uint32_t *which = complete.data();
+    return tabulate<uint64_t>(stream, keys.may_be_null ? complete.size() : rows, size_t{16} * keys.count,
+                              [=] GPUEXT_SHARED(uint32_t i) {
+                                  const uint32_t row = which ? which[i] : i;
+                                  uint32_t hash = 0;
+                                  for (uint32_t key = 0; key < keys.count; ++key)
+                                      hash = scramble(hash * 0x9E3779B1U + fold_key(keys.fields[key], row));
+                                  return uint64_t{hash} << kHashShift | (labels ? labels[row] : row);
+                              });
+}
+
+struct HashTableView {
+    const uint64_t *entries;
+    const uint32_t *directory;
+    int shift; // leaves of an entry its bucket
+
+    // The first entry from "low" to "high" that is above a number.
+    GPUEXT_SHARED uint32_t first_above(uint32_t low, uint32_t high, uint64_t number) const {
+        while (low < high) {
+            const uint32_t middle = low + (high - low) / 2;
+            if (entries[middle] > number)
+                high = middle;
+            else
+                low = middle + 1;
+        }
+        return low;
+    }
+};
+
+// Between one and two entries a bucket, on average.
+int bucket_bits(size_t entries) { return greater(bit_width(entries) - 1, 1); }
+
+HashTableView view_of(const Derived &table) {
+    return {table.entries.data(), table.numbers.data(), 64 - bucket_bits(table.entries.size())};
+}
+
+void fill_directory(Stream &stream, Derived &table) {
+    table.numbers = {stream, (size_t{1} << bucket_bits(table.entries.size())) + 1};
+    const HashTableView view = view_of(table);
+    uint32_t *directory = table.numbers.data();
+    for_each_owned(
+        stream, [=] GPUEXT_SHARED(uint32_t i) { return (view.entries[i] >> view.shift) + 1; }, table.entries.size(), 0,
+        table.numbers.size(), [=] GPUEXT_SHARED(uint32_t bucket, uint32_t first) { directory[bucket] = first; });
+}
+
+void find_runs(Stream &stream, const HashTableView &table, const Words &probes, uint32_t *firsts, uint32_t *sizes) {
+    const uint64_t *entries = probes.data();
+    for_each_index(stream, probes.size(), 32, [=] GPUEXT_SHARED(uint32_t i) {
+        const uint64_t lowest = uint64_t{hash_in(entries[i])} << kHashShift;
+        const uint32_t begin = table.directory[lowest >> table.shift];
+        const uint32_t end = table.directory[(lowest >> table.shift) + 1];
+        const uint32_t first = lowest ? table.first_above(begin, end, lowest - 1) : begin;
+        firsts[i] = first;
+        sizes[i] = table.first_above(first, end, lowest | UINT32_MAX) - first;
+    });
+}
+
+Words drop_repeats(Stream &stream, const KeysView &keys, const Words &sorted) {
+    const uint64_t *entries = sorted.data();
+    const Flags repeats = tabulate<uint8_t>(stream, sorted.size(), 8, [=] GPUEXT_SHARED(uint32_t i) {
+        return i > 0 && hash_in(entries[i]) == hash_in(entries[i - 1]) &&
+               keys.match(label_in(entries[i]), keys, label_in(entries[i - 1])) == Verdict::Pass;
+    });
+    return gather(stream, sorted, select(stream, repeats, 0));
+}
+
+Words count_pairs(Stream &stream, const Words &probes, const uint32_t *sizes, uint64_t skipped, uint64_t taken,
+                  const uint8_t *settled) {
+    const uint64_t *entries = probes.data();
+    Words ends = tabulate<uint64_t>(stream, probes.size(), 2, [=] GPUEXT_SHARED(uint32_t i) -> uint64_t {
+        return sizes[i] <= skipped || (settled && settled[label_in(entries[i])]) ? 0 : lesser(sizes[i] - skipped, taken);
+    });
+    running_sum(stream, ends);
+    return ends;
+}
+
+struct Expansion {
+    const uint64_t *probes;
+    const uint64_t *ends;
+    const uint32_t *firsts;
+    const uint64_t *entries; // past those skipped
+};
+
+Rows expand(Stream &stream, const Expansion &from, uint32_t nprobes, uint64_t first, uint32_t count) {
+    Rows pairs;
+    pairs.count = count;
+    uint32_t *left = (pairs.slots[Rows::kLeft] = {stream, count}).data();
+    uint32_t *right = (pairs.slots[Rows::kRight] = {stream, count}).data();
+    for_each_owned(
+        stream, [=] GPUEXT_SHARED(uint32_t probe) { return from.ends[probe]; }, nprobes, first, count,
+        [=] GPUEXT_SHARED(uint32_t i, uint32_t probe) {
+            left[i] = label_in(from.probes[probe]);
+            right[i] = label_in(from.entries[from.firsts[probe] + (first + i - (probe ? from.ends[probe - 1] : 0))]);
+        });
+    return pairs;
+}
+
+} // namespace
+
+KeysView::KeysView(const Context &context, const Rows &rows, const EngineField *keys, uint32_t count)
+    : fields{}, count(count), may_be_null(false) {
+    for (uint32_t i = 0; i < count; ++i) {
+        fields[i] = context.view(rows, keys[i]);
+        may_be_null |= context.may_be_null(keys[i]);
+    }
+}
+
+Flags find_null_keys(Stream &stream, const KeysView &keys, uint32_t rows) {
+    return tabulate<uint8_t>(stream, rows, size_t{4} * keys.count, [=] GPUEXT_SHARED(uint32_t row) {
+        bool found = false;
+        for (uint32_t key = 0; key < keys.count; ++key)
+            found |= keys.fields[key].load(row).is_null();
+        return found;
+    });
+}
+
+Derived build_hash_table(Stream &stream, const KeysView &keys, uint32_t rows, const uint32_t *labels) {
+    Derived table{hash_rows(stream, keys, rows, labels), {}};
+    radix_sort(stream, table.entries, nullptr, kHashShift, 64);
+    fill_directory(stream, table);
+    return table;
+}
+
+Probe::Probe(Stream &stream, const KeysView &keys, uint32_t rows, Order order,
+             const std::vector<const Derived *> &parts)
+    : stream_(stream), parts_(parts), entries_(hash_rows(stream, keys, rows, nullptr)) {
+    if (order != Order::AsGiven)
+        radix_sort(stream, entries_, nullptr, order == Order::Distinct ? kHashShift : 64 - kPartitionBits, 64);
+    if (order == Order::Distinct)
+        entries_ = drop_repeats(stream, keys, entries_);
+    run_firsts_ = {stream, entries_.size()};
+    run_sizes_ = {stream, entries_.size()};
+}
+
+bool Probe::start_round(const uint8_t *settled) {
+    skipped_ += taken_;
+    if (pairs_ > 0 && skipped_ < kEveryPair) {
+        taken_ *= kRoundGrowth;
+    } else if (next_part_ < parts_.size() && entries_.size() > 0) {
+        find_runs(stream_, view_of(*parts_[next_part_++]), entries_, run_firsts_.data(), run_sizes_.data());
+        skipped_ = 0;
+        taken_ = settled ? 1 : kEveryPair;
+    } else {
+        pairs_ = given_ = 0;
+        return false;
+    }
+    ends_ = count_pairs(stream_, entries_, run_sizes_.data(), skipped_, taken_, settled);
+    pairs_ = read_back(stream_, ends_.end() - 1);
+    given_ = 0;
+    return true;
+}
+
+std::optional<Rows> Probe::next(uint32_t most, const uint8_t *settled) {
+    while (given_ == pairs_)
+        if (!start_round(settled))
+            return std::nullopt;
+    const uint32_t count = lesser<uint64_t>(most, pairs_ - given_);
+    const Expansion from{entries_.data(), ends_.data(), run_firsts_.data(),
+                         parts_[next_part_ - 1]->entries.data() + skipped_};
+    return expand(stream_, from, entries_.size(), std::exchange(given_, given_ + count), count);
+}
+
+} // namespace GPUEXT_DEVICE

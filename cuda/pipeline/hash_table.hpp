@@ -1,0 +1,78 @@
+// The hash table of a join, and the search for pairs in it.
+//
+// A table is its rows' entries, each a 32-bit hash above a label, sorted by hash.
+// A directory on the hash's top bits says where to start looking.  Rows with one
+// key are then a run, so building needs no atomics, and skew makes neither long
+// chains nor uneven work: pairs are counted, and then dealt out evenly.
+#pragma once
+
+#include "pipeline/context.hpp"
+
+namespace GPUEXT_DEVICE {
+
+struct KeysView {
+    FieldView fields[ENGINE_MAX_STEP_KEYS];
+    uint32_t count;
+    bool may_be_null;
+
+    KeysView(const Context &context, const Rows &rows, const EngineField *keys, uint32_t count);
+
+    // Equal hashes then mean equal keys.
+    bool hashes_exactly() const { return count == 1 && fields[0].type <= ENGINE_INT32; }
+
+    // Are two rows' keys equal?  Neither may be null.
+    GPUEXT_SHARED Verdict match(uint32_t row, const KeysView &other, uint32_t other_row) const {
+        Verdict verdict = Verdict::Pass;
+        for (uint32_t i = 0; i < count; ++i) {
+            const Value a = fields[i].load(row);
+            const Value b = other.fields[i].load(other_row);
+            if (!a.present() || !b.present())
+                verdict = Verdict::Undecided;
+            else if (compare(a, b, fields[i].type) != 0)
+                return Verdict::Reject;
+        }
+        return verdict;
+    }
+};
+
+// A flag for each row: 1 if a key is null.
+Flags find_null_keys(Stream &stream, const KeysView &keys, uint32_t rows);
+
+// Leaves out rows with a null key.  Without labels, a row's is its number.
+Derived build_hash_table(Stream &stream, const KeysView &keys, uint32_t rows, const uint32_t *labels);
+
+// Finds the pairs with equal hashes between some rows and the parts of a table.
+class Probe {
+  public:
+    enum class Order {
+        AsGiven,
+        Partitioned, // so that threads read neighbouring parts of the table
+        Distinct     // skips most rows whose keys another has
+    };
+
+    Probe(Stream &stream, const KeysView &keys, uint32_t rows, Order order, const std::vector<const Derived *> &parts);
+
+    // Up to "most" pairs, as Rows::kLeft and Rows::kRight.  With "settled", each row's
+    // pairs come in growing rounds, and stop once the caller has set its flag.
+    std::optional<Rows> next(uint32_t most, const uint8_t *settled);
+
+  private:
+    bool start_round(const uint8_t *settled);
+
+    Stream &stream_;
+    const std::vector<const Derived *> &parts_;
+    Words entries_;
+    size_t next_part_ = 0;
+
+    // By entry: its run in the part, and the pairs up to it in this round.
+    Numbers run_firsts_;
+    Numbers run_sizes_;
+    Words ends_;
+
+    uint64_t skipped_ = 0; // of each run, in earlier rounds
+    uint64_t taken_ = 0;   // of each run, in this round; 0 before a part's first
+    uint64_t pairs_ = 0;
+    uint64_t given_ = 0;
+};
+
+} // namespace GPUEXT_DEVICE

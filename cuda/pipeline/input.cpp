@@ -1,0 +1,112 @@
+// Describes an input's pieces to the device, and moves rows about.
+#include "pipeline/input.hpp"
+
+namespace GPUEXT_DEVICE {
+namespace {
+
+Numbers positions_from(Stream &stream, const InputPiece *pieces, uint32_t npieces, uint32_t first, uint32_t count) {
+    Numbers result(stream, count);
+    uint32_t *positions = result.data();
+    for_each_owned(
+        stream, [=] GPUEXT_SHARED(uint32_t piece) { return pieces[piece].end; }, npieces, first, count,
+        [=] GPUEXT_SHARED(uint32_t i, uint32_t piece) {
+            positions[i] = piece << ENGINE_PIECE_BITS | (first + i - pieces[piece].first);
+        });
+    return result;
+}
+
+} // namespace
+
+void Rows::take_from(Stream &stream, const Rows &other, const uint32_t *which) {
+    for (size_t slot = 0; slot < std::size(slots); ++slot)
+        if (other.slots[slot].size() > 0)
+            slots[slot] = gather(stream, other.slots[slot].data(), which, count);
+}
+
+Rows Rows::take(Stream &stream, const Numbers &which) const {
+    Rows taken;
+    taken.count = which.size();
+    taken.take_from(stream, *this, which.data());
+    return taken;
+}
+
+void Rows::keep(Stream &stream, const Flags &flags, uint8_t flag) {
+    if (const Numbers kept = select(stream, flags, flag); kept.size() < count)
+        *this = take(stream, kept);
+}
+
+Rows concatenate(Stream &stream, std::vector<Rows> chunks) {
+    if (chunks.size() == 1)
+        return std::move(chunks.front());
+    uint64_t total = 0;
+    for (const Rows &chunk : chunks)
+        total += chunk.count;
+    if (total > INT32_MAX)
+        throw Failure(ENGINE_DECLINED, "a step has more than 2^31 rows");
+
+    Rows all;
+    for (Rows &chunk : chunks) {
+        for (size_t slot = 0; slot < std::size(all.slots); ++slot) {
+            const Numbers part = std::move(chunk.slots[slot]);
+            if (part.size() == 0)
+                continue;
+            if (all.slots[slot].size() == 0) {
+                all.slots[slot] = {stream, total};
+                stream.fill(all.slots[slot].data(), 0xFF, all.slots[slot].bytes());
+            }
+            stream.copy(all.slots[slot].data() + all.count, part.data(), part.bytes());
+        }
+        all.count += chunk.count;
+    }
+    return all;
+}
+
+Buffer<Value> load_values(Stream &stream, const FieldView &field, uint32_t count) {
+    return tabulate<Value>(stream, count, 8, [=] GPUEXT_SHARED(uint32_t i) { return field.load(i); });
+}
+
+Input::Input(Stream &stream, uint32_t index, const EngineInput &shape, const EngineSupply &supply)
+    : ended(supply.ended), index_(index) {
+    const EnginePiece *const end = supply.pieces + supply.npieces;
+    std::vector<uint64_t> live;
+    for (const EnginePiece *piece = supply.pieces; piece < end; ++piece)
+        if (piece->live)
+            live.insert(live.end(), piece->live, piece->live + piece->live_words);
+    live_ = {stream, live.data(), live.size()};
+    has_dead_rows = !live.empty();
+
+    std::vector<InputPiece> pieces;
+    const uint64_t *next_live = live_.data();
+    for (const EnginePiece *piece = supply.pieces; piece < end; ++piece) {
+        if (uint64_t{rows} + piece->end_row > INT32_MAX)
+            throw Failure(ENGINE_DECLINED, "an input has more than 2^31 rows");
+        pieces.push_back({rows, rows + piece->end_row, piece->first_block, piece->live ? next_live : nullptr,
+                          static_cast<const uint64_t *>(unwrap(piece->row_ids).view.values)});
+        rows += piece->end_row;
+        if (pieces.size() <= supply.ncached)
+            cached_rows = rows;
+        if (piece->live)
+            next_live += piece->live_words;
+    }
+    pieces_ = {stream, pieces.data(), pieces.size()};
+
+    std::vector<ValuesView> columns;
+    for (uint32_t i = 0; i <= shape.ncolumns; ++i) {
+        for (const EnginePiece *piece = supply.pieces; piece < end; ++piece) {
+            const Column &column = unwrap(i < shape.ncolumns ? piece->columns[i] : piece->row_ids);
+            columns.push_back(static_cast<const ValuesView &>(column.view));
+            nulls |= static_cast<uint32_t>(column.has_nulls) << i;
+            undecided |= static_cast<uint32_t>(column.has_undecided) << i;
+        }
+    }
+    columns_ = {stream, columns.data(), columns.size()};
+}
+
+Rows Input::rows_from(Stream &stream, uint32_t first, uint32_t count) const {
+    Rows result;
+    result.count = count;
+    result.slots[index_] = positions_from(stream, pieces_.data(), pieces_.size(), first, count);
+    return result;
+}
+
+} // namespace GPUEXT_DEVICE

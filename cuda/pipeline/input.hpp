@@ -1,0 +1,100 @@
+// An input of a pipeline, and the rows that steps pass to one another.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "operators/column.hpp"
+#include "pipeline/primitives.hpp"
+
+namespace GPUEXT_DEVICE {
+
+// The position of a row that an outer join made up.
+constexpr uint32_t kNoPosition = UINT32_MAX;
+
+GPUEXT_SHARED inline uint32_t piece_of(uint32_t position) { return position >> ENGINE_PIECE_BITS; }
+GPUEXT_SHARED inline uint32_t row_of(uint32_t position) { return position & ((1U << ENGINE_PIECE_BITS) - 1); }
+
+// Rows as their positions in each input.  An empty slot stands for kNoPosition.
+struct Rows {
+    // While a join judges pairs, these say which of its rows each is made of.
+    static constexpr int kLeft = ENGINE_MAX_INPUTS;
+    static constexpr int kRight = kLeft + 1;
+
+    uint32_t count = 0;
+    Numbers slots[kRight + 1];
+
+    // Adds the other's slots, at the rows named.
+    void take_from(Stream &stream, const Rows &other, const uint32_t *which);
+    Rows take(Stream &stream, const Numbers &which) const;
+    void keep(Stream &stream, const Flags &flags, uint8_t flag);
+};
+
+Rows concatenate(Stream &stream, std::vector<Rows> chunks);
+
+// One column of some rows.
+struct FieldView {
+    const uint32_t *positions;
+    const ValuesView *pieces;
+    uint8_t type;
+
+    GPUEXT_SHARED uint32_t position(uint32_t i) const { return positions ? positions[i] : kNoPosition; }
+
+    GPUEXT_SHARED Value load(uint32_t i) const {
+        const uint32_t at = position(i);
+        return at == kNoPosition ? Value::null() : pieces[piece_of(at)].load(row_of(at), type);
+    }
+};
+
+Buffer<Value> load_values(Stream &stream, const FieldView &field, uint32_t count);
+
+struct InputPiece {
+    uint32_t first; // the input's rows before it
+    uint32_t end;
+    uint32_t first_block;
+    const uint64_t *live;
+    const uint64_t *row_ids;
+};
+
+struct InputView {
+    const InputPiece *pieces;
+
+    // Rows are numbered without gaps, unlike positions.
+    GPUEXT_SHARED uint32_t number(uint32_t position) const { return pieces[piece_of(position)].first + row_of(position); }
+
+    GPUEXT_SHARED bool is_live(uint32_t position) const {
+        const InputPiece &piece = pieces[piece_of(position)];
+        if (!piece.live)
+            return true;
+        const uint64_t block = (piece.row_ids[row_of(position)] >> ENGINE_LINE_BITS) - piece.first_block;
+        return piece.live[block / 64] >> block % 64 & 1;
+    }
+};
+
+// One supply of pieces.
+class Input {
+  public:
+    Input() = default;
+    Input(Stream &stream, uint32_t index, const EngineInput &shape, const EngineSupply &supply);
+
+    // The rows with these numbers, live or not.
+    Rows rows_from(Stream &stream, uint32_t first, uint32_t count) const;
+
+    InputView view() const { return {pieces_.data()}; }
+    const ValuesView *column(uint32_t column) const { return columns_.data() + size_t{column} * pieces_.size(); }
+
+    uint32_t rows = 0;
+    uint32_t cached_rows = 0; // they come first
+    uint32_t nulls = 0;       // a bit for each column that has some
+    uint32_t undecided = 0;
+    bool has_dead_rows = false;
+    bool ended = false;
+
+  private:
+    uint32_t index_ = 0;
+    Words live_;
+    Buffer<InputPiece> pieces_;
+    Buffer<ValuesView> columns_; // the row ids are last
+};
+
+} // namespace GPUEXT_DEVICE

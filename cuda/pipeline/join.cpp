@@ -1,0 +1,180 @@
+// The hash join.
+//
+// Each chunk of left rows finds its pairs by hash, a bounded number at a time.
+// The keys and the conditions judge them.  What then leaves the step, the pairs or
+// the rows with or without one, is all that the kinds of join differ in.
+#include "kernels/radix.hpp"
+#include "pipeline/evaluate.hpp"
+#include "pipeline/join_side.hpp"
+#include "pipeline/steps.hpp"
+
+namespace GPUEXT_DEVICE {
+namespace {
+
+// Partitioning the left rows pays for a table of this size or more, with as many rows.
+constexpr size_t kPartitionedBytes = SIZE_MAX;
+constexpr uint32_t kPartitionedRows = kChunkRows / 8;
+
+Flags compare_keys(Stream &stream, const KeysView &left, const KeysView &right, uint32_t count, bool exact,
+                   const uint8_t *screened) {
+    return tabulate<uint8_t>(stream, count, size_t{16} * left.count, [=] GPUEXT_SHARED(uint32_t i) -> uint8_t {
+        if (screened && screened[i] == kRejected)
+            return kRejected;
+        const Verdict verdict = exact ? Verdict::Pass : left.match(i, right, i);
+        if (verdict == Verdict::Reject)
+            return kRejected;
+        return verdict == Verdict::Pass ? uint8_t{kOpen} : uint8_t{kForHost};
+    });
+}
+
+void raise_flags(Stream &stream, const Numbers &numbers, uint8_t *flags) {
+    const uint32_t *which = numbers.data();
+    for_each_index(stream, numbers.size(), 2, [=] GPUEXT_SHARED(uint32_t i) { raise_flag(flags + which[i]); });
+}
+
+Numbers sorted_distinct(Stream &stream, const Numbers &numbers) {
+    const uint32_t *from = numbers.data();
+    Words words = tabulate<uint64_t>(stream, numbers.size(), 1, [=] GPUEXT_SHARED(uint32_t i) { return from[i]; });
+    radix_sort(stream, words, nullptr, 0, 32);
+    const uint64_t *sorted = words.data();
+    const Flags repeats = tabulate<uint8_t>(
+        stream, words.size(), 1, [=] GPUEXT_SHARED(uint32_t i) { return i > 0 && sorted[i] == sorted[i - 1]; });
+    const Numbers firsts = select(stream, repeats, 0);
+    const uint32_t *which = firsts.data();
+    return tabulate<uint32_t>(stream, firsts.size(), 1,
+                              [=] GPUEXT_SHARED(uint32_t i) { return static_cast<uint32_t>(sorted[which[i]]); });
+}
+
+class Join final : public Operator {
+  public:
+    Join(Context &context, int step, bool whole)
+        : Operator(context, step, whole), kind_(step_.join.kind),
+          left_source_(make_operator(context, step_.source, whole)) {}
+
+    std::optional<Rows> produce() override {
+        if (probe_) {
+            std::optional<Rows> pairs = probe_->next(next_chunk_rows(), wants_one_match() ? matched_.data() : nullptr);
+            return pairs ? use_pairs(std::move(*pairs)) : finish_chunk();
+        }
+        if (left_source_)
+            return start_chunk();
+        return is(ENGINE_JOIN_RIGHT_SEMI) ? matched_right_rows()
+               : keeps_right()            ? right_->next_unmarked()
+                                          : std::nullopt;
+    }
+
+  private:
+    bool is(EngineJoinKind kind) const { return kind_ == kind; }
+    bool keeps_left() const { return is(ENGINE_JOIN_LEFT) || is(ENGINE_JOIN_FULL) || is_anti(); }
+    bool keeps_right() const { return is(ENGINE_JOIN_RIGHT) || is(ENGINE_JOIN_FULL); }
+    bool is_anti() const { return is(ENGINE_JOIN_ANTI) || is(ENGINE_JOIN_NOT_IN); }
+    bool wants_one_match() const { return is(ENGINE_JOIN_SEMI) || is_anti(); }
+    bool has_conditions() const { return step_.program.nnodes > 0 || step_.host_conditions; }
+    KeysView left_keys(const Rows &rows) const { return {context_, rows, step_.join.left_keys, step_.nkeys}; }
+
+    // False if nothing can come of the left rows.
+    bool build() {
+        right_ = std::make_unique<JoinSide>(context_, index_);
+        nulls_match_ = is(ENGINE_JOIN_NOT_IN) && right_->has_rows();
+        return (keeps_left() || !right_->parts().empty()) && !(nulls_match_ && right_->has_null_key());
+    }
+
+    Probe::Order choose_order() {
+        if (is(ENGINE_JOIN_RIGHT_SEMI) && !has_conditions())
+            return Probe::Order::Distinct;
+        const bool partitioned = step_.join.method == ENGINE_METHOD_AUTO
+                                     ? right_->bytes() >= kPartitionedBytes && left_.count >= kPartitionedRows
+                                     : step_.join.method == ENGINE_METHOD_PARTITIONED;
+        counters_.partitioned += partitioned;
+        return partitioned ? Probe::Order::Partitioned : Probe::Order::AsGiven;
+    }
+
+    // As in core, the right side is not read unless there is a left row or it is needed anyway.
+    Rows start_chunk() {
+        std::optional<Rows> rows = left_source_->next();
+        const bool useless = !right_ && (rows || keeps_right()) && !build();
+        if (!rows || useless) {
+            left_source_.reset();
+            return {};
+        }
+        left_ = std::move(*rows);
+        const KeysView keys = left_keys(left_);
+        probe_ = std::make_unique<Probe>(stream_, keys, left_.count, choose_order(), right_->parts());
+        if (nulls_match_)
+            matched_ = find_null_keys(stream_, keys, left_.count);
+        else if (keeps_left() || wants_one_match())
+            matched_ = filled(stream_, left_.count, 0);
+        return {};
+    }
+
+    void judge_pairs(Rows &pairs) {
+        const KeysView left = left_keys(pairs);
+        const KeysView right(context_, pairs, step_.join.right_keys, step_.nkeys);
+        const bool exact = left.hashes_exactly() && right.hashes_exactly();
+        std::optional<Flags> verdicts = right_->screen(pairs);
+        if (!exact || has_conditions()) {
+            verdicts = compare_keys(stream_, left, right, pairs.count, exact, verdicts ? verdicts->data() : nullptr);
+            judge(context_, index_, pairs, *verdicts);
+        }
+        if (verdicts)
+            pairs.keep(stream_, *verdicts, kPassed);
+    }
+
+    Rows use_pairs(Rows pairs) {
+        pairs.take_from(stream_, left_, pairs.slots[Rows::kLeft].data());
+        right_->complete(pairs);
+        judge_pairs(pairs);
+        if (matched_.size() > 0)
+            raise_flags(stream_, pairs.slots[Rows::kLeft], matched_.data());
+        if (keeps_right())
+            right_->mark(pairs);
+        if (is(ENGINE_JOIN_RIGHT_SEMI) && pairs.count > 0) {
+            Rows &found = found_.emplace_back();
+            found.count = pairs.count;
+            found.slots[Rows::kRight] = std::move(pairs.slots[Rows::kRight]);
+        }
+        if (wants_one_match() || is(ENGINE_JOIN_RIGHT_SEMI))
+            return {};
+        pairs.slots[Rows::kLeft] = {};
+        pairs.slots[Rows::kRight] = {};
+        return pairs;
+    }
+
+    Rows finish_chunk() {
+        probe_.reset();
+        Rows rows = std::exchange(left_, {});
+        if (matched_.size() == 0)
+            return {};
+        rows.keep(stream_, matched_, is(ENGINE_JOIN_SEMI));
+        return rows;
+    }
+
+    std::optional<Rows> matched_right_rows() {
+        if (found_.empty())
+            return std::nullopt;
+        Rows rows = concatenate(stream_, std::exchange(found_, {}));
+        rows.slots[Rows::kRight] = sorted_distinct(stream_, rows.slots[Rows::kRight]);
+        rows.count = rows.slots[Rows::kRight].size();
+        right_->complete(rows);
+        rows.slots[Rows::kRight] = {};
+        return rows;
+    }
+
+    const uint8_t kind_;
+    std::unique_ptr<Operator> left_source_; // until it has ended
+    std::unique_ptr<JoinSide> right_;
+    bool nulls_match_ = false;
+
+    Rows left_;
+    Flags matched_;
+    std::unique_ptr<Probe> probe_;
+    std::vector<Rows> found_;
+};
+
+} // namespace
+
+std::unique_ptr<Operator> make_join(Context &context, int step, bool whole) {
+    return std::make_unique<Join>(context, step, whole);
+}
+
+} // namespace GPUEXT_DEVICE

@@ -1,0 +1,144 @@
+// Builds or recalls the right side of a join.
+#include "pipeline/join_side.hpp"
+
+#include "pipeline/evaluate.hpp"
+#include "pipeline/steps.hpp"
+
+namespace GPUEXT_DEVICE {
+namespace {
+
+// With pieces, labels are positions in them.
+GPUEXT_SHARED uint32_t mark_of(const InputPiece *pieces, uint32_t label) {
+    return pieces ? InputView{pieces}.number(label) : label;
+}
+
+void set_marks(Stream &stream, const InputPiece *pieces, const Numbers &labels, uint8_t *marks) {
+    const uint32_t *label = labels.data();
+    for_each_index(stream, labels.size(), 4, [=] GPUEXT_SHARED(uint32_t i) { raise_flag(marks + mark_of(pieces, label[i])); });
+}
+
+Flags get_marks(Stream &stream, const InputPiece *pieces, const Numbers &labels, const uint8_t *marks) {
+    const uint32_t *label = labels.data();
+    return tabulate<uint8_t>(stream, labels.size(), 2,
+                             [=] GPUEXT_SHARED(uint32_t i) { return marks[mark_of(pieces, label[i])]; });
+}
+
+} // namespace
+
+JoinSide::JoinSide(Context &context, int join)
+    : context_(context), stream_(context.stream), step_(context.plan.steps[join]), counters_(context.counters[join]) {
+    int source = step_.join.right;
+    if (!step_.join.indexed) {
+        rows_ = make_operator(context, source, true)->all();
+        if (rows_.count > 0)
+            parts_.push_back(keep(build_hash_table(stream_, keys_of(rows_), rows_.count, nullptr)));
+        counters_.built++;
+        return;
+    }
+    if (context.plan.steps[source].kind == ENGINE_STEP_FILTER) {
+        filter_ = source;
+        source = context.plan.steps[source].source;
+    }
+    const uint32_t input = context.plan.steps[source].source;
+    input_ = input;
+    context.supply(input, true);
+    index_table(input);
+}
+
+const Derived *JoinSide::keep(Derived table) { return &own_.emplace(std::move(table)); }
+
+KeysView JoinSide::keys_of(const Rows &rows) const { return {context_, rows, step_.join.right_keys, step_.nkeys}; }
+
+const InputPiece *JoinSide::numbering() const { return input_ ? context_.inputs[*input_].view().pieces : nullptr; }
+
+void JoinSide::index_table(uint32_t index) {
+    const Input &input = context_.inputs[index];
+    const auto build = [&](uint32_t first, uint32_t end) {
+        const Rows rows = input.rows_from(stream_, first, end - first);
+        return build_hash_table(stream_, keys_of(rows), rows.count, rows.slots[index].data());
+    };
+
+    const Derived *cached = nullptr;
+    if (input.cached_rows > 0) {
+        EngineRecipe recipe{0, step_.nkeys, {}};
+        for (int i = 0; i < step_.nkeys; ++i)
+            recipe.columns[i] = step_.join.right_keys[i].column;
+        cached = context_.recall(index, recipe);
+        parts_.push_back(cached ? cached : context_.remember(index, recipe, build(0, input.cached_rows)));
+    }
+    if (input.rows > input.cached_rows)
+        parts_.push_back(keep(build(input.cached_rows, input.rows)));
+    (cached ? counters_.recalled : counters_.built)++;
+}
+
+size_t JoinSide::bytes() const {
+    size_t total = 0;
+    for (const Derived *part : parts_)
+        total += part->entries.bytes() + part->numbers.bytes();
+    return total;
+}
+
+bool JoinSide::has_rows() {
+    if (!input_)
+        return rows_.count > 0;
+    const Input &input = context_.inputs[*input_];
+    return filter_ || input.has_dead_rows ? make_operator(context_, step_.join.right, false)->next().has_value()
+                                          : input.rows > 0;
+}
+
+bool JoinSide::has_null_key() {
+    const auto found_in = [&](const Rows &rows) {
+        return select(stream_, find_null_keys(stream_, keys_of(rows), rows.count), 1).size() > 0;
+    };
+    if (!keys_of(rows_).may_be_null)
+        return false;
+    if (!input_)
+        return found_in(rows_);
+    const std::unique_ptr<Operator> source = make_operator(context_, step_.join.right, true);
+    while (const std::optional<Rows> rows = source->next())
+        if (found_in(*rows))
+            return true;
+    return false;
+}
+
+void JoinSide::complete(Rows &pairs) const {
+    const Numbers &labels = pairs.slots[Rows::kRight];
+    if (input_)
+        pairs.slots[*input_] = copy_of(stream_, labels.data(), labels.size(), Lifetime::Scratch);
+    else
+        pairs.take_from(stream_, rows_, labels.data());
+}
+
+std::optional<Flags> JoinSide::screen(const Rows &pairs) {
+    if (!input_ || !(filter_ || context_.inputs[*input_].has_dead_rows))
+        return std::nullopt;
+    Flags verdicts =
+        verdicts_of_live(stream_, context_.inputs[*input_], pairs.slots[*input_], filter_ ? kOpen : kPassed);
+    if (filter_)
+        judge(context_, *filter_, pairs, verdicts);
+    return verdicts;
+}
+
+void JoinSide::mark(const Rows &pairs) {
+    if (marks_.size() == 0)
+        marks_ = filled(stream_, input_ ? context_.inputs[*input_].rows : rows_.count, 0);
+    set_marks(stream_, numbering(), pairs.slots[Rows::kRight], marks_.data());
+}
+
+std::optional<Rows> JoinSide::next_unmarked() {
+    std::optional<Rows> rows;
+    if (input_) {
+        if (!rescan_)
+            rescan_ = make_operator(context_, step_.join.right, true);
+        rows = rescan_->next();
+    } else if (rows_.count > 0) {
+        rows = std::exchange(rows_, {});
+    }
+    if (rows && marks_.size() > 0 && input_)
+        rows->keep(stream_, get_marks(stream_, numbering(), rows->slots[*input_], marks_.data()), 0);
+    else if (rows && marks_.size() > 0)
+        rows->keep(stream_, marks_, 0);
+    return rows;
+}
+
+} // namespace GPUEXT_DEVICE

@@ -1,0 +1,89 @@
+// The few parallel primitives that the steps are made of.  Each of Thrust's
+// algorithms is instantiated once, here, since each costs nvcc seconds.
+#pragma once
+
+#include "runtime/runtime.hpp"
+
+namespace GPUEXT_DEVICE {
+
+using Numbers = Buffer<uint32_t>;
+using Flags = Buffer<uint8_t>;
+using Words = Buffer<uint64_t>;
+
+// 0, 1, 2 and so on.
+Numbers sequence(Stream &stream, uint32_t count);
+Flags filled(Stream &stream, size_t count, uint8_t flag);
+
+// The ascending indexes at which the flag is from "lowest" to "highest".
+Numbers select(Stream &stream, const Flags &flags, uint8_t lowest, uint8_t highest);
+inline Numbers select(Stream &stream, const Flags &flags, uint8_t flag) { return select(stream, flags, flag, flag); }
+
+// Replaces each element by the sum, or the maximum, of it and those before.
+void running_sum(Stream &stream, Words &words);
+void running_max(Stream &stream, Numbers &numbers);
+
+// Calls body(i) and keeps what it returns.
+template <typename T, typename Body> struct Store {
+    T *target;
+    Body body;
+    GPUEXT_SHARED void operator()(uint32_t i) const { target[i] = body(i); }
+};
+
+template <typename T, typename Body> Buffer<T> tabulate(Stream &stream, size_t count, size_t weight, Body body) {
+    Buffer<T> result(stream, count);
+    for_each_index(stream, count, weight, Store<T, Body>{result.data(), body});
+    return result;
+}
+
+template <typename T> struct Gather {
+    const T *source;
+    const uint32_t *which;
+    GPUEXT_SHARED T operator()(uint32_t i) const { return source[which[i]]; }
+};
+
+template <typename T> Buffer<T> gather(Stream &stream, const T *source, const uint32_t *which, size_t count) {
+    return tabulate<T>(stream, count, 4, Gather<T>{source, which});
+}
+
+template <typename T> Buffer<T> gather(Stream &stream, const Buffer<T> &source, const Numbers &which) {
+    return gather(stream, source.data(), which.data(), which.size());
+}
+
+// A GPU thread searches for each item.  A cpu thread searches once and walks on.
+constexpr uint32_t kItemsPerSearch = kSharesHostMemory ? 2048 : 1;
+
+template <typename Ends, typename Body> struct FindOwners {
+    Ends ends;
+    uint32_t owners;
+    uint64_t first;
+    uint32_t count;
+    Body body;
+
+    GPUEXT_SHARED void operator()(uint32_t search) const {
+        const uint32_t begin = search * kItemsPerSearch;
+        uint32_t owner = 0;
+        for (uint32_t high = owners; owner < high;) {
+            const uint32_t middle = owner + (high - owner) / 2;
+            if (ends(middle) > first + begin)
+                high = middle;
+            else
+                owner = middle + 1;
+        }
+        body(begin, owner);
+        for (uint32_t i = begin + 1; i - begin < kItemsPerSearch && i < count; ++i) {
+            while (owner < owners && ends(owner) <= first + i)
+                ++owner;
+            body(i, owner);
+        }
+    }
+};
+
+// Owners hold consecutive items, up to ends(owner).  Calls body(i, owner) for the
+// items from first + 0 to first + count, with equal work however they are shared.
+template <typename Ends, typename Body>
+void for_each_owned(Stream &stream, Ends ends, uint32_t owners, uint64_t first, uint32_t count, Body body) {
+    for_each_index(stream, divide_up(count, kItemsPerSearch), size_t{8} * kItemsPerSearch,
+                   FindOwners<Ends, Body>{ends, owners, first, count, body});
+}
+
+} // namespace GPUEXT_DEVICE

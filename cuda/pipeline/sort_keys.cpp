@@ -1,0 +1,163 @@
+// Normalises sort keys: strings become ranks, numerics get one scale, and every
+// key is cut down to the range that its values span.
+#include "pipeline/sort_keys.hpp"
+
+#include <thrust/transform_reduce.h>
+
+#include "pipeline/evaluate.hpp"
+#include "pipeline/string_ranks.hpp"
+
+namespace GPUEXT_DEVICE {
+namespace {
+
+// Ranks are kept for a whole column once a sort needs this share of it.
+constexpr uint32_t kRankedShare = 2;
+
+struct Summary {
+    uint64_t lowest = UINT64_MAX; // of the present values, as sortable() gives them
+    uint64_t highest = 0;
+    int scale = 0;       // the largest, of numerics
+    uint32_t states = 0; // a bit for each that occurs
+
+    bool has(EngineState state) const { return states >> state & 1; }
+};
+
+struct Summarise {
+    uint8_t type;
+
+    GPUEXT_SHARED Summary operator()(const Value &value) const {
+        if (!value.present() || is_string(type))
+            return {UINT64_MAX, 0, 0, 1U << value.state};
+        const uint64_t word = sortable(value, type);
+        return {word, word, type == ENGINE_NUMERIC ? Numeric::unpack(value.integer).scale : 0, 1U << value.state};
+    }
+};
+
+struct Combine {
+    GPUEXT_SHARED Summary operator()(const Summary &a, const Summary &b) const {
+        return {lesser(a.lowest, b.lowest), greater(a.highest, b.highest), greater(a.scale, b.scale),
+                a.states | b.states};
+    }
+};
+
+Summary summarise(Stream &stream, const Buffer<Value> &values, uint8_t type) {
+    const Summary summary = thrust::transform_reduce(stream.policy(values.size() * 4), values.data(), values.end(),
+                                                     Summarise{type}, Summary{}, Combine{});
+    if (summary.has(ENGINE_UNDECIDED))
+        throw Failure(ENGINE_DECLINED, "a sort key has a value that only PostgreSQL can compute or compare");
+    return summary;
+}
+
+void rescale(Stream &stream, Buffer<Value> &numerics, int scale) {
+    Value *values = numerics.data();
+    for_each_index(stream, numerics.size(), 4, [=] GPUEXT_SHARED(uint32_t i) {
+        if (!values[i].present())
+            return;
+        const Int128 digits = Numeric::unpack(values[i].integer).digits_at(scale);
+        values[i] = digits == static_cast<int64_t>(digits) ? Value::of_integer(static_cast<int64_t>(digits))
+                                                           : Value::undecided();
+    });
+}
+
+// With positions, ranks are by the input's row numbers.
+void replace_by_ranks(Stream &stream, Buffer<Value> &strings, const uint32_t *ranks, InputView input = {},
+                      const uint32_t *positions = nullptr) {
+    Value *values = strings.data();
+    for_each_index(stream, strings.size(), 4, [=] GPUEXT_SHARED(uint32_t i) {
+        if (values[i].present())
+            values[i] = Value::of_integer(ranks[positions ? input.number(positions[i]) : i]);
+    });
+}
+
+// The ranks of a column that is wholly cached, if they are there or worth making.
+const Derived *column_ranks(Context &context, int step, EngineField field, uint32_t collation, uint32_t rows) {
+    const Input &input = context.inputs[field.input];
+    const EngineRecipe recipe{collation, 1, {field.column}};
+    if (input.rows == 0 || input.cached_rows < input.rows || (input.undecided >> field.column & 1))
+        return nullptr;
+    if (const Derived *ranks = context.recall(field.input, recipe)) {
+        context.counters[step].recalled++;
+        return ranks;
+    }
+    if (context.plan.steps[step].sort.top > 0 || rows < input.rows / kRankedShare)
+        return nullptr;
+    context.counters[step].built++;
+    const Rows all = input.rows_from(context.stream, 0, input.rows);
+    return context.remember(field.input, recipe, {{}, rank_by_host(context, all, field, {collation, 0, 0})});
+}
+
+// Returns whether the ranks are still to be reversed.
+bool rank_strings(Context &context, int index, int key, const Rows &rows, Buffer<Value> &values) {
+    Stream &stream = context.stream;
+    const EngineStep &step = context.plan.steps[index];
+    const EngineKey &order = step.sort.keys[key];
+    const uint32_t collation = step.sort.collations[key];
+    if (!collation) {
+        replace_by_ranks(stream, values, rank_by_bytes(stream, values).ranks.data());
+        return order.descending;
+    }
+
+    const EngineField field = step.columns[step.program.nodes[order.node].args[0]];
+    if (const Derived *ranks = column_ranks(context, index, field, collation, rows.count)) {
+        replace_by_ranks(stream, values, ranks->numbers.data(), context.inputs[field.input].view(),
+                         rows.slots[field.input].data());
+        return order.descending;
+    }
+
+    // A null stands in as an empty string, and may take one place of the top.
+    const uint32_t top = key == 0 && step.sort.top > 0 && step.sort.top < rows.count ? step.sort.top + 1 : 0;
+    context.counters[index].built++;
+    replace_by_ranks(stream, values, rank_by_host(context, rows, field, {collation, order.descending, top}).data());
+    return false;
+}
+
+KeyPart null_part(Stream &stream, const Buffer<Value> &keys, bool nulls_first) {
+    const Value *values = keys.data();
+    return {tabulate<uint64_t>(stream, keys.size(), 1,
+                               [=] GPUEXT_SHARED(uint32_t i) { return values[i].is_null() != nulls_first; }),
+            1};
+}
+
+KeyPart value_part(Stream &stream, const Buffer<Value> &keys, uint8_t type, const Summary &summary, bool descending) {
+    const Value *values = keys.data();
+    return {tabulate<uint64_t>(stream, keys.size(), 2,
+                               [=] GPUEXT_SHARED(uint32_t i) -> uint64_t {
+                                   if (!values[i].present())
+                                       return 0;
+                                   const uint64_t word = sortable(values[i], type);
+                                   return descending ? summary.highest - word : word - summary.lowest;
+                               }),
+            bit_width(summary.highest - summary.lowest)};
+}
+
+} // namespace
+
+std::vector<KeyPart> key_parts(Context &context, int index, int key, const Rows &rows) {
+    Stream &stream = context.stream;
+    const EngineStep &step = context.plan.steps[index];
+    const EngineKey &order = step.sort.keys[key];
+    uint8_t type = step.program.nodes[order.node].type;
+    bool descending = order.descending;
+
+    Buffer<Value> values = evaluate_node(context, index, rows, order.node);
+    Summary summary = summarise(stream, values, type);
+    if (!summary.has(ENGINE_PRESENT))
+        return {};
+    if (is_string(type) || type == ENGINE_NUMERIC) {
+        if (type == ENGINE_NUMERIC)
+            rescale(stream, values, summary.scale);
+        else
+            descending = rank_strings(context, index, key, rows, values);
+        type = ENGINE_INT64;
+        summary = summarise(stream, values, type);
+    }
+
+    std::vector<KeyPart> parts;
+    if (summary.has(ENGINE_NULL))
+        parts.push_back(null_part(stream, values, order.nulls_first));
+    if (summary.lowest < summary.highest)
+        parts.push_back(value_part(stream, values, type, summary, descending));
+    return parts;
+}
+
+} // namespace GPUEXT_DEVICE

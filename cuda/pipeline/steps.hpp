@@ -1,0 +1,18 @@
+// The kinds of step.  make_operator() picks among them.
+#pragma once
+
+#include "pipeline/context.hpp"
+
+namespace GPUEXT_DEVICE {
+
+std::unique_ptr<Operator> make_scan(Context &context, int step, bool whole);
+std::unique_ptr<Operator> make_filter(Context &context, int step, bool whole);
+std::unique_ptr<Operator> make_join(Context &context, int step, bool whole);
+
+// Its one chunk has all rows.
+std::unique_ptr<Operator> make_sort(Context &context, int step);
+
+// For each position, kRejected if a write has replaced its cached row, and otherwise "verdict".
+Flags verdicts_of_live(Stream &stream, const Input &input, const Numbers &positions, uint8_t verdict);
+
+} // namespace GPUEXT_DEVICE

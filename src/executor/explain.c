@@ -1,0 +1,46 @@
+/*
+ * explain.c
+ *		Lines in EXPLAIN that several nodes have.
+ */
+#include "postgres.h"
+
+#include "utils/ruleutils.h"
+
+#include "executor/explain.h"
+#include "storage/visibility.h"
+
+char *
+describe_key(const SortKeySpec *key, List *context, bool qualified)
+{
+	const char *nulls = key->nulls_first == key->descending ? ""
+						: key->nulls_first					? " NULLS FIRST"
+															: " NULLS LAST";
+
+	return psprintf("%s%s%s", deparse_expression((Node *) key->expr, context, qualified, false),
+					key->descending ? " DESC" : "", nulls);
+}
+
+void
+explain_prediction(double seconds, double joules, ExplainState *es)
+{
+	if (!es->costs)
+		return;
+	ExplainPropertyFloat("Predicted Time", "ms", seconds * 1000, 3, es);
+	ExplainPropertyFloat("Predicted Energy", "J (estimated)", joules, 3, es);
+}
+
+/* The feed is NULL unless the plan has been started. */
+void
+explain_cache(Relation relation, const Program *program, const Feed *feed, ExplainState *es)
+{
+	ColumnKey keys[ENGINE_MAX_COLUMNS];
+	Reason reason = {0};
+
+	if (program_is_cacheable(relation, program, keys, &reason) && !vacuum_would_help(relation, &reason) && feed &&
+		feed->totals.rows_unstored > 0)
+		give_reason(&reason, "the cache is full", "Raise gpuext.host_memory.");
+	if (reason.text)
+		ExplainPropertyText("Not Cached", reason.text, es);
+	if (reason.hint)
+		ExplainPropertyText("Hint", reason.hint, es);
+}

@@ -1,0 +1,14 @@
+/*
+ * explain.h
+ *		Lines in EXPLAIN that several nodes have.
+ */
+#ifndef GPUEXT_EXPLAIN_H
+#define GPUEXT_EXPLAIN_H
+
+#include "executor/feed.h"
+
+extern char *describe_key(const SortKeySpec *key, List *context, bool qualified);
+extern void explain_prediction(double seconds, double joules, ExplainState *es);
+extern void explain_cache(Relation relation, const Program *program, const Feed *feed, ExplainState *es);
+
+#endif /* GPUEXT_EXPLAIN_H */

@@ -1,0 +1,211 @@
+/*
+ * values.c
+ *		Converts between Datums and the forms that devices compute on.
+ *
+ * Core keeps the layout of a numeric to itself, but it is the format on disk and
+ * so cannot change.  Going through core's functions would cost more than all the
+ * rest of a row.
+ */
+#include "postgres.h"
+
+#include "access/detoast.h"
+#include "common/hashfn.h"
+#include "mb/pg_wchar.h"
+#include "utils/builtins.h"
+#include "utils/uuid.h"
+
+#include "expr/values.h"
+
+/* A digest reads no more of a string than this. */
+#define DIGEST_BYTES 65536
+
+/* After the varlena header: flags, a weight unless the form is short, and digits. */
+#define FORM_MASK 0xC000
+#define FORM_NEGATIVE 0x4000
+#define FORM_SHORT 0x8000
+#define FORM_SPECIAL 0xC000
+#define LONG_SCALE_MASK 0x3FFF
+#define SHORT_NEGATIVE 0x2000
+#define SHORT_SCALE_SHIFT 7
+#define SHORT_SCALE_MASK 0x3F
+#define SHORT_WEIGHT_MASK 0x7F
+#define SHORT_WEIGHT_SIGN 0x40
+
+#define DIGIT_BASE 10000
+#define DIGIT_PLACES 4
+#define MAX_STORED_DIGITS 6 /* that a device's numeric can span */
+
+static const uint32 powers_of_ten[] = {1, 10, 100, 1000, DIGIT_BASE};
+
+/* Detoasts a string. */
+bool
+string_bytes(const DeviceType *type, Datum value, const char **bytes, uint32 *size)
+{
+	struct varlena *string = (struct varlena *) DatumGetPointer(value);
+	uint32 characters = 0;
+
+	if (type->family == FAMILY_UUID)
+	{
+		*bytes = DatumGetPointer(value);
+		*size = UUID_LEN;
+		return true;
+	}
+	if (unlikely(VARATT_IS_EXTERNAL(string) || VARATT_IS_COMPRESSED(string)))
+	{
+		if (toast_raw_datum_size(value) > ENGINE_MAX_TEXT_BYTES + VARHDRSZ)
+			return false;
+		string = detoast_attr(string);
+	}
+	*bytes = VARDATA_ANY(string);
+	*size = VARSIZE_ANY_EXHDR(string);
+	if (likely(*size <= ENGINE_MAX_CHARS) || type->family == FAMILY_BYTEA)
+		return *size <= ENGINE_MAX_TEXT_BYTES;
+	if (*size > ENGINE_MAX_TEXT_BYTES || GetDatabaseEncoding() != PG_UTF8)
+		return false;
+	for (uint32 i = 0; i < *size; characters++)
+		i += pg_utf_mblen((const unsigned char *) *bytes + i);
+	return characters <= ENGINE_MAX_CHARS;
+}
+
+/* Stands in for an undecided string.  Its bytes are ASCII, which keeps a column's search layout simple. */
+uint64
+string_digest(Datum value)
+{
+	struct varlena *start = detoast_attr_slice((struct varlena *) DatumGetPointer(value), 0, DIGEST_BYTES);
+	uint64 digest = hash_bytes_extended((unsigned char *) VARDATA_ANY(start), (int) VARSIZE_ANY_EXHDR(start),
+										toast_raw_datum_size(value));
+
+	pfree(start);
+	return digest & UINT64CONST(0x7F7F7F7F7F7F7F7F);
+}
+
+static uint16
+read_half(const char **next)
+{
+	uint16 half;
+
+	memcpy(&half, *next, sizeof(half));
+	*next += sizeof(half);
+	return half;
+}
+
+/* Packs digits times ten to the exponent, at a scale that loses none of them. */
+static bool
+pack_numeric(uint128 digits, int exponent, int scale, bool negative, int64 *word)
+{
+	if (scale > ENGINE_MAX_SCALE || exponent + scale < 0)
+		return false;
+	for (int i = 0; i < exponent + scale && digits <= ENGINE_MAX_DIGITS; i++)
+		digits *= 10;
+	if (digits > ENGINE_MAX_DIGITS)
+		return false;
+	*word = (negative ? -(int64) digits : (int64) digits) * (1 << ENGINE_SCALE_BITS) + scale;
+	return true;
+}
+
+/* An undecided numeric's word is that of any equal one without its trailing zeros, or else a hash. */
+bool
+numeric_word(Datum value, int64 *word)
+{
+	const struct varlena *stored = PG_DETOAST_DATUM_PACKED(value);
+	const char *next = VARDATA_ANY(stored);
+	const char *end = next + VARSIZE_ANY_EXHDR(stored);
+	uint16 flags = read_half(&next);
+	bool is_short = (flags & FORM_MASK) == FORM_SHORT;
+
+	if ((flags & FORM_MASK) != FORM_SPECIAL && (end - next) / 2 - !is_short <= MAX_STORED_DIGITS)
+	{
+		bool negative = flags & (is_short ? SHORT_NEGATIVE : FORM_NEGATIVE);
+		int scale = is_short ? flags >> SHORT_SCALE_SHIFT & SHORT_SCALE_MASK : flags & LONG_SCALE_MASK;
+		int weight = is_short ? ((flags & SHORT_WEIGHT_MASK) ^ SHORT_WEIGHT_SIGN) - SHORT_WEIGHT_SIGN
+							  : (int16) read_half(&next);
+		int exponent = next < end ? DIGIT_PLACES * (weight + 1) : 0;
+		uint128 digits = 0;
+
+		while (next < end)
+		{
+			uint32 digit = read_half(&next);
+			int places = DIGIT_PLACES;
+
+			for (; next == end && places > 1 && digit % 10 == 0; places--)
+				digit /= 10;
+			digits = digits * powers_of_ten[places] + digit;
+			exponent -= places;
+		}
+		if (pack_numeric(digits, exponent, scale, negative, word))
+			return true;
+		if (pack_numeric(digits, exponent, Max(-exponent, 0), negative, word))
+			return false;
+	}
+	*word = DatumGetInt32(DirectFunctionCall1(hash_numeric, value));
+	return false;
+}
+
+Datum
+word_numeric(int64 word, NumericSpace *space)
+{
+	int scale = (int) (word & ((1 << ENGINE_SCALE_BITS) - 1));
+	uint64 rest = word < 0 ? -(word >> ENGINE_SCALE_BITS) : word >> ENGINE_SCALE_BITS;
+	int odd_places = scale % DIGIT_PLACES;
+	uint16 *halves = (uint16 *) VARDATA(space);
+	uint16 digits[MAX_STORED_DIGITS];
+	int count = 0;
+	int zeros = 0;
+	int weight;
+
+	if (rest > 0 && odd_places > 0)
+	{
+		digits[count++] = rest % powers_of_ten[odd_places] * powers_of_ten[DIGIT_PLACES - odd_places];
+		rest /= powers_of_ten[odd_places];
+	}
+	for (; rest > 0; rest /= DIGIT_BASE)
+		digits[count++] = rest % DIGIT_BASE;
+	weight = count > 0 ? count - 1 - (scale + DIGIT_PLACES - 1) / DIGIT_PLACES : 0;
+	while (zeros < count && digits[zeros] == 0)
+		zeros++;
+
+	*halves++ = FORM_SHORT | (word < 0 ? SHORT_NEGATIVE : 0) | scale << SHORT_SCALE_SHIFT |
+				(weight & SHORT_WEIGHT_MASK);
+	for (int i = count - 1; i >= zeros; i--)
+		*halves++ = digits[i];
+	SET_VARSIZE(space, (char *) halves - (char *) space);
+	return PointerGetDatum(space);
+}
+
+/* For any type but a string: the value as expressions have it. */
+bool
+value_word(const DeviceType *type, Datum value, int64 *word)
+{
+	switch (type->storage)
+	{
+		case ENGINE_NUMERIC:
+			return numeric_word(value, word);
+		case ENGINE_BOOL:
+			*word = DatumGetBool(value);
+			break;
+		case ENGINE_INT16:
+			*word = DatumGetInt16(value);
+			break;
+		case ENGINE_INT32:
+			*word = DatumGetInt32(value);
+			break;
+		case ENGINE_FLOAT32:
+			*word = DatumGetInt64(Float8GetDatum(DatumGetFloat4(value)));
+			break;
+		default:
+			*word = DatumGetInt64(value);
+			break;
+	}
+	return true;
+}
+
+bool
+value_fits(const DeviceType *type, Datum value)
+{
+	const char *bytes;
+	uint32 size;
+	int64 word;
+
+	return engine_is_string(type->storage) ? string_bytes(type, value, &bytes, &size)
+										   : value_word(type, value, &word);
+}

@@ -1,0 +1,159 @@
+/*
+ * answers.c
+ *		What core does for a device that cannot decide: judging and collating.
+ *
+ * Only rows that have got through the steps below come here, and a step's quals
+ * see them in core's order.  So errors arise, and row security holds, as in the
+ * stock plan.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_operator.h"
+#include "catalog/pg_type.h"
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "pipeline/answers.h"
+
+Judge *
+judge_create(const StepSpec *step, const Layout *layout, Binder *binder, Source **sources, PlanState *parent)
+{
+	Judge *judge = palloc0(sizeof(Judge));
+	ListCell *cell;
+
+	judge->binder = binder;
+	judge->context = CreateExprContext(parent->state);
+	judge->reader = reader_for_exprs(layout, sources, judge->context, parent->state);
+	judge->keys = ExecInitQual((List *) refer_to_record(layout, step->key_quals), parent);
+	foreach(cell, step->quals)
+		judge->quals = lappend(judge->quals, ExecInitQual(list_make1(refer_to_record(layout, lfirst(cell))), parent));
+	return judge;
+}
+
+/* Gives the scalars that may be computed by now. */
+void
+judge_bind(Judge *judge, EngineBindings *bindings)
+{
+	const EngineBindings *values = binder_evaluate(judge->binder);
+
+	judge->pending = binder_pending_scalars(judge->binder);
+	copy_bindings(bindings, values);
+	pfree(unconstify(EngineBindings *, values));
+}
+
+static bool
+passes(Judge *judge)
+{
+	ListCell *cell;
+
+	if (!ExecQual(judge->keys, judge->context))
+		return false;
+	foreach(cell, judge->quals)
+	{
+		judge->binder->stages_done = Max(judge->binder->stages_done, foreach_current_index(cell) + 1);
+		if (!ExecQual(lfirst(cell), judge->context))
+			return false;
+	}
+	return true;
+}
+
+void
+judge_records(Judge *judge, char *records, uint32 count, Answer *answer)
+{
+	if (count > lengthof(answer->verdicts))
+		elog(ERROR, "the gpuext service asked about %u rows at once", count);
+	for (uint32 i = 0; i < count; i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		ResetExprContext(judge->context);
+		judge->context->ecxt_scantuple = reader_read(judge->reader, records, i);
+		answer->verdicts[i] = passes(judge);
+	}
+	answer->rebound = binder_pending_scalars(judge->binder) < judge->pending;
+	if (answer->rebound)
+		judge_bind(judge, &answer->bindings);
+}
+
+/* It has half of work_mem, and the spools the other half. */
+static void
+start_sort(Collator *collator, const EngineCollation *collation, EState *estate)
+{
+	MemoryContext caller = MemoryContextSwitchTo(estate->es_query_cxt);
+	Oid order = collation->descending ? get_commutator(TextLessOperator) : TextLessOperator;
+	Oid collation_oid = collation->collation;
+
+	if (!collator->in)
+	{
+		TupleDesc row_type = CreateTemplateTupleDesc(2);
+
+		TupleDescInitEntry(row_type, 1, NULL, TEXTOID, -1, 0);
+		TupleDescInitEntry(row_type, 2, NULL, INT4OID, -1, 0);
+		collator->in = ExecInitExtraTupleSlot(estate, row_type, &TTSOpsVirtual);
+		collator->out = ExecInitExtraTupleSlot(estate, row_type, &TTSOpsMinimalTuple);
+	}
+	collator->sort = tuplesort_begin_heap(collator->in->tts_tupleDescriptor, 1, &(AttrNumber){1}, &order,
+										  &collation_oid, &(bool){false}, work_mem / 2, NULL,
+										  collation->top ? TUPLESORT_ALLOWBOUNDED : TUPLESORT_NONE);
+	if (collation->top)
+		tuplesort_set_bound(collator->sort, collation->top);
+	collator->strings = 0;
+	collator->wanted = collation->top ? collation->top : PG_UINT32_MAX;
+	MemoryContextSwitchTo(caller);
+}
+
+/* Each record has one string.  A null stands for the empty one, which it is ranked with. */
+void
+collator_put(Collator *collator, const EngineCollation *collation, char *records, uint32 count, EState *estate)
+{
+	text *empty = cstring_to_text("");
+
+	if (!collator->sort)
+		start_sort(collator, collation, estate);
+	for (const uint64 *record = (uint64 *) records; count > 0; count--, record += 2)
+	{
+		TupleTableSlot *slot = ExecClearTuple(collator->in);
+
+		slot->tts_values[0] =
+			record[0] == ENGINE_PRESENT ? record_string(records, record[1]) : PointerGetDatum(empty);
+		slot->tts_values[1] = UInt32GetDatum(collator->strings++);
+		slot->tts_isnull[0] = slot->tts_isnull[1] = false;
+		tuplesort_puttupleslot(collator->sort, ExecStoreVirtualTuple(slot));
+	}
+	ExecClearTuple(collator->in);
+	pfree(empty);
+}
+
+void
+collator_get(Collator *collator, Answer *answer)
+{
+	answer->count = 0;
+	if (collator->strings > 0)
+	{
+		tuplesort_performsort(collator->sort);
+		collator->wanted = Min(collator->wanted, collator->strings);
+		collator->strings = 0;
+	}
+	for (; collator->wanted > 0 && answer->count < ANSWER_NUMBERS; collator->wanted--)
+	{
+		bool isnull;
+
+		if (!tuplesort_gettupleslot(collator->sort, true, false, collator->out, NULL))
+			elog(ERROR, "a sort of strings ended early");
+		answer->numbers[answer->count++] = DatumGetUInt32(slot_getattr(collator->out, 2, &isnull));
+	}
+	if (answer->count == 0)
+		collator_reset(collator);
+}
+
+void
+collator_reset(Collator *collator)
+{
+	if (!collator->sort)
+		return;
+	ExecClearTuple(collator->out);
+	tuplesort_end(collator->sort);
+	collator->sort = NULL;
+	collator->strings = collator->wanted = 0;
+}

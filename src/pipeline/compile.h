@@ -1,0 +1,36 @@
+/*
+ * compile.h
+ *		Turns a PipelineSpec into a device's plan.
+ */
+#ifndef GPUEXT_COMPILE_H
+#define GPUEXT_COMPILE_H
+
+#include "expr/program.h"
+#include "pipeline/spec.h"
+
+#define NO_FIELD (-1)
+
+/* How the Vars of some expressions are got from a record. */
+typedef struct Layout
+{
+	List *vars;
+	int *fields;					/* of each; NO_FIELD if only its row has it */
+	int row_ids[ENGINE_MAX_INPUTS]; /* the field by which to fetch an input's row */
+	int nfields;
+	uint32 fetched; /* inputs whose rows are fetched for every record */
+} Layout;
+
+typedef struct Compiled
+{
+	EnginePlan plan;
+	Program *inputs[ENGINE_MAX_INPUTS]; /* only columns */
+	Program *steps[ENGINE_MAX_STEPS];
+	Layout questions[ENGINE_MAX_STEPS];
+	Layout result;
+} Compiled;
+
+extern Program *step_program(uint32 nullable);
+extern List *host_quals(const StepSpec *step, const Program *program);
+extern Compiled *pipeline_compile(const PipelineSpec *spec);
+
+#endif /* GPUEXT_COMPILE_H */

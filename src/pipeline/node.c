@@ -1,0 +1,376 @@
+/*
+ * node.c
+ *		Executes a pipeline from its top node.
+ *
+ *	START -> DEVICE -> END
+ *	  |
+ *	  +----> STOCK		the device declines or fails before the first row
+ *
+ * The stock plan is started only then, and afresh: the planner has seen to it that
+ * the inputs can be read twice.  After the first row nothing can take over, since
+ * no other plan would give the rest in the same order, and a failure is an error.
+ */
+#include "postgres.h"
+
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+
+#include "pipeline/node.h"
+
+#define RANDOM_ACCESS (EXEC_FLAG_REWIND | EXEC_FLAG_BACKWARD | EXEC_FLAG_MARK)
+
+static const char *
+name_of(const LinkState *state)
+{
+	return state->css.methods->CustomName;
+}
+
+static void attach_link(LinkState *state, LinkState *top);
+
+static void
+attach_child(LinkState *top, PlanState *child, int input)
+{
+	Run *run = top->run;
+
+	if (child && input == NO_INPUT)
+		attach_link((LinkState *) child, top);
+	else if (child && run)
+		run->sources[input] = source_of_plan(child, top->compiled->inputs[input], run->channel,
+											 (size_t) work_mem * 1024 / 2 / top->spec->ninputs);
+}
+
+/* Tells the chain's nodes of their top, and makes their inputs' sources. */
+static void
+attach_link(LinkState *state, LinkState *top)
+{
+	const Link *link = state->link;
+
+	state->top = top;
+	if (link->table != NO_INPUT && top->run)
+		top->run->sources[link->table] =
+			source_of_table(state->css.ss.ss_currentRelation, top->compiled->inputs[link->table],
+							top->run->channel, top->run->estate);
+	attach_child(top, outerPlanState(state), link->outer);
+	attach_child(top, innerPlanState(state), link->inner);
+}
+
+static void
+prepare_steps(LinkState *state)
+{
+	const PipelineSpec *spec = state->spec;
+	const Compiled *compiled = state->compiled;
+	PlanState *node = &state->css.ss.ps;
+	Run *run = state->run;
+	uint32 fetched = compiled->result.fetched;
+
+	for (int i = 0; i < spec->nsteps; i++)
+	{
+		bool is_sort = spec->steps[i].kind == ENGINE_STEP_SORT;
+
+		if (spec->steps[i].kind == ENGINE_STEP_SCAN)
+			continue;
+		run->judges[i] = judge_create(
+			&spec->steps[i], &compiled->questions[i],
+			binder_create(compiled->steps[i], is_sort ? spec->limit : NULL, is_sort ? spec->offset : NULL, node),
+			run->sources, node);
+		fetched |= compiled->questions[i].fetched;
+	}
+	for (int i = 0; i < spec->ninputs; i++)
+	{
+		if (spec->inputs[i].kind == INPUT_ARRAY)
+			run->sources[i] = source_of_array(spec->inputs[i].array, node, compiled->inputs[i], run->channel,
+											  (size_t) work_mem * 1024 / 2 / spec->ninputs);
+		run->sources[i]->spools_all = fetched >> i & 1;
+	}
+}
+
+static void
+prepare_result(LinkState *state)
+{
+	const Layout *layout = &state->compiled->result;
+	PlanState *node = &state->css.ss.ps;
+	TupleTableSlot *slot = node->ps_ResultTupleSlot;
+	List *targets = NIL;
+	bool plain = true;
+	ListCell *cell;
+
+	foreach(cell, state->spec->targets)
+		plain &= lfirst(cell) == NULL || IsA(lfirst(cell), Var);
+	if (plain)
+	{
+		state->reader = reader_create(layout, state->run->sources, state->spec->targets, slot, node->ps_ExprContext);
+		return;
+	}
+
+	foreach(cell, state->spec->targets)
+	{
+		int index = foreach_current_index(cell);
+		Form_pg_attribute column = TupleDescAttr(slot->tts_tupleDescriptor, index);
+		Node *expr = lfirst(cell) ? refer_to_record(layout, lfirst(cell))
+								  : (Node *) makeNullConst(column->atttypid, column->atttypmod, column->attcollation);
+
+		targets = lappend(targets, makeTargetEntry((Expr *) expr, (AttrNumber) (index + 1), NULL, false));
+	}
+	state->reader = reader_for_exprs(layout, state->run->sources, node->ps_ExprContext, node->state);
+	state->projection = ExecBuildProjectionInfo(targets, node->ps_ExprContext, slot, node, NULL);
+}
+
+/* Core's own expressions are initialised for all that a device does, which checks EXECUTE. */
+static void
+begin_link(CustomScanState *node, EState *estate, int eflags)
+{
+	LinkState *state = (LinkState *) node;
+	CustomScan *plan = (CustomScan *) node->ss.ps.plan;
+
+	state->link = link_load(plan);
+	outerPlanState(node) = ExecInitNode(outerPlan(plan), estate, eflags & ~RANDOM_ACCESS);
+	innerPlanState(node) = ExecInitNode(innerPlan(plan), estate, eflags & ~RANDOM_ACCESS);
+	state->spec = spec_load(plan);
+	if (!state->spec)
+		return;
+	state->eflags = eflags;
+	state->compiled = pipeline_compile(state->spec);
+	if (!state->compiled)
+		elog(ERROR, "a planned pipeline does not compile");
+
+	if (!(eflags & EXEC_FLAG_EXPLAIN_ONLY))
+	{
+		state->run = palloc(sizeof(Run));
+		*state->run =
+			(Run){.spec = state->spec, .compiled = state->compiled, .estate = estate, .channel = channel_create()};
+	}
+	attach_link(state, state);
+	if (state->run)
+	{
+		prepare_steps(state);
+		prepare_result(state);
+	}
+}
+
+static void
+stop_run(LinkState *state)
+{
+	ExecClearTuple(state->css.ss.ps.ps_ResultTupleSlot);
+	run_stop(state->run);
+}
+
+static void
+start_stock(LinkState *state, const char *why)
+{
+	EState *estate = state->css.ss.ps.state;
+	MemoryContext caller = MemoryContextSwitchTo(estate->es_query_cxt);
+
+	stop_run(state);
+	state->fallback = pstrdup(why);
+	state->stock = ExecInitNode(state->spec->stock, estate, state->eflags);
+	state->css.custom_ps = list_make1(state->stock);
+	state->phase = LINK_STOCK;
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+count_rows(LinkState *state)
+{
+	state->has_run = true;
+	if (state->css.ss.ps.instrument)
+		link_count_run(state, &state->run->counters);
+}
+
+static void
+start_device(LinkState *state)
+{
+	const Instrumentation *instrument = state->css.ss.ps.instrument;
+	const Channel *channel = state->run->channel;
+
+	if (!IsMVCCSnapshot(state->css.ss.ps.state->es_snapshot))
+		start_stock(state, "the snapshot is not an ordinary one");
+	else if (run_start(state->run, instrument && instrument->need_timer))
+	{
+		state->phase = LINK_DEVICE;
+		count_rows(state);
+	}
+	else
+	{
+		if (!channel->declined)
+			report_fallback(name_of(state), &channel->problem);
+		start_stock(state, channel->problem.text);
+	}
+}
+
+/* The stock plan's slot may be of another kind than the nodes above expect. */
+static TupleTableSlot *
+next_stock_row(LinkState *state)
+{
+	TupleTableSlot *result = ExecClearTuple(state->css.ss.ps.ps_ResultTupleSlot);
+	TupleTableSlot *row = ExecProcNode(state->stock);
+	int count = result->tts_tupleDescriptor->natts;
+
+	if (TupIsNull(row))
+		return NULL;
+	slot_getallattrs(row);
+	memcpy(result->tts_values, row->tts_values, count * sizeof(Datum));
+	memcpy(result->tts_isnull, row->tts_isnull, count * sizeof(bool));
+	return ExecStoreVirtualTuple(result);
+}
+
+static inline TupleTableSlot *
+make_row(LinkState *state, uint64 row)
+{
+	ExprContext *context = state->css.ss.ps.ps_ExprContext;
+	TupleTableSlot *slot;
+
+	if (!context->ecxt_per_tuple_memory->isReset)
+		ResetExprContext(context);
+	state->position = row + 1;
+	slot = reader_read(state->reader, state->run->records, row - state->run->first);
+	if (!state->projection)
+		return slot;
+	context->ecxt_scantuple = slot;
+	return ExecProject(state->projection);
+}
+
+static TupleTableSlot *
+next_device_row(LinkState *state, bool forward)
+{
+	Run *run = state->run;
+	uint64 row = forward ? state->position : state->position - 2;
+
+	if (!forward && state->position < 2)
+	{
+		state->position = 0;
+		return NULL;
+	}
+	if (row < run->first || row >= run->end)
+	{
+		if (!run_fetch(run, row, forward))
+			report_reason(ERROR, run->channel->declined ? ERRCODE_CONFIGURATION_LIMIT_EXCEEDED : ERRCODE_SYSTEM_ERROR,
+						  psprintf("%s could not go on after returning rows", name_of(state)), &run->channel->problem);
+		count_rows(state);
+	}
+	if (row < run->end)
+		return make_row(state, row);
+
+	state->position = run->end + 1;
+	if (state->link->kind != LINK_SORT || !(state->eflags & RANDOM_ACCESS))
+	{
+		stop_run(state);
+		state->phase = LINK_END;
+	}
+	return NULL;
+}
+
+static TupleTableSlot *
+exec_link(CustomScanState *node)
+{
+	LinkState *state = (LinkState *) node;
+	EState *estate = node->ss.ps.state;
+	ScanDirection direction = estate->es_direction;
+
+	if (likely(state->phase == LINK_DEVICE && !ScanDirectionIsBackward(direction) &&
+			   state->position - state->run->first < state->run->end - state->run->first))
+		return make_row(state, state->position);
+
+	if (state->phase == LINK_START)
+	{
+		estate->es_direction = ForwardScanDirection;
+		start_device(state);
+		estate->es_direction = direction;
+	}
+	if (state->phase == LINK_DEVICE)
+		return next_device_row(state, !ScanDirectionIsBackward(direction));
+	return state->phase == LINK_STOCK ? next_stock_row(state) : NULL;
+}
+
+/* A node with changed parameters is rescanned when it is next executed, which one in the chain never is. */
+static void
+rescan_child(PlanState *child, bool is_executed)
+{
+	if (child && (!is_executed || child->chgParam == NULL))
+		ExecReScan(child);
+}
+
+static void
+rescan_link(CustomScanState *node)
+{
+	LinkState *state = (LinkState *) node;
+	const Bitmapset *changed = node->ss.ps.chgParam;
+
+	state->position = state->mark = 0;
+	if (state->stock)
+	{
+		if (changed)
+			UpdateChangedParamSet(state->stock, node->ss.ps.chgParam);
+		rescan_child(state->stock, true);
+		return;
+	}
+	if (state->run)
+	{
+		/* A Limit has its new values by now. */
+		if (state->phase == LINK_DEVICE && state->link->kind == LINK_SORT && !changed &&
+			run_rows_wanted(state->run) == state->run->top)
+			return;
+		stop_run(state);
+		state->phase = LINK_START;
+	}
+	rescan_child(outerPlanState(node), state->link->outer != NO_INPUT);
+	rescan_child(innerPlanState(node), state->link->inner != NO_INPUT);
+}
+
+static void
+mark_position(CustomScanState *node)
+{
+	LinkState *state = (LinkState *) node;
+
+	if (state->stock)
+		ExecMarkPos(state->stock);
+	state->mark = state->position;
+}
+
+static void
+restore_position(CustomScanState *node)
+{
+	LinkState *state = (LinkState *) node;
+
+	if (state->stock)
+		ExecRestrPos(state->stock);
+	state->position = state->mark;
+}
+
+static void
+end_link(CustomScanState *node)
+{
+	LinkState *state = (LinkState *) node;
+
+	if (state->run)
+		stop_run(state);
+	ExecEndNode(state->stock);
+	ExecEndNode(outerPlanState(node));
+	ExecEndNode(innerPlanState(node));
+}
+
+#define EXEC_METHODS(name) \
+	{ \
+		.CustomName = (name), .BeginCustomScan = begin_link, .ExecCustomScan = exec_link, .EndCustomScan = end_link, \
+		.ReScanCustomScan = rescan_link, .MarkPosCustomScan = mark_position, .RestrPosCustomScan = restore_position, \
+		.ExplainCustomScan = link_explain \
+	}
+
+static const CustomExecMethods exec_methods[] = {[LINK_SCAN] = EXEC_METHODS("GpuScan"),
+												 [LINK_JOIN] = EXEC_METHODS("GpuHashJoin"),
+												 [LINK_SORT] = EXEC_METHODS("GpuSort")};
+
+static Node *
+create_state(CustomScan *plan)
+{
+	LinkState *state = (LinkState *) newNode(sizeof(LinkState), T_CustomScanState);
+
+	state->css.methods = &exec_methods[link_load(plan)->kind];
+	return (Node *) state;
+}
+
+/* These are not registered, as no worker ever has to find them by name. */
+const CustomScanMethods link_methods[] = {[LINK_SCAN] = {"GpuScan", create_state},
+										  [LINK_JOIN] = {"GpuHashJoin", create_state},
+										  [LINK_SORT] = {"GpuSort", create_state}};

@@ -1,0 +1,44 @@
+/*
+ * node.h
+ *		The state of GpuHashJoin, GpuSort, and a GpuScan that is part of a pipeline.
+ */
+#ifndef GPUEXT_NODE_H
+#define GPUEXT_NODE_H
+
+#include "pipeline/run.h"
+
+typedef enum LinkPhase
+{
+	LINK_START,
+	LINK_DEVICE,
+	LINK_STOCK,
+	LINK_END
+} LinkPhase;
+
+typedef struct LinkState
+{
+	CustomScanState css;
+	const Link *link;
+	struct LinkState *top;
+
+	/* The rest is the top's alone. */
+	PipelineSpec *spec;
+	Compiled *compiled;
+	Run *run; /* NULL if the plan is only explained */
+	int eflags;
+	RecordReader *reader;
+	ProjectionInfo *projection; /* NULL if the reader makes the result itself */
+
+	LinkPhase phase;
+	uint64 position; /* rows up to the last one returned; past the end, one more than there are */
+	uint64 mark;
+	bool has_run;
+	PlanState *stock;
+	const char *fallback;
+} LinkState;
+
+/* node_explain.c */
+extern void link_explain(CustomScanState *node, List *ancestors, ExplainState *es);
+extern void link_count_run(LinkState *state, const PipelineCounters *counters);
+
+#endif /* GPUEXT_NODE_H */

@@ -1,0 +1,209 @@
+/*
+ * node_explain.c
+ *		The lines in EXPLAIN of a pipeline's nodes, and their row counts.
+ */
+#include "postgres.h"
+
+#include "nodes/makefuncs.h"
+#include "utils/ruleutils.h"
+
+#include "executor/explain.h"
+#include "pipeline/node.h"
+
+static bool
+is_in_chain(const PlanState *child, int input)
+{
+	return child && input == NO_INPUT;
+}
+
+/* The join above reads an indexed table through its hash table, not by running its steps. */
+static bool
+is_indexed(const LinkState *state)
+{
+	const PipelineSpec *spec = state->top->spec;
+
+	for (const StepSpec *step = spec->steps; step < spec->steps + spec->nsteps; step++)
+		if (step->indexed && step->right == state->link->last_step)
+			return true;
+	return false;
+}
+
+/* Nodes below the top are never executed.  This gives them the rows that their steps have made so far. */
+void
+link_count_run(LinkState *state, const PipelineCounters *counters)
+{
+	const Link *link = state->link;
+	Instrumentation *instrument = state->css.ss.ps.instrument;
+
+	if (state != state->top)
+	{
+		uint64 rows = is_indexed(state) ? counters->inputs[link->table].rows : counters->steps[link->last_step].rows;
+
+		InstrStartNode(instrument);
+		InstrStopNode(instrument, 0);
+		instrument->tuplecount = (double) rows;
+	}
+	if (is_in_chain(outerPlanState(state), link->outer))
+		link_count_run((LinkState *) outerPlanState(state), counters);
+	if (is_in_chain(innerPlanState(state), link->inner))
+		link_count_run((LinkState *) innerPlanState(state), counters);
+}
+
+static bool
+child_has_step(const PlanState *child, int input, int step)
+{
+	const Link *link = is_in_chain(child, input) ? ((const LinkState *) child)->link : NULL;
+
+	return link && step >= link->first_step && step <= link->last_step;
+}
+
+static bool
+has_step(const LinkState *state, int step)
+{
+	return !child_has_step(outerPlanState(state), state->link->outer, step) &&
+		   !child_has_step(innerPlanState(state), state->link->inner, step);
+}
+
+static const char *
+join_type_name(JoinType type)
+{
+	static const char *const names[] = {[JOIN_INNER] = "Inner", [JOIN_LEFT] = "Left", [JOIN_FULL] = "Full",
+										[JOIN_RIGHT] = "Right", [JOIN_SEMI] = "Semi", [JOIN_ANTI] = "Anti"};
+
+	return type < lengthof(names) ? names[type] : is_right_anti_join(type) ? "Right Anti" : "Right Semi";
+}
+
+static void
+explain_quals(const char *label, List *quals, List *context, ExplainState *es)
+{
+	if (quals != NIL)
+		ExplainPropertyText(
+			label, deparse_expression((Node *) make_ands_explicit(quals), context, list_length(es->rtable) > 1, false),
+			es);
+}
+
+static void
+explain_sort_keys(const StepSpec *step, List *keys, List *context, ExplainState *es)
+{
+	List *described = NIL;
+	ListCell *cell;
+
+	foreach(cell, keys)
+	{
+		const EngineKey *key = &step->sort.keys[foreach_current_index(cell)];
+
+		described = lappend(described, describe_key(&(SortKeySpec){lfirst(cell), key->descending, key->nulls_first},
+													context, es->verbose || list_length(es->rtable) > 1));
+	}
+	ExplainPropertyList("Sort Key", described, es);
+	if (step->sort.per_group > 0)
+		ExplainPropertyUInteger("Rows per Partition", NULL, step->sort.per_group, es);
+}
+
+static void
+explain_work(const LinkState *state, List *ancestors, ExplainState *es)
+{
+	const CustomScan *plan = (CustomScan *) state->css.ss.ps.plan;
+	const Link *link = state->link;
+	List *context = set_deparse_context_plan(es->deparse_cxt, state->css.ss.ps.plan, ancestors);
+	List *keys = list_nth(plan->custom_exprs, SHOWN_KEYS);
+	int on_core = 0;
+
+	if (link->kind == LINK_SORT)
+		explain_sort_keys(&state->spec->steps[link->main_step], keys, context, es);
+	else if (link->kind == LINK_JOIN)
+	{
+		ExplainPropertyText("Join Type", join_type_name(link->join_type), es);
+		explain_quals("Hash Cond", keys, context, es);
+		explain_quals("Join Filter", list_nth(plan->custom_exprs, SHOWN_JOIN_QUALS), context, es);
+	}
+	else if (link->main_step != NO_STEP)
+	{
+		bool negated = state->top->spec->steps[link->main_step].join == ENGINE_JOIN_NOT_IN;
+
+		ExplainPropertyText("Lookup Type", negated ? "Not In" : "In", es);
+		explain_quals("Lookup Key", keys, context, es);
+	}
+
+	for (int i = link->first_step; i <= link->last_step; i++)
+		if (has_step(state, i))
+			on_core += list_length(host_quals(&state->top->spec->steps[i], state->top->compiled->steps[i]));
+	if (on_core > 0)
+		ExplainPropertyInteger("Conditions on Core", NULL, on_core, es);
+}
+
+static void
+explain_steps(const LinkState *state, const PipelineCounters *counters, ExplainState *es)
+{
+	const Link *link = state->link;
+	const EngineStepCounters *main = link->main_step == NO_STEP ? NULL : &counters->steps[link->main_step];
+	uint64 judged = 0;
+	uint64 time_ns = 0;
+
+	for (int i = link->first_step; i <= link->last_step; i++)
+	{
+		judged += has_step(state, i) ? counters->steps[i].judged : 0;
+		time_ns += has_step(state, i) ? counters->steps[i].time_ns : 0;
+	}
+	if (main && main->built + main->recalled > 0)
+		ExplainPropertyText(link->kind == LINK_SORT ? "Collation Ranks" : "Hash Table",
+							main->built == 0	  ? "cached"
+							: main->recalled == 0 ? "built"
+												  : "built and cached",
+							es);
+	if (main && link->kind != LINK_SORT)
+		ExplainPropertyText("Algorithm", main->partitioned > 0 ? "partitioned" : "hash", es);
+	if (!state->top->spec->hides_rows && (judged > 0 || es->format != EXPLAIN_FORMAT_TEXT))
+		ExplainPropertyUInteger("Rows Left to Core", NULL, judged, es);
+	if (es->timing)
+		ExplainPropertyFloat("Device Time", "ms", (double) time_ns / 1e6, 3, es);
+}
+
+static void
+explain_run(const LinkState *state, ExplainState *es)
+{
+	const Link *link = state->link;
+	const Run *run = state->top->run;
+	const PipelineCounters *counters = &run->totals.counters;
+	uint64 bytes = 0;
+
+	if (link->table != NO_INPUT)
+	{
+		const InputCounters *table = &counters->inputs[link->table];
+
+		ExplainPropertyUInteger("Rows Cached", NULL, table->rows_cached, es);
+		ExplainPropertyUInteger("Rows Streamed", NULL, table->rows - table->rows_cached, es);
+	}
+	for (int i = link->first_step; i <= link->last_step; i++)
+		if (has_step(state, i) && run->spec->steps[i].kind == ENGINE_STEP_SCAN)
+			bytes += counters->inputs[run->spec->steps[i].source].bytes_to_device;
+	if (bytes > 0 || link->table != NO_INPUT || es->format != EXPLAIN_FORMAT_TEXT)
+		ExplainPropertyUInteger("Bytes to Device", NULL, bytes, es);
+	if (state == state->top)
+		ExplainPropertyUInteger("Bytes from Device", NULL, run->totals.bytes_from_device, es);
+	explain_steps(state, counters, es);
+}
+
+void
+link_explain(CustomScanState *node, List *ancestors, ExplainState *es)
+{
+	const LinkState *state = (LinkState *) node;
+	const LinkState *top = state->top;
+	int table = state->link->table;
+
+	ExplainPropertyText("Device",
+						top->has_run	? device_name(top->run->device)
+						: top->fallback ? "none"
+										: device_name(top->spec->device),
+						es);
+	explain_work(state, ancestors, es);
+	if (state == top)
+		explain_prediction(top->spec->seconds, top->spec->joules, es);
+	if (es->analyze && top->has_run)
+		explain_run(state, es);
+	if (state->fallback)
+		ExplainPropertyText("Fallback", state->fallback, es);
+	if (table != NO_INPUT)
+		explain_cache(node->ss.ss_currentRelation, top->compiled->inputs[table],
+					  top->run ? top->run->sources[table]->feed : NULL, es);
+}

@@ -1,0 +1,21 @@
+/*
+ * reader.h
+ *		Makes rows of a device's records.
+ */
+#ifndef GPUEXT_READER_H
+#define GPUEXT_READER_H
+
+#include "pipeline/compile.h"
+#include "pipeline/source.h"
+
+typedef struct RecordReader RecordReader;
+
+extern RecordReader *reader_create(const Layout *layout, Source **sources, List *vars, TupleTableSlot *slot,
+								   ExprContext *context);
+extern RecordReader *reader_for_exprs(const Layout *layout, Source **sources, ExprContext *context,
+									  EState *estate);
+extern Node *refer_to_record(const Layout *layout, void *expr);
+extern TupleTableSlot *reader_read(RecordReader *reader, char *records, uint32 index);
+extern Datum record_string(char *records, uint64 word);
+
+#endif /* GPUEXT_READER_H */

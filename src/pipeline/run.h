@@ -1,0 +1,49 @@
+/*
+ * run.h
+ *		The backend's side of a pipeline's conversation with the service.
+ */
+#ifndef GPUEXT_RUN_H
+#define GPUEXT_RUN_H
+
+#include "pipeline/answers.h"
+
+/* Summed over a pipeline's runs. */
+typedef struct RunTotals
+{
+	PipelineCounters counters;
+	uint64 bytes_from_device;
+	} RunTotals;
+
+typedef struct Run
+{
+	const PipelineSpec *spec;
+	Compiled *compiled;
+	EState *estate;
+	Channel *channel;
+	DeviceKind device;
+	Source *sources[ENGINE_MAX_INPUTS];
+	Judge *judges[ENGINE_MAX_STEPS];
+	Collator collator;
+
+	/* The records at hand are those from "first" up to "end". */
+	char *records;
+	uint64 first;
+	uint64 end;
+	bool more;
+	int slot; /* that they are in */
+
+	uint64 top;		  /* of a sort */
+	uint64 requested; /* the first record of the outstanding request */
+	uint32 window;	  /* records to ask for */
+
+	PipelineCounters counters; /* of this run */
+	RunTotals totals;
+} Run;
+
+/* After a failure, the reason is in the channel. */
+extern bool run_start(Run *run, bool timed);
+extern bool run_fetch(Run *run, uint64 row, bool forward);
+extern void run_stop(Run *run);
+extern uint64 run_rows_wanted(const Run *run);
+
+#endif /* GPUEXT_RUN_H */

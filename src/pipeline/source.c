@@ -1,0 +1,200 @@
+/*
+ * source.c
+ *		The backend's side of one input of a pipeline.
+ *
+ * It sends the input's columns when the service asks, and later finds a row again
+ * by its id.  A table's rows are in the heap.  Another node's are spooled if the
+ * device does not have all that is needed of them.
+ */
+#include "postgres.h"
+
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "pgstat.h"
+#include "utils/lsyscache.h"
+
+#include "pipeline/source.h"
+
+/* Supplies start small, for a LIMIT's sake. */
+#define FIRST_QUOTA 1024
+#define QUOTA_GROWTH 4
+#define LARGEST_QUOTA (1 << 20)
+
+static Source *
+source_create(InputKind kind, const Program *program, Channel *channel)
+{
+	Source *source = palloc0(sizeof(Source));
+
+	source->kind = kind;
+	source->program = program;
+	source->channel = channel;
+	return source;
+}
+
+Source *
+source_of_table(Relation relation, const Program *program, Channel *channel, EState *estate)
+{
+	Source *source = source_create(INPUT_TABLE, program, channel);
+
+	source->feed = feed_create(relation, program, estate, channel, false);
+	source->fetcher = heap_reader_create(relation, estate->es_snapshot, false);
+	source->row = ExecInitExtraTupleSlot(estate, RelationGetDescr(relation), &TTSOpsHeapTuple);
+	return source;
+}
+
+static void
+prepare_streaming(Source *source, TupleDesc row_type, EState *estate, size_t memory)
+{
+	source->packer = packer_create(row_type, source->program, estate);
+	source->spool = spool_create(memory);
+	source->row = ExecInitExtraTupleSlot(estate, row_type, &TTSOpsMinimalTuple);
+}
+
+Source *
+source_of_plan(PlanState *plan, const Program *program, Channel *channel, size_t memory)
+{
+	Source *source = source_create(INPUT_PLAN, program, channel);
+
+	source->plan = plan;
+	prepare_streaming(source, ExecGetResultType(plan), plan->state, memory);
+	return source;
+}
+
+Source *
+source_of_array(Expr *array, PlanState *parent, const Program *program, Channel *channel, size_t memory)
+{
+	Source *source = source_create(INPUT_ARRAY, program, channel);
+	TupleDesc row_type = CreateTemplateTupleDesc(1);
+
+	TupleDescInitEntry(row_type, 1, NULL, get_base_element_type(exprType((Node *) array)), -1, 0);
+	source->array = ExecInitExpr(array, parent);
+	source->context = CreateExprContext(parent->state);
+	source->element = ExecInitExtraTupleSlot(parent->state, row_type, &TTSOpsVirtual);
+	prepare_streaming(source, row_type, parent->state, memory);
+	return source;
+}
+
+/* A null array is like one null element, under both = ANY and <> ALL. */
+static TupleTableSlot *
+next_element(Source *source)
+{
+	TupleTableSlot *slot = ExecClearTuple(source->element);
+
+	if (!source->started)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(source->context->ecxt_per_tuple_memory);
+		bool isnull;
+		Datum array = ExecEvalExpr(source->array, source->context, &isnull);
+
+		source->elements = isnull ? NULL : array_create_iterator(DatumGetArrayTypeP(array), 0, NULL);
+		MemoryContextSwitchTo(caller);
+		if (isnull)
+			return ExecStoreAllNullTuple(slot);
+	}
+	if (!source->elements || !array_iterate(source->elements, slot->tts_values, slot->tts_isnull))
+		return NULL;
+	return ExecStoreVirtualTuple(slot);
+}
+
+static void
+fill_batch(Source *source, uint32 max_rows)
+{
+	while (packer_has_room(source->packer, max_rows))
+	{
+		TupleTableSlot *slot = source->plan ? ExecProcNode(source->plan) : next_element(source);
+
+		source->started = true;
+		source->ended = TupIsNull(slot);
+		if (source->ended)
+			return;
+		if (!packer_add_slot(source->packer, slot, spool_next_id(source->spool)) || source->spools_all)
+			spool_add(source->spool, slot);
+	}
+}
+
+static bool
+await_reply(Source *source)
+{
+	Reply reply;
+
+	return !source->channel->waiting || channel_receive(source->channel, &reply);
+}
+
+/* The service takes in one batch while the next is packed. */
+static bool
+stream_rows(Source *source, uint64 rows)
+{
+	for (int slot = 0; rows > 0 && !source->ended; slot = !slot)
+	{
+		CHECK_FOR_INTERRUPTS();
+		fill_batch(source, Min(rows, (uint64) gpuext_batch_rows));
+		rows -= packer_rows(source->packer);
+		packer_write(source->packer, 0, channel_slot(source->channel, slot));
+		if (!await_reply(source) || !channel_send(source->channel, REQUEST_STEP, slot))
+			return false;
+	}
+	if (source->ended)
+		packer_release(source->packer);
+	return await_reply(source);
+}
+
+/* What the cache serves of a table is supplied first, and by itself. */
+static bool
+supply_table(Source *source, uint64 rows, bool whole)
+{
+	Feed *feed = source->feed;
+	bool opening = !source->started;
+
+	source->started = true;
+	if (opening)
+		pgstat_count_heap_scan(feed->relation);
+	if ((opening && !feed_open(feed, NULL)) || ((whole || !opening) && !feed_supply(feed, rows)))
+		return false;
+	source->ended = feed->finished;
+	return true;
+}
+
+/* Sends further rows, or all.  Both of the channel's slots are used, and are free afterwards. */
+bool
+source_supply(Source *source, bool whole)
+{
+	uint64 rows;
+
+	source->quota = source->started ? Min(source->quota * QUOTA_GROWTH, LARGEST_QUOTA) : FIRST_QUOTA;
+	rows = whole ? PG_UINT64_MAX : source->quota;
+	return source->feed ? supply_table(source, rows, whole) : stream_rows(source, rows);
+}
+
+/* The row stays valid until the next fetch. */
+TupleTableSlot *
+source_fetch(Source *source, uint64 row_id)
+{
+	if (source->spool)
+	{
+		spool_fetch(source->spool, row_id, source->row);
+		return source->row;
+	}
+	if (source->fetcher->block != RowIdBlock(row_id))
+		heap_reader_pin(source->fetcher, RowIdBlock(row_id));
+	heap_reader_tuple(source->fetcher, RowIdLine(row_id), &source->tuple);
+	return ExecStoreHeapTuple(&source->tuple, source->row, false);
+}
+
+/* Frees what a run held, once the channel is closed.  Another node is rescanned by its parent. */
+void
+source_reset(Source *source)
+{
+	ExecClearTuple(source->row);
+	source->started = source->ended = false;
+	if (source->feed)
+	{
+		feed_stop(source->feed);
+		heap_reader_release(source->fetcher);
+		return;
+	}
+	packer_release(source->packer);
+	spool_clear(source->spool);
+	if (source->context)
+		ResetExprContext(source->context);
+}

@@ -1,0 +1,104 @@
+/*
+ * spec.h
+ *		What the planner tells the executor about a pipeline.
+ *
+ * A pipeline is a chain of adjacent Gpu nodes.  Each is in the plan for EXPLAIN's
+ * sake, and to start and end its children, but only the top one is executed.  It
+ * has the whole chain as steps, whose expressions are flattened: a Var's varno is
+ * an input's number plus one.
+ */
+#ifndef GPUEXT_SPEC_H
+#define GPUEXT_SPEC_H
+
+#include "nodes/extensible.h"
+
+#include "gpuext.h"
+
+#define NO_INPUT (-1)
+#define NO_STEP (-1)
+
+typedef enum InputKind
+{
+	INPUT_TABLE,
+	INPUT_PLAN, /* any node; a Var names an entry of its target list */
+	INPUT_ARRAY
+} InputKind;
+
+typedef struct InputSpec
+{
+	InputKind kind;
+	Expr *array;
+	List *shipped; /* a table's attributes that are cached only to be gathered */
+} InputSpec;
+
+typedef struct StepSpec
+{
+	EngineStepKind kind;
+	int source;
+	uint32 nullable; /* inputs that an outer join below has made up rows for */
+	List *quals;
+	List *keys;
+
+	/* Of a join. */
+	EngineJoinKind join;
+	int right;
+	bool indexed;
+	List *right_keys;
+	List *key_quals; /* the keys' equalities, as core evaluates them */
+
+	EngineSort sort; /* without nodes and top */
+} StepSpec;
+
+typedef struct PipelineSpec
+{
+	DeviceKind device;
+	double seconds;
+	double joules;
+	bool hides_rows; /* counts that depend on hidden rows must not be shown */
+
+	int ninputs;
+	int nsteps;
+	InputSpec inputs[ENGINE_MAX_INPUTS];
+	StepSpec steps[ENGINE_MAX_STEPS];
+
+	List *targets; /* bare expressions; NULL where nobody reads the column */
+	Expr *limit;   /* of a sort */
+	Expr *offset;
+	Plan *stock; /* does the same without a device */
+} PipelineSpec;
+
+typedef enum LinkKind
+{
+	LINK_SCAN,
+	LINK_JOIN,
+	LINK_SORT
+} LinkKind;
+
+/* One node of the chain. */
+typedef struct Link
+{
+	LinkKind kind;
+	int first_step; /* its own steps are those up to the last that no child has */
+	int last_step;
+	int main_step; /* the join, look-up or sort */
+	int table;	   /* the input that a scan reads */
+	int outer;	   /* the input that this child is, unless it is in the chain */
+	int inner;
+	JoinType join_type;
+} Link;
+
+/* What EXPLAIN shows of a node, in custom_exprs. */
+enum
+{
+	SHOWN_KEYS,
+	SHOWN_JOIN_QUALS
+};
+
+extern const CustomScanMethods link_methods[];
+
+extern void link_store(const Link *link, CustomScan *node);
+extern const Link *link_load(const CustomScan *node);
+extern void spec_store(const PipelineSpec *spec, CustomScan *top);
+extern PipelineSpec *spec_load(const CustomScan *node);
+
+#endif /* GPUEXT_SPEC_H */

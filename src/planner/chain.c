@@ -1,0 +1,226 @@
+/*
+ * chain.c
+ *		Puts a pipeline together from a stock subtree.
+ *
+ * A child joins the chain if it can.  Otherwise it is an input: core executes it,
+ * and computes whatever keys it must have.  Either way the parent gets the child's
+ * targets as expressions over the inputs.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
+#include "optimizer/optimizer.h"
+
+#include "expr/columns.h"
+#include "expr/functions.h"
+#include "expr/lower.h"
+#include "planner/rewrite.h"
+
+/* A scan, a join, and a filter after each. */
+#define STEPS_PER_INPUT 4
+#define SORT_STEPS 1
+
+/* Is there room for a node with two inputs, and for all that the nodes above will add? */
+bool
+chain_has_room(Chain *chain)
+{
+	return (chain->spec.ninputs + chain->reserved + 2 <= ENGINE_MAX_INPUTS &&
+			chain->spec.nsteps + (chain->reserved + 2) * STEPS_PER_INPUT + SORT_STEPS <= ENGINE_MAX_STEPS) ||
+		   give_reason(&chain->reason, "the chain has too many joins", NULL);
+}
+
+/* Steps evaluate expressions in batches, some more than once.  Subplans may hide volatile calls. */
+bool
+can_repeat(Chain *chain, void *expr)
+{
+	return !chain->rewriting->is_volatile || (!contain_volatile_functions(expr) && !contain_subplans(expr)) ||
+		   give_reason(&chain->reason, "one of its expressions is volatile", NULL);
+}
+
+/* Also adds the input's scan, which is then the last step. */
+int
+add_input(Chain *chain, InputKind kind, InputFacts facts)
+{
+	int input = chain->spec.ninputs++;
+
+	chain->spec.inputs[input] = (InputSpec){.kind = kind};
+	chain->inputs[input] = facts;
+	add_step(chain, (StepSpec){.kind = ENGINE_STEP_SCAN, .source = input}, facts.rows);
+	return input;
+}
+
+int
+add_step(Chain *chain, StepSpec step, double rows)
+{
+	step.nullable = chain->nullable;
+	chain->spec.steps[chain->spec.nsteps] = step;
+	chain->rows[chain->spec.nsteps] = rows;
+	return chain->spec.nsteps++;
+}
+
+int
+add_filter(Chain *chain, int source, List *quals, double rows)
+{
+	return quals == NIL ? source
+						: add_step(chain, (StepSpec){.kind = ENGINE_STEP_FILTER, .source = source, .quals = quals}, rows);
+}
+
+static Node *
+flatten_mutator(Node *node, const Side **sides)
+{
+	const Var *var = (Var *) node;
+
+	if (node == NULL || !IsA(node, Var))
+		return expression_tree_mutator(node, flatten_mutator, sides);
+	return copyObject(list_nth(sides[var->varno == INNER_VAR]->targets, var->varattno - 1));
+}
+
+/* Replaces references to a node's children by what those compute. */
+void *
+flatten(void *expr, const Side *outer, const Side *inner)
+{
+	return flatten_mutator(expr, (const Side *[]){outer, inner});
+}
+
+List *
+target_exprs(const Plan *plan)
+{
+	List *exprs = NIL;
+	ListCell *cell;
+
+	foreach(cell, plan->targetlist)
+		exprs = lappend(exprs, lfirst_node(TargetEntry, cell)->expr);
+	return exprs;
+}
+
+/* The key as a column of one input, or NULL. */
+Expr *
+key_column(const Chain *chain, Expr *key)
+{
+	Expr *column = as_device_value(key);
+
+	return column && is_harmless(column, NULL) && is_input_column(column, chain->nullable) ? column : NULL;
+}
+
+/* The caller gives the node its children. */
+Plan *
+make_link(Chain *chain, const Plan *stock, Link link, List *keys, List *join_quals)
+{
+	CustomScan *node = makeNode(CustomScan);
+	Plan *plan = &node->scan.plan;
+
+	*plan = *stock;
+	plan->type = T_CustomScan;
+	plan->parallel_safe = false;
+	plan->lefttree = plan->righttree = NULL;
+	node->custom_exprs = list_make2(keys, join_quals);
+	link.last_step = chain->spec.nsteps - 1;
+	link_store(&link, node);
+	chain->links++;
+	return plan;
+}
+
+bool
+chain_node(Chain *chain, const Choice *choice, bool is_top, Side *side)
+{
+	check_stack_depth();
+	*side = (Side){.input = NO_INPUT};
+	if (IsA(choice->stock, SeqScan))
+		return chain_scan(chain, choice, is_top, side);
+	if (IsA(choice->stock, HashJoin))
+		return chain_join(chain, choice, side);
+	return IsA(choice->stock, Sort) && is_top && chain_sort(chain, choice, side);
+}
+
+static bool
+exec_param_walker(Node *node, void *context)
+{
+	return node != NULL && ((IsA(node, Param) && ((Param *) node)->paramkind == PARAM_EXEC) ||
+							expression_tree_walker(node, exec_param_walker, context));
+}
+
+/* A sort cannot wait for scalars.  Only columns can be collated. */
+static Expr *
+computed_key(Program *program, Expr *key)
+{
+	Expr *value = as_device_value(key);
+
+	return value && device_type(exprType((Node *) value))->family != FAMILY_TEXT &&
+				   !exec_param_walker((Node *) value, NULL) && program_add_key(program, value) != NO_NODE
+			   ? value
+			   : NULL;
+}
+
+/* Can the steps above use a child that is in the chain? */
+static bool
+find_keys(Chain *chain, List *keys, bool for_sort, Side *side)
+{
+	Program *program = step_program(chain->nullable);
+	ListCell *cell;
+
+	/* Above an outer join, or for each pair, an expression would not be the same. */
+	foreach(cell, side->targets)
+		if (!IsA(lfirst(cell), Var) && !(for_sort && can_repeat(chain, lfirst(cell))) )
+			return false;
+	foreach(cell, keys)
+	{
+		Expr *key = flatten(lfirst(cell), side, side);
+		Expr *column = key_column(chain, key);
+
+		if (for_sort && (!column || program_add_key(program, column) == NO_NODE))
+			column = computed_key(program, key);
+		if (!column)
+			return false;
+		side->keys = lappend(side->keys, column);
+	}
+	return true;
+}
+
+static bool
+add_plan_input(Chain *chain, const Choice *choice, List *keys, Side *side)
+{
+	ListCell *cell;
+
+	if (chain->rewriting->is_volatile)
+		return give_reason(&chain->reason, "the query is volatile, so an input that is not a table could not be read again",
+						   NULL);
+	*side = (Side){.plan = choice->best, .step = chain->spec.nsteps};
+	side->input = add_input(
+		chain, INPUT_PLAN,
+		(InputFacts){.rows = choice->stock->plan_rows, .width = choice->stock->plan_width, .choice = choice});
+	side->inputs = 1U << side->input;
+	foreach(cell, choice->stock->targetlist)
+		side->targets = lappend(side->targets, makeVarFromTargetEntry(side->input + 1, lfirst(cell)));
+	foreach(cell, keys)
+	{
+		Expr *key = as_device_value(flatten(lfirst(cell), side, side));
+
+		if (!key || contain_subplans((Node *) key) || only_varno(key) == 0)
+			return give_reason(&chain->reason, "a key is a subquery, or its type is not supported", NULL);
+		side->keys = lappend(side->keys, key);
+	}
+	return true;
+}
+
+/* The keys refer to the child as its parent does. */
+bool
+chain_side(Chain *chain, const Choice *choice, List *keys, bool for_sort, Side *side)
+{
+	int ninputs = chain->spec.ninputs;
+	int nsteps = chain->spec.nsteps;
+	uint32 nullable = chain->nullable;
+	int reserved = chain->reserved;
+	int links = chain->links;
+
+	if (chain_node(chain, choice, false, side) && find_keys(chain, keys, for_sort, side))
+		return true;
+	chain->spec.ninputs = ninputs;
+	chain->spec.nsteps = nsteps;
+	chain->nullable = nullable;
+	chain->reserved = reserved;
+	chain->links = links;
+	return add_plan_input(chain, choice, keys, side);
+}

@@ -1,0 +1,84 @@
+/*
+ * chain_sort.c
+ *		Puts a sort on top of a chain.
+ */
+#include "postgres.h"
+
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
+#include "optimizer/optimizer.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/typcache.h"
+
+#include "expr/columns.h"
+#include "planner/rewrite.h"
+
+static bool
+describe_order(Chain *chain, const Sort *sort, int index, const Expr *key, EngineSort *order)
+{
+	Oid key_type = exprType((Node *) key);
+	const TypeCacheEntry *entry = lookup_type_cache(getBaseType(key_type), TYPECACHE_LT_OPR | TYPECACHE_GT_OPR);
+	const Expr *value = as_device_value(key);
+	Oid collation = sort->collations[index];
+
+	if (!value)
+		return give_reason(&chain->reason, psprintf("keys of type %s are not supported", format_type_be(key_type)), NULL);
+	if (sort->sortOperators[index] != entry->lt_opr && sort->sortOperators[index] != entry->gt_opr)
+		return give_reason(&chain->reason, "a key is not in its type's usual order", NULL);
+	order->keys[index] = (EngineKey){0, sort->sortOperators[index] == entry->gt_opr, sort->nullsFirst[index]};
+	if (device_type(exprType((Node *) value))->family != FAMILY_TEXT)
+		return true;
+	if (!OidIsValid(collation) || !get_collation_isdeterministic(collation))
+		return give_reason(&chain->reason, "a key's collation is not deterministic", NULL);
+	order->collations[index] = lc_collate_is_c(collation) ? InvalidOid : collation;
+	return true;
+}
+
+static void
+note_limit(Chain *chain, const Limit *limit)
+{
+	Node *both = limit ? (Node *) list_make2(limit->limitCount, limit->limitOffset) : NULL;
+
+	if (limit && !contain_volatile_functions(both) && !contain_subplans(both))
+	{
+		chain->spec.limit = (Expr *) limit->limitCount;
+		chain->spec.offset = (Expr *) limit->limitOffset;
+	}
+}
+
+bool
+chain_sort(Chain *chain, const Choice *choice, Side *side)
+{
+	const Sort *sort = (Sort *) choice->stock;
+	StepSpec step = {.kind = ENGINE_STEP_SORT};
+	List *keys = NIL;
+	Side input;
+
+	if (sort->numCols > ENGINE_MAX_STEP_KEYS)
+		return give_reason(&chain->reason, "it has more keys than a device takes", NULL);
+	for (int i = 0; i < sort->numCols; i++)
+	{
+		keys = lappend(keys, makeVarFromTargetEntry(OUTER_VAR, list_nth(sort->plan.targetlist, sort->sortColIdx[i] - 1)));
+		if (!describe_order(chain, sort, i, llast(keys), &step.sort))
+			return false;
+	}
+	if (!chain_side(chain, choice->outer, keys, true, &input))
+		return false;
+	if (choice->demand.window)
+		narrow_for_window(choice->demand.window, sort, &step.sort);
+	note_limit(chain, choice->demand.limit);
+
+	step.source = input.step;
+	step.keys = input.keys;
+	side->step = add_step(chain, step, sort->plan.plan_rows);
+	side->targets = input.targets;
+	side->plan = make_link(
+		chain, &sort->plan,
+		(Link){.kind = LINK_SORT, .main_step = side->step, .table = NO_INPUT, .outer = input.input, .inner = NO_INPUT}, keys,
+		NIL);
+	side->plan->lefttree = input.plan;
+	((CustomScan *) side->plan)->flags = CUSTOMPATH_SUPPORT_BACKWARD_SCAN | CUSTOMPATH_SUPPORT_MARK_RESTORE;
+	return true;
+}

@@ -1,0 +1,33 @@
+/*
+ * residency.c
+ *		How much of a table the cache has, or soon will.
+ */
+#include "postgres.h"
+
+#include "executor/feed.h"
+#include "planner/model.h"
+#include "storage/visibility.h"
+
+/* Host memory that a cached byte takes, with the search layout or a hash table. */
+#define CACHE_OVERHEAD 2.0
+
+/* "bytes" is the size of the program's columns. */
+Residency
+find_residency(Relation relation, const Program *program, const Hello *service, double pages, double bytes)
+{
+	RelationKey key = relation_key(relation);
+	ColumnKey columns[ENGINE_MAX_COLUMNS];
+	double room = (double) service->devices[DEVICE_CPU].cache_limit / (bytes * CACHE_OVERHEAD);
+	Residency residency = {0};
+	double visible;
+	Reason ignored;
+
+	if (!program_is_cacheable(relation, program, columns, &ignored))
+		return residency;
+	residency.cached = visible = all_visible_share(relation);
+	for (int i = 0; i < program->code.ncolumns; i++)
+		residency.cached = Min(residency.cached, service_cached_blocks(&key, &columns[i]) / pages);
+	residency.loads = visible > residency.cached;
+	residency.loadable = Max(Min(visible, room) - residency.cached, 0);
+	return residency;
+}

@@ -1,0 +1,267 @@
+/*
+ * rewrite.c
+ *		Puts pipelines in the place of parts of a finished plan.
+ *
+ * From the leaves up, each hash join, sort and look-up is tried as the top of the
+ * longest chain that can hang from it, against the stock node over the best of its
+ * children.  The stock plan is only read: a pipeline keeps its part to fall back on.
+ *
+ * A hash join and a sequential scan promise no order, and a sort only its own, so
+ * no node above can tell the difference.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "parser/parsetree.h"
+
+#include "client/channel.h"
+#include "executor/gpuscan.h"
+#include "planner/rewrite.h"
+
+Cost
+cost_at(const Plan *plan, double fraction)
+{
+	return plan->startup_cost + fraction * (plan->total_cost - plan->startup_cost);
+}
+
+/* The children besides the outer and the inner one. */
+List *
+other_children(const Plan *plan)
+{
+	if (IsA(plan, Append))
+		return ((const Append *) plan)->appendplans;
+	if (IsA(plan, MergeAppend))
+		return ((const MergeAppend *) plan)->mergeplans;
+	return IsA(plan, SubqueryScan) ? list_make1(((const SubqueryScan *) plan)->subplan) : NIL;
+}
+
+static bool
+is_offloadable(const Plan *plan)
+{
+	const Plan *input = plan->lefttree;
+	GpuScanPlan scan;
+
+	if (IsA(plan, SeqScan))
+		return scan_has_lookup(plan);
+	if (!IsA(plan, Sort) || !IsA(input, CustomScan) || ((const CustomScan *) input)->methods != &gpuscan_plan_methods)
+		return IsA(plan, Sort) || IsA(plan, HashJoin);
+
+	/* A scan with a top-k leaves next to nothing to sort. */
+	gpuscan_load_plan((const CustomScan *) input, &scan);
+	return scan.keys == NIL;
+}
+
+/* Leaves out the columns that nobody reads, if that skips no error. */
+static List *
+wanted_targets(const Chain *chain, const Demand *demand, List *targets)
+{
+	const StepSpec *top = &chain->spec.steps[chain->spec.nsteps - 1];
+	ListCell *cell;
+
+	targets = list_copy(targets);
+	foreach(cell, targets)
+		if (demand->some_columns && !bms_is_member(foreach_current_index(cell) + 1, demand->columns) &&
+			(IsA(lfirst(cell), Var) || (top->kind == ENGINE_STEP_SORT && list_member(top->keys, lfirst(cell)))))
+			lfirst(cell) = NULL;
+	return targets;
+}
+
+static bool
+has_plan_input(const Chain *chain)
+{
+	for (int i = 0; i < chain->spec.ninputs; i++)
+		if (chain->inputs[i].choice)
+			return true;
+	return false;
+}
+
+/* What the stock node would cost over its children's best.  A rescanned one keeps what it has built. */
+static Cost
+cost_to_beat(const Choice *choice)
+{
+	const Plan *stock = choice->stock;
+	bool reuses = choice->demand.rescanned && (IsA(stock, HashJoin) || bms_is_empty(stock->extParam));
+
+	return cost_at(stock, choice->demand.fraction) - choice->saving - (reuses ? stock->startup_cost : 0);
+}
+
+static void
+adopt_pipeline(Choice *choice, Chain *chain, Plan *top, const PipelinePrediction *prediction)
+{
+	double fraction = choice->demand.fraction;
+
+	top->startup_cost = prediction->startup_cost;
+	top->total_cost = prediction->total_cost;
+	choice->best = top;
+	choice->device_cost = top->total_cost;
+	choice->loading = prediction->loading;
+	choice->links = chain->links;
+	choice->saving = cost_at(choice->stock, fraction) + prediction->stock_surplus - cost_at(top, fraction);
+	for (const InputFacts *input = chain->inputs; input < chain->inputs + chain->spec.ninputs; input++)
+	{
+		if (!input->choice)
+			continue;
+		choice->device_cost += input->choice->device_cost - input->choice->best->total_cost;
+		choice->loading += input->choice->loading;
+		choice->links += input->choice->links;
+	}
+
+	chain->spec.stock = choice->stock;
+	chain->spec.seconds = prediction->run.seconds;
+	chain->spec.joules = prediction->run.joules;
+	spec_store(&chain->spec, (CustomScan *) top);
+}
+
+/* The nodes below the top show what they are part of, not what core would have spent. */
+static void
+clear_link_costs(Plan *plan, bool is_top)
+{
+	const Link *link = link_load((CustomScan *) plan);
+
+	if (!is_top)
+		plan->startup_cost = plan->total_cost = 0;
+	if (plan->lefttree && link->outer == NO_INPUT)
+		clear_link_costs(plan->lefttree, false);
+	if (plan->righttree && link->inner == NO_INPUT)
+		clear_link_costs(plan->righttree, false);
+}
+
+static bool
+try_pipeline(Rewriting *rewriting, Choice *choice, Chain *chain)
+{
+	const Demand *demand = &choice->demand;
+	Reason *reason = &chain->reason;
+	PipelinePrediction prediction;
+	const Compiled *compiled;
+	const Hello *service;
+	Side top;
+
+	if (!rewriting->always && cost_to_seconds(cost_at(choice->stock, demand->fraction)) < WORTH_ASKING_SECONDS)
+		return give_reason(reason, "it has too few rows to gain from a device", NULL);
+	if (demand->in_cursor && IsA(choice->stock, SeqScan))
+		return give_reason(reason, "a cursor may need the scan's current row", NULL);
+	if (!chain_node(chain, choice, true, &top) || !service_choose_device(&chain->spec.device, reason))
+		return false;
+	service = service_hello(false, reason);
+	if (!service)
+		return false;
+
+	chain->spec.targets = wanted_targets(chain, demand, top.targets);
+	chain->spec.hides_rows = rewriting->hides_rows;
+	choose_shipped(chain, service);
+	compiled = pipeline_compile(&chain->spec);
+	if (!compiled)
+		return give_reason(reason, "it has more expressions or columns than a device takes", NULL);
+	if (!predict_pipeline(chain, compiled, service, &prediction, reason) && !rewriting->always)
+		return false;
+	if (!rewriting->always &&
+		((demand->rescanned && has_plan_input(chain)) ||
+		 prediction.startup_cost + demand->fraction * (prediction.total_cost - prediction.startup_cost) >=
+			 cost_to_beat(choice) + prediction.stock_surplus))
+		return give_reason(reason, "the stock plan is predicted to cost less", NULL);
+
+	clear_link_costs(top.plan, true);
+	adopt_pipeline(choice, chain, top.plan, &prediction);
+	*reason = (Reason){psprintf("runs on %s", device_name(chain->spec.device)), NULL};
+	return true;
+}
+
+static void
+note_decision(Rewriting *rewriting, const Plan *stock, bool offloaded, Reason reason)
+{
+	Decision *decision = palloc0(sizeof(Decision));
+
+	if (IsA(stock, SeqScan))
+		decision->relation = rt_fetch(((const Scan *) stock)->scanrelid, rewriting->stock->rtable)->relid;
+	decision->offloaded = offloaded;
+	decision->reason = reason;
+	decision->reason.text =
+		psprintf("%s: %s", IsA(stock, Sort) ? "sort" : IsA(stock, SeqScan) ? "look-up" : "hash join", reason.text);
+	rewriting->decisions = lappend(rewriting->decisions, decision);
+}
+
+static Choice *choose_below(Rewriting *rewriting, Plan *stock, Plan *copy, Demand demand);
+
+static Choice *
+choose_child(Rewriting *rewriting, Choice *parent, Plan *stock, Plan *copy)
+{
+	Choice *child = choose_below(rewriting, stock, copy, child_demand(parent->stock, stock, &parent->demand));
+	Plan *plan = parent->best;
+
+	parent->saving += child->saving;
+	parent->device_cost += child->device_cost;
+	parent->loading += child->loading;
+	parent->links += child->links;
+	if (child->links > 0)
+	{
+		plan->total_cost = Max(plan->total_cost - child->saving, child->best->startup_cost);
+		plan->startup_cost -= child->demand.fraction > parent->demand.fraction || plan->startup_cost >= stock->total_cost
+								  ? child->saving
+								  : stock->startup_cost - child->best->startup_cost;
+		plan->startup_cost = Min(Max(plan->startup_cost, 0), plan->total_cost);
+	}
+	return child;
+}
+
+static void
+choose_children(Rewriting *rewriting, Choice *choice)
+{
+	Plan *stock = choice->stock;
+	Plan *copy = choice->best;
+	List *others = other_children(stock);
+	List *copies = other_children(copy);
+	ListCell *other;
+	ListCell *other_copy;
+
+	if (IsA(stock, Gather) || IsA(stock, GatherMerge) || IsA(stock, ForeignScan) || IsA(stock, CustomScan))
+		return;
+	if (stock->lefttree)
+	{
+		choice->outer = choose_child(rewriting, choice, stock->lefttree, copy->lefttree);
+		copy->lefttree = choice->outer->best;
+	}
+	if (stock->righttree)
+	{
+		choice->inner = choose_child(rewriting, choice, stock->righttree, copy->righttree);
+		copy->righttree = choice->inner->best;
+	}
+	forboth(other, others, other_copy, copies)
+		lfirst(other_copy) = choose_child(rewriting, choice, lfirst(other), lfirst(other_copy))->best;
+	if (IsA(copy, SubqueryScan))
+		((SubqueryScan *) copy)->subplan = linitial(copies);
+}
+
+/* The copy is changed in place. */
+static Choice *
+choose_below(Rewriting *rewriting, Plan *stock, Plan *copy, Demand demand)
+{
+	Choice *choice = palloc(sizeof(Choice));
+	int decided = list_length(rewriting->decisions);
+	Chain *chain;
+	bool offloaded;
+
+	check_stack_depth();
+	*choice = (Choice){.stock = stock, .best = copy, .demand = demand};
+	choose_children(rewriting, choice);
+	if (!is_offloadable(stock))
+		return choice;
+
+	chain = palloc0(sizeof(Chain));
+	chain->rewriting = rewriting;
+	offloaded = try_pipeline(rewriting, choice, chain);
+
+	/* Nodes that lost by themselves are now in the chain. */
+	if (offloaded && !has_plan_input(chain))
+		rewriting->decisions = list_truncate(rewriting->decisions, decided);
+	if (rewriting->explaining)
+		note_decision(rewriting, stock, offloaded, chain->reason);
+	pfree(chain);
+	return choice;
+}
+
+Choice *
+choose_plan(Rewriting *rewriting, Plan *stock, Demand demand)
+{
+	return choose_below(rewriting, stock, copyObject(stock), demand);
+}

@@ -1,0 +1,134 @@
+/*
+ * rewrite.h
+ *		Puts pipelines in the place of parts of a finished plan.
+ */
+#ifndef GPUEXT_REWRITE_H
+#define GPUEXT_REWRITE_H
+
+#include "pipeline/compile.h"
+#include "planner/model.h"
+#include "planner/planner.h"
+
+/* What the nodes above want of a node. */
+typedef struct Demand
+{
+	double fraction; /* of its rows */
+	bool some_columns;
+	Bitmapset *columns; /* which, by resno */
+	bool rescanned;
+	bool in_cursor; /* a cursor may move backward over it, or ask for its current row */
+	const Limit *limit;
+	const WindowAgg *window;
+} Demand;
+
+/* The best that was found for a subtree. */
+typedef struct Choice
+{
+	Plan *stock;
+	Plan *best;
+	Demand demand;
+	struct Choice *outer;
+	struct Choice *inner;
+
+	Cost saving;	  /* for the demanded fraction */
+	Cost device_cost; /* of its pipelines alone */
+	Cost loading;	  /* that the next execution pays beyond its share */
+	int links;
+} Choice;
+
+/* One plan that is being rewritten. */
+typedef struct Rewriting
+{
+	PlannedStmt *stock;
+	bool always;
+	bool is_volatile; /* so no node may be run twice */
+	bool hides_rows;
+	bool explaining;
+	List *decisions;
+} Rewriting;
+
+/* What is known of an input, for the model. */
+typedef struct InputFacts
+{
+	Oid relation;
+	double pages;
+	double rows;
+	double width;
+	const Choice *choice; /* of a plan */
+} InputFacts;
+
+/* A pipeline that is being put together. */
+typedef struct Chain
+{
+	Rewriting *rewriting;
+	PipelineSpec spec;
+	InputFacts inputs[ENGINE_MAX_INPUTS];
+	double rows[ENGINE_MAX_STEPS];
+	uint32 nullable;
+	int reserved; /* inputs that joins above are yet to add */
+	int links;
+	Reason reason;
+} Chain;
+
+/* A subtree, as the step above sees it. */
+typedef struct Side
+{
+	Plan *plan;
+	int input; /* if it is not in the chain */
+	int step;
+	uint32 inputs;
+	List *targets; /* flattened */
+	List *keys;
+} Side;
+
+typedef struct PipelinePrediction
+{
+	Prediction run; /* the next execution, without the nodes that are inputs */
+	Cost startup_cost;
+	Cost total_cost;
+	Cost loading;
+	Cost stock_surplus; /* that core's estimate leaves out */
+} PipelinePrediction;
+
+/* rewrite.c */
+extern Choice *choose_plan(Rewriting *rewriting, Plan *stock, Demand demand);
+extern List *other_children(const Plan *plan);
+extern Cost cost_at(const Plan *plan, double fraction);
+
+/* demand.c */
+extern Demand statement_demand(const PlannedStmt *statement, int options);
+extern Demand child_demand(const Plan *parent, const Plan *child, const Demand *demand);
+extern void narrow_for_window(const WindowAgg *window, const Sort *sort, EngineSort *narrowed);
+
+/* chain.c */
+extern bool chain_node(Chain *chain, const Choice *choice, bool is_top, Side *side);
+extern bool chain_side(Chain *chain, const Choice *choice, List *keys, bool for_sort, Side *side);
+extern bool chain_has_room(Chain *chain);
+extern bool can_repeat(Chain *chain, void *expr);
+extern int add_input(Chain *chain, InputKind kind, InputFacts facts);
+extern int add_step(Chain *chain, StepSpec step, double rows);
+extern int add_filter(Chain *chain, int source, List *quals, double rows);
+extern void *flatten(void *expr, const Side *outer, const Side *inner);
+extern List *target_exprs(const Plan *plan);
+extern Expr *key_column(const Chain *chain, Expr *key);
+extern Plan *make_link(Chain *chain, const Plan *stock, Link link, List *keys, List *join_quals);
+
+/* chain_scan.c, chain_join.c, chain_sort.c */
+extern bool chain_scan(Chain *chain, const Choice *choice, bool is_top, Side *side);
+extern bool scan_has_lookup(const Plan *scan);
+extern bool chain_join(Chain *chain, const Choice *choice, Side *side);
+extern bool pays_to_look_up(const Chain *chain, int table_step, double probes, double matches);
+extern bool is_indexed_side(const Chain *chain, int step, double probes, double matches);
+extern bool chain_sort(Chain *chain, const Choice *choice, Side *side);
+
+/* column_facts.c */
+extern double column_width(const Chain *chain, const Expr *column);
+extern double column_distinct(const Chain *chain, const Expr *column, double rows);
+extern bool column_may_be_undecided(const Chain *chain, const Expr *column);
+
+/* pipeline_model.c */
+extern void choose_shipped(Chain *chain, const Hello *service);
+extern bool predict_pipeline(const Chain *chain, const Compiled *compiled, const Hello *service,
+							 PipelinePrediction *prediction, Reason *reason);
+
+#endif /* GPUEXT_REWRITE_H */

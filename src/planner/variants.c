@@ -1,0 +1,310 @@
+/*
+ * variants.c
+ *		Chooses among the stock plan and rewritten ones.
+ *
+ * Only hash joins, sorts and sequential scans can become a pipeline, and only
+ * outside a Gather.  Core may have preferred others, so a costly query is planned
+ * up to twice more: serially, and flat, with nothing but those.  Each plan is
+ * rewritten and priced as a whole.  If none wins, the stock plan is untouched.
+ */
+#include "postgres.h"
+
+#include "catalog/catalog.h"
+#include "executor/executor.h"
+#include "jit/jit.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
+#include "parser/parsetree.h"
+
+#include "client/channel.h"
+#include "planner/rewrite.h"
+
+/* Under gpuext.mode = always, more device nodes are worth this much more cost, or a second. */
+#define ALWAYS_TOLERANCE 10.0
+#define ALWAYS_SECONDS 1.0
+
+/* What is in a plan. */
+typedef struct Survey
+{
+	int workers;
+	bool has_index;
+	bool could_flatten;
+} Survey;
+
+typedef struct Variant
+{
+	PlannedStmt *plan;
+	Cost cost;
+	int links;
+	List *decisions;
+} Variant;
+
+static bool
+pipeline_walker(Node *node, void *context)
+{
+	const Query *query = (Query *) node;
+
+	if (node == NULL)
+		return false;
+	if (IsA(node, ScalarArrayOpExpr) || IsA(node, SubLink))
+		return true;
+	if (!IsA(node, Query))
+		return expression_tree_walker(node, pipeline_walker, context);
+	return query->sortClause != NIL || query->groupClause != NIL || query->distinctClause != NIL ||
+		   query->hasWindowFuncs || query->hasAggs || list_length(query->rtable) > 1 ||
+		   query_tree_walker((Query *) node, pipeline_walker, context, 0);
+}
+
+/* A quick look, since every query pays for it. */
+bool
+may_have_pipeline(Query *query)
+{
+	return (query->commandType == CMD_SELECT || (query->commandType == CMD_INSERT && query->jointree->fromlist != NIL)) &&
+		   pipeline_walker((Node *) query, NULL);
+}
+
+static void survey_plans(const List *plans, Survey *survey);
+
+static void
+survey_plan(const Plan *plan, Survey *survey)
+{
+	if (plan == NULL)
+		return;
+	switch (nodeTag(plan))
+	{
+		case T_Gather:
+			survey->workers = Max(survey->workers, ((const Gather *) plan)->num_workers);
+			break;
+		case T_GatherMerge:
+			survey->workers = Max(survey->workers, ((const GatherMerge *) plan)->num_workers);
+			break;
+		case T_IndexScan:
+		case T_IndexOnlyScan:
+		case T_BitmapHeapScan:
+			survey->has_index = survey->could_flatten = true;
+			break;
+		case T_NestLoop:
+		case T_MergeJoin:
+		case T_IncrementalSort:
+			survey->could_flatten = true;
+			break;
+		default:
+			survey_plans(other_children(plan), survey);
+			break;
+	}
+	survey_plan(plan->lefttree, survey);
+	survey_plan(plan->righttree, survey);
+}
+
+static void
+survey_plans(const List *plans, Survey *survey)
+{
+	ListCell *cell;
+
+	foreach(cell, plans)
+		survey_plan(lfirst(cell), survey);
+}
+
+static Survey
+survey_of(const PlannedStmt *plan)
+{
+	Survey survey = {0};
+
+	survey_plan(plan->planTree, &survey);
+	survey_plans(plan->subplans, &survey);
+	return survey;
+}
+
+/* Compiling would take longer than what is left for core to do. */
+static int
+reduced_jit_flags(int flags, Cost core_cost)
+{
+	if (core_cost <= jit_above_cost)
+		return PGJIT_NONE;
+	return flags & ~(core_cost <= jit_optimize_above_cost ? PGJIT_OPT3 : 0) &
+		   ~(core_cost <= jit_inline_above_cost ? PGJIT_INLINE : 0);
+}
+
+/* "now" leaves no loading for later executions to pay. */
+static Variant
+rewrite_statement(Rewriting rewriting, PlannedStmt *stock, int options, bool now)
+{
+	PlannedStmt *plan = memcpy(palloc(sizeof(PlannedStmt)), stock, sizeof(PlannedStmt));
+	Demand demand = statement_demand(stock, options);
+	const Choice *top;
+	Variant variant = {plan, cost_at(stock->planTree, demand.fraction), 0, NIL};
+	Cost device_cost;
+	ListCell *cell;
+
+	rewriting.stock = stock;
+	top = choose_plan(&rewriting, stock->planTree, demand);
+	plan->planTree = top->best;
+	variant.cost += (now ? top->loading : 0) - top->saving;
+	variant.links = top->links;
+	device_cost = top->device_cost + top->saving;
+
+	/* Nothing says how much of a subplan is read.  One that workers may run must stay as it is. */
+	plan->subplans = list_copy(stock->subplans);
+	foreach(cell, plan->subplans)
+	{
+		Plan *subplan = lfirst(cell);
+		const Choice *choice;
+
+		if (!subplan || (stock->parallelModeNeeded && subplan->parallel_safe))
+			continue;
+		choice = choose_plan(&rewriting, subplan, (Demand){.rescanned = !bms_is_empty(subplan->extParam)});
+		lfirst(cell) = choice->best;
+		variant.cost += (now ? choice->loading : 0) - choice->saving;
+		variant.links += choice->links;
+		device_cost += choice->device_cost + choice->saving;
+	}
+	plan->jitFlags = reduced_jit_flags(stock->jitFlags, stock->planTree->total_cost - device_cost);
+	variant.decisions = rewriting.decisions;
+	return variant;
+}
+
+/* A kind of node that the user has switched off stays off, and then the plan may need the others. */
+static PlannedStmt *
+plan_flat(PlanVariant plan_again, void *arg, int options)
+{
+	bool *const switches[] = {&enable_nestloop,	  &enable_mergejoin,  &enable_indexscan,
+							  &enable_indexonlyscan, &enable_bitmapscan, &enable_incremental_sort};
+	bool saved[lengthof(switches)];
+	PlannedStmt *plan;
+
+	if (!enable_hashjoin || !enable_seqscan || !enable_sort)
+		return NULL;
+	for (size_t i = 0; i < lengthof(switches); i++)
+	{
+		saved[i] = *switches[i];
+		*switches[i] = false;
+	}
+	PG_TRY();
+	{
+		plan = plan_again(arg, options);
+	}
+	PG_FINALLY();
+	{
+		for (size_t i = 0; i < lengthof(switches); i++)
+			*switches[i] = saved[i];
+	}
+	PG_END_TRY();
+	return survey_of(plan).could_flatten ? NULL : plan;
+}
+
+static void
+consider(Variant *best, Variant other, bool always)
+{
+	bool better = other.links > 0 && other.cost < best->cost;
+
+	if (always && other.links != best->links)
+		better = other.links > best->links &&
+				 (other.cost < best->cost * ALWAYS_TOLERANCE || other.cost < seconds_to_cost(ALWAYS_SECONDS));
+	if (better)
+		*best = other;
+}
+
+static bool
+reads_catalog(const PlannedStmt *plan)
+{
+	ListCell *cell;
+
+	foreach(cell, plan->rtable)
+		if (lfirst_node(RangeTblEntry, cell)->rtekind == RTE_RELATION &&
+			IsCatalogRelationOid(lfirst_node(RangeTblEntry, cell)->relid))
+			return true;
+	return false;
+}
+
+static bool
+has_barrier(const PlannedStmt *plan)
+{
+	ListCell *cell;
+
+	foreach(cell, plan->rtable)
+		if (lfirst_node(RangeTblEntry, cell)->security_barrier)
+			return true;
+	return false;
+}
+
+/* Row security policies of subqueries and views are not flagged on the top query. */
+static bool
+row_security_walker(Node *node, void *context)
+{
+	if (node == NULL || !IsA(node, Query))
+		return expression_tree_walker(node, row_security_walker, context);
+	return ((Query *) node)->hasRowSecurity || query_tree_walker((Query *) node, row_security_walker, context, 0);
+}
+
+static PlannedStmt *
+keep_stock(Planning *planning, PlannedStmt *stock, const char *why)
+{
+	if (!planning->reason.text && planning->decisions == NIL)
+		planning->reason.text = why;
+	return stock;
+}
+
+/* The reasons of a variant that lost. */
+static List *
+as_outdone(List *decisions)
+{
+	ListCell *cell;
+
+	foreach(cell, decisions)
+	{
+		Decision *decision = lfirst(cell);
+
+		if (decision->offloaded)
+			decision->reason.text = "the stock plan is predicted to cost less, with its workers or indexes";
+		decision->offloaded = false;
+	}
+	return decisions;
+}
+
+PlannedStmt *
+choose_variant(Planning *planning, Query *query, PlannedStmt *stock, int options, PlanVariant plan_again, void *arg)
+{
+	Rewriting rewriting = {.always = gpuext_mode == MODE_ALWAYS && !reads_catalog(stock),
+						   .explaining = planning->explaining};
+	Demand demand = statement_demand(stock, options);
+	Variant best = {stock, cost_at(stock->planTree, demand.fraction), 0, NIL};
+	Variant other;
+	PlannedStmt *serial = stock;
+	PlannedStmt *flat;
+	const Hello *service;
+	Survey survey;
+
+	if (!rewriting.always && cost_to_seconds(best.cost) < WORTH_ASKING_SECONDS)
+		return keep_stock(planning, stock, "the query is too small to gain from a device");
+	if (stock->rowMarks != NIL || stock->hasModifyingCTE)
+		return keep_stock(planning, stock, "the query updates, deletes or locks rows");
+	if (!extension_is_usable(&planning->reason))
+		return stock;
+	rewriting.is_volatile = contain_volatile_functions((Node *) query);
+	rewriting.hides_rows = has_barrier(stock) || row_security_walker((Node *) query, NULL);
+
+	survey = survey_of(stock);
+	service = survey.workers > 0 ? service_hello(false, &(Reason){0}) : NULL;
+	if (service)
+		best.cost *= parallel_power_factor(service, survey.workers);
+	options &= ~CURSOR_OPT_PARALLEL_OK;
+	if (survey.workers > 0)
+		serial = plan_again(arg, options);
+	other = rewrite_statement(rewriting, serial, options, false);
+	consider(&best, other, rewriting.always);
+
+	/* An index gives way only to a plan that is quicker now, not once the cache is loaded. */
+	survey = survey_of(serial);
+	flat = survey.could_flatten && !demand.in_cursor ? plan_flat(plan_again, arg, options) : NULL;
+	if (flat)
+	{
+		other = rewrite_statement(rewriting, flat, options, survey.has_index);
+		other.cost /= survey.has_index && !rewriting.always ? INDEX_COST_SHARE : 1;
+		consider(&best, other, rewriting.always);
+	}
+
+	planning->decisions =
+		list_concat(planning->decisions, best.plan == stock ? as_outdone(other.decisions) : best.decisions);
+	return best.plan;
+}

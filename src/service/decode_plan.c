@@ -1,0 +1,146 @@
+/*
+ * decode_plan.c
+ *		Checks a plan before a device sees it.
+ *
+ * The steps must form a tree, in which each input is scanned once and each field
+ * belongs to an input below its step.
+ */
+#include "service/decode.h"
+
+typedef struct Checker
+{
+	const EnginePlan *plan;
+	uint32_t inputs_below[ENGINE_MAX_STEPS];
+	uint32_t steps_used;
+	uint32_t inputs_used;
+} Checker;
+
+static bool
+is_column(const Checker *checker, EngineField field, uint32_t inputs)
+{
+	return field.input < checker->plan->ninputs && (inputs >> field.input & 1) &&
+		   field.column < checker->plan->inputs[field.input].ncolumns;
+}
+
+static EngineType
+type_of(const Checker *checker, EngineField field)
+{
+	return checker->plan->inputs[field.input].column_types[field.column];
+}
+
+static bool
+record_is_sound(const Checker *checker, const EngineRecord *record, uint32_t inputs)
+{
+	bool sound = record->nfields <= ENGINE_MAX_FIELDS;
+
+	for (int i = 0; sound && i < record->nfields; i++)
+	{
+		EngineField field = record->fields[i];
+
+		if (field.column >= ENGINE_ROW_ID)
+			field.column = 0;
+		sound = is_column(checker, field, inputs);
+	}
+	return sound;
+}
+
+/* Returns the inputs below it, or 0 if it cannot be used. */
+static uint32_t
+use_step(Checker *checker, int step, int user)
+{
+	if (step >= user || (checker->steps_used >> step & 1) || checker->plan->steps[step].kind == ENGINE_STEP_SORT)
+		return 0;
+	checker->steps_used |= 1U << step;
+	return checker->inputs_below[step];
+}
+
+static bool
+join_is_sound(const Checker *checker, const EngineStep *step, uint32_t left, uint32_t right)
+{
+	const EngineJoin *join = &step->join;
+	const EngineStep *side = right ? &checker->plan->steps[join->right] : NULL;
+	bool sound = side && join->kind < ENGINE_JOIN_KIND_COUNT && join->method < ENGINE_METHOD_COUNT;
+
+	if (sound && side->kind == ENGINE_STEP_FILTER)
+		side = &checker->plan->steps[side->source];
+	sound = sound && (!join->indexed || side->kind == ENGINE_STEP_SCAN);
+	for (int i = 0; sound && i < step->nkeys; i++)
+		sound = is_column(checker, join->left_keys[i], left) && is_column(checker, join->right_keys[i], right) &&
+				engine_is_string(type_of(checker, join->left_keys[i])) ==
+					engine_is_string(type_of(checker, join->right_keys[i]));
+	return sound;
+}
+
+static bool
+sort_is_sound(const EngineStep *step)
+{
+	const EngineSort *sort = &step->sort;
+	bool sound = sort->group_keys <= step->nkeys && sort->rank_keys <= step->nkeys;
+
+	for (int i = 0; sound && i < step->nkeys; i++)
+	{
+		const EngineNode *node =
+			sort->keys[i].node < step->program.nnodes ? &step->program.nodes[sort->keys[i].node] : NULL;
+
+		sound = node && node->op != ENGINE_OP_FILTER && (!sort->collations[i] || node->op == ENGINE_OP_COLUMN);
+	}
+	return sound;
+}
+
+static bool
+step_is_sound(Checker *checker, int index)
+{
+	const EngineStep *step = &checker->plan->steps[index];
+	uint32_t *inputs = &checker->inputs_below[index];
+	bool has_keys = step->nkeys > 0 && step->nkeys <= ENGINE_MAX_STEP_KEYS;
+	bool sound;
+
+	if (step->kind == ENGINE_STEP_SCAN)
+	{
+		sound = step->source < checker->plan->ninputs && !(checker->inputs_used >> step->source & 1);
+		*inputs = sound ? 1U << step->source : 0;
+		checker->inputs_used |= *inputs;
+		return sound;
+	}
+
+	*inputs = use_step(checker, step->source, index);
+	sound = *inputs != 0 && step->kind < ENGINE_STEP_KIND_COUNT;
+	if (sound && step->kind == ENGINE_STEP_JOIN)
+	{
+		uint32_t right = use_step(checker, step->join.right, index);
+
+		sound = has_keys && join_is_sound(checker, step, *inputs, right);
+		*inputs |= right;
+	}
+	if (sound && step->kind == ENGINE_STEP_SORT)
+		sound = has_keys && sort_is_sound(step);
+	for (int i = 0; sound && i < step->program.ncolumns; i++)
+		sound = is_column(checker, step->columns[i], *inputs) &&
+				type_of(checker, step->columns[i]) == step->program.column_types[i];
+	return sound && record_is_sound(checker, &step->question, *inputs);
+}
+
+bool
+check_plan(const PlanRequest *request)
+{
+	const EnginePlan *plan = &request->plan;
+	Checker checker = {.plan = plan};
+	bool sound = plan->ninputs <= ENGINE_MAX_INPUTS && plan->nsteps > 0 && plan->nsteps <= ENGINE_MAX_STEPS;
+
+	for (const EngineInput *input = plan->inputs; sound && input < plan->inputs + plan->ninputs; input++)
+	{
+		sound = input->ncolumns > 0 && input->ncolumns <= ENGINE_MAX_COLUMNS;
+		for (int i = 0; sound && i < input->ncolumns; i++)
+			sound = input->column_types[i] < ENGINE_TYPE_COUNT;
+	}
+	for (int i = 0; sound && i < plan->nsteps; i++)
+	{
+		const EngineProgram *program = &plan->steps[i].program;
+
+		if (!check_program(program) || (program->nnodes > 0 && !check_bindings(program, &request->bindings[i])))
+			return false;
+		sound = step_is_sound(&checker, i);
+	}
+	sound = sound && record_is_sound(&checker, &plan->result, checker.inputs_below[plan->nsteps - 1]);
+	return sound || fail(REPLY_BAD_REQUEST, "malformed plan");
+}

@@ -1,0 +1,39 @@
+/*
+ * derived.h
+ *		Hash tables and ranks that a device built from cached columns.
+ */
+#ifndef GPUEXT_DERIVED_H
+#define GPUEXT_DERIVED_H
+
+#include "service/segment.h"
+
+typedef struct DerivedKey
+{
+	DeviceKind device;
+	RelationKey relation;
+	uint32_t collation;
+	uint32_t width; /* columns of each segment */
+	uint32_t count;
+	SegmentColumn **columns; /* segment by segment */
+} DerivedKey;
+
+typedef struct Derived
+{
+	DerivedKey key;
+	EngineDerived *object;
+	size_t bytes;
+	int users;
+	uint64_t last_used;
+	struct Derived *next;
+} Derived;
+
+/* All of these need the cache's lock. */
+extern Derived *derived_add(const DerivedKey *key, EngineDerived *object, size_t bytes, uint64_t tick);
+extern void derived_free(Derived *derived);
+extern Derived *derived_find(const DerivedKey *key);
+extern Derived *derived_using(const SegmentColumn *column);
+extern Derived *derived_outdated_by(const DerivedKey *key);
+extern Derived *derived_oldest(DeviceKind device, uint64_t before);
+extern size_t derived_bytes(const SegmentColumn *column, DeviceKind device);
+
+#endif /* GPUEXT_DERIVED_H */

@@ -1,0 +1,154 @@
+/*
+ * input.c
+ *		Collects the pieces of one input of a pipeline.
+ *
+ * A piece is a cached segment, or many batches of streamed rows.  Unlike a scan,
+ * a pipeline promises no order, so the two are not merged.
+ */
+#include <stdlib.h>
+#include <string.h>
+
+#include "service/input.h"
+
+#define PIECE_ROWS (1U << ENGINE_PIECE_BITS)
+
+/* Streamed rows wait in host memory, outside every limit, until they take this much. */
+#define TAIL_BYTES ((size_t) 16 << 20)
+
+void
+input_begin(Input *input, const Lane *lane, const EngineInput *shape, bool utf8, uint64_t since)
+{
+	EngineProgram *program = &input->table.program;
+
+	input->lane = lane;
+	input->since = since;
+	program->utf8 = utf8;
+	program->ncolumns = shape->ncolumns;
+	memcpy(program->column_types, shape->column_types, sizeof(shape->column_types));
+}
+
+static bool
+insert_piece(Input *input, uint32_t index, const EnginePiece *piece)
+{
+	if (input->npieces == ENGINE_MAX_PIECES || piece->end_row > PIECE_ROWS)
+		return fail(REPLY_DECLINED, "an input is too large");
+	if (!grow((void **) &input->pieces, &input->capacity, input->npieces + 1, sizeof(EnginePiece)))
+		return false;
+	memmove(&input->pieces[index + 1], &input->pieces[index], (input->npieces++ - index) * sizeof(EnginePiece));
+	input->pieces[index] = *piece;
+	return true;
+}
+
+/* Moves rows that the cache does not have to the device's working memory. */
+static bool
+add_own_piece(Input *input, Pin *pin, Reply *reply)
+{
+	EnginePiece piece = {.end_row = pin->segment ? pin->segment->row_ids->data.rows : 0};
+	bool ok = piece.end_row == 0 ||
+			  (leases_copy(&input->leases, input->lane, pin, &piece, &reply->bytes_to_device) &&
+			   insert_piece(input, input->npieces, &piece));
+
+	reply->rows_scanned += piece.end_row;
+	cache_unpin(pin);
+	return ok;
+}
+
+static bool
+tail_is_full(const Pin *tail, uint32_t more_rows)
+{
+	size_t bytes = engine_data_size(&tail->segment->row_ids->data);
+
+	for (int i = 0; i < tail->ncolumns; i++)
+		bytes += engine_data_size(&tail->columns[i]->data);
+	return bytes >= TAIL_BYTES || tail->segment->row_ids->data.rows + more_rows > PIECE_ROWS;
+}
+
+static bool
+add_batch(Input *input, const void *body, Reply *reply)
+{
+	const Table *table = &input->table;
+	BatchData batch;
+
+	if (!decode_batch(&table->program, body, &batch))
+		return false;
+	if (input->tail.segment && tail_is_full(&input->tail, batch.row_ids.rows) &&
+		!add_own_piece(input, &input->tail, reply))
+		return false;
+	return (input->tail.segment || segment_begin(&input->tail, &table->program, table->keys)) &&
+		   segment_append(&input->tail, &batch);
+}
+
+static bool
+open_table(Input *input, const OpenRequest *request, void *output, Reply *reply)
+{
+	const EngineProgram *expected = &input->table.program;
+
+	if (input->opened || input->tail.segment || request->program.ncolumns != expected->ncolumns ||
+		memcmp(request->program.column_types, expected->column_types, expected->ncolumns) != 0)
+		return fail(REPLY_BAD_REQUEST, "the table is not the plan's input");
+	input->opened = true;
+	return table_open(&input->table, request, output, reply);
+}
+
+/* Takes the requests that come before an answer. */
+bool
+input_serve(Input *input, RequestKind kind, const void *body, void *output, Reply *reply)
+{
+	Range *range;
+
+	if (kind == REQUEST_OPEN)
+		return open_table(input, body, output, reply);
+	if (kind == REQUEST_STEP)
+		return add_batch(input, body, reply);
+	if (!table_serve(&input->table, kind, body, output, reply))
+		return false;
+	range = kind == REQUEST_COMMIT ? &input->table.ranges[((const CommitRequest *) body)->range] : NULL;
+	return !range || !range->unstored || add_own_piece(input, &range->pin, reply);
+}
+
+/* Adds what has arrived to the group.  Sets *more if some of it did not fit. */
+bool
+input_gather(Input *input, bool whole, bool *more, Reply *reply)
+{
+	Table *table = &input->table;
+
+	*more = false;
+	for (uint32_t i = 0; i < table->nranges; i++)
+	{
+		const Range *range = &table->ranges[i];
+		EnginePiece piece;
+
+		if (range->answer.state == RANGE_STALE)
+			return fail(REPLY_BAD_REQUEST, "a stale range was not verified");
+		if (input->given[i] || !range->pin.segment)
+			continue;
+		*more = !whole && leases_are_full(&input->leases);
+		if (*more)
+			break;
+		input->given[i] = true;
+		if (!table_piece(table, i, 0, UINT32_MAX, &piece, reply))
+			continue;
+		if (!leases_take(&input->leases, input->lane, &range->pin, input->since, &piece,
+						 &reply->bytes_to_device) ||
+			!insert_piece(input, input->ncached, &piece))
+			return false;
+		input->ranges[input->ncached++] = i;
+	}
+	return add_own_piece(input, &input->tail, reply);
+}
+
+void
+input_drop_group(Input *input)
+{
+	leases_return(&input->leases, input->lane);
+	input->npieces = input->ncached = 0;
+}
+
+void
+input_end(Input *input)
+{
+	input_drop_group(input);
+	cache_unpin(&input->tail);
+	table_close(&input->table);
+	free(input->pieces);
+}

@@ -1,0 +1,238 @@
+/*
+ * pipeline.c
+ *		The service's side of a pipeline: the host of a device's running plan.
+ *
+ * When the device needs an input, a verdict or a collation, its thread puts a
+ * question to the backend and waits.  So no operator has to be resumable, and an
+ * input is read only as far as the result needs.
+ */
+#include <stdlib.h>
+#include <string.h>
+
+#include "service/input.h"
+#include "service/pipeline.h"
+
+/* A hash table for each join, and ranks for each sort key, twice for a top-k. */
+#define MAX_DERIVED (ENGINE_MAX_INPUTS + 2 * ENGINE_MAX_STEP_KEYS)
+
+struct Pipeline
+{
+	Lane lane;
+	uint64_t since;
+	EnginePlan plan;
+	EnginePipeline *running;
+	Peer peer;
+	Input *inputs;
+	InputCounters counters[ENGINE_MAX_INPUTS];
+	Derived *derived[MAX_DERIVED];
+	int nderived;
+};
+
+static const void *
+body_of(const Pipeline *pipeline, const Request *request)
+{
+	return pipeline->peer.buffer + request->slot * SLOT_SIZE;
+}
+
+static const Request *
+exchange(Pipeline *pipeline)
+{
+	return pipeline->peer.exchange(pipeline->peer.arg, pipeline->peer.reply);
+}
+
+static const Request *
+put_question(Pipeline *pipeline, Question question, uint32_t records)
+{
+	pipeline->peer.reply->question = question;
+	pipeline->peer.reply->count = records;
+	return exchange(pipeline);
+}
+
+static const Answer *
+as_answer(const Pipeline *pipeline, const Request *request)
+{
+	if (request && request->kind != REQUEST_ANSWER)
+		fail(REPLY_BAD_REQUEST, "a question was not answered");
+	return request && request->kind == REQUEST_ANSWER ? body_of(pipeline, request) : NULL;
+}
+
+/* Adds what the reply has gained. */
+static void
+count_input(InputCounters *counters, const Reply *reply, const Reply *before)
+{
+	counters->rows += reply->rows_scanned - before->rows_scanned;
+	counters->rows_cached += reply->rows_cached - before->rows_cached;
+	counters->bytes_to_device += reply->bytes_to_device - before->bytes_to_device;
+}
+
+static bool
+receive_input(Pipeline *pipeline, uint32_t index, bool whole)
+{
+	const Request *request = put_question(pipeline, (Question){QUESTION_INPUT, index, whole, {0}}, 0);
+
+	for (; request && request->kind != REQUEST_ANSWER; request = exchange(pipeline))
+	{
+		if (!input_serve(&pipeline->inputs[index], request->kind, body_of(pipeline, request),
+						 pipeline->peer.buffer + REPLY_OFFSET, pipeline->peer.reply))
+			return false;
+		count_input(&pipeline->counters[index], pipeline->peer.reply, &(Reply){0});
+	}
+	if (request)
+		pipeline->inputs[index].ended = as_answer(pipeline, request)->ended;
+	return request != NULL;
+}
+
+static bool
+supply(void *arg, uint32_t index, bool whole, EngineSupply *result)
+{
+	Pipeline *pipeline = arg;
+	Input *input = &pipeline->inputs[index];
+	bool more = false;
+
+	input_drop_group(input);
+	for (;;)
+	{
+		Reply before = *pipeline->peer.reply;
+
+		if (!input_gather(input, whole, &more, pipeline->peer.reply))
+			return false;
+		count_input(&pipeline->counters[index], pipeline->peer.reply, &before);
+		if (input->ended || (!whole && input->npieces > 0))
+			break;
+		if (!receive_input(pipeline, index, whole))
+			return false;
+	}
+	*result = (EngineSupply){input->pieces, input->npieces, input->ncached, input->ended && !more};
+	return true;
+}
+
+static bool
+judge(void *arg, uint32_t step, uint32_t records, const uint8_t **verdicts, const EngineBindings **bindings)
+{
+	Pipeline *pipeline = arg;
+	const Answer *answer =
+		as_answer(pipeline, put_question(pipeline, (Question){.kind = QUESTION_JUDGE, .subject = step}, records));
+
+	if (!answer || (answer->rebound && !check_bindings(&pipeline->plan.steps[step].program, &answer->bindings)))
+		return false;
+	*verdicts = answer->verdicts;
+	*bindings = answer->rebound ? &answer->bindings : NULL;
+	return true;
+}
+
+static bool
+collate_put(void *arg, const EngineCollation *collation, uint32_t records)
+{
+	Question question = {.kind = QUESTION_COLLATE_PUT, .collation = *collation};
+
+	return as_answer(arg, put_question(arg, question, records)) != NULL;
+}
+
+static bool
+collate_get(void *arg, const uint32_t **numbers, uint32_t *count)
+{
+	const Answer *answer = as_answer(arg, put_question(arg, (Question){.kind = QUESTION_COLLATE_GET}, 0));
+
+	if (!answer)
+		return false;
+	*numbers = answer->numbers;
+	*count = answer->count;
+	return *count <= ANSWER_NUMBERS || fail(REPLY_BAD_REQUEST, "malformed answer");
+}
+
+/* The caller frees the columns, which are NULL if nothing can be kept. */
+static DerivedKey
+derived_key(const Pipeline *pipeline, uint32_t index, const EngineRecipe *recipe)
+{
+	const Input *input = &pipeline->inputs[index];
+	DerivedKey key = {.device = pipeline->lane.kind,
+					  .relation = input->table.relation,
+					  .collation = recipe->collation,
+					  .width = recipe->ncolumns,
+					  .count = input->ncached * recipe->ncolumns};
+
+	if (pipeline->nderived < MAX_DERIVED)
+		key.columns = allocate(key.count * sizeof(SegmentColumn *));
+	for (uint32_t i = 0; key.columns && i < key.count; i++)
+		key.columns[i] = input->table.ranges[input->ranges[i / key.width]].pin.columns[recipe->columns[i % key.width]];
+	return key;
+}
+
+static Derived *
+hold(Pipeline *pipeline, Derived *derived, DerivedKey *key)
+{
+	if (derived)
+		pipeline->derived[pipeline->nderived++] = derived;
+	free(key->columns);
+	return derived;
+}
+
+static const EngineDerived *
+recall(void *arg, uint32_t index, const EngineRecipe *recipe)
+{
+	DerivedKey key = derived_key(arg, index, recipe);
+	const Derived *derived = hold(arg, key.columns ? cache_recall(&key) : NULL, &key);
+
+	return derived ? derived->object : NULL;
+}
+
+static bool
+remember(void *arg, uint32_t index, const EngineRecipe *recipe, EngineDerived *object, size_t bytes)
+{
+	Pipeline *pipeline = arg;
+	DerivedKey key = derived_key(pipeline, index, recipe);
+
+	return hold(pipeline, key.columns ? cache_remember(&key, object, bytes, pipeline->since) : NULL, &key) != NULL;
+}
+
+bool
+pipeline_open(Pipeline **result, const Lane *lane, const PlanRequest *request, void *questions)
+{
+	Pipeline *pipeline = *result = check_plan(request) ? allocate(sizeof(Pipeline)) : NULL;
+	EngineHost host = {pipeline, questions, SLOT_SIZE, supply, judge, collate_put, collate_get, recall, remember};
+
+	if (!pipeline)
+		return false;
+	pipeline->lane = *lane;
+	pipeline->since = cache_tick();
+	pipeline->inputs = allocate(request->plan.ninputs * sizeof(Input));
+	if (!pipeline->inputs)
+		return false;
+	pipeline->plan = request->plan;
+	for (int i = 0; i < pipeline->plan.ninputs; i++)
+		input_begin(&pipeline->inputs[i], &pipeline->lane, &pipeline->plan.inputs[i], request->utf8, pipeline->since);
+	return engine_ok(lane->engine, lane->engine->pipeline_create(lane->stream, &pipeline->plan, request->bindings,
+																 &host, &pipeline->running));
+}
+
+bool
+pipeline_pull(Pipeline *pipeline, const Peer *peer, EngineFetch fetch, void *rows)
+{
+	const EngineDevice *engine = pipeline->lane.engine;
+	PipelineCounters *counters = (PipelineCounters *) (peer->buffer + REPLY_OFFSET);
+
+	pipeline->peer = *peer;
+	if (!engine_ok(engine, engine->pipeline_fetch(pipeline->running, rows, SLOT_SIZE, &fetch)))
+		return false;
+	peer->reply->count = fetch.records;
+	peer->reply->more = fetch.more;
+	peer->reply->bytes_from_device = fetch.bytes;
+	memcpy(counters->steps, engine->pipeline_counters(pipeline->running), sizeof(counters->steps));
+	memcpy(counters->inputs, pipeline->counters, sizeof(counters->inputs));
+	return true;
+}
+
+void
+pipeline_close(Pipeline *pipeline)
+{
+	if (!pipeline)
+		return;
+	if (pipeline->running)
+		pipeline->lane.engine->pipeline_destroy(pipeline->running);
+	while (pipeline->nderived > 0)
+		cache_let_go(pipeline->derived[--pipeline->nderived]);
+	for (int i = 0; i < pipeline->plan.ninputs; i++)
+		input_end(&pipeline->inputs[i]);
+	free(pipeline->inputs);
+	free(pipeline);
+}
