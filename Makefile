@@ -21,8 +21,8 @@ TAP_TESTS = 1
 
 WARNINGS = -Wall $(if $(WERROR),-Werror)
 PG_CPPFLAGS = -Isrc -Icuda
-PG_CFLAGS = $(WARNINGS) -MMD -MP
-SHLIB_LINK = -ldl
+PG_CFLAGS = $(WARNINGS) -fno-semantic-interposition -MMD -MP
+SHLIB_LINK = -ldl -Wl,--version-script=gpuext.map
 EXTRA_CLEAN = build gpuext-service $(OBJS:.o=.d)
 
 # The server's JIT would want bitcode, and gains nothing from ours.

@@ -98,33 +98,20 @@ static const struct
 	{"products", PRODUCTS, product_row},
 };
 
-/* Keys from 1 to "keys", where key k is drawn in proportion to k to the power of -skew. */
+/* Keys from 1 to "keys".  Each is a number drawn with a density of x to the power of -skew, rounded. */
 static int
 write_zipf_keys(unsigned rows, unsigned keys, double skew)
 {
-	double *shares = malloc(keys * sizeof(double));
-	double total = 0;
+	double span = 2.0 * keys + 1;
 
-	if (!shares || keys == 0)
-	{
-		free(shares);
-		return EXIT_FAILURE;
-	}
-	for (unsigned key = 0; key < keys; key++)
-		shares[key] = total += pow(key + 1, -skew);
 	while (rows-- > 0)
 	{
-		double drawn = total * below(UINT32_MAX) / UINT32_MAX;
-		unsigned low = 0;
+		double share = (below(UINT32_MAX) + 0.5) / UINT32_MAX;
+		double twice =
+			skew == 1 ? pow(span, share) : pow(1 + share * (pow(span, 1 - skew) - 1), 1 / (1 - skew));
 
-		for (unsigned high = keys - 1; low < high;)
-			if (shares[(low + high) / 2] > drawn)
-				high = (low + high) / 2;
-			else
-				low = (low + high) / 2 + 1;
-		printf("%u\n", low + 1);
+		printf("%u\n", (unsigned) fmin(floor((twice + 1) / 2), keys));
 	}
-	free(shares);
 	return fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 

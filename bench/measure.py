@@ -34,9 +34,6 @@ RUNS = 9
 SLOW_RUNS = 3
 LOOKUP_TERMS = 10_000
 
-# PostgreSQL plans a prepared statement anew this often before it settles on a plan.
-CUSTOM_PLANS = 5
-
 
 def search_terms() -> list[str]:
     """A word that is not in the table, and typos of words that are, all ten letters long."""
@@ -63,7 +60,7 @@ def is_joined_row(answer: str) -> bool:
 
 @dataclass(frozen=True)
 class Query:
-    sql: str  # {} takes each run's argument
+    sql: str  # takes each run's number and argument, as does prepare
     tables: tuple[str, ...]
     node: str
     arguments: Callable[[], list[str]]
@@ -74,21 +71,31 @@ class Query:
 
 
 QUERIES = {
-    "fuzzy_filter": Query("SELECT count(*) FROM words WHERE levenshtein(word, '{}') <= 2", ("words",), "GpuScan", search_terms),
-    "fuzzy_top10": Query("SELECT word FROM words ORDER BY levenshtein(word, '{}'), id LIMIT 10", ("words",), "GpuScan", search_terms),
+    "fuzzy_filter": Query("SELECT count(*) FROM words WHERE levenshtein(word, '{argument}') <= 2", ("words",), "GpuScan", search_terms),
+    "fuzzy_top10": Query("SELECT word FROM words ORDER BY levenshtein(word, '{argument}'), id LIMIT 10", ("words",), "GpuScan", search_terms),
     "lookup": Query(
-        "EXECUTE lookup('{}')",
+        "EXECUTE lookup_{run}",
         ("words",),
         "GpuScan",
         word_lists,
-        prepare="PREPARE lookup(text[]) AS SELECT count(*) FROM words WHERE word = ANY ($1);",
+        prepare="PREPARE lookup_{run} AS SELECT count(*) FROM words WHERE word = ANY ('{argument}');"
+        "EXPLAIN EXECUTE lookup_{run} \\g /dev/null\n",
+        stock_index="words (word)",
+    ),
+    "lookup_param": Query(
+        "EXECUTE lookup_{run}('{argument}')",
+        ("words",),
+        "GpuScan",
+        word_lists,
+        prepare="PREPARE lookup_{run}(text[]) AS SELECT count(*) FROM words WHERE word = ANY ($1);"
+        "SET plan_cache_mode = force_generic_plan; EXPLAIN EXECUTE lookup_{run}(NULL) \\g /dev/null\n",
         stock_index="words (word)",
     ),
     "sort_all": Query(
-        "SELECT o_id FROM orders ORDER BY o_total, o_at, o_id OFFSET {}", ("orders",), "GpuSort", all_orders_but_one, stock_runs=1
+        "SELECT o_id FROM orders ORDER BY o_total, o_at, o_id OFFSET {argument}", ("orders",), "GpuSort", all_orders_but_one, stock_runs=1
     ),
     "join_rows": Query(
-        "SELECT o_id, c_nation FROM customer JOIN orders ON o_cust = c_id OFFSET {}",
+        "SELECT o_id, c_nation FROM customer JOIN orders ON o_cust = c_id OFFSET {argument}",
         ("customer", "orders"),
         "GpuHashJoin",
         all_orders_but_one,
@@ -123,14 +130,13 @@ def for_tables(function: str, query: Query) -> str:
 def measure(query: Query, setup: Setup, arguments: list[str]) -> tuple[float, list[str]]:
     """The median time in milliseconds, and the answer for each argument."""
     runs = query.stock_runs if not setup.device else SLOW_RUNS if setup.cold else RUNS
-    statements = [query.sql.format(argument) for argument in arguments[:runs]]
+    statements = [query.sql.format(run=run, argument=arguments[run]) for run in range(runs)]
     before_each = for_tables("gpuext_evict", query) if setup.cold else ""
-    script = f"{setup.settings}\n{query.prepare}\n"
+    script = f"{setup.settings}\n"
     if setup.device and not setup.cold:
         script += for_tables("gpuext_prewarm", query)
-    if query.prepare:
-        script += f"{statements[-1]} \\g /dev/null\n" * CUSTOM_PLANS
-    script += f"{before_each}EXPLAIN {statements[0]};\n\\echo Time: 0 ms\n"
+    script += before_each + "".join(query.prepare.format(run=run, argument=arguments[run]) for run in range(runs))
+    script += f"EXPLAIN {statements[0]};\n\\echo Time: 0 ms\n"
     script += "".join(f"{before_each}\\timing on\n{statement};\n\\timing off\n" for statement in statements)
 
     plan, _, *parts = re.split(r"^Time: ([\d.]+) ms.*\n", psql(script), flags=re.MULTILINE)
@@ -157,10 +163,12 @@ def time_query(query: Query, chosen: list[Setup]) -> None:
 
 def join_device_ms(query: Query, device: str) -> list[float]:
     """The join's own time with its hash table to build, and with that cached."""
-    explain = f"EXPLAIN (ANALYZE, FORMAT JSON) {query.sql.format(query.arguments()[0])};\n\\echo ---\n"
+    statement = query.sql.format(argument=query.arguments()[0])
+    explain = f"EXPLAIN (ANALYZE, FORMAT JSON) {statement};\n\\echo ---\n"
     fresh = for_tables("gpuext_evict", query) + for_tables("gpuext_prewarm", query)
-    plans = psql(f"SET gpuext.device = {device};\n{fresh}{explain}{explain}").split("---")[:-1]
-    return [json.loads(plan)[0]["Plan"]["Plans"][0]["Device Time"] for plan in plans]
+    plans = psql(f"SET gpuext.device = {device};\n" + f"{fresh}{explain}{explain}" * SLOW_RUNS).split("---")[:-1]
+    times = [json.loads(plan)[0]["Plan"]["Plans"][0]["Device Time"] for plan in plans]
+    return [statistics.median(times[0::2]), statistics.median(times[1::2])]
 
 
 def backend_megabytes(query: Query, device: str) -> float:
@@ -170,7 +178,7 @@ def backend_megabytes(query: Query, device: str) -> float:
         assert session.stdin and session.stdout
         print("SELECT pg_backend_pid();", file=session.stdin, flush=True)
         status = Path(f"/proc/{int(session.stdout.readline())}/status")
-        statement = query.sql.format(query.arguments()[0])
+        statement = query.sql.format(argument=query.arguments()[0])
         print(f"SET gpuext.device = {device};\n{for_tables('gpuext_evict', query)}{statement};", file=session.stdin)
         session.stdin.close()
         while session.poll() is None:

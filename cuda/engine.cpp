@@ -101,10 +101,10 @@ const EngineStepCounters *pipeline_counters(const EnginePipeline *pipeline) {
     return reinterpret_cast<const Pipeline *>(pipeline)->counters();
 }
 
-constexpr EngineDevice kDevice = {start,         last_error,  stream_create,   stream_rest, destroy<Stream>,
-                                  column_create, column_size, destroy<Column>, scan_create, destroy<Scan>,
-                                  run_create,    run_fetch,   destroy<Run>, pipeline_create, pipeline_fetch,
-                                  pipeline_counters, destroy<Pipeline>, destroy<Derived>};
+constexpr EngineDevice kDevice = {
+    start,        last_error,      stream_create,  stream_rest,       destroy<Stream>,   column_create,
+    column_size,  destroy<Column>, scan_create,    destroy<Scan>,     run_create,        run_fetch,
+    destroy<Run>, pipeline_create, pipeline_fetch, pipeline_counters, destroy<Pipeline>, destroy<Derived>};
 
 } // namespace
 } // namespace GPUEXT_DEVICE

@@ -41,7 +41,7 @@ typedef enum EngineStatus {
     ENGINE_CANCELLED,
     ENGINE_DECLINED,    /* the device is sound, but this work is for core */
     ENGINE_HOST_FAILED, /* a function of EngineHost returned false */
-    ENGINE_BROKEN /* the device is unusable in this process */
+    ENGINE_BROKEN       /* the device is unusable in this process */
 } EngineStatus;
 
 /* How values are stored.  In expressions they widen to int64 or double. */
@@ -355,7 +355,7 @@ typedef struct EngineHost {
 
 typedef struct EngineFetch {
     uint64_t first; /* must follow the last fetch, unless the result is sorted */
-    uint32_t most;
+    uint32_t most;  /* records, unless they are empty */
 
     /* Set by the device. */
     uint32_t records;

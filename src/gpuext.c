@@ -97,9 +97,10 @@ _PG_init(void)
 	DefineCustomIntVariable("gpuext.gpu_memory", "Sets the GPU memory that the column cache may take.",
 							"-1 means half of the card's.", &gpuext_gpu_memory, -1, -1, INT_MAX, PGC_SIGHUP,
 							GUC_UNIT_MB, NULL, NULL, NULL);
-	DefineCustomIntVariable("gpuext.work_memory", "Sets the memory that all queries together may work in on a device.",
-							"-1 means an eighth of the machine's, and on a GPU what is free.", &gpuext_work_memory,
-							-1, -1, INT_MAX, PGC_SIGHUP, GUC_UNIT_MB, NULL, NULL, NULL);
+	DefineCustomIntVariable("gpuext.work_memory",
+							"Sets the memory that all queries together may work in on a device.",
+							"-1 means an eighth of the machine's, and on a GPU what is free.",
+							&gpuext_work_memory, -1, -1, INT_MAX, PGC_SIGHUP, GUC_UNIT_MB, NULL, NULL, NULL);
 	DefineCustomIntVariable("gpuext.cpu_threads", "Sets the number of threads of the cpu device.",
 							"0 means one for each core.", &gpuext_cpu_threads, 0, 0, 1024, PGC_SIGHUP, 0,
 							NULL, NULL, NULL);

@@ -117,13 +117,7 @@ Best Run::rank_candidates() const {
 }
 
 RowSource Run::source() const {
-    RowSource source{scan_.bound.get(),
-                     table_.view(),
-                     candidates_.view(),
-                     0,
-                     {},
-                     {},
-                     row_weight()};
+    RowSource source{scan_.bound.get(), table_.view(), candidates_.view(), 0, {}, {}, row_weight()};
     for (const Measured &measured : measured_) {
         if (!measured.term->exact())
             continue;

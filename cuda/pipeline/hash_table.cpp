@@ -58,6 +58,11 @@ Words hash_rows(Stream &stream, const KeysView &keys, uint32_t rows, const uint3
                               });
 }
 
+struct EntryRun {
+    uint32_t first;
+    uint32_t size;
+};
+
 struct HashTableView {
     const uint64_t *entries;
     const uint32_t *directory;
@@ -73,6 +78,25 @@ struct HashTableView {
                 low = middle + 1;
         }
         return low;
+    }
+
+    // Most buckets are small, and are read whole: those loads do not wait for one another.
+    GPUEXT_SHARED EntryRun find(uint32_t hash) const {
+        constexpr uint32_t kSmallBucket = 4;
+        const uint64_t lowest = uint64_t{hash} << kHashShift;
+        const uint32_t begin = directory[lowest >> shift];
+        const uint32_t end = directory[(lowest >> shift) + 1];
+        if (end - begin > kSmallBucket) {
+            const uint32_t first = lowest ? first_above(begin, end, lowest - 1) : begin;
+            return {first, first_above(first, end, lowest | UINT32_MAX) - first};
+        }
+        EntryRun run{begin, 0};
+        for (uint32_t i = 0; i < kSmallBucket && begin < end; ++i) {
+            const uint32_t other = hash_in(entries[lesser(begin + i, end - 1)]);
+            run.first += (begin + i < end) & (other < hash);
+            run.size += (begin + i < end) & (other == hash);
+        }
+        return run;
     }
 };
 
@@ -92,15 +116,18 @@ void fill_directory(Stream &stream, Derived &table) {
         table.numbers.size(), [=] GPUEXT_SHARED(uint32_t bucket, uint32_t first) { directory[bucket] = first; });
 }
 
+// A run of one entry is given by its label, which saves reading it again.
 void find_runs(Stream &stream, const HashTableView &table, const Words &probes, uint32_t *firsts, uint32_t *sizes) {
     const uint64_t *entries = probes.data();
-    for_each_index(stream, probes.size(), 32, [=] GPUEXT_SHARED(uint32_t i) {
-        const uint64_t lowest = uint64_t{hash_in(entries[i])} << kHashShift;
-        const uint32_t begin = table.directory[lowest >> table.shift];
-        const uint32_t end = table.directory[(lowest >> table.shift) + 1];
-        const uint32_t first = lowest ? table.first_above(begin, end, lowest - 1) : begin;
-        firsts[i] = first;
-        sizes[i] = table.first_above(first, end, lowest | UINT32_MAX) - first;
+    const uint32_t count = probes.size();
+    for_each_index(stream, count, 32, [=] GPUEXT_SHARED(uint32_t i) {
+        if (kSharesHostMemory && i + 2 * kPrefetchAhead < count) {
+            prefetch(table.directory + (entries[i + 2 * kPrefetchAhead] >> table.shift));
+            prefetch(table.entries + table.directory[entries[i + kPrefetchAhead] >> table.shift]);
+        }
+        const EntryRun run = table.find(hash_in(entries[i]));
+        firsts[i] = run.size == 1 ? label_in(table.entries[run.first]) : run.first;
+        sizes[i] = run.size;
     });
 }
 
@@ -117,7 +144,8 @@ Words count_pairs(Stream &stream, const Words &probes, const uint32_t *sizes, ui
                   const uint8_t *settled) {
     const uint64_t *entries = probes.data();
     Words ends = tabulate<uint64_t>(stream, probes.size(), 2, [=] GPUEXT_SHARED(uint32_t i) -> uint64_t {
-        return sizes[i] <= skipped || (settled && settled[label_in(entries[i])]) ? 0 : lesser(sizes[i] - skipped, taken);
+        return sizes[i] <= skipped || (settled && settled[label_in(entries[i])]) ? 0
+                                                                                 : lesser(sizes[i] - skipped, taken);
     });
     running_sum(stream, ends);
     return ends;
@@ -127,6 +155,7 @@ struct Expansion {
     const uint64_t *probes;
     const uint64_t *ends;
     const uint32_t *firsts;
+    const uint32_t *sizes;
     const uint64_t *entries; // past those skipped
 };
 
@@ -139,7 +168,10 @@ Rows expand(Stream &stream, const Expansion &from, uint32_t nprobes, uint64_t fi
         stream, [=] GPUEXT_SHARED(uint32_t probe) { return from.ends[probe]; }, nprobes, first, count,
         [=] GPUEXT_SHARED(uint32_t i, uint32_t probe) {
             left[i] = label_in(from.probes[probe]);
-            right[i] = label_in(from.entries[from.firsts[probe] + (first + i - (probe ? from.ends[probe - 1] : 0))]);
+            const uint32_t run = from.firsts[probe];
+            right[i] = from.sizes[probe] == 1
+                           ? run
+                           : label_in(from.entries[run + (first + i - (probe ? from.ends[probe - 1] : 0))]);
         });
     return pairs;
 }
@@ -204,7 +236,7 @@ std::optional<Rows> Probe::next(uint32_t most, const uint8_t *settled) {
         if (!start_round(settled))
             return std::nullopt;
     const uint32_t count = lesser<uint64_t>(most, pairs_ - given_);
-    const Expansion from{entries_.data(), ends_.data(), run_firsts_.data(),
+    const Expansion from{entries_.data(), ends_.data(), run_firsts_.data(), run_sizes_.data(),
                          parts_[next_part_ - 1]->entries.data() + skipped_};
     return expand(stream_, from, entries_.size(), std::exchange(given_, given_ + count), count);
 }

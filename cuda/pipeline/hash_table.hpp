@@ -64,7 +64,7 @@ class Probe {
     Words entries_;
     size_t next_part_ = 0;
 
-    // By entry: its run in the part, and the pairs up to it in this round.
+    // By entry: its run in the part or the one label in that, and the pairs up to it in this round.
     Numbers run_firsts_;
     Numbers run_sizes_;
     Words ends_;

@@ -44,6 +44,14 @@ struct FieldView {
         const uint32_t at = position(i);
         return at == kNoPosition ? Value::null() : pieces[piece_of(at)].load(row_of(at), type);
     }
+
+    GPUEXT_SHARED void prefetch([[maybe_unused]] uint32_t i) const {
+#ifndef __CUDACC__
+        if (const uint32_t at = position(i); at != kNoPosition)
+            __builtin_prefetch(static_cast<const char *>(pieces[piece_of(at)].values) +
+                               row_of(at) * engine_type_width(static_cast<EngineType>(type)));
+#endif
+    }
 };
 
 Buffer<Value> load_values(Stream &stream, const FieldView &field, uint32_t count);
@@ -60,7 +68,9 @@ struct InputView {
     const InputPiece *pieces;
 
     // Rows are numbered without gaps, unlike positions.
-    GPUEXT_SHARED uint32_t number(uint32_t position) const { return pieces[piece_of(position)].first + row_of(position); }
+    GPUEXT_SHARED uint32_t number(uint32_t position) const {
+        return pieces[piece_of(position)].first + row_of(position);
+    }
 
     GPUEXT_SHARED bool is_live(uint32_t position) const {
         const InputPiece &piece = pieces[piece_of(position)];

@@ -14,7 +14,8 @@ GPUEXT_SHARED uint32_t mark_of(const InputPiece *pieces, uint32_t label) {
 
 void set_marks(Stream &stream, const InputPiece *pieces, const Numbers &labels, uint8_t *marks) {
     const uint32_t *label = labels.data();
-    for_each_index(stream, labels.size(), 4, [=] GPUEXT_SHARED(uint32_t i) { raise_flag(marks + mark_of(pieces, label[i])); });
+    for_each_index(stream, labels.size(), 4,
+                   [=] GPUEXT_SHARED(uint32_t i) { raise_flag(marks + mark_of(pieces, label[i])); });
 }
 
 Flags get_marks(Stream &stream, const InputPiece *pieces, const Numbers &labels, const uint8_t *marks) {

@@ -49,29 +49,47 @@ template <typename T> Buffer<T> gather(Stream &stream, const Buffer<T> &source, 
     return gather(stream, source.data(), which.data(), which.size());
 }
 
-// A GPU thread searches for each item.  A cpu thread searches once and walks on.
-constexpr uint32_t kItemsPerSearch = kSharesHostMemory ? 2048 : 1;
+// The first owner from "low" up to "high" that ends after an item.
+template <typename Ends>
+GPUEXT_SHARED uint32_t find_owner(const Ends &ends, uint32_t low, uint32_t high, uint64_t item) {
+    while (low < high) {
+        const uint32_t middle = low + (high - low) / 2;
+        if (ends(middle) > item)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
+}
 
-template <typename Ends, typename Body> struct FindOwners {
+// The first owner of each tile of items is found among all.  A GPU thread then
+// searches between two of those for its item, and a cpu thread walks a whole tile.
+constexpr uint32_t kOwnedTile = kSharesHostMemory ? 2048 : 32;
+constexpr uint32_t kOwnedPerThread = kSharesHostMemory ? kOwnedTile : 1;
+
+template <typename Ends> struct FindTileOwner {
     Ends ends;
     uint32_t owners;
+    uint64_t first;
+    GPUEXT_SHARED uint32_t operator()(uint32_t tile) const {
+        return find_owner(ends, 0, owners, first + uint64_t{tile} * kOwnedTile);
+    }
+};
+
+template <typename Ends, typename Body> struct VisitOwned {
+    Ends ends;
+    const uint32_t *tile_owners;
     uint64_t first;
     uint32_t count;
     Body body;
 
-    GPUEXT_SHARED void operator()(uint32_t search) const {
-        const uint32_t begin = search * kItemsPerSearch;
-        uint32_t owner = 0;
-        for (uint32_t high = owners; owner < high;) {
-            const uint32_t middle = owner + (high - owner) / 2;
-            if (ends(middle) > first + begin)
-                high = middle;
-            else
-                owner = middle + 1;
-        }
+    GPUEXT_SHARED void operator()(uint32_t thread) const {
+        const uint32_t begin = thread * kOwnedPerThread;
+        const uint32_t last = tile_owners[begin / kOwnedTile + 1];
+        uint32_t owner = find_owner(ends, tile_owners[begin / kOwnedTile], last, first + begin);
         body(begin, owner);
-        for (uint32_t i = begin + 1; i - begin < kItemsPerSearch && i < count; ++i) {
-            while (owner < owners && ends(owner) <= first + i)
+        for (uint32_t i = begin + 1; i - begin < kOwnedPerThread && i < count; ++i) {
+            while (owner < last && ends(owner) <= first + i)
                 ++owner;
             body(i, owner);
         }
@@ -82,8 +100,10 @@ template <typename Ends, typename Body> struct FindOwners {
 // items from first + 0 to first + count, with equal work however they are shared.
 template <typename Ends, typename Body>
 void for_each_owned(Stream &stream, Ends ends, uint32_t owners, uint64_t first, uint32_t count, Body body) {
-    for_each_index(stream, divide_up(count, kItemsPerSearch), size_t{8} * kItemsPerSearch,
-                   FindOwners<Ends, Body>{ends, owners, first, count, body});
+    const Numbers tile_owners =
+        tabulate<uint32_t>(stream, divide_up(count, kOwnedTile) + 1, 64, FindTileOwner<Ends>{ends, owners, first});
+    for_each_index(stream, divide_up(count, kOwnedPerThread), size_t{8} * kOwnedPerThread,
+                   VisitOwned<Ends, Body>{ends, tile_owners.data(), first, count, body});
 }
 
 } // namespace GPUEXT_DEVICE

@@ -13,7 +13,9 @@ struct RecordView {
     uint32_t first;
 };
 
-GPUEXT_SHARED uint32_t space_for(const Value &string) { return divide_up(ENGINE_STRING_GAP + string.size, kWord) * kWord; }
+GPUEXT_SHARED uint32_t space_for(const Value &string) {
+    return divide_up(ENGINE_STRING_GAP + string.size, kWord) * kWord;
+}
 
 Words string_ends(Stream &stream, const RecordView &view, uint32_t count) {
     Words ends = tabulate<uint64_t>(stream, count, size_t{8} * view.nfields, [=] GPUEXT_SHARED(uint32_t i) {
@@ -37,6 +39,8 @@ void fill_records(Stream &stream, const RecordView &view, uint32_t count, const 
         uint64_t states = 0;
         for (uint32_t field = 0; field < view.nfields; ++field) {
             const bool wanted = !(view.if_undecided >> field & 1) || (states & kAnyUndecided);
+            if (wanted && i + kPrefetchAhead < count)
+                view.fields[field].prefetch(view.first + i + kPrefetchAhead);
             const Value value = wanted ? view.fields[field].load(view.first + i) : Value::null();
             states |= uint64_t{value.state} << 2 * field;
             record[1 + field] = value.integer;

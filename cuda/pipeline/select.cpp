@@ -55,8 +55,9 @@ Flags verdicts_of_live(Stream &stream, const Input &input, const Numbers &positi
         return filled(stream, positions.size(), verdict);
     const InputView view = input.view();
     const uint32_t *at = positions.data();
-    return tabulate<uint8_t>(stream, positions.size(), 8,
-                             [=] GPUEXT_SHARED(uint32_t i) { return view.is_live(at[i]) ? verdict : uint8_t{kRejected}; });
+    return tabulate<uint8_t>(stream, positions.size(), 8, [=] GPUEXT_SHARED(uint32_t i) {
+        return view.is_live(at[i]) ? verdict : uint8_t{kRejected};
+    });
 }
 
 std::unique_ptr<Operator> make_scan(Context &context, int step, bool whole) {

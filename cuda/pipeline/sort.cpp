@@ -66,9 +66,8 @@ void narrow_to_top(Stream &stream, const std::vector<KeyPart> &first_key, uint32
     const PartsView view(first_key, 0, first_key.size());
     const uint32_t samples = lesser(rows.count, kSampleRows);
     const uint32_t count = rows.count;
-    Words sample = tabulate<uint64_t>(stream, samples, 4, [=] GPUEXT_SHARED(uint32_t i) {
-        return view.packed(uint64_t{i} * count / samples);
-    });
+    Words sample = tabulate<uint64_t>(
+        stream, samples, 4, [=] GPUEXT_SHARED(uint32_t i) { return view.packed(uint64_t{i} * count / samples); });
     radix_sort(stream, sample, nullptr, 0, kWordBits);
 
     for (uint64_t place = uint64_t{top} * samples * 2 / count + 2; place < samples; place *= 4) {

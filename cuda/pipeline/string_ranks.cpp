@@ -28,7 +28,8 @@ struct Progress {
 
 Words count_heads(Stream &stream, const uint8_t *heads, const Numbers &places) {
     const uint32_t *place = places.data();
-    Words counts = tabulate<uint64_t>(stream, places.size(), 1, [=] GPUEXT_SHARED(uint32_t i) { return heads[place[i]]; });
+    Words counts =
+        tabulate<uint64_t>(stream, places.size(), 1, [=] GPUEXT_SHARED(uint32_t i) { return heads[place[i]]; });
     running_sum(stream, counts);
     return counts;
 }

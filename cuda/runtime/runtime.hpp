@@ -66,8 +66,7 @@ inline void check_interrupt(const Stream &stream) {
 template <typename T> class Buffer {
   public:
     Buffer() = default;
-    Buffer(Stream &stream, size_t count, Lifetime lifetime = Lifetime::Scratch)
-        : Buffer() {
+    Buffer(Stream &stream, size_t count, Lifetime lifetime = Lifetime::Scratch) : Buffer() {
         if (lifetime == Lifetime::Scratch) {
             Scratch::take(count * sizeof(T));
             owner_ = &stream;
@@ -140,6 +139,15 @@ template <typename Body> void for_each_index(Stream &stream, uint32_t count, siz
 template <typename T> GPUEXT_SHARED constexpr T lesser(T a, T b) { return b < a ? b : a; }
 template <typename T> GPUEXT_SHARED constexpr T greater(T a, T b) { return a < b ? b : a; }
 template <typename T> GPUEXT_SHARED constexpr T divide_up(T a, T b) { return (a + b - 1) / b; }
+
+// A cpu thread must ask early for memory that it reads at random.  A GPU has other threads to run meanwhile.
+constexpr uint32_t kPrefetchAhead = 16;
+
+GPUEXT_SHARED inline void prefetch([[maybe_unused]] const void *address) {
+#ifndef __CUDACC__
+    __builtin_prefetch(address);
+#endif
+}
 
 // Sets a flag that other threads may be setting too.
 GPUEXT_SHARED inline void raise_flag(uint8_t *flag) {

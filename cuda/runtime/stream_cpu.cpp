@@ -4,6 +4,7 @@
 #include <new>
 
 #include <omp.h>
+#include <sys/mman.h>
 
 #include "runtime/runtime.hpp"
 
@@ -13,6 +14,10 @@ namespace {
 // Below this, waking the team takes longer than the work.
 constexpr size_t kTeamWork = size_t{1} << 19;
 constexpr size_t kCacheLine = 64;
+
+// Large arrays are read at random, and would otherwise fault on every page when first written.
+constexpr size_t kHugePage = size_t{2} << 20;
+constexpr size_t kLargeBytes = 4 * kHugePage;
 
 int team_size = 1;
 
@@ -30,9 +35,12 @@ void start_device(int threads, EngineInfo &info) {
 }
 
 void *Stream::allocate(size_t bytes, Lifetime /* lifetime */) {
-    void *memory = std::aligned_alloc(kCacheLine, divide_up(bytes, kCacheLine) * kCacheLine);
+    const size_t alignment = bytes >= kLargeBytes ? kHugePage : kCacheLine;
+    void *memory = std::aligned_alloc(alignment, divide_up(bytes, alignment) * alignment);
     if (!memory)
         throw std::bad_alloc();
+    if (alignment == kHugePage)
+        madvise(memory, bytes, MADV_HUGEPAGE);
     return memory;
 }
 

@@ -46,7 +46,7 @@ build_and_stage() {
     if [[ ! -w $repo || (-e $repo/build && ! -w $repo/build) ]]; then
         source=$work/source
         mkdir "$source"
-        tar -C "$repo" --exclude='*.[od]' --exclude='*.so' -c Makefile gpuext.control cuda sql src | tar -C "$source" -x
+        tar -C "$repo" --exclude='*.[od]' --exclude='*.so' -c Makefile gpuext.control gpuext.map cuda sql src | tar -C "$source" -x
     fi
 
     say "Building for $("$PG_CONFIG" --version)"

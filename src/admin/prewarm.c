@@ -54,10 +54,7 @@ static Expr *
 as_device_column(Expr *expr)
 {
 	expr = as_device_value(expr);
-	return expr && is_harmless(expr, NULL) &&
-				   contain_var_clause((Node *) expr)
-			   ? expr
-			   : NULL;
+	return expr && is_harmless(expr, NULL) && contain_var_clause((Node *) expr) ? expr : NULL;
 }
 
 static Expr *

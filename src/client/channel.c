@@ -313,7 +313,8 @@ channel_receive(Channel *channel, Reply *reply)
 	channel->waiting = false;
 	channel->declined = reply->status == REPLY_DECLINED;
 	return reply->status == REPLY_OK ||
-		   lose(channel, psprintf("%s%.*s", channel->declined ? "" : "the device failed: ", MESSAGE_SIZE, reply->message));
+		   lose(channel, psprintf("%s%.*s", channel->declined ? "" : "the device failed: ", MESSAGE_SIZE,
+								  reply->message));
 }
 
 const Hello *

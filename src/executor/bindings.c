@@ -128,8 +128,8 @@ binder_evaluate(Binder *binder)
 		if (is_pending(binder, i))
 			continue;
 		value = ExecEvalExpr(binder->scalars[i], binder->context, &isnull);
-		values->scalars[i] = isnull ? (EngineScalar){.state = ENGINE_NULL}
-									: encode(values, program->scalars[i].type, value);
+		values->scalars[i] =
+			isnull ? (EngineScalar){.state = ENGINE_NULL} : encode(values, program->scalars[i].type, value);
 	}
 	top = program->code.nkeys > 0 ? binder_rows_wanted(binder) : 0;
 	values->top = top <= ENGINE_MAX_TOP ? top : 0;

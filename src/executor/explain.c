@@ -36,8 +36,8 @@ explain_cache(Relation relation, const Program *program, const Feed *feed, Expla
 	ColumnKey keys[ENGINE_MAX_COLUMNS];
 	Reason reason = {0};
 
-	if (program_is_cacheable(relation, program, keys, &reason) && !vacuum_would_help(relation, &reason) && feed &&
-		feed->totals.rows_unstored > 0)
+	if (program_is_cacheable(relation, program, keys, &reason) && !vacuum_would_help(relation, &reason) &&
+		feed && feed->totals.rows_unstored > 0)
 		give_reason(&reason, "the cache is full", "Raise gpuext.host_memory.");
 	if (reason.text)
 		ExplainPropertyText("Not Cached", reason.text, es);

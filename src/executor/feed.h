@@ -72,7 +72,8 @@ typedef enum FeedResult
 extern bool program_is_cacheable(Relation relation, const Program *program, ColumnKey *keys, Reason *reason);
 
 /* After a failure, the reason is in the channel. */
-extern Feed *feed_create(Relation relation, const Program *program, EState *estate, Channel *channel, bool retain);
+extern Feed *feed_create(Relation relation, const Program *program, EState *estate, Channel *channel,
+						 bool retain);
 extern bool feed_start(Feed *feed, const EngineBindings *bindings);
 extern FeedResult feed_next(Feed *feed);
 extern bool feed_open(Feed *feed, const EngineBindings *bindings);

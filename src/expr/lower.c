@@ -31,7 +31,7 @@ static const struct
 	{"=", ENGINE_OP_EQUAL},		  {"<>", ENGINE_OP_NOT_EQUAL}, {"<", ENGINE_OP_LESS},
 	{"<=", ENGINE_OP_LESS_EQUAL}, {">", ENGINE_OP_GREATER},	   {">=", ENGINE_OP_GREATER_EQUAL},
 	{"+", ENGINE_OP_ADD},		  {"-", ENGINE_OP_SUBTRACT},   {"*", ENGINE_OP_MULTIPLY},
-	{"/", ENGINE_OP_DIVIDE}, {"%", ENGINE_OP_MODULO},
+	{"/", ENGINE_OP_DIVIDE},	  {"%", ENGINE_OP_MODULO},
 };
 
 static int
@@ -159,7 +159,8 @@ lower_function(Lowering *lowering, FuncExpr *call, EngineType type, int stage)
 		case F_NUMERIC_INT2:
 		case F_NUMERIC_INT4:
 		case F_NUMERIC_INT8:
-			return emit1(lowering, ENGINE_OP_TO_NUMERIC, type, lower_expr(lowering, linitial(call->args), stage));
+			return emit1(lowering, ENGINE_OP_TO_NUMERIC, type,
+						 lower_expr(lowering, linitial(call->args), stage));
 		default:
 			if (is_length_function(call->funcid))
 				return emit1(lowering, ENGINE_OP_LENGTH, type,
@@ -175,9 +176,9 @@ agrees_with_core(EngineOp op, const DeviceType *left, const DeviceType *right, O
 	if (!left || !right || left->family != right->family)
 		return false;
 	if (op >= ENGINE_OP_ADD && op <= ENGINE_OP_MODULO)
-		return left->family == FAMILY_INTEGER || (left->family == FAMILY_NUMERIC && op <= ENGINE_OP_MULTIPLY) ||
-			   left->storage == ENGINE_FLOAT64 ||
-			   right->storage == ENGINE_FLOAT64;
+		return left->family == FAMILY_INTEGER ||
+			   (left->family == FAMILY_NUMERIC && op <= ENGINE_OP_MULTIPLY) ||
+			   left->storage == ENGINE_FLOAT64 || right->storage == ENGINE_FLOAT64;
 	if (left->family != FAMILY_TEXT)
 		return true;
 	if (!OidIsValid(collation))
@@ -207,7 +208,8 @@ device_operator(Oid opno, Oid collation, Expr **left, Expr **right)
 
 		if (strcmp(name, operators[i].name) != 0)
 			continue;
-		if (left_type == DATEOID && right_type == INT4OID && (op == ENGINE_OP_ADD || op == ENGINE_OP_SUBTRACT))
+		if (left_type == DATEOID && right_type == INT4OID &&
+			(op == ENGINE_OP_ADD || op == ENGINE_OP_SUBTRACT))
 			return op == ENGINE_OP_ADD ? ENGINE_OP_ADD_DAYS : ENGINE_OP_SUBTRACT_DAYS;
 		if (agrees_with_core(op, device_type(left_type), device_type(right_type), collation))
 			return op;
@@ -225,7 +227,8 @@ lower_operator(Lowering *lowering, const void *expr, Oid opno, Oid collation, Ex
 	if (op == ENGINE_OP_COUNT)
 		return refuse(lowering, expr);
 	first = lower_expr(lowering, left, stage);
-	return emit2(lowering, op, device_type(exprType(expr))->storage, first, lower_expr(lowering, right, stage));
+	return emit2(lowering, op, device_type(exprType(expr))->storage, first,
+				 lower_expr(lowering, right, stage));
 }
 
 static int

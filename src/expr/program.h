@@ -34,7 +34,7 @@ typedef struct Scalar
 typedef struct Program
 {
 	EngineProgram code;
-	bool joined; /* each varno is an input of a pipeline, counted from 1 */
+	bool joined;	 /* each varno is an input of a pipeline, counted from 1 */
 	uint32 nullable; /* a bit for each input that is on the nullable side of a join */
 	Expr *columns[ENGINE_MAX_COLUMNS];
 	Scalar scalars[ENGINE_MAX_SCALARS];

@@ -28,7 +28,8 @@ judge_create(const StepSpec *step, const Layout *layout, Binder *binder, Source 
 	judge->reader = reader_for_exprs(layout, sources, judge->context, parent->state);
 	judge->keys = ExecInitQual((List *) refer_to_record(layout, step->key_quals), parent);
 	foreach(cell, step->quals)
-		judge->quals = lappend(judge->quals, ExecInitQual(list_make1(refer_to_record(layout, lfirst(cell))), parent));
+		judge->quals =
+			lappend(judge->quals, ExecInitQual(list_make1(refer_to_record(layout, lfirst(cell))), parent));
 	return judge;
 }
 
@@ -105,7 +106,8 @@ start_sort(Collator *collator, const EngineCollation *collation, EState *estate)
 
 /* Each record has one string.  A null stands for the empty one, which it is ranked with. */
 void
-collator_put(Collator *collator, const EngineCollation *collation, char *records, uint32 count, EState *estate)
+collator_put(Collator *collator, const EngineCollation *collation, char *records, uint32 count,
+			 EState *estate)
 {
 	text *empty = cstring_to_text("");
 

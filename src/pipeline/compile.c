@@ -148,7 +148,8 @@ lay_out(Compiled *compiled, const PipelineSpec *spec, List *exprs, Layout *layou
 		layout->fields[foreach_current_index(cell)] = gathered ? record->nfields++ : NO_FIELD;
 		if (!gathered)
 			layout->fetched |= 1U << (var->varno - 1);
-		else if (type->family == FAMILY_NUMERIC || type->family == FAMILY_TEXT || type->family == FAMILY_BYTEA)
+		else if (type->family == FAMILY_NUMERIC || type->family == FAMILY_TEXT ||
+				 type->family == FAMILY_BYTEA)
 			undecidable |= 1U << (var->varno - 1);
 	}
 	for (int input = 0; input < spec->ninputs; input++)

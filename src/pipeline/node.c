@@ -71,10 +71,10 @@ prepare_steps(LinkState *state)
 
 		if (spec->steps[i].kind == ENGINE_STEP_SCAN)
 			continue;
-		run->judges[i] = judge_create(
-			&spec->steps[i], &compiled->questions[i],
-			binder_create(compiled->steps[i], is_sort ? spec->limit : NULL, is_sort ? spec->offset : NULL, node),
-			run->sources, node);
+		run->judges[i] = judge_create(&spec->steps[i], &compiled->questions[i],
+									  binder_create(compiled->steps[i], is_sort ? spec->limit : NULL,
+													is_sort ? spec->offset : NULL, node),
+									  run->sources, node);
 		fetched |= compiled->questions[i].fetched;
 	}
 	for (int i = 0; i < spec->ninputs; i++)
@@ -100,7 +100,8 @@ prepare_result(LinkState *state)
 		plain &= lfirst(cell) == NULL || IsA(lfirst(cell), Var);
 	if (plain)
 	{
-		state->reader = reader_create(layout, state->run->sources, state->spec->targets, slot, node->ps_ExprContext);
+		state->reader =
+			reader_create(layout, state->run->sources, state->spec->targets, slot, node->ps_ExprContext);
 		return;
 	}
 
@@ -108,8 +109,9 @@ prepare_result(LinkState *state)
 	{
 		int index = foreach_current_index(cell);
 		Form_pg_attribute column = TupleDescAttr(slot->tts_tupleDescriptor, index);
-		Node *expr = lfirst(cell) ? refer_to_record(layout, lfirst(cell))
-								  : (Node *) makeNullConst(column->atttypid, column->atttypmod, column->attcollation);
+		Node *expr = lfirst(cell)
+						 ? refer_to_record(layout, lfirst(cell))
+						 : (Node *) makeNullConst(column->atttypid, column->atttypmod, column->attcollation);
 
 		targets = lappend(targets, makeTargetEntry((Expr *) expr, (AttrNumber) (index + 1), NULL, false));
 	}
@@ -138,8 +140,8 @@ begin_link(CustomScanState *node, EState *estate, int eflags)
 	if (!(eflags & EXEC_FLAG_EXPLAIN_ONLY))
 	{
 		state->run = palloc(sizeof(Run));
-		*state->run =
-			(Run){.spec = state->spec, .compiled = state->compiled, .estate = estate, .channel = channel_create()};
+		*state->run = (Run){
+			.spec = state->spec, .compiled = state->compiled, .estate = estate, .channel = channel_create()};
 	}
 	attach_link(state, state);
 	if (state->run)
@@ -245,8 +247,9 @@ next_device_row(LinkState *state, bool forward)
 	if (row < run->first || row >= run->end)
 	{
 		if (!run_fetch(run, row, forward))
-			report_reason(ERROR, run->channel->declined ? ERRCODE_CONFIGURATION_LIMIT_EXCEEDED : ERRCODE_SYSTEM_ERROR,
-						  psprintf("%s could not go on after returning rows", name_of(state)), &run->channel->problem);
+			report_reason(
+				ERROR, run->channel->declined ? ERRCODE_CONFIGURATION_LIMIT_EXCEEDED : ERRCODE_SYSTEM_ERROR,
+				psprintf("%s could not go on after returning rows", name_of(state)), &run->channel->problem);
 		count_rows(state);
 	}
 	if (row < run->end)
@@ -350,11 +353,11 @@ end_link(CustomScanState *node)
 	ExecEndNode(innerPlanState(node));
 }
 
-#define EXEC_METHODS(name) \
-	{ \
-		.CustomName = (name), .BeginCustomScan = begin_link, .ExecCustomScan = exec_link, .EndCustomScan = end_link, \
-		.ReScanCustomScan = rescan_link, .MarkPosCustomScan = mark_position, .RestrPosCustomScan = restore_position, \
-		.ExplainCustomScan = link_explain \
+#define EXEC_METHODS(name)                                                                                   \
+	{                                                                                                        \
+		.CustomName = (name), .BeginCustomScan = begin_link, .ExecCustomScan = exec_link,                    \
+		.EndCustomScan = end_link, .ReScanCustomScan = rescan_link, .MarkPosCustomScan = mark_position,      \
+		.RestrPosCustomScan = restore_position, .ExplainCustomScan = link_explain                            \
 	}
 
 static const CustomExecMethods exec_methods[] = {[LINK_SCAN] = EXEC_METHODS("GpuScan"),

@@ -37,7 +37,8 @@ link_count_run(LinkState *state, const PipelineCounters *counters)
 
 	if (state != state->top)
 	{
-		uint64 rows = is_indexed(state) ? counters->inputs[link->table].rows : counters->steps[link->last_step].rows;
+		uint64 rows =
+			is_indexed(state) ? counters->inputs[link->table].rows : counters->steps[link->last_step].rows;
 
 		InstrStartNode(instrument);
 		InstrStopNode(instrument, 0);
@@ -77,9 +78,10 @@ static void
 explain_quals(const char *label, List *quals, List *context, ExplainState *es)
 {
 	if (quals != NIL)
-		ExplainPropertyText(
-			label, deparse_expression((Node *) make_ands_explicit(quals), context, list_length(es->rtable) > 1, false),
-			es);
+		ExplainPropertyText(label,
+							deparse_expression((Node *) make_ands_explicit(quals), context,
+											   list_length(es->rtable) > 1, false),
+							es);
 }
 
 static void
@@ -92,8 +94,9 @@ explain_sort_keys(const StepSpec *step, List *keys, List *context, ExplainState 
 	{
 		const EngineKey *key = &step->sort.keys[foreach_current_index(cell)];
 
-		described = lappend(described, describe_key(&(SortKeySpec){lfirst(cell), key->descending, key->nulls_first},
-													context, es->verbose || list_length(es->rtable) > 1));
+		described =
+			lappend(described, describe_key(&(SortKeySpec){lfirst(cell), key->descending, key->nulls_first},
+											context, es->verbose || list_length(es->rtable) > 1));
 	}
 	ExplainPropertyList("Sort Key", described, es);
 	if (step->sort.per_group > 0)

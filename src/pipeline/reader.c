@@ -65,7 +65,9 @@ form_of(const Var *var)
 		return FORM_PADDED;
 	if (engine_is_string(type->storage))
 		return type->family == FAMILY_UUID ? FORM_UUID : FORM_STRING;
-	return type->storage == ENGINE_NUMERIC ? FORM_NUMERIC : type->storage == ENGINE_FLOAT32 ? FORM_FLOAT4 : FORM_WORD;
+	return type->storage == ENGINE_NUMERIC	 ? FORM_NUMERIC
+		   : type->storage == ENGINE_FLOAT32 ? FORM_FLOAT4
+											 : FORM_WORD;
 }
 
 /* Fills a virtual slot's columns with these Vars.  Where one is NULL, the column is null. */
@@ -85,9 +87,9 @@ reader_create(const Layout *layout, Source **sources, List *vars, TupleTableSlot
 
 		if (var)
 			reader->columns[reader->ncolumns++] = (Column){.index = foreach_current_index(cell),
-													 .field = layout->fields[position_in(layout, var)],
-													 .form = form_of(var),
-													 .var = var};
+														   .field = layout->fields[position_in(layout, var)],
+														   .form = form_of(var),
+														   .var = var};
 	}
 	return reader;
 }
@@ -108,8 +110,8 @@ record_mutator(Node *node, Layout *layout)
 
 	if (node == NULL || !IsA(node, Var))
 		return expression_tree_mutator(node, record_mutator, layout);
-	return (Node *) makeVar(INDEX_VAR, (AttrNumber) (position_in(layout, var) + 1), var->vartype, var->vartypmod,
-							var->varcollid, 0);
+	return (Node *) makeVar(INDEX_VAR, (AttrNumber) (position_in(layout, var) + 1), var->vartype,
+							var->vartypmod, var->varcollid, 0);
 }
 
 Node *

@@ -171,7 +171,10 @@ run_fetch(Run *run, uint64 row, bool forward)
 			bool fell_short = row > run->end && row - run->end < NEARBY_ROWS;
 
 			run->window = FIRST_WINDOW;
-			sent = request_records(run, fell_short ? run->end : forward ? row : row - Min(row, NEARBY_ROWS - 1),
+			sent = request_records(run,
+								   fell_short ? run->end
+								   : forward  ? row
+											  : row - Min(row, NEARBY_ROWS - 1),
 								   NEARBY_ROWS);
 		}
 		if (!sent || !receive_records(run))

@@ -12,7 +12,7 @@ typedef struct RunTotals
 {
 	PipelineCounters counters;
 	uint64 bytes_from_device;
-	} RunTotals;
+} RunTotals;
 
 typedef struct Run
 {

@@ -162,7 +162,7 @@ source_supply(Source *source, bool whole)
 	uint64 rows;
 
 	source->quota = source->started ? Min(source->quota * QUOTA_GROWTH, LARGEST_QUOTA) : FIRST_QUOTA;
-	rows = whole ? PG_UINT64_MAX : source->quota;
+	rows = whole || source->array ? PG_UINT64_MAX : source->quota;
 	return source->feed ? supply_table(source, rows, whole) : stream_rows(source, rows);
 }
 

@@ -64,8 +64,10 @@ add_step(Chain *chain, StepSpec step, double rows)
 int
 add_filter(Chain *chain, int source, List *quals, double rows)
 {
-	return quals == NIL ? source
-						: add_step(chain, (StepSpec){.kind = ENGINE_STEP_FILTER, .source = source, .quals = quals}, rows);
+	return quals == NIL
+			   ? source
+			   : add_step(chain, (StepSpec){.kind = ENGINE_STEP_FILTER, .source = source, .quals = quals},
+						  rows);
 }
 
 static Node *
@@ -163,7 +165,7 @@ find_keys(Chain *chain, List *keys, bool for_sort, Side *side)
 
 	/* Above an outer join, or for each pair, an expression would not be the same. */
 	foreach(cell, side->targets)
-		if (!IsA(lfirst(cell), Var) && !(for_sort && can_repeat(chain, lfirst(cell))) )
+		if (!IsA(lfirst(cell), Var) && !(for_sort && can_repeat(chain, lfirst(cell))))
 			return false;
 	foreach(cell, keys)
 	{
@@ -185,7 +187,8 @@ add_plan_input(Chain *chain, const Choice *choice, List *keys, Side *side)
 	ListCell *cell;
 
 	if (chain->rewriting->is_volatile)
-		return give_reason(&chain->reason, "the query is volatile, so an input that is not a table could not be read again",
+		return give_reason(&chain->reason,
+						   "the query is volatile, so an input that is not a table could not be read again",
 						   NULL);
 	*side = (Side){.plan = choice->best, .step = chain->spec.nsteps};
 	side->input = add_input(

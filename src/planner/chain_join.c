@@ -27,11 +27,13 @@ table_scan(const Chain *chain, int step)
 
 	if (steps[step].kind == ENGINE_STEP_FILTER)
 		step = steps[step].source;
-	return steps[step].kind == ENGINE_STEP_SCAN && chain->spec.inputs[steps[step].source].kind == INPUT_TABLE ? step
-																											   : NO_STEP;
+	return steps[step].kind == ENGINE_STEP_SCAN && chain->spec.inputs[steps[step].source].kind == INPUT_TABLE
+			   ? step
+			   : NO_STEP;
 }
 
-/* Should so many rows probe the cached hash table of a step's table?  That has the rows that the step drops too. */
+/* Should so many rows probe the cached hash table of a step's table?  That has the rows that the step drops
+ * too. */
 bool
 pays_to_look_up(const Chain *chain, int table_step, double probes, double matches)
 {
@@ -39,7 +41,8 @@ pays_to_look_up(const Chain *chain, int table_step, double probes, double matche
 	Relation relation;
 	bool cacheable;
 
-	if (scan == NO_STEP || probes > chain->rows[scan] * LOOKUP_SHARE || matches > chain->rows[table_step] * LOOKUP_SHARE)
+	if (scan == NO_STEP || probes > chain->rows[scan] * LOOKUP_SHARE ||
+		matches > chain->rows[table_step] * LOOKUP_SHARE)
 		return false;
 	relation = table_open(chain->inputs[chain->spec.steps[scan].source].relation, NoLock);
 	cacheable = relation_is_cacheable(relation, &(Reason){0}) && !vacuum_would_help(relation, &(Reason){0});
@@ -68,10 +71,11 @@ split_keys(Chain *chain, const HashJoin *join, List **outer_keys, List **inner_k
 		Expr *inner = lsecond(clause->args);
 
 		if (device_operator(clause->opno, clause->inputcollid, &outer, &inner) != ENGINE_OP_EQUAL)
-			return give_reason(&chain->reason,
-							   psprintf("equality of type %s is not supported, or its collation is not deterministic",
-										format_type_be(exprType((Node *) outer))),
-							   NULL);
+			return give_reason(
+				&chain->reason,
+				psprintf("equality of type %s is not supported, or its collation is not deterministic",
+						 format_type_be(exprType((Node *) outer))),
+				NULL);
 		*outer_keys = lappend(*outer_keys, outer);
 		*inner_keys = lappend(*inner_keys, inner);
 	}
@@ -107,17 +111,18 @@ add_join(Chain *chain, const HashJoin *join, const Side *outer, const Side *inne
 	const Side *right = swapped ? outer : inner;
 	EngineJoinKind kind = join_kind(join->join.jointype, swapped);
 	double rows = join->join.plan.plan_rows;
-	int step = add_step(chain,
-						(StepSpec){.kind = ENGINE_STEP_JOIN,
-								   .source = left->step,
-								   .quals = flatten(join->join.joinqual, outer, inner),
-								   .keys = left->keys,
-								   .join = kind,
-								   .right = right->step,
-								   .indexed = is_indexed_side(chain, right->step, chain->rows[left->step], rows),
-								   .right_keys = right->keys,
-								   .key_quals = flatten(join->hashclauses, outer, inner)},
-						rows);
+	int step =
+		add_step(chain,
+				 (StepSpec){.kind = ENGINE_STEP_JOIN,
+							.source = left->step,
+							.quals = flatten(join->join.joinqual, outer, inner),
+							.keys = left->keys,
+							.join = kind,
+							.right = right->step,
+							.indexed = is_indexed_side(chain, right->step, chain->rows[left->step], rows),
+							.right_keys = right->keys,
+							.key_quals = flatten(join->hashclauses, outer, inner)},
+				 rows);
 
 	if (kind != ENGINE_JOIN_INNER && kind != ENGINE_JOIN_RIGHT && kind != ENGINE_JOIN_RIGHT_SEMI)
 		chain->nullable |= right->inputs;
@@ -131,7 +136,10 @@ chain_join(Chain *chain, const Choice *choice, Side *side)
 {
 	const HashJoin *join = (HashJoin *) choice->stock;
 	const Plan *plan = &join->join.plan;
-	Link link = {.kind = LINK_JOIN, .first_step = chain->spec.nsteps, .table = NO_INPUT, .join_type = join->join.jointype};
+	Link link = {.kind = LINK_JOIN,
+				 .first_step = chain->spec.nsteps,
+				 .table = NO_INPUT,
+				 .join_type = join->join.jointype};
 	List *outer_keys = NIL;
 	List *inner_keys = NIL;
 	Side outer;

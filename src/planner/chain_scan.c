@@ -42,12 +42,13 @@ match_array(const ScalarArrayOpExpr *qual, Lookup *lookup)
 {
 	Expr *array = lsecond(qual->args);
 	Oid opno = qual->useOr ? qual->opno : get_negator(qual->opno);
-	Var *term = makeVar(OUTER_VAR, 1, get_base_element_type(exprType((Node *) array)), -1, qual->inputcollid, 0);
+	Var *term =
+		makeVar(OUTER_VAR, 1, get_base_element_type(exprType((Node *) array)), -1, qual->inputcollid, 0);
 
 	if (!OidIsValid(opno) || !is_scalar(array))
 		return false;
-	lookup->equality = (OpExpr *) make_opclause(opno, BOOLOID, false, linitial(qual->args), (Expr *) term, InvalidOid,
-												qual->inputcollid);
+	lookup->equality = (OpExpr *) make_opclause(opno, BOOLOID, false, linitial(qual->args), (Expr *) term,
+												InvalidOid, qual->inputcollid);
 	set_opfuncid(lookup->equality);
 	lookup->negated = !qual->useOr;
 	lookup->array = array;
@@ -123,7 +124,8 @@ count_terms(const Expr *array)
 static bool
 add_terms(Chain *chain, const Lookup *lookup, Side *terms)
 {
-	Plan *subplan = lookup->subplan ? list_nth(chain->rewriting->stock->subplans, lookup->subplan->plan_id - 1) : NULL;
+	Plan *subplan =
+		lookup->subplan ? list_nth(chain->rewriting->stock->subplans, lookup->subplan->plan_id - 1) : NULL;
 	int input;
 
 	/* Core keeps a subquery's rows if it does not hash them. */
@@ -156,7 +158,8 @@ input_mutator(Node *node, Renaming *renaming)
 	if (node == NULL || !IsA(node, Var))
 		return expression_tree_mutator(node, input_mutator, renaming);
 	renaming->has_system_column |= var->varattno <= 0;
-	return (Node *) makeVar(renaming->input + 1, var->varattno, var->vartype, var->vartypmod, var->varcollid, 0);
+	return (Node *) makeVar(renaming->input + 1, var->varattno, var->vartype, var->vartypmod, var->varcollid,
+							0);
 }
 
 static int
@@ -168,18 +171,19 @@ add_lookup(Chain *chain, const Lookup *lookup, int table_step, const Side *terms
 	List *keys = list_make1(lookup->key);
 
 	lsecond(equality->args) = flatten(lsecond(equality->args), terms, NULL);
-	return add_step(chain,
-					(StepSpec){.kind = ENGINE_STEP_JOIN,
-							   .source = by_index ? terms->step : table_step,
-							   .keys = by_index ? terms->keys : keys,
-							   .join = by_index		   ? ENGINE_JOIN_RIGHT_SEMI
-									   : lookup->negated ? ENGINE_JOIN_NOT_IN
-														 : ENGINE_JOIN_SEMI,
-							   .right = by_index ? table_step : terms->step,
-							   .indexed = by_index || is_indexed_side(chain, terms->step, chain->rows[table_step], rows),
-							   .right_keys = by_index ? keys : terms->keys,
-							   .key_quals = list_make1(equality)},
-					rows);
+	return add_step(
+		chain,
+		(StepSpec){.kind = ENGINE_STEP_JOIN,
+				   .source = by_index ? terms->step : table_step,
+				   .keys = by_index ? terms->keys : keys,
+				   .join = by_index			 ? ENGINE_JOIN_RIGHT_SEMI
+						   : lookup->negated ? ENGINE_JOIN_NOT_IN
+											 : ENGINE_JOIN_SEMI,
+				   .right = by_index ? table_step : terms->step,
+				   .indexed = by_index || is_indexed_side(chain, terms->step, chain->rows[table_step], rows),
+				   .right_keys = by_index ? keys : terms->keys,
+				   .key_quals = list_make1(equality)},
+		rows);
 }
 
 /* Below another node a short list is as well tested by the filter.  Returns the qual's position, or -1. */
@@ -220,7 +224,8 @@ chain_scan(Chain *chain, const Choice *choice, bool is_top, Side *side)
 	double rows = scan->plan.plan_rows;
 	Renaming renaming = {.input = chain->spec.ninputs};
 	List *quals = (List *) input_mutator((Node *) scan->plan.qual, &renaming);
-	Link link = {.kind = LINK_SCAN, .first_step = chain->spec.nsteps, .main_step = NO_STEP, .inner = NO_INPUT};
+	Link link = {
+		.kind = LINK_SCAN, .first_step = chain->spec.nsteps, .main_step = NO_STEP, .inner = NO_INPUT};
 	Side terms = {.input = NO_INPUT};
 	List *shown_keys = NIL;
 	List *shown_quals = list_copy(scan->plan.qual);
@@ -239,7 +244,8 @@ chain_scan(Chain *chain, const Choice *choice, bool is_top, Side *side)
 
 	if (position >= 0)
 	{
-		int table_step = add_filter(chain, side->step, list_truncate(list_copy(quals), position), Max(rows, facts.rows / 2));
+		int table_step = add_filter(chain, side->step, list_truncate(list_copy(quals), position),
+									Max(rows, facts.rows / 2));
 
 		chain->reserved++;
 		if (!add_terms(chain, &lookup, &terms))

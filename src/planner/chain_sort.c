@@ -19,12 +19,14 @@ static bool
 describe_order(Chain *chain, const Sort *sort, int index, const Expr *key, EngineSort *order)
 {
 	Oid key_type = exprType((Node *) key);
-	const TypeCacheEntry *entry = lookup_type_cache(getBaseType(key_type), TYPECACHE_LT_OPR | TYPECACHE_GT_OPR);
+	const TypeCacheEntry *entry =
+		lookup_type_cache(getBaseType(key_type), TYPECACHE_LT_OPR | TYPECACHE_GT_OPR);
 	const Expr *value = as_device_value(key);
 	Oid collation = sort->collations[index];
 
 	if (!value)
-		return give_reason(&chain->reason, psprintf("keys of type %s are not supported", format_type_be(key_type)), NULL);
+		return give_reason(&chain->reason,
+						   psprintf("keys of type %s are not supported", format_type_be(key_type)), NULL);
 	if (sort->sortOperators[index] != entry->lt_opr && sort->sortOperators[index] != entry->gt_opr)
 		return give_reason(&chain->reason, "a key is not in its type's usual order", NULL);
 	order->keys[index] = (EngineKey){0, sort->sortOperators[index] == entry->gt_opr, sort->nullsFirst[index]};
@@ -60,7 +62,8 @@ chain_sort(Chain *chain, const Choice *choice, Side *side)
 		return give_reason(&chain->reason, "it has more keys than a device takes", NULL);
 	for (int i = 0; i < sort->numCols; i++)
 	{
-		keys = lappend(keys, makeVarFromTargetEntry(OUTER_VAR, list_nth(sort->plan.targetlist, sort->sortColIdx[i] - 1)));
+		keys = lappend(keys, makeVarFromTargetEntry(
+								 OUTER_VAR, list_nth(sort->plan.targetlist, sort->sortColIdx[i] - 1)));
 		if (!describe_order(chain, sort, i, llast(keys), &step.sort))
 			return false;
 	}
@@ -74,10 +77,13 @@ chain_sort(Chain *chain, const Choice *choice, Side *side)
 	step.keys = input.keys;
 	side->step = add_step(chain, step, sort->plan.plan_rows);
 	side->targets = input.targets;
-	side->plan = make_link(
-		chain, &sort->plan,
-		(Link){.kind = LINK_SORT, .main_step = side->step, .table = NO_INPUT, .outer = input.input, .inner = NO_INPUT}, keys,
-		NIL);
+	side->plan = make_link(chain, &sort->plan,
+						   (Link){.kind = LINK_SORT,
+								  .main_step = side->step,
+								  .table = NO_INPUT,
+								  .outer = input.input,
+								  .inner = NO_INPUT},
+						   keys, NIL);
 	side->plan->lefttree = input.plan;
 	((CustomScan *) side->plan)->flags = CUSTOMPATH_SUPPORT_BACKWARD_SCAN | CUSTOMPATH_SUPPORT_MARK_RESTORE;
 	return true;

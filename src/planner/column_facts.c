@@ -51,7 +51,9 @@ column_width(const Chain *chain, const Expr *column)
 	if (width > 0)
 		return width;
 	width = get_typavgwidth(exprType((Node *) column), exprTypmod((Node *) column));
-	return input && input->choice && get_typlen(var->vartype) < 0 ? Min(input->width, Max(width, input->width / 2)) : width;
+	return input && input->choice && get_typlen(var->vartype) < 0
+			   ? Min(input->width, Max(width, input->width / 2))
+			   : width;
 }
 
 /* Among so many of its rows. */
@@ -97,7 +99,8 @@ column_may_be_undecided(const Chain *chain, const Expr *column)
 
 	if (engine_is_string(type->storage))
 		return column_width(chain, column) > RISKY_WIDTH;
-	if (type->family != FAMILY_NUMERIC || (modifier >= VARHDRSZ && (modifier - VARHDRSZ) >> 16 <= SAFE_PRECISION))
+	if (type->family != FAMILY_NUMERIC ||
+		(modifier >= VARHDRSZ && (modifier - VARHDRSZ) >> 16 <= SAFE_PRECISION))
 		return false;
 	if (!IsA(column, Var))
 		return var && device_type(var->vartype) == type && column_may_be_undecided(chain, (const Expr *) var);
@@ -105,7 +108,8 @@ column_may_be_undecided(const Chain *chain, const Expr *column)
 	statistics = search_statistics(chain, var);
 	if (!statistics)
 		return true;
-	fit = samples_fit(statistics, STATISTIC_KIND_MCV, type) && samples_fit(statistics, STATISTIC_KIND_HISTOGRAM, type);
+	fit = samples_fit(statistics, STATISTIC_KIND_MCV, type) &&
+		  samples_fit(statistics, STATISTIC_KIND_HISTOGRAM, type);
 	ReleaseSysCache(statistics);
 	return !fit;
 }

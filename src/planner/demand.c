@@ -55,13 +55,15 @@ find_columns(const Plan *parent, const Demand *of_parent, Demand *demand)
 	if (IsA(parent, Limit) && of_parent->some_columns)
 	{
 		demand->columns = bms_copy(of_parent->columns);
-		want_columns(demand, ((const Limit *) parent)->uniqColIdx, ((const Limit *) parent)->uniqNumCols, NIL);
+		want_columns(demand, ((const Limit *) parent)->uniqColIdx, ((const Limit *) parent)->uniqNumCols,
+					 NIL);
 	}
 	else if (IsA(parent, Agg) && ((const Agg *) parent)->groupingSets == NIL)
 		want_columns(demand, ((const Agg *) parent)->grpColIdx, ((const Agg *) parent)->numCols, exprs);
 	else if (IsA(parent, HashJoin))
-		want_columns(demand, NULL, 0,
-					 list_make3(exprs, ((const Join *) parent)->joinqual, ((const HashJoin *) parent)->hashclauses));
+		want_columns(
+			demand, NULL, 0,
+			list_make3(exprs, ((const Join *) parent)->joinqual, ((const HashJoin *) parent)->hashclauses));
 	else if (IsA(parent, NestLoop))
 	{
 		foreach(cell, ((const NestLoop *) parent)->nestParams)
@@ -86,7 +88,8 @@ limit_fraction(const Plan *limit, double fraction)
 	const Plan *child = limit->lefttree;
 	Cost run_cost = child->total_cost - child->startup_cost;
 
-	return run_cost > 0 ? Max(Min((cost_at(limit, fraction) - child->startup_cost) / run_cost, 1), 0) : fraction;
+	return run_cost > 0 ? Max(Min((cost_at(limit, fraction) - child->startup_cost) / run_cost, 1), 0)
+						: fraction;
 }
 
 Demand
@@ -95,17 +98,17 @@ child_demand(const Plan *parent, const Plan *child, const Demand *demand)
 	bool is_projection = IsA(parent, Result) && parent->qual == NIL;
 	bool is_loop = (IsA(parent, NestLoop) || IsA(parent, RecursiveUnion)) && child == parent->righttree;
 	bool keeps_rows = IsA(parent, Material) || IsA(parent, Hash) || IsA(parent, Sort);
-	Demand result = {
-		.fraction = reads_all_first(parent) ? 1
-					: IsA(parent, Limit)	? limit_fraction(parent, demand->fraction)
-											: demand->fraction,
-		.rescanned = is_loop || (demand->rescanned && !(keeps_rows && bms_is_empty(child->extParam))),
-		.in_cursor = demand->in_cursor &&
-					 (is_projection || IsA(parent, Limit) || IsA(parent, Append) || IsA(parent, SubqueryScan)),
-		.limit = IsA(parent, Limit)							   ? (const Limit *) parent
-				 : is_projection || IsA(parent, MergeAppend) ? demand->limit
-															   : NULL,
-		.window = IsA(parent, WindowAgg) ? (const WindowAgg *) parent : NULL};
+	Demand result = {.fraction = reads_all_first(parent) ? 1
+								 : IsA(parent, Limit)	 ? limit_fraction(parent, demand->fraction)
+														 : demand->fraction,
+					 .rescanned =
+						 is_loop || (demand->rescanned && !(keeps_rows && bms_is_empty(child->extParam))),
+					 .in_cursor = demand->in_cursor && (is_projection || IsA(parent, Limit) ||
+														IsA(parent, Append) || IsA(parent, SubqueryScan)),
+					 .limit = IsA(parent, Limit)						  ? (const Limit *) parent
+							  : is_projection || IsA(parent, MergeAppend) ? demand->limit
+																		  : NULL,
+					 .window = IsA(parent, WindowAgg) ? (const WindowAgg *) parent : NULL};
 
 	if (child == parent->lefttree)
 		find_columns(parent, demand, &result);
@@ -133,8 +136,8 @@ highest_place(const OpExpr *condition, Oid *function)
 	const char *name = condition->opno < FirstGenbkiObjectId ? get_opname(condition->opno) : "";
 	int64 place;
 
-	if (!IsA(call, WindowFunc) || !type || type->family != FAMILY_INTEGER || name[0] != (side == 0 ? '<' : '>') ||
-		(name[1] != '\0' && name[1] != '='))
+	if (!IsA(call, WindowFunc) || !type || type->family != FAMILY_INTEGER ||
+		name[0] != (side == 0 ? '<' : '>') || (name[1] != '\0' && name[1] != '='))
 		return 0;
 	*function = call->winfnoid;
 	value_word(type, bound->constvalue, &place);
@@ -162,7 +165,8 @@ void
 narrow_for_window(const WindowAgg *window, const Sort *sort, EngineSort *narrowed)
 {
 	int group_keys = keys_covering(sort, 0, window->partColIdx, window->partNumCols);
-	int rank_keys = group_keys < 0 ? -1 : keys_covering(sort, group_keys, window->ordColIdx, window->ordNumCols);
+	int rank_keys =
+		group_keys < 0 ? -1 : keys_covering(sort, group_keys, window->ordColIdx, window->ordNumCols);
 	ListCell *cell;
 
 	if (!window->topWindow || rank_keys < 0 ||

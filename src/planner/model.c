@@ -104,7 +104,8 @@ device_watts(const Hello *service, DeviceKind device)
 Prediction
 predict_energy(const Hello *service, DeviceKind device, double seconds, double device_seconds)
 {
-	return (Prediction){seconds, seconds * reference_watts(service) + device_seconds * device_watts(service, device)};
+	return (Prediction){seconds,
+						seconds * reference_watts(service) + device_seconds * device_watts(service, device)};
 }
 
 Cost
@@ -121,7 +122,8 @@ packing_seconds(double pages, double rows, int columns, int functions)
 	return pages * PAGE_SECONDS + rows * ((1 + columns) * PACK_SECONDS + functions * FUNCTION_SECONDS);
 }
 
-/* The share of a table that an execution reads from the heap, with loading spread over those that gain from it. */
+/* The share of a table that an execution reads from the heap, with loading spread over those that gain from
+ * it. */
 double
 lasting_heap_share(const Residency *residency)
 {
@@ -144,7 +146,8 @@ predict(const Hello *service, const ScanShape *shape, double heap_share, double 
 
 	/* Packing overlaps with the device's work. */
 	return predict_energy(service, shape->device,
-						  rate->start + shape->ranks * rate->rank + Max(packing, copying + computing) + fetching,
+						  rate->start + shape->ranks * rate->rank + Max(packing, copying + computing) +
+							  fetching,
 						  computing + copying / threads);
 }
 
@@ -153,7 +156,8 @@ predict_scan(const Hello *service, const ScanShape *shape)
 {
 	double heap_share = 1 - shape->residency.cached;
 	double lasting_share = lasting_heap_share(&shape->residency);
-	double first_share = Max(FIRST_STEP_ROWS / shape->rows, shape->residency.loads ? RANGE_BLOCKS / shape->pages : 0);
+	double first_share =
+		Max(FIRST_STEP_ROWS / shape->rows, shape->residency.loads ? RANGE_BLOCKS / shape->pages : 0);
 	ScanPrediction prediction;
 
 	prediction.run = predict(service, shape, heap_share, shape->rows_out);

@@ -49,12 +49,12 @@ typedef struct ScanShape
 	double pages;
 	double row_bytes; /* of the columns that the device reads */
 	int columns;
-	int functions;		   /* calls in those columns */
-	double cells;		   /* of the distance matrices of one row */
-	bool narrows;		   /* few rows get past the distance kernel */
-	bool ranks;			   /* it has a top-k */
-	double rows_out;	   /* from the device */
-	double core_seconds;   /* for core to finish one of those */
+	int functions;		 /* calls in those columns */
+	double cells;		 /* of the distance matrices of one row */
+	bool narrows;		 /* few rows get past the distance kernel */
+	bool ranks;			 /* it has a top-k */
+	double rows_out;	 /* from the device */
+	double core_seconds; /* for core to finish one of those */
 	Residency residency;
 } ScanShape;
 
@@ -71,7 +71,8 @@ extern Cost seconds_to_cost(double seconds);
 extern double parallel_power_factor(const Hello *service, int workers);
 extern double packing_seconds(double pages, double rows, int columns, int functions);
 extern double lasting_heap_share(const Residency *residency);
-extern Prediction predict_energy(const Hello *service, DeviceKind device, double seconds, double device_seconds);
+extern Prediction predict_energy(const Hello *service, DeviceKind device, double seconds,
+								 double device_seconds);
 extern Cost price(const Hello *service, Prediction prediction);
 extern ScanPrediction predict_scan(const Hello *service, const ScanShape *shape);
 extern double device_watts(const Hello *service, DeviceKind device);

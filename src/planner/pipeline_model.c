@@ -54,9 +54,10 @@ typedef struct StepRates
 
 /* The cpu device's are for one thread. */
 static const StepRates rates[DEVICE_COUNT] = {
-	[DEVICE_CPU] = {300 * MICRO, 20 * MICRO, 6 * NANO, 35 * NANO, 60 * NANO, 45 * NANO, 150 * NANO, 15 * NANO, 1 * NANO},
-	[DEVICE_CUDA] = {300 * MICRO, 100 * MICRO, 0.02 * NANO, 0.1 * NANO, 0.15 * NANO, 0.15 * NANO, 0.6 * NANO, 0.1 * NANO,
-					 0.3 * NANO},
+	[DEVICE_CPU] = {300 * MICRO, 20 * MICRO, 6 * NANO, 35 * NANO, 60 * NANO, 45 * NANO, 150 * NANO, 15 * NANO,
+					1 * NANO},
+	[DEVICE_CUDA] = {300 * MICRO, 100 * MICRO, 0.02 * NANO, 0.1 * NANO, 0.15 * NANO, 0.15 * NANO, 0.6 * NANO,
+					 0.1 * NANO, 0.3 * NANO},
 };
 
 /* The cpu device's threads share memory and some serial steps, so they gain this power of their number. */
@@ -91,8 +92,9 @@ program_bytes(const Chain *chain, const Program *program)
 	double bytes = sizeof(uint64);
 
 	for (int i = 0; i < program->code.ncolumns; i++)
-		bytes += (double) engine_type_width(program->code.column_types[i]) +
-				 (engine_is_string(program->code.column_types[i]) ? column_width(chain, program->columns[i]) : 0);
+		bytes +=
+			(double) engine_type_width(program->code.column_types[i]) +
+			(engine_is_string(program->code.column_types[i]) ? column_width(chain, program->columns[i]) : 0);
 	return bytes;
 }
 
@@ -111,7 +113,8 @@ residency_of(const Chain *chain, int input, const Program *program, const Hello 
 static double
 fetch_seconds(const InputFacts *input)
 {
-	bool is_far = OidIsValid(input->relation) ? input->pages > NBuffers : input->rows * input->width > work_mem * 512.0;
+	bool is_far =
+		OidIsValid(input->relation) ? input->pages > NBuffers : input->rows * input->width > work_mem * 512.0;
 
 	return is_far ? FAR_FETCH_SECONDS : FETCH_SECONDS;
 }
@@ -124,9 +127,11 @@ rows_returned(const Chain *chain)
 	const Const *offset = (Const *) chain->spec.offset;
 	double rows = chain->rows[chain->spec.nsteps - 1];
 
-	if (!limit || !IsA(limit, Const) || limit->constisnull || (offset && (!IsA(offset, Const) || offset->constisnull)))
+	if (!limit || !IsA(limit, Const) || limit->constisnull ||
+		(offset && (!IsA(offset, Const) || offset->constisnull)))
 		return rows;
-	return Min(rows, (double) DatumGetInt64(limit->constvalue) + (offset ? (double) DatumGetInt64(offset->constvalue) : 0));
+	return Min(rows, (double) DatumGetInt64(limit->constvalue) +
+						 (offset ? (double) DatumGetInt64(offset->constvalue) : 0));
 }
 
 /* Adds the attributes of an input's Vars, and the columns that they would be. */
@@ -140,7 +145,8 @@ add_shippable(const Chain *chain, int input, List *exprs, List *attributes, Prog
 		Var *var = lfirst(cell);
 		Expr *column = (int) var->varno == input + 1 ? as_device_value((Expr *) var) : NULL;
 
-		if (column && column_width(chain, column) <= WIDEST_SHIPPED && program_add_column(program, column) >= 0)
+		if (column && column_width(chain, column) <= WIDEST_SHIPPED &&
+			program_add_column(program, column) >= 0)
 			attributes = list_append_unique_int(attributes, var->varattno);
 	}
 	return attributes;
@@ -225,7 +231,8 @@ add_input_work(Model *model, int input, Work *work)
 static double
 reading_seconds(const Model *model, const Layout *layout, List *exprs)
 {
-	double seconds = RECORD_SECONDS + layout->nfields * (FIELD_SECONDS + model->rates->gather / model->speedup);
+	double seconds =
+		RECORD_SECONDS + layout->nfields * (FIELD_SECONDS + model->rates->gather / model->speedup);
 	QualCost cost;
 	ListCell *cell;
 
@@ -293,7 +300,8 @@ add_join_work(Model *model, int index, Work *work)
 		model->bytes += built * (HASHED_ROW_BYTES + model->chain->spec.ninputs * POSITION_BYTES);
 	}
 	model->before.device += built * model->rates->build / model->speedup;
-	work->device += (rows[step->source] + pairs) / 2 * step->keys->length * model->rates->probe / model->speedup;
+	work->device +=
+		(rows[step->source] + pairs) / 2 * step->keys->length * model->rates->probe / model->speedup;
 	add_condition_work(model, index, pairs, work);
 }
 
@@ -377,21 +385,23 @@ is_likely_to_finish(const Model *model, Reason *reason)
 		return give_reason(reason, "it is predicted to need too much memory", "Raise gpuext.work_memory.");
 	foreach(cell, top->kind == ENGINE_STEP_SORT ? top->keys : NIL)
 		if (column_may_be_undecided(model->chain, lfirst(cell)))
-			return give_reason(reason, "a key may have values that are too long or too precise for a device", NULL);
+			return give_reason(reason, "a key may have values that are too long or too precise for a device",
+							   NULL);
 	return true;
 }
 
 /* False if the device is likely to decline. */
 bool
-predict_pipeline(const Chain *chain, const Compiled *compiled, const Hello *service, PipelinePrediction *prediction,
-				 Reason *reason)
+predict_pipeline(const Chain *chain, const Compiled *compiled, const Hello *service,
+				 PipelinePrediction *prediction, Reason *reason)
 {
 	DeviceKind device = chain->spec.device;
 	Model model = {.chain = chain,
 				   .compiled = compiled,
 				   .service = service,
 				   .rates = &rates[device],
-				   .speedup = device == DEVICE_CPU ? pow(service->devices[device].engine.units, THREAD_SCALING) : 1,
+				   .speedup =
+					   device == DEVICE_CPU ? pow(service->devices[device].engine.units, THREAD_SCALING) : 1,
 				   .before.backend = rates[device].start};
 	int top = chain->spec.nsteps - 1;
 	double row_seconds = reading_seconds(&model, &compiled->result, chain->spec.targets);
@@ -401,11 +411,13 @@ predict_pipeline(const Chain *chain, const Compiled *compiled, const Hello *serv
 	add_step_work(&model, top, &model.spread);
 	backend = model.before.backend + model.spread.backend;
 	on_device = model.before.device + model.spread.device;
-	prediction->run = predict_work(&model, backend + rows_returned(chain) * row_seconds + model.later, on_device);
+	prediction->run =
+		predict_work(&model, backend + rows_returned(chain) * row_seconds + model.later, on_device);
 	prediction->startup_cost =
 		price(service, predict_work(&model, model.before.backend, model.before.device)) + model.before.inputs;
-	prediction->total_cost = price(service, predict_work(&model, backend + chain->rows[top] * row_seconds, on_device)) +
-							 model.before.inputs + model.spread.inputs;
+	prediction->total_cost =
+		price(service, predict_work(&model, backend + chain->rows[top] * row_seconds, on_device)) +
+		model.before.inputs + model.spread.inputs;
 	prediction->loading = seconds_to_cost(model.later);
 	prediction->stock_surplus = seconds_to_cost(model.collating);
 	return is_likely_to_finish(&model, reason);

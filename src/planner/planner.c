@@ -91,13 +91,14 @@ plan_with_scans(const Problem *problem, int options, Planning *planning)
 {
 	if (problem->has_distance)
 	{
-		PlannedStmt *plan = plan_once(planning, copyObject(problem->query), problem->text, options, problem->params);
+		PlannedStmt *plan =
+			plan_once(planning, copyObject(problem->query), problem->text, options, problem->params);
 
 		if (planning->offloaded || !planning->repriced)
 			return plan;
 	}
-	return plan_once(NULL, problem->is_needed_again ? copyObject(problem->query) : problem->query, problem->text,
-					 options, problem->params);
+	return plan_once(NULL, problem->is_needed_again ? copyObject(problem->query) : problem->query,
+					 problem->text, options, problem->params);
 }
 
 static PlannedStmt *
@@ -126,7 +127,8 @@ plan_query(Query *query, const char *text, int options, ParamListInfo params)
 		problem.has_distance = problem.has_distance && extension_is_usable(&planning->reason);
 	}
 	plan = plan_with_scans(&problem, options, planning);
-	return problem.is_needed_again ? choose_variant(planning, query, plan, options, plan_again, &problem) : plan;
+	return problem.is_needed_again ? choose_variant(planning, query, plan, options, plan_again, &problem)
+								   : plan;
 }
 
 /* Plans as EXPLAIN would, and fills in what was decided. */

@@ -44,7 +44,8 @@ is_offloadable(const Plan *plan)
 
 	if (IsA(plan, SeqScan))
 		return scan_has_lookup(plan);
-	if (!IsA(plan, Sort) || !IsA(input, CustomScan) || ((const CustomScan *) input)->methods != &gpuscan_plan_methods)
+	if (!IsA(plan, Sort) || !IsA(input, CustomScan) ||
+		((const CustomScan *) input)->methods != &gpuscan_plan_methods)
 		return IsA(plan, Sort) || IsA(plan, HashJoin);
 
 	/* A scan with a top-k leaves next to nothing to sort. */
@@ -62,7 +63,8 @@ wanted_targets(const Chain *chain, const Demand *demand, List *targets)
 	targets = list_copy(targets);
 	foreach(cell, targets)
 		if (demand->some_columns && !bms_is_member(foreach_current_index(cell) + 1, demand->columns) &&
-			(IsA(lfirst(cell), Var) || (top->kind == ENGINE_STEP_SORT && list_member(top->keys, lfirst(cell)))))
+			(IsA(lfirst(cell), Var) ||
+			 (top->kind == ENGINE_STEP_SORT && list_member(top->keys, lfirst(cell)))))
 			lfirst(cell) = NULL;
 	return targets;
 }
@@ -97,7 +99,8 @@ adopt_pipeline(Choice *choice, Chain *chain, Plan *top, const PipelinePrediction
 	choice->device_cost = top->total_cost;
 	choice->loading = prediction->loading;
 	choice->links = chain->links;
-	choice->saving = cost_at(choice->stock, fraction) + prediction->stock_surplus - cost_at(top, fraction);
+	choice->surplus += prediction->stock_surplus;
+	choice->saving = cost_at(choice->stock, fraction) - cost_at(top, fraction);
 	for (const InputFacts *input = chain->inputs; input < chain->inputs + chain->spec.ninputs; input++)
 	{
 		if (!input->choice)
@@ -137,7 +140,8 @@ try_pipeline(Rewriting *rewriting, Choice *choice, Chain *chain)
 	const Hello *service;
 	Side top;
 
-	if (!rewriting->always && cost_to_seconds(cost_at(choice->stock, demand->fraction)) < WORTH_ASKING_SECONDS)
+	if (!rewriting->always &&
+		cost_to_seconds(cost_at(choice->stock, demand->fraction)) < WORTH_ASKING_SECONDS)
 		return give_reason(reason, "it has too few rows to gain from a device", NULL);
 	if (demand->in_cursor && IsA(choice->stock, SeqScan))
 		return give_reason(reason, "a cursor may need the scan's current row", NULL);
@@ -176,8 +180,11 @@ note_decision(Rewriting *rewriting, const Plan *stock, bool offloaded, Reason re
 		decision->relation = rt_fetch(((const Scan *) stock)->scanrelid, rewriting->stock->rtable)->relid;
 	decision->offloaded = offloaded;
 	decision->reason = reason;
-	decision->reason.text =
-		psprintf("%s: %s", IsA(stock, Sort) ? "sort" : IsA(stock, SeqScan) ? "look-up" : "hash join", reason.text);
+	decision->reason.text = psprintf("%s: %s",
+									 IsA(stock, Sort)	   ? "sort"
+									 : IsA(stock, SeqScan) ? "look-up"
+														   : "hash join",
+									 reason.text);
 	rewriting->decisions = lappend(rewriting->decisions, decision);
 }
 
@@ -189,6 +196,7 @@ choose_child(Rewriting *rewriting, Choice *parent, Plan *stock, Plan *copy)
 	Choice *child = choose_below(rewriting, stock, copy, child_demand(parent->stock, stock, &parent->demand));
 	Plan *plan = parent->best;
 
+	parent->surplus += child->surplus;
 	parent->saving += child->saving;
 	parent->device_cost += child->device_cost;
 	parent->loading += child->loading;
@@ -196,9 +204,10 @@ choose_child(Rewriting *rewriting, Choice *parent, Plan *stock, Plan *copy)
 	if (child->links > 0)
 	{
 		plan->total_cost = Max(plan->total_cost - child->saving, child->best->startup_cost);
-		plan->startup_cost -= child->demand.fraction > parent->demand.fraction || plan->startup_cost >= stock->total_cost
-								  ? child->saving
-								  : stock->startup_cost - child->best->startup_cost;
+		plan->startup_cost -=
+			child->demand.fraction > parent->demand.fraction || plan->startup_cost >= stock->total_cost
+				? child->saving
+				: stock->startup_cost - child->best->startup_cost;
 		plan->startup_cost = Min(Max(plan->startup_cost, 0), plan->total_cost);
 	}
 	return child;
@@ -226,8 +235,8 @@ choose_children(Rewriting *rewriting, Choice *choice)
 		choice->inner = choose_child(rewriting, choice, stock->righttree, copy->righttree);
 		copy->righttree = choice->inner->best;
 	}
-	forboth(other, others, other_copy, copies)
-		lfirst(other_copy) = choose_child(rewriting, choice, lfirst(other), lfirst(other_copy))->best;
+	forboth(other, others, other_copy, copies) lfirst(other_copy) =
+		choose_child(rewriting, choice, lfirst(other), lfirst(other_copy))->best;
 	if (IsA(copy, SubqueryScan))
 		((SubqueryScan *) copy)->subplan = linitial(copies);
 }

@@ -30,7 +30,8 @@ typedef struct Choice
 	struct Choice *outer;
 	struct Choice *inner;
 
-	Cost saving;	  /* for the demanded fraction */
+	Cost surplus;	  /* that the stock subtree costs beyond core's estimate */
+	Cost saving;	  /* on that estimate, for the demanded fraction */
 	Cost device_cost; /* of its pipelines alone */
 	Cost loading;	  /* that the next execution pays beyond its share */
 	int links;

@@ -201,7 +201,8 @@ describe_scan(const Candidate *candidate, const Hello *service)
 	if (too_long || program->reason.text)
 		shape.core_seconds += missing_seconds(&candidate->core, cheapest_core_path(rel)) / shape.rows;
 	shape.narrows = shape.rows_out < shape.rows * NARROW_SHARE;
-	shape.residency = find_residency(candidate->relation, program, service, shape.pages, shape.rows * shape.row_bytes);
+	shape.residency =
+		find_residency(candidate->relation, program, service, shape.pages, shape.rows * shape.row_bytes);
 	return shape;
 }
 

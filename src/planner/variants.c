@@ -36,6 +36,7 @@ typedef struct Variant
 {
 	PlannedStmt *plan;
 	Cost cost;
+	Cost surplus; /* of the plan before it was rewritten */
 	int links;
 	List *decisions;
 } Variant;
@@ -60,7 +61,8 @@ pipeline_walker(Node *node, void *context)
 bool
 may_have_pipeline(Query *query)
 {
-	return (query->commandType == CMD_SELECT || (query->commandType == CMD_INSERT && query->jointree->fromlist != NIL)) &&
+	return (query->commandType == CMD_SELECT ||
+			(query->commandType == CMD_INSERT && query->jointree->fromlist != NIL)) &&
 		   pipeline_walker((Node *) query, NULL);
 }
 
@@ -133,7 +135,7 @@ rewrite_statement(Rewriting rewriting, PlannedStmt *stock, int options, bool now
 	PlannedStmt *plan = memcpy(palloc(sizeof(PlannedStmt)), stock, sizeof(PlannedStmt));
 	Demand demand = statement_demand(stock, options);
 	const Choice *top;
-	Variant variant = {plan, cost_at(stock->planTree, demand.fraction), 0, NIL};
+	Variant variant = {plan, cost_at(stock->planTree, demand.fraction), 0, 0, NIL};
 	Cost device_cost;
 	ListCell *cell;
 
@@ -141,6 +143,7 @@ rewrite_statement(Rewriting rewriting, PlannedStmt *stock, int options, bool now
 	top = choose_plan(&rewriting, stock->planTree, demand);
 	plan->planTree = top->best;
 	variant.cost += (now ? top->loading : 0) - top->saving;
+	variant.surplus = top->surplus;
 	variant.links = top->links;
 	device_cost = top->device_cost + top->saving;
 
@@ -156,6 +159,7 @@ rewrite_statement(Rewriting rewriting, PlannedStmt *stock, int options, bool now
 		choice = choose_plan(&rewriting, subplan, (Demand){.rescanned = !bms_is_empty(subplan->extParam)});
 		lfirst(cell) = choice->best;
 		variant.cost += (now ? choice->loading : 0) - choice->saving;
+		variant.surplus += choice->surplus;
 		variant.links += choice->links;
 		device_cost += choice->device_cost + choice->saving;
 	}
@@ -168,7 +172,7 @@ rewrite_statement(Rewriting rewriting, PlannedStmt *stock, int options, bool now
 static PlannedStmt *
 plan_flat(PlanVariant plan_again, void *arg, int options)
 {
-	bool *const switches[] = {&enable_nestloop,	  &enable_mergejoin,  &enable_indexscan,
+	bool *const switches[] = {&enable_nestloop,		 &enable_mergejoin,	 &enable_indexscan,
 							  &enable_indexonlyscan, &enable_bitmapscan, &enable_incremental_sort};
 	bool saved[lengthof(switches)];
 	PlannedStmt *plan;
@@ -234,7 +238,8 @@ row_security_walker(Node *node, void *context)
 {
 	if (node == NULL || !IsA(node, Query))
 		return expression_tree_walker(node, row_security_walker, context);
-	return ((Query *) node)->hasRowSecurity || query_tree_walker((Query *) node, row_security_walker, context, 0);
+	return ((Query *) node)->hasRowSecurity ||
+		   query_tree_walker((Query *) node, row_security_walker, context, 0);
 }
 
 static PlannedStmt *
@@ -263,12 +268,13 @@ as_outdone(List *decisions)
 }
 
 PlannedStmt *
-choose_variant(Planning *planning, Query *query, PlannedStmt *stock, int options, PlanVariant plan_again, void *arg)
+choose_variant(Planning *planning, Query *query, PlannedStmt *stock, int options, PlanVariant plan_again,
+			   void *arg)
 {
 	Rewriting rewriting = {.always = gpuext_mode == MODE_ALWAYS && !reads_catalog(stock),
 						   .explaining = planning->explaining};
 	Demand demand = statement_demand(stock, options);
-	Variant best = {stock, cost_at(stock->planTree, demand.fraction), 0, NIL};
+	Variant best = {stock, cost_at(stock->planTree, demand.fraction), 0, 0, NIL};
 	Variant other;
 	PlannedStmt *serial = stock;
 	PlannedStmt *flat;
@@ -286,12 +292,12 @@ choose_variant(Planning *planning, Query *query, PlannedStmt *stock, int options
 
 	survey = survey_of(stock);
 	service = survey.workers > 0 ? service_hello(false, &(Reason){0}) : NULL;
-	if (service)
-		best.cost *= parallel_power_factor(service, survey.workers);
 	options &= ~CURSOR_OPT_PARALLEL_OK;
 	if (survey.workers > 0)
 		serial = plan_again(arg, options);
 	other = rewrite_statement(rewriting, serial, options, false);
+	best.cost += other.surplus / (1 + survey.workers);
+	best.cost *= service ? parallel_power_factor(service, survey.workers) : 1;
 	consider(&best, other, rewriting.always);
 
 	/* An index gives way only to a plan that is quicker now, not once the cache is loaded. */

@@ -354,7 +354,8 @@ typedef struct DeviceCounters
 	uint64_t cache_bytes;
 } DeviceCounters;
 
-_Static_assert(sizeof(OpenRequest) <= SLOT_SIZE && sizeof(PlanRequest) <= SLOT_SIZE && sizeof(Answer) <= SLOT_SIZE && MAX_RANGES * sizeof(RangeAnswer) <= SLOT_SIZE,
+_Static_assert(sizeof(OpenRequest) <= SLOT_SIZE && sizeof(PlanRequest) <= SLOT_SIZE &&
+				   sizeof(Answer) <= SLOT_SIZE && MAX_RANGES * sizeof(RangeAnswer) <= SLOT_SIZE,
 			   "a slot is too small");
 
 #endif /* GPUEXT_PROTOCOL_H */

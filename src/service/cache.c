@@ -597,7 +597,8 @@ is_newest(const Segment *segment, const SegmentColumn *column)
 static void
 add_bytes(CacheEntry *entry, const SegmentColumn *column)
 {
-	entry->host_bytes += column_host_bytes(column) + column->copies[DEVICE_CPU].bytes + derived_bytes(column, DEVICE_CPU);
+	entry->host_bytes +=
+		column_host_bytes(column) + column->copies[DEVICE_CPU].bytes + derived_bytes(column, DEVICE_CPU);
 	entry->gpu_bytes += column->copies[DEVICE_CUDA].bytes + derived_bytes(column, DEVICE_CUDA);
 }
 

@@ -11,14 +11,32 @@
  * left out.
  */
 static const char *const signatures[ENGINE_OP_COUNT] = {
-	[ENGINE_OP_FILTER] = "n",	  [ENGINE_OP_DISTANCE] = "ttNNNN",	[ENGINE_OP_LENGTH] = "t",
-	[ENGINE_OP_TO_FLOAT] = "n",	  [ENGINE_OP_ADD] = "nn",			[ENGINE_OP_SUBTRACT] = "nn",
-	[ENGINE_OP_MULTIPLY] = "nn",  [ENGINE_OP_DIVIDE] = "nn",		[ENGINE_OP_EQUAL] = "==",
-	[ENGINE_OP_NOT_EQUAL] = "==", [ENGINE_OP_LESS] = "==",			[ENGINE_OP_LESS_EQUAL] = "==",
-	[ENGINE_OP_GREATER] = "==",	  [ENGINE_OP_GREATER_EQUAL] = "==", [ENGINE_OP_GREATEST] = "ss",
-	[ENGINE_OP_LEAST] = "ss",	  [ENGINE_OP_AND] = "nn",			[ENGINE_OP_OR] = "nn",
-	[ENGINE_OP_NOT] = "n",		  [ENGINE_OP_IS_NULL] = "=",		[ENGINE_OP_COALESCE] = "ss",
-	[ENGINE_OP_IF] = "nsS", [ENGINE_OP_TO_NUMERIC] = "n", [ENGINE_OP_ADD_DAYS] = "nn", [ENGINE_OP_SUBTRACT_DAYS] = "nn", [ENGINE_OP_MODULO] = "nn",
+	[ENGINE_OP_FILTER] = "n",
+	[ENGINE_OP_DISTANCE] = "ttNNNN",
+	[ENGINE_OP_LENGTH] = "t",
+	[ENGINE_OP_TO_FLOAT] = "n",
+	[ENGINE_OP_ADD] = "nn",
+	[ENGINE_OP_SUBTRACT] = "nn",
+	[ENGINE_OP_MULTIPLY] = "nn",
+	[ENGINE_OP_DIVIDE] = "nn",
+	[ENGINE_OP_EQUAL] = "==",
+	[ENGINE_OP_NOT_EQUAL] = "==",
+	[ENGINE_OP_LESS] = "==",
+	[ENGINE_OP_LESS_EQUAL] = "==",
+	[ENGINE_OP_GREATER] = "==",
+	[ENGINE_OP_GREATER_EQUAL] = "==",
+	[ENGINE_OP_GREATEST] = "ss",
+	[ENGINE_OP_LEAST] = "ss",
+	[ENGINE_OP_AND] = "nn",
+	[ENGINE_OP_OR] = "nn",
+	[ENGINE_OP_NOT] = "n",
+	[ENGINE_OP_IS_NULL] = "=",
+	[ENGINE_OP_COALESCE] = "ss",
+	[ENGINE_OP_IF] = "nsS",
+	[ENGINE_OP_TO_NUMERIC] = "n",
+	[ENGINE_OP_ADD_DAYS] = "nn",
+	[ENGINE_OP_SUBTRACT_DAYS] = "nn",
+	[ENGINE_OP_MODULO] = "nn",
 };
 
 static bool
@@ -66,7 +84,7 @@ node_is_sound(const EngineProgram *program, int index)
 		else if (kind == '=')
 			text = is_text(program, node->args[0]);
 		if (is_text(program, arg) != text || (kind == 't' && program->nodes[arg].type != ENGINE_TEXT) ||
- (text && (kind == 's' || kind == 'S') && program->nodes[arg].type != node->type))
+			(text && (kind == 's' || kind == 'S') && program->nodes[arg].type != node->type))
 			return false;
 	}
 
@@ -81,8 +99,8 @@ bool
 check_program(const EngineProgram *program)
 {
 	bool sound = program->nnodes <= ENGINE_MAX_NODES && program->nkeys <= ENGINE_MAX_KEYS &&
-				 program->noutputs <= ENGINE_MAX_OUTPUTS && 
-				 program->ncolumns <= ENGINE_MAX_COLUMNS && program->nscalars <= ENGINE_MAX_SCALARS;
+				 program->noutputs <= ENGINE_MAX_OUTPUTS && program->ncolumns <= ENGINE_MAX_COLUMNS &&
+				 program->nscalars <= ENGINE_MAX_SCALARS;
 
 	for (int i = 0; sound && i < program->ncolumns; i++)
 		sound = program->column_types[i] < ENGINE_TYPE_COUNT;

@@ -48,7 +48,8 @@ record_is_sound(const Checker *checker, const EngineRecord *record, uint32_t inp
 static uint32_t
 use_step(Checker *checker, int step, int user)
 {
-	if (step >= user || (checker->steps_used >> step & 1) || checker->plan->steps[step].kind == ENGINE_STEP_SORT)
+	if (step >= user || (checker->steps_used >> step & 1) ||
+		checker->plan->steps[step].kind == ENGINE_STEP_SORT)
 		return 0;
 	checker->steps_used |= 1U << step;
 	return checker->inputs_below[step];
@@ -65,7 +66,8 @@ join_is_sound(const Checker *checker, const EngineStep *step, uint32_t left, uin
 		side = &checker->plan->steps[side->source];
 	sound = sound && (!join->indexed || side->kind == ENGINE_STEP_SCAN);
 	for (int i = 0; sound && i < step->nkeys; i++)
-		sound = is_column(checker, join->left_keys[i], left) && is_column(checker, join->right_keys[i], right) &&
+		sound = is_column(checker, join->left_keys[i], left) &&
+				is_column(checker, join->right_keys[i], right) &&
 				engine_is_string(type_of(checker, join->left_keys[i])) ==
 					engine_is_string(type_of(checker, join->right_keys[i]));
 	return sound;
@@ -82,7 +84,8 @@ sort_is_sound(const EngineStep *step)
 		const EngineNode *node =
 			sort->keys[i].node < step->program.nnodes ? &step->program.nodes[sort->keys[i].node] : NULL;
 
-		sound = node && node->op != ENGINE_OP_FILTER && (!sort->collations[i] || node->op == ENGINE_OP_COLUMN);
+		sound =
+			node && node->op != ENGINE_OP_FILTER && (!sort->collations[i] || node->op == ENGINE_OP_COLUMN);
 	}
 	return sound;
 }
@@ -137,7 +140,8 @@ check_plan(const PlanRequest *request)
 	{
 		const EngineProgram *program = &plan->steps[i].program;
 
-		if (!check_program(program) || (program->nnodes > 0 && !check_bindings(program, &request->bindings[i])))
+		if (!check_program(program) ||
+			(program->nnodes > 0 && !check_bindings(program, &request->bindings[i])))
 			return false;
 		sound = step_is_sound(&checker, i);
 	}

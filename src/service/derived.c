@@ -22,7 +22,8 @@ derived_add(const DerivedKey *key, EngineDerived *object, size_t bytes, uint64_t
 
 	if (!derived)
 		return NULL;
-	*derived = (Derived){.key = *key, .object = object, .bytes = bytes, .users = 1, .last_used = tick, .next = all};
+	*derived =
+		(Derived){.key = *key, .object = object, .bytes = bytes, .users = 1, .last_used = tick, .next = all};
 	derived->key.columns = memcpy(derived + 1, key->columns, size);
 	for (uint32_t i = 0; i < key->count; i++)
 		key->columns[i]->nderived++;
@@ -61,8 +62,9 @@ derived_find(const DerivedKey *key)
 {
 	Derived *derived = all;
 
-	while (derived && !(derived->key.count == key->count && are_alike(&derived->key, key) &&
-						memcmp(derived->key.columns, key->columns, key->count * sizeof(SegmentColumn *)) == 0))
+	while (derived &&
+		   !(derived->key.count == key->count && are_alike(&derived->key, key) &&
+			 memcmp(derived->key.columns, key->columns, key->count * sizeof(SegmentColumn *)) == 0))
 		derived = derived->next;
 	return derived;
 }

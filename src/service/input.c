@@ -34,7 +34,8 @@ insert_piece(Input *input, uint32_t index, const EnginePiece *piece)
 		return fail(REPLY_DECLINED, "an input is too large");
 	if (!grow((void **) &input->pieces, &input->capacity, input->npieces + 1, sizeof(EnginePiece)))
 		return false;
-	memmove(&input->pieces[index + 1], &input->pieces[index], (input->npieces++ - index) * sizeof(EnginePiece));
+	memmove(&input->pieces[index + 1], &input->pieces[index],
+			(input->npieces++ - index) * sizeof(EnginePiece));
 	input->pieces[index] = *piece;
 	return true;
 }

@@ -11,7 +11,8 @@
 static bool
 make_room_for(Leases *leases, const Pin *pin)
 {
-	return grow((void **) &leases->items, &leases->capacity, leases->count + pin->ncolumns + 1, sizeof(Lease));
+	return grow((void **) &leases->items, &leases->capacity, leases->count + pin->ncolumns + 1,
+				sizeof(Lease));
 }
 
 /* Column -1 is the row ids. */

@@ -110,10 +110,11 @@ static bool
 judge(void *arg, uint32_t step, uint32_t records, const uint8_t **verdicts, const EngineBindings **bindings)
 {
 	Pipeline *pipeline = arg;
-	const Answer *answer =
-		as_answer(pipeline, put_question(pipeline, (Question){.kind = QUESTION_JUDGE, .subject = step}, records));
+	const Answer *answer = as_answer(
+		pipeline, put_question(pipeline, (Question){.kind = QUESTION_JUDGE, .subject = step}, records));
 
-	if (!answer || (answer->rebound && !check_bindings(&pipeline->plan.steps[step].program, &answer->bindings)))
+	if (!answer ||
+		(answer->rebound && !check_bindings(&pipeline->plan.steps[step].program, &answer->bindings)))
 		return false;
 	*verdicts = answer->verdicts;
 	*bindings = answer->rebound ? &answer->bindings : NULL;
@@ -154,7 +155,8 @@ derived_key(const Pipeline *pipeline, uint32_t index, const EngineRecipe *recipe
 	if (pipeline->nderived < MAX_DERIVED)
 		key.columns = allocate(key.count * sizeof(SegmentColumn *));
 	for (uint32_t i = 0; key.columns && i < key.count; i++)
-		key.columns[i] = input->table.ranges[input->ranges[i / key.width]].pin.columns[recipe->columns[i % key.width]];
+		key.columns[i] =
+			input->table.ranges[input->ranges[i / key.width]].pin.columns[recipe->columns[i % key.width]];
 	return key;
 }
 
@@ -182,14 +184,16 @@ remember(void *arg, uint32_t index, const EngineRecipe *recipe, EngineDerived *o
 	Pipeline *pipeline = arg;
 	DerivedKey key = derived_key(pipeline, index, recipe);
 
-	return hold(pipeline, key.columns ? cache_remember(&key, object, bytes, pipeline->since) : NULL, &key) != NULL;
+	return hold(pipeline, key.columns ? cache_remember(&key, object, bytes, pipeline->since) : NULL, &key) !=
+		   NULL;
 }
 
 bool
 pipeline_open(Pipeline **result, const Lane *lane, const PlanRequest *request, void *questions)
 {
 	Pipeline *pipeline = *result = check_plan(request) ? allocate(sizeof(Pipeline)) : NULL;
-	EngineHost host = {pipeline, questions, SLOT_SIZE, supply, judge, collate_put, collate_get, recall, remember};
+	EngineHost host = {pipeline,	questions,	 SLOT_SIZE, supply,	 judge,
+					   collate_put, collate_get, recall,	remember};
 
 	if (!pipeline)
 		return false;
@@ -200,9 +204,11 @@ pipeline_open(Pipeline **result, const Lane *lane, const PlanRequest *request, v
 		return false;
 	pipeline->plan = request->plan;
 	for (int i = 0; i < pipeline->plan.ninputs; i++)
-		input_begin(&pipeline->inputs[i], &pipeline->lane, &pipeline->plan.inputs[i], request->utf8, pipeline->since);
-	return engine_ok(lane->engine, lane->engine->pipeline_create(lane->stream, &pipeline->plan, request->bindings,
-																 &host, &pipeline->running));
+		input_begin(&pipeline->inputs[i], &pipeline->lane, &pipeline->plan.inputs[i], request->utf8,
+					pipeline->since);
+	return engine_ok(lane->engine,
+					 lane->engine->pipeline_create(lane->stream, &pipeline->plan, request->bindings, &host,
+												   &pipeline->running));
 }
 
 bool

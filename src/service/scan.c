@@ -46,8 +46,8 @@ bind_scan(Scan *scan, const EngineBindings *bindings)
 	if (scan->table.program.nnodes == 0)
 		return true;
 	return check_bindings(&scan->table.program, bindings) &&
-		   engine_ok(engine,
-					 engine->scan_create(scan->lane.stream, &scan->table.program, bindings, &scan->window.scan));
+		   engine_ok(engine, engine->scan_create(scan->lane.stream, &scan->table.program, bindings,
+												 &scan->window.scan));
 }
 
 /* Runs the cached rows from first_block to the end of the last step, and some batches. */
@@ -66,7 +66,8 @@ run_window(Scan *scan, uint32_t first_block, const Streamed *batches, void *outp
 
 		if (scan->table.ranges[i].answer.state == RANGE_STALE)
 			return fail(REPLY_BAD_REQUEST, "a stale range was not verified");
-		if (piece.pin->segment && table_piece(&scan->table, i, first_block, scan->end_block, &piece.rows, reply))
+		if (piece.pin->segment &&
+			table_piece(&scan->table, i, first_block, scan->end_block, &piece.rows, reply))
 			cached->pieces[cached->npieces++] = piece;
 	}
 	for (; batches; batches = batches->next)

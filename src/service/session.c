@@ -217,18 +217,19 @@ static void
 count_work(const Session *session, Reply *reply)
 {
 	RequestKind kind = session->request.kind;
-	bool starts = kind == REQUEST_PLAN || kind == REQUEST_REPLAY || (kind == REQUEST_OPEN && !session->pipeline);
+	bool starts =
+		kind == REQUEST_PLAN || kind == REQUEST_REPLAY || (kind == REQUEST_OPEN && !session->pipeline);
 
 	reply->device_ns = now_ns() - session->received_at;
 	device_count(session->device,
-				 &(DeviceCounters){.scans = starts,
-								   .rows_cached = reply->rows_cached,
-								   .rows_streamed =
-									   kind == REQUEST_REPLAY ? 0 : reply->rows_scanned - reply->rows_cached,
-								   .bytes_to_device = reply->bytes_to_device,
-								   .device_ns = reply->device_ns,
-								   .failures = reply->status != REPLY_OK && reply->status != REPLY_CANCELLED &&
-											   reply->status != REPLY_DECLINED});
+				 &(DeviceCounters){
+					 .scans = starts,
+					 .rows_cached = reply->rows_cached,
+					 .rows_streamed = kind == REQUEST_REPLAY ? 0 : reply->rows_scanned - reply->rows_cached,
+					 .bytes_to_device = reply->bytes_to_device,
+					 .device_ns = reply->device_ns,
+					 .failures = reply->status != REPLY_OK && reply->status != REPLY_CANCELLED &&
+								 reply->status != REPLY_DECLINED});
 }
 
 /* A pipeline's way to reply in the middle of its work, and to get the next request. */
@@ -273,8 +274,9 @@ dispatch(Session *session, void *body, void *output, Reply *reply)
 				   pipeline_pull(session->pipeline, &peer, ((const PlanRequest *) body)->fetch,
 								 session->buffer + SLOT_SIZE);
 		case REQUEST_PULL:
-			return session->pipeline ? pipeline_pull(session->pipeline, &peer, *(const EngineFetch *) body, body)
-									 : fail(REPLY_BAD_REQUEST, "no pipeline is open");
+			return session->pipeline
+					   ? pipeline_pull(session->pipeline, &peer, *(const EngineFetch *) body, body)
+					   : fail(REPLY_BAD_REQUEST, "no pipeline is open");
 		default:
 			return session->scan ? scan_continue(session->scan, session->request.kind, body, output, reply)
 								 : fail(REPLY_BAD_REQUEST, "no scan is open");

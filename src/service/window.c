@@ -63,14 +63,14 @@ start_group(Window *window, Source *source, Reply *reply)
 	uint64_t rows = 0;
 	bool ok = group != NULL;
 
-for (; ok && size < left && rows < GROUP_ROWS && !leases_are_full(&source->leases); size++)
+	for (; ok && size < left && rows < GROUP_ROWS && !leases_are_full(&source->leases); size++)
 	{
 		const Piece *piece = &source->pieces[source->next_piece++];
 
 		group[size] = piece->rows;
 		rows += piece->rows.end_row - piece->rows.first_row + PIECE_PADDING;
-		ok = !piece->pin || leases_take(&source->leases, window->lane, piece->pin, window->since, &group[size],
-										&reply->bytes_to_device);
+		ok = !piece->pin || leases_take(&source->leases, window->lane, piece->pin, window->since,
+										&group[size], &reply->bytes_to_device);
 	}
 	if (ok && window->scan)
 		ok = engine_ok(engine, engine->run_create(window->scan, group, size, &source->run));

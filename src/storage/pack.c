@@ -38,7 +38,9 @@ struct Packer
 {
 	TupleDesc row_type;
 	ExprContext *context;
-	TupleTableSlot *slot; /* only if there are expressions */
+	TupleTableSlot *slot; /* only if there are expressions, or attributes at varying offsets */
+	AttrNumber last_attribute;
+	bool has_expressions;
 	HeapTupleData tuple;
 
 	size_t row_bytes;	   /* without the text */
@@ -50,6 +52,16 @@ struct Packer
 	int ncolumns;
 	PackedColumn columns[ENGINE_MAX_COLUMNS];
 };
+
+/* Any other attribute is found by walking the tuple, which a slot does once for all of them. */
+static bool
+has_fixed_offset(TupleDesc row_type, AttrNumber attribute)
+{
+	for (int i = 0; i < attribute - 1; i++)
+		if (TupleDescAttr(row_type, i)->attlen < 0)
+			return false;
+	return true;
+}
 
 Packer *
 packer_create(TupleDesc row_type, const Program *program, EState *estate)
@@ -76,12 +88,12 @@ packer_create(TupleDesc row_type, const Program *program, EState *estate)
 		if (IsA(program->columns[i], Var))
 			column->attribute = ((Var *) program->columns[i])->varattno;
 		else
-		{
 			column->expression = ExecInitExprWithParams(program->columns[i], estate->es_param_list_info);
-			if (!packer->slot)
-				packer->slot = ExecInitExtraTupleSlot(estate, packer->row_type, &TTSOpsHeapTuple);
-		}
+		packer->last_attribute = Max(packer->last_attribute, column->attribute);
+		packer->has_expressions |= column->expression != NULL;
 	}
+	if (packer->has_expressions || !has_fixed_offset(row_type, packer->last_attribute))
+		packer->slot = ExecInitExtraTupleSlot(estate, row_type, &TTSOpsHeapTuple);
 	packer->context->ecxt_scantuple = packer->slot;
 	return packer;
 }
@@ -142,7 +154,7 @@ store_text(Packer *packer, PackedColumn *column, Datum value)
 	return fits ? ENGINE_PRESENT : ENGINE_UNDECIDED;
 }
 
-static inline EngineState
+static pg_attribute_always_inline EngineState
 store_value(Packer *packer, PackedColumn *column, Datum value, bool isnull)
 {
 	EngineState state = isnull ? ENGINE_NULL : ENGINE_PRESENT;
@@ -187,13 +199,14 @@ add_row(Packer *packer, const HeapReader *reader, OffsetNumber line)
 {
 	heap_reader_tuple(reader, line, &packer->tuple);
 	if (packer->slot)
-		ExecStoreHeapTuple(&packer->tuple, packer->slot, false);
+		slot_getsomeattrs(ExecStoreHeapTuple(&packer->tuple, packer->slot, false), packer->last_attribute);
 
 	for (PackedColumn *column = packer->columns; column < packer->columns + packer->ncolumns; column++)
 	{
 		bool isnull;
-		Datum value = column->expression
-						  ? ExecEvalExpr(column->expression, packer->context, &isnull)
+		Datum value = column->expression ? ExecEvalExpr(column->expression, packer->context, &isnull)
+					  : packer->slot
+						  ? slot_getattr(packer->slot, column->attribute, &isnull)
 						  : heap_getattr(&packer->tuple, column->attribute, packer->row_type, &isnull);
 
 		store_value(packer, column, value, isnull);
@@ -202,7 +215,7 @@ add_row(Packer *packer, const HeapReader *reader, OffsetNumber line)
 	packer->bytes += packer->row_bytes;
 
 	/* An expression may have detoasted a huge value. */
-	if (packer->slot)
+	if (packer->has_expressions)
 		ResetExprContext(packer->context);
 }
 
@@ -294,7 +307,7 @@ packer_write(Packer *packer, BlockNumber end_block, void *slot)
 			write_array(slot, &size, column->values, packer->rows * engine_type_width(column->type));
 		written->text = write_array(slot, &size, column->text, column->text_size);
 		written->text_size = column->text_size;
-		}
+	}
 	empty(packer);
 	return size;
 }

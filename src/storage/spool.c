@@ -79,8 +79,8 @@ spool_add(Spool *spool, TupleTableSlot *slot)
 	MinimalTuple row;
 
 	if (!spool->context)
-		spool->context = AllocSetContextCreate(spool->parent, "gpuext spool", 0, (Size) ALLOCSET_SMALL_INITSIZE,
-											   BLOCK_BYTES);
+		spool->context = AllocSetContextCreate(spool->parent, "gpuext spool", 0,
+											   (Size) ALLOCSET_SMALL_INITSIZE, BLOCK_BYTES);
 	caller = MemoryContextSwitchTo(spool->context);
 	row = ExecCopySlotMinimalTuple(slot);
 	if (spool->file)
