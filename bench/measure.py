@@ -43,7 +43,9 @@ def search_terms() -> list[str]:
 
 def word_lists() -> list[str]:
     step = max(int(psql("SELECT max(id) FROM words")) // LOOKUP_TERMS, RUNS)
-    return psql(f"SET gpuext.mode = off; SELECT array_agg(word) FROM words WHERE id % {step} < {RUNS} GROUP BY id % {step}").split()
+    return psql(
+        f"SET gpuext.mode = off; SELECT array_agg(word) FROM words WHERE id % {step} < {RUNS} GROUP BY id % {step}"
+    ).split()
 
 
 def all_orders_but_one() -> list[str]:
@@ -54,7 +56,9 @@ def is_joined_row(answer: str) -> bool:
     """A join's last row may be any of them.  That there is one shows that the count is right."""
     (row,) = answer.split()
     order, nation = row.split("|")
-    found = psql(f"SET gpuext.mode = off; SELECT c_nation FROM customer JOIN orders ON o_cust = c_id WHERE o_id = {order}")
+    found = psql(
+        f"SET gpuext.mode = off; SELECT c_nation FROM customer JOIN orders ON o_cust = c_id WHERE o_id = {order}"
+    )
     return found.strip() == nation
 
 
@@ -71,8 +75,15 @@ class Query:
 
 
 QUERIES = {
-    "fuzzy_filter": Query("SELECT count(*) FROM words WHERE levenshtein(word, '{argument}') <= 2", ("words",), "GpuScan", search_terms),
-    "fuzzy_top10": Query("SELECT word FROM words ORDER BY levenshtein(word, '{argument}'), id LIMIT 10", ("words",), "GpuScan", search_terms),
+    "fuzzy_filter": Query(
+        "SELECT count(*) FROM words WHERE levenshtein(word, '{argument}') <= 2", ("words",), "GpuScan", search_terms
+    ),
+    "fuzzy_top10": Query(
+        "SELECT word FROM words ORDER BY levenshtein(word, '{argument}'), id LIMIT 10",
+        ("words",),
+        "GpuScan",
+        search_terms,
+    ),
     "lookup": Query(
         "EXECUTE lookup_{run}",
         ("words",),
@@ -92,7 +103,11 @@ QUERIES = {
         stock_index="words (word)",
     ),
     "sort_all": Query(
-        "SELECT o_id FROM orders ORDER BY o_total, o_at, o_id OFFSET {argument}", ("orders",), "GpuSort", all_orders_but_one, stock_runs=1
+        "SELECT o_id FROM orders ORDER BY o_total, o_at, o_id OFFSET {argument}",
+        ("orders",),
+        "GpuSort",
+        all_orders_but_one,
+        stock_runs=1,
     ),
     "join_rows": Query(
         "SELECT o_id, c_nation FROM customer JOIN orders ON o_cust = c_id OFFSET {argument}",
@@ -150,7 +165,9 @@ def time_query(query: Query, chosen: list[Setup]) -> None:
     expected: list[str] = []
     for setup in chosen:
         if query.stock_index and not setup.device:
-            psql(f"SET maintenance_work_mem = '1GB'; SET client_min_messages = warning; CREATE INDEX IF NOT EXISTS for_stock ON {query.stock_index}")
+            psql(
+                f"SET maintenance_work_mem = '1GB'; SET client_min_messages = warning; CREATE INDEX IF NOT EXISTS for_stock ON {query.stock_index}"
+            )
         else:
             psql("SET client_min_messages = warning; DROP INDEX IF EXISTS for_stock")
         milliseconds, answers = measure(query, setup, arguments)
@@ -199,9 +216,13 @@ def table_of(name: str, scale: float) -> Table:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
     parser.add_argument("--scale", type=float, default=1, help="multiplies the generated tables' rows")
-    parser.add_argument("--only", help="regular expression for the queries, and for 'sweep'; only their tables are made")
+    parser.add_argument(
+        "--only", help="regular expression for the queries, and for 'sweep'; only their tables are made"
+    )
     parser.add_argument("--setups", default="", help="regular expression for the columns, such as 'cuda|tuned'")
-    parser.add_argument("--words-only", action="store_const", dest="only", const="^fuzzy", help="the same as --only ^fuzzy")
+    parser.add_argument(
+        "--words-only", action="store_const", dest="only", const="^fuzzy", help="the same as --only ^fuzzy"
+    )
     options = parser.parse_args()
     device = os.environ["DEVICE"]
     queries = {name: query for name, query in QUERIES.items() if re.search(options.only or "", name)}

@@ -94,7 +94,10 @@ EngineStatus pipeline_create(EngineStream *stream, const EnginePlan *plan, const
 
 EngineStatus pipeline_fetch(EnginePipeline *handle, void *records, size_t size, EngineFetch *fetch) {
     Pipeline &pipeline = *reinterpret_cast<Pipeline *>(handle);
-    return finished_on(pipeline.stream(), [&] { pipeline.fetch(records, size, *fetch); });
+    Scratch::committed = pipeline.has_given_rows();
+    const EngineStatus status = finished_on(pipeline.stream(), [&] { pipeline.fetch(records, size, *fetch); });
+    Scratch::committed = false;
+    return status;
 }
 
 const EngineStepCounters *pipeline_counters(const EnginePipeline *pipeline) {

@@ -129,7 +129,7 @@ COMMIT;
 
 -- Bad arguments.
 SELECT gpuext_prewarm('t', '{nothing}');
-SELECT gpuext_prewarm('t', '{price}');
+SELECT gpuext_prewarm('t', '{point(id\, id)}');
 SELECT gpuext_prewarm('t', '{md5(word)}');
 SELECT gpuext_prewarm('t', '{NULL}');
 SELECT gpuext_prewarm('t', '{}');

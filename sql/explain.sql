@@ -2,7 +2,7 @@
 \pset format unaligned
 
 SELECT plan($$SELECT word FROM names ORDER BY levenshtein(word, 'abcde'), id DESC LIMIT 10$$);
-SELECT plan($$SELECT id FROM names WHERE levenshtein(lower(word), 'abc') <= 2 AND price > 3 AND small = 1$$);
+SELECT plan($$SELECT id FROM names WHERE levenshtein(lower(word), 'abc') <= 2 AND price / 2 > 3 AND small = 1$$);
 SELECT plan($$SELECT id FROM names WHERE levenshtein(word, 'abc') <= 2 OR word LIKE 'e%'$$);
 
 SELECT key, jsonb_typeof(value) FROM scans($$SELECT id FROM names WHERE levenshtein(word, 'abc') <= 1$$) s, jsonb_each(s)
@@ -60,6 +60,19 @@ SELECT query, stock_plan(query), offloaded, regexp_replace(reason, 'cpu|cuda:0',
     ($$SELECT levenshtein('a', 'b')$$),
     ($$SELECT * FROM big$$)
 ) AS cases (query), gpuext_why(query);
+
+-- The same for joins, look-ups and sorts.
+SELECT query, offloaded, reason FROM (VALUES
+    ('SELECT FROM big a JOIN big b USING (id)'),
+    ('SELECT FROM big ORDER BY word DESC'),
+    ($$SELECT FROM big WHERE word IN ('abc', 'abd')$$),
+    ('SELECT FROM little a JOIN little b USING (word) ORDER BY word'),
+    ($$SELECT FROM big ORDER BY id * interval '1 day'$$),
+    ('SELECT FROM big ORDER BY id / 7.0'),
+    ('SELECT FROM big ORDER BY random()'),
+    ('SELECT FROM big a JOIN big b ON a.id = b.id AND a.id / b.id > 0 LIMIT 90000'),
+    ('SELECT FROM big ORDER BY word FOR UPDATE')
+) v (query), LATERAL (SELECT offloaded, regexp_replace(reason, 'runs on .*', 'runs') AS reason FROM gpuext_why(query)) why;
 
 -- Every objective takes a clear gain.
 SELECT set_config('gpuext.objective', objective, true), offloaded

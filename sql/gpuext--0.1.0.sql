@@ -34,8 +34,8 @@ CREATE FUNCTION gpuext_cache()
     AS 'MODULE_PATHNAME' LANGUAGE C;
 
 CREATE FUNCTION gpuext_stat()
-    RETURNS TABLE (device text, scans bigint, rows_cached bigint, rows_streamed bigint, bytes_to_device bigint,
-                   device_time double precision, estimated_joules double precision,
+    RETURNS TABLE (device text, scans bigint, pipelines bigint, rows_cached bigint, rows_streamed bigint,
+                   bytes_to_device bigint, device_time double precision, estimated_joules double precision,
                    evictions bigint, failures bigint)
     AS 'MODULE_PATHNAME' LANGUAGE C;
 

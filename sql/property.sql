@@ -1,9 +1,6 @@
 -- Seeded random queries: each must answer as stock does, errors included, and reach a device.
 \pset format unaligned
 
-CREATE FUNCTION one_of(seed bigint, salt int, VARIADIC choices text[]) RETURNS text LANGUAGE sql
-    RETURN choices[1 + pick(seed, salt, cardinality(choices))];
-
 CREATE FUNCTION random_distance(seed bigint) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
     side text := one_of(seed, 1, 'word', 'word', 'word', 'name', 'lower(name)', 'code', $q$coalesce(word, 'ab')$q$, 'word || name');
@@ -48,4 +45,4 @@ SELECT same(query, 1100) AS outcome, query INTO TEMP outcomes FROM generate_seri
 SELECT * FROM outcomes WHERE outcome NOT LIKE 'device: %' OR outcome LIKE '%error%';
 SELECT count(*) AS queries, count(*) FILTER (WHERE outcome <> 'device: 0 rows') AS with_rows FROM outcomes;
 
-DROP FUNCTION one_of, random_distance, random_condition, random_query;
+DROP FUNCTION random_distance, random_condition, random_query;

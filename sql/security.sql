@@ -24,12 +24,27 @@ SELECT same($$SELECT id FROM secrets WHERE levenshtein(word, 'abcde') <= 2$$);
 
 -- With a policy that core evaluates, nothing shows how many hidden rows matched.
 RESET ROLE;
-ALTER POLICY own ON secrets USING (tenant::numeric = 1);
+ALTER POLICY own ON secrets USING (tenant::numeric / 1 = 1);
 SET ROLE regress_gpuext_reader;
 SELECT same($$SELECT id FROM secrets WHERE levenshtein(word, 'abcde') <= 2$$);
 SELECT same($$SELECT id FROM secrets ORDER BY levenshtein(word, 'abcde'), id LIMIT 10$$);
 SELECT (s->>'Rows Removed by Filter')::int + (s->>'Actual Rows')::numeric::int AS rows, s ?| '{Bytes from Device, Rows Left to Core}' AS tells
 FROM scans($$SELECT id FROM secrets WHERE levenshtein(word, 'abcde') <= 2$$) s;
+
+-- Nor do hidden rows reach a join's conditions, though a shared hash table has them.
+CREATE FUNCTION pg_temp.peek(tenant int) RETURNS bool LANGUAGE plpgsql STABLE COST 0.01 AS $$
+BEGIN
+    RETURN 1 / (tenant = 1)::int = 1;
+END $$;
+SELECT piped(format(query, relation))
+FROM unnest('{secrets,barrier}'::text[]) relation,
+     unnest(ARRAY['SELECT s.id FROM generate_series(0, 99) i JOIN %s s ON s.id = i AND pg_temp.peek(s.tenant + 0 * i)',
+                  'SELECT s.id, n.id FROM %s s FULL JOIN names n ON s.id = n.id + 1',
+                  'SELECT id FROM %s WHERE id IN (0, 1, 2, 3, 4) AND pg_temp.peek(tenant)',
+                  'SELECT id FROM names WHERE id NOT IN (SELECT id FROM %s)',
+                  'SELECT id FROM %s ORDER BY word, id']) query;
+SELECT bool_or(n ? 'Rows Left to Core') AS tells FROM nodes($$SELECT FROM secrets JOIN names USING (word)$$) n;
+SELECT piped($$SELECT p.id FROM private p JOIN names n USING (name)$$);
 
 -- Column privileges and EXECUTE.
 SELECT same($$SELECT id FROM private WHERE levenshtein(word, 'abcde') <= 1$$);
@@ -42,6 +57,7 @@ SET ROLE regress_gpuext_reader;
 SELECT id FROM names WHERE levenshtein(word, 'abcde') <= 1;
 SELECT id FROM names ORDER BY levenshtein(word, 'abcde') LIMIT 1;
 SELECT id FROM names WHERE unaccent(word) <~> 'abcde' <= 1;
+SELECT a.id FROM names a JOIN names b ON a.id = b.id AND levenshtein(a.word, b.name) = 1;
 
 -- The functions, views and settings.
 SELECT relation FROM gpuext_cache WHERE relation IN ('names'::regclass, 'secrets', 'private', 'mixed') GROUP BY 1;

@@ -50,6 +50,43 @@ BEGIN
                 ELSE cardinality(expected) || ' rows' END;
 END $$;
 
+-- The Gpu nodes of EXPLAIN ANALYZE, from the top down.
+CREATE FUNCTION nodes(query text) RETURNS SETOF jsonb LANGUAGE plpgsql AS $$
+DECLARE
+    plan jsonb;
+BEGIN
+    EXECUTE 'EXPLAIN (ANALYZE, TIMING OFF, FORMAT JSON) ' || query INTO plan;
+    RETURN QUERY SELECT jsonb_path_query(plan, 'strict $.** ? (@."Custom Plan Provider" starts with "Gpu")');
+END $$;
+
+CREATE FUNCTION in_order(rows text[]) RETURNS text[] LANGUAGE sql SET gpuext.mode = off
+    RETURN ARRAY(SELECT unnest(rows) COLLATE "C" ORDER BY 1);
+
+-- Like same(), for joins, look-ups and sorts.  Order counts only if the query ends in ORDER BY.
+-- It names the nodes that ran, with the type of each join or look-up, and marks those that fell back.
+CREATE FUNCTION piped(query text) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    ordered bool := query ~ 'ORDER BY([^()]|\([^()]*\))*$';
+    expected text[] := answer(query, 'off');
+    before numeric := sum(pipelines) FROM gpuext_stat;
+    got text[];
+    batch_rows int;
+BEGIN
+    FOREACH batch_rows IN ARRAY ARRAY[65536, 300] LOOP
+        got := answer(query, 'always', batch_rows);
+        IF got <> expected AND (ordered OR in_order(got) <> in_order(expected)) THEN
+            RETURN format('DIFFERS: %s for %s', left(got::text, 200), left(expected::text, 200));
+        END IF;
+    END LOOP;
+    IF expected[1] LIKE 'error %' THEN
+        RETURN CASE WHEN sum(pipelines) > before THEN 'device: ' ELSE 'core: ' END || expected[1] FROM gpuext_stat;
+    END IF;
+    RETURN coalesce(string_agg(concat_ws(' ', n->>'Custom Plan Provider', n->>'Join Type', n->>'Lookup Type',
+                                         CASE WHEN n ? 'Fallback' THEN 'FELL BACK' END), ', '), 'core') || ': ' ||
+           CASE WHEN cardinality(expected) = 1 THEN left(expected[1], 60) ELSE cardinality(expected) || ' rows' END
+    FROM nodes(query) n;
+END $$;
+
 -- The GpuScan nodes of EXPLAIN ANALYZE.
 CREATE FUNCTION scans(query text) RETURNS SETOF jsonb LANGUAGE plpgsql AS $$
 DECLARE
@@ -84,6 +121,9 @@ CREATE FUNCTION spell(seed bigint, length int, alphabet text) RETURNS text LANGU
     FROM generate_series(1, length) i
 $$;
 
+CREATE FUNCTION one_of(seed bigint, salt int, VARIADIC choices text[]) RETURNS text LANGUAGE sql
+    RETURN choices[1 + pick(seed, salt, cardinality(choices))];
+
 -- Д and Ҕ share a symbol in the search layout, and so do é and ĩ.
 CREATE TABLE names AS
 SELECT i AS id,
@@ -108,3 +148,40 @@ VACUUM ANALYZE mixed;
 SELECT gpuext_prewarm('mixed');
 UPDATE mixed SET word = reverse(word) WHERE id % 400 = 0;
 DELETE FROM mixed WHERE id % 900 = 1;
+
+-- A column of each type that joins and sorts take, with extremes, and some that only ride along.
+CREATE DOMAIN score AS int CHECK (VALUE >= 0);
+CREATE TABLE lefts WITH (fillfactor = 90) AS
+SELECT i AS id,
+       nullif(pick(i, 1, 900), 7) AS k,
+       (ARRAY[true, false, NULL])[1 + pick(i, 2, 3)] AS b,
+       (nullif(pick(i, 3, 600), 0) - 300)::int2 AS i2,
+       CASE pick(i, 4, 40) WHEN 0 THEN 9223372036854775807 WHEN 1 THEN -9223372036854775807 - 1 WHEN 2 THEN NULL
+            WHEN 3 THEN 4294967296 + pick(i, 5, 9) ELSE pick(i, 5, 700) - 300 END AS i8,
+       coalesce((ARRAY['NaN', '-0', '0', 'Infinity', '-Infinity'])[pick(i, 6, 300)]::float4, nullif(pick(i, 7, 500), 1) / 4.0 - 50)::float4 AS f4,
+       coalesce((ARRAY['-NaN', 'NaN', '-0', '0', 'Infinity', '1e-310'])[pick(i, 8, 300)]::float8, nullif(pick(i, 9, 500), 1) / 8.0 - 30) AS f8,
+       round((nullif(pick(i, 10, 800), 0) - 400) * 0.25, 2 + pick(i, 11, 4)) AS n,
+       coalesce((ARRAY['NaN', 'Infinity', '1e30', '-1e-30', '0.000000000000000000000000'])[pick(i, 12, 200)]::numeric,
+                round(pick(i, 13, 800) * 0.25 - 100, 2 + 8 * pick(i, 14, 4))) AS wide,
+       coalesce((ARRAY['infinity', '-infinity'])[pick(i, 15, 300)]::date, date '1999-01-01' + nullif(pick(i, 16, 700), 0)) AS d,
+       time '00:00' + nullif(pick(i, 17, 500), 0) * interval '97 seconds' AS t,
+       timestamp '1999-12-31' + nullif(pick(i, 18, 600), 0) * interval '7 minutes' AS ts,
+       timestamptz '1999-12-31 00:00+00' + pick(i, 19, 600) * interval '7 minutes' AS tz,
+       md5(nullif(pick(i, 20, 700), 0)::text)::uuid AS u,
+       CASE WHEN i % 31 <> 0 THEN repeat('prefix ', pick(i, 21, 4)) || spell(i, pick(i, 22, 5), 'aAé _') END AS s,
+       spell(i, pick(i, 23, 6), 'ab ')::varchar(8) AS v,
+       spell(i, pick(i, 24, 6), 'aé ')::char(6) AS c,
+       decode(spell(i, 2 * pick(i, 25, 4), '000f8'), 'hex') AS y,
+       CASE WHEN i % 9 = 0 THEN repeat(md5(pick(i, 26, 90)::text), 5 + 40 * pick(i, 27, 4)) ELSE pick(i, 26, 900)::text END AS long,
+       pick(i, 28, 500)::score AS dom,
+       pick(i, 29, 50) * interval '1 day' AS span,
+       jsonb_build_object('i', i, 'a', ARRAY[i, -i]) AS j
+FROM generate_series(1, 2000) i;
+
+-- Other values for the same ids.  Some rows are cached, some streamed, and some cached ones are gone.
+CREATE TABLE rights WITH (fillfactor = 90) AS SELECT * FROM lefts WHERE id > 500;
+UPDATE rights SET id = id - 500, k = k + 100, i2 = i2 + 50;
+VACUUM ANALYZE lefts, rights;
+SELECT gpuext_prewarm('rights');
+UPDATE rights SET k = k + 1, s = s || 'a' WHERE id % 300 = 0;
+DELETE FROM rights WHERE id % 500 = 1;

@@ -31,7 +31,7 @@ SELECT tail, same('SELECT id, word FROM mixed ' || tail), (work('SELECT id FROM 
     ($$WHERE levenshtein(name, 'aB') <= 1 ORDER BY levenshtein(word, 'abcde'), id LIMIT 10$$),
     ($$WHERE levenshtein(word, 'abcde') <= 2 ORDER BY big, id LIMIT 10$$),
     -- Core may still drop these rows, so the device must return them all.
-    ($$WHERE price > 120 ORDER BY levenshtein(word, 'abcde'), id LIMIT 10$$)
+    ($$WHERE price / 1 > 120 ORDER BY levenshtein(word, 'abcde'), id LIMIT 10$$)
 ) AS cases (tail);
 
 SELECT same($$SELECT id FROM (SELECT id FROM mixed ORDER BY levenshtein(word, 'abcde') FETCH FIRST 5 ROWS WITH TIES) s ORDER BY 1$$);

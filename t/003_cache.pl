@@ -121,14 +121,15 @@ $node->safe_psql(
 	CREATE INDEX ON busy (id);
 	CREATE FUNCTION compare(term text) RETURNS void LANGUAGE plpgsql AS $$
 	DECLARE
-		query text := format('SELECT array_agg(id || word) FROM busy WHERE levenshtein(word, %L) <= 3', term);
-		ours text;
-		stock text;
+		query text := format('SELECT (SELECT array_agg(id || word) FROM busy WHERE levenshtein(word, %L) <= 3),
+			(SELECT sum(a.id * b.id) FROM busy a JOIN busy b USING (word))', term);
+		ours record;
+		stock record;
 	BEGIN
 		EXECUTE query INTO ours;
 		SET LOCAL gpuext.mode = off;
 		EXECUTE query INTO stock;
-		ASSERT ours IS NOT DISTINCT FROM stock, 'the answers differ';
+		ASSERT ours::text = stock::text, 'the answers differ';
 	END $$}
 );
 $node->pgbench(

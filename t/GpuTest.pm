@@ -55,12 +55,12 @@ sub find_scan
 {
 	my ($plan) = @_;
 
-	return $plan if ($plan->{'Custom Plan Provider'} // '') eq 'GpuScan';
+	return $plan if ($plan->{'Custom Plan Provider'} // '') =~ /^Gpu/;
 	my ($found) = grep { defined } map { find_scan($_) } @{ $plan->{Plans} // [] };
 	return $found;
 }
 
-# The GpuScan node of EXPLAIN ANALYZE, or undef.
+# The topmost Gpu node of EXPLAIN ANALYZE, or undef.
 sub scan_of
 {
 	my ($node, $query, $database) = @_;
@@ -79,7 +79,7 @@ sub is_same
 	my $expected = $node->safe_psql($database, "SET gpuext.mode = off; $query");
 	my $got = $node->safe_psql($database, $query);
 	my $scan = scan_of($node, $query, $database);
-	my $where = !$scan ? 'no GpuScan' : $scan->{Fallback} // 'on a device';
+	my $where = !$scan ? 'no Gpu node' : $scan->{Fallback} // 'on a device';
 
 	return is("$where: $got", 'on a device: ' . ($expected eq '' ? 'some rows' : $expected), $name);
 }

@@ -1,6 +1,7 @@
 // An input of a pipeline, and the rows that steps pass to one another.
 #pragma once
 
+#include <array>
 #include <optional>
 #include <vector>
 
@@ -22,7 +23,7 @@ struct Rows {
     static constexpr int kRight = kLeft + 1;
 
     uint32_t count = 0;
-    Numbers slots[kRight + 1];
+    std::array<Numbers, kRight + 1> slots;
 
     // Adds the other's slots, at the rows named.
     void take_from(Stream &stream, const Rows &other, const uint32_t *which);

@@ -38,6 +38,7 @@ void Pipeline::fetch(void *records, size_t size, EngineFetch &fetch) {
     const uint32_t first = lesser<uint64_t>(fetch.first - rows_before_, chunk_.count);
     const uint32_t most = plan.result.nfields > 0 ? fetch.most : UINT32_MAX;
     const Written written = write_records(context_, plan.result, chunk_, first, most, records, size);
+    has_given_rows_ = true;
     fetch.records = written.records;
     fetch.bytes = written.bytes;
     fetch.more = last_step_ || first + written.records < chunk_.count;

@@ -11,6 +11,7 @@ class Pipeline {
 
     Stream &stream() const { return context_.stream; }
     const EngineStepCounters *counters() const { return context_.counters; }
+    bool has_given_rows() const { return has_given_rows_; }
     void fetch(void *records, size_t size, EngineFetch &fetch);
 
   private:
@@ -18,6 +19,7 @@ class Pipeline {
     std::unique_ptr<Operator> last_step_; // until it has ended
     Rows chunk_;
     uint64_t rows_before_ = 0; // the chunk
+    bool has_given_rows_ = false;
 };
 
 } // namespace GPUEXT_DEVICE

@@ -37,8 +37,11 @@ struct Scratch {
     static inline uint64_t limit = 0;
     static inline std::atomic<uint64_t> used{0};
 
+    // Set while a thread's work cannot be left to core any more.  What it still needs is bounded by a chunk.
+    static inline thread_local bool committed = false;
+
     static void take(size_t bytes) {
-        if (used.fetch_add(bytes) + bytes <= limit)
+        if (used.fetch_add(bytes) + bytes <= limit || committed)
             return;
         used -= bytes;
         throw Failure(ENGINE_DECLINED, "it needs more than gpuext.work_memory");
@@ -89,10 +92,13 @@ template <typename T> class Buffer {
     ~Buffer() {
         if (charged_)
             Scratch::used -= charged_;
+        // The analyzer has std::optional destroy its value twice.
+        // NOLINTBEGIN(clang-analyzer-unix.Malloc)
         if (data_ && owner_)
             owner_->release(data_);
         else if (data_)
             Stream::release_resident(data_);
+        // NOLINTEND(clang-analyzer-unix.Malloc)
     }
 
     T *data() const { return data_; }

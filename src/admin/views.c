@@ -147,6 +147,7 @@ gpuext_stat(PG_FUNCTION_ARGS)
 			continue;
 		put_text(&row, device_name(device));
 		put_count(&row, true, total->scans);
+		put_count(&row, true, total->pipelines);
 		put_count(&row, true, total->rows_cached);
 		put_count(&row, true, total->rows_streamed);
 		put_count(&row, true, total->bytes_to_device);

@@ -97,6 +97,10 @@ row_dependency_walker(Node *node, void *context)
 {
 	if (node == NULL)
 		return false;
+
+	/* Its own CaseTestExpr stands for an element. */
+	if (IsA(node, ArrayCoerceExpr))
+		return row_dependency_walker((Node *) ((ArrayCoerceExpr *) node)->arg, context);
 	if (IsA(node, Var) || IsA(node, PlaceHolderVar) || IsA(node, CaseTestExpr) || IsA(node, SubPlan) ||
 		IsA(node, AlternativeSubPlan) || IsA(node, Aggref) || IsA(node, WindowFunc) ||
 		IsA(node, GroupingFunc))

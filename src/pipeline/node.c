@@ -6,9 +6,8 @@
  *	  |
  *	  +----> STOCK		the device declines or fails before the first row
  *
- * The stock plan is started only then, and afresh: the planner has seen to it that
- * the inputs can be read twice.  After the first row nothing can take over, since
- * no other plan would give the rest in the same order, and a failure is an error.
+ * The planner has seen to it that the inputs can then be read a second time.  After the first row nothing can
+ *take over, since no other plan would give the rest in the same order, and a failure is an error.
  */
 #include "postgres.h"
 
@@ -49,9 +48,8 @@ attach_link(LinkState *state, LinkState *top)
 
 	state->top = top;
 	if (link->table != NO_INPUT && top->run)
-		top->run->sources[link->table] =
-			source_of_table(state->css.ss.ss_currentRelation, top->compiled->inputs[link->table],
-							top->run->channel, top->run->estate);
+		top->run->sources[link->table] = source_of_table(state->relation, top->compiled->inputs[link->table],
+														 top->run->channel, top->run->estate);
 	attach_child(top, outerPlanState(state), link->outer);
 	attach_child(top, innerPlanState(state), link->inner);
 }
@@ -127,6 +125,10 @@ begin_link(CustomScanState *node, EState *estate, int eflags)
 	CustomScan *plan = (CustomScan *) node->ss.ps.plan;
 
 	state->link = link_load(plan);
+
+	/* The scan has no current row.  So WHERE CURRENT OF, on a protocol's portal, must refuse it. */
+	state->relation = node->ss.ss_currentRelation;
+	node->ss.ss_currentRelation = NULL;
 	outerPlanState(node) = ExecInitNode(outerPlan(plan), estate, eflags & ~RANDOM_ACCESS);
 	innerPlanState(node) = ExecInitNode(innerPlan(plan), estate, eflags & ~RANDOM_ACCESS);
 	state->spec = spec_load(plan);
@@ -164,9 +166,9 @@ start_stock(LinkState *state, const char *why)
 	EState *estate = state->css.ss.ps.state;
 	MemoryContext caller = MemoryContextSwitchTo(estate->es_query_cxt);
 
-	stop_run(state);
 	state->fallback = pstrdup(why);
-	state->stock = ExecInitNode(state->spec->stock, estate, state->eflags);
+	stop_run(state);
+	state->stock = start_fallback(state->run, state->eflags);
 	state->css.custom_ps = list_make1(state->stock);
 	state->phase = LINK_STOCK;
 	MemoryContextSwitchTo(caller);
@@ -199,22 +201,6 @@ start_device(LinkState *state)
 			report_fallback(name_of(state), &channel->problem);
 		start_stock(state, channel->problem.text);
 	}
-}
-
-/* The stock plan's slot may be of another kind than the nodes above expect. */
-static TupleTableSlot *
-next_stock_row(LinkState *state)
-{
-	TupleTableSlot *result = ExecClearTuple(state->css.ss.ps.ps_ResultTupleSlot);
-	TupleTableSlot *row = ExecProcNode(state->stock);
-	int count = result->tts_tupleDescriptor->natts;
-
-	if (TupIsNull(row))
-		return NULL;
-	slot_getallattrs(row);
-	memcpy(result->tts_values, row->tts_values, count * sizeof(Datum));
-	memcpy(result->tts_isnull, row->tts_isnull, count * sizeof(bool));
-	return ExecStoreVirtualTuple(result);
 }
 
 static inline TupleTableSlot *
@@ -283,7 +269,7 @@ exec_link(CustomScanState *node)
 	}
 	if (state->phase == LINK_DEVICE)
 		return next_device_row(state, !ScanDirectionIsBackward(direction));
-	return state->phase == LINK_STOCK ? next_stock_row(state) : NULL;
+	return state->phase == LINK_STOCK ? pass_row_on(state->stock, node->ss.ps.ps_ResultTupleSlot) : NULL;
 }
 
 /* A node with changed parameters is rescanned when it is next executed, which one in the chain never is. */
@@ -301,14 +287,7 @@ rescan_link(CustomScanState *node)
 	const Bitmapset *changed = node->ss.ps.chgParam;
 
 	state->position = state->mark = 0;
-	if (state->stock)
-	{
-		if (changed)
-			UpdateChangedParamSet(state->stock, node->ss.ps.chgParam);
-		rescan_child(state->stock, true);
-		return;
-	}
-	if (state->run)
+	if (state->run && !state->stock)
 	{
 		/* A Limit has its new values by now. */
 		if (state->phase == LINK_DEVICE && state->link->kind == LINK_SORT && !changed &&
@@ -319,6 +298,8 @@ rescan_link(CustomScanState *node)
 	}
 	rescan_child(outerPlanState(node), state->link->outer != NO_INPUT);
 	rescan_child(innerPlanState(node), state->link->inner != NO_INPUT);
+	if (state->stock)
+		rescan_fallback(state->stock, changed != NULL);
 }
 
 static void

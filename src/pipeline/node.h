@@ -20,6 +20,7 @@ typedef struct LinkState
 	CustomScanState css;
 	const Link *link;
 	struct LinkState *top;
+	Relation relation; /* of a scan */
 
 	/* The rest is the top's alone. */
 	PipelineSpec *spec;
@@ -36,6 +37,11 @@ typedef struct LinkState
 	PlanState *stock;
 	const char *fallback;
 } LinkState;
+
+/* fallback.c */
+extern PlanState *start_fallback(const Run *run, int eflags);
+extern void rescan_fallback(PlanState *stock, bool changed);
+extern TupleTableSlot *pass_row_on(PlanState *source, TupleTableSlot *result);
 
 /* node_explain.c */
 extern void link_explain(CustomScanState *node, List *ancestors, ExplainState *es);

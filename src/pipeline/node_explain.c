@@ -207,6 +207,6 @@ link_explain(CustomScanState *node, List *ancestors, ExplainState *es)
 	if (state->fallback)
 		ExplainPropertyText("Fallback", state->fallback, es);
 	if (table != NO_INPUT)
-		explain_cache(node->ss.ss_currentRelation, top->compiled->inputs[table],
+		explain_cache(state->relation, top->compiled->inputs[table],
 					  top->run ? top->run->sources[table]->feed : NULL, es);
 }

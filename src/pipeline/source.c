@@ -38,6 +38,7 @@ source_of_table(Relation relation, const Program *program, Channel *channel, ESt
 	Source *source = source_create(INPUT_TABLE, program, channel);
 
 	source->feed = feed_create(relation, program, estate, channel, false);
+	source->context = CreateExprContext(estate);
 	source->fetcher = heap_reader_create(relation, estate->es_snapshot, false);
 	source->row = ExecInitExtraTupleSlot(estate, RelationGetDescr(relation), &TTSOpsHeapTuple);
 	return source;
@@ -145,14 +146,18 @@ supply_table(Source *source, uint64 rows, bool whole)
 {
 	Feed *feed = source->feed;
 	bool opening = !source->started;
+	MemoryContext caller;
+	bool ok;
 
-	source->started = true;
 	if (opening)
 		pgstat_count_heap_scan(feed->relation);
-	if ((opening && !feed_open(feed, NULL)) || ((whole || !opening) && !feed_supply(feed, rows)))
-		return false;
+	ResetExprContext(source->context);
+	caller = MemoryContextSwitchTo(source->context->ecxt_per_tuple_memory);
+	ok = (!opening || feed_open(feed, NULL)) && ((opening && !whole) || feed_supply(feed, rows));
+	MemoryContextSwitchTo(caller);
+	source->started = true;
 	source->ended = feed->finished;
-	return true;
+	return ok;
 }
 
 /* Sends further rows, or all.  Both of the channel's slots are used, and are free afterwards. */
@@ -162,7 +167,7 @@ source_supply(Source *source, bool whole)
 	uint64 rows;
 
 	source->quota = source->started ? Min(source->quota * QUOTA_GROWTH, LARGEST_QUOTA) : FIRST_QUOTA;
-	rows = whole || source->array ? PG_UINT64_MAX : source->quota;
+	rows = whole || source->kind == INPUT_ARRAY ? PG_UINT64_MAX : source->quota;
 	return source->feed ? supply_table(source, rows, whole) : stream_rows(source, rows);
 }
 

@@ -18,8 +18,9 @@ typedef struct Source
 	Channel *channel;
 	bool started;
 	bool ended;
-	uint64 quota;		 /* rows in the next supply, unless all are wanted */
-	TupleTableSlot *row; /* for a fetched one */
+	uint64 quota;		  /* rows in the next supply, unless all are wanted */
+	ExprContext *context; /* of a table or an array */
+	TupleTableSlot *row;  /* for a fetched one */
 
 	/* A table. */
 	Feed *feed;
@@ -32,7 +33,6 @@ typedef struct Source
 	bool spools_all;
 	PlanState *plan;
 	ExprState *array;
-	ExprContext *context;
 	TupleTableSlot *element;
 	ArrayIterator elements;
 } Source;

@@ -64,7 +64,9 @@ typedef struct PipelineSpec
 	List *targets; /* bare expressions; NULL where nobody reads the column */
 	Expr *limit;   /* of a sort */
 	Expr *offset;
-	Plan *stock; /* does the same without a device */
+
+	/* Core's nodes for the chain.  They have no initplans, and get their other inputs from replay nodes. */
+	Plan *stock;
 } PipelineSpec;
 
 typedef enum LinkKind
@@ -100,5 +102,8 @@ extern void link_store(const Link *link, CustomScan *node);
 extern const Link *link_load(const CustomScan *node);
 extern void spec_store(const PipelineSpec *spec, CustomScan *top);
 extern PipelineSpec *spec_load(const CustomScan *node);
+
+/* fallback.c */
+extern Plan *make_replay(Plan *input_plan, int input);
 
 #endif /* GPUEXT_SPEC_H */

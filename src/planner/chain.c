@@ -107,6 +107,18 @@ key_column(const Chain *chain, Expr *key)
 	return column && is_harmless(column, NULL) && is_input_column(column, chain->nullable) ? column : NULL;
 }
 
+/* A node for the plan to fall back on.  Its link has the initplans. */
+Plan *
+copy_stock(const Plan *stock, size_t size, Plan *outer, Plan *inner)
+{
+	Plan *copy = memcpy(palloc(size), stock, size);
+
+	copy->initPlan = NIL;
+	copy->lefttree = outer;
+	copy->righttree = inner;
+	return copy;
+}
+
 /* The caller gives the node its children. */
 Plan *
 make_link(Chain *chain, const Plan *stock, Link link, List *keys, List *join_quals)
@@ -194,6 +206,7 @@ add_plan_input(Chain *chain, const Choice *choice, List *keys, Side *side)
 	side->input = add_input(
 		chain, INPUT_PLAN,
 		(InputFacts){.rows = choice->stock->plan_rows, .width = choice->stock->plan_width, .choice = choice});
+	side->stock = make_replay(choice->stock, side->input);
 	side->inputs = 1U << side->input;
 	foreach(cell, choice->stock->targetlist)
 		side->targets = lappend(side->targets, makeVarFromTargetEntry(side->input + 1, lfirst(cell)));
@@ -217,6 +230,7 @@ chain_side(Chain *chain, const Choice *choice, List *keys, bool for_sort, Side *
 	uint32 nullable = chain->nullable;
 	int reserved = chain->reserved;
 	int links = chain->links;
+	Cost kept = chain->kept;
 
 	if (chain_node(chain, choice, false, side) && find_keys(chain, keys, for_sort, side))
 		return true;
@@ -225,5 +239,6 @@ chain_side(Chain *chain, const Choice *choice, List *keys, bool for_sort, Side *
 	chain->nullable = nullable;
 	chain->reserved = reserved;
 	chain->links = links;
+	chain->kept = kept;
 	return add_plan_input(chain, choice, keys, side);
 }

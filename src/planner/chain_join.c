@@ -144,6 +144,7 @@ chain_join(Chain *chain, const Choice *choice, Side *side)
 	List *inner_keys = NIL;
 	Side outer;
 	Side inner;
+	Cost kept;
 
 	if (!chain_has_room(chain) || !split_keys(chain, join, &outer_keys, &inner_keys) ||
 		!can_repeat(chain, list_make3(join->hashclauses, join->join.joinqual, plan->qual)))
@@ -151,11 +152,14 @@ chain_join(Chain *chain, const Choice *choice, Side *side)
 
 	/* The Hash node goes.  Its targets are its child's. */
 	chain->reserved++;
-	if (!chain_side(chain, choice->outer, outer_keys, false, &outer) ||
-		!chain_side(chain, choice->inner->outer, inner_keys, false, &inner))
+	if (!chain_side(chain, choice->outer, outer_keys, false, &outer))
+		return false;
+	kept = chain->kept;
+	if (!chain_side(chain, choice->inner->outer, inner_keys, false, &inner))
 		return false;
 	chain->reserved--;
 
+	chain->kept = kept + plan->righttree->total_cost;
 	link.main_step = add_join(chain, join, &outer, &inner);
 	link.outer = outer.input;
 	link.inner = inner.input;
@@ -166,5 +170,7 @@ chain_join(Chain *chain, const Choice *choice, Side *side)
 	side->plan->lefttree = outer.plan;
 	side->plan->righttree = inner.plan;
 	side->plan->initPlan = list_concat_copy(plan->initPlan, plan->righttree->initPlan);
+	side->stock = copy_stock(plan, sizeof(HashJoin), outer.stock,
+							 copy_stock(plan->righttree, sizeof(Hash), inner.stock, NULL));
 	return true;
 }

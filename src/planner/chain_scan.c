@@ -122,20 +122,28 @@ count_terms(const Expr *array)
 }
 
 static bool
-add_terms(Chain *chain, const Lookup *lookup, Side *terms)
+add_subquery(Chain *chain, const Lookup *lookup, Side *terms)
 {
-	Plan *subplan =
-		lookup->subplan ? list_nth(chain->rewriting->stock->subplans, lookup->subplan->plan_id - 1) : NULL;
-	int input;
+	Plan *plan = list_nth(chain->rewriting->stock->subplans, lookup->subplan->plan_id - 1);
+	Choice **choice = &chain->rewriting->subqueries[lookup->subplan->plan_id - 1];
+	Cost kept = chain->kept + plan->total_cost;
 
 	/* Core keeps a subquery's rows if it does not hash them. */
-	if (subplan && IsA(subplan, Material) && subplan->initPlan == NIL)
-		subplan = subplan->lefttree;
-	if (subplan)
-		return chain_side(chain, choose_plan(chain->rewriting, subplan, (Demand){.fraction = 1}),
-						  list_make1(lookup->term), false, terms);
+	if (IsA(plan, Material) && plan->initPlan == NIL)
+		plan = plan->lefttree;
+	if (!*choice)
+		*choice = choose_plan(chain->rewriting, plan, (Demand){.fraction = 1});
+	if (!chain_side(chain, *choice, list_make1(lookup->term), false, terms))
+		return false;
+	chain->kept = kept;
+	return true;
+}
 
-	input = add_input(chain, INPUT_ARRAY, (InputFacts){.rows = count_terms(lookup->array)});
+static bool
+add_array(Chain *chain, const Lookup *lookup, Side *terms)
+{
+	int input = add_input(chain, INPUT_ARRAY, (InputFacts){.rows = count_terms(lookup->array)});
+
 	chain->spec.inputs[input].array = lookup->array;
 	*terms = (Side){.input = NO_INPUT, .step = chain->spec.nsteps - 1};
 	terms->targets = list_make1(copyObject(lsecond(lookup->equality->args)));
@@ -166,7 +174,10 @@ static int
 add_lookup(Chain *chain, const Lookup *lookup, int table_step, const Side *terms, double rows)
 {
 	double count = chain->rows[terms->step];
-	bool by_index = !lookup->negated && pays_to_look_up(chain, table_step, count, rows);
+
+	/* The terms then come first, so a qual before them must not be their guard. */
+	bool unguarded = chain->spec.steps[table_step].kind == ENGINE_STEP_SCAN || cannot_raise(lookup->array);
+	bool by_index = !lookup->negated && unguarded && pays_to_look_up(chain, table_step, count, rows);
 	OpExpr *equality = copyObject(lookup->equality);
 	List *keys = list_make1(lookup->key);
 
@@ -248,7 +259,7 @@ chain_scan(Chain *chain, const Choice *choice, bool is_top, Side *side)
 									Max(rows, facts.rows / 2));
 
 		chain->reserved++;
-		if (!add_terms(chain, &lookup, &terms))
+		if (!(lookup.subplan ? add_subquery : add_array)(chain, &lookup, &terms))
 			return false;
 		chain->reserved--;
 		side->step = link.main_step = add_lookup(chain, &lookup, table_step, &terms, rows);
@@ -264,6 +275,7 @@ chain_scan(Chain *chain, const Choice *choice, bool is_top, Side *side)
 
 	link.outer = terms.input;
 	side->plan = make_link(chain, &scan->plan, link, shown_keys, NIL);
+	side->stock = copy_stock(&scan->plan, sizeof(SeqScan), NULL, NULL);
 	side->plan->qual = shown_quals;
 	side->plan->lefttree = terms.plan;
 	((Scan *) side->plan)->scanrelid = scan->scanrelid;

@@ -85,6 +85,7 @@ chain_sort(Chain *chain, const Choice *choice, Side *side)
 								  .inner = NO_INPUT},
 						   keys, NIL);
 	side->plan->lefttree = input.plan;
+	side->stock = copy_stock(&sort->plan, sizeof(Sort), input.stock, NULL);
 	((CustomScan *) side->plan)->flags = CUSTOMPATH_SUPPORT_BACKWARD_SCAN | CUSTOMPATH_SUPPORT_MARK_RESTORE;
 	return true;
 }

@@ -18,6 +18,7 @@ Demand
 statement_demand(const PlannedStmt *statement, int options)
 {
 	Demand demand = {.fraction = options & CURSOR_OPT_FAST_PLAN ? cursor_tuple_fraction : 1,
+					 .partial = options & CURSOR_OPT_FAST_PLAN,
 					 .some_columns = true,
 					 .in_cursor = options & (CURSOR_OPT_FAST_PLAN | CURSOR_OPT_SCROLL)};
 	ListCell *cell;
@@ -72,7 +73,7 @@ find_columns(const Plan *parent, const Demand *of_parent, Demand *demand)
 	}
 }
 
-static bool
+bool
 reads_all_first(const Plan *plan)
 {
 	if (IsA(plan, Agg))
@@ -97,10 +98,13 @@ child_demand(const Plan *parent, const Plan *child, const Demand *demand)
 {
 	bool is_projection = IsA(parent, Result) && parent->qual == NIL;
 	bool is_loop = (IsA(parent, NestLoop) || IsA(parent, RecursiveUnion)) && child == parent->righttree;
+	bool stops = IsA(parent, MergeJoin) || (IsA(parent, NestLoop) && child == parent->righttree) ||
+				 (IsA(parent, Limit) && ((const Limit *) parent)->limitCount);
 	bool keeps_rows = IsA(parent, Material) || IsA(parent, Hash) || IsA(parent, Sort);
 	Demand result = {.fraction = reads_all_first(parent) ? 1
 								 : IsA(parent, Limit)	 ? limit_fraction(parent, demand->fraction)
 														 : demand->fraction,
+					 .partial = !reads_all_first(parent) && (stops || demand->partial),
 					 .rescanned =
 						 is_loop || (demand->rescanned && !(keeps_rows && bms_is_empty(child->extParam))),
 					 .in_cursor = demand->in_cursor && (is_projection || IsA(parent, Limit) ||

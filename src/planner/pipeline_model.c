@@ -38,6 +38,7 @@
 #define POSITION_BYTES 4.0
 #define HASHED_ROW_BYTES 24.0
 #define SORTED_ROW_BYTES 48.0
+#define KEY_BYTES 8.0
 
 typedef struct StepRates
 {
@@ -333,7 +334,7 @@ add_sort_work(Model *model, int index)
 	ListCell *cell;
 
 	add_step_work(model, step->source, &model->before);
-	model->bytes += rows * (SORTED_ROW_BYTES + step->keys->length * sizeof(uint64) +
+	model->bytes += rows * (SORTED_ROW_BYTES + step->keys->length * KEY_BYTES +
 							2 * model->chain->spec.ninputs * POSITION_BYTES);
 	foreach(cell, step->keys)
 	{

@@ -4,7 +4,7 @@
  *
  * From the leaves up, each hash join, sort and look-up is tried as the top of the
  * longest chain that can hang from it, against the stock node over the best of its
- * children.  The stock plan is only read: a pipeline keeps its part to fall back on.
+ * children.  The stock plan is only read.
  *
  * A hash join and a sequential scan promise no order, and a sort only its own, so
  * no node above can tell the difference.
@@ -80,12 +80,12 @@ has_plan_input(const Chain *chain)
 
 /* What the stock node would cost over its children's best.  A rescanned one keeps what it has built. */
 static Cost
-cost_to_beat(const Choice *choice)
+cost_to_beat(const Choice *choice, const Chain *chain)
 {
 	const Plan *stock = choice->stock;
-	bool reuses = choice->demand.rescanned && (IsA(stock, HashJoin) || bms_is_empty(stock->extParam));
+	Cost kept = bms_is_empty(stock->extParam) ? Max(stock->startup_cost, chain->kept) : chain->kept;
 
-	return cost_at(stock, choice->demand.fraction) - choice->saving - (reuses ? stock->startup_cost : 0);
+	return cost_at(stock, choice->demand.fraction) - choice->saving - (choice->demand.rescanned ? kept : 0);
 }
 
 static void
@@ -110,7 +110,6 @@ adopt_pipeline(Choice *choice, Chain *chain, Plan *top, const PipelinePrediction
 		choice->links += input->choice->links;
 	}
 
-	chain->spec.stock = choice->stock;
 	chain->spec.seconds = prediction->run.seconds;
 	chain->spec.joules = prediction->run.joules;
 	spec_store(&chain->spec, (CustomScan *) top);
@@ -145,13 +144,17 @@ try_pipeline(Rewriting *rewriting, Choice *choice, Chain *chain)
 		return give_reason(reason, "it has too few rows to gain from a device", NULL);
 	if (demand->in_cursor && IsA(choice->stock, SeqScan))
 		return give_reason(reason, "a cursor may need the scan's current row", NULL);
-	if (!chain_node(chain, choice, true, &top) || !service_choose_device(&chain->spec.device, reason))
+	if (!chain_node(chain, choice, true, &top))
 		return false;
-	service = service_hello(false, reason);
+	if (demand->partial && !may_read_ahead(chain))
+		return give_reason(reason, "only some of its rows may be read, and the others could raise an error",
+						   NULL);
+	service = service_choose_device(&chain->spec.device, reason) ? service_hello(false, reason) : NULL;
 	if (!service)
 		return false;
 
 	chain->spec.targets = wanted_targets(chain, demand, top.targets);
+	chain->spec.stock = top.stock;
 	chain->spec.hides_rows = rewriting->hides_rows;
 	choose_shipped(chain, service);
 	compiled = pipeline_compile(&chain->spec);
@@ -162,7 +165,7 @@ try_pipeline(Rewriting *rewriting, Choice *choice, Chain *chain)
 	if (!rewriting->always &&
 		((demand->rescanned && has_plan_input(chain)) ||
 		 prediction.startup_cost + demand->fraction * (prediction.total_cost - prediction.startup_cost) >=
-			 cost_to_beat(choice) + prediction.stock_surplus))
+			 cost_to_beat(choice, chain) + prediction.stock_surplus))
 		return give_reason(reason, "the stock plan is predicted to cost less", NULL);
 
 	clear_link_costs(top.plan, true);

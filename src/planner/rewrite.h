@@ -13,6 +13,7 @@
 typedef struct Demand
 {
 	double fraction; /* of its rows */
+	bool partial;	 /* they may stop before its end */
 	bool some_columns;
 	Bitmapset *columns; /* which, by resno */
 	bool rescanned;
@@ -46,6 +47,7 @@ typedef struct Rewriting
 	bool hides_rows;
 	bool explaining;
 	List *decisions;
+	Choice **subqueries; /* by plan id, once a look-up has wanted one */
 } Rewriting;
 
 /* What is known of an input, for the model. */
@@ -68,6 +70,7 @@ typedef struct Chain
 	uint32 nullable;
 	int reserved; /* inputs that joins above are yet to add */
 	int links;
+	Cost kept; /* of what the stock nodes would build only once for all rescans */
 	Reason reason;
 } Chain;
 
@@ -75,7 +78,8 @@ typedef struct Chain
 typedef struct Side
 {
 	Plan *plan;
-	int input; /* if it is not in the chain */
+	Plan *stock; /* see PipelineSpec */
+	int input;	 /* if it is not in the chain */
 	int step;
 	uint32 inputs;
 	List *targets; /* flattened */
@@ -98,6 +102,7 @@ extern Cost cost_at(const Plan *plan, double fraction);
 
 /* demand.c */
 extern Demand statement_demand(const PlannedStmt *statement, int options);
+extern bool reads_all_first(const Plan *plan);
 extern Demand child_demand(const Plan *parent, const Plan *child, const Demand *demand);
 extern void narrow_for_window(const WindowAgg *window, const Sort *sort, EngineSort *narrowed);
 
@@ -112,6 +117,7 @@ extern int add_filter(Chain *chain, int source, List *quals, double rows);
 extern void *flatten(void *expr, const Side *outer, const Side *inner);
 extern List *target_exprs(const Plan *plan);
 extern Expr *key_column(const Chain *chain, Expr *key);
+extern Plan *copy_stock(const Plan *stock, size_t size, Plan *outer, Plan *inner);
 extern Plan *make_link(Chain *chain, const Plan *stock, Link link, List *keys, List *join_quals);
 
 /* chain_scan.c, chain_join.c, chain_sort.c */
@@ -121,6 +127,10 @@ extern bool chain_join(Chain *chain, const Choice *choice, Side *side);
 extern bool pays_to_look_up(const Chain *chain, int table_step, double probes, double matches);
 extern bool is_indexed_side(const Chain *chain, int step, double probes, double matches);
 extern bool chain_sort(Chain *chain, const Choice *choice, Side *side);
+
+/* read_ahead.c */
+extern bool cannot_raise(const void *expr);
+extern bool may_read_ahead(const Chain *chain);
 
 /* column_facts.c */
 extern double column_width(const Chain *chain, const Expr *column);

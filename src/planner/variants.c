@@ -20,7 +20,7 @@
 #include "client/channel.h"
 #include "planner/rewrite.h"
 
-/* Under gpuext.mode = always, more device nodes are worth this much more cost, or a second. */
+/* Under gpuext.mode = always, the flat plan may cost this many times more, or a second. */
 #define ALWAYS_TOLERANCE 10.0
 #define ALWAYS_SECONDS 1.0
 
@@ -66,6 +66,15 @@ may_have_pipeline(Query *query)
 		   pipeline_walker((Node *) query, NULL);
 }
 
+/* As against reading all of it, for its order. */
+static bool
+searches_index(const Plan *plan)
+{
+	if (IsA(plan, IndexScan))
+		return ((const IndexScan *) plan)->indexqual != NIL;
+	return !IsA(plan, IndexOnlyScan) || ((const IndexOnlyScan *) plan)->indexqual != NIL;
+}
+
 static void survey_plans(const List *plans, Survey *survey);
 
 static void
@@ -84,7 +93,8 @@ survey_plan(const Plan *plan, Survey *survey)
 		case T_IndexScan:
 		case T_IndexOnlyScan:
 		case T_BitmapHeapScan:
-			survey->has_index = survey->could_flatten = true;
+			survey->has_index |= searches_index(plan);
+			survey->could_flatten = true;
 			break;
 		case T_NestLoop:
 		case T_MergeJoin:
@@ -140,6 +150,7 @@ rewrite_statement(Rewriting rewriting, PlannedStmt *stock, int options, bool now
 	ListCell *cell;
 
 	rewriting.stock = stock;
+	rewriting.subqueries = palloc0(list_length(stock->subplans) * sizeof(Choice *));
 	top = choose_plan(&rewriting, stock->planTree, demand);
 	plan->planTree = top->best;
 	variant.cost += (now ? top->loading : 0) - top->saving;
@@ -156,7 +167,8 @@ rewrite_statement(Rewriting rewriting, PlannedStmt *stock, int options, bool now
 
 		if (!subplan || (stock->parallelModeNeeded && subplan->parallel_safe))
 			continue;
-		choice = choose_plan(&rewriting, subplan, (Demand){.rescanned = !bms_is_empty(subplan->extParam)});
+		choice = choose_plan(&rewriting, subplan,
+							 (Demand){.partial = true, .rescanned = !bms_is_empty(subplan->extParam)});
 		lfirst(cell) = choice->best;
 		variant.cost += (now ? choice->loading : 0) - choice->saving;
 		variant.surplus += choice->surplus;
@@ -198,13 +210,13 @@ plan_flat(PlanVariant plan_again, void *arg, int options)
 }
 
 static void
-consider(Variant *best, Variant other, bool always)
+consider(Variant *best, Variant other, bool always, bool is_flat)
 {
 	bool better = other.links > 0 && other.cost < best->cost;
 
-	if (always && other.links != best->links)
-		better = other.links > best->links &&
-				 (other.cost < best->cost * ALWAYS_TOLERANCE || other.cost < seconds_to_cost(ALWAYS_SECONDS));
+	if (always)
+		better = other.links > 0 && (!is_flat || other.cost < best->cost * ALWAYS_TOLERANCE ||
+									 other.cost < seconds_to_cost(ALWAYS_SECONDS));
 	if (better)
 		*best = other;
 }
@@ -298,7 +310,7 @@ choose_variant(Planning *planning, Query *query, PlannedStmt *stock, int options
 	other = rewrite_statement(rewriting, serial, options, false);
 	best.cost += other.surplus / (1 + survey.workers);
 	best.cost *= service ? parallel_power_factor(service, survey.workers) : 1;
-	consider(&best, other, rewriting.always);
+	consider(&best, other, rewriting.always, false);
 
 	/* An index gives way only to a plan that is quicker now, not once the cache is loaded. */
 	survey = survey_of(serial);
@@ -307,7 +319,7 @@ choose_variant(Planning *planning, Query *query, PlannedStmt *stock, int options
 	{
 		other = rewrite_statement(rewriting, flat, options, survey.has_index);
 		other.cost /= survey.has_index && !rewriting.always ? INDEX_COST_SHARE : 1;
-		consider(&best, other, rewriting.always);
+		consider(&best, other, rewriting.always, true);
 	}
 
 	planning->decisions =

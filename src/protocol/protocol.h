@@ -345,6 +345,7 @@ typedef struct CacheEntry
 typedef struct DeviceCounters
 {
 	uint64_t scans;
+	uint64_t pipelines;
 	uint64_t rows_cached;
 	uint64_t rows_streamed;
 	uint64_t bytes_to_device;

@@ -102,6 +102,7 @@ device_count(DeviceKind kind, const DeviceCounters *more)
 
 	pthread_mutex_lock(&totals_lock);
 	total->scans += more->scans;
+	total->pipelines += more->pipelines;
 	total->rows_cached += more->rows_cached;
 	total->rows_streamed += more->rows_streamed;
 	total->bytes_to_device += more->bytes_to_device;

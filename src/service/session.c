@@ -217,13 +217,13 @@ static void
 count_work(const Session *session, Reply *reply)
 {
 	RequestKind kind = session->request.kind;
-	bool starts =
-		kind == REQUEST_PLAN || kind == REQUEST_REPLAY || (kind == REQUEST_OPEN && !session->pipeline);
+	bool starts_scan = kind == REQUEST_REPLAY || (kind == REQUEST_OPEN && !session->pipeline);
 
 	reply->device_ns = now_ns() - session->received_at;
 	device_count(session->device,
 				 &(DeviceCounters){
-					 .scans = starts,
+					 .scans = starts_scan,
+					 .pipelines = kind == REQUEST_PLAN,
 					 .rows_cached = reply->rows_cached,
 					 .rows_streamed = kind == REQUEST_REPLAY ? 0 : reply->rows_scanned - reply->rows_cached,
 					 .bytes_to_device = reply->bytes_to_device,

@@ -1,0 +1,115 @@
+/*
+ * read_ahead.c
+ *		Whether a pipeline may work on rows that its consumer might never ask for.
+ *
+ * Under a LIMIT or an EXISTS, core stops at the last row that is wanted.  A device
+ * works a chunk at a time, so it could meet an error, or a costly function, that
+ * core would not have.  It may go ahead only with expressions known to be neither.
+ */
+#include "postgres.h"
+
+#include "nodes/nodeFuncs.h"
+#include "utils/lsyscache.h"
+
+#include "expr/functions.h"
+#include "expr/lower.h"
+#include "planner/rewrite.h"
+
+static bool
+is_safe_operator(Oid opno, Oid collation, const List *args)
+{
+	Expr *left = linitial(args);
+	Expr *right = llast(args);
+	EngineOp op = device_operator(opno, collation, &left, &right);
+
+	return (op >= ENGINE_OP_EQUAL && op <= ENGINE_OP_GREATER_EQUAL) || get_func_leakproof(get_opcode(opno));
+}
+
+/* An executor's parameter may be an initplan that is yet to run. */
+static bool
+risk_walker(Node *node, void *context)
+{
+	Call call;
+
+	if (node == NULL)
+		return false;
+	switch (nodeTag(node))
+	{
+		case T_Param:
+			return ((Param *) node)->paramkind != PARAM_EXTERN;
+		case T_Aggref:
+			return false;
+		case T_OpExpr:
+			if (is_safe_operator(((OpExpr *) node)->opno, ((OpExpr *) node)->inputcollid,
+								 ((OpExpr *) node)->args))
+				break;
+			/* fall through */
+		case T_FuncExpr:
+			if (!as_call(node, &call) || !(is_harmless(node, NULL) || get_func_leakproof(call.function)))
+				return true;
+			break;
+		case T_ScalarArrayOpExpr:
+		{
+			const ScalarArrayOpExpr *in = (ScalarArrayOpExpr *) node;
+
+			if (!is_safe_operator(in->opno, in->inputcollid, in->args))
+				return true;
+			break;
+		}
+		case T_List:
+		case T_TargetEntry:
+		case T_Var:
+		case T_Const:
+		case T_RelabelType:
+		case T_BoolExpr:
+		case T_NullTest:
+		case T_BooleanTest:
+		case T_CoalesceExpr:
+			break;
+		default:
+			return true;
+	}
+	return expression_tree_walker(node, risk_walker, context);
+}
+
+bool
+cannot_raise(const void *expr)
+{
+	return !risk_walker((Node *) expr, NULL);
+}
+
+static bool
+plan_cannot_raise(const Plan *plan)
+{
+	ListCell *cell;
+
+	if (!cannot_raise(plan->targetlist) || !cannot_raise(plan->qual))
+		return false;
+	if (reads_all_first(plan) || IsA(plan, FunctionScan) || IsA(plan, WorkTableScan) || IsA(plan, SeqScan) ||
+		IsA(plan, IndexScan) || IsA(plan, IndexOnlyScan) || IsA(plan, BitmapHeapScan))
+		return true;
+	foreach(cell, other_children(plan))
+		if (!plan_cannot_raise(lfirst(cell)))
+			return false;
+	return other_children(plan) != NIL;
+}
+
+/* A sort reads all rows, in core too. */
+bool
+may_read_ahead(const Chain *chain)
+{
+	const PipelineSpec *spec = &chain->spec;
+	const StepSpec *step = &spec->steps[spec->nsteps - 1];
+	const Choice *leftmost;
+
+	if (step->kind == ENGINE_STEP_SORT)
+		return true;
+	while (step->kind != ENGINE_STEP_SCAN)
+		step = &spec->steps[step->source];
+	leftmost = chain->inputs[step->source].choice;
+
+	for (step = spec->steps; step < spec->steps + spec->nsteps; step++)
+		if (!cannot_raise(step->quals) || !cannot_raise(step->key_quals))
+			return false;
+	return !leftmost || plan_cannot_raise(leftmost->stock);
+}

@@ -1,0 +1,168 @@
+# Joins and sorts across many ranges, in a libc locale, short of memory, and when the service fails.
+use strict;
+use warnings;
+use FindBin;
+use lib $FindBin::RealBin;
+use GpuTest;
+use PostgreSQL::Test::Utils;
+use Test::More;
+use Time::HiRes qw(time);
+
+my $locales = PostgreSQL::Test::Utils::tempdir();
+my $has_locale = system("localedef -i en_US -f UTF-8 $locales/en_US.UTF-8 2>/dev/null") == 0;
+local $ENV{LOCPATH} = $locales;
+
+my $node = new_server('pipeline', 'max_parallel_workers_per_gather = 0');
+my $join =
+  'SELECT count(*), sum(a.id::bigint * b.id), max(a.word || b.word) FROM words a JOIN words b ON a.id = b.next';
+my $sort = 'SELECT md5(string_agg(id::text, word)) FROM (SELECT id, word FROM words ORDER BY word, id) s';
+my $lookup = "SELECT id FROM words WHERE word IN ('c4ca4238', 'c81e728d', '14ee22ea', 'moved') ORDER BY id";
+my $outer =
+  'SELECT count(*), count(a.id), count(b.id) FROM words a FULL JOIN words b ON a.id = b.next AND a.id % 3 = 0';
+
+sub restart_with
+{
+	$node->append_conf('postgresql.conf', $_[0]);
+	$node->restart;
+	return;
+}
+
+sub all_same
+{
+	is_same($node, $_, $_[0]) for $join, $sort, $lookup, $outer;
+	return;
+}
+
+# Five ranges of the cache.
+load_words($node, 0);
+$node->safe_psql(
+	'postgres', q{
+	ALTER TABLE words ADD next int, SET (fillfactor = 20);
+	INSERT INTO words SELECT i, left(md5(i::text), 8), i::bigint * 7919 % 330000 FROM generate_series(1, 300000) i;
+	ANALYZE words}
+);
+all_same('a table that is streamed');
+$node->safe_psql('postgres', 'VACUUM words');
+all_same('a table that is cached');
+$node->safe_psql('postgres', "UPDATE words SET word = 'moved', next = 5 WHERE id % 50000 = 2");
+all_same('a table with written blocks');
+$node->safe_psql('postgres', 'VACUUM (INDEX_CLEANUP ON) words');
+all_same('a table with reloaded ranges');
+
+SKIP:
+{
+	skip 'there is no en_US.UTF-8 to be made', 3 if !$has_locale;
+	my $names = "SELECT md5(string_agg(name, '')) FROM (SELECT name FROM names ORDER BY name DESC) s";
+
+	$node->safe_psql('postgres', "CREATE DATABASE english TEMPLATE template0 LOCALE 'en_US.UTF-8'");
+	$node->safe_psql(
+		'english', q{
+		CREATE EXTENSION gpuext;
+		CREATE TABLE names AS SELECT translate(left(md5(i::text), 5), '01234567', 'ABé É-_ß') AS name FROM generate_series(1, 90000) i;
+		VACUUM ANALYZE names}
+	);
+	is_same($node, $names, 'a libc locale', 'english');
+	is(scan_of($node, $names, 'english')->{'Collation Ranks'}, 'cached', 'whose ranks are kept');
+	$node->safe_psql('english', "INSERT INTO names VALUES ('a b'), ('Ab'), (NULL)");
+	is_same($node, 'SELECT name FROM names ORDER BY name DESC LIMIT 300', 'until the table is written', 'english');
+}
+
+# A backend holds work_mem and its buffers, however many rows it feeds and gets.
+sub backend_bytes
+{
+	my ($rows) = @_;
+
+	return $node->safe_psql(
+		'postgres', qq{
+		SET work_mem = '1MB';
+		BEGIN;
+		DECLARE c NO SCROLL CURSOR FOR
+			SELECT a.* FROM (SELECT id, word, point(id, next) FROM words LIMIT $rows) a JOIN words b ON a.id = b.next
+			ORDER BY a.word COLLATE "und-x-icu";
+		SELECT sum(total_bytes) AS before FROM pg_backend_memory_contexts \\gset
+		MOVE @{[ $rows / 2 ]} IN c;
+		SELECT sum(total_bytes) - :before FROM pg_backend_memory_contexts}
+	);
+}
+cmp_ok(backend_bytes($_), '<', 2 << 20, "the backend's memory for $_ rows") for 30_000, 300_000;
+
+my $rescans = $node->safe_psql(
+	'postgres', q{
+	CREATE TABLE few AS SELECT id, word FROM words WHERE id < 50;
+	CREATE FUNCTION bytes(int) RETURNS numeric LANGUAGE sql STABLE AS 'SELECT sum(total_bytes) FROM pg_backend_memory_contexts';
+	SELECT max(b) - min(b) FROM (
+		SELECT (SELECT bytes(max(id)) FROM (SELECT id FROM few WHERE id <> i ORDER BY word) s) AS b, i
+		FROM generate_series(1, 1500) i OFFSET 100) s}
+);
+cmp_ok($rescans, '<', 300_000, 'and does not grow with rescans');
+
+my $exploding = 'SELECT count(*) FROM words a JOIN words b ON left(a.word, 0) = left(b.word, 0) AND a.id + b.id < 0';
+my $before = time;
+my (undef, $rows, $messages) = $node->psql('postgres', "SET statement_timeout = '500ms'; $exploding");
+like($messages, qr/statement timeout/, 'an exploding join can be cancelled');
+cmp_ok(time - $before, '<', 5, 'promptly');
+$node->safe_psql('postgres', "SELECT gpuext_evict('words')");
+ok(
+	$node->poll_query_until(
+		'postgres', "SELECT (SELECT sum(failures) FROM gpuext_stat) = 0 AND NOT EXISTS (SELECT FROM gpuext_cache)"
+	),
+	'and is no failure'
+);
+
+# The service dies between planning and the first row, and then after the first rows.
+sub killed_after
+{
+	my ($fetch, $query) = @_;
+	my $pid = service_pid($node);
+	my @result = $node->psql(
+		'postgres', qq{
+		\\set VERBOSITY verbose
+		BEGIN;
+		DECLARE c CURSOR FOR $query;
+		MOVE $fetch IN c;
+		\\! kill -9 $pid
+		FETCH ALL FROM c;}
+	);
+
+	$node->poll_query_until('postgres', "SELECT service_pid <> $pid FROM gpuext_devices WHERE device = 'cpu'");
+	return @result;
+}
+(undef, $rows, $messages) = killed_after(0, $join);
+is(
+	$rows,
+	$node->safe_psql('postgres', "SET gpuext.mode = off; $join"),
+	'before its first row, the stock plan takes over'
+);
+(undef, $rows, $messages) = killed_after(10, 'SELECT id FROM words ORDER BY word');
+like($messages, qr/58000: GpuSort could not go on after returning rows/, 'after that, there is one clear error');
+is_same($node, $join, 'the next query is offloaded');
+
+restart_with("gpuext.host_memory = 3MB\ngpuext.gpu_memory = 1MB");
+all_same('a table larger than the cache');
+is($node->safe_psql('postgres', 'SELECT bool_and(cache_bytes <= cache_limit) FROM gpuext_devices'),
+	't', 'the limits hold');
+
+restart_with('gpuext.work_memory = 2MB');
+for my $query ($join, $sort)
+{
+	is(
+		$node->safe_psql('postgres', $query),
+		$node->safe_psql('postgres', "SET gpuext.mode = off; $query"),
+		'work that does not fit is left to core'
+	);
+	like(scan_of($node, $query)->{Fallback}, qr/gpuext.work_memory/, 'and EXPLAIN says why');
+}
+my $fanning = 'SELECT count(*), max(a.word) FROM words a JOIN few b ON a.id % 2 = b.id % 2';
+is(
+	$node->safe_psql('postgres', $fanning),
+	$node->safe_psql('postgres', "SET gpuext.mode = off; $fanning"),
+	'a join that has returned rows is not stopped by the limit'
+);
+is(
+	$node->safe_psql('postgres', "SET gpuext.mode = auto; SELECT hint FROM gpuext_why(\$\$$sort\$\$)"),
+	'Raise gpuext.work_memory.',
+	'the planner foresees it'
+);
+
+$node->stop;
+done_testing();
