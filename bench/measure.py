@@ -163,13 +163,12 @@ def measure(query: Query, setup: Setup, arguments: list[str]) -> tuple[float, li
 def time_query(query: Query, chosen: list[Setup]) -> None:
     arguments = query.arguments()
     expected: list[str] = []
+    index, quiet = query.stock_index, "SET client_min_messages = warning;"
     for setup in chosen:
-        if query.stock_index and not setup.device:
-            psql(
-                f"SET maintenance_work_mem = '1GB'; SET client_min_messages = warning; CREATE INDEX IF NOT EXISTS for_stock ON {query.stock_index}"
-            )
+        if index and not setup.device:
+            psql(f"{quiet} SET maintenance_work_mem = '1GB'; CREATE INDEX IF NOT EXISTS for_stock ON {index}")
         else:
-            psql("SET client_min_messages = warning; DROP INDEX IF EXISTS for_stock")
+            psql(f"{quiet} DROP INDEX IF EXISTS for_stock")
         milliseconds, answers = measure(query, setup, arguments)
         expected = expected or answers
         if not (query.is_right(answers[0]) if query.is_right else all(map(str.__eq__, answers, expected))):

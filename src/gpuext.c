@@ -86,7 +86,7 @@ _PG_init(void)
 							 "edp is energy times time.", &gpuext_objective, OBJECTIVE_EDP, objectives,
 							 PGC_USERSET, GUC_EXPLAIN, NULL, assign_objective, NULL);
 	DefineCustomEnumVariable("gpuext.join_algorithm", "Sets how a device joins.",
-							 "auto chooses by the size of the hash table.", &gpuext_join_algorithm,
+							 "auto takes hash, which is seldom slower.", &gpuext_join_algorithm,
 							 ENGINE_METHOD_AUTO, join_algorithms, PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
 	DefineCustomIntVariable("gpuext.batch_rows", "Sets the most rows sent to the device at once.", NULL,
 							&gpuext_batch_rows, DEFAULT_BATCH_ROWS, 100, INT_MAX, PGC_USERSET, 0, NULL, NULL,

@@ -81,6 +81,9 @@ class Operator {
     std::optional<Rows> next();
     Rows all();
 
+    // True if it is known that no chunk is left, which saves the host asking.
+    virtual bool is_drained() const { return false; }
+
   protected:
     // May give an empty chunk.
     virtual std::optional<Rows> produce() = 0;

@@ -11,10 +11,6 @@
 namespace GPUEXT_DEVICE {
 namespace {
 
-// Partitioning the left rows pays for a table of this size or more, with as many rows.
-constexpr size_t kPartitionedBytes = SIZE_MAX;
-constexpr uint32_t kPartitionedRows = kChunkRows / 8;
-
 Flags compare_keys(Stream &stream, const KeysView &left, const KeysView &right, uint32_t count, bool exact,
                    const uint8_t *screened) {
     return tabulate<uint8_t>(stream, count, size_t{16} * left.count, [=] GPUEXT_SHARED(uint32_t i) -> uint8_t {
@@ -63,6 +59,8 @@ class Join final : public Operator {
                                           : std::nullopt;
     }
 
+    bool is_drained() const override { return !probe_ && !left_source_ && !keeps_right() && found_.empty(); }
+
   private:
     bool is(EngineJoinKind kind) const { return kind_ == kind; }
     bool keeps_left() const { return is(ENGINE_JOIN_LEFT) || is(ENGINE_JOIN_FULL) || is_anti(); }
@@ -82,9 +80,9 @@ class Join final : public Operator {
     Probe::Order choose_order() {
         if (is(ENGINE_JOIN_RIGHT_SEMI) && !has_conditions())
             return Probe::Order::Distinct;
-        const bool partitioned = step_.join.method == ENGINE_METHOD_AUTO
-                                     ? right_->bytes() >= kPartitionedBytes && left_.count >= kPartitionedRows
-                                     : step_.join.method == ENGINE_METHOD_PARTITIONED;
+
+        // Partitioning gains at most a tenth, and scatters the reading of the left columns: docs/benchmarks.md.
+        const bool partitioned = step_.join.method == ENGINE_METHOD_PARTITIONED;
         counters_.partitioned += partitioned;
         return partitioned ? Probe::Order::Partitioned : Probe::Order::AsGiven;
     }

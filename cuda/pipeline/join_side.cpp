@@ -72,13 +72,6 @@ void JoinSide::index_table(uint32_t index) {
     (cached ? counters_.recalled : counters_.built)++;
 }
 
-size_t JoinSide::bytes() const {
-    size_t total = 0;
-    for (const Derived *part : parts_)
-        total += part->entries.bytes() + part->numbers.bytes();
-    return total;
-}
-
 bool JoinSide::has_rows() {
     if (!input_)
         return rows_.count > 0;

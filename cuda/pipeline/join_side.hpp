@@ -15,7 +15,6 @@ class JoinSide {
     JoinSide(Context &context, int join);
 
     const std::vector<const Derived *> &parts() const { return parts_; }
-    size_t bytes() const;
 
     // For NOT IN.
     bool has_rows();

@@ -29,7 +29,7 @@ void Pipeline::fetch(void *records, size_t size, EngineFetch &fetch) {
         std::optional<Rows> rows = last_step_->next();
         if (rows)
             chunk_ = std::move(*rows);
-        if (!rows || plan.steps[plan.nsteps - 1].kind == ENGINE_STEP_SORT)
+        if (!rows || last_step_->is_drained())
             last_step_.reset();
     }
     if (fetch.first < rows_before_)

@@ -44,6 +44,8 @@ class Filter final : public Operator {
         return rows;
     }
 
+    bool is_drained() const override { return source_->is_drained(); }
+
   private:
     std::unique_ptr<Operator> source_;
 };

@@ -131,6 +131,8 @@ class Sort final : public Operator {
         return rows.take(stream_, order);
     }
 
+    bool is_drained() const override { return sorted_; }
+
   private:
     bool sorted_ = false;
 };

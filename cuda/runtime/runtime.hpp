@@ -139,7 +139,7 @@ template <typename T> T read_back(Stream &stream, const T *source) {
 
 // Calls body(i) for i below count.  "weight" is one call's cost in simple steps.
 template <typename Body> void for_each_index(Stream &stream, uint32_t count, size_t weight, Body body) {
-    thrust::for_each_n(stream.policy(count * weight), thrust::counting_iterator<uint32_t>(0), count, body);
+    stream.for_each(count, count * weight, body);
 }
 
 template <typename T> GPUEXT_SHARED constexpr T lesser(T a, T b) { return b < a ? b : a; }

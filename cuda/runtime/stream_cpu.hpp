@@ -46,6 +46,10 @@ class Stream {
         return thrust::omp::par;
     }
 
+    template <typename Body> void for_each(uint32_t count, size_t work, const Body &body) {
+        thrust::for_each_n(policy(work), thrust::counting_iterator<uint32_t>(0), count, body);
+    }
+
     // For scans and selections, which Thrust's OpenMP system does in more passes and still serially.
     static auto serial_policy() { return thrust::seq; }
 

@@ -17,6 +17,15 @@ constexpr uint32_t kChunkRows = 1U << 24;
 
 void check(cudaError_t error);
 
+constexpr uint32_t kBlockThreads = 256;
+
+// Thrust's for_each copies a body that has arrays to each thread's stack, which takes ten times as long as the work.
+template <typename Body>
+__global__ __launch_bounds__(kBlockThreads) void for_each_kernel(uint32_t count, const __grid_constant__ Body body) {
+    if (const uint32_t i = blockIdx.x * kBlockThreads + threadIdx.x; i < count)
+        body(i);
+}
+
 class Stream {
   public:
     Stream(void *buffer, size_t size, EngineInterrupt interrupt, void *arg);
@@ -47,6 +56,13 @@ class Stream {
     cudaStream_t handle() const { return handle_; }
     auto policy(size_t /* work */) { return thrust::cuda::par_nosync(temporaries_).on(handle_); }
     auto serial_policy() { return policy(0); }
+
+    template <typename Body> void for_each(uint32_t count, size_t /* work */, const Body &body) {
+        if (count == 0)
+            return;
+        for_each_kernel<<<(count - 1) / kBlockThreads + 1, kBlockThreads, 0, handle_>>>(count, body);
+        check(cudaGetLastError());
+    }
 
   private:
     // Thrust's own allocator would synchronise the whole device.

@@ -305,6 +305,8 @@ channel_receive(Channel *channel, Reply *reply)
 	struct iovec body = {.iov_base = reply, .iov_len = sizeof(*reply)};
 	struct msghdr message = {.msg_iov = &body, .msg_iovlen = 1};
 
+	if (channel->spins)
+		spin_until_readable(channel->connection->socket);
 	do
 	{
 		if (!receive_message(channel, &message))

@@ -18,6 +18,7 @@ typedef struct Channel
 	Connection *connection;
 	bool waiting;	/* for a reply */
 	Reason problem; /* why the last call returned false */
+	bool spins;		/* replies are expected soon */
 	bool declined;	/* that was a limit, and not a fault */
 	MemoryContextCallback callback;
 } Channel;

@@ -129,6 +129,7 @@ run_start(Run *run, bool timed)
 
 	if (!service_choose_device(&run->device, &run->channel->problem) || !channel_open(run->channel, false))
 		return false;
+	run->channel->spins = run->device == DEVICE_CUDA;
 	run->top = run_rows_wanted(run);
 	run->window = FIRST_WINDOW;
 

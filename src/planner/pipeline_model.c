@@ -57,7 +57,7 @@ typedef struct StepRates
 static const StepRates rates[DEVICE_COUNT] = {
 	[DEVICE_CPU] = {300 * MICRO, 20 * MICRO, 6 * NANO, 35 * NANO, 60 * NANO, 45 * NANO, 150 * NANO, 15 * NANO,
 					1 * NANO},
-	[DEVICE_CUDA] = {300 * MICRO, 100 * MICRO, 0.02 * NANO, 0.1 * NANO, 0.15 * NANO, 0.15 * NANO, 0.6 * NANO,
+	[DEVICE_CUDA] = {300 * MICRO, 100 * MICRO, 0.02 * NANO, 0.07 * NANO, 0.12 * NANO, 0.15 * NANO, 0.6 * NANO,
 					 0.1 * NANO, 0.3 * NANO},
 };
 

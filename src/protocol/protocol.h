@@ -38,7 +38,9 @@
 #ifndef GPUEXT_PROTOCOL_H
 #define GPUEXT_PROTOCOL_H
 
+#include <poll.h>
 #include <stdatomic.h>
+#include <time.h>
 
 #include "engine.h"
 
@@ -59,6 +61,28 @@
 #define HEARTBEAT_MS 1000
 
 #define MESSAGE_SIZE 200
+
+static inline uint64_t
+now_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (uint64_t) now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+/* A message often comes sooner than a sleeping thread would wake.  Not for the cpu device, which needs the
+ * core. */
+#define SPIN_NS 400000
+
+static inline void
+spin_until_readable(int socket)
+{
+	struct pollfd peer = {.fd = socket, .events = POLLIN};
+
+	for (uint64_t start = now_ns(); poll(&peer, 1, 0) == 0 && now_ns() - start < SPIN_NS;)
+		continue;
+}
 
 typedef enum DeviceKind
 {

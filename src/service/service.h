@@ -47,7 +47,6 @@ extern void take_failure(Reply *reply);
 extern void *allocate(size_t size);
 extern bool grow(void **array, uint32_t *capacity, uint32_t count, size_t item_size);
 extern void *make_shared_memory(const char *name, size_t size, int *descriptor);
-extern uint64_t now_ns(void);
 extern void log_line(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* session.c */

@@ -240,7 +240,10 @@ exchange(void *arg, Reply *reply)
 	bool ok;
 
 	count_work(session, reply);
-	ok = send_reply(session, reply) && receive_request(session) && session->request.kind != REQUEST_CLOSE;
+	ok = send_reply(session, reply);
+	if (ok && session->device == DEVICE_CUDA)
+		spin_until_readable(session->socket);
+	ok = ok && receive_request(session) && session->request.kind != REQUEST_CLOSE;
 	*reply = (Reply){0};
 	if (!ok)
 		fail(REPLY_CANCELLED, "the request was cancelled");

@@ -1,6 +1,6 @@
 /*
  * support.c
- *		Errors, memory, time and the log.
+ *		Errors, memory and the log.
  */
 #include <stdarg.h>
 #include <stdio.h>
@@ -8,7 +8,6 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <fcntl.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "service/service.h"
@@ -88,15 +87,6 @@ make_shared_memory(const char *name, size_t size, int *descriptor)
 		close(*descriptor);
 	fail(REPLY_NO_MEMORY, "could not make shared memory");
 	return NULL;
-}
-
-uint64_t
-now_ns(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t) now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
 /* The supervisor copies these lines to the server's log. */
