@@ -67,7 +67,7 @@ class Query:
     sql: str  # takes each run's number and argument, as does prepare
     tables: tuple[str, ...]
     node: str
-    arguments: Callable[[], list[str]]
+    arguments: Callable[[], list[str]] = lambda: [""] * RUNS
     prepare: str = ""
     stock_index: str = ""
     stock_runs: int = SLOW_RUNS
@@ -116,6 +116,25 @@ QUERIES = {
         all_orders_but_one,
         stock_runs=1,
         is_right=is_joined_row,
+    ),
+    "join_sum": Query(
+        "SELECT c_nation, sum(o_total) FROM customer JOIN orders ON o_cust = c_id GROUP BY c_nation",
+        ("customer", "orders"),
+        "GpuAgg",
+        stock_runs=1,
+    ),
+    "star": Query(
+        "SELECT category, sum(price) FROM sales, sellers, products"
+        " WHERE product_id = p_id AND seller_id = s_id AND region = 0 GROUP BY category",
+        ("sales", "sellers", "products"),
+        "GpuAgg",
+        stock_runs=1,
+    ),
+    "window": Query(
+        "SELECT date_trunc('minute', o_at), count(*), max(o_total) FROM orders GROUP BY 1",
+        ("orders",),
+        "GpuAgg",
+        stock_runs=1,
     ),
 }
 
@@ -170,6 +189,8 @@ def time_query(query: Query, chosen: list[Setup]) -> None:
         else:
             psql(f"{quiet} DROP INDEX IF EXISTS for_stock")
         milliseconds, answers = measure(query, setup, arguments)
+        if "GROUP BY" in query.sql:
+            answers = ["\n".join(sorted(answer.split("\n"))) for answer in answers]
         expected = expected or answers
         if not (query.is_right(answers[0]) if query.is_right else all(map(str.__eq__, answers, expected))):
             sys.exit(f"\n{setup.name} answers {answers} where {chosen[0].name} answers {expected}")

@@ -34,9 +34,9 @@ def sweep_joins(device: str, scale: float) -> None:
     for keys, rows in sizes:
         print(f"{keys:10,}{rows:12,}", end="")
         for i in range(len(SKEWS)):
-            query = f"SELECT count(*) FROM keys_{keys} JOIN uses_{keys}_{rows}_{i} USING (k)"
+            query = f"SELECT 'last' FROM keys_{keys} JOIN uses_{keys}_{rows}_{i} USING (k) OFFSET {rows - 1}"
             answer = psql(f"{settings} EXPLAIN {query}; {query}")
-            if "GpuHashJoin" not in answer or int(answer.split()[-1]) != rows:
+            if "GpuHashJoin" not in answer or answer.split().count("last") != 1:
                 sys.exit(f"\nexpected {rows} rows from a GpuHashJoin:\n{answer}")
             times = [device_ms(query, f"{settings} SET gpuext.join_algorithm = {name};") for name in ALGORITHMS]
             print(f"{' / '.join(f'{time:.2f}' for time in times):>18}", end="", flush=True)

@@ -79,6 +79,7 @@ typedef enum EngineOp {
     ENGINE_OP_TO_NUMERIC,
     ENGINE_OP_ADD_DAYS,
     ENGINE_OP_SUBTRACT_DAYS,
+    ENGINE_OP_BIN, /* a timestamp, and the stride and an origin of the bins in microseconds */
     ENGINE_OP_ADD,
     ENGINE_OP_SUBTRACT,
     ENGINE_OP_MULTIPLY,
@@ -235,6 +236,7 @@ typedef enum EngineStepKind {
     ENGINE_STEP_FILTER,
     ENGINE_STEP_JOIN,
     ENGINE_STEP_SORT,
+    ENGINE_STEP_GROUP,
     ENGINE_STEP_KIND_COUNT
 } EngineStepKind;
 
@@ -279,14 +281,44 @@ typedef struct EngineSort {
     uint8_t rank_keys; /* rows that agree in so many share a rank; 0 numbers them */
 } EngineSort;
 
+/* A sum of integers or numerics is high * ENGINE_SUM_UNIT + low, both numerics with the sum's scale. */
+#define ENGINE_SUM_UNIT INT64_C(100000000000000000)
+
+typedef enum EngineAggregateKind {
+    ENGINE_AGGREGATE_COUNT,
+    ENGINE_AGGREGATE_COUNT_DISTINCT,
+    ENGINE_AGGREGATE_SUM, /* of floats, or of integers of up to 32 bits */
+    ENGINE_AGGREGATE_SUM_HIGH,
+    ENGINE_AGGREGATE_SUM_LOW,
+    ENGINE_AGGREGATE_MIN, /* of equal values, the last */
+    ENGINE_AGGREGATE_MAX,
+    ENGINE_AGGREGATE_KIND_COUNT
+} EngineAggregateKind;
+
+typedef struct EngineAggregate {
+    uint8_t kind; /* EngineAggregateKind */
+    uint8_t node; /* ENGINE_NO_ARG counts rows */
+} EngineAggregate;
+
+/*
+ * A group step sorts its rows, and gives the first of each group that agrees in
+ * sort.group_keys keys.  The aggregates become the columns of an input that the
+ * step itself makes.  It declines if a key or an argument is undecided.
+ */
+typedef struct EngineGroup {
+    uint8_t input;
+    EngineAggregate aggregates[ENGINE_MAX_COLUMNS];
+} EngineGroup;
+
 typedef struct EngineStep {
     uint8_t kind;   /* EngineStepKind */
     uint8_t source; /* a scan's input; otherwise an earlier step, which is a join's left side */
     uint8_t nkeys;
     EngineJoin join;
     EngineSort sort;
+    EngineGroup group;
 
-    /* A filter's or a join's conditions, or a sort's keys. */
+    /* A filter's or a join's conditions, or the keys and arguments of a sort or a group step. */
     EngineProgram program;
     EngineField columns[ENGINE_MAX_COLUMNS];
 

@@ -113,7 +113,7 @@ RESET ALL;
 CREATE TABLE keyed AS SELECT i AS id, i % 1000 AS k FROM generate_series(1, 20000) i;
 VACUUM ANALYZE keyed;
 CREATE FUNCTION hash_table() RETURNS text LANGUAGE sql AS $f$
-    SELECT concat_ws(', ', (SELECT n->>'Hash Table' FROM nodes(q) n LIMIT 1), piped(q))
+    SELECT concat_ws(', ', (SELECT n->>'Hash Table' FROM nodes(q) n WHERE n ? 'Hash Table'), piped(q))
     FROM (VALUES ('SELECT count(*), sum(k) FROM generate_series(1, 20000, 50) i JOIN keyed ON id = i')) v (q)
 $f$;
 SELECT hash_table();

@@ -33,7 +33,7 @@ SELECT piped($$SELECT t FROM unnest('{w1,x,NULL}'::text[]) t WHERE NOT EXISTS (S
 
 -- A short list meets the table's cached hash table, and moves only itself.
 SELECT n->>'Hash Table', (n->>'Bytes to Device')::int < 100, n->>'Rows Streamed'
-FROM nodes($$SELECT count(*) FROM entries WHERE word = ANY ('{w5,w6}')$$) n;
+FROM nodes($$SELECT count(*) FROM entries WHERE word = ANY ('{w5,w6}')$$) n WHERE n ? 'Lookup Key';
 SELECT id FROM entries WHERE word = ANY ('{w9,w3,w9,w5}');
 
 -- Other quals keep their place, so the list can guard one.

@@ -51,13 +51,15 @@ SELECT same($$SELECT id FROM private WHERE levenshtein(word, 'abcde') <= 1$$);
 SELECT same($$SELECT id FROM private WHERE levenshtein(name, 'abcde') <= 1$$);
 SELECT * FROM gpuext_why($$SELECT id FROM private WHERE levenshtein(name, 'abcde') <= 1$$);
 RESET ROLE;
-REVOKE EXECUTE ON FUNCTION levenshtein(text, text), unaccent(text) FROM PUBLIC;
+REVOKE EXECUTE ON FUNCTION levenshtein(text, text), unaccent(text), sum(int) FROM PUBLIC;
 SELECT gpuext_prewarm('names', '{unaccent(word)}');
 SET ROLE regress_gpuext_reader;
 SELECT id FROM names WHERE levenshtein(word, 'abcde') <= 1;
 SELECT id FROM names ORDER BY levenshtein(word, 'abcde') LIMIT 1;
 SELECT id FROM names WHERE unaccent(word) <~> 'abcde' <= 1;
 SELECT a.id FROM names a JOIN names b ON a.id = b.id AND levenshtein(a.word, b.name) = 1;
+SELECT sum(id) FROM names GROUP BY small;
+SELECT max(levenshtein(a.word, b.name)) FROM names a JOIN names b USING (id);
 
 -- The functions, views and settings.
 SELECT relation FROM gpuext_cache WHERE relation IN ('names'::regclass, 'secrets', 'private', 'mixed') GROUP BY 1;
@@ -71,7 +73,7 @@ SET gpuext.batch_rows = 100;
 SET gpuext.host_memory = 1;
 
 RESET ROLE;
-GRANT EXECUTE ON FUNCTION levenshtein(text, text), unaccent(text) TO PUBLIC;
+GRANT EXECUTE ON FUNCTION levenshtein(text, text), unaccent(text), sum(int) TO PUBLIC;
 DROP VIEW barrier;
 DROP TABLE secrets, private;
 DROP OWNED BY regress_gpuext_reader;

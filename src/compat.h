@@ -18,10 +18,12 @@
 /* 16 renamed relation files, changed some signatures and moved the varlena macros. */
 #if PG_VERSION_NUM >= 160000
 #include "catalog/pg_class.h"
+#include "catalog/pg_proc.h"
 #include "varatt.h"
 #define RelationFileNumber(rel) ((rel)->rd_locator.relNumber)
 #define RelationFileTablespace(rel) ((rel)->rd_locator.spcOid)
 #define RelationFirstNewFileSubid(rel) ((rel)->rd_firstRelfilelocatorSubid)
+#define pg_proc_aclcheck(function, role, mode) object_aclcheck(ProcedureRelationId, function, role, mode)
 #define pg_class_ownercheck(relid, role) object_ownercheck(RelationRelationId, relid, role)
 #define adjust_for_child(root, expr, child, parent)                                                          \
 	adjust_appendrel_attrs_multilevel(root, expr, child, parent)

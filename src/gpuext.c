@@ -25,6 +25,7 @@ int gpuext_host_memory = -1;
 int gpuext_gpu_memory = -1;
 int gpuext_work_memory = -1;
 int gpuext_cpu_threads = 0;
+int gpuext_test_open_delay = 0;
 int gpuext_join_algorithm = ENGINE_METHOD_AUTO;
 
 static const struct config_enum_entry modes[] = {
@@ -104,6 +105,10 @@ _PG_init(void)
 	DefineCustomIntVariable("gpuext.cpu_threads", "Sets the number of threads of the cpu device.",
 							"0 means one for each core.", &gpuext_cpu_threads, 0, 0, 1024, PGC_SIGHUP, 0,
 							NULL, NULL, NULL);
+	DefineCustomIntVariable("gpuext.test_open_delay",
+							"Waits after copying the visibility map, for tests of races.", NULL,
+							&gpuext_test_open_delay, 0, 0, 10000, PGC_SUSET,
+							GUC_UNIT_MS | GUC_NO_SHOW_ALL | GUC_NOT_IN_SAMPLE, NULL, NULL, NULL);
 	MarkGUCPrefixReserved("gpuext");
 
 	/* Loaded any other way, only the SQL functions work. */

@@ -33,6 +33,7 @@ extern int gpuext_host_memory;
 extern int gpuext_gpu_memory;
 extern int gpuext_work_memory;
 extern int gpuext_cpu_threads;
+extern int gpuext_test_open_delay;
 extern int gpuext_join_algorithm;
 
 /* Why something was not done, and perhaps what the user can do about it. */

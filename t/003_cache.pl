@@ -4,6 +4,7 @@ use warnings;
 use FindBin;
 use lib $FindBin::RealBin;
 use GpuTest;
+use IPC::Run;
 use Test::More;
 
 my $node = new_server('primary', 'max_connections = 30', allows_streaming => 1);
@@ -26,14 +27,14 @@ sub restart_with
 	return;
 }
 
-# 18 rows to a block, so the table is on two pages of the visibility map.
+# 18 rows to a block, so the table is on two pages of the visibility map.  FREEZE waits for pages that are being written out.
 load_words($node, 0);
 $node->safe_psql(
 	'postgres', q{
 	ALTER TABLE words SET (fillfactor = 10);
 	INSERT INTO words SELECT i, left(md5(i::text), 8) FROM generate_series(1, 640000) i;
 	CREATE INDEX ON words (id);
-	VACUUM ANALYZE words}
+	VACUUM (FREEZE, ANALYZE) words}
 );
 cmp_ok($node->safe_psql('postgres', "SELECT relpages FROM pg_class WHERE relname = 'words'"),
 	'>', 32672, 'two map pages');
@@ -73,6 +74,25 @@ is(
 is($node->safe_psql('postgres', 'SELECT rows FROM gpuext_cache'), 640_000 - 18, 'and does not cache that block');
 $node->safe_psql('postgres', 'VACUUM (INDEX_CLEANUP ON) words');
 is_same($node, $search, 'so later scans see the write');
+
+# Two scans copy the map at one LSN.  The second finds a bit cleared, and so does not check the block that the first needs.
+my $total = 'SELECT sum(v) FROM raced WHERE id > 0';
+$node->safe_psql(
+	'postgres', qq{
+	CREATE TABLE raced WITH (fillfactor = 50) AS SELECT i AS id, 1 AS v FROM generate_series(1, 2000) i;
+	VACUUM raced;
+	$total;
+	UPDATE raced SET v = 100 WHERE id = 1;
+	VACUUM raced}
+);
+my $late = IPC::Run::start(
+	[ 'psql', '-XqAt', '-d', $node->connstr('postgres'), '-c', 'SET gpuext.test_open_delay = 2000', '-c', $total ],
+	'>', \my $late_total);
+$node->poll_query_until('postgres', "SELECT bool_or(wait_event = 'PgSleep') FROM pg_stat_activity");
+is($node->safe_psql('postgres', "UPDATE raced SET v = 1000 WHERE id = 1; $total"),
+	2999, 'a scan that overtakes another');
+$late->finish;
+is($late_total, "2099\n", 'does not vouch for the blocks that it skipped');
 
 $node->safe_psql('postgres', 'DELETE FROM words WHERE id > 100000; VACUUM words');
 is_same($node, $search, 'after vacuum has truncated the table');
@@ -129,7 +149,7 @@ $node->safe_psql(
 		EXECUTE query INTO ours;
 		SET LOCAL gpuext.mode = off;
 		EXECUTE query INTO stock;
-		ASSERT ours::text = stock::text, 'the answers differ';
+		ASSERT ours::text = stock::text, format('%s for %s', right(ours::text, 99), right(stock::text, 99));
 	END $$}
 );
 $node->pgbench(

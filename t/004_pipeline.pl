@@ -1,4 +1,4 @@
-# Joins and sorts across many ranges, in a libc locale, short of memory, and when the service fails.
+# Joins, sorts and aggregates across many ranges, in a libc locale, short of memory, and when the service fails.
 use strict;
 use warnings;
 use FindBin;
@@ -20,6 +20,8 @@ my $lookup = "SELECT id FROM words WHERE word IN ('c4ca4238', 'c81e728d', '14ee2
 my $outer =
   'SELECT count(*), count(a.id), count(b.id) FROM words a FULL JOIN words b ON a.id = b.next AND a.id % 3 = 0';
 
+my $groups = 'SELECT left(word, 2), count(DISTINCT next % 99), avg(id) FROM words GROUP BY 1 ORDER BY 1';
+
 sub restart_with
 {
 	$node->append_conf('postgresql.conf', $_[0]);
@@ -29,7 +31,7 @@ sub restart_with
 
 sub all_same
 {
-	is_same($node, $_, $_[0]) for $join, $sort, $lookup, $outer;
+	is_same($node, $_, $_[0]) for $join, $sort, $lookup, $outer, $groups;
 	return;
 }
 
@@ -49,6 +51,12 @@ all_same('a table with written blocks');
 $node->safe_psql('postgres', 'VACUUM (INDEX_CLEANUP ON) words');
 all_same('a table with reloaded ranges');
 
+is_same(
+	$node,
+	'SELECT id, part, sum(next) FROM words, generate_series(1, 4) part GROUP BY 1, 2 HAVING sum(next) < 9 ORDER BY 3, 1, 2',
+	'more groups than one piece holds'
+);
+
 SKIP:
 {
 	skip 'there is no en_US.UTF-8 to be made', 3 if !$has_locale;
@@ -59,7 +67,7 @@ SKIP:
 		'english', q{
 		CREATE EXTENSION gpuext;
 		CREATE TABLE names AS SELECT translate(left(md5(i::text), 5), '01234567', 'ABé É-_ß') AS name FROM generate_series(1, 90000) i;
-		VACUUM ANALYZE names}
+		VACUUM (FREEZE, ANALYZE) names}
 	);
 	is_same($node, $names, 'a libc locale', 'english');
 	is(scan_of($node, $names, 'english')->{'Collation Ranks'}, 'cached', 'whose ranks are kept');
@@ -90,9 +98,9 @@ my $rescans = $node->safe_psql(
 	'postgres', q{
 	CREATE TABLE few AS SELECT id, word FROM words WHERE id < 50;
 	CREATE FUNCTION bytes(int) RETURNS numeric LANGUAGE sql STABLE AS 'SELECT sum(total_bytes) FROM pg_backend_memory_contexts';
-	SELECT max(b) - min(b) FROM (
+	SELECT max(b) - min(b) FILTER (WHERE i > 200) FROM (
 		SELECT (SELECT bytes(max(id)) FROM (SELECT id FROM few WHERE id <> i ORDER BY word) s) AS b, i
-		FROM generate_series(1, 1500) i OFFSET 100) s}
+		FROM generate_series(1, 1500) i OFFSET 0) s}
 );
 cmp_ok($rescans, '<', 300_000, 'and does not grow with rescans');
 
@@ -159,7 +167,7 @@ is(
 	'a join that has returned rows is not stopped by the limit'
 );
 is(
-	$node->safe_psql('postgres', "SET gpuext.mode = auto; SELECT hint FROM gpuext_why(\$\$$sort\$\$)"),
+	$node->safe_psql('postgres', "SET gpuext.mode = auto; SELECT max(hint) FROM gpuext_why(\$\$$sort\$\$)"),
 	'Raise gpuext.work_memory.',
 	'the planner foresees it'
 );

@@ -46,7 +46,7 @@ sub load_words
 		CREATE EXTENSION IF NOT EXISTS gpuext;
 		CREATE EXTENSION IF NOT EXISTS fuzzystrmatch;
 		CREATE TABLE words AS SELECT i AS id, left(md5(i::text), 8) AS word FROM generate_series(1, $rows) i;
-		VACUUM ANALYZE words}
+		VACUUM (FREEZE, ANALYZE) words}
 	);
 	return;
 }

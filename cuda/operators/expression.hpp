@@ -145,6 +145,15 @@ GPUEXT_SHARED inline Value add_days(int64_t date, int64_t days) {
     return near ? Value::of_integer(date + days) : Value::undecided();
 }
 
+// The start of the bin that a timestamp is in.  Infinite and remote ones are core's.
+GPUEXT_SHARED inline Value bin_start(int64_t time, int64_t stride, int64_t origin) {
+    constexpr int64_t kNear = 90000000000000000;
+    if (time < -kNear || time > kNear || origin < -kNear || origin > kNear || stride <= 0 || stride > kNear)
+        return Value::undecided();
+    const int64_t past = (time - origin) % stride;
+    return Value::of_integer(time - past - (past < 0 ? stride : 0));
+}
+
 // AND if "decisive" is false, OR if it is true.
 GPUEXT_SHARED inline Value connective(const Value &a, const Value &b, bool decisive) {
     if (a.is_undecided() || a.is(decisive))
@@ -210,8 +219,8 @@ GPUEXT_SHARED inline __attribute__((always_inline)) Value apply(const EngineProg
 
     // The rest are strict.  Undecided outranks null.
     uint32_t state = greater(a.state, b.state);
-    if (node.op == ENGINE_OP_DISTANCE)
-        for (int i = ENGINE_ARG_INSERT; i < ENGINE_MAX_ARGS; ++i)
+    if (node.op == ENGINE_OP_DISTANCE || node.op == ENGINE_OP_BIN)
+        for (int i = 2; i < ENGINE_MAX_ARGS; ++i)
             if (node.args[i] != ENGINE_NO_ARG)
                 state = greater(state, values[node.args[i]].state);
     if (state != ENGINE_PRESENT)
@@ -226,6 +235,8 @@ GPUEXT_SHARED inline __attribute__((always_inline)) Value apply(const EngineProg
         return Value::of_real(static_cast<double>(a.integer));
     case ENGINE_OP_TO_NUMERIC:
         return numeric_value({a.integer, 0});
+    case ENGINE_OP_BIN:
+        return bin_start(a.integer, b.integer, values[node.args[2]].integer);
     case ENGINE_OP_ADD_DAYS:
         return add_days(a.integer, b.integer);
     case ENGINE_OP_SUBTRACT_DAYS:
@@ -249,9 +260,13 @@ GPUEXT_SHARED inline __attribute__((always_inline)) Value apply(const EngineProg
 enum class Verdict { Reject, Pass, Undecided };
 
 // Fills "values" up to the first filter that does not pass.  A Row has
-// column(node), scalar(node) and edits(index).
-template <typename Row> GPUEXT_SHARED Verdict evaluate(const EngineProgram &program, const Row &row, Value *values) {
+// column(node), scalar(node) and edits(index).  "wanted" has a bit for each node.
+template <typename Row>
+GPUEXT_SHARED Verdict evaluate(const EngineProgram &program, const Row &row, Value *values,
+                               uint64_t wanted = ~uint64_t{0}) {
     for (int i = 0; i < program.nnodes; ++i) {
+        if (!(wanted >> i & 1))
+            continue;
         const EngineNode node = program.nodes[i];
         if (node.op == ENGINE_OP_COLUMN) {
             values[i] = row.column(node);

@@ -102,13 +102,24 @@ bool ask_host(Context &context, int index, const Rows &rows, Flags &verdicts) {
     return true;
 }
 
-Buffer<Value> compute_values(Stream &stream, const ProgramView &view, uint32_t count, int node) {
+// A bit for the node, and for each that it is computed from.
+uint64_t nodes_under(const EngineProgram &program, int top) {
+    uint64_t nodes = uint64_t{1} << top;
+    for (int i = top; i >= 0; --i)
+        if ((nodes >> i & 1) && program.nodes[i].op != ENGINE_OP_COLUMN && program.nodes[i].op != ENGINE_OP_SCALAR)
+            for (const uint8_t arg : program.nodes[i].args)
+                nodes |= arg == ENGINE_NO_ARG ? 0 : uint64_t{1} << arg;
+    return nodes;
+}
+
+Buffer<Value> compute_values(Stream &stream, const ProgramView &view, uint32_t count, int node, uint64_t wanted) {
     Buffer<Value> result(stream, count);
     Value *results = result.data();
     for_each_sliced(stream, count, view.weight, [=] GPUEXT_SHARED(uint32_t i) {
         Value values[ENGINE_MAX_NODES];
-        const bool evaluated = evaluate(view.bound->program, Row{view, i}, values) == Verdict::Pass;
-        results[i] = evaluated ? values[node] : Value::undecided();
+        values[node] = Value::undecided();
+        evaluate(view.bound->program, Row{view, i}, values, wanted);
+        results[i] = values[node];
     });
     return result;
 }
@@ -123,9 +134,11 @@ void judge(Context &context, int step, const Rows &rows, Flags &verdicts) {
 
 Buffer<Value> evaluate_node(Context &context, int step, const Rows &rows, int node) {
     const ProgramView view = view_of(context, step, rows);
-    const EngineNode &wanted = context.plan.steps[step].program.nodes[node];
-    return wanted.op == ENGINE_OP_COLUMN ? load_values(context.stream, view.columns[wanted.args[0]], rows.count)
-                                         : compute_values(context.stream, view, rows.count, node);
+    const EngineProgram &program = context.plan.steps[step].program;
+    const EngineNode &wanted = program.nodes[node];
+    return wanted.op == ENGINE_OP_COLUMN
+               ? load_values(context.stream, view.columns[wanted.args[0]], rows.count)
+               : compute_values(context.stream, view, rows.count, node, nodes_under(program, node));
 }
 
 } // namespace GPUEXT_DEVICE

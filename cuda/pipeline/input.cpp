@@ -102,6 +102,24 @@ Input::Input(Stream &stream, uint32_t index, const EngineInput &shape, const Eng
     columns_ = {stream, columns.data(), columns.size()};
 }
 
+Input::Input(Stream &stream, uint32_t index, const EngineInput &shape, uint32_t count, std::vector<MadeColumn> made)
+    : rows(count), nulls(UINT32_MAX), ended(true), index_(index), made_(std::move(made)) {
+    constexpr uint32_t kPieceRows = 1U << ENGINE_PIECE_BITS;
+    std::vector<InputPiece> pieces;
+    for (uint32_t first = 0; first < count; first += kPieceRows)
+        pieces.push_back({first, lesser(count, first + kPieceRows), 0, nullptr, nullptr});
+    pieces_ = {stream, pieces.data(), pieces.size()};
+
+    std::vector<ValuesView> columns;
+    for (size_t i = 0; i < made_.size(); ++i) {
+        const size_t width = engine_type_width(static_cast<EngineType>(shape.column_types[i]));
+        const auto *values = reinterpret_cast<const uint8_t *>(made_[i].values.data());
+        for (const InputPiece &piece : pieces)
+            columns.push_back({made_[i].states.data() + piece.first, values + piece.first * width, nullptr});
+    }
+    columns_ = {stream, columns.data(), columns.size()};
+}
+
 Rows Input::rows_from(Stream &stream, uint32_t first, uint32_t count) const {
     Rows result;
     result.count = count;

@@ -82,11 +82,19 @@ struct InputView {
     }
 };
 
+struct MadeColumn {
+    Flags states;
+    Words values; // each as wide as its type
+};
+
 // One supply of pieces.
 class Input {
   public:
     Input() = default;
     Input(Stream &stream, uint32_t index, const EngineInput &shape, const EngineSupply &supply);
+
+    // One that a step has made.  It has no row ids.
+    Input(Stream &stream, uint32_t index, const EngineInput &shape, uint32_t count, std::vector<MadeColumn> made);
 
     // The rows with these numbers, live or not.
     Rows rows_from(Stream &stream, uint32_t first, uint32_t count) const;
@@ -103,6 +111,7 @@ class Input {
 
   private:
     uint32_t index_ = 0;
+    std::vector<MadeColumn> made_;
     Words live_;
     Buffer<InputPiece> pieces_;
     Buffer<ValuesView> columns_; // the row ids are last

@@ -14,6 +14,8 @@ std::unique_ptr<Operator> make_operator(Context &context, int step, bool whole) 
         return make_filter(context, step, whole);
     case ENGINE_STEP_JOIN:
         return make_join(context, step, whole);
+    case ENGINE_STEP_GROUP:
+        return make_group(context, step);
     default:
         return make_sort(context, step);
     }

@@ -1,5 +1,4 @@
-// The sort.  Keys are packed into as few words as hold them, and radix sorted from
-// the last word to the first.
+// The sort, with its shortcuts for a top-k and for the first rows of each group.
 #include "kernels/radix.hpp"
 #include "pipeline/sort_keys.hpp"
 #include "pipeline/steps.hpp"
@@ -7,58 +6,10 @@
 namespace GPUEXT_DEVICE {
 namespace {
 
-constexpr int kWordBits = 64;
 constexpr uint32_t kSampleRows = 1U << 12;
 
 // Narrowing pays for a top of at most this share of the rows.
 constexpr uint32_t kNarrowedShare = 8;
-
-// Some consecutive parts.
-struct PartsView {
-    const uint64_t *words[2 * ENGINE_MAX_STEP_KEYS];
-    uint8_t bits[2 * ENGINE_MAX_STEP_KEYS];
-    int count;
-
-    PartsView(const std::vector<KeyPart> &parts, size_t first, size_t end) : words{}, bits{}, count(0) {
-        for (size_t i = first; i < end; ++i, ++count) {
-            words[count] = parts[i].words.data();
-            bits[count] = parts[i].bits;
-        }
-    }
-
-    // If they take more than a word, the lowest bits are lost.
-    GPUEXT_SHARED uint64_t packed(uint32_t row) const {
-        uint64_t word = 0;
-        for (int i = 0, room = kWordBits; i < count && room > 0; room -= bits[i++]) {
-            const int kept = lesser<int>(bits[i], room);
-            word = (kept < kWordBits ? word << kept : 0) | words[i][row] >> (bits[i] - kept);
-        }
-        return word;
-    }
-
-    GPUEXT_SHARED bool differ(uint32_t a, uint32_t b) const {
-        for (int i = 0; i < count; ++i)
-            if (words[i][a] != words[i][b])
-                return true;
-        return false;
-    }
-};
-
-Numbers sorted_order(Stream &stream, const std::vector<KeyPart> &parts, uint32_t count) {
-    Numbers order = sequence(stream, count);
-    for (size_t end = parts.size(), first = end; end > 0; end = first) {
-        int bits = 0;
-        while (first > 0 && bits + parts[first - 1].bits <= kWordBits)
-            bits += parts[--first].bits;
-        const PartsView view(parts, first, end);
-        const uint32_t *rows = order.data();
-        Words words = tabulate<uint64_t>(stream, count, size_t{4} * view.count,
-                                         [=] GPUEXT_SHARED(uint32_t i) { return view.packed(rows[i]); });
-        check_interrupt(stream);
-        radix_sort(stream, words, &order, 0, bits);
-    }
-    return order;
-}
 
 // Keeps the rows whose first key is no worse than that of some row, which a sample
 // suggests.  That is safe if at least "top" remain.
@@ -112,18 +63,11 @@ class Sort final : public Operator {
         if (sort.top > 0 && sort.top <= rows.count / kNarrowedShare)
             narrow_to_top(stream_, key_parts(context_, index_, 0, rows), sort.top, rows);
 
-        std::vector<KeyPart> parts;
-        std::vector<size_t> parts_before{0}; // by key
-        for (int key = 0; key < step_.nkeys; ++key) {
-            check_interrupt(stream_);
-            for (KeyPart &part : key_parts(context_, index_, key, rows))
-                parts.push_back(std::move(part));
-            parts_before.push_back(parts.size());
-        }
-        Numbers order = sorted_order(stream_, parts, rows.count);
+        const KeyParts keys = all_key_parts(context_, index_, rows);
+        Numbers order = sorted_order(stream_, keys.parts, rows.count);
 
         if (sort.per_group > 0) {
-            const auto starts = [&](int keys) { return run_starts(stream_, {parts, 0, parts_before[keys]}, order); };
+            const auto starts = [&](int count) { return run_starts(stream_, keys.leading(count), order); };
             const Flags kept = within_rank(stream_, starts(sort.group_keys),
                                            sort.rank_keys ? starts(sort.rank_keys) : Numbers(), sort.per_group);
             order = gather(stream_, order, select(stream_, kept, 1));

@@ -4,6 +4,7 @@
 
 #include <thrust/transform_reduce.h>
 
+#include "kernels/radix.hpp"
 #include "pipeline/evaluate.hpp"
 #include "pipeline/string_ranks.hpp"
 
@@ -44,7 +45,7 @@ Summary summarise(Stream &stream, const Buffer<Value> &values, uint8_t type) {
     const Summary summary = thrust::transform_reduce(stream.policy(values.size() * 4), values.data(), values.end(),
                                                      Summarise{type}, Summary{}, Combine{});
     if (summary.has(ENGINE_UNDECIDED))
-        throw Failure(ENGINE_DECLINED, "a sort key has a value that only PostgreSQL can compute or compare");
+        throw Failure(ENGINE_DECLINED, "a key has a value that only PostgreSQL can compute or compare");
     return summary;
 }
 
@@ -130,16 +131,10 @@ KeyPart value_part(Stream &stream, const Buffer<Value> &keys, uint8_t type, cons
             bit_width(summary.highest - summary.lowest)};
 }
 
-} // namespace
-
-std::vector<KeyPart> key_parts(Context &context, int index, int key, const Rows &rows) {
-    Stream &stream = context.stream;
-    const EngineStep &step = context.plan.steps[index];
-    const EngineKey &order = step.sort.keys[key];
-    uint8_t type = step.program.nodes[order.node].type;
+// rank(values) replaces strings by ranks, and says whether those are to be reversed.
+template <typename Rank>
+std::vector<KeyPart> parts_of(Stream &stream, Buffer<Value> values, uint8_t type, const EngineKey &order, Rank rank) {
     bool descending = order.descending;
-
-    Buffer<Value> values = evaluate_node(context, index, rows, order.node);
     Summary summary = summarise(stream, values, type);
     if (!summary.has(ENGINE_PRESENT))
         return {};
@@ -147,7 +142,7 @@ std::vector<KeyPart> key_parts(Context &context, int index, int key, const Rows 
         if (type == ENGINE_NUMERIC)
             rescale(stream, values, summary.scale);
         else
-            descending = rank_strings(context, index, key, rows, values);
+            descending = rank(values);
         type = ENGINE_INT64;
         summary = summarise(stream, values, type);
     }
@@ -158,6 +153,50 @@ std::vector<KeyPart> key_parts(Context &context, int index, int key, const Rows 
     if (summary.lowest < summary.highest)
         parts.push_back(value_part(stream, values, type, summary, descending));
     return parts;
+}
+
+} // namespace
+
+std::vector<KeyPart> key_parts(Context &context, int index, int key, const Rows &rows) {
+    const EngineStep &step = context.plan.steps[index];
+    const EngineKey &order = step.sort.keys[key];
+    return parts_of(context.stream, evaluate_node(context, index, rows, order.node),
+                    step.program.nodes[order.node].type, order,
+                    [&](Buffer<Value> &strings) { return rank_strings(context, index, key, rows, strings); });
+}
+
+std::vector<KeyPart> plain_parts(Stream &stream, Buffer<Value> values, uint8_t type) {
+    return parts_of(stream, std::move(values), type, {}, [&](Buffer<Value> &strings) {
+        replace_by_ranks(stream, strings, rank_by_bytes(stream, strings).ranks.data());
+        return false;
+    });
+}
+
+KeyParts all_key_parts(Context &context, int step, const Rows &rows) {
+    KeyParts keys;
+    for (int key = 0; key < context.plan.steps[step].nkeys; ++key) {
+        check_interrupt(context.stream);
+        for (KeyPart &part : key_parts(context, step, key, rows))
+            keys.parts.push_back(std::move(part));
+        keys.before.push_back(keys.parts.size());
+    }
+    return keys;
+}
+
+Numbers sorted_order(Stream &stream, const std::vector<KeyPart> &parts, uint32_t count) {
+    Numbers order = sequence(stream, count);
+    for (size_t end = parts.size(), first = end; end > 0; end = first) {
+        int bits = 0;
+        while (first > 0 && bits + parts[first - 1].bits <= kWordBits)
+            bits += parts[--first].bits;
+        const PartsView view(parts, first, end);
+        const uint32_t *rows = order.data();
+        Words words = tabulate<uint64_t>(stream, count, size_t{4} * view.count,
+                                         [=] GPUEXT_SHARED(uint32_t i) { return view.packed(rows[i]); });
+        check_interrupt(stream);
+        radix_sort(stream, words, &order, 0, bits);
+    }
+    return order;
 }
 
 } // namespace GPUEXT_DEVICE

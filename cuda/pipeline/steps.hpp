@@ -9,8 +9,9 @@ std::unique_ptr<Operator> make_scan(Context &context, int step, bool whole);
 std::unique_ptr<Operator> make_filter(Context &context, int step, bool whole);
 std::unique_ptr<Operator> make_join(Context &context, int step, bool whole);
 
-// Its one chunk has all rows.
+// These give all their rows in one chunk.
 std::unique_ptr<Operator> make_sort(Context &context, int step);
+std::unique_ptr<Operator> make_group(Context &context, int step);
 
 // For each position, kRejected if a write has replaced its cached row, and otherwise "verdict".
 Flags verdicts_of_live(Stream &stream, const Input &input, const Numbers &positions, uint8_t verdict);

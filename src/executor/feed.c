@@ -7,7 +7,10 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
+#include "storage/latch.h"
 #include "storage/predicate.h"
+#include "utils/wait_event.h"
 
 #include "executor/bindings.h"
 #include "executor/feed.h"
@@ -124,6 +127,11 @@ feed_open(Feed *feed, const EngineBindings *bindings)
 	feed->nranges = 0;
 	if (program_is_cacheable(relation, feed->program, request->columns, &ignored))
 		feed->nranges = visibility_copy(relation, feed->nblocks, request->ranges);
+	if (gpuext_test_open_delay > 0)
+	{
+		(void) WaitLatch(NULL, WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, gpuext_test_open_delay, WAIT_EVENT_PG_SLEEP);
+		CHECK_FOR_INTERRUPTS();
+	}
 	request->device = feed->device;
 	request->nblocks = feed->nblocks;
 	request->nranges = feed->nranges;

@@ -145,6 +145,31 @@ lower_distance(Lowering *lowering, const DistanceForm *form, List *given, int st
 }
 
 static int
+lower_number(Lowering *lowering, int64 number)
+{
+	return lower_expr(
+		lowering,
+		(Expr *) makeConst(INT8OID, -1, InvalidOid, sizeof(int64), Int64GetDatum(number), false, true), 0);
+}
+
+/* date_bin, and date_trunc of a timestamp without time zone. */
+static int
+lower_bin(Lowering *lowering, FuncExpr *call, int stage)
+{
+	int64 origin = 0;
+	int64 stride = bin_stride(call, &origin);
+	int args[3];
+
+	if (stride <= 0)
+		return refuse(lowering, call);
+	args[0] = lower_expr(lowering, lsecond(call->args), stage);
+	args[1] = lower_number(lowering, stride);
+	args[2] = list_length(call->args) == 3 ? lower_expr(lowering, lthird(call->args), stage)
+										   : lower_number(lowering, origin);
+	return emit(lowering, ENGINE_OP_BIN, ENGINE_INT64, 3, args);
+}
+
+static int
 lower_function(Lowering *lowering, FuncExpr *call, EngineType type, int stage)
 {
 	switch (call->funcid)
@@ -160,6 +185,10 @@ lower_function(Lowering *lowering, FuncExpr *call, EngineType type, int stage)
 		case F_FLOAT8_INT8:
 			return emit1(lowering, ENGINE_OP_TO_FLOAT, type,
 						 lower_expr(lowering, linitial(call->args), stage));
+		case F_DATE_TRUNC_TEXT_TIMESTAMP:
+		case F_DATE_BIN_INTERVAL_TIMESTAMP_TIMESTAMP:
+		case F_DATE_BIN_INTERVAL_TIMESTAMPTZ_TIMESTAMPTZ:
+			return lower_bin(lowering, call, stage);
 		case F_NUMERIC_INT2:
 		case F_NUMERIC_INT4:
 		case F_NUMERIC_INT8:
@@ -391,6 +420,19 @@ lower_expr(Lowering *lowering, Expr *expr, int stage)
 	if (node != NO_NODE && !program->nodes[node])
 		program->nodes[node] = expr;
 	return node;
+}
+
+/* Makes any expression a column, for core to compute. */
+int
+lower_column(Lowering *lowering, Expr *expr, int stage)
+{
+	int column = program_add_column(lowering->program, expr);
+	const EngineProgram *code = &lowering->program->code;
+
+	for (int node = 0; node < code->nnodes; node++)
+		if (code->nodes[node].op == ENGINE_OP_COLUMN && code->nodes[node].args[0] == column)
+			return node;
+	return emit1(lowering, ENGINE_OP_COLUMN, device_type(exprType((Node *) expr))->storage, column);
 }
 
 int

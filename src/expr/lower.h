@@ -23,6 +23,7 @@ extern EngineOp device_operator(Oid opno, Oid collation, Expr **left, Expr **rig
 
 /* These return NO_NODE on failure, and may leave unused nodes behind. */
 extern int lower_expr(Lowering *lowering, Expr *expr, int stage);
+extern int lower_column(Lowering *lowering, Expr *expr, int stage);
 extern int lower_filter(Lowering *lowering, Expr *qual, int stage);
 
 #endif /* GPUEXT_LOWER_H */

@@ -162,11 +162,12 @@ program_add_quals(Program *program, List *quals)
 	}
 }
 
-/* Returns the node of a pipeline's sort key, or NO_NODE. */
+/* Returns the node of a pipeline's key or argument, or NO_NODE. */
 int
 program_add_key(Program *program, Expr *key)
 {
-	return try_lower(&(Lowering){.program = program}, lower_expr, key, STAGE_CONDITIONAL);
+	return try_lower(&(Lowering){.program = program}, program->packed ? lower_column : lower_expr, key,
+					 STAGE_CONDITIONAL);
 }
 
 /* The quals are in core's order.  With keys, only the first rows in their order are needed. */

@@ -35,6 +35,7 @@ typedef struct Program
 {
 	EngineProgram code;
 	bool joined;	 /* each varno is an input of a pipeline, counted from 1 */
+	bool packed;	 /* core computes the keys as it packs another node's rows */
 	uint32 nullable; /* a bit for each input that is on the nullable side of a join */
 	Expr *columns[ENGINE_MAX_COLUMNS];
 	Scalar scalars[ENGINE_MAX_SCALARS];

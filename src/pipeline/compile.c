@@ -78,18 +78,42 @@ compile_sort(const StepSpec *spec, Program *program, EngineStep *step)
 	return true;
 }
 
+/* The input's columns are registered first, and so in the aggregates' order. */
 static bool
-compile_step(Compiled *compiled, const StepSpec *spec, int index)
+compile_aggregates(Compiled *compiled, const StepSpec *spec, Program *program, EngineStep *step)
 {
+	ListCell *cell;
+
+	step->group = spec->group;
+	foreach(cell, spec->arguments)
+	{
+		int node = lfirst(cell) ? program_add_key(program, lfirst(cell)) : ENGINE_NO_ARG;
+
+		if (node == NO_NODE)
+			return false;
+		step->group.aggregates[foreach_current_index(cell)].node = node;
+		program_add_column(compiled->inputs[spec->group.input],
+						   list_nth(spec->results, foreach_current_index(cell)));
+	}
+	return true;
+}
+
+static bool
+compile_step(Compiled *compiled, const PipelineSpec *pipeline, int index)
+{
+	const StepSpec *spec = &pipeline->steps[index];
+	const StepSpec *below = &pipeline->steps[spec->source];
 	EngineStep *step = &compiled->plan.steps[index];
 	Program *program = compiled->steps[index] = step_program(spec->nullable);
 
+	program->packed = below->kind == ENGINE_STEP_SCAN && pipeline->inputs[below->source].kind == INPUT_PLAN;
 	step->kind = spec->kind;
 	step->source = spec->source;
 	step->nkeys = list_length(spec->keys);
 	program_add_quals(program, spec->quals);
 	step->host_conditions = bms_num_members(program->device_quals) < list_length(spec->quals);
-	if (spec->kind == ENGINE_STEP_SORT && !compile_sort(spec, program, step))
+	if ((spec->kind == ENGINE_STEP_SORT || spec->kind == ENGINE_STEP_GROUP) &&
+		!(compile_sort(spec, program, step) && compile_aggregates(compiled, spec, program, step)))
 		return false;
 	if (spec->kind == ENGINE_STEP_JOIN)
 	{
@@ -148,8 +172,9 @@ lay_out(Compiled *compiled, const PipelineSpec *spec, List *exprs, Layout *layou
 		layout->fields[foreach_current_index(cell)] = gathered ? record->nfields++ : NO_FIELD;
 		if (!gathered)
 			layout->fetched |= 1U << (var->varno - 1);
-		else if (type->family == FAMILY_NUMERIC || type->family == FAMILY_TEXT ||
-				 type->family == FAMILY_BYTEA)
+		else if (spec->inputs[var->varno - 1].kind != INPUT_AGGREGATES &&
+				 (type->family == FAMILY_NUMERIC || type->family == FAMILY_TEXT ||
+				  type->family == FAMILY_BYTEA))
 			undecidable |= 1U << (var->varno - 1);
 	}
 	for (int input = 0; input < spec->ninputs; input++)
@@ -176,7 +201,7 @@ pipeline_compile(const PipelineSpec *spec)
 	for (int i = 0; i < spec->ninputs; i++)
 		compiled->inputs[i] = program_create();
 	for (int i = 0; i < spec->nsteps; i++)
-		if (!compile_step(compiled, &spec->steps[i], i))
+		if (!compile_step(compiled, spec, i))
 			return NULL;
 
 	for (int i = 0; i < spec->nsteps; i++)
@@ -184,11 +209,15 @@ pipeline_compile(const PipelineSpec *spec)
 				&compiled->questions[i], &plan->steps[i].question);
 	lay_out(compiled, spec, spec->targets, &compiled->result, &plan->result);
 
+	compiled->fetched = compiled->result.fetched;
+	for (int i = 0; i < spec->nsteps; i++)
+		compiled->fetched |= compiled->questions[i].fetched;
+
 	for (int i = 0; i < spec->ninputs; i++)
 	{
 		const EngineProgram *code = &compiled->inputs[i]->code;
 
-		if (code->ncolumns == 0)
+		if (code->ncolumns == 0 || (spec->inputs[i].kind == INPUT_AGGREGATES && (compiled->fetched >> i & 1)))
 			return NULL;
 		plan->inputs[i].ncolumns = code->ncolumns;
 		memcpy(plan->inputs[i].column_types, code->column_types, sizeof(code->column_types));

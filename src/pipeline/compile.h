@@ -27,6 +27,7 @@ typedef struct Compiled
 	Program *steps[ENGINE_MAX_STEPS];
 	Layout questions[ENGINE_MAX_STEPS];
 	Layout result;
+	uint32 fetched; /* by any of those */
 } Compiled;
 
 extern Program *step_program(uint32 nullable);

@@ -15,6 +15,7 @@
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "utils/lsyscache.h"
 
 #include "pipeline/node.h"
 
@@ -61,7 +62,6 @@ prepare_steps(LinkState *state)
 	const Compiled *compiled = state->compiled;
 	PlanState *node = &state->css.ss.ps;
 	Run *run = state->run;
-	uint32 fetched = compiled->result.fetched;
 
 	for (int i = 0; i < spec->nsteps; i++)
 	{
@@ -73,14 +73,17 @@ prepare_steps(LinkState *state)
 									  binder_create(compiled->steps[i], is_sort ? spec->limit : NULL,
 													is_sort ? spec->offset : NULL, node),
 									  run->sources, node);
-		fetched |= compiled->questions[i].fetched;
+
+		/* Only for the check of EXECUTE. */
+		ExecInitExprList(spec->steps[i].arguments, node);
 	}
 	for (int i = 0; i < spec->ninputs; i++)
 	{
 		if (spec->inputs[i].kind == INPUT_ARRAY)
 			run->sources[i] = source_of_array(spec->inputs[i].array, node, compiled->inputs[i], run->channel,
 											  (size_t) work_mem * 1024 / 2 / spec->ninputs);
-		run->sources[i]->spools_all = fetched >> i & 1;
+		if (run->sources[i])
+			run->sources[i]->spools_all = compiled->fetched >> i & 1;
 	}
 }
 
@@ -117,6 +120,15 @@ prepare_result(LinkState *state)
 	state->projection = ExecBuildProjectionInfo(targets, node->ps_ExprContext, slot, node, NULL);
 }
 
+static bool
+aggregate_privilege_walker(Node *node, void *context)
+{
+	if (node != NULL && IsA(node, Aggref) &&
+		pg_proc_aclcheck(((Aggref *) node)->aggfnoid, GetUserId(), ACL_EXECUTE) != ACLCHECK_OK)
+		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_AGGREGATE, get_func_name(((Aggref *) node)->aggfnoid));
+	return expression_tree_walker(node, aggregate_privilege_walker, context);
+}
+
 /* Core's own expressions are initialised for all that a device does, which checks EXECUTE. */
 static void
 begin_link(CustomScanState *node, EState *estate, int eflags)
@@ -125,6 +137,8 @@ begin_link(CustomScanState *node, EState *estate, int eflags)
 	CustomScan *plan = (CustomScan *) node->ss.ps.plan;
 
 	state->link = link_load(plan);
+	if (state->link->kind == LINK_AGGREGATE)
+		aggregate_privilege_walker((Node *) list_make2(plan->custom_scan_tlist, plan->custom_exprs), NULL);
 
 	/* The scan has no current row.  So WHERE CURRENT OF, on a protocol's portal, must refuse it. */
 	state->relation = node->ss.ss_currentRelation;
@@ -343,7 +357,8 @@ end_link(CustomScanState *node)
 
 static const CustomExecMethods exec_methods[] = {[LINK_SCAN] = EXEC_METHODS("GpuScan"),
 												 [LINK_JOIN] = EXEC_METHODS("GpuHashJoin"),
-												 [LINK_SORT] = EXEC_METHODS("GpuSort")};
+												 [LINK_SORT] = EXEC_METHODS("GpuSort"),
+												 [LINK_AGGREGATE] = EXEC_METHODS("GpuAgg")};
 
 static Node *
 create_state(CustomScan *plan)
@@ -357,4 +372,5 @@ create_state(CustomScan *plan)
 /* These are not registered, as no worker ever has to find them by name. */
 const CustomScanMethods link_methods[] = {[LINK_SCAN] = {"GpuScan", create_state},
 										  [LINK_JOIN] = {"GpuHashJoin", create_state},
-										  [LINK_SORT] = {"GpuSort", create_state}};
+										  [LINK_SORT] = {"GpuSort", create_state},
+										  [LINK_AGGREGATE] = {"GpuAgg", create_state}};

@@ -85,7 +85,7 @@ explain_quals(const char *label, List *quals, List *context, ExplainState *es)
 }
 
 static void
-explain_sort_keys(const StepSpec *step, List *keys, List *context, ExplainState *es)
+explain_keys(const char *label, const StepSpec *step, List *keys, List *context, ExplainState *es)
 {
 	List *described = NIL;
 	ListCell *cell;
@@ -98,7 +98,8 @@ explain_sort_keys(const StepSpec *step, List *keys, List *context, ExplainState 
 			lappend(described, describe_key(&(SortKeySpec){lfirst(cell), key->descending, key->nulls_first},
 											context, es->verbose || list_length(es->rtable) > 1));
 	}
-	ExplainPropertyList("Sort Key", described, es);
+	if (described != NIL)
+		ExplainPropertyList(label, described, es);
 	if (step->sort.per_group > 0)
 		ExplainPropertyUInteger("Rows per Partition", NULL, step->sort.per_group, es);
 }
@@ -113,12 +114,17 @@ explain_work(const LinkState *state, List *ancestors, ExplainState *es)
 	int on_core = 0;
 
 	if (link->kind == LINK_SORT)
-		explain_sort_keys(&state->spec->steps[link->main_step], keys, context, es);
+		explain_keys("Sort Key", &state->spec->steps[link->main_step], keys, context, es);
+	else if (link->kind == LINK_AGGREGATE)
+	{
+		explain_keys("Group Key", &state->top->spec->steps[link->main_step], keys, context, es);
+		explain_quals("Filter", list_nth(plan->custom_exprs, SHOWN_QUALS), context, es);
+	}
 	else if (link->kind == LINK_JOIN)
 	{
 		ExplainPropertyText("Join Type", join_type_name(link->join_type), es);
 		explain_quals("Hash Cond", keys, context, es);
-		explain_quals("Join Filter", list_nth(plan->custom_exprs, SHOWN_JOIN_QUALS), context, es);
+		explain_quals("Join Filter", list_nth(plan->custom_exprs, SHOWN_QUALS), context, es);
 	}
 	else if (link->main_step != NO_STEP)
 	{
@@ -149,12 +155,12 @@ explain_steps(const LinkState *state, const PipelineCounters *counters, ExplainS
 		time_ns += has_step(state, i) ? counters->steps[i].time_ns : 0;
 	}
 	if (main && main->built + main->recalled > 0)
-		ExplainPropertyText(link->kind == LINK_SORT ? "Collation Ranks" : "Hash Table",
+		ExplainPropertyText(link->kind >= LINK_SORT ? "Collation Ranks" : "Hash Table",
 							main->built == 0	  ? "cached"
 							: main->recalled == 0 ? "built"
 												  : "built and cached",
 							es);
-	if (main && link->kind != LINK_SORT)
+	if (main && link->kind < LINK_SORT)
 		ExplainPropertyText("Algorithm", main->partitioned > 0 ? "partitioned" : "hash", es);
 	if (!state->top->spec->hides_rows && (judged > 0 || es->format != EXPLAIN_FORMAT_TEXT))
 		ExplainPropertyUInteger("Rows Left to Core", NULL, judged, es);

@@ -191,7 +191,8 @@ run_stop(Run *run)
 	channel_close(run->channel);
 	collator_reset(&run->collator);
 	for (int i = 0; i < run->spec->ninputs; i++)
-		source_reset(run->sources[i]);
+		if (run->sources[i])
+			source_reset(run->sources[i]);
 	run->records = NULL;
 	run->first = run->end = run->requested = 0;
 	run->slot = 0;

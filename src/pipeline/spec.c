@@ -60,8 +60,11 @@ node_fields(PipelineSpec *spec)
 	for (InputSpec *input = spec->inputs; input < spec->inputs + spec->ninputs; input++)
 		fields = list_concat(fields, list_make2(&input->array, &input->shipped));
 	for (StepSpec *step = spec->steps; step < spec->steps + spec->nsteps; step++)
+	{
 		fields =
 			list_concat(fields, list_make4(&step->quals, &step->keys, &step->right_keys, &step->key_quals));
+		fields = list_concat(fields, list_make2(&step->results, &step->arguments));
+	}
 	return fields;
 }
 

@@ -21,7 +21,8 @@ typedef enum InputKind
 {
 	INPUT_TABLE,
 	INPUT_PLAN, /* any node; a Var names an entry of its target list */
-	INPUT_ARRAY
+	INPUT_ARRAY,
+	INPUT_AGGREGATES /* made by a group step */
 } InputKind;
 
 typedef struct InputSpec
@@ -47,6 +48,11 @@ typedef struct StepSpec
 	List *key_quals; /* the keys' equalities, as core evaluates them */
 
 	EngineSort sort; /* without nodes and top */
+
+	/* Of a group step: for each column that it makes, its Var and its argument, or NULL. */
+	EngineGroup group;
+	List *results;
+	List *arguments;
 } StepSpec;
 
 typedef struct PipelineSpec
@@ -73,7 +79,8 @@ typedef enum LinkKind
 {
 	LINK_SCAN,
 	LINK_JOIN,
-	LINK_SORT
+	LINK_SORT,
+	LINK_AGGREGATE
 } LinkKind;
 
 /* One node of the chain. */
@@ -82,7 +89,7 @@ typedef struct Link
 	LinkKind kind;
 	int first_step; /* its own steps are those up to the last that no child has */
 	int last_step;
-	int main_step; /* the join, look-up or sort */
+	int main_step; /* the join, look-up, sort or grouping */
 	int table;	   /* the input that a scan reads */
 	int outer;	   /* the input that this child is, unless it is in the chain */
 	int inner;
@@ -93,7 +100,7 @@ typedef struct Link
 enum
 {
 	SHOWN_KEYS,
-	SHOWN_JOIN_QUALS
+	SHOWN_QUALS /* of a join, or HAVING */
 };
 
 extern const CustomScanMethods link_methods[];

@@ -21,14 +21,15 @@
 
 /* A scan, a join, and a filter after each. */
 #define STEPS_PER_INPUT 4
-#define SORT_STEPS 1
+/* Grouping, HAVING and a sort. */
+#define TOP_STEPS 3
 
 /* Is there room for a node with two inputs, and for all that the nodes above will add? */
 bool
 chain_has_room(Chain *chain)
 {
-	return (chain->spec.ninputs + chain->reserved + 2 <= ENGINE_MAX_INPUTS &&
-			chain->spec.nsteps + (chain->reserved + 2) * STEPS_PER_INPUT + SORT_STEPS <= ENGINE_MAX_STEPS) ||
+	return (chain->spec.ninputs + chain->reserved + 2 + chain->has_group <= ENGINE_MAX_INPUTS &&
+			chain->spec.nsteps + (chain->reserved + 2) * STEPS_PER_INPUT + TOP_STEPS <= ENGINE_MAX_STEPS) ||
 		   give_reason(&chain->reason, "the chain has too many joins", NULL);
 }
 
@@ -138,14 +139,16 @@ make_link(Chain *chain, const Plan *stock, Link link, List *keys, List *join_qua
 }
 
 bool
-chain_node(Chain *chain, const Choice *choice, bool is_top, Side *side)
+chain_node(Chain *chain, const Choice *choice, bool is_top, bool for_sort, Side *side)
 {
 	check_stack_depth();
 	*side = (Side){.input = NO_INPUT};
 	if (IsA(choice->stock, SeqScan))
-		return chain_scan(chain, choice, is_top, side);
+		return chain_scan(chain, choice, is_top || for_sort, side);
 	if (IsA(choice->stock, HashJoin))
 		return chain_join(chain, choice, side);
+	if (is_grouping(choice->stock))
+		return (is_top || (for_sort && !chain->has_group)) && chain_group(chain, choice, side);
 	return IsA(choice->stock, Sort) && is_top && chain_sort(chain, choice, side);
 }
 
@@ -232,7 +235,7 @@ chain_side(Chain *chain, const Choice *choice, List *keys, bool for_sort, Side *
 	int links = chain->links;
 	Cost kept = chain->kept;
 
-	if (chain_node(chain, choice, false, side) && find_keys(chain, keys, for_sort, side))
+	if (chain_node(chain, choice, false, for_sort, side) && find_keys(chain, keys, for_sort, side))
 		return true;
 	chain->spec.ninputs = ninputs;
 	chain->spec.nsteps = nsteps;

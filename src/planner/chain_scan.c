@@ -197,16 +197,16 @@ add_lookup(Chain *chain, const Lookup *lookup, int table_step, const Side *terms
 		rows);
 }
 
-/* Below another node a short list is as well tested by the filter.  Returns the qual's position, or -1. */
+/* Below a join a short list is as well tested by the filter.  Returns the qual's position, or -1. */
 static int
-find_lookup(List *quals, bool is_top, Lookup *lookup)
+find_lookup(List *quals, bool is_alone, Lookup *lookup)
 {
 	Program *program = step_program(0);
 	ListCell *cell;
 
 	program_add_quals(program, quals);
 	foreach(cell, quals)
-		if ((is_top || !bms_is_member(foreach_current_index(cell), program->device_quals)) &&
+		if ((is_alone || !bms_is_member(foreach_current_index(cell), program->device_quals)) &&
 			match_lookup(lfirst(cell), lookup))
 			return foreach_current_index(cell);
 	return -1;
@@ -229,7 +229,7 @@ describe_table(Chain *chain, const Scan *scan, InputFacts *facts)
 }
 
 bool
-chain_scan(Chain *chain, const Choice *choice, bool is_top, Side *side)
+chain_scan(Chain *chain, const Choice *choice, bool is_alone, Side *side)
 {
 	const Scan *scan = (Scan *) choice->stock;
 	double rows = scan->plan.plan_rows;
@@ -242,7 +242,7 @@ chain_scan(Chain *chain, const Choice *choice, bool is_top, Side *side)
 	List *shown_quals = list_copy(scan->plan.qual);
 	InputFacts facts;
 	Lookup lookup;
-	int position = chain_has_room(chain) ? find_lookup(quals, is_top, &lookup) : -1;
+	int position = chain_has_room(chain) ? find_lookup(quals, is_alone, &lookup) : -1;
 
 	side->targets = (List *) input_mutator((Node *) target_exprs(&scan->plan), &renaming);
 	if (renaming.has_system_column)

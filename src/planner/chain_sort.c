@@ -38,6 +38,22 @@ describe_order(Chain *chain, const Sort *sort, int index, const Expr *key, Engin
 	return true;
 }
 
+/* The keys refer to the sort's child. */
+bool
+describe_sort(Chain *chain, const Sort *sort, EngineSort *order, List **keys)
+{
+	if (sort->numCols > ENGINE_MAX_STEP_KEYS)
+		return give_reason(&chain->reason, "it has more keys than a device takes", NULL);
+	for (int i = 0; i < sort->numCols; i++)
+	{
+		*keys = lappend(*keys, makeVarFromTargetEntry(
+								   OUTER_VAR, list_nth(sort->plan.targetlist, sort->sortColIdx[i] - 1)));
+		if (!describe_order(chain, sort, i, llast(*keys), order))
+			return false;
+	}
+	return true;
+}
+
 static void
 note_limit(Chain *chain, const Limit *limit)
 {
@@ -58,16 +74,8 @@ chain_sort(Chain *chain, const Choice *choice, Side *side)
 	List *keys = NIL;
 	Side input;
 
-	if (sort->numCols > ENGINE_MAX_STEP_KEYS)
-		return give_reason(&chain->reason, "it has more keys than a device takes", NULL);
-	for (int i = 0; i < sort->numCols; i++)
-	{
-		keys = lappend(keys, makeVarFromTargetEntry(
-								 OUTER_VAR, list_nth(sort->plan.targetlist, sort->sortColIdx[i] - 1)));
-		if (!describe_order(chain, sort, i, llast(keys), &step.sort))
-			return false;
-	}
-	if (!chain_side(chain, choice->outer, keys, true, &input))
+	if (!describe_sort(chain, sort, &step.sort, &keys) ||
+		!chain_side(chain, choice->outer, keys, true, &input))
 		return false;
 	if (choice->demand.window)
 		narrow_for_window(choice->demand.window, sort, &step.sort);

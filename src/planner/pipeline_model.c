@@ -50,15 +50,16 @@ typedef struct StepRates
 	double sort;   /* a key of a row */
 	double string; /* more, if that is a string */
 	double gather; /* a field */
+	double reduce; /* an aggregate of a row, on one thread */
 	double byte;   /* that is streamed */
 } StepRates;
 
 /* The cpu device's are for one thread. */
 static const StepRates rates[DEVICE_COUNT] = {
 	[DEVICE_CPU] = {300 * MICRO, 20 * MICRO, 6 * NANO, 35 * NANO, 60 * NANO, 45 * NANO, 150 * NANO, 15 * NANO,
-					1 * NANO},
+					12 * NANO, 1 * NANO},
 	[DEVICE_CUDA] = {300 * MICRO, 100 * MICRO, 0.02 * NANO, 0.07 * NANO, 0.12 * NANO, 0.15 * NANO, 0.6 * NANO,
-					 0.1 * NANO, 0.3 * NANO},
+					 0.1 * NANO, 0.05 * NANO, 0.3 * NANO},
 };
 
 /* The cpu device's threads share memory and some serial steps, so they gain this power of their number. */
@@ -182,16 +183,6 @@ choose_shipped(Chain *chain, const Hello *service)
 	}
 }
 
-static bool
-is_spooled(const Model *model, int input)
-{
-	uint32 fetched = model->compiled->result.fetched;
-
-	for (int i = 0; i < model->chain->spec.nsteps; i++)
-		fetched |= model->compiled->questions[i].fetched;
-	return fetched >> input & 1;
-}
-
 static void
 add_input_work(Model *model, int input, Work *work)
 {
@@ -217,7 +208,7 @@ add_input_work(Model *model, int input, Work *work)
 		if (work == &model->spread && residency->loads)
 			model->before.backend += packing * Min(RANGE_BLOCKS / facts->pages, 1);
 	}
-	else if (is_spooled(model, input))
+	else if (model->compiled->fetched >> input & 1)
 		packing += facts->rows * SPOOL_SECONDS;
 	if (facts->choice)
 	{
@@ -302,7 +293,7 @@ add_join_work(Model *model, int index, Work *work)
 	}
 	model->before.device += built * model->rates->build / model->speedup;
 	work->device +=
-		(rows[step->source] + pairs) / 2 * step->keys->length * model->rates->probe / model->speedup;
+		(rows[step->source] + pairs) / 2 * list_length(step->keys) * model->rates->probe / model->speedup;
 	add_condition_work(model, index, pairs, work);
 }
 
@@ -311,7 +302,7 @@ static void
 add_collation_work(Model *model, const Expr *key, bool is_first, double rows)
 {
 	int input = only_varno(key) - 1;
-	double wanted = rows_returned(model->chain);
+	double wanted = model->chain->has_group ? rows : rows_returned(model->chain);
 	bool is_bounded = wanted < rows;
 	double distinct = column_distinct(model->chain, key, is_bounded && !is_first ? wanted : rows);
 	double comparisons = is_bounded && is_first ? 1 : log2(Max(distinct, 2));
@@ -334,19 +325,32 @@ add_sort_work(Model *model, int index)
 	ListCell *cell;
 
 	add_step_work(model, step->source, &model->before);
-	model->bytes += rows * (SORTED_ROW_BYTES + step->keys->length * KEY_BYTES +
+	model->bytes += rows * (SORTED_ROW_BYTES + list_length(step->keys) * KEY_BYTES +
 							2 * model->chain->spec.ninputs * POSITION_BYTES);
 	foreach(cell, step->keys)
 	{
 		int key = foreach_current_index(cell);
 		bool is_string = engine_is_string(device_type(exprType(lfirst(cell)))->storage);
-		double sorted = key == 0 ? rows : Min(rows, rows_returned(model->chain) * 8);
+		double sorted =
+			key == 0 || step->kind == ENGINE_STEP_GROUP ? rows : Min(rows, rows_returned(model->chain) * 8);
 
 		model->before.device +=
 			(1 + is_string) * 2 * model->rates->step +
 			sorted * (model->rates->sort + is_string * model->rates->string) / model->speedup;
 		if (step->sort.collations[key])
 			add_collation_work(model, lfirst(cell), key == 0, rows);
+	}
+	model->before.device +=
+		rows * model->compiled->steps[index]->code.nnodes * model->rates->node / model->speedup;
+	foreach(cell, step->arguments)
+	{
+		EngineAggregateKind kind = step->group.aggregates[foreach_current_index(cell)].kind;
+		double row_seconds = model->rates->gather * 2 / model->speedup + model->rates->reduce;
+
+		if (kind == ENGINE_AGGREGATE_COUNT_DISTINCT)
+			row_seconds += (2 * model->rates->sort + model->rates->string) / model->speedup;
+		model->before.device +=
+			kind == ENGINE_AGGREGATE_SUM_LOW ? 0 : model->rates->step + rows * row_seconds;
 	}
 }
 
@@ -360,7 +364,7 @@ add_step_work(Model *model, int index, Work *work)
 		add_input_work(model, step->source, work);
 	else if (step->kind == ENGINE_STEP_JOIN)
 		add_join_work(model, index, work);
-	else if (step->kind == ENGINE_STEP_SORT)
+	else if (step->kind == ENGINE_STEP_SORT || step->kind == ENGINE_STEP_GROUP)
 		add_sort_work(model, index);
 	else
 	{
@@ -379,15 +383,15 @@ static bool
 is_likely_to_finish(const Model *model, Reason *reason)
 {
 	const PipelineSpec *spec = &model->chain->spec;
-	const StepSpec *top = &spec->steps[spec->nsteps - 1];
 	ListCell *cell;
 
 	if (model->bytes > (double) model->service->devices[spec->device].work_limit)
 		return give_reason(reason, "it is predicted to need too much memory", "Raise gpuext.work_memory.");
-	foreach(cell, top->kind == ENGINE_STEP_SORT ? top->keys : NIL)
-		if (column_may_be_undecided(model->chain, lfirst(cell)))
-			return give_reason(reason, "a key may have values that are too long or too precise for a device",
-							   NULL);
+	for (const StepSpec *step = spec->steps; step < spec->steps + spec->nsteps; step++)
+		foreach(cell, step->kind == ENGINE_STEP_JOIN ? NIL : list_concat_copy(step->keys, step->arguments))
+			if (lfirst(cell) && column_may_be_undecided(model->chain, lfirst(cell)))
+				return give_reason(
+					reason, "a key may have values that are too long or too precise for a device", NULL);
 	return true;
 }
 

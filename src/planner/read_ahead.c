@@ -94,7 +94,7 @@ plan_cannot_raise(const Plan *plan)
 	return other_children(plan) != NIL;
 }
 
-/* A sort reads all rows, in core too. */
+/* A sort or a grouping reads all rows, in core too. */
 bool
 may_read_ahead(const Chain *chain)
 {
@@ -102,8 +102,10 @@ may_read_ahead(const Chain *chain)
 	const StepSpec *step = &spec->steps[spec->nsteps - 1];
 	const Choice *leftmost;
 
-	if (step->kind == ENGINE_STEP_SORT)
+	if (step->kind == ENGINE_STEP_SORT || step->kind == ENGINE_STEP_GROUP)
 		return true;
+	if (step->kind == ENGINE_STEP_FILTER && spec->steps[step->source].kind == ENGINE_STEP_GROUP)
+		return cannot_raise(step->quals);
 	while (step->kind != ENGINE_STEP_SCAN)
 		step = &spec->steps[step->source];
 	leftmost = chain->inputs[step->source].choice;

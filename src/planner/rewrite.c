@@ -2,7 +2,7 @@
  * rewrite.c
  *		Puts pipelines in the place of parts of a finished plan.
  *
- * From the leaves up, each hash join, sort and look-up is tried as the top of the
+ * From the leaves up, each hash join, sort, aggregate and look-up is tried as the top of the
  * longest chain that can hang from it, against the stock node over the best of its
  * children.  The stock plan is only read.
  *
@@ -36,6 +36,15 @@ other_children(const Plan *plan)
 	return IsA(plan, SubqueryScan) ? list_make1(((const SubqueryScan *) plan)->subplan) : NIL;
 }
 
+/* Its distances have been computed for the nodes above it. */
+static bool
+reads_fuzzy_scan(const Plan *plan)
+{
+	while (plan->lefttree && !plan->righttree)
+		plan = plan->lefttree;
+	return IsA(plan, CustomScan) && ((const CustomScan *) plan)->methods == &gpuscan_plan_methods;
+}
+
 static bool
 is_offloadable(const Plan *plan)
 {
@@ -46,7 +55,7 @@ is_offloadable(const Plan *plan)
 		return scan_has_lookup(plan);
 	if (!IsA(plan, Sort) || !IsA(input, CustomScan) ||
 		((const CustomScan *) input)->methods != &gpuscan_plan_methods)
-		return IsA(plan, Sort) || IsA(plan, HashJoin);
+		return IsA(plan, Sort) || IsA(plan, HashJoin) || (is_grouping(plan) && !reads_fuzzy_scan(plan));
 
 	/* A scan with a top-k leaves next to nothing to sort. */
 	gpuscan_load_plan((const CustomScan *) input, &scan);
@@ -144,7 +153,7 @@ try_pipeline(Rewriting *rewriting, Choice *choice, Chain *chain)
 		return give_reason(reason, "it has too few rows to gain from a device", NULL);
 	if (demand->in_cursor && IsA(choice->stock, SeqScan))
 		return give_reason(reason, "a cursor may need the scan's current row", NULL);
-	if (!chain_node(chain, choice, true, &top))
+	if (!chain_node(chain, choice, true, false, &top))
 		return false;
 	if (demand->partial && !may_read_ahead(chain))
 		return give_reason(reason, "only some of its rows may be read, and the others could raise an error",
@@ -184,7 +193,8 @@ note_decision(Rewriting *rewriting, const Plan *stock, bool offloaded, Reason re
 	decision->offloaded = offloaded;
 	decision->reason = reason;
 	decision->reason.text = psprintf("%s: %s",
-									 IsA(stock, Sort)	   ? "sort"
+									 is_grouping(stock)	   ? "aggregate"
+									 : IsA(stock, Sort)	   ? "sort"
 									 : IsA(stock, SeqScan) ? "look-up"
 														   : "hash join",
 									 reason.text);

@@ -70,6 +70,7 @@ typedef struct Chain
 	uint32 nullable;
 	int reserved; /* inputs that joins above are yet to add */
 	int links;
+	bool has_group;
 	Cost kept; /* of what the stock nodes would build only once for all rescans */
 	Reason reason;
 } Chain;
@@ -107,7 +108,7 @@ extern Demand child_demand(const Plan *parent, const Plan *child, const Demand *
 extern void narrow_for_window(const WindowAgg *window, const Sort *sort, EngineSort *narrowed);
 
 /* chain.c */
-extern bool chain_node(Chain *chain, const Choice *choice, bool is_top, Side *side);
+extern bool chain_node(Chain *chain, const Choice *choice, bool is_top, bool for_sort, Side *side);
 extern bool chain_side(Chain *chain, const Choice *choice, List *keys, bool for_sort, Side *side);
 extern bool chain_has_room(Chain *chain);
 extern bool can_repeat(Chain *chain, void *expr);
@@ -121,12 +122,30 @@ extern Plan *copy_stock(const Plan *stock, size_t size, Plan *outer, Plan *inner
 extern Plan *make_link(Chain *chain, const Plan *stock, Link link, List *keys, List *join_quals);
 
 /* chain_scan.c, chain_join.c, chain_sort.c */
-extern bool chain_scan(Chain *chain, const Choice *choice, bool is_top, Side *side);
+extern bool chain_scan(Chain *chain, const Choice *choice, bool is_alone, Side *side);
 extern bool scan_has_lookup(const Plan *scan);
 extern bool chain_join(Chain *chain, const Choice *choice, Side *side);
 extern bool pays_to_look_up(const Chain *chain, int table_step, double probes, double matches);
 extern bool is_indexed_side(const Chain *chain, int step, double probes, double matches);
+extern bool describe_sort(Chain *chain, const Sort *sort, EngineSort *order, List **keys);
 extern bool chain_sort(Chain *chain, const Choice *choice, Side *side);
+
+/* chain_group.c */
+extern bool is_grouping(const Plan *plan);
+extern bool chain_group(Chain *chain, const Choice *choice, Side *side);
+
+/* aggregates.c */
+typedef struct Aggregates
+{
+	int input;
+	EngineGroup group;
+	List *results;
+	List *arguments;
+	const char *problem;
+} Aggregates;
+
+extern Node *replace_aggregates(Node *expr, Aggregates *aggregates);
+extern Expr *count_rows(Aggregates *aggregates);
 
 /* read_ahead.c */
 extern bool cannot_raise(const void *expr);

@@ -262,7 +262,7 @@ pin_columns(Segment *segment, const ColumnKey *keys, int ncolumns, Pin *pin)
 /* Pins the newest segment of a range that has all these columns. */
 bool
 cache_pin(const RelationKey *relation, uint32_t range, const ColumnKey *keys, int ncolumns, Pin *pin,
-		  uint64_t *map_lsn)
+		  RangeVisibility *proven)
 {
 	Segment *segment;
 
@@ -271,17 +271,30 @@ cache_pin(const RelationKey *relation, uint32_t range, const ColumnKey *keys, in
 	while (segment && !(is_of_range(segment, relation, range) && pin_columns(segment, keys, ncolumns, pin)))
 		segment = segment->next;
 	if (segment)
-		*map_lsn = segment->map_lsn;
+		*proven = segment->proven;
 	pthread_mutex_unlock(&lock);
 	return segment != NULL;
 }
 
-/* Every block that was all-visible at this map LSN has been found unchanged. */
+/*
+ * Clearing a bit leaves the LSN as it is.  So two copies of the map can have one
+ * LSN and other bits, and what one has checked says nothing of the other's blocks.
+ */
+static void
+add_proof(Segment *segment, const RangeVisibility *proof)
+{
+	if (proof->map_lsn > segment->proven.map_lsn)
+		segment->proven = *proof;
+	for (int i = 0; proof->map_lsn == segment->proven.map_lsn && i < RANGE_WORDS; i++)
+		segment->proven.all_visible.words[i] |= proof->all_visible.words[i];
+}
+
+/* These blocks were all-visible at this map LSN, and have been found unchanged. */
 void
-cache_confirm(const Pin *pin, uint64_t map_lsn)
+cache_confirm(const Pin *pin, const RangeVisibility *proof)
 {
 	pthread_mutex_lock(&lock);
-	pin->segment->map_lsn = greater(pin->segment->map_lsn, map_lsn);
+	add_proof(pin->segment, proof);
 	pthread_mutex_unlock(&lock);
 }
 
@@ -363,7 +376,7 @@ join_segment(Segment *twin, Pin *pin)
 	unlink_segment(twin);
 	link_segment(twin);
 	twin->pins++;
-	twin->map_lsn = greater(twin->map_lsn, pin->segment->map_lsn);
+	add_proof(twin, &pin->segment->proven);
 	unpin(&spare);
 	*pin = joined;
 	return true;

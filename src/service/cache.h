@@ -19,8 +19,8 @@ extern int cache_board_descriptor(void);
 
 extern uint64_t cache_tick(void);
 extern bool cache_pin(const RelationKey *relation, uint32_t range, const ColumnKey *keys, int ncolumns,
-					  Pin *pin, uint64_t *map_lsn);
-extern void cache_confirm(const Pin *pin, uint64_t map_lsn);
+					  Pin *pin, RangeVisibility *proven);
+extern void cache_confirm(const Pin *pin, const RangeVisibility *proof);
 extern bool cache_publish(Pin *pin);
 extern void cache_unpin(Pin *pin);
 

@@ -37,6 +37,7 @@ static const char *const signatures[ENGINE_OP_COUNT] = {
 	[ENGINE_OP_ADD_DAYS] = "nn",
 	[ENGINE_OP_SUBTRACT_DAYS] = "nn",
 	[ENGINE_OP_MODULO] = "nn",
+	[ENGINE_OP_BIN] = "nnn",
 };
 
 static bool

@@ -13,6 +13,7 @@ typedef struct Checker
 	uint32_t inputs_below[ENGINE_MAX_STEPS];
 	uint32_t steps_used;
 	uint32_t inputs_used;
+	uint32_t made; /* inputs that steps make, which have no row ids */
 } Checker;
 
 static bool
@@ -37,7 +38,8 @@ record_is_sound(const Checker *checker, const EngineRecord *record, uint32_t inp
 	{
 		EngineField field = record->fields[i];
 
-		if (field.column >= ENGINE_ROW_ID)
+		if (field.column >= ENGINE_ROW_ID && field.input < ENGINE_MAX_INPUTS &&
+			!(checker->made >> field.input & 1))
 			field.column = 0;
 		sound = is_column(checker, field, inputs);
 	}
@@ -90,6 +92,31 @@ sort_is_sound(const EngineStep *step)
 	return sound;
 }
 
+/* Also marks the input that it makes as used. */
+static bool
+group_is_sound(Checker *checker, const EngineStep *step)
+{
+	int input = step->group.input;
+	bool sound = step->nkeys <= ENGINE_MAX_STEP_KEYS && sort_is_sound(step) &&
+				 input < checker->plan->ninputs && !(checker->inputs_used >> input & 1);
+
+	for (int i = 0; sound && i < checker->plan->inputs[input].ncolumns; i++)
+	{
+		EngineAggregate aggregate = step->group.aggregates[i];
+		const EngineNode *node =
+			aggregate.node < step->program.nnodes ? &step->program.nodes[aggregate.node] : NULL;
+
+		sound = aggregate.kind < ENGINE_AGGREGATE_KIND_COUNT &&
+				!engine_is_string(checker->plan->inputs[input].column_types[i]) &&
+				(node ? node->op != ENGINE_OP_FILTER && (aggregate.kind <= ENGINE_AGGREGATE_COUNT_DISTINCT ||
+														 !engine_is_string(node->type))
+					  : aggregate.node == ENGINE_NO_ARG && aggregate.kind == ENGINE_AGGREGATE_COUNT);
+	}
+	checker->made |= sound ? 1U << input : 0;
+	checker->inputs_used |= checker->made;
+	return sound;
+}
+
 static bool
 step_is_sound(Checker *checker, int index)
 {
@@ -120,6 +147,11 @@ step_is_sound(Checker *checker, int index)
 	for (int i = 0; sound && i < step->program.ncolumns; i++)
 		sound = is_column(checker, step->columns[i], *inputs) &&
 				type_of(checker, step->columns[i]) == step->program.column_types[i];
+	if (sound && step->kind == ENGINE_STEP_GROUP)
+	{
+		sound = group_is_sound(checker, step);
+		*inputs |= sound ? 1U << step->group.input : 0;
+	}
 	return sound && record_is_sound(checker, &step->question, *inputs);
 }
 

@@ -158,7 +158,7 @@ segment_finish(Pin *pin, const RelationKey *relation, const CommitRequest *commi
 	segment->relation = *relation;
 	segment->range = commit->range;
 	segment->blocks = commit->loaded;
-	segment->map_lsn = map_lsn;
+	segment->proven = (RangeVisibility){map_lsn, commit->loaded};
 	for (uint32_t i = 0; i < RANGE_BLOCKS; i++)
 	{
 		uint64_t block = (uint64_t) segment->range * RANGE_BLOCKS + i;

@@ -48,7 +48,7 @@ struct Segment
 	SegmentColumn *row_ids;
 
 	/* The rest is under the cache's lock. */
-	uint64_t map_lsn; /* at this LSN of the map page, a set bit proves a block unchanged */
+	RangeVisibility proven; /* at this LSN of the map page, a set bit proves one of these blocks unchanged */
 	SegmentColumn *columns;
 	Segment *next;
 	bool listed;

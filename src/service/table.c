@@ -23,17 +23,21 @@ pin_range(Table *table, uint32_t index)
 {
 	Range *range = &table->ranges[index];
 	const BlockSet *visible = &range->seen.all_visible;
-	uint64_t map_lsn;
+	RangeVisibility proven;
+	uint64_t unproven = 0;
 
 	if (block_set_size(visible) == 0)
 		return;
 	range->answer.state = RANGE_ABSENT;
-	if (!cache_pin(&table->relation, index, table->keys, table->program.ncolumns, &range->pin, &map_lsn))
+	if (!cache_pin(&table->relation, index, table->keys, table->program.ncolumns, &range->pin, &proven))
 		return;
 	for (int i = 0; i < RANGE_WORDS; i++)
+	{
 		range->answer.served.words[i] = visible->words[i] & range->pin.segment->blocks.words[i];
+		unproven |= range->answer.served.words[i] & ~proven.all_visible.words[i];
+	}
 
-	if (map_lsn == range->seen.map_lsn)
+	if (proven.map_lsn == range->seen.map_lsn && unproven == 0)
 		range->answer.state = RANGE_READY;
 	else if (memcmp(&range->answer.served, visible, sizeof(BlockSet)) == 0)
 		range->answer.state = RANGE_STALE;
@@ -75,7 +79,7 @@ verify(Table *table, const VerifyRequest *request, RangeAnswer *answer)
 			request->page_lsns[block] != range->pin.segment->page_lsns[block])
 			give_up_segment(range);
 	if (range->pin.segment)
-		cache_confirm(&range->pin, range->seen.map_lsn);
+		cache_confirm(&range->pin, &(RangeVisibility){range->seen.map_lsn, range->answer.served});
 	*answer = range->answer;
 	return true;
 }

@@ -13,7 +13,8 @@
  * - Bit set and the LSN as in the segment: the block has not been written since,
  *   and every snapshot sees exactly the cached rows.
  * - Bit set and another LSN: the same holds if the heap page's LSN is unchanged.
- *   Once all are compared the segment takes the new LSN, or is loaded again.
+ *   Once all are compared the segment takes the new LSN for those blocks, or is
+ *   loaded again.
  * - Bit clear: the block is read from the heap under the snapshot.
  *
  * A write after the copy is invisible to the snapshot, and the snapshot keeps

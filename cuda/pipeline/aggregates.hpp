@@ -1,0 +1,31 @@
+// Reduces runs of values to aggregates.
+#pragma once
+
+#include "pipeline/context.hpp"
+
+namespace GPUEXT_DEVICE {
+
+// What is known of some consecutive values of one group.
+struct Partial {
+    Int128 number;  // a sum's digits; otherwise a value's word
+    uint32_t count; // of values that are not null
+    uint8_t scale;
+    bool undecided;
+};
+
+// Groups of rows that lie together in some order.
+struct Grouping {
+    const uint32_t *order;  // the row at each place
+    const uint64_t *groups; // a number for each place, which changes where a group starts
+    uint32_t places;
+    uint32_t count;
+};
+
+// Without values, it counts rows.  With "counted", only the places that have the flag.
+Buffer<Partial> reduce_groups(Stream &stream, const Grouping &grouping, uint8_t kind, const Value *values, uint8_t type,
+                              const uint8_t *counted);
+
+// Declines if a group is undecided.
+MadeColumn finish_groups(Stream &stream, const Buffer<Partial> &partials, uint8_t kind, uint8_t type);
+
+} // namespace GPUEXT_DEVICE

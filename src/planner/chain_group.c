@@ -1,0 +1,202 @@
+/*
+ * chain_group.c
+ *		Puts an aggregate, or a DISTINCT, on top of a chain.
+ *
+ * The device groups by sorting.  So it also takes the place of a Sort below a
+ * sorted Agg or a Unique, and gives the groups in that order.
+ */
+#include "postgres.h"
+
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/builtins.h"
+
+#include "expr/lower.h"
+#include "planner/rewrite.h"
+
+/* What an Agg and a Unique have in common. */
+typedef struct GroupColumns
+{
+	int count;
+	const AttrNumber *columns;
+	const Oid *operators;
+	const Oid *collations;
+} GroupColumns;
+
+bool
+is_grouping(const Plan *plan)
+{
+	const Agg *agg = (const Agg *) plan;
+
+	if (IsA(plan, Agg))
+		return agg->aggsplit == AGGSPLIT_SIMPLE && agg->groupingSets == NIL &&
+			   (agg->aggstrategy != AGG_SORTED || IsA(plan->lefttree, Sort));
+	return IsA(plan, Unique) && ((const Unique *) plan)->numCols > 0 && IsA(plan->lefttree, Sort);
+}
+
+static GroupColumns
+columns_of(const Plan *plan)
+{
+	const Agg *agg = (const Agg *) plan;
+	const Unique *unique = (const Unique *) plan;
+
+	return IsA(plan, Agg)
+			   ? (GroupColumns){agg->numCols, agg->grpColIdx, agg->grpOperators, agg->grpCollations}
+			   : (GroupColumns){unique->numCols, unique->uniqColIdx, unique->uniqOperators,
+								unique->uniqCollations};
+}
+
+static bool
+find_group_keys(Chain *chain, const Plan *plan, List **keys)
+{
+	GroupColumns group = columns_of(plan);
+
+	if (group.count > ENGINE_MAX_STEP_KEYS)
+		return give_reason(&chain->reason, "it has more keys than a device takes", NULL);
+	for (int i = 0; i < group.count; i++)
+	{
+		Expr *key = (Expr *) makeVarFromTargetEntry(
+			OUTER_VAR, list_nth(plan->lefttree->targetlist, group.columns[i] - 1));
+
+		*keys = lappend(*keys, key);
+		if (device_operator(group.operators[i], group.collations[i], &key, &(Expr *){key}) != ENGINE_OP_EQUAL)
+			return give_reason(
+				&chain->reason,
+				psprintf("equality of type %s is not supported, or its collation is not deterministic",
+						 format_type_be(exprType(llast(*keys)))),
+				NULL);
+	}
+	return true;
+}
+
+/* Takes over a sort's keys.  The group's come first, less any that core knows to be constant. */
+static bool
+adopt_order(Chain *chain, const Sort *sort, StepSpec *step, List **keys)
+{
+	List *sort_keys = NIL;
+
+	if (!describe_sort(chain, sort, &step->sort, &sort_keys))
+		return false;
+	while (step->sort.group_keys < sort->numCols &&
+		   list_member(*keys, list_nth(sort_keys, step->sort.group_keys)))
+		step->sort.group_keys++;
+	if (list_difference(*keys, list_truncate(list_copy(sort_keys), step->sort.group_keys)) != NIL)
+		return give_reason(&chain->reason, "its input is not sorted by just its keys", NULL);
+	*keys = sort_keys;
+	return true;
+}
+
+/* The aggregates' Vars have been made with a varno that no plan has. */
+#define UNPLACED_INPUT (ENGINE_MAX_INPUTS + 1)
+
+typedef struct Placing
+{
+	const Side *child;
+	int input;
+} Placing;
+
+static Node *
+placing_mutator(Node *node, Placing *placing)
+{
+	Var *var = (Var *) node;
+
+	if (node == NULL || !IsA(node, Var))
+		return expression_tree_mutator(node, placing_mutator, placing);
+	if (var->varno == OUTER_VAR)
+		return flatten(var, placing->child, NULL);
+	return (Node *) makeVar(placing->input + 1, var->varattno, var->vartype, var->vartypmod, var->varcollid,
+							0);
+}
+
+/* Only an Agg node may have aggregates among its targets, so they describe the scan tuple instead. */
+static void
+hide_targets(CustomScan *node)
+{
+	Plan *plan = &node->scan.plan;
+	ListCell *cell;
+
+	node->custom_scan_tlist = plan->targetlist;
+	plan->targetlist = plan->qual = NIL;
+	foreach(cell, node->custom_scan_tlist)
+	{
+		TargetEntry *target = flatCopyTargetEntry(lfirst(cell));
+
+		target->expr = (Expr *) makeVarFromTargetEntry(INDEX_VAR, target);
+		plan->targetlist = lappend(plan->targetlist, target);
+	}
+}
+
+/* The child computes the keys and then the arguments, which gives them their places here. */
+static void
+take_keys(StepSpec *step, const Aggregates *aggregates, const Side *child, int nkeys)
+{
+	int next = nkeys;
+	ListCell *cell;
+
+	step->keys = list_truncate(list_copy(child->keys), nkeys);
+	foreach(cell, aggregates->arguments)
+		step->arguments = lappend(step->arguments, lfirst(cell) ? list_nth(child->keys, next++) : NULL);
+}
+
+bool
+chain_group(Chain *chain, const Choice *choice, Side *side)
+{
+	const Plan *plan = choice->stock;
+	bool takes_sort = IsA(plan, Unique) || ((const Agg *) plan)->aggstrategy == AGG_SORTED;
+	Aggregates aggregates = {.input = UNPLACED_INPUT};
+	List *targets = (List *) replace_aggregates((Node *) target_exprs(plan), &aggregates);
+	List *having = (List *) replace_aggregates((Node *) plan->qual, &aggregates);
+	StepSpec step = {.kind = ENGINE_STEP_GROUP};
+	Link link = {
+		.kind = LINK_AGGREGATE, .first_step = chain->spec.nsteps, .table = NO_INPUT, .inner = NO_INPUT};
+	List *keys = NIL;
+	List *computed;
+	Placing placing;
+	Side child;
+	ListCell *cell;
+
+	/* An input must have a column. */
+	if (aggregates.results == NIL)
+		count_rows(&aggregates);
+	if (aggregates.problem)
+		return give_reason(&chain->reason, aggregates.problem, NULL);
+	if (!find_group_keys(chain, plan, &keys) || !can_repeat(chain, list_make2(aggregates.arguments, having)))
+		return false;
+	step.sort.group_keys = takes_sort ? 0 : list_length(keys);
+	if (takes_sort && !adopt_order(chain, (Sort *) plan->lefttree, &step, &keys))
+		return false;
+
+	computed = list_copy(keys);
+	foreach(cell, aggregates.arguments)
+		computed = lfirst(cell) ? lappend(computed, lfirst(cell)) : computed;
+	chain->has_group = true;
+	if (!chain_side(chain, takes_sort ? choice->outer->outer : choice->outer, computed, true, &child))
+		return false;
+
+	placing = (Placing){&child, chain->spec.ninputs++};
+	chain->spec.inputs[placing.input] = (InputSpec){.kind = INPUT_AGGREGATES};
+	chain->inputs[placing.input] = (InputFacts){.rows = plan->plan_rows};
+	take_keys(&step, &aggregates, &child, list_length(keys));
+	step.source = child.step;
+	step.group = aggregates.group;
+	step.group.input = placing.input;
+	step.results = (List *) placing_mutator((Node *) aggregates.results, &placing);
+	link.main_step = add_step(
+		chain, step, IsA(plan, Agg) ? Max((double) ((const Agg *) plan)->numGroups, 1) : plan->plan_rows);
+	link.outer = child.input;
+
+	side->step = add_filter(chain, link.main_step, (List *) placing_mutator((Node *) having, &placing),
+							plan->plan_rows);
+	side->inputs = child.inputs | 1U << placing.input;
+	side->targets = (List *) placing_mutator((Node *) targets, &placing);
+	side->plan = make_link(chain, plan, link, list_truncate(keys, step.sort.group_keys), plan->qual);
+	side->plan->lefttree = child.plan;
+	hide_targets((CustomScan *) side->plan);
+	if (takes_sort)
+	{
+		side->plan->initPlan = list_concat_copy(plan->initPlan, plan->lefttree->initPlan);
+		child.stock = copy_stock(plan->lefttree, sizeof(Sort), child.stock, NULL);
+	}
+	side->stock = copy_stock(plan, IsA(plan, Agg) ? sizeof(Agg) : sizeof(Unique), child.stock, NULL);
+	return true;
+}
