@@ -38,7 +38,10 @@ SELECT piped($$SELECT DISTINCT ON (k) k, id, j FROM rights ORDER BY k DESC, n, i
 SET enable_hashagg = off;
 SELECT piped($$SELECT DISTINCT s COLLATE "und-x-icu", b FROM lefts ORDER BY 1 DESC, 2$$);
 SELECT piped($$SELECT v COLLATE "und-x-icu", i2 / 100, count(*) FROM lefts GROUP BY 1, 2 ORDER BY 1, 2 DESC LIMIT 30$$);
+SELECT piped($$SELECT id / 100, sum(1 / abs(id - 1500)) FROM lefts GROUP BY 1 ORDER BY 1 LIMIT 1$$);
 RESET enable_hashagg;
+SELECT piped($$SELECT count(*) FROM (SELECT FROM lefts WHERE id < 0 UNION SELECT FROM rights WHERE id < 0) s$$);
+SELECT piped($$SELECT k, count(1), (SELECT count(*) FROM rights r WHERE r.k = max(l.i2)) FROM lefts l WHERE id < 50 GROUP BY k$$);
 
 -- One chain from the scans to the top-k, and other nodes below and above.
 SELECT piped($$SELECT l.c, sum(r.n * l.i2) AS total FROM lefts l LEFT JOIN rights r USING (k) GROUP BY l.c ORDER BY total DESC, l.c LIMIT 9$$);

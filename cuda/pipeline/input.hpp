@@ -43,6 +43,7 @@ struct FieldView {
 
     GPUEXT_SHARED Value load(uint32_t i) const {
         const uint32_t at = position(i);
+        // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): a checked program reads only columns that are set
         return at == kNoPosition ? Value::null() : pieces[piece_of(at)].load(row_of(at), type);
     }
 

@@ -30,6 +30,7 @@ is_grouping(const Plan *plan)
 
 	if (IsA(plan, Agg))
 		return agg->aggsplit == AGGSPLIT_SIMPLE && agg->groupingSets == NIL &&
+			   (agg->numCols > 0 || agg->aggstrategy == AGG_PLAIN) &&
 			   (agg->aggstrategy != AGG_SORTED || IsA(plan->lefttree, Sort));
 	return IsA(plan, Unique) && ((const Unique *) plan)->numCols > 0 && IsA(plan->lefttree, Sort);
 }
@@ -177,6 +178,9 @@ chain_group(Chain *chain, const Choice *choice, Side *side)
 	chain->spec.inputs[placing.input] = (InputSpec){.kind = INPUT_AGGREGATES};
 	chain->inputs[placing.input] = (InputFacts){.rows = plan->plan_rows};
 	take_keys(&step, &aggregates, &child, list_length(keys));
+	if (takes_sort && choice->demand.partial && child.input != NO_INPUT && !cannot_raise(step.arguments))
+		return give_reason(&chain->reason,
+						   "only some of its groups may be read, and the others could raise an error", NULL);
 	step.source = child.step;
 	step.group = aggregates.group;
 	step.group.input = placing.input;
