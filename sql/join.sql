@@ -80,9 +80,9 @@ RESET plan_cache_mode;
 
 -- Volatile functions are called as often as by the stock plan.
 CREATE SEQUENCE calls;
-SELECT count(nextval('calls')) FROM lefts l JOIN rights r USING (k);
-SELECT count(*) FROM (SELECT nextval('calls'), k FROM lefts OFFSET 0) l JOIN rights r USING (k);
-SELECT count(*) FROM lefts l JOIN rights r ON l.k = r.k AND nextval('calls') + l.id + r.id > 0;
+SELECT ran($$SELECT count(nextval('calls')) FROM lefts l JOIN rights r USING (k)$$);
+SELECT ran($$SELECT count(*) FROM (SELECT nextval('calls'), k FROM lefts OFFSET 0) l JOIN rights r USING (k)$$);
+SELECT ran($$SELECT count(*) FROM lefts l JOIN rights r ON l.k = r.k AND nextval('calls') + l.id + r.id > 0$$);
 SELECT currval('calls') = 2000 + 2 * count(*) FROM lefts l JOIN rights r USING (k);
 
 -- Partitions, inheritance, views, and a parallel plan below.
@@ -128,8 +128,8 @@ SELECT gpuext_evict('keyed') > 0;
 SELECT hash_table();
 
 -- The rows of a join can be stored.
-CREATE TABLE stored AS SELECT l.id, r.s, r.wide FROM lefts l JOIN rights r USING (k);
-INSERT INTO stored SELECT a.id, b.s, b.wide FROM stored a JOIN stored b USING (id);
+SELECT ran($$CREATE TABLE stored AS SELECT l.id, r.s, r.wide FROM lefts l JOIN rights r USING (k)$$);
+SELECT ran($$INSERT INTO stored SELECT a.id, b.s, b.wide FROM stored a JOIN stored b USING (id)$$);
 SELECT count(*) = (SELECT sum(c + c * c) FROM (SELECT count(*) AS c FROM matched GROUP BY id) g) FROM stored;
 
 DROP VIEW matched;

@@ -55,7 +55,7 @@ CREATE FUNCTION nodes(query text) RETURNS SETOF jsonb LANGUAGE plpgsql AS $$
 DECLARE
     plan jsonb;
 BEGIN
-    EXECUTE 'EXPLAIN (ANALYZE, TIMING OFF, FORMAT JSON) ' || query INTO plan;
+    EXECUTE 'EXPLAIN (ANALYZE, FORMAT JSON) ' || query INTO plan;
     RETURN QUERY SELECT jsonb_path_query(plan, 'strict $.** ? (@."Custom Plan Provider" starts with "Gpu")');
 END $$;
 
@@ -87,14 +87,15 @@ BEGIN
     FROM nodes(query) n;
 END $$;
 
+-- Runs a statement once, and names its Gpu nodes.
+CREATE FUNCTION ran(statement text) RETURNS text LANGUAGE sql AS $$
+    SELECT coalesce(string_agg(concat_ws(' ', n->>'Custom Plan Provider', CASE WHEN n ? 'Fallback' THEN 'FELL BACK' END), ', '), 'core')
+    FROM nodes(statement) n
+$$;
+
 -- The GpuScan nodes of EXPLAIN ANALYZE.
-CREATE FUNCTION scans(query text) RETURNS SETOF jsonb LANGUAGE plpgsql AS $$
-DECLARE
-    plan jsonb;
-BEGIN
-    EXECUTE 'EXPLAIN (ANALYZE, FORMAT JSON) ' || query INTO plan;
-    RETURN QUERY SELECT jsonb_path_query(plan, 'strict $.** ? (@."Custom Plan Provider" == "GpuScan")');
-END $$;
+CREATE FUNCTION scans(query text) RETURNS SETOF jsonb LANGUAGE sql
+    AS $$ SELECT n FROM nodes(query) n WHERE n->>'Custom Plan Provider' = 'GpuScan' $$;
 
 CREATE FUNCTION work(query text, OUT cached bigint, OUT streamed bigint, OUT left_to_core bigint, OUT returned numeric)
 LANGUAGE sql AS $$

@@ -85,6 +85,8 @@ $node->safe_psql(
 	UPDATE raced SET v = 100 WHERE id = 1;
 	VACUUM raced}
 );
+my $pipelines = 'SELECT sum(pipelines) FROM gpuext_stat';
+my $before_race = $node->safe_psql('postgres', $pipelines);
 my $late = IPC::Run::start(
 	[ 'psql', '-XqAt', '-d', $node->connstr('postgres'), '-c', 'SET gpuext.test_open_delay = 2000', '-c', $total ],
 	'>', \my $late_total);
@@ -93,6 +95,7 @@ is($node->safe_psql('postgres', "UPDATE raced SET v = 1000 WHERE id = 1; $total"
 	2999, 'a scan that overtakes another');
 $late->finish;
 is($late_total, "2099\n", 'does not vouch for the blocks that it skipped');
+is($node->safe_psql('postgres', $pipelines) - $before_race, 2, 'and both ran on the device');
 
 $node->safe_psql('postgres', 'DELETE FROM words WHERE id > 100000; VACUUM words');
 is_same($node, $search, 'after vacuum has truncated the table');
@@ -145,7 +148,10 @@ $node->safe_psql(
 			(SELECT sum(a.id * b.id) FROM busy a JOIN busy b USING (word))', term);
 		ours record;
 		stock record;
+		plan json;
 	BEGIN
+		EXECUTE 'EXPLAIN (FORMAT JSON) ' || query INTO plan;
+		ASSERT plan::text ~ 'GpuScan.*GpuHashJoin', plan::text;
 		EXECUTE query INTO ours;
 		SET LOCAL gpuext.mode = off;
 		EXECUTE query INTO stock;

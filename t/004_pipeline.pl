@@ -92,22 +92,28 @@ sub backend_bytes
 		SELECT sum(total_bytes) - :before FROM pg_backend_memory_contexts}
 	);
 }
-cmp_ok(backend_bytes($_), '<', 2 << 20, "the backend's memory for $_ rows") for 30_000, 300_000;
+for my $rows (30_000, 300_000)
+{
+	my ($pipelines, $bytes) = with_pipelines($node, sub { backend_bytes($rows) });
 
-my $rescans = $node->safe_psql(
-	'postgres', q{
+	ok($pipelines > 0 && $bytes < 2 << 20, "the backend's memory for $rows rows") or diag "$pipelines, $bytes";
+}
+
+my $rescanning = q{
 	CREATE TABLE few AS SELECT id, word FROM words WHERE id < 50;
-	CREATE FUNCTION bytes(int) RETURNS numeric LANGUAGE sql STABLE AS 'SELECT sum(total_bytes) FROM pg_backend_memory_contexts';
+	CREATE FUNCTION bytes(int) RETURNS numeric LANGUAGE sql STABLE SET gpuext.mode = off
+		AS 'SELECT sum(total_bytes) FROM pg_backend_memory_contexts';
 	SELECT max(b) - min(b) FILTER (WHERE i > 200) FROM (
 		SELECT (SELECT bytes(max(id)) FROM (SELECT id FROM few WHERE id <> i ORDER BY word) s) AS b, i
-		FROM generate_series(1, 1500) i OFFSET 0) s}
-);
-cmp_ok($rescans, '<', 300_000, 'and does not grow with rescans');
+		FROM generate_series(1, 1500) i OFFSET 0) s};
+my ($pipelines, $growth) = with_pipelines($node, sub { $node->safe_psql('postgres', $rescanning) });
+ok($pipelines >= 1500 && $growth < 300_000, 'and does not grow with rescans') or diag "$pipelines, $growth";
 
 my $exploding = 'SELECT count(*) FROM words a JOIN words b ON left(a.word, 0) = left(b.word, 0) AND a.id + b.id < 0';
 my $before = time;
-my (undef, $rows, $messages) = $node->psql('postgres', "SET statement_timeout = '500ms'; $exploding");
-like($messages, qr/statement timeout/, 'an exploding join can be cancelled');
+($pipelines, undef, my $rows, my $messages) =
+  with_pipelines($node, sub { $node->psql('postgres', "SET statement_timeout = '500ms'; $exploding") });
+like("$pipelines $messages", qr/^1 .*statement timeout/, 'an exploding join can be cancelled');
 cmp_ok(time - $before, '<', 5, 'promptly');
 $node->safe_psql('postgres', "SELECT gpuext_evict('words')");
 ok(
@@ -161,11 +167,7 @@ for my $query ($join, $sort)
 	like(scan_of($node, $query)->{Fallback}, qr/gpuext.work_memory/, 'and EXPLAIN says why');
 }
 my $fanning = 'SELECT count(*), max(a.word) FROM words a JOIN few b ON a.id % 2 = b.id % 2';
-is(
-	$node->safe_psql('postgres', $fanning),
-	$node->safe_psql('postgres', "SET gpuext.mode = off; $fanning"),
-	'a join that has returned rows is not stopped by the limit'
-);
+is_same($node, $fanning, 'a join that has returned rows is not stopped by the limit');
 is(
 	$node->safe_psql('postgres', "SET gpuext.mode = auto; SELECT max(hint) FROM gpuext_why(\$\$$sort\$\$)"),
 	'Raise gpuext.work_memory.',

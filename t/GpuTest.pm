@@ -9,7 +9,7 @@ use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-our @EXPORT = qw(new_server load_words scan_of is_same service_pid $search);
+our @EXPORT = qw(new_server load_words scan_of is_same with_pipelines service_pid $search);
 
 our $search = "SELECT id, word FROM words WHERE levenshtein(word, 'c4ca4238') <= 3";
 
@@ -82,6 +82,17 @@ sub is_same
 	my $where = !$scan ? 'no Gpu node' : $scan->{Fallback} // 'on a device';
 
 	return is("$where: $got", 'on a device: ' . ($expected eq '' ? 'some rows' : $expected), $name);
+}
+
+# Runs some code, and returns its result after the number of pipelines that it started.
+sub with_pipelines
+{
+	my ($node, $code) = @_;
+	my $count = 'SELECT sum(pipelines) FROM gpuext_stat';
+	my $before = $node->safe_psql('postgres', $count);
+	my @result = $code->();
+
+	return ($node->safe_psql('postgres', $count) - $before, @result);
 }
 
 sub service_pid

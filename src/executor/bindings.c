@@ -14,17 +14,8 @@
 #include "nodes/nodeFuncs.h"
 
 #include "executor/bindings.h"
+#include "expr/columns.h"
 #include "expr/values.h"
-
-static bool
-param_walker(Node *node, Bitmapset **params)
-{
-	if (node == NULL)
-		return false;
-	if (IsA(node, Param) && ((Param *) node)->paramkind == PARAM_EXEC)
-		*params = bms_add_member(*params, ((Param *) node)->paramid);
-	return expression_tree_walker(node, param_walker, params);
-}
 
 Binder *
 binder_create(const Program *program, Expr *limit, Expr *offset, PlanState *parent)
@@ -37,10 +28,10 @@ binder_create(const Program *program, Expr *limit, Expr *offset, PlanState *pare
 	for (int i = 0; i < program->code.nscalars; i++)
 	{
 		binder->scalars[i] = ExecInitExpr(program->scalars[i].expr, parent);
-		param_walker((Node *) program->scalars[i].expr, &binder->scalar_params[i]);
+		binder->scalar_params[i] = executor_params(program->scalars[i].expr);
 	}
 	for (int i = 0; i < program->code.ncolumns; i++)
-		param_walker((Node *) program->columns[i], &binder->column_params);
+		binder->column_params = bms_join(binder->column_params, executor_params(program->columns[i]));
 	binder->limit = ExecInitExpr(limit, parent);
 	binder->offset = ExecInitExpr(offset, parent);
 	return binder;

@@ -151,9 +151,33 @@ column_label(Relation relation, const Expr *column, ColumnLabel *label)
 }
 
 static bool
-param_finder(Node *node, void *context)
+param_walker(Node *node, List **params)
 {
-	return node != NULL && (IsA(node, Param) || expression_tree_walker(node, param_finder, context));
+	if (node != NULL && IsA(node, Param))
+		*params = lappend(*params, node);
+	return expression_tree_walker(node, param_walker, params);
+}
+
+static List *
+params_in(const Expr *expr)
+{
+	List *params = NIL;
+
+	param_walker((Node *) expr, &params);
+	return params;
+}
+
+/* The ids of the parameters that initplans and outer nodes set. */
+Bitmapset *
+executor_params(const Expr *expr)
+{
+	Bitmapset *ids = NULL;
+	ListCell *cell;
+
+	foreach(cell, params_in(expr))
+		if (lfirst_node(Param, cell)->paramkind == PARAM_EXEC)
+			ids = bms_add_member(ids, lfirst_node(Param, cell)->paramid);
+	return ids;
 }
 
 /* The one varno of an expression's Vars, or 0. */
@@ -181,7 +205,7 @@ is_input_column(const Expr *expr, uint32 nullable)
 {
 	int varno = only_varno(expr);
 
-	return varno > 0 && !param_finder((Node *) expr, NULL) &&
+	return varno > 0 && params_in(expr) == NIL &&
 		   !((nullable >> (varno - 1) & 1) && contain_nonstrict_functions((Node *) expr));
 }
 

@@ -12,6 +12,7 @@
 extern bool column_key(Relation relation, const Expr *column, ColumnKey *key);
 extern void column_label(Relation relation, const Expr *column, ColumnLabel *label);
 extern AttrNumber column_key_attribute(const ColumnKey *key);
+extern Bitmapset *executor_params(const Expr *expr);
 extern int only_varno(const Expr *expr);
 extern bool is_input_column(const Expr *expr, uint32 nullable);
 extern Expr *as_device_value(const Expr *expr);

@@ -152,21 +152,14 @@ chain_node(Chain *chain, const Choice *choice, bool is_top, bool for_sort, Side 
 	return IsA(choice->stock, Sort) && is_top && chain_sort(chain, choice, side);
 }
 
-static bool
-exec_param_walker(Node *node, void *context)
-{
-	return node != NULL && ((IsA(node, Param) && ((Param *) node)->paramkind == PARAM_EXEC) ||
-							expression_tree_walker(node, exec_param_walker, context));
-}
-
 /* A sort cannot wait for scalars.  Only columns can be collated. */
 static Expr *
 computed_key(Program *program, Expr *key)
 {
 	Expr *value = as_device_value(key);
 
-	return value && device_type(exprType((Node *) value))->family != FAMILY_TEXT &&
-				   !exec_param_walker((Node *) value, NULL) && program_add_key(program, value) != NO_NODE
+	return value && device_type(exprType((Node *) value))->family != FAMILY_TEXT && !executor_params(value) &&
+				   program_add_key(program, value) != NO_NODE
 			   ? value
 			   : NULL;
 }
@@ -233,6 +226,7 @@ chain_side(Chain *chain, const Choice *choice, List *keys, bool for_sort, Side *
 	uint32 nullable = chain->nullable;
 	int reserved = chain->reserved;
 	int links = chain->links;
+	bool has_group = chain->has_group;
 	Cost kept = chain->kept;
 
 	if (chain_node(chain, choice, false, for_sort, side) && find_keys(chain, keys, for_sort, side))
@@ -242,6 +236,7 @@ chain_side(Chain *chain, const Choice *choice, List *keys, bool for_sort, Side *
 	chain->nullable = nullable;
 	chain->reserved = reserved;
 	chain->links = links;
+	chain->has_group = has_group;
 	chain->kept = kept;
 	return add_plan_input(chain, choice, keys, side);
 }
