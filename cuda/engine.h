@@ -75,11 +75,31 @@ typedef enum EngineOp {
     ENGINE_OP_FILTER,   /* drops the row unless its argument is true */
     ENGINE_OP_DISTANCE, /* source, target; optional insert, delete, substitute; optional bound */
     ENGINE_OP_LENGTH,
-    ENGINE_OP_TO_FLOAT,
-    ENGINE_OP_TO_NUMERIC,
+    ENGINE_OP_LIKE,
+    ENGINE_OP_CAST, /* from one type of number to another */
+    ENGINE_OP_NEGATE,
+    ENGINE_OP_ABS,
+
+    /* A float; or a numeric, its new scale, and optionally the most digits that it may then have. */
+    ENGINE_OP_ROUND,
+    ENGINE_OP_TRUNCATE,
+    ENGINE_OP_FLOOR,
+    ENGINE_OP_CEILING,
+
+    /* Of a date. */
     ENGINE_OP_ADD_DAYS,
     ENGINE_OP_SUBTRACT_DAYS,
-    ENGINE_OP_BIN, /* a timestamp, and the stride and an origin of the bins in microseconds */
+    ENGINE_OP_MIDNIGHT,
+
+    /* Of a timestamp.  Spans are in microseconds. */
+    ENGINE_OP_ADD_TIME,
+    ENGINE_OP_ADD_MONTHS,
+    ENGINE_OP_BIN,        /* the bins' stride, and an origin */
+    ENGINE_OP_BIN_MONTHS, /* the months in a bin, which divide a year */
+    ENGINE_OP_FIELD,      /* an EngineTimeField */
+    ENGINE_OP_TO_LOCAL,   /* a zone */
+    ENGINE_OP_FROM_LOCAL,
+
     ENGINE_OP_ADD,
     ENGINE_OP_SUBTRACT,
     ENGINE_OP_MULTIPLY,
@@ -101,6 +121,31 @@ typedef enum EngineOp {
     ENGINE_OP_IF, /* condition, then, optional else */
     ENGINE_OP_COUNT
 } EngineOp;
+
+typedef enum EngineTimeField {
+    ENGINE_FIELD_DATE,
+    ENGINE_FIELD_TIME,
+    ENGINE_FIELD_HOUR,
+    ENGINE_FIELD_MINUTE,
+    ENGINE_FIELD_MICROSECONDS, /* of the minute */
+    ENGINE_FIELD_WEEKDAY,
+    ENGINE_FIELD_ISO_WEEKDAY,
+    ENGINE_FIELD_DAY,
+    ENGINE_FIELD_DAY_OF_YEAR,
+    ENGINE_FIELD_ISO_WEEK,
+    ENGINE_FIELD_MONTH,
+    ENGINE_FIELD_QUARTER,
+    ENGINE_FIELD_YEAR,
+    ENGINE_FIELD_ISO_YEAR
+} EngineTimeField;
+
+/*
+ * A zone is a scalar of bytes: an int64 for each period with one offset from UTC, in
+ * order.  It has the second at which the period starts, above the offset in seconds
+ * less ENGINE_OFFSET_UNKNOWN.  Times in a period with that offset are undecided.
+ */
+#define ENGINE_OFFSET_BITS 18
+#define ENGINE_OFFSET_UNKNOWN (-(1 << (ENGINE_OFFSET_BITS - 1)))
 
 /* Positions of the arguments of ENGINE_OP_DISTANCE. */
 enum {
@@ -140,7 +185,7 @@ typedef struct EngineProgram {
 } EngineProgram;
 
 typedef struct EngineScalar {
-    int64_t bits;  /* an int64, a double's bits, or an offset into the text */
+    int64_t bits;  /* an int64, a double's bits, or an offset into the text that is a multiple of 8 */
     uint32_t size; /* bytes of text */
     uint32_t state;
 } EngineScalar;
@@ -150,7 +195,7 @@ typedef struct EngineBindings {
     EngineScalar scalars[ENGINE_MAX_SCALARS];
     uint32_t top; /* rows that sort after the first so many may be dropped; 0 keeps all */
     uint32_t text_size;
-    uint8_t text[ENGINE_MAX_SCALARS * ENGINE_MAX_TEXT_BYTES];
+    uint8_t text[ENGINE_MAX_SCALARS * 1024];
 } EngineBindings;
 
 /*
@@ -201,7 +246,7 @@ typedef struct EnginePiece {
  * of rows in the inputs, and columns are gathered at the end.
  */
 #define ENGINE_MAX_INPUTS 10
-#define ENGINE_MAX_STEPS 28
+#define ENGINE_MAX_STEPS 29
 #define ENGINE_MAX_STEP_KEYS 12
 #define ENGINE_MAX_FIELDS 32
 
@@ -212,6 +257,9 @@ typedef struct EnginePiece {
 /* In place of a column's number.  The second is read only if an earlier field is undecided. */
 #define ENGINE_ROW_ID 0xFE
 #define ENGINE_ROW_ID_IF_UNDECIDED 0xFF
+
+/* In place of an input's number, in a plan's result.  The column is then a node of the result's program. */
+#define ENGINE_COMPUTED 0xFF
 
 typedef struct EngineField {
     uint8_t input;
@@ -261,10 +309,11 @@ typedef enum EngineJoinMethod {
 } EngineJoinMethod;
 
 typedef struct EngineJoin {
-    uint8_t kind;    /* EngineJoinKind */
-    uint8_t method;  /* EngineJoinMethod */
-    uint8_t right;   /* a step */
-    uint8_t indexed; /* that step is a scan, or a filter of one, whose hash table may be cached */
+    uint8_t kind;     /* EngineJoinKind */
+    uint8_t method;   /* EngineJoinMethod */
+    uint8_t right;    /* a step */
+    uint8_t indexed;  /* that step is a scan, or a filter of one, whose hash table may be cached */
+    uint8_t harmless; /* running that step raises no error, so it may be run before there is a left row */
     EngineField left_keys[ENGINE_MAX_STEP_KEYS];
     EngineField right_keys[ENGINE_MAX_STEP_KEYS];
 } EngineJoin;
@@ -290,23 +339,28 @@ typedef enum EngineAggregateKind {
     ENGINE_AGGREGATE_SUM, /* of floats, or of integers of up to 32 bits */
     ENGINE_AGGREGATE_SUM_HIGH,
     ENGINE_AGGREGATE_SUM_LOW,
-    ENGINE_AGGREGATE_MIN, /* of equal values, the last */
+    ENGINE_AGGREGATE_SQUARES, /* of the distances of floats from their mean */
+    ENGINE_AGGREGATE_MIN,     /* of equal values, the last */
     ENGINE_AGGREGATE_MAX,
     ENGINE_AGGREGATE_KIND_COUNT
 } EngineAggregateKind;
 
 typedef struct EngineAggregate {
-    uint8_t kind; /* EngineAggregateKind */
-    uint8_t node; /* ENGINE_NO_ARG counts rows */
+    uint8_t kind;       /* EngineAggregateKind */
+    uint8_t node;       /* ENGINE_NO_ARG counts rows */
+    uint32_t collation; /* as in a sort */
 } EngineAggregate;
 
 /*
- * A group step sorts its rows, and gives the first of each group that agrees in
- * sort.group_keys keys.  The aggregates become the columns of an input that the
- * step itself makes.  It declines if a key or an argument is undecided.
+ * A group step gives a row of each group that agrees in sort.group_keys keys.  The
+ * aggregates become the columns of an input that the step itself makes.  It
+ * declines if a key or an argument is undecided.
  */
 typedef struct EngineGroup {
     uint8_t input;
+    uint8_t sorted;    /* the groups must come in the order of their keys */
+    uint8_t first_row; /* the row must be the first in that order, even where all keys look alike */
+    uint32_t estimate; /* of the groups */
     EngineAggregate aggregates[ENGINE_MAX_COLUMNS];
 } EngineGroup;
 
@@ -332,12 +386,37 @@ typedef struct EngineInput {
     uint8_t column_types[ENGINE_MAX_COLUMNS];
 } EngineInput;
 
+/* Whether the kernel of a group step is generated for its plan. */
+typedef enum EngineCompile {
+    ENGINE_COMPILE_OFF,
+    ENGINE_COMPILE_AUTO, /* in the background, if there are enough rows */
+    ENGINE_COMPILE_WAIT,
+    ENGINE_COMPILE_VERIFY, /* the cpu device too waits for one, which it cannot run */
+    ENGINE_COMPILE_COUNT
+} EngineCompile;
+
+/* What a group step ran: a generated kernel, or why not. */
+typedef enum EngineKernel {
+    ENGINE_KERNEL_NONE,
+    ENGINE_KERNEL_SORTED,
+    ENGINE_KERNEL_OFF,
+    ENGINE_KERNEL_NO_GPU,
+    ENGINE_KERNEL_FEW_ROWS,
+    ENGINE_KERNEL_NO_NVRTC,
+    ENGINE_KERNEL_FAILED,
+    ENGINE_KERNEL_PENDING,
+    ENGINE_KERNEL_VERIFIED,
+    ENGINE_KERNEL_COMPILED,
+    ENGINE_KERNEL_COUNT
+} EngineKernel;
+
 typedef struct EnginePlan {
     uint8_t ninputs;
     uint8_t nsteps; /* the last gives the result; only that may be a sort */
     uint8_t timed;
+    uint8_t compile; /* EngineCompile */
     EngineInput inputs[ENGINE_MAX_INPUTS];
-    EngineStep steps[ENGINE_MAX_STEPS];
+    EngineStep steps[ENGINE_MAX_STEPS]; /* one more has just the result's program and its columns */
     EngineRecord result;
 } EnginePlan;
 
@@ -349,8 +428,11 @@ typedef struct EngineSupply {
     bool ended;
 } EngineSupply;
 
-/* What is derived from the cached pieces of an input: a hash table, or with a collation, ranks. */
+typedef enum EngineDerivedKind { ENGINE_HASH_TABLE, ENGINE_DENSE_TABLE, ENGINE_RANKS } EngineDerivedKind;
+
+/* What is derived from the cached pieces of an input. */
 typedef struct EngineRecipe {
+    EngineDerivedKind kind;
     uint32_t collation;
     uint8_t ncolumns;
     uint8_t columns[ENGINE_MAX_STEP_KEYS];
@@ -402,6 +484,8 @@ typedef struct EngineStepCounters {
     uint32_t built;   /* hash tables or ranks */
     uint32_t recalled;
     uint32_t partitioned; /* chunks */
+    uint8_t kernel;       /* EngineKernel */
+    uint8_t fused;        /* the step ran within a group step's kernel */
 } EngineStepCounters;
 
 typedef struct EngineInfo {
@@ -479,6 +563,16 @@ static inline size_t engine_type_width(EngineType type) {
 }
 
 static inline bool engine_is_string(unsigned type) { return type == ENGINE_TEXT || type == ENGINE_BYTES; }
+
+/* False if a group step is sure to sort. */
+static inline bool engine_may_hash(const EnginePlan *plan, const EngineStep *step) {
+    const EngineInput *made = &plan->inputs[step->group.input];
+    for (int i = 0; i < made->ncolumns; i++)
+        if (step->group.aggregates[i].kind == ENGINE_AGGREGATE_COUNT_DISTINCT ||
+            step->group.aggregates[i].kind == ENGINE_AGGREGATE_SQUARES || engine_is_string(made->column_types[i]))
+            return false;
+    return !step->group.first_row && step->nkeys == step->sort.group_keys;
+}
 
 static inline size_t engine_data_size(const EngineColumnData *data) {
     return data->rows * (engine_type_width(data->type) + (data->states ? 1 : 0)) + data->text_size;

@@ -5,7 +5,7 @@ NVCC := $(firstword $(shell command -v nvcc) $(wildcard /usr/local/cuda/bin/nvcc
 endif
 
 SHARED_SOURCES = cuda/engine.cpp $(wildcard cuda/operators/*.cpp cuda/pipeline/*.cpp)
-CPU_OBJS = $(patsubst %,build/cpu/%.o,$(SHARED_SOURCES) $(wildcard cuda/*/*_cpu.cpp))
+CPU_OBJS = $(patsubst %,build/cpu/%.o,$(SHARED_SOURCES) $(wildcard cuda/*/*_cpu.cpp cuda/jit/*.cpp))
 SERVICE_OBJS = $(patsubst %.c,build/%.o,$(wildcard src/service/*.c))
 
 ifneq ($(NVCC),)
@@ -20,7 +20,8 @@ GENCODE = $(foreach arch,$(CUDA_ARCHS),-gencode arch=compute_$(arch),code=sm_$(a
 	-gencode arch=compute_$(lastword $(CUDA_ARCHS)),code=compute_$(lastword $(CUDA_ARCHS))
 
 CUDA_OBJS = $(patsubst %,build/cuda/%.o,$(SHARED_SOURCES) $(wildcard cuda/*/*.cu))
-CUDA_LIBS = $(addprefix -L,$(wildcard $(CUDA_HOME)/lib64 $(CUDA_HOME)/lib)) -lcudart_static -ldl -lrt
+CUDA_LIBS = $(addprefix -L,$(wildcard $(CUDA_HOME)/lib64 $(CUDA_HOME)/lib)) -lcudart_static -lrt
+NVRTC := $(firstword $(wildcard $(CUDA_HOME)/lib64/libnvrtc.so.?? $(CUDA_HOME)/lib/libnvrtc.so.?? $(CUDA_HOME)/lib/*/libnvrtc.so.??))
 DEVICES = the cuda device (sm $(CUDA_ARCHS)) and the cpu device
 else
 DEVICES = the cpu device only, as there is no nvcc
@@ -37,7 +38,7 @@ all: gpuext-service
 	@echo "gpuext: built $(DEVICES)"
 
 gpuext-service: $(SERVICE_OBJS) $(CPU_OBJS) $(CUDA_OBJS)
-	$(CXX) $(SERVICE_EXTRA) -fopenmp -pthread $^ $(CUDA_LIBS) -o $@
+	$(CXX) $(SERVICE_EXTRA) -fopenmp -pthread $^ $(CUDA_LIBS) -ldl -o $@
 
 # This file changes only when the options do, and then everything is built again.
 OPTIONS = $(includedir_server) $(NVCC) $(filter-out -Werror,$(CPU_FLAGS)) $(CUDA_ARCHS) $(SERVICE_EXTRA)
@@ -56,6 +57,15 @@ build/src/%.o: src/%.c build/options
 build/cpu/%.o: % build/options
 	@mkdir -p $(@D)
 	$(CXX) $(CPU_FLAGS) $(SERVICE_EXTRA) -MMD -MP -c $< -o $@
+
+# The service carries the source of its generated kernels.
+build/rowwise.inc: cuda/engine.h $(wildcard cuda/rowwise/*.hpp) build/options
+	@for file in $(filter cuda/%,$^); do \
+		printf '{"%s", R"header(' "$${file#cuda/}"; cat "$$file"; echo ')header"},'; done >$@
+
+build/cpu/cuda/jit/compiler.cpp.o: build/rowwise.inc
+build/cpu/cuda/jit/compiler.cpp.o: private CPU_FLAGS += -Ibuild \
+	$(if $(NVRTC),-DGPUEXT_NVRTC_FOLDER='"$(dir $(NVRTC))"' -DGPUEXT_NVRTC_NAME='"$(notdir $(NVRTC))"')
 
 build/cuda/%.o: % build/options
 	@mkdir -p $(@D)

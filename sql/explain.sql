@@ -3,7 +3,7 @@
 
 SELECT plan($$SELECT word FROM names ORDER BY levenshtein(word, 'abcde'), id DESC LIMIT 10$$);
 SELECT plan($$SELECT id FROM names WHERE levenshtein(lower(word), 'abc') <= 2 AND price / 2 > 3 AND small = 1$$);
-SELECT plan($$SELECT id FROM names WHERE levenshtein(word, 'abc') <= 2 OR word LIKE 'e%'$$);
+SELECT plan($$SELECT id FROM names WHERE levenshtein(word, 'abc') <= 2 OR word ~ '^e'$$);
 
 SELECT key, jsonb_typeof(value) FROM scans($$SELECT id FROM names WHERE levenshtein(word, 'abc') <= 1$$) s, jsonb_each(s)
 WHERE key ~ 'Device|Predicted|Cached|Streamed' ORDER BY key COLLATE "C";

@@ -20,7 +20,7 @@ SELECT condition, same('SELECT id, word FROM mixed WHERE ' || condition) FROM (V
     ($$1 - levenshtein(word, 'abcde')::numeric / greatest(length(word), 5) >= 0.6$$),
     ($$levenshtein(word, 'abcde') + levenshtein(name, 'aB') <= 3$$),
     ($$levenshtein(word, 'abcde') <= 1 OR levenshtein(name, 'Дé') = 0$$),
-    ($$levenshtein(word, 'abcde') <= 1 OR name LIKE '%BB%'$$),
+    ($$levenshtein(word, 'abcde') <= 1 OR name ~ 'BB'$$),
     ($$NOT (levenshtein(word, 'abcde') > 2 AND flag)$$),
     ($$least(levenshtein(word, 'abcde'), levenshtein(name, 'aB')) = 0$$),
     ($$CASE WHEN flag THEN levenshtein(word, 'abc') WHEN small > 5 THEN 1 END <= 1$$),
@@ -78,7 +78,7 @@ SELECT min(levenshtein(word, 'abcde')) FROM mixed;
 SELECT count(*) FROM (SELECT flag, max(levenshtein(word, name)) FROM mixed GROUP BY 1 HAVING min(levenshtein(word, 'a')) < 9) s;
 SET LOCAL enable_hashagg = off;
 SELECT flag, max(levenshtein(word, name)), count(DISTINCT levenshtein(word, 'a')) FROM mixed GROUP BY 1;
-SELECT count(*) FROM mixed WHERE levenshtein(word, 'abcde') <= 1 OR name LIKE '%BB%';
+SELECT count(*) FROM mixed WHERE levenshtein(word, 'abcde') <= 1 OR name ~ 'BB';
 SELECT coalesce(pg_stat_get_xact_function_calls('levenshtein(text, text)'::regprocedure), 0) AS calls_by_core;
 COMMIT;
 RESET track_functions;

@@ -2,7 +2,7 @@
 \pset format unaligned
 \pset tuples_only on
 
-SELECT plan($$SELECT l.id, r.s FROM lefts l LEFT JOIN rights r ON l.k = r.k AND l.id < r.id AND r.s LIKE l.v || '%' WHERE l.b$$);
+SELECT plan($$SELECT l.id, r.s FROM lefts l LEFT JOIN rights r ON l.k = r.k AND l.id < r.id AND r.s ~ l.v WHERE l.b$$);
 
 -- Every kind of join, with and without conditions that the device or core evaluates, by each algorithm.
 SELECT algorithm, piped(format('SELECT l.id, r.id FROM lefts l %s JOIN rights r ON l.k = r.k %s', kind, extra))

@@ -53,7 +53,7 @@ SELECT same($$SELECT (SELECT count(*) FROM mixed m WHERE levenshtein(word, 'abc'
 
 -- A rescan does not stream the rows again.
 CREATE UNLOGGED TABLE fresh AS SELECT id, word FROM names;
-SELECT cached, streamed FROM work($$SELECT (SELECT count(*) FROM fresh WHERE levenshtein(word, p.word) <= 1) FROM names p WHERE id <= 20$$);
+SELECT cached, streamed FROM work($$SELECT (SELECT count(*) FROM fresh WHERE levenshtein(word, p.word) <= 1) FROM (TABLE names LIMIT 20) p$$);
 
 -- Cursors, moving both ways with or without SCROLL.
 CREATE FUNCTION wander(options text) RETURNS text LANGUAGE plpgsql AS $$

@@ -2,7 +2,7 @@
 \pset format unaligned
 
 CREATE FUNCTION random_filter(seed bigint, t text) RETURNS text LANGUAGE sql
-    RETURN replace(one_of(seed, 1, 'true', 'true', '@.b', '@.n > 20', '@.s IS NOT NULL', $$@.v LIKE 'a%'$$, '@.id % 3 = 0', '@.wide < 0',
+    RETURN replace(one_of(seed, 1, 'true', 'true', '@.b', '@.n > 20', '@.s IS NOT NULL', $$@.v ~ '^a'$$, '@.id % 3 = 0', '@.wide < 0',
                           '@.k IN (SELECT k FROM rights WHERE b)', '@.i2 NOT IN (SELECT id FROM rights WHERE id < 100)',
                           format('@.k = ANY (%L)', ARRAY(SELECT pick(seed, 50 + i, 900) FROM generate_series(1, 200) i))), '@', t);
 

@@ -18,7 +18,7 @@ DECLARE
     d text := random_distance(seed);
     k int := pick(seed, 10, 6);
     other text := one_of(seed, 11, 'small > 4', 'flag', 'ratio <= 0', 'name IS NULL', $q$code = 'x'$q$, 'price < 30',
-                         $q$word LIKE 'a%'$q$, 'id BETWEEN 2000 AND 2500', 'length(word) > 6');
+                         $q$word ~ '^a'$q$, 'id BETWEEN 2000 AND 2500', 'length(word) > 6');
 BEGIN
     IF depth > 0 AND pick(seed, 12, 2) = 0 THEN
         RETURN format('(%s %s %s)', random_condition(seed * 3 + 1, depth - 1), one_of(seed, 13, 'AND', 'AND', 'OR', 'AND NOT'),

@@ -11,7 +11,7 @@
 
 #include "commands/explain.h"
 #include "utils/acl.h"
-
+#include "utils/datetime.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
@@ -34,6 +34,21 @@
 #define adjust_for_child(root, expr, child, parent)                                                          \
 	adjust_appendrel_attrs_multilevel(root, expr, (child)->relids, (parent)->relids)
 #endif
+
+/* 16 returns errors in decoding times, instead of raising them. */
+static inline int
+zone_abbreviation_kind(char *lower_case, int *offset)
+{
+	pg_tz *zone;
+#if PG_VERSION_NUM >= 160000
+	DateTimeErrorExtra extra;
+	int kind;
+
+	return DecodeTimezoneAbbrev(0, lower_case, &kind, offset, &zone, &extra) == 0 ? kind : DYNTZ;
+#else
+	return DecodeTimezoneAbbrev(0, lower_case, offset, &zone);
+#endif
+}
 
 /* 16 added right anti joins, and 18 right semi joins. */
 #if PG_VERSION_NUM >= 160000

@@ -27,6 +27,7 @@ int gpuext_work_memory = -1;
 int gpuext_cpu_threads = 0;
 int gpuext_test_open_delay = 0;
 int gpuext_join_algorithm = ENGINE_METHOD_AUTO;
+int gpuext_compile = ENGINE_COMPILE_AUTO;
 
 static const struct config_enum_entry modes[] = {
 	{"auto", MODE_AUTO, false}, {"always", MODE_ALWAYS, false}, {"off", MODE_OFF, false}, {NULL, 0, false}};
@@ -43,6 +44,12 @@ static const struct config_enum_entry join_algorithms[] = {{"auto", ENGINE_METHO
 														   {"hash", ENGINE_METHOD_HASH, false},
 														   {"partitioned", ENGINE_METHOD_PARTITIONED, false},
 														   {NULL, 0, false}};
+
+static const struct config_enum_entry compile_modes[] = {{"auto", ENGINE_COMPILE_AUTO, false},
+														 {"wait", ENGINE_COMPILE_WAIT, false},
+														 {"off", ENGINE_COMPILE_OFF, false},
+														 {"verify", ENGINE_COMPILE_VERIFY, true},
+														 {NULL, 0, false}};
 
 /* Prepared statements and functions follow these settings too. */
 static void
@@ -89,6 +96,11 @@ _PG_init(void)
 	DefineCustomEnumVariable("gpuext.join_algorithm", "Sets how a device joins.",
 							 "auto takes hash, which is seldom slower.", &gpuext_join_algorithm,
 							 ENGINE_METHOD_AUTO, join_algorithms, PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
+	DefineCustomEnumVariable(
+		"gpuext.compile", "Sets when a GPU gets a kernel that is generated for an aggregate.",
+		"auto compiles in the background, wait makes the query wait for that, off runs the precompiled "
+		"kernels.",
+		&gpuext_compile, ENGINE_COMPILE_AUTO, compile_modes, PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
 	DefineCustomIntVariable("gpuext.batch_rows", "Sets the most rows sent to the device at once.", NULL,
 							&gpuext_batch_rows, DEFAULT_BATCH_ROWS, 100, INT_MAX, PGC_USERSET, 0, NULL, NULL,
 							NULL);

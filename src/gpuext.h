@@ -35,6 +35,7 @@ extern int gpuext_work_memory;
 extern int gpuext_cpu_threads;
 extern int gpuext_test_open_delay;
 extern int gpuext_join_algorithm;
+extern int gpuext_compile;
 
 /* Why something was not done, and perhaps what the user can do about it. */
 typedef struct Reason

@@ -2,9 +2,11 @@
 #pragma once
 
 #include <algorithm>
+#include <cstring>
 #include <vector>
 
-#include "operators/expression.hpp"
+#include "rowwise/expression.hpp"
+#include "runtime/runtime.hpp"
 
 namespace GPUEXT_DEVICE {
 
@@ -22,6 +24,7 @@ class Bound {
   public:
     Bound() = default;
     Bound(Stream &stream, const EngineProgram &program, const EngineBindings &bindings) {
+        std::copy_n(bindings.scalars, ENGINE_MAX_SCALARS, scalars_);
         std::vector<uint8_t> image(sizeof(BoundProgram) + bindings.text_size);
         std::memcpy(image.data() + offsetof(BoundProgram, program), &program, sizeof(program));
         std::memcpy(image.data() + offsetof(BoundProgram, scalars), bindings.scalars, sizeof(bindings.scalars));
@@ -31,7 +34,13 @@ class Bound {
 
     const BoundProgram *get() const { return reinterpret_cast<const BoundProgram *>(image_.data()); }
 
+    // On the host, but a string's bytes are on the device.
+    Value scalar(const EngineNode &node) const {
+        return scalar_value(scalars_[node.args[0]], node.type, image_.data() + sizeof(BoundProgram));
+    }
+
   private:
+    EngineScalar scalars_[ENGINE_MAX_SCALARS] = {};
     Buffer<uint8_t> image_;
 };
 

@@ -2,6 +2,7 @@
 #include "operators/column.hpp"
 
 #include <functional>
+#include <limits>
 #include <numeric>
 
 #include <thrust/scan.h>
@@ -111,10 +112,39 @@ bool holds(const EngineColumnData &data, EngineState state) {
     return data.states && std::memchr(data.states, state, data.rows);
 }
 
+template <typename T> ValueRange range_of(const EngineColumnData &data, T mask) {
+    const auto *values = static_cast<const T *>(data.values);
+    T lowest = std::numeric_limits<T>::max();
+    T highest = std::numeric_limits<T>::min();
+    for (uint32_t row = 0; row < data.rows; ++row) {
+        if (data.states && data.states[row] != ENGINE_PRESENT)
+            continue;
+        lowest = lesser<T>(lowest, values[row] & mask);
+        highest = greater<T>(highest, values[row] & mask);
+    }
+    return lowest <= highest ? ValueRange{lowest, highest} : ValueRange{};
+}
+
+ValueRange range_of(const EngineColumnData &data) {
+    switch (data.type) {
+    case ENGINE_INT16:
+        return range_of<int16_t>(data, -1);
+    case ENGINE_INT32:
+        return range_of<int32_t>(data, -1);
+    case ENGINE_INT64:
+        return range_of<int64_t>(data, -1);
+    case ENGINE_NUMERIC:
+        return range_of<int64_t>(data, (1 << ENGINE_SCALE_BITS) - 1);
+    default:
+        return {};
+    }
+}
+
 } // namespace
 
 Column::Column(Stream &stream, const EngineColumnData &data, Lifetime lifetime)
-    : rows(data.rows), has_nulls(holds(data, ENGINE_NULL)), has_undecided(holds(data, ENGINE_UNDECIDED)) {
+    : rows(data.rows), has_nulls(holds(data, ENGINE_NULL)), has_undecided(holds(data, ENGINE_UNDECIDED)),
+      range(range_of(data)) {
     check_interrupt(stream);
     const auto bring = [&](Buffer<uint8_t> &buffer, const void *host, size_t size) {
         const auto *bytes = static_cast<const uint8_t *>(host);

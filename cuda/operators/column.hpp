@@ -6,7 +6,11 @@
 // 32 strings of nearly one length from consecutive addresses.
 #pragma once
 
-#include "operators/expression.hpp"
+#include <cstring>
+
+#include "rowwise/expression.hpp"
+#include "rowwise/views.hpp"
+#include "runtime/runtime.hpp"
 
 namespace GPUEXT_DEVICE {
 
@@ -37,42 +41,20 @@ struct SearchLayout {
 
 GPUEXT_SHARED inline uint32_t letter_bit(uint8_t symbol) { return 1U << (symbol & 31); }
 
-struct ValuesView {
-    const uint8_t *states;
-    const void *values;
-    const uint8_t *text;
-
-    template <typename T> GPUEXT_SHARED T at(uint32_t row) const { return static_cast<const T *>(values)[row]; }
-    GPUEXT_SHARED uint32_t state(uint32_t row) const { return states ? states[row] : uint32_t{ENGINE_PRESENT}; }
-
-    GPUEXT_SHARED Value load(uint32_t row, uint8_t type) const {
-        return state(row) == ENGINE_PRESENT ? stored(row, type) : Value::absent(state(row));
-    }
-
-    // Whatever the row's state.
-    GPUEXT_SHARED Value stored(uint32_t row, uint8_t type) const {
-        switch (type) {
-        case ENGINE_BOOL:
-            return Value::of_integer(at<uint8_t>(row));
-        case ENGINE_INT16:
-            return Value::of_integer(at<int16_t>(row));
-        case ENGINE_INT32:
-            return Value::of_integer(at<int32_t>(row));
-        case ENGINE_FLOAT32:
-            return Value::of_real(at<float>(row));
-        case ENGINE_TEXT:
-        case ENGINE_BYTES: {
-            const uint32_t begin = row ? at<uint32_t>(row - 1) : 0;
-            return Value::of_text(text + begin, at<uint32_t>(row) - begin);
-        }
-        default:
-            return Value::of_integer(at<int64_t>(row));
-        }
-    }
-};
-
 struct ColumnView : ValuesView {
     SearchLayout search;
+};
+
+// Of a column's integers, or of its numerics' scales.  It starts empty.
+struct ValueRange {
+    int64_t lowest = INT64_MAX;
+    int64_t highest = INT64_MIN;
+
+    void include(const ValueRange &other) { *this = {lesser(lowest, other.lowest), greater(highest, other.highest)}; }
+    bool empty() const { return lowest > highest; }
+
+    // The number of values, or 0 if that is none or all.
+    uint64_t span() const { return empty() ? 0 : static_cast<uint64_t>(highest) - lowest + 1; }
 };
 
 struct Column {
@@ -84,6 +66,7 @@ struct Column {
     uint32_t longest = 0; // no text has more characters
     bool has_nulls;
     bool has_undecided;
+    ValueRange range;
 
     Buffer<uint8_t> states, values, text;
     Buffer<Group> groups;

@@ -5,7 +5,8 @@
 #include <optional>
 #include <vector>
 
-#include "operators/expression.hpp"
+#include "rowwise/expression.hpp"
+#include "runtime/runtime.hpp"
 
 namespace GPUEXT_DEVICE {
 

@@ -7,14 +7,17 @@
 #include <thrust/iterator/transform_iterator.h>
 #include <thrust/reduce.h>
 
+#include "rowwise/pass_row.hpp"
+
 namespace GPUEXT_DEVICE {
 namespace {
 
-// Beyond this, a float's square could overflow where core's avg would notice.
-constexpr double kLargestSummed = 1e140;
-
-GPUEXT_SHARED bool is_sum(uint8_t kind) { return kind >= ENGINE_AGGREGATE_SUM && kind <= ENGINE_AGGREGATE_SUM_LOW; }
+GPUEXT_SHARED bool is_sum(uint8_t kind) { return kind >= ENGINE_AGGREGATE_SUM && kind <= ENGINE_AGGREGATE_SQUARES; }
 GPUEXT_SHARED Value value_in(const Partial &partial) { return Value::of_integer(static_cast<int64_t>(partial.number)); }
+
+GPUEXT_SHARED double squares_in(const Partial &partial) {
+    return Value::of_integer(static_cast<int64_t>(partial.number >> 64)).real;
+}
 
 // Such a sum can be given as its two parts, and ten times it does not overflow.
 GPUEXT_SHARED bool is_moderate(Int128 digits) {
@@ -35,9 +38,11 @@ struct Start {
             return {0, 0, 0, value.is_undecided()};
         if (!is_sum(kind))
             return {value.integer, 1, 0, false};
+        if (is_real(type))
+            return {static_cast<uint64_t>(value.integer), 1, 0,
+                    !(value.real > -kLargestSummed && value.real < kLargestSummed)};
         if (type != ENGINE_NUMERIC)
-            return {value.integer, 1, 0,
-                    is_real(type) && !(value.real > -kLargestSummed && value.real < kLargestSummed)};
+            return {value.integer, 1, 0, false};
         const Numeric number = Numeric::unpack(value.integer);
         return {number.digits, 1, static_cast<uint8_t>(number.scale), false};
     }
@@ -60,14 +65,25 @@ struct Merge {
         return a;
     }
 
+    // Chan's formula, by which core combines the states of its workers.
+    GPUEXT_SHARED static Int128 add_squares(const Partial &a, const Partial &b) {
+        const auto left = static_cast<double>(a.count);
+        const auto right = static_cast<double>(b.count);
+        const double gap = value_in(a).real / left - value_in(b).real / right;
+        const double squares = squares_in(a) + squares_in(b) + left * right * gap * gap / (left + right);
+        return Int128{Value::of_real(squares).integer} << 64 | add_as_reals(value_in(a).integer, value_in(b).integer);
+    }
+
     GPUEXT_SHARED Partial operator()(const Partial &a, const Partial &b) const {
         if (a.undecided || b.undecided)
             return {0, 0, 0, true};
         if (a.count == 0 || b.count == 0)
             return a.count ? a : b;
         Partial merged = b;
-        if (is_sum(kind) && is_real(type))
-            merged.number = Value::of_real(value_in(a).real + value_in(b).real).integer;
+        if (kind == ENGINE_AGGREGATE_SQUARES)
+            merged.number = add_squares(a, b);
+        else if (is_sum(kind) && is_real(type))
+            merged.number = add_as_reals(value_in(a).integer, value_in(b).integer);
         else if (is_sum(kind))
             merged = add_exactly(a, b);
         else if (kind >= ENGINE_AGGREGATE_MIN &&
@@ -83,9 +99,11 @@ GPUEXT_SHARED Value result_of(const Partial &partial, uint8_t kind) {
     if (partial.undecided)
         return Value::undecided();
     if (kind <= ENGINE_AGGREGATE_COUNT_DISTINCT)
-        return Value::of_integer(partial.count);
+        return Value::of_integer(static_cast<int64_t>(partial.count));
     if (partial.count == 0)
         return Value::null();
+    if (kind == ENGINE_AGGREGATE_SQUARES)
+        return Value::of_real(squares_in(partial));
     if (kind == ENGINE_AGGREGATE_SUM_HIGH)
         return numeric_value({partial.number / ENGINE_SUM_UNIT, partial.scale});
     return kind == ENGINE_AGGREGATE_SUM_LOW ? numeric_value({partial.number % ENGINE_SUM_UNIT, partial.scale})
@@ -122,7 +140,7 @@ Buffer<Partial> reduce_groups(Stream &stream, const Grouping &grouping, uint8_t 
 }
 
 MadeColumn finish_groups(Stream &stream, const Buffer<Partial> &partials, uint8_t kind, uint8_t type) {
-    MadeColumn column{{stream, partials.size()}, {stream, partials.size()}};
+    MadeColumn column{{stream, partials.size()}, {stream, partials.size()}, {}, {}};
     const Partial *partial = partials.data();
     uint8_t *states = column.states.data();
     void *values = column.values.data();
@@ -131,9 +149,17 @@ MadeColumn finish_groups(Stream &stream, const Buffer<Partial> &partials, uint8_
         states[i] = value.state;
         store(values, i, type, value);
     });
-    if (select(stream, column.states, ENGINE_UNDECIDED).size() > 0)
-        throw Failure(ENGINE_DECLINED, "an aggregate has a value that only PostgreSQL can compute");
     return column;
+}
+
+MadeColumn finish_strings(Stream &stream, const Buffer<Partial> &partials, const Buffer<Value> &strings) {
+    const Partial *partial = partials.data();
+    const Value *string = strings.data();
+    return make_strings(stream, tabulate<Value>(stream, partials.size(), 4, [=] GPUEXT_SHARED(uint32_t i) {
+                            return partial[i].undecided    ? Value::undecided()
+                                   : partial[i].count == 0 ? Value::null()
+                                                           : string[static_cast<uint32_t>(partial[i].number)];
+                        }));
 }
 
 } // namespace GPUEXT_DEVICE

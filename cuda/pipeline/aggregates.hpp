@@ -7,8 +7,8 @@ namespace GPUEXT_DEVICE {
 
 // What is known of some consecutive values of one group.
 struct Partial {
-    Int128 number;  // a sum's digits; otherwise a value's word
-    uint32_t count; // of values that are not null
+    Int128 number;  // a sum's digits, or a value's word; for squares, their sum above that of the values
+    uint64_t count; // of values that are not null
     uint8_t scale;
     bool undecided;
 };
@@ -25,7 +25,9 @@ struct Grouping {
 Buffer<Partial> reduce_groups(Stream &stream, const Grouping &grouping, uint8_t kind, const Value *values, uint8_t type,
                               const uint8_t *counted);
 
-// Declines if a group is undecided.
 MadeColumn finish_groups(Stream &stream, const Buffer<Partial> &partials, uint8_t kind, uint8_t type);
+
+// The low half of each number is the row whose string it stands for.
+MadeColumn finish_strings(Stream &stream, const Buffer<Partial> &partials, const Buffer<Value> &strings);
 
 } // namespace GPUEXT_DEVICE

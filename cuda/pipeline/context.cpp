@@ -5,7 +5,7 @@ namespace GPUEXT_DEVICE {
 
 Context::Context(Stream &stream, const EnginePlan &plan, const EngineBindings *bindings, const EngineHost &host)
     : stream(stream), plan(plan), host(host) {
-    for (int i = 0; i < plan.nsteps; ++i) {
+    for (int i = 0; i <= plan.nsteps; ++i) {
         const EngineStep &step = plan.steps[i];
         if (step.program.nnodes > 0)
             programs[i] = {stream, step.program, bindings[i]};

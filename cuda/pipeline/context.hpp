@@ -9,7 +9,9 @@
 
 namespace GPUEXT_DEVICE {
 
-// A hash table's entries and directory, or the ranks of a column's rows.
+class JoinSide;
+
+// A hash table's entries and directory, a dense table's labels, or the ranks of a column's rows.
 struct Derived {
     Words entries;
     Numbers numbers;
@@ -57,6 +59,10 @@ class Context {
     Input inputs[ENGINE_MAX_INPUTS];
     Bound programs[ENGINE_MAX_STEPS];
     EngineStepCounters counters[ENGINE_MAX_STEPS] = {};
+    std::shared_ptr<JoinSide> sides[ENGINE_MAX_STEPS];
+
+    // The next scan that is made gives just these rows.
+    std::optional<Rows> deferred;
 
   private:
     int switch_to(int step) noexcept;

@@ -27,13 +27,13 @@ struct Row {
 };
 
 ProgramView view_of(const Context &context, int index, const Rows &rows) {
-    constexpr size_t kDistanceWeight = 2048;
+
     const EngineStep &step = context.plan.steps[index];
     ProgramView view{context.programs[index].get(), {}, 0};
     for (int i = 0; i < step.program.ncolumns; ++i)
         view.columns[i] = context.view(rows, step.columns[i]);
     for (int i = 0; i < step.program.nnodes; ++i)
-        view.weight += step.program.nodes[i].op == ENGINE_OP_DISTANCE ? kDistanceWeight : 8;
+        view.weight += weight_of(step.program.nodes[i]);
     return view;
 }
 
@@ -124,6 +124,14 @@ Buffer<Value> compute_values(Stream &stream, const ProgramView &view, uint32_t c
     return result;
 }
 
+Buffer<Value> values_of(Context &context, int step, const ProgramView &view, uint32_t count, int node) {
+    const EngineProgram &program = context.plan.steps[step].program;
+    const EngineNode &wanted = program.nodes[node];
+    return wanted.op == ENGINE_OP_COLUMN
+               ? load_values(context.stream, view.columns[wanted.args[0]], count)
+               : compute_values(context.stream, view, count, node, nodes_under(program, node));
+}
+
 } // namespace
 
 void judge(Context &context, int step, const Rows &rows, Flags &verdicts) {
@@ -133,12 +141,14 @@ void judge(Context &context, int step, const Rows &rows, Flags &verdicts) {
 }
 
 Buffer<Value> evaluate_node(Context &context, int step, const Rows &rows, int node) {
-    const ProgramView view = view_of(context, step, rows);
-    const EngineProgram &program = context.plan.steps[step].program;
-    const EngineNode &wanted = program.nodes[node];
-    return wanted.op == ENGINE_OP_COLUMN
-               ? load_values(context.stream, view.columns[wanted.args[0]], rows.count)
-               : compute_values(context.stream, view, rows.count, node, nodes_under(program, node));
+    return values_of(context, step, view_of(context, step, rows), rows.count, node);
+}
+
+Buffer<Value> evaluate_result(Context &context, const Rows &rows, uint32_t first, uint32_t count, int node) {
+    ProgramView view = view_of(context, context.plan.nsteps, rows);
+    for (FieldView &column : view.columns)
+        column.positions = column.positions ? column.positions + first : nullptr;
+    return values_of(context, context.plan.nsteps, view, count, node);
 }
 
 } // namespace GPUEXT_DEVICE

@@ -11,9 +11,19 @@ constexpr uint8_t kPassed = 1;
 constexpr uint8_t kOpen = 2;
 constexpr uint8_t kForHost = 3; // the device may reject it, but not pass it
 
+// In simple steps.
+inline size_t weight_of(const EngineNode &node) {
+    constexpr size_t kDistanceWeight = 2048;
+    constexpr size_t kLikeWeight = 128;
+    return node.op == ENGINE_OP_DISTANCE ? kDistanceWeight : node.op == ENGINE_OP_LIKE ? kLikeWeight : 8;
+}
+
 // Turns the verdicts that are open or for the host into rejected or passed.
 void judge(Context &context, int step, const Rows &rows, Flags &verdicts);
 
 Buffer<Value> evaluate_node(Context &context, int step, const Rows &rows, int node);
+
+// A node of the result's program, for some of the rows.
+Buffer<Value> evaluate_result(Context &context, const Rows &rows, uint32_t first, uint32_t count, int node);
 
 } // namespace GPUEXT_DEVICE

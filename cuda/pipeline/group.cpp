@@ -1,26 +1,11 @@
-// Grouping, by sorting.  That takes any type of key and any number of groups, and
-// being stable it keeps the row that core would show for a group: its first.
-#include "pipeline/aggregates.hpp"
-#include "pipeline/evaluate.hpp"
+// The group step.  It hashes if it can, and otherwise runs its source again and sorts.
+#include "pipeline/group.hpp"
+
 #include "pipeline/sort_keys.hpp"
 #include "pipeline/steps.hpp"
 
 namespace GPUEXT_DEVICE {
 namespace {
-
-// A flag at each place whose parts differ from those before.
-Flags find_heads(Stream &stream, const PartsView &view, const Numbers &order) {
-    const uint32_t *rows = order.data();
-    return tabulate<uint8_t>(stream, order.size(), size_t{8} * view.count + 1,
-                             [=] GPUEXT_SHARED(uint32_t i) { return i == 0 || view.differ(rows[i - 1], rows[i]); });
-}
-
-Words number_groups(Stream &stream, const Flags &flags) {
-    const uint8_t *heads = flags.data();
-    Words groups = tabulate<uint64_t>(stream, flags.size(), 1, [=] GPUEXT_SHARED(uint32_t i) { return heads[i]; });
-    running_sum(stream, groups);
-    return groups;
-}
 
 class GroupRows final : public Operator {
   public:
@@ -29,87 +14,24 @@ class GroupRows final : public Operator {
     std::optional<Rows> produce() override {
         if (std::exchange(grouped_, true))
             return std::nullopt;
-        const Rows rows = make_operator(context_, step_.source, true)->all();
-        if (rows.count == 0 && step_.sort.group_keys > 0)
+        std::optional<Groups> hashed = group_by_hashing(context_, index_);
+        const bool is_sorted = !hashed;
+        Groups groups = hashed ? std::move(*hashed) : group_by_sorting(context_, index_);
+        Rows &rows = groups.rows;
+        if (rows.count == 0)
             return std::nullopt;
 
-        KeyParts keys = all_key_parts(context_, index_, rows);
-        add_heap_order(rows, keys.parts);
-        const Numbers order = sorted_order(stream_, keys.parts, rows.count);
-        const Flags heads = find_heads(stream_, keys.leading(step_.sort.group_keys), order);
-        Rows firsts = rows.take(stream_, gather(stream_, order, select(stream_, heads, 1)));
-
-        // Without keys there is a group even of no rows.
-        firsts.count = greater(firsts.count, 1U);
-        keys.parts.resize(keys.before[step_.sort.group_keys]);
-        const Words groups = number_groups(stream_, heads);
         const uint32_t input = step_.group.input;
-        context_.inputs[input] = {stream_, input, context_.plan.inputs[input], firsts.count,
-                                  aggregate(rows, keys.parts, {order.data(), groups.data(), rows.count, firsts.count})};
-        firsts.slots[input] = std::move(context_.inputs[input].rows_from(stream_, 0, firsts.count).slots[input]);
-        return firsts;
+        context_.inputs[input] = {stream_, input, context_.plan.inputs[input], rows.count, std::move(groups.columns)};
+        rows.slots[input] = std::move(context_.inputs[input].rows_from(stream_, 0, rows.count).slots[input]);
+        if (is_sorted || !step_.group.sorted)
+            return std::move(rows);
+        return rows.take(stream_, sorted_order(stream_, all_key_parts(context_, index_, rows).parts, rows.count));
     }
 
     bool is_drained() const override { return grouped_; }
 
   private:
-    // Equal numerics and floats can be told apart, and core shows a table's first or last.  Streamed
-    // rows come after cached ones, so with both the heap's order must be restored.
-    void add_heap_order(const Rows &rows, std::vector<KeyPart> &parts) {
-        const EngineProgram &program = step_.program;
-        const auto is_ambiguous = [](const EngineNode &node) {
-            return node.type == ENGINE_NUMERIC || is_real(node.type);
-        };
-        const uint8_t index = step_.columns[0].input;
-        const Input &input = context_.inputs[index];
-        if (program.ncolumns == 0 || input.cached_rows == 0 || input.cached_rows == input.rows ||
-            std::none_of(program.nodes, program.nodes + program.nnodes, is_ambiguous))
-            return;
-        Buffer<Value> ids = load_values(stream_, context_.view(rows, {index, ENGINE_ROW_ID}), rows.count);
-        for (KeyPart &part : plain_parts(stream_, std::move(ids), ENGINE_INT64))
-            parts.push_back(std::move(part));
-    }
-
-    // Sorting by the argument too leaves each group at its places.
-    Buffer<Partial> count_distinct(const Rows &rows, std::vector<KeyPart> &parts, Grouping grouping, int node,
-                                   const Buffer<Value> &values) {
-        const uint8_t type = step_.program.nodes[node].type;
-        const size_t of_keys = parts.size();
-        for (KeyPart &part : plain_parts(stream_, copy_of(stream_, values.data(), rows.count, Lifetime::Scratch), type))
-            parts.push_back(std::move(part));
-        const Numbers order = sorted_order(stream_, parts, rows.count);
-        const Flags heads = find_heads(stream_, {parts, 0, parts.size()}, order);
-        parts.resize(of_keys);
-        grouping.order = order.data();
-        return reduce_groups(stream_, grouping, ENGINE_AGGREGATE_COUNT, values.data(), type, heads.data());
-    }
-
-    // Neighbours with one argument share its values, and the parts of a sum their reduction.
-    std::vector<MadeColumn> aggregate(const Rows &rows, std::vector<KeyPart> &parts, const Grouping &grouping) {
-        const EngineInput &shape = context_.plan.inputs[step_.group.input];
-        std::vector<MadeColumn> columns;
-        Buffer<Value> values;
-        Buffer<Partial> partials;
-        EngineAggregate last{ENGINE_AGGREGATE_KIND_COUNT, ENGINE_NO_ARG};
-        for (int i = 0; i < shape.ncolumns; ++i) {
-            check_interrupt(stream_);
-            const EngineAggregate next = step_.group.aggregates[i];
-            const bool has_argument = next.node != ENGINE_NO_ARG;
-            if (next.node != last.node)
-                values = has_argument ? evaluate_node(context_, index_, rows, next.node) : Buffer<Value>();
-            if (next.kind == ENGINE_AGGREGATE_COUNT_DISTINCT)
-                partials = count_distinct(rows, parts, grouping, next.node, values);
-            else if (next.node != last.node || next.kind != ENGINE_AGGREGATE_SUM_LOW ||
-                     last.kind != ENGINE_AGGREGATE_SUM_HIGH)
-                partials =
-                    reduce_groups(stream_, grouping, next.kind, values.data(),
-                                  has_argument ? step_.program.nodes[next.node].type : uint8_t{ENGINE_BOOL}, nullptr);
-            columns.push_back(finish_groups(stream_, partials, next.kind, shape.column_types[i]));
-            last = next;
-        }
-        return columns;
-    }
-
     bool grouped_ = false;
 };
 

@@ -6,43 +6,18 @@
 namespace GPUEXT_DEVICE {
 namespace {
 
-constexpr int kHashShift = 32;
 constexpr int kPartitionBits = 8;
 constexpr uint64_t kRoundGrowth = 8;
 
 // The whole of any run.
 constexpr uint64_t kEveryPair = uint64_t{1} << 32;
 
-GPUEXT_SHARED uint32_t hash_in(uint64_t entry) { return entry >> kHashShift; }
-GPUEXT_SHARED uint32_t label_in(uint64_t entry) { return static_cast<uint32_t>(entry); }
-
-// A permutation of the 32-bit numbers that leaves 0 in place.
-GPUEXT_SHARED uint32_t scramble(uint32_t x) {
-    x = (x ^ x >> 16) * 0x7FEB352DU;
-    x = (x ^ x >> 15) * 0x846CA68BU;
-    return x ^ x >> 16;
-}
-
-// A number that fits 32 bits stays itself.
-GPUEXT_SHARED uint32_t fold(uint64_t word) {
-    const auto low = static_cast<uint32_t>(word);
-    return low ^ scramble(static_cast<uint32_t>(word >> 32) + (low >> 31));
-}
-
-// The same for values that are equal, whatever their width.
-GPUEXT_SHARED uint32_t fold_key(const FieldView &field, uint32_t row) {
+GPUEXT_SHARED uint32_t hash_field(uint32_t hash, const FieldView &field, uint32_t row) {
     const uint32_t position = field.position(row);
     const ValuesView &piece = field.pieces[piece_of(position)];
-    const Value value = piece.stored(row_of(position), field.type);
-    if (is_string(field.type)) {
-        uint64_t hash = value.size;
-        for (uint32_t i = 0; i < value.size; ++i)
-            hash = (hash ^ value.bytes[i]) * 0x9E3779B97F4A7C15;
-        return fold(hash);
-    }
-    if (field.type == ENGINE_NUMERIC && piece.state(row_of(position)) == ENGINE_PRESENT)
-        return fold(Numeric::unpack(value.integer).reduced().pack());
-    return fold(is_real(field.type) ? sortable(value, field.type) : value.integer);
+    Value value = piece.stored(row_of(position), field.type);
+    value.state = piece.state(row_of(position));
+    return hash_key(hash, value, field.type);
 }
 
 Words hash_rows(Stream &stream, const KeysView &keys, uint32_t rows, const uint32_t *labels) {
@@ -53,59 +28,13 @@ Words hash_rows(Stream &stream, const KeysView &keys, uint32_t rows, const uint3
                                   const uint32_t row = which ? which[i] : i;
                                   uint32_t hash = 0;
                                   for (uint32_t key = 0; key < keys.count; ++key)
-                                      hash = scramble(hash * 0x9E3779B1U + fold_key(keys.fields[key], row));
+                                      hash = hash_field(hash, keys.fields[key], row);
                                   return uint64_t{hash} << kHashShift | (labels ? labels[row] : row);
                               });
 }
 
-struct EntryRun {
-    uint32_t first;
-    uint32_t size;
-};
-
-struct HashTableView {
-    const uint64_t *entries;
-    const uint32_t *directory;
-    int shift; // leaves of an entry its bucket
-
-    // The first entry from "low" to "high" that is above a number.
-    GPUEXT_SHARED uint32_t first_above(uint32_t low, uint32_t high, uint64_t number) const {
-        while (low < high) {
-            const uint32_t middle = low + (high - low) / 2;
-            if (entries[middle] > number)
-                high = middle;
-            else
-                low = middle + 1;
-        }
-        return low;
-    }
-
-    // Most buckets are small, and are read whole: those loads do not wait for one another.
-    GPUEXT_SHARED EntryRun find(uint32_t hash) const {
-        constexpr uint32_t kSmallBucket = 4;
-        const uint64_t lowest = uint64_t{hash} << kHashShift;
-        const uint32_t begin = directory[lowest >> shift];
-        const uint32_t end = directory[(lowest >> shift) + 1];
-        if (end - begin > kSmallBucket) {
-            const uint32_t first = lowest ? first_above(begin, end, lowest - 1) : begin;
-            return {first, first_above(first, end, lowest | UINT32_MAX) - first};
-        }
-        EntryRun run{begin, 0};
-        for (uint32_t i = 0; i < kSmallBucket && begin < end; ++i) {
-            const uint32_t other = hash_in(entries[lesser(begin + i, end - 1)]);
-            run.first += (begin + i < end) & (other < hash);
-            run.size += (begin + i < end) & (other == hash);
-        }
-        return run;
-    }
-};
-
 // Between one and two entries a bucket, on average.
 int bucket_bits(size_t entries) { return greater(bit_width(entries) - 1, 1); }
-
-HashTableView view_of(const Derived &table) {
-    return {table.entries.data(), table.numbers.data(), 64 - bucket_bits(table.entries.size())};
-}
 
 void fill_directory(Stream &stream, Derived &table) {
     table.numbers = {stream, (size_t{1} << bucket_bits(table.entries.size())) + 1};
@@ -129,6 +58,15 @@ void find_runs(Stream &stream, const HashTableView &table, const Words &probes, 
         firsts[i] = run.size == 1 ? label_in(table.entries[run.first]) : run.first;
         sizes[i] = run.size;
     });
+}
+
+GPUEXT_SHARED bool claim_label(uint32_t *cell, uint32_t label) {
+#ifdef __CUDA_ARCH__
+    return *cell == kNoLabel && atomicCAS(cell, kNoLabel, label) == kNoLabel;
+#else
+    uint32_t expected = kNoLabel;
+    return __atomic_compare_exchange_n(cell, &expected, label, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+#endif
 }
 
 Words drop_repeats(Stream &stream, const KeysView &keys, const Words &sorted) {
@@ -178,6 +116,10 @@ Rows expand(Stream &stream, const Expansion &from, uint32_t nprobes, uint64_t fi
 
 } // namespace
 
+HashTableView view_of(const Derived &table) {
+    return {table.entries.data(), table.numbers.data(), 64 - bucket_bits(table.entries.size())};
+}
+
 KeysView::KeysView(const Context &context, const Rows &rows, const EngineField *keys, uint32_t count)
     : fields{}, count(count), may_be_null(false) {
     for (uint32_t i = 0; i < count; ++i) {
@@ -199,6 +141,20 @@ Derived build_hash_table(Stream &stream, const KeysView &keys, uint32_t rows, co
     Derived table{hash_rows(stream, keys, rows, labels), {}};
     radix_sort(stream, table.entries, nullptr, kHashShift, 64);
     fill_directory(stream, table);
+    return table;
+}
+
+Derived build_dense_table(Stream &stream, const FieldView &key, uint32_t rows, const uint32_t *labels,
+                          const ValueRange &range) {
+    Derived table{{}, {stream, range.span()}};
+    uint32_t *cells = table.numbers.data();
+    const uint64_t lowest = range.lowest;
+    stream.fill(cells, 0xFF, table.numbers.bytes());
+    for_each_index(stream, rows, 16, [=] GPUEXT_SHARED(uint32_t row) {
+        const Value value = key.load(row);
+        if (value.present() && !claim_label(cells + (value.integer - lowest), labels ? labels[row] : row))
+            cells[value.integer - lowest] = kManyLabels;
+    });
     return table;
 }
 

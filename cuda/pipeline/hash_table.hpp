@@ -7,6 +7,7 @@
 #pragma once
 
 #include "pipeline/context.hpp"
+#include "rowwise/join_table.hpp"
 
 namespace GPUEXT_DEVICE {
 
@@ -40,6 +41,12 @@ Flags find_null_keys(Stream &stream, const KeysView &keys, uint32_t rows);
 
 // Leaves out rows with a null key.  Without labels, a row's is its number.
 Derived build_hash_table(Stream &stream, const KeysView &keys, uint32_t rows, const uint32_t *labels);
+
+HashTableView view_of(const Derived &table);
+
+// For DenseTableView.  The range is the key's, and not empty.
+Derived build_dense_table(Stream &stream, const FieldView &key, uint32_t rows, const uint32_t *labels,
+                          const ValueRange &range);
 
 // Finds the pairs with equal hashes between some rows and the parts of a table.
 class Probe {

@@ -4,6 +4,8 @@
 namespace GPUEXT_DEVICE {
 namespace {
 
+constexpr uint32_t kPieceRows = 1U << ENGINE_PIECE_BITS;
+
 Numbers positions_from(Stream &stream, const InputPiece *pieces, uint32_t npieces, uint32_t first, uint32_t count) {
     Numbers result(stream, count);
     uint32_t *positions = result.data();
@@ -65,6 +67,28 @@ Buffer<Value> load_values(Stream &stream, const FieldView &field, uint32_t count
     return tabulate<Value>(stream, count, 8, [=] GPUEXT_SHARED(uint32_t i) { return field.load(i); });
 }
 
+MadeColumn make_strings(Stream &stream, const Buffer<Value> &strings) {
+    const uint32_t count = strings.size();
+    const Value *string = strings.data();
+    Words ends = tabulate<uint64_t>(stream, count, 1, [=] GPUEXT_SHARED(uint32_t i) { return string[i].size; });
+    running_sum(stream, ends);
+    MadeColumn column{{stream, count}, {stream, count}, {stream, read_back(stream, ends.end() - 1)}, {0}};
+    for (uint32_t first = kPieceRows; first < count; first += kPieceRows)
+        column.text_starts.push_back(read_back(stream, ends.data() + first - 1));
+
+    const uint64_t *end = ends.data();
+    uint8_t *states = column.states.data();
+    auto *piece_ends = reinterpret_cast<uint32_t *>(column.values.data());
+    uint8_t *text = column.text.data();
+    for_each_index(stream, count, 16, [=] GPUEXT_SHARED(uint32_t i) {
+        states[i] = string[i].state;
+        piece_ends[i] = end[i] - (i < kPieceRows ? 0 : end[i - row_of(i) - 1]);
+        if (string[i].size > 0)
+            memcpy(text + end[i] - string[i].size, string[i].bytes, string[i].size);
+    });
+    return column;
+}
+
 Input::Input(Stream &stream, uint32_t index, const EngineInput &shape, const EngineSupply &supply)
     : ended(supply.ended), index_(index) {
     const EnginePiece *const end = supply.pieces + supply.npieces;
@@ -97,6 +121,7 @@ Input::Input(Stream &stream, uint32_t index, const EngineInput &shape, const Eng
             columns.push_back(static_cast<const ValuesView &>(column.view));
             nulls |= static_cast<uint32_t>(column.has_nulls) << i;
             undecided |= static_cast<uint32_t>(column.has_undecided) << i;
+            ranges[i].include(column.range);
         }
     }
     columns_ = {stream, columns.data(), columns.size()};
@@ -104,7 +129,7 @@ Input::Input(Stream &stream, uint32_t index, const EngineInput &shape, const Eng
 
 Input::Input(Stream &stream, uint32_t index, const EngineInput &shape, uint32_t count, std::vector<MadeColumn> made)
     : rows(count), nulls(UINT32_MAX), ended(true), index_(index), made_(std::move(made)) {
-    constexpr uint32_t kPieceRows = 1U << ENGINE_PIECE_BITS;
+
     std::vector<InputPiece> pieces;
     for (uint32_t first = 0; first < count; first += kPieceRows)
         pieces.push_back({first, lesser(count, first + kPieceRows), 0, nullptr, nullptr});
@@ -115,7 +140,10 @@ Input::Input(Stream &stream, uint32_t index, const EngineInput &shape, uint32_t 
         const size_t width = engine_type_width(static_cast<EngineType>(shape.column_types[i]));
         const auto *values = reinterpret_cast<const uint8_t *>(made_[i].values.data());
         for (const InputPiece &piece : pieces)
-            columns.push_back({made_[i].states.data() + piece.first, values + piece.first * width, nullptr});
+            columns.push_back({made_[i].states.data() + piece.first, values + piece.first * width,
+                               made_[i].text_starts.empty()
+                                   ? nullptr
+                                   : made_[i].text.data() + made_[i].text_starts[piece.first / kPieceRows]});
     }
     columns_ = {stream, columns.data(), columns.size()};
 }

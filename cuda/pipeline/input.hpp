@@ -10,12 +10,6 @@
 
 namespace GPUEXT_DEVICE {
 
-// The position of a row that an outer join made up.
-constexpr uint32_t kNoPosition = UINT32_MAX;
-
-GPUEXT_SHARED inline uint32_t piece_of(uint32_t position) { return position >> ENGINE_PIECE_BITS; }
-GPUEXT_SHARED inline uint32_t row_of(uint32_t position) { return position & ((1U << ENGINE_PIECE_BITS) - 1); }
-
 // Rows as their positions in each input.  An empty slot stands for kNoPosition.
 struct Rows {
     // While a join judges pairs, these say which of its rows each is made of.
@@ -58,35 +52,14 @@ struct FieldView {
 
 Buffer<Value> load_values(Stream &stream, const FieldView &field, uint32_t count);
 
-struct InputPiece {
-    uint32_t first; // the input's rows before it
-    uint32_t end;
-    uint32_t first_block;
-    const uint64_t *live;
-    const uint64_t *row_ids;
-};
-
-struct InputView {
-    const InputPiece *pieces;
-
-    // Rows are numbered without gaps, unlike positions.
-    GPUEXT_SHARED uint32_t number(uint32_t position) const {
-        return pieces[piece_of(position)].first + row_of(position);
-    }
-
-    GPUEXT_SHARED bool is_live(uint32_t position) const {
-        const InputPiece &piece = pieces[piece_of(position)];
-        if (!piece.live)
-            return true;
-        const uint64_t block = (piece.row_ids[row_of(position)] >> ENGINE_LINE_BITS) - piece.first_block;
-        return piece.live[block / 64] >> block % 64 & 1;
-    }
-};
-
 struct MadeColumn {
     Flags states;
     Words values; // each as wide as its type
+    Buffer<uint8_t> text;
+    std::vector<uint64_t> text_starts; // of each piece
 };
+
+MadeColumn make_strings(Stream &stream, const Buffer<Value> &strings);
 
 // One supply of pieces.
 class Input {
@@ -100,6 +73,7 @@ class Input {
     // The rows with these numbers, live or not.
     Rows rows_from(Stream &stream, uint32_t first, uint32_t count) const;
 
+    uint32_t pieces() const { return pieces_.size(); }
     InputView view() const { return {pieces_.data()}; }
     const ValuesView *column(uint32_t column) const { return columns_.data() + size_t{column} * pieces_.size(); }
 
@@ -107,6 +81,7 @@ class Input {
     uint32_t cached_rows = 0; // they come first
     uint32_t nulls = 0;       // a bit for each column that has some
     uint32_t undecided = 0;
+    ValueRange ranges[ENGINE_MAX_COLUMNS + 1];
     bool has_dead_rows = false;
     bool ended = false;
 

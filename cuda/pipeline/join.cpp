@@ -72,7 +72,8 @@ class Join final : public Operator {
 
     // False if nothing can come of the left rows.
     bool build() {
-        right_ = std::make_unique<JoinSide>(context_, index_);
+        right_ = &side_of(context_, index_);
+        right_->forget_marks();
         nulls_match_ = is(ENGINE_JOIN_NOT_IN) && right_->has_rows();
         return (keeps_left() || !right_->parts().empty()) && !(nulls_match_ && right_->has_null_key());
     }
@@ -160,7 +161,7 @@ class Join final : public Operator {
 
     const uint8_t kind_;
     std::unique_ptr<Operator> left_source_; // until it has ended
-    std::unique_ptr<JoinSide> right_;
+    JoinSide *right_ = nullptr;
     bool nulls_match_ = false;
 
     Rows left_;

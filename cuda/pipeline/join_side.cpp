@@ -7,6 +7,11 @@
 namespace GPUEXT_DEVICE {
 namespace {
 
+// A dense table may have so many cells for each row, if the cache keeps it and if it does not.
+constexpr uint64_t kKeptSparseness = 4;
+constexpr uint64_t kOwnSparseness = 16;
+constexpr uint64_t kSmallSpan = 4096;
+
 // With pieces, labels are positions in them.
 GPUEXT_SHARED uint32_t mark_of(const InputPiece *pieces, uint32_t label) {
     return pieces ? InputView{pieces}.number(label) : label;
@@ -31,8 +36,6 @@ JoinSide::JoinSide(Context &context, int join)
     int source = step_.join.right;
     if (!step_.join.indexed) {
         rows_ = make_operator(context, source, true)->all();
-        if (rows_.count > 0)
-            parts_.push_back(keep(build_hash_table(stream_, keys_of(rows_), rows_.count, nullptr)));
         counters_.built++;
         return;
     }
@@ -43,14 +46,29 @@ JoinSide::JoinSide(Context &context, int join)
     const uint32_t input = context.plan.steps[source].source;
     input_ = input;
     context.supply(input, true);
-    index_table(input);
 }
 
-const Derived *JoinSide::keep(Derived table) { return &own_.emplace(std::move(table)); }
+JoinSide &side_of(Context &context, int join) {
+    if (!context.sides[join])
+        context.sides[join] = std::make_shared<JoinSide>(context, join);
+    return *context.sides[join];
+}
+
+const Derived *JoinSide::keep(Derived table) { return &own_.emplace_back(std::move(table)); }
 
 KeysView JoinSide::keys_of(const Rows &rows) const { return {context_, rows, step_.join.right_keys, step_.nkeys}; }
 
 const InputPiece *JoinSide::numbering() const { return input_ ? context_.inputs[*input_].view().pieces : nullptr; }
+
+template <typename Build> const Derived *JoinSide::recall_or(EngineDerivedKind kind, const Build &build) {
+    const uint32_t input = step_.join.right_keys[0].input;
+    EngineRecipe recipe{kind, 0, step_.nkeys, {}};
+    for (int i = 0; i < step_.nkeys; ++i)
+        recipe.columns[i] = step_.join.right_keys[i].column;
+    const Derived *cached = context_.recall(input, recipe);
+    (cached ? counters_.recalled : counters_.built)++;
+    return cached ? cached : context_.remember(input, recipe, build());
+}
 
 void JoinSide::index_table(uint32_t index) {
     const Input &input = context_.inputs[index];
@@ -58,18 +76,62 @@ void JoinSide::index_table(uint32_t index) {
         const Rows rows = input.rows_from(stream_, first, end - first);
         return build_hash_table(stream_, keys_of(rows), rows.count, rows.slots[index].data());
     };
-
-    const Derived *cached = nullptr;
-    if (input.cached_rows > 0) {
-        EngineRecipe recipe{0, step_.nkeys, {}};
-        for (int i = 0; i < step_.nkeys; ++i)
-            recipe.columns[i] = step_.join.right_keys[i].column;
-        cached = context_.recall(index, recipe);
-        parts_.push_back(cached ? cached : context_.remember(index, recipe, build(0, input.cached_rows)));
-    }
+    if (input.cached_rows > 0)
+        parts_.push_back(recall_or(ENGINE_HASH_TABLE, [&] { return build(0, input.cached_rows); }));
+    else
+        counters_.built++;
     if (input.rows > input.cached_rows)
         parts_.push_back(keep(build(input.cached_rows, input.rows)));
-    (cached ? counters_.recalled : counters_.built)++;
+}
+
+const std::vector<const Derived *> &JoinSide::parts() {
+    if (std::exchange(is_hashed_, true))
+        return parts_;
+    if (input_)
+        index_table(*input_);
+    else if (rows_.count > 0)
+        parts_.push_back(keep(build_hash_table(stream_, keys_of(rows_), rows_.count, nullptr)));
+    return parts_;
+}
+
+// Null unless the keys are dense enough.  A table that has been written keeps its hash table instead.
+const Derived *JoinSide::dense_table(const ValueRange &range, const uint32_t *labels) {
+    const EngineField key = step_.join.right_keys[0];
+    const Input &input = context_.inputs[key.input];
+    const uint64_t most = kSmallSpan + (input_ ? kKeptSparseness * input.rows : kOwnSparseness * rows_.count);
+    if (range.span() == 0 || range.span() > lesser<uint64_t>(most, INT32_MAX))
+        return nullptr;
+    if (!input_)
+        return keep(build_dense_table(stream_, context_.view(rows_, key), rows_.count, labels, range));
+    if (input.has_dead_rows || input.cached_rows < input.rows)
+        return nullptr;
+    return recall_or(ENGINE_DENSE_TABLE, [&] {
+        const Rows rows = input.rows_from(stream_, 0, input.rows);
+        return build_dense_table(stream_, context_.view(rows, key), rows.count, rows.slots[key.input].data(), range);
+    });
+}
+
+void JoinSide::describe(JoinShape &join, JoinArgs &args, const uint32_t **positions) {
+    const EngineField key = step_.join.right_keys[0];
+    const ValueRange &range = context_.inputs[key.input].ranges[key.column];
+    const KeysView keys = keys_of(rows_);
+    const bool has_one_input = join.ninputs == 1;
+    if (!dense_ && step_.nkeys == 1 && keys.fields[0].type <= ENGINE_INT64)
+        dense_ = dense_table(range, has_one_input ? rows_.slots[key.input].data() : nullptr);
+
+    join.dense = dense_ != nullptr;
+    join.labels_are_positions = input_ || (dense_ && has_one_input);
+    for (int i = 0; i < join.ninputs; ++i)
+        positions[join.inputs[i]] = rows_.slots[join.inputs[i]].data();
+    if (dense_) {
+        args.dense = {dense_->numbers.data(), static_cast<uint64_t>(range.lowest), static_cast<uint32_t>(range.span())};
+        return;
+    }
+    join.exact = keys.hashes_exactly() && KeysView(context_, rows_, step_.join.left_keys, step_.nkeys).hashes_exactly();
+    join.has_dead_rows = input_ && context_.inputs[*input_].has_dead_rows;
+    args.input = {numbering()};
+    for (const Derived *part : parts())
+        args.parts[args.nparts++] = view_of(*part);
 }
 
 bool JoinSide::has_rows() {
@@ -119,14 +181,20 @@ void JoinSide::mark(const Rows &pairs) {
     set_marks(stream_, numbering(), pairs.slots[Rows::kRight], marks_.data());
 }
 
+void JoinSide::forget_marks() {
+    marks_ = {};
+    rescan_.reset();
+    has_given_unmarked_ = false;
+}
+
 std::optional<Rows> JoinSide::next_unmarked() {
     std::optional<Rows> rows;
     if (input_) {
         if (!rescan_)
             rescan_ = make_operator(context_, step_.join.right, true);
         rows = rescan_->next();
-    } else if (rows_.count > 0) {
-        rows = std::exchange(rows_, {});
+    } else if (rows_.count > 0 && !std::exchange(has_given_unmarked_, true)) {
+        rows = rows_.take(stream_, sequence(stream_, rows_.count));
     }
     if (rows && marks_.size() > 0 && input_)
         rows->keep(stream_, get_marks(stream_, numbering(), rows->slots[*input_], marks_.data()), 0);

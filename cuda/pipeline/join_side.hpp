@@ -6,7 +6,10 @@
 // their own.  Any other side is run to its end first, and its labels number its rows.
 #pragma once
 
+#include <list>
+
 #include "pipeline/hash_table.hpp"
+#include "rowwise/shape.hpp"
 
 namespace GPUEXT_DEVICE {
 
@@ -14,7 +17,12 @@ class JoinSide {
   public:
     JoinSide(Context &context, int join);
 
-    const std::vector<const Derived *> &parts() const { return parts_; }
+    // Tables are built when they are first needed.
+    const std::vector<const Derived *> &parts();
+
+    // For a pass, which applies an indexed side's filter itself.  Sets the positions of the side's inputs.
+    void describe(JoinShape &join, JoinArgs &args, const uint32_t **positions);
+    std::optional<int> filter() const { return filter_; }
 
     // For NOT IN.
     bool has_rows();
@@ -28,9 +36,12 @@ class JoinSide {
 
     void mark(const Rows &pairs);
     std::optional<Rows> next_unmarked();
+    void forget_marks();
 
   private:
     void index_table(uint32_t input);
+    const Derived *dense_table(const ValueRange &range, const uint32_t *labels);
+    template <typename Build> const Derived *recall_or(EngineDerivedKind kind, const Build &build);
     const Derived *keep(Derived table);
     KeysView keys_of(const Rows &rows) const;
     const InputPiece *numbering() const;
@@ -42,11 +53,17 @@ class JoinSide {
     std::optional<uint32_t> input_; // if it is indexed
     std::optional<int> filter_;
     Rows rows_; // if it is not
-    std::optional<Derived> own_;
+    std::list<Derived> own_;
     std::vector<const Derived *> parts_;
+    bool is_hashed_ = false;
+    const Derived *dense_ = nullptr;
 
     Flags marks_;
     std::unique_ptr<Operator> rescan_;
+    bool has_given_unmarked_ = false;
 };
+
+// It is made once, however often the join is run.
+JoinSide &side_of(Context &context, int join);
 
 } // namespace GPUEXT_DEVICE

@@ -49,19 +49,6 @@ template <typename T> Buffer<T> gather(Stream &stream, const Buffer<T> &source, 
     return gather(stream, source.data(), which.data(), which.size());
 }
 
-// The first owner from "low" up to "high" that ends after an item.
-template <typename Ends>
-GPUEXT_SHARED uint32_t find_owner(const Ends &ends, uint32_t low, uint32_t high, uint64_t item) {
-    while (low < high) {
-        const uint32_t middle = low + (high - low) / 2;
-        if (ends(middle) > item)
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    return low;
-}
-
 // The first owner of each tile of items is found among all.  A GPU thread then
 // searches between two of those for its item, and a cpu thread walks a whole tile.
 constexpr uint32_t kOwnedTile = kSharesHostMemory ? 2048 : 32;

@@ -1,6 +1,8 @@
 // Records: measure the strings, see how many rows fit, fill, and copy once.
 #include "pipeline/records.hpp"
 
+#include "pipeline/evaluate.hpp"
+
 namespace GPUEXT_DEVICE {
 namespace {
 
@@ -8,6 +10,7 @@ constexpr uint32_t kWord = sizeof(uint64_t);
 
 struct RecordView {
     FieldView fields[ENGINE_MAX_FIELDS];
+    const Value *computed[ENGINE_MAX_FIELDS]; // by record, if it is not a column
     uint32_t nfields;
     uint32_t if_undecided; // a bit a field
     uint32_t first;
@@ -41,7 +44,9 @@ void fill_records(Stream &stream, const RecordView &view, uint32_t count, const 
             const bool wanted = !(view.if_undecided >> field & 1) || (states & kAnyUndecided);
             if (wanted && i + kPrefetchAhead < count)
                 view.fields[field].prefetch(view.first + i + kPrefetchAhead);
-            const Value value = wanted ? view.fields[field].load(view.first + i) : Value::null();
+            const Value value = view.computed[field] ? view.computed[field][i]
+                                : wanted             ? view.fields[field].load(view.first + i)
+                                                     : Value::null();
             states |= uint64_t{value.state} << 2 * field;
             record[1 + field] = value.integer;
             if (!value.present() || !is_string(view.fields[field].type))
@@ -63,9 +68,11 @@ Written write_records(Context &context, const EngineRecord &record, const Rows &
     if (record.nfields == 0 || count == 0)
         return {count, 0};
 
-    RecordView view{{}, record.nfields, 0, first};
+    RecordView view{{}, {}, record.nfields, 0, first};
     bool has_strings = false;
     for (uint32_t i = 0; i < view.nfields; ++i) {
+        if (record.fields[i].input == ENGINE_COMPUTED)
+            continue;
         view.fields[i] = context.view(rows, record.fields[i]);
         view.if_undecided |= static_cast<uint32_t>(record.fields[i].column == ENGINE_ROW_ID_IF_UNDECIDED) << i;
         has_strings |= is_string(view.fields[i].type);
@@ -80,6 +87,12 @@ Written write_records(Context &context, const EngineRecord &record, const Rows &
     size_t bytes = bytes_for(count);
     for (; bytes > size; bytes = bytes_for(count))
         count = greater<size_t>(1, count * (size - size / 16) / bytes);
+
+    std::vector<Buffer<Value>> computed;
+    for (uint32_t i = 0; i < view.nfields; ++i)
+        if (record.fields[i].input == ENGINE_COMPUTED)
+            view.computed[i] =
+                computed.emplace_back(evaluate_result(context, rows, first, count, record.fields[i].column)).data();
 
     if (kSharesHostMemory) {
         fill_records(stream, view, count, ends.data(), static_cast<uint64_t *>(target));

@@ -29,6 +29,17 @@ class ScanInput final : public Operator {
     uint32_t next_row_ = 0;
 };
 
+class ScanDeferred final : public Operator {
+  public:
+    ScanDeferred(Context &context, int step)
+        : Operator(context, step, true), rows_(std::exchange(context.deferred, {})) {}
+
+    std::optional<Rows> produce() override { return std::exchange(rows_, {}); }
+
+  private:
+    std::optional<Rows> rows_;
+};
+
 class Filter final : public Operator {
   public:
     Filter(Context &context, int step, bool whole)
@@ -63,6 +74,8 @@ Flags verdicts_of_live(Stream &stream, const Input &input, const Numbers &positi
 }
 
 std::unique_ptr<Operator> make_scan(Context &context, int step, bool whole) {
+    if (context.deferred)
+        return std::make_unique<ScanDeferred>(context, step);
     return std::make_unique<ScanInput>(context, step, whole);
 }
 

@@ -73,7 +73,7 @@ void replace_by_ranks(Stream &stream, Buffer<Value> &strings, const uint32_t *ra
 // The ranks of a column that is wholly cached, if they are there or worth making.
 const Derived *column_ranks(Context &context, int step, EngineField field, uint32_t collation, uint32_t rows) {
     const Input &input = context.inputs[field.input];
-    const EngineRecipe recipe{collation, 1, {field.column}};
+    const EngineRecipe recipe{ENGINE_RANKS, collation, 1, {field.column}};
     if (input.rows == 0 || input.cached_rows < input.rows || (input.undecided >> field.column & 1))
         return nullptr;
     if (const Derived *ranks = context.recall(field.input, recipe)) {
@@ -85,31 +85,6 @@ const Derived *column_ranks(Context &context, int step, EngineField field, uint3
     context.counters[step].built++;
     const Rows all = input.rows_from(context.stream, 0, input.rows);
     return context.remember(field.input, recipe, {{}, rank_by_host(context, all, field, {collation, 0, 0})});
-}
-
-// Returns whether the ranks are still to be reversed.
-bool rank_strings(Context &context, int index, int key, const Rows &rows, Buffer<Value> &values) {
-    Stream &stream = context.stream;
-    const EngineStep &step = context.plan.steps[index];
-    const EngineKey &order = step.sort.keys[key];
-    const uint32_t collation = step.sort.collations[key];
-    if (!collation) {
-        replace_by_ranks(stream, values, rank_by_bytes(stream, values).ranks.data());
-        return order.descending;
-    }
-
-    const EngineField field = step.columns[step.program.nodes[order.node].args[0]];
-    if (const Derived *ranks = column_ranks(context, index, field, collation, rows.count)) {
-        replace_by_ranks(stream, values, ranks->numbers.data(), context.inputs[field.input].view(),
-                         rows.slots[field.input].data());
-        return order.descending;
-    }
-
-    // A null stands in as an empty string, and may take one place of the top.
-    const uint32_t top = key == 0 && step.sort.top > 0 && step.sort.top < rows.count ? step.sort.top + 1 : 0;
-    context.counters[index].built++;
-    replace_by_ranks(stream, values, rank_by_host(context, rows, field, {collation, order.descending, top}).data());
-    return false;
 }
 
 KeyPart null_part(Stream &stream, const Buffer<Value> &keys, bool nulls_first) {
@@ -157,12 +132,35 @@ std::vector<KeyPart> parts_of(Stream &stream, Buffer<Value> values, uint8_t type
 
 } // namespace
 
+bool rank_strings(Context &context, int index, const EngineKey &order, const EngineCollation &collation,
+                  const Rows &rows, Buffer<Value> &values) {
+    Stream &stream = context.stream;
+    const EngineStep &step = context.plan.steps[index];
+    if (!collation.collation) {
+        replace_by_ranks(stream, values, rank_by_bytes(stream, values).ranks.data());
+        return order.descending;
+    }
+
+    const EngineField field = step.columns[step.program.nodes[order.node].args[0]];
+    if (const Derived *ranks = column_ranks(context, index, field, collation.collation, rows.count)) {
+        replace_by_ranks(stream, values, ranks->numbers.data(), context.inputs[field.input].view(),
+                         rows.slots[field.input].data());
+        return order.descending;
+    }
+    context.counters[index].built++;
+    replace_by_ranks(stream, values, rank_by_host(context, rows, field, collation).data());
+    return false;
+}
+
 std::vector<KeyPart> key_parts(Context &context, int index, int key, const Rows &rows) {
     const EngineStep &step = context.plan.steps[index];
     const EngineKey &order = step.sort.keys[key];
-    return parts_of(context.stream, evaluate_node(context, index, rows, order.node),
-                    step.program.nodes[order.node].type, order,
-                    [&](Buffer<Value> &strings) { return rank_strings(context, index, key, rows, strings); });
+    // A null stands in as an empty string, and may take one place of the top.
+    const uint32_t top = key == 0 && step.sort.top > 0 && step.sort.top < rows.count ? step.sort.top + 1 : 0;
+    const EngineCollation collation{step.sort.collations[key], order.descending, top};
+    return parts_of(
+        context.stream, evaluate_node(context, index, rows, order.node), step.program.nodes[order.node].type, order,
+        [&](Buffer<Value> &strings) { return rank_strings(context, index, order, collation, rows, strings); });
 }
 
 std::vector<KeyPart> plain_parts(Stream &stream, Buffer<Value> values, uint8_t type) {

@@ -46,6 +46,10 @@ struct PartsView {
     }
 };
 
+// Replaces a node's strings by their ranks, and returns whether those are still to be reversed.
+bool rank_strings(Context &context, int step, const EngineKey &order, const EngineCollation &collation,
+                  const Rows &rows, Buffer<Value> &values);
+
 // The parts of one key, the most significant first: whether it is null, and its
 // value.  A part that is the same for all rows is left out.
 std::vector<KeyPart> key_parts(Context &context, int step, int key, const Rows &rows);

@@ -12,15 +12,7 @@
 #include <thrust/for_each.h>
 #include <thrust/iterator/counting_iterator.h>
 
-#include "engine.h"
-
-#ifdef __CUDACC__
-#define GPUEXT_DEVICE gpuext::on_cuda
-#define GPUEXT_SHARED __host__ __device__
-#else
-#define GPUEXT_DEVICE gpuext::on_cpu
-#define GPUEXT_SHARED
-#endif
+#include "rowwise/basics.hpp"
 
 namespace GPUEXT_DEVICE {
 
@@ -142,50 +134,7 @@ template <typename Body> void for_each_index(Stream &stream, uint32_t count, siz
     stream.for_each(count, count * weight, body);
 }
 
-template <typename T> GPUEXT_SHARED constexpr T lesser(T a, T b) { return b < a ? b : a; }
-template <typename T> GPUEXT_SHARED constexpr T greater(T a, T b) { return a < b ? b : a; }
-template <typename T> GPUEXT_SHARED constexpr T divide_up(T a, T b) { return (a + b - 1) / b; }
-
-// A cpu thread must ask early for memory that it reads at random.  A GPU has other threads to run meanwhile.
-constexpr uint32_t kPrefetchAhead = 16;
-
-GPUEXT_SHARED inline void prefetch([[maybe_unused]] const void *address) {
-#ifndef __CUDACC__
-    __builtin_prefetch(address);
-#endif
-}
-
-// Sets a flag that other threads may be setting too.
-GPUEXT_SHARED inline void raise_flag(uint8_t *flag) {
-#ifdef __CUDA_ARCH__
-    *flag = 1;
-#else
-    __atomic_store_n(flag, 1, __ATOMIC_RELAXED);
-#endif
-}
-
 // The bits that a number needs.
 inline int bit_width(uint64_t number) { return number ? 64 - __builtin_clzll(number) : 0; }
-
-GPUEXT_SHARED inline int count_bits(uint64_t word) {
-#ifdef __CUDA_ARCH__
-    return __popcll(word);
-#else
-    return __builtin_popcountll(word);
-#endif
-}
-
-GPUEXT_SHARED inline int count_bits(uint32_t word) {
-#ifdef __CUDA_ARCH__
-    return __popc(word);
-#else
-    // Unlike the popcnt instruction, this vectorises.
-    word -= (word >> 1) & 0x55555555U;
-    word = (word & 0x33333333U) + ((word >> 2) & 0x33333333U);
-    word = (word + (word >> 4)) & 0x0F0F0F0FU;
-    word += word >> 8;
-    return static_cast<int>((word + (word >> 16)) & 0x3FU);
-#endif
-}
 
 } // namespace GPUEXT_DEVICE

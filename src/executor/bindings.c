@@ -16,6 +16,7 @@
 #include "executor/bindings.h"
 #include "expr/columns.h"
 #include "expr/values.h"
+#include "expr/zone.h"
 
 Binder *
 binder_create(const Program *program, Expr *limit, Expr *offset, PlanState *parent)
@@ -71,19 +72,35 @@ binder_columns_ready(const Binder *binder)
 }
 
 static EngineScalar
-encode(EngineBindings *values, const DeviceType *type, Datum value)
+add_bytes(EngineBindings *values, const void *bytes, uint32 size)
+{
+	EngineScalar scalar = {values->text_size, size, ENGINE_PRESENT};
+
+	if (size > sizeof(values->text) - values->text_size)
+		return (EngineScalar){.state = ENGINE_UNDECIDED};
+	memcpy(values->text + values->text_size, bytes, size);
+	values->text_size += TYPEALIGN(sizeof(int64), size);
+	return scalar;
+}
+
+static EngineScalar
+encode(EngineBindings *values, const Scalar *spec, Datum value)
 {
 	EngineScalar scalar = {.state = ENGINE_PRESENT};
+	EngineScalar undecided = {.state = ENGINE_UNDECIDED};
 	const char *bytes;
 
-	if (!engine_is_string(type->storage))
-		return value_word(type, value, &scalar.bits) ? scalar : (EngineScalar){.state = ENGINE_UNDECIDED};
-	if (!string_bytes(type, value, &bytes, &scalar.size))
-		return (EngineScalar){.state = ENGINE_UNDECIDED};
-	scalar.bits = values->text_size;
-	memcpy(values->text + values->text_size, bytes, scalar.size);
-	values->text_size += scalar.size;
-	return scalar;
+	if (spec->is_zone)
+	{
+		int64 periods[MAX_ZONE_PERIODS];
+		int count = zone_periods(spec->expr ? DatumGetTextPP(value) : NULL, periods);
+
+		return count > 0 ? add_bytes(values, periods, count * sizeof(int64)) : undecided;
+	}
+	if (!engine_is_string(spec->type->storage))
+		return value_word(spec->type, value, &scalar.bits) ? scalar : undecided;
+	return string_bytes(spec->type, value, &bytes, &scalar.size) ? add_bytes(values, bytes, scalar.size)
+																 : undecided;
 }
 
 /* The Limit node above has evaluated both already.  0 stands for every row. */
@@ -112,15 +129,15 @@ binder_evaluate(Binder *binder)
 	memset(values, 0, offsetof(EngineBindings, text));
 	for (int i = 0; i < program->code.nscalars; i++)
 	{
-		bool isnull;
+		bool isnull = false;
 		Datum value;
 
 		values->scalars[i].state = ENGINE_UNDECIDED;
 		if (is_pending(binder, i))
 			continue;
-		value = ExecEvalExpr(binder->scalars[i], binder->context, &isnull);
+		value = binder->scalars[i] ? ExecEvalExpr(binder->scalars[i], binder->context, &isnull) : 0;
 		values->scalars[i] =
-			isnull ? (EngineScalar){.state = ENGINE_NULL} : encode(values, program->scalars[i].type, value);
+			isnull ? (EngineScalar){.state = ENGINE_NULL} : encode(values, &program->scalars[i], value);
 	}
 	top = program->code.nkeys > 0 ? binder_rows_wanted(binder) : 0;
 	values->top = top <= ENGINE_MAX_TOP ? top : 0;
@@ -134,4 +151,13 @@ void
 copy_bindings(EngineBindings *target, const EngineBindings *source)
 {
 	memcpy(target, source, offsetof(EngineBindings, text) + source->text_size);
+}
+
+void
+binder_write(Binder *binder, EngineBindings *target)
+{
+	const EngineBindings *values = binder_evaluate(binder);
+
+	copy_bindings(target, values);
+	pfree(unconstify(EngineBindings *, values));
 }

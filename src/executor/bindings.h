@@ -26,6 +26,7 @@ extern int binder_pending_scalars(const Binder *binder);
 extern bool binder_columns_ready(const Binder *binder);
 extern uint64 binder_rows_wanted(const Binder *binder);
 extern const EngineBindings *binder_evaluate(Binder *binder);
+extern void binder_write(Binder *binder, EngineBindings *target);
 extern void copy_bindings(EngineBindings *target, const EngineBindings *source);
 
 #endif /* GPUEXT_BINDINGS_H */

@@ -13,14 +13,13 @@
 #include "catalog/pg_ts_dict.h"
 #include "catalog/pg_ts_template.h"
 #include "catalog/pg_type.h"
-#include "common/int.h"
+
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
-#include "utils/timestamp.h"
 
 #include "expr/functions.h"
 #include "expr/types.h"
@@ -219,40 +218,14 @@ search_unaccent_dictionary(const Call *call)
 	return NULL;
 }
 
-/* The microseconds in a bin of date_bin or date_trunc, or 0 if that is not known or not fixed. */
-int64
-bin_stride(const FuncExpr *call, int64 *origin)
+/* These raise no error, and stay the same throughout a statement. */
+bool
+is_clock(const Expr *expr)
 {
-	static const struct
-	{
-		const char *name;
-		int64 stride;
-	} units[] = {{"second", USECS_PER_SEC},
-				 {"minute", USECS_PER_MINUTE},
-				 {"hour", USECS_PER_HOUR},
-				 {"day", USECS_PER_DAY},
-				 {"week", 7 * USECS_PER_DAY}};
-	const Const *width = linitial(call->args);
-	const Interval *interval;
-	int64 stride;
+	Oid function = IsA(expr, FuncExpr) ? ((const FuncExpr *) expr)->funcid : InvalidOid;
 
-	if (!IsA(width, Const) || width->constisnull)
-		return 0;
-	if (width->consttype == INTERVALOID)
-	{
-		interval = DatumGetIntervalP(width->constvalue);
-		return interval->month != 0 || pg_mul_s64_overflow(interval->day, USECS_PER_DAY, &stride) ||
-					   pg_add_s64_overflow(stride, interval->time, &stride)
-				   ? 0
-				   : stride;
-	}
-
-	/* The first Monday of 2000. */
-	*origin = 2 * USECS_PER_DAY;
-	for (size_t i = 0; i < lengthof(units); i++)
-		if (pg_strcasecmp(TextDatumGetCString(width->constvalue), units[i].name) == 0)
-			return units[i].stride;
-	return 0;
+	return function == F_NOW || function == F_TRANSACTION_TIMESTAMP || function == F_STATEMENT_TIMESTAMP ||
+		   (IsA(expr, SQLValueFunction) && ((const SQLValueFunction *) expr)->op <= SVFOP_LOCALTIMESTAMP_N);
 }
 
 bool

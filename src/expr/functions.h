@@ -33,7 +33,7 @@ extern const DistanceForm *distance_form(const void *expr);
 extern List *find_distances(const void *expr, bool unconditional_only);
 extern bool evaluates_all_arguments(const void *expr);
 
-extern int64 bin_stride(const FuncExpr *call, int64 *origin);
+extern bool is_clock(const Expr *expr);
 extern bool is_length_function(Oid function);
 extern bool is_harmless(const void *expr, Expr **offender);
 extern void append_function_identity(StringInfo key, const Call *call);

@@ -13,12 +13,14 @@
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "utils/array.h"
+
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
 #include "expr/columns.h"
+#include "expr/emit.h"
 #include "expr/functions.h"
-#include "expr/lower.h"
+#include "expr/plainer.h"
 
 /* An IN list becomes ORs up to this length. */
 #define MAX_LIST_ITEMS 12
@@ -31,48 +33,8 @@ static const struct
 	{"=", ENGINE_OP_EQUAL},		  {"<>", ENGINE_OP_NOT_EQUAL}, {"<", ENGINE_OP_LESS},
 	{"<=", ENGINE_OP_LESS_EQUAL}, {">", ENGINE_OP_GREATER},	   {">=", ENGINE_OP_GREATER_EQUAL},
 	{"+", ENGINE_OP_ADD},		  {"-", ENGINE_OP_SUBTRACT},   {"*", ENGINE_OP_MULTIPLY},
-	{"/", ENGINE_OP_DIVIDE},	  {"%", ENGINE_OP_MODULO},
+	{"/", ENGINE_OP_DIVIDE},	  {"%", ENGINE_OP_MODULO},	   {"~~", ENGINE_OP_LIKE},
 };
-
-static int
-refuse(Lowering *lowering, const void *expr)
-{
-	if (!lowering->offender)
-		lowering->offender = expr;
-	return NO_NODE;
-}
-
-/* Adds a node, unless one of its arguments failed. */
-static int
-emit(Lowering *lowering, EngineOp op, EngineType type, int nargs, const int *args)
-{
-	Program *program = lowering->program;
-	EngineNode node = {.op = op, .type = type};
-
-	for (int i = 0; i < ENGINE_MAX_ARGS; i++)
-	{
-		if (i < nargs && args[i] == NO_NODE)
-			return NO_NODE;
-		node.args[i] = i < nargs ? args[i] : ENGINE_NO_ARG;
-	}
-	if (program->code.nnodes == ENGINE_MAX_NODES)
-		return NO_NODE;
-	program->nodes[program->code.nnodes] = NULL;
-	program->code.nodes[program->code.nnodes] = node;
-	return program->code.nnodes++;
-}
-
-static int
-emit1(Lowering *lowering, EngineOp op, EngineType type, int arg)
-{
-	return emit(lowering, op, type, 1, &arg);
-}
-
-static int
-emit2(Lowering *lowering, EngineOp op, EngineType type, int left, int right)
-{
-	return emit(lowering, op, type, 2, (int[]){left, right});
-}
 
 static int
 later_stage(const void *parent, int stage)
@@ -115,6 +77,28 @@ is_scalar(Expr *expr)
 		   !expression_returns_set((Node *) expr);
 }
 
+/* Might a device save core some work by computing this for the result?  It makes no strings. */
+bool
+is_computable(const Node *node)
+{
+	const DeviceType *type;
+
+	switch (nodeTag(node))
+	{
+		case T_FuncExpr:
+		case T_OpExpr:
+		case T_BoolExpr:
+		case T_CaseExpr:
+		case T_CoalesceExpr:
+		case T_MinMaxExpr:
+		case T_NullIfExpr:
+			type = device_type(exprType(node));
+			return type && !engine_is_string(type->storage) && contain_var_clause((Node *) node);
+		default:
+			return false;
+	}
+}
+
 static int
 lower_scalar(Lowering *lowering, Expr *expr, EngineType type, int stage)
 {
@@ -122,8 +106,28 @@ lower_scalar(Lowering *lowering, Expr *expr, EngineType type, int stage)
 
 	if (program->code.nscalars == ENGINE_MAX_SCALARS)
 		return NO_NODE;
-	program->scalars[program->code.nscalars] = (Scalar){expr, device_type(exprType((Node *) expr)), stage};
+	program->scalars[program->code.nscalars] =
+		(Scalar){expr, device_type(exprType((Node *) expr)), stage, false};
 	return emit1(lowering, ENGINE_OP_SCALAR, type, program->code.nscalars++);
+}
+
+/* The name must be the same for all rows.  NULL stands for the session's zone. */
+int
+lower_zone(Lowering *lowering, Expr *name)
+{
+	Program *program = lowering->program;
+	const EngineNode *nodes = program->code.nodes;
+
+	if (name && !(is_scalar(name) && is_harmless(name, NULL)))
+		return refuse(lowering, name);
+	for (int i = 0; i < program->code.nnodes; i++)
+		if (nodes[i].op == ENGINE_OP_SCALAR && program->scalars[nodes[i].args[0]].is_zone &&
+			equal(program->scalars[nodes[i].args[0]].expr, name))
+			return i;
+	if (program->code.nscalars == ENGINE_MAX_SCALARS)
+		return NO_NODE;
+	program->scalars[program->code.nscalars] = (Scalar){name, NULL, -1, true};
+	return emit1(lowering, ENGINE_OP_SCALAR, ENGINE_BYTES, program->code.nscalars++);
 }
 
 static int
@@ -144,7 +148,7 @@ lower_distance(Lowering *lowering, const DistanceForm *form, List *given, int st
 	return emit(lowering, ENGINE_OP_DISTANCE, ENGINE_INT32, ENGINE_MAX_ARGS, args);
 }
 
-static int
+int
 lower_number(Lowering *lowering, int64 number)
 {
 	return lower_expr(
@@ -152,54 +156,20 @@ lower_number(Lowering *lowering, int64 number)
 		(Expr *) makeConst(INT8OID, -1, InvalidOid, sizeof(int64), Int64GetDatum(number), false, true), 0);
 }
 
-/* date_bin, and date_trunc of a timestamp without time zone. */
-static int
-lower_bin(Lowering *lowering, FuncExpr *call, int stage)
-{
-	int64 origin = 0;
-	int64 stride = bin_stride(call, &origin);
-	int args[3];
-
-	if (stride <= 0)
-		return refuse(lowering, call);
-	args[0] = lower_expr(lowering, lsecond(call->args), stage);
-	args[1] = lower_number(lowering, stride);
-	args[2] = list_length(call->args) == 3 ? lower_expr(lowering, lthird(call->args), stage)
-										   : lower_number(lowering, origin);
-	return emit(lowering, ENGINE_OP_BIN, ENGINE_INT64, 3, args);
-}
-
 static int
 lower_function(Lowering *lowering, FuncExpr *call, EngineType type, int stage)
 {
-	switch (call->funcid)
-	{
-		case F_INT4_INT2:
-		case F_INT8_INT2:
-		case F_INT8_INT4:
-		case F_FLOAT8_FLOAT4:
-			/* Values are widened anyway. */
-			return lower_expr(lowering, linitial(call->args), stage);
-		case F_FLOAT8_INT2:
-		case F_FLOAT8_INT4:
-		case F_FLOAT8_INT8:
-			return emit1(lowering, ENGINE_OP_TO_FLOAT, type,
-						 lower_expr(lowering, linitial(call->args), stage));
-		case F_DATE_TRUNC_TEXT_TIMESTAMP:
-		case F_DATE_BIN_INTERVAL_TIMESTAMP_TIMESTAMP:
-		case F_DATE_BIN_INTERVAL_TIMESTAMPTZ_TIMESTAMPTZ:
-			return lower_bin(lowering, call, stage);
-		case F_NUMERIC_INT2:
-		case F_NUMERIC_INT4:
-		case F_NUMERIC_INT8:
-			return emit1(lowering, ENGINE_OP_TO_NUMERIC, type,
-						 lower_expr(lowering, linitial(call->args), stage));
-		default:
-			if (is_length_function(call->funcid))
-				return emit1(lowering, ENGINE_OP_LENGTH, type,
-							 lower_expr(lowering, linitial(call->args), stage));
-			return refuse(lowering, call);
-	}
+	const char *name =
+		call->funcid < FirstGenbkiObjectId && call->args != NIL ? get_func_name(call->funcid) : NULL;
+	const DeviceType *last = name ? device_type(exprType(llast(call->args))) : NULL;
+
+	if (is_length_function(call->funcid))
+		return emit1(lowering, ENGINE_OP_LENGTH, type, lower_expr(lowering, linitial(call->args), stage));
+	if (!last)
+		return refuse(lowering, call);
+	return last->family >= FAMILY_DATE || call->funcid == F_DATE_TRUNC_TEXT_TIMESTAMPTZ_TEXT
+			   ? lower_time_function(lowering, call, name, stage)
+			   : lower_math_function(lowering, call, name, stage);
 }
 
 /* Does the device's operation mean the same as core's operator on these types? */
@@ -209,22 +179,34 @@ agrees_with_core(EngineOp op, const DeviceType *left, const DeviceType *right, O
 	if (!left || !right || left->family != right->family)
 		return false;
 	if (op >= ENGINE_OP_ADD && op <= ENGINE_OP_MODULO)
-		return left->family == FAMILY_INTEGER ||
-			   (left->family == FAMILY_NUMERIC && op <= ENGINE_OP_MULTIPLY) ||
-			   left->storage == ENGINE_FLOAT64 || right->storage == ENGINE_FLOAT64;
+		return left->family == FAMILY_INTEGER || left->family == FAMILY_FLOAT ||
+			   (left->family == FAMILY_NUMERIC && op != ENGINE_OP_DIVIDE);
 	if (left->family != FAMILY_TEXT)
-		return true;
+		return op != ENGINE_OP_LIKE;
 	if (!OidIsValid(collation))
 		return false;
-	return op == ENGINE_OP_EQUAL || op == ENGINE_OP_NOT_EQUAL ? get_collation_isdeterministic(collation)
-															  : lc_collate_is_c(collation);
+	return op == ENGINE_OP_EQUAL || op == ENGINE_OP_NOT_EQUAL || op == ENGINE_OP_LIKE
+			   ? get_collation_isdeterministic(collation)
+			   : lc_collate_is_c(collation);
+}
+
+/* What one of core's operators would be, whatever its types; or ENGINE_OP_COUNT. */
+static EngineOp
+operation_of(Oid opno)
+{
+	const char *name = opno < FirstGenbkiObjectId ? get_opname(opno) : "";
+
+	for (size_t i = 0; i < lengthof(operators); i++)
+		if (strcmp(name, operators[i].name) == 0)
+			return operators[i].op;
+	return ENGINE_OP_COUNT;
 }
 
 /* The device's operation for an operator, or ENGINE_OP_COUNT.  Operands of char(n) lose their padding. */
 EngineOp
 device_operator(Oid opno, Oid collation, Expr **left, Expr **right)
 {
-	const char *name = opno < FirstGenbkiObjectId ? get_opname(opno) : "";
+	EngineOp op = operation_of(opno);
 	Oid left_type;
 	Oid right_type;
 
@@ -235,19 +217,10 @@ device_operator(Oid opno, Oid collation, Expr **left, Expr **right)
 		*right = without_padding(*right);
 		left_type = right_type = TEXTOID;
 	}
-	for (size_t i = 0; i < lengthof(operators); i++)
-	{
-		EngineOp op = operators[i].op;
-
-		if (strcmp(name, operators[i].name) != 0)
-			continue;
-		if (left_type == DATEOID && right_type == INT4OID &&
-			(op == ENGINE_OP_ADD || op == ENGINE_OP_SUBTRACT))
-			return op == ENGINE_OP_ADD ? ENGINE_OP_ADD_DAYS : ENGINE_OP_SUBTRACT_DAYS;
-		if (agrees_with_core(op, device_type(left_type), device_type(right_type), collation))
-			return op;
-	}
-	return ENGINE_OP_COUNT;
+	return op != ENGINE_OP_COUNT &&
+				   agrees_with_core(op, device_type(left_type), device_type(right_type), collation)
+			   ? op
+			   : ENGINE_OP_COUNT;
 }
 
 static int
@@ -258,7 +231,7 @@ lower_operator(Lowering *lowering, const void *expr, Oid opno, Oid collation, Ex
 	int first;
 
 	if (op == ENGINE_OP_COUNT)
-		return refuse(lowering, expr);
+		return lower_time_operator(lowering, expr, operation_of(opno), left, right, stage);
 	first = lower_expr(lowering, left, stage);
 	return emit2(lowering, op, device_type(exprType(expr))->storage, first,
 				 lower_expr(lowering, right, stage));
@@ -337,8 +310,11 @@ static int
 lower_operation(Lowering *lowering, Expr *expr, EngineType type, int stage)
 {
 	const DistanceForm *form = distance_form(expr);
+	Expr *plainer = plainer_form(expr);
 	Call call;
 
+	if (plainer)
+		return lower_operation(lowering, plainer, type, stage);
 	if (form && as_call(expr, &call))
 		return lower_distance(lowering, form, call.args, stage);
 
@@ -351,7 +327,10 @@ lower_operation(Lowering *lowering, Expr *expr, EngineType type, int stage)
 			OpExpr *op = (OpExpr *) expr;
 
 			if (list_length(op->args) != 2)
-				break;
+				return operation_of(op->opno) == ENGINE_OP_SUBTRACT
+						   ? emit1(lowering, ENGINE_OP_NEGATE, type,
+								   lower_expr(lowering, linitial(op->args), stage))
+						   : refuse(lowering, expr);
 			return lower_operator(lowering, op, op->opno, op->inputcollid, linitial(op->args),
 								  lsecond(op->args), stage);
 		}
@@ -375,8 +354,7 @@ lower_operation(Lowering *lowering, Expr *expr, EngineType type, int stage)
 							   stage);
 		}
 		case T_CaseExpr:
-			if (((CaseExpr *) expr)->arg)
-				break;
+
 			return lower_case(lowering, (CaseExpr *) expr, type, 0, stage);
 		default:
 			break;
@@ -394,12 +372,15 @@ lower_new(Lowering *lowering, Expr *expr, int stage)
 	if (!type)
 		return refuse(lowering, expr);
 	harmless = is_harmless(expr, &offender);
+	if (is_clock(expr))
+		return lower_scalar(lowering, expr, type->storage, -1);
 	if (is_scalar(expr) && (harmless || stage != STAGE_CONDITIONAL))
 		return lower_scalar(lowering, expr, type->storage, harmless ? -1 : stage);
 	if (harmless && (IsA(expr, Var) || type->family == FAMILY_TEXT) &&
 		(!lowering->program->joined || is_input_column(expr, lowering->program->nullable)))
 		return emit1(lowering, ENGINE_OP_COLUMN, type->storage, program_add_column(lowering->program, expr));
-	if (type->family == FAMILY_TEXT && !IsA(expr, CaseExpr) && !IsA(expr, CoalesceExpr))
+	if (type->family == FAMILY_TEXT && !IsA(expr, CaseExpr) && !IsA(expr, CoalesceExpr) &&
+		!IsA(expr, NullIfExpr))
 		return refuse(lowering, offender ? offender : expr);
 	return lower_operation(lowering, expr, type->storage, stage);
 }

@@ -19,6 +19,7 @@ typedef struct Lowering
 } Lowering;
 
 extern bool is_scalar(Expr *expr);
+extern bool is_computable(const Node *node);
 extern EngineOp device_operator(Oid opno, Oid collation, Expr **left, Expr **right);
 
 /* These return NO_NODE on failure, and may leave unused nodes behind. */

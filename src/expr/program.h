@@ -28,7 +28,8 @@ typedef struct Scalar
 {
 	Expr *expr;
 	const DeviceType *type;
-	int stage; /* -1 if harmless */
+	int stage;	  /* -1 if harmless */
+	bool is_zone; /* the expression is its name, or NULL for the session's */
 } Scalar;
 
 typedef struct Program

@@ -37,11 +37,8 @@ judge_create(const StepSpec *step, const Layout *layout, Binder *binder, Source 
 void
 judge_bind(Judge *judge, EngineBindings *bindings)
 {
-	const EngineBindings *values = binder_evaluate(judge->binder);
-
+	binder_write(judge->binder, bindings);
 	judge->pending = binder_pending_scalars(judge->binder);
-	copy_bindings(bindings, values);
-	pfree(unconstify(EngineBindings *, values));
 }
 
 static bool

@@ -116,7 +116,8 @@ compile_step(Compiled *compiled, const PipelineSpec *pipeline, int index)
 		return false;
 	if (spec->kind == ENGINE_STEP_JOIN)
 	{
-		step->join = (EngineJoin){.kind = spec->join, .right = spec->right, .indexed = spec->indexed};
+		step->join = (EngineJoin){
+			.kind = spec->join, .right = spec->right, .indexed = spec->indexed, .harmless = spec->harmless};
 		if (!add_fields(compiled, spec->keys, step->join.left_keys) ||
 			!add_fields(compiled, spec->right_keys, step->join.right_keys))
 			return false;
@@ -128,7 +129,7 @@ compile_step(Compiled *compiled, const PipelineSpec *pipeline, int index)
 	return true;
 }
 
-static bool
+bool
 has_column(const Program *program, const Expr *column)
 {
 	for (int i = 0; i < program->code.ncolumns; i++)
@@ -150,6 +151,16 @@ gathered_column(const Compiled *compiled, const PipelineSpec *spec, Var *var)
 				   has_column(compiled->inputs[var->varno - 1], column)
 			   ? column
 			   : NULL;
+}
+
+int
+layout_position(const Layout *layout, const Var *var)
+{
+	int position = 0;
+
+	while (!equal(list_nth(layout->vars, position), var))
+		position++;
+	return position;
 }
 
 static void
@@ -207,6 +218,8 @@ pipeline_compile(const PipelineSpec *spec)
 		lay_out(compiled, spec, list_concat_copy(spec->steps[i].key_quals, spec->steps[i].quals),
 				&compiled->questions[i], &plan->steps[i].question);
 	lay_out(compiled, spec, spec->targets, &compiled->result, &plan->result);
+
+	compile_projection(compiled, spec);
 
 	compiled->fetched = compiled->result.fetched;
 	for (int i = 0; i < spec->nsteps; i++)

@@ -28,10 +28,24 @@ typedef struct Compiled
 	Layout questions[ENGINE_MAX_STEPS];
 	Layout result;
 	uint32 fetched; /* by any of those */
+
+	/*
+	 * The device computes what it can of the targets.  These are what is then left of
+	 * them, for a record in which none of those values is undecided.
+	 */
+	Program *projection;
+	List *quick_targets;
+	Layout quick;
+	uint64 undecided_bits; /* of a record's states */
 } Compiled;
 
 extern Program *step_program(uint32 nullable);
 extern List *host_quals(const StepSpec *step, const Program *program);
+extern int layout_position(const Layout *layout, const Var *var);
+extern bool has_column(const Program *program, const Expr *column);
 extern Compiled *pipeline_compile(const PipelineSpec *spec);
+
+/* projection.c */
+extern void compile_projection(Compiled *compiled, const PipelineSpec *spec);
 
 #endif /* GPUEXT_COMPILE_H */

@@ -6,8 +6,9 @@
  *	  |
  *	  +----> STOCK		the device declines or fails before the first row
  *
- * The planner has seen to it that the inputs can then be read a second time.  After the first row nothing can
- *take over, since no other plan would give the rest in the same order, and a failure is an error.
+ * The planner has seen to it that the inputs can then be read a second time.  After
+ * the first row nothing can take over, since no other plan would give the rest in the
+ * same order, and a failure is an error.
  */
 #include "postgres.h"
 
@@ -87,26 +88,22 @@ prepare_steps(LinkState *state)
 	}
 }
 
-static void
-prepare_result(LinkState *state)
+static RowMaker
+make_row_maker(LinkState *state, const Layout *layout, List *exprs)
 {
-	const Layout *layout = &state->compiled->result;
 	PlanState *node = &state->css.ss.ps;
 	TupleTableSlot *slot = node->ps_ResultTupleSlot;
 	List *targets = NIL;
 	bool plain = true;
 	ListCell *cell;
 
-	foreach(cell, state->spec->targets)
+	foreach(cell, exprs)
 		plain &= lfirst(cell) == NULL || IsA(lfirst(cell), Var);
 	if (plain)
-	{
-		state->reader =
-			reader_create(layout, state->run->sources, state->spec->targets, slot, node->ps_ExprContext);
-		return;
-	}
+		return (RowMaker){reader_create(layout, state->run->sources, exprs, slot, node->ps_ExprContext),
+						  NULL};
 
-	foreach(cell, state->spec->targets)
+	foreach(cell, exprs)
 	{
 		int index = foreach_current_index(cell);
 		Form_pg_attribute column = TupleDescAttr(slot->tts_tupleDescriptor, index);
@@ -116,8 +113,19 @@ prepare_result(LinkState *state)
 
 		targets = lappend(targets, makeTargetEntry((Expr *) expr, (AttrNumber) (index + 1), NULL, false));
 	}
-	state->reader = reader_for_exprs(layout, state->run->sources, node->ps_ExprContext, node->state);
-	state->projection = ExecBuildProjectionInfo(targets, node->ps_ExprContext, slot, node, NULL);
+	return (RowMaker){reader_for_exprs(layout, state->run->sources, node->ps_ExprContext, node->state),
+					  ExecBuildProjectionInfo(targets, node->ps_ExprContext, slot, node, NULL)};
+}
+
+static void
+prepare_result(LinkState *state)
+{
+	const Compiled *compiled = state->compiled;
+
+	state->run->result_binder = binder_create(compiled->projection, NULL, NULL, &state->css.ss.ps);
+	state->quick = state->thorough = make_row_maker(state, &compiled->result, state->spec->targets);
+	if (compiled->undecided_bits != 0)
+		state->quick = make_row_maker(state, &compiled->quick, compiled->quick_targets);
 }
 
 static bool
@@ -221,16 +229,23 @@ static inline TupleTableSlot *
 make_row(LinkState *state, uint64 row)
 {
 	ExprContext *context = state->css.ss.ps.ps_ExprContext;
+	const Compiled *compiled = state->compiled;
+	uint32 index = row - state->run->first;
+	const RowMaker *maker =
+		compiled->undecided_bits &&
+				(record_at(&compiled->result, state->run->records, index)[0] & compiled->undecided_bits)
+			? &state->thorough
+			: &state->quick;
 	TupleTableSlot *slot;
 
 	if (!context->ecxt_per_tuple_memory->isReset)
 		ResetExprContext(context);
 	state->position = row + 1;
-	slot = reader_read(state->reader, state->run->records, row - state->run->first);
-	if (!state->projection)
+	slot = reader_read(maker->reader, state->run->records, index);
+	if (!maker->projection)
 		return slot;
 	context->ecxt_scantuple = slot;
-	return ExecProject(state->projection);
+	return ExecProject(maker->projection);
 }
 
 static TupleTableSlot *

@@ -15,6 +15,12 @@ typedef enum LinkPhase
 	LINK_END
 } LinkPhase;
 
+typedef struct RowMaker
+{
+	RecordReader *reader;
+	ProjectionInfo *projection; /* NULL if the reader makes the result itself */
+} RowMaker;
+
 typedef struct LinkState
 {
 	CustomScanState css;
@@ -27,8 +33,8 @@ typedef struct LinkState
 	Compiled *compiled;
 	Run *run; /* NULL if the plan is only explained */
 	int eflags;
-	RecordReader *reader;
-	ProjectionInfo *projection; /* NULL if the reader makes the result itself */
+	RowMaker quick;
+	RowMaker thorough; /* for a record with a computed value that is undecided */
 
 	LinkPhase phase;
 	uint64 position; /* rows up to the last one returned; past the end, one more than there are */

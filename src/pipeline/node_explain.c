@@ -142,6 +142,23 @@ explain_work(const LinkState *state, List *ancestors, ExplainState *es)
 }
 
 static void
+explain_kernel(EngineKernel kernel, ExplainState *es)
+{
+	static const char *const reasons[ENGINE_KERNEL_COUNT] = {
+		[ENGINE_KERNEL_OFF] = "gpuext.compile is off",
+		[ENGINE_KERNEL_FEW_ROWS] = "there are too few rows",
+		[ENGINE_KERNEL_NO_NVRTC] = "NVRTC was not found",
+		[ENGINE_KERNEL_FAILED] = "compiling failed; see the server log",
+		[ENGINE_KERNEL_PENDING] = "the kernel is being compiled",
+		[ENGINE_KERNEL_VERIFIED] = "the kernel compiles, but needs a GPU"};
+
+	ExplainPropertyText("Algorithm", kernel == ENGINE_KERNEL_SORTED ? "sort" : "hash", es);
+	ExplainPropertyText("Kernel", kernel == ENGINE_KERNEL_COMPILED ? "compiled" : "precompiled", es);
+	if (reasons[kernel])
+		ExplainPropertyText("Not Compiled", reasons[kernel], es);
+}
+
+static void
 explain_steps(const LinkState *state, const PipelineCounters *counters, ExplainState *es)
 {
 	const Link *link = state->link;
@@ -162,6 +179,10 @@ explain_steps(const LinkState *state, const PipelineCounters *counters, ExplainS
 							es);
 	if (main && link->kind < LINK_SORT)
 		ExplainPropertyText("Algorithm", main->partitioned > 0 ? "partitioned" : "hash", es);
+	if (main && link->kind == LINK_AGGREGATE)
+		explain_kernel(main->kernel, es);
+	if (counters->steps[link->last_step].fused)
+		ExplainPropertyBool("Fused", true, es);
 	if (!state->top->spec->hides_rows && (judged > 0 || es->format != EXPLAIN_FORMAT_TEXT))
 		ExplainPropertyUInteger("Rows Left to Core", NULL, judged, es);
 	if (es->timing)

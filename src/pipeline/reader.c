@@ -46,16 +46,6 @@ struct RecordReader
 	Column columns[FLEXIBLE_ARRAY_MEMBER];
 };
 
-static int
-position_in(const Layout *layout, const Var *var)
-{
-	int position = 0;
-
-	while (!equal(list_nth(layout->vars, position), var))
-		position++;
-	return position;
-}
-
 static Form
 form_of(const Var *var)
 {
@@ -86,10 +76,11 @@ reader_create(const Layout *layout, Source **sources, List *vars, TupleTableSlot
 		const Var *var = lfirst(cell);
 
 		if (var)
-			reader->columns[reader->ncolumns++] = (Column){.index = foreach_current_index(cell),
-														   .field = layout->fields[position_in(layout, var)],
-														   .form = form_of(var),
-														   .var = var};
+			reader->columns[reader->ncolumns++] =
+				(Column){.index = foreach_current_index(cell),
+						 .field = layout->fields[layout_position(layout, var)],
+						 .form = form_of(var),
+						 .var = var};
 	}
 	return reader;
 }
@@ -110,7 +101,7 @@ record_mutator(Node *node, Layout *layout)
 
 	if (node == NULL || !IsA(node, Var))
 		return expression_tree_mutator(node, record_mutator, layout);
-	return (Node *) makeVar(INDEX_VAR, (AttrNumber) (position_in(layout, var) + 1), var->vartype,
+	return (Node *) makeVar(INDEX_VAR, (AttrNumber) (layout_position(layout, var) + 1), var->vartype,
 							var->vartypmod, var->varcollid, 0);
 }
 
@@ -189,7 +180,7 @@ fetch_value(const RecordReader *reader, const Var *var, const uint64 *record, ui
 TupleTableSlot *
 reader_read(RecordReader *reader, char *records, uint32 index)
 {
-	const uint64 *record = (const uint64 *) records + (size_t) index * (1 + reader->layout->nfields);
+	const uint64 *record = record_at(reader->layout, records, index);
 	TupleTableSlot *slot = ExecClearTuple(reader->slot);
 	uint32 fetched = 0;
 

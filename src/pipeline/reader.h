@@ -18,4 +18,10 @@ extern Node *refer_to_record(const Layout *layout, void *expr);
 extern TupleTableSlot *reader_read(RecordReader *reader, char *records, uint32 index);
 extern Datum record_string(char *records, uint64 word);
 
+static inline const uint64 *
+record_at(const Layout *layout, const char *records, uint32 index)
+{
+	return (const uint64 *) records + (size_t) index * (1 + layout->nfields);
+}
+
 #endif /* GPUEXT_READER_H */

@@ -62,6 +62,8 @@ add_counters(Run *run, const PipelineCounters *now)
 		total->built += now->steps[i].built - before->built;
 		total->recalled += now->steps[i].recalled - before->recalled;
 		total->partitioned += now->steps[i].partitioned - before->partitioned;
+		total->kernel = now->steps[i].kernel;
+		total->fused = now->steps[i].fused;
 	}
 	for (int i = 0; i < run->spec->ninputs; i++)
 	{
@@ -118,7 +120,9 @@ request_next_window(Run *run)
 uint64
 run_rows_wanted(const Run *run)
 {
-	return binder_rows_wanted(run->judges[run->spec->nsteps - 1]->binder);
+	const Judge *last = run->judges[run->spec->nsteps - 1];
+
+	return last ? binder_rows_wanted(last->binder) : 0;
 }
 
 /* Fetches the first records. */
@@ -139,6 +143,8 @@ run_start(Run *run, bool timed)
 	request->fetch = (EngineFetch){.most = run->top > 0 ? Min(run->top + 1, LARGEST_WINDOW) : run->window};
 	request->plan = run->compiled->plan;
 	request->plan.timed = timed;
+	request->plan.compile = gpuext_compile;
+	binder_write(run->result_binder, &request->bindings[run->spec->nsteps]);
 	request->plan.steps[run->spec->nsteps - 1].sort.top = run->top;
 	for (int i = 0; i < run->spec->nsteps; i++)
 	{

@@ -23,6 +23,7 @@ typedef struct Run
 	DeviceKind device;
 	Source *sources[ENGINE_MAX_INPUTS];
 	Judge *judges[ENGINE_MAX_STEPS];
+	Binder *result_binder;
 	Collator collator;
 
 	/* The records at hand are those from "first" up to "end". */

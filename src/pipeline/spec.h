@@ -44,6 +44,7 @@ typedef struct StepSpec
 	EngineJoinKind join;
 	int right;
 	bool indexed;
+	bool harmless;
 	List *right_keys;
 	List *key_quals; /* the keys' equalities, as core evaluates them */
 

@@ -18,18 +18,20 @@
 #include "utils/numeric.h"
 
 #include "expr/columns.h"
+#include "expr/plainer.h"
 #include "planner/rewrite.h"
 
 /* A square root with so many more places rounds as the exact one does. */
 #define ROOT_PLACES 200
 
 static Expr *
-device_aggregate(Aggregates *aggregates, EngineAggregateKind kind, Expr *argument, Oid type)
+collated_aggregate(Aggregates *aggregates, EngineAggregateKind kind, Expr *argument, Oid type, Oid collation)
 {
 	int count = list_length(aggregates->results);
 
 	for (int i = 0; i < count; i++)
 		if (aggregates->group.aggregates[i].kind == kind &&
+			list_nth_node(Var, aggregates->results, i)->varcollid == collation &&
 			equal(list_nth(aggregates->arguments, i), argument))
 			return list_nth(aggregates->results, i);
 	if (count == ENGINE_MAX_COLUMNS)
@@ -37,11 +39,19 @@ device_aggregate(Aggregates *aggregates, EngineAggregateKind kind, Expr *argumen
 		aggregates->problem = "it has more aggregates than a device takes";
 		return (Expr *) makeNullConst(type, -1, InvalidOid);
 	}
-	aggregates->group.aggregates[count].kind = kind;
+	aggregates->group.aggregates[count] = (EngineAggregate){
+		.kind = kind,
+		.collation = OidIsValid(collation) && !lc_collate_is_c(collation) ? collation : InvalidOid};
 	aggregates->arguments = lappend(aggregates->arguments, argument);
 	aggregates->results = lappend(
-		aggregates->results, makeVar(aggregates->input, (AttrNumber) (count + 1), type, -1, InvalidOid, 0));
+		aggregates->results, makeVar(aggregates->input, (AttrNumber) (count + 1), type, -1, collation, 0));
 	return llast(aggregates->results);
+}
+
+static Expr *
+device_aggregate(Aggregates *aggregates, EngineAggregateKind kind, Expr *argument, Oid type)
+{
+	return collated_aggregate(aggregates, kind, argument, type, InvalidOid);
 }
 
 Expr *
@@ -80,22 +90,6 @@ numeric_const(int64 number, int scale)
 }
 
 static Expr *
-choose(Expr *condition, Expr *then, Expr *otherwise)
-{
-	CaseExpr *choice = makeNode(CaseExpr);
-	CaseWhen *when = makeNode(CaseWhen);
-
-	when->expr = condition;
-	when->result = then;
-	choice->casetype = exprType((Node *) then);
-	choice->casecollid = exprCollation((Node *) then);
-	choice->args = list_make1(when);
-	choice->defresult =
-		otherwise ? otherwise : (Expr *) makeNullConst(choice->casetype, -1, choice->casecollid);
-	return (Expr *) choice;
-}
-
-static Expr *
 as_numeric(Expr *value)
 {
 	Oid type = getBaseType(exprType((Node *) value));
@@ -120,8 +114,8 @@ exact_sum(Aggregates *aggregates, Expr *argument)
 	Expr *high = device_aggregate(aggregates, ENGINE_AGGREGATE_SUM_HIGH, argument, NUMERICOID);
 	Expr *low = device_aggregate(aggregates, ENGINE_AGGREGATE_SUM_LOW, argument, NUMERICOID);
 
-	return choose(apply("=", high, numeric_const(0, 0)), low,
-				  apply("+", apply("*", high, numeric_const(ENGINE_SUM_UNIT, 0)), low));
+	return make_choice(apply("=", high, numeric_const(0, 0)), low,
+					   apply("+", apply("*", high, numeric_const(ENGINE_SUM_UNIT, 0)), low));
 }
 
 static Expr *
@@ -140,33 +134,69 @@ exact_spread(Aggregates *aggregates, Expr *argument, bool of_sample, bool root)
 			F_ROUND_NUMERIC_INT4,
 			list_make2(call(F_SQRT_NUMERIC, list_make1(apply("+", spread, numeric_const(0, ROOT_PLACES)))),
 					   call(F_SCALE, list_make1(spread))));
-	return choose(apply(">", degrees, zero), choose(apply(">", excess, zero), spread, zero), NULL);
+	return make_choice(apply(">", degrees, zero), make_choice(apply(">", excess, zero), spread, zero), NULL);
 }
 
-/* Core's average starts from 0, and its sum from the first value, which may be -0. */
+static bool
+is_spread(const char *name, bool *of_sample, bool *root)
+{
+	*of_sample = !strstr(name, "_pop");
+	*root = strncmp(name, "stddev", strlen("stddev")) == 0;
+	return *root || strncmp(name, "var", strlen("var")) == 0;
+}
+
+static Expr *
+float_const(float8 number)
+{
+	return (Expr *) makeConst(FLOAT8OID, -1, InvalidOid, sizeof(float8), Float8GetDatum(number), false, true);
+}
+
+static Expr *
+float_count(Aggregates *aggregates, Expr *argument)
+{
+	return call(F_FLOAT8_INT8, list_make1(count_values(aggregates, argument)));
+}
+
+static Expr *
+float_spread(Aggregates *aggregates, Expr *argument, bool of_sample, bool root)
+{
+	Expr *degrees = apply("-", float_count(aggregates, argument), float_const(of_sample));
+	Expr *spread =
+		apply("/", device_aggregate(aggregates, ENGINE_AGGREGATE_SQUARES, argument, FLOAT8OID), degrees);
+
+	return make_choice(apply(">", degrees, float_const(0)),
+					   root ? call(F_SQRT_FLOAT8, list_make1(spread)) : spread, NULL);
+}
+
+/*
+ * Core's average starts from 0, and its sum from the first value, which may be -0.
+ * A sum of float4 is rounded to that at each step, so any other order is far off.
+ */
 static Expr *
 float_aggregate(Aggregates *aggregates, const Aggref *aggref, const char *name, Expr *argument)
 {
-	Expr *zero =
-		(Expr *) makeConst(FLOAT8OID, -1, InvalidOid, sizeof(float8), Float8GetDatum(0), false, true);
+	bool of_sample;
+	bool root;
 	Expr *sum;
 
+	if (is_spread(name, &of_sample, &root))
+		return float_spread(aggregates, argument, of_sample, root);
 	if (aggref->aggtype != FLOAT8OID || (strcmp(name, "sum") != 0 && strcmp(name, "avg") != 0))
 		return NULL;
 	sum = device_aggregate(aggregates, ENGINE_AGGREGATE_SUM, argument, FLOAT8OID);
 	return name[0] == 's' ? sum
-						  : apply("/", apply("+", sum, zero),
-								  call(F_FLOAT8_INT8, list_make1(count_values(aggregates, argument))));
+						  : apply("/", apply("+", sum, float_const(0)), float_count(aggregates, argument));
 }
 
 static Expr *
 exact_aggregate(Aggregates *aggregates, const Aggref *aggref, const char *name, Expr *argument)
 {
-	bool root = strncmp(name, "stddev", strlen("stddev")) == 0;
+	bool of_sample;
+	bool root;
 	Expr *sum;
 
-	if (root || strncmp(name, "var", strlen("var")) == 0)
-		return exact_spread(aggregates, argument, !strstr(name, "_pop"), root);
+	if (is_spread(name, &of_sample, &root))
+		return exact_spread(aggregates, argument, of_sample, root);
 	if (strcmp(name, "sum") == 0 && aggref->aggtype == INT8OID)
 		return device_aggregate(aggregates, ENGINE_AGGREGATE_SUM, argument, INT8OID);
 	if (strcmp(name, "sum") != 0 && strcmp(name, "avg") != 0)
@@ -183,19 +213,20 @@ express(Aggregates *aggregates, const Aggref *aggref, const char *name, Expr *ar
 	const DeviceType *type = value ? device_type(exprType((Node *) value)) : NULL;
 	bool is_least = strcmp(name, "min") == 0 || strcmp(name, "bool_and") == 0 || strcmp(name, "every") == 0;
 	bool is_distinct = aggref->aggdistinct != NIL;
+	bool is_count = strcmp(name, "count") == 0;
 
-	if (!type || (is_distinct && type->family == FAMILY_TEXT &&
+	if (!type || ((is_distinct || !is_count) && type->family == FAMILY_TEXT &&
 				  !(OidIsValid(aggref->inputcollid) && get_collation_isdeterministic(aggref->inputcollid))))
 		return NULL;
-	if (strcmp(name, "count") == 0)
+	if (is_count)
 		return device_aggregate(aggregates,
 								is_distinct ? ENGINE_AGGREGATE_COUNT_DISTINCT : ENGINE_AGGREGATE_COUNT,
 								argument, INT8OID);
-	if (is_distinct || engine_is_string(type->storage))
+	if (is_distinct || (engine_is_string(type->storage) && aggref->aggtype != TEXTOID))
 		return NULL;
 	if (is_least || strcmp(name, "max") == 0 || strcmp(name, "bool_or") == 0)
-		return device_aggregate(aggregates, is_least ? ENGINE_AGGREGATE_MIN : ENGINE_AGGREGATE_MAX, argument,
-								aggref->aggtype);
+		return collated_aggregate(aggregates, is_least ? ENGINE_AGGREGATE_MIN : ENGINE_AGGREGATE_MAX,
+								  argument, aggref->aggtype, aggref->aggcollid);
 	if (type->family == FAMILY_FLOAT)
 		return float_aggregate(aggregates, aggref, name, argument);
 	return type->family == FAMILY_INTEGER || type->family == FAMILY_NUMERIC
@@ -224,7 +255,7 @@ replace_aggregates(Node *node, Aggregates *aggregates)
 								   : (Expr *) makeBoolConst(true, false);
 	if (aggref->aggfnoid < FirstGenbkiObjectId && aggref->aggorder == NIL && list_length(aggref->args) <= 1)
 		result = express(aggregates, aggref, name,
-						 aggref->aggfilter ? choose(aggref->aggfilter, argument, NULL) : argument);
+						 aggref->aggfilter ? make_choice(aggref->aggfilter, argument, NULL) : argument);
 	if (!result)
 		aggregates->problem = psprintf("aggregate %s is not supported with these arguments", name);
 	return result ? (Node *) result : node;

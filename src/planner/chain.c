@@ -21,8 +21,8 @@
 
 /* A scan, a join, and a filter after each. */
 #define STEPS_PER_INPUT 4
-/* Grouping, HAVING and a sort. */
-#define TOP_STEPS 3
+/* Grouping, HAVING, a sort and the result's expressions. */
+#define TOP_STEPS 4
 
 /* Is there room for a node with two inputs, and for all that the nodes above will add? */
 bool
@@ -57,6 +57,7 @@ int
 add_step(Chain *chain, StepSpec step, double rows)
 {
 	step.nullable = chain->nullable;
+	step.harmless = step.kind == ENGINE_STEP_JOIN && steps_cannot_raise(&chain->spec, step.right);
 	chain->spec.steps[chain->spec.nsteps] = step;
 	chain->rows[chain->spec.nsteps] = rows;
 	return chain->spec.nsteps++;
@@ -154,19 +155,18 @@ chain_node(Chain *chain, const Choice *choice, bool is_top, bool for_sort, Side 
 
 /* A sort cannot wait for scalars.  Only columns can be collated. */
 static Expr *
-computed_key(Program *program, Expr *key)
+computed_key(Program *program, Expr *key, bool is_collated)
 {
 	Expr *value = as_device_value(key);
 
-	return value && device_type(exprType((Node *) value))->family != FAMILY_TEXT && !executor_params(value) &&
-				   program_add_key(program, value) != NO_NODE
+	return value && !is_collated && !executor_params(value) && program_add_key(program, value) != NO_NODE
 			   ? value
 			   : NULL;
 }
 
 /* Can the steps above use a child that is in the chain? */
 static bool
-find_keys(Chain *chain, List *keys, bool for_sort, Side *side)
+find_keys(Chain *chain, List *keys, uint32 collated, bool for_sort, Side *side)
 {
 	Program *program = step_program(chain->nullable);
 	ListCell *cell;
@@ -181,7 +181,7 @@ find_keys(Chain *chain, List *keys, bool for_sort, Side *side)
 		Expr *column = key_column(chain, key);
 
 		if (for_sort && (!column || program_add_key(program, column) == NO_NODE))
-			column = computed_key(program, key);
+			column = computed_key(program, key, collated >> foreach_current_index(cell) & 1);
 		if (!column)
 			return false;
 		side->keys = lappend(side->keys, column);
@@ -228,8 +228,10 @@ chain_side(Chain *chain, const Choice *choice, List *keys, bool for_sort, Side *
 	int links = chain->links;
 	bool has_group = chain->has_group;
 	Cost kept = chain->kept;
+	uint32 collated = chain->collated;
 
-	if (chain_node(chain, choice, false, for_sort, side) && find_keys(chain, keys, for_sort, side))
+	chain->collated = 0;
+	if (chain_node(chain, choice, false, for_sort, side) && find_keys(chain, keys, collated, for_sort, side))
 		return true;
 	chain->spec.ninputs = ninputs;
 	chain->spec.nsteps = nsteps;

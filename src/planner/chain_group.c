@@ -2,14 +2,16 @@
  * chain_group.c
  *		Puts an aggregate, or a DISTINCT, on top of a chain.
  *
- * The device groups by sorting.  So it also takes the place of a Sort below a
- * sorted Agg or a Unique, and gives the groups in that order.
+ * It also takes the place of a Sort below a sorted Agg or a Unique, and then
+ * gives the groups in that order.
  */
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 
 #include "expr/lower.h"
 #include "planner/rewrite.h"
@@ -139,6 +141,18 @@ take_keys(StepSpec *step, const Aggregates *aggregates, const Side *child, int n
 		step->arguments = lappend(step->arguments, lfirst(cell) ? list_nth(child->keys, next++) : NULL);
 }
 
+/* DISTINCT ON shows more than its keys, and char(n) reaches a device without the padding that core shows. */
+static bool
+needs_first_row(const Plan *plan, List *keys)
+{
+	ListCell *cell;
+
+	foreach(cell, keys)
+		if (getBaseType(exprType(lfirst(cell))) == BPCHAROID && exprTypmod(lfirst(cell)) < VARHDRSZ)
+			return true;
+	return IsA(plan, Unique) && ((const Unique *) plan)->numCols < list_length(plan->targetlist);
+}
+
 bool
 chain_group(Chain *chain, const Choice *choice, Side *side)
 {
@@ -151,6 +165,7 @@ chain_group(Chain *chain, const Choice *choice, Side *side)
 	Link link = {
 		.kind = LINK_AGGREGATE, .first_step = chain->spec.nsteps, .table = NO_INPUT, .inner = NO_INPUT};
 	List *keys = NIL;
+	double groups = IsA(plan, Agg) ? Max((double) ((const Agg *) plan)->numGroups, 1) : plan->plan_rows;
 	List *computed;
 	Placing placing;
 	Side child;
@@ -169,7 +184,11 @@ chain_group(Chain *chain, const Choice *choice, Side *side)
 
 	computed = list_copy(keys);
 	foreach(cell, aggregates.arguments)
+	{
+		chain->collated |= OidIsValid(aggregates.group.aggregates[foreach_current_index(cell)].collation)
+						   << list_length(computed);
 		computed = lfirst(cell) ? lappend(computed, lfirst(cell)) : computed;
+	}
 	chain->has_group = true;
 	if (!chain_side(chain, takes_sort ? choice->outer->outer : choice->outer, computed, true, &child))
 		return false;
@@ -184,9 +203,11 @@ chain_group(Chain *chain, const Choice *choice, Side *side)
 	step.source = child.step;
 	step.group = aggregates.group;
 	step.group.input = placing.input;
+	step.group.sorted = takes_sort;
+	step.group.first_row = needs_first_row(plan, keys);
+	step.group.estimate = (uint32) Min(groups, PG_INT32_MAX);
 	step.results = (List *) placing_mutator((Node *) aggregates.results, &placing);
-	link.main_step = add_step(
-		chain, step, IsA(plan, Agg) ? Max((double) ((const Agg *) plan)->numGroups, 1) : plan->plan_rows);
+	link.main_step = add_step(chain, step, groups);
 	link.outer = child.input;
 
 	side->step = add_filter(chain, link.main_step, (List *) placing_mutator((Node *) having, &placing),

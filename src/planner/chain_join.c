@@ -19,6 +19,9 @@
 /* A look-up touches at most this share of its table. */
 #define LOOKUP_SHARE 0.25
 
+/* Below an aggregate it competes with a scan that is fused with that. */
+#define GROUPED_LOOKUP_SHARE 0.02
+
 /* The scan of the table that a step reads or filters, or NO_STEP. */
 static int
 table_scan(const Chain *chain, int step)
@@ -38,11 +41,12 @@ bool
 pays_to_look_up(const Chain *chain, int table_step, double probes, double matches)
 {
 	int scan = table_scan(chain, table_step);
+	double share = chain->has_group ? GROUPED_LOOKUP_SHARE : LOOKUP_SHARE;
 	Relation relation;
 	bool cacheable;
 
 	if (scan == NO_STEP || probes > chain->rows[scan] * LOOKUP_SHARE ||
-		matches > chain->rows[table_step] * LOOKUP_SHARE)
+		matches > chain->rows[table_step] * share)
 		return false;
 	relation = table_open(chain->inputs[chain->spec.steps[scan].source].relation, NoLock);
 	cacheable = relation_is_cacheable(relation, &(Reason){0}) && !vacuum_would_help(relation, &(Reason){0});

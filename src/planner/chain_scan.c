@@ -107,6 +107,22 @@ scan_has_lookup(const Plan *scan)
 	return false;
 }
 
+/* Would a device filter its rows, or compute on them?  Edit distances have a path of their own. */
+bool
+scan_has_work(const Plan *scan)
+{
+	Program *program = program_create();
+	ListCell *cell;
+
+	if (find_distances(list_make2(scan->qual, scan->targetlist), false) != NIL)
+		return false;
+	program_add_quals(program, scan->qual);
+	foreach(cell, target_exprs(scan))
+		if (is_computable(lfirst(cell)))
+			program_add_key(program, lfirst(cell));
+	return program->code.ncolumns > 0;
+}
+
 static double
 count_terms(const Expr *array)
 {

@@ -35,6 +35,7 @@ describe_order(Chain *chain, const Sort *sort, int index, const Expr *key, Engin
 	if (!OidIsValid(collation) || !get_collation_isdeterministic(collation))
 		return give_reason(&chain->reason, "a key's collation is not deterministic", NULL);
 	order->collations[index] = lc_collate_is_c(collation) ? InvalidOid : collation;
+	chain->collated |= OidIsValid(order->collations[index]) << index;
 	return true;
 }
 
@@ -42,6 +43,7 @@ describe_order(Chain *chain, const Sort *sort, int index, const Expr *key, Engin
 bool
 describe_sort(Chain *chain, const Sort *sort, EngineSort *order, List **keys)
 {
+	chain->collated = 0;
 	if (sort->numCols > ENGINE_MAX_STEP_KEYS)
 		return give_reason(&chain->reason, "it has more keys than a device takes", NULL);
 	for (int i = 0; i < sort->numCols; i++)

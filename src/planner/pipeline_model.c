@@ -34,6 +34,9 @@
 /* Wider columns are left in the heap. */
 #define WIDEST_SHIPPED 128
 
+/* A device's hash table holds about so many groups. */
+#define MOST_HASHED_GROUPS 250000.0
+
 /* Bytes of working memory. */
 #define POSITION_BYTES 4.0
 #define HASHED_ROW_BYTES 24.0
@@ -50,16 +53,17 @@ typedef struct StepRates
 	double sort;   /* a key of a row */
 	double string; /* more, if that is a string */
 	double gather; /* a field */
-	double reduce; /* an aggregate of a row, on one thread */
+	double reduce; /* an aggregate of a sorted row, on one thread */
+	double fold;   /* a key or an aggregate of a hashed row */
 	double byte;   /* that is streamed */
 } StepRates;
 
 /* The cpu device's are for one thread. */
 static const StepRates rates[DEVICE_COUNT] = {
 	[DEVICE_CPU] = {300 * MICRO, 20 * MICRO, 6 * NANO, 35 * NANO, 60 * NANO, 45 * NANO, 150 * NANO, 15 * NANO,
-					12 * NANO, 1 * NANO},
+					12 * NANO, 8 * NANO, 1 * NANO},
 	[DEVICE_CUDA] = {300 * MICRO, 100 * MICRO, 0.02 * NANO, 0.07 * NANO, 0.12 * NANO, 0.15 * NANO, 0.6 * NANO,
-					 0.1 * NANO, 0.05 * NANO, 0.3 * NANO},
+					 0.1 * NANO, 0.05 * NANO, 0.02 * NANO, 0.3 * NANO},
 };
 
 /* The cpu device's threads share memory and some serial steps, so they gain this power of their number. */
@@ -318,13 +322,11 @@ add_collation_work(Model *model, const Expr *key, bool is_first, double rows)
 }
 
 static void
-add_sort_work(Model *model, int index)
+add_sort_work(Model *model, int index, double rows)
 {
 	const StepSpec *step = &model->chain->spec.steps[index];
-	double rows = model->chain->rows[step->source];
 	ListCell *cell;
 
-	add_step_work(model, step->source, &model->before);
 	model->bytes += rows * (SORTED_ROW_BYTES + list_length(step->keys) * KEY_BYTES +
 							2 * model->chain->spec.ninputs * POSITION_BYTES);
 	foreach(cell, step->keys)
@@ -340,11 +342,27 @@ add_sort_work(Model *model, int index)
 		if (step->sort.collations[key])
 			add_collation_work(model, lfirst(cell), key == 0, rows);
 	}
-	model->before.device +=
-		rows * model->compiled->steps[index]->code.nnodes * model->rates->node / model->speedup;
-	foreach(cell, step->arguments)
+}
+
+static void
+add_group_work(Model *model, int index, double rows)
+{
+	const StepSpec *step = &model->chain->spec.steps[index];
+	double groups = model->chain->rows[index];
+
+	if (groups <= MOST_HASHED_GROUPS &&
+		engine_may_hash(&model->compiled->plan, &model->compiled->plan.steps[index]))
 	{
-		EngineAggregateKind kind = step->group.aggregates[foreach_current_index(cell)].kind;
+		model->before.device += rows * (list_length(step->keys) + list_length(step->arguments)) *
+								model->rates->fold / model->speedup;
+		if (step->group.sorted)
+			add_sort_work(model, index, groups);
+		return;
+	}
+	add_sort_work(model, index, rows);
+	for (int i = 0; i < list_length(step->arguments); i++)
+	{
+		EngineAggregateKind kind = step->group.aggregates[i].kind;
 		double row_seconds = model->rates->gather * 2 / model->speedup + model->rates->reduce;
 
 		if (kind == ENGINE_AGGREGATE_COUNT_DISTINCT)
@@ -365,7 +383,14 @@ add_step_work(Model *model, int index, Work *work)
 	else if (step->kind == ENGINE_STEP_JOIN)
 		add_join_work(model, index, work);
 	else if (step->kind == ENGINE_STEP_SORT || step->kind == ENGINE_STEP_GROUP)
-		add_sort_work(model, index);
+	{
+		double rows = model->chain->rows[step->source];
+
+		add_step_work(model, step->source, &model->before);
+		model->before.device +=
+			rows * model->compiled->steps[index]->code.nnodes * model->rates->node / model->speedup;
+		(step->kind == ENGINE_STEP_SORT ? add_sort_work : add_group_work)(model, index, rows);
+	}
 	else
 	{
 		add_step_work(model, step->source, work);
@@ -409,7 +434,7 @@ predict_pipeline(const Chain *chain, const Compiled *compiled, const Hello *serv
 					   device == DEVICE_CPU ? pow(service->devices[device].engine.units, THREAD_SCALING) : 1,
 				   .before.backend = rates[device].start};
 	int top = chain->spec.nsteps - 1;
-	double row_seconds = reading_seconds(&model, &compiled->result, chain->spec.targets);
+	double row_seconds = reading_seconds(&model, &compiled->quick, compiled->quick_targets);
 	double backend;
 	double on_device;
 

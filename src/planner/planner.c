@@ -123,8 +123,7 @@ plan_query(Query *query, const char *text, int options, ParamListInfo params)
 		problem.has_distance = may_have_distance((Node *) query, NULL);
 		problem.is_needed_again = may_have_pipeline(query);
 		if (!problem.has_distance && !problem.is_needed_again)
-			give_reason(&planning->reason, "the query has no edit distance, join, look-up, sort or aggregate",
-						NULL);
+			give_reason(&planning->reason, "the query has nothing that a device could do", NULL);
 		problem.has_distance = problem.has_distance && extension_is_usable(&planning->reason);
 	}
 	plan = plan_with_scans(&problem, options, planning);

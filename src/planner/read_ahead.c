@@ -94,6 +94,32 @@ plan_cannot_raise(const Plan *plan)
 	return other_children(plan) != NIL;
 }
 
+/* Does the plan spare some rows of a table a condition that could raise an error?  Another plan might not. */
+bool
+plan_may_skip_errors(const Plan *plan, Demand demand)
+{
+	ListCell *cell;
+
+	if (demand.partial && !plan->lefttree && !cannot_raise(plan->qual))
+		return true;
+	foreach(cell, list_concat(list_make2(plan->lefttree, plan->righttree), other_children(plan)))
+		if (lfirst(cell) && plan_may_skip_errors(lfirst(cell), child_demand(plan, lfirst(cell), &demand)))
+			return true;
+	return false;
+}
+
+bool
+steps_cannot_raise(const PipelineSpec *spec, int top)
+{
+	const StepSpec *step = &spec->steps[top];
+
+	if (step->kind == ENGINE_STEP_SCAN)
+		return spec->inputs[step->source].kind != INPUT_PLAN &&
+			   cannot_raise(spec->inputs[step->source].array);
+	return cannot_raise(step->quals) && cannot_raise(step->key_quals) &&
+		   steps_cannot_raise(spec, step->source) && (step->kind != ENGINE_STEP_JOIN || step->harmless);
+}
+
 /* A sort or a grouping reads all rows, in core too. */
 bool
 may_read_ahead(const Chain *chain)

@@ -2,8 +2,8 @@
  * rewrite.c
  *		Puts pipelines in the place of parts of a finished plan.
  *
- * From the leaves up, each hash join, sort, aggregate and look-up is tried as the top of the
- * longest chain that can hang from it, against the stock node over the best of its
+ * From the leaves up, each hash join, sort, aggregate and scan is tried as the top of
+ * the longest chain that can hang from it, against the stock node over the best of its
  * children.  The stock plan is only read.
  *
  * A hash join and a sequential scan promise no order, and a sort only its own, so
@@ -46,13 +46,14 @@ reads_fuzzy_scan(const Plan *plan)
 }
 
 static bool
-is_offloadable(const Plan *plan)
+is_offloadable(const Plan *plan, const Demand *demand)
 {
 	const Plan *input = plan->lefttree;
 	GpuScanPlan scan;
 
+	/* A scan that is cut short would give other rows than core's, as those that are cached come first. */
 	if (IsA(plan, SeqScan))
-		return scan_has_lookup(plan);
+		return scan_has_lookup(plan) || (!demand->partial && !demand->rescanned && scan_has_work(plan));
 	if (!IsA(plan, Sort) || !IsA(input, CustomScan) ||
 		((const CustomScan *) input)->methods != &gpuscan_plan_methods)
 		return IsA(plan, Sort) || IsA(plan, HashJoin) || (is_grouping(plan) && !reads_fuzzy_scan(plan));
@@ -195,7 +196,7 @@ note_decision(Rewriting *rewriting, const Plan *stock, bool offloaded, Reason re
 	decision->reason.text = psprintf("%s: %s",
 									 is_grouping(stock)	   ? "aggregate"
 									 : IsA(stock, Sort)	   ? "sort"
-									 : IsA(stock, SeqScan) ? "look-up"
+									 : IsA(stock, SeqScan) ? (scan_has_lookup(stock) ? "look-up" : "scan")
 														   : "hash join",
 									 reason.text);
 	rewriting->decisions = lappend(rewriting->decisions, decision);
@@ -266,7 +267,7 @@ choose_below(Rewriting *rewriting, Plan *stock, Plan *copy, Demand demand)
 	check_stack_depth();
 	*choice = (Choice){.stock = stock, .best = copy, .demand = demand};
 	choose_children(rewriting, choice);
-	if (!is_offloadable(stock))
+	if (!is_offloadable(stock, &demand))
 		return choice;
 
 	chain = palloc0(sizeof(Chain));

@@ -71,7 +71,8 @@ typedef struct Chain
 	int reserved; /* inputs that joins above are yet to add */
 	int links;
 	bool has_group;
-	Cost kept; /* of what the stock nodes would build only once for all rescans */
+	uint32 collated; /* a bit for each key of the next chain_side() that core must order */
+	Cost kept;		 /* of what the stock nodes would build only once for all rescans */
 	Reason reason;
 } Chain;
 
@@ -124,6 +125,7 @@ extern Plan *make_link(Chain *chain, const Plan *stock, Link link, List *keys, L
 /* chain_scan.c, chain_join.c, chain_sort.c */
 extern bool chain_scan(Chain *chain, const Choice *choice, bool is_alone, Side *side);
 extern bool scan_has_lookup(const Plan *scan);
+extern bool scan_has_work(const Plan *scan);
 extern bool chain_join(Chain *chain, const Choice *choice, Side *side);
 extern bool pays_to_look_up(const Chain *chain, int table_step, double probes, double matches);
 extern bool is_indexed_side(const Chain *chain, int step, double probes, double matches);
@@ -149,6 +151,8 @@ extern Expr *count_rows(Aggregates *aggregates);
 
 /* read_ahead.c */
 extern bool cannot_raise(const void *expr);
+extern bool plan_may_skip_errors(const Plan *plan, Demand demand);
+extern bool steps_cannot_raise(const PipelineSpec *spec, int top);
 extern bool may_read_ahead(const Chain *chain);
 
 /* column_facts.c */

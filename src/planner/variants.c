@@ -42,6 +42,19 @@ typedef struct Variant
 } Variant;
 
 static bool
+filters_or_computes(const Query *query)
+{
+	ListCell *cell;
+
+	if (query->rtable == NIL || query->limitCount)
+		return false;
+	foreach(cell, query->targetList)
+		if (!IsA(lfirst_node(TargetEntry, cell)->expr, Var))
+			return true;
+	return query->jointree->quals != NULL;
+}
+
+static bool
 pipeline_walker(Node *node, void *context)
 {
 	const Query *query = (Query *) node;
@@ -54,7 +67,7 @@ pipeline_walker(Node *node, void *context)
 		return expression_tree_walker(node, pipeline_walker, context);
 	return query->sortClause != NIL || query->groupClause != NIL || query->distinctClause != NIL ||
 		   query->hasWindowFuncs || query->hasAggs || list_length(query->rtable) > 1 ||
-		   query_tree_walker((Query *) node, pipeline_walker, context, 0);
+		   filters_or_computes(query) || query_tree_walker((Query *) node, pipeline_walker, context, 0);
 }
 
 /* A quick look, since every query pays for it. */
@@ -209,6 +222,17 @@ plan_flat(PlanVariant plan_again, void *arg, int options)
 	return survey_of(plan).could_flatten ? NULL : plan;
 }
 
+static bool
+may_skip_errors(const PlannedStmt *plan, Demand demand)
+{
+	ListCell *cell;
+
+	foreach(cell, plan->subplans)
+		if (lfirst(cell) && plan_may_skip_errors(lfirst(cell), (Demand){.partial = true}))
+			return true;
+	return plan_may_skip_errors(plan->planTree, demand);
+}
+
 static void
 consider(Variant *best, Variant other, bool always, bool is_flat)
 {
@@ -314,7 +338,9 @@ choose_variant(Planning *planning, Query *query, PlannedStmt *stock, int options
 
 	/* An index gives way only to a plan that is quicker now, not once the cache is loaded. */
 	survey = survey_of(serial);
-	flat = survey.could_flatten && !demand.in_cursor ? plan_flat(plan_again, arg, options) : NULL;
+	flat = survey.could_flatten && !demand.in_cursor && !may_skip_errors(serial, demand)
+			   ? plan_flat(plan_again, arg, options)
+			   : NULL;
 	if (flat)
 	{
 		other = rewrite_statement(rewriting, flat, options, survey.has_index);

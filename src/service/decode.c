@@ -7,14 +7,22 @@
  */
 #include "service/decode.h"
 
-/* * Arguments by kind: 't' a string, 'n' any other, 's' like the result, '=' like the first.  Capitals may be
- * left out.
+/*
+ * Arguments by kind: 't' text, 'z' a zone, 'n' any but a string, 's' like the result,
+ * '=' like the first.  Capitals may be left out.
  */
 static const char *const signatures[ENGINE_OP_COUNT] = {
 	[ENGINE_OP_FILTER] = "n",
 	[ENGINE_OP_DISTANCE] = "ttNNNN",
 	[ENGINE_OP_LENGTH] = "t",
-	[ENGINE_OP_TO_FLOAT] = "n",
+	[ENGINE_OP_LIKE] = "tt",
+	[ENGINE_OP_CAST] = "n",
+	[ENGINE_OP_NEGATE] = "n",
+	[ENGINE_OP_ABS] = "n",
+	[ENGINE_OP_ROUND] = "nNN",
+	[ENGINE_OP_TRUNCATE] = "nN",
+	[ENGINE_OP_FLOOR] = "nN",
+	[ENGINE_OP_CEILING] = "nN",
 	[ENGINE_OP_ADD] = "nn",
 	[ENGINE_OP_SUBTRACT] = "nn",
 	[ENGINE_OP_MULTIPLY] = "nn",
@@ -33,7 +41,13 @@ static const char *const signatures[ENGINE_OP_COUNT] = {
 	[ENGINE_OP_IS_NULL] = "=",
 	[ENGINE_OP_COALESCE] = "ss",
 	[ENGINE_OP_IF] = "nsS",
-	[ENGINE_OP_TO_NUMERIC] = "n",
+	[ENGINE_OP_MIDNIGHT] = "n",
+	[ENGINE_OP_ADD_TIME] = "nn",
+	[ENGINE_OP_ADD_MONTHS] = "nn",
+	[ENGINE_OP_BIN_MONTHS] = "nn",
+	[ENGINE_OP_FIELD] = "nn",
+	[ENGINE_OP_TO_LOCAL] = "nz",
+	[ENGINE_OP_FROM_LOCAL] = "nz",
 	[ENGINE_OP_ADD_DAYS] = "nn",
 	[ENGINE_OP_SUBTRACT_DAYS] = "nn",
 	[ENGINE_OP_MODULO] = "nn",
@@ -71,11 +85,12 @@ node_is_sound(const EngineProgram *program, int index)
 	{
 		int kind = *signature ? *signature++ : 0;
 		uint8_t arg = node->args[i];
-		bool text = kind == 't';
+		bool text = kind == 't' || kind == 'z';
 
 		if (arg == ENGINE_NO_ARG && (kind == 0 || kind == 'N' || kind == 'S'))
 			continue;
-		if (kind == 0 || !is_value(program, arg, index))
+		if (kind == 0 || !is_value(program, arg, index) ||
+			(kind == 'z' && program->nodes[arg].op != ENGINE_OP_SCALAR))
 			return false;
 		if (kind == 's' || kind == 'S')
 		{
@@ -147,8 +162,9 @@ check_bindings(const EngineProgram *program, const EngineBindings *bindings)
 		sound = scalar->state <= ENGINE_UNDECIDED;
 		if (sound && engine_is_string(node->type) && scalar->state == ENGINE_PRESENT)
 			sound = (uint64_t) scalar->bits <= bindings->text_size &&
-					scalar->size <= bindings->text_size - scalar->bits &&
-					text_fits(bindings->text + scalar->bits, scalar->size, node->type, program->utf8);
+					scalar->size <= bindings->text_size - scalar->bits && scalar->bits % 8 == 0 &&
+					(node->type == ENGINE_BYTES ||
+					 text_fits(bindings->text + scalar->bits, scalar->size, node->type, program->utf8));
 	}
 	return sound || fail(REPLY_BAD_REQUEST, "malformed bindings");
 }

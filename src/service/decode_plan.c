@@ -30,7 +30,20 @@ type_of(const Checker *checker, EngineField field)
 }
 
 static bool
-record_is_sound(const Checker *checker, const EngineRecord *record, uint32_t inputs)
+columns_are_sound(const Checker *checker, const EngineStep *step, uint32_t inputs)
+{
+	bool sound = true;
+
+	for (int i = 0; sound && i < step->program.ncolumns; i++)
+		sound = is_column(checker, step->columns[i], inputs) &&
+				type_of(checker, step->columns[i]) == step->program.column_types[i];
+	return sound;
+}
+
+/* Only the result has a program. */
+static bool
+record_is_sound(const Checker *checker, const EngineRecord *record, uint32_t inputs,
+				const EngineProgram *program)
 {
 	bool sound = record->nfields <= ENGINE_MAX_FIELDS;
 
@@ -41,7 +54,9 @@ record_is_sound(const Checker *checker, const EngineRecord *record, uint32_t inp
 		if (field.column >= ENGINE_ROW_ID && field.input < ENGINE_MAX_INPUTS &&
 			!(checker->made >> field.input & 1))
 			field.column = 0;
-		sound = is_column(checker, field, inputs);
+		sound = program && field.input == ENGINE_COMPUTED
+					? field.column < program->nnodes && !engine_is_string(program->nodes[field.column].type)
+					: is_column(checker, field, inputs);
 	}
 	return sound;
 }
@@ -75,6 +90,15 @@ join_is_sound(const Checker *checker, const EngineStep *step, uint32_t left, uin
 	return sound;
 }
 
+/* The host can collate only a column. */
+static bool
+is_orderable(const EngineProgram *program, uint8_t node, uint32_t collation)
+{
+	return node < program->nnodes && program->nodes[node].op != ENGINE_OP_FILTER &&
+		   (!collation ||
+			(program->nodes[node].op == ENGINE_OP_COLUMN && program->nodes[node].type == ENGINE_TEXT));
+}
+
 static bool
 sort_is_sound(const EngineStep *step)
 {
@@ -82,14 +106,23 @@ sort_is_sound(const EngineStep *step)
 	bool sound = sort->group_keys <= step->nkeys && sort->rank_keys <= step->nkeys;
 
 	for (int i = 0; sound && i < step->nkeys; i++)
-	{
-		const EngineNode *node =
-			sort->keys[i].node < step->program.nnodes ? &step->program.nodes[sort->keys[i].node] : NULL;
-
-		sound =
-			node && node->op != ENGINE_OP_FILTER && (!sort->collations[i] || node->op == ENGINE_OP_COLUMN);
-	}
+		sound = is_orderable(&step->program, sort->keys[i].node, sort->collations[i]);
 	return sound;
+}
+
+static bool
+aggregate_is_sound(const EngineProgram *program, EngineAggregate aggregate, EngineType result)
+{
+	bool of_strings;
+
+	if (aggregate.node == ENGINE_NO_ARG)
+		return aggregate.kind == ENGINE_AGGREGATE_COUNT && !engine_is_string(result);
+	if (aggregate.kind >= ENGINE_AGGREGATE_KIND_COUNT ||
+		!is_orderable(program, aggregate.node, aggregate.collation))
+		return false;
+	of_strings = aggregate.kind > ENGINE_AGGREGATE_COUNT_DISTINCT &&
+				 engine_is_string(program->nodes[aggregate.node].type);
+	return of_strings == engine_is_string(result) && (!of_strings || aggregate.kind >= ENGINE_AGGREGATE_MIN);
 }
 
 /* Also marks the input that it makes as used. */
@@ -101,17 +134,8 @@ group_is_sound(Checker *checker, const EngineStep *step)
 				 input < checker->plan->ninputs && !(checker->inputs_used >> input & 1);
 
 	for (int i = 0; sound && i < checker->plan->inputs[input].ncolumns; i++)
-	{
-		EngineAggregate aggregate = step->group.aggregates[i];
-		const EngineNode *node =
-			aggregate.node < step->program.nnodes ? &step->program.nodes[aggregate.node] : NULL;
-
-		sound = aggregate.kind < ENGINE_AGGREGATE_KIND_COUNT &&
-				!engine_is_string(checker->plan->inputs[input].column_types[i]) &&
-				(node ? node->op != ENGINE_OP_FILTER && (aggregate.kind <= ENGINE_AGGREGATE_COUNT_DISTINCT ||
-														 !engine_is_string(node->type))
-					  : aggregate.node == ENGINE_NO_ARG && aggregate.kind == ENGINE_AGGREGATE_COUNT);
-	}
+		sound = aggregate_is_sound(&step->program, step->group.aggregates[i],
+								   checker->plan->inputs[input].column_types[i]);
 	checker->made |= sound ? 1U << input : 0;
 	checker->inputs_used |= checker->made;
 	return sound;
@@ -144,15 +168,13 @@ step_is_sound(Checker *checker, int index)
 	}
 	if (sound && step->kind == ENGINE_STEP_SORT)
 		sound = has_keys && sort_is_sound(step);
-	for (int i = 0; sound && i < step->program.ncolumns; i++)
-		sound = is_column(checker, step->columns[i], *inputs) &&
-				type_of(checker, step->columns[i]) == step->program.column_types[i];
+	sound = sound && columns_are_sound(checker, step, *inputs);
 	if (sound && step->kind == ENGINE_STEP_GROUP)
 	{
 		sound = group_is_sound(checker, step);
 		*inputs |= sound ? 1U << step->group.input : 0;
 	}
-	return sound && record_is_sound(checker, &step->question, *inputs);
+	return sound && record_is_sound(checker, &step->question, *inputs, NULL);
 }
 
 bool
@@ -160,7 +182,8 @@ check_plan(const PlanRequest *request)
 {
 	const EnginePlan *plan = &request->plan;
 	Checker checker = {.plan = plan};
-	bool sound = plan->ninputs <= ENGINE_MAX_INPUTS && plan->nsteps > 0 && plan->nsteps <= ENGINE_MAX_STEPS;
+	bool sound = plan->compile < ENGINE_COMPILE_COUNT && plan->ninputs <= ENGINE_MAX_INPUTS &&
+				 plan->nsteps > 0 && plan->nsteps < ENGINE_MAX_STEPS;
 
 	for (const EngineInput *input = plan->inputs; sound && input < plan->inputs + plan->ninputs; input++)
 	{
@@ -168,15 +191,17 @@ check_plan(const PlanRequest *request)
 		for (int i = 0; sound && i < input->ncolumns; i++)
 			sound = input->column_types[i] < ENGINE_TYPE_COUNT;
 	}
-	for (int i = 0; sound && i < plan->nsteps; i++)
+	for (int i = 0; sound && i <= plan->nsteps; i++)
 	{
 		const EngineProgram *program = &plan->steps[i].program;
 
 		if (!check_program(program) ||
 			(program->nnodes > 0 && !check_bindings(program, &request->bindings[i])))
 			return false;
-		sound = step_is_sound(&checker, i);
+		sound = i < plan->nsteps
+					? step_is_sound(&checker, i)
+					: columns_are_sound(&checker, &plan->steps[i], checker.inputs_below[i - 1]) &&
+						  record_is_sound(&checker, &plan->result, checker.inputs_below[i - 1], program);
 	}
-	sound = sound && record_is_sound(&checker, &plan->result, checker.inputs_below[plan->nsteps - 1]);
 	return sound || fail(REPLY_BAD_REQUEST, "malformed plan");
 }

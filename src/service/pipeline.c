@@ -12,8 +12,8 @@
 #include "service/input.h"
 #include "service/pipeline.h"
 
-/* A hash table for each join, and ranks for each sort key, twice for a top-k. */
-#define MAX_DERIVED (ENGINE_MAX_INPUTS + 2 * ENGINE_MAX_STEP_KEYS)
+/* Two tables for each join, and ranks for each sort key, twice for a top-k. */
+#define MAX_DERIVED (2 * ENGINE_MAX_INPUTS + 2 * ENGINE_MAX_STEP_KEYS)
 
 struct Pipeline
 {
@@ -148,6 +148,7 @@ derived_key(const Pipeline *pipeline, uint32_t index, const EngineRecipe *recipe
 	const Input *input = &pipeline->inputs[index];
 	DerivedKey key = {.device = pipeline->lane.kind,
 					  .relation = input->table.relation,
+					  .kind = recipe->kind,
 					  .collation = recipe->collation,
 					  .width = recipe->ncolumns,
 					  .count = input->ncached * recipe->ncolumns};

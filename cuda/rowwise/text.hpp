@@ -1,7 +1,7 @@
 // Strings as the devices see them, and the edit distance of one pair.
 #pragma once
 
-#include "runtime/runtime.hpp"
+#include "rowwise/basics.hpp"
 
 namespace GPUEXT_DEVICE {
 
@@ -43,6 +43,42 @@ struct Text {
     }
 };
 
+// The pattern must not end in an escape.  Only the last % is ever tried again, with one more character.
+GPUEXT_RARE bool is_like(Text text, Text pattern) {
+    Text retry_text{};
+    Text retry_pattern{};
+    for (;;) {
+        if (!pattern.empty() && *pattern.bytes == '%') {
+            pattern.next();
+            if (pattern.empty())
+                return true;
+            retry_text = text;
+            retry_pattern = pattern;
+            continue;
+        }
+        if (text.empty())
+            return pattern.empty();
+        if (!pattern.empty()) {
+            const uint32_t wanted = pattern.next();
+            const uint32_t character = text.next();
+            if (wanted == '_' || (wanted == '\\' ? pattern.next() : wanted) == character)
+                continue;
+        }
+        if (retry_pattern.empty())
+            return false;
+        retry_text.next();
+        text = retry_text;
+        pattern = retry_pattern;
+    }
+}
+
+GPUEXT_SHARED inline bool ends_in_escape(const Text &pattern) {
+    uint32_t escapes = 0;
+    while (escapes < pattern.size && pattern.bytes[pattern.size - 1 - escapes] == '\\')
+        ++escapes;
+    return escapes % 2 == 1;
+}
+
 // One word of a column of the distance matrix, as differences between vertical
 // neighbours (Myers 1999, in the form Hyyrö 2003 gives it).
 template <typename Word> struct Deltas {
@@ -68,7 +104,7 @@ template <typename Word> struct Deltas {
 
     // The change in distance down the first "rows" rows, which may be any number.
     GPUEXT_SHARED int total(int rows) const {
-        using Wide = std::conditional_t<sizeof(Word) == 8, uint64_t, uint32_t>;
+        using Wide = decltype(Word{} | 0U);
         const Wide mask = rows <= 0 ? 0 : rows >= static_cast<int>(8 * sizeof(Wide)) ? ~Wide{0} : (Wide{1} << rows) - 1;
         return count_bits(static_cast<Wide>(plus & mask)) - count_bits(static_cast<Wide>(minus & mask));
     }

@@ -1,7 +1,7 @@
 // Exact decimal numbers, as engine.h packs them.
 #pragma once
 
-#include "runtime/runtime.hpp"
+#include "rowwise/basics.hpp"
 
 namespace GPUEXT_DEVICE {
 

@@ -1,0 +1,117 @@
+// Loads NVRTC when it is first needed, and gives it cuda/rowwise/ as headers.
+#include "jit/compiler.hpp"
+
+#include <cstdint>
+#include <cstdlib>
+#include <iterator>
+#include <vector>
+
+#include <dlfcn.h>
+
+namespace gpuext::jit {
+namespace {
+
+struct Header {
+    const char *name;
+    const char *text;
+};
+
+// NVRTC has no C library.
+constexpr char kStandardTypes[] = R"(#pragma once
+typedef short int16_t;
+typedef int int32_t;
+typedef long int64_t;
+typedef unsigned char uint8_t;
+typedef unsigned short uint16_t;
+typedef unsigned uint32_t;
+typedef unsigned long uint64_t;
+#define INT64_C(n) n##L
+#define INT16_MAX 0x7FFF
+#define INT32_MAX 0x7FFFFFFF
+#define INT32_MIN (-INT32_MAX - 1)
+#define INT64_MAX 0x7FFFFFFFFFFFFFFFL
+#define UINT32_MAX 0xFFFFFFFFU
+)";
+
+const Header kHeaders[] = {
+    {"stdbool.h", ""},
+    {"stddef.h", ""},
+    {"stdint.h", kStandardTypes},
+#if __has_include("rowwise.inc")
+#include "rowwise.inc"
+#endif
+};
+
+using Program = struct NvrtcProgram *;
+
+class Nvrtc {
+  public:
+    // GPUEXT_NVRTC names the library, in place of the one that the build found.
+    Nvrtc() {
+        if (const char *named = std::getenv("GPUEXT_NVRTC")) {
+            library_ = dlopen(named, RTLD_NOW);
+            return;
+        }
+#ifdef GPUEXT_NVRTC_NAME
+        for (const char *name : {GPUEXT_NVRTC_FOLDER GPUEXT_NVRTC_NAME, GPUEXT_NVRTC_NAME})
+            library_ = library_ ? library_ : dlopen(name, RTLD_NOW);
+#endif
+    }
+
+    bool is_loaded() const { return library_ != nullptr; }
+
+    // Each of its functions returns 0 on success.
+    template <typename... Args> bool call(const char *name, Args... args) const {
+        auto *function = reinterpret_cast<int (*)(Args...)>(dlsym(library_, name));
+        return function && function(args...) == 0;
+    }
+
+    std::string output(const std::string &name, Program program) const {
+        size_t size = 0;
+        std::string text(call((name + "Size").c_str(), program, &size) ? size : 0, '\0');
+        return !text.empty() && call(name.c_str(), program, text.data()) ? text : "";
+    }
+
+  private:
+    void *library_ = nullptr;
+};
+
+std::string source_for(const std::string &shape) {
+    std::string source =
+        "#include \"rowwise/pass.hpp\"\nusing namespace GPUEXT_DEVICE;\n__device__ constexpr Shape kShape = {";
+    for (const char byte : shape)
+        source += std::to_string(static_cast<uint8_t>(byte)) + ',';
+    return source + "};\nextern \"C\" __global__ __launch_bounds__(kPassThreads) void " + kKernelName +
+           "(const __grid_constant__ PassArgs args) { run_pass_block(Specialised<kShape>{}, args); }\n";
+}
+
+} // namespace
+
+std::optional<std::string> compile(const std::string &shape, int arch) {
+    static const Nvrtc nvrtc;
+    if (!nvrtc.is_loaded())
+        return std::nullopt;
+
+    std::vector<const char *> names;
+    std::vector<const char *> texts;
+    for (const Header &header : kHeaders) {
+        names.push_back(header.name);
+        texts.push_back(header.text);
+    }
+    const std::string target = "--gpu-architecture=sm_" + std::to_string(arch);
+    const char *options[] = {target.c_str(), "--std=c++17", "--fmad=false", "--device-int128",
+                             "--device-as-default-execution-space"};
+
+    Program program = nullptr;
+    if (!nvrtc.call("nvrtcCreateProgram", &program, source_for(shape).c_str(), "pass.cu",
+                    static_cast<int>(names.size()), texts.data(), names.data()))
+        throw std::runtime_error("NVRTC could not take the program");
+    const bool compiled = nvrtc.call("nvrtcCompileProgram", program, static_cast<int>(std::size(options)), options);
+    std::string result = nvrtc.output(compiled ? "nvrtcGetCUBIN" : "nvrtcGetProgramLog", program);
+    nvrtc.call("nvrtcDestroyProgram", &program);
+    if (!compiled || result.empty())
+        throw std::runtime_error(result);
+    return result;
+}
+
+} // namespace gpuext::jit

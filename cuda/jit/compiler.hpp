@@ -1,0 +1,16 @@
+// Generates and compiles the kernel for a shape.  This needs NVRTC, but no GPU.
+#pragma once
+
+#include <optional>
+#include <stdexcept>
+#include <string>
+
+namespace gpuext::jit {
+
+constexpr char kKernelName[] = "gpuext_pass";
+
+// "shape" has the bytes of a Shape, and "arch" is as in sm_90.  Gives a cubin, or nothing
+// if there is no NVRTC.  Throws the compiler's log.
+std::optional<std::string> compile(const std::string &shape, int arch);
+
+} // namespace gpuext::jit

@@ -1,0 +1,106 @@
+// Keeps the kernels that were last asked for, and compiles the most recently wanted first.
+#include "jit/kernels.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <condition_variable>
+#include <cstdio>
+#include <list>
+#include <mutex>
+#include <thread>
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "jit/compiler.hpp"
+
+namespace gpuext::jit {
+namespace {
+
+constexpr size_t kMostKernels = 256;
+constexpr int kNiceness = 10;
+constexpr std::chrono::milliseconds kPoll{10};
+
+struct Entry {
+    std::string shape;
+    int arch;
+    Loader loader;
+    Kernel kernel;
+};
+
+Kernel make_kernel(const Entry &entry) {
+    try {
+        const std::optional<std::string> cubin = compile(entry.shape, entry.arch);
+        if (!cubin)
+            return {ENGINE_KERNEL_NO_NVRTC, nullptr};
+        return entry.loader ? Kernel{ENGINE_KERNEL_COMPILED, entry.loader(*cubin)}
+                            : Kernel{ENGINE_KERNEL_VERIFIED, nullptr};
+    } catch (const std::exception &error) {
+        std::fprintf(stderr, "could not compile a kernel: %.2000s\n", error.what());
+        return {ENGINE_KERNEL_FAILED, nullptr};
+    }
+}
+
+class Kernels {
+  public:
+    Kernels() {
+        std::thread([this] { compile_all(); }).detach();
+    }
+
+    Kernel find(const Entry &wanted, const std::function<bool()> &waits) {
+        std::shared_ptr<Entry> evicted; // unloading can take long, so it is done without the lock
+        std::unique_lock<std::mutex> held(lock_);
+        for (;;) {
+            const auto found = std::find_if(entries_.begin(), entries_.end(), [&](const auto &entry) {
+                return entry->loader == wanted.loader && entry->shape == wanted.shape;
+            });
+            if (found != entries_.end()) {
+                entries_.splice(entries_.begin(), entries_, found);
+            } else {
+                entries_.push_front(std::make_shared<Entry>(wanted));
+                changed_.notify_all();
+            }
+            if (entries_.size() > kMostKernels) {
+                evicted = std::move(entries_.back());
+                entries_.pop_back();
+            }
+            if (entries_.front()->kernel.state != ENGINE_KERNEL_PENDING || !waits || !waits())
+                return entries_.front()->kernel;
+            changed_.wait_for(held, kPoll);
+        }
+    }
+
+  private:
+    std::shared_ptr<Entry> next_pending() {
+        std::unique_lock<std::mutex> held(lock_);
+        for (;; changed_.wait(held))
+            for (const auto &entry : entries_)
+                if (entry->kernel.state == ENGINE_KERNEL_PENDING)
+                    return entry;
+    }
+
+    void compile_all() {
+        setpriority(PRIO_PROCESS, gettid(), kNiceness);
+        for (;;) {
+            const std::shared_ptr<Entry> entry = next_pending();
+            const Kernel kernel = make_kernel(*entry);
+            const std::lock_guard<std::mutex> held(lock_);
+            entry->kernel = kernel;
+            changed_.notify_all();
+        }
+    }
+
+    std::mutex lock_;
+    std::condition_variable changed_;
+    std::list<std::shared_ptr<Entry>> entries_; // the last asked for is first
+};
+
+} // namespace
+
+Kernel find_kernel(const std::string &shape, int arch, Loader loader, const std::function<bool()> &waits) {
+    // Its thread never ends, so it is never destroyed.
+    static Kernels &kernels = *new Kernels;
+    return kernels.find({shape, arch, loader, {}}, waits);
+}
+
+} // namespace gpuext::jit

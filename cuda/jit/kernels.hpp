@@ -1,0 +1,23 @@
+// The generated kernels by shape.  One background thread compiles those that are asked for.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "engine.h"
+
+namespace gpuext::jit {
+
+struct Kernel {
+    EngineKernel state = ENGINE_KERNEL_PENDING;
+    std::shared_ptr<void> loaded;
+};
+
+// Puts a cubin on its device.  It may throw.
+using Loader = std::shared_ptr<void> (*)(const std::string &cubin);
+
+// Never waits, unless "waits" is given: then for as long as that returns true.
+Kernel find_kernel(const std::string &shape, int arch, Loader loader, const std::function<bool()> &waits);
+
+} // namespace gpuext::jit

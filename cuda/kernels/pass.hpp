@@ -1,0 +1,23 @@
+// Runs a pass: with a kernel that was generated for its shape, or with the one that interprets any.
+#pragma once
+
+#include "jit/kernels.hpp"
+#include "rowwise/pass.hpp"
+#include "runtime/runtime.hpp"
+
+namespace GPUEXT_DEVICE {
+
+// Starts compiling, if that is worth it for so many rows.
+jit::Kernel kernel_for(Stream &stream, const Shape &shape, uint8_t compile, uint32_t rows);
+
+void run_pass(Stream &stream, const Shape &shape, const jit::Kernel &kernel, const PassArgs &args, size_t weight);
+
+inline jit::Kernel find_kernel(Stream &stream, const Shape &shape, int arch, jit::Loader loader, bool waits) {
+    const std::function<bool()> not_cancelled = [&] { return !stream.interrupted(); };
+    jit::Kernel kernel = jit::find_kernel({reinterpret_cast<const char *>(&shape), sizeof(shape)}, arch, loader,
+                                          waits ? not_cancelled : nullptr);
+    check_interrupt(stream);
+    return kernel;
+}
+
+} // namespace GPUEXT_DEVICE

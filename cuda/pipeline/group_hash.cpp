@@ -1,0 +1,268 @@
+// Grouping, by passes that fold rows into a hash table.
+//
+// If it can, one pass scans the leftmost input and does the steps below the group step
+// too.  The rows that it defers, or else all rows, come through those steps' operators
+// to a second pass.  Inputs are held whole, so any attempt can be given up and made again.
+#include "kernels/pass.hpp"
+#include "kernels/radix.hpp"
+#include "pipeline/aggregates.hpp"
+#include "pipeline/group.hpp"
+#include "pipeline/join_side.hpp"
+#include "pipeline/pass_plan.hpp"
+
+namespace GPUEXT_DEVICE {
+namespace {
+
+// The first table has room for so many times the estimated groups, and the second is the largest.
+constexpr uint64_t kEstimateMargin = 8;
+constexpr uint64_t kSlotsForOne = 4;
+constexpr uint64_t kFewestSlots = 1U << 10;
+constexpr uint64_t kMostSlots = kSharesHostMemory ? 1U << 19 : 1U << 21;
+constexpr uint64_t kMostTableWords = 8 * kMostSlots;
+constexpr uint32_t kMostCopies = 16;
+
+// Groups are put in the order of so many bits of their hashes, so that a query gives them alike each time.
+constexpr int kOrderBits = 40;
+
+struct SlotsView {
+    const uint64_t *table;
+    const uint32_t *slots;
+    uint32_t stride;
+
+    GPUEXT_SHARED const uint64_t *at(uint32_t group) const { return table + size_t{slots[group]} * stride; }
+};
+
+Numbers in_hash_order(Stream &stream, const SlotsView &view, Numbers slots) {
+    Words headers = tabulate<uint64_t>(stream, slots.size(), 4, [=] GPUEXT_SHARED(uint32_t i) { return *view.at(i); });
+    radix_sort(stream, headers, &slots, 64 - kOrderBits, 64);
+    return slots;
+}
+
+Numbers positions_of(Stream &stream, const SlotsView &view, uint32_t groups, int first_position, int input) {
+    return tabulate<uint32_t>(
+        stream, groups, 4, [=] GPUEXT_SHARED(uint32_t i) { return position_in(view.at(i) + first_position, input); });
+}
+
+// Without a table, there is one group of no rows.
+Buffer<Partial> partials_of(Stream &stream, const SlotsView &view, uint32_t groups, int first_cell, AggregateCells from,
+                            uint8_t kind, uint8_t type) {
+    return tabulate<Partial>(stream, groups, 8, [=] GPUEXT_SHARED(uint32_t i) {
+        Partial partial{0, 0, from.scale, false};
+        if (!view.table)
+            return partial;
+        const uint64_t *cells = view.at(i) + first_cell;
+        partial.count = from.count == ENGINE_NO_ARG ? 1 : cells[from.count];
+        if (kind >= ENGINE_AGGREGATE_MIN)
+            partial.number =
+                from_sortable(kind == ENGINE_AGGREGATE_MAX ? cells[from.value] : ~cells[from.value], type).integer;
+        else if (from.high != ENGINE_NO_ARG)
+            partial.number = Int128{static_cast<int64_t>(cells[from.high])} * (int64_t{1} << 32) + cells[from.value];
+        else if (from.value != ENGINE_NO_ARG)
+            partial.number = static_cast<int64_t>(cells[from.value]);
+        for (; from.max_scale != ENGINE_NO_ARG && partial.scale > cells[from.max_scale]; --partial.scale)
+            partial.number /= 10;
+        return partial;
+    });
+}
+
+class HashedGrouping {
+  public:
+    HashedGrouping(Context &context, int step)
+        : context_(context), stream_(context.stream), step_(context.plan.steps[step]), index_(step) {}
+
+    std::optional<Groups> run() {
+        plan_fused();
+        const uint64_t first = step_.nkeys == 0
+                                   ? kSlotsForOne
+                                   : std::clamp(2 * kEstimateMargin * step_.group.estimate, kFewestSlots, kMostSlots);
+        for (uint64_t slots = first;; slots = kMostSlots) {
+            if (attempt(slots))
+                return finish();
+            forget_rows();
+            if (tally_.needs_sort || slots == kMostSlots)
+                return std::nullopt;
+        }
+    }
+
+  private:
+    // Of the steps that are run again.  A join's side is not.
+    void forget_rows() {
+        for (int step = index_; context_.plan.steps[step].kind != ENGINE_STEP_SCAN;) {
+            step = context_.plan.steps[step].source;
+            context_.counters[step].rows = context_.counters[step].fused = 0;
+        }
+    }
+
+    // As in core, a side that could raise an error is not read unless there is a left row.
+    void plan_fused() {
+        const std::vector<int> steps = fusable_steps(context_.plan, index_);
+        if (steps.empty())
+            return;
+        const uint32_t scanned = context_.plan.steps[steps.front()].source;
+        context_.supply(scanned, true);
+        if (context_.inputs[scanned].rows == 0)
+            return;
+        for (const int index : steps) {
+            const EngineStep &step = context_.plan.steps[index];
+            if (step.kind != ENGINE_STEP_JOIN)
+                continue;
+            const Context::Turn turn(context_, index);
+            const bool wanted = step.join.harmless || make_operator(context_, step.source, false)->next();
+            forget_rows();
+            if (!wanted)
+                return;
+            side_of(context_, index);
+        }
+        fused_ = plan_pass(context_, index_, steps);
+    }
+
+    bool attempt(uint64_t slots) {
+        wanted_slots_ = slots;
+        table_ = {};
+        tally_ = {};
+        if (!fused_)
+            return take_source();
+
+        const Input &input = context_.inputs[fused_->shape.scanned];
+        const jit::Kernel kernel = choose_kernel(*fused_, input.rows);
+        const uint32_t slice = lesser<size_t>(slice_for(*fused_), input.rows);
+        for (uint32_t first = 0; first < input.rows; first += slice) {
+            const uint32_t count = lesser(slice, input.rows - first);
+            const Flags deferred = filled(stream_, fused_->steps.size() > 1 ? count : 0, 0);
+            fused_->args.deferred = deferred.data();
+            if (!launch(*fused_, kernel, first, count))
+                return false;
+            if (!tally_.has_deferred)
+                continue;
+            context_.deferred = input.rows_from(stream_, first, count).take(stream_, select(stream_, deferred, 1));
+            if (!take_source())
+                return false;
+        }
+        return true;
+    }
+
+    static uint32_t slice_for(const PassPlan &pass) {
+        return std::clamp<size_t>(kSliceWork / (pass.weight + 1), 1, size_t{4} * kChunkRows);
+    }
+
+    jit::Kernel choose_kernel(const PassPlan &pass, uint32_t rows) {
+        jit::Kernel kernel = kernel_for(stream_, pass.shape, context_.plan.compile, rows);
+        if (!fused_ || &pass == &*fused_)
+            context_.counters[index_].kernel = kernel.state;
+        return kernel;
+    }
+
+    bool take_source() {
+        const std::unique_ptr<Operator> source = make_operator(context_, step_.source, true);
+        while (const std::optional<Rows> rows = source->next()) {
+            if (!unfused_)
+                unfused_ = plan_pass(context_, index_, {});
+            if (!unfused_) {
+                tally_.needs_sort = true;
+                return false;
+            }
+            for (int input = 0; input < ENGINE_MAX_INPUTS; ++input)
+                unfused_->args.positions[input] = rows->slots[input].data();
+            const jit::Kernel kernel = choose_kernel(*unfused_, rows->count);
+            for (uint32_t first = 0, slice = slice_for(*unfused_); first < rows->count; first += slice)
+                if (!launch(*unfused_, kernel, first, lesser(slice, rows->count - first)))
+                    return false;
+        }
+        return true;
+    }
+
+    void make_table(const Shape &shape) {
+        const uint32_t slots = lesser(wanted_slots_, kMostTableWords / shape.slot_words());
+        table_ = {stream_, size_t{slots} * shape.slot_words()};
+        used_ = {stream_, slots};
+        stream_.fill(table_.data(), 0, table_.bytes());
+    }
+
+    // Few groups get several slots in a block's table, so that fewer threads meet at each.
+    uint32_t copies_for(const Shape &shape) const {
+        const uint64_t room = kLocalWords / local_stride(shape) / 3;
+        uint32_t copies = 1;
+        while (copies < lesser(kMostCopies, kPassThreads) && uint64_t{2} * copies * step_.group.estimate <= room)
+            copies *= 2;
+        return copies;
+    }
+
+    bool launch(PassPlan &pass, const jit::Kernel &kernel, uint32_t first, uint32_t count) {
+        check_interrupt(stream_);
+        if (table_.size() == 0)
+            make_table(pass.shape);
+        const Tally start{tally_.groups, {}, 0, 0, 0};
+        const Buffer<Tally> tally(stream_, &start, 1);
+        pass.bind(context_);
+        PassArgs &args = pass.args;
+        args.first = first;
+        args.count = count;
+        args.table = table_.data();
+        args.slots = used_.size();
+        args.used = used_.data();
+        args.copies = copies_for(pass.shape);
+        args.tally = tally.data();
+        run_pass(stream_, pass.shape, kernel, args, pass.weight);
+        tally_ = read_back(stream_, tally.data());
+        for (size_t i = 0; i < pass.steps.size(); ++i) {
+            context_.counters[pass.steps[i]].rows += tally_.rows[i];
+            context_.counters[pass.steps[i]].fused = true;
+        }
+        last_ = &pass;
+        return !tally_.is_full && !tally_.needs_sort;
+    }
+
+    Groups finish() {
+        Groups groups;
+        const uint32_t count = groups.rows.count = greater<uint32_t>(tally_.groups, step_.nkeys == 0);
+        const Shape empty{};
+        const Shape &shape = last_ ? last_->shape : empty;
+        if (context_.counters[step_.source].rows > UINT32_MAX &&
+            std::any_of(shape.cells, shape.cells + shape.ncells,
+                        [](Cell cell) { return cell.kind >= kSum && cell.kind <= kSumHigh; }))
+            throw Failure(ENGINE_DECLINED, "a sum has more than 2^32 rows");
+
+        SlotsView view{tally_.groups > 0 ? table_.data() : nullptr, used_.data(),
+                       static_cast<uint32_t>(shape.slot_words())};
+        used_.shorten(tally_.groups);
+        if (count > 1 && !step_.group.sorted)
+            used_ = in_hash_order(stream_, view, std::move(used_));
+        view.slots = used_.data();
+        for (int i = 0; step_.nkeys > 0 && i < shape.ninputs; ++i)
+            groups.rows.slots[shape.inputs[i]] = positions_of(stream_, view, count, shape.first_position(), i);
+
+        const EngineInput &made = context_.plan.inputs[step_.group.input];
+        for (int i = 0; i < made.ncolumns; ++i) {
+            const uint8_t kind = step_.group.aggregates[i].kind;
+            const uint8_t type = made.column_types[i];
+            const AggregateCells cells = last_ ? last_->aggregates[i] : AggregateCells{};
+            groups.columns.push_back(finish_groups(
+                stream_, partials_of(stream_, view, count, shape.first_cell(), cells, kind, type), kind, type));
+        }
+        return groups;
+    }
+
+    Context &context_;
+    Stream &stream_;
+    const EngineStep &step_;
+    const int index_;
+
+    // Both lay out a slot alike.
+    std::optional<PassPlan> fused_;
+    std::optional<PassPlan> unfused_;
+    const PassPlan *last_ = nullptr;
+
+    uint64_t wanted_slots_ = 0;
+    Words table_;
+    Numbers used_;
+    Tally tally_{}; // of the last launch
+};
+
+} // namespace
+
+std::optional<Groups> group_by_hashing(Context &context, int step) {
+    return engine_may_hash(&context.plan, &context.plan.steps[step]) ? HashedGrouping(context, step).run()
+                                                                     : std::nullopt;
+}
+
+} // namespace GPUEXT_DEVICE

@@ -1,0 +1,272 @@
+// Strings the steps' programs together, and gives each aggregate its cells.
+#include "pipeline/pass_plan.hpp"
+
+#include "pipeline/evaluate.hpp"
+#include "pipeline/facts.hpp"
+#include "pipeline/join_side.hpp"
+
+namespace GPUEXT_DEVICE {
+namespace {
+
+// The inputs that a step's rows have positions in, and those that an outer join may have left without.
+struct Presence {
+    uint32_t inputs = 0;
+    uint32_t nullable = 0;
+};
+
+Presence presence_in(const EnginePlan &plan, int index) {
+    const EngineStep &step = plan.steps[index];
+    if (step.kind == ENGINE_STEP_SCAN)
+        return {1U << step.source, 0};
+    const Presence left = presence_in(plan, step.source);
+    const uint8_t kind = step.join.kind;
+    if (step.kind != ENGINE_STEP_JOIN || (kind >= ENGINE_JOIN_SEMI && kind != ENGINE_JOIN_RIGHT_SEMI))
+        return left;
+    const Presence right = presence_in(plan, step.join.right);
+    if (kind == ENGINE_JOIN_RIGHT_SEMI)
+        return right;
+    return {left.inputs | right.inputs,
+            (kind == ENGINE_JOIN_RIGHT || kind == ENGINE_JOIN_FULL ? left.inputs : left.nullable) |
+                (kind == ENGINE_JOIN_LEFT || kind == ENGINE_JOIN_FULL ? right.inputs : right.nullable)};
+}
+
+uint8_t list_inputs(uint32_t inputs, uint8_t *list) {
+    uint8_t count = 0;
+    for (uint8_t input = 0; input < ENGINE_MAX_INPUTS; ++input)
+        if (inputs >> input & 1)
+            list[count++] = input;
+    return count;
+}
+
+// Thrown at any of a shape's limits, and where only sorting will do.
+struct Unsuited {};
+
+class Builder {
+  public:
+    Builder(Context &context, PassPlan &pass)
+        : context_(context), plan_(context.plan), pass_(pass), shape_(pass.shape) {
+        shape_.scanned = ENGINE_NO_ARG;
+    }
+
+    void add_step(int index) {
+        const EngineStep &step = plan_.steps[index];
+        if (step.kind == ENGINE_STEP_SCAN) {
+            const Input &input = context_.inputs[step.source];
+            shape_.scanned = step.source;
+            shape_.has_dead_rows = input.has_dead_rows;
+            pass_.args.scanned = input.view();
+            pass_.args.npieces = input.pieces();
+        } else if (step.kind == ENGINE_STEP_JOIN) {
+            add_join(index);
+        } else {
+            add_program(index, false);
+        }
+        emit(kStepDone, ENGINE_NO_ARG);
+        pass_.steps.push_back(index);
+        shape_.nsteps++;
+    }
+
+    void add_group(int index) {
+        const EngineStep &step = plan_.steps[index];
+        const Presence presence = presence_in(plan_, step.source);
+        shape_.ninputs = list_inputs(presence.inputs, shape_.inputs);
+        nullable_ |= presence.nullable;
+        facts_ = facts_of(context_, index, nullable_);
+        first_ = add_program(index, false);
+        for (; shape_.nkeys < step.sort.group_keys; ++shape_.nkeys)
+            shape_.keys[shape_.nkeys] = require(step.sort.keys[shape_.nkeys].node, true);
+        for (int i = 0; i < plan_.inputs[step.group.input].ncolumns; ++i)
+            pass_.aggregates.push_back(cells_for(step.group.aggregates[i]));
+    }
+
+  private:
+    static void ensure(bool condition) {
+        if (!condition)
+            throw Unsuited{};
+    }
+
+    uint8_t append(const Instruction &instruction) {
+        ensure(shape_.ncode < kMaxCode);
+        shape_.code[shape_.ncode] = instruction;
+        pass_.weight += weight_of(instruction.node);
+        return shape_.ncode++;
+    }
+
+    // One on a value is not repeated.
+    uint8_t emit(PassOp op, uint8_t first, uint8_t second = ENGINE_NO_ARG) {
+        const bool on_value = op == kRequire || op == kDigits;
+        for (uint8_t i = 0; on_value && i < shape_.ncode; ++i)
+            if (shape_.code[i].node.op == op && shape_.code[i].node.args[0] == first)
+                return i;
+        return append(
+            {{op, ENGINE_INT64, {first, second}}, on_value ? shape_.code[first].node.type : uint8_t{0}, false});
+    }
+
+    uint8_t add_field(EngineField field) {
+        const Input &input = context_.inputs[field.input];
+        ensure(shape_.nfields < kMaxPassFields);
+        pass_.args.fields[shape_.nfields] = input.column(field.column);
+        shape_.fields[shape_.nfields] = {field.input, plan_.inputs[field.input].column_types[field.column],
+                                         static_cast<uint8_t>((input.nulls | input.undecided) >> field.column & 1),
+                                         static_cast<uint8_t>(nullable_ >> field.input & 1)};
+        return shape_.nfields++;
+    }
+
+    // Returns where it starts.
+    uint8_t add_program(int index, bool guarded) {
+        const EngineStep &step = plan_.steps[index];
+        const uint8_t first = shape_.ncode;
+        shape_.utf8 |= step.program.utf8;
+        for (int i = 0; i < step.program.nnodes; ++i) {
+            EngineNode node = step.program.nodes[i];
+            uint8_t given = 0;
+            if (node.op == ENGINE_OP_COLUMN) {
+                node.args[0] = add_field(step.columns[node.args[0]]);
+            } else if (node.op == ENGINE_OP_SCALAR) {
+                ensure(pass_.scalars.size() < kMaxPassScalars);
+                pass_.scalars.emplace_back(index, node);
+                node.args[1] = context_.programs[index].scalar(node).present();
+                node.args[0] = pass_.scalars.size() - 1;
+            } else {
+                given = step.program.nodes[node.args[0]].type;
+                for (uint8_t &arg : node.args)
+                    arg += arg == ENGINE_NO_ARG ? 0 : first;
+            }
+            append({node, given, guarded});
+        }
+        return first;
+    }
+
+    void add_join(int index) {
+        constexpr size_t kProbeWeight = 32;
+        const EngineStep &step = plan_.steps[index];
+        const Presence right = presence_in(plan_, step.join.right);
+        const uint8_t kind = step.join.kind;
+        const uint8_t number = njoins_++;
+        ensure(number < kMaxPassJoins);
+        pass_.weight += kProbeWeight;
+        nullable_ |= right.nullable;
+
+        JoinShape &join = shape_.joins[number];
+        join.kind = kind;
+        join.nkeys = step.nkeys;
+        join.ninputs = list_inputs(right.inputs, join.inputs);
+        for (int key = 0; key < step.nkeys; ++key) {
+            join.left_keys[key] = add_field(step.join.left_keys[key]);
+            join.right_keys[key] = add_field(step.join.right_keys[key]);
+        }
+        JoinSide &side = side_of(context_, index);
+        side.describe(join, pass_.args.joins[number], pass_.args.positions);
+
+        const uint8_t probe = emit(kProbe, number);
+        const bool guarded = kind == ENGINE_JOIN_LEFT || kind == ENGINE_JOIN_ANTI;
+        if (const std::optional<int> filter = side.filter())
+            add_program(*filter, guarded);
+        add_program(index, guarded);
+        join.any_match = kind >= ENGINE_JOIN_SEMI && shape_.ncode == probe + 1;
+        if (guarded)
+            emit(kSettle, number);
+        nullable_ |= kind == ENGINE_JOIN_LEFT ? right.inputs : 0;
+    }
+
+    // Takes a node of the group step, and returns its instruction.
+    uint8_t require(uint8_t node, bool compared) {
+        ensure(!compared || facts_[node].has_one_scale());
+        emit(kRequire, first_ + node);
+        return first_ + node;
+    }
+
+    uint8_t cell(CellKind kind, uint8_t node) {
+        uint8_t i = 0;
+        while (i < shape_.ncells && (shape_.cells[i].kind != kind || shape_.cells[i].node != node))
+            ++i;
+        shape_.cells[i] = {kind, node};
+        shape_.ncells = greater<uint8_t>(shape_.ncells, i + 1);
+        return i;
+    }
+
+    void add_sum(uint8_t node, const Facts &facts, AggregateCells &cells) {
+        const uint8_t type = shape_.code[node].node.type;
+        if (is_real(type) || type <= ENGINE_INT32) {
+            cells.value = cell(is_real(type) ? kSumReal : kSum, node);
+            return;
+        }
+        if (type == ENGINE_NUMERIC) {
+            cells.scale = greater<int64_t>(facts.scales.highest, 0);
+            cells.max_scale = facts.has_one_scale() ? ENGINE_NO_ARG : cell(kMaxScale, node);
+            node = emit(kDigits, node, facts.has_one_scale() ? ENGINE_NO_ARG : cells.scale);
+        }
+        cells.value = cell(kSumLow, node);
+        cells.high = cell(kSumHigh, node);
+    }
+
+    AggregateCells cells_for(const EngineAggregate &aggregate) {
+        AggregateCells cells;
+        const bool is_extreme = aggregate.kind >= ENGINE_AGGREGATE_MIN;
+        const uint8_t node = aggregate.node == ENGINE_NO_ARG ? ENGINE_NO_ARG : require(aggregate.node, is_extreme);
+        if (node != ENGINE_NO_ARG && facts_[aggregate.node].may_be_null)
+            cells.count = cell(kCount, node);
+        else if (aggregate.kind == ENGINE_AGGREGATE_COUNT)
+            cells.count = cell(kCount, ENGINE_NO_ARG);
+
+        if (is_extreme)
+            cells.value = cell(aggregate.kind == ENGINE_AGGREGATE_MIN ? kMin : kMax, node);
+        else if (aggregate.kind != ENGINE_AGGREGATE_COUNT)
+            add_sum(node, facts_[aggregate.node], cells);
+        return cells;
+    }
+
+    Context &context_;
+    const EnginePlan &plan_;
+    PassPlan &pass_;
+    Shape &shape_;
+    uint8_t njoins_ = 0;
+    uint32_t nullable_ = 0;
+
+    // Of the group step.
+    std::vector<Facts> facts_;
+    uint8_t first_ = 0;
+};
+
+bool is_fusable(const EnginePlan &plan, const EngineStep &step) {
+    if (step.kind != ENGINE_STEP_JOIN)
+        return step.kind != ENGINE_STEP_GROUP && !step.host_conditions;
+    const uint8_t kind = step.join.kind;
+    return (kind == ENGINE_JOIN_INNER || kind == ENGINE_JOIN_LEFT || kind == ENGINE_JOIN_SEMI ||
+            kind == ENGINE_JOIN_ANTI) &&
+           step.nkeys <= kMaxProbeKeys && step.join.method != ENGINE_METHOD_PARTITIONED && !step.host_conditions &&
+           !(step.join.indexed && plan.steps[step.join.right].host_conditions);
+}
+
+} // namespace
+
+void PassPlan::bind(const Context &context) {
+    for (size_t i = 0; i < scalars.size(); ++i)
+        args.scalars[i] = context.programs[scalars[i].first].scalar(scalars[i].second);
+}
+
+std::vector<int> fusable_steps(const EnginePlan &plan, int group) {
+    std::vector<int> steps;
+    for (int index = group; plan.steps[index].kind != ENGINE_STEP_SCAN;) {
+        index = plan.steps[index].source;
+        if (!is_fusable(plan, plan.steps[index]))
+            return {};
+        steps.insert(steps.begin(), index);
+    }
+    return steps;
+}
+
+std::optional<PassPlan> plan_pass(Context &context, int group, const std::vector<int> &steps) {
+    PassPlan pass;
+    try {
+        Builder builder(context, pass);
+        for (const int step : steps)
+            builder.add_step(step);
+        builder.add_group(group);
+    } catch (const Unsuited &) {
+        return std::nullopt;
+    }
+    return pass;
+}
+
+} // namespace GPUEXT_DEVICE

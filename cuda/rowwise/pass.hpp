@@ -1,0 +1,224 @@
+// One block's share of a pass.  On the cpu device a block is a single thread.
+//
+// Rows are aggregated on three levels.  A thread folds rows into registers for as long
+// as they are of one group.  It then folds those into its block's own table, which
+// takes the groups that come first, and so the frequent ones.  Any other group, and in
+// the end that whole table, goes to the table in the device's memory.
+#pragma once
+
+#include "rowwise/group_table.hpp"
+#include "rowwise/pass_row.hpp"
+
+namespace GPUEXT_DEVICE {
+
+#ifdef __CUDACC__
+constexpr uint32_t kPassThreads = 256;
+constexpr uint32_t kLocalWords = 3000;
+#else
+constexpr uint32_t kPassThreads = 1;
+constexpr uint32_t kLocalWords = 32768;
+#endif
+
+struct BlockMemory {
+    uint64_t groups;
+    uint64_t rows[ENGINE_MAX_STEPS];
+    uint64_t table[kLocalWords];
+};
+
+// An odd stride spreads slots over the banks of shared memory.
+GPUEXT_SHARED inline uint32_t local_stride(const Shape &shape) { return shape.slot_words() | 1; }
+
+GPUEXT_INLINE void wait_for_block() {
+#ifdef __CUDA_ARCH__
+    __syncthreads();
+#endif
+}
+
+template <typename Plan> class PassThread {
+  public:
+    GPUEXT_INLINE PassThread(const Plan &plan, const PassArgs &args, BlockMemory &memory, uint32_t thread)
+        : plan_(plan), args_(args), memory_(memory),
+          thread_(thread), local_{memory.table,
+                                  lesser(kLocalWords / local_stride(plan.shape()), args.slots * args.copies),
+                                  local_stride(plan.shape()), &memory.groups, nullptr},
+          global_{args.table, args.slots, static_cast<uint32_t>(plan.shape().slot_words()), &args.tally->groups,
+                  args.used} {}
+
+    GPUEXT_INLINE void run(uint32_t block, uint32_t blocks) {
+        for (uint32_t i = thread_; i < local_.slots * local_.stride; i += kPassThreads)
+            memory_.table[i] = 0;
+        for (uint32_t i = thread_; i < ENGINE_MAX_STEPS; i += kPassThreads)
+            memory_.rows[i] = 0;
+        if (thread_ == 0)
+            memory_.groups = 0;
+        wait_for_block();
+
+        const uint64_t share = uint64_t{divide_up(args_.count, blocks * kPassThreads)} * kPassThreads;
+        take_rows(lesser<uint64_t>(block * share, args_.count), lesser<uint64_t>((block + 1) * share, args_.count));
+        wait_for_block();
+
+        for (uint32_t slot = thread_; slot < local_.slots; slot += kPassThreads)
+            if (*local_.at(slot) != 0)
+                hand_over(local_.at(slot));
+        for (uint32_t i = thread_; i < plan_.shape().nsteps; i += kPassThreads)
+            Atomic<false>::add(args_.tally->rows + i, memory_.rows[i]);
+    }
+
+  private:
+    // The group whose rows are in registers.
+    struct Run {
+        GroupIdentity group;
+        uint32_t slot;
+        bool is_local;
+        uint64_t cells[kMaxCells];
+    };
+
+    // False if the row is one that a write has replaced.
+    GPUEXT_INLINE bool locate(uint32_t row, uint32_t &piece, uint32_t *positions) const {
+        const Shape &shape = plan_.shape();
+        if (shape.scanned == ENGINE_NO_ARG)
+            return plan_.template each<&Shape::ninputs>([&](int i) GPUEXT_INLINED {
+                const uint32_t *known = args_.positions[plan_.shape().inputs[i]];
+                positions[plan_.shape().inputs[i]] = known ? known[row] : kNoPosition;
+                return true;
+            });
+        while (args_.scanned.pieces[piece].end <= row)
+            ++piece;
+        positions[shape.scanned] = piece << ENGINE_PIECE_BITS | (row - args_.scanned.pieces[piece].first);
+        return !shape.has_dead_rows || args_.scanned.is_live(positions[shape.scanned]);
+    }
+
+    GPUEXT_INLINE void take_rows(uint32_t begin, uint32_t end) {
+        const InputPiece *pieces = args_.scanned.pieces;
+        uint32_t piece = find_owner([=](uint32_t i) { return pieces[i].end; }, 0, args_.npieces, args_.first + begin);
+        uint32_t rows[ENGINE_MAX_STEPS] = {};
+        PassRow<Plan> row(plan_, args_);
+        Run run{};
+
+        for (uint32_t i = begin + thread_; i < end; i += kPassThreads) {
+            if (!locate(args_.first + i, piece, row.positions))
+                continue;
+            const Fate fate = row.run();
+            if (fate == Fate::Deferred) {
+                args_.deferred[i] = 1;
+                raise_flag(&args_.tally->has_deferred);
+                continue;
+            }
+            plan_.template each<&Shape::nsteps>([&](int step) GPUEXT_INLINED {
+                rows[step] += step < row.steps_done;
+                return true;
+            });
+            if (fate == Fate::Dropped)
+                continue;
+            if (fate == Fate::Grouped && !enter_group(row, run))
+                break;
+            if (fate == Fate::NeedsSort || !fold_row(row.values, run.cells)) {
+                raise_flag(&args_.tally->needs_sort);
+                break;
+            }
+        }
+        leave_group(run);
+        plan_.template each<&Shape::nsteps>([&](int step) GPUEXT_INLINED {
+            Atomic<true>::add(memory_.rows + step, rows[step]);
+            return true;
+        });
+    }
+
+    GPUEXT_INLINE bool enter_group(const PassRow<Plan> &row, Run &run) const {
+        GroupIdentity group;
+        identify(plan_, row.values, group);
+        if (group.header == run.group.header &&
+            has_keys(plan_, group, [&](int key) GPUEXT_INLINED { return run.group.keys[key]; }))
+            return true;
+        leave_group(run);
+        plan_.template each<&Shape::ninputs>([&](int i) GPUEXT_INLINED {
+            group.positions[i] = row.positions[plan_.shape().inputs[i]];
+            return true;
+        });
+        run.slot = local_.find(plan_, group, thread_ & (args_.copies - 1));
+        run.is_local = run.slot != kNoSlot;
+        if (!run.is_local)
+            run.slot = find_global(group);
+        run.group.header = group.header;
+        plan_.template each<&Shape::nkeys>([&](int key) GPUEXT_INLINED {
+            run.group.keys[key] = group.keys[key];
+            return true;
+        });
+        return run.slot != kNoSlot;
+    }
+
+    // Cells that are 0 touch no slot.
+    GPUEXT_INLINE void leave_group(Run &run) const {
+        if (run.is_local)
+            local_.fold(plan_, run.slot, run.cells);
+        else
+            global_.fold(plan_, run.slot, run.cells);
+        plan_.template each<&Shape::ncells>([&](int i) GPUEXT_INLINED {
+            run.cells[i] = 0;
+            return true;
+        });
+    }
+
+    GPUEXT_INLINE bool fold_row(const Value *values, uint64_t *cells) const {
+        return plan_.template each<&Shape::ncells>([&](int i) GPUEXT_INLINED {
+            const Cell cell = plan_.shape().cells[i];
+            const Value value = cell.node == ENGINE_NO_ARG ? Value::of_integer(0) : values[cell.node];
+            if (!value.present())
+                return true;
+            if (cell.kind == kSumReal) {
+                cells[i] = add_as_reals(cells[i], value.integer);
+                return value.real > -kLargestSummed && value.real < kLargestSummed;
+            }
+            if (cell.kind == kMaxScale) {
+                cells[i] = greater<uint64_t>(cells[i], Numeric::unpack(value.integer).scale);
+            } else if (cell.kind >= kMax) {
+                const uint64_t word = sortable(value, plan_.shape().code[cell.node].node.type);
+                cells[i] = greater(cells[i], cell.kind == kMax ? word : ~word);
+            } else {
+                cells[i] += cell.kind == kCount    ? 1
+                            : cell.kind == kSum    ? value.integer
+                            : cell.kind == kSumLow ? value.integer & UINT32_MAX
+                                                   : value.integer >> 32;
+            }
+            return true;
+        });
+    }
+
+    GPUEXT_INLINE uint32_t find_global(const GroupIdentity &group) const {
+        const uint32_t slot = global_.find(plan_, group, 0);
+        if (slot == kNoSlot)
+            raise_flag(&args_.tally->is_full);
+        return slot;
+    }
+
+    GPUEXT_INLINE void hand_over(const uint64_t *slot) const {
+        GroupIdentity group;
+        group.header = slot[0];
+        plan_.template each<&Shape::nkeys>([&](int key) GPUEXT_INLINED {
+            group.keys[key] = slot[1 + key];
+            return true;
+        });
+        plan_.template each<&Shape::ninputs>([&](int i) GPUEXT_INLINED {
+            group.positions[i] = position_in(slot + plan_.shape().first_position(), i);
+            return true;
+        });
+        if (const uint32_t target = find_global(group); target != kNoSlot)
+            global_.fold(plan_, target, slot + plan_.shape().first_cell());
+    }
+
+    const Plan &plan_;
+    const PassArgs &args_;
+    BlockMemory &memory_;
+    const uint32_t thread_;
+    const GroupTable<true> local_;
+    const GroupTable<false> global_;
+};
+
+#ifdef __CUDACC__
+template <typename Plan> __device__ inline GPUEXT_INLINED void run_pass_block(const Plan &plan, const PassArgs &args) {
+    __shared__ BlockMemory memory;
+    PassThread<Plan>(plan, args, memory, threadIdx.x).run(blockIdx.x, gridDim.x);
+}
+#endif
+
+} // namespace GPUEXT_DEVICE

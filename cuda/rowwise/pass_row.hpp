@@ -1,0 +1,196 @@
+// Takes one row through a pass's code.
+//
+// A row that needs more than that, such as PostgreSQL's verdict or a second pair from
+// a join, is deferred.  It has had no effect by then, and the operators take it.
+#pragma once
+
+#include "rowwise/shape.hpp"
+
+namespace GPUEXT_DEVICE {
+
+// Beyond this, a float's square could overflow where core's avg would notice.
+constexpr double kLargestSummed = 1e140;
+
+enum class Fate { Grouped, Dropped, Deferred, NeedsSort };
+
+template <typename Plan> class PassRow {
+  public:
+    GPUEXT_INLINE PassRow(const Plan &plan, const PassArgs &args) : plan_(plan), args_(args) {}
+
+    // The caller has set the positions of the row's own inputs.
+    GPUEXT_INLINE Fate run() {
+        fate_ = Fate::Grouped;
+        steps_done = 0;
+        plan_.template each<&Shape::ncode>([&](auto i) GPUEXT_INLINED { return plan_.execute(*this, i); });
+        return fate_;
+    }
+
+    uint32_t positions[ENGINE_MAX_INPUTS];
+    Value values[kMaxCode];
+    int steps_done;
+
+  private:
+    friend Plan;
+
+    static constexpr uint32_t kUnknownLabel = kManyLabels - 1;
+    static constexpr uint32_t kLongestRun = 8;
+
+    GPUEXT_INLINE bool stop(Fate fate) {
+        fate_ = fate;
+        return false;
+    }
+
+    GPUEXT_INLINE Value load(int index) const {
+        const FieldShape field = plan_.shape().fields[index];
+        const uint32_t position = positions[field.input];
+        if (field.may_lack_row && position == kNoPosition)
+            return Value::null();
+        const ValuesView &piece = args_.fields[index][piece_of(position)];
+        return field.has_states ? piece.load(row_of(position), field.type) : piece.stored(row_of(position), field.type);
+    }
+
+    GPUEXT_INLINE void place(const JoinShape &join, uint32_t label) {
+        GPUEXT_UNROLL
+        for (int i = 0; i < ENGINE_MAX_INPUTS; ++i) {
+            if (i >= join.ninputs)
+                break;
+            const uint32_t *known = args_.positions[join.inputs[i]];
+            positions[join.inputs[i]] = join.labels_are_positions    ? label
+                                        : known && label != kNoLabel ? known[label]
+                                                                     : kNoPosition;
+        }
+    }
+
+    GPUEXT_INLINE Verdict match(int index, const Value *keys, uint32_t label) {
+        const JoinShape &join = plan_.shape().joins[index];
+        if (join.has_dead_rows && !args_.joins[index].input.is_live(label))
+            return Verdict::Reject;
+        if (!join.exact)
+            place(join, label);
+        GPUEXT_UNROLL
+        for (int key = 0; key < kMaxProbeKeys; ++key) {
+            if (join.exact || key >= join.nkeys)
+                break;
+            const Value other = load(join.right_keys[key]);
+            if (!other.present())
+                return Verdict::Undecided;
+            if (compare(keys[key], other, plan_.shape().fields[join.left_keys[key]].type) != 0)
+                return Verdict::Reject;
+        }
+        return Verdict::Pass;
+    }
+
+    GPUEXT_INLINE uint32_t search(int index, const Value *keys, uint32_t hash) {
+        const JoinArgs &side = args_.joins[index];
+        uint32_t found = kNoLabel;
+        for (uint32_t part = 0; part < side.nparts; ++part) {
+            const EntryRun run = side.parts[part].find(hash);
+            for (uint32_t i = 0; i < run.size; ++i) {
+                const uint32_t label = label_in(side.parts[part].entries[run.first + i]);
+                const Verdict verdict = i < kLongestRun ? match(index, keys, label) : Verdict::Undecided;
+                if (verdict == Verdict::Reject)
+                    continue;
+                if (verdict == Verdict::Undecided || found != kNoLabel)
+                    return kUnknownLabel;
+                if (plan_.shape().joins[index].any_match)
+                    return label;
+                found = label;
+            }
+        }
+        return found;
+    }
+
+    GPUEXT_INLINE bool probe(int index) {
+        const JoinShape &join = plan_.shape().joins[index];
+        Value keys[kMaxProbeKeys] = {};
+        uint32_t state = ENGINE_PRESENT;
+        uint32_t hash = 0;
+        GPUEXT_UNROLL
+        for (int key = 0; key < kMaxProbeKeys; ++key) {
+            if (key >= join.nkeys)
+                break;
+            keys[key] = load(join.left_keys[key]);
+            state = greater(state, keys[key].state);
+            if (!join.dense && keys[key].present())
+                hash = hash_key(hash, keys[key], plan_.shape().fields[join.left_keys[key]].type);
+        }
+        const uint32_t label = state == ENGINE_UNDECIDED ? kUnknownLabel
+                               : state == ENGINE_NULL    ? kNoLabel
+                               : join.dense              ? args_.joins[index].dense.find(keys[0].integer)
+                                                         : search(index, keys, hash);
+        matched_ = label != kNoLabel;
+        if (!matched_ && (join.kind == ENGINE_JOIN_INNER || join.kind == ENGINE_JOIN_SEMI))
+            return stop(Fate::Dropped);
+        if (label == kUnknownLabel || (label == kManyLabels && !join.any_match))
+            return stop(Fate::Deferred);
+        if (!join.any_match)
+            place(join, label);
+        return true;
+    }
+
+    GPUEXT_INLINE bool settle(const JoinShape &join) {
+        if (join.kind == ENGINE_JOIN_LEFT && !matched_)
+            place(join, kNoLabel);
+        return join.kind != ENGINE_JOIN_ANTI || !matched_ || stop(Fate::Dropped);
+    }
+
+    GPUEXT_INLINE bool filter(const Value &condition, bool guarded) {
+        if (condition.is(true))
+            return true;
+        if (condition.is_undecided())
+            return stop(Fate::Deferred);
+        matched_ = false;
+        return guarded || stop(Fate::Dropped);
+    }
+
+    // Core shows the first or the last of 0 and -0.
+    GPUEXT_INLINE static bool is_usable(const Value &value, uint8_t type) {
+        return !value.is_undecided() && !(is_real(type) && value.present() && value.integer == -INT64_MAX - 1);
+    }
+
+    GPUEXT_INLINE static Value digits_of(const Value &value, uint8_t scale) {
+        const Numeric number = Numeric::unpack(value.integer);
+        return value.present()
+                   ? integer_value(scale == ENGINE_NO_ARG ? number.digits : number.digits_at(scale), ENGINE_INT64)
+                   : value;
+    }
+
+    template <uint8_t kOp> GPUEXT_INLINE bool execute(int i, const Instruction &instruction) {
+        const EngineNode &node = instruction.node;
+        if (instruction.guarded && !matched_)
+            return true;
+        switch (kOp == kAnyOp ? node.op : kOp) {
+        case ENGINE_OP_COLUMN:
+            values[i] = load(node.args[0]);
+            return true;
+        case ENGINE_OP_SCALAR:
+            values[i] = args_.scalars[node.args[0]];
+            values[i].state = node.args[1] == 1 ? uint32_t{ENGINE_PRESENT} : values[i].state;
+            return true;
+        case ENGINE_OP_FILTER:
+            return filter(values[node.args[0]], instruction.guarded);
+        case kProbe:
+            return probe(node.args[0]);
+        case kSettle:
+            return settle(plan_.shape().joins[node.args[0]]);
+        case kStepDone:
+            ++steps_done;
+            return true;
+        case kRequire:
+            return is_usable(values[node.args[0]], instruction.given) || stop(Fate::NeedsSort);
+        case kDigits:
+            values[i] = digits_of(values[node.args[0]], node.args[1]);
+            return !values[i].is_undecided() || stop(Fate::NeedsSort);
+        default:
+            values[i] = apply<kOp>(node, instruction.given, plan_.shape().utf8, values, kUncounted);
+            return true;
+        }
+    }
+
+    const Plan &plan_;
+    const PassArgs &args_;
+    Fate fate_;
+    bool matched_ = false;
+};
+
+} // namespace GPUEXT_DEVICE

@@ -1,0 +1,60 @@
+/*
+ * emit.h
+ *		What the parts of lowering share.  Each gives a node, or NO_NODE.
+ */
+#ifndef GPUEXT_EMIT_H
+#define GPUEXT_EMIT_H
+
+#include "expr/lower.h"
+
+static inline int
+refuse(Lowering *lowering, const void *expr)
+{
+	if (!lowering->offender)
+		lowering->offender = expr;
+	return NO_NODE;
+}
+
+/* Adds a node, unless one of its arguments failed. */
+static inline int
+emit(Lowering *lowering, EngineOp op, EngineType type, int nargs, const int *args)
+{
+	Program *program = lowering->program;
+	EngineNode node = {.op = op, .type = type};
+
+	for (int i = 0; i < ENGINE_MAX_ARGS; i++)
+	{
+		if (i < nargs && args[i] == NO_NODE)
+			return NO_NODE;
+		node.args[i] = i < nargs ? args[i] : ENGINE_NO_ARG;
+	}
+	if (program->code.nnodes == ENGINE_MAX_NODES)
+		return NO_NODE;
+	program->nodes[program->code.nnodes] = NULL;
+	program->code.nodes[program->code.nnodes] = node;
+	return program->code.nnodes++;
+}
+
+static inline int
+emit1(Lowering *lowering, EngineOp op, EngineType type, int arg)
+{
+	return emit(lowering, op, type, 1, &arg);
+}
+
+static inline int
+emit2(Lowering *lowering, EngineOp op, EngineType type, int left, int right)
+{
+	return emit(lowering, op, type, 2, (int[]){left, right});
+}
+
+/* lower.c */
+extern int lower_number(Lowering *lowering, int64 number);
+extern int lower_zone(Lowering *lowering, Expr *name);
+
+/* lower_math.c and lower_time.c.  The function is one of core's, and has this name. */
+extern int lower_math_function(Lowering *lowering, FuncExpr *call, const char *name, int stage);
+extern int lower_time_function(Lowering *lowering, FuncExpr *call, const char *name, int stage);
+extern int lower_time_operator(Lowering *lowering, const void *expr, EngineOp op, Expr *left, Expr *right,
+							   int stage);
+
+#endif /* GPUEXT_EMIT_H */

@@ -1,0 +1,88 @@
+/*
+ * projection.c
+ *		Has the device compute what it can of a pipeline's targets.
+ *
+ * Each such value is a further field of a record.  The record keeps the columns that
+ * it was computed from, so where it is undecided core evaluates the original targets,
+ * and raises any error when that row is read.
+ */
+#include "postgres.h"
+
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+
+#include "expr/columns.h"
+#include "expr/functions.h"
+#include "expr/lower.h"
+#include "pipeline/compile.h"
+
+/* No input has it.  The attribute is the field's number plus one. */
+#define COMPUTED_VARNO (ENGINE_MAX_INPUTS + 1)
+
+/* NO_NODE unless the expression needs only columns that the device has anyway. */
+static int
+try_computing(Compiled *compiled, Expr *expr)
+{
+	Program *program = compiled->projection;
+	EngineProgram before = program->code;
+	int node = program_add_key(program, expr);
+
+	for (int i = before.ncolumns; node != NO_NODE && i < program->code.ncolumns; i++)
+		if (!has_column(compiled->inputs[only_varno(program->columns[i]) - 1], program->columns[i]))
+			node = NO_NODE;
+	if (node == NO_NODE)
+		program->code = before;
+	return node;
+}
+
+static Node *
+computing_mutator(Node *node, Compiled *compiled)
+{
+	EngineRecord *record = &compiled->plan.result;
+	int computed = node != NULL && record->nfields < ENGINE_MAX_FIELDS && is_computable(node)
+					   ? try_computing(compiled, (Expr *) node)
+					   : NO_NODE;
+
+	/* Its test has parameters that change from row to row. */
+	if (node != NULL && IsA(node, SubPlan))
+		return node;
+	if (computed == NO_NODE)
+		return expression_tree_mutator(node, computing_mutator, compiled);
+	compiled->undecided_bits |= (uint64) ENGINE_UNDECIDED << 2 * record->nfields;
+	record->fields[record->nfields++] = (EngineField){ENGINE_COMPUTED, computed};
+	return (Node *) makeVar(COMPUTED_VARNO, record->nfields, exprType(node), exprTypmod(node), InvalidOid, 0);
+}
+
+/* The result has been laid out. */
+void
+compile_projection(Compiled *compiled, const PipelineSpec *spec)
+{
+	EngineStep *step = &compiled->plan.steps[spec->nsteps];
+	Program *program = compiled->projection = step_program(PG_UINT32_MAX);
+	Layout *quick = &compiled->quick;
+	ListCell *cell;
+
+	compiled->quick_targets = (List *) computing_mutator((Node *) spec->targets, compiled);
+	step->program = program->code;
+	for (int i = 0; i < program->code.ncolumns; i++)
+	{
+		int input = only_varno(program->columns[i]) - 1;
+
+		step->columns[i] =
+			(EngineField){input, program_add_column(compiled->inputs[input], program->columns[i])};
+	}
+
+	compiled->result.nfields = compiled->plan.result.nfields;
+	*quick = compiled->result;
+	quick->vars = list_concat_unique(NIL, pull_var_clause((Node *) compiled->quick_targets, 0));
+	quick->fields = palloc(list_length(quick->vars) * sizeof(int));
+	foreach(cell, quick->vars)
+	{
+		const Var *var = lfirst(cell);
+
+		quick->fields[foreach_current_index(cell)] =
+			var->varno == COMPUTED_VARNO ? var->varattno - 1
+										 : compiled->result.fields[layout_position(&compiled->result, var)];
+	}
+}
