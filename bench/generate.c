@@ -17,6 +17,11 @@
 #define SALES 50000000
 #define SELLERS 10000
 #define PRODUCTS 100000
+#define BIDS 30000000
+
+/* As in NEXMark: 46 bids for every 3 auctions and every person, and half of them on a hot auction. */
+#define BIDS_PER_SECOND 10000
+#define OPEN_AUCTIONS 100
 
 static uint64_t seed;
 static double scale;
@@ -87,6 +92,18 @@ product_row(unsigned id)
 	printf("%u\t%u\n", id, below(100));
 }
 
+static void
+bid_row(unsigned id)
+{
+	unsigned newest = OPEN_AUCTIONS + (unsigned) (id * 3ULL / 46);
+	unsigned auction = below(2) ? newest - newest % OPEN_AUCTIONS : newest - below(OPEN_AUCTIONS);
+	unsigned bidder = below(1 + id / 46);
+	unsigned second = id / BIDS_PER_SECOND;
+
+	printf("%u\t%u\t%u\t2024-01-%02u %02u:%02u:%02u.%04u+00\n", auction, bidder, 100 + below(1000000),
+		   1 + second / 86400, second / 3600 % 24, second / 60 % 60, second % 60, id % BIDS_PER_SECOND);
+}
+
 static const struct
 {
 	const char *name;
@@ -95,7 +112,7 @@ static const struct
 } tables[] = {
 	{"words", WORDS, word_row},			 {"terms", TERMS, word_row}, {"customer", CUSTOMERS, customer_row},
 	{"orders", ORDERS, order_row},		 {"sales", SALES, sale_row}, {"sellers", SELLERS, seller_row},
-	{"products", PRODUCTS, product_row},
+	{"products", PRODUCTS, product_row}, {"bids", BIDS, bid_row},
 };
 
 /* Keys from 1 to "keys".  Each is a number drawn with a density of x to the power of -skew, rounded. */

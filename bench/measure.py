@@ -17,6 +17,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from server import CORES, PSQL, Table, generator, make_tables, psql
+from stream import time_streams
 from sweep import sweep_joins
 
 COLUMNS = {
@@ -154,6 +155,8 @@ def setups(device: str) -> list[Setup]:
     for name in dict.fromkeys([device, "cpu"]):
         result.append(Setup(f"{name} cold", f"SET gpuext.device = {name};", name, cold=True))
         result.append(Setup(f"{name} warm", f"SET gpuext.device = {name};", name))
+        if name == "cuda":
+            result.append(Setup("cuda no jit", "SET gpuext.device = cuda; SET gpuext.compile = off;", name))
     return result
 
 
@@ -169,6 +172,8 @@ def measure(query: Query, setup: Setup, arguments: list[str]) -> tuple[float, li
     script = f"{setup.settings}\n"
     if setup.device and not setup.cold:
         script += for_tables("gpuext_prewarm", query)
+    if setup.name == "cuda warm" and query.node == "GpuAgg":
+        script += f"SET gpuext.compile = wait; {statements[0]} \\g /dev/null\nRESET gpuext.compile;\n"
     script += before_each + "".join(query.prepare.format(run=run, argument=arguments[run]) for run in range(runs))
     script += f"EXPLAIN {statements[0]};\n\\echo Time: 0 ms\n"
     script += "".join(f"{before_each}\\timing on\n{statement};\n\\timing off\n" for statement in statements)
@@ -208,6 +213,13 @@ def join_device_ms(query: Query, device: str) -> list[float]:
     return [statistics.median(times[0::2]), statistics.median(times[1::2])]
 
 
+def aggregate_device_ms(query: Query) -> float:
+    """The time of the generated kernel, with the launches around it."""
+    explain = f"EXPLAIN (ANALYZE, FORMAT JSON) {query.sql};\n\\echo ---\n"
+    plans = psql("SET gpuext.device = cuda; SET gpuext.compile = wait;\n" + explain * (RUNS + 1)).split("---")[1:-1]
+    return float(statistics.median(json.loads(plan)[0]["Plan"]["Device Time"] for plan in plans))
+
+
 def backend_megabytes(query: Query, device: str) -> float:
     """The most private memory that a backend has while it loads the tables and runs the query."""
     peak = 0
@@ -237,7 +249,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
     parser.add_argument("--scale", type=float, default=1, help="multiplies the generated tables' rows")
     parser.add_argument(
-        "--only", help="regular expression for the queries, and for 'sweep'; only their tables are made"
+        "--only", help="regular expression for the queries, 'stream' and 'sweep'; only their tables are made"
     )
     parser.add_argument("--setups", default="", help="regular expression for the columns, such as 'cuda|tuned'")
     parser.add_argument(
@@ -261,6 +273,11 @@ def main() -> None:
         print(f"join_rows: the join takes {device} {built:.2f} ms, and {cached:.2f} ms once its hash table is cached")
     for name in sorted(queries.keys() & {"sort_all", "join_rows"}):
         print(f"{name}: the backend has at most {backend_megabytes(queries[name], device):.1f} MB of its own")
+    if "star" in queries and device == "cuda":
+        print(f"star: its GpuAgg takes {device} {aggregate_device_ms(queries['star']):.2f} ms")
+    if re.search(options.only or "", "stream"):
+        tuned = next((setup.settings for setup in chosen if setup.name == "stock tuned"), None)
+        time_streams(device, options.scale, tuned)
     if re.search(options.only or "", "sweep"):
         sweep_joins(device, options.scale)
 

@@ -16,6 +16,7 @@ class Table:
     name: str
     columns: str
     source: str  # a command that prints the rows
+    is_cacheable: bool = True
 
 
 def psql(script: str) -> str:
@@ -28,14 +29,17 @@ def generator(*arguments: object) -> str:
 
 def make_table(table: Table) -> None:
     quoted = table.source.replace("'", "''")
+    # Otherwise it stays as a load leaves it, with no block all-visible, and is read once to set its hint bits.
+    options, then = ("(FREEZE)", "VACUUM ANALYZE") if table.is_cacheable else ("", "ANALYZE")
     rows = psql(f"""
         SET gpuext.mode = off;
         BEGIN;
         CREATE TABLE {table.name} ({table.columns});
-        \\copy {table.name} FROM PROGRAM '{quoted}' (FREEZE)
+        \\copy {table.name} FROM PROGRAM '{quoted}' {options}
         \\echo :ROW_COUNT
         COMMIT;
-        VACUUM ANALYZE {table.name};""")
+        {then} {table.name};
+        SELECT count(*) FROM {table.name} \\g /dev/null""")
     print(f"made {table.name}: {int(rows):,} rows", flush=True)
 
 

@@ -231,6 +231,7 @@ typedef struct EnginePiece {
     const uint64_t *live; /* if set, only rows of these blocks count; bit 0 is first_block */
     uint32_t live_words;
     uint32_t first_block;
+    uint32_t table; /* among those of a pipeline's input */
 } EnginePiece;
 
 /*
@@ -253,6 +254,10 @@ typedef struct EnginePiece {
 /* A position is the number of a piece, and of a row in it. */
 #define ENGINE_PIECE_BITS 20
 #define ENGINE_MAX_PIECES 4095
+
+/* An input may be several tables.  In a record, a row id has its table's number above the block. */
+#define ENGINE_MAX_TABLES 1024
+#define ENGINE_TABLE_SHIFT 48
 
 /* In place of a column's number.  The second is read only if an earlier field is undecided. */
 #define ENGINE_ROW_ID 0xFE

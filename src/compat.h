@@ -62,6 +62,15 @@ zone_abbreviation_kind(char *lower_case, int *offset)
 #define is_right_semi_join(type) false
 #endif
 
+/* 18 keeps a plan's pruning elsewhere, and puts a query's grouping expressions in a range table entry. */
+#if PG_VERSION_NUM >= 180000
+#define append_prunes(append) ((append)->part_prune_index >= 0)
+#define query_has_group_entry(query) ((query)->hasGroupRTE)
+#else
+#define append_prunes(append) ((append)->part_prune_info != NULL)
+#define query_has_group_entry(query) false
+#endif
+
 /* 17 removed old_snapshot_threshold. */
 #if PG_VERSION_NUM >= 170000
 #define OldSnapshotThresholdActive() false

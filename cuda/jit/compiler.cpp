@@ -81,8 +81,8 @@ std::string source_for(const std::string &shape) {
         "#include \"rowwise/pass.hpp\"\nusing namespace GPUEXT_DEVICE;\n__device__ constexpr Shape kShape = {";
     for (const char byte : shape)
         source += std::to_string(static_cast<uint8_t>(byte)) + ',';
-    return source + "};\nextern \"C\" __global__ __launch_bounds__(kPassThreads) void " + kKernelName +
-           "(const __grid_constant__ PassArgs args) { run_pass_block(Specialised<kShape>{}, args); }\n";
+    return source + "};\nextern \"C\" __global__ __launch_bounds__(kPassThreads, kShape.blocks_at_once()) void " +
+           kKernelName + "(const __grid_constant__ PassArgs args) { run_pass_block(Specialised<kShape>{}, args); }\n";
 }
 
 } // namespace

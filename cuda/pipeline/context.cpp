@@ -24,6 +24,7 @@ FieldView Context::view(const Rows &rows, EngineField field) const {
     const EngineInput &shape = plan.inputs[field.input];
     const bool is_row_id = field.column >= ENGINE_ROW_ID;
     return {rows.slots[field.input].data(), inputs[field.input].column(is_row_id ? shape.ncolumns : field.column),
+            is_row_id ? inputs[field.input].view().pieces : nullptr,
             is_row_id ? uint8_t{ENGINE_INT64} : shape.column_types[field.column]};
 }
 

@@ -96,7 +96,7 @@ class HashedGrouping {
     // As in core, a side that could raise an error is not read unless there is a left row.
     void plan_fused() {
         const std::vector<int> steps = fusable_steps(context_.plan, index_);
-        if (steps.empty())
+        if (steps.empty() || context_.plan.compile == ENGINE_COMPILE_OFF)
             return;
         const uint32_t scanned = context_.plan.steps[steps.front()].source;
         context_.supply(scanned, true);
@@ -114,6 +114,14 @@ class HashedGrouping {
             side_of(context_, index);
         }
         fused_ = plan_pass(context_, index_, steps);
+        if (!fused_)
+            return;
+        kernel_ = kernel_for(stream_, fused_->shape, context_.plan.compile, context_.inputs[scanned].rows);
+
+        // A GPU runs the operators sooner than it interprets many rows' steps.
+        awaits_kernel_ = kernel_.state >= ENGINE_KERNEL_NO_NVRTC && kernel_.state <= ENGINE_KERNEL_PENDING;
+        if (awaits_kernel_)
+            fused_.reset();
     }
 
     bool attempt(uint64_t slots) {
@@ -124,13 +132,13 @@ class HashedGrouping {
             return take_source();
 
         const Input &input = context_.inputs[fused_->shape.scanned];
-        const jit::Kernel kernel = choose_kernel(*fused_, input.rows);
+
         const uint32_t slice = lesser<size_t>(slice_for(*fused_), input.rows);
         for (uint32_t first = 0; first < input.rows; first += slice) {
             const uint32_t count = lesser(slice, input.rows - first);
             const Flags deferred = filled(stream_, fused_->steps.size() > 1 ? count : 0, 0);
             fused_->args.deferred = deferred.data();
-            if (!launch(*fused_, kernel, first, count))
+            if (!launch(*fused_, kernel_, first, count))
                 return false;
             if (!tally_.has_deferred)
                 continue;
@@ -145,13 +153,6 @@ class HashedGrouping {
         return std::clamp<size_t>(kSliceWork / (pass.weight + 1), 1, size_t{4} * kChunkRows);
     }
 
-    jit::Kernel choose_kernel(const PassPlan &pass, uint32_t rows) {
-        jit::Kernel kernel = kernel_for(stream_, pass.shape, context_.plan.compile, rows);
-        if (!fused_ || &pass == &*fused_)
-            context_.counters[index_].kernel = kernel.state;
-        return kernel;
-    }
-
     bool take_source() {
         const std::unique_ptr<Operator> source = make_operator(context_, step_.source, true);
         while (const std::optional<Rows> rows = source->next()) {
@@ -163,7 +164,10 @@ class HashedGrouping {
             }
             for (int input = 0; input < ENGINE_MAX_INPUTS; ++input)
                 unfused_->args.positions[input] = rows->slots[input].data();
-            const jit::Kernel kernel = choose_kernel(*unfused_, rows->count);
+            const jit::Kernel kernel =
+                awaits_kernel_ ? kernel_ : kernel_for(stream_, unfused_->shape, context_.plan.compile, rows->count);
+            if (!fused_)
+                kernel_ = kernel;
             for (uint32_t first = 0, slice = slice_for(*unfused_); first < rows->count; first += slice)
                 if (!launch(*unfused_, kernel, first, lesser(slice, rows->count - first)))
                     return false;
@@ -213,6 +217,7 @@ class HashedGrouping {
     }
 
     Groups finish() {
+        context_.counters[index_].kernel = kernel_.state;
         Groups groups;
         const uint32_t count = groups.rows.count = greater<uint32_t>(tally_.groups, step_.nkeys == 0);
         const Shape empty{};
@@ -251,6 +256,8 @@ class HashedGrouping {
     std::optional<PassPlan> fused_;
     std::optional<PassPlan> unfused_;
     const PassPlan *last_ = nullptr;
+    jit::Kernel kernel_{ENGINE_KERNEL_NONE, nullptr};
+    bool awaits_kernel_ = false;
 
     uint64_t wanted_slots_ = 0;
     Words table_;

@@ -104,7 +104,8 @@ Input::Input(Stream &stream, uint32_t index, const EngineInput &shape, const Eng
     for (const EnginePiece *piece = supply.pieces; piece < end; ++piece) {
         if (uint64_t{rows} + piece->end_row > INT32_MAX)
             throw Failure(ENGINE_DECLINED, "an input has more than 2^31 rows");
-        pieces.push_back({rows, rows + piece->end_row, piece->first_block, piece->live ? next_live : nullptr,
+        pieces.push_back({rows, rows + piece->end_row, piece->first_block, piece->table,
+                          piece->live ? next_live : nullptr,
                           static_cast<const uint64_t *>(unwrap(piece->row_ids).view.values)});
         rows += piece->end_row;
         if (pieces.size() <= supply.ncached)
@@ -132,7 +133,7 @@ Input::Input(Stream &stream, uint32_t index, const EngineInput &shape, uint32_t 
 
     std::vector<InputPiece> pieces;
     for (uint32_t first = 0; first < count; first += kPieceRows)
-        pieces.push_back({first, lesser(count, first + kPieceRows), 0, nullptr, nullptr});
+        pieces.push_back({first, lesser(count, first + kPieceRows), 0, 0, nullptr, nullptr});
     pieces_ = {stream, pieces.data(), pieces.size()};
 
     std::vector<ValuesView> columns;

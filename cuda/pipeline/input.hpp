@@ -31,6 +31,7 @@ Rows concatenate(Stream &stream, std::vector<Rows> chunks);
 struct FieldView {
     const uint32_t *positions;
     const ValuesView *pieces;
+    const InputPiece *tables; // only for row ids
     uint8_t type;
 
     GPUEXT_SHARED uint32_t position(uint32_t i) const { return positions ? positions[i] : kNoPosition; }
@@ -38,7 +39,10 @@ struct FieldView {
     GPUEXT_SHARED Value load(uint32_t i) const {
         const uint32_t at = position(i);
         // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): a checked program reads only columns that are set
-        return at == kNoPosition ? Value::null() : pieces[piece_of(at)].load(row_of(at), type);
+        Value value = at == kNoPosition ? Value::null() : pieces[piece_of(at)].load(row_of(at), type);
+        if (tables && at != kNoPosition)
+            value.integer |= int64_t{tables[piece_of(at)].table} << ENGINE_TABLE_SHIFT;
+        return value;
     }
 
     GPUEXT_SHARED void prefetch([[maybe_unused]] uint32_t i) const {

@@ -94,20 +94,21 @@ const std::vector<const Derived *> &JoinSide::parts() {
     return parts_;
 }
 
-// Null unless the keys are dense enough.  A table that has been written keeps its hash table instead.
+// Null if the keys are sparse, or mostly repeated.  A table that has been written keeps its hash table instead.
 const Derived *JoinSide::dense_table(const ValueRange &range, const uint32_t *labels) {
     const EngineField key = step_.join.right_keys[0];
     const Input &input = context_.inputs[key.input];
-    const uint64_t most = kSmallSpan + (input_ ? kKeptSparseness * input.rows : kOwnSparseness * rows_.count);
-    if (range.span() == 0 || range.span() > lesser<uint64_t>(most, INT32_MAX))
+    const uint64_t rows = input_ ? input.rows : rows_.count;
+    const uint64_t most = kSmallSpan + rows * (input_ ? kKeptSparseness : kOwnSparseness);
+    if (range.span() == 0 || range.span() < rows / 2 || range.span() > lesser<uint64_t>(most, INT32_MAX))
         return nullptr;
     if (!input_)
         return keep(build_dense_table(stream_, context_.view(rows_, key), rows_.count, labels, range));
     if (input.has_dead_rows || input.cached_rows < input.rows)
         return nullptr;
     return recall_or(ENGINE_DENSE_TABLE, [&] {
-        const Rows rows = input.rows_from(stream_, 0, input.rows);
-        return build_dense_table(stream_, context_.view(rows, key), rows.count, rows.slots[key.input].data(), range);
+        const Rows all = input.rows_from(stream_, 0, input.rows);
+        return build_dense_table(stream_, context_.view(all, key), all.count, all.slots[key.input].data(), range);
     });
 }
 

@@ -8,6 +8,9 @@
 namespace GPUEXT_DEVICE {
 namespace {
 
+// Each takes registers for two values.
+constexpr int kMostReadEarly = 8;
+
 // The inputs that a step's rows have positions in, and those that an outer join may have left without.
 struct Presence {
     uint32_t inputs = 0;
@@ -104,11 +107,20 @@ class Builder {
 
     uint8_t add_field(EngineField field) {
         const Input &input = context_.inputs[field.input];
+        const uint8_t type = plan_.inputs[field.input].column_types[field.column];
+        const bool may_lack_row = nullable_ >> field.input & 1;
+        for (uint8_t i = 0; i < shape_.nfields; ++i)
+            if (columns_[i] == field.column && shape_.fields[i].input == field.input &&
+                shape_.fields[i].may_lack_row == may_lack_row)
+                return i;
+
+        const bool read_early = field.input == shape_.scanned && early_fields_ < kMostReadEarly;
         ensure(shape_.nfields < kMaxPassFields);
+        early_fields_ += read_early;
+        columns_.push_back(field.column);
         pass_.args.fields[shape_.nfields] = input.column(field.column);
-        shape_.fields[shape_.nfields] = {field.input, plan_.inputs[field.input].column_types[field.column],
-                                         static_cast<uint8_t>((input.nulls | input.undecided) >> field.column & 1),
-                                         static_cast<uint8_t>(nullable_ >> field.input & 1)};
+        shape_.fields[shape_.nfields] = {field.input, type, ((input.nulls | input.undecided) >> field.column & 1) != 0,
+                                         may_lack_row, read_early};
         return shape_.nfields++;
     }
 
@@ -220,6 +232,8 @@ class Builder {
     const EnginePlan &plan_;
     PassPlan &pass_;
     Shape &shape_;
+    std::vector<uint8_t> columns_; // of the fields
+    int early_fields_ = 0;
     uint8_t njoins_ = 0;
     uint32_t nullable_ = 0;
 

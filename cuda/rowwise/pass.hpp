@@ -73,30 +73,51 @@ template <typename Plan> class PassThread {
         uint64_t cells[kMaxCells];
     };
 
-    // False if the row is one that a write has replaced.
-    GPUEXT_INLINE bool locate(uint32_t row, uint32_t &piece, uint32_t *positions) const {
+    // A thread's rows of the scanned input, which only move forward.
+    struct Cursor {
+        uint32_t piece;
+        uint32_t first;
+        uint32_t end;
+        uint32_t position;
+    };
+
+    GPUEXT_INLINE void move_to(uint32_t i, Cursor &cursor, PassRow<Plan> &row) const {
+        const uint32_t number = args_.first + i;
+        if (number >= cursor.end) {
+            const InputPiece *pieces = args_.scanned.pieces;
+            cursor.piece =
+                find_owner([=](uint32_t piece) { return pieces[piece].end; }, cursor.piece, args_.npieces, number);
+            cursor.first = pieces[cursor.piece].first;
+            cursor.end = pieces[cursor.piece].end;
+        }
+        cursor.position = cursor.piece << ENGINE_PIECE_BITS | (number - cursor.first);
+        row.read_ahead(cursor.position);
+    }
+
+    // False if the row is one that a write has replaced.  The cursor is at the row, and moves on to "next".
+    GPUEXT_INLINE bool locate(uint32_t i, uint32_t next, Cursor &cursor, PassRow<Plan> &row) const {
         const Shape &shape = plan_.shape();
         if (shape.scanned == ENGINE_NO_ARG)
-            return plan_.template each<&Shape::ninputs>([&](int i) GPUEXT_INLINED {
-                const uint32_t *known = args_.positions[plan_.shape().inputs[i]];
-                positions[plan_.shape().inputs[i]] = known ? known[row] : kNoPosition;
+            return plan_.template each<&Shape::ninputs>([&](int input) GPUEXT_INLINED {
+                const uint32_t *known = args_.positions[plan_.shape().inputs[input]];
+                row.positions[plan_.shape().inputs[input]] = known ? known[args_.first + i] : kNoPosition;
                 return true;
             });
-        while (args_.scanned.pieces[piece].end <= row)
-            ++piece;
-        positions[shape.scanned] = piece << ENGINE_PIECE_BITS | (row - args_.scanned.pieces[piece].first);
-        return !shape.has_dead_rows || args_.scanned.is_live(positions[shape.scanned]);
+        row.positions[shape.scanned] = cursor.position;
+        move_to(next, cursor, row);
+        return !shape.has_dead_rows || args_.scanned.is_live(row.positions[shape.scanned]);
     }
 
     GPUEXT_INLINE void take_rows(uint32_t begin, uint32_t end) {
-        const InputPiece *pieces = args_.scanned.pieces;
-        uint32_t piece = find_owner([=](uint32_t i) { return pieces[i].end; }, 0, args_.npieces, args_.first + begin);
         uint32_t rows[ENGINE_MAX_STEPS] = {};
         PassRow<Plan> row(plan_, args_);
         Run run{};
+        Cursor cursor{};
 
+        if (plan_.shape().scanned != ENGINE_NO_ARG && begin + thread_ < end)
+            move_to(begin + thread_, cursor, row);
         for (uint32_t i = begin + thread_; i < end; i += kPassThreads) {
-            if (!locate(args_.first + i, piece, row.positions))
+            if (!locate(i, lesser(i + kPassThreads, end - 1), cursor, row))
                 continue;
             const Fate fate = row.run();
             if (fate == Fate::Deferred) {

@@ -25,6 +25,18 @@ template <typename Plan> class PassRow {
         return fate_;
     }
 
+    // Starts reading the scanned row that is to follow the next one run.
+    GPUEXT_INLINE void read_ahead(uint32_t position) {
+        if constexpr (Plan::kReadsEarly)
+            plan_.template each<&Shape::nfields>([&](int i) GPUEXT_INLINED {
+                if (plan_.shape().fields[i].read_early) {
+                    early_[i] = ahead_[i];
+                    ahead_[i] = read(i, position);
+                }
+                return true;
+            });
+    }
+
     uint32_t positions[ENGINE_MAX_INPUTS];
     Value values[kMaxCode];
     int steps_done;
@@ -40,13 +52,21 @@ template <typename Plan> class PassRow {
         return false;
     }
 
+    // The state is not looked at yet, as that would wait for it.
+    GPUEXT_INLINE Value read(int index, uint32_t position) const {
+        const FieldShape field = plan_.shape().fields[index];
+        const ValuesView &piece = args_.fields[index][piece_of(position)];
+        Value value = piece.stored(row_of(position), field.type);
+        value.state = field.has_states ? piece.state(row_of(position)) : value.state;
+        return value;
+    }
+
     GPUEXT_INLINE Value load(int index) const {
         const FieldShape field = plan_.shape().fields[index];
-        const uint32_t position = positions[field.input];
-        if (field.may_lack_row && position == kNoPosition)
-            return Value::null();
-        const ValuesView &piece = args_.fields[index][piece_of(position)];
-        return field.has_states ? piece.load(row_of(position), field.type) : piece.stored(row_of(position), field.type);
+        if (Plan::kReadsEarly && field.read_early)
+            return early_[index];
+        return field.may_lack_row && positions[field.input] == kNoPosition ? Value::null()
+                                                                           : read(index, positions[field.input]);
     }
 
     GPUEXT_INLINE void place(const JoinShape &join, uint32_t label) {
@@ -189,6 +209,8 @@ template <typename Plan> class PassRow {
 
     const Plan &plan_;
     const PassArgs &args_;
+    Value early_[Plan::kReadsEarly ? kMaxPassFields : 1];
+    Value ahead_[Plan::kReadsEarly ? kMaxPassFields : 1];
     Fate fate_;
     bool matched_ = false;
 };

@@ -38,6 +38,7 @@ struct FieldShape {
     uint8_t type;
     uint8_t has_states;
     uint8_t may_lack_row;
+    uint8_t read_early; // by a generated kernel, a row ahead, so that its reads do not wait for one another
 };
 
 struct JoinShape {
@@ -81,6 +82,9 @@ struct Shape {
     JoinShape joins[kMaxPassJoins];
     uint8_t ncode;
     Instruction code[kMaxCode];
+
+    // A kernel gets more registers if fewer blocks must fit on a multiprocessor.
+    GPUEXT_SHARED constexpr int blocks_at_once() const { return nfields + slot_words() <= 16 ? 4 : 2; }
 
     GPUEXT_SHARED constexpr int first_position() const { return 1 + nkeys; }
     GPUEXT_SHARED constexpr int first_cell() const { return first_position() + (ninputs + 1) / 2; }
@@ -127,6 +131,7 @@ struct PassArgs {
 // The code of a pass reads its shape through one of these two.  each() calls a
 // function for the indexes below one of the shape's counts, until it returns false.
 struct Interpreted {
+    static constexpr bool kReadsEarly = false;
     const Shape *stored;
 
     GPUEXT_INLINE const Shape &shape() const { return *stored; }
@@ -148,6 +153,7 @@ template <int kIndex> struct Index {
 
 // With the loops unrolled, the compiler folds the shape away and keeps values in registers.
 template <const Shape &kShape> struct Specialised {
+    static constexpr bool kReadsEarly = true;
     GPUEXT_INLINE static const Shape &shape() { return kShape; }
 
     template <typename Row, int kIndex> GPUEXT_INLINE static bool execute(Row &row, Index<kIndex> /* i */) {

@@ -49,6 +49,7 @@ struct InputPiece {
     uint32_t first; // the input's rows before it
     uint32_t end;
     uint32_t first_block;
+    uint32_t table;
     const uint64_t *live;
     const uint64_t *row_ids;
 };

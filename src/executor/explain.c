@@ -29,8 +29,8 @@ explain_prediction(double seconds, double joules, ExplainState *es)
 	ExplainPropertyFloat("Predicted Energy", "J (estimated)", joules, 3, es);
 }
 
-/* The feed is NULL unless the plan has been started. */
-void
+/* The feed is NULL unless the plan has been started.  False if there is nothing to say. */
+bool
 explain_cache(Relation relation, const Program *program, const Feed *feed, ExplainState *es)
 {
 	ColumnKey keys[ENGINE_MAX_COLUMNS];
@@ -43,4 +43,5 @@ explain_cache(Relation relation, const Program *program, const Feed *feed, Expla
 		ExplainPropertyText("Not Cached", reason.text, es);
 	if (reason.hint)
 		ExplainPropertyText("Hint", reason.hint, es);
+	return reason.text != NULL;
 }

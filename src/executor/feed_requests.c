@@ -79,12 +79,15 @@ static void
 prepare_commit(Feed *feed)
 {
 	CommitRequest *commit = feed->loading;
+	RangeAnswer *answer = &feed->answers[commit->range];
 
 	for (int i = 0; i < feed->program->code.ncolumns; i++)
 		column_label(feed->relation, feed->program->columns[i], &commit->labels[i]);
 	memcpy(channel_slot(feed->channel, feed->slot), commit, sizeof(*commit));
 	feed->prepared_kind = REQUEST_COMMIT;
-	feed->answers[commit->range] = (RangeAnswer){.state = RANGE_READY, .served = commit->loaded};
+	answer->state = RANGE_READY;
+	for (int i = 0; i < RANGE_WORDS; i++)
+		answer->served.words[i] |= commit->loaded.words[i];
 	feed->next_block = commit->range * RANGE_BLOCKS;
 	feed->loading = NULL;
 	pfree(commit);
@@ -101,7 +104,8 @@ prepare_load(Feed *feed)
 	{
 		uint32 index = feed->next_block++ - base;
 
-		if (!block_set_has(&feed->seen[commit->range].all_visible, index))
+		if (!block_set_has(&feed->seen[commit->range].all_visible, index) ||
+			block_set_has(&feed->answers[commit->range].served, index))
 			continue;
 		read_block(feed, base + index);
 
@@ -134,7 +138,8 @@ fill_step(Feed *feed)
 		for (; block < feed->nblocks; block++)
 		{
 			answer = block / RANGE_BLOCKS < feed->nranges ? &feed->answers[block / RANGE_BLOCKS] : NULL;
-			if (!answer || !block_set_has(&answer->served, block % RANGE_BLOCKS))
+			if (!answer || answer->state == RANGE_ABSENT ||
+				!block_set_has(&answer->served, block % RANGE_BLOCKS))
 				break;
 		}
 		feed->next_block = block;

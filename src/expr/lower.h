@@ -18,6 +18,7 @@ typedef struct Lowering
 	const Expr *offender; /* the first part that was not supported; NULL if a limit was hit */
 } Lowering;
 
+extern double bin_width(const Expr *expr);
 extern bool is_scalar(Expr *expr);
 extern bool is_computable(const Node *node);
 extern EngineOp device_operator(Oid opno, Oid collation, Expr **left, Expr **right);

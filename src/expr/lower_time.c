@@ -142,16 +142,41 @@ emit_bin(Lowering *lowering, int time, int64 stride, int origin)
 				(int[]){time, lower_number(lowering, stride), origin});
 }
 
-static int
-lower_date_bin(Lowering *lowering, FuncExpr *call, int stage)
+/* 0 unless it is a constant that core accepts. */
+static int64
+stride_of(const FuncExpr *call)
 {
 	const Const *width = as_constant(linitial(call->args), INTERVALOID);
 	const Interval *interval = width ? DatumGetIntervalP(width->constvalue) : NULL;
 	int64 stride;
-	int time;
 
 	if (!interval || interval->month != 0 || pg_mul_s64_overflow(interval->day, USECS_PER_DAY, &stride) ||
 		pg_add_s64_overflow(stride, interval->time, &stride) || stride <= 0)
+		return 0;
+	return stride;
+}
+
+/* The microseconds in a bin of date_bin or date_trunc, roughly.  0 for any other expression. */
+double
+bin_width(const Expr *expr)
+{
+	const FuncExpr *call = (const FuncExpr *) expr;
+	const char *name =
+		IsA(expr, FuncExpr) && call->funcid < FirstGenbkiObjectId ? get_func_name(call->funcid) : "";
+	const Unit *unit = strcmp(name, "date_trunc") == 0 ? find_unit(linitial(call->args), false) : NULL;
+
+	if (unit)
+		return (double) (unit->stride + USECS_PER_DAY * DAYS_PER_MONTH * unit->months);
+	return strcmp(name, "date_bin") == 0 ? (double) stride_of(call) : 0;
+}
+
+static int
+lower_date_bin(Lowering *lowering, FuncExpr *call, int stage)
+{
+	int64 stride = stride_of(call);
+	int time;
+
+	if (stride == 0)
 		return refuse(lowering, call);
 	time = lower_expr(lowering, lsecond(call->args), stage);
 	return emit_bin(lowering, time, stride, lower_expr(lowering, lthird(call->args), stage));

@@ -199,6 +199,38 @@ lay_out(Compiled *compiled, const PipelineSpec *spec, List *exprs, Layout *layou
 	layout->nfields = record->nfields;
 }
 
+static Node *
+member_mutator(Node *node, List *member)
+{
+	Var *var;
+
+	if (node == NULL || !IsA(node, Var))
+		return expression_tree_mutator(node, member_mutator, member);
+	var = copyObject((Var *) node);
+	var->varno = linitial_int(member);
+	if (var->varattno > 0)
+		var->varattno = (AttrNumber) list_nth_int(member, var->varattno);
+	return (Node *) var;
+}
+
+/* An expression on an input's first table, as one of its members has it. */
+void *
+for_member(void *expr, const List *member)
+{
+	return member_mutator(expr, unconstify(List *, member));
+}
+
+/* An input's columns as one of its tables has them.  The member is NIL if there is only one. */
+const Program *
+member_program(const Program *program, const List *member)
+{
+	Program *own = member != NIL ? memcpy(palloc(sizeof(Program)), program, sizeof(Program)) : NULL;
+
+	for (int i = 0; own && i < own->code.ncolumns; i++)
+		own->columns[i] = for_member(own->columns[i], member);
+	return own ? own : program;
+}
+
 /* NULL if the steps need more columns or operations than a device takes. */
 Compiled *
 pipeline_compile(const PipelineSpec *spec)
@@ -229,6 +261,9 @@ pipeline_compile(const PipelineSpec *spec)
 	{
 		const EngineProgram *code = &compiled->inputs[i]->code;
 
+		if (code->ncolumns == 0 && spec->inputs[i].any_column &&
+			spec->steps[spec->nsteps - 1].kind != ENGINE_STEP_SCAN)
+			program_add_column(compiled->inputs[i], (Expr *) spec->inputs[i].any_column);
 		if (code->ncolumns == 0 || (spec->inputs[i].kind == INPUT_AGGREGATES && (compiled->fetched >> i & 1)))
 			return NULL;
 		plan->inputs[i].ncolumns = code->ncolumns;

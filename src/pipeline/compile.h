@@ -43,6 +43,8 @@ extern Program *step_program(uint32 nullable);
 extern List *host_quals(const StepSpec *step, const Program *program);
 extern int layout_position(const Layout *layout, const Var *var);
 extern bool has_column(const Program *program, const Expr *column);
+extern void *for_member(void *expr, const List *member);
+extern const Program *member_program(const Program *program, const List *member);
 extern Compiled *pipeline_compile(const PipelineSpec *spec);
 
 /* projection.c */

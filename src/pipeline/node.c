@@ -47,11 +47,18 @@ static void
 attach_link(LinkState *state, LinkState *top)
 {
 	const Link *link = state->link;
+	List *members = link->table != NO_INPUT ? top->spec->inputs[link->table].members : NIL;
+	ListCell *cell;
 
 	state->top = top;
+	foreach(cell, members)
+		state->relations =
+			lappend(state->relations,
+					ExecOpenScanRelation(top->css.ss.ps.state, linitial_int(lfirst(cell)), top->eflags));
 	if (link->table != NO_INPUT && top->run)
-		top->run->sources[link->table] = source_of_table(state->relation, top->compiled->inputs[link->table],
-														 top->run->channel, top->run->estate);
+		top->run->sources[link->table] =
+			source_of_tables(state->relations, members, top->compiled->inputs[link->table], top->run->channel,
+							 top->run->estate);
 	attach_child(top, outerPlanState(state), link->outer);
 	attach_child(top, innerPlanState(state), link->inner);
 }
@@ -149,7 +156,7 @@ begin_link(CustomScanState *node, EState *estate, int eflags)
 		aggregate_privilege_walker((Node *) list_make2(plan->custom_scan_tlist, plan->custom_exprs), NULL);
 
 	/* The scan has no current row.  So WHERE CURRENT OF, on a protocol's portal, must refuse it. */
-	state->relation = node->ss.ss_currentRelation;
+	state->relations = node->ss.ss_currentRelation ? list_make1(node->ss.ss_currentRelation) : NIL;
 	node->ss.ss_currentRelation = NULL;
 	outerPlanState(node) = ExecInitNode(outerPlan(plan), estate, eflags & ~RANDOM_ACCESS);
 	innerPlanState(node) = ExecInitNode(innerPlan(plan), estate, eflags & ~RANDOM_ACCESS);

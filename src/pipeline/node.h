@@ -26,7 +26,7 @@ typedef struct LinkState
 	CustomScanState css;
 	const Link *link;
 	struct LinkState *top;
-	Relation relation; /* of a scan */
+	List *relations; /* of a scan */
 
 	/* The rest is the top's alone. */
 	PipelineSpec *spec;

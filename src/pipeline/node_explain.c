@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "nodes/makefuncs.h"
+#include "utils/builtins.h"
 #include "utils/ruleutils.h"
 
 #include "executor/explain.h"
@@ -214,6 +215,33 @@ explain_run(const LinkState *state, ExplainState *es)
 	explain_steps(state, counters, es);
 }
 
+/* Of several tables, the first that is not cached says why. */
+static void
+explain_tables(const LinkState *state, ExplainState *es)
+{
+	const LinkState *top = state->top;
+	int input = state->link->table;
+	List *members = top->spec->inputs[input].members;
+	List *names = NIL;
+	ListCell *cell;
+
+	foreach(cell, members != NIL ? state->relations : NIL)
+		names = lappend(
+			names, unconstify(char *, quote_identifier(RelationGetRelationName((Relation) lfirst(cell)))));
+	if (names != NIL)
+		ExplainPropertyList("Tables", names, es);
+	foreach(cell, state->relations)
+	{
+		int i = foreach_current_index(cell);
+
+		if (explain_cache(
+				lfirst(cell),
+				member_program(top->compiled->inputs[input], members != NIL ? list_nth(members, i) : NIL),
+				top->run ? top->run->sources[input]->tables[i].feed : NULL, es))
+			break;
+	}
+}
+
 void
 link_explain(CustomScanState *node, List *ancestors, ExplainState *es)
 {
@@ -234,6 +262,5 @@ link_explain(CustomScanState *node, List *ancestors, ExplainState *es)
 	if (state->fallback)
 		ExplainPropertyText("Fallback", state->fallback, es);
 	if (table != NO_INPUT)
-		explain_cache(state->relation, top->compiled->inputs[table],
-					  top->run ? top->run->sources[table]->feed : NULL, es);
+		explain_tables(state, es);
 }

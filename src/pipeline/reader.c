@@ -173,7 +173,7 @@ fetch_value(const RecordReader *reader, const Var *var, const uint64 *record, ui
 	if (!(*fetched >> input & 1))
 		source_fetch(reader->sources[input], record[1 + field]);
 	*fetched |= 1U << input;
-	return slot_getattr(reader->sources[input]->row, var->varattno, isnull);
+	return source_value(reader->sources[input], var->varattno, isnull);
 }
 
 /* The row is valid while the records are, until the context is reset or another row is read. */

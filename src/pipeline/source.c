@@ -14,6 +14,7 @@
 #include "pgstat.h"
 #include "utils/lsyscache.h"
 
+#include "pipeline/compile.h"
 #include "pipeline/source.h"
 
 /* Supplies start small, for a LIMIT's sake. */
@@ -33,14 +34,24 @@ source_create(InputKind kind, const Program *program, Channel *channel)
 }
 
 Source *
-source_of_table(Relation relation, const Program *program, Channel *channel, EState *estate)
+source_of_tables(List *relations, List *members, const Program *program, Channel *channel, EState *estate)
 {
 	Source *source = source_create(INPUT_TABLE, program, channel);
+	ListCell *cell;
 
-	source->feed = feed_create(relation, program, estate, channel, false);
 	source->context = CreateExprContext(estate);
-	source->fetcher = heap_reader_create(relation, estate->es_snapshot, false);
-	source->row = ExecInitExtraTupleSlot(estate, RelationGetDescr(relation), &TTSOpsHeapTuple);
+	source->tables = palloc(list_length(relations) * sizeof(SourceTable));
+	foreach(cell, relations)
+	{
+		Relation relation = lfirst(cell);
+		const List *member = members != NIL ? list_nth(members, source->ntables) : NIL;
+
+		source->tables[source->ntables++] = (SourceTable){
+			.feed = feed_create(relation, member_program(program, member), estate, channel, false),
+			.fetcher = heap_reader_create(relation, estate->es_snapshot, false),
+			.row = ExecInitExtraTupleSlot(estate, RelationGetDescr(relation), &TTSOpsHeapTuple),
+			.member = member};
+	}
 	return source;
 }
 
@@ -144,8 +155,9 @@ stream_rows(Source *source, uint64 rows)
 static bool
 supply_table(Source *source, uint64 rows, bool whole)
 {
-	Feed *feed = source->feed;
-	bool opening = !source->started;
+	SourceTable *table = &source->tables[source->supplying];
+	Feed *feed = table->feed;
+	bool opening = !table->started;
 	MemoryContext caller;
 	bool ok;
 
@@ -155,12 +167,14 @@ supply_table(Source *source, uint64 rows, bool whole)
 	caller = MemoryContextSwitchTo(source->context->ecxt_per_tuple_memory);
 	ok = (!opening || feed_open(feed, NULL)) && ((opening && !whole) || feed_supply(feed, rows));
 	MemoryContextSwitchTo(caller);
-	source->started = true;
-	source->ended = feed->finished;
+	source->started = table->started = true;
+	source->supplying += feed->finished;
+	source->ended = source->supplying == source->ntables;
 	return ok;
 }
 
-/* Sends further rows, or all.  Both of the channel's slots are used, and are free afterwards. */
+/* Sends further rows, or all of the next table's.  Both of the channel's slots are used, and are free
+ * afterwards. */
 bool
 source_supply(Source *source, bool whole)
 {
@@ -168,36 +182,68 @@ source_supply(Source *source, bool whole)
 
 	source->quota = source->started ? Min(source->quota * QUOTA_GROWTH, LARGEST_QUOTA) : FIRST_QUOTA;
 	rows = whole || source->kind == INPUT_ARRAY ? PG_UINT64_MAX : source->quota;
-	return source->feed ? supply_table(source, rows, whole) : stream_rows(source, rows);
+	return source->tables ? supply_table(source, rows, whole) : stream_rows(source, rows);
 }
 
-/* The row stays valid until the next fetch. */
-TupleTableSlot *
+static void
+drop_fetched(Source *source)
+{
+	if (!source->fetched)
+		return;
+	ExecClearTuple(source->fetched->row);
+	heap_reader_release(source->fetched->fetcher);
+	source->fetched = NULL;
+}
+
+/* The row stays at hand until the next fetch. */
+void
 source_fetch(Source *source, uint64 row_id)
 {
+	SourceTable *table;
+
 	if (source->spool)
 	{
 		spool_fetch(source->spool, row_id, source->row);
-		return source->row;
+		return;
 	}
-	if (source->fetcher->block != RowIdBlock(row_id))
-		heap_reader_pin(source->fetcher, RowIdBlock(row_id));
-	heap_reader_tuple(source->fetcher, RowIdLine(row_id), &source->tuple);
-	return ExecStoreHeapTuple(&source->tuple, source->row, false);
+	table = &source->tables[row_id >> ENGINE_TABLE_SHIFT];
+	if (source->fetched != table)
+		drop_fetched(source);
+	source->fetched = table;
+	if (table->fetcher->block != RowIdBlock(row_id))
+		heap_reader_pin(table->fetcher, RowIdBlock(row_id));
+	heap_reader_tuple(table->fetcher, RowIdLine(row_id), &source->tuple);
+	ExecStoreHeapTuple(&source->tuple, table->row, false);
+}
+
+Datum
+source_value(const Source *source, AttrNumber attribute, bool *isnull)
+{
+	const SourceTable *table = source->fetched;
+
+	if (!table)
+		return slot_getattr(source->row, attribute, isnull);
+	return slot_getattr(table->row, table->member ? list_nth_int(table->member, attribute) : attribute,
+						isnull);
 }
 
 /* Frees what a run held, once the channel is closed.  Another node is rescanned by its parent. */
 void
 source_reset(Source *source)
 {
-	ExecClearTuple(source->row);
 	source->started = source->ended = false;
-	if (source->feed)
+	if (source->tables)
 	{
-		feed_stop(source->feed);
-		heap_reader_release(source->fetcher);
+		drop_fetched(source);
+		source->supplying = 0;
+		for (SourceTable *table = source->tables; table < source->tables + source->ntables; table++)
+		{
+			feed_stop(table->feed);
+			table->started = false;
+		}
 		return;
 	}
+	ExecClearTuple(source->row);
 	packer_release(source->packer);
 	spool_clear(source->spool);
 	if (source->context)

@@ -11,6 +11,16 @@
 #include "pipeline/spec.h"
 #include "storage/spool.h"
 
+/* One of an input's tables. */
+typedef struct SourceTable
+{
+	Feed *feed;
+	HeapReader *fetcher;
+	TupleTableSlot *row;
+	const List *member; /* see InputSpec */
+	bool started;
+} SourceTable;
+
 typedef struct Source
 {
 	InputKind kind;
@@ -20,15 +30,17 @@ typedef struct Source
 	bool ended;
 	uint64 quota;		  /* rows in the next supply, unless all are wanted */
 	ExprContext *context; /* of a table or an array */
-	TupleTableSlot *row;  /* for a fetched one */
 
-	/* A table. */
-	Feed *feed;
-	HeapReader *fetcher;
+	/* Tables. */
+	SourceTable *tables;
+	int ntables;
+	int supplying;
+	SourceTable *fetched;
 	HeapTupleData tuple;
 
 	/* Any other. */
 	Packer *packer;
+	TupleTableSlot *row; /* for a fetched one */
 	Spool *spool;
 	bool spools_all;
 	PlanState *plan;
@@ -37,13 +49,15 @@ typedef struct Source
 	ArrayIterator elements;
 } Source;
 
-extern Source *source_of_table(Relation relation, const Program *program, Channel *channel, EState *estate);
+extern Source *source_of_tables(List *relations, List *members, const Program *program, Channel *channel,
+								EState *estate);
 extern Source *source_of_plan(PlanState *plan, const Program *program, Channel *channel, size_t memory);
 extern Source *source_of_array(Expr *array, PlanState *parent, const Program *program, Channel *channel,
 							   size_t memory);
 
 extern bool source_supply(Source *source, bool whole);
-extern TupleTableSlot *source_fetch(Source *source, uint64 row_id);
+extern void source_fetch(Source *source, uint64 row_id);
+extern Datum source_value(const Source *source, AttrNumber attribute, bool *isnull);
 extern void source_reset(Source *source);
 
 #endif /* GPUEXT_SOURCE_H */

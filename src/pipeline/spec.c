@@ -58,7 +58,8 @@ node_fields(PipelineSpec *spec)
 	List *fields = list_make4(&spec->targets, &spec->limit, &spec->offset, &spec->stock);
 
 	for (InputSpec *input = spec->inputs; input < spec->inputs + spec->ninputs; input++)
-		fields = list_concat(fields, list_make2(&input->array, &input->shipped));
+		fields = list_concat(fields,
+							 list_make4(&input->array, &input->members, &input->any_column, &input->shipped));
 	for (StepSpec *step = spec->steps; step < spec->steps + spec->nsteps; step++)
 	{
 		fields =

@@ -29,7 +29,11 @@ typedef struct InputSpec
 {
 	InputKind kind;
 	Expr *array;
-	List *shipped; /* a table's attributes that are cached only to be gathered */
+	/* For each table, if there are several: its range table index, and then its number for each attribute of
+	 * the first. */
+	List *members;
+	Var *any_column; /* by which to count rows of which nothing is read; may be NULL */
+	List *shipped;	 /* a table's attributes that are cached only to be gathered */
 } InputSpec;
 
 typedef struct StepSpec

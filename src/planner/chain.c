@@ -145,7 +145,9 @@ chain_node(Chain *chain, const Choice *choice, bool is_top, bool for_sort, Side 
 	check_stack_depth();
 	*side = (Side){.input = NO_INPUT};
 	if (IsA(choice->stock, SeqScan))
-		return chain_scan(chain, choice, is_top || for_sort, side);
+		return chain_tables(chain, (Scan *) choice->stock, NIL, is_top || for_sort, side);
+	if (IsA(choice->stock, Append))
+		return chain_append(chain, choice, for_sort, side);
 	if (IsA(choice->stock, HashJoin))
 		return chain_join(chain, choice, side);
 	if (is_grouping(choice->stock))

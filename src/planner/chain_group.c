@@ -141,6 +141,22 @@ take_keys(StepSpec *step, const Aggregates *aggregates, const Side *child, int n
 		step->arguments = lappend(step->arguments, lfirst(cell) ? list_nth(child->keys, next++) : NULL);
 }
 
+/* Core's estimate, unless the keys' bins allow fewer. */
+static double
+count_groups(const Chain *chain, const Plan *plan, const StepSpec *step)
+{
+	double groups = IsA(plan, Agg) ? Max((double) ((const Agg *) plan)->numGroups, 1) : plan->plan_rows;
+	double most = 1;
+	bool has_bins = false;
+
+	for (int i = 0; i < step->sort.group_keys; i++)
+	{
+		has_bins |= bin_width(list_nth(step->keys, i)) > 0;
+		most *= column_distinct(chain, list_nth(step->keys, i), groups);
+	}
+	return has_bins ? Min(groups, most) : groups;
+}
+
 /* DISTINCT ON shows more than its keys, and char(n) reaches a device without the padding that core shows. */
 static bool
 needs_first_row(const Plan *plan, List *keys)
@@ -165,7 +181,7 @@ chain_group(Chain *chain, const Choice *choice, Side *side)
 	Link link = {
 		.kind = LINK_AGGREGATE, .first_step = chain->spec.nsteps, .table = NO_INPUT, .inner = NO_INPUT};
 	List *keys = NIL;
-	double groups = IsA(plan, Agg) ? Max((double) ((const Agg *) plan)->numGroups, 1) : plan->plan_rows;
+	double groups;
 	List *computed;
 	Placing placing;
 	Side child;
@@ -200,6 +216,7 @@ chain_group(Chain *chain, const Choice *choice, Side *side)
 	if (takes_sort && choice->demand.partial && child.input != NO_INPUT && !cannot_raise(step.arguments))
 		return give_reason(&chain->reason,
 						   "only some of its groups may be read, and the others could raise an error", NULL);
+	groups = count_groups(chain, plan, &step);
 	step.source = child.step;
 	step.group = aggregates.group;
 	step.group.input = placing.input;
@@ -211,7 +228,7 @@ chain_group(Chain *chain, const Choice *choice, Side *side)
 	link.outer = child.input;
 
 	side->step = add_filter(chain, link.main_step, (List *) placing_mutator((Node *) having, &placing),
-							plan->plan_rows);
+							Min(plan->plan_rows, groups));
 	side->inputs = child.inputs | 1U << placing.input;
 	side->targets = (List *) placing_mutator((Node *) targets, &placing);
 	side->plan = make_link(chain, plan, link, list_truncate(keys, step.sort.group_keys), plan->qual);

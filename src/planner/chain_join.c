@@ -49,7 +49,8 @@ pays_to_look_up(const Chain *chain, int table_step, double probes, double matche
 		matches > chain->rows[table_step] * share)
 		return false;
 	relation = table_open(chain->inputs[chain->spec.steps[scan].source].relation, NoLock);
-	cacheable = relation_is_cacheable(relation, &(Reason){0}) && !vacuum_would_help(relation, &(Reason){0});
+	cacheable =
+		relation_is_cacheable(relation, &(Reason){0}) && planned_visible_share(relation) >= WELL_VACUUMED;
 	table_close(relation, NoLock);
 	return cacheable;
 }

@@ -228,26 +228,63 @@ find_lookup(List *quals, bool is_alone, Lookup *lookup)
 	return -1;
 }
 
-static bool
-describe_table(Chain *chain, const Scan *scan, InputFacts *facts)
+/* The first attribute of a device type that is no string, or NULL. */
+Var *
+any_column(Oid relid, int varno)
 {
-	Relation relation = table_open(rt_fetch(scan->scanrelid, chain->rewriting->stock->rtable)->relid, NoLock);
+	Relation relation = table_open(relid, NoLock);
+	Var *found = NULL;
+
+	for (int i = 0; !found && i < RelationGetNumberOfAttributes(relation); i++)
+	{
+		Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(relation), i);
+		const DeviceType *type =
+			attribute->attisdropped || attribute->attgenerated ? NULL : device_type(attribute->atttypid);
+
+		if (type && !engine_is_string(type->storage))
+			found = makeVar(varno, attribute->attnum, attribute->atttypid, attribute->atttypmod,
+							attribute->attcollation, 0);
+	}
+	table_close(relation, NoLock);
+	return found;
+}
+
+static bool
+add_table(Chain *chain, Index index, InputFacts *facts)
+{
+	Relation relation = table_open(rt_fetch(index, chain->rewriting->stock->rtable)->relid, NoLock);
 	bool is_heap = relation->rd_tableam == GetHeapamTableAmRoutine();
+	TableFacts *table = palloc(sizeof(TableFacts));
 	BlockNumber pages;
+	double rows;
 	double all_visible;
 
-	*facts = (InputFacts){.relation = RelationGetRelid(relation)};
-	estimate_rel_size(relation, NULL, &pages, &facts->rows, &all_visible);
-	facts->pages = Max(pages, 1);
-	facts->rows = Max(facts->rows, 1);
+	estimate_rel_size(relation, NULL, &pages, &rows, &all_visible);
+	*table = (TableFacts){RelationGetRelid(relation), Max(pages, 1)};
+	facts->tables = lappend(facts->tables, table);
+	facts->relation = ((TableFacts *) linitial(facts->tables))->relation;
+	facts->pages += table->pages;
+	facts->rows += Max(rows, 1);
 	table_close(relation, NoLock);
 	return is_heap || give_reason(&chain->reason, "it is not a heap table", NULL);
 }
 
-bool
-chain_scan(Chain *chain, const Choice *choice, bool is_alone, Side *side)
+static bool
+describe_tables(Chain *chain, const Scan *scan, List *members, InputFacts *facts)
 {
-	const Scan *scan = (Scan *) choice->stock;
+	ListCell *cell;
+
+	*facts = (InputFacts){0};
+	foreach(cell, members)
+		if (!add_table(chain, linitial_int(lfirst(cell)), facts))
+			return false;
+	return members != NIL || add_table(chain, scan->scanrelid, facts);
+}
+
+/* With members, the scan is that of the first, but has the rows of all. */
+bool
+chain_tables(Chain *chain, const Scan *scan, List *members, bool is_alone, Side *side)
+{
 	double rows = scan->plan.plan_rows;
 	Renaming renaming = {.input = chain->spec.ninputs};
 	List *quals = (List *) input_mutator((Node *) scan->plan.qual, &renaming);
@@ -263,9 +300,11 @@ chain_scan(Chain *chain, const Choice *choice, bool is_alone, Side *side)
 	side->targets = (List *) input_mutator((Node *) target_exprs(&scan->plan), &renaming);
 	if (renaming.has_system_column)
 		return give_reason(&chain->reason, "it reads a system column or a whole row", NULL);
-	if (!describe_table(chain, scan, &facts) || !can_repeat(chain, quals))
+	if (!describe_tables(chain, scan, members, &facts) || !can_repeat(chain, quals))
 		return false;
 	link.table = add_input(chain, INPUT_TABLE, facts);
+	chain->spec.inputs[link.table].members = members;
+	chain->spec.inputs[link.table].any_column = any_column(facts.relation, link.table + 1);
 	side->inputs = 1U << link.table;
 	side->step = link.first_step;
 

@@ -62,6 +62,7 @@ column_distinct(const Chain *chain, const Expr *column, double rows)
 {
 	const Var *var = first_var(column);
 	HeapTuple statistics = search_statistics(chain, var);
+	double bins = count_bins(column, statistics);
 	double distinct;
 
 	if (!statistics)
@@ -70,7 +71,8 @@ column_distinct(const Chain *chain, const Expr *column, double rows)
 	ReleaseSysCache(statistics);
 	if (distinct < 0)
 		distinct *= -chain->inputs[var->varno - 1].rows;
-	return distinct > 0 ? Min(distinct, rows) : rows;
+	distinct = distinct > 0 ? Min(distinct, rows) : rows;
+	return bins > 0 ? Min(bins, distinct) : distinct;
 }
 
 static bool

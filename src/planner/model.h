@@ -78,6 +78,8 @@ extern ScanPrediction predict_scan(const Hello *service, const ScanShape *shape)
 extern double device_watts(const Hello *service, DeviceKind device);
 
 /* residency.c */
+extern void forget_visible_shares(void);
+extern double planned_visible_share(Relation relation);
 extern Residency find_residency(Relation relation, const Program *program, const Hello *service, double pages,
 								double bytes);
 

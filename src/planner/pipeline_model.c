@@ -34,6 +34,10 @@
 /* Wider columns are left in the heap. */
 #define WIDEST_SHIPPED 128
 
+/* A join's table of so few rows stays in a device's caches, and costs this share to probe. */
+#define NEAR_ROWS 200000.0
+#define NEAR_PROBE_SHARE 0.3
+
 /* A device's hash table holds about so many groups. */
 #define MOST_HASHED_GROUPS 250000.0
 
@@ -108,12 +112,27 @@ static Residency
 residency_of(const Chain *chain, int input, const Program *program, const Hello *service)
 {
 	const InputFacts *facts = &chain->inputs[input];
-	Relation relation = table_open(facts->relation, NoLock);
-	Residency residency =
-		find_residency(relation, program, service, facts->pages, facts->rows * program_bytes(chain, program));
+	List *members = chain->spec.inputs[input].members;
+	double bytes = facts->rows * program_bytes(chain, program);
+	Residency all = {0};
+	ListCell *cell;
 
-	table_close(relation, NoLock);
-	return residency;
+	foreach(cell, facts->tables)
+	{
+		const TableFacts *table = lfirst(cell);
+		const List *member = members != NIL ? list_nth(members, foreach_current_index(cell)) : NIL;
+		Relation relation = table_open(table->relation, NoLock);
+		Residency residency =
+			find_residency(relation, member_program(program, member), service, table->pages, bytes);
+
+		table_close(relation, NoLock);
+		all.cached += residency.cached * table->pages;
+		all.loadable += residency.loadable * table->pages;
+		all.loads |= residency.loads;
+	}
+	all.cached /= facts->pages;
+	all.loadable /= facts->pages;
+	return all;
 }
 
 static double
@@ -274,6 +293,7 @@ add_join_work(Model *model, int index, Work *work)
 	const double *rows = model->chain->rows;
 	double pairs = step->join >= ENGINE_JOIN_SEMI ? Max(rows[index], rows[step->source]) : rows[index];
 	double built = rows[step->right];
+	double probe = model->rates->probe * (built <= NEAR_ROWS ? NEAR_PROBE_SHARE : 1);
 
 	if (step->join == ENGINE_JOIN_RIGHT_SEMI)
 		work = &model->before;
@@ -296,8 +316,7 @@ add_join_work(Model *model, int index, Work *work)
 		model->bytes += built * (HASHED_ROW_BYTES + model->chain->spec.ninputs * POSITION_BYTES);
 	}
 	model->before.device += built * model->rates->build / model->speedup;
-	work->device +=
-		(rows[step->source] + pairs) / 2 * list_length(step->keys) * model->rates->probe / model->speedup;
+	work->device += (rows[step->source] + pairs) / 2 * list_length(step->keys) * probe / model->speedup;
 	add_condition_work(model, index, pairs, work);
 }
 

@@ -21,6 +21,7 @@
 #include "client/channel.h"
 #include "expr/functions.h"
 #include "expr/types.h"
+#include "planner/model.h"
 #include "planner/planner.h"
 
 static planner_hook_type next_planner_hook;
@@ -101,9 +102,15 @@ plan_with_scans(const Problem *problem, int options, Planning *planning)
 					 problem->text, options, problem->params);
 }
 
+/* Plans the query again, or else one that slice_windows() has made of it. */
 static PlannedStmt *
-plan_again(void *problem, int options)
+plan_again(void *arg, Query *sliced, int options)
 {
+	const Problem *problem = arg;
+
+	if (sliced)
+		return plan_once(&(Planning){.is_sliced = true}, copyObject(sliced), problem->text, options,
+						 problem->params);
 	return plan_with_scans(problem, options, &(Planning){0});
 }
 
@@ -116,6 +123,7 @@ plan_query(Query *query, const char *text, int options, ParamListInfo params)
 	PlannedStmt *plan;
 
 	requested = NULL;
+	forget_visible_shares();
 	if (gpuext_mode == MODE_OFF)
 		give_reason(&planning->reason, "gpuext.mode is off", "Set gpuext.mode to auto.");
 	else
@@ -176,7 +184,7 @@ add_table_paths(PlannerInfo *root, RelOptInfo *rel, Index index, RangeTblEntry *
 		next_pathlist_hook(root, rel, index, entry);
 
 	/* A parent's partitions come here one by one. */
-	if (current && entry->rtekind == RTE_RELATION && !entry->inh && !IS_DUMMY_REL(rel))
+	if (current && !current->is_sliced && entry->rtekind == RTE_RELATION && !entry->inh && !IS_DUMMY_REL(rel))
 		add_scan_path(current, root, rel, entry);
 }
 
@@ -188,7 +196,11 @@ add_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, R
 		next_upper_paths_hook(root, stage, input, output, extra);
 
 	/* A partition's own aggregate comes here too, and has other columns than the query names. */
-	if (current && stage == UPPERREL_GROUP_AGG && output->reloptkind == RELOPT_UPPER_REL)
+	if (!current || stage != UPPERREL_GROUP_AGG || output->reloptkind != RELOPT_UPPER_REL)
+		return;
+	if (current->is_sliced)
+		estimate_binned_groups(root, input, output);
+	else
 		feed_distances_to_aggregates(root, output);
 }
 

@@ -24,7 +24,8 @@ typedef struct Planning
 	bool repriced;	/* core's costs or estimates were changed */
 	bool offloaded; /* the plan has a device node */
 	bool explaining;
-	Reason reason; /* why the whole query stays on core */
+	bool is_sliced; /* it adds no paths, and only estimates slices */
+	Reason reason;	/* why the whole query stays on core */
 	List *decisions;
 } Planning;
 
@@ -32,10 +33,15 @@ extern bool extension_is_usable(Reason *reason);
 extern PlannedStmt *plan_with_decisions(Query *query, const char *text, Planning *planning);
 
 /* variants.c */
-typedef PlannedStmt *(*PlanVariant)(void *arg, int options);
+typedef PlannedStmt *(*PlanVariant)(void *arg, Query *sliced, int options);
 extern bool may_have_pipeline(Query *query);
 extern PlannedStmt *choose_variant(Planning *planning, Query *query, PlannedStmt *stock, int options,
 								   PlanVariant plan_again, void *arg);
+
+/* slices.c and bins.c */
+extern Query *slice_windows(Query *query);
+extern double count_bins(const Expr *call, HeapTuple statistics);
+extern void estimate_binned_groups(PlannerInfo *root, const RelOptInfo *input, RelOptInfo *grouped);
 
 /* scan_path.c */
 extern void add_scan_path(Planning *planning, PlannerInfo *root, RelOptInfo *rel, const RangeTblEntry *entry);

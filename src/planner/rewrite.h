@@ -50,10 +50,17 @@ typedef struct Rewriting
 	Choice **subqueries; /* by plan id, once a look-up has wanted one */
 } Rewriting;
 
+typedef struct TableFacts
+{
+	Oid relation;
+	double pages;
+} TableFacts;
+
 /* What is known of an input, for the model. */
 typedef struct InputFacts
 {
-	Oid relation;
+	List *tables;
+	Oid relation; /* the first, whose statistics stand for all */
 	double pages;
 	double rows;
 	double width;
@@ -122,8 +129,10 @@ extern Expr *key_column(const Chain *chain, Expr *key);
 extern Plan *copy_stock(const Plan *stock, size_t size, Plan *outer, Plan *inner);
 extern Plan *make_link(Chain *chain, const Plan *stock, Link link, List *keys, List *join_quals);
 
-/* chain_scan.c, chain_join.c, chain_sort.c */
-extern bool chain_scan(Chain *chain, const Choice *choice, bool is_alone, Side *side);
+/* chain_scan.c, chain_append.c, chain_join.c, chain_sort.c */
+extern bool chain_tables(Chain *chain, const Scan *scan, List *members, bool is_alone, Side *side);
+extern Var *any_column(Oid relid, int varno);
+extern bool chain_append(Chain *chain, const Choice *choice, bool is_alone, Side *side);
 extern bool scan_has_lookup(const Plan *scan);
 extern bool scan_has_work(const Plan *scan);
 extern bool chain_join(Chain *chain, const Choice *choice, Side *side);

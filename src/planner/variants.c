@@ -4,8 +4,9 @@
  *
  * Only hash joins, sorts and sequential scans can become a pipeline, and only
  * outside a Gather.  Core may have preferred others, so a costly query is planned
- * up to twice more: serially, and flat, with nothing but those.  Each plan is
- * rewritten and priced as a whole.  If none wins, the stock plan is untouched.
+ * up to twice more: serially, and flat, with nothing but those.  One with hopping
+ * windows is also planned by slices.  Each plan is rewritten and priced as a whole.
+ * If none wins, the stock plan is untouched.
  */
 #include "postgres.h"
 
@@ -109,6 +110,9 @@ survey_plan(const Plan *plan, Survey *survey)
 			survey->has_index |= searches_index(plan);
 			survey->could_flatten = true;
 			break;
+		case T_Agg:
+			survey->could_flatten |= ((const Agg *) plan)->aggsplit != AGGSPLIT_SIMPLE;
+			break;
 		case T_NestLoop:
 		case T_MergeJoin:
 		case T_IncrementalSort:
@@ -197,8 +201,13 @@ rewrite_statement(Rewriting rewriting, PlannedStmt *stock, int options, bool now
 static PlannedStmt *
 plan_flat(PlanVariant plan_again, void *arg, int options)
 {
-	bool *const switches[] = {&enable_nestloop,		 &enable_mergejoin,	 &enable_indexscan,
-							  &enable_indexonlyscan, &enable_bitmapscan, &enable_incremental_sort};
+	bool *const switches[] = {&enable_nestloop,
+							  &enable_mergejoin,
+							  &enable_indexscan,
+							  &enable_indexonlyscan,
+							  &enable_bitmapscan,
+							  &enable_incremental_sort,
+							  &enable_partitionwise_aggregate};
 	bool saved[lengthof(switches)];
 	PlannedStmt *plan;
 
@@ -211,7 +220,7 @@ plan_flat(PlanVariant plan_again, void *arg, int options)
 	}
 	PG_TRY();
 	{
-		plan = plan_again(arg, options);
+		plan = plan_again(arg, NULL, options);
 	}
 	PG_FINALLY();
 	{
@@ -314,6 +323,7 @@ choose_variant(Planning *planning, Query *query, PlannedStmt *stock, int options
 	Variant other;
 	PlannedStmt *serial = stock;
 	PlannedStmt *flat;
+	Query *sliced;
 	const Hello *service;
 	Survey survey;
 
@@ -330,7 +340,7 @@ choose_variant(Planning *planning, Query *query, PlannedStmt *stock, int options
 	service = survey.workers > 0 ? service_hello(false, &(Reason){0}) : NULL;
 	options &= ~CURSOR_OPT_PARALLEL_OK;
 	if (survey.workers > 0)
-		serial = plan_again(arg, options);
+		serial = plan_again(arg, NULL, options);
 	other = rewrite_statement(rewriting, serial, options, false);
 	best.cost += other.surplus / (1 + survey.workers);
 	best.cost *= service ? parallel_power_factor(service, survey.workers) : 1;
@@ -346,6 +356,14 @@ choose_variant(Planning *planning, Query *query, PlannedStmt *stock, int options
 		other = rewrite_statement(rewriting, flat, options, survey.has_index);
 		other.cost /= survey.has_index && !rewriting.always ? INDEX_COST_SHARE : 1;
 		consider(&best, other, rewriting.always, true);
+	}
+
+	sliced = rewriting.is_volatile ? NULL : slice_windows(query);
+	if (sliced)
+	{
+		other = rewrite_statement(rewriting, plan_again(arg, sliced, options), options, false);
+		other.plan->dependsOnRole = true;
+		consider(&best, other, rewriting.always, false);
 	}
 
 	planning->decisions =

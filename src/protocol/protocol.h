@@ -16,7 +16,7 @@
  *			pins the segments that may serve it.  If they serve every block it
  *			runs at once, and the reply has rows; otherwise it has a RangeAnswer
  *			for each range.
- *	VERIFY	sends the page LSNs of a stale range, to keep or drop its segment.
+ *	VERIFY	sends the page LSNs of a stale range, to keep its unchanged blocks.
  *	LOAD	adds rows to the segment being built, and COMMIT publishes it.
  *	STEP	runs the cached blocks below end_block together with a batch of
  *			streamed rows.  Rows come back in heap order.
@@ -31,7 +31,7 @@
  *	PULL	fetches further rows.  They are written to the request's slot.
  *	ANSWER	answers the last Question, and gets the reply that it put off.  Before
  *			it an input is sent as a scan's is: OPEN, VERIFY, LOAD and COMMIT for a
- *			table, and STEP for rows that are streamed.
+ *			table, and STEP for rows that are streamed.  An input may be several tables.
  *
  * Both sides come from one build, and nothing here is ever stored.
  */
@@ -113,6 +113,12 @@ static inline void
 block_set_add(BlockSet *set, uint32_t block)
 {
 	set->words[block / 64] |= (uint64_t) 1 << (block % 64);
+}
+
+static inline void
+block_set_remove(BlockSet *set, uint32_t block)
+{
+	set->words[block / 64] &= ~((uint64_t) 1 << (block % 64));
 }
 
 static inline uint32_t
@@ -278,7 +284,7 @@ typedef enum RangeState
 {
 	RANGE_READY, /* the blocks in "served" come from the cache */
 	RANGE_STALE, /* the map page has changed since the segment was checked */
-	RANGE_ABSENT /* it has all-visible blocks, and no segment for them */
+	RANGE_ABSENT /* its all-visible blocks are to be loaded, but for those in "served" */
 } RangeState;
 
 typedef struct RangeAnswer

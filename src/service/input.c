@@ -18,7 +18,7 @@
 void
 input_begin(Input *input, const Lane *lane, const EngineInput *shape, bool utf8, uint64_t since)
 {
-	EngineProgram *program = &input->table.program;
+	EngineProgram *program = &input->program;
 
 	input->lane = lane;
 	input->since = since;
@@ -44,7 +44,8 @@ insert_piece(Input *input, uint32_t index, const EnginePiece *piece)
 static bool
 add_own_piece(Input *input, Pin *pin, Reply *reply)
 {
-	EnginePiece piece = {.end_row = pin->segment ? pin->segment->row_ids->data.rows : 0};
+	EnginePiece piece = {.end_row = pin->segment ? pin->segment->row_ids->data.rows : 0,
+						 .table = greater(input->ntables, 1) - 1};
 	bool ok = piece.end_row == 0 ||
 			  (leases_copy(&input->leases, input->lane, pin, &piece, &reply->bytes_to_device) &&
 			   insert_piece(input, input->npieces, &piece));
@@ -57,83 +58,95 @@ add_own_piece(Input *input, Pin *pin, Reply *reply)
 static bool
 tail_is_full(const Pin *tail, uint32_t more_rows)
 {
-	size_t bytes = engine_data_size(&tail->segment->row_ids->data);
-
-	for (int i = 0; i < tail->ncolumns; i++)
-		bytes += engine_data_size(&tail->columns[i]->data);
-	return bytes >= TAIL_BYTES || tail->segment->row_ids->data.rows + more_rows > PIECE_ROWS;
+	return pin_bytes(tail) >= TAIL_BYTES || tail->segment->row_ids->data.rows + more_rows > PIECE_ROWS;
 }
 
 static bool
 add_batch(Input *input, const void *body, Reply *reply)
 {
-	const Table *table = &input->table;
+	static const ColumnKey no_keys[ENGINE_MAX_COLUMNS];
 	BatchData batch;
 
-	if (!decode_batch(&table->program, body, &batch))
+	if (!decode_batch(&input->program, body, &batch))
 		return false;
 	if (input->tail.segment && tail_is_full(&input->tail, batch.row_ids.rows) &&
 		!add_own_piece(input, &input->tail, reply))
 		return false;
-	return (input->tail.segment || segment_begin(&input->tail, &table->program, table->keys)) &&
+	return (input->tail.segment || segment_begin(&input->tail, &input->program, no_keys)) &&
 		   segment_append(&input->tail, &batch);
 }
 
 static bool
 open_table(Input *input, const OpenRequest *request, void *output, Reply *reply)
 {
-	const EngineProgram *expected = &input->table.program;
+	const EngineProgram *expected = &input->program;
 
-	if (input->opened || input->tail.segment || request->program.ncolumns != expected->ncolumns ||
+	if (input->ntables == ENGINE_MAX_TABLES || request->program.ncolumns != expected->ncolumns ||
 		memcmp(request->program.column_types, expected->column_types, expected->ncolumns) != 0)
 		return fail(REPLY_BAD_REQUEST, "the table is not the plan's input");
-	input->opened = true;
-	return table_open(&input->table, request, output, reply);
+	if (!add_own_piece(input, &input->tail, reply) ||
+		!grow((void **) &input->tables, &input->tables_capacity, input->ntables + 1, sizeof(Table)))
+		return false;
+	return table_open(memset(&input->tables[input->ntables++], 0, sizeof(Table)), request, output, reply);
 }
 
 /* Takes the requests that come before an answer. */
 bool
 input_serve(Input *input, RequestKind kind, const void *body, void *output, Reply *reply)
 {
+	Table *table = input->ntables > 0 ? &input->tables[input->ntables - 1] : NULL;
 	Range *range;
 
 	if (kind == REQUEST_OPEN)
 		return open_table(input, body, output, reply);
 	if (kind == REQUEST_STEP)
 		return add_batch(input, body, reply);
-	if (!table_serve(&input->table, kind, body, output, reply))
+	if (!table)
+		return fail(REPLY_BAD_REQUEST, "no table is open");
+	if (!table_serve(table, kind, body, output, reply))
 		return false;
-	range = kind == REQUEST_COMMIT ? &input->table.ranges[((const CommitRequest *) body)->range] : NULL;
+	range = kind == REQUEST_COMMIT ? &table->ranges[((const CommitRequest *) body)->range] : NULL;
 	return !range || !range->unstored || add_own_piece(input, &range->pin, reply);
+}
+
+static bool
+add_cached_piece(Input *input, uint32_t table, uint32_t index, Reply *reply)
+{
+	Range *range = &input->tables[table].ranges[index];
+	EnginePiece piece;
+
+	range->given = true;
+	if (!table_piece(&input->tables[table], index, 0, UINT32_MAX, &piece, reply))
+		return true;
+	piece.table = table;
+	if (!leases_take(&input->leases, input->lane, &range->pin, input->since, &piece,
+					 &reply->bytes_to_device) ||
+		!grow((void **) &input->pins, &input->pins_capacity, input->ncached + 1, sizeof(Pin *)) ||
+		!insert_piece(input, input->ncached, &piece))
+		return false;
+	input->pins[input->ncached++] = &range->pin;
+	return true;
 }
 
 /* Adds what has arrived to the group.  Sets *more if some of it did not fit. */
 bool
 input_gather(Input *input, bool whole, bool *more, Reply *reply)
 {
-	Table *table = &input->table;
-
 	*more = false;
-	for (uint32_t i = 0; i < table->nranges; i++)
+	for (uint32_t table = 0; table < input->ntables; table++)
 	{
-		const Range *range = &table->ranges[i];
-		EnginePiece piece;
+		for (uint32_t i = 0; i < input->tables[table].nranges && !*more; i++)
+		{
+			const Range *range = &input->tables[table].ranges[i];
 
-		if (range->answer.state == RANGE_STALE)
-			return fail(REPLY_BAD_REQUEST, "a stale range was not verified");
-		if (input->given[i] || !range->pin.segment)
-			continue;
-		*more = !whole && leases_are_full(&input->leases);
-		if (*more)
-			break;
-		input->given[i] = true;
-		if (!table_piece(table, i, 0, UINT32_MAX, &piece, reply))
-			continue;
-		if (!leases_take(&input->leases, input->lane, &range->pin, input->since, &piece,
-						 &reply->bytes_to_device) ||
-			!insert_piece(input, input->ncached, &piece))
-			return false;
-		input->ranges[input->ncached++] = i;
+			if (range->answer.state == RANGE_STALE)
+				return fail(REPLY_BAD_REQUEST, "a stale range was not verified");
+			if (range->given || !range->pin.segment)
+				continue;
+			*more = !whole && leases_are_full(&input->leases);
+			if (!*more && !add_cached_piece(input, table, i, reply))
+				return false;
+		}
 	}
 	return add_own_piece(input, &input->tail, reply);
 }
@@ -150,6 +163,9 @@ input_end(Input *input)
 {
 	input_drop_group(input);
 	cache_unpin(&input->tail);
-	table_close(&input->table);
+	for (uint32_t i = 0; i < input->ntables; i++)
+		table_close(&input->tables[i]);
+	free(input->tables);
+	free(input->pins);
 	free(input->pieces);
 }

@@ -12,8 +12,10 @@ typedef struct Input
 {
 	const Lane *lane;
 	uint64_t since;
-	Table table; /* for any other input, only its program's columns are set */
-	bool opened;
+	EngineProgram program; /* only its columns are set */
+	Table *tables;		   /* that have been opened; rows are of the last */
+	uint32_t ntables;
+	uint32_t tables_capacity;
 	bool ended; /* the backend has sent all */
 	Pin tail;	/* streamed rows that are not yet a piece */
 
@@ -22,10 +24,9 @@ typedef struct Input
 	uint32_t npieces;
 	uint32_t capacity;
 	uint32_t ncached;
-	uint32_t ranges[MAX_RANGES]; /* of the cached pieces */
+	const Pin **pins; /* of the cached pieces */
+	uint32_t pins_capacity;
 	Leases leases;
-
-	bool given[MAX_RANGES];
 } Input;
 
 extern void input_begin(Input *input, const Lane *lane, const EngineInput *shape, bool utf8, uint64_t since);

@@ -147,7 +147,7 @@ derived_key(const Pipeline *pipeline, uint32_t index, const EngineRecipe *recipe
 {
 	const Input *input = &pipeline->inputs[index];
 	DerivedKey key = {.device = pipeline->lane.kind,
-					  .relation = input->table.relation,
+					  .relation = input->ntables > 0 ? input->tables[0].relation : (RelationKey){0},
 					  .kind = recipe->kind,
 					  .collation = recipe->collation,
 					  .width = recipe->ncolumns,
@@ -156,8 +156,7 @@ derived_key(const Pipeline *pipeline, uint32_t index, const EngineRecipe *recipe
 	if (pipeline->nderived < MAX_DERIVED)
 		key.columns = allocate(key.count * sizeof(SegmentColumn *));
 	for (uint32_t i = 0; key.columns && i < key.count; i++)
-		key.columns[i] =
-			input->table.ranges[input->ranges[i / key.width]].pin.columns[recipe->columns[i % key.width]];
+		key.columns[i] = input->pins[i / key.width]->columns[recipe->columns[i % key.width]];
 	return key;
 }
 

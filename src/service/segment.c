@@ -42,6 +42,16 @@ column_host_bytes(const SegmentColumn *column)
 	return sizeof(*column) + engine_data_size(&column->data);
 }
 
+size_t
+pin_bytes(const Pin *pin)
+{
+	size_t bytes = engine_data_size(&pin->segment->row_ids->data);
+
+	for (int i = 0; i < pin->ncolumns; i++)
+		bytes += engine_data_size(&pin->columns[i]->data);
+	return bytes;
+}
+
 bool
 segment_begin(Pin *pin, const EngineProgram *program, const ColumnKey *keys)
 {
@@ -94,36 +104,41 @@ column_reserve(SegmentColumn *column, size_t rows, size_t text_size, bool states
 	return ok;
 }
 
+/* Adds the rows from "first" up to "end". */
 static bool
-column_append(SegmentColumn *column, const EngineColumnData *more)
+column_append(SegmentColumn *column, const EngineColumnData *source, uint32_t first, uint32_t end)
 {
+	const uint32_t *source_ends = engine_is_string(source->type) && first < end ? source->values : NULL;
+	uint32_t skipped = source_ends && first > 0 ? source_ends[first - 1] : 0;
+	uint32_t added = source_ends ? source_ends[end - 1] - skipped : 0;
 	EngineColumnData *data = &column->data;
 	size_t width = engine_type_width(data->type);
-	size_t rows = (size_t) data->rows + more->rows;
-	size_t text_size = (size_t) data->text_size + more->text_size;
+	size_t rows = (size_t) data->rows + (end - first);
+	size_t text_size = (size_t) data->text_size + added;
 
-	if (more->rows == 0)
+	if (first == end)
 		return true;
 	if (text_size > MAX_TEXT_BYTES)
 		return fail(REPLY_BAD_REQUEST, "segment too large");
 	if ((rows > column->row_capacity || text_size > column->text_capacity ||
-		 (more->states && !data->states)) &&
-		!column_reserve(column, rows * 3, text_size * 3, more->states != NULL))
+		 (source->states && !data->states)) &&
+		!column_reserve(column, rows * 3, text_size * 3, source->states != NULL))
 		return false;
 
-	memcpy((char *) data->values + data->rows * width, more->values, more->rows * width);
-	if (more->states)
-		memcpy((uint8_t *) data->states + data->rows, more->states, more->rows);
+	memcpy((char *) data->values + data->rows * width, (const char *) source->values + first * width,
+		   (end - first) * width);
+	if (source->states)
+		memcpy((uint8_t *) data->states + data->rows, source->states + first, end - first);
 	else if (data->states)
-		memset((uint8_t *) data->states + data->rows, ENGINE_PRESENT, more->rows);
-	if (engine_is_string(data->type))
+		memset((uint8_t *) data->states + data->rows, ENGINE_PRESENT, end - first);
+	if (source_ends)
 	{
 		uint32_t *ends = (uint32_t *) data->values;
 		uint32_t base = data->text_size;
 
-		memcpy((uint8_t *) data->text + base, more->text, more->text_size);
+		memcpy((uint8_t *) data->text + base, source->text + skipped, added);
 		for (size_t row = data->rows; row < rows; row++)
-			ends[row] += base;
+			ends[row] += base - skipped;
 	}
 	data->rows = rows;
 	data->text_size = text_size;
@@ -133,10 +148,10 @@ column_append(SegmentColumn *column, const EngineColumnData *more)
 bool
 segment_append(Pin *pin, const BatchData *batch)
 {
-	bool ok = column_append(pin->segment->row_ids, &batch->row_ids);
+	bool ok = column_append(pin->segment->row_ids, &batch->row_ids, 0, batch->row_ids.rows);
 
 	for (int i = 0; ok && i < pin->ncolumns; i++)
-		ok = column_append(pin->columns[i], &batch->columns[i]);
+		ok = column_append(pin->columns[i], &batch->columns[i], 0, batch->row_ids.rows);
 	return ok;
 }
 
@@ -183,4 +198,26 @@ segment_finish(Pin *pin, const RelationKey *relation, const CommitRequest *commi
 		ok = column_trim(pin->columns[i]);
 	}
 	return ok && column_trim(segment->row_ids);
+}
+
+/* Fills and finishes an empty segment, from one that a commit has finished and some blocks of an old one. */
+bool
+segment_merge(Pin *pin, const Pin *loaded, const CommitRequest *commit, const Pin *old, const BlockSet *kept)
+{
+	CommitRequest both = *commit;
+	bool ok = true;
+
+	for (uint32_t block = 0; ok && block < RANGE_BLOCKS; block++)
+	{
+		const Pin *source = block_set_has(kept, block) ? old : loaded;
+		const uint32_t *rows = &source->segment->first_rows[block];
+
+		if (source == old)
+			block_set_add(&both.loaded, block);
+		both.page_lsns[block] = source->segment->page_lsns[block];
+		ok = column_append(pin->segment->row_ids, &source->segment->row_ids->data, rows[0], rows[1]);
+		for (int i = 0; ok && i < pin->ncolumns; i++)
+			ok = column_append(pin->columns[i], &source->columns[i]->data, rows[0], rows[1]);
+	}
+	return ok && segment_finish(pin, &loaded->segment->relation, &both, loaded->segment->proven.map_lsn);
 }

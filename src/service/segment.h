@@ -68,6 +68,9 @@ extern bool segment_begin(Pin *pin, const EngineProgram *program, const ColumnKe
 extern bool segment_append(Pin *pin, const BatchData *batch);
 extern bool segment_finish(Pin *pin, const RelationKey *relation, const CommitRequest *commit,
 						   uint64_t map_lsn);
+extern bool segment_merge(Pin *pin, const Pin *loaded, const CommitRequest *commit, const Pin *old,
+						  const BlockSet *kept);
+extern size_t pin_bytes(const Pin *pin);
 extern size_t column_host_bytes(const SegmentColumn *column);
 extern void column_free(SegmentColumn *column);
 

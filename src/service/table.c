@@ -11,11 +11,22 @@
 
 #include "service/table.h"
 
+/* A backend stops loading a range at twice this, and adding to such a segment would let it grow without end.
+ */
+#define MAX_KEPT_BYTES ((size_t) 128 << 20)
+
+/* Has the range loaded again, but for the blocks that are still served. */
 static void
-give_up_segment(Range *range)
+reload_range(Range *range)
 {
+	if (block_set_size(&range->answer.served) > 0 && pin_bytes(&range->pin) < MAX_KEPT_BYTES)
+	{
+		range->old = range->pin;
+		range->pin = (Pin){0};
+		range->kept = range->answer.served;
+	}
 	cache_unpin(&range->pin);
-	range->answer = (RangeAnswer){.state = RANGE_ABSENT};
+	range->answer = (RangeAnswer){.state = RANGE_ABSENT, .served = range->kept};
 }
 
 static void
@@ -37,12 +48,7 @@ pin_range(Table *table, uint32_t index)
 		unproven |= range->answer.served.words[i] & ~proven.all_visible.words[i];
 	}
 
-	if (proven.map_lsn == range->seen.map_lsn && unproven == 0)
-		range->answer.state = RANGE_READY;
-	else if (memcmp(&range->answer.served, visible, sizeof(BlockSet)) == 0)
-		range->answer.state = RANGE_STALE;
-	else
-		give_up_segment(range); /* a vacuum has made more blocks cacheable */
+	range->answer.state = proven.map_lsn == range->seen.map_lsn && unproven == 0 ? RANGE_READY : RANGE_STALE;
 }
 
 static bool
@@ -77,9 +83,10 @@ verify(Table *table, const VerifyRequest *request, RangeAnswer *answer)
 	for (uint32_t block = 0; block < RANGE_BLOCKS; block++)
 		if (block_set_has(&range->answer.served, block) &&
 			request->page_lsns[block] != range->pin.segment->page_lsns[block])
-			give_up_segment(range);
-	if (range->pin.segment)
-		cache_confirm(&range->pin, &(RangeVisibility){range->seen.map_lsn, range->answer.served});
+			block_set_remove(&range->answer.served, block);
+	cache_confirm(&range->pin, &(RangeVisibility){range->seen.map_lsn, range->answer.served});
+	if (memcmp(&range->answer.served, &range->seen.all_visible, sizeof(BlockSet)) != 0)
+		reload_range(range);
 	*answer = range->answer;
 	return true;
 }
@@ -99,25 +106,38 @@ load(Table *table, const void *body)
 		   segment_append(&table->loading, &batch);
 }
 
+/* Adds the kept blocks to the segment that has been loaded. */
+static bool
+add_kept_blocks(Table *table, Range *range, const CommitRequest *request)
+{
+	Pin loaded = table->loading;
+	bool ok;
+
+	table->loading = (Pin){0};
+	ok = start_loading(table) && segment_merge(&table->loading, &loaded, request, &range->old, &range->kept);
+	cache_unpin(&loaded);
+	cache_unpin(&range->old);
+	return ok;
+}
+
 static bool
 commit(Table *table, const CommitRequest *request, Reply *reply)
 {
 	Range *range = range_in_state(table, request->range, RANGE_ABSENT);
+	uint32_t rows;
 
 	if (!range || !start_loading(table) ||
 		!segment_finish(&table->loading, &table->relation, request, range->seen.map_lsn))
+		return false;
+	rows = table->loading.segment->row_ids->data.rows;
+	if (range->old.segment && !add_kept_blocks(table, range, request))
 		return false;
 	range->pin = table->loading;
 	table->loading = (Pin){0};
 	range->answer = (RangeAnswer){.state = RANGE_READY, .served = range->pin.segment->blocks};
 	range->loaded_here = true;
-	if (cache_publish(&range->pin))
-		reply->rows_stored = range->pin.segment->row_ids->data.rows;
-	else
-	{
-		reply->rows_unstored = range->pin.segment->row_ids->data.rows;
-		range->unstored = true;
-	}
+	range->unstored = !cache_publish(&range->pin);
+	*(range->unstored ? &reply->rows_unstored : &reply->rows_stored) = rows;
 	return true;
 }
 
@@ -166,6 +186,17 @@ table_serve(Table *table, RequestKind kind, const void *body, void *output, Repl
 	}
 }
 
+static uint64_t
+rows_in(const Segment *segment, const BlockSet *blocks, uint32_t first, uint32_t end)
+{
+	uint64_t rows = 0;
+
+	for (uint32_t block = first; block < end; block++)
+		rows +=
+			block_set_has(blocks, block) ? segment->first_rows[block + 1] - segment->first_rows[block] : 0;
+	return rows;
+}
+
 /* Describes and counts the served rows of a range's segment between two blocks.  False if there are none. */
 bool
 table_piece(const Table *table, uint32_t index, uint32_t first_block, uint32_t end_block, EnginePiece *piece,
@@ -184,12 +215,10 @@ table_piece(const Table *table, uint32_t index, uint32_t first_block, uint32_t e
 		piece->live = range->answer.served.words;
 		piece->live_words = RANGE_WORDS;
 		piece->first_block = base;
-		for (uint32_t block = first; block < end; block++)
-			if (!block_set_has(&range->answer.served, block))
-				rows -= segment->first_rows[block + 1] - segment->first_rows[block];
+		rows = rows_in(segment, &range->answer.served, first, end);
 	}
 	reply->rows_scanned += rows;
-	reply->rows_cached += range->loaded_here ? 0 : rows;
+	reply->rows_cached += range->loaded_here ? rows_in(segment, &range->kept, first, end) : rows;
 	return rows > 0;
 }
 
@@ -198,6 +227,9 @@ table_close(Table *table)
 {
 	cache_unpin(&table->loading);
 	for (uint32_t i = 0; i < table->nranges; i++)
+	{
 		cache_unpin(&table->ranges[i].pin);
+		cache_unpin(&table->ranges[i].old);
+	}
 	free(table->ranges);
 }

@@ -12,6 +12,9 @@ typedef struct Range
 	RangeVisibility seen;
 	RangeAnswer answer;
 	Pin pin;
+	Pin old;	   /* while the range is loaded again */
+	BlockSet kept; /* the blocks that the old segment gives to the new one */
+	bool given;	   /* to a pipeline */
 	bool loaded_here;
 	bool unstored; /* the cache had no room for what was loaded */
 } Range;

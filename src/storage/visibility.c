@@ -36,9 +36,6 @@
 #define BLOCKS_PER_MAP_BYTE (BITS_PER_BYTE / BITS_PER_HEAPBLOCK)
 #define BLOCKS_PER_MAP_PAGE ((BLCKSZ - MAXALIGN(SizeOfPageHeaderData)) * BLOCKS_PER_MAP_BYTE)
 
-/* Below this share of all-visible blocks, users are told to vacuum. */
-#define WELL_VACUUMED 0.9
-
 bool
 relation_is_cacheable(Relation relation, Reason *reason)
 {

@@ -7,6 +7,9 @@
 
 #include "gpuext.h"
 
+/* Below this share of all-visible blocks, users are told to vacuum. */
+#define WELL_VACUUMED 0.9
+
 extern bool relation_is_cacheable(Relation relation, Reason *reason);
 extern RelationKey relation_key(Relation relation);
 extern uint32 visibility_copy(Relation relation, BlockNumber nblocks, RangeVisibility *ranges);
