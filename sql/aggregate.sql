@@ -15,9 +15,16 @@ FROM unnest(ARRAY['count(*), count(k), count(s), count(u)', 'sum(i2), sum(k), su
                   'bool_and(b), bool_or(b), every(k > 110)', 'variance(k), var_pop(n), var_samp(i2)', 'stddev(k), stddev_pop(n), stddev_samp(n)',
                   'sum(k * 0.25::float8), avg(n::float8)', 'count(DISTINCT k), count(DISTINCT c), count(DISTINCT n), count(DISTINCT f8)',
                   'count(*) FILTER (WHERE b), sum(900 / i2) FILTER (WHERE i2 <> 0), count(DISTINCT s) FILTER (WHERE k > 500)',
+                  'min(s), max(v), max(s COLLATE "und-x-icu"), min(lower(s) COLLATE "und-x-icu")',
+                  'round(variance(k / 7::float8)::numeric, 5), round(stddev_pop(k::float4)::numeric, 5), round(stddev(n::float8)::numeric, 5)',
                   'sum(n * (1 - n) * i2), max(CASE WHEN b THEN n END)']) call,
      unnest(ARRAY['WHERE id > 0', 'GROUP BY b', 'GROUP BY k', 'WHERE id < 0', 'WHERE id < 0 GROUP BY k']) rest
 GROUP BY call ORDER BY call COLLATE "C";
+
+-- A cast that keeps the bytes may change equality or order.
+SELECT piped(query) FROM unnest(ARRAY[
+    'SELECT count(DISTINCT v::bpchar) FROM lefts', 'SELECT id FROM lefts ORDER BY v::bpchar, id', 'SELECT count(*) FROM lefts WHERE c IN (SELECT v FROM rights)',
+    'SELECT max((k - 400)::oid) FROM lefts', 'SELECT id FROM lefts ORDER BY (k - 400)::oid, id']) query;
 
 -- Sums past 64 bits, a lone -0, and what only core can compute or raise.
 CREATE TABLE extremes AS

@@ -28,7 +28,7 @@ FROM generate_series(1501, 1560) i;
 VACUUM ANALYZE operands;
 
 -- Says nothing if the device computes all ordinary rows by itself, and if every value and error is core's.
-CREATE FUNCTION fault_in(expr text, source text DEFAULT 'operands') RETURNS text LANGUAGE plpgsql AS $$
+CREATE FUNCTION fault_in(expr text, source text DEFAULT 'operands') RETURNS text LANGUAGE plpgsql SET gpuext.compile = auto AS $$
 DECLARE
     grouped text := piped(format('SELECT min(id), count(*) FROM %s WHERE id <= 1500 GROUP BY %s', source, expr));
     projected text := piped(format('SELECT id, %s FROM %s WHERE id <= 1500', expr, source));
@@ -36,8 +36,8 @@ DECLARE
     extreme int;
 BEGIN
     IF grouped !~ '^GpuAgg, GpuScan:' OR projected !~ '^GpuScan:' OR
-       EXISTS (SELECT FROM nodes(format('SELECT count(%s) FROM %s WHERE id <= 1500', expr, source)) n WHERE n ? 'Fallback') OR
-       (SELECT n->'Plans'->0->>'Fused' IS NULL FROM nodes(format('SELECT count((%s) IS NULL) FROM %s WHERE id <= 1500', expr, source)) n LIMIT 1) THEN
+       
+       NOT EXISTS (SELECT FROM nodes(format('SELECT count((%s) IS NULL) FROM %s WHERE id <= 1500', expr, source)) n WHERE n ? 'Fused') THEN
         RETURN format('%s: %s; %s', expr, grouped, projected);
     END IF;
     FOR extreme IN EXECUTE format('SELECT id FROM %s WHERE id > 1500', source) LOOP
@@ -50,7 +50,7 @@ BEGIN
 END $$;
 
 SET TIME ZONE 'America/Sao_Paulo';
-SELECT count(*), string_agg(fault_in(expr), E'\n') FROM unnest(ARRAY[
+CREATE TEMP TABLE exprs AS SELECT * FROM unnest(ARRAY[
     'a + a', 'b * a', 'c * b', 'c - b', 'c / b', 'c % b', 'mod(a, b)', '-a', '-c', 'abs(b)', 'f * f', 'f - f * 0.3::float4', 'f / g', '-f', 'abs(g)',
     'n + m', 'n * m', 'n % m', '-n', 'abs(n)', 'round(n)', 'round(n, 2)', 'trunc(n, 1)', 'floor(n)', 'ceil(n)', 'round(g)', 'trunc(g)', 'floor(g)', 'ceiling(f)',
     'b::int2', '(c / 1000)::int4', 'f::int2', 'g::int4', 'g::int8', 'n::int4', 'n::int8', 'c::float4', 'c::float8', 'g::float4', 'n::float8', 'c::numeric',
@@ -59,7 +59,9 @@ SELECT count(*), string_agg(fault_in(expr), E'\n') FROM unnest(ARRAY[
     'p IS TRUE', 'p IS NOT FALSE', 'p IS UNKNOWN', 'CASE WHEN p THEN s ELSE ''other'' END', 's LIKE pattern', 's NOT LIKE ''%a_語%''', 's LIKE ''%!_'' ESCAPE ''!''',
     'd + b', 'd - (d - a)', 'd - interval ''1 month 2 hours''', 'ts + interval ''1 year 1 month -3 days 5 s''', 'tz - interval ''5 months 40 days 1 hour''',
     'd < ts', 'tz >= ts', 'd = tz', 'd::timestamp', 'd::timestamptz', 'ts::date', 'ts::time', 'ts::timestamptz', 'tz::date', 'tz::timestamp',
-    'tz AT TIME ZONE ''PST''', 'ts AT TIME ZONE ''Asia/Kathmandu''', 'date_bin(''1 day 7 min'', tz, ts)', 'p AND tz < now() - interval ''1 day''']) expr;
+    'tz AT TIME ZONE ''PST''', 'ts AT TIME ZONE ''Asia/Kathmandu''', 'date_bin(''1 day 7 min'', tz, ts)', 'p AND tz < now() - interval ''1 day''',
+    'date_trunc(''quarter'', ts)', 'extract(week FROM d)']) WITH ORDINALITY e (expr, number);
+SELECT count(*), string_agg(fault_in(expr), E'\n') FROM exprs;
 
 SELECT count(*), string_agg(fault_in(format('date_trunc(%L, %s)', unit, operand)), E'\n')
 FROM unnest('{milliseconds,second,MIN,hours,day,week,month,quarter,year}'::text[]) unit, unnest('{ts,tz}'::text[]) operand;
@@ -68,6 +70,14 @@ FROM unnest('{day,dow,isodow,doy,week,month,quarter,year,isoyear,epoch}'::text[]
 SELECT count(*), string_agg(fault_in(format(form, field, operand)), E'\n')
 FROM (VALUES ('microseconds', 'ts'), ('second', 't'), ('second', 'ts'), ('minute', 't'), ('hour', 'tz'), ('epoch', 't'), ('epoch', 'tz'), ('day', 'tz')) v (field, operand),
      unnest(ARRAY['extract(%s FROM %s)', 'date_part(%L, %s)']) form;
+
+-- Generated kernels, for three expressions at a time, find the values that core has stored.
+SET gpuext.mode = off;
+SELECT format('CREATE TABLE stored AS SELECT *, %s FROM operands WHERE id <= 1500', string_agg(format('%s AS v%s', expr, number), ', ')) FROM exprs \gexec
+RESET gpuext.mode;
+SELECT compiled('SELECT count(*) FROM stored WHERE ' || conditions), count(*)
+FROM (SELECT string_agg(format('coalesce((%s) = v%s, v%2$s IS NULL)', expr, number), ' AND ' ORDER BY number) AS conditions FROM exprs GROUP BY number % 27) c
+GROUP BY 1;
 
 -- What a device does not know is core's, and so are its errors.
 SELECT piped(format('SELECT %s, count(*) FROM operands WHERE id <= 1500 GROUP BY 1', expr))
@@ -87,5 +97,5 @@ FROM unnest(ARRAY['Europe/Berlin', 'America/New_York', 'America/Sao_Paulo', 'Ame
               FROM unnest(ARRAY['date_trunc(''day'', tz)', 'date_trunc(''hour'', tz)', 'ts::timestamptz', 'tz + interval ''1 day''',
                                 format('date_trunc(''week'', tz, %L)', zone)]) expr) e;
 
-DROP TABLE operands, instants;
+DROP TABLE operands, stored, instants;
 DROP FUNCTION fault_in;

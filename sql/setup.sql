@@ -87,6 +87,20 @@ BEGIN
     FROM nodes(query) n;
 END $$;
 
+-- Like piped(), with and without a generated kernel.  The cpu device compiles that if NVRTC is there, and interprets its shape.
+CREATE FUNCTION compiled(query text) RETURNS text LANGUAGE plpgsql SET gpuext.compile = off AS $$
+DECLARE
+    outcome text := piped(query);
+BEGIN
+    SET LOCAL gpuext.compile = verify;
+    IF piped(query) <> outcome OR outcome ~ 'error|DIFFERS|FELL BACK' THEN
+        RETURN format('%s, and compiled %s', outcome, piped(query));
+    END IF;
+    RETURN format('%s, %s fused%s', max(n->>'Algorithm') FILTER (WHERE n ? 'Kernel'), count(*) FILTER (WHERE n ? 'Fused'),
+                  max(', ' || (n->>'Not Compiled')) FILTER (WHERE n->>'Not Compiled' !~ 'needs a GPU|NVRTC was not found')) || substring(outcome FROM ': .*')
+    FROM nodes(query) n;
+END $$;
+
 -- Runs a statement once, and names its Gpu nodes.
 CREATE FUNCTION ran(statement text) RETURNS text LANGUAGE sql AS $$
     SELECT coalesce(string_agg(concat_ws(' ', n->>'Custom Plan Provider', CASE WHEN n ? 'Fallback' THEN 'FELL BACK' END), ', '), 'core')

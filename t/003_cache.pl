@@ -50,8 +50,7 @@ $node->safe_psql('postgres', "UPDATE words SET word = 'c4ca4238' WHERE id IN (30
 is(rows_of($node), '639964 cached, 36 streamed', 'written blocks are streamed');
 is_same($node, $nearest, 'and merged with the cached ones');
 $node->safe_psql('postgres', 'VACUUM (INDEX_CLEANUP ON) words');
-my ($streamed) = rows_of($node) =~ /(\d+) streamed/;
-ok($streamed > 0 && $streamed < 80_000, 'a vacuum has only the changed ranges loaded again') or diag $streamed;
+is(rows_of($node), '639964 cached, 36 streamed', 'a vacuum has only the changed blocks loaded again');
 is(rows_of($node), '640000 cached, 0 streamed', 'once');
 is_same($node, $search, 'with the new rows');
 

@@ -57,6 +57,22 @@ is_same(
 	'more groups than one piece holds'
 );
 
+is_same(
+	$node,
+	"SELECT count(*), sum(length(w)), max(w) FROM (SELECT min(word || repeat('x', part)) AS w FROM words, generate_series(1, 4) part GROUP BY id, part) g",
+	'and so many strings as results'
+);
+
+# A hash table holds many more groups than were estimated, and a sort takes over from one that overflows.
+for ([ 'next % 7', 'hash' ], [ 'next % 60000', 'hash' ], [ 'a.id, b.id', 'sort' ])
+{
+	my ($keys, $algorithm) = @$_;
+	my $query =
+	  "SELECT $keys, sum(next) FROM words a JOIN (VALUES (1), (2), (3), (4), (5), (6), (7), (8)) b (id) ON a.id % 2 = b.id % 2 GROUP BY $keys ORDER BY sum(next), $keys LIMIT 9";
+	is_same($node, $query, "groups by $keys");
+	like($node->safe_psql('postgres', "EXPLAIN ANALYZE $query"), qr/Algorithm: $algorithm\n *Kernel/, "by $algorithm");
+}
+
 SKIP:
 {
 	skip 'there is no en_US.UTF-8 to be made', 3 if !$has_locale;
@@ -166,7 +182,7 @@ for my $query ($join, $sort)
 	);
 	like(scan_of($node, $query)->{Fallback}, qr/gpuext.work_memory/, 'and EXPLAIN says why');
 }
-my $fanning = 'SELECT count(*), max(a.word) FROM words a JOIN few b ON a.id % 2 = b.id % 2';
+my $fanning = 'SELECT count(*), bit_or(length(a.word)) FROM words a JOIN few b ON a.id % 2 = b.id % 2';
 is_same($node, $fanning, 'a join that has returned rows is not stopped by the limit');
 is(
 	$node->safe_psql('postgres', "SET gpuext.mode = auto; SELECT max(hint) FROM gpuext_why(\$\$$sort\$\$)"),

@@ -209,15 +209,17 @@ is_input_column(const Expr *expr, uint32 nullable)
 		   !((nullable >> (varno - 1) & 1) && contain_nonstrict_functions((Node *) expr));
 }
 
-/* The column as a device has it, or NULL if its type is not a device's. */
+/* The column as a device has it, or NULL if its type is not a device's.  A cast that keeps the bytes can
+ * change the order. */
 Expr *
 as_device_value(const Expr *expr)
 {
+	Oid type = getBaseType(exprType((Node *) expr));
 	Expr *value = strip_relabel(expr);
 
-	if (getBaseType(exprType((Node *) value)) == BPCHAROID)
-		value = without_padding(value);
-	return device_type(exprType((Node *) value)) ? value : NULL;
+	if (type == BPCHAROID)
+		return without_padding(value);
+	return device_type(type) && device_type(exprType((Node *) value)) ? value : NULL;
 }
 
 /* Casts a char(n) to text as the parser would, which drops trailing spaces. */

@@ -13,6 +13,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "expr/columns.h"
 #include "expr/lower.h"
 #include "planner/rewrite.h"
 
@@ -62,7 +63,9 @@ find_group_keys(Chain *chain, const Plan *plan, List **keys)
 			OUTER_VAR, list_nth(plan->lefttree->targetlist, group.columns[i] - 1));
 
 		*keys = lappend(*keys, key);
-		if (device_operator(group.operators[i], group.collations[i], &key, &(Expr *){key}) != ENGINE_OP_EQUAL)
+		if (device_operator(group.operators[i], group.collations[i], &key, &(Expr *){key}) !=
+				ENGINE_OP_EQUAL ||
+			!equal(key, as_device_value(llast(*keys))))
 			return give_reason(
 				&chain->reason,
 				psprintf("equality of type %s is not supported, or its collation is not deterministic",

@@ -62,13 +62,49 @@ heap_reader_pin(HeapReader *reader, BlockNumber block)
 	LockBuffer(reader->buffer, BUFFER_LOCK_UNLOCK);
 }
 
+/* A tuple that was inserted, committed and never changed is as visible as any other with its xmin and flags.
+ */
+static void
+find_visible_lines(HeapReader *reader, bool serializable)
+{
+	const uint16 settled = HEAP_XMIN_COMMITTED | HEAP_XMAX_INVALID;
+	Page page = reader->page;
+	OffsetNumber last = PageGetMaxOffsetNumber(page);
+	bool all_visible = reader->all_visible;
+	const HeapTupleHeaderData *like = NULL;
+	bool visible = true;
+	int count = 0;
+
+	for (OffsetNumber line = FirstOffsetNumber; line <= last; line++)
+	{
+		ItemId item = PageGetItemId(page, line);
+		const HeapTupleHeaderData *header = (HeapTupleHeader) ((char *) page + ItemIdGetOffset(item));
+		HeapTupleData tuple;
+
+		if (!ItemIdIsNormal(item))
+			continue;
+		if (!all_visible && !(like && like->t_infomask == header->t_infomask &&
+							  HeapTupleHeaderGetRawXmin(like) == HeapTupleHeaderGetRawXmin(header)))
+		{
+			heap_reader_tuple(reader, line, &tuple);
+			visible = HeapTupleSatisfiesVisibility(&tuple, reader->snapshot, reader->buffer);
+			if (serializable)
+				HeapCheckForSerializableConflictOut(visible, reader->relation, &tuple, reader->buffer,
+													reader->snapshot);
+			like = !serializable && (header->t_infomask & settled) == settled ? header : NULL;
+		}
+		reader->lines[count] = line;
+		count += visible;
+	}
+	reader->nlines = count;
+}
+
 void
 heap_reader_read(HeapReader *reader, BlockNumber block)
 {
 	Relation relation = reader->relation;
 	bool serializable = CheckForSerializableConflictOutNeeded(relation, reader->snapshot);
 	bool in_map;
-	OffsetNumber last;
 
 	pin_page(reader, block);
 	heap_page_prune_opt(relation, reader->buffer);
@@ -83,24 +119,7 @@ heap_reader_read(HeapReader *reader, BlockNumber block)
 		in_map && PageIsAllVisible(reader->page) && VM_ALL_VISIBLE(relation, block, &reader->map_buffer);
 	reader->lsn = BufferGetLSNAtomic(reader->buffer);
 
-	last = PageGetMaxOffsetNumber(reader->page);
-	for (OffsetNumber line = FirstOffsetNumber; line <= last; line++)
-	{
-		bool visible = ItemIdIsNormal(PageGetItemId(reader->page, line));
-
-		if (visible && !reader->all_visible)
-		{
-			HeapTupleData tuple;
-
-			heap_reader_tuple(reader, line, &tuple);
-			visible = HeapTupleSatisfiesVisibility(&tuple, reader->snapshot, reader->buffer);
-			if (serializable)
-				HeapCheckForSerializableConflictOut(visible, relation, &tuple, reader->buffer,
-													reader->snapshot);
-		}
-		if (visible)
-			reader->lines[reader->nlines++] = line;
-	}
+	find_visible_lines(reader, serializable);
 	LockBuffer(reader->buffer, BUFFER_LOCK_UNLOCK);
 }
 

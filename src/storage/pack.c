@@ -25,6 +25,7 @@ typedef struct PackedColumn
 	EngineType type;
 	const DeviceType *sql_type;
 	AttrNumber attribute;
+	int offset; /* in a tuple without nulls, if the packer has no slot; a varlena may have padding first */
 	ExprState *expression; /* if it is not a plain attribute */
 
 	uint8 *states;
@@ -53,14 +54,22 @@ struct Packer
 	PackedColumn columns[ENGINE_MAX_COLUMNS];
 };
 
-/* Any other attribute is found by walking the tuple, which a slot does once for all of them. */
-static bool
-has_fixed_offset(TupleDesc row_type, AttrNumber attribute)
+/* -1 if that varies.  Such an attribute is found by walking the tuple, which a slot does once for all of
+ * them. */
+static int
+fixed_offset(TupleDesc row_type, AttrNumber number)
 {
-	for (int i = 0; i < attribute - 1; i++)
-		if (TupleDescAttr(row_type, i)->attlen < 0)
-			return false;
-	return true;
+	size_t offset = 0;
+
+	for (int i = 0; i < number; i++)
+	{
+		Form_pg_attribute attribute = TupleDescAttr(row_type, i);
+
+		if (attribute->attlen < 0)
+			return i == number - 1 ? (int) offset : -1;
+		offset = att_align_nominal(offset, attribute->attalign) + (i < number - 1 ? attribute->attlen : 0);
+	}
+	return (int) offset;
 }
 
 Packer *
@@ -89,10 +98,11 @@ packer_create(TupleDesc row_type, const Program *program, EState *estate)
 			column->attribute = ((Var *) program->columns[i])->varattno;
 		else
 			column->expression = ExecInitExprWithParams(program->columns[i], estate->es_param_list_info);
+		column->offset = fixed_offset(row_type, column->attribute);
 		packer->last_attribute = Max(packer->last_attribute, column->attribute);
 		packer->has_expressions |= column->expression != NULL;
 	}
-	if (packer->has_expressions || !has_fixed_offset(row_type, packer->last_attribute))
+	if (packer->has_expressions || fixed_offset(row_type, packer->last_attribute) < 0)
 		packer->slot = ExecInitExtraTupleSlot(estate, row_type, &TTSOpsHeapTuple);
 	packer->context->ecxt_scantuple = packer->slot;
 	return packer;
@@ -155,11 +165,9 @@ store_text(Packer *packer, PackedColumn *column, Datum value)
 }
 
 static pg_attribute_always_inline EngineState
-store_value(Packer *packer, PackedColumn *column, Datum value, bool isnull)
+store_value(Packer *packer, PackedColumn *column, uint32 row, Datum value, bool isnull)
 {
 	EngineState state = isnull ? ENGINE_NULL : ENGINE_PRESENT;
-	uint32 row = packer->rows;
-
 	if (isnull)
 		value = 0;
 	switch (column->type)
@@ -209,7 +217,7 @@ add_row(Packer *packer, const HeapReader *reader, OffsetNumber line)
 						  ? slot_getattr(packer->slot, column->attribute, &isnull)
 						  : heap_getattr(&packer->tuple, column->attribute, packer->row_type, &isnull);
 
-		store_value(packer, column, value, isnull);
+		store_value(packer, column, packer->rows, value, isnull);
 	}
 	packer->row_ids[packer->rows++] = MakeRowId(reader->block, line);
 	packer->bytes += packer->row_bytes;
@@ -217,6 +225,64 @@ add_row(Packer *packer, const HeapReader *reader, OffsetNumber line)
 	/* An expression may have detoasted a huge value. */
 	if (packer->has_expressions)
 		ResetExprContext(packer->context);
+}
+
+static pg_attribute_always_inline void
+copy_values(void *target, char *const *tuples, int count, int offset, size_t width)
+{
+	for (int i = 0; i < count; i++)
+		memcpy((char *) target + i * width, tuples[i] + offset, width);
+}
+
+static void
+add_column(Packer *packer, PackedColumn *column, char *const *tuples, int count)
+{
+	Form_pg_attribute attribute = TupleDescAttr(packer->row_type, column->attribute - 1);
+	size_t width = engine_type_width(column->type);
+	void *target = (char *) column->values + packer->rows * width;
+
+	memset(column->states + packer->rows, ENGINE_PRESENT, count);
+	if (attribute->attbyval && width == sizeof(int32))
+		copy_values(target, tuples, count, column->offset, sizeof(int32));
+	else if (attribute->attbyval && width == sizeof(int64))
+		copy_values(target, tuples, count, column->offset, sizeof(int64));
+	else
+	{
+		for (int i = 0; i < count; i++)
+		{
+			char *value = tuples[i] + att_align_pointer(column->offset, attribute->attalign,
+														attribute->attlen, tuples[i] + column->offset);
+
+			store_value(packer, column, packer->rows + i, fetchatt(attribute, value), false);
+		}
+	}
+}
+
+/* Adds up to so many lines a column at a time, as far as their tuples have no nulls.  Returns their number.
+ */
+static int
+add_plain_rows(Packer *packer, const HeapReader *reader, const OffsetNumber *lines, int most)
+{
+	char *tuples[MaxHeapTuplesPerPage];
+	uint64 *row_ids = packer->row_ids + packer->rows;
+	Page page = reader->page;
+	int count = 0;
+
+	for (; count < most; count++)
+	{
+		HeapTupleHeader header = (HeapTupleHeader) PageGetItem(page, PageGetItemId(page, lines[count]));
+
+		if ((header->t_infomask & HEAP_HASNULL) || HeapTupleHeaderGetNatts(header) < packer->last_attribute)
+			break;
+		tuples[count] = (char *) header + header->t_hoff;
+		row_ids[count] = MakeRowId(reader->block, lines[count]);
+	}
+	for (PackedColumn *column = packer->columns; count > 0 && column < packer->columns + packer->ncolumns;
+		 column++)
+		add_column(packer, column, tuples, count);
+	packer->rows += count;
+	packer->bytes += count * packer->row_bytes;
+	return count;
 }
 
 bool
@@ -241,7 +307,7 @@ packer_add_slot(Packer *packer, TupleTableSlot *slot, uint64 row_id)
 		Datum value = column->expression ? ExecEvalExpr(column->expression, packer->context, &isnull)
 										 : slot_getattr(slot, column->attribute, &isnull);
 
-		decided &= store_value(packer, column, value, isnull) != ENGINE_UNDECIDED;
+		decided &= store_value(packer, column, packer->rows, value, isnull) != ENGINE_UNDECIDED;
 	}
 	packer->row_ids[packer->rows++] = row_id;
 	packer->bytes += packer->row_bytes;
@@ -260,6 +326,16 @@ packer_add_lines(Packer *packer, const HeapReader *reader, int *next, uint32 max
 		make_arrays(packer);
 	while (*next < reader->nlines && packer_has_room(packer, max_rows))
 	{
+		size_t room = packer->slot ? 0
+								   : Min(max_rows - packer->rows, (uint32) (BATCH_SPACE - packer->bytes) /
+																	  (uint32) packer->most_row_bytes);
+		int added = room > 0 ? add_plain_rows(packer, reader, reader->lines + *next,
+											  Min((int) room, reader->nlines - *next))
+							 : 0;
+
+		*next += added;
+		if (added > 0)
+			continue;
 		if (*next + PREFETCH_LINES < reader->nlines)
 			__builtin_prefetch(PageGetItem(
 				reader->page, PageGetItemId(reader->page, reader->lines[*next + PREFETCH_LINES])));

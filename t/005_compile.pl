@@ -1,0 +1,63 @@
+# Generated kernels: in the background, by shape, cancellable, and without NVRTC.
+use strict;
+use warnings;
+use FindBin;
+use lib $FindBin::RealBin;
+use GpuTest;
+use Test::More;
+
+my $node = new_server('compile', "gpuext.compile = auto\nmax_parallel_workers_per_gather = 0");
+
+sub query_with
+{
+	my ($number, $text) = @_;
+
+	return "SELECT id % $number, count(*) FROM words WHERE word <> '$text' GROUP BY 1 ORDER BY 1";
+}
+
+sub kernel_of
+{
+	my ($mode, $query) = @_;
+	my $plan = $node->safe_psql('postgres', "SET gpuext.compile = $mode; EXPLAIN ANALYZE $query");
+
+	return join ': ', $plan =~ /(?:Kernel|Not Compiled): (.*)/g;
+}
+
+load_words($node, 1_100_000);
+my $on_gpu = scan_of($node, query_with(3, ''))->{Device} ne 'cpu';
+my $verified = kernel_of('verify', query_with(5, '"); __trap(); /*'));
+
+SKIP:
+{
+	skip 'there is no NVRTC', 2 if $verified =~ /NVRTC was not found/;
+	is($verified, $on_gpu ? 'compiled' : 'precompiled: the kernel compiles, but needs a GPU', 'a kernel compiles');
+
+	my $other = 'SELECT max(length(word) * id), min(id / 3) FROM words';
+	my (undef, undef, $messages) =
+	  $node->psql('postgres', "SET gpuext.compile = verify; SET statement_timeout = '100ms'; $other");
+	like($messages, qr/statement timeout/, 'waiting for another can be cancelled');
+}
+
+SKIP:
+{
+	skip 'there is no GPU with NVRTC', 6 if $verified ne 'compiled';
+	my $new = 'SELECT sum(id), max(id) FROM words WHERE length(word) > 3';
+
+	is(kernel_of('auto', query_with(11, 'other')), 'compiled', 'other constants have the same kernel');
+	is(kernel_of('off', query_with(11, 'other')), 'precompiled: gpuext.compile is off', 'unless it is switched off');
+	is(kernel_of('auto', $new), 'precompiled: the kernel is being compiled', 'a new shape does not wait');
+	is_same($node, $new, 'and is right meanwhile');
+	kernel_of('wait', $new);
+	is(kernel_of('auto', $new), 'compiled', 'its kernel is then used');
+	is_same($node, $new, 'and is right too');
+}
+
+{
+	local $ENV{GPUEXT_NVRTC} = 'no-such-library.so';
+	$node->restart;
+}
+is(kernel_of('verify', query_with(5, '')), 'precompiled: NVRTC was not found', 'without NVRTC');
+is_same($node, query_with(5, ''), 'the precompiled kernels run');
+
+$node->stop;
+done_testing();
