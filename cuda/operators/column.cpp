@@ -117,10 +117,9 @@ template <typename T> ValueRange range_of(const EngineColumnData &data, T mask) 
     T lowest = std::numeric_limits<T>::max();
     T highest = std::numeric_limits<T>::min();
     for (uint32_t row = 0; row < data.rows; ++row) {
-        if (data.states && data.states[row] != ENGINE_PRESENT)
-            continue;
-        lowest = lesser<T>(lowest, values[row] & mask);
-        highest = greater<T>(highest, values[row] & mask);
+        const bool present = !data.states || data.states[row] == ENGINE_PRESENT;
+        lowest = present ? lesser<T>(lowest, values[row] & mask) : lowest;
+        highest = present ? greater<T>(highest, values[row] & mask) : highest;
     }
     return lowest <= highest ? ValueRange{lowest, highest} : ValueRange{};
 }

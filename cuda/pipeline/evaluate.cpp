@@ -102,6 +102,20 @@ bool ask_host(Context &context, int index, const Rows &rows, Flags &verdicts) {
     return true;
 }
 
+// Comparisons and logic are decided wherever their operands are.
+bool decides_all(const Context &context, int index) {
+    const EngineStep &step = context.plan.steps[index];
+    return step.kind == ENGINE_STEP_FILTER && !step.host_conditions &&
+           std::all_of(step.program.nodes, step.program.nodes + step.program.nnodes, [&](const EngineNode &node) {
+               if (node.op == ENGINE_OP_SCALAR)
+                   return !context.programs[index].scalar(node).is_undecided();
+               if (node.op != ENGINE_OP_COLUMN)
+                   return node.op == ENGINE_OP_FILTER || node.op >= ENGINE_OP_EQUAL;
+               const EngineField field = step.columns[node.args[0]];
+               return !(context.inputs[field.input].undecided >> field.column & 1);
+           });
+}
+
 // A bit for the node, and for each that it is computed from.
 uint64_t nodes_under(const EngineProgram &program, int top) {
     uint64_t nodes = uint64_t{1} << top;
@@ -137,7 +151,7 @@ Buffer<Value> values_of(Context &context, int step, const ProgramView &view, uin
 void judge(Context &context, int step, const Rows &rows, Flags &verdicts) {
     do
         run_program(context.stream, view_of(context, step, rows), !context.plan.steps[step].host_conditions, verdicts);
-    while (!ask_host(context, step, rows, verdicts));
+    while (!decides_all(context, step) && !ask_host(context, step, rows, verdicts));
 }
 
 Buffer<Value> evaluate_node(Context &context, int step, const Rows &rows, int node) {

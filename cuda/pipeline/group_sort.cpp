@@ -57,7 +57,7 @@ class SortedGrouping {
     }
 
   private:
-    // Equal numerics and floats can be told apart, and core shows a table's first or last.  Streamed
+    // Equal numerics, floats and padded strings can be told apart, and core shows a table's first or last.  Streamed
     // rows come after cached ones, so with both the heap's order must be restored.
     void add_heap_order(const Rows &rows, std::vector<KeyPart> &parts) {
         const EngineProgram &program = step_.program;
@@ -67,7 +67,7 @@ class SortedGrouping {
         const uint8_t index = step_.columns[0].input;
         const Input &input = context_.inputs[index];
         if (program.ncolumns == 0 || input.cached_rows == 0 || input.cached_rows == input.rows ||
-            std::none_of(program.nodes, program.nodes + program.nnodes, is_ambiguous))
+            (!step_.group.first_row && std::none_of(program.nodes, program.nodes + program.nnodes, is_ambiguous)))
             return;
         Buffer<Value> ids = load_values(stream_, context_.view(rows, {index, ENGINE_ROW_ID}), rows.count);
         for (KeyPart &part : plain_parts(stream_, std::move(ids), ENGINE_INT64))

@@ -8,9 +8,6 @@
 namespace GPUEXT_DEVICE {
 namespace {
 
-// Each takes registers for two values.
-constexpr int kMostReadEarly = 8;
-
 // The inputs that a step's rows have positions in, and those that an outer join may have left without.
 struct Presence {
     uint32_t inputs = 0;
@@ -64,6 +61,10 @@ class Builder {
         } else {
             add_program(index, false);
         }
+        // A cpu thread gains nothing by a screen, but verifies the kernel that a GPU would get.
+        if ((!kSharesHostMemory || plan_.compile == ENGINE_COMPILE_VERIFY) && shape_.screen == 0 &&
+            is_likely_to_drop(step))
+            shape_.screen = shape_.ncode;
         emit(kStepDone, ENGINE_NO_ARG);
         pass_.steps.push_back(index);
         shape_.nsteps++;
@@ -86,6 +87,15 @@ class Builder {
     static void ensure(bool condition) {
         if (!condition)
             throw Unsuited{};
+    }
+
+    // A join to a whole table usually follows a foreign key.
+    bool is_likely_to_drop(const EngineStep &step) const {
+        if (step.kind != ENGINE_STEP_JOIN)
+            return step.kind == ENGINE_STEP_FILTER;
+        return step.join.kind >= ENGINE_JOIN_SEMI ||
+               (step.join.kind == ENGINE_JOIN_INNER &&
+                (step.program.nnodes > 0 || plan_.steps[step.join.right].kind != ENGINE_STEP_SCAN));
     }
 
     uint8_t append(const Instruction &instruction) {
@@ -114,13 +124,12 @@ class Builder {
                 shape_.fields[i].may_lack_row == may_lack_row)
                 return i;
 
-        const bool read_early = field.input == shape_.scanned && early_fields_ < kMostReadEarly;
         ensure(shape_.nfields < kMaxPassFields);
-        early_fields_ += read_early;
+
         columns_.push_back(field.column);
         pass_.args.fields[shape_.nfields] = input.column(field.column);
         shape_.fields[shape_.nfields] = {field.input, type, ((input.nulls | input.undecided) >> field.column & 1) != 0,
-                                         may_lack_row, read_early};
+                                         may_lack_row};
         return shape_.nfields++;
     }
 
@@ -233,7 +242,7 @@ class Builder {
     PassPlan &pass_;
     Shape &shape_;
     std::vector<uint8_t> columns_; // of the fields
-    int early_fields_ = 0;
+
     uint8_t njoins_ = 0;
     uint32_t nullable_ = 0;
 

@@ -13,13 +13,49 @@ namespace GPUEXT_DEVICE {
 
 #ifdef __CUDACC__
 constexpr uint32_t kPassThreads = 256;
-constexpr uint32_t kLocalWords = 3000;
+constexpr uint32_t kLocalWords = 2800;
 #else
 constexpr uint32_t kPassThreads = 1;
 constexpr uint32_t kLocalWords = 32768;
 #endif
 
+// A warp runs all its threads through any code that one of them needs.  So rows that have got
+// through the screen wait here until there is one for each thread.  A cpu thread has no warp.
+class WarpQueue {
+  public:
+    static constexpr uint32_t kWarp = 32;
+
+    GPUEXT_INLINE WarpQueue(uint32_t *all, uint32_t thread)
+        : waiting_(all + thread / kWarp * 2 * kWarp), lane_(thread % kWarp) {}
+    GPUEXT_INLINE bool empty() const { return count_ == 0; }
+
+    // Takes a position from each thread, and gives each one back.  Any may be kNoPosition.
+    GPUEXT_INLINE uint32_t exchange(uint32_t position, [[maybe_unused]] bool is_last) {
+#ifdef __CUDA_ARCH__
+        const uint32_t givers = __ballot_sync(UINT32_MAX, position != kNoPosition);
+        if (position != kNoPosition)
+            waiting_[(first_ + count_ + count_bits(givers & ((1U << lane_) - 1))) % (2 * kWarp)] = position;
+        count_ += count_bits(givers);
+        if (count_ < kWarp && !is_last)
+            return kNoPosition;
+        __syncwarp();
+        position = lane_ < count_ ? waiting_[first_ + lane_] : kNoPosition;
+        __syncwarp();
+        first_ ^= kWarp;
+        count_ -= lesser(count_, kWarp);
+#endif
+        return position;
+    }
+
+  private:
+    uint32_t *waiting_;
+    uint32_t lane_;
+    uint32_t first_ = 0;
+    uint32_t count_ = 0;
+};
+
 struct BlockMemory {
+    uint32_t queues[2 * kPassThreads];
     uint64_t groups;
     uint64_t rows[ENGINE_MAX_STEPS];
     uint64_t table[kLocalWords];
@@ -73,16 +109,22 @@ template <typename Plan> class PassThread {
         uint64_t cells[kMaxCells];
     };
 
-    // A thread's rows of the scanned input, which only move forward.
+    // The piece of the scanned input that a thread is in.  It only moves forward.
     struct Cursor {
         uint32_t piece;
         uint32_t first;
         uint32_t end;
-        uint32_t position;
     };
 
-    GPUEXT_INLINE void move_to(uint32_t i, Cursor &cursor, PassRow<Plan> &row) const {
-        const uint32_t number = args_.first + i;
+    // What a thread keeps from row to row.
+    struct Progress {
+        PassRow<Plan> row;
+        Run run;
+        uint32_t rows[ENGINE_MAX_STEPS];
+        bool has_failed;
+    };
+
+    GPUEXT_INLINE uint32_t position_of(uint32_t number, Cursor &cursor) const {
         if (number >= cursor.end) {
             const InputPiece *pieces = args_.scanned.pieces;
             cursor.piece =
@@ -90,57 +132,80 @@ template <typename Plan> class PassThread {
             cursor.first = pieces[cursor.piece].first;
             cursor.end = pieces[cursor.piece].end;
         }
-        cursor.position = cursor.piece << ENGINE_PIECE_BITS | (number - cursor.first);
-        row.read_ahead(cursor.position);
+        return cursor.piece << ENGINE_PIECE_BITS | (number - cursor.first);
     }
 
-    // False if the row is one that a write has replaced.  The cursor is at the row, and moves on to "next".
-    GPUEXT_INLINE bool locate(uint32_t i, uint32_t next, Cursor &cursor, PassRow<Plan> &row) const {
-        const Shape &shape = plan_.shape();
-        if (shape.scanned == ENGINE_NO_ARG)
-            return plan_.template each<&Shape::ninputs>([&](int input) GPUEXT_INLINED {
-                const uint32_t *known = args_.positions[plan_.shape().inputs[input]];
-                row.positions[plan_.shape().inputs[input]] = known ? known[args_.first + i] : kNoPosition;
-                return true;
-            });
-        row.positions[shape.scanned] = cursor.position;
-        move_to(next, cursor, row);
-        return !shape.has_dead_rows || args_.scanned.is_live(row.positions[shape.scanned]);
-    }
-
-    GPUEXT_INLINE void take_rows(uint32_t begin, uint32_t end) {
-        uint32_t rows[ENGINE_MAX_STEPS] = {};
-        PassRow<Plan> row(plan_, args_);
-        Run run{};
-        Cursor cursor{};
-
-        if (plan_.shape().scanned != ENGINE_NO_ARG && begin + thread_ < end)
-            move_to(begin + thread_, cursor, row);
-        for (uint32_t i = begin + thread_; i < end; i += kPassThreads) {
-            if (!locate(i, lesser(i + kPassThreads, end - 1), cursor, row))
-                continue;
-            const Fate fate = row.run();
-            if (fate == Fate::Deferred) {
-                args_.deferred[i] = 1;
-                raise_flag(&args_.tally->has_deferred);
-                continue;
-            }
-            plan_.template each<&Shape::nsteps>([&](int step) GPUEXT_INLINED {
-                rows[step] += step < row.steps_done;
-                return true;
-            });
-            if (fate == Fate::Dropped)
-                continue;
-            if (fate == Fate::Grouped && !enter_group(row, run))
-                break;
-            if (fate == Fate::NeedsSort || !fold_row(row.values, run.cells)) {
-                raise_flag(&args_.tally->needs_sort);
-                break;
-            }
-        }
-        leave_group(run);
+    GPUEXT_INLINE void count_steps(Progress &progress) const {
         plan_.template each<&Shape::nsteps>([&](int step) GPUEXT_INLINED {
-            Atomic<true>::add(memory_.rows + step, rows[step]);
+            progress.rows[step] += step < progress.row.steps_done;
+            return true;
+        });
+    }
+
+    GPUEXT_INLINE void take_row(Progress &progress) const {
+        PassRow<Plan> &row = progress.row;
+        const Fate fate = row.template run<&Shape::ncode>();
+        if (fate == Fate::Deferred) {
+            args_.deferred[args_.scanned.number(row.positions[plan_.shape().scanned]) - args_.first] = 1;
+            raise_flag(&args_.tally->has_deferred);
+            return;
+        }
+        count_steps(progress);
+        if (fate == Fate::Kept && !enter_group(row, progress.run)) {
+            progress.has_failed = true;
+        } else if (fate == Fate::NeedsSort || (fate == Fate::Kept && !fold_row(row.values, progress.run.cells))) {
+            raise_flag(&args_.tally->needs_sort);
+            progress.has_failed = true;
+        }
+    }
+
+    GPUEXT_INLINE void take_given(uint32_t begin, uint32_t end, Progress &progress) const {
+        for (uint32_t i = begin + thread_; i < end && !progress.has_failed; i += kPassThreads) {
+            plan_.template each<&Shape::ninputs>([&](int input) GPUEXT_INLINED {
+                const uint32_t *known = args_.positions[plan_.shape().inputs[input]];
+                progress.row.positions[plan_.shape().inputs[input]] = known ? known[args_.first + i] : kNoPosition;
+                return true;
+            });
+            take_row(progress);
+        }
+    }
+
+    // False if a write has replaced the row, or the screen drops it.
+    GPUEXT_INLINE bool gets_through(uint32_t position, Progress &progress) const {
+        if (plan_.shape().has_dead_rows && !args_.scanned.is_live(position))
+            return false;
+        progress.row.positions[plan_.shape().scanned] = position;
+        if (progress.row.template run<&Shape::screen>() != Fate::Dropped)
+            return true;
+        count_steps(progress);
+        return false;
+    }
+
+    GPUEXT_INLINE void take_scanned(uint32_t begin, uint32_t end, Progress &progress) const {
+        WarpQueue queue(memory_.queues, thread_);
+        Cursor cursor{};
+        for (uint32_t first = begin; first < end || !queue.empty(); first += kPassThreads) {
+            const uint32_t i = first + thread_;
+            uint32_t position = i < end ? position_of(args_.first + i, cursor) : kNoPosition;
+            if (position != kNoPosition && (progress.has_failed || !gets_through(position, progress)))
+                position = kNoPosition;
+            if (plan_.shape().screen > 0)
+                position = queue.exchange(position, first >= end);
+            progress.row.positions[plan_.shape().scanned] = position;
+            if (position != kNoPosition && !progress.has_failed)
+                take_row(progress);
+        }
+    }
+
+    GPUEXT_INLINE void take_rows(uint32_t begin, uint32_t end) const {
+        Progress progress{{plan_, args_}, {}, {}, false};
+        if (plan_.shape().scanned == ENGINE_NO_ARG)
+            take_given(begin, end, progress);
+        else
+            take_scanned(begin, end, progress);
+        leave_group(progress.run);
+        plan_.template each<&Shape::nsteps>([&](int step) GPUEXT_INLINED {
+            Atomic<true>::add(memory_.rows + step, progress.rows[step]);
             return true;
         });
     }

@@ -11,30 +11,18 @@ namespace GPUEXT_DEVICE {
 // Beyond this, a float's square could overflow where core's avg would notice.
 constexpr double kLargestSummed = 1e140;
 
-enum class Fate { Grouped, Dropped, Deferred, NeedsSort };
+enum class Fate { Kept, Dropped, Deferred, NeedsSort };
 
 template <typename Plan> class PassRow {
   public:
     GPUEXT_INLINE PassRow(const Plan &plan, const PassArgs &args) : plan_(plan), args_(args) {}
 
     // The caller has set the positions of the row's own inputs.
-    GPUEXT_INLINE Fate run() {
-        fate_ = Fate::Grouped;
+    template <uint8_t Shape::*kLength> GPUEXT_INLINE Fate run() {
+        fate_ = Fate::Kept;
         steps_done = 0;
-        plan_.template each<&Shape::ncode>([&](auto i) GPUEXT_INLINED { return plan_.execute(*this, i); });
+        plan_.template each<kLength>([&](auto i) GPUEXT_INLINED { return plan_.execute(*this, i); });
         return fate_;
-    }
-
-    // Starts reading the scanned row that is to follow the next one run.
-    GPUEXT_INLINE void read_ahead(uint32_t position) {
-        if constexpr (Plan::kReadsEarly)
-            plan_.template each<&Shape::nfields>([&](int i) GPUEXT_INLINED {
-                if (plan_.shape().fields[i].read_early) {
-                    early_[i] = ahead_[i];
-                    ahead_[i] = read(i, position);
-                }
-                return true;
-            });
     }
 
     uint32_t positions[ENGINE_MAX_INPUTS];
@@ -52,21 +40,22 @@ template <typename Plan> class PassRow {
         return false;
     }
 
-    // The state is not looked at yet, as that would wait for it.
-    GPUEXT_INLINE Value read(int index, uint32_t position) const {
-        const FieldShape field = plan_.shape().fields[index];
-        const ValuesView &piece = args_.fields[index][piece_of(position)];
-        Value value = piece.stored(row_of(position), field.type);
-        value.state = field.has_states ? piece.state(row_of(position)) : value.state;
-        return value;
-    }
-
     GPUEXT_INLINE Value load(int index) const {
         const FieldShape field = plan_.shape().fields[index];
-        if (Plan::kReadsEarly && field.read_early)
-            return early_[index];
-        return field.may_lack_row && positions[field.input] == kNoPosition ? Value::null()
-                                                                           : read(index, positions[field.input]);
+        const uint32_t position = positions[field.input];
+        if (field.may_lack_row && position == kNoPosition)
+            return Value::null();
+        const ValuesView &piece = args_.fields[index][piece_of(position)];
+        return field.has_states ? piece.load(row_of(position), field.type) : piece.stored(row_of(position), field.type);
+    }
+
+    GPUEXT_INLINE uint32_t look_up(int index, int64_t key) const {
+        const JoinArgs &side = args_.joins[index];
+        const uint64_t cell = key - side.dense.lowest;
+        if (cell >= side.dense.span ||
+            (plan_.shape().joins[index].has_bitmap && !(side.bitmap[cell / 32] >> cell % 32 & 1)))
+            return kNoLabel;
+        return side.dense.labels[cell];
     }
 
     GPUEXT_INLINE void place(const JoinShape &join, uint32_t label) {
@@ -136,7 +125,7 @@ template <typename Plan> class PassRow {
         }
         const uint32_t label = state == ENGINE_UNDECIDED ? kUnknownLabel
                                : state == ENGINE_NULL    ? kNoLabel
-                               : join.dense              ? args_.joins[index].dense.find(keys[0].integer)
+                               : join.dense              ? look_up(index, keys[0].integer)
                                                          : search(index, keys, hash);
         matched_ = label != kNoLabel;
         if (!matched_ && (join.kind == ENGINE_JOIN_INNER || join.kind == ENGINE_JOIN_SEMI))
@@ -209,8 +198,6 @@ template <typename Plan> class PassRow {
 
     const Plan &plan_;
     const PassArgs &args_;
-    Value early_[Plan::kReadsEarly ? kMaxPassFields : 1];
-    Value ahead_[Plan::kReadsEarly ? kMaxPassFields : 1];
     Fate fate_;
     bool matched_ = false;
 };

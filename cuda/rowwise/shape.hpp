@@ -38,12 +38,12 @@ struct FieldShape {
     uint8_t type;
     uint8_t has_states;
     uint8_t may_lack_row;
-    uint8_t read_early; // by a generated kernel, a row ahead, so that its reads do not wait for one another
 };
 
 struct JoinShape {
     uint8_t kind; // EngineJoinKind
     uint8_t dense;
+    uint8_t has_bitmap;
     uint8_t exact;     // equal hashes mean equal keys
     uint8_t any_match; // it does not matter which right row matches, or how many do
     uint8_t has_dead_rows;
@@ -81,6 +81,7 @@ struct Shape {
     FieldShape fields[kMaxPassFields];
     JoinShape joins[kMaxPassJoins];
     uint8_t ncode;
+    uint8_t screen; // the instructions up to the end of the first step that is likely to drop rows, or 0
     Instruction code[kMaxCode];
 
     // A kernel gets more registers if fewer blocks must fit on a multiprocessor.
@@ -95,6 +96,7 @@ static_assert(alignof(Shape) == 1, "a shape must consist of bytes");
 
 struct JoinArgs {
     DenseTableView dense;
+    const uint32_t *bitmap; // of the dense table's cells that have a label
     HashTableView parts[2];
     uint32_t nparts;
     InputView input; // if it has dead rows
@@ -131,7 +133,7 @@ struct PassArgs {
 // The code of a pass reads its shape through one of these two.  each() calls a
 // function for the indexes below one of the shape's counts, until it returns false.
 struct Interpreted {
-    static constexpr bool kReadsEarly = false;
+
     const Shape *stored;
 
     GPUEXT_INLINE const Shape &shape() const { return *stored; }
@@ -153,7 +155,7 @@ template <int kIndex> struct Index {
 
 // With the loops unrolled, the compiler folds the shape away and keeps values in registers.
 template <const Shape &kShape> struct Specialised {
-    static constexpr bool kReadsEarly = true;
+
     GPUEXT_INLINE static const Shape &shape() { return kShape; }
 
     template <typename Row, int kIndex> GPUEXT_INLINE static bool execute(Row &row, Index<kIndex> /* i */) {

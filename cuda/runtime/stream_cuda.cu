@@ -1,5 +1,6 @@
 // The CUDA context, its memory pools and streams.
 #include <cstdio>
+#include <cstdlib>
 #include <exception>
 
 #include "runtime/runtime.hpp"
@@ -9,6 +10,14 @@ namespace {
 
 // Freed scratch memory up to this share of the card is kept for the next query.
 constexpr uint64_t kScratchShare = 16;
+
+// A stream keeps up to so many blocks of these two sizes.
+constexpr size_t kSmallBlocks = 64;
+constexpr size_t kTinyBytes = 4 << 10;
+constexpr size_t kSmallBytes = 64 << 10;
+
+// For compute-sanitizer, which cannot see a write beyond a buffer within a larger block.
+const bool exact_memory = std::getenv("GPUEXT_EXACT_MEMORY") != nullptr;
 
 cudaMemPool_t scratch_pool;
 cudaMemPool_t resident_pool;
@@ -54,6 +63,7 @@ void start_device(int /* threads */, EngineInfo &info) {
 }
 
 Stream::Stream(void *buffer, size_t size, EngineInterrupt interrupt, void *arg) : interrupt_(interrupt), arg_(arg) {
+    small_blocks_.reserve(kSmallBlocks);
     check(cudaStreamCreateWithFlags(&handle_, cudaStreamNonBlocking));
     // An unpinned buffer works too, only more slowly.
     if (cudaHostRegister(buffer, size, cudaHostRegisterDefault) == cudaSuccess)
@@ -63,6 +73,8 @@ Stream::Stream(void *buffer, size_t size, EngineInterrupt interrupt, void *arg) 
 }
 
 Stream::~Stream() {
+    for (const SmallBlock &block : small_blocks_)
+        cudaFreeAsync(block.memory, handle_);
     cudaStreamSynchronize(handle_);
     cudaStreamDestroy(handle_);
     if (pinned_)
@@ -70,10 +82,29 @@ Stream::~Stream() {
 }
 
 void *Stream::allocate(size_t bytes, Lifetime lifetime) {
+    const bool is_small = lifetime == Lifetime::Scratch && bytes <= kSmallBytes && !exact_memory;
+    const size_t rounded = bytes <= kTinyBytes ? kTinyBytes : kSmallBytes;
+    for (SmallBlock &block : small_blocks_)
+        if (is_small && block.bytes == rounded && std::exchange(block.is_free, false))
+            return block.memory;
+
+    const bool is_kept = is_small && small_blocks_.size() < kSmallBlocks;
     void *memory = nullptr;
-    check(
-        cudaMallocFromPoolAsync(&memory, bytes, lifetime == Lifetime::Scratch ? scratch_pool : resident_pool, handle_));
+    check(cudaMallocFromPoolAsync(&memory, is_kept ? rounded : bytes,
+                                  lifetime == Lifetime::Scratch ? scratch_pool : resident_pool, handle_));
+    if (is_kept)
+        small_blocks_.push_back({memory, rounded, false});
     return memory;
+}
+
+void Stream::release(void *memory) noexcept {
+    for (SmallBlock &block : small_blocks_) {
+        if (block.memory == memory) {
+            block.is_free = true;
+            return;
+        }
+    }
+    cudaFreeAsync(memory, handle_);
 }
 
 void Stream::release_resident(void *memory) noexcept {

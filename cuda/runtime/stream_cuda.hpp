@@ -1,6 +1,8 @@
 // The cuda device's stream.  Include runtime.hpp instead of this file.
 #pragma once
 
+#include <vector>
+
 #include <cuda_runtime.h>
 #include <thrust/system/cuda/execution_policy.h>
 
@@ -33,7 +35,7 @@ class Stream {
     ~Stream();
 
     void *allocate(size_t bytes, Lifetime lifetime);
-    void release(void *memory) noexcept { cudaFreeAsync(memory, handle_); }
+    void release(void *memory) noexcept;
     static void release_resident(void *memory) noexcept;
 
     // A pinned source must stay unchanged until the next wait.
@@ -73,6 +75,14 @@ class Stream {
         Stream *stream;
     };
 
+    // Asking CUDA for a small block takes as long as a launch.  Work is in order, so one can be reused at once.
+    struct SmallBlock {
+        void *memory;
+        size_t bytes;
+        bool is_free;
+    };
+
+    std::vector<SmallBlock> small_blocks_;
     cudaStream_t handle_ = nullptr;
     void *pinned_ = nullptr;
     Temporaries temporaries_{this};

@@ -127,7 +127,7 @@ block_set_size(const BlockSet *set)
 	uint32_t size = 0;
 
 	for (int i = 0; i < RANGE_WORDS; i++)
-		size += __builtin_popcountll(set->words[i]);
+		size += set->words[i] == UINT64_MAX ? 64 : __builtin_popcountll(set->words[i]);
 	return size;
 }
 

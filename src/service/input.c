@@ -2,7 +2,7 @@
  * input.c
  *		Collects the pieces of one input of a pipeline.
  *
- * A piece is a cached segment, or many batches of streamed rows.  Unlike a scan,
+ * A piece is a cached segment, or batches of streamed rows.  Unlike a scan,
  * a pipeline promises no order, so the two are not merged.
  */
 #include <stdlib.h>
@@ -40,19 +40,43 @@ insert_piece(Input *input, uint32_t index, const EnginePiece *piece)
 	return true;
 }
 
-/* Moves rows that the cache does not have to the device's working memory. */
+/* Copies rows that the cache does not have to the device's working memory. */
+static bool
+add_own_rows(Input *input, const BatchData *rows, Reply *reply)
+{
+	EnginePiece piece = {.end_row = rows->row_ids.rows, .table = greater(input->ntables, 1) - 1};
+
+	reply->rows_scanned += piece.end_row;
+	return piece.end_row == 0 || (leases_copy(&input->leases, input->lane, rows, input->program.ncolumns,
+											  &piece, &reply->bytes_to_device) &&
+								  insert_piece(input, input->npieces, &piece));
+}
+
+/* The same for a segment, which it unpins. */
 static bool
 add_own_piece(Input *input, Pin *pin, Reply *reply)
 {
-	EnginePiece piece = {.end_row = pin->segment ? pin->segment->row_ids->data.rows : 0,
-						 .table = greater(input->ntables, 1) - 1};
-	bool ok = piece.end_row == 0 ||
-			  (leases_copy(&input->leases, input->lane, pin, &piece, &reply->bytes_to_device) &&
-			   insert_piece(input, input->npieces, &piece));
+	BatchData rows = {0};
+	bool ok;
 
-	reply->rows_scanned += piece.end_row;
+	if (pin->segment)
+		rows.row_ids = pin->segment->row_ids->data;
+	for (int i = 0; i < pin->ncolumns; i++)
+		rows.columns[i] = pin->columns[i]->data;
+	ok = add_own_rows(input, &rows, reply);
 	cache_unpin(pin);
 	return ok;
+}
+
+/* Such a batch goes to the device straight from its pinned slot. */
+static bool
+is_own_piece(const Input *input, const BatchData *batch)
+{
+	size_t bytes = engine_data_size(&batch->row_ids);
+
+	for (int i = 0; i < input->program.ncolumns; i++)
+		bytes += engine_data_size(&batch->columns[i]);
+	return bytes >= SLOT_SIZE / 2 && input->npieces < ENGINE_MAX_PIECES / 4;
 }
 
 static bool
@@ -69,6 +93,8 @@ add_batch(Input *input, const void *body, Reply *reply)
 
 	if (!decode_batch(&input->program, body, &batch))
 		return false;
+	if (is_own_piece(input, &batch))
+		return add_own_piece(input, &input->tail, reply) && add_own_rows(input, &batch, reply);
 	if (input->tail.segment && tail_is_full(&input->tail, batch.row_ids.rows) &&
 		!add_own_piece(input, &input->tail, reply))
 		return false;

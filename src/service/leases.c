@@ -9,10 +9,9 @@
 #define GROUP_OWN_BYTES ((size_t) 64 << 20)
 
 static bool
-make_room_for(Leases *leases, const Pin *pin)
+make_room_for(Leases *leases, int ncolumns)
 {
-	return grow((void **) &leases->items, &leases->capacity, leases->count + pin->ncolumns + 1,
-				sizeof(Lease));
+	return grow((void **) &leases->items, &leases->capacity, leases->count + ncolumns + 1, sizeof(Lease));
 }
 
 /* Column -1 is the row ids. */
@@ -36,7 +35,7 @@ bool
 leases_take(Leases *leases, const Lane *lane, const Pin *pin, uint64_t since, EnginePiece *piece,
 			uint64_t *bytes_moved)
 {
-	if (!make_room_for(leases, pin))
+	if (!make_room_for(leases, pin->ncolumns))
 		return false;
 	for (int i = -1; i < pin->ncolumns; i++)
 	{
@@ -49,15 +48,16 @@ leases_take(Leases *leases, const Lane *lane, const Pin *pin, uint64_t since, En
 	return true;
 }
 
-/* Gives it copies in working memory, which outlive the pin and have no search layout. */
+/* Gives it copies in working memory, which have no search layout. */
 bool
-leases_copy(Leases *leases, const Lane *lane, const Pin *pin, EnginePiece *piece, uint64_t *bytes_moved)
+leases_copy(Leases *leases, const Lane *lane, const BatchData *rows, int ncolumns, EnginePiece *piece,
+			uint64_t *bytes_moved)
 {
-	if (!make_room_for(leases, pin))
+	if (!make_room_for(leases, ncolumns))
 		return false;
-	for (int i = -1; i < pin->ncolumns; i++)
+	for (int i = -1; i < ncolumns; i++)
 	{
-		EngineColumnData data = column_of(pin, i)->data;
+		EngineColumnData data = i < 0 ? rows->row_ids : rows->columns[i];
 		Lease lease = {0};
 
 		data.type = data.type == ENGINE_TEXT ? ENGINE_BYTES : data.type;

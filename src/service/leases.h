@@ -17,8 +17,8 @@ typedef struct Leases
 
 extern bool leases_take(Leases *leases, const Lane *lane, const Pin *pin, uint64_t since, EnginePiece *piece,
 						uint64_t *bytes_moved);
-extern bool leases_copy(Leases *leases, const Lane *lane, const Pin *pin, EnginePiece *piece,
-						uint64_t *bytes_moved);
+extern bool leases_copy(Leases *leases, const Lane *lane, const BatchData *rows, int ncolumns,
+						EnginePiece *piece, uint64_t *bytes_moved);
 extern bool leases_are_full(const Leases *leases);
 extern void leases_return(Leases *leases, const Lane *lane);
 

@@ -22,6 +22,8 @@
  */
 #include "postgres.h"
 
+#include <endian.h>
+
 #include "access/parallel.h"
 #include "access/visibilitymap.h"
 #include "catalog/catalog.h"
@@ -35,6 +37,7 @@
 /* The map's layout, which visibilitymap.c keeps to itself. */
 #define BLOCKS_PER_MAP_BYTE (BITS_PER_BYTE / BITS_PER_HEAPBLOCK)
 #define BLOCKS_PER_MAP_PAGE ((BLCKSZ - MAXALIGN(SizeOfPageHeaderData)) * BLOCKS_PER_MAP_BYTE)
+#define PACKED_WORDS (BLOCKS_PER_MAP_PAGE / 32 + 3)
 
 bool
 relation_is_cacheable(Relation relation, Reason *reason)
@@ -81,40 +84,38 @@ even_bits(uint64 word)
 	return (word | word >> 16) & UINT64CONST(0x00000000FFFFFFFF);
 }
 
-/* A range need not start on a byte of the map, so this reads up to five bytes ahead. */
+/* The page's all-visible bits are packed 32 to a word, with zeros after them. */
 static void
-extract_bits(const uint8 *map, uint32 first, uint32 count, BlockSet *set)
+extract_bits(const uint32 *bits, uint32 first, uint32 count, BlockSet *set)
 {
-	const uint32 step = 16;
+	const uint32 *next = bits + first / 32;
 
-	for (uint32 done = 0; done < count; done += step)
+	for (uint32 done = 0; done < count; done += 64, next += 2)
 	{
-		const uint8 *bytes = map + (first + done) / BLOCKS_PER_MAP_BYTE;
-		uint64 word = 0;
-		uint64 bits;
+		uint64 word = (uint64) ((next[0] | (uint64) next[1] << 32 | (uint128) next[2] << 64) >> first % 32);
 
-		for (int i = 4; i >= 0; i--)
-			word = word << BITS_PER_BYTE | bytes[i];
-		bits = even_bits(word) >> ((first + done) % BLOCKS_PER_MAP_BYTE);
-		set->words[done / 64] |= (bits & ((UINT64CONST(1) << Min(step, count - done)) - 1)) << (done % 64);
+		set->words[done / 64] = count - done < 64 ? word & ((UINT64CONST(1) << (count - done)) - 1) : word;
 	}
 }
 
 /* Copies the map page of a heap block, and returns its LSN. */
 static XLogRecPtr
-copy_map_page(Relation relation, BlockNumber block, uint8 *map, size_t size)
+copy_map_page(Relation relation, BlockNumber block, uint32 *bits)
 {
+	uint64 map[BLOCKS_PER_MAP_PAGE / 32];
 	Buffer buffer = InvalidBuffer;
 	XLogRecPtr lsn;
 
-	memset(map, 0, size);
+	memset(bits, 0, PACKED_WORDS * sizeof(uint32));
 	(void) visibilitymap_get_status(relation, block, &buffer);
 	if (!BufferIsValid(buffer))
 		return InvalidXLogRecPtr;
 	LockBuffer(buffer, BUFFER_LOCK_SHARE);
-	memcpy(map, PageGetContents(BufferGetPage(buffer)), BLOCKS_PER_MAP_PAGE / BLOCKS_PER_MAP_BYTE);
+	memcpy(map, PageGetContents(BufferGetPage(buffer)), sizeof(map));
 	lsn = BufferGetLSNAtomic(buffer);
 	UnlockReleaseBuffer(buffer);
+	for (size_t i = 0; i < lengthof(map); i++)
+		bits[i] = (uint32) even_bits(le64toh(map[i]));
 	return lsn;
 }
 
@@ -122,16 +123,16 @@ copy_map_page(Relation relation, BlockNumber block, uint8 *map, size_t size)
 uint32
 visibility_copy(Relation relation, BlockNumber nblocks, RangeVisibility *ranges)
 {
-	uint8 map[BLCKSZ];
+	uint32 bits[PACKED_WORDS];
 	XLogRecPtr lsn = InvalidXLogRecPtr;
 	uint32 count = 0;
 
 	for (BlockNumber first = 0; first < nblocks && count < MAX_RANGES; first += RANGE_BLOCKS, count++)
 	{
 		if (first % BLOCKS_PER_MAP_PAGE == 0)
-			lsn = copy_map_page(relation, first, map, sizeof(map));
+			lsn = copy_map_page(relation, first, bits);
 		ranges[count] = (RangeVisibility){.map_lsn = lsn};
-		extract_bits(map, first % BLOCKS_PER_MAP_PAGE, Min(RANGE_BLOCKS, nblocks - first),
+		extract_bits(bits, first % BLOCKS_PER_MAP_PAGE, Min(RANGE_BLOCKS, nblocks - first),
 					 &ranges[count].all_visible);
 	}
 	return count;
