@@ -29,16 +29,6 @@ Flags get_marks(Stream &stream, const InputPiece *pieces, const Numbers &labels,
                              [=] GPUEXT_SHARED(uint32_t i) { return marks[mark_of(pieces, label[i])]; });
 }
 
-// It stays in a cache that the table would not, and answers most probes.
-Numbers bitmap_of(Stream &stream, const DenseTableView &table) {
-    return tabulate<uint32_t>(stream, divide_up(table.span, 32U), 32, [=] GPUEXT_SHARED(uint32_t word) {
-        uint32_t bits = 0;
-        for (uint32_t bit = 0; bit < lesser(32U, table.span - 32 * word); ++bit)
-            bits |= static_cast<uint32_t>(table.labels[32 * word + bit] != kNoLabel) << bit;
-        return bits;
-    });
-}
-
 } // namespace
 
 JoinSide::JoinSide(Context &context, int join)
@@ -136,9 +126,6 @@ void JoinSide::describe(JoinShape &join, JoinArgs &args, const uint32_t **positi
         positions[join.inputs[i]] = rows_.slots[join.inputs[i]].data();
     if (dense_) {
         args.dense = {dense_->numbers.data(), static_cast<uint64_t>(range.lowest), static_cast<uint32_t>(range.span())};
-        join.has_bitmap = !input_ && rows_.count < range.span() / 2;
-        bitmap_ = join.has_bitmap ? bitmap_of(stream_, args.dense) : Numbers();
-        args.bitmap = bitmap_.data();
         return;
     }
     join.exact = keys.hashes_exactly() && KeysView(context_, rows_, step_.join.left_keys, step_.nkeys).hashes_exactly();

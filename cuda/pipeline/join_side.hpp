@@ -57,7 +57,6 @@ class JoinSide {
     std::vector<const Derived *> parts_;
     bool is_hashed_ = false;
     const Derived *dense_ = nullptr;
-    Numbers bitmap_;
 
     Flags marks_;
     std::unique_ptr<Operator> rescan_;

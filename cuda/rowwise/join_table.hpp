@@ -90,6 +90,8 @@ struct DenseTableView {
     const uint32_t *labels;
     uint64_t lowest;
     uint32_t span;
+
+    GPUEXT_SHARED uint32_t find(int64_t key) const { return key - lowest < span ? labels[key - lowest] : kNoLabel; }
 };
 
 } // namespace GPUEXT_DEVICE

@@ -70,6 +70,13 @@ GPUEXT_INLINE void wait_for_block() {
 #endif
 }
 
+// Threads that have parted ways may otherwise stay apart, and each run the next rows alone.
+GPUEXT_INLINE void wait_for_warp() {
+#ifdef __CUDA_ARCH__
+    __syncwarp();
+#endif
+}
+
 template <typename Plan> class PassThread {
   public:
     GPUEXT_INLINE PassThread(const Plan &plan, const PassArgs &args, BlockMemory &memory, uint32_t thread)
@@ -160,7 +167,11 @@ template <typename Plan> class PassThread {
     }
 
     GPUEXT_INLINE void take_given(uint32_t begin, uint32_t end, Progress &progress) const {
-        for (uint32_t i = begin + thread_; i < end && !progress.has_failed; i += kPassThreads) {
+        for (uint32_t first = begin; first < end; first += kPassThreads) {
+            const uint32_t i = first + thread_;
+            wait_for_warp();
+            if (i >= end || progress.has_failed)
+                continue;
             plan_.template each<&Shape::ninputs>([&](int input) GPUEXT_INLINED {
                 const uint32_t *known = args_.positions[plan_.shape().inputs[input]];
                 progress.row.positions[plan_.shape().inputs[input]] = known ? known[args_.first + i] : kNoPosition;
@@ -186,7 +197,9 @@ template <typename Plan> class PassThread {
         Cursor cursor{};
         for (uint32_t first = begin; first < end || !queue.empty(); first += kPassThreads) {
             const uint32_t i = first + thread_;
+            wait_for_warp();
             uint32_t position = i < end ? position_of(args_.first + i, cursor) : kNoPosition;
+            
             if (position != kNoPosition && (progress.has_failed || !gets_through(position, progress)))
                 position = kNoPosition;
             if (plan_.shape().screen > 0)

@@ -49,15 +49,6 @@ template <typename Plan> class PassRow {
         return field.has_states ? piece.load(row_of(position), field.type) : piece.stored(row_of(position), field.type);
     }
 
-    GPUEXT_INLINE uint32_t look_up(int index, int64_t key) const {
-        const JoinArgs &side = args_.joins[index];
-        const uint64_t cell = key - side.dense.lowest;
-        if (cell >= side.dense.span ||
-            (plan_.shape().joins[index].has_bitmap && !(side.bitmap[cell / 32] >> cell % 32 & 1)))
-            return kNoLabel;
-        return side.dense.labels[cell];
-    }
-
     GPUEXT_INLINE void place(const JoinShape &join, uint32_t label) {
         GPUEXT_UNROLL
         for (int i = 0; i < ENGINE_MAX_INPUTS; ++i) {
@@ -125,7 +116,7 @@ template <typename Plan> class PassRow {
         }
         const uint32_t label = state == ENGINE_UNDECIDED ? kUnknownLabel
                                : state == ENGINE_NULL    ? kNoLabel
-                               : join.dense              ? look_up(index, keys[0].integer)
+                               : join.dense              ? args_.joins[index].dense.find(keys[0].integer)
                                                          : search(index, keys, hash);
         matched_ = label != kNoLabel;
         if (!matched_ && (join.kind == ENGINE_JOIN_INNER || join.kind == ENGINE_JOIN_SEMI))

@@ -43,7 +43,7 @@ struct FieldShape {
 struct JoinShape {
     uint8_t kind; // EngineJoinKind
     uint8_t dense;
-    uint8_t has_bitmap;
+
     uint8_t exact;     // equal hashes mean equal keys
     uint8_t any_match; // it does not matter which right row matches, or how many do
     uint8_t has_dead_rows;
@@ -85,7 +85,9 @@ struct Shape {
     Instruction code[kMaxCode];
 
     // A kernel gets more registers if fewer blocks must fit on a multiprocessor.
-    GPUEXT_SHARED constexpr int blocks_at_once() const { return nfields + slot_words() <= 16 ? 4 : 2; }
+    GPUEXT_SHARED constexpr int blocks_at_once() const {
+        return nfields + slot_words() <= 12 ? 6 : nfields + slot_words() <= 20 ? 4 : 2;
+    }
 
     GPUEXT_SHARED constexpr int first_position() const { return 1 + nkeys; }
     GPUEXT_SHARED constexpr int first_cell() const { return first_position() + (ninputs + 1) / 2; }
@@ -96,7 +98,7 @@ static_assert(alignof(Shape) == 1, "a shape must consist of bytes");
 
 struct JoinArgs {
     DenseTableView dense;
-    const uint32_t *bitmap; // of the dense table's cells that have a label
+
     HashTableView parts[2];
     uint32_t nparts;
     InputView input; // if it has dead rows

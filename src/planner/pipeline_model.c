@@ -26,6 +26,7 @@
 /* The backend's part. */
 #define RECORD_SECONDS (8 * NANO)
 #define FIELD_SECONDS (4 * NANO)
+#define COPY_SECONDS (1.5 * NANO) /* packing a value that needs no conversion */
 #define SPOOL_SECONDS (80 * NANO)
 #define COLLATE_SECONDS (80 * NANO) /* a comparison */
 #define FETCH_SECONDS (250 * NANO)	/* a row that is in memory */
@@ -192,6 +193,7 @@ choose_shipped(Chain *chain, const Hello *service)
 		Program *program = program_create();
 		List *all;
 		int needed;
+		double packing = 0;
 		Residency residency;
 
 		if (spec->inputs[i].kind != INPUT_TABLE)
@@ -200,7 +202,9 @@ choose_shipped(Chain *chain, const Hello *service)
 		needed = program->code.ncolumns;
 		all = add_shippable(chain, i, spec->targets, list_copy(spec->inputs[i].shipped), program);
 		residency = residency_of(chain, i, program, service);
-		if (lasting_heap_share(&residency) * facts->rows * (program->code.ncolumns - needed) * PACK_SECONDS <
+		for (int column = needed; column < program->code.ncolumns; column++)
+			packing += program->code.column_types[column] < ENGINE_NUMERIC ? COPY_SECONDS : PACK_SECONDS;
+		if (lasting_heap_share(&residency) * facts->rows * packing <
 			rows_returned(chain) * fetch_seconds(facts))
 			spec->inputs[i].shipped = all;
 	}
