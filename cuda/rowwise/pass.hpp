@@ -26,7 +26,7 @@ class WarpQueue {
     static constexpr uint32_t kWarp = 32;
 
     GPUEXT_INLINE WarpQueue(uint32_t *all, uint32_t thread)
-        : waiting_(all + thread / kWarp * 2 * kWarp), lane_(thread % kWarp) {}
+        : waiting_(all + size_t{thread} / kWarp * 2 * kWarp), lane_(thread % kWarp) {}
     GPUEXT_INLINE bool empty() const { return count_ == 0; }
 
     // Takes a position from each thread, and gives each one back.  Any may be kNoPosition.
@@ -199,7 +199,7 @@ template <typename Plan> class PassThread {
             const uint32_t i = first + thread_;
             wait_for_warp();
             uint32_t position = i < end ? position_of(args_.first + i, cursor) : kNoPosition;
-            
+
             if (position != kNoPosition && (progress.has_failed || !gets_through(position, progress)))
                 position = kNoPosition;
             if (plan_.shape().screen > 0)

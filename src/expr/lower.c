@@ -163,10 +163,10 @@ lower_function(Lowering *lowering, FuncExpr *call, EngineType type, int stage)
 		call->funcid < FirstGenbkiObjectId && call->args != NIL ? get_func_name(call->funcid) : NULL;
 	const DeviceType *last = name ? device_type(exprType(llast(call->args))) : NULL;
 
-	if (is_length_function(call->funcid))
-		return emit1(lowering, ENGINE_OP_LENGTH, type, lower_expr(lowering, linitial(call->args), stage));
 	if (!last)
 		return refuse(lowering, call);
+	if (is_length_function(call->funcid))
+		return emit1(lowering, ENGINE_OP_LENGTH, type, lower_expr(lowering, linitial(call->args), stage));
 	return last->family >= FAMILY_DATE || call->funcid == F_DATE_TRUNC_TEXT_TIMESTAMPTZ_TEXT
 			   ? lower_time_function(lowering, call, name, stage)
 			   : lower_math_function(lowering, call, name, stage);

@@ -249,8 +249,9 @@ static bool
 find_hops(const Query *query, Slicing *slicing)
 {
 	List *from = query->jointree->fromlist;
-	const JoinExpr *join = from != NIL && IsA(llast(from), JoinExpr) ? llast(from) : NULL;
-	const RangeTblRef *last = join ? (RangeTblRef *) join->rarg : list_length(from) > 1 ? llast(from) : NULL;
+	Node *item = from != NIL ? llast(from) : NULL;
+	const JoinExpr *join = item && IsA(item, JoinExpr) ? (JoinExpr *) item : NULL;
+	const RangeTblRef *last = (RangeTblRef *) (join ? join->rarg : list_length(from) > 1 ? item : NULL);
 
 	if (!last || !IsA(last, RangeTblRef) ||
 		(join &&

@@ -108,9 +108,10 @@ column_reserve(SegmentColumn *column, size_t rows, size_t text_size, bool states
 static bool
 column_append(SegmentColumn *column, const EngineColumnData *source, uint32_t first, uint32_t end)
 {
-	const uint32_t *source_ends = engine_is_string(source->type) && first < end ? source->values : NULL;
-	uint32_t skipped = source_ends && first > 0 ? source_ends[first - 1] : 0;
-	uint32_t added = source_ends ? source_ends[end - 1] - skipped : 0;
+	const uint32_t *source_ends = source->values;
+	bool has_text = engine_is_string(source->type) && first < end;
+	uint32_t skipped = has_text && first > 0 ? source_ends[first - 1] : 0;
+	uint32_t added = has_text ? source_ends[end - 1] - skipped : 0;
 	EngineColumnData *data = &column->data;
 	size_t width = engine_type_width(data->type);
 	size_t rows = (size_t) data->rows + (end - first);
@@ -131,7 +132,7 @@ column_append(SegmentColumn *column, const EngineColumnData *source, uint32_t fi
 		memcpy((uint8_t *) data->states + data->rows, source->states + first, end - first);
 	else if (data->states)
 		memset((uint8_t *) data->states + data->rows, ENGINE_PRESENT, end - first);
-	if (source_ends)
+	if (has_text)
 	{
 		uint32_t *ends = (uint32_t *) data->values;
 		uint32_t base = data->text_size;
