@@ -35,7 +35,7 @@ def time_streams(device: str, scale: float, stock_settings: str | None) -> None:
     source = generator("bids", scale)
     make_tables([Table("bids", COLUMNS, source), Table("fresh_bids", COLUMNS, source, is_cacheable=False)])
     rows = int(psql("SELECT gpuext_prewarm('bids')"))
-    chosen = f"SET gpuext.device = {device};"
+    chosen = f"SET gpuext.device = {device}; SET gpuext.mode = always;"
 
     print(f"\n{rows:,} bids on {device}: ms, and millions of rows a second")
     print(f"{'':12}{'stock tuned':>20}{'streamed':>20}{'resident':>20}")
@@ -43,7 +43,7 @@ def time_streams(device: str, scale: float, stock_settings: str | None) -> None:
         cached, fresh = (form.format(table=table, last=rows - 1) for table in ("bids", "fresh_bids"))
         results = [
             timed(stock_settings, cached, STOCK_RUNS, False) if stock_settings else None,
-            timed(f"{chosen} SET gpuext.mode = always;", fresh, STREAMED_RUNS, True),
+            timed(chosen, fresh, STREAMED_RUNS, True),
             timed(chosen, cached, RESIDENT_RUNS, True),
         ]
         if len({tuple(result[1]) for result in results if result}) != 1:
