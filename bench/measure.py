@@ -213,6 +213,13 @@ def join_device_ms(query: Query, device: str) -> list[float]:
     return [statistics.median(times[0::2]), statistics.median(times[1::2])]
 
 
+def sending_ms(query: Query) -> float:
+    """The time that stock PostgreSQL takes to return the query's rows from a table."""
+    psql(f"CREATE TABLE result AS {query.sql}; VACUUM result")
+    output = psql("SET gpuext.mode = off;\n\\timing on\n" + "TABLE result \\g /dev/null\n" * RUNS)
+    return statistics.median(map(float, re.findall(r"^Time: ([\d.]+) ms", output, flags=re.MULTILINE)))
+
+
 def aggregate_device_ms(query: Query) -> float:
     """The time of the generated kernel, with the launches around it."""
     explain = f"EXPLAIN (ANALYZE, FORMAT JSON) {query.sql};\n\\echo ---\n"
@@ -273,8 +280,10 @@ def main() -> None:
         print(f"join_rows: the join takes {device} {built:.2f} ms, and {cached:.2f} ms once its hash table is cached")
     for name in sorted(queries.keys() & {"sort_all", "join_rows"}):
         print(f"{name}: the backend has at most {backend_megabytes(queries[name], device):.1f} MB of its own")
-    if "star" in queries and device == "cuda":
-        print(f"star: its GpuAgg takes {device} {aggregate_device_ms(queries['star']):.2f} ms")
+    for name in sorted(queries.keys() & {"star", "window"}) if device == "cuda" else []:
+        print(f"{name}: its GpuAgg takes {device} {aggregate_device_ms(queries[name]):.2f} ms")
+    if "window" in queries:
+        print(f"window: stock PostgreSQL takes {sending_ms(queries['window']):.2f} ms to return its rows from a table")
     if re.search(options.only or "", "stream"):
         tuned = next((setup.settings for setup in chosen if setup.name == "stock tuned"), None)
         time_streams(device, options.scale, tuned)
