@@ -58,6 +58,10 @@ SELECT piped($$SELECT i % 7, sum(i), rank() OVER (ORDER BY sum(i)) FROM generate
 SELECT piped($$SELECT p, (SELECT sum(n) FROM rights WHERE k > p), (SELECT sum(k * p) FROM rights) FROM generate_series(0, 1200, 300) p$$);
 SELECT piped($$SELECT b, c, count(*) FROM lefts GROUP BY ROLLUP (b, c)$$);
 
+-- PostgreSQL's aggregates and window functions see a written table's rows in the heap's order.
+SELECT piped($$SELECT md5(string_agg(id::text, ',')) FROM rights WHERE k > 0$$);
+SELECT piped($$SELECT id, row_number() OVER () FROM rights WHERE k > 0$$);
+
 -- Time bins, on both sides of their origin.
 SELECT bin, piped(format('SELECT %s, count(*), max(n) FROM rights GROUP BY 1', bin))
 FROM unnest(ARRAY[$$date_trunc('minute', ts)$$, $$date_trunc('HOUR', ts)$$, $$date_trunc('day', ts)$$, $$date_trunc('week', ts)$$,

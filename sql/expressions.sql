@@ -68,7 +68,7 @@ FROM unnest('{milliseconds,second,MIN,hours,day,week,month,quarter,year}'::text[
 SELECT count(*), string_agg(fault_in(format('extract(%s FROM %s)', field, operand)), E'\n')
 FROM unnest('{day,dow,isodow,doy,week,month,quarter,year,isoyear,epoch}'::text[]) field, unnest('{d,ts}'::text[]) operand;
 SELECT count(*), string_agg(fault_in(format(form, field, operand)), E'\n')
-FROM (VALUES ('microseconds', 'ts'), ('second', 't'), ('second', 'ts'), ('minute', 't'), ('hour', 'tz'), ('epoch', 't'), ('epoch', 'tz'), ('day', 'tz')) v (field, operand),
+FROM (VALUES ('microseconds', 'ts'), ('second', 't'), ('second', 'ts'), ('minute', 't'), ('hour', 't'), ('hour', 'tz'), ('epoch', 't'), ('epoch', 'tz'), ('day', 'tz')) v (field, operand),
      unnest(ARRAY['extract(%s FROM %s)', 'date_part(%L, %s)']) form;
 
 -- Generated kernels, for three expressions at a time, find the values that core has stored.

@@ -35,6 +35,11 @@ SELECT hopping(replace(query, '@', :'bin')) FROM unnest(ARRAY[
     $$SELECT i, w.* FROM generate_series(1, 3) i, LATERAL (SELECT @ - hop * interval '5 min', count(*) + i FROM events, generate_series(0, 1) hop WHERE item = i GROUP BY 1) w$$,
     $$SELECT @ - hop * interval '5 min', CASE WHEN hop > 5 THEN 1 / (item - 1) END, count(*) FROM events, generate_series(0, 1) hop GROUP BY 1, 2$$,
     $$SELECT @ - hop * interval '5 min', sum(1 / (id - 77)) FROM events, generate_series(1, 0) hop GROUP BY 1$$,
+    $$SELECT @ - make_interval(hours => hop, mins => item), count(*) FROM events, generate_series(0, 2) hop GROUP BY 1$$,
+    $$SELECT @, hop + 1 / (item - 1) + NULL::int, count(*) FROM events, generate_series(0, 2) hop GROUP BY 1, 2$$,
+    $$SELECT @, h, count(*) FROM events, CAST(CASE WHEN item > 5 THEN 1 END AS int) h GROUP BY 1, 2$$,
+    $$SELECT @, hop, item, sum(100 / (item - 1)) FROM events, generate_series(1, 2) hop GROUP BY 1, 2, 3 HAVING hop < item$$,
+    $$SELECT * FROM (SELECT @, hop, item, sum(100 / (item - 1)) FROM events, generate_series(1, 2) hop GROUP BY 1, 2, 3) w WHERE hop < item$$,
     $$SELECT @ - hop * interval '5 min', price, count(*) FROM events, generate_series(0, 1) hop WHERE id < 99 GROUP BY 1, 2$$,
     $$SELECT @ - hop * interval '5 min', count(*) FROM events, generate_series(0, 3) hop WHERE hop < item GROUP BY 1$$]) query;
 

@@ -255,7 +255,11 @@ lower_extract(Lowering *lowering, FuncExpr *call, EngineType type, int stage)
 	if (!unit || unit->field == NO_FIELD ||
 		time.family == (unit->field <= ENGINE_FIELD_MICROSECONDS ? FAMILY_DATE : FAMILY_TIME))
 		return refuse(lowering, call);
-	field = with_number(lowering, ENGINE_OP_FIELD, ENGINE_INT64, to_local(lowering, time, NULL), unit->field);
+	/* A time of day may be 24:00. */
+	field = time.family == FAMILY_TIME && unit->token == DTK_HOUR
+				? with_number(lowering, ENGINE_OP_DIVIDE, ENGINE_INT64, time.node, USECS_PER_HOUR)
+				: with_number(lowering, ENGINE_OP_FIELD, ENGINE_INT64, to_local(lowering, time, NULL),
+							  unit->field);
 	if (unit->token != DTK_SECOND)
 		return emit1(lowering, ENGINE_OP_CAST, type, field);
 	return type == ENGINE_NUMERIC ? in_seconds(lowering, field, type) : float_seconds(lowering, field);

@@ -105,6 +105,8 @@ child_demand(const Plan *parent, const Plan *child, const Demand *demand)
 								 : IsA(parent, Limit)	 ? limit_fraction(parent, demand->fraction)
 														 : demand->fraction,
 					 .partial = !reads_all_first(parent) && (stops || demand->partial),
+					 .shows_order = IsA(parent, Agg) || IsA(parent, WindowAgg) ||
+									(demand->shows_order && !IsA(parent, Sort)),
 					 .rescanned =
 						 is_loop || (demand->rescanned && !(keeps_rows && bms_is_empty(child->extParam))),
 					 .in_cursor = demand->in_cursor && (is_projection || IsA(parent, Limit) ||

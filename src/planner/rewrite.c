@@ -51,9 +51,10 @@ is_offloadable(const Plan *plan, const Demand *demand)
 	const Plan *input = plan->lefttree;
 	GpuScanPlan scan;
 
-	/* A scan that is cut short would give other rows than core's, as those that are cached come first. */
+	/* Cached rows come first, which must not change which rows a query has, or their values. */
 	if (IsA(plan, SeqScan))
-		return scan_has_lookup(plan) || (!demand->partial && !demand->rescanned && scan_has_work(plan));
+		return scan_has_lookup(plan) ||
+			   (!demand->partial && !demand->shows_order && !demand->rescanned && scan_has_work(plan));
 	if (!IsA(plan, Sort) || !IsA(input, CustomScan) ||
 		((const CustomScan *) input)->methods != &gpuscan_plan_methods)
 		return IsA(plan, Sort) || IsA(plan, HashJoin) || (is_grouping(plan) && !reads_fuzzy_scan(plan));

@@ -17,7 +17,8 @@ typedef struct Demand
 	bool some_columns;
 	Bitmapset *columns; /* which, by resno */
 	bool rescanned;
-	bool in_cursor; /* a cursor may move backward over it, or ask for its current row */
+	bool shows_order; /* an aggregate or a window function makes values of their order */
+	bool in_cursor;	  /* a cursor may move backward over it, or ask for its current row */
 	const Limit *limit;
 	const WindowAgg *window;
 } Demand;

@@ -21,7 +21,6 @@
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
-#include "expr/functions.h"
 #include "expr/lower.h"
 #include "planner/rewrite.h"
 
@@ -35,9 +34,9 @@ enum
 typedef struct Slicing
 {
 	Query *slices;
-	int hops;		/* in the original range table */
-	int join;		/* that joins them, or 0 */
-	bool lifts_all; /* core evaluates the expression at hand for every row */
+	int hops;	/* in the original range table */
+	int join;	/* that joins them, or 0 */
+	bool lifts; /* expressions become keys of the slices, not just their columns */
 	bool has_bin;
 	bool failed;
 } Slicing;
@@ -184,11 +183,26 @@ combine_aggregate(Slicing *slicing, Aggref *aggref)
 	}
 }
 
+/* A bin raises an error only at the very ends of time. */
+static bool
+is_safe_key(const Node *expr)
+{
+	return cannot_raise(bin_width((const Expr *) expr) > 0 ? (const Node *) ((const FuncExpr *) expr)->args
+														   : expr);
+}
+
+/* Core may fold a key away or skip its row, so what could raise an error is left to the outer query. */
+static bool
+is_liftable(Node *node)
+{
+	return (IsA(node, FuncExpr) || IsA(node, OpExpr)) && contain_var_clause(node) &&
+		   !expression_returns_set(node) && is_safe_key(node);
+}
+
 /* Makes an expression one of the outer query. */
 static Node *
 outer_mutator(Node *node, Slicing *slicing)
 {
-	bool lifts_all = slicing->lifts_all;
 
 	if (node == NULL)
 		return NULL;
@@ -204,15 +218,12 @@ outer_mutator(Node *node, Slicing *slicing)
 		return (Node *) makeVar(HOPS_INDEX, var->varattno, var->vartype, var->vartypmod, var->varcollid, 0);
 	}
 	if (find_output(slicing, node) ||
-		(lifts_all && !IsA(node, List) && contain_var_clause(node) && !expression_returns_set(node) &&
-		 !reads_entry(node, slicing->hops) && !reads_entry(node, slicing->join)))
+		(slicing->lifts && is_liftable(node) && !reads_entry(node, slicing->hops) &&
+		 !reads_entry(node, slicing->join)))
 		return add_key(slicing, node);
 
 	slicing->failed |= IsA(node, GroupingFunc);
-	slicing->lifts_all = lifts_all && evaluates_all_arguments(node);
-	node = expression_tree_mutator(node, outer_mutator, slicing);
-	slicing->lifts_all = lifts_all;
-	return node;
+	return expression_tree_mutator(node, outer_mutator, slicing);
 }
 
 static bool
@@ -221,7 +232,8 @@ is_hops(const RangeTblEntry *entry)
 	const Query *values = entry->subquery;
 
 	if (entry->rtekind == RTE_FUNCTION)
-		return list_length(entry->functions) == 1;
+		return list_length(entry->functions) == 1 &&
+			   IsA(linitial_node(RangeTblFunction, entry->functions)->funcexpr, FuncExpr);
 	return entry->rtekind == RTE_SUBQUERY && !entry->lateral && list_length(values->rtable) == 1 &&
 		   rt_fetch(1, values->rtable)->rtekind == RTE_VALUES && !values->limitCount &&
 		   !values->limitOffset && !values->jointree->quals && !values->havingQual &&
@@ -236,7 +248,7 @@ surely_has_rows(const RangeTblEntry *hops)
 	const Const *first;
 	const Const *last;
 
-	if (!series || !IsA(series, FuncExpr) || series->funcid != F_GENERATE_SERIES_INT4_INT4)
+	if (!series || series->funcid != F_GENERATE_SERIES_INT4_INT4)
 		return !series;
 	first = (Const *) eval_const_expressions(NULL, linitial(series->args));
 	last = (Const *) eval_const_expressions(NULL, lsecond(series->args));
@@ -325,53 +337,58 @@ read_slices(Query *query, Query *slices, RangeTblEntry *hops)
 	query->jointree = makeFromExpr(list_make2(first, second), NULL);
 }
 
-/* If there may be no hops, core might evaluate nothing else. */
+/*
+ * Core does not aggregate a row that has no hops, or whose hops a condition drops.  That
+ * may be one of HAVING, or of a query around this one.
+ */
 static bool
-raises_as_core_would(const Slicing *slicing, const RangeTblEntry *hops, int evaluated)
+raises_as_core_would(const Query *query, bool is_top, const Query *slices, const RangeTblEntry *hops)
 {
 	ListCell *cell;
 
-	if (surely_has_rows(hops))
+	if (!surely_has_rows(hops) && !contain_var_clause((Node *) hops->functions) &&
+		!cannot_raise(slices->jointree->quals))
+		return false;
+	if (surely_has_rows(hops) && is_top && !query->havingQual)
 		return true;
-	for_each_from(cell, slicing->slices->targetList, evaluated)
+	foreach(cell, slices->targetList)
 	{
-		const Aggref *aggref = (Aggref *) lfirst_node(TargetEntry, cell)->expr;
+		Aggref *aggref = (Aggref *) lfirst_node(TargetEntry, cell)->expr;
 
-		if (!cannot_raise(IsA(aggref, Aggref) ? (void *) list_make2(aggref->args, aggref->aggfilter)
-											  : (void *) aggref))
+		if (IsA(aggref, Aggref) && !cannot_raise(list_make2(aggref->args, aggref->aggfilter)))
 			return false;
 	}
-	return evaluated > 0 || cannot_raise(slicing->slices->jointree->quals);
+	return true;
 }
 
 /* Changes the query only if it returns true. */
 static bool
-slice_query(Query *query)
+slice_query(Query *query, bool is_top)
 {
 	Slicing slicing;
 	RangeTblEntry *hops;
 	RangeTblFunction *series;
 	List *targets;
 	Node *having;
-	int evaluated;
+
 	ListCell *cell;
 
 	if (!is_hopping(query, &slicing))
 		return false;
 	slicing.slices = begin_slices(query, &slicing);
-	slicing.lifts_all = true;
+	slicing.lifts = true;
 	hops = copyObject(rt_fetch(slicing.hops, query->rtable));
 	series = hops->functions != NIL ? linitial(hops->functions) : NULL;
 	if (series)
 		series->funcexpr = expression_tree_mutator(series->funcexpr, outer_mutator, &slicing);
-	evaluated = list_length(slicing.slices->targetList);
+
 	foreach(cell, get_sortgrouplist_exprs(query->groupClause, query->targetList))
 		outer_mutator(lfirst(cell), &slicing);
 
-	slicing.lifts_all = false;
+	slicing.lifts = false;
 	targets = (List *) outer_mutator((Node *) query->targetList, &slicing);
 	having = outer_mutator(query->havingQual, &slicing);
-	if (slicing.failed || !slicing.has_bin || !raises_as_core_would(&slicing, hops, evaluated))
+	if (slicing.failed || !slicing.has_bin || !raises_as_core_would(query, is_top, slicing.slices, hops))
 		return false;
 	query->targetList = targets;
 	query->havingQual = having;
@@ -381,7 +398,7 @@ slice_query(Query *query)
 
 /* Calls a function for the query, and for those in its FROM and WITH.  True if any call is. */
 static bool
-for_each_level(Query *query, bool (*function)(Query *query))
+for_each_level(Query *query, bool is_top, bool (*function)(Query *query, bool is_top))
 {
 	bool any = false;
 	ListCell *cell;
@@ -389,15 +406,15 @@ for_each_level(Query *query, bool (*function)(Query *query))
 	check_stack_depth();
 	foreach(cell, query->rtable)
 		if (lfirst_node(RangeTblEntry, cell)->rtekind == RTE_SUBQUERY)
-			any |= for_each_level(lfirst_node(RangeTblEntry, cell)->subquery, function);
+			any |= for_each_level(lfirst_node(RangeTblEntry, cell)->subquery, false, function);
 	foreach(cell, query->cteList)
 		if (!lfirst_node(CommonTableExpr, cell)->cterecursive)
-			any |= for_each_level((Query *) lfirst_node(CommonTableExpr, cell)->ctequery, function);
-	return function(query) || any;
+			any |= for_each_level((Query *) lfirst_node(CommonTableExpr, cell)->ctequery, false, function);
+	return function(query, is_top) || any;
 }
 
 static bool
-looks_hopping(Query *query)
+looks_hopping(Query *query, bool is_top)
 {
 	return is_hopping(query, &(Slicing){0});
 }
@@ -406,7 +423,7 @@ looks_hopping(Query *query)
 Query *
 slice_windows(Query *query)
 {
-	Query *copy = for_each_level(query, looks_hopping) ? copyObject(query) : NULL;
+	Query *copy = for_each_level(query, true, looks_hopping) ? copyObject(query) : NULL;
 
-	return copy && for_each_level(copy, slice_query) ? copy : NULL;
+	return copy && for_each_level(copy, true, slice_query) ? copy : NULL;
 }
