@@ -21,7 +21,7 @@ TAP_TESTS = 1
 
 WARNINGS = -Wall $(if $(WERROR),-Werror)
 PG_CPPFLAGS = -Isrc -Icuda
-PG_CFLAGS = $(WARNINGS) -fno-semantic-interposition -MMD -MP
+PG_CFLAGS = $(WARNINGS) -ffp-contract=off -fno-semantic-interposition -MMD -MP
 SHLIB_LINK = -ldl -Wl,--version-script=gpuext.map
 EXTRA_CLEAN = build gpuext-service $(OBJS:.o=.d)
 

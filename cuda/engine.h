@@ -74,11 +74,14 @@ typedef enum EngineOp {
     ENGINE_OP_SCALAR,   /* scalar number */
     ENGINE_OP_FILTER,   /* drops the row unless its argument is true */
     ENGINE_OP_DISTANCE, /* source, target; optional insert, delete, substitute; optional bound */
+    ENGINE_OP_DAMERAU,
+    ENGINE_OP_JARO_WINKLER,
     ENGINE_OP_LENGTH,
     ENGINE_OP_LIKE,
     ENGINE_OP_CAST, /* from one type of number to another */
     ENGINE_OP_NEGATE,
     ENGINE_OP_ABS,
+    ENGINE_OP_UNLESS_NEAR_ZERO, /* a float, which is undecided unless its size is above the second argument */
 
     /* A float; or a numeric, its new scale, and optionally the most digits that it may then have. */
     ENGINE_OP_ROUND,
@@ -310,8 +313,28 @@ typedef enum EngineJoinMethod {
     ENGINE_METHOD_AUTO,
     ENGINE_METHOD_HASH,
     ENGINE_METHOD_PARTITIONED,
+    /* Of a fuzzy join.  Its counters have a bit for each that it used. */
+    ENGINE_METHOD_SWEEP,
+    ENGINE_METHOD_SEGMENTS,
+    ENGINE_METHOD_EVERY_PAIR,
     ENGINE_METHOD_COUNT
 } EngineJoinMethod;
+
+/*
+ * A fuzzy join finds its pairs by the distances in its conditions, and needs no keys.  It is
+ * inner, left, semi or anti, and keeps the order of its left rows.
+ *
+ * If its step has a sort.per_group, only so many pairs of each left row are wanted: the first by
+ * sort.keys, none of which is a string.  It then declines if one of those is undecided.
+ */
+typedef struct EngineFuzzy {
+    uint8_t enabled;
+    uint8_t nkeys;      /* in sort.keys */
+    uint8_t keeps_ties; /* with the last pair that is wanted */
+    uint8_t overall;    /* no more than that many of all pairs are wanted, either */
+    uint8_t cautious;   /* it declines if a string is too long, as core might stop before that raises an error */
+    uint32_t fanout;    /* an estimate of the right rows with a left row's keys */
+} EngineFuzzy;
 
 typedef struct EngineJoin {
     uint8_t kind;     /* EngineJoinKind */
@@ -321,6 +344,7 @@ typedef struct EngineJoin {
     uint8_t harmless; /* running that step raises no error, so it may be run before there is a left row */
     EngineField left_keys[ENGINE_MAX_STEP_KEYS];
     EngineField right_keys[ENGINE_MAX_STEP_KEYS];
+    EngineFuzzy fuzzy;
 } EngineJoin;
 
 /* A sort is stable.  It declines if a key is undecided. */
@@ -333,6 +357,9 @@ typedef struct EngineSort {
     uint64_t per_group;
     uint8_t group_keys;
     uint8_t rank_keys; /* rows that agree in so many share a rank; 0 numbers them */
+
+    /* The source is a fuzzy join, and the number of its left row is a further key before all others. */
+    uint8_t by_left_row;
 } EngineSort;
 
 /* A sum of integers or numerics is high * ENGINE_SUM_UNIT + low, both numerics with the sum's scale. */
@@ -417,7 +444,7 @@ typedef enum EngineKernel {
 
 typedef struct EnginePlan {
     uint8_t ninputs;
-    uint8_t nsteps; /* the last gives the result; only that may be a sort */
+    uint8_t nsteps; /* the last gives the result */
     uint8_t timed;
     uint8_t compile; /* EngineCompile */
     EngineInput inputs[ENGINE_MAX_INPUTS];
@@ -433,12 +460,18 @@ typedef struct EngineSupply {
     bool ended;
 } EngineSupply;
 
-typedef enum EngineDerivedKind { ENGINE_HASH_TABLE, ENGINE_DENSE_TABLE, ENGINE_RANKS } EngineDerivedKind;
+typedef enum EngineDerivedKind {
+    ENGINE_HASH_TABLE,
+    ENGINE_DENSE_TABLE,
+    ENGINE_RANKS,
+    ENGINE_LEXICON,
+    ENGINE_SEGMENT_INDEX
+} EngineDerivedKind;
 
 /* What is derived from the cached pieces of an input. */
 typedef struct EngineRecipe {
     EngineDerivedKind kind;
-    uint32_t collation;
+    uint32_t variant; /* tells apart those of one kind, such as by collation */
     uint8_t ncolumns;
     uint8_t columns[ENGINE_MAX_STEP_KEYS];
 } EngineRecipe;
@@ -449,6 +482,13 @@ typedef struct EngineCollation {
     uint32_t descending;
     uint32_t top; /* if not 0, only the first so many are wanted */
 } EngineCollation;
+
+/* Of a fuzzy join. */
+typedef struct EngineProgress {
+    uint64_t rows_done; /* of its left side */
+    uint64_t rows;
+    uint64_t pairs;
+} EngineProgress;
 
 /* What a running plan asks of its caller.  An answer lasts until the next call. */
 typedef struct EngineHost {
@@ -470,6 +510,8 @@ typedef struct EngineHost {
     /* After a whole supply.  The host keeps what it takes, or recalls, until the pipeline is destroyed. */
     const EngineDerived *(*recall)(void *arg, uint32_t input, const EngineRecipe *recipe);
     bool (*remember)(void *arg, uint32_t input, const EngineRecipe *recipe, EngineDerived *derived, size_t bytes);
+
+    void (*report)(void *arg, const EngineProgress *progress);
 } EngineHost;
 
 typedef struct EngineFetch {
@@ -484,13 +526,15 @@ typedef struct EngineFetch {
 
 typedef struct EngineStepCounters {
     uint64_t rows;
-    uint64_t judged;  /* by the host */
-    uint64_t time_ns; /* without other steps and the host, in a timed plan */
-    uint32_t built;   /* hash tables or ranks */
+    uint64_t judged;     /* by the host */
+    uint64_t time_ns;    /* without other steps and the host, in a timed plan */
+    uint64_t candidates; /* pairs that a fuzzy join evaluated */
+    uint32_t built;      /* hash tables, lexicons or ranks */
     uint32_t recalled;
     uint32_t partitioned; /* chunks */
-    uint8_t kernel;       /* EngineKernel */
-    uint8_t fused;        /* the step ran within a group step's kernel */
+    uint8_t methods;
+    uint8_t kernel; /* EngineKernel */
+    uint8_t fused;  /* the step ran within a group step's kernel */
 } EngineStepCounters;
 
 typedef struct EngineInfo {
@@ -568,6 +612,9 @@ static inline size_t engine_type_width(EngineType type) {
 }
 
 static inline bool engine_is_string(unsigned type) { return type == ENGINE_TEXT || type == ENGINE_BYTES; }
+
+/* Does the operation compare its first two arguments, which are text, character by character? */
+#define ENGINE_IS_MEASURE(op) ((op) >= ENGINE_OP_DISTANCE && (op) <= ENGINE_OP_JARO_WINKLER)
 
 /* False if a group step is sure to sort. */
 static inline bool engine_may_hash(const EnginePlan *plan, const EngineStep *step) {

@@ -4,7 +4,7 @@ ifeq ($(origin NVCC),undefined)
 NVCC := $(firstword $(shell command -v nvcc) $(wildcard /usr/local/cuda/bin/nvcc))
 endif
 
-SHARED_SOURCES = cuda/engine.cpp $(wildcard cuda/operators/*.cpp cuda/pipeline/*.cpp)
+SHARED_SOURCES = cuda/engine.cpp $(wildcard cuda/operators/*.cpp cuda/pipeline/*.cpp cuda/fuzzy/*.cpp)
 CPU_OBJS = $(patsubst %,build/cpu/%.o,$(SHARED_SOURCES) $(wildcard cuda/*/*_cpu.cpp cuda/jit/*.cpp))
 SERVICE_OBJS = $(patsubst %.c,build/%.o,$(wildcard src/service/*.c))
 

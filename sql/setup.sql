@@ -101,6 +101,23 @@ BEGIN
     FROM nodes(query) n;
 END $$;
 
+-- Like piped(), for one fuzzy join.  It says how the pairs were found.  The devices differ in when they
+-- choose segments, so under auto that counts as a sweep.
+CREATE FUNCTION searched(query text, algorithm text DEFAULT 'auto') RETURNS text LANGUAGE plpgsql SET gpuext.join_algorithm = auto AS $$
+DECLARE
+    outcome text;
+BEGIN
+    PERFORM set_config('gpuext.join_algorithm', algorithm, true);
+    outcome := piped(query);
+    IF outcome !~ '^Gpu' THEN
+        RETURN outcome;
+    END IF;
+    RETURN concat_ws('; ', outcome, string_agg(concat_ws(', ', replace(n->>'Algorithm', CASE algorithm WHEN 'auto' THEN 'segments' ELSE '' END, 'sweep'),
+                                                         'nearest ' || (n->>'Nearest per Row'), 'overall ' || (n->>'Nearest Pairs'),
+                                                         CASE WHEN (n->>'Rows Left to Core')::int > 0 THEN 'asked core' END), '; '))
+    FROM nodes(query) n WHERE n->>'Custom Plan Provider' = 'GpuFuzzyJoin';
+END $$;
+
 -- Runs a statement once, and names its Gpu nodes.
 CREATE FUNCTION ran(statement text) RETURNS text LANGUAGE sql AS $$
     SELECT coalesce(string_agg(concat_ws(' ', n->>'Custom Plan Provider', CASE WHEN n ? 'Fallback' THEN 'FELL BACK' END), ', '), 'core')
@@ -200,3 +217,25 @@ VACUUM ANALYZE lefts, rights;
 SELECT gpuext_prewarm('rights');
 UPDATE rights SET k = k + 1, s = s || 'a' WHERE id % 300 = 0;
 DELETE FROM rights WHERE id % 500 = 1;
+
+-- Strings to join, with many near one another.  "known" is partly cached, and has cached rows that are gone.
+CREATE FUNCTION mistyped(seed bigint, string text, alphabet text) RETURNS text LANGUAGE sql IMMUTABLE
+    RETURN overlay(string PLACING spell(seed, pick(seed, 31, 3), alphabet) FROM 1 + pick(seed, 32, length(string) + 1) FOR pick(seed, 33, 3));
+CREATE TABLE known WITH (fillfactor = 90) AS
+SELECT i AS id,
+       CASE WHEN i % 37 <> 0 THEN mistyped(i, spell(i % 90, pick(i % 90, 1, 15), 'abcdeq'), 'abcde') END AS word,
+       CASE WHEN i % 41 <> 0 THEN mistyped(i, spell(i % 70, pick(i % 70, 2, 11), 'aB éĩДҔЖß語😀'), 'aéĩДҔ') END::varchar(20) AS name,
+       mistyped(i, spell(i % 16, (ARRAY[31, 33, 40, 63, 65, 100, 129, 253])[1 + i % 8], 'abcdefgh Дж'), 'xyД') AS title,
+       nullif(pick(i, 4, 4), 3)::smallint AS small,
+       nullif(pick(i, 5, 6), 0) AS block,
+       spell(i, 1, 'xyz')::char(2) AS code,
+       pick(i, 6, 10) / 10.0 AS share,
+       md5(i::text)::uuid AS u
+FROM generate_series(1, 520) i;
+CREATE TABLE typed AS SELECT * FROM known WHERE id > 440;
+UPDATE typed SET id = (id - 440) * 5;
+DELETE FROM known WHERE id > 440;
+VACUUM ANALYZE known, typed;
+SELECT gpuext_prewarm('known');
+UPDATE known SET word = reverse(word) WHERE id % 150 = 0;
+DELETE FROM known WHERE id = 77;

@@ -1,9 +1,9 @@
 /*
  * distance.c
- *		The <~> operator: edit distance for long strings.
+ *		The SQL functions that compare strings.
  *
- * This is Myers's bit-parallel algorithm, 64 characters of the shorter string
- * at a time.  It needs linear memory and can be cancelled.
+ * Unlike a device's, these take long strings.  They need linear memory and can be
+ * cancelled.
  */
 #include "postgres.h"
 
@@ -16,6 +16,12 @@
 
 #define MAX_CHARACTERS 1000000
 #define STRIP 64
+
+/* Winkler adds this share of what a similarity lacks for each common leading character, if it is high enough.
+ */
+#define PREFIX_WEIGHT 0.1
+#define LONGEST_PREFIX 4
+#define BOOST_THRESHOLD 0.7
 
 /* Open addressing for the characters of one strip. */
 #define TABLE_BITS 7
@@ -101,6 +107,7 @@ work_strip(const uint32 *strip, int height, Characters across, uint8 *carries)
 
 PG_FUNCTION_INFO_V1(gpuext_edit_distance);
 
+/* Myers's bit-parallel algorithm, 64 characters of the shorter string at a time. */
 Datum
 gpuext_edit_distance(PG_FUNCTION_ARGS)
 {
@@ -118,4 +125,108 @@ gpuext_edit_distance(PG_FUNCTION_ARGS)
 		distance += work_strip(down.at + first, Min(STRIP, down.length - first), across, carries);
 	}
 	PG_RETURN_INT32(distance);
+}
+
+PG_FUNCTION_INFO_V1(gpuext_damerau_levenshtein);
+
+/*
+ * Further edits may fall between two characters that change places.  That only pays if they are
+ * neighbours in one of the strings (Zhao and Sahni 2019), so three rows of the matrix are enough.
+ */
+Datum
+gpuext_damerau_levenshtein(PG_FUNCTION_ARGS)
+{
+	Characters a = split_characters(PG_GETARG_TEXT_PP(0));
+	Characters b = split_characters(PG_GETARG_TEXT_PP(1));
+	const int far = 4 * MAX_CHARACTERS;
+	size_t width = b.length + 1;
+	int *rows = palloc0(3 * width * sizeof(int));
+
+	/* The cost of a swap that ends in each column, less the row that it ends in. */
+	int *down = palloc(width * sizeof(int));
+
+	for (int j = 0; j <= b.length; j++)
+	{
+		rows[j] = j;
+		down[j] = far;
+	}
+	for (int i = 1; i <= a.length; i++)
+	{
+		int *row = rows + i % 3 * width;
+		const int *above = rows + (i + 2) % 3 * width;
+		const int *two_above = rows + (i + 1) % 3 * width;
+		int across = far; /* the same for one that ends in this row */
+
+		CHECK_FOR_INTERRUPTS();
+		row[0] = i;
+		for (int j = 1; j <= b.length; j++)
+		{
+			bool same = a.at[i - 1] == b.at[j - 1];
+
+			row[j] = Min(above[j - 1] + !same, Min(above[j], row[j - 1]) + 1);
+			if (j > 1 && a.at[i - 1] == b.at[j - 2])
+				row[j] = Min(row[j], down[j] + i);
+			if (i > 1 && a.at[i - 2] == b.at[j - 1])
+				row[j] = Min(row[j], across + j);
+			if (same && j > 1)
+				down[j] = above[j - 2] - i;
+			if (same)
+				across = two_above[j - 1] - j;
+		}
+	}
+	PG_RETURN_INT32(rows[a.length % 3 * width + b.length]);
+}
+
+/* Pairs each character of a with the first equal one of b that is near and free, and keeps just those, in
+ * place. */
+static int
+keep_matches(Characters a, Characters b)
+{
+	int reach = Max(Max(a.length, b.length) / 2 - 1, 0);
+	bool *taken = palloc0(b.length);
+	int matches = 0;
+
+	for (int i = 0; i < a.length; i++)
+	{
+		int end = Min(i + reach + 1, b.length);
+		int j = Max(i - reach, 0);
+
+		CHECK_FOR_INTERRUPTS();
+		while (j < end && (taken[j] || a.at[i] != b.at[j]))
+			j++;
+		if (j >= end)
+			continue;
+		taken[j] = true;
+		a.at[matches++] = a.at[i];
+	}
+	for (int j = 0, kept = 0; j < b.length; j++)
+		if (taken[j])
+			b.at[kept++] = b.at[j];
+	return matches;
+}
+
+PG_FUNCTION_INFO_V1(gpuext_jaro_winkler_similarity);
+
+/* The devices do the same arithmetic in the same order. */
+Datum
+gpuext_jaro_winkler_similarity(PG_FUNCTION_ARGS)
+{
+	Characters a = split_characters(PG_GETARG_TEXT_PP(0));
+	Characters b = split_characters(PG_GETARG_TEXT_PP(1));
+	int prefix = 0;
+	int misplaced = 0;
+	int transpositions;
+	double matches;
+	double jaro;
+
+	while (prefix < Min(LONGEST_PREFIX, Min(a.length, b.length)) && a.at[prefix] == b.at[prefix])
+		prefix++;
+	matches = keep_matches(a, b);
+	if (matches == 0)
+		PG_RETURN_FLOAT8(a.length + b.length == 0);
+	for (int i = 0; i < matches; i++)
+		misplaced += a.at[i] != b.at[i];
+	transpositions = misplaced / 2;
+	jaro = (matches / a.length + matches / b.length + (matches - transpositions) / matches) / 3;
+	PG_RETURN_FLOAT8(jaro > BOOST_THRESHOLD ? jaro + prefix * PREFIX_WEIGHT * (1 - jaro) : jaro);
 }

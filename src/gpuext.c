@@ -43,6 +43,8 @@ static const struct config_enum_entry objectives[] = {{"edp", OBJECTIVE_EDP, fal
 static const struct config_enum_entry join_algorithms[] = {{"auto", ENGINE_METHOD_AUTO, false},
 														   {"hash", ENGINE_METHOD_HASH, false},
 														   {"partitioned", ENGINE_METHOD_PARTITIONED, false},
+														   {"sweep", ENGINE_METHOD_SWEEP, false},
+														   {"segments", ENGINE_METHOD_SEGMENTS, false},
 														   {NULL, 0, false}};
 
 static const struct config_enum_entry compile_modes[] = {{"auto", ENGINE_COMPILE_AUTO, false},
@@ -93,9 +95,11 @@ _PG_init(void)
 	DefineCustomEnumVariable("gpuext.objective", "Sets what the planner minimises.",
 							 "edp is energy times time.", &gpuext_objective, OBJECTIVE_EDP, objectives,
 							 PGC_USERSET, GUC_EXPLAIN, NULL, assign_objective, NULL);
-	DefineCustomEnumVariable("gpuext.join_algorithm", "Sets how a device joins.",
-							 "auto takes hash, which is seldom slower.", &gpuext_join_algorithm,
-							 ENGINE_METHOD_AUTO, join_algorithms, PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
+	DefineCustomEnumVariable(
+		"gpuext.join_algorithm", "Sets how a device joins.",
+		"hash and partitioned are for hash joins, and sweep and segments for fuzzy joins.",
+		&gpuext_join_algorithm, ENGINE_METHOD_AUTO, join_algorithms, PGC_USERSET, GUC_EXPLAIN, NULL, NULL,
+		NULL);
 	DefineCustomEnumVariable(
 		"gpuext.compile", "Sets when a GPU gets a kernel that is generated for an aggregate.",
 		"auto compiles in the background, wait makes the query wait for that, off runs the precompiled "

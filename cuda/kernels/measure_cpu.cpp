@@ -8,13 +8,6 @@
 
 #include <omp.h>
 
-// The loops are plain C++; the loader picks the widest build that the processor runs.
-#if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__)
-#define GPUEXT_WIDEST __attribute__((target_clones("avx2", "default"), flatten))
-#else
-#define GPUEXT_WIDEST
-#endif
-
 namespace GPUEXT_DEVICE {
 namespace {
 

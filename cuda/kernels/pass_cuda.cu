@@ -29,12 +29,6 @@ template <typename Function> Function *driver_function(const char *name) {
 // The driver and cudart number their errors alike.
 void check_driver(CUresult result) { check(static_cast<cudaError_t>(result)); }
 
-int attribute(cudaDeviceAttr name) {
-    int value = 0;
-    check(cudaDeviceGetAttribute(&value, name, 0));
-    return value;
-}
-
 std::shared_ptr<void> load(const std::string &cubin) {
     const auto unload = GPUEXT_DRIVER(cuModuleUnload);
     CUmodule module = nullptr;
@@ -55,7 +49,7 @@ __global__ __launch_bounds__(kPassThreads) void interpret_pass(const __grid_cons
 
 jit::Kernel kernel_for(Stream &stream, const Shape &shape, uint8_t compile, uint32_t rows) {
     static const int arch =
-        10 * attribute(cudaDevAttrComputeCapabilityMajor) + attribute(cudaDevAttrComputeCapabilityMinor);
+        10 * device_attribute(cudaDevAttrComputeCapabilityMajor) + device_attribute(cudaDevAttrComputeCapabilityMinor);
     if (compile == ENGINE_COMPILE_OFF)
         return {ENGINE_KERNEL_OFF, nullptr};
     if (compile == ENGINE_COMPILE_AUTO && rows < kRowsWorthCompiling)
@@ -65,7 +59,7 @@ jit::Kernel kernel_for(Stream &stream, const Shape &shape, uint8_t compile, uint
 
 void run_pass(Stream &stream, const Shape &shape, const jit::Kernel &kernel, const PassArgs &args,
               size_t /* weight */) {
-    static const uint32_t most_blocks = kBlocksPerUnit * attribute(cudaDevAttrMultiProcessorCount);
+    static const uint32_t most_blocks = kBlocksPerUnit * device_attribute(cudaDevAttrMultiProcessorCount);
     const uint32_t blocks = lesser(divide_up(args.count, kPassThreads * kLeastThreadRows), most_blocks);
     if (kernel.loaded) {
         static const auto launch = GPUEXT_DRIVER(cuLaunchKernel);

@@ -23,7 +23,7 @@ struct BoundProgram {
 class Bound {
   public:
     Bound() = default;
-    Bound(Stream &stream, const EngineProgram &program, const EngineBindings &bindings) {
+    Bound(Stream &stream, const EngineProgram &program, const EngineBindings &bindings) : nscalars_(program.nscalars) {
         std::copy_n(bindings.scalars, ENGINE_MAX_SCALARS, scalars_);
         std::vector<uint8_t> image(sizeof(BoundProgram) + bindings.text_size);
         std::memcpy(image.data() + offsetof(BoundProgram, program), &program, sizeof(program));
@@ -34,6 +34,13 @@ class Bound {
 
     const BoundProgram *get() const { return reinterpret_cast<const BoundProgram *>(image_.data()); }
 
+    // Those that the host has yet to compute are undecided too.
+    int undecided_scalars() const {
+        return static_cast<int>(std::count_if(scalars_, scalars_ + nscalars_, [](const EngineScalar &scalar) {
+            return scalar.state == ENGINE_UNDECIDED;
+        }));
+    }
+
     // On the host, but a string's bytes are on the device.
     Value scalar(const EngineNode &node) const {
         return scalar_value(scalars_[node.args[0]], node.type, image_.data() + sizeof(BoundProgram));
@@ -41,6 +48,7 @@ class Bound {
 
   private:
     EngineScalar scalars_[ENGINE_MAX_SCALARS] = {};
+    uint8_t nscalars_ = 0;
     Buffer<uint8_t> image_;
 };
 

@@ -3,6 +3,8 @@
 
 #include <thrust/scan.h>
 
+#include "runtime/policy.hpp"
+
 namespace GPUEXT_DEVICE {
 namespace {
 
@@ -29,7 +31,7 @@ void mask_codes(Stream &stream, const uint8_t *codes, uint8_t highest, uint32_t 
         masks[i] = mask_of(reinterpret_cast<const SixteenCodes *>(codes + size_t{i} * 64), highest);
         ends[i] = masks[i] ? count_bits(masks[i]) : 0;
     });
-    thrust::inclusive_scan(stream.policy(count), ends, ends + count, ends);
+    thrust::inclusive_scan(policy(stream, count), ends, ends + count, ends);
 }
 
 } // namespace

@@ -8,6 +8,8 @@
 #include <thrust/scan.h>
 #include <thrust/sort.h>
 
+#include "runtime/policy.hpp"
+
 namespace GPUEXT_DEVICE {
 namespace {
 
@@ -29,7 +31,7 @@ Buffer<uint32_t> sort_by_length(Stream &stream, const ColumnView &view, uint32_t
             key = view.load(row, ENGINE_TEXT).text(utf8).length() << kRowBits | row % kTileRows;
         keys[row] = row / kTileRows << kTileShift | key;
     });
-    thrust::sort(stream.policy(size_t{slots} * 8), keys, keys + slots);
+    thrust::sort(policy(stream, size_t{slots} * 8), keys, keys + slots);
     return sorted;
 }
 
@@ -40,7 +42,7 @@ Buffer<uint32_t> place_groups(Stream &stream, const uint32_t *keys, uint32_t cou
     for_each_index(stream, count, 1, [=] GPUEXT_SHARED(uint32_t group) {
         ends[group] = divide_up<uint32_t>(length_in(keys[(group + 1) * kGroupRows - 1]), kPack);
     });
-    thrust::inclusive_scan(stream.policy(count), ends, ends + count, ends);
+    thrust::inclusive_scan(policy(stream, count), ends, ends + count, ends);
     return placed;
 }
 
@@ -142,8 +144,8 @@ ValueRange range_of(const EngineColumnData &data) {
 } // namespace
 
 Column::Column(Stream &stream, const EngineColumnData &data, Lifetime lifetime)
-    : rows(data.rows), has_nulls(holds(data, ENGINE_NULL)), has_undecided(holds(data, ENGINE_UNDECIDED)),
-      range(range_of(data)) {
+    : rows(data.rows), text_size(data.text_size), has_nulls(holds(data, ENGINE_NULL)),
+      has_undecided(holds(data, ENGINE_UNDECIDED)), range(range_of(data)) {
     check_interrupt(stream);
     const auto bring = [&](Buffer<uint8_t> &buffer, const void *host, size_t size) {
         const auto *bytes = static_cast<const uint8_t *>(host);

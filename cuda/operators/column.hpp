@@ -64,6 +64,7 @@ struct Column {
     ColumnView view{};
     uint32_t rows;
     uint32_t longest = 0; // no text has more characters
+    uint32_t text_size;
     bool has_nulls;
     bool has_undecided;
     ValueRange range;

@@ -4,6 +4,8 @@
 #include <thrust/copy.h>
 #include <thrust/sort.h>
 
+#include "runtime/policy.hpp"
+
 namespace GPUEXT_DEVICE {
 namespace {
 
@@ -113,12 +115,12 @@ void rank_rows(Stream &stream, const RowSource &source, Slice slice, Best &best)
     const Buffer<SortKey> better(stream, slice.count);
     for_each_index(stream, slice.count, source.weight,
                    RankRow{source, slice.first, best.threshold().value_or(SortKey{}), keys.data()});
-    SortKey *end = thrust::copy_if(stream.policy(slice.count), keys.data(), keys.end(), better.data(), IsDecided{});
+    SortKey *end = thrust::copy_if(policy(stream, slice.count), keys.data(), keys.end(), better.data(), IsDecided{});
     const size_t count = end - better.data();
     if (count == 0)
         return;
 
-    thrust::sort(stream.policy(count * 64), better.data(), end);
+    thrust::sort(policy(stream, count * 64), better.data(), end);
     std::vector<SortKey> sorted(lesser<size_t>(count, best.capacity()));
     stream.to_host(sorted.data(), better.data(), sorted.size() * sizeof(SortKey));
     best.merge(sorted);
@@ -131,7 +133,7 @@ Buffer<uint64_t> select_rows(Stream &stream, const RowSource &source, Slice slic
     for_each_index(stream, slice.count, source.weight,
                    MakeRow{source, slice.first, threshold.value_or(SortKey{}), width, all.data()});
     const thrust::counting_iterator<uint32_t> numbers(0);
-    const uint32_t *end = thrust::copy_if(stream.policy(slice.count), numbers, numbers + slice.count, kept.data(),
+    const uint32_t *end = thrust::copy_if(policy(stream, slice.count), numbers, numbers + slice.count, kept.data(),
                                           HasHead{all.data(), width});
 
     Buffer<uint64_t> rows(stream, (end - kept.data()) * width);

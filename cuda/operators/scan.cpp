@@ -84,7 +84,7 @@ void Run::force_undecided(uint8_t *codes) {
         for (const uint8_t arg : node.args)
             if (node.op != ENGINE_OP_COLUMN && node.op != ENGINE_OP_SCALAR && arg != ENGINE_NO_ARG)
                 columns_under[i] |= columns_under[arg];
-        if (node.op == ENGINE_OP_DISTANCE)
+        if (ENGINE_IS_MEASURE(node.op))
             measured_columns |= columns_under[i];
     }
     for (uint32_t column = 0; column < program.ncolumns; ++column)
@@ -138,7 +138,7 @@ size_t Run::row_weight() const {
     size_t weight = 16;
     for (const EngineNode *node = program.nodes; node < program.nodes + program.nnodes; ++node) {
         weight += 4;
-        if (node->op == ENGINE_OP_DISTANCE)
+        if (ENGINE_IS_MEASURE(node->op))
             weight += longest(program.nodes[node->args[ENGINE_ARG_SOURCE]]) *
                       longest(program.nodes[node->args[ENGINE_ARG_TARGET]]);
     }

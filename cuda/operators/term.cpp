@@ -17,7 +17,8 @@ std::vector<Term> Term::find_all(const EngineProgram &program, const EngineBindi
         scalars[i] = node.op == ENGINE_OP_SCALAR
                          ? scalar_value(bindings.scalars[node.args[0]], node.type, bindings.text)
                          : Value::undecided();
-        if (Term term(program, bindings); node.op == ENGINE_OP_DISTANCE && term.bind(i, scalars))
+        const bool counts_edits = node.op == ENGINE_OP_DISTANCE || node.op == ENGINE_OP_DAMERAU;
+        if (Term term(program, bindings); counts_edits && term.bind(i, scalars))
             terms.push_back(term);
     }
     return terms;
@@ -46,7 +47,8 @@ bool Term::bind(int node, const Value *scalars) {
 
     costs_ = costs_of(call, scalars);
     bound_ = bound_of(call, scalars);
-    exact_ = costs_.uniform();
+    swaps_ = call.op == ENGINE_OP_DAMERAU;
+    exact_ = costs_.uniform() && !swaps_;
     const Value &pattern = scalars[call.args[column_is_source_ ? ENGINE_ARG_TARGET : ENGINE_ARG_SOURCE]];
     for (Text rest = pattern.text(program_->utf8); !rest.empty();) {
         const uint8_t symbol = pattern_.symbols[pattern_.length++] = rest.next_symbol();
@@ -103,7 +105,7 @@ bool Term::orders_rows() const {
 }
 
 // The difference in length takes insertions or deletions at a known cost.  Each
-// further edit costs at least the least, and substitutions alone would do.
+// further edit costs at least the least, and substitutions alone would do.  A swap is two edits.
 int Term::limit_at(int length, const std::optional<SortKey> &threshold) const {
     const Value characters = Value::of_integer(length);
     if (always_null_)
@@ -115,7 +117,7 @@ int Term::limit_at(int length, const std::optional<SortKey> &threshold) const {
     const int64_t stride = costs_.uniform() ? costs_.least() : 1;
     for (int64_t rest = shorter * costs_.substitute; rest >= 0; rest -= stride)
         if (may_need(characters, Value::of_integer(apply_bound(gap_cost + rest, bound_, shorter == 0)), threshold))
-            return gap + static_cast<int>(lesser<int64_t>(rest / costs_.least(), shorter));
+            return gap + static_cast<int>(lesser<int64_t>(swaps_ ? 2 * rest : rest / costs_.least(), shorter));
     return -1;
 }
 

@@ -52,6 +52,7 @@ class Term {
     int64_t bound_ = -1;
     bool column_is_source_ = false;
     bool always_null_ = false;
+    bool swaps_ = false;
     bool exact_ = false;
 };
 

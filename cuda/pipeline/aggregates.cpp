@@ -8,6 +8,7 @@
 #include <thrust/reduce.h>
 
 #include "rowwise/pass_row.hpp"
+#include "runtime/policy.hpp"
 
 namespace GPUEXT_DEVICE {
 namespace {
@@ -133,7 +134,7 @@ Buffer<Partial> reduce_groups(Stream &stream, const Grouping &grouping, uint8_t 
     if (grouping.places == 0)
         stream.fill(partials.data(), 0, partials.bytes());
     else
-        thrust::reduce_by_key(stream.serial_policy(), grouping.groups, grouping.groups + grouping.places, starts,
+        thrust::reduce_by_key(serial_policy(stream), grouping.groups, grouping.groups + grouping.places, starts,
                               thrust::make_discard_iterator(), partials.data(), thrust::equal_to<uint64_t>(),
                               Merge{kind, type});
     return partials;

@@ -3,6 +3,22 @@
 
 namespace GPUEXT_DEVICE {
 
+Presence presence_in(const EnginePlan &plan, int index) {
+    const EngineStep &step = plan.steps[index];
+    if (step.kind == ENGINE_STEP_SCAN)
+        return {1U << step.source, 0};
+    const Presence left = presence_in(plan, step.source);
+    const uint8_t kind = step.join.kind;
+    if (step.kind != ENGINE_STEP_JOIN || (kind >= ENGINE_JOIN_SEMI && kind != ENGINE_JOIN_RIGHT_SEMI))
+        return left;
+    const Presence right = presence_in(plan, step.join.right);
+    if (kind == ENGINE_JOIN_RIGHT_SEMI)
+        return right;
+    return {left.inputs | right.inputs,
+            (kind == ENGINE_JOIN_RIGHT || kind == ENGINE_JOIN_FULL ? left.inputs : left.nullable) |
+                (kind == ENGINE_JOIN_LEFT || kind == ENGINE_JOIN_FULL ? right.inputs : right.nullable)};
+}
+
 Context::Context(Stream &stream, const EnginePlan &plan, const EngineBindings *bindings, const EngineHost &host)
     : stream(stream), plan(plan), host(host) {
     for (int i = 0; i <= plan.nsteps; ++i) {
@@ -37,12 +53,16 @@ const Derived *Context::recall(uint32_t input, const EngineRecipe &recipe) {
 }
 
 const Derived *Context::remember(uint32_t input, const EngineRecipe &recipe, Derived derived) {
-    auto kept = std::make_unique<Derived>(
-        Derived{copy_of(stream, derived.entries.data(), derived.entries.size(), Lifetime::Resident),
-                copy_of(stream, derived.numbers.data(), derived.numbers.size(), Lifetime::Resident)});
+    size_t bytes = 0;
+    const auto resident = [&](const auto &buffer) {
+        bytes += buffer.bytes();
+        return copy_of(stream, buffer.data(), buffer.size(), Lifetime::Resident);
+    };
+    auto kept =
+        std::make_unique<Derived>(Derived{resident(derived.entries), resident(derived.numbers),
+                                          resident(derived.signatures), resident(derived.symbols), derived.outline});
     stream.wait();
-    if (host.remember(host.arg, input, &recipe, reinterpret_cast<EngineDerived *>(kept.get()),
-                      kept->entries.bytes() + kept->numbers.bytes()))
+    if (host.remember(host.arg, input, &recipe, reinterpret_cast<EngineDerived *>(kept.get()), bytes))
         return kept.release();
     return own_.emplace_back(std::make_unique<Derived>(std::move(derived))).get();
 }

@@ -11,11 +11,24 @@ namespace GPUEXT_DEVICE {
 
 class JoinSide;
 
-// A hash table's entries and directory, a dense table's labels, or the ranks of a column's rows.
+// What is made from some columns, and may be kept with them.
 struct Derived {
-    Words entries;
-    Numbers numbers;
+    Words entries;   // of a hash table, or a lexicon's order keys
+    Numbers numbers; // a hash table's directory, labels, or the ranks of a column's rows
+
+    // Of a lexicon or its segment index.  The outline is on the host.
+    Words signatures{};
+    Words symbols{};
+    std::vector<uint32_t> outline{};
 };
+
+// The inputs that a step's rows have positions in, and those that an outer join may have left without.
+struct Presence {
+    uint32_t inputs = 0;
+    uint32_t nullable = 0;
+};
+
+Presence presence_in(const EnginePlan &plan, int step);
 
 class Context {
   public:
@@ -26,6 +39,7 @@ class Context {
 
     FieldView view(const Rows &rows, EngineField field) const;
     bool may_be_null(EngineField field) const;
+    bool may_be_undecided(EngineField field) const { return inputs[field.input].undecided >> field.column & 1; }
 
     // What is derived from an input's cached pieces.  Both results last as long as the context.
     const Derived *recall(uint32_t input, const EngineRecipe &recipe);

@@ -55,13 +55,14 @@ template <typename Body> void for_each_sliced(Stream &stream, uint32_t count, si
     }
 }
 
-void run_program(Stream &stream, const ProgramView &view, bool may_pass, Flags &flags) {
+void run_program(Stream &stream, const ProgramView &view, uint64_t wanted, bool may_pass, Flags &flags) {
     uint8_t *verdicts = flags.data();
     for_each_sliced(stream, flags.size(), view.weight, [=] GPUEXT_SHARED(uint32_t i) {
         if (verdicts[i] < kOpen)
             return;
         Value values[ENGINE_MAX_NODES];
-        const Verdict verdict = view.bound ? evaluate(view.bound->program, Row{view, i}, values) : Verdict::Pass;
+        const Verdict verdict =
+            view.bound ? evaluate(view.bound->program, Row{view, i}, values, wanted) : Verdict::Pass;
         if (verdict == Verdict::Reject)
             verdicts[i] = kRejected;
         else if (verdict == Verdict::Pass && may_pass && verdicts[i] == kOpen)
@@ -111,19 +112,8 @@ bool decides_all(const Context &context, int index) {
                    return !context.programs[index].scalar(node).is_undecided();
                if (node.op != ENGINE_OP_COLUMN)
                    return node.op == ENGINE_OP_FILTER || node.op >= ENGINE_OP_EQUAL;
-               const EngineField field = step.columns[node.args[0]];
-               return !(context.inputs[field.input].undecided >> field.column & 1);
+               return !context.may_be_undecided(step.columns[node.args[0]]);
            });
-}
-
-// A bit for the node, and for each that it is computed from.
-uint64_t nodes_under(const EngineProgram &program, int top) {
-    uint64_t nodes = uint64_t{1} << top;
-    for (int i = top; i >= 0; --i)
-        if ((nodes >> i & 1) && program.nodes[i].op != ENGINE_OP_COLUMN && program.nodes[i].op != ENGINE_OP_SCALAR)
-            for (const uint8_t arg : program.nodes[i].args)
-                nodes |= arg == ENGINE_NO_ARG ? 0 : uint64_t{1} << arg;
-    return nodes;
 }
 
 Buffer<Value> compute_values(Stream &stream, const ProgramView &view, uint32_t count, int node, uint64_t wanted) {
@@ -148,9 +138,31 @@ Buffer<Value> values_of(Context &context, int step, const ProgramView &view, uin
 
 } // namespace
 
+uint64_t nodes_under(const EngineProgram &program, int top) {
+    uint64_t nodes = uint64_t{1} << top;
+    for (int i = top; i >= 0; --i)
+        if ((nodes >> i & 1) && program.nodes[i].op != ENGINE_OP_COLUMN && program.nodes[i].op != ENGINE_OP_SCALAR)
+            for (const uint8_t arg : program.nodes[i].args)
+                nodes |= arg == ENGINE_NO_ARG ? 0 : uint64_t{1} << arg;
+    return nodes;
+}
+
+uint64_t nodes_under_filters(const EngineProgram &program) {
+    uint64_t nodes = 0;
+    for (int i = 0; i < program.nnodes; ++i)
+        nodes |= program.nodes[i].op == ENGINE_OP_FILTER ? nodes_under(program, i) : 0;
+    return nodes;
+}
+
+void judge_on_device(Context &context, int index, const Rows &rows, Flags &verdicts) {
+    const EngineStep &step = context.plan.steps[index];
+    run_program(context.stream, view_of(context, index, rows), nodes_under_filters(step.program), !step.host_conditions,
+                verdicts);
+}
+
 void judge(Context &context, int step, const Rows &rows, Flags &verdicts) {
     do
-        run_program(context.stream, view_of(context, step, rows), !context.plan.steps[step].host_conditions, verdicts);
+        judge_on_device(context, step, rows, verdicts);
     while (!decides_all(context, step) && !ask_host(context, step, rows, verdicts));
 }
 

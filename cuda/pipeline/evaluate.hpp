@@ -15,8 +15,15 @@ constexpr uint8_t kForHost = 3; // the device may reject it, but not pass it
 inline size_t weight_of(const EngineNode &node) {
     constexpr size_t kDistanceWeight = 2048;
     constexpr size_t kLikeWeight = 128;
-    return node.op == ENGINE_OP_DISTANCE ? kDistanceWeight : node.op == ENGINE_OP_LIKE ? kLikeWeight : 8;
+    return ENGINE_IS_MEASURE(node.op) ? kDistanceWeight : node.op == ENGINE_OP_LIKE ? kLikeWeight : 8;
 }
+
+// A bit for the node, and for each that it is computed from.
+uint64_t nodes_under(const EngineProgram &program, int top);
+uint64_t nodes_under_filters(const EngineProgram &program);
+
+// Leaves as they are the verdicts that only the host can give.
+void judge_on_device(Context &context, int step, const Rows &rows, Flags &verdicts);
 
 // Turns the verdicts that are open or for the host into rejected or passed.
 void judge(Context &context, int step, const Rows &rows, Flags &verdicts);

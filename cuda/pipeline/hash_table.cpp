@@ -12,24 +12,13 @@ constexpr uint64_t kRoundGrowth = 8;
 // The whole of any run.
 constexpr uint64_t kEveryPair = uint64_t{1} << 32;
 
-GPUEXT_SHARED uint32_t hash_field(uint32_t hash, const FieldView &field, uint32_t row) {
-    const uint32_t position = field.position(row);
-    const ValuesView &piece = field.pieces[piece_of(position)];
-    Value value = piece.stored(row_of(position), field.type);
-    value.state = piece.state(row_of(position));
-    return hash_key(hash, value, field.type);
-}
-
 Words hash_rows(Stream &stream, const KeysView &keys, uint32_t rows, const uint32_t *labels) {
     const Numbers complete = keys.may_be_null ? select(stream, find_null_keys(stream, keys, rows), 0) : Numbers();
     const uint32_t *which = complete.data();
     return tabulate<uint64_t>(stream, keys.may_be_null ? complete.size() : rows, size_t{16} * keys.count,
                               [=] GPUEXT_SHARED(uint32_t i) {
                                   const uint32_t row = which ? which[i] : i;
-                                  uint32_t hash = 0;
-                                  for (uint32_t key = 0; key < keys.count; ++key)
-                                      hash = hash_field(hash, keys.fields[key], row);
-                                  return uint64_t{hash} << kHashShift | (labels ? labels[row] : row);
+                                  return uint64_t{keys.hash(row)} << kHashShift | (labels ? labels[row] : row);
                               });
 }
 
@@ -129,16 +118,16 @@ KeysView::KeysView(const Context &context, const Rows &rows, const EngineField *
 }
 
 Flags find_null_keys(Stream &stream, const KeysView &keys, uint32_t rows) {
-    return tabulate<uint8_t>(stream, rows, size_t{4} * keys.count, [=] GPUEXT_SHARED(uint32_t row) {
-        bool found = false;
-        for (uint32_t key = 0; key < keys.count; ++key)
-            found |= keys.fields[key].load(row).is_null();
-        return found;
-    });
+    return tabulate<uint8_t>(stream, rows, size_t{4} * keys.count,
+                             [=] GPUEXT_SHARED(uint32_t row) { return keys.has_null(row); });
 }
 
 Derived build_hash_table(Stream &stream, const KeysView &keys, uint32_t rows, const uint32_t *labels) {
-    Derived table{hash_rows(stream, keys, rows, labels), {}};
+    return table_of(stream, hash_rows(stream, keys, rows, labels));
+}
+
+Derived table_of(Stream &stream, Words entries) {
+    Derived table{std::move(entries), {}};
     radix_sort(stream, table.entries, nullptr, kHashShift, 64);
     fill_directory(stream, table);
     return table;

@@ -21,6 +21,26 @@ struct KeysView {
     // Equal hashes then mean equal keys.
     bool hashes_exactly() const { return count == 1 && fields[0].type <= ENGINE_INT32; }
 
+    // No key may be null.
+    GPUEXT_SHARED uint32_t hash(uint32_t row) const {
+        uint32_t hash = 0;
+        for (uint32_t i = 0; i < count; ++i) {
+            const uint32_t position = fields[i].position(row);
+            const ValuesView &piece = fields[i].pieces[piece_of(position)];
+            Value value = piece.stored(row_of(position), fields[i].type);
+            value.state = piece.state(row_of(position));
+            hash = hash_key(hash, value, fields[i].type);
+        }
+        return hash;
+    }
+
+    GPUEXT_SHARED bool has_null(uint32_t row) const {
+        bool found = false;
+        for (uint32_t i = 0; i < count; ++i)
+            found |= fields[i].load(row).is_null();
+        return found;
+    }
+
     // Are two rows' keys equal?  Neither may be null.
     GPUEXT_SHARED Verdict match(uint32_t row, const KeysView &other, uint32_t other_row) const {
         Verdict verdict = Verdict::Pass;
@@ -41,6 +61,9 @@ Flags find_null_keys(Stream &stream, const KeysView &keys, uint32_t rows);
 
 // Leaves out rows with a null key.  Without labels, a row's is its number.
 Derived build_hash_table(Stream &stream, const KeysView &keys, uint32_t rows, const uint32_t *labels);
+
+// Entries with one hash keep their order.
+Derived table_of(Stream &stream, Words entries);
 
 HashTableView view_of(const Derived &table);
 

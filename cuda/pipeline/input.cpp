@@ -123,6 +123,7 @@ Input::Input(Stream &stream, uint32_t index, const EngineInput &shape, const Eng
             nulls |= static_cast<uint32_t>(column.has_nulls) << i;
             undecided |= static_cast<uint32_t>(column.has_undecided) << i;
             ranges[i].include(column.range);
+            text_sizes[i] += column.text_size;
         }
     }
     columns_ = {stream, columns.data(), columns.size()};

@@ -86,6 +86,7 @@ class Input {
     uint32_t nulls = 0;       // a bit for each column that has some
     uint32_t undecided = 0;
     ValueRange ranges[ENGINE_MAX_COLUMNS + 1];
+    uint64_t text_sizes[ENGINE_MAX_COLUMNS + 1] = {};
     bool has_dead_rows = false;
     bool ended = false;
 

@@ -11,34 +11,14 @@
 namespace GPUEXT_DEVICE {
 namespace {
 
-Flags compare_keys(Stream &stream, const KeysView &left, const KeysView &right, uint32_t count, bool exact,
-                   const uint8_t *screened) {
-    return tabulate<uint8_t>(stream, count, size_t{16} * left.count, [=] GPUEXT_SHARED(uint32_t i) -> uint8_t {
-        if (screened && screened[i] == kRejected)
-            return kRejected;
-        const Verdict verdict = exact ? Verdict::Pass : left.match(i, right, i);
-        if (verdict == Verdict::Reject)
-            return kRejected;
-        return verdict == Verdict::Pass ? uint8_t{kOpen} : uint8_t{kForHost};
-    });
-}
-
-void raise_flags(Stream &stream, const Numbers &numbers, uint8_t *flags) {
-    const uint32_t *which = numbers.data();
-    for_each_index(stream, numbers.size(), 2, [=] GPUEXT_SHARED(uint32_t i) { raise_flag(flags + which[i]); });
-}
-
 Numbers sorted_distinct(Stream &stream, const Numbers &numbers) {
     const uint32_t *from = numbers.data();
     Words words = tabulate<uint64_t>(stream, numbers.size(), 1, [=] GPUEXT_SHARED(uint32_t i) { return from[i]; });
     radix_sort(stream, words, nullptr, 0, 32);
+    words = without_repeats(stream, words, 0);
     const uint64_t *sorted = words.data();
-    const Flags repeats = tabulate<uint8_t>(
-        stream, words.size(), 1, [=] GPUEXT_SHARED(uint32_t i) { return i > 0 && sorted[i] == sorted[i - 1]; });
-    const Numbers firsts = select(stream, repeats, 0);
-    const uint32_t *which = firsts.data();
-    return tabulate<uint32_t>(stream, firsts.size(), 1,
-                              [=] GPUEXT_SHARED(uint32_t i) { return static_cast<uint32_t>(sorted[which[i]]); });
+    return tabulate<uint32_t>(stream, words.size(), 1,
+                              [=] GPUEXT_SHARED(uint32_t i) { return static_cast<uint32_t>(sorted[i]); });
 }
 
 class Join final : public Operator {
@@ -67,7 +47,6 @@ class Join final : public Operator {
     bool keeps_right() const { return is(ENGINE_JOIN_RIGHT) || is(ENGINE_JOIN_FULL); }
     bool is_anti() const { return is(ENGINE_JOIN_ANTI) || is(ENGINE_JOIN_NOT_IN); }
     bool wants_one_match() const { return is(ENGINE_JOIN_SEMI) || is_anti(); }
-    bool has_conditions() const { return step_.program.nnodes > 0 || step_.host_conditions; }
     KeysView left_keys(const Rows &rows) const { return {context_, rows, step_.join.left_keys, step_.nkeys}; }
 
     // False if nothing can come of the left rows.
@@ -79,7 +58,7 @@ class Join final : public Operator {
     }
 
     Probe::Order choose_order() {
-        if (is(ENGINE_JOIN_RIGHT_SEMI) && !has_conditions())
+        if (is(ENGINE_JOIN_RIGHT_SEMI) && !has_conditions(step_))
             return Probe::Order::Distinct;
 
         // Partitioning gains at most a tenth, and scatters the reading of the left columns: docs/benchmarks.md.
@@ -106,23 +85,14 @@ class Join final : public Operator {
         return {};
     }
 
-    void judge_pairs(Rows &pairs) {
-        const KeysView left = left_keys(pairs);
-        const KeysView right(context_, pairs, step_.join.right_keys, step_.nkeys);
-        const bool exact = left.hashes_exactly() && right.hashes_exactly();
-        std::optional<Flags> verdicts = right_->screen(pairs);
-        if (!exact || has_conditions()) {
-            verdicts = compare_keys(stream_, left, right, pairs.count, exact, verdicts ? verdicts->data() : nullptr);
-            judge(context_, index_, pairs, *verdicts);
-        }
-        if (verdicts)
-            pairs.keep(stream_, *verdicts, kPassed);
-    }
-
     Rows use_pairs(Rows pairs) {
         pairs.take_from(stream_, left_, pairs.slots[Rows::kLeft].data());
         right_->complete(pairs);
-        judge_pairs(pairs);
+        if (std::optional<Flags> verdicts = right_->screen(pairs)) {
+            if (right_->leaves_open(pairs))
+                judge(context_, index_, pairs, *verdicts);
+            pairs.keep(stream_, *verdicts, kPassed);
+        }
         if (matched_.size() > 0)
             raise_flags(stream_, pairs.slots[Rows::kLeft], matched_.data());
         if (keeps_right())

@@ -17,6 +17,18 @@ GPUEXT_SHARED uint32_t mark_of(const InputPiece *pieces, uint32_t label) {
     return pieces ? InputView{pieces}.number(label) : label;
 }
 
+Flags compare_keys(Stream &stream, const KeysView &left, const KeysView &right, uint32_t count, bool exact,
+                   const uint8_t *screened) {
+    return tabulate<uint8_t>(stream, count, size_t{16} * left.count, [=] GPUEXT_SHARED(uint32_t i) -> uint8_t {
+        if (screened && screened[i] == kRejected)
+            return kRejected;
+        const Verdict verdict = exact ? Verdict::Pass : left.match(i, right, i);
+        if (verdict == Verdict::Reject)
+            return kRejected;
+        return verdict == Verdict::Pass ? uint8_t{kOpen} : uint8_t{kForHost};
+    });
+}
+
 void set_marks(Stream &stream, const InputPiece *pieces, const Numbers &labels, uint8_t *marks) {
     const uint32_t *label = labels.data();
     for_each_index(stream, labels.size(), 4,
@@ -60,37 +72,65 @@ KeysView JoinSide::keys_of(const Rows &rows) const { return {context_, rows, ste
 
 const InputPiece *JoinSide::numbering() const { return input_ ? context_.inputs[*input_].view().pieces : nullptr; }
 
-template <typename Build> const Derived *JoinSide::recall_or(EngineDerivedKind kind, const Build &build) {
-    const uint32_t input = step_.join.right_keys[0].input;
+EngineRecipe JoinSide::recipe_for(EngineDerivedKind kind) const {
     EngineRecipe recipe{kind, 0, step_.nkeys, {}};
     for (int i = 0; i < step_.nkeys; ++i)
         recipe.columns[i] = step_.join.right_keys[i].column;
-    const Derived *cached = context_.recall(input, recipe);
-    (cached ? counters_.recalled : counters_.built)++;
-    return cached ? cached : context_.remember(input, recipe, build());
+    return recipe;
 }
 
-void JoinSide::index_table(uint32_t index) {
-    const Input &input = context_.inputs[index];
-    const auto build = [&](uint32_t first, uint32_t end) {
-        const Rows rows = input.rows_from(stream_, first, end - first);
-        return build_hash_table(stream_, keys_of(rows), rows.count, rows.slots[index].data());
-    };
-    if (input.cached_rows > 0)
-        parts_.push_back(recall_or(ENGINE_HASH_TABLE, [&] { return build(0, input.cached_rows); }));
-    else
-        counters_.built++;
-    if (input.rows > input.cached_rows)
-        parts_.push_back(keep(build(input.cached_rows, input.rows)));
+const Derived *JoinSide::derive(const Part &part, const EngineRecipe &recipe, const std::function<Derived()> &build,
+                                const std::vector<uint32_t> *outline) {
+    if (!part.is_cached || !input_) {
+        counters_.built += input_ && part.first == 0;
+        return keep(build());
+    }
+    const uint32_t input = *input_;
+    const Derived *cached = context_.recall(input, recipe);
+    const bool fits = cached && (!outline || cached->outline == *outline);
+    (fits ? counters_.recalled : counters_.built)++;
+    return fits ? cached : cached ? keep(build()) : context_.remember(input, recipe, build());
+}
+
+std::vector<JoinSide::Part> JoinSide::row_parts() const {
+    const uint32_t cached = input_ ? context_.inputs[*input_].cached_rows : 0;
+    std::vector<Part> parts;
+    if (cached > 0)
+        parts.push_back({0, cached, true});
+    if (whole().end > cached)
+        parts.push_back({cached, whole().end, false});
+    return parts;
+}
+
+int JoinSide::label_bits() const {
+    return input_ ? ENGINE_PIECE_BITS + bit_width(context_.inputs[*input_].pieces()) : bit_width(rows_.count);
+}
+
+Rows JoinSide::rows_of(const Part &part) const {
+    return rows_of(
+        input_
+            ? std::move(context_.inputs[*input_].rows_from(stream_, part.first, part.end - part.first).slots[*input_])
+            : sequence(stream_, rows_.count));
+}
+
+Rows JoinSide::rows_of(Numbers labels) const {
+    Rows rows;
+    rows.count = labels.size();
+    rows.slots[Rows::kRight] = std::move(labels);
+    complete(rows);
+    return rows;
 }
 
 const std::vector<const Derived *> &JoinSide::parts() {
     if (std::exchange(is_hashed_, true))
         return parts_;
-    if (input_)
-        index_table(*input_);
-    else if (rows_.count > 0)
-        parts_.push_back(keep(build_hash_table(stream_, keys_of(rows_), rows_.count, nullptr)));
+    for (const Part &part : row_parts())
+        parts_.push_back(derive(part, recipe_for(ENGINE_HASH_TABLE), [&] {
+            if (!input_)
+                return build_hash_table(stream_, keys_of(rows_), rows_.count, nullptr);
+            const Rows rows = context_.inputs[*input_].rows_from(stream_, part.first, part.end - part.first);
+            return build_hash_table(stream_, keys_of(rows), rows.count, rows.slots[*input_].data());
+        }));
     return parts_;
 }
 
@@ -106,7 +146,7 @@ const Derived *JoinSide::dense_table(const ValueRange &range, const uint32_t *la
         return keep(build_dense_table(stream_, context_.view(rows_, key), rows_.count, labels, range));
     if (input.has_dead_rows || input.cached_rows < input.rows)
         return nullptr;
-    return recall_or(ENGINE_DENSE_TABLE, [&] {
+    return derive({0, input.rows, true}, recipe_for(ENGINE_DENSE_TABLE), [&] {
         const Rows all = input.rows_from(stream_, 0, input.rows);
         return build_dense_table(stream_, context_.view(all, key), all.count, all.slots[key.input].data(), range);
     });
@@ -128,7 +168,7 @@ void JoinSide::describe(JoinShape &join, JoinArgs &args, const uint32_t **positi
         args.dense = {dense_->numbers.data(), static_cast<uint64_t>(range.lowest), static_cast<uint32_t>(range.span())};
         return;
     }
-    join.exact = keys.hashes_exactly() && KeysView(context_, rows_, step_.join.left_keys, step_.nkeys).hashes_exactly();
+    join.exact = has_exact_keys(rows_);
     join.has_dead_rows = input_ && context_.inputs[*input_].has_dead_rows;
     args.input = {numbering()};
     for (const Derived *part : parts())
@@ -166,13 +206,22 @@ void JoinSide::complete(Rows &pairs) const {
         pairs.take_from(stream_, rows_, labels.data());
 }
 
+bool JoinSide::leaves_open(const Rows &pairs) const { return has_conditions(step_) || !has_exact_keys(pairs); }
+
+bool JoinSide::has_exact_keys(const Rows &pairs) const {
+    return step_.nkeys == 0 || (!step_.join.fuzzy.enabled && keys_of(pairs).hashes_exactly() &&
+                                KeysView(context_, pairs, step_.join.left_keys, step_.nkeys).hashes_exactly());
+}
+
 std::optional<Flags> JoinSide::screen(const Rows &pairs) {
-    if (!input_ || !(filter_ || context_.inputs[*input_].has_dead_rows))
-        return std::nullopt;
-    Flags verdicts =
-        verdicts_of_live(stream_, context_.inputs[*input_], pairs.slots[*input_], filter_ ? kOpen : kPassed);
-    if (filter_)
-        judge(context_, *filter_, pairs, verdicts);
+    std::optional<Flags> verdicts;
+    if (input_ && (filter_ || context_.inputs[*input_].has_dead_rows))
+        verdicts = verdicts_of_live(stream_, context_.inputs[*input_], pairs.slots[*input_], filter_ ? kOpen : kPassed);
+    if (filter_ && verdicts)
+        judge(context_, *filter_, pairs, *verdicts);
+    if (leaves_open(pairs))
+        verdicts = compare_keys(stream_, {context_, pairs, step_.join.left_keys, step_.nkeys}, keys_of(pairs),
+                                pairs.count, has_exact_keys(pairs), verdicts ? verdicts->data() : nullptr);
     return verdicts;
 }
 

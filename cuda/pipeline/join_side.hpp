@@ -6,12 +6,18 @@
 // their own.  Any other side is run to its end first, and its labels number its rows.
 #pragma once
 
+#include <functional>
 #include <list>
 
 #include "pipeline/hash_table.hpp"
 #include "rowwise/shape.hpp"
 
 namespace GPUEXT_DEVICE {
+
+inline bool has_conditions(const EngineStep &step) {
+    return step.host_conditions || std::any_of(step.program.nodes, step.program.nodes + step.program.nnodes,
+                                               [](const EngineNode &node) { return node.op == ENGINE_OP_FILTER; });
+}
 
 class JoinSide {
   public:
@@ -31,17 +37,39 @@ class JoinSide {
     // Adds the positions for Rows::kRight.
     void complete(Rows &pairs) const;
 
-    // Rejects the pairs whose right row the query does not have.  Nothing if there can be none.
+    // Rejects the pairs whose right row the query does not have, or whose keys differ.  Nothing if all pass.
     std::optional<Flags> screen(const Rows &pairs);
+
+    // The pairs that screen() does not reject are then still to be judged.
+    bool leaves_open(const Rows &pairs) const;
+
+    // For a fuzzy join.  A side is a cached and a streamed part, or one part of its own.
+    struct Part {
+        uint32_t first;
+        uint32_t end;
+        bool is_cached;
+    };
+    std::vector<Part> row_parts() const;
+    Part whole() const { return {0, input_ ? context_.inputs[*input_].rows : rows_.count, false}; }
+    int label_bits() const;
+    bool has_only_live_rows() const { return !input_ || !(filter_ || context_.inputs[*input_].has_dead_rows); }
+
+    // These have their labels as Rows::kRight.
+    Rows rows_of(const Part &part) const;
+    Rows rows_of(Numbers labels) const;
+
+    // What build() makes of a part, or what the cache has.  With an outline, that must have the same.
+    const Derived *derive(const Part &part, const EngineRecipe &recipe, const std::function<Derived()> &build,
+                          const std::vector<uint32_t> *outline = nullptr);
 
     void mark(const Rows &pairs);
     std::optional<Rows> next_unmarked();
     void forget_marks();
 
   private:
-    void index_table(uint32_t input);
     const Derived *dense_table(const ValueRange &range, const uint32_t *labels);
-    template <typename Build> const Derived *recall_or(EngineDerivedKind kind, const Build &build);
+    EngineRecipe recipe_for(EngineDerivedKind kind) const;
+    bool has_exact_keys(const Rows &pairs) const;
     const Derived *keep(Derived table);
     KeysView keys_of(const Rows &rows) const;
     const InputPiece *numbering() const;

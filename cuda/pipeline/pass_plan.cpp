@@ -8,28 +8,6 @@
 namespace GPUEXT_DEVICE {
 namespace {
 
-// The inputs that a step's rows have positions in, and those that an outer join may have left without.
-struct Presence {
-    uint32_t inputs = 0;
-    uint32_t nullable = 0;
-};
-
-Presence presence_in(const EnginePlan &plan, int index) {
-    const EngineStep &step = plan.steps[index];
-    if (step.kind == ENGINE_STEP_SCAN)
-        return {1U << step.source, 0};
-    const Presence left = presence_in(plan, step.source);
-    const uint8_t kind = step.join.kind;
-    if (step.kind != ENGINE_STEP_JOIN || (kind >= ENGINE_JOIN_SEMI && kind != ENGINE_JOIN_RIGHT_SEMI))
-        return left;
-    const Presence right = presence_in(plan, step.join.right);
-    if (kind == ENGINE_JOIN_RIGHT_SEMI)
-        return right;
-    return {left.inputs | right.inputs,
-            (kind == ENGINE_JOIN_RIGHT || kind == ENGINE_JOIN_FULL ? left.inputs : left.nullable) |
-                (kind == ENGINE_JOIN_LEFT || kind == ENGINE_JOIN_FULL ? right.inputs : right.nullable)};
-}
-
 uint8_t list_inputs(uint32_t inputs, uint8_t *list) {
     uint8_t count = 0;
     for (uint8_t input = 0; input < ENGINE_MAX_INPUTS; ++input)
@@ -257,8 +235,8 @@ bool is_fusable(const EnginePlan &plan, const EngineStep &step) {
     const uint8_t kind = step.join.kind;
     return (kind == ENGINE_JOIN_INNER || kind == ENGINE_JOIN_LEFT || kind == ENGINE_JOIN_SEMI ||
             kind == ENGINE_JOIN_ANTI) &&
-           step.nkeys <= kMaxProbeKeys && step.join.method != ENGINE_METHOD_PARTITIONED && !step.host_conditions &&
-           !(step.join.indexed && plan.steps[step.join.right].host_conditions);
+           !step.join.fuzzy.enabled && step.nkeys <= kMaxProbeKeys && step.join.method != ENGINE_METHOD_PARTITIONED &&
+           !step.host_conditions && !(step.join.indexed && plan.steps[step.join.right].host_conditions);
 }
 
 } // namespace

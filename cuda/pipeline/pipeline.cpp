@@ -13,7 +13,8 @@ std::unique_ptr<Operator> make_operator(Context &context, int step, bool whole) 
     case ENGINE_STEP_FILTER:
         return make_filter(context, step, whole);
     case ENGINE_STEP_JOIN:
-        return make_join(context, step, whole);
+        return context.plan.steps[step].join.fuzzy.enabled ? make_fuzzy_join(context, step)
+                                                           : make_join(context, step, whole);
     case ENGINE_STEP_GROUP:
         return make_group(context, step);
     default:

@@ -18,6 +18,11 @@ Flags filled(Stream &stream, size_t count, uint8_t flag);
 Numbers select(Stream &stream, const Flags &flags, uint8_t lowest, uint8_t highest);
 inline Numbers select(Stream &stream, const Flags &flags, uint8_t flag) { return select(stream, flags, flag, flag); }
 
+void raise_flags(Stream &stream, const Numbers &numbers, uint8_t *flags);
+
+// The words without those that equal the one before from "first_bit" up.
+Words without_repeats(Stream &stream, const Words &words, int first_bit);
+
 // Replaces each element by the sum, or the maximum, of it and those before.
 void running_sum(Stream &stream, Words &words);
 void running_max(Stream &stream, Numbers &numbers);

@@ -8,6 +8,8 @@ namespace {
 
 constexpr uint32_t kSampleRows = 1U << 12;
 
+constexpr uint64_t kHeldRows = uint64_t{4} * kChunkRows;
+
 // Narrowing pays for a top of at most this share of the rows.
 constexpr uint32_t kNarrowedShare = 8;
 
@@ -32,23 +34,6 @@ void narrow_to_top(Stream &stream, const std::vector<KeyPart> &first_key, uint32
     }
 }
 
-// For each place in the order, the first place with the same parts.
-Numbers run_starts(Stream &stream, const PartsView &view, const Numbers &order) {
-    const uint32_t *rows = order.data();
-    Numbers starts = tabulate<uint32_t>(stream, order.size(), size_t{8} * view.count, [=] GPUEXT_SHARED(uint32_t i) {
-        return i > 0 && view.differ(rows[i - 1], rows[i]) ? i : 0;
-    });
-    running_max(stream, starts);
-    return starts;
-}
-
-Flags within_rank(Stream &stream, const Numbers &group_starts, const Numbers &rank_starts, uint64_t per_group) {
-    const uint32_t *group = group_starts.data();
-    const uint32_t *rank = rank_starts.data();
-    return tabulate<uint8_t>(stream, group_starts.size(), 1,
-                             [=] GPUEXT_SHARED(uint32_t i) { return (rank ? rank[i] : i) - group[i] < per_group; });
-}
-
 class Sort final : public Operator {
   public:
     Sort(Context &context, int step) : Operator(context, step, true) {}
@@ -56,28 +41,43 @@ class Sort final : public Operator {
     std::optional<Rows> produce() override {
         if (std::exchange(sorted_, true))
             return std::nullopt;
-        Rows rows = make_operator(context_, step_.source, true)->all();
-        if (rows.count == 0)
-            return rows;
-        const EngineSort &sort = step_.sort;
-        if (sort.top > 0 && sort.top <= rows.count / kNarrowedShare)
-            narrow_to_top(stream_, key_parts(context_, index_, 0, rows), sort.top, rows);
-
-        const KeyParts keys = all_key_parts(context_, index_, rows);
-        Numbers order = sorted_order(stream_, keys.parts, rows.count);
-
-        if (sort.per_group > 0) {
-            const auto starts = [&](int count) { return run_starts(stream_, keys.leading(count), order); };
-            const Flags kept = within_rank(stream_, starts(sort.group_keys),
-                                           sort.rank_keys ? starts(sort.rank_keys) : Numbers(), sort.per_group);
-            order = gather(stream_, order, select(stream_, kept, 1));
-        }
-        return rows.take(stream_, order);
+        Rows rows = take_source();
+        return rows.count == 0 ? std::move(rows) : in_order(std::move(rows), false);
     }
 
     bool is_drained() const override { return sorted_; }
 
   private:
+    // A top-k holds a bounded number of rows, however many a join makes.
+    Rows take_source() {
+        const std::unique_ptr<Operator> source = make_operator(context_, step_.source, true);
+        std::vector<Rows> chunks;
+        uint64_t held = 0;
+        uint64_t most = greater<uint64_t>(kHeldRows, lesser<uint64_t>(step_.sort.top, INT32_MAX) * kNarrowedShare);
+        while (std::optional<Rows> rows = source->next()) {
+            held += chunks.emplace_back(std::move(*rows)).count;
+            if (step_.sort.top == 0 || held <= most)
+                continue;
+            Rows kept = in_order(concatenate(stream_, std::exchange(chunks, {})), true);
+            held = chunks.emplace_back(std::move(kept)).count;
+            most = greater(most, 2 * held);
+        }
+        return concatenate(stream_, std::move(chunks));
+    }
+
+    Rows in_order(Rows rows, bool only_top) {
+        const EngineSort &sort = step_.sort;
+        if (sort.top > 0 && sort.top <= rows.count / kNarrowedShare)
+            narrow_to_top(stream_, key_parts(context_, index_, 0, rows), sort.top, rows);
+        const KeyParts keys = all_key_parts(context_, index_, rows);
+        Numbers order = sorted_order(stream_, keys.parts, rows.count);
+        if (only_top)
+            order = first_of_groups(stream_, keys, order, 0, step_.nkeys, sort.top);
+        else if (sort.per_group > 0)
+            order = first_of_groups(stream_, keys, order, sort.group_keys, sort.rank_keys, sort.per_group);
+        return rows.take(stream_, order);
+    }
+
     bool sorted_ = false;
 };
 

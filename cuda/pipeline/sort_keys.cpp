@@ -7,6 +7,7 @@
 #include "kernels/radix.hpp"
 #include "pipeline/evaluate.hpp"
 #include "pipeline/string_ranks.hpp"
+#include "runtime/policy.hpp"
 
 namespace GPUEXT_DEVICE {
 namespace {
@@ -42,7 +43,7 @@ struct Combine {
 };
 
 Summary summarise(Stream &stream, const Buffer<Value> &values, uint8_t type) {
-    const Summary summary = thrust::transform_reduce(stream.policy(values.size() * 4), values.data(), values.end(),
+    const Summary summary = thrust::transform_reduce(policy(stream, values.size() * 4), values.data(), values.end(),
                                                      Summarise{type}, Summary{}, Combine{});
     if (summary.has(ENGINE_UNDECIDED))
         throw Failure(ENGINE_DECLINED, "a key has a value that only PostgreSQL can compute or compare");
@@ -104,6 +105,30 @@ KeyPart value_part(Stream &stream, const Buffer<Value> &keys, uint8_t type, cons
                                    return descending ? summary.highest - word : word - summary.lowest;
                                }),
             bit_width(summary.highest - summary.lowest)};
+}
+
+// For each place in the order, the first place with the same parts.
+Numbers run_starts(Stream &stream, const PartsView &view, const Numbers &order) {
+    const uint32_t *rows = order.data();
+    Numbers starts = tabulate<uint32_t>(stream, order.size(), size_t{8} * view.count, [=] GPUEXT_SHARED(uint32_t i) {
+        return i > 0 && view.differ(rows[i - 1], rows[i]) ? i : 0;
+    });
+    running_max(stream, starts);
+    return starts;
+}
+
+Flags within_rank(Stream &stream, const Numbers &group_starts, const Numbers &rank_starts, uint64_t per_group) {
+    const uint32_t *group = group_starts.data();
+    const uint32_t *rank = rank_starts.data();
+    return tabulate<uint8_t>(stream, group_starts.size(), 1,
+                             [=] GPUEXT_SHARED(uint32_t i) { return (rank ? rank[i] : i) - group[i] < per_group; });
+}
+
+// A fuzzy join gives its pairs in this order.
+KeyPart left_row_part(Stream &stream, const Rows &rows) {
+    const uint32_t *left = rows.slots[Rows::kLeft].data();
+    return {tabulate<uint64_t>(stream, rows.count, 1, [=] GPUEXT_SHARED(uint32_t i) { return left[i]; }),
+            greater(bit_width(read_back(stream, left + rows.count - 1)), 1)};
 }
 
 // rank(values) replaces strings by ranks, and says whether those are to be reversed.
@@ -170,15 +195,28 @@ std::vector<KeyPart> plain_parts(Stream &stream, Buffer<Value> values, uint8_t t
     });
 }
 
-KeyParts all_key_parts(Context &context, int step, const Rows &rows) {
+KeyParts all_key_parts(Context &context, int index, const Rows &rows) {
+    const EngineStep &step = context.plan.steps[index];
+    const bool is_join = step.kind == ENGINE_STEP_JOIN;
     KeyParts keys;
-    for (int key = 0; key < context.plan.steps[step].nkeys; ++key) {
+    if (is_join || step.sort.by_left_row) {
+        keys.parts.push_back(left_row_part(context.stream, rows));
+        keys.before[0] = 1;
+    }
+    for (int key = 0; key < (is_join ? step.join.fuzzy.nkeys : step.nkeys); ++key) {
         check_interrupt(context.stream);
-        for (KeyPart &part : key_parts(context, step, key, rows))
+        for (KeyPart &part : key_parts(context, index, key, rows))
             keys.parts.push_back(std::move(part));
         keys.before.push_back(keys.parts.size());
     }
     return keys;
+}
+
+Numbers first_of_groups(Stream &stream, const KeyParts &keys, const Numbers &order, int group_keys, int rank_keys,
+                        uint64_t count) {
+    const auto starts = [&](int leading) { return run_starts(stream, keys.leading(leading), order); };
+    const Flags kept = within_rank(stream, starts(group_keys), rank_keys ? starts(rank_keys) : Numbers(), count);
+    return gather(stream, order, select(stream, kept, 1));
 }
 
 Numbers sorted_order(Stream &stream, const std::vector<KeyPart> &parts, uint32_t count) {

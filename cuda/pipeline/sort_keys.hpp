@@ -64,9 +64,14 @@ struct KeyParts {
     PartsView leading(int keys) const { return {parts, 0, before[keys]}; }
 };
 
+// Of a sort, a grouping, or the pairs of a fuzzy join.  The part of a left row comes before those of all keys.
 KeyParts all_key_parts(Context &context, int step, const Rows &rows);
 
 // Stable.  The parts are packed into as few words as hold them, and radix sorted from the last word to the first.
 Numbers sorted_order(Stream &stream, const std::vector<KeyPart> &parts, uint32_t count);
+
+// The places in an order that EngineSort.per_group would keep.
+Numbers first_of_groups(Stream &stream, const KeyParts &keys, const Numbers &order, int group_keys, int rank_keys,
+                        uint64_t count);
 
 } // namespace GPUEXT_DEVICE

@@ -8,6 +8,7 @@ namespace GPUEXT_DEVICE {
 std::unique_ptr<Operator> make_scan(Context &context, int step, bool whole);
 std::unique_ptr<Operator> make_filter(Context &context, int step, bool whole);
 std::unique_ptr<Operator> make_join(Context &context, int step, bool whole);
+std::unique_ptr<Operator> make_fuzzy_join(Context &context, int step);
 
 // These give all their rows in one chunk.
 std::unique_ptr<Operator> make_sort(Context &context, int step);

@@ -52,7 +52,8 @@ GPUEXT_SHARED inline void raise_flag(uint8_t *flag) {
 #ifdef __CUDA_ARCH__
     *flag = 1;
 #else
-    __atomic_store_n(flag, 1, __ATOMIC_RELAXED);
+    if (!__atomic_load_n(flag, __ATOMIC_RELAXED))
+        __atomic_store_n(flag, 1, __ATOMIC_RELAXED);
 #endif
 }
 

@@ -7,6 +7,7 @@
 
 #include "rowwise/arithmetic.hpp"
 #include "rowwise/calendar.hpp"
+#include "rowwise/measures.hpp"
 
 namespace GPUEXT_DEVICE {
 
@@ -91,6 +92,12 @@ GPUEXT_INLINE Value apply(const EngineNode &node, uint8_t given, bool utf8, cons
     switch (op) {
     case ENGINE_OP_DISTANCE:
         return distance(node, values, utf8, edits);
+    case ENGINE_OP_DAMERAU:
+        return Value::of_integer(damerau_distance(a.text(utf8), b.text(utf8)));
+    case ENGINE_OP_JARO_WINKLER:
+        return Value::of_real(jaro_winkler(a.text(utf8), b.text(utf8)));
+    case ENGINE_OP_UNLESS_NEAR_ZERO:
+        return a.real > b.real || a.real < -b.real ? a : Value::undecided();
     case ENGINE_OP_LENGTH:
         return Value::of_integer(a.text(utf8).length());
     case ENGINE_OP_LIKE:

@@ -49,16 +49,12 @@ struct HashTableView {
     const uint32_t *directory;
     int shift; // leaves of an entry its bucket
 
-    // The first entry from "low" to "high" that is above a number.
-    GPUEXT_SHARED uint32_t first_above(uint32_t low, uint32_t high, uint64_t number) const {
-        while (low < high) {
-            const uint32_t middle = low + (high - low) / 2;
-            if (entries[middle] > number)
-                high = middle;
-            else
-                low = middle + 1;
-        }
-        return low;
+    // The entries from "lowest" to "highest", which have one hash.
+    GPUEXT_SHARED EntryRun between(uint64_t lowest, uint64_t highest) const {
+        const uint32_t end = directory[(lowest >> shift) + 1];
+        const auto entry = [this](uint32_t i) { return entries[i]; };
+        const uint32_t first = lowest ? find_owner(entry, directory[lowest >> shift], end, lowest - 1) : 0;
+        return {first, find_owner(entry, first, end, highest) - first};
     }
 
     // Most buckets are small, and are read whole: those loads do not wait for one another.
@@ -67,10 +63,8 @@ struct HashTableView {
         const uint64_t lowest = uint64_t{hash} << kHashShift;
         const uint32_t begin = directory[lowest >> shift];
         const uint32_t end = directory[(lowest >> shift) + 1];
-        if (end - begin > kSmallBucket) {
-            const uint32_t first = lowest ? first_above(begin, end, lowest - 1) : begin;
-            return {first, first_above(first, end, lowest | UINT32_MAX) - first};
-        }
+        if (end - begin > kSmallBucket)
+            return between(lowest, lowest | UINT32_MAX);
         EntryRun run{begin, 0};
         for (uint32_t i = 0; i < kSmallBucket && begin < end; ++i) {
             const uint32_t other = hash_in(entries[lesser(begin + i, end - 1)]);

@@ -1,16 +1,14 @@
-// What the operators need from a device: a stream, memory and a Thrust policy.
+// What the operators need from a device: a stream and memory.
 // Everything is compiled once per device, into the namespace GPUEXT_DEVICE.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <stdexcept>
 #include <string>
 #include <utility>
-
-#include <thrust/for_each.h>
-#include <thrust/iterator/counting_iterator.h>
 
 #include "rowwise/basics.hpp"
 

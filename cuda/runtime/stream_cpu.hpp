@@ -5,8 +5,12 @@
 #include <cstdlib>
 #include <cstring>
 
-#include <thrust/execution_policy.h>
-#include <thrust/system/omp/execution_policy.h>
+// For hot loops in plain C++.  The loader picks the widest build that the processor runs.
+#if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__)
+#define GPUEXT_WIDEST __attribute__((target_clones("avx2", "default"), flatten))
+#else
+#define GPUEXT_WIDEST
+#endif
 
 namespace GPUEXT_DEVICE {
 
@@ -41,17 +45,13 @@ class Stream {
 
     // Sizes the next parallel regions for so many simple steps.
     void choose_threads(size_t work);
-    auto policy(size_t work) {
-        choose_threads(work);
-        return thrust::omp::par;
-    }
 
     template <typename Body> void for_each(uint32_t count, size_t work, const Body &body) {
-        thrust::for_each_n(policy(work), thrust::counting_iterator<uint32_t>(0), count, body);
+        choose_threads(work);
+#pragma omp parallel for firstprivate(body)
+        for (uint32_t i = 0; i < count; ++i)
+            body(i);
     }
-
-    // For scans and selections, which Thrust's OpenMP system does in more passes and still serially.
-    static auto serial_policy() { return thrust::seq; }
 
   private:
     EngineInterrupt interrupt_;

@@ -44,6 +44,12 @@ void check(cudaError_t error) {
     throw Failure(error == cudaErrorMemoryAllocation ? ENGINE_NO_MEMORY : ENGINE_BROKEN, cudaGetErrorString(error));
 }
 
+int device_attribute(cudaDeviceAttr name) {
+    int value = 0;
+    check(cudaDeviceGetAttribute(&value, name, 0));
+    return value;
+}
+
 void start_device(int /* threads */, EngineInfo &info) {
     int driver = 0;
     if (cudaDriverGetVersion(&driver) != cudaSuccess || driver == 0)

@@ -4,7 +4,6 @@
 #include <vector>
 
 #include <cuda_runtime.h>
-#include <thrust/system/cuda/execution_policy.h>
 
 namespace GPUEXT_DEVICE {
 
@@ -18,6 +17,7 @@ constexpr uint32_t kSliceRows = 1U << 21;
 constexpr uint32_t kChunkRows = 1U << 24;
 
 void check(cudaError_t error);
+int device_attribute(cudaDeviceAttr name);
 
 constexpr uint32_t kBlockThreads = 256;
 
@@ -56,8 +56,6 @@ class Stream {
 
     bool interrupted() const { return interrupt_(arg_); }
     cudaStream_t handle() const { return handle_; }
-    auto policy(size_t /* work */) { return thrust::cuda::par_nosync(temporaries_).on(handle_); }
-    auto serial_policy() { return policy(0); }
 
     template <typename Body> void for_each(uint32_t count, size_t /* work */, const Body &body) {
         if (count == 0)
@@ -67,14 +65,6 @@ class Stream {
     }
 
   private:
-    // Thrust's own allocator would synchronise the whole device.
-    struct Temporaries {
-        using value_type = char;
-        char *allocate(std::ptrdiff_t bytes) { return static_cast<char *>(stream->allocate(bytes, Lifetime::Scratch)); }
-        void deallocate(char *memory, size_t /* bytes */) { stream->release(memory); }
-        Stream *stream;
-    };
-
     // Asking CUDA for a small block takes as long as a launch.  Work is in order, so one can be reused at once.
     struct SmallBlock {
         void *memory;
@@ -85,7 +75,6 @@ class Stream {
     std::vector<SmallBlock> small_blocks_;
     cudaStream_t handle_ = nullptr;
     void *pinned_ = nullptr;
-    Temporaries temporaries_{this};
     EngineInterrupt interrupt_;
     void *arg_;
 };

@@ -1,11 +1,12 @@
 /*
  * views.c
- *		The functions behind gpuext_devices, gpuext_stat and gpuext_cache.
+ *		The functions behind gpuext_devices, gpuext_stat, gpuext_progress and gpuext_cache.
  *
  * They work without the service too, as that is when people look at them.
  */
 #include "postgres.h"
 
+#include "catalog/pg_authid.h"
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
@@ -155,6 +156,38 @@ gpuext_stat(PG_FUNCTION_ARGS)
 		put(&row, Float8GetDatum(seconds * device_watts(service, device)));
 		put_count(&row, true, total->evictions);
 		put_count(&row, true, total->failures);
+		add_row(fcinfo, &row);
+	}
+	return (Datum) 0;
+}
+
+PG_FUNCTION_INFO_V1(gpuext_progress);
+
+/* It shows another role's counts to those whom pg_stat_activity would show that role's query. */
+Datum
+gpuext_progress(PG_FUNCTION_ARGS)
+{
+	Reason problem;
+	uint32 count;
+	const ProgressEntry *entries =
+		ask_service(REQUEST_PROGRESS, InvalidOid, sizeof(ProgressEntry), &count, &problem);
+
+	InitMaterializedSRF(fcinfo, 0);
+	for (uint32 i = 0; i < count; i++)
+	{
+		const Requester *requester = &entries[i].requester;
+		const EngineProgress *join = &entries[i].join;
+		bool may_see = has_privs_of_role(GetUserId(), requester->role) ||
+					   has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS);
+		bool has_counts = may_see && !requester->hides_rows;
+		Row row = {0};
+
+		put(&row, Int32GetDatum((int32) requester->pid));
+		put_text(&row, device_name(entries[i].device));
+		put_count(&row, has_counts, join->rows_done);
+		put_count(&row, has_counts, join->rows);
+		put_if(&row, may_see, Int32GetDatum((int32) (100 * join->rows_done / Max(join->rows, 1))));
+		put_count(&row, has_counts, join->pairs);
 		add_row(fcinfo, &row);
 	}
 	return (Datum) 0;

@@ -31,10 +31,10 @@ device_value_or(Expr *distance, int output)
 
 	when->expr = (Expr *) makeVar(INNER_VAR, 1, BOOLOID, -1, InvalidOid, 0);
 	when->result = distance;
-	choice->casetype = INT4OID;
+	choice->casetype = exprType((Node *) distance);
 	choice->args = list_make1(when);
-	choice->defresult =
-		(Expr *) makeVar(INNER_VAR, (AttrNumber) (FIRST_OUTPUT + output + 1), INT4OID, -1, InvalidOid, 0);
+	choice->defresult = (Expr *) makeVar(INNER_VAR, (AttrNumber) (FIRST_OUTPUT + output + 1),
+										 choice->casetype, -1, InvalidOid, 0);
 	return (Expr *) choice;
 }
 
@@ -65,7 +65,9 @@ finisher_create(ScanState *node, const Program *program)
 	finisher->program = program;
 	finisher->context = node->ps.ps_ExprContext;
 	for (int i = 0; i < outputs->natts; i++)
-		TupleDescInitEntry(outputs, (AttrNumber) (i + 1), NULL, i < FIRST_OUTPUT ? BOOLOID : INT4OID, -1, 0);
+		TupleDescInitEntry(outputs, (AttrNumber) (i + 1), NULL,
+						   i < FIRST_OUTPUT ? BOOLOID : exprType((Node *) program->outputs[i - FIRST_OUTPUT]),
+						   -1, 0);
 	finisher->outputs =
 		ExecStoreAllNullTuple(ExecInitExtraTupleSlot(node->ps.state, outputs, &TTSOpsVirtual));
 	finisher->outputs->tts_isnull[0] = false;
@@ -104,7 +106,7 @@ finish_row(Finisher *finisher, const uint64 *result, int *stages_done)
 	outputs->tts_values[0] = BoolGetDatum(result == NULL);
 	for (int i = 0; result && i < program->code.noutputs; i++)
 	{
-		outputs->tts_values[FIRST_OUTPUT + i] = Int32GetDatum((int32) result[1 + i]);
+		outputs->tts_values[FIRST_OUTPUT + i] = Int64GetDatum((int64) result[1 + i]); /* or a float's bits */
 		outputs->tts_isnull[FIRST_OUTPUT + i] = (result[0] >> i) & 1;
 	}
 

@@ -63,6 +63,12 @@ typedef struct GpuScanState
 
 extern const CustomScanMethods gpuscan_plan_methods;
 
+static inline bool
+is_fuzzy_scan(const Plan *plan)
+{
+	return IsA(plan, CustomScan) && ((const CustomScan *) plan)->methods == &gpuscan_plan_methods;
+}
+
 /* gpuscan_plan.c */
 extern void gpuscan_store_plan(const GpuScanPlan *plan, CustomScan *scan);
 extern void gpuscan_load_plan(const CustomScan *scan, GpuScanPlan *plan);

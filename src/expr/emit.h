@@ -51,6 +51,10 @@ emit2(Lowering *lowering, EngineOp op, EngineType type, int left, int right)
 extern int lower_number(Lowering *lowering, int64 number);
 extern int lower_zone(Lowering *lowering, Expr *name);
 
+/* lower_ratio.c */
+extern bool compares_ratio(EngineOp op, Expr *left, Expr *right);
+extern int lower_ratio(Lowering *lowering, EngineOp op, Expr *left, Expr *right, int stage);
+
 /* lower_math.c and lower_time.c.  The function is one of core's, and has this name. */
 extern int lower_math_function(Lowering *lowering, FuncExpr *call, const char *name, int stage);
 extern int lower_time_function(Lowering *lowering, FuncExpr *call, const char *name, int stage);

@@ -25,11 +25,13 @@
 #include "expr/types.h"
 
 static const DistanceForm distance_forms[] = {
-	{"fuzzystrmatch", "levenshtein", false, false},
-	{"fuzzystrmatch", "levenshtein_with_costs", true, false},
-	{"fuzzystrmatch", "levenshtein_less_equal", false, true},
-	{"fuzzystrmatch", "levenshtein_less_equal_with_costs", true, true},
-	{"gpuext", "gpuext_edit_distance", false, false},
+	{"fuzzystrmatch", "levenshtein", ENGINE_OP_DISTANCE, INT4OID, false, false},
+	{"fuzzystrmatch", "levenshtein_with_costs", ENGINE_OP_DISTANCE, INT4OID, true, false},
+	{"fuzzystrmatch", "levenshtein_less_equal", ENGINE_OP_DISTANCE, INT4OID, false, true},
+	{"fuzzystrmatch", "levenshtein_less_equal_with_costs", ENGINE_OP_DISTANCE, INT4OID, true, true},
+	{"gpuext", "gpuext_edit_distance", ENGINE_OP_DISTANCE, INT4OID, false, false},
+	{"gpuext", "gpuext_damerau_levenshtein", ENGINE_OP_DAMERAU, INT4OID, false, false},
+	{"gpuext", "gpuext_jaro_winkler_similarity", ENGINE_OP_JARO_WINKLER, FLOAT8OID, false, false},
 };
 
 typedef struct Definition
@@ -128,11 +130,14 @@ distance_form(const void *expr)
 	Definition definition;
 	Call call;
 
-	if (!as_call(expr, &call) || exprType(expr) != INT4OID)
+	if (!as_call(expr, &call))
 		return NULL;
 	definition = definition_of(call.function);
 	form = form_of(&definition);
-	return form && list_length(call.args) == 2 + 3 * form->has_costs + form->has_bound ? form : NULL;
+	return form && exprType(expr) == form->result &&
+				   list_length(call.args) == 2 + 3 * form->has_costs + form->has_bound
+			   ? form
+			   : NULL;
 }
 
 /* Whenever core evaluates such a node, it evaluates everything directly under it. */
@@ -161,13 +166,14 @@ typedef struct DistanceSearch
 {
 	List *found;
 	bool unconditional_only;
+	bool in_aggregates;
 } DistanceSearch;
 
 static bool
 distance_walker(Node *node, DistanceSearch *search)
 {
-	if (node == NULL || IsA(node, Aggref) || IsA(node, WindowFunc) || IsA(node, SubPlan) ||
-		IsA(node, AlternativeSubPlan))
+	if (node == NULL || (IsA(node, Aggref) && !search->in_aggregates) || IsA(node, WindowFunc) ||
+		IsA(node, SubPlan) || IsA(node, AlternativeSubPlan))
 		return false;
 	if (distance_form(node) && contain_var_clause(node))
 	{
@@ -183,7 +189,17 @@ distance_walker(Node *node, DistanceSearch *search)
 List *
 find_distances(const void *expr, bool unconditional_only)
 {
-	DistanceSearch search = {NIL, unconditional_only};
+	DistanceSearch search = {NIL, unconditional_only, false};
+
+	distance_walker((Node *) expr, &search);
+	return search.found;
+}
+
+/* The same, with those in aggregates. */
+List *
+find_all_distances(const void *expr)
+{
+	DistanceSearch search = {NIL, false, true};
 
 	distance_walker((Node *) expr, &search);
 	return search.found;
@@ -236,8 +252,19 @@ is_length_function(Oid function)
 }
 
 static bool
+is_phonetic_code(Oid function)
+{
+	Definition definition = definition_of(function);
+
+	return definition.is_plain && (is_symbol(&definition, "fuzzystrmatch", "soundex") ||
+								   is_symbol(&definition, "fuzzystrmatch", "dmetaphone") ||
+								   is_symbol(&definition, "fuzzystrmatch", "dmetaphone_alt"));
+}
+
+static bool
 is_harmless_call(const Call *call)
 {
+	const Const *count;
 	HeapTuple dictionary;
 	ListCell *cell;
 
@@ -255,6 +282,9 @@ is_harmless_call(const Call *call)
 		case F_RTRIM_TEXT_TEXT:
 		case F_LEFT:
 		case F_RIGHT:
+		case F_SUBSTR_TEXT_INT4:
+		case F_SUBSTRING_TEXT_INT4:
+		case F_REVERSE:
 		case F_TEXTCAT:
 		case F_TEXT_BPCHAR:
 		case F_INT4_INT2:
@@ -268,6 +298,10 @@ is_harmless_call(const Call *call)
 		case F_NUMERIC_INT4:
 		case F_NUMERIC_INT8:
 			return true;
+		case F_SUBSTR_TEXT_INT4_INT4:
+		case F_SUBSTRING_TEXT_INT4_INT4:
+			count = lthird(call->args);
+			return IsA(count, Const) && !count->constisnull && DatumGetInt32(count->constvalue) >= 0;
 		case F_CONCAT:
 		case F_CONCAT_WS:
 			/* The text of other types can depend on settings. */
@@ -283,7 +317,8 @@ is_harmless_call(const Call *call)
 			dictionary = call->args ? search_unaccent_dictionary(call) : NULL;
 			if (dictionary)
 				ReleaseSysCache(dictionary);
-			return dictionary != NULL || is_length_function(call->function);
+			return dictionary != NULL || is_length_function(call->function) ||
+				   is_phonetic_code(call->function);
 	}
 }
 

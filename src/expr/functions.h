@@ -8,11 +8,16 @@
 #include "lib/stringinfo.h"
 #include "nodes/primnodes.h"
 
-/* The arguments of a distance: two strings, then costs and a bound where these say so. */
+#include "engine.h"
+
+/* A similarity counts as a distance too.  The arguments: two strings, then costs and a bound where these say
+ * so. */
 typedef struct DistanceForm
 {
 	const char *library;
 	const char *symbol;
+	EngineOp op;
+	Oid result;
 	bool has_costs;
 	bool has_bound;
 } DistanceForm;
@@ -31,6 +36,7 @@ extern Expr *strip_relabel(const void *expr);
 extern bool function_may_be_distance(Oid function);
 extern const DistanceForm *distance_form(const void *expr);
 extern List *find_distances(const void *expr, bool unconditional_only);
+extern List *find_all_distances(const void *expr);
 extern bool evaluates_all_arguments(const void *expr);
 
 extern bool is_clock(const Expr *expr);

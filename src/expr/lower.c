@@ -100,15 +100,20 @@ is_computable(const Node *node)
 }
 
 static int
-lower_scalar(Lowering *lowering, Expr *expr, EngineType type, int stage)
+add_scalar(Lowering *lowering, Scalar scalar, EngineType type)
 {
 	Program *program = lowering->program;
 
 	if (program->code.nscalars == ENGINE_MAX_SCALARS)
 		return NO_NODE;
-	program->scalars[program->code.nscalars] =
-		(Scalar){expr, device_type(exprType((Node *) expr)), stage, false};
+	program->scalars[program->code.nscalars] = scalar;
 	return emit1(lowering, ENGINE_OP_SCALAR, type, program->code.nscalars++);
+}
+
+static int
+lower_scalar(Lowering *lowering, Expr *expr, EngineType type, int stage)
+{
+	return add_scalar(lowering, (Scalar){expr, device_type(exprType((Node *) expr)), stage, false}, type);
 }
 
 /* The name must be the same for all rows.  NULL stands for the session's zone. */
@@ -124,10 +129,7 @@ lower_zone(Lowering *lowering, Expr *name)
 		if (nodes[i].op == ENGINE_OP_SCALAR && program->scalars[nodes[i].args[0]].is_zone &&
 			equal(program->scalars[nodes[i].args[0]].expr, name))
 			return i;
-	if (program->code.nscalars == ENGINE_MAX_SCALARS)
-		return NO_NODE;
-	program->scalars[program->code.nscalars] = (Scalar){name, NULL, -1, true};
-	return emit1(lowering, ENGINE_OP_SCALAR, ENGINE_BYTES, program->code.nscalars++);
+	return add_scalar(lowering, (Scalar){name, NULL, -1, true}, ENGINE_BYTES);
 }
 
 static int
@@ -145,7 +147,7 @@ lower_distance(Lowering *lowering, const DistanceForm *form, List *given, int st
 
 		args[is_bound ? ENGINE_ARG_BOUND : position] = lower_expr(lowering, lfirst(cell), stage);
 	}
-	return emit(lowering, ENGINE_OP_DISTANCE, ENGINE_INT32, ENGINE_MAX_ARGS, args);
+	return emit(lowering, form->op, device_type(form->result)->storage, ENGINE_MAX_ARGS, args);
 }
 
 int
@@ -232,6 +234,8 @@ lower_operator(Lowering *lowering, const void *expr, Oid opno, Oid collation, Ex
 
 	if (op == ENGINE_OP_COUNT)
 		return lower_time_operator(lowering, expr, operation_of(opno), left, right, stage);
+	if (lowering->is_condition && compares_ratio(op, left, right))
+		return lower_ratio(lowering, op, left, right, stage);
 	first = lower_expr(lowering, left, stage);
 	return emit2(lowering, op, device_type(exprType(expr))->storage, first,
 				 lower_expr(lowering, right, stage));

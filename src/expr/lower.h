@@ -15,6 +15,7 @@
 typedef struct Lowering
 {
 	Program *program;
+	bool is_condition;	  /* so core can be asked about a row at little cost */
 	const Expr *offender; /* the first part that was not supported; NULL if a limit was hit */
 } Lowering;
 

@@ -45,6 +45,16 @@ program_add_column(Program *program, Expr *column)
 	return code->ncolumns++;
 }
 
+int
+count_measures(const Program *program)
+{
+	int count = 0;
+
+	for (int i = 0; i < program->code.nnodes; i++)
+		count += ENGINE_IS_MEASURE(program->code.nodes[i].op);
+	return count;
+}
+
 /* Lowers all of an expression or nothing. */
 static int
 try_lower(Lowering *lowering, int (*lower)(Lowering *, Expr *, int), Expr *expr, int stage)
@@ -70,7 +80,7 @@ static Reason
 reason_for(const Expr *offender)
 {
 	const char *hint = "A column may be wrapped in lower, upper, initcap, trim, coalesce, left, right, ||, "
-					   "concat, concat_ws or unaccent.";
+					   "substr, reverse, concat, concat_ws, soundex, dmetaphone or unaccent.";
 	Call call;
 
 	if (!offender)
@@ -150,7 +160,7 @@ add_keys(Lowering *lowering, List *keys, int stage)
 void
 program_add_quals(Program *program, List *quals)
 {
-	Lowering lowering = {.program = program};
+	Lowering lowering = {.program = program, .is_condition = true};
 	ListCell *cell;
 
 	foreach(cell, quals)
@@ -188,8 +198,6 @@ program_compile(List *quals, List *targets, List *keys)
 	if (bms_num_members(program->device_quals) == list_length(quals) && !program->reason.text)
 		add_keys(&lowering, keys, list_length(quals));
 
-	for (int i = 0; i < program->code.nnodes; i++)
-		program->has_distance |=
-			program->code.nodes[i].op == ENGINE_OP_DISTANCE && program->code.ncolumns > 0;
+	program->has_distance = count_measures(program) > 0 && program->code.ncolumns > 0;
 	return program;
 }

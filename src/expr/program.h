@@ -49,6 +49,7 @@ typedef struct Program
 
 extern Program *program_create(void);
 extern int program_add_column(Program *program, Expr *column);
+extern int count_measures(const Program *program);
 extern void program_add_quals(Program *program, List *quals);
 extern int program_add_key(Program *program, Expr *key);
 extern Program *program_compile(List *quals, List *targets, List *keys);

@@ -61,12 +61,12 @@ add_fields(Compiled *compiled, List *columns, EngineField *fields)
 }
 
 static bool
-compile_sort(const StepSpec *spec, Program *program, EngineStep *step)
+compile_sort(const StepSpec *spec, List *keys, Program *program, EngineStep *step)
 {
 	ListCell *cell;
 
 	step->sort = spec->sort;
-	foreach(cell, spec->keys)
+	foreach(cell, keys)
 	{
 		int node = program_add_key(program, lfirst(cell));
 
@@ -105,20 +105,26 @@ compile_step(Compiled *compiled, const PipelineSpec *pipeline, int index)
 	EngineStep *step = &compiled->plan.steps[index];
 	Program *program = compiled->steps[index] = step_program(spec->nullable);
 
-	program->packed = below->kind == ENGINE_STEP_SCAN && pipeline->inputs[below->source].kind == INPUT_PLAN;
+	program->packed = spec->kind != ENGINE_STEP_JOIN && below->kind == ENGINE_STEP_SCAN &&
+					  pipeline->inputs[below->source].kind == INPUT_PLAN;
 	step->kind = spec->kind;
 	step->source = spec->source;
 	step->nkeys = list_length(spec->keys);
 	program_add_quals(program, spec->quals);
 	step->host_conditions = bms_num_members(program->device_quals) < list_length(spec->quals);
 	if ((spec->kind == ENGINE_STEP_SORT || spec->kind == ENGINE_STEP_GROUP) &&
-		!(compile_sort(spec, program, step) && compile_aggregates(compiled, spec, program, step)))
+		!(compile_sort(spec, spec->keys, program, step) && compile_aggregates(compiled, spec, program, step)))
 		return false;
 	if (spec->kind == ENGINE_STEP_JOIN)
 	{
-		step->join = (EngineJoin){
-			.kind = spec->join, .right = spec->right, .indexed = spec->indexed, .harmless = spec->harmless};
-		if (!add_fields(compiled, spec->keys, step->join.left_keys) ||
+		step->join = (EngineJoin){.kind = spec->join,
+								  .right = spec->right,
+								  .indexed = spec->indexed,
+								  .harmless = spec->harmless,
+								  .fuzzy = spec->fuzzy};
+		step->join.fuzzy.nkeys = list_length(spec->nearest);
+		if (!compile_sort(spec, spec->nearest, program, step) ||
+			!add_fields(compiled, spec->keys, step->join.left_keys) ||
 			!add_fields(compiled, spec->right_keys, step->join.right_keys))
 			return false;
 	}

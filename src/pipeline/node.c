@@ -379,6 +379,7 @@ end_link(CustomScanState *node)
 
 static const CustomExecMethods exec_methods[] = {[LINK_SCAN] = EXEC_METHODS("GpuScan"),
 												 [LINK_JOIN] = EXEC_METHODS("GpuHashJoin"),
+												 [LINK_FUZZY_JOIN] = EXEC_METHODS("GpuFuzzyJoin"),
 												 [LINK_SORT] = EXEC_METHODS("GpuSort"),
 												 [LINK_AGGREGATE] = EXEC_METHODS("GpuAgg")};
 
@@ -394,5 +395,6 @@ create_state(CustomScan *plan)
 /* These are not registered, as no worker ever has to find them by name. */
 const CustomScanMethods link_methods[] = {[LINK_SCAN] = {"GpuScan", create_state},
 										  [LINK_JOIN] = {"GpuHashJoin", create_state},
+										  [LINK_FUZZY_JOIN] = {"GpuFuzzyJoin", create_state},
 										  [LINK_SORT] = {"GpuSort", create_state},
 										  [LINK_AGGREGATE] = {"GpuAgg", create_state}};

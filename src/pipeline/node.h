@@ -1,6 +1,6 @@
 /*
  * node.h
- *		The state of GpuHashJoin, GpuSort, GpuAgg, and a GpuScan that is part of a pipeline.
+ *		The state of GpuHashJoin, GpuFuzzyJoin, GpuSort, GpuAgg, and a GpuScan that is part of a pipeline.
  */
 #ifndef GPUEXT_NODE_H
 #define GPUEXT_NODE_H

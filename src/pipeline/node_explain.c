@@ -102,7 +102,8 @@ explain_keys(const char *label, const StepSpec *step, List *keys, List *context,
 	if (described != NIL)
 		ExplainPropertyList(label, described, es);
 	if (step->sort.per_group > 0)
-		ExplainPropertyUInteger("Rows per Partition", NULL, step->sort.per_group, es);
+		ExplainPropertyUInteger(step->sort.by_left_row ? "Limit" : "Rows per Partition", NULL,
+								step->sort.per_group, es);
 }
 
 static void
@@ -121,11 +122,17 @@ explain_work(const LinkState *state, List *ancestors, ExplainState *es)
 		explain_keys("Group Key", &state->top->spec->steps[link->main_step], keys, context, es);
 		explain_quals("Filter", list_nth(plan->custom_exprs, SHOWN_QUALS), context, es);
 	}
-	else if (link->kind == LINK_JOIN)
+	else if (link->kind != LINK_SCAN)
 	{
+		const StepSpec *join = &state->top->spec->steps[link->main_step];
 		ExplainPropertyText("Join Type", join_type_name(link->join_type), es);
 		explain_quals("Hash Cond", keys, context, es);
 		explain_quals("Join Filter", list_nth(plan->custom_exprs, SHOWN_QUALS), context, es);
+		if (link->last_step > link->main_step && join[1].sort.by_left_row)
+			explain_keys("Sort Key", &join[1], list_nth(plan->custom_exprs, SHOWN_ORDER), context, es);
+		if (join->sort.per_group > 0)
+			ExplainPropertyUInteger(join->fuzzy.overall ? "Nearest Pairs" : "Nearest per Row", NULL,
+									join->sort.per_group, es);
 	}
 	else if (link->main_step != NO_STEP)
 	{
@@ -159,6 +166,21 @@ explain_kernel(EngineKernel kernel, ExplainState *es)
 		ExplainPropertyText("Not Compiled", reasons[kernel], es);
 }
 
+/* Each comparison, and each part of a table, may have been searched in its own way.  This names the most
+ * selective. */
+static void
+explain_search(const EngineStepCounters *join, bool hides_rows, ExplainState *es)
+{
+	if (join->methods != 0)
+		ExplainPropertyText("Algorithm",
+							join->methods >> ENGINE_METHOD_SEGMENTS & 1 ? "segments"
+							: join->methods >> ENGINE_METHOD_SWEEP & 1	? "sweep"
+																		: "every pair",
+							es);
+	if (!hides_rows)
+		ExplainPropertyUInteger("Candidate Pairs", NULL, join->candidates, es);
+}
+
 static void
 explain_steps(const LinkState *state, const PipelineCounters *counters, ExplainState *es)
 {
@@ -173,12 +195,16 @@ explain_steps(const LinkState *state, const PipelineCounters *counters, ExplainS
 		time_ns += has_step(state, i) ? counters->steps[i].time_ns : 0;
 	}
 	if (main && main->built + main->recalled > 0)
-		ExplainPropertyText(link->kind >= LINK_SORT ? "Collation Ranks" : "Hash Table",
+		ExplainPropertyText(link->kind >= LINK_SORT			? "Collation Ranks"
+							: link->kind == LINK_FUZZY_JOIN ? "Search Index"
+															: "Hash Table",
 							main->built == 0	  ? "cached"
 							: main->recalled == 0 ? "built"
 												  : "built and cached",
 							es);
-	if (main && link->kind < LINK_SORT)
+	if (main && link->kind == LINK_FUZZY_JOIN)
+		explain_search(main, state->top->spec->hides_rows, es);
+	else if (main && link->kind < LINK_SORT)
 		ExplainPropertyText("Algorithm", main->partitioned > 0 ? "partitioned" : "hash", es);
 	if (main && link->kind == LINK_AGGREGATE)
 		explain_kernel(main->kernel, es);

@@ -9,6 +9,7 @@
 #include "postgres.h"
 
 #include "mb/pg_wchar.h"
+#include "miscadmin.h"
 
 #include "pipeline/run.h"
 
@@ -59,6 +60,8 @@ add_counters(Run *run, const PipelineCounters *now)
 		total->rows += now->steps[i].rows - before->rows;
 		total->judged += now->steps[i].judged - before->judged;
 		total->time_ns += now->steps[i].time_ns - before->time_ns;
+		total->candidates += now->steps[i].candidates - before->candidates;
+		total->methods |= now->steps[i].methods;
 		total->built += now->steps[i].built - before->built;
 		total->recalled += now->steps[i].recalled - before->recalled;
 		total->partitioned += now->steps[i].partitioned - before->partitioned;
@@ -138,6 +141,7 @@ run_start(Run *run, bool timed)
 	run->window = FIRST_WINDOW;
 
 	request = channel_slot(run->channel, 0);
+	request->requester = (Requester){MyProcPid, GetSessionUserId(), run->spec->hides_rows};
 	request->device = run->device;
 	request->utf8 = GetDatabaseEncoding() == PG_UTF8;
 	request->fetch = (EngineFetch){.most = run->top > 0 ? Min(run->top + 1, LARGEST_WINDOW) : run->window};

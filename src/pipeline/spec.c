@@ -64,7 +64,7 @@ node_fields(PipelineSpec *spec)
 	{
 		fields =
 			list_concat(fields, list_make4(&step->quals, &step->keys, &step->right_keys, &step->key_quals));
-		fields = list_concat(fields, list_make2(&step->results, &step->arguments));
+		fields = list_concat(fields, list_make3(&step->nearest, &step->results, &step->arguments));
 	}
 	return fields;
 }

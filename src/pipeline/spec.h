@@ -51,6 +51,8 @@ typedef struct StepSpec
 	bool harmless;
 	List *right_keys;
 	List *key_quals; /* the keys' equalities, as core evaluates them */
+	EngineFuzzy fuzzy;
+	List *nearest; /* the keys of a fuzzy join's sort */
 
 	EngineSort sort; /* without nodes and top */
 
@@ -84,6 +86,7 @@ typedef enum LinkKind
 {
 	LINK_SCAN,
 	LINK_JOIN,
+	LINK_FUZZY_JOIN,
 	LINK_SORT,
 	LINK_AGGREGATE
 } LinkKind;
@@ -105,7 +108,8 @@ typedef struct Link
 enum
 {
 	SHOWN_KEYS,
-	SHOWN_QUALS /* of a join, or HAVING */
+	SHOWN_QUALS, /* of a join, or HAVING */
+	SHOWN_ORDER	 /* of a lateral subquery */
 };
 
 extern const CustomScanMethods link_methods[];

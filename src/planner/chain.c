@@ -144,12 +144,14 @@ chain_node(Chain *chain, const Choice *choice, bool is_top, bool for_sort, Side 
 {
 	check_stack_depth();
 	*side = (Side){.input = NO_INPUT};
-	if (IsA(choice->stock, SeqScan))
+	if (IsA(choice->stock, SeqScan) || (chain->has_group && is_plain_scan(choice->stock)))
 		return chain_tables(chain, (Scan *) choice->stock, NIL, is_top || for_sort, side);
 	if (IsA(choice->stock, Append))
 		return chain_append(chain, choice, for_sort, side);
-	if (IsA(choice->stock, HashJoin))
-		return chain_join(chain, choice, side);
+	if (IsA(choice->stock, HashJoin) || is_fuzzy_loop(choice->stock, &choice->demand))
+		return chain_join(chain, choice, for_sort, side);
+	if (IsA(choice->stock, NestLoop))
+		return is_top && chain_lateral(chain, choice, side);
 	if (is_grouping(choice->stock))
 		return (is_top || (for_sort && !chain->has_group)) && chain_group(chain, choice, side);
 	return IsA(choice->stock, Sort) && is_top && chain_sort(chain, choice, side);
@@ -167,7 +169,7 @@ computed_key(Program *program, Expr *key, bool is_collated)
 }
 
 /* Can the steps above use a child that is in the chain? */
-static bool
+bool
 find_keys(Chain *chain, List *keys, uint32 collated, bool for_sort, Side *side)
 {
 	Program *program = step_program(chain->nullable);

@@ -172,6 +172,31 @@ needs_first_row(const Plan *plan, List *keys)
 	return IsA(plan, Unique) && ((const Unique *) plan)->numCols < list_length(plan->targetlist);
 }
 
+/* DISTINCT ON wants a group's first row, and so does an aggregate that has only one min or max. */
+static void
+pass_demand_on(Chain *chain, const StepSpec *step, bool has_aggregates, const Side *child)
+{
+	int group_keys = step->sort.group_keys;
+	EngineAggregateKind kind = step->group.aggregates[0].kind;
+	EngineKey order = {.descending = kind == ENGINE_AGGREGATE_MAX};
+	Nearest nearest = {.groups = list_truncate(list_copy(step->keys), group_keys),
+					   .keys = list_copy_tail(step->keys, group_keys),
+					   .orders = step->sort.keys + group_keys,
+					   .count = 1};
+
+	if (has_aggregates)
+	{
+		if (nearest.keys != NIL || list_length(step->arguments) > 1 || kind < ENGINE_AGGREGATE_MIN)
+			return;
+		nearest.keys = step->arguments;
+		nearest.orders = &order;
+
+		/* Of equal numerics that can be told apart, core shows the last. */
+		nearest.keeps_ties = exprType(linitial(step->arguments)) == NUMERICOID;
+	}
+	want_nearest(chain, child, nearest);
+}
+
 bool
 chain_group(Chain *chain, const Choice *choice, Side *side)
 {
@@ -183,6 +208,7 @@ chain_group(Chain *chain, const Choice *choice, Side *side)
 	StepSpec step = {.kind = ENGINE_STEP_GROUP};
 	Link link = {
 		.kind = LINK_AGGREGATE, .first_step = chain->spec.nsteps, .table = NO_INPUT, .inner = NO_INPUT};
+	bool has_aggregates = aggregates.results != NIL;
 	List *keys = NIL;
 	double groups;
 	List *computed;
@@ -191,7 +217,7 @@ chain_group(Chain *chain, const Choice *choice, Side *side)
 	ListCell *cell;
 
 	/* An input must have a column. */
-	if (aggregates.results == NIL)
+	if (!has_aggregates)
 		count_rows(&aggregates);
 	if (aggregates.problem)
 		return give_reason(&chain->reason, aggregates.problem, NULL);
@@ -227,6 +253,8 @@ chain_group(Chain *chain, const Choice *choice, Side *side)
 	step.group.first_row = needs_first_row(plan, keys);
 	step.group.estimate = (uint32) Min(groups, PG_INT32_MAX);
 	step.results = (List *) placing_mutator((Node *) aggregates.results, &placing);
+	pass_demand_on(chain, &step, has_aggregates, &child);
+	groups = Min(groups, chain->rows[child.step]);
 	link.main_step = add_step(chain, step, groups);
 	link.outer = child.input;
 

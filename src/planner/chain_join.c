@@ -1,9 +1,10 @@
 /*
  * chain_join.c
- *		Adds a hash join to a chain.
+ *		Adds a hash join, or a nested loop around a distance, to a chain.
  *
  * Core hashes the smaller side.  A device would rather hash a cached table, whose
- * hash table then stays, so few rows against a large table change sides.
+ * hash table then stays, so few rows against a large table change sides.  A fuzzy
+ * join searches the larger side.
  */
 #include "postgres.h"
 
@@ -35,6 +36,23 @@ table_scan(const Chain *chain, int step)
 			   : NO_STEP;
 }
 
+/* The same, if the cache will serve most of that table. */
+int
+cached_table_scan(const Chain *chain, int step)
+{
+	int scan = table_scan(chain, step);
+	Relation relation;
+	bool cacheable;
+
+	if (scan == NO_STEP)
+		return NO_STEP;
+	relation = table_open(chain->inputs[chain->spec.steps[scan].source].relation, NoLock);
+	cacheable =
+		relation_is_cacheable(relation, &(Reason){0}) && planned_visible_share(relation) >= WELL_VACUUMED;
+	table_close(relation, NoLock);
+	return cacheable ? scan : NO_STEP;
+}
+
 /* Should so many rows probe the cached hash table of a step's table?  That has the rows that the step drops
  * too. */
 bool
@@ -42,17 +60,9 @@ pays_to_look_up(const Chain *chain, int table_step, double probes, double matche
 {
 	int scan = table_scan(chain, table_step);
 	double share = chain->has_group ? GROUPED_LOOKUP_SHARE : LOOKUP_SHARE;
-	Relation relation;
-	bool cacheable;
 
-	if (scan == NO_STEP || probes > chain->rows[scan] * LOOKUP_SHARE ||
-		matches > chain->rows[table_step] * share)
-		return false;
-	relation = table_open(chain->inputs[chain->spec.steps[scan].source].relation, NoLock);
-	cacheable =
-		relation_is_cacheable(relation, &(Reason){0}) && planned_visible_share(relation) >= WELL_VACUUMED;
-	table_close(relation, NoLock);
-	return cacheable;
+	return scan != NO_STEP && probes <= chain->rows[scan] * LOOKUP_SHARE &&
+		   matches <= chain->rows[table_step] * share && cached_table_scan(chain, table_step) != NO_STEP;
 }
 
 /* Is the step a table whose hash table the cache should keep? */
@@ -63,13 +73,13 @@ is_indexed_side(const Chain *chain, int step, double probes, double matches)
 }
 
 static bool
-split_keys(Chain *chain, const HashJoin *join, List **outer_keys, List **inner_keys)
+split_keys(Chain *chain, const List *clauses, List **outer_keys, List **inner_keys)
 {
 	ListCell *cell;
 
-	if (list_length(join->hashclauses) > ENGINE_MAX_STEP_KEYS)
+	if (list_length(clauses) > ENGINE_MAX_STEP_KEYS)
 		return give_reason(&chain->reason, "it has more keys than a device takes", NULL);
-	foreach(cell, join->hashclauses)
+	foreach(cell, clauses)
 	{
 		const OpExpr *clause = lfirst_node(OpExpr, cell);
 		Expr *outer = linitial(clause->args);
@@ -98,84 +108,111 @@ join_kind(JoinType type, bool swapped)
 }
 
 static bool
-should_swap(const Chain *chain, const Join *join, const Side *outer, const Side *inner)
+should_swap(const Chain *chain, const Join *join, bool is_fuzzy, bool any_order, const Side *outer,
+			const Side *inner)
 {
 	JoinType type = join->jointype;
 
 	if (is_right_anti_join(type) || is_right_semi_join(type))
 		return true;
+	if (is_fuzzy)
+		return type == JOIN_RIGHT ||
+			   (type == JOIN_INNER && any_order && chain->rows[outer->step] > chain->rows[inner->step]);
 	return (type == JOIN_INNER || type == JOIN_RIGHT || (type == JOIN_SEMI && join->joinqual == NIL)) &&
 		   pays_to_look_up(chain, outer->step, chain->rows[inner->step], join->plan.plan_rows);
 }
 
-static int
-add_join(Chain *chain, const HashJoin *join, const Side *outer, const Side *inner)
+/* The step has its kind and its conditions. */
+int
+add_join(Chain *chain, StepSpec join, double rows, double pairs, const Side *left, const Side *right)
 {
-	bool swapped = should_swap(chain, &join->join, outer, inner);
-	const Side *left = swapped ? inner : outer;
-	const Side *right = swapped ? outer : inner;
-	EngineJoinKind kind = join_kind(join->join.jointype, swapped);
-	double rows = join->join.plan.plan_rows;
-	int step =
-		add_step(chain,
-				 (StepSpec){.kind = ENGINE_STEP_JOIN,
-							.source = left->step,
-							.quals = flatten(join->join.joinqual, outer, inner),
-							.keys = left->keys,
-							.join = kind,
-							.right = right->step,
-							.indexed = is_indexed_side(chain, right->step, chain->rows[left->step], rows),
-							.right_keys = right->keys,
-							.key_quals = flatten(join->hashclauses, outer, inner)},
-				 rows);
+	double probes = chain->rows[left->step];
+	int step;
 
-	if (kind != ENGINE_JOIN_INNER && kind != ENGINE_JOIN_RIGHT && kind != ENGINE_JOIN_RIGHT_SEMI)
+	join.kind = ENGINE_STEP_JOIN;
+	join.source = left->step;
+	join.keys = left->keys;
+	join.right = right->step;
+	join.right_keys = right->keys;
+	join.indexed = join.fuzzy.enabled ? is_searched_side(chain, right->step, probes)
+									  : is_indexed_side(chain, right->step, probes, rows);
+	join.fuzzy.fanout = (uint32) Min(pairs / probes, PG_INT32_MAX);
+	step = add_step(chain, join, rows);
+	chain->pairs[step] = pairs;
+
+	if (join.join != ENGINE_JOIN_INNER && join.join != ENGINE_JOIN_RIGHT &&
+		join.join != ENGINE_JOIN_RIGHT_SEMI)
 		chain->nullable |= right->inputs;
-	if (kind == ENGINE_JOIN_RIGHT || kind == ENGINE_JOIN_FULL)
+	if (join.join == ENGINE_JOIN_RIGHT || join.join == ENGINE_JOIN_FULL)
 		chain->nullable |= left->inputs;
 	return step;
 }
 
+/* With "any_order", the step above puts the rows in an order of its own. */
 bool
-chain_join(Chain *chain, const Choice *choice, Side *side)
+chain_join(Chain *chain, const Choice *choice, bool any_order, Side *side)
 {
-	const HashJoin *join = (HashJoin *) choice->stock;
-	const Plan *plan = &join->join.plan;
-	Link link = {.kind = LINK_JOIN,
-				 .first_step = chain->spec.nsteps,
-				 .table = NO_INPUT,
-				 .join_type = join->join.jointype};
+	const Plan *plan = choice->stock;
+	const Join *join = (const Join *) plan;
+	bool is_loop = IsA(plan, NestLoop);
+	List *clauses = is_loop ? NIL : ((const HashJoin *) plan)->hashclauses;
+
+	/* A Hash or Material node goes.  Its targets are its child's. */
+	const Plan *holder = !is_loop || IsA(plan->righttree, Material) ? plan->righttree : NULL;
+	StepSpec step = {.fuzzy.enabled = is_loop || (join->jointype != JOIN_FULL && joins_by_distance(plan))};
+	Link link = {.first_step = chain->spec.nsteps, .table = NO_INPUT, .join_type = join->jointype};
+	double rows = join_rows(plan);
 	List *outer_keys = NIL;
 	List *inner_keys = NIL;
 	Side outer;
 	Side inner;
 	Cost kept;
+	bool swapped;
 
-	if (!chain_has_room(chain) || !split_keys(chain, join, &outer_keys, &inner_keys) ||
-		!can_repeat(chain, list_make3(join->hashclauses, join->join.joinqual, plan->qual)))
+	if (!chain_has_room(chain) || !split_keys(chain, clauses, &outer_keys, &inner_keys) ||
+		!can_repeat(chain, list_make3(clauses, join->joinqual, plan->qual)))
 		return false;
 
-	/* The Hash node goes.  Its targets are its child's. */
 	chain->reserved++;
 	if (!chain_side(chain, choice->outer, outer_keys, false, &outer))
 		return false;
 	kept = chain->kept;
-	if (!chain_side(chain, choice->inner->outer, inner_keys, false, &inner))
+	if (!chain_side(chain, holder ? choice->inner->outer : choice->inner, inner_keys, false, &inner))
 		return false;
 	chain->reserved--;
+	chain->kept = kept + (holder ? holder->total_cost : 0);
 
-	chain->kept = kept + plan->righttree->total_cost;
-	link.main_step = add_join(chain, join, &outer, &inner);
+	step.quals = flatten(join->joinqual, &outer, &inner);
+	step.key_quals = flatten(clauses, &outer, &inner);
+	if (step.fuzzy.enabled && !check_fuzzy_quals(chain, &step, &choice->demand))
+	{
+		if (is_loop)
+			return false;
+		step.fuzzy.enabled = false;
+		rows = plan->plan_rows;
+	}
+
+	any_order |=
+		!is_loop || (!choice->demand.shows_order && !choice->demand.partial && !may_be_ordered(plan));
+	swapped = should_swap(chain, join, step.fuzzy.enabled, any_order, &outer, &inner);
+	step.join = join_kind(join->jointype, swapped);
+	link.kind = step.fuzzy.enabled ? LINK_FUZZY_JOIN : LINK_JOIN;
+	link.main_step =
+		add_join(chain, step, rows, join_pairs(plan), swapped ? &inner : &outer, swapped ? &outer : &inner);
 	link.outer = outer.input;
 	link.inner = inner.input;
-	side->step = add_filter(chain, link.main_step, flatten(plan->qual, &outer, &inner), plan->plan_rows);
+
+	side->step = add_filter(chain, link.main_step, flatten(plan->qual, &outer, &inner), rows);
 	side->inputs = outer.inputs | inner.inputs;
 	side->targets = flatten(target_exprs(plan), &outer, &inner);
-	side->plan = make_link(chain, plan, link, join->hashclauses, join->join.joinqual);
+	side->plan = make_link(chain, plan, link, clauses, join->joinqual);
+	side->plan->plan_rows = rows;
 	side->plan->lefttree = outer.plan;
 	side->plan->righttree = inner.plan;
-	side->plan->initPlan = list_concat_copy(plan->initPlan, plan->righttree->initPlan);
-	side->stock = copy_stock(plan, sizeof(HashJoin), outer.stock,
-							 copy_stock(plan->righttree, sizeof(Hash), inner.stock, NULL));
+	side->plan->initPlan = list_concat_copy(plan->initPlan, holder ? holder->initPlan : NIL);
+	side->stock =
+		copy_stock(plan, is_loop ? sizeof(NestLoop) : sizeof(HashJoin), outer.stock,
+				   holder ? copy_stock(holder, is_loop ? sizeof(Material) : sizeof(Hash), inner.stock, NULL)
+						  : inner.stock);
 	return true;
 }

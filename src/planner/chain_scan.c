@@ -19,6 +19,7 @@
 #include "utils/array.h"
 #include "utils/lsyscache.h"
 
+#include "executor/gpuscan.h"
 #include "expr/columns.h"
 #include "expr/functions.h"
 #include "expr/lower.h"
@@ -105,6 +106,23 @@ scan_has_lookup(const Plan *scan)
 		if (match_lookup(lfirst(cell), &lookup))
 			return true;
 	return false;
+}
+
+/* A fuzzy scan counts too, unless it has a kernel or a top-k that drops rows before they are evaluated. */
+bool
+is_plain_scan(const Plan *plan)
+{
+	GpuScanPlan scan;
+	ListCell *cell;
+	Call call;
+
+	if (!is_fuzzy_scan(plan))
+		return IsA(plan, SeqScan);
+	foreach(cell, find_distances(plan->qual, false))
+		if (as_call(lfirst(cell), &call) && (is_scalar(linitial(call.args)) || is_scalar(lsecond(call.args))))
+			return false;
+	gpuscan_load_plan((const CustomScan *) plan, &scan);
+	return scan.keys == NIL;
 }
 
 /* Would a device filter its rows, or compute on them?  Edit distances have a path of their own. */
@@ -281,7 +299,8 @@ describe_tables(Chain *chain, const Scan *scan, List *members, InputFacts *facts
 	return members != NIL || add_table(chain, scan->scanrelid, facts);
 }
 
-/* With members, the scan is that of the first, but has the rows of all. */
+/* With members, the scan is that of the first, but has the rows of all.  Its rows are 0 if they are not
+ * known. */
 bool
 chain_tables(Chain *chain, const Scan *scan, List *members, bool is_alone, Side *side)
 {
@@ -302,6 +321,8 @@ chain_tables(Chain *chain, const Scan *scan, List *members, bool is_alone, Side 
 		return give_reason(&chain->reason, "it reads a system column or a whole row", NULL);
 	if (!describe_tables(chain, scan, members, &facts) || !can_repeat(chain, quals))
 		return false;
+	if (rows == 0)
+		rows = quals != NIL ? facts.rows / 2 : facts.rows;
 	link.table = add_input(chain, INPUT_TABLE, facts);
 	chain->spec.inputs[link.table].members = members;
 	chain->spec.inputs[link.table].any_column = any_column(facts.relation, link.table + 1);
@@ -330,7 +351,9 @@ chain_tables(Chain *chain, const Scan *scan, List *members, bool is_alone, Side 
 
 	link.outer = terms.input;
 	side->plan = make_link(chain, &scan->plan, link, shown_keys, NIL);
-	side->stock = copy_stock(&scan->plan, sizeof(SeqScan), NULL, NULL);
+	side->stock =
+		copy_stock(&scan->plan, IsA(scan, SeqScan) ? sizeof(SeqScan) : sizeof(CustomScan), NULL, NULL);
+	side->plan->plan_rows = rows;
 	side->plan->qual = shown_quals;
 	side->plan->lefttree = terms.plan;
 	((Scan *) side->plan)->scanrelid = scan->scanrelid;

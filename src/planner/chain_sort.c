@@ -68,6 +68,39 @@ note_limit(Chain *chain, const Limit *limit)
 	}
 }
 
+/* The rows that a LIMIT and an OFFSET read, or 0 if that is not known. */
+uint64
+constant_limit(const Node *limit, const Node *offset)
+{
+	const Const *count = (const Const *) limit;
+	const Const *skipped = (const Const *) offset;
+
+	if (!count || !IsA(count, Const) || count->constisnull || DatumGetInt64(count->constvalue) < 0 ||
+		(skipped && (!IsA(skipped, Const) || skipped->constisnull || DatumGetInt64(skipped->constvalue) < 0)))
+		return 0;
+	return DatumGetUInt64(count->constvalue) + (skipped ? DatumGetUInt64(skipped->constvalue) : 0);
+}
+
+/* A LIMIT wants the first rows of all, and a window's run condition those of each partition. */
+static void
+pass_demand_on(Chain *chain, const StepSpec *step, const Limit *limit, const Side *input)
+{
+	const EngineSort *sort = &step->sort;
+	List *keys = sort->rank_keys > 0 ? list_truncate(list_copy(step->keys), sort->rank_keys) : step->keys;
+	Nearest nearest = {.groups = list_truncate(list_copy(keys), sort->group_keys),
+					   .keys = list_copy_tail(keys, sort->group_keys),
+					   .orders = sort->keys + sort->group_keys,
+					   .count = sort->per_group,
+					   .keeps_ties = sort->rank_keys > 0};
+
+	if (limit && sort->per_group == 0)
+	{
+		nearest.count = constant_limit(limit->limitCount, limit->limitOffset);
+		nearest.keeps_ties = limit->limitOption == LIMIT_OPTION_WITH_TIES;
+	}
+	want_nearest(chain, input, nearest);
+}
+
 bool
 chain_sort(Chain *chain, const Choice *choice, Side *side)
 {
@@ -85,7 +118,8 @@ chain_sort(Chain *chain, const Choice *choice, Side *side)
 
 	step.source = input.step;
 	step.keys = input.keys;
-	side->step = add_step(chain, step, sort->plan.plan_rows);
+	pass_demand_on(chain, &step, choice->demand.limit, &input);
+	side->step = add_step(chain, step, Min(sort->plan.plan_rows, chain->rows[input.step]));
 	side->targets = input.targets;
 	side->plan = make_link(chain, &sort->plan,
 						   (Link){.kind = LINK_SORT,

@@ -89,7 +89,10 @@ limit_fraction(const Plan *limit, double fraction)
 	const Plan *child = limit->lefttree;
 	Cost run_cost = child->total_cost - child->startup_cost;
 
-	return run_cost > 0 ? Max(Min((cost_at(limit, fraction) - child->startup_cost) / run_cost, 1), 0)
+	return run_cost > 0 ? Max(Min((cost_at(limit, fraction) - child->startup_cost) / run_cost *
+									  rows_overestimate(child),
+								  1),
+							  0)
 						: fraction;
 }
 
@@ -111,6 +114,7 @@ child_demand(const Plan *parent, const Plan *child, const Demand *demand)
 						 is_loop || (demand->rescanned && !(keeps_rows && bms_is_empty(child->extParam))),
 					 .in_cursor = demand->in_cursor && (is_projection || IsA(parent, Limit) ||
 														IsA(parent, Append) || IsA(parent, SubqueryScan)),
+					 .has_distance = demand->has_distance || computes_distance(parent),
 					 .limit = IsA(parent, Limit)						  ? (const Limit *) parent
 							  : is_projection || IsA(parent, MergeAppend) ? demand->limit
 																		  : NULL,

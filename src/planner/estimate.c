@@ -42,9 +42,28 @@
 
 typedef struct LengthSum
 {
-	PlannerInfo *root;
+	const List *tables;
+	const Plan *plan;
 	double length;
 } LengthSum;
+
+static double length_in(const List *tables, const Plan *plan, const Expr *text);
+
+static double
+var_length(const LengthSum *sum, const Var *var)
+{
+	const Plan *child = var->varno == OUTER_VAR	  ? sum->plan->lefttree
+						: var->varno == INNER_VAR ? sum->plan->righttree
+												  : NULL;
+	int32 width = IS_SPECIAL_VARNO(var->varno)
+					  ? 0
+					  : get_attavgwidth(rt_fetch(var->varno, sum->tables)->relid, var->varattno);
+
+	if (child)
+		return length_in(sum->tables, child,
+						 list_nth_node(TargetEntry, child->targetlist, var->varattno - 1)->expr);
+	return width > 1 ? width - 1 : DEFAULT_LENGTH;
+}
 
 static bool
 length_walker(Node *node, LengthSum *sum)
@@ -52,12 +71,7 @@ length_walker(Node *node, LengthSum *sum)
 	if (node == NULL)
 		return false;
 	if (IsA(node, Var))
-	{
-		const Var *var = (Var *) node;
-		int32 width = get_attavgwidth(planner_rt_fetch(var->varno, sum->root)->relid, var->varattno);
-
-		sum->length += width > 1 ? width - 1 : DEFAULT_LENGTH;
-	}
+		sum->length += var_length(sum, (Var *) node);
 	else if (IsA(node, Const))
 	{
 		const Const *value = (Const *) node;
@@ -71,7 +85,7 @@ length_walker(Node *node, LengthSum *sum)
 			 (((FuncExpr *) node)->funcid == F_LEFT || ((FuncExpr *) node)->funcid == F_RIGHT))
 	{
 		const Const *count = lsecond(((FuncExpr *) node)->args);
-		double whole = estimate_length(sum->root, linitial(((FuncExpr *) node)->args));
+		double whole = length_in(sum->tables, sum->plan, linitial(((FuncExpr *) node)->args));
 		int32 kept = IsA(count, Const) && !count->constisnull ? DatumGetInt32(count->constvalue) : -1;
 
 		sum->length += kept >= 0 ? Min(whole, kept) : whole;
@@ -81,23 +95,36 @@ length_walker(Node *node, LengthSum *sum)
 	return false;
 }
 
-/* The average length of a text expression: that of the strings in it. */
-double
-estimate_length(PlannerInfo *root, const Expr *text)
+/* The average length of a text expression: that of the strings in it.  With a plan, it is one of that node's.
+ */
+static double
+length_in(const List *tables, const Plan *plan, const Expr *text)
 {
-	LengthSum sum = {root, 0};
+	LengthSum sum = {tables, plan, 0};
 
 	length_walker((Node *) text, &sum);
 	return Max(sum.length, 1);
 }
 
 double
-estimate_cells(PlannerInfo *root, const Expr *distance)
+estimate_length(PlannerInfo *root, const Expr *text)
+{
+	return length_in(root->parse->rtable, NULL, text);
+}
+
+static double
+cells_in(const List *tables, const Plan *plan, const Expr *distance)
 {
 	Call call;
 
 	as_call(distance, &call);
-	return estimate_length(root, linitial(call.args)) * estimate_length(root, lsecond(call.args));
+	return length_in(tables, plan, linitial(call.args)) * length_in(tables, plan, lsecond(call.args));
+}
+
+double
+estimate_cells(PlannerInfo *root, const Expr *distance)
+{
+	return cells_in(root->parse->rtable, NULL, distance);
 }
 
 static bool
@@ -118,17 +145,21 @@ count_calls(const Expr *expr)
 	return calls;
 }
 
-/* What core spends on the distances in an expression, their arguments included. */
-static double
-distance_seconds(PlannerInfo *root, const void *expr)
+/* What core spends on some distances, their arguments included. */
+double
+distance_seconds(const List *tables, const Plan *plan, const List *distances)
 {
 	double seconds = 0;
 	ListCell *cell;
 
-	foreach(cell, find_distances(expr, false))
-		seconds +=
-			core_distance_seconds(estimate_cells(root, lfirst(cell)), distance_form(lfirst(cell))->has_bound,
-								  count_calls(lfirst(cell)) - 1);
+	foreach(cell, distances)
+	{
+		const DistanceForm *form = distance_form(lfirst(cell));
+
+		seconds += core_distance_seconds(cells_in(tables, plan, lfirst(cell)),
+										 form->has_bound || form->op == ENGINE_OP_JARO_WINKLER,
+										 count_calls(lfirst(cell)) - 1);
+	}
 	return seconds;
 }
 
@@ -226,8 +257,8 @@ threshold_selectivity(PlannerInfo *root, const Expr *qual)
 		return -1;
 	side = distance_form(linitial(op->args)) ? 0 : 1;
 	threshold = list_nth(op->args, 1 - side);
-	if (!distance_form(list_nth(op->args, side)) || !contain_var_clause(list_nth(op->args, side)) ||
-		contain_var_clause((Node *) threshold))
+	if (!distance_form(list_nth(op->args, side)) || exprType(list_nth(op->args, side)) != INT4OID ||
+		!contain_var_clause(list_nth(op->args, side)) || contain_var_clause((Node *) threshold))
 		return -1;
 	if (IsA(threshold, Const) && threshold->consttype == INT4OID && !threshold->constisnull)
 		edits = DatumGetInt32(threshold->constvalue);
@@ -286,11 +317,13 @@ estimate_core(PlannerInfo *root, RelOptInfo *rel, List *quals, List *targets)
 						 .nquals = list_length(quals),
 						 .qual_seconds = palloc(list_length(quals) * sizeof(double)),
 						 .qual_rows = palloc0(list_length(quals) * sizeof(double)),
-						 .target_seconds = distance_seconds(root, targets)};
+						 .target_seconds =
+							 distance_seconds(root->parse->rtable, NULL, find_distances(targets, false))};
 
 	for (int i = 0; i < core.nquals; i++)
 	{
-		core.qual_seconds[i] = distance_seconds(root, list_nth(quals, i));
+		core.qual_seconds[i] =
+			distance_seconds(root->parse->rtable, NULL, find_distances(list_nth(quals, i), false));
 		if (core.qual_seconds[i] > 0)
 			core.qual_rows[i] =
 				rel->tuples * estimate_selectivity(root, rel, list_truncate(list_copy(quals), i));

@@ -6,6 +6,7 @@
 #define GPUEXT_ESTIMATE_H
 
 #include "nodes/pathnodes.h"
+#include "nodes/plannodes.h"
 
 /* A scan of one table by core. */
 typedef struct CoreEstimate
@@ -22,6 +23,7 @@ extern CoreEstimate estimate_core(PlannerInfo *root, RelOptInfo *rel, List *qual
 extern double missing_seconds(const CoreEstimate *core, const Path *path);
 
 extern double estimate_length(PlannerInfo *root, const Expr *text);
+extern double distance_seconds(const List *tables, const Plan *plan, const List *distances);
 extern int count_calls(const Expr *expr);
 extern double estimate_cells(PlannerInfo *root, const Expr *distance);
 

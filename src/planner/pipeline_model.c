@@ -32,6 +32,12 @@
 #define FETCH_SECONDS (250 * NANO)	/* a row that is in memory */
 #define FAR_FETCH_SECONDS (3 * MICRO)
 
+#define DISTANCE_SECONDS (400 * NANO) /* that it is left to compute */
+
+/* A fuzzy join's launches, as steps; and how much longer a row takes to lay out than to hash. */
+#define FUZZY_STEPS 6
+#define LAYOUT_FACTOR 3
+
 /* Wider columns are left in the heap. */
 #define WIDEST_SHIPPED 128
 
@@ -55,20 +61,22 @@ typedef struct StepRates
 	double node;  /* of a program, for a row */
 	double build; /* a row */
 	double probe;
-	double sort;   /* a key of a row */
-	double string; /* more, if that is a string */
-	double gather; /* a field */
-	double reduce; /* an aggregate of a sorted row, on one thread */
-	double fold;   /* a key or an aggregate of a hashed row */
-	double byte;   /* that is streamed */
+	double sort;	/* a key of a row */
+	double string;	/* more, if that is a string */
+	double gather;	/* a field */
+	double reduce;	/* an aggregate of a sorted row, on one thread */
+	double fold;	/* a key or an aggregate of a hashed row */
+	double byte;	/* that is streamed */
+	double measure; /* a distance in a program */
+	double search;	/* a pair that a fuzzy join passes over */
 } StepRates;
 
 /* The cpu device's are for one thread. */
 static const StepRates rates[DEVICE_COUNT] = {
 	[DEVICE_CPU] = {300 * MICRO, 20 * MICRO, 6 * NANO, 35 * NANO, 60 * NANO, 45 * NANO, 150 * NANO, 15 * NANO,
-					12 * NANO, 8 * NANO, 1 * NANO},
+					12 * NANO, 8 * NANO, 1 * NANO, 60 * NANO, 1 * NANO},
 	[DEVICE_CUDA] = {300 * MICRO, 100 * MICRO, 0.02 * NANO, 0.07 * NANO, 0.12 * NANO, 0.15 * NANO, 0.6 * NANO,
-					 0.1 * NANO, 0.05 * NANO, 0.02 * NANO, 0.3 * NANO},
+					 0.1 * NANO, 0.05 * NANO, 0.02 * NANO, 0.3 * NANO, 0.2 * NANO, 0.003 * NANO},
 };
 
 /* The cpu device's threads share memory and some serial steps, so they gain this power of their number. */
@@ -149,15 +157,10 @@ fetch_seconds(const InputFacts *input)
 static double
 rows_returned(const Chain *chain)
 {
-	const Const *limit = (Const *) chain->spec.limit;
-	const Const *offset = (Const *) chain->spec.offset;
+	uint64 limit = constant_limit((Node *) chain->spec.limit, (Node *) chain->spec.offset);
 	double rows = chain->rows[chain->spec.nsteps - 1];
 
-	if (!limit || !IsA(limit, Const) || limit->constisnull ||
-		(offset && (!IsA(offset, Const) || offset->constisnull)))
-		return rows;
-	return Min(rows, (double) DatumGetInt64(limit->constvalue) +
-						 (offset ? (double) DatumGetInt64(offset->constvalue) : 0));
+	return limit > 0 ? Min(rows, (double) limit) : rows;
 }
 
 /* Adds the attributes of an input's Vars, and the columns that they would be. */
@@ -262,7 +265,14 @@ reading_seconds(const Model *model, const Layout *layout, List *exprs)
 		cost_qual_eval_node(&cost, lfirst(cell), NULL);
 		seconds += cost_to_seconds(cost.per_tuple);
 	}
-	return seconds;
+	return seconds + list_length(find_distances(exprs, false)) * DISTANCE_SECONDS;
+}
+
+static double
+program_seconds(const Model *model, const Program *program)
+{
+	return (program->code.nnodes * model->rates->node + count_measures(program) * model->rates->measure) /
+		   model->speedup;
 }
 
 static void
@@ -273,7 +283,7 @@ add_condition_work(Model *model, int index, double rows, Work *work)
 	List *on_core = host_quals(step, program);
 	ListCell *cell;
 
-	work->device += rows * program->code.nnodes * model->rates->node / model->speedup;
+	work->device += rows * program_seconds(model, program);
 	foreach(cell, step->right_keys)
 		if (column_may_be_undecided(model->chain, lfirst(cell)))
 			on_core = list_concat_copy(step->key_quals, step->quals);
@@ -286,6 +296,20 @@ static double
 building_share(const Model *model, int input)
 {
 	return lasting_heap_share(&model->residency[input]);
+}
+
+/* Returns the pairs that are left to evaluate. */
+static double
+add_search_work(Model *model, int index, double matches, Work *work)
+{
+	const StepSpec *step = &model->chain->spec.steps[index];
+	double pairs = model->chain->pairs[index];
+
+	model->before.device += FUZZY_STEPS * model->rates->step;
+	if (count_measures(model->compiled->steps[index]) == 0)
+		return pairs;
+	work->device += pairs * model->rates->search / model->speedup;
+	return Min(pairs, Max(matches, model->chain->rows[step->source]));
 }
 
 static void add_step_work(Model *model, int index, Work *work);
@@ -301,7 +325,9 @@ add_join_work(Model *model, int index, Work *work)
 
 	if (step->join == ENGINE_JOIN_RIGHT_SEMI)
 		work = &model->before;
-	add_step_work(model, step->source, work);
+	add_step_work(model, step->source, step->fuzzy.enabled ? &model->before : work);
+	if (step->fuzzy.enabled)
+		pairs = add_search_work(model, index, pairs, work);
 	if (step->indexed)
 	{
 		const StepSpec *right = &model->chain->spec.steps[step->right];
@@ -319,7 +345,8 @@ add_join_work(Model *model, int index, Work *work)
 		add_step_work(model, step->right, &model->before);
 		model->bytes += built * (HASHED_ROW_BYTES + model->chain->spec.ninputs * POSITION_BYTES);
 	}
-	model->before.device += built * model->rates->build / model->speedup;
+	model->before.device +=
+		built * model->rates->build * (step->fuzzy.enabled ? LAYOUT_FACTOR : 1) / model->speedup;
 	work->device += (rows[step->source] + pairs) / 2 * list_length(step->keys) * probe / model->speedup;
 	add_condition_work(model, index, pairs, work);
 }
@@ -410,8 +437,7 @@ add_step_work(Model *model, int index, Work *work)
 		double rows = model->chain->rows[step->source];
 
 		add_step_work(model, step->source, &model->before);
-		model->before.device +=
-			rows * model->compiled->steps[index]->code.nnodes * model->rates->node / model->speedup;
+		model->before.device += rows * program_seconds(model, model->compiled->steps[index]);
 		(step->kind == ENGINE_STEP_SORT ? add_sort_work : add_group_work)(model, index, rows);
 	}
 	else

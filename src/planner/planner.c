@@ -102,16 +102,17 @@ plan_with_scans(const Problem *problem, int options, Planning *planning)
 					 problem->text, options, problem->params);
 }
 
-/* Plans the query again, or else one that slice_windows() has made of it. */
+/* Plans the query again, or else one that has been made of it. */
 static PlannedStmt *
-plan_again(void *arg, Query *sliced, int options)
+plan_again(void *arg, Query *other, bool is_sliced, int options)
 {
-	const Problem *problem = arg;
+	Problem problem = *(const Problem *) arg;
 
-	if (sliced)
-		return plan_once(&(Planning){.is_sliced = true}, copyObject(sliced), problem->text, options,
-						 problem->params);
-	return plan_with_scans(problem, options, &(Planning){0});
+	problem.query = other ? other : problem.query;
+	if (is_sliced)
+		return plan_once(&(Planning){.is_sliced = true}, copyObject(other), problem.text, options,
+						 problem.params);
+	return plan_with_scans(&problem, options, &(Planning){0});
 }
 
 static PlannedStmt *

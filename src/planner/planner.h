@@ -33,10 +33,13 @@ extern bool extension_is_usable(Reason *reason);
 extern PlannedStmt *plan_with_decisions(Query *query, const char *text, Planning *planning);
 
 /* variants.c */
-typedef PlannedStmt *(*PlanVariant)(void *arg, Query *sliced, int options);
+typedef PlannedStmt *(*PlanVariant)(void *arg, Query *other, bool is_sliced, int options);
 extern bool may_have_pipeline(Query *query);
 extern PlannedStmt *choose_variant(Planning *planning, Query *query, PlannedStmt *stock, int options,
 								   PlanVariant plan_again, void *arg);
+
+/* best_matches.c */
+extern Query *lift_best_matches(Query *query);
 
 /* slices.c and bins.c */
 extern Query *slice_windows(Query *query);

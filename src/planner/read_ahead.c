@@ -27,13 +27,14 @@ is_safe_operator(Oid opno, Oid collation, const List *args)
 
 /* An executor's parameter may be an initplan that is yet to run. */
 static bool
-risk_walker(Node *node, void *context)
+risk_walker(Node *node, const bool *strings_fit)
 {
+	const DistanceForm *form = node != NULL && *strings_fit ? distance_form(node) : NULL;
 	Call call;
 
 	if (node == NULL)
 		return false;
-	switch (nodeTag(node))
+	switch (form && !form->has_costs ? T_List : nodeTag(node))
 	{
 		case T_Param:
 			return ((Param *) node)->paramkind != PARAM_EXTERN;
@@ -69,13 +70,20 @@ risk_walker(Node *node, void *context)
 		default:
 			return true;
 	}
-	return expression_tree_walker(node, risk_walker, context);
+	return expression_tree_walker(node, risk_walker, unconstify(bool *, strings_fit));
 }
 
 bool
 cannot_raise(const void *expr)
 {
-	return !risk_walker((Node *) expr, NULL);
+	return !risk_walker((Node *) expr, &(bool){false});
+}
+
+/* The same, unless a string is too long for a distance. */
+bool
+raises_only_for_length(const void *expr)
+{
+	return !risk_walker((Node *) expr, &(bool){true});
 }
 
 static bool
@@ -137,7 +145,7 @@ may_read_ahead(const Chain *chain)
 	leftmost = chain->inputs[step->source].choice;
 
 	for (step = spec->steps; step < spec->steps + spec->nsteps; step++)
-		if (!cannot_raise(step->quals) || !cannot_raise(step->key_quals))
+		if (!(step->fuzzy.cautious || cannot_raise(step->quals)) || !cannot_raise(step->key_quals))
 			return false;
 	return !leftmost || plan_cannot_raise(leftmost->stock);
 }

@@ -2,12 +2,13 @@
  * rewrite.c
  *		Puts pipelines in the place of parts of a finished plan.
  *
- * From the leaves up, each hash join, sort, aggregate and scan is tried as the top of
+ * From the leaves up, each join, sort, aggregate and scan is tried as the top of
  * the longest chain that can hang from it, against the stock node over the best of its
  * children.  The stock plan is only read.
  *
  * A hash join and a sequential scan promise no order, and a sort only its own, so
- * no node above can tell the difference.
+ * no node above can tell the difference.  A nested loop may promise that of its outer rows,
+ * and a fuzzy join then keeps it.
  */
 #include "postgres.h"
 
@@ -36,13 +37,13 @@ other_children(const Plan *plan)
 	return IsA(plan, SubqueryScan) ? list_make1(((const SubqueryScan *) plan)->subplan) : NIL;
 }
 
-/* Its distances have been computed for the nodes above it. */
+/* One that has narrowed its table to a few rows. */
 static bool
 reads_fuzzy_scan(const Plan *plan)
 {
 	while (plan->lefttree && !plan->righttree)
 		plan = plan->lefttree;
-	return IsA(plan, CustomScan) && ((const CustomScan *) plan)->methods == &gpuscan_plan_methods;
+	return is_fuzzy_scan(plan) && !is_plain_scan(plan);
 }
 
 static bool
@@ -55,8 +56,9 @@ is_offloadable(const Plan *plan, const Demand *demand)
 	if (IsA(plan, SeqScan))
 		return scan_has_lookup(plan) ||
 			   (!demand->partial && !demand->shows_order && !demand->rescanned && scan_has_work(plan));
-	if (!IsA(plan, Sort) || !IsA(input, CustomScan) ||
-		((const CustomScan *) input)->methods != &gpuscan_plan_methods)
+	if (IsA(plan, NestLoop))
+		return is_fuzzy_loop(plan, demand) || is_lateral_top(plan);
+	if (!IsA(plan, Sort) || !is_fuzzy_scan(input))
 		return IsA(plan, Sort) || IsA(plan, HashJoin) || (is_grouping(plan) && !reads_fuzzy_scan(plan));
 
 	/* A scan with a top-k leaves next to nothing to sort. */
@@ -89,6 +91,16 @@ has_plan_input(const Chain *chain)
 	return false;
 }
 
+static Cost
+hidden_in_inputs(const Chain *chain)
+{
+	Cost hidden = 0;
+
+	for (int i = 0; i < chain->spec.ninputs; i++)
+		hidden += chain->inputs[i].choice ? chain->inputs[i].choice->hidden : 0;
+	return hidden;
+}
+
 /* What the stock node would cost over its children's best.  A rescanned one keeps what it has built. */
 static Cost
 cost_to_beat(const Choice *choice, const Chain *chain)
@@ -96,7 +108,8 @@ cost_to_beat(const Choice *choice, const Chain *chain)
 	const Plan *stock = choice->stock;
 	Cost kept = bms_is_empty(stock->extParam) ? Max(stock->startup_cost, chain->kept) : chain->kept;
 
-	return cost_at(stock, choice->demand.fraction) - choice->saving - (choice->demand.rescanned ? kept : 0);
+	return cost_at(stock, choice->demand.fraction) + choice->hidden - hidden_in_inputs(chain) -
+		   choice->saving - (choice->demand.rescanned ? kept : 0);
 }
 
 static void
@@ -111,6 +124,7 @@ adopt_pipeline(Choice *choice, Chain *chain, Plan *top, const PipelinePrediction
 	choice->loading = prediction->loading;
 	choice->links = chain->links;
 	choice->surplus += prediction->stock_surplus;
+	choice->hidden = hidden_in_inputs(chain);
 	choice->saving = cost_at(choice->stock, fraction) - cost_at(top, fraction);
 	for (const InputFacts *input = chain->inputs; input < chain->inputs + chain->spec.ninputs; input++)
 	{
@@ -151,7 +165,7 @@ try_pipeline(Rewriting *rewriting, Choice *choice, Chain *chain)
 	Side top;
 
 	if (!rewriting->always &&
-		cost_to_seconds(cost_at(choice->stock, demand->fraction)) < WORTH_ASKING_SECONDS)
+		cost_to_seconds(cost_at(choice->stock, demand->fraction) + choice->hidden) < WORTH_ASKING_SECONDS)
 		return give_reason(reason, "it has too few rows to gain from a device", NULL);
 	if (demand->in_cursor && IsA(choice->stock, SeqScan))
 		return give_reason(reason, "a cursor may need the scan's current row", NULL);
@@ -179,6 +193,7 @@ try_pipeline(Rewriting *rewriting, Choice *choice, Chain *chain)
 			 cost_to_beat(choice, chain) + prediction.stock_surplus))
 		return give_reason(reason, "the stock plan is predicted to cost less", NULL);
 
+	rewriting->lateral_joins += is_lateral_top(choice->stock);
 	clear_link_costs(top.plan, true);
 	adopt_pipeline(choice, chain, top.plan, &prediction);
 	*reason = (Reason){psprintf("runs on %s", device_name(chain->spec.device)), NULL};
@@ -198,7 +213,8 @@ note_decision(Rewriting *rewriting, const Plan *stock, bool offloaded, Reason re
 									 is_grouping(stock)	   ? "aggregate"
 									 : IsA(stock, Sort)	   ? "sort"
 									 : IsA(stock, SeqScan) ? (scan_has_lookup(stock) ? "look-up" : "scan")
-														   : "hash join",
+									 : IsA(stock, NestLoop) || joins_by_distance(stock) ? "fuzzy join"
+																						: "hash join",
 									 reason.text);
 	rewriting->decisions = lappend(rewriting->decisions, decision);
 }
@@ -212,6 +228,7 @@ choose_child(Rewriting *rewriting, Choice *parent, Plan *stock, Plan *copy)
 	Plan *plan = parent->best;
 
 	parent->surplus += child->surplus;
+	parent->hidden += child->hidden;
 	parent->saving += child->saving;
 	parent->device_cost += child->device_cost;
 	parent->loading += child->loading;
@@ -267,6 +284,7 @@ choose_below(Rewriting *rewriting, Plan *stock, Plan *copy, Demand demand)
 
 	check_stack_depth();
 	*choice = (Choice){.stock = stock, .best = copy, .demand = demand};
+	choice->surplus = choice->hidden = hidden_cost(rewriting->stock, stock) * demand.fraction;
 	choose_children(rewriting, choice);
 	if (!is_offloadable(stock, &demand))
 		return choice;

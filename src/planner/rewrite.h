@@ -17,8 +17,9 @@ typedef struct Demand
 	bool some_columns;
 	Bitmapset *columns; /* which, by resno */
 	bool rescanned;
-	bool shows_order; /* an aggregate or a window function makes values of their order */
-	bool in_cursor;	  /* a cursor may move backward over it, or ask for its current row */
+	bool shows_order;  /* an aggregate or a window function makes values of their order */
+	bool in_cursor;	   /* a cursor may move backward over it, or ask for its current row */
+	bool has_distance; /* one of them computes an edit distance */
 	const Limit *limit;
 	const WindowAgg *window;
 } Demand;
@@ -33,6 +34,7 @@ typedef struct Choice
 	struct Choice *inner;
 
 	Cost surplus;	  /* that the stock subtree costs beyond core's estimate */
+	Cost hidden;	  /* the part of that which is in distances, and which the best plan still pays */
 	Cost saving;	  /* on that estimate, for the demanded fraction */
 	Cost device_cost; /* of its pipelines alone */
 	Cost loading;	  /* that the next execution pays beyond its share */
@@ -47,6 +49,7 @@ typedef struct Rewriting
 	bool is_volatile; /* so no node may be run twice */
 	bool hides_rows;
 	bool explaining;
+	int lateral_joins;
 	List *decisions;
 	Choice **subqueries; /* by plan id, once a look-up has wanted one */
 } Rewriting;
@@ -75,6 +78,7 @@ typedef struct Chain
 	PipelineSpec spec;
 	InputFacts inputs[ENGINE_MAX_INPUTS];
 	double rows[ENGINE_MAX_STEPS];
+	double pairs[ENGINE_MAX_STEPS]; /* of a fuzzy join, before its conditions */
 	uint32 nullable;
 	int reserved; /* inputs that joins above are yet to add */
 	int links;
@@ -119,6 +123,7 @@ extern void narrow_for_window(const WindowAgg *window, const Sort *sort, EngineS
 /* chain.c */
 extern bool chain_node(Chain *chain, const Choice *choice, bool is_top, bool for_sort, Side *side);
 extern bool chain_side(Chain *chain, const Choice *choice, List *keys, bool for_sort, Side *side);
+extern bool find_keys(Chain *chain, List *keys, uint32 collated, bool for_sort, Side *side);
 extern bool chain_has_room(Chain *chain);
 extern bool can_repeat(Chain *chain, void *expr);
 extern int add_input(Chain *chain, InputKind kind, InputFacts facts);
@@ -136,11 +141,47 @@ extern Var *any_column(Oid relid, int varno);
 extern bool chain_append(Chain *chain, const Choice *choice, bool is_alone, Side *side);
 extern bool scan_has_lookup(const Plan *scan);
 extern bool scan_has_work(const Plan *scan);
-extern bool chain_join(Chain *chain, const Choice *choice, Side *side);
+extern bool is_plain_scan(const Plan *plan);
+extern bool chain_join(Chain *chain, const Choice *choice, bool any_order, Side *side);
+extern int add_join(Chain *chain, StepSpec join, double rows, double pairs, const Side *left,
+					const Side *right);
+extern int cached_table_scan(const Chain *chain, int step);
 extern bool pays_to_look_up(const Chain *chain, int table_step, double probes, double matches);
 extern bool is_indexed_side(const Chain *chain, int step, double probes, double matches);
 extern bool describe_sort(Chain *chain, const Sort *sort, EngineSort *order, List **keys);
+extern uint64 constant_limit(const Node *limit, const Node *offset);
 extern bool chain_sort(Chain *chain, const Choice *choice, Side *side);
+
+/* chain_fuzzy.c */
+
+/* Of the rows that agree in some keys, the step above a join wants only the first so many by others. */
+typedef struct Nearest
+{
+	List *groups;
+	List *keys;
+	const EngineKey *orders;
+	uint64 count;
+	bool keeps_ties;
+	bool by_left_row; /* instead of groups */
+} Nearest;
+
+extern bool is_fuzzy_loop(const Plan *plan, const Demand *demand);
+extern bool may_be_ordered(const Plan *plan);
+extern bool check_fuzzy_quals(Chain *chain, StepSpec *join, const Demand *demand);
+extern bool is_searched_side(const Chain *chain, int step, double probes);
+extern void want_nearest(Chain *chain, const Side *side, Nearest nearest);
+
+/* chain_lateral.c */
+extern bool is_lateral_top(const Plan *plan);
+extern bool chain_lateral(Chain *chain, const Choice *choice, Side *side);
+
+/* join_distances.c */
+extern bool joins_by_distance(const Plan *plan);
+extern bool computes_distance(const Plan *plan);
+extern double join_pairs(const Plan *plan);
+extern double join_rows(const Plan *plan);
+extern double rows_overestimate(const Plan *plan);
+extern Cost hidden_cost(const PlannedStmt *statement, const Plan *plan);
 
 /* chain_group.c */
 extern bool is_grouping(const Plan *plan);
@@ -161,6 +202,7 @@ extern Expr *count_rows(Aggregates *aggregates);
 
 /* read_ahead.c */
 extern bool cannot_raise(const void *expr);
+extern bool raises_only_for_length(const void *expr);
 extern bool plan_may_skip_errors(const Plan *plan, Demand demand);
 extern bool steps_cannot_raise(const PipelineSpec *spec, int top);
 extern bool may_read_ahead(const Chain *chain);

@@ -172,7 +172,7 @@ describe_scan(const Candidate *candidate, const Hello *service)
 	{
 		const EngineNode *node = &program->code.nodes[i];
 
-		if (node->op != ENGINE_OP_DISTANCE)
+		if (!ENGINE_IS_MEASURE(node->op))
 			continue;
 		shape.cells += estimate_cells(root, program->nodes[i]);
 		for (int side = ENGINE_ARG_SOURCE; side <= ENGINE_ARG_TARGET; side++)
@@ -286,9 +286,8 @@ offer_path(Planning *planning, Candidate *candidate, const RangeTblEntry *entry,
 	Path *path;
 
 	if (find_distances(candidate->quals, false) == NIL && find_distances(candidate->targets, false) == NIL)
-		return give_reason(
-			reason, "no edit distance is computed while this table is scanned",
-			"Distances between two tables, or above a join or an aggregate, are left to PostgreSQL.");
+		return give_reason(reason, "no edit distance is computed while this table is scanned",
+						   "A distance between two tables is decided with their join.");
 	if (!table_is_supported(candidate, entry, reason))
 		return false;
 	candidate->core = estimate_core(candidate->root, candidate->rel, candidate->quals, candidate->targets);

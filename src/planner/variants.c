@@ -2,11 +2,11 @@
  * variants.c
  *		Chooses among the stock plan and rewritten ones.
  *
- * Only hash joins, sorts and sequential scans can become a pipeline, and only
+ * Only hash joins, loops around a distance, sorts and sequential scans can become a pipeline, and only
  * outside a Gather.  Core may have preferred others, so a costly query is planned
  * up to twice more: serially, and flat, with nothing but those.  One with hopping
- * windows is also planned by slices.  Each plan is rewritten and priced as a whole.
- * If none wins, the stock plan is untouched.
+ * windows is also planned by slices, and one with best matches in subqueries by joins.  Each plan is
+ *rewritten and priced as a whole. If none wins, the stock plan is untouched.
  */
 #include "postgres.h"
 
@@ -30,7 +30,9 @@ typedef struct Survey
 {
 	int workers;
 	bool has_index;
-	bool could_flatten;
+	bool has_loop;
+	bool has_distance;
+	bool could_flatten; /* apart from its loops */
 } Survey;
 
 typedef struct Variant
@@ -38,6 +40,8 @@ typedef struct Variant
 	PlannedStmt *plan;
 	Cost cost;
 	Cost surplus; /* of the plan before it was rewritten */
+	Cost hidden;
+	int lateral_joins;
 	int links;
 	List *decisions;
 } Variant;
@@ -96,6 +100,7 @@ survey_plan(const Plan *plan, Survey *survey)
 {
 	if (plan == NULL)
 		return;
+	survey->has_distance |= computes_distance(plan);
 	switch (nodeTag(plan))
 	{
 		case T_Gather:
@@ -114,6 +119,8 @@ survey_plan(const Plan *plan, Survey *survey)
 			survey->could_flatten |= ((const Agg *) plan)->aggsplit != AGGSPLIT_SIMPLE;
 			break;
 		case T_NestLoop:
+			survey->has_loop = true;
+			break;
 		case T_MergeJoin:
 		case T_IncrementalSort:
 			survey->could_flatten = true;
@@ -145,6 +152,19 @@ survey_of(const PlannedStmt *plan)
 	return survey;
 }
 
+/* A join on a distance can only be a loop. */
+static bool
+keeps_loops(Survey survey)
+{
+	return survey.has_loop && survey.has_distance;
+}
+
+static bool
+could_flatten(Survey survey)
+{
+	return survey.could_flatten || (survey.has_loop && !keeps_loops(survey));
+}
+
 /* Compiling would take longer than what is left for core to do. */
 static int
 reduced_jit_flags(int flags, Cost core_cost)
@@ -162,7 +182,7 @@ rewrite_statement(Rewriting rewriting, PlannedStmt *stock, int options, bool now
 	PlannedStmt *plan = memcpy(palloc(sizeof(PlannedStmt)), stock, sizeof(PlannedStmt));
 	Demand demand = statement_demand(stock, options);
 	const Choice *top;
-	Variant variant = {plan, cost_at(stock->planTree, demand.fraction), 0, 0, NIL};
+	Variant variant = {.plan = plan, .cost = cost_at(stock->planTree, demand.fraction)};
 	Cost device_cost;
 	ListCell *cell;
 
@@ -172,6 +192,7 @@ rewrite_statement(Rewriting rewriting, PlannedStmt *stock, int options, bool now
 	plan->planTree = top->best;
 	variant.cost += (now ? top->loading : 0) - top->saving;
 	variant.surplus = top->surplus;
+	variant.hidden = top->hidden;
 	variant.links = top->links;
 	device_cost = top->device_cost + top->saving;
 
@@ -189,17 +210,20 @@ rewrite_statement(Rewriting rewriting, PlannedStmt *stock, int options, bool now
 		lfirst(cell) = choice->best;
 		variant.cost += (now ? choice->loading : 0) - choice->saving;
 		variant.surplus += choice->surplus;
+		variant.hidden += choice->hidden;
 		variant.links += choice->links;
 		device_cost += choice->device_cost + choice->saving;
 	}
 	plan->jitFlags = reduced_jit_flags(stock->jitFlags, stock->planTree->total_cost - device_cost);
+	variant.cost += variant.hidden;
+	variant.lateral_joins = rewriting.lateral_joins;
 	variant.decisions = rewriting.decisions;
 	return variant;
 }
 
 /* A kind of node that the user has switched off stays off, and then the plan may need the others. */
 static PlannedStmt *
-plan_flat(PlanVariant plan_again, void *arg, int options)
+plan_flat(PlanVariant plan_again, void *arg, int options, bool with_loops)
 {
 	bool *const switches[] = {&enable_nestloop,
 							  &enable_mergejoin,
@@ -216,11 +240,11 @@ plan_flat(PlanVariant plan_again, void *arg, int options)
 	for (size_t i = 0; i < lengthof(switches); i++)
 	{
 		saved[i] = *switches[i];
-		*switches[i] = false;
+		*switches[i] &= with_loops && switches[i] == &enable_nestloop;
 	}
 	PG_TRY();
 	{
-		plan = plan_again(arg, NULL, options);
+		plan = plan_again(arg, NULL, false, options);
 	}
 	PG_FINALLY();
 	{
@@ -228,7 +252,7 @@ plan_flat(PlanVariant plan_again, void *arg, int options)
 			*switches[i] = saved[i];
 	}
 	PG_END_TRY();
-	return survey_of(plan).could_flatten ? NULL : plan;
+	return could_flatten(survey_of(plan)) ? NULL : plan;
 }
 
 static bool
@@ -319,15 +343,17 @@ choose_variant(Planning *planning, Query *query, PlannedStmt *stock, int options
 	Rewriting rewriting = {.always = gpuext_mode == MODE_ALWAYS && !reads_catalog(stock),
 						   .explaining = planning->explaining};
 	Demand demand = statement_demand(stock, options);
-	Variant best = {stock, cost_at(stock->planTree, demand.fraction), 0, 0, NIL};
+	Variant best = {.plan = stock, .cost = cost_at(stock->planTree, demand.fraction)};
 	Variant other;
 	PlannedStmt *serial = stock;
 	PlannedStmt *flat;
 	Query *sliced;
+	Query *lifted;
 	const Hello *service;
 	Survey survey;
 
-	if (!rewriting.always && cost_to_seconds(best.cost) < WORTH_ASKING_SECONDS)
+	if (!rewriting.always &&
+		cost_to_seconds(best.cost) * rows_overestimate(stock->planTree) < WORTH_ASKING_SECONDS)
 		return keep_stock(planning, stock, "the query is too small to gain from a device");
 	if (stock->rowMarks != NIL || stock->hasModifyingCTE)
 		return keep_stock(planning, stock, "the query updates, deletes or locks rows");
@@ -340,7 +366,7 @@ choose_variant(Planning *planning, Query *query, PlannedStmt *stock, int options
 	service = survey.workers > 0 ? service_hello(false, &(Reason){0}) : NULL;
 	options &= ~CURSOR_OPT_PARALLEL_OK;
 	if (survey.workers > 0)
-		serial = plan_again(arg, NULL, options);
+		serial = plan_again(arg, NULL, false, options);
 	other = rewrite_statement(rewriting, serial, options, false);
 	best.cost += other.surplus / (1 + survey.workers);
 	best.cost *= service ? parallel_power_factor(service, survey.workers) : 1;
@@ -348,8 +374,8 @@ choose_variant(Planning *planning, Query *query, PlannedStmt *stock, int options
 
 	/* An index gives way only to a plan that is quicker now, not once the cache is loaded. */
 	survey = survey_of(serial);
-	flat = survey.could_flatten && !demand.in_cursor && !may_skip_errors(serial, demand)
-			   ? plan_flat(plan_again, arg, options)
+	flat = could_flatten(survey) && !demand.in_cursor && !may_skip_errors(serial, demand)
+			   ? plan_flat(plan_again, arg, options, keeps_loops(survey))
 			   : NULL;
 	if (flat)
 	{
@@ -361,9 +387,21 @@ choose_variant(Planning *planning, Query *query, PlannedStmt *stock, int options
 	sliced = rewriting.is_volatile ? NULL : slice_windows(query);
 	if (sliced)
 	{
-		other = rewrite_statement(rewriting, plan_again(arg, sliced, options), options, false);
+		other = rewrite_statement(rewriting, plan_again(arg, sliced, true, options), options, false);
 		other.plan->dependsOnRole = true;
 		consider(&best, other, rewriting.always, false);
+	}
+
+	lifted =
+		survey.has_distance && !rewriting.is_volatile && !demand.partial ? lift_best_matches(query) : NULL;
+	if (lifted)
+	{
+		Variant joined =
+			rewrite_statement(rewriting, plan_again(arg, lifted, false, options), options, false);
+
+		joined.plan->dependsOnRole = true;
+		if (joined.lateral_joins > 0)
+			consider(&best, joined, rewriting.always, false);
 	}
 
 	planning->decisions =

@@ -44,7 +44,7 @@
 
 #include "engine.h"
 
-#define PROTOCOL_VERSION 2
+#define PROTOCOL_VERSION 3
 
 /* Under the data directory, in a folder that base backups leave out. */
 #define PROTOCOL_SOCKET "pg_stat_tmp/gpuext.sock"
@@ -205,7 +205,8 @@ typedef enum RequestKind
 	REQUEST_CLOSE,
 	REQUEST_EVICT,		/* RelationKey; the reply's count is of blocks */
 	REQUEST_LIST_CACHE, /* RelationKey, for its database; the reply has CacheEntry */
-	REQUEST_COUNTERS	/* the reply has DeviceCounters for each device */
+	REQUEST_COUNTERS,	/* the reply has DeviceCounters for each device */
+	REQUEST_PROGRESS	/* the reply has ProgressEntry */
 } RequestKind;
 
 typedef struct Request
@@ -324,8 +325,24 @@ typedef struct Batch
 	BatchColumn columns[ENGINE_MAX_COLUMNS];
 } Batch;
 
+/* Whose plan it is. */
+typedef struct Requester
+{
+	uint32_t pid;
+	uint32_t role;
+	uint32_t hides_rows; /* not even that role may see its counts */
+} Requester;
+
+typedef struct ProgressEntry
+{
+	Requester requester;
+	uint32_t device;
+	EngineProgress join;
+} ProgressEntry;
+
 typedef struct PlanRequest
 {
+	Requester requester;
 	uint32_t device;
 	uint32_t utf8;
 	EngineFetch fetch;

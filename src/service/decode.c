@@ -14,6 +14,9 @@
 static const char *const signatures[ENGINE_OP_COUNT] = {
 	[ENGINE_OP_FILTER] = "n",
 	[ENGINE_OP_DISTANCE] = "ttNNNN",
+	[ENGINE_OP_DAMERAU] = "tt",
+	[ENGINE_OP_JARO_WINKLER] = "tt",
+	[ENGINE_OP_UNLESS_NEAR_ZERO] = "nn",
 	[ENGINE_OP_LENGTH] = "t",
 	[ENGINE_OP_LIKE] = "tt",
 	[ENGINE_OP_CAST] = "n",

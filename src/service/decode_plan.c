@@ -65,8 +65,7 @@ record_is_sound(const Checker *checker, const EngineRecord *record, uint32_t inp
 static uint32_t
 use_step(Checker *checker, int step, int user)
 {
-	if (step >= user || (checker->steps_used >> step & 1) ||
-		checker->plan->steps[step].kind == ENGINE_STEP_SORT)
+	if (step >= user || (checker->steps_used >> step & 1))
 		return 0;
 	checker->steps_used |= 1U << step;
 	return checker->inputs_below[step];
@@ -97,6 +96,31 @@ is_orderable(const EngineProgram *program, uint8_t node, uint32_t collation)
 	return node < program->nnodes && program->nodes[node].op != ENGINE_OP_FILTER &&
 		   (!collation ||
 			(program->nodes[node].op == ENGINE_OP_COLUMN && program->nodes[node].type == ENGINE_TEXT));
+}
+
+static bool
+fuzzy_join_is_sound(const EngineStep *step)
+{
+	const EngineJoin *join = &step->join;
+	bool keeps_pairs = join->kind == ENGINE_JOIN_INNER || join->kind == ENGINE_JOIN_LEFT;
+	bool sound = (keeps_pairs || join->kind == ENGINE_JOIN_SEMI || join->kind == ENGINE_JOIN_ANTI) &&
+				 join->fuzzy.nkeys <= ENGINE_MAX_STEP_KEYS && step->sort.per_group <= ENGINE_MAX_TOP &&
+				 (step->sort.per_group == 0 || (keeps_pairs && join->fuzzy.nkeys > 0));
+
+	for (int i = 0; sound && i < join->fuzzy.nkeys; i++)
+		sound = is_orderable(&step->program, step->sort.keys[i].node, 0) &&
+				!engine_is_string(step->program.nodes[step->sort.keys[i].node].type);
+	return sound;
+}
+
+/* Only a sort may ask for them, and only of the step before. */
+static bool
+gets_left_rows(const EnginePlan *plan, int index)
+{
+	const EngineStep *step = &plan->steps[index];
+
+	return index > 0 && step->kind == ENGINE_STEP_SORT && step->source == index - 1 && step->sort.top == 0 &&
+		   step[-1].kind == ENGINE_STEP_JOIN && step[-1].join.fuzzy.enabled;
 }
 
 static bool
@@ -163,7 +187,9 @@ step_is_sound(Checker *checker, int index)
 	{
 		uint32_t right = use_step(checker, step->join.right, index);
 
-		sound = has_keys && join_is_sound(checker, step, *inputs, right);
+		sound = (step->join.fuzzy.enabled ? step->nkeys <= ENGINE_MAX_STEP_KEYS && fuzzy_join_is_sound(step)
+										  : has_keys) &&
+				join_is_sound(checker, step, *inputs, right);
 		*inputs |= right;
 	}
 	if (sound && step->kind == ENGINE_STEP_SORT)
@@ -198,7 +224,8 @@ check_plan(const PlanRequest *request)
 		if (!check_program(program) ||
 			(program->nnodes > 0 && !check_bindings(program, &request->bindings[i])))
 			return false;
-		sound = i < plan->nsteps
+		sound = plan->steps[i].sort.by_left_row && !gets_left_rows(plan, i) ? false
+				: i < plan->nsteps
 					? step_is_sound(&checker, i)
 					: columns_are_sound(&checker, &plan->steps[i], checker.inputs_below[i - 1]) &&
 						  record_is_sound(&checker, &plan->result, checker.inputs_below[i - 1], program);

@@ -49,7 +49,7 @@ derived_free(Derived *derived)
 static bool
 are_alike(const DerivedKey *a, const DerivedKey *b)
 {
-	bool alike = a->device == b->device && a->kind == b->kind && a->collation == b->collation &&
+	bool alike = a->device == b->device && a->kind == b->kind && a->variant == b->variant &&
 				 a->width == b->width && memcmp(&a->relation, &b->relation, sizeof(RelationKey)) == 0;
 
 	for (uint32_t i = 0; alike && i < a->width; i++)

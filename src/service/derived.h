@@ -12,7 +12,7 @@ typedef struct DerivedKey
 	DeviceKind device;
 	RelationKey relation;
 	EngineDerivedKind kind;
-	uint32_t collation;
+	uint32_t variant;
 	uint32_t width; /* columns of each segment */
 	uint32_t count;
 	SegmentColumn **columns; /* segment by segment */

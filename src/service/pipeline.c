@@ -11,8 +11,9 @@
 
 #include "service/input.h"
 #include "service/pipeline.h"
+#include "service/progress.h"
 
-/* Two tables for each join, and ranks for each sort key, twice for a top-k. */
+/* Two tables for each join, and ranks for each sort key, twice for a top-k.  Any more are not kept. */
 #define MAX_DERIVED (2 * ENGINE_MAX_INPUTS + 2 * ENGINE_MAX_STEP_KEYS)
 
 struct Pipeline
@@ -26,6 +27,7 @@ struct Pipeline
 	InputCounters counters[ENGINE_MAX_INPUTS];
 	Derived *derived[MAX_DERIVED];
 	int nderived;
+	Progress progress;
 };
 
 static const void *
@@ -149,7 +151,7 @@ derived_key(const Pipeline *pipeline, uint32_t index, const EngineRecipe *recipe
 	DerivedKey key = {.device = pipeline->lane.kind,
 					  .relation = input->ntables > 0 ? input->tables[0].relation : (RelationKey){0},
 					  .kind = recipe->kind,
-					  .collation = recipe->collation,
+					  .variant = recipe->variant,
 					  .width = recipe->ncolumns,
 					  .count = input->ncached * recipe->ncolumns};
 
@@ -188,16 +190,23 @@ remember(void *arg, uint32_t index, const EngineRecipe *recipe, EngineDerived *o
 		   NULL;
 }
 
+static void
+report(void *arg, const EngineProgress *join)
+{
+	progress_update(&((Pipeline *) arg)->progress, join);
+}
+
 bool
 pipeline_open(Pipeline **result, const Lane *lane, const PlanRequest *request, void *questions)
 {
 	Pipeline *pipeline = *result = check_plan(request) ? allocate(sizeof(Pipeline)) : NULL;
-	EngineHost host = {pipeline,	questions,	 SLOT_SIZE, supply,	 judge,
-					   collate_put, collate_get, recall,	remember};
+	EngineHost host = {pipeline,	questions,	 SLOT_SIZE, supply,	  judge,
+					   collate_put, collate_get, recall,	remember, report};
 
 	if (!pipeline)
 		return false;
 	pipeline->lane = *lane;
+	pipeline->progress.entry = (ProgressEntry){.requester = request->requester, .device = lane->kind};
 	pipeline->since = cache_tick();
 	pipeline->inputs = allocate(request->plan.ninputs * sizeof(Input));
 	if (!pipeline->inputs)
@@ -233,6 +242,7 @@ pipeline_close(Pipeline *pipeline)
 {
 	if (!pipeline)
 		return;
+	progress_withdraw(&pipeline->progress);
 	if (pipeline->running)
 		pipeline->lane.engine->pipeline_destroy(pipeline->running);
 	while (pipeline->nderived > 0)

@@ -16,6 +16,7 @@
 
 #include "service/cache.h"
 #include "service/pipeline.h"
+#include "service/progress.h"
 #include "service/scan.h"
 
 #define POOL_AT_START 2
@@ -321,6 +322,9 @@ serve(Session *session)
 			break;
 		case REQUEST_LIST_CACHE:
 			reply.count = cache_list(relation->database, output, SLOT_SIZE / sizeof(CacheEntry));
+			break;
+		case REQUEST_PROGRESS:
+			reply.count = progress_list(output, SLOT_SIZE / sizeof(ProgressEntry));
 			break;
 		case REQUEST_COUNTERS:
 			for (DeviceCounters *counters = output; reply.count < DEVICE_COUNT; reply.count++, counters++)

@@ -1,0 +1,61 @@
+// The candidate pairs of a fuzzy join: a superset of those that it needs, each once.
+//
+// They are what its comparisons find, and all pairs of the rows that those cannot search by.
+// A string that is too long for a device is one of these, so core gets to raise its error.
+#pragma once
+
+#include "fuzzy/finder.hpp"
+
+namespace GPUEXT_DEVICE {
+
+// One attempt at some left rows.  Only the last is sure to give all that they need.
+struct Round {
+    uint32_t want; // as in PairSearch
+    bool is_capped;
+    bool is_last;
+};
+
+struct CandidatePairs {
+    Rows pairs;           // in order; Rows::kLeft numbers the probes
+    Buffer<Need> covered; // by probe, unless the round is the last
+};
+
+class PairSource {
+  public:
+    PairSource(Context &context, int step, JoinSide &right, const Rows &left);
+
+    const std::vector<Round> &rounds() const { return rounds_; }
+
+    // Nothing if there are several probes and too many pairs.  "fitting" is set to the number of probes to try next.
+    std::optional<CandidatePairs> find(const Rows &probes, const double *thresholds, const Round &round,
+                                       uint32_t &fitting);
+
+    // Only if there are several rounds.
+    Buffer<Need> needs(const Rows &probes, const double *thresholds) {
+        return needs(finders_.front(), probes, thresholds);
+    }
+
+  private:
+    struct Attempt;
+
+    void plan_rounds();
+    Buffer<Need> needs(Finder &finder, const Rows &probes, const double *thresholds);
+    bool search(Attempt &attempt, Finder &finder);
+    bool add_product(Attempt &attempt, const Numbers &probes, const Numbers &labels);
+    bool add_every_pair(Attempt &attempt, const Numbers &probes);
+
+    Context &context_;
+    Stream &stream_;
+    const int index_;
+    const EngineStep &step_;
+    JoinSide &right_;
+
+    std::list<Finder> finders_;
+    std::vector<Round> rounds_;
+    uint32_t undecided_left_ = 0; // a bit for each column that is measured, and may be
+    Numbers undecided_labels_;
+    std::optional<Numbers> all_labels_;
+    uint64_t capacity_ = 0; // that the last search had
+};
+
+} // namespace GPUEXT_DEVICE

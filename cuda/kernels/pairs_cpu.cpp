@@ -1,0 +1,174 @@
+// search_pairs() for the host: a thread takes an item.
+//
+// The strings whose signatures pass wait in a queue, and a probe of up to 32 symbols
+// then counts its edits to several of them at once, each in a lane of a SIMD register.
+#include "kernels/pairs.hpp"
+
+#include <omp.h>
+
+namespace GPUEXT_DEVICE {
+namespace {
+
+constexpr uint32_t kLanes = 16;
+constexpr uint32_t kFewestLanes = 4; // fewer strings are quicker one by one
+constexpr uint32_t kScreened = 64;
+constexpr uint32_t kHeldPairs = 256;
+constexpr int kWideWords = 4;
+
+class ThreadSearch {
+  public:
+    explicit ThreadSearch(const PairSearch &search) : search_(search) {}
+
+    // False if the pairs have overflowed.
+    bool run(uint32_t number, uint32_t share) {
+        number_ = number;
+        cut_ = __atomic_load_n(search_.cuts + number, __ATOMIC_RELAXED);
+        probe_ = search_.probes[number];
+        const auto *symbols = reinterpret_cast<const uint8_t *>(search_.symbols_of(number));
+        for (int i = 0; i < probe_.length; ++i)
+            matches_[i / 64 * 256 + symbols[i]] |= uint64_t{1} << i % 64;
+        for (int step = 0; step <= 2 * cut_ && !is_full_; ++step)
+            if (search_.plan_visit(probe_, step, cut_, visit_))
+                visit(share);
+        for (int i = 0; i < probe_.length; ++i)
+            matches_[i / 64 * 256 + symbols[i]] = 0;
+        return !is_full_;
+    }
+
+    void give_pairs() {
+        const uint64_t place = __atomic_fetch_add(&search_.tally->pairs, held_, __ATOMIC_RELAXED);
+        is_full_ = place + held_ > search_.capacity;
+        if (!is_full_)
+            std::copy_n(pairs_, held_, search_.pairs + place);
+        held_ = 0;
+    }
+
+  private:
+    void visit(uint32_t share) {
+        const uint64_t *signatures = search_.signatures_for(visit_);
+        const uint64_t own = probe_.signature;
+        uint32_t queue[kScreened + kLanes];
+        uint32_t queued = 0;
+        for (uint32_t choice = 0; choice < greater(visit_.choices, 1U); ++choice) {
+            const EntryRun run = search_.run_of(visit_, number_, choice, share);
+            for (uint32_t place = run.first, end = run.first + run.size; place < end && !is_full_;) {
+                const int most = 2 * visit_.limit - visit_.gap;
+                for (const uint32_t stop = lesser(place + kScreened, end); place < stop; ++place) {
+                    queue[queued] = place;
+                    queued += count_bits(signatures[place] ^ own) <= most;
+                }
+                for (; queued >= kLanes; queued -= kLanes)
+                    verify(queue + queued - kLanes, kLanes);
+            }
+        }
+        if (queued > 0)
+            verify(queue, queued);
+    }
+
+    void count_in_lanes(const uint64_t *const *strings, int *edits) const {
+        uint32_t plus[kLanes];
+        uint32_t minus[kLanes] = {};
+        std::fill_n(plus, kLanes, UINT32_MAX);
+        for (int first = 0; first < visit_.length; first += 8) {
+            const int steps = lesser(visit_.length - first, 8);
+            uint32_t matches[8][kLanes];
+            for (uint32_t lane = 0; lane < kLanes; ++lane) {
+                const auto *symbols = reinterpret_cast<const uint8_t *>(strings[lane]) + first;
+                for (int step = 0; step < 8; ++step)
+                    matches[step][lane] = matches_[symbols[step]];
+            }
+            for (int step = 0; step < steps; ++step) {
+#pragma omp simd
+                for (uint32_t lane = 0; lane < kLanes; ++lane) {
+                    Deltas<uint32_t> deltas{plus[lane], minus[lane]};
+                    uint32_t carry_plus = 1;
+                    uint32_t carry_minus = 0;
+                    deltas.advance(matches[step][lane], carry_plus, carry_minus);
+                    plus[lane] = deltas.plus;
+                    minus[lane] = deltas.minus;
+                }
+            }
+        }
+        for (uint32_t lane = 0; lane < kLanes; ++lane)
+            edits[lane] = visit_.length + Deltas<uint32_t>{plus[lane], minus[lane]}.total(probe_.length);
+    }
+
+    template <int kWords = kWideWords> int count_alone(const uint64_t *words) const {
+        if constexpr (kWords > 1)
+            if (probe_.length <= kWords / 2 * 64)
+                return count_alone<kWords / 2>(words);
+        return count_edits_to<uint64_t, kWords>(matches_, probe_.length, words, visit_.length,
+                                                edits_within(search_.gauge, visit_.limit));
+    }
+
+    void verify(const uint32_t *places, uint32_t count) {
+        uint32_t slots[kLanes];
+        const uint64_t *strings[kLanes];
+        int edits[kLanes] = {};
+        for (uint32_t lane = 0; lane < kLanes; ++lane) {
+            slots[lane] = search_.slot_at(visit_, places[lesser(lane, count - 1)]);
+            strings[lane] = search_.lexicon.string(visit_.strings, visit_.length, slots[lane]);
+        }
+        if (search_.gauge != Gauge::Letters && probe_.length <= 32 && count >= kFewestLanes)
+            count_in_lanes(strings, edits);
+        else if (search_.gauge != Gauge::Letters)
+            std::transform(strings, strings + count, edits,
+                           [this](const uint64_t *words) { return count_alone(words); });
+
+        for (uint32_t lane = 0; lane < count; ++lane)
+            if (const int apart = search_.apart(visit_, probe_.signature, slots[lane], edits[lane]);
+                apart <= visit_.limit)
+                add_pair(slots[lane], apart);
+    }
+
+    void add_pair(uint32_t slot, int apart) {
+        pairs_[held_++] = pair_word(number_, search_.label_bits, search_.lexicon.labels[slot], apart);
+        if (held_ == kHeldPairs)
+            give_pairs();
+        if (!search_.want)
+            return;
+        __atomic_fetch_add(search_.histograms + size_t{number_} * search_.bins + apart, 1, __ATOMIC_RELAXED);
+        cut_ = search_.lowered_cut(number_, cut_);
+        visit_.limit = lesser(visit_.limit, cut_);
+        for (int old = __atomic_load_n(search_.cuts + number_, __ATOMIC_RELAXED); old > cut_;)
+            if (__atomic_compare_exchange_n(search_.cuts + number_, &old, cut_, false, __ATOMIC_RELAXED,
+                                            __ATOMIC_RELAXED))
+                break;
+    }
+
+    const PairSearch &search_;
+    uint64_t matches_[kWideWords * 256] = {};
+    uint64_t pairs_[kHeldPairs] = {};
+    uint32_t held_ = 0;
+    uint32_t number_ = 0;
+    SearchProbe probe_{};
+    int cut_ = 0;
+    Visit visit_{};
+    bool is_full_ = false;
+};
+
+GPUEXT_WIDEST bool run_item(ThreadSearch &thread, uint32_t number, uint32_t share) { return thread.run(number, share); }
+
+} // namespace
+
+PairTally search_pairs(Stream &stream, const PairSearch &search, int /* longest */, size_t work) {
+    std::atomic<bool> cancelled{false};
+    stream.choose_threads(work);
+#pragma omp parallel
+    {
+        ThreadSearch thread(search);
+        while (!cancelled) {
+            const uint64_t item = Atomic<false>::increment(&search.tally->next_item);
+            if (item >= search.items() || !run_item(thread, item % search.nprobes, item / search.nprobes))
+                break;
+            if (omp_get_thread_num() == 0 && stream.interrupted())
+                cancelled = true;
+        }
+        thread.give_pairs();
+    }
+    if (cancelled)
+        throw Failure(ENGINE_CANCELLED, "the request was cancelled");
+    return *search.tally;
+}
+
+} // namespace GPUEXT_DEVICE

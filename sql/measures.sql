@@ -1,0 +1,33 @@
+-- damerau_levenshtein and jaro_winkler_similarity.  t/007_rapidfuzz.pl compares them with another implementation.
+\pset format unaligned
+
+SELECT a, b, damerau_levenshtein(a, b), levenshtein(a, b), round(jaro_winkler_similarity(a, b)::numeric, 4) AS similarity
+FROM (VALUES ('MARTHA', 'MARHTA'), ('DWAYNE', 'DUANE'), ('DIXON', 'DICKSONX'), ('ca', 'abc'), ('Жанна', 'Жнана'), ('abcdefgh', 'abxxxxxx'),
+             ('a', 'a'), ('', 'abc'), ('', ''), (NULL, 'a')) v (a, b);
+SELECT damerau_levenshtein(repeat('ab', 600), repeat('ba', 600)), jaro_winkler_similarity(repeat('é', 5000), repeat('é', 5000));
+SELECT damerau_levenshtein(repeat('a', 1000001), 'a');
+
+-- The devices compute the same, to the last bit.
+\pset tuples_only on
+SELECT same(format('SELECT id, %s(%s) FROM %s', measure, arguments, source))
+FROM unnest('{damerau_levenshtein,jaro_winkler_similarity,levenshtein}'::text[]) measure,
+     (VALUES ('word, reverse(word)', 'mixed'), ('name, reverse(name)', 'mixed'), ($$'abcde', word$$, 'mixed'), ('title, reverse(title)', 'known'),
+             ('title, substr(title, 3)', 'known'), ('word, name', 'mixed')) v (arguments, source);
+SELECT same(query) FROM unnest(ARRAY[
+    $$SELECT id FROM mixed WHERE damerau_levenshtein(word, 'abcde') <= 2$$,
+    $$SELECT id FROM mixed WHERE jaro_winkler_similarity(name, 'aB é') > 0.85$$,
+    $$SELECT id FROM mixed ORDER BY damerau_levenshtein(word, 'badcea'), id LIMIT 20$$,
+    $$SELECT id, jaro_winkler_similarity(word, 'abcde') s FROM mixed ORDER BY s DESC NULLS LAST, id LIMIT 20$$,
+    $$SELECT id, jaro_winkler_similarity(long, '1a') FROM lefts$$,
+    $$SELECT id FROM mixed WHERE 1 - levenshtein(word, 'abcde')::numeric / greatest(length(word), 5) >= 0.8$$]) query;
+
+-- An installation of the first release gets them by an upgrade.
+CREATE DATABASE regress_gpuext_upgrade;
+SELECT current_database() AS database \gset
+\c regress_gpuext_upgrade
+CREATE EXTENSION gpuext VERSION '0.1.0';
+SELECT 'ab' <~> 'ba', to_regproc('damerau_levenshtein');
+ALTER EXTENSION gpuext UPDATE;
+SELECT 'ab' <~> 'ba', damerau_levenshtein('ab', 'ba'), (SELECT count(*) FROM gpuext_progress WHERE pid = pg_backend_pid());
+\c :database
+DROP DATABASE regress_gpuext_upgrade;
