@@ -2,16 +2,16 @@
  * generate.c
  *		Writes one of the benchmark's tables in COPY's text format.
  *
- * The rows depend on nothing but the arguments.
+ * The rows depend on nothing but the arguments and the input.
  */
 #include <math.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define WORDS 10000000
-#define TERMS 25
 #define CUSTOMERS 15000000
 #define ORDERS 15000000
 #define SALES 50000000
@@ -22,6 +22,13 @@
 /* As in NEXMark: 46 bids for every 3 auctions and every person, and half of them on a hot auction. */
 #define BIDS_PER_SECOND 10000
 #define OPEN_AUCTIONS 100
+
+/* The commonest given name is then that of one person in 60, and the commonest surname that of one in 100. */
+#define GIVEN_NAMES 5000
+#define GIVEN_OFFSET 9.0
+#define SURNAME_OFFSET 11.0
+#define MAX_NAMES 200000
+#define NAME_SIZE 16
 
 static uint64_t seed;
 static double scale;
@@ -108,11 +115,13 @@ static const struct
 {
 	const char *name;
 	unsigned rows;
+	unsigned seed;
 	void (*write_row)(unsigned id);
 } tables[] = {
-	{"words", WORDS, word_row},			 {"terms", TERMS, word_row}, {"customer", CUSTOMERS, customer_row},
-	{"orders", ORDERS, order_row},		 {"sales", SALES, sale_row}, {"sellers", SELLERS, seller_row},
-	{"products", PRODUCTS, product_row}, {"bids", BIDS, bid_row},
+	{"words", WORDS, 1, word_row},		 {"customer", CUSTOMERS, 3, customer_row},
+	{"orders", ORDERS, 4, order_row},	 {"sales", SALES, 5, sale_row},
+	{"sellers", SELLERS, 6, seller_row}, {"products", PRODUCTS, 7, product_row},
+	{"bids", BIDS, 8, bid_row},
 };
 
 /* Keys from 1 to "keys".  Each is a number drawn with a density of x to the power of -skew, rounded. */
@@ -132,21 +141,113 @@ write_zipf_keys(unsigned rows, unsigned keys, double skew)
 	return fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
+/* Random strings of some lengths, in 26 Latin or 32 Cyrillic letters.  Each starts with its number from
+ * "first". */
+static int
+write_strings(unsigned first, unsigned rows, unsigned shortest, unsigned longest, bool is_cyrillic)
+{
+	seed = (uint64_t) first << 32;
+	for (unsigned id = first; id - first < rows; id++)
+	{
+		printf("%u\t", id);
+		for (unsigned length = shortest + below(longest - shortest + 1); length > 0; length--)
+		{
+			unsigned letter = is_cyrillic ? 0x430 + below(32) : 'a' + below(26);
+
+			if (is_cyrillic)
+				putchar_unlocked((int) (0xC0 | letter >> 6));
+			putchar_unlocked((int) (is_cyrillic ? 0x80 | (letter & 0x3F) : letter));
+		}
+		putchar_unlocked('\n');
+	}
+	return fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+/* One of so many, with a chance in proportion to 1 / (its rank + "offset"). */
+static unsigned
+popular(unsigned count, double offset)
+{
+	double share = (below(UINT32_MAX) + 0.5) / UINT32_MAX;
+
+	return (unsigned) fmin(offset * (pow(1 + count / offset, share) - 1), count - 1);
+}
+
+/* Reads the capitalised words of ASCII letters, in a random order. */
+static unsigned
+read_proper_names(char (*names)[NAME_SIZE])
+{
+	char line[256];
+	unsigned count = 0;
+
+	while (count < MAX_NAMES && fgets(line, sizeof(line), stdin))
+	{
+		size_t length = 1 + strspn(line + 1, "abcdefghijklmnopqrstuvwxyz");
+		unsigned place;
+
+		if (line[0] < 'A' || line[0] > 'Z' || line[length] != '\n' || length < 3 || length >= NAME_SIZE)
+			continue;
+		place = below(count + 1);
+		memmove(names[count++], names[place], NAME_SIZE);
+		snprintf(names[place], NAME_SIZE, "%.*s", (int) length, line);
+	}
+	return count;
+}
+
+/* A given name and a surname from a word list on the standard input.  A tenth have a letter replaced, dropped
+ * or added. */
+static int
+write_names(unsigned rows)
+{
+	static char names[MAX_NAMES][NAME_SIZE];
+	unsigned count = read_proper_names(names);
+
+	for (unsigned id = 1; id <= rows && count > GIVEN_NAMES; id++)
+	{
+		char name[2 * NAME_SIZE];
+		const char *given = names[popular(GIVEN_NAMES, GIVEN_OFFSET)];
+		unsigned length =
+			sprintf(name, "%s %s", given, names[GIVEN_NAMES + popular(count - GIVEN_NAMES, SURNAME_OFFSET)]);
+		unsigned typo = below(30);
+		int place = (int) below(length);
+		char letter[2] = {(char) (typo == 0 ? 0 : 'a' + below(26))};
+
+		if (typo < 3)
+			printf("%u\t%.*s%s%s\n", id, place, name, letter, name + place + (typo < 2));
+		else
+			printf("%u\t%s\n", id, name);
+	}
+	return count > GIVEN_NAMES && fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+static unsigned
+number(const char *text)
+{
+	return strtoul(text, NULL, 10);
+}
+
 int
 main(int argc, char **argv)
 {
 	if (argc == 5 && strcmp(argv[1], "zipf") == 0)
-		return write_zipf_keys(strtoul(argv[2], NULL, 10), strtoul(argv[3], NULL, 10), strtod(argv[4], NULL));
+		return write_zipf_keys(number(argv[2]), number(argv[3]), strtod(argv[4], NULL));
+	if (argc == 3 && strcmp(argv[1], "names") == 0)
+		return write_names(number(argv[2]));
+	if (argc == 6 && (strcmp(argv[1], "latin") == 0 || strcmp(argv[1], "cyrillic") == 0))
+		return write_strings(number(argv[2]), number(argv[3]), number(argv[4]), number(argv[5]),
+							 argv[1][0] == 'c');
 	for (size_t i = 0; argc == 3 && i < sizeof(tables) / sizeof(tables[0]); i++)
 	{
 		if (strcmp(argv[1], tables[i].name) != 0)
 			continue;
-		seed = (i + 1) << 32;
+		seed = (uint64_t) tables[i].seed << 32;
 		scale = strtod(argv[2], NULL);
-		for (unsigned id = 1; id <= (tables[i].rows == TERMS ? TERMS : scaled(tables[i].rows)); id++)
+		for (unsigned id = 1; id <= scaled(tables[i].rows); id++)
 			tables[i].write_row(id);
 		return fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 	}
-	fprintf(stderr, "usage: %s TABLE SCALE\n       %s zipf ROWS KEYS SKEW\n", argv[0], argv[0]);
+	fprintf(stderr,
+			"usage: %s TABLE SCALE | zipf ROWS KEYS SKEW | names ROWS | latin|cyrillic FIRST ROWS SHORTEST "
+			"LONGEST\n",
+			argv[0]);
 	return 2;
 }

@@ -7,7 +7,6 @@ import argparse
 import json
 import os
 import re
-import shlex
 import statistics
 import subprocess
 import sys
@@ -16,14 +15,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from server import CORES, PSQL, Table, generator, make_tables, psql
+from fuzzy import SECTIONS
+from server import CORES, PSQL, Table, generator, make_tables, psql, timed
 from stream import time_streams
 from sweep import sweep_joins
 
 COLUMNS = {
     "words": "id int, word text",
-    "terms": "id int, term text",
-    "dictionary": "id int, entry text",
     "customer": "c_id int, c_nation int",
     "orders": "o_id int, o_cust int, o_total numeric(12,2), o_at timestamp",
     "sales": "product_id int, seller_id int, price int",
@@ -175,13 +173,10 @@ def measure(query: Query, setup: Setup, arguments: list[str]) -> tuple[float, li
     if setup.name == "cuda warm" and query.node == "GpuAgg":
         script += f"SET gpuext.compile = wait; {statements[0]} \\g /dev/null\nRESET gpuext.compile;\n"
     script += before_each + "".join(query.prepare.format(run=run, argument=arguments[run]) for run in range(runs))
-    script += f"EXPLAIN {statements[0]};\n\\echo Time: 0 ms\n"
-    script += "".join(f"{before_each}\\timing on\n{statement};\n\\timing off\n" for statement in statements)
-
-    plan, _, *parts = re.split(r"^Time: ([\d.]+) ms.*\n", psql(script), flags=re.MULTILINE)
+    plan, times, answers = timed(script, statements, before_each)
     if (query.node in plan) != bool(setup.device):
         sys.exit(f"\n{setup.name} has the wrong plan:\n{plan[:2000]}")
-    return statistics.median(map(float, parts[1::2])), parts[:-1:2]
+    return statistics.median(times), answers
 
 
 def time_query(query: Query, chosen: list[Setup]) -> None:
@@ -246,17 +241,11 @@ def backend_megabytes(query: Query, device: str) -> float:
     return peak / 1024
 
 
-def table_of(name: str, scale: float) -> Table:
-    is_dictionary = name == "dictionary"
-    source = f"nl -ba -w1 {shlex.quote(os.environ['WORD_LIST'])}" if is_dictionary else generator(name, scale)
-    return Table(name, COLUMNS[name], source)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
     parser.add_argument("--scale", type=float, default=1, help="multiplies the generated tables' rows")
     parser.add_argument(
-        "--only", help="regular expression for the queries, 'stream' and 'sweep'; only their tables are made"
+        "--only", help="regular expression for the queries, 'names', 'rates', 'stream' and 'sweep'; only their tables are made"
     )
     parser.add_argument("--setups", default="", help="regular expression for the columns, such as 'cuda|tuned'")
     parser.add_argument(
@@ -268,7 +257,7 @@ def main() -> None:
     chosen = [setup for setup in setups(device) if re.search(options.setups, setup.name)]
 
     needed = {table for query in queries.values() for table in query.tables}
-    make_tables(table_of(name, options.scale) for name in COLUMNS if name in needed or not options.only)
+    make_tables(Table(name, COLUMNS[name], generator(name, options.scale)) for name in COLUMNS if name in needed)
 
     print(f"\n{'ms':14}" + "".join(f"{setup.name:>13}" for setup in chosen))
     for name, query in queries.items():
@@ -284,8 +273,12 @@ def main() -> None:
         print(f"{name}: its GpuAgg takes {device} {aggregate_device_ms(queries[name]):.2f} ms")
     if "window" in queries:
         print(f"window: stock PostgreSQL takes {sending_ms(queries['window']):.2f} ms to return its rows from a table")
+    tuned = next((setup.settings for setup in chosen if setup.name == "stock tuned"), None)
+    devices = list(dict.fromkeys(setup.device for setup in chosen if setup.device))
+    for name, section in SECTIONS.items():
+        if re.search(options.only or "", name):
+            section(devices, options.scale, tuned)
     if re.search(options.only or "", "stream"):
-        tuned = next((setup.settings for setup in chosen if setup.name == "stock tuned"), None)
         time_streams(device, options.scale, tuned)
     if re.search(options.only or "", "sweep"):
         sweep_joins(device, options.scale)

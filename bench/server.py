@@ -1,9 +1,10 @@
 """Talks to the benchmark's server, and makes tables on it."""
 
 import os
+import re
 import shlex
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -23,11 +24,19 @@ def psql(script: str) -> str:
     return subprocess.run(PSQL, input=script, encoding="utf-8", stdout=subprocess.PIPE, check=True).stdout
 
 
+def timed(setup: str, statements: Sequence[str], before_each: str = "") -> tuple[str, list[float], list[str]]:
+    """The first statement's plan, and each one's milliseconds and rows."""
+    script = f"{setup}\nEXPLAIN {statements[0]};\n\\echo Time: 0 ms\n"
+    script += "".join(f"{before_each}\\timing on\n{statement};\n\\timing off\n" for statement in statements)
+    plan, _, *parts = re.split(r"^Time: ([\d.]+) ms.*\n", psql(script), flags=re.MULTILINE)
+    return plan, list(map(float, parts[1::2])), parts[:-1:2]
+
+
 def generator(*arguments: object) -> str:
     return shlex.join([os.environ["GENERATE"], *map(str, arguments)])
 
 
-def make_table(table: Table) -> None:
+def make_table(table: Table, quiet: bool, prewarm: bool) -> None:
     quoted = table.source.replace("'", "''")
     # Otherwise it stays as a load leaves it, with no block all-visible, and is read once to set its hint bits.
     options, then = ("(FREEZE)", "VACUUM ANALYZE") if table.is_cacheable else ("", "ANALYZE")
@@ -40,10 +49,13 @@ def make_table(table: Table) -> None:
         COMMIT;
         {then} {table.name};
         SELECT count(*) FROM {table.name} \\g /dev/null""")
-    print(f"made {table.name}: {int(rows):,} rows", flush=True)
+    if prewarm:
+        psql(f"SELECT gpuext_prewarm('{table.name}')")
+    if not quiet:
+        print(f"made {table.name}: {int(rows):,} rows", flush=True)
 
 
-def make_tables(tables: Iterable[Table]) -> None:
+def make_tables(tables: Iterable[Table], quiet: bool = False, prewarm: bool = False) -> None:
     with ThreadPoolExecutor(CORES) as pool:
-        list(pool.map(make_table, tables))
+        list(pool.map(lambda table: make_table(table, quiet, prewarm), tables))
     psql("CHECKPOINT")

@@ -1,10 +1,9 @@
 """NEXMark-style queries over bids: resident on the device, and streamed from a table that cannot be cached."""
 
-import re
 import statistics
 import sys
 
-from server import Table, generator, make_tables, psql
+from server import Table, generator, make_tables, psql, timed
 
 COLUMNS = "auction int, bidder int, price int, bid_at timestamptz"
 SLICE = "date_bin('2 seconds', bid_at, '2024-01-01 00:00+00')"
@@ -21,14 +20,13 @@ STREAMED_RUNS = 3
 RESIDENT_RUNS = 9
 
 
-def timed(settings: str, query: str, runs: int, on_device: bool) -> tuple[float, list[str]]:
+def time_query(settings: str, query: str, runs: int, on_device: bool) -> tuple[float, list[str]]:
     """The median milliseconds, and the rows in order.  A device gets one more run first."""
     first = f"SET gpuext.compile = wait; {query} \\g /dev/null\nRESET gpuext.compile;" if on_device else ""
-    script = f"{settings} {first} EXPLAIN {query};\n\\echo Time: 0 ms\n\\timing on\n" + f"{query};\n" * runs
-    plan, _, *parts = re.split(r"^Time: ([\d.]+) ms.*\n", psql(script), flags=re.MULTILINE)
+    plan, times, answers = timed(f"{settings} {first}", [query] * runs)
     if ("GpuScan" in plan) != on_device:
         sys.exit(f"\nthe wrong plan:\n{plan}")
-    return statistics.median(map(float, parts[1::2])), sorted(parts[0].splitlines())
+    return statistics.median(times), sorted(answers[0].splitlines())
 
 
 def time_streams(device: str, scale: float, stock_settings: str | None) -> None:
@@ -42,9 +40,9 @@ def time_streams(device: str, scale: float, stock_settings: str | None) -> None:
     for name, form in QUERIES.items():
         cached, fresh = (form.format(table=table, last=rows - 1) for table in ("bids", "fresh_bids"))
         results = [
-            timed(stock_settings, cached, STOCK_RUNS, False) if stock_settings else None,
-            timed(chosen, fresh, STREAMED_RUNS, True),
-            timed(chosen, cached, RESIDENT_RUNS, True),
+            time_query(stock_settings, cached, STOCK_RUNS, False) if stock_settings else None,
+            time_query(chosen, fresh, STREAMED_RUNS, True),
+            time_query(chosen, cached, RESIDENT_RUNS, True),
         ]
         if len({tuple(result[1]) for result in results if result}) != 1:
             sys.exit(f"\nthe answers to {name} differ")

@@ -25,7 +25,8 @@ SELECT compiled(query) FROM unnest(ARRAY[
     $$SELECT n.flag, count(*), count(r.id), min(l.d) FROM names n JOIN (lefts l LEFT JOIN rights r ON r.id = l.k) ON n.id = l.id GROUP BY 1$$,
     $$SELECT n.flag, count(r.id) FROM names n LEFT JOIN (lefts l JOIN rights r USING (id)) ON n.id = l.id AND n.small > l.i2 GROUP BY 1$$,
     $$SELECT count(*), sum(g.total) FROM names n JOIN (SELECT k, sum(id) AS total FROM rights GROUP BY k) g ON g.k = n.id$$,
-    $$SELECT count(*), sum(levenshtein(l.s, r.v)) FROM lefts l JOIN rights r ON l.id = r.id AND levenshtein(l.v, r.s, 1, 2, 3) < 20$$,
+    $$SELECT count(*), sum(levenshtein(l.s, r.v)), sum(levenshtein(l.v, r.s, 1, 2, 3)), sum(damerau_levenshtein(l.v, r.v)), max(jaro_winkler_similarity(l.s, r.s))
+      FROM lefts l JOIN rights r ON l.id = r.id$$,
     $$SELECT count(*), sum(id) FROM rights WHERE wide > 0 AND k > (SELECT 300)$$,
     $$SELECT l.b, count(r.id) FROM lefts l FULL JOIN rights r ON l.id = r.k GROUP BY 1$$]) query;
 

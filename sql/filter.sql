@@ -66,11 +66,13 @@ SELECT same($$SELECT FROM mixed WHERE levenshtein(word, 'abcde') <= 2$$);
 SELECT same($$SELECT round(levenshtein(word, 'abc') / 7.0, 2), 'd=' || levenshtein(word, name) FROM mixed$$);
 
 -- Aggregates, groups and windows take the distance from the scan.
-SELECT same($$SELECT min(levenshtein(word, 'abcde')), sum(1 + (name <~> 'a')) FROM mixed$$);
-SELECT same($$SELECT flag, avg(levenshtein(word, 'abcde')) FROM mixed GROUP BY 1 ORDER BY 1$$);
-SELECT same($$SELECT count(*) FILTER (WHERE levenshtein(word, 'abcde') <= 2) FROM mixed$$);
-SELECT same($$SELECT levenshtein(word, name), count(*) FROM mixed GROUP BY 1 ORDER BY 1$$);
-SELECT same($$SELECT DISTINCT levenshtein(word, 'abc') FROM mixed ORDER BY 1$$);
+SELECT piped($$SELECT min(levenshtein(word, 'abcde')), sum(1 + (name <~> 'a')) FROM mixed$$);
+SELECT same($$SELECT min(levenshtein(word, 'abcde')), sum(1 + (name <~> 'a')) FROM mixed WHERE word <~> 'abc' < 4$$);
+SELECT same($$SELECT flag, bit_or(levenshtein(word, 'abcde')) FROM mixed GROUP BY 1 ORDER BY 1$$);
+SELECT piped($$SELECT flag, avg(levenshtein(word, 'abcde')) FROM mixed GROUP BY 1 ORDER BY 1$$);
+SELECT piped($$SELECT count(*) FILTER (WHERE levenshtein(word, 'abcde') <= 2) FROM mixed$$);
+SELECT piped($$SELECT levenshtein(word, name), count(*) FROM mixed GROUP BY 1 ORDER BY 1$$);
+SELECT piped($$SELECT DISTINCT levenshtein(word, 'abc') FROM mixed ORDER BY 1$$);
 SELECT same($$SELECT id, rank() OVER (ORDER BY levenshtein(word, 'abc')) FROM mixed ORDER BY 1$$);
 SET track_functions = 'all';
 BEGIN;

@@ -39,6 +39,7 @@ FROM unnest(ARRAY[
     'levenshtein(a.word, b.word) + levenshtein(a.name, b.name) <= 4',
     'levenshtein(a.word, b.word) <= 3 AND levenshtein(a.title, b.title) <= 3',
     'levenshtein(a.word, b.word) <= 1 OR levenshtein(a.name, b.name) = 1',
+    'levenshtein(a.word, b.word) <= 1 OR a.id = b.id OR a.u = b.u',
     'a.title = b.title OR (a.block = b.block AND levenshtein(a.word, b.word) <= 1)',
     'CASE WHEN a.word = b.word THEN 3 WHEN levenshtein(a.word, b.word) <= 1 THEN 2 WHEN levenshtein(a.word, b.word) <= 4 THEN 1 ELSE 0 END >= 2',
     'coalesce(levenshtein(a.word, b.word), 0) <= 1',
@@ -49,7 +50,7 @@ FROM unnest(ARRAY[
     'damerau_levenshtein(a.word, b.word) <= 1',
     'jaro_winkler_similarity(a.word, b.word) >= 0.9',
     'levenshtein(a.word, b.word) <= (SELECT 1)',
-    'levenshtein(a.word, b.word) <= 2 AND a.word ~ b.code']) c;
+    'levenshtein(a.word, b.word) <= 2 AND a.word !~ b.code']) c;
 
 -- Here there is none, and every pair is evaluated.
 SELECT c, pg_temp.on(c)
@@ -57,7 +58,7 @@ FROM unnest(ARRAY[
     'levenshtein(a.word, b.word) > 12',
     'levenshtein_less_equal(a.word, b.word, 2) <= 3',
     'levenshtein(a.word, b.word, 0, 1, 1) <= 1',
-    'levenshtein(a.word, b.word) <= 1 OR a.id = b.id',
+    'levenshtein(a.word, b.word) <= 1 OR a.id > b.id',
     'a.block = b.block AND levenshtein(a.word, b.word) % 7 = 0']) c;
 SELECT searched($$SELECT levenshtein(a.word, b.word), count(*) FROM typed a, known b GROUP BY 1$$);
 

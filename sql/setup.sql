@@ -229,7 +229,7 @@ SELECT i AS id,
        nullif(pick(i, 4, 4), 3)::smallint AS small,
        nullif(pick(i, 5, 6), 0) AS block,
        spell(i, 1, 'xyz')::char(2) AS code,
-       pick(i, 6, 10) / 10.0 AS share,
+       (pick(i, 6, 10) / 10.0)::numeric(2,1) AS share,
        md5(i::text)::uuid AS u
 FROM generate_series(1, 520) i;
 CREATE TABLE typed AS SELECT * FROM known WHERE id > 440;

@@ -39,8 +39,8 @@ SELECT same($$SELECT id FROM mixed ORDER BY levenshtein(word, 'abcde'), id LIMIT
 SELECT same($$SELECT id FROM mixed ORDER BY levenshtein(word, 'abcde'), id LIMIT 9223372036854775807 OFFSET 8985$$);
 
 -- The limit applies to something other than the table's rows.
-SELECT same($$SELECT DISTINCT levenshtein(word, 'abcde') FROM mixed ORDER BY 1 LIMIT 4$$);
-SELECT same($$SELECT levenshtein(word, 'abcde'), count(*) FROM mixed GROUP BY 1 ORDER BY 1 LIMIT 4$$);
+SELECT piped($$SELECT DISTINCT levenshtein(word, 'abcde') FROM mixed ORDER BY 1 LIMIT 4$$);
+SELECT piped($$SELECT levenshtein(word, 'abcde'), count(*) FROM mixed GROUP BY 1 ORDER BY 1 LIMIT 4$$);
 SELECT same($$SELECT levenshtein(word, 'abcde'), id, count(*) OVER () FROM mixed ORDER BY 1, 2 LIMIT 1$$);
 SELECT same($$SELECT levenshtein(word, 'abcde'), id, generate_series(1, id % 50 - 48) FROM mixed ORDER BY 1, 2 LIMIT 4$$);
 

@@ -9,6 +9,11 @@ namespace {
 // Of two unrelated strings, each further character that must agree leaves about this share.
 constexpr double kSharePerCharacter = 0.3;
 
+constexpr double kEqualShare = 0.01;
+
+// With so few right rows to a left row's keys, they are evaluated sooner than searched.
+constexpr uint32_t kSmallestFanout = 4;
+
 Interval known_of_column(const Context &context, EngineField field, uint8_t type) {
     const ValueRange &range = context.inputs[field.input].ranges[field.column];
     const bool has_range = type <= ENGINE_INT64 && !range.empty() && !context.may_be_undecided(field);
@@ -33,6 +38,8 @@ class Chooser {
           left_columns_(left_columns_of(context.plan, step)) {}
 
     std::vector<Comparison> choose() const {
+        if (step_.nkeys > 0 && step_.join.fuzzy.fanout < kSmallestFanout && step_.join.method == ENGINE_METHOD_AUTO)
+            return {};
         Cover best = cover(kAllFilters);
         if (step_.sort.per_group == 0 || best.share < 1)
             return best.comparisons;
@@ -44,24 +51,38 @@ class Chooser {
     }
 
   private:
+    // Nothing unless the node's arguments are a column of each side.
+    std::optional<Comparison> compared_by(const EngineNode &node, uint8_t condition) const {
+        const EngineNode *a = &program_.nodes[node.args[0]];
+        const EngineNode *b = &program_.nodes[node.args[1]];
+        if (a->op != ENGINE_OP_COLUMN || b->op != ENGINE_OP_COLUMN)
+            return std::nullopt;
+        if (left_columns_ >> b->args[0] & 1)
+            std::swap(a, b);
+        if (!(left_columns_ >> a->args[0] & 1) || (left_columns_ >> b->args[0] & 1))
+            return std::nullopt;
+        const Gauge gauge = node.op == ENGINE_OP_DAMERAU        ? Gauge::Swaps
+                            : node.op == ENGINE_OP_JARO_WINKLER ? Gauge::Letters
+                                                                : Gauge::Edits;
+        return Comparison{a->args[0], b->args[0], gauge, condition, a->type != ENGINE_TEXT || b->type != ENGINE_TEXT};
+    }
+
+    std::optional<Comparison> as_equality(uint8_t condition) const {
+        if (condition == kAllFilters || program_.nodes[condition].op != ENGINE_OP_EQUAL)
+            return std::nullopt;
+        const std::optional<Comparison> comparison = compared_by(program_.nodes[condition], condition);
+        return comparison && comparison->by_hash ? comparison : std::nullopt;
+    }
+
     std::vector<Comparison> comparisons_among(uint64_t nodes, uint8_t condition) const {
         std::vector<Comparison> found;
         for (int i = 0; i < program_.nnodes; ++i) {
             const EngineNode &node = program_.nodes[i];
             if (!(nodes >> i & 1) || !(ENGINE_IS_MEASURE(node.op) || node.op == ENGINE_OP_EQUAL))
                 continue;
-            const EngineNode *a = &program_.nodes[node.args[0]];
-            const EngineNode *b = &program_.nodes[node.args[1]];
-            if (a->op != ENGINE_OP_COLUMN || b->op != ENGINE_OP_COLUMN || a->type != ENGINE_TEXT ||
-                b->type != ENGINE_TEXT)
-                continue;
-            if (left_columns_ >> b->args[0] & 1)
-                std::swap(a, b);
-            const Gauge gauge = node.op == ENGINE_OP_DAMERAU        ? Gauge::Swaps
-                                : node.op == ENGINE_OP_JARO_WINKLER ? Gauge::Letters
-                                                                    : Gauge::Edits;
-            if ((left_columns_ >> a->args[0] & 1) && !(left_columns_ >> b->args[0] & 1))
-                found.push_back({a->args[0], b->args[0], gauge, condition});
+            if (const std::optional<Comparison> comparison = compared_by(node, condition);
+                comparison && !comparison->by_hash)
+                found.push_back(*comparison);
         }
         return found;
     }
@@ -85,6 +106,8 @@ class Chooser {
             if (other.share < best.share)
                 best = std::move(other);
         };
+        if (const std::optional<Comparison> equality = as_equality(condition))
+            return {{*equality}, kEqualShare};
         for (const Comparison &comparison : comparisons_among(nodes_of_condition(program_, condition), condition))
             consider({{comparison}, share_of(comparison)});
         if (best.share < 1)

@@ -20,6 +20,7 @@ struct Comparison {
     uint8_t right;
     Gauge gauge;
     uint8_t condition;
+    bool by_hash = false; // they are not text, and must be equal
 };
 
 // What a left row needs of the right rows.
@@ -58,12 +59,16 @@ class Bounder {
 
     const Comparison &comparison() const { return comparison_; }
 
-    // The program reads the lengths of these.  Each is that of its side's string plus from "least" to "most", unless
-    // that is beyond any length.
+    // How much longer another column is than its side's string, where that is present.
+    struct Slack {
+        int least;
+        int most; // beyond any length if it is not known
+        bool may_be_null;
+    };
+
+    // Those whose lengths the program reads, as in length(name) beside a distance of lower(name).
     std::vector<uint8_t> other_measured_columns() const;
-    void relate_length(uint8_t column, int least, int most) {
-        slacks_[column] = {static_cast<int16_t>(least), static_cast<int16_t>(most)};
-    }
+    void relate_length(uint8_t column, const Slack &slack) { slacks_[column] = slack; }
 
     void look_at(const Context &context, int step, const Rows &left_rows);
 
@@ -94,11 +99,6 @@ class Bounder {
     }
 
   private:
-    struct Slack {
-        int16_t least;
-        int16_t most;
-    };
-
     GPUEXT_SHARED bool is_left(uint8_t column) const { return left_columns_ >> column & 1; }
     GPUEXT_SHARED uint8_t column_of(uint8_t node) const {
         return program_.nodes[node].op == ENGINE_OP_COLUMN ? program_.nodes[node].args[0] : uint8_t{ENGINE_NO_ARG};
@@ -126,7 +126,7 @@ class Bounder {
         if (own < 0 || slacks_[index].most > ENGINE_MAX_CHARS)
             return {0, kLongestText, text.may_be_null};
         return {greater<double>(own + slacks_[index].least, 0), static_cast<double>(own + slacks_[index].most),
-                text.may_be_null};
+                slacks_[index].may_be_null};
     }
 
     // With "edits" at least, in the gauge of the comparison if the node is on its columns.

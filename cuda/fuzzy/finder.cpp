@@ -48,6 +48,7 @@ std::optional<OrderCondition> find_order(const Context &context, int index) {
 class LengthsSeen {
   public:
     static constexpr int kTooLong = ENGINE_MAX_CHARS + 1;
+    static constexpr int kNull = -kTooLong;
 
     static LengthsSeen in(Stream &stream, uint32_t rows, const FieldView &text, const FieldView &base, bool has_base,
                           bool utf8) {
@@ -56,10 +57,11 @@ class LengthsSeen {
         for_each_index(stream, rows, 32, [=] GPUEXT_SHARED(uint32_t row) {
             const Value value = text.load(row);
             const Value other = has_base ? base.load(row) : Value::of_text(nullptr, 0);
-            if (value.is_null() || !other.present())
+            if (!other.present())
                 return;
-            const int length =
-                value.present() ? static_cast<int>(value.text(utf8).length() - other.text(utf8).length()) : kTooLong;
+            const int length = value.present() ? static_cast<int>(value.text(utf8).length() - other.text(utf8).length())
+                               : value.is_null() ? kNull
+                                                 : kTooLong;
             raise_flag(seen + length);
         });
         LengthsSeen lengths;
@@ -248,7 +250,8 @@ void Finder::relate_lengths(const Rows &left) {
         const LengthsSeen seen =
             LengthsSeen::in(stream_, rows.count, context_.view(rows, step_.columns[column]),
                             context_.view(rows, is_left ? left_text_ : right_text_), true, step_.program.utf8);
-        bounder_.relate_length(column, seen.outermost(-ENGINE_MAX_CHARS), seen.outermost(LengthsSeen::kTooLong));
+        bounder_.relate_length(column, {seen.outermost(-ENGINE_MAX_CHARS), seen.outermost(LengthsSeen::kTooLong),
+                                        seen.has(LengthsSeen::kNull)});
     }
 }
 

@@ -132,10 +132,15 @@ PairSource::PairSource(Context &context, int step, JoinSide &right, const Rows &
     : context_(context), stream_(context.stream), index_(step), step_(context.plan.steps[step]), right_(right) {
     uint32_t measured = measured_columns(step_.program);
     for (const Comparison &comparison : choose_comparisons(context, step)) {
+        if (comparison.by_hash) {
+            const EngineField key = step_.columns[comparison.right];
+            equalities_.push_back({step_.columns[comparison.left], right.hash_tables(&key, 1)});
+            continue;
+        }
         finders_.emplace_back(context, step, right, left, comparison);
         measured |= 1U << comparison.left | 1U << comparison.right;
     }
-    if (finders_.empty())
+    if (takes_every_pair())
         context.counters[step].methods |= 1U << ENGINE_METHOD_EVERY_PAIR;
 
     uint32_t undecided = 0;
@@ -144,7 +149,7 @@ PairSource::PairSource(Context &context, int step, JoinSide &right, const Rows &
     if (undecided && step_.join.fuzzy.cautious)
         throw Failure(ENGINE_DECLINED, "a string is too long for a device, and only some rows may be read");
     undecided_left_ = undecided & left_columns_of(context.plan, step);
-    if (undecided != undecided_left_ && !finders_.empty()) {
+    if (undecided != undecided_left_ && !takes_every_pair()) {
         const Rows all = right.rows_of(right.whole());
         undecided_labels_ =
             gather(stream_, all.slots[Rows::kRight],
@@ -155,10 +160,11 @@ PairSource::PairSource(Context &context, int step, JoinSide &right, const Rows &
 
 // Where a row needs only its first pairs, the early rounds bet that those are among the nearest.
 void PairSource::plan_rounds() {
+    const bool has_one = finders_.size() == 1 && equalities_.empty();
     uint64_t want = 0;
-    if (finders_.size() == 1 && step_.join.kind >= ENGINE_JOIN_SEMI && undecided_labels_.size() == 0) {
+    if (has_one && step_.join.kind >= ENGINE_JOIN_SEMI && undecided_labels_.size() == 0) {
         want = kWantedForMatch;
-    } else if (finders_.size() == 1 && finders_.front().bounder().orders_pairs()) {
+    } else if (has_one && finders_.front().bounder().orders_pairs()) {
         const bool all_count = !has_conditions(step_) && right_.has_only_live_rows() &&
                                finders_.front().bounder().comparison().gauge == Gauge::Edits;
         want = lesser<uint64_t>(step_.sort.per_group, ENGINE_MAX_TOP);
@@ -194,9 +200,13 @@ bool PairSource::add_every_pair(Attempt &attempt, const Numbers &probes) {
                            all_labels_
                                ? *all_labels_
                                : all_labels_.emplace(std::move(right_.rows_of(right_.whole()).slots[Rows::kRight])));
+    return add_equal(attempt, probes, step_.join.left_keys, step_.nkeys, right_.parts());
+}
+
+bool PairSource::add_equal(Attempt &attempt, const Numbers &probes, const EngineField *keys, uint32_t nkeys,
+                           const std::vector<const Derived *> &tables) {
     const Rows rows = attempt.probes.take(stream_, probes);
-    Probe probe(stream_, {context_, rows, step_.join.left_keys, step_.nkeys}, rows.count, Probe::Order::AsGiven,
-                right_.parts());
+    Probe probe(stream_, {context_, rows, keys, nkeys}, rows.count, Probe::Order::AsGiven, tables);
     while (const std::optional<Rows> pairs = probe.next(kChunkRows, nullptr)) {
         if (!attempt.count(pairs->count))
             return false;
@@ -238,9 +248,14 @@ bool PairSource::search(Attempt &attempt, Finder &finder) {
 std::optional<CandidatePairs> PairSource::find(const Rows &probes, const double *thresholds, const Round &round,
                                                uint32_t &fitting) {
     Attempt attempt{probes, thresholds, round};
-    bool fits = finders_.empty() ? add_every_pair(attempt, sequence(stream_, probes.count))
-                                 : undecided_labels_.size() == 0 ||
-                                       add_product(attempt, sequence(stream_, probes.count), undecided_labels_);
+    const Numbers all = sequence(stream_, probes.count);
+    bool fits = takes_every_pair() ? add_every_pair(attempt, all) : add_product(attempt, all, undecided_labels_);
+    if (undecided_left_ && finders_.empty() && !takes_every_pair())
+        fits = fits && add_every_pair(
+                           attempt,
+                           select(stream_, find_state(context_, index_, probes, undecided_left_, ENGINE_UNDECIDED), 1));
+    for (const Equality &equality : equalities_)
+        fits = fits && add_equal(attempt, all, &equality.left, 1, equality.tables);
     for (Finder &finder : finders_)
         fits = fits && search(attempt, finder);
     fitting = std::clamp<uint64_t>(probes.count * (most_pairs() / 2) / (attempt.pairs + 1), 1,
@@ -249,7 +264,7 @@ std::optional<CandidatePairs> PairSource::find(const Rows &probes, const double 
         return std::nullopt;
 
     Words words = joined(stream_, std::move(attempt.parts));
-    if (!finders_.empty() || step_.nkeys > 0) {
+    if (!takes_every_pair() || step_.nkeys > 0) {
         radix_sort(stream_, words, nullptr, kApartBits, kApartBits + right_.label_bits() + bit_width(probes.count - 1));
         words = without_repeats(stream_, words, kApartBits);
     }

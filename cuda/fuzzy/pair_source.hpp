@@ -38,11 +38,20 @@ class PairSource {
   private:
     struct Attempt;
 
+    // An operand of an OR.
+    struct Equality {
+        EngineField left;
+        std::vector<const Derived *> tables;
+    };
+
+    bool takes_every_pair() const { return finders_.empty() && equalities_.empty(); }
     void plan_rounds();
     Buffer<Need> needs(Finder &finder, const Rows &probes, const double *thresholds);
     bool search(Attempt &attempt, Finder &finder);
     bool add_product(Attempt &attempt, const Numbers &probes, const Numbers &labels);
     bool add_every_pair(Attempt &attempt, const Numbers &probes);
+    bool add_equal(Attempt &attempt, const Numbers &probes, const EngineField *keys, uint32_t nkeys,
+                   const std::vector<const Derived *> &tables);
 
     Context &context_;
     Stream &stream_;
@@ -51,6 +60,7 @@ class PairSource {
     JoinSide &right_;
 
     std::list<Finder> finders_;
+    std::vector<Equality> equalities_;
     std::vector<Round> rounds_;
     uint32_t undecided_left_ = 0; // a bit for each column that is measured, and may be
     Numbers undecided_labels_;

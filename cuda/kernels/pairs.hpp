@@ -219,11 +219,22 @@ struct PairSearch {
     }
 };
 
+// No cell of the diagonal that ends in the result is above it.  Is it worth looking at the one in this column?
+GPUEXT_SHARED inline bool may_stop_at(int column, int probe_length, int length, int limit) {
+    return column > limit + 8 && length - column >= 8 && column + probe_length >= length;
+}
+
 // Counts the edits from a probe, of which "matches" has each word's places for each symbol.  Beyond the limit it may
 // give too few.
-template <typename Word, int kWords>
-GPUEXT_INLINE int count_edits_to(const Word *matches, int probe_length, const uint64_t *words, int length, int limit) {
-    constexpr int kBits = 8 * sizeof(Word);
+template <int kWords>
+GPUEXT_INLINE int count_edits_to(const uint32_t *matches, int probe_length, const uint64_t *words, int length,
+                                 int limit) {
+    using Word = uint32_t;
+    constexpr int kBits = 32;
+    if constexpr (kWords > 1)
+        if (probe_length <= kWords / 2 * kBits)
+            return count_edits_to<kWords / 2>(matches, probe_length, words, length, limit);
+
     constexpr int kSymbols = 256;
     Deltas<Word> deltas[kWords];
     const auto advance = [&](uint32_t symbol) GPUEXT_INLINED {
@@ -233,7 +244,6 @@ GPUEXT_INLINE int count_edits_to(const Word *matches, int probe_length, const ui
             deltas[word].advance(matches[word * kSymbols + symbol], carry_plus, carry_minus);
     };
 
-    // No cell of the diagonal that ends in the result is above it.
     const auto on_diagonal = [&](int column) GPUEXT_INLINED {
         int total = column;
         for (int word = 0; word < kWords; ++word)
@@ -250,8 +260,7 @@ GPUEXT_INLINE int count_edits_to(const Word *matches, int probe_length, const ui
             eight = *++words;
         for (int i = 0; i < 8; ++i)
             advance(now >> 8 * i & 0xFF);
-        if (column > limit + 8 && length - column >= 8 && column + probe_length >= length &&
-            on_diagonal(column) > limit)
+        if (may_stop_at(column, probe_length, length, limit) && on_diagonal(column) > limit)
             return limit + 1;
     }
     for (; column < length; ++column, eight >>= 8)

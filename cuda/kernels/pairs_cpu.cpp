@@ -1,7 +1,7 @@
 // search_pairs() for the host: a thread takes an item.
 //
-// The strings whose signatures pass wait in a queue, and a probe of up to 32 symbols
-// then counts its edits to several of them at once, each in a lane of a SIMD register.
+// The strings whose signatures pass wait in a queue, and a probe then
+// counts its edits to several of them at once, each in a lane of a SIMD register.
 #include "kernels/pairs.hpp"
 
 #include <omp.h>
@@ -13,7 +13,7 @@ constexpr uint32_t kLanes = 16;
 constexpr uint32_t kFewestLanes = 4; // fewer strings are quicker one by one
 constexpr uint32_t kScreened = 64;
 constexpr uint32_t kHeldPairs = 256;
-constexpr int kWideWords = 4;
+constexpr int kMostWords = 8;
 
 class ThreadSearch {
   public:
@@ -26,12 +26,12 @@ class ThreadSearch {
         probe_ = search_.probes[number];
         const auto *symbols = reinterpret_cast<const uint8_t *>(search_.symbols_of(number));
         for (int i = 0; i < probe_.length; ++i)
-            matches_[i / 64 * 256 + symbols[i]] |= uint64_t{1} << i % 64;
+            matches_[i / 32 * 256 + symbols[i]] |= 1U << i % 32;
         for (int step = 0; step <= 2 * cut_ && !is_full_; ++step)
             if (search_.plan_visit(probe_, step, cut_, visit_))
                 visit(share);
         for (int i = 0; i < probe_.length; ++i)
-            matches_[i / 64 * 256 + symbols[i]] = 0;
+            matches_[i / 32 * 256 + symbols[i]] = 0;
         return !is_full_;
     }
 
@@ -65,40 +65,63 @@ class ThreadSearch {
             verify(queue, queued);
     }
 
-    void count_in_lanes(const uint64_t *const *strings, int *edits) const {
+    // Eight symbols of each string against one word of the probe.
+    struct Strip {
         uint32_t plus[kLanes];
-        uint32_t minus[kLanes] = {};
-        std::fill_n(plus, kLanes, UINT32_MAX);
-        for (int first = 0; first < visit_.length; first += 8) {
-            const int steps = lesser(visit_.length - first, 8);
-            uint32_t matches[8][kLanes];
-            for (uint32_t lane = 0; lane < kLanes; ++lane) {
-                const auto *symbols = reinterpret_cast<const uint8_t *>(strings[lane]) + first;
-                for (int step = 0; step < 8; ++step)
-                    matches[step][lane] = matches_[symbols[step]];
-            }
-            for (int step = 0; step < steps; ++step) {
+        uint32_t minus[kLanes];
+    };
+    struct Carries {
+        uint32_t plus[8][kLanes];
+        uint32_t minus[8][kLanes];
+    };
+
+    template <bool kHasCarries>
+    static void advance(Strip &strip, const uint32_t *table, const uint64_t *const *strings, int first, int steps,
+                        Carries &carries) {
+        uint32_t matches[8][kLanes];
+        for (uint32_t lane = 0; lane < kLanes; ++lane)
+            for (int step = 0; step < 8; ++step)
+                matches[step][lane] = table[reinterpret_cast<const uint8_t *>(strings[lane])[first + step]];
+        for (int step = 0; step < steps; ++step) {
 #pragma omp simd
-                for (uint32_t lane = 0; lane < kLanes; ++lane) {
-                    Deltas<uint32_t> deltas{plus[lane], minus[lane]};
-                    uint32_t carry_plus = 1;
-                    uint32_t carry_minus = 0;
-                    deltas.advance(matches[step][lane], carry_plus, carry_minus);
-                    plus[lane] = deltas.plus;
-                    minus[lane] = deltas.minus;
-                }
+            for (uint32_t lane = 0; lane < kLanes; ++lane) {
+                Deltas<uint32_t> deltas{strip.plus[lane], strip.minus[lane]};
+                uint32_t carry_plus = kHasCarries ? carries.plus[step][lane] : 1;
+                uint32_t carry_minus = kHasCarries ? carries.minus[step][lane] : 0;
+                deltas.advance(matches[step][lane], carry_plus, carry_minus);
+                strip.plus[lane] = deltas.plus;
+                strip.minus[lane] = deltas.minus;
+                carries.plus[step][lane] = carry_plus;
+                carries.minus[step][lane] = carry_minus;
             }
         }
-        for (uint32_t lane = 0; lane < kLanes; ++lane)
-            edits[lane] = visit_.length + Deltas<uint32_t>{plus[lane], minus[lane]}.total(probe_.length);
     }
 
-    template <int kWords = kWideWords> int count_alone(const uint64_t *words) const {
-        if constexpr (kWords > 1)
-            if (probe_.length <= kWords / 2 * 64)
-                return count_alone<kWords / 2>(words);
-        return count_edits_to<uint64_t, kWords>(matches_, probe_.length, words, visit_.length,
-                                                edits_within(search_.gauge, visit_.limit));
+    // As count_edits_to().
+    void count_in_lanes(const uint64_t *const *strings, int limit, int *edits) const {
+        const int words = greater(divide_up(probe_.length, 32), 1);
+        Strip strips[kMostWords];
+        for (int word = 0; word < words; ++word) {
+            std::fill_n(strips[word].plus, kLanes, UINT32_MAX);
+            std::fill_n(strips[word].minus, kLanes, 0);
+        }
+        for (int column = 0;;) {
+            const int steps = lesser(visit_.length - column, 8);
+            Carries carries;
+            for (int word = 0; word < words && steps > 0; ++word)
+                (word == 0 ? advance<false> : advance<true>)(strips[word], matches_ + size_t{256} * word, strings,
+                                                             column, steps, carries);
+            column += steps;
+            if (column < visit_.length && !may_stop_at(column, probe_.length, visit_.length, limit))
+                continue;
+            std::fill_n(edits, kLanes, column);
+            for (int word = 0; word < words; ++word)
+                for (uint32_t lane = 0; lane < kLanes; ++lane)
+                    edits[lane] += Deltas<uint32_t>{strips[word].plus[lane], strips[word].minus[lane]}.total(
+                        column + probe_.length - visit_.length - 32 * word);
+            if (column == visit_.length || *std::min_element(edits, edits + kLanes) > limit)
+                return;
+        }
     }
 
     void verify(const uint32_t *places, uint32_t count) {
@@ -109,11 +132,11 @@ class ThreadSearch {
             slots[lane] = search_.slot_at(visit_, places[lesser(lane, count - 1)]);
             strings[lane] = search_.lexicon.string(visit_.strings, visit_.length, slots[lane]);
         }
-        if (search_.gauge != Gauge::Letters && probe_.length <= 32 && count >= kFewestLanes)
-            count_in_lanes(strings, edits);
-        else if (search_.gauge != Gauge::Letters)
-            std::transform(strings, strings + count, edits,
-                           [this](const uint64_t *words) { return count_alone(words); });
+        const int limit = edits_within(search_.gauge, visit_.limit);
+        if (search_.gauge != Gauge::Letters && count >= kFewestLanes)
+            count_in_lanes(strings, limit, edits);
+        for (uint32_t lane = 0; search_.gauge != Gauge::Letters && count < kFewestLanes && lane < count; ++lane)
+            edits[lane] = count_edits_to<kMostWords>(matches_, probe_.length, strings[lane], visit_.length, limit);
 
         for (uint32_t lane = 0; lane < count; ++lane)
             if (const int apart = search_.apart(visit_, probe_.signature, slots[lane], edits[lane]);
@@ -137,7 +160,7 @@ class ThreadSearch {
     }
 
     const PairSearch &search_;
-    uint64_t matches_[kWideWords * 256] = {};
+    uint32_t matches_[kMostWords * 256] = {};
     uint64_t pairs_[kHeldPairs] = {};
     uint32_t held_ = 0;
     uint32_t number_ = 0;

@@ -107,21 +107,15 @@ template <int kWords> class WarpSearch {
         return queued;
     }
 
-    template <int kFewer = kWords> __device__ int count_edits(const uint64_t *words) const {
-        if constexpr (kFewer > 1)
-            if (length_ <= kFewer / 2 * 32)
-                return count_edits<kFewer / 2>(words);
-        return count_edits_to<uint32_t, kFewer>(memory_.matches, length_, words, visit_.length,
-                                                edits_within(search_.gauge, visit_.limit));
-    }
-
     __device__ void verify(uint32_t first, uint32_t count) {
         __syncwarp();
         const uint32_t slot = search_.slot_at(visit_, memory_.queue[first + lesser(lane_, count - 1)]);
         const int elsewhere = search_.want ? __ldcg(search_.cuts + number_) : cut_;
         const int edits = search_.gauge == Gauge::Letters
                               ? 0
-                              : count_edits(search_.lexicon.string(visit_.strings, visit_.length, slot));
+                              : count_edits_to<kWords>(memory_.matches, length_,
+                                                       search_.lexicon.string(visit_.strings, visit_.length, slot),
+                                                       visit_.length, edits_within(search_.gauge, visit_.limit));
         const int apart = lane_ < count ? search_.apart(visit_, signature_, slot, edits) : INT32_MAX;
         lower_cut(__shfl_sync(kAll, elsewhere, 0));
         if (!__any_sync(kAll, apart <= visit_.limit))

@@ -29,6 +29,13 @@ Flags compare_keys(Stream &stream, const KeysView &left, const KeysView &right, 
     });
 }
 
+EngineRecipe recipe_for(EngineDerivedKind kind, const EngineField *keys, uint8_t nkeys) {
+    EngineRecipe recipe{kind, 0, nkeys, {}};
+    for (int i = 0; i < nkeys; ++i)
+        recipe.columns[i] = keys[i].column;
+    return recipe;
+}
+
 void set_marks(Stream &stream, const InputPiece *pieces, const Numbers &labels, uint8_t *marks) {
     const uint32_t *label = labels.data();
     for_each_index(stream, labels.size(), 4,
@@ -72,13 +79,6 @@ KeysView JoinSide::keys_of(const Rows &rows) const { return {context_, rows, ste
 
 const InputPiece *JoinSide::numbering() const { return input_ ? context_.inputs[*input_].view().pieces : nullptr; }
 
-EngineRecipe JoinSide::recipe_for(EngineDerivedKind kind) const {
-    EngineRecipe recipe{kind, 0, step_.nkeys, {}};
-    for (int i = 0; i < step_.nkeys; ++i)
-        recipe.columns[i] = step_.join.right_keys[i].column;
-    return recipe;
-}
-
 const Derived *JoinSide::derive(const Part &part, const EngineRecipe &recipe, const std::function<Derived()> &build,
                                 const std::vector<uint32_t> *outline) {
     if (!part.is_cached || !input_) {
@@ -121,16 +121,21 @@ Rows JoinSide::rows_of(Numbers labels) const {
     return rows;
 }
 
-const std::vector<const Derived *> &JoinSide::parts() {
-    if (std::exchange(is_hashed_, true))
-        return parts_;
+std::vector<const Derived *> JoinSide::hash_tables(const EngineField *keys, uint8_t nkeys) {
+    std::vector<const Derived *> tables;
     for (const Part &part : row_parts())
-        parts_.push_back(derive(part, recipe_for(ENGINE_HASH_TABLE), [&] {
+        tables.push_back(derive(part, recipe_for(ENGINE_HASH_TABLE, keys, nkeys), [&] {
             if (!input_)
-                return build_hash_table(stream_, keys_of(rows_), rows_.count, nullptr);
+                return build_hash_table(stream_, {context_, rows_, keys, nkeys}, rows_.count, nullptr);
             const Rows rows = context_.inputs[*input_].rows_from(stream_, part.first, part.end - part.first);
-            return build_hash_table(stream_, keys_of(rows), rows.count, rows.slots[*input_].data());
+            return build_hash_table(stream_, {context_, rows, keys, nkeys}, rows.count, rows.slots[*input_].data());
         }));
+    return tables;
+}
+
+const std::vector<const Derived *> &JoinSide::parts() {
+    if (!std::exchange(is_hashed_, true))
+        parts_ = hash_tables(step_.join.right_keys, step_.nkeys);
     return parts_;
 }
 
@@ -146,7 +151,7 @@ const Derived *JoinSide::dense_table(const ValueRange &range, const uint32_t *la
         return keep(build_dense_table(stream_, context_.view(rows_, key), rows_.count, labels, range));
     if (input.has_dead_rows || input.cached_rows < input.rows)
         return nullptr;
-    return derive({0, input.rows, true}, recipe_for(ENGINE_DENSE_TABLE), [&] {
+    return derive({0, input.rows, true}, recipe_for(ENGINE_DENSE_TABLE, &key, 1), [&] {
         const Rows all = input.rows_from(stream_, 0, input.rows);
         return build_dense_table(stream_, context_.view(all, key), all.count, all.slots[key.input].data(), range);
     });

@@ -50,6 +50,7 @@ class JoinSide {
         bool is_cached;
     };
     std::vector<Part> row_parts() const;
+    std::vector<const Derived *> hash_tables(const EngineField *keys, uint8_t nkeys);
     Part whole() const { return {0, input_ ? context_.inputs[*input_].rows : rows_.count, false}; }
     int label_bits() const;
     bool has_only_live_rows() const { return !input_ || !(filter_ || context_.inputs[*input_].has_dead_rows); }
@@ -68,7 +69,6 @@ class JoinSide {
 
   private:
     const Derived *dense_table(const ValueRange &range, const uint32_t *labels);
-    EngineRecipe recipe_for(EngineDerivedKind kind) const;
     bool has_exact_keys(const Rows &pairs) const;
     const Derived *keep(Derived table);
     KeysView keys_of(const Rows &rows) const;

@@ -1,0 +1,192 @@
+"""Fuzzy joins: the two benchmark queries, a self-join of names as it grows, and rates by the length of the terms."""
+
+import json
+import os
+import re
+import shlex
+import statistics
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from server import Table, generator, make_tables, psql, timed
+
+RUNS = 9
+SLOW_RUNS = 3
+TERMS = 25
+STRINGS = "id int, word text"
+
+BATCH = "SELECT t.id, min(levenshtein(word, term)) FROM {words}, {terms} t GROUP BY t.id"
+DEDUPE = "SELECT count(*) FROM {0} a JOIN {1} b ON a.id < b.id AND levenshtein(a.{2}, b.{2}) <= 2"
+
+# Stock PostgreSQL gets one row in so many of the larger table, and its time is multiplied by that.
+BATCH_SLICE = 100
+DEDUPE_SLICE = 5000
+
+NAMES = (1_000_000, 2_000_000, 5_000_000, 10_000_000)
+ROWS = (1_000, 10_000, 100_000, 1_000_000, 10_000_000, 100_000_000)
+
+# The lengths of the terms and of the rows, and the most rows.
+LENGTHS = (
+    ((3, 8), (3, 20), ROWS[-1]),
+    ((8, 15), (3, 20), ROWS[-1]),
+    ((15, 20), (3, 20), ROWS[-1]),
+    ((100, 100), (3, 20), ROWS[-1]),
+    ((100, 100), (90, 110), ROWS[-3]),
+)
+
+
+def on_device(device: str, statements: Sequence[str], before_each: str = "", mode: str = "auto") -> tuple[list[float], list[str]]:
+    plan, times, answers = timed(f"SET gpuext.device = {device}; SET gpuext.mode = {mode};", statements, before_each)
+    if "GpuFuzzyJoin" not in plan:
+        sys.exit(f"\nthe wrong plan:\n{plan}")
+    return times, answers
+
+
+def evict(*tables: str) -> str:
+    return "".join(f"SELECT gpuext_evict('{table}') \\g /dev/null\n" for table in tables)
+
+
+def compare_with_stock(name: str, query: str, factor: int, devices: list[str], tuned: str | None) -> None:
+    if not tuned:
+        return
+    _, times, answers = timed(tuned, [query])
+    for device in devices:
+        if sorted(on_device(device, [query])[1][0].split()) != sorted(answers[0].split()):
+            sys.exit(f"\n{name}: {device} and stock PostgreSQL answer differently")
+    print(f"{name}: stock tuned takes {times[0] * factor:,.0f} ms, scaled up from a {factor}th, with the same answer")
+
+
+def cold_and_warm(name: str, device: str, statements: Sequence[str], tables: Sequence[str]) -> list[str]:
+    cold, _ = on_device(device, statements[:SLOW_RUNS], evict(*tables))
+    warm, answers = on_device(device, statements)
+    print(f"{name}: {device} takes {statistics.median(cold):,.1f} ms cold, and {statistics.median(warm):,.2f} ms warm", flush=True)
+    return answers
+
+
+def count_independently(table: str, column: str) -> str:
+    lines = psql(f"SET gpuext.mode = off; SELECT {column} FROM {table}")
+    return subprocess.run([os.environ["NEAR_PAIRS"], "2"], input=lines, encoding="utf-8", stdout=subprocess.PIPE, check=True).stdout
+
+
+def make_terms(name: str, alphabet: str, lengths: tuple[int, int], count: int) -> list[str]:
+    """A table of other terms for each run."""
+    names = [f"{name}_{run}" for run in range(count)]
+    sources = (generator(alphabet, 10**9 + run * TERMS, TERMS, *lengths) for run in range(count))
+    make_tables((Table(table, "id int, term text", source) for table, source in zip(names, sources, strict=True)), quiet=True)
+    psql("".join(f"SELECT gpuext_prewarm('{table}');" for table in names))
+    return names
+
+
+def time_batch(devices: list[str], scale: float, tuned: str | None) -> None:
+    if psql("SELECT to_regclass('words')").strip() == "":
+        make_tables([Table("words", STRINGS, generator("words", scale))])
+    terms = make_terms("terms", "latin", (3, 20), RUNS)
+    psql(f"CREATE TABLE some_words AS SELECT * FROM words WHERE id % {BATCH_SLICE} = 0; VACUUM ANALYZE some_words")
+    compare_with_stock("fuzzy_batch", BATCH.format(words="some_words", terms=terms[0]), BATCH_SLICE, devices, tuned)
+    statements = [BATCH.format(words="words", terms=table) for table in terms]
+    answers = [cold_and_warm("fuzzy_batch", device, statements, ["words"]) for device in devices]
+
+    # A single table's scan has kernels of its own.
+    by_scans = psql(f"""SELECT format('SELECT %s, levenshtein(word, %L) FROM words ORDER BY 2 LIMIT 1', id, term) FROM {terms[0]} \\gexec""")
+    if any(sorted(answer[0].split()) != sorted(by_scans.split()) for answer in answers):
+        sys.exit("\nfuzzy_batch: the join and a search for each term answer differently")
+
+
+def time_dedupe(devices: list[str], scale: float, tuned: str | None) -> None:
+    words = shlex.quote(os.environ["WORD_LIST"])
+    make_tables([Table("dictionary", "id int, entry text", f"awk 'NR % {max(round(1 / scale), 1)} == 0' {words} | nl -ba -w1")])
+    psql(f"CREATE TABLE some_entries AS SELECT * FROM dictionary WHERE id % {DEDUPE_SLICE} = 0; VACUUM ANALYZE some_entries")
+    compare_with_stock("fuzzy_dedupe", DEDUPE.format("some_entries", "dictionary", "entry"), DEDUPE_SLICE, devices, tuned)
+    expected = count_independently("dictionary", "entry")
+    for device in devices:
+        statements = [DEDUPE.format("dictionary", "dictionary", "entry")] * (RUNS if device == "cuda" else SLOW_RUNS)
+        if set(cold_and_warm("fuzzy_dedupe", device, statements, ["dictionary"])) != {expected}:
+            sys.exit(f"\nfuzzy_dedupe: {device} does not count {expected}")
+    print(f"fuzzy_dedupe: {int(expected):,} pairs, as near_pairs counts too")
+
+
+def megabytes_in_use(device: str, service: int) -> int:
+    if device == "cpu":
+        return int(re.findall(r"RssAnon:\s+(\d+)", Path(f"/proc/{service}/status").read_text())[0]) // 1024
+    command = ["nvidia-smi", "--query-gpu=memory.used", "--format=csv,noheader,nounits"]
+    return int(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout.split()[0])
+
+
+def peak_megabytes(device: str, statement: str) -> int:
+    """The most that the service has on the device while it runs a statement, sampled."""
+    service = int(psql("SELECT max(service_pid) FROM gpuext_devices"))
+    worker = threading.Thread(target=on_device, args=(device, [statement] * SLOW_RUNS))
+    worker.start()
+    peak = 0
+    while worker.is_alive():
+        peak = max(peak, megabytes_in_use(device, service))
+        worker.join(0.01)
+    return peak
+
+
+def time_names(devices: list[str], scale: float, _tuned: str | None) -> None:
+    device = devices[0]
+    words = shlex.quote(os.environ["WORD_LIST"])
+    tables = {f"names_{i}": round(rows * scale) for i, rows in enumerate(NAMES)}
+    make_tables(Table(table, "id int, name text", f"{generator('names', rows)} <{words}") for table, rows in tables.items())
+    psql("SELECT gpuext_evict(relation) FROM gpuext_cache GROUP BY relation")
+
+    print(f"\nself-join of names on {device}")
+    print("".join(f"{title:>14}" for title in ("rows", "pairs", "cold ms", "warm ms", "algorithm", "kept MB", "peak MB")))
+    for table, rows in tables.items():
+        query = DEDUPE.format(table, table, "name")
+        cold, answers = on_device(device, [query])
+        warm, _ = on_device(device, [query] * SLOW_RUNS)
+        plan = json.loads(psql(f"SET gpuext.device = {device}; EXPLAIN (ANALYZE, TIMING OFF, FORMAT JSON) {query}"))
+        column = "gpu_bytes" if device == "cuda" else "host_bytes"
+        kept = int(psql(f"SELECT sum({column}) FROM gpuext_cache WHERE relation = '{table}'::regclass")) >> 20
+        algorithm = plan[0]["Plan"]["Plans"][0]["Algorithm"]
+        print(f"{rows:14,}{int(answers[0]):14,}{cold[0]:14,.0f}{statistics.median(warm):14,.0f}{algorithm:>14}{kept:14,}{peak_megabytes(device, query):14,}", flush=True)
+        psql(evict(table))
+
+    psql("CREATE TABLE some_names AS SELECT * FROM names_0 WHERE id % 4 = 0; VACUUM ANALYZE some_names")
+    if on_device(device, [DEDUPE.format("some_names", "some_names", "name")])[1] != [count_independently("some_names", "name")]:
+        sys.exit("\nnear_pairs counts otherwise for a quarter of the first table")
+
+
+def time_rates(devices: list[str], scale: float, _tuned: str | None) -> None:
+    """The rows are in several tables, which load side by side.  A view joins as many as each size needs."""
+    device = devices[0]
+    sizes = [rows for rows in ROWS if rows <= ROWS[-1] * scale]
+    tables = {(alphabet, lengths): f"{alphabet}_{lengths[1]}" for alphabet in ("latin", "cyrillic") for _, lengths, _ in LENGTHS}
+    bounds = sorted({0, *sizes, *range(0, sizes[-1], ROWS[-2])})
+    most = {lengths: rows for _, lengths, rows in LENGTHS}
+    parts = [
+        (table, first, end, Table(f"{table}_{first}", STRINGS, generator(alphabet, first, end - first, *lengths)))
+        for (alphabet, lengths), table in tables.items()
+        for first, end in zip(bounds, bounds[1:], strict=False)
+        if end <= most[lengths]
+    ]
+    make_tables((part for *_, part in parts), quiet=True, prewarm=True)
+    for table in tables.values():
+        for rows in sizes:
+            members = [f"SELECT word FROM {part.name}" for whole, _, end, part in parts if whole == table and end <= rows]
+            psql(f"CREATE VIEW {table}_first_{rows} AS {' UNION ALL '.join(members)}")
+
+    print(f"\nmillions of pairs a second on {device}, for the nearest row to each of {TERMS} terms")
+    print(f"{'alphabet':10}{'terms':>9}{'rows':>9}" + "".join(f"{rows:13,}" for rows in sizes))
+    for alphabet in ("latin", "cyrillic"):
+        for line, (term_lengths, lengths, most_rows) in enumerate(LENGTHS):
+            terms = make_terms(f"{alphabet}_terms_{line}", alphabet, term_lengths, 1 + SLOW_RUNS)
+            print(f"{alphabet:10}{'{}-{}'.format(*term_lengths):>9}{'{}-{}'.format(*lengths):>9}", end="")
+            for rows in (rows for rows in sizes if rows <= most_rows):
+                words = f"{tables[alphabet, lengths]}_first_{rows}"
+                times, _ = on_device(device, [BATCH.format(words=words, terms=table) for table in terms], mode="always")
+                print(f"{TERMS * rows / statistics.median(times[1:]) / 1000:13,.0f}", end="", flush=True)
+            print()
+
+
+SECTIONS: dict[str, Callable[[list[str], float, str | None], None]] = {
+    "fuzzy_batch": time_batch,
+    "fuzzy_dedupe": time_dedupe,
+    "names": time_names,
+    "rates": time_rates,
+}
