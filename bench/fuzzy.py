@@ -127,14 +127,12 @@ def peak_megabytes(device: str, statement: str) -> int:
     return peak
 
 
-def time_names(devices: list[str], scale: float, _tuned: str | None) -> None:
-    device = devices[0]
-    words = shlex.quote(os.environ["WORD_LIST"])
-    tables = {f"names_{i}": round(rows * scale) for i, rows in enumerate(NAMES)}
-    make_tables(Table(table, "id int, name text", f"{generator('names', rows)} <{words}") for table, rows in tables.items())
+def time_growth(device: str, title: str, prefix: str, source: Callable[[int], str], scale: float) -> None:
+    tables = {f"{prefix}_{i}": round(rows * scale) for i, rows in enumerate(NAMES)}
+    make_tables((Table(table, "id int, name text", source(rows)) for table, rows in tables.items()), quiet=True)
     psql("SELECT gpuext_evict(relation) FROM gpuext_cache GROUP BY relation")
 
-    print(f"\nself-join of names on {device}")
+    print(f"\nself-join of {title} on {device}")
     print("".join(f"{title:>14}" for title in ("rows", "pairs", "cold ms", "warm ms", "algorithm", "kept MB", "peak MB")))
     for table, rows in tables.items():
         query = DEDUPE.format(table, table, "name")
@@ -147,6 +145,13 @@ def time_names(devices: list[str], scale: float, _tuned: str | None) -> None:
         print(f"{rows:14,}{int(answers[0]):14,}{cold[0]:14,.0f}{statistics.median(warm):14,.0f}{algorithm:>14}{kept:14,}{peak_megabytes(device, query):14,}", flush=True)
         psql(evict(table))
 
+
+def time_names(devices: list[str], scale: float, _tuned: str | None) -> None:
+    """The pairs among names grow with the square of their number.  Random strings have none, and show the search alone."""
+    device = devices[0]
+    words = shlex.quote(os.environ["WORD_LIST"])
+    time_growth(device, "random strings", "strings", lambda rows: generator("latin", 1, rows, 12, 20), scale)
+    time_growth(device, "names", "names", lambda rows: f"{generator('names', rows)} <{words}", scale)
     psql("CREATE TABLE some_names AS SELECT * FROM names_0 WHERE id % 4 = 0; VACUUM ANALYZE some_names")
     if on_device(device, [DEDUPE.format("some_names", "some_names", "name")])[1] != [count_independently("some_names", "name")]:
         sys.exit("\nnear_pairs counts otherwise for a quarter of the first table")

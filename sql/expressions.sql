@@ -34,6 +34,8 @@ DECLARE
     projected text := piped(format('SELECT id, %s FROM %s WHERE id <= 1500', expr, source));
     query text;
     extreme int;
+    expected text[];
+    before numeric;
 BEGIN
     IF grouped !~ '^GpuAgg, GpuScan:' OR projected !~ '^GpuScan:' OR
        
@@ -42,8 +44,10 @@ BEGIN
     END IF;
     FOR extreme IN EXECUTE format('SELECT id FROM %s WHERE id > 1500', source) LOOP
         query := format('SELECT %s FROM %s WHERE id = %s', expr, source, extreme);
-        IF answer(query, 'always') <> answer(query, 'off') THEN
-            RETURN format('%s: %s for %s', query, answer(query, 'always'), answer(query, 'off'));
+        expected := answer(query, 'off');
+        before := sum(pipelines) FROM gpuext_stat;
+        IF answer(query, 'always') <> expected OR (SELECT sum(pipelines) FROM gpuext_stat) = before THEN
+            RETURN format('%s: %s for %s, or not on a device', query, answer(query, 'always'), expected);
         END IF;
     END LOOP;
     RETURN NULL;
@@ -78,6 +82,10 @@ RESET gpuext.mode;
 SELECT compiled('SELECT count(*) FROM stored WHERE ' || conditions), count(*)
 FROM (SELECT string_agg(format('coalesce((%s) = v%s, v%2$s IS NULL)', expr, number), ' AND ' ORDER BY number) AS conditions FROM exprs GROUP BY number % 27) c
 GROUP BY 1;
+
+-- A value that the device computes for the select list is a further field of each record.
+SELECT (n->>'Bytes from Device')::int / 1500 / 8 AS words
+FROM unnest('{a,a + a}'::text[]) expr, nodes(format('SELECT %s FROM operands WHERE id <= 1500', expr)) n;
 
 -- What a device does not know is core's, and so are its errors.
 SELECT piped(format('SELECT %s, count(*) FROM operands WHERE id <= 1500 GROUP BY 1', expr))

@@ -1,4 +1,4 @@
--- damerau_levenshtein and jaro_winkler_similarity.  t/007_rapidfuzz.pl compares them with another implementation.
+-- damerau_levenshtein and jaro_winkler_similarity.  t/compare_rapidfuzz.py compares them with another implementation.
 \pset format unaligned
 
 SELECT a, b, damerau_levenshtein(a, b), levenshtein(a, b), round(jaro_winkler_similarity(a, b)::numeric, 4) AS similarity

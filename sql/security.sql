@@ -46,11 +46,25 @@ FROM unnest('{secrets,barrier}'::text[]) relation,
 SELECT bool_or(n ? 'Rows Left to Core') AS tells FROM nodes($$SELECT FROM secrets JOIN names USING (word)$$) n;
 SELECT piped($$SELECT p.id FROM private p JOIN names n USING (name)$$);
 
+-- Nor a fuzzy join's, where the overlong string would raise an error.  They do not count among the nearest either.
+RESET ROLE;
+ALTER POLICY own ON secrets USING (tenant = 1);
+SET ROLE regress_gpuext_reader;
+SELECT piped(format(query, relation))
+FROM unnest('{secrets,barrier}'::text[]) relation,
+     unnest(ARRAY[$$SELECT t, s.id FROM unnest('{abcde,ddd}'::text[]) t JOIN %s s ON levenshtein(t, s.word) <= 1$$,
+                  $$SELECT t, s.id FROM unnest('{abcde,ddd}'::text[]) t, LATERAL (SELECT id FROM %s ORDER BY levenshtein(t, word), id LIMIT 3) s$$]) query;
+SELECT bool_or(n ? 'Candidate Pairs') AS tells FROM nodes($$SELECT id FROM unnest('{abcde}'::text[]) t JOIN secrets ON t <~> word <= 1$$) n;
+
 -- Column privileges and EXECUTE.
 SELECT same($$SELECT id FROM private WHERE levenshtein(word, 'abcde') <= 1$$);
 SELECT same($$SELECT id FROM private WHERE levenshtein(name, 'abcde') <= 1$$);
 SELECT * FROM gpuext_why($$SELECT id FROM private WHERE levenshtein(name, 'abcde') <= 1$$);
 RESET ROLE;
+SELECT ran(query) FROM unnest(ARRAY[
+    'SELECT sum(id) FROM names GROUP BY small', 'SELECT max(levenshtein(a.word, b.name)) FROM names a JOIN names b USING (id)',
+    'SELECT count(*) FROM names a JOIN names b ON levenshtein(a.word, b.word) = 0',
+    'SELECT m.id FROM names a, LATERAL (SELECT id FROM names b ORDER BY levenshtein(a.word, b.word) LIMIT 1) m']) query;
 REVOKE EXECUTE ON FUNCTION levenshtein(text, text), unaccent(text), sum(int) FROM PUBLIC;
 SELECT gpuext_prewarm('names', '{unaccent(word)}');
 SET ROLE regress_gpuext_reader;
@@ -60,6 +74,8 @@ SELECT id FROM names WHERE unaccent(word) <~> 'abcde' <= 1;
 SELECT a.id FROM names a JOIN names b ON a.id = b.id AND levenshtein(a.word, b.name) = 1;
 SELECT sum(id) FROM names GROUP BY small;
 SELECT max(levenshtein(a.word, b.name)) FROM names a JOIN names b USING (id);
+SELECT count(*) FROM names a JOIN names b ON levenshtein(a.word, b.word) = 0;
+SELECT m.id FROM names a, LATERAL (SELECT id FROM names b ORDER BY levenshtein(a.word, b.word) LIMIT 1) m;
 
 -- The functions, views and settings.
 SELECT relation FROM gpuext_cache WHERE relation IN ('names'::regclass, 'secrets', 'private', 'mixed') GROUP BY 1;

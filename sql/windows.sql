@@ -17,7 +17,7 @@ BEGIN
         RETURN outcome;
     END IF;
     RETURN CASE WHEN EXISTS (SELECT FROM nodes(query) n WHERE n ? 'Group Key' AND n->'Plans'->0 ? 'Custom Plan Provider' AND NOT n ? 'Fallback')
-                THEN 'sliced' ELSE 'not sliced' END || substring(outcome FROM ': .*');
+                THEN 'sliced' ELSE 'not sliced (' || split_part(outcome, ':', 1) || ')' END || substring(outcome FROM ': .*');
 END $$;
 
 \set bin 'date_bin(''5 minutes'', at, ''2024-01-01 00:00+00'')'

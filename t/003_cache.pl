@@ -84,8 +84,7 @@ $node->safe_psql(
 	UPDATE raced SET v = 100 WHERE id = 1;
 	VACUUM raced}
 );
-my $pipelines = 'SELECT sum(pipelines) FROM gpuext_stat';
-my $before_race = $node->safe_psql('postgres', $pipelines);
+my $before_race = count_pipelines($node);
 my $late = IPC::Run::start(
 	[ 'psql', '-XqAt', '-d', $node->connstr('postgres'), '-c', 'SET gpuext.test_open_delay = 2000', '-c', $total ],
 	'>', \my $late_total);
@@ -94,7 +93,7 @@ is($node->safe_psql('postgres', "UPDATE raced SET v = 1000 WHERE id = 1; $total"
 	2999, 'a scan that overtakes another');
 $late->finish;
 is($late_total, "2099\n", 'does not vouch for the blocks that it skipped');
-is($node->safe_psql('postgres', $pipelines) - $before_race, 2, 'and both ran on the device');
+is(count_pipelines($node) - $before_race, 2, 'and both ran on the device');
 
 $node->safe_psql('postgres', 'DELETE FROM words WHERE id > 100000; VACUUM words');
 is_same($node, $search, 'after vacuum has truncated the table');

@@ -9,7 +9,7 @@ use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-our @EXPORT = qw(new_server load_words scan_of is_same with_pipelines service_pid $search);
+our @EXPORT = qw(new_server load_words scan_of is_same count_pipelines with_pipelines service_pid $search);
 
 our $search = "SELECT id, word FROM words WHERE levenshtein(word, 'c4ca4238') <= 3";
 
@@ -84,15 +84,21 @@ sub is_same
 	return is("$where: $got", 'on a device: ' . ($expected eq '' ? 'some rows' : $expected), $name);
 }
 
+sub count_pipelines
+{
+	my ($node) = @_;
+
+	return $node->safe_psql('postgres', 'SELECT sum(pipelines) FROM gpuext_stat');
+}
+
 # Runs some code, and returns its result after the number of pipelines that it started.
 sub with_pipelines
 {
 	my ($node, $code) = @_;
-	my $count = 'SELECT sum(pipelines) FROM gpuext_stat';
-	my $before = $node->safe_psql('postgres', $count);
+	my $before = count_pipelines($node);
 	my @result = $code->();
 
-	return ($node->safe_psql('postgres', $count) - $before, @result);
+	return (count_pipelines($node) - $before, @result);
 }
 
 sub service_pid

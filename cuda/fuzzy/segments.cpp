@@ -9,7 +9,7 @@ namespace GPUEXT_DEVICE {
 namespace {
 
 // Costs, in tests of a signature.
-constexpr double kLookupCost = kSharesHostMemory ? 100 : 48;
+constexpr double kLookupCost = kSharesHostMemory ? 1000 : 300;
 constexpr double kEntryCost = kSharesHostMemory ? 80 : 150;
 constexpr double kIndexCost = kSharesHostMemory ? 1e5 : 1e8;
 
@@ -64,11 +64,11 @@ double visit_cost(const IndexDemand &demand, int length, int kept, double string
 int choose_kept(const IndexDemand &demand, int length, double strings, double most_keys, double &saved) {
     const int edits = demand.edits[length];
     const double plain = visit_cost(demand, length, 0, strings);
-    double least = demand.method == ENGINE_METHOD_SEGMENTS ? HUGE_VAL : plain;
+    double least = plain;
     int best = 0;
     for (int kept = 1; kept <= (edits > 0 ? kMostKept : 1) && edits + kept <= length && edits <= kMostEdits; ++kept) {
         const double cost = visit_cost(demand, length, kept, strings);
-        if (binomial(edits + kept, kept) <= most_keys && cost < least) {
+        if (binomial(edits + kept, kept) <= most_keys && (cost < least || demand.method == ENGINE_METHOD_SEGMENTS)) {
             least = cost;
             best = kept;
         }

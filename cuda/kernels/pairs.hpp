@@ -178,16 +178,18 @@ struct PairSearch {
         return end > first;
     }
 
+    // False if the choice lies outside the probe.
+    GPUEXT_SHARED bool key_of(const Visit &visit, uint32_t probe, uint32_t choice, uint64_t &key) const {
+        return visit.choices == 0 ||
+               segment_key(visit.strings, visit.length, lexicon.choices[visit.first_choice + choice], symbols_of(probe),
+                           probes[probe].length, probes[probe].block, key);
+    }
+
     // Slots, or entries of the index.
-    GPUEXT_SHARED EntryRun run_of(const Visit &visit, uint32_t probe, uint32_t choice, uint32_t share) const {
-        EntryRun run = visit.slots;
-        if (visit.choices > 0) {
-            uint64_t key = 0;
-            if (!segment_key(visit.strings, visit.length, lexicon.choices[visit.first_choice + choice],
-                             symbols_of(probe), probes[probe].length, probes[probe].block, key))
-                return {0, 0};
-            run = lexicon.index.between(key | run.first, key | (run.first + run.size - 1));
-        }
+    GPUEXT_SHARED EntryRun run_of(const Visit &visit, uint64_t key, uint32_t share) const {
+        const EntryRun &slots = visit.slots;
+        const EntryRun run =
+            visit.choices ? lexicon.index.between(key | slots.first, key | (slots.first + slots.size - 1)) : slots;
         if (shares == 1)
             return run;
         const uint32_t size = divide_up(divide_up(run.size, shares), 32U) * 32;

@@ -12,6 +12,7 @@ namespace {
 constexpr uint32_t kLanes = 16;
 constexpr uint32_t kFewestLanes = 4; // fewer strings are quicker one by one
 constexpr uint32_t kScreened = 64;
+constexpr uint32_t kLookups = 32;
 constexpr uint32_t kHeldPairs = 256;
 constexpr int kMostWords = 8;
 
@@ -44,25 +45,45 @@ class ThreadSearch {
     }
 
   private:
+    // The index is read at random, so each step of several look-ups is asked for before any is waited for.
     void visit(uint32_t share) {
+        const HashTableView &index = search_.lexicon.index;
+        const uint32_t choices = greater(visit_.choices, 1U);
+        for (uint32_t choice = 0; choice < choices;) {
+            uint64_t keys[kLookups] = {};
+            EntryRun runs[kLookups];
+            uint32_t count = 0;
+            for (; choice < choices && count < kLookups; ++choice)
+                count += search_.key_of(visit_, number_, choice, keys[count]);
+            for (uint32_t i = 0; i < count && visit_.choices; ++i)
+                prefetch(index.directory + (keys[i] >> index.shift));
+            for (uint32_t i = 0; i < count && visit_.choices; ++i)
+                prefetch(index.entries + index.directory[keys[i] >> index.shift]);
+            for (uint32_t i = 0; i < count; ++i) {
+                runs[i] = search_.run_of(visit_, keys[i], share);
+                if (runs[i].size > 0)
+                    prefetch(search_.signatures_for(visit_) + runs[i].first);
+            }
+            std::for_each_n(runs, count, [this](const EntryRun &run) { screen(run); });
+        }
+        if (queued_ > 0)
+            verify(queue_, std::exchange(queued_, 0));
+    }
+
+    void screen(const EntryRun &run) {
         const uint64_t *signatures = search_.signatures_for(visit_);
         const uint64_t own = probe_.signature;
-        uint32_t queue[kScreened + kLanes];
-        uint32_t queued = 0;
-        for (uint32_t choice = 0; choice < greater(visit_.choices, 1U); ++choice) {
-            const EntryRun run = search_.run_of(visit_, number_, choice, share);
-            for (uint32_t place = run.first, end = run.first + run.size; place < end && !is_full_;) {
-                const int most = 2 * visit_.limit - visit_.gap;
-                for (const uint32_t stop = lesser(place + kScreened, end); place < stop; ++place) {
-                    queue[queued] = place;
-                    queued += count_bits(signatures[place] ^ own) <= most;
-                }
-                for (; queued >= kLanes; queued -= kLanes)
-                    verify(queue + queued - kLanes, kLanes);
+        uint32_t queued = queued_;
+        for (uint32_t place = run.first, end = run.first + run.size; place < end && !is_full_;) {
+            const int most = 2 * visit_.limit - visit_.gap;
+            for (const uint32_t stop = lesser(place + kScreened, end); place < stop; ++place) {
+                queue_[queued] = place;
+                queued += count_bits(signatures[place] ^ own) <= most;
             }
+            for (; queued >= kLanes; queued -= kLanes)
+                verify(queue_ + queued - kLanes, kLanes);
         }
-        if (queued > 0)
-            verify(queue, queued);
+        queued_ = queued;
     }
 
     // Eight symbols of each string against one word of the probe.
@@ -131,6 +152,7 @@ class ThreadSearch {
         for (uint32_t lane = 0; lane < kLanes; ++lane) {
             slots[lane] = search_.slot_at(visit_, places[lesser(lane, count - 1)]);
             strings[lane] = search_.lexicon.string(visit_.strings, visit_.length, slots[lane]);
+            prefetch(strings[lane]);
         }
         const int limit = edits_within(search_.gauge, visit_.limit);
         if (search_.gauge != Gauge::Letters && count >= kFewestLanes)
@@ -163,6 +185,8 @@ class ThreadSearch {
     uint32_t matches_[kMostWords * 256] = {};
     uint64_t pairs_[kHeldPairs] = {};
     uint32_t held_ = 0;
+    uint32_t queue_[kScreened + kLanes] = {};
+    uint32_t queued_ = 0;
     uint32_t number_ = 0;
     SearchProbe probe_{};
     int cut_ = 0;

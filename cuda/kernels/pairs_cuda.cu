@@ -77,7 +77,9 @@ template <int kWords> class WarpSearch {
                 place = __shfl_sync(kAll, own.first, owner);
                 end = place + __shfl_sync(kAll, own.size, owner);
             } else if (queued < kWarp && next_run < runs) {
-                own = next_run + lane_ < runs ? search_.run_of(visit_, number_, next_run + lane_, share) : EntryRun{};
+                uint64_t key = 0;
+                const bool has_key = next_run + lane_ < runs && search_.key_of(visit_, number_, next_run + lane_, key);
+                own = has_key ? search_.run_of(visit_, key, share) : EntryRun{};
                 unread = __ballot_sync(kAll, own.size > 0);
                 next_run += kWarp;
             } else if (queued > 0) {

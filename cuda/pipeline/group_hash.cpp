@@ -18,11 +18,19 @@ constexpr uint64_t kEstimateMargin = 8;
 constexpr uint64_t kSlotsForOne = 4;
 constexpr uint64_t kFewestSlots = 1U << 10;
 constexpr uint64_t kMostSlots = kSharesHostMemory ? 1U << 19 : 1U << 21;
-constexpr uint64_t kMostTableWords = 8 * kMostSlots;
+constexpr uint64_t kMostSlotWords = 8; // a table of wider slots has fewer
+constexpr uint64_t kLargeMargin = 3;
 constexpr uint32_t kMostCopies = 16;
 
 // Groups are put in the order of so many bits of their hashes, so that a query gives them alike each time.
 constexpr int kOrderBits = 40;
+
+// Sorting is quicker for many groups.  But it holds all rows, and a fuzzy join may make billions.
+uint64_t most_slots(const EnginePlan &plan, const EngineStep &step) {
+    if (step.join.fuzzy.enabled)
+        return std::clamp<uint64_t>(Scratch::limit / (2 * kMostSlotWords * sizeof(uint64_t)), kMostSlots, 1U << 27);
+    return step.kind == ENGINE_STEP_SCAN ? kMostSlots : most_slots(plan, plan.steps[step.source]);
+}
 
 struct SlotsView {
     const uint64_t *table;
@@ -72,14 +80,16 @@ class HashedGrouping {
 
     std::optional<Groups> run() {
         plan_fused();
-        const uint64_t first = step_.nkeys == 0
-                                   ? kSlotsForOne
-                                   : std::clamp(2 * kEstimateMargin * step_.group.estimate, kFewestSlots, kMostSlots);
-        for (uint64_t slots = first;; slots = kMostSlots) {
+        const uint64_t estimate = step_.group.estimate;
+        const uint64_t most = most_slots(context_.plan, step_);
+        const uint64_t first = greater(std::clamp(2 * kEstimateMargin * estimate, kFewestSlots, kMostSlots),
+                                       lesser(kLargeMargin * estimate, most));
+        for (uint64_t slots = step_.nkeys == 0 ? kSlotsForOne : first;;
+             slots = lesser(greater(kMostSlots, kEstimateMargin * slots), most)) {
             if (attempt(slots))
                 return finish();
             forget_rows();
-            if (tally_.needs_sort || slots == kMostSlots)
+            if (tally_.needs_sort || slots == most)
                 return std::nullopt;
         }
     }
@@ -176,7 +186,8 @@ class HashedGrouping {
     }
 
     void make_table(const Shape &shape) {
-        const uint32_t slots = lesser(wanted_slots_, kMostTableWords / shape.slot_words());
+        const uint32_t slots =
+            lesser(wanted_slots_, kMostSlotWords * greater(wanted_slots_, kMostSlots) / shape.slot_words());
         table_ = {stream_, size_t{slots} * shape.slot_words()};
         used_ = {stream_, slots};
         stream_.fill(table_.data(), 0, table_.bytes());

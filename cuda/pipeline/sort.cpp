@@ -8,7 +8,9 @@ namespace {
 
 constexpr uint32_t kSampleRows = 1U << 12;
 
+// A top-k is cut down once it has so many rows, or fewer if each cannot have so much working memory.
 constexpr uint64_t kHeldRows = uint64_t{4} * kChunkRows;
+constexpr uint64_t kHeldRowBytes = 256;
 
 // Narrowing pays for a top of at most this share of the rows.
 constexpr uint32_t kNarrowedShare = 8;
@@ -53,7 +55,8 @@ class Sort final : public Operator {
         const std::unique_ptr<Operator> source = make_operator(context_, step_.source, true);
         std::vector<Rows> chunks;
         uint64_t held = 0;
-        uint64_t most = greater<uint64_t>(kHeldRows, lesser<uint64_t>(step_.sort.top, INT32_MAX) * kNarrowedShare);
+        uint64_t most = greater<uint64_t>(lesser(kHeldRows, Scratch::limit / kHeldRowBytes),
+                                          lesser<uint64_t>(step_.sort.top, INT32_MAX) * kNarrowedShare);
         while (std::optional<Rows> rows = source->next()) {
             held += chunks.emplace_back(std::move(*rows)).count;
             if (step_.sort.top == 0 || held <= most)

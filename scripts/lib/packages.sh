@@ -58,6 +58,17 @@ install_packages() {
         apt-get -qq install --yes --no-install-recommends --no-upgrade "$@" >/dev/null
 }
 
+# Sets $venv to a Python environment with some packages, each given as name==version.  Fails if they cannot be installed.
+make_venv() {
+    local name
+    name=$(IFS=-; echo "${*//==/-}")
+    venv=$cache/venv-$name
+    [[ ! -e $venv/complete ]] || return 0
+    python3 -c 'import ensurepip' 2>/dev/null || install_packages python3-venv || return 1
+    say "Installing $* in $venv"
+    python3 -m venv "$venv" && "$venv/bin/pip" -q install --retries 1 --disable-pip-version-check "$@" && touch "$venv/complete"
+}
+
 require_packages() {
     install_packages "$@" || die "could not install them. As root, run: apt-get install $*"
 }

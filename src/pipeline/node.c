@@ -83,7 +83,7 @@ prepare_steps(LinkState *state)
 									  run->sources, node);
 
 		/* Only for the check of EXECUTE. */
-		ExecInitExprList(spec->steps[i].arguments, node);
+		ExecInitExprList(list_concat_copy(spec->steps[i].keys, spec->steps[i].arguments), node);
 	}
 	for (int i = 0; i < spec->ninputs; i++)
 	{

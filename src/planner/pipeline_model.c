@@ -38,6 +38,10 @@
 #define FUZZY_STEPS 6
 #define LAYOUT_FACTOR 3
 
+/* With a segment index, a probe costs as much as passing over so many pairs, and this share of its own. */
+#define INDEXED_PROBE_PAIRS 2000.0
+#define INDEXED_SHARE 0.002
+
 /* Wider columns are left in the heap. */
 #define WIDEST_SHIPPED 128
 
@@ -304,11 +308,13 @@ add_search_work(Model *model, int index, double matches, Work *work)
 {
 	const StepSpec *step = &model->chain->spec.steps[index];
 	double pairs = model->chain->pairs[index];
+	double indexed = model->chain->rows[step->source] * INDEXED_PROBE_PAIRS + pairs * INDEXED_SHARE;
 
 	model->before.device += FUZZY_STEPS * model->rates->step;
 	if (count_measures(model->compiled->steps[index]) == 0)
 		return pairs;
-	work->device += pairs * model->rates->search / model->speedup;
+	work->device +=
+		(step->quals != NIL ? Min(pairs, indexed) : pairs) * model->rates->search / model->speedup;
 	return Min(pairs, Max(matches, model->chain->rows[step->source]));
 }
 
@@ -371,14 +377,26 @@ add_collation_work(Model *model, const Expr *key, bool is_first, double rows)
 		model->collating = rows * comparisons * COLLATE_SECONDS;
 }
 
+/* A grouping or a top-k then holds only its own rows. */
+static bool
+follows_fuzzy_join(const Chain *chain, int index)
+{
+	const StepSpec *step = &chain->spec.steps[index];
+
+	return step->fuzzy.enabled || (step->kind != ENGINE_STEP_SCAN && follows_fuzzy_join(chain, step->source));
+}
+
 static void
 add_sort_work(Model *model, int index, double rows)
 {
 	const StepSpec *step = &model->chain->spec.steps[index];
 	ListCell *cell;
 
-	model->bytes += rows * (SORTED_ROW_BYTES + list_length(step->keys) * KEY_BYTES +
-							2 * model->chain->spec.ninputs * POSITION_BYTES);
+	model->bytes += (step->kind == ENGINE_STEP_SORT && follows_fuzzy_join(model->chain, index)
+						 ? Min(rows, rows_returned(model->chain))
+						 : rows) *
+					(SORTED_ROW_BYTES + list_length(step->keys) * KEY_BYTES +
+					 2 * model->chain->spec.ninputs * POSITION_BYTES);
 	foreach(cell, step->keys)
 	{
 		int key = foreach_current_index(cell);
@@ -400,7 +418,7 @@ add_group_work(Model *model, int index, double rows)
 	const StepSpec *step = &model->chain->spec.steps[index];
 	double groups = model->chain->rows[index];
 
-	if (groups <= MOST_HASHED_GROUPS &&
+	if ((groups <= MOST_HASHED_GROUPS || follows_fuzzy_join(model->chain, index)) &&
 		engine_may_hash(&model->compiled->plan, &model->compiled->plan.steps[index]))
 	{
 		model->before.device += rows * (list_length(step->keys) + list_length(step->arguments)) *
