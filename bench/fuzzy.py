@@ -38,7 +38,9 @@ LENGTHS = (
 )
 
 
-def on_device(device: str, statements: Sequence[str], before_each: str = "", mode: str = "auto") -> tuple[list[float], list[str]]:
+def on_device(
+    device: str, statements: Sequence[str], before_each: str = "", mode: str = "auto"
+) -> tuple[list[float], list[str]]:
     plan, times, answers = timed(f"SET gpuext.device = {device}; SET gpuext.mode = {mode};", statements, before_each)
     if "GpuFuzzyJoin" not in plan:
         sys.exit(f"\nthe wrong plan:\n{plan}")
@@ -62,20 +64,27 @@ def compare_with_stock(name: str, query: str, factor: int, devices: list[str], t
 def cold_and_warm(name: str, device: str, statements: Sequence[str], tables: Sequence[str]) -> list[str]:
     cold, _ = on_device(device, statements[:SLOW_RUNS], evict(*tables))
     warm, answers = on_device(device, statements)
-    print(f"{name}: {device} takes {statistics.median(cold):,.1f} ms cold, and {statistics.median(warm):,.2f} ms warm", flush=True)
+    print(
+        f"{name}: {device} takes {statistics.median(cold):,.1f} ms cold, and {statistics.median(warm):,.2f} ms warm",
+        flush=True,
+    )
     return answers
 
 
 def count_independently(table: str, column: str) -> str:
     lines = psql(f"SET gpuext.mode = off; SELECT {column} FROM {table}")
-    return subprocess.run([os.environ["NEAR_PAIRS"], "2"], input=lines, encoding="utf-8", stdout=subprocess.PIPE, check=True).stdout
+    return subprocess.run(
+        [os.environ["NEAR_PAIRS"], "2"], input=lines, encoding="utf-8", stdout=subprocess.PIPE, check=True
+    ).stdout
 
 
 def make_terms(name: str, alphabet: str, lengths: tuple[int, int], count: int) -> list[str]:
     """A table of other terms for each run."""
     names = [f"{name}_{run}" for run in range(count)]
     sources = (generator(alphabet, 10**9 + run * TERMS, TERMS, *lengths) for run in range(count))
-    make_tables((Table(table, "id int, term text", source) for table, source in zip(names, sources, strict=True)), quiet=True)
+    make_tables(
+        (Table(table, "id int, term text", source) for table, source in zip(names, sources, strict=True)), quiet=True
+    )
     psql("".join(f"SELECT gpuext_prewarm('{table}');" for table in names))
     return names
 
@@ -90,16 +99,24 @@ def time_batch(devices: list[str], scale: float, tuned: str | None) -> None:
     answers = [cold_and_warm("fuzzy_batch", device, statements, ["words"]) for device in devices]
 
     # A single table's scan has kernels of its own.
-    by_scans = psql(f"""SELECT format('SELECT %s, levenshtein(word, %L) FROM words ORDER BY 2 LIMIT 1', id, term) FROM {terms[0]} \\gexec""")
+    search = "SELECT %s, levenshtein(word, %L) FROM words ORDER BY 2 LIMIT 1"
+    by_scans = psql(f"SELECT format('{search}', id, term) FROM {terms[0]} \\gexec")
     if any(sorted(answer[0].split()) != sorted(by_scans.split()) for answer in answers):
         sys.exit("\nfuzzy_batch: the join and a search for each term answer differently")
 
 
 def time_dedupe(devices: list[str], scale: float, tuned: str | None) -> None:
     words = shlex.quote(os.environ["WORD_LIST"])
-    make_tables([Table("dictionary", "id int, entry text", f"awk 'NR % {max(round(1 / scale), 1)} == 0' {words} | nl -ba -w1")])
-    psql(f"CREATE TABLE some_entries AS SELECT * FROM dictionary WHERE id % {DEDUPE_SLICE} = 0; VACUUM ANALYZE some_entries")
-    compare_with_stock("fuzzy_dedupe", DEDUPE.format("some_entries", "dictionary", "entry"), DEDUPE_SLICE, devices, tuned)
+    make_tables(
+        [Table("dictionary", "id int, entry text", f"awk 'NR % {max(round(1 / scale), 1)} == 0' {words} | nl -ba -w1")]
+    )
+    psql(
+        f"CREATE TABLE some_entries AS SELECT * FROM dictionary WHERE id % {DEDUPE_SLICE} = 0;"
+        "VACUUM ANALYZE some_entries"
+    )
+    compare_with_stock(
+        "fuzzy_dedupe", DEDUPE.format("some_entries", "dictionary", "entry"), DEDUPE_SLICE, devices, tuned
+    )
     expected = count_independently("dictionary", "entry")
     for device in devices:
         statements = [DEDUPE.format("dictionary", "dictionary", "entry")] * (RUNS if device == "cuda" else SLOW_RUNS)
@@ -133,7 +150,9 @@ def time_growth(device: str, title: str, prefix: str, source: Callable[[int], st
     psql("SELECT gpuext_evict(relation) FROM gpuext_cache GROUP BY relation")
 
     print(f"\nself-join of {title} on {device}")
-    print("".join(f"{title:>14}" for title in ("rows", "pairs", "cold ms", "warm ms", "algorithm", "kept MB", "peak MB")))
+    print(
+        "".join(f"{title:>14}" for title in ("rows", "pairs", "cold ms", "warm ms", "algorithm", "kept MB", "peak MB"))
+    )
     for table, rows in tables.items():
         query = DEDUPE.format(table, table, "name")
         cold, answers = on_device(device, [query])
@@ -142,18 +161,24 @@ def time_growth(device: str, title: str, prefix: str, source: Callable[[int], st
         column = "gpu_bytes" if device == "cuda" else "host_bytes"
         kept = int(psql(f"SELECT sum({column}) FROM gpuext_cache WHERE relation = '{table}'::regclass")) >> 20
         algorithm = plan[0]["Plan"]["Plans"][0]["Algorithm"]
-        print(f"{rows:14,}{int(answers[0]):14,}{cold[0]:14,.0f}{statistics.median(warm):14,.0f}{algorithm:>14}{kept:14,}{peak_megabytes(device, query):14,}", flush=True)
+        print(
+            f"{rows:14,}{int(answers[0]):14,}{cold[0]:14,.0f}{statistics.median(warm):14,.0f}{algorithm:>14}"
+            f"{kept:14,}{peak_megabytes(device, query):14,}",
+            flush=True,
+        )
         psql(evict(table))
 
 
 def time_names(devices: list[str], scale: float, _tuned: str | None) -> None:
-    """The pairs among names grow with the square of their number.  Random strings have none, and show the search alone."""
+    """The pairs among names grow with the square of their number.  Random strings show the search alone."""
     device = devices[0]
     words = shlex.quote(os.environ["WORD_LIST"])
     time_growth(device, "random strings", "strings", lambda rows: generator("latin", 1, rows, 12, 20), scale)
     time_growth(device, "names", "names", lambda rows: f"{generator('names', rows)} <{words}", scale)
     psql("CREATE TABLE some_names AS SELECT * FROM names_0 WHERE id % 4 = 0; VACUUM ANALYZE some_names")
-    if on_device(device, [DEDUPE.format("some_names", "some_names", "name")])[1] != [count_independently("some_names", "name")]:
+    if on_device(device, [DEDUPE.format("some_names", "some_names", "name")])[1] != [
+        count_independently("some_names", "name")
+    ]:
         sys.exit("\nnear_pairs counts otherwise for a quarter of the first table")
 
 
@@ -161,7 +186,11 @@ def time_rates(devices: list[str], scale: float, _tuned: str | None) -> None:
     """The rows are in several tables, which load side by side.  A view joins as many as each size needs."""
     device = devices[0]
     sizes = [rows for rows in ROWS if rows <= ROWS[-1] * scale]
-    tables = {(alphabet, lengths): f"{alphabet}_{lengths[1]}" for alphabet in ("latin", "cyrillic") for _, lengths, _ in LENGTHS}
+    tables = {
+        (alphabet, lengths): f"{alphabet}_{lengths[1]}"
+        for alphabet in ("latin", "cyrillic")
+        for _, lengths, _ in LENGTHS
+    }
     bounds = sorted({0, *sizes, *range(0, sizes[-1], ROWS[-2])})
     most = {lengths: rows for _, lengths, rows in LENGTHS}
     parts = [
@@ -173,7 +202,9 @@ def time_rates(devices: list[str], scale: float, _tuned: str | None) -> None:
     make_tables((part for *_, part in parts), quiet=True, prewarm=True)
     for table in tables.values():
         for rows in sizes:
-            members = [f"SELECT word FROM {part.name}" for whole, _, end, part in parts if whole == table and end <= rows]
+            members = [
+                f"SELECT word FROM {part.name}" for whole, _, end, part in parts if whole == table and end <= rows
+            ]
             psql(f"CREATE VIEW {table}_first_{rows} AS {' UNION ALL '.join(members)}")
 
     print(f"\nmillions of pairs a second on {device}, for the nearest row to each of {TERMS} terms")

@@ -245,7 +245,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
     parser.add_argument("--scale", type=float, default=1, help="multiplies the generated tables' rows")
     parser.add_argument(
-        "--only", help="regular expression for the queries, 'names', 'rates', 'stream' and 'sweep'; only their tables are made"
+        "--only",
+        help="regular expression for the queries, 'names', 'rates', 'stream' and 'sweep'; only their tables are made",
     )
     parser.add_argument("--setups", default="", help="regular expression for the columns, such as 'cuda|tuned'")
     parser.add_argument(

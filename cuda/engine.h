@@ -331,8 +331,9 @@ typedef struct EngineFuzzy {
     uint8_t enabled;
     uint8_t nkeys;      /* in sort.keys */
     uint8_t keeps_ties; /* with the last pair that is wanted */
-    uint8_t overall;    /* no more than that many of all pairs are wanted, either */
+    uint8_t overall;    /* no more than that many of all pairs of an inner join are wanted, either */
     uint8_t cautious;   /* it declines if a string is too long, as core might stop before that raises an error */
+    uint8_t may_raise;  /* its conditions, for some other reason */
     uint32_t fanout;    /* an estimate of the right rows with a left row's keys */
 } EngineFuzzy;
 
@@ -410,6 +411,7 @@ typedef struct EngineStep {
 
     /* The host judges the rows that are undecided, and if it has conditions of its own, all that pass. */
     uint8_t host_conditions;
+    uint8_t declines; /* instead: the host might raise an error for a row that it would not have reached */
     EngineRecord question;
 } EngineStep;
 

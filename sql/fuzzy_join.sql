@@ -110,6 +110,22 @@ SELECT searched(query) FROM unnest(ARRAY[
     'SELECT count(*) FROM (SELECT FROM overlong a LEFT JOIN typed b ON levenshtein(a.word, b.word) <= 9 LIMIT 7) s']) query;
 DROP TABLE overlong;
 
+-- A constant can be longer than any string on a device.
+SELECT pg_temp.on($$a.word <~> b.word <= 1 AND a.name <~> repeat('x', 300) > 280 + b.small$$);
+
+-- A loop stops at a row's first match or at its LIMIT, and never meets the last row here.
+CREATE TABLE trapped AS SELECT id, word, '1' AS digits, 1 AS one FROM known UNION ALL SELECT 999, 'abc', 'x', 0;
+SELECT searched(format('SELECT id FROM typed a WHERE word <> %L AND EXISTS (SELECT FROM trapped b WHERE a.word <~> b.word <= 20 AND %s)', '', c))
+FROM unnest(ARRAY['a.id / b.one > 0', 'b.digits::int <= a.id', '1 / b.one > 0', 'b.digits::int > 0', $$b.word LIKE '%a%'$$]) c;
+SELECT searched($$SELECT count(*) FROM (SELECT FROM typed a LEFT JOIN (SELECT word, digits::int AS n FROM trapped OFFSET 0) b
+                                        ON a.word <~> b.word <= 20 AND n > 0 LIMIT 3) s$$);
+DROP TABLE trapped;
+
+-- Nor does the device look much further than that.
+SELECT c, searched(query), (SELECT (n->>'Candidate Pairs')::int < 80 * 9000 / 20 FROM nodes(query) n WHERE n ? 'Candidate Pairs')
+FROM unnest(ARRAY['a.word <~> b.word > 3', 'a.word <~> b.word <= 12', 'a.id % 2 = b.id % 2 AND a.word <~> b.word > 3']) c,
+     format('SELECT id FROM typed a WHERE word IS NOT NULL AND EXISTS (SELECT FROM names b WHERE %s)', c) query;
+
 -- What is built from a cached column stays.
 SELECT count(gpuext_evict('typed'));
 SELECT n->>'Search Index'

@@ -35,6 +35,8 @@ SELECT searched(query) FROM unnest(ARRAY[
     'SELECT b.id, max(jaro_winkler_similarity(a.word, b.word)) FROM typed a, known b GROUP BY 1',
     'SELECT a.id, min(a.word <~> b.word) FILTER (WHERE b.small = 1) FROM typed a LEFT JOIN known b ON a.name <~> b.name < 3 GROUP BY 1',
     'SELECT min(a.title <~> b.title) FROM known a JOIN known b ON a.id < b.id',
+    'SELECT min(coalesce(a.title <~> b.title, -1)) FROM known a LEFT JOIN typed b ON a.title <~> b.title <= 9',
+    'SELECT a.id, b.id FROM known a LEFT JOIN typed b ON a.title <~> b.title <= 9 ORDER BY a.title <~> b.title NULLS FIRST, 1, 2 LIMIT 3',
     'SELECT a.id, b.id FROM known a JOIN known b ON a.id < b.id ORDER BY a.word <~> b.word, a.id, b.id LIMIT 400 OFFSET 5',
     'SELECT * FROM (SELECT a.id, b.id, rank() OVER (PARTITION BY a.id ORDER BY a.word <~> b.word) r FROM typed a, known b) s WHERE r <= 2',
     'SELECT * FROM (SELECT a.id, b.id, row_number() OVER (PARTITION BY b.id ORDER BY a.word <~> b.word, a.id) r FROM typed a, known b) s WHERE r = 1']) query;
@@ -46,6 +48,7 @@ SELECT searched(query) FROM unnest(ARRAY[
     'SELECT a.id, m.* FROM typed a LEFT JOIN LATERAL (SELECT id, true FROM known WHERE a.word <~> word < 1 ORDER BY a.word <~> word, id LIMIT 1) m ON true',
     'SELECT a.id, m.* FROM typed a LEFT JOIN LATERAL (SELECT id, a.word <~> word d FROM known ORDER BY d, id LIMIT 1) m ON m.d < 2',
     'SELECT a.id, m.* FROM typed a, LATERAL (SELECT id FROM known ORDER BY a.word <~> word, id LIMIT 1 OFFSET 1) m',
+    'SELECT (SELECT (a.word <~> word) * (9 / a.small) FROM known WHERE id * a.small > 0 ORDER BY a.word <~> word, id LIMIT 1) FROM typed a',
     'SELECT CASE WHEN id > 50 THEN (SELECT min(word <~> a.word) FROM known) END FROM typed a']) query;
 
 -- Few pairs are evaluated.

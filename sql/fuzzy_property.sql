@@ -30,6 +30,7 @@ CREATE FUNCTION random_fuzzy_join(seed bigint) RETURNS text LANGUAGE sql
                          'SELECT b.id, min(%4$s) FROM %1$s a JOIN %2$s b ON %5$s GROUP BY 1',
                          'SELECT DISTINCT ON (a.id) a.id, b.id FROM %1$s a LEFT JOIN %2$s b ON %3$s ORDER BY a.id, %4$s %6$s, b.id',
                          'SELECT a.id, b.id FROM %1$s a JOIN %2$s b ON %5$s ORDER BY %4$s %6$s, a.id, b.id LIMIT 30',
+                         'SELECT a.id, b.id FROM known a LEFT JOIN typed b ON %3$s ORDER BY %4$s %6$s, a.id, b.id LIMIT 30',
                          'SELECT a.id, m.id FROM %1$s a LEFT JOIN LATERAL (SELECT id FROM %2$s b WHERE %5$s ORDER BY %4$s %6$s, id LIMIT 3) m ON true'),
                   one_of(seed, 11, 'typed', 'typed', '(SELECT * FROM known WHERE id % 7 = 0 OFFSET 0)'), one_of(seed, 12, 'known', 'known', 'typed'),
                   random_condition(seed), random_score(seed + pick(seed, 13, 2)),

@@ -40,7 +40,10 @@ def main():
     data = io.StringIO()
     csv.writer(data, quoting=csv.QUOTE_ALL, lineterminator="\n").writerows((i, *pair) for i, pair in enumerate(pairs))
     failed = False
-    for function, oracle in [("damerau_levenshtein", DamerauLevenshtein.distance), ("jaro_winkler_similarity", JaroWinkler.similarity)]:
+    for function, oracle in [
+        ("damerau_levenshtein", DamerauLevenshtein.distance),
+        ("jaro_winkler_similarity", JaroWinkler.similarity),
+    ]:
         expected = [oracle(a, b) for a, b in pairs]
         for mode in ["off", "always"]:
             query = f"SELECT id, {function}(a, b) FROM pairs"
@@ -51,7 +54,13 @@ def main():
                 EXPLAIN ANALYZE {query};
                 \\echo ---
                 {query};"""
-            output = subprocess.run(["psql", "-XqAt", "-vON_ERROR_STOP=1"], input=script, encoding="utf-8", stdout=subprocess.PIPE, check=True)
+            output = subprocess.run(
+                ["psql", "-XqAt", "-vON_ERROR_STOP=1"],
+                input=script,
+                encoding="utf-8",
+                stdout=subprocess.PIPE,
+                check=True,
+            )
             plan, rows = output.stdout.split("---\n")
             got = [value for _, value in sorted(tuple(map(float, row.split("|"))) for row in rows.splitlines())]
             wrong = [(*pair, x, y) for pair, x, y in zip(pairs, got, expected, strict=True) if abs(x - y) > 1e-12]

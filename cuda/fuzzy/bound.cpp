@@ -93,8 +93,8 @@ class Chooser {
             return bounder.depends_on_left_row() ? 1 : kEndless;
         const EngineField field = step_.columns[comparison.right];
         const Input &input = context_.inputs[field.input];
-        const int length =
-            lesser<uint64_t>(input.text_sizes[field.column] / greater(input.rows, 1U) + 1, ENGINE_MAX_CHARS);
+        const auto length = static_cast<int>(
+            lesser<uint64_t>(input.text_sizes[field.column] / greater(input.rows, 1U) + 1, ENGINE_MAX_CHARS));
         const int limit = bounder.limit({length, length}) * (comparison.gauge == Gauge::Edits ? 1 : 2);
         return 0.5 * std::pow(kSharePerCharacter, greater(length - limit, 0));
     }
@@ -188,7 +188,7 @@ bool Bounder::depends_on_left_row() const {
         const uint64_t nodes = nodes_under(program_, top);
         bool has_measure = false;
         bool has_number = false;
-        for (uint8_t i = 0; i < top; ++i) {
+        for (int i = 0; i < top; ++i) {
             const EngineNode &node = program_.nodes[i];
             has_measure |= (nodes >> i & 1) && ENGINE_IS_MEASURE(node.op) && compares_ours(node);
             has_number |=

@@ -139,9 +139,10 @@ class Bounder {
         }
         const bool is_ours = compares_ours(node);
         const int fewest = is_ours ? edits : 0;
+        const double most = is_ours ? ENGINE_MAX_CHARS : kLongestText;
         if (node.op == ENGINE_OP_DAMERAU)
-            return {static_cast<double>(comparison_.gauge == Gauge::Edits ? (fewest + 1) / 2 : fewest),
-                    ENGINE_MAX_CHARS, may_be_null};
+            return {static_cast<double>(comparison_.gauge == Gauge::Edits ? (fewest + 1) / 2 : fewest), most,
+                    may_be_null};
         if (node.op == ENGINE_OP_JARO_WINKLER) {
             const int matches = greater(pair.left_length, pair.right_length) - edits;
             const bool is_known =
@@ -163,7 +164,7 @@ class Bounder {
         double lowest = fewest * costs.lowest;
         if (const uint8_t bound = node.args[ENGINE_ARG_BOUND]; bound != ENGINE_NO_ARG && known[bound].highest >= 0)
             lowest = lesser(lowest, greater(known[bound].lowest, 0.0) + 1);
-        return {lowest, ENGINE_MAX_CHARS * costs.highest, may_be_null};
+        return {lowest, most * costs.highest, may_be_null};
     }
 
     // The least badness that the pair's first key may have; NaN if the condition cannot hold.

@@ -124,7 +124,9 @@ Buffer<Need> tabulate_needs(Stream &stream, uint32_t count, const Bounder &bound
             return {-1, false, false};
 
         Bounder::Pair pair{text.present() ? static_cast<int>(text.text(view.utf8).length()) : Bounder::kNull,
-                           Bounder::kNull, row, thresholds ? thresholds[row] : kEndless};
+                           Bounder::kNull, row};
+        if (thresholds)
+            pair.threshold = thresholds[row];
         const bool nulls = rules.has_nulls && bounder.may_need(pair, 0);
         pair.right_length = Bounder::kAnyLength;
         if (!text.present())
@@ -344,6 +346,7 @@ double Finder::search(const Rows &probes, int *cuts, uint32_t want, bool is_capp
     search.limits = limits_.data();
     search.limits_stride = longest_right_ + 1;
     search.cuts = cuts;
+    search.wants_any = step_.join.kind >= ENGINE_JOIN_SEMI;
     search.bins = widest_ + 1;
     const Numbers histograms(stream_, want ? size_t{probes.count} * search.bins : 0);
     if (want)

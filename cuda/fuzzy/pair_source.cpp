@@ -17,6 +17,9 @@ constexpr uint32_t kGrowth = 8;
 constexpr uint32_t kWantedForMatch = 4;
 constexpr uint32_t kWidening = 32;
 
+// Evaluating more pairs takes longer than a search.
+constexpr uint32_t kLongestPrefix = 32;
+
 uint64_t most_pairs() {
     return std::clamp<uint64_t>(Scratch::limit / kPairBytes, kLeastCapacity,
                                 uint64_t{kChunkRows} * (kSharesHostMemory ? 4 : 2));
@@ -76,6 +79,7 @@ Words as_words(Stream &stream, const Rows &pairs, const Numbers &probes, int lab
     });
 }
 
+// NOLINTBEGIN(clang-analyzer-core.NullDereference): only an empty buffer has no address
 Rows as_rows(Stream &stream, const Words &words, int label_bits) {
     const uint64_t *word = words.data();
     Rows pairs;
@@ -87,6 +91,7 @@ Rows as_rows(Stream &stream, const Words &words, int label_bits) {
     });
     return pairs;
 }
+// NOLINTEND(clang-analyzer-core.NullDereference)
 
 Words joined(Stream &stream, std::vector<Words> parts) {
     if (parts.size() == 1)
@@ -158,12 +163,19 @@ PairSource::PairSource(Context &context, int step, JoinSide &right, const Rows &
     plan_rounds();
 }
 
-// Where a row needs only its first pairs, the early rounds bet that those are among the nearest.
+// Where a row needs only one match, or its first pairs, the early rounds bet that a few pairs will do.
+// If a condition may raise an error, they must be those that core would have tried first.
 void PairSource::plan_rounds() {
     const bool has_one = finders_.size() == 1 && equalities_.empty();
+    const bool wants_match = step_.join.kind >= ENGINE_JOIN_SEMI;
     uint64_t want = 0;
-    if (has_one && step_.join.kind >= ENGINE_JOIN_SEMI && undecided_labels_.size() == 0) {
+    if (wants_match && has_one && undecided_labels_.size() == 0 && !step_.join.fuzzy.may_raise) {
         want = kWantedForMatch;
+    } else if (wants_match) {
+        const uint64_t rows = step_.nkeys > 0 ? step_.join.fuzzy.fanout : right_.whole().end;
+        for (uint64_t prefix = kWantedForMatch;
+             prefix <= rows / kGrowth && (takes_every_pair() || prefix <= kLongestPrefix); prefix *= kGrowth)
+            rounds_.push_back({0, false, false, static_cast<uint32_t>(prefix)});
     } else if (has_one && finders_.front().bounder().orders_pairs()) {
         const bool all_count = !has_conditions(step_) && right_.has_only_live_rows() &&
                                finders_.front().bounder().comparison().gauge == Gauge::Edits;
@@ -195,18 +207,21 @@ bool PairSource::add_product(Attempt &attempt, const Numbers &probes, const Numb
 bool PairSource::add_every_pair(Attempt &attempt, const Numbers &probes) {
     if (probes.size() == 0)
         return true;
-    if (step_.nkeys == 0)
-        return add_product(attempt, probes,
-                           all_labels_
-                               ? *all_labels_
-                               : all_labels_.emplace(std::move(right_.rows_of(right_.whole()).slots[Rows::kRight])));
-    return add_equal(attempt, probes, step_.join.left_keys, step_.nkeys, right_.parts());
+    if (step_.nkeys > 0)
+        return add_equal(attempt, probes, step_.join.left_keys, step_.nkeys, right_.parts());
+    if (const uint32_t prefix = attempt.round.prefix)
+        return add_product(attempt, probes, right_.rows_of({0, prefix, false}).slots[Rows::kRight]);
+    if (!all_labels_)
+        all_labels_ = std::move(right_.rows_of(right_.whole()).slots[Rows::kRight]);
+    return add_product(attempt, probes, *all_labels_);
 }
 
 bool PairSource::add_equal(Attempt &attempt, const Numbers &probes, const EngineField *keys, uint32_t nkeys,
                            const std::vector<const Derived *> &tables) {
     const Rows rows = attempt.probes.take(stream_, probes);
     Probe probe(stream_, {context_, rows, keys, nkeys}, rows.count, Probe::Order::AsGiven, tables);
+    if (attempt.round.prefix)
+        probe.limit_runs(attempt.round.prefix);
     while (const std::optional<Rows> pairs = probe.next(kChunkRows, nullptr)) {
         if (!attempt.count(pairs->count))
             return false;
@@ -233,8 +248,9 @@ bool PairSource::search(Attempt &attempt, Finder &finder) {
             return false;
     }
     space.pairs.shorten(space.used);
-    attempt.add(attempt.round.want ? within_cuts(stream_, space.pairs, cuts.data(), right_.label_bits())
-                                   : std::move(space.pairs));
+    attempt.add(attempt.round.want && step_.join.kind < ENGINE_JOIN_SEMI
+                    ? within_cuts(stream_, space.pairs, cuts.data(), right_.label_bits())
+                    : std::move(space.pairs));
     if (!attempt.count(space.used))
         return false;
 
@@ -245,19 +261,25 @@ bool PairSource::search(Attempt &attempt, Finder &finder) {
     return !(undecided_left_ || context_.may_be_null(text)) || add_every_pair(attempt, select(stream_, special, 2));
 }
 
+bool PairSource::add_found(Attempt &attempt, const Numbers &probes) {
+    bool fits = add_product(attempt, probes, undecided_labels_);
+    if (undecided_left_ && finders_.empty())
+        fits = fits &&
+               add_every_pair(
+                   attempt,
+                   select(stream_, find_state(context_, index_, attempt.probes, undecided_left_, ENGINE_UNDECIDED), 1));
+    for (const Equality &equality : equalities_)
+        fits = fits && add_equal(attempt, probes, &equality.left, 1, equality.tables);
+    for (Finder &finder : finders_)
+        fits = fits && search(attempt, finder);
+    return fits;
+}
+
 std::optional<CandidatePairs> PairSource::find(const Rows &probes, const double *thresholds, const Round &round,
                                                uint32_t &fitting) {
     Attempt attempt{probes, thresholds, round};
     const Numbers all = sequence(stream_, probes.count);
-    bool fits = takes_every_pair() ? add_every_pair(attempt, all) : add_product(attempt, all, undecided_labels_);
-    if (undecided_left_ && finders_.empty() && !takes_every_pair())
-        fits = fits && add_every_pair(
-                           attempt,
-                           select(stream_, find_state(context_, index_, probes, undecided_left_, ENGINE_UNDECIDED), 1));
-    for (const Equality &equality : equalities_)
-        fits = fits && add_equal(attempt, all, &equality.left, 1, equality.tables);
-    for (Finder &finder : finders_)
-        fits = fits && search(attempt, finder);
+    const bool fits = takes_every_pair() || round.prefix ? add_every_pair(attempt, all) : add_found(attempt, all);
     fitting = std::clamp<uint64_t>(probes.count * (most_pairs() / 2) / (attempt.pairs + 1), 1,
                                    lesser(kGrowth * probes.count, kMostProbes));
     if (!fits)

@@ -13,11 +13,12 @@ struct Round {
     uint32_t want; // as in PairSearch
     bool is_capped;
     bool is_last;
+    uint32_t prefix = 0; // if not 0, it does not search, and takes so many of the first right rows with equal keys
 };
 
 struct CandidatePairs {
     Rows pairs;           // in order; Rows::kLeft numbers the probes
-    Buffer<Need> covered; // by probe, unless the round is the last
+    Buffer<Need> covered; // by probe, if the round has a want
 };
 
 class PairSource {
@@ -30,7 +31,7 @@ class PairSource {
     std::optional<CandidatePairs> find(const Rows &probes, const double *thresholds, const Round &round,
                                        uint32_t &fitting);
 
-    // Only if there are several rounds.
+    // Only if some round has a want.
     Buffer<Need> needs(const Rows &probes, const double *thresholds) {
         return needs(finders_.front(), probes, thresholds);
     }
@@ -47,6 +48,7 @@ class PairSource {
     bool takes_every_pair() const { return finders_.empty() && equalities_.empty(); }
     void plan_rounds();
     Buffer<Need> needs(Finder &finder, const Rows &probes, const double *thresholds);
+    bool add_found(Attempt &attempt, const Numbers &probes);
     bool search(Attempt &attempt, Finder &finder);
     bool add_product(Attempt &attempt, const Numbers &probes, const Numbers &labels);
     bool add_every_pair(Attempt &attempt, const Numbers &probes);

@@ -134,9 +134,11 @@ struct PairSearch {
     const int16_t *limits; // by the probe's length, then the string's
     uint32_t limits_stride;
 
-    // Each probe's own limit.  It falls to the least within which "want" pairs have been counted, if that is not 0.
+    // Each probe's own limit.  It falls to the least within which "want" pairs have been counted, if that is not 0.  If
+    // any pairs will do, it falls to -1 then.
     int *cuts;
     uint32_t want;
+    bool wants_any;
     uint32_t *histograms;
     uint32_t bins;
 
@@ -214,9 +216,9 @@ struct PairSearch {
     GPUEXT_SHARED int lowered_cut(uint32_t probe, int cut) const {
         const volatile uint32_t *histogram = histograms + size_t{probe} * bins;
         uint32_t seen = 0;
-        for (int edits = 0; edits < cut; ++edits)
+        for (int edits = 0; edits <= cut; ++edits)
             if ((seen += histogram[edits]) >= want)
-                return edits;
+                return wants_any ? -1 : edits;
         return cut;
     }
 };

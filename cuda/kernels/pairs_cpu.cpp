@@ -49,7 +49,7 @@ class ThreadSearch {
     void visit(uint32_t share) {
         const HashTableView &index = search_.lexicon.index;
         const uint32_t choices = greater(visit_.choices, 1U);
-        for (uint32_t choice = 0; choice < choices;) {
+        for (uint32_t choice = 0; choice < choices && visit_.limit >= visit_.gap;) {
             uint64_t keys[kLookups] = {};
             EntryRun runs[kLookups];
             uint32_t count = 0;
@@ -74,7 +74,8 @@ class ThreadSearch {
         const uint64_t *signatures = search_.signatures_for(visit_);
         const uint64_t own = probe_.signature;
         uint32_t queued = queued_;
-        for (uint32_t place = run.first, end = run.first + run.size; place < end && !is_full_;) {
+        for (uint32_t place = run.first, end = run.first + run.size;
+             place < end && !is_full_ && visit_.limit >= visit_.gap;) {
             const int most = 2 * visit_.limit - visit_.gap;
             for (const uint32_t stop = lesser(place + kScreened, end); place < stop; ++place) {
                 queue_[queued] = place;

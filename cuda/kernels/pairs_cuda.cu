@@ -123,22 +123,24 @@ template <int kWords> class WarpSearch {
         if (!__any_sync(kAll, apart <= visit_.limit))
             return;
 
+        bool gives = apart <= visit_.limit;
         if (search_.want) {
-            if (apart <= visit_.limit)
+            if (gives)
                 atomicAdd(search_.histograms + size_t{number_} * search_.bins + apart, 1);
             __syncwarp();
             const int lowered = __shfl_sync(kAll, lane_ == 0 ? search_.lowered_cut(number_, cut_) : 0, 0);
             if (lane_ == 0 && lowered < cut_)
                 atomicMin(search_.cuts + number_, lowered);
             lower_cut(lowered);
+            gives &= search_.wants_any || apart <= lowered;
         }
-        const uint32_t givers = __ballot_sync(kAll, apart <= visit_.limit);
+        const uint32_t givers = __ballot_sync(kAll, gives);
         uint64_t place =
             lane_ == 0 ? atomicAdd(reinterpret_cast<unsigned long long *>(&search_.tally->pairs), count_bits(givers))
                        : 0;
         place = __shfl_sync(kAll, place, 0);
         is_full_ = place + count_bits(givers) > search_.capacity;
-        if (!is_full_ && apart <= visit_.limit)
+        if (!is_full_ && gives)
             search_.pairs[place + count_bits(givers & ((1U << lane_) - 1))] =
                 pair_word(number_, search_.label_bits, search_.lexicon.labels[slot], apart);
     }

@@ -82,6 +82,8 @@ bool ask_host(Context &context, int index, const Rows &rows, Flags &verdicts) {
     Stream &stream = context.stream;
     const EngineStep &step = context.plan.steps[index];
     const Numbers open = select(stream, verdicts, kOpen, kForHost);
+    if (step.declines && open.size() > 0)
+        throw Failure(ENGINE_DECLINED, "a condition might raise an error for a row that PostgreSQL need not read");
     const Rows asked = rows.take(stream, open);
 
     uint32_t most = kFirstQuestion;

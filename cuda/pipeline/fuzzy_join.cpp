@@ -53,13 +53,12 @@ double nth_lowest(Stream &stream, const Buffer<double> &numbers, uint32_t place)
     return from_sortable(read_back(stream, words.data() + place), ENGINE_FLOAT64).real;
 }
 
-// With "matched", any match settles a probe.
-Flags find_settled(Stream &stream, const Buffer<Need> &covers, const Buffer<Need> &needs, const uint8_t *matched) {
+void settle_covered(Stream &stream, const Buffer<Need> &covers, const Buffer<Need> &needs, Flags &flags) {
     const Need *covered = covers.data();
     const Need *need = needs.data();
-    return tabulate<uint8_t>(stream, needs.size(), 1, [=] GPUEXT_SHARED(uint32_t i) {
-        return (matched && matched[i]) || covered[i].covers(need[i]);
-    });
+    uint8_t *settled = flags.data();
+    for_each_index(stream, needs.size(), 1,
+                   [=] GPUEXT_SHARED(uint32_t i) { settled[i] |= covered[i].covers(need[i]); });
 }
 
 // Core stops at a row's first match, and so meets no error in a later pair.
@@ -141,7 +140,9 @@ class FuzzyJoin final : public Operator {
         counters_.methods = 0;
         source_.reset();
         source_ = std::make_unique<PairSource>(context_, index_, *right_, left_);
-        batches_.assign(source_->rounds().size(), undecided > 0 ? 1 : kFirstBatch);
+        batches_.assign(source_->rounds().size(), undecided > 0               ? 1
+                                                  : step_.join.fuzzy.cautious ? kFirstBatch / 64
+                                                                              : kFirstBatch);
     }
 
     uint32_t join_next_batch(std::vector<Rows> &found) {
@@ -185,9 +186,10 @@ class FuzzyJoin final : public Operator {
 
         Numbers unsettled;
         if (!is_last) {
-            const Flags matched = wants_one_match() ? gather(stream_, matched_, probes.numbers) : Flags();
-            const Flags settled = find_settled(stream_, candidates->covered,
-                                               source_->needs(rows, probes.thresholds.data()), matched.data());
+            Flags settled =
+                wants_one_match() ? gather(stream_, matched_, probes.numbers) : filled(stream_, rows.count, 0);
+            if (candidates->covered.size() > 0)
+                settle_covered(stream_, candidates->covered, source_->needs(rows, probes.thresholds.data()), settled);
             unsettled = select(stream_, settled, 0);
             if (unsettled.size() > 0)
                 pairs.keep(stream_, gather(stream_, settled, pairs.slots[Rows::kLeft]), 1);

@@ -9,9 +9,6 @@ namespace {
 constexpr int kPartitionBits = 8;
 constexpr uint64_t kRoundGrowth = 8;
 
-// The whole of any run.
-constexpr uint64_t kEveryPair = uint64_t{1} << 32;
-
 Words hash_rows(Stream &stream, const KeysView &keys, uint32_t rows, const uint32_t *labels) {
     const Numbers complete = keys.may_be_null ? select(stream, find_null_keys(stream, keys, rows), 0) : Numbers();
     const uint32_t *which = complete.data();
@@ -160,12 +157,12 @@ Probe::Probe(Stream &stream, const KeysView &keys, uint32_t rows, Order order,
 
 bool Probe::start_round(const uint8_t *settled) {
     skipped_ += taken_;
-    if (pairs_ > 0 && skipped_ < kEveryPair) {
+    if (pairs_ > 0 && skipped_ < longest_run_) {
         taken_ *= kRoundGrowth;
     } else if (next_part_ < parts_.size() && entries_.size() > 0) {
         find_runs(stream_, view_of(*parts_[next_part_++]), entries_, run_firsts_.data(), run_sizes_.data());
         skipped_ = 0;
-        taken_ = settled ? 1 : kEveryPair;
+        taken_ = settled ? 1 : longest_run_;
     } else {
         pairs_ = given_ = 0;
         return false;

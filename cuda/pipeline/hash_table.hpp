@@ -82,6 +82,9 @@ class Probe {
 
     Probe(Stream &stream, const KeysView &keys, uint32_t rows, Order order, const std::vector<const Derived *> &parts);
 
+    // Before the first pair.  A row then has at most so many with each part.
+    void limit_runs(uint32_t pairs) { longest_run_ = pairs; }
+
     // Up to "most" pairs, as Rows::kLeft and Rows::kRight.  With "settled", each row's
     // pairs come in growing rounds, and stop once the caller has set its flag.
     std::optional<Rows> next(uint32_t most, const uint8_t *settled);
@@ -99,6 +102,7 @@ class Probe {
     Numbers run_sizes_;
     Words ends_;
 
+    uint64_t longest_run_ = uint64_t{1} << 32;
     uint64_t skipped_ = 0; // of each run, in earlier rounds
     uint64_t taken_ = 0;   // of each run, in this round; 0 before a part's first
     uint64_t pairs_ = 0;

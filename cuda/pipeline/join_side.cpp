@@ -110,7 +110,7 @@ Rows JoinSide::rows_of(const Part &part) const {
     return rows_of(
         input_
             ? std::move(context_.inputs[*input_].rows_from(stream_, part.first, part.end - part.first).slots[*input_])
-            : sequence(stream_, rows_.count));
+            : sequence(stream_, part.end));
 }
 
 Rows JoinSide::rows_of(Numbers labels) const {

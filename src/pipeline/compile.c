@@ -109,6 +109,7 @@ compile_step(Compiled *compiled, const PipelineSpec *pipeline, int index)
 					  pipeline->inputs[below->source].kind == INPUT_PLAN;
 	step->kind = spec->kind;
 	step->source = spec->source;
+	step->declines = spec->declines;
 	step->nkeys = list_length(spec->keys);
 	program_add_quals(program, spec->quals);
 	step->host_conditions = bms_num_members(program->device_quals) < list_length(spec->quals);

@@ -42,6 +42,7 @@ typedef struct StepSpec
 	int source;
 	uint32 nullable; /* inputs that an outer join below has made up rows for */
 	List *quals;
+	bool declines; /* instead of asking core about a row */
 	List *keys;
 
 	/* Of a join. */

@@ -46,9 +46,10 @@ program_of(uint32 nullable, List *quals)
 	return program;
 }
 
-/* False if core would have to compute a distance for every pair all the same. */
+/* False if core would have to compute a distance for every pair all the same, or judge pairs that it must not
+ * see. */
 bool
-check_fuzzy_quals(Chain *chain, StepSpec *join, const Demand *demand)
+check_fuzzy_quals(Chain *chain, StepSpec *join, bool stops_at_match, const Demand *demand)
 {
 	const Program *program = program_of(chain->nullable, join->quals);
 
@@ -56,8 +57,13 @@ check_fuzzy_quals(Chain *chain, StepSpec *join, const Demand *demand)
 		return give_reason(
 			&chain->reason, "a condition with an edit distance has a part that a device cannot evaluate",
 			"Compute such a part for each row first, in a MATERIALIZED common table expression.");
-	join->fuzzy.cautious =
-		demand->partial && host_quals(join, program) == NIL && raises_only_for_length(join->quals);
+	if (stops_at_match && !cannot_raise(host_quals(join, program)))
+		return give_reason(&chain->reason,
+						   "it stops at a row's first match, and a condition that a device cannot evaluate "
+						   "could raise an error after that",
+						   NULL);
+	join->fuzzy.may_raise = !raises_only_for_length(join->quals);
+	join->fuzzy.cautious = demand->partial && host_quals(join, program) == NIL && !join->fuzzy.may_raise;
 	return true;
 }
 
@@ -158,7 +164,8 @@ want_nearest(Chain *chain, const Side *side, Nearest nearest)
 	join->sort.per_group = nearest.count;
 	join->fuzzy.enabled = true;
 	join->fuzzy.keeps_ties = nearest.keeps_ties || list_length(keys) < list_length(nearest.keys);
-	join->fuzzy.overall = nearest.groups == NIL && !nearest.by_left_row;
+	/* A left join would take a row whose pairs are all worse than another's to have none. */
+	join->fuzzy.overall = nearest.groups == NIL && !nearest.by_left_row && join->join == ENGINE_JOIN_INNER;
 	chain->rows[side->step] =
 		Min(chain->rows[side->step], chain->rows[join->source] * (double) nearest.count * TIE_SURPLUS);
 	side->plan->plan_rows = chain->rows[side->step];

@@ -122,6 +122,13 @@ should_swap(const Chain *chain, const Join *join, bool is_fuzzy, bool any_order,
 		   pays_to_look_up(chain, outer->step, chain->rows[inner->step], join->plan.plan_rows);
 }
 
+static bool
+stops_at_match(const Join *join)
+{
+	return join->jointype == JOIN_SEMI || join->jointype == JOIN_ANTI ||
+		   (join->inner_unique && IsA(join, NestLoop));
+}
+
 /* The step has its kind and its conditions. */
 int
 add_join(Chain *chain, StepSpec join, double rows, double pairs, const Side *left, const Side *right)
@@ -161,7 +168,7 @@ chain_join(Chain *chain, const Choice *choice, bool any_order, Side *side)
 	const Plan *holder = !is_loop || IsA(plan->righttree, Material) ? plan->righttree : NULL;
 	StepSpec step = {.fuzzy.enabled = is_loop || (join->jointype != JOIN_FULL && joins_by_distance(plan))};
 	Link link = {.first_step = chain->spec.nsteps, .table = NO_INPUT, .join_type = join->jointype};
-	double rows = join_rows(plan);
+	double rows = join_rows(chain->rewriting->stock->rtable, plan);
 	List *outer_keys = NIL;
 	List *inner_keys = NIL;
 	Side outer;
@@ -182,9 +189,14 @@ chain_join(Chain *chain, const Choice *choice, bool any_order, Side *side)
 	chain->reserved--;
 	chain->kept = kept + (holder ? holder->total_cost : 0);
 
+	if (is_loop && (stops_at_match(join) || choice->demand.partial) && !read_whole_safely(chain, inner.step))
+		return give_reason(&chain->reason,
+						   "only some of its inner rows may be read, and the others could raise an error",
+						   NULL);
+
 	step.quals = flatten(join->joinqual, &outer, &inner);
 	step.key_quals = flatten(clauses, &outer, &inner);
-	if (step.fuzzy.enabled && !check_fuzzy_quals(chain, &step, &choice->demand))
+	if (step.fuzzy.enabled && !check_fuzzy_quals(chain, &step, stops_at_match(join), &choice->demand))
 	{
 		if (is_loop)
 			return false;

@@ -134,10 +134,12 @@ as_join_expr(Node *node, Lateral *lateral)
 	return node;
 }
 
-/* Is it null where a left join has no inner row, as it would be if the subquery had computed it? */
+/* Is it null where a left join has no inner row, as it would be if the subquery had computed it, and without
+ * an error? */
 static bool
 is_null_alone(const Expr *expr)
 {
+	bool has_null = false;
 	ListCell *cell;
 	Call call;
 
@@ -147,9 +149,13 @@ is_null_alone(const Expr *expr)
 	if (IsA(expr, CoerceViaIO))
 		return is_null_alone(((const CoerceViaIO *) expr)->arg);
 	foreach(cell, as_call(expr, &call) && func_strict(call.function) ? call.args : NIL)
+	{
 		if (is_null_alone(lfirst(cell)))
-			return true;
-	return false;
+			has_null = true;
+		else if (!cannot_raise(lfirst(cell)))
+			return false;
+	}
+	return has_null;
 }
 
 static bool
@@ -302,7 +308,7 @@ chain_lateral(Chain *chain, const Choice *choice, Side *side)
 		return false;
 	chain->reserved--;
 	step.quals = flatten(join_quals, &outer, &inner);
-	if (!check_fuzzy_quals(chain, &step, &choice->demand))
+	if (!check_fuzzy_quals(chain, &step, false, &choice->demand))
 		return false;
 	pairs = chain->rows[outer.step] * chain->rows[inner.step];
 	side->step = link.main_step = add_join(chain, step, pairs, pairs, &outer, &inner);

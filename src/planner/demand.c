@@ -89,10 +89,7 @@ limit_fraction(const Plan *limit, double fraction)
 	const Plan *child = limit->lefttree;
 	Cost run_cost = child->total_cost - child->startup_cost;
 
-	return run_cost > 0 ? Max(Min((cost_at(limit, fraction) - child->startup_cost) / run_cost *
-									  rows_overestimate(child),
-								  1),
-							  0)
+	return run_cost > 0 ? Max(Min((cost_at(limit, fraction) - child->startup_cost) / run_cost, 1), 0)
 						: fraction;
 }
 

@@ -36,6 +36,7 @@
 
 /* A short term also meets the column's shorter strings. */
 #define SHORT_STRINGS 0.7
+#define SHORT_PAIRS 0.9
 
 /* Values tried from each of a column's lists of statistics. */
 #define MAX_SAMPLES 50
@@ -243,42 +244,68 @@ share_within(PlannerInfo *root, const Expr *distance, double edits)
 	return Min(1.0, Max(pow(SHARE_PER_CHARACTER, length - edits), known));
 }
 
-/* Handles a distance compared with a threshold.  Negative for any other qual. */
-static Selectivity
-threshold_selectivity(PlannerInfo *root, const Expr *qual)
+/* If a qual is an edit distance within a threshold, returns that distance. */
+static const Expr *
+as_threshold(const Expr *qual, double *edits)
 {
 	const OpExpr *op = (const OpExpr *) qual;
 	const Const *threshold;
+	const Expr *distance;
 	const char *name;
-	double edits = DEFAULT_THRESHOLD;
 	int side;
 
 	if (!IsA(op, OpExpr) || list_length(op->args) != 2)
-		return -1;
+		return NULL;
 	side = distance_form(linitial(op->args)) ? 0 : 1;
+	distance = list_nth(op->args, side);
 	threshold = list_nth(op->args, 1 - side);
-	if (!distance_form(list_nth(op->args, side)) || exprType(list_nth(op->args, side)) != INT4OID ||
-		!contain_var_clause(list_nth(op->args, side)) || contain_var_clause((Node *) threshold))
-		return -1;
-	if (IsA(threshold, Const) && threshold->consttype == INT4OID && !threshold->constisnull)
-		edits = DatumGetInt32(threshold->constvalue);
+	if (!distance_form(distance) || exprType((Node *) distance) != INT4OID ||
+		!contain_var_clause((Node *) distance) || contain_var_clause((Node *) threshold))
+		return NULL;
+	*edits = IsA(threshold, Const) && threshold->consttype == INT4OID && !threshold->constisnull
+				 ? DatumGetInt32(threshold->constvalue)
+				 : DEFAULT_THRESHOLD;
 
 	name = get_opname(op->opno);
 	if (strcmp(name, side == 0 ? "<" : ">") == 0)
-		edits--;
+		(*edits)--;
 	else if (strcmp(name, side == 0 ? "<=" : ">=") != 0 && strcmp(name, "=") != 0)
-		return -1;
-	return share_within(root, list_nth(op->args, side), edits);
+		return NULL;
+	return distance;
 }
 
+/* The share of a join's pairs within the narrowest threshold among its quals.  Negative if they have none. */
+Selectivity
+share_of_pairs(const List *tables, const Plan *join)
+{
+	Selectivity least = -1;
+	ListCell *cell;
+
+	foreach(cell, ((const Join *) join)->joinqual)
+	{
+		double edits;
+		const Expr *distance = as_threshold(lfirst(cell), &edits);
+		Selectivity share = distance
+								? Min(1.0, pow(SHARE_PER_CHARACTER,
+											   SHORT_PAIRS * sqrt(cells_in(tables, join, distance)) - edits))
+								: least;
+
+		least = least < 0 ? share : Min(least, share);
+	}
+	return least;
+}
+
+/* Negative for a qual that core estimates. */
 static Selectivity
 own_selectivity(PlannerInfo *root, RelOptInfo *rel, Expr *qual)
 {
 	Selectivity total = 0;
+	double edits;
+	const Expr *distance = as_threshold(qual, &edits);
 	ListCell *cell;
 
 	if (!is_orclause(qual) || find_distances(qual, false) == NIL)
-		return threshold_selectivity(root, qual);
+		return distance ? share_within(root, distance, edits) : -1;
 	foreach(cell, ((BoolExpr *) qual)->args)
 	{
 		Selectivity share = estimate_selectivity(root, rel, make_ands_implicit(lfirst(cell)));

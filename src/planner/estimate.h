@@ -27,6 +27,7 @@ extern double distance_seconds(const List *tables, const Plan *plan, const List 
 extern int count_calls(const Expr *expr);
 extern double estimate_cells(PlannerInfo *root, const Expr *distance);
 
+extern Selectivity share_of_pairs(const List *tables, const Plan *join);
 extern Selectivity estimate_selectivity(PlannerInfo *root, RelOptInfo *rel, List *quals);
 
 #endif /* GPUEXT_ESTIMATE_H */

@@ -16,8 +16,9 @@
 #include "planner/estimate.h"
 #include "planner/rewrite.h"
 
-/* Each row of the smaller side is taken to match so many, where core takes a third of all. */
+/* Each row of the smaller side is taken to match at least so many, where core takes a third of all. */
 #define MATCHES_PER_ROW 20.0
+#define LIMIT_MARGIN 4.0
 
 static bool
 is_join(const Plan *plan)
@@ -58,7 +59,7 @@ join_pairs(const Plan *plan)
 
 /* The rows that it gives. */
 double
-join_rows(const Plan *plan)
+join_rows(const List *tables, const Plan *plan)
 {
 	JoinType type = ((const Join *) plan)->jointype;
 	double outer = plan->lefttree->plan_rows;
@@ -68,17 +69,24 @@ join_rows(const Plan *plan)
 				  : type == JOIN_RIGHT ? inner
 									   : plan->plan_rows;
 
-	return joins_by_distance(plan) ? Min(plan->plan_rows, kept + MATCHES_PER_ROW * Min(outer, inner))
-								   : plan->plan_rows;
+	if (!joins_by_distance(plan))
+		return plan->plan_rows;
+	return Min(plan->plan_rows, kept + Max(MATCHES_PER_ROW * Min(outer, inner),
+										   join_pairs(plan) * share_of_pairs(tables, plan)));
 }
 
-/* By how much core overestimates a node's rows, and so takes too small a share of them to satisfy a LIMIT. */
+/*
+ * By how much core is sure to overestimate a node's rows, and so takes too small a share of them to satisfy a
+ * LIMIT.  If in doubt, core keeps the query: it may be done before a device has read its inputs.
+ */
 double
-rows_overestimate(const Plan *plan)
+rows_overestimate(const List *tables, const Plan *plan)
 {
 	if (is_join(plan) && joins_by_distance(plan))
-		return plan->plan_rows / join_rows(plan);
-	return plan->lefttree && !reads_all_first(plan) ? rows_overestimate(plan->lefttree) : 1;
+		return share_of_pairs(tables, plan) < 0
+				   ? 1
+				   : Max(plan->plan_rows / join_rows(tables, plan) / LIMIT_MARGIN, 1);
+	return plan->lefttree && !reads_all_first(plan) ? rows_overestimate(tables, plan->lefttree) : 1;
 }
 
 /* Of one run of a subplan, or of the inner side of a loop. */
@@ -115,7 +123,7 @@ hidden_cost(const PlannedStmt *statement, const Plan *plan)
 {
 	const List *tables = statement->rtable;
 	double rows = IsA(plan, Agg)  ? plan->lefttree->plan_rows
-				  : is_join(plan) ? join_rows(plan)
+				  : is_join(plan) ? join_rows(tables, plan)
 								  : plan->plan_rows;
 	double seconds = 0;
 	List *subplans = NIL;

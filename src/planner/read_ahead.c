@@ -8,9 +8,11 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/lsyscache.h"
 
+#include "expr/columns.h"
 #include "expr/functions.h"
 #include "expr/lower.h"
 #include "planner/rewrite.h"
@@ -66,6 +68,10 @@ risk_walker(Node *node, const bool *strings_fit)
 		case T_NullTest:
 		case T_BooleanTest:
 		case T_CoalesceExpr:
+			break;
+		case T_MinMaxExpr:
+			if (!device_type(exprType(node)) || exprType(node) == TEXTOID)
+				return true;
 			break;
 		default:
 			return true;
@@ -126,6 +132,28 @@ steps_cannot_raise(const PipelineSpec *spec, int top)
 			   cannot_raise(spec->inputs[step->source].array);
 	return cannot_raise(step->quals) && cannot_raise(step->key_quals) &&
 		   steps_cannot_raise(spec, step->source) && (step->kind != ENGINE_STEP_JOIN || step->harmless);
+}
+
+/*
+ * A loop reads its inner side only as far as it needs to.  To read all of it first, a step
+ * that could raise an error must leave the whole chain to core if it cannot decide a row.
+ */
+bool
+read_whole_safely(Chain *chain, int top)
+{
+	StepSpec *step = &chain->spec.steps[top];
+	Program *program = step_program(step->nullable);
+
+	if (step->kind == ENGINE_STEP_SCAN)
+		return chain->inputs[step->source].choice
+				   ? plan_cannot_raise(chain->inputs[step->source].choice->stock)
+				   : cannot_raise(chain->spec.inputs[step->source].array);
+	program_add_quals(program, step->quals);
+	step->declines = !cannot_raise(step->quals);
+	if (step->declines && (host_quals(step, program) != NIL || executor_params((Expr *) step->quals)))
+		return false;
+	return cannot_raise(step->key_quals) && read_whole_safely(chain, step->source) &&
+		   (step->kind != ENGINE_STEP_JOIN || read_whole_safely(chain, step->right));
 }
 
 /* A sort or a grouping reads all rows, in core too. */

@@ -224,8 +224,13 @@ static Choice *choose_below(Rewriting *rewriting, Plan *stock, Plan *copy, Deman
 static Choice *
 choose_child(Rewriting *rewriting, Choice *parent, Plan *stock, Plan *copy)
 {
-	Choice *child = choose_below(rewriting, stock, copy, child_demand(parent->stock, stock, &parent->demand));
+	Demand demand = child_demand(parent->stock, stock, &parent->demand);
 	Plan *plan = parent->best;
+	Choice *child;
+
+	if (IsA(parent->stock, Limit))
+		demand.fraction = Min(demand.fraction * rows_overestimate(rewriting->stock->rtable, stock), 1);
+	child = choose_below(rewriting, stock, copy, demand);
 
 	parent->surplus += child->surplus;
 	parent->hidden += child->hidden;

@@ -167,7 +167,7 @@ typedef struct Nearest
 
 extern bool is_fuzzy_loop(const Plan *plan, const Demand *demand);
 extern bool may_be_ordered(const Plan *plan);
-extern bool check_fuzzy_quals(Chain *chain, StepSpec *join, const Demand *demand);
+extern bool check_fuzzy_quals(Chain *chain, StepSpec *join, bool stops_at_match, const Demand *demand);
 extern bool is_searched_side(const Chain *chain, int step, double probes);
 extern void want_nearest(Chain *chain, const Side *side, Nearest nearest);
 
@@ -179,8 +179,8 @@ extern bool chain_lateral(Chain *chain, const Choice *choice, Side *side);
 extern bool joins_by_distance(const Plan *plan);
 extern bool computes_distance(const Plan *plan);
 extern double join_pairs(const Plan *plan);
-extern double join_rows(const Plan *plan);
-extern double rows_overestimate(const Plan *plan);
+extern double join_rows(const List *tables, const Plan *plan);
+extern double rows_overestimate(const List *tables, const Plan *plan);
 extern Cost hidden_cost(const PlannedStmt *statement, const Plan *plan);
 
 /* chain_group.c */
@@ -205,6 +205,7 @@ extern bool cannot_raise(const void *expr);
 extern bool raises_only_for_length(const void *expr);
 extern bool plan_may_skip_errors(const Plan *plan, Demand demand);
 extern bool steps_cannot_raise(const PipelineSpec *spec, int top);
+extern bool read_whole_safely(Chain *chain, int top);
 extern bool may_read_ahead(const Chain *chain);
 
 /* column_facts.c */

@@ -353,7 +353,7 @@ choose_variant(Planning *planning, Query *query, PlannedStmt *stock, int options
 	Survey survey;
 
 	if (!rewriting.always &&
-		cost_to_seconds(best.cost) * rows_overestimate(stock->planTree) < WORTH_ASKING_SECONDS)
+		cost_to_seconds(best.cost) * rows_overestimate(stock->rtable, stock->planTree) < WORTH_ASKING_SECONDS)
 		return keep_stock(planning, stock, "the query is too small to gain from a device");
 	if (stock->rowMarks != NIL || stock->hasModifyingCTE)
 		return keep_stock(planning, stock, "the query updates, deletes or locks rows");
