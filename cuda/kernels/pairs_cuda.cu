@@ -16,6 +16,16 @@ constexpr uint32_t kBlocksPerUnit = 12;
 // A launch takes no further items after so many clock cycles, so that it can be cancelled.
 constexpr long long kLaunchCycles = 30'000'000;
 
+// Fewer blocks on a multiprocessor leave each more registers.  Turing has room for eight.
+constexpr int blocks_at_once(int words) {
+#if __CUDA_ARCH__ >= 800
+    constexpr int kMost = 10;
+#else
+    constexpr int kMost = 8;
+#endif
+    return words == 1 ? kMost : words == 8 ? 5 : 8;
+}
+
 template <int kWords> struct WarpMemory {
     uint32_t matches[kWords * 256];
     uint32_t queue[(kLoads + 1) * kWarp];
@@ -162,10 +172,8 @@ template <int kWords> class WarpSearch {
 };
 
 template <int kWords>
-__global__ __launch_bounds__(kWarps *kWarp, kWords == 1 ? 10
-                                            : kWords == 8
-                                                ? 5
-                                                : 8) void search_items(const __grid_constant__ PairSearch search) {
+__global__ __launch_bounds__(kWarps *kWarp,
+                             blocks_at_once(kWords)) void search_items(const __grid_constant__ PairSearch search) {
     __shared__ WarpMemory<kWords> memory[kWarps];
     WarpSearch<kWords> warp(search, memory[threadIdx.x / kWarp]);
     const long long deadline = clock64() + kLaunchCycles;

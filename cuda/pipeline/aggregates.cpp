@@ -1,4 +1,4 @@
-// One segmented reduction serves every aggregate.  It combines neighbours in
+// For grouping by sorting, one segmented reduction serves every aggregate.  It combines neighbours in
 // registers and then in shared memory, so neither few groups nor many contend.
 #include "pipeline/aggregates.hpp"
 
@@ -40,8 +40,7 @@ struct Start {
         if (!is_sum(kind))
             return {value.integer, 1, 0, false};
         if (is_real(type))
-            return {static_cast<uint64_t>(value.integer), 1, 0,
-                    !(value.real > -kLargestSummed && value.real < kLargestSummed)};
+            return {static_cast<uint64_t>(value.integer), 1, 0, !can_be_summed(value.real)};
         if (type != ENGINE_NUMERIC)
             return {value.integer, 1, 0, false};
         const Numeric number = Numeric::unpack(value.integer);

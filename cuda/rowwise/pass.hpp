@@ -266,7 +266,7 @@ template <typename Plan> class PassThread {
                 return true;
             if (cell.kind == kSumReal) {
                 cells[i] = add_as_reals(cells[i], value.integer);
-                return value.real > -kLargestSummed && value.real < kLargestSummed;
+                return can_be_summed(value.real);
             }
             if (cell.kind == kMaxScale) {
                 cells[i] = greater<uint64_t>(cells[i], Numeric::unpack(value.integer).scale);

@@ -8,8 +8,8 @@
 
 namespace GPUEXT_DEVICE {
 
-// Beyond this, a float's square could overflow where core's avg would notice.
-constexpr double kLargestSummed = 1e140;
+// A larger float's square could overflow where core's avg would notice.
+GPUEXT_SHARED inline bool can_be_summed(double real) { return real > -1e140 && real < 1e140; }
 
 enum class Fate { Kept, Dropped, Deferred, NeedsSort };
 

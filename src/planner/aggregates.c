@@ -175,12 +175,8 @@ float_spread(Aggregates *aggregates, Expr *argument, bool of_sample, bool root)
 static Expr *
 float_aggregate(Aggregates *aggregates, const Aggref *aggref, const char *name, Expr *argument)
 {
-	bool of_sample;
-	bool root;
 	Expr *sum;
 
-	if (is_spread(name, &of_sample, &root))
-		return float_spread(aggregates, argument, of_sample, root);
 	if (aggref->aggtype != FLOAT8OID || (strcmp(name, "sum") != 0 && strcmp(name, "avg") != 0))
 		return NULL;
 	sum = device_aggregate(aggregates, ENGINE_AGGREGATE_SUM, argument, FLOAT8OID);
@@ -191,12 +187,8 @@ float_aggregate(Aggregates *aggregates, const Aggref *aggref, const char *name, 
 static Expr *
 exact_aggregate(Aggregates *aggregates, const Aggref *aggref, const char *name, Expr *argument)
 {
-	bool of_sample;
-	bool root;
 	Expr *sum;
 
-	if (is_spread(name, &of_sample, &root))
-		return exact_spread(aggregates, argument, of_sample, root);
 	if (strcmp(name, "sum") == 0 && aggref->aggtype == INT8OID)
 		return device_aggregate(aggregates, ENGINE_AGGREGATE_SUM, argument, INT8OID);
 	if (strcmp(name, "sum") != 0 && strcmp(name, "avg") != 0)
@@ -214,6 +206,8 @@ express(Aggregates *aggregates, const Aggref *aggref, const char *name, Expr *ar
 	bool is_least = strcmp(name, "min") == 0 || strcmp(name, "bool_and") == 0 || strcmp(name, "every") == 0;
 	bool is_distinct = aggref->aggdistinct != NIL;
 	bool is_count = strcmp(name, "count") == 0;
+	bool of_sample;
+	bool root;
 
 	if (!type || ((is_distinct || !is_count) && type->family == FAMILY_TEXT &&
 				  !(OidIsValid(aggref->inputcollid) && get_collation_isdeterministic(aggref->inputcollid))))
@@ -227,11 +221,13 @@ express(Aggregates *aggregates, const Aggref *aggref, const char *name, Expr *ar
 	if (is_least || strcmp(name, "max") == 0 || strcmp(name, "bool_or") == 0)
 		return collated_aggregate(aggregates, is_least ? ENGINE_AGGREGATE_MIN : ENGINE_AGGREGATE_MAX,
 								  argument, aggref->aggtype, aggref->aggcollid);
-	if (type->family == FAMILY_FLOAT)
-		return float_aggregate(aggregates, aggref, name, argument);
-	return type->family == FAMILY_INTEGER || type->family == FAMILY_NUMERIC
-			   ? exact_aggregate(aggregates, aggref, name, argument)
-			   : NULL;
+	if (type->family != FAMILY_FLOAT && type->family != FAMILY_INTEGER && type->family != FAMILY_NUMERIC)
+		return NULL;
+	if (is_spread(name, &of_sample, &root))
+		return (type->family == FAMILY_FLOAT ? float_spread : exact_spread)(aggregates, argument, of_sample,
+																			root);
+	return (type->family == FAMILY_FLOAT ? float_aggregate : exact_aggregate)(aggregates, aggref, name,
+																			  argument);
 }
 
 /* Notes a problem, and leaves the Aggref, where that cannot be done. */
