@@ -46,11 +46,19 @@ class Stream {
     // Sizes the next parallel regions for so many simple steps.
     void choose_threads(size_t work);
 
+    // Long work comes in slices, between which it can be cancelled.
     template <typename Body> void for_each(uint32_t count, size_t work, const Body &body) {
-        choose_threads(work);
+        constexpr uint32_t kLeastSlice = 1U << 12;
+        const uint32_t slice = greater<size_t>(count / (work / kSliceWork + 1) + 1, kLeastSlice);
+        for (uint64_t first = 0; first < count; first += slice) {
+            if (first > 0 && interrupted())
+                throw Failure(ENGINE_CANCELLED, "the request was cancelled");
+            const uint32_t end = lesser<uint64_t>(first + slice, count);
+            choose_threads(work);
 #pragma omp parallel for firstprivate(body)
-        for (uint32_t i = 0; i < count; ++i)
-            body(i);
+            for (uint32_t i = first; i < end; ++i)
+                body(i);
+        }
     }
 
   private:
