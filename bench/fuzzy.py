@@ -23,7 +23,7 @@ DEDUPE = "SELECT count(*) FROM {0} a JOIN {1} b ON a.id < b.id AND levenshtein(a
 
 # Stock PostgreSQL gets one row in so many of the larger table, and its time is multiplied by that.
 BATCH_SLICE = 100
-DEDUPE_SLICE = 5000
+DEDUPE_SLICE = 2000
 
 NAMES = (1_000_000, 2_000_000, 5_000_000, 10_000_000)
 ROWS = (1_000, 10_000, 100_000, 1_000_000, 10_000_000, 100_000_000)

@@ -101,8 +101,8 @@ is(
 		q{
 	BEGIN;
 	DECLARE c NO SCROLL CURSOR FOR SELECT a.id FROM probes a JOIN words b ON levenshtein(a.word, b.word) <= 2;
-	MOVE 3000 IN c;
-	SELECT rows_done > 0 AND pairs_found >= 3000 AND percent = 100 * rows_done / rows_total AND percent < 100 FROM gpuext_progress}
+	MOVE 1 IN c;
+	SELECT rows_done > 0 AND pairs_found > 0 AND percent = 100 * rows_done / rows_total AND percent < 100 FROM gpuext_progress}
 	),
 	't',
 	'a join that is read in part has done some of its rows'

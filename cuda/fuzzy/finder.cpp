@@ -12,9 +12,6 @@ constexpr size_t kMostItemWork = kSharesHostMemory ? 1U << 19 : 1U << 17;
 constexpr size_t kLeastItemWork = 1U << 12;
 constexpr uint32_t kEnoughItems = kSharesHostMemory ? 64 : 1U << 15;
 
-// About one in so many strings is read through an index.
-constexpr size_t kIndexGain = 64;
-
 // Further keys are only compared afterwards.
 uint32_t block_keys_of(const EngineStep &step) { return lesser<uint32_t>(step.nkeys, 4); }
 
@@ -322,8 +319,8 @@ uint32_t Finder::shares_for(const Part &part, uint32_t probes, bool is_capped, s
     work = 1;
     for (size_t length = 0; length < part.classes.size(); ++length) {
         const LengthClass &strings = part.classes[length];
-        const bool is_indexed = strings.edits >= 0 && is_capped == is_capped_;
-        work += size_t{strings.end - strings.first} * words_for(length + 1) / (is_indexed ? kIndexGain : 1);
+        const double share = part.segments && is_capped == is_capped_ ? part.segments->share_read_of(length) : 1;
+        work += static_cast<size_t>(share * (strings.end - strings.first) * words_for(length + 1));
     }
     work *= divide_up(longest_left_ + 1, 64);
     return greater(divide_up(work, kMostItemWork),

@@ -47,17 +47,24 @@ void choose_segments(SegmentChoice &choice, int chosen, int more, int next, int 
     }
 }
 
-// Of one probe's visit.  With no segment kept, it looks at all strings that have its own keys.
+double lookups_of(int edits, int kept) { return binomial(edits + kept, kept) * greater(1.0, 0.3 * edits * (kept + 1)); }
+
+// Of the strings of one length, that a probe reads.  With no segment kept, those are all that have its own keys.
+double share_read(const IndexDemand &demand, int length, int kept) {
+    const int edits = demand.edits[length];
+    return demand.block_share *
+           (kept == 0 ? 1
+                      : lookups_of(edits, kept) *
+                            std::pow(kSharePerSymbol, length * kept / static_cast<double>(edits + kept)));
+}
+
+// Of one probe's visit.
 double visit_cost(const IndexDemand &demand, int length, int kept, double strings) {
     const int edits = demand.edits[length];
-    const double each = edits <= kScreenedEdits ? 2 : length;
-    if (kept == 0)
-        return strings * demand.block_share * each;
-    const double keys = binomial(edits + kept, kept);
-    const double lookups = keys * greater(1.0, 0.3 * edits * (kept + 1));
-    const double share = std::pow(kSharePerSymbol, length * kept / static_cast<double>(edits + kept));
-    return lookups * (kLookupCost + strings * demand.block_share * share * each) +
-           strings * keys * kEntryCost / demand.probes;
+    const double reading = strings * share_read(demand, length, kept) * (edits <= kScreenedEdits ? 2 : length);
+    return kept == 0 ? reading
+                     : reading + lookups_of(edits, kept) * kLookupCost +
+                           strings * binomial(edits + kept, kept) * kEntryCost / demand.probes;
 }
 
 // Returns the segments to keep, and adds what that saves a probe.
@@ -135,6 +142,8 @@ SegmentPlan::SegmentPlan(std::vector<LengthClass> &classes, const IndexDemand &d
             most_keys_ = greater(most_keys_, keys);
             has_segments_ |= strings.kept > 0;
         }
+        shares_read_.push_back(
+            demand.edits[length] < 0 ? 0 : lesser(share_read(demand, static_cast<int>(length), strings.kept), 1.0));
         outline_.push_back((strings.edits + 1) << 8 | strings.kept);
     }
 }

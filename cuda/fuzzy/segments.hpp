@@ -27,6 +27,9 @@ class SegmentPlan {
     bool has_segments() const { return has_segments_; }
     uint32_t most_keys() const { return most_keys_; } // of a string
 
+    // Of the strings of one length, that a probe is expected to read.
+    double share_read_of(size_t length) const { return shares_read_[length]; }
+
     // Equal outlines give equal indexes.
     const std::vector<uint32_t> &outline() const { return outline_; }
 
@@ -43,6 +46,7 @@ class SegmentPlan {
     std::vector<uint32_t> lists_;
     std::vector<SegmentChoice> choices_;
     std::vector<uint32_t> first_entries_; // by length
+    std::vector<double> shares_read_;
     uint32_t slots_ = 0;
     uint64_t entries_ = 0;
     uint32_t most_keys_ = 1;
