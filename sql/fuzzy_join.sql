@@ -132,4 +132,13 @@ SELECT n->>'Search Index'
 FROM generate_series(1, 2) run, nodes('SELECT id FROM known a WHERE EXISTS (SELECT FROM typed b WHERE a.word <~> b.word <= 1) AND ' || run || ' > 0') n
 WHERE n ? 'Search Index';
 
+-- By cost, core keeps the joins that it is done with after a few pairs.
+SET gpuext.mode = auto;
+SELECT query, ran(query) LIKE '%GpuFuzzyJoin%' AS offloaded FROM unnest(ARRAY[
+    'SELECT count(*) FROM names a WHERE EXISTS (SELECT FROM names b WHERE a.word <~> b.word <= 1)',
+    'SELECT count(*) FROM names a WHERE EXISTS (SELECT FROM names b WHERE a.word <~> b.word <= 12)',
+    'SELECT a.id FROM names a JOIN names b ON a.word <~> b.word <= 12 LIMIT 5',
+    'SELECT a.id FROM typed a JOIN known b ON a.word <~> b.word <= 1 WHERE a.id = 5 AND b.id < 9']) query;
+RESET gpuext.mode;
+
 SELECT reason FROM gpuext_why($$SELECT 1 FROM typed a JOIN known b ON levenshtein(md5(a.word), b.word) <= 1$$) WHERE reason LIKE 'fuzzy join%';

@@ -176,6 +176,8 @@ chain_join(Chain *chain, const Choice *choice, bool any_order, Side *side)
 	Cost kept;
 	bool swapped;
 
+	if (!chain->rewriting->always && matches_at_once(chain->rewriting->stock->rtable, plan))
+		return give_reason(&chain->reason, "each row is predicted to match within a few pairs", NULL);
 	if (!chain_has_room(chain) || !split_keys(chain, clauses, &outer_keys, &inner_keys) ||
 		!can_repeat(chain, list_make3(clauses, join->joinqual, plan->qual)))
 		return false;

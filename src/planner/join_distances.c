@@ -19,6 +19,7 @@
 /* Each row of the smaller side is taken to match at least so many, where core takes a third of all. */
 #define MATCHES_PER_ROW 20.0
 #define LIMIT_MARGIN 4.0
+#define QUICK_MATCH_SHARE 0.2
 
 static bool
 is_join(const Plan *plan)
@@ -55,6 +56,16 @@ join_pairs(const Plan *plan)
 	if (((const Join *) plan)->jointype != JOIN_INNER)
 		return Max(all / DEFAULT_NUM_DISTINCT, plan->plan_rows);
 	return Min(all, plan->plan_rows / pow(DEFAULT_INEQ_SEL, list_length(join_quals(plan))));
+}
+
+/* Is it a semi or anti loop whose one condition is so wide that each row matches within a few pairs? */
+bool
+matches_at_once(const List *tables, const Plan *plan)
+{
+	JoinType type = ((const Join *) plan)->jointype;
+
+	return IsA(plan, NestLoop) && (type == JOIN_SEMI || type == JOIN_ANTI) &&
+		   list_length(join_quals(plan)) == 1 && share_of_pairs(tables, plan) >= QUICK_MATCH_SHARE;
 }
 
 /* The rows that it gives. */

@@ -179,6 +179,7 @@ extern bool chain_lateral(Chain *chain, const Choice *choice, Side *side);
 extern bool joins_by_distance(const Plan *plan);
 extern bool computes_distance(const Plan *plan);
 extern double join_pairs(const Plan *plan);
+extern bool matches_at_once(const List *tables, const Plan *plan);
 extern double join_rows(const List *tables, const Plan *plan);
 extern double rows_overestimate(const List *tables, const Plan *plan);
 extern Cost hidden_cost(const PlannedStmt *statement, const Plan *plan);
