@@ -42,6 +42,9 @@ FROM unnest(ARRAY[
     'levenshtein(a.word, b.word) <= 1 OR a.id = b.id OR a.u = b.u',
     'a.title = b.title OR (a.block = b.block AND levenshtein(a.word, b.word) <= 1)',
     'CASE WHEN a.word = b.word THEN 3 WHEN levenshtein(a.word, b.word) <= 1 THEN 2 WHEN levenshtein(a.word, b.word) <= 4 THEN 1 ELSE 0 END >= 2',
+    'least(levenshtein(a.word, b.word), levenshtein(a.title, b.title)) <= 1',
+    'CASE WHEN a.word = b.word THEN 2 WHEN a.word <~> b.word <= 1 THEN 1 ELSE 0 END + CASE WHEN a.title <~> b.title <= 2 THEN 2 ELSE 0 END
+     + (damerau_levenshtein(a.name, b.name) <= 1 IS TRUE)::int >= 2',
     'coalesce(levenshtein(a.word, b.word), 0) <= 1',
     'a.id < b.id AND levenshtein(a.word, b.word) <= 2',
     'a.u >= b.u AND levenshtein(a.word, b.word) <= 2',

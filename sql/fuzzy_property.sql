@@ -16,6 +16,7 @@ CREATE FUNCTION random_test(seed bigint) RETURNS text LANGUAGE sql
 
 CREATE FUNCTION random_condition(seed bigint) RETURNS text LANGUAGE sql
     RETURN format(one_of(seed, 8, '%s', '%s', '%s', '%s AND %s', '(%s OR %s)', '(%s OR a.title = b.title)', '(a.id = b.id OR %s)', '%3$s + %4$s <= 5',
+                         'least(%3$s, %4$s) <= 2', 'coalesce((%s)::int, 1) + ((%s) IS TRUE)::int + (a.title = b.title)::int >= 1',
                          'CASE WHEN a.block = 1 THEN %s ELSE %s END'),
                   random_test(seed), random_test(seed + 1000), random_score(seed), random_score(seed + 1000)) ||
            one_of(seed, 9, '', '', '', ' AND a.id < b.id', ' AND b.small <= a.small', ' AND a.block = b.block', ' AND a.code = b.code AND a.u > b.u', ' AND b.small > 0');

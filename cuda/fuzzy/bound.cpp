@@ -9,7 +9,11 @@ namespace {
 // Of two unrelated strings, each further character that must agree leaves about this share.
 constexpr double kSharePerCharacter = 0.3;
 
+// Any limit is better than none, and so are those of all operands of a joint cover.
+constexpr double kWholeShare = 0.2;
+
 constexpr double kEqualShare = 0.01;
+constexpr int kWidestGivenLimit = 8;
 
 // With so few right rows to a left row's keys, they are evaluated sooner than searched.
 constexpr uint32_t kSmallestFanout = 4;
@@ -64,7 +68,7 @@ class Chooser {
         const Gauge gauge = node.op == ENGINE_OP_DAMERAU        ? Gauge::Swaps
                             : node.op == ENGINE_OP_JARO_WINKLER ? Gauge::Letters
                                                                 : Gauge::Edits;
-        return Comparison{a->args[0], b->args[0], gauge, condition, a->type != ENGINE_TEXT || b->type != ENGINE_TEXT};
+        return Comparison{{a->args[0], b->args[0], gauge}, condition, a->type != ENGINE_TEXT || b->type != ENGINE_TEXT};
     }
 
     std::optional<Comparison> as_equality(uint8_t condition) const {
@@ -96,7 +100,41 @@ class Chooser {
         const auto length = static_cast<int>(
             lesser<uint64_t>(input.text_sizes[field.column] / greater(input.rows, 1U) + 1, ENGINE_MAX_CHARS));
         const int limit = bounder.limit({length, length}) * (comparison.gauge == Gauge::Edits ? 1 : 2);
-        return 0.5 * std::pow(kSharePerCharacter, greater(length - limit, 0));
+        return kWholeShare * std::pow(kSharePerCharacter, greater(length - limit, 0));
+    }
+
+    // For a score such as a sum of levels, which any of several columns can reach.  This tries the first few, at each
+    // small limit.
+    Cover joint_cover(uint8_t condition) const {
+        std::vector<Comparison> distinct;
+        for (const Comparison &next : comparisons_among(nodes_of_condition(program_, condition), condition)) {
+            const auto same = [&](const Comparison &other) {
+                return other.left == next.left && other.right == next.right;
+            };
+            const auto known = std::find_if(distinct.begin(), distinct.end(), same);
+            if (known != distinct.end())
+                known->gauge = greater(known->gauge, next.gauge);
+            else
+                distinct.push_back(next);
+        }
+
+        Cover best;
+        for (int16_t limit = 0; limit <= kWidestGivenLimit; ++limit) {
+            Cover given{{}, 0};
+            for (size_t i = 0; i < distinct.size() && i <= Comparison::kMostOthers; ++i) {
+                Comparison last = distinct[i];
+                last.given_limit = limit;
+                std::copy_n(distinct.begin(), last.nothers = i, last.others);
+                if (const double share = i > 0 ? given.share + share_of(last) : kEndless;
+                    share < lesser(best.share, 1.0)) {
+                    best = {given.comparisons, share};
+                    best.comparisons.push_back(last);
+                }
+                last.nothers = 0;
+                given.share += share_of(given.comparisons.emplace_back(last));
+            }
+        }
+        return best;
     }
 
     // One comparison may limit the whole condition.  Otherwise an OR needs one for each operand, and an AND for any.
@@ -127,6 +165,8 @@ class Chooser {
             both.share += second.share;
             consider(std::move(both));
         }
+        if (best.share >= 1)
+            consider(joint_cover(condition));
         return best;
     }
 

@@ -14,13 +14,27 @@ namespace GPUEXT_DEVICE {
 // In place of a node.
 constexpr uint8_t kAllFilters = ENGINE_NO_ARG;
 
-// A column of each side that some node compares, and the condition that limits how far apart they are.
-struct Comparison {
+// A column of each side that some node compares.
+struct Compared {
     uint8_t left; // columns of the program
     uint8_t right;
     Gauge gauge;
+};
+
+// They, and what limits how far apart they are.
+struct Comparison : Compared {
+    static constexpr int kMostOthers = 3;
+
     uint8_t condition;
     bool by_hash = false; // they are not text, and must be equal
+
+    // Where no one comparison has a limit, some are given one.  The last then takes the pairs that are beyond it in
+    // those others.
+    int16_t given_limit = -1;
+    uint8_t nothers = 0;
+    Compared others[kMostOthers] = {};
+
+    GPUEXT_SHARED bool has_given_limit() const { return given_limit >= 0 && nothers == 0; }
 };
 
 // What a left row needs of the right rows.
@@ -103,10 +117,23 @@ class Bounder {
     GPUEXT_SHARED uint8_t column_of(uint8_t node) const {
         return program_.nodes[node].op == ENGINE_OP_COLUMN ? program_.nodes[node].args[0] : uint8_t{ENGINE_NO_ARG};
     }
-    GPUEXT_SHARED bool compares_ours(const EngineNode &node) const {
+    GPUEXT_SHARED bool compares(const EngineNode &node, const Compared &columns) const {
         const uint8_t a = column_of(node.args[0]);
         const uint8_t b = column_of(node.args[1]);
-        return (a == comparison_.left && b == comparison_.right) || (a == comparison_.right && b == comparison_.left);
+        return (a == columns.left && b == columns.right) || (a == columns.right && b == columns.left);
+    }
+    GPUEXT_SHARED bool compares_ours(const EngineNode &node) const { return compares(node, comparison_); }
+
+    // How far apart a node's strings are at least, if they are present.
+    struct Apart {
+        int edits;
+        Gauge gauge;
+    };
+    GPUEXT_SHARED Apart least_apart(const EngineNode &node, int edits) const {
+        for (int i = 0; i < comparison_.nothers; ++i)
+            if (compares(node, comparison_.others[i]))
+                return {comparison_.given_limit + 1, comparison_.others[i].gauge};
+        return {compares_ours(node) ? edits : 0, comparison_.gauge};
     }
 
     GPUEXT_SHARED Interval column(int node, const Pair &pair) const {
@@ -138,11 +165,10 @@ class Bounder {
             may_be_null |= arg != ENGINE_NO_ARG && known[arg].may_be_null;
         }
         const bool is_ours = compares_ours(node);
-        const int fewest = is_ours ? edits : 0;
+        const auto [fewest, gauge] = least_apart(node, edits);
         const double most = is_ours ? ENGINE_MAX_CHARS : kLongestText;
         if (node.op == ENGINE_OP_DAMERAU)
-            return {static_cast<double>(comparison_.gauge == Gauge::Edits ? (fewest + 1) / 2 : fewest), most,
-                    may_be_null};
+            return {static_cast<double>(gauge == Gauge::Edits ? (fewest + 1) / 2 : fewest), most, may_be_null};
         if (node.op == ENGINE_OP_JARO_WINKLER) {
             const int matches = greater(pair.left_length, pair.right_length) - edits;
             const bool is_known =
@@ -183,6 +209,10 @@ class Bounder {
 
 GPUEXT_RARE double Bounder::prospect(const Pair &pair, int edits) const {
     constexpr double kNever = __builtin_nan("");
+    if (comparison_.has_given_limit())
+        return edits <= comparison_.given_limit && pair.left_length != kNull && pair.right_length != kNull ? -kEndless
+                                                                                                           : kNever;
+
     Interval known[ENGINE_MAX_NODES];
     double best = -kEndless;
     for (int i = 0; i < program_.nnodes; ++i) {
@@ -197,8 +227,8 @@ GPUEXT_RARE double Bounder::prospect(const Pair &pair, int edits) const {
             known[i] = length(column_of(node.args[0]), known[node.args[0]], pair);
         else if (ENGINE_IS_MEASURE(node.op))
             known[i] = measure(node, known, pair, edits);
-        else if (node.op == ENGINE_OP_EQUAL && edits > 0 && compares_ours(node))
-            known[i] = Interval::truth(true, false, false);
+        else if (node.op == ENGINE_OP_EQUAL && least_apart(node, edits).edits > 0)
+            known[i] = Interval::truth(true, false, known[node.args[0]].may_be_null || known[node.args[1]].may_be_null);
         else
             known[i] = apply(node, known);
 
