@@ -1,23 +1,18 @@
 -- The column cache within one session.  specs/ and t/ have the rules that take more.
 \pset format unaligned
+SET gpuext.test_cache = normal;
 
 CREATE TABLE t AS SELECT id, word, name, price FROM names;
 \set query '$$SELECT id, word FROM t WHERE levenshtein(word, ''abcde'') <= 1$$'
 CREATE VIEW cached AS SELECT column_name, rows, host_bytes > 0 AS sized FROM gpuext_cache WHERE relation = 't'::regclass ORDER BY 1;
 
--- Nothing can be cached before a vacuum, and the user is told so.
-SELECT gpuext_prewarm('t');
-SELECT * FROM work(:query);
-SELECT plan(:query);
-
--- The first scan afterwards loads its columns.
-VACUUM t;
+-- The first scan loads its columns, with no vacuum.
 SELECT * FROM work(:query);
 SELECT * FROM work(:query);
 SELECT s->>'Bytes to Device' AS bytes_moved FROM scans(:query) s;
 SELECT * FROM cached;
 
--- A write takes its blocks out of the cache, and a vacuum brings them back.
+-- A write takes its blocks out of the cache.  A query streams so few, and loads them once they are vacuumed.
 UPDATE t SET word = 'abcde' WHERE id = 10;
 DELETE FROM t WHERE id = 5000;
 SELECT cached BETWEEN 8000 AND 8999 AS most_cached, cached + streamed AS rows FROM work(:query);
@@ -25,6 +20,27 @@ SELECT same(:query);
 VACUUM (INDEX_CLEANUP ON) t;
 SELECT same(:query);
 SELECT * FROM work(:query);
+
+-- It loads more than a few at once.  Either way of checking finds them, and locking a row is no write to the log.
+CREATE FUNCTION after_writes(query text, checked text, write text) RETURNS text LANGUAGE sql AS $f$
+    SELECT set_config('gpuext.test_cache', checked, false);
+    SELECT format('%s: %s streamed, %s', write, streamed, same(query)) || format(', then %s', (work(query)).streamed)
+    FROM (SELECT * FROM work(query) OFFSET 0) first
+$f$;
+SELECT command FROM unnest('{by_log,by_pages}'::text[]) checked, unnest(ARRAY[
+    $$UPDATE t SET word = 'abcd' WHERE id % 1000 = 0$$, $$DELETE FROM t WHERE id % 1000 = 0$$,
+    $$INSERT INTO t SELECT id, word, name, price FROM names WHERE id % 1000 = 0 OR id > 8000$$,
+    $$SELECT count(*) FROM (SELECT FROM t FOR UPDATE) locked$$, $$DELETE FROM t WHERE id > 8000$$]) write,
+    unnest(ARRAY[write, format('SELECT after_writes(%L, %L, %L)', :query, checked, split_part(write, ' ', 1))]) command \gexec
+SET gpuext.test_cache = normal;
+
+-- Blocks that this transaction has written cannot be cached, and the user is told so.
+BEGIN;
+UPDATE t SET price = 1;
+SELECT gpuext_prewarm('t', '{word}');
+SELECT s->>'Not Cached' FROM scans(:query) s;
+ROLLBACK;
+SELECT gpuext_prewarm('t', '{word}') = count(*) FROM t;
 
 -- A block that was written and vacuumed between two scans has its bit set again.
 DELETE FROM t WHERE word = 'abcde';
@@ -137,4 +153,5 @@ SELECT gpuext_prewarm('cached');
 SELECT gpuext_evict(0);
 
 DROP VIEW cached;
+DROP FUNCTION after_writes;
 DROP TABLE t, frozen, unlogged, temporary;

@@ -8,6 +8,9 @@ ALTER DATABASE :"database" SET gpuext.mode = always;
 ALTER DATABASE :"database" SET max_parallel_workers_per_gather = 0;
 ALTER DATABASE :"database" SET jit = off;
 
+-- Written blocks stay out of the cache until a vacuum, so that tests can have rows streamed.
+ALTER DATABASE :"database" SET gpuext.test_cache = all_visible;
+
 -- The text of a query's rows in their order, or the SQLSTATE of its error.
 CREATE FUNCTION answer(query text, mode text, batch_rows int DEFAULT 65536) RETURNS text[] LANGUAGE plpgsql
 SET gpuext.mode = off SET gpuext.batch_rows = 100 AS $$

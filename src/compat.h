@@ -20,6 +20,8 @@
 #include "catalog/pg_class.h"
 #include "catalog/pg_proc.h"
 #include "varatt.h"
+#define RelationFile(rel) ((rel)->rd_locator)
+#define BlockIsOfRelation(block, rel) RelFileLocatorEquals((block)->rlocator, (rel)->rd_locator)
 #define RelationFileNumber(rel) ((rel)->rd_locator.relNumber)
 #define RelationFileTablespace(rel) ((rel)->rd_locator.spcOid)
 #define RelationFirstNewFileSubid(rel) ((rel)->rd_firstRelfilelocatorSubid)
@@ -29,6 +31,8 @@
 #define adjust_for_child(root, expr, child, parent)                                                          \
 	adjust_appendrel_attrs_multilevel(root, expr, child, parent)
 #else
+#define RelationFile(rel) ((rel)->rd_node)
+#define BlockIsOfRelation(block, rel) RelFileNodeEquals((block)->rnode, (rel)->rd_node)
 #define RelationFileNumber(rel) ((rel)->rd_node.relNode)
 #define RelationFileTablespace(rel) ((rel)->rd_node.spcNode)
 #define RelationFirstNewFileSubid(rel) ((rel)->rd_firstRelfilenodeSubid)
@@ -71,6 +75,13 @@ zone_abbreviation_kind(char *lower_case, int *offset)
 #else
 #define append_prunes(append) ((append)->part_prune_info != NULL)
 #define query_has_group_entry(query) false
+#endif
+
+/* 18 returns a file's path by value. */
+#if PG_VERSION_NUM >= 180000
+#define RelationFilePath(rel) pstrdup(relpathperm((rel)->rd_locator, MAIN_FORKNUM).str)
+#else
+#define RelationFilePath(rel) relpathperm(RelationFile(rel), MAIN_FORKNUM)
 #endif
 
 /* 17 removed old_snapshot_threshold. */

@@ -8,14 +8,18 @@
 
 #include "fmgr.h"
 #include "miscadmin.h"
+#include "storage/ipc.h"
+#include "storage/lwlock.h"
 #include "utils/guc.h"
 #include "utils/plancache.h"
 
-#include "gpuext.h"
+#include "client/supervisor.h"
+#include "storage/wishes.h"
 
 PG_MODULE_MAGIC;
 
 #define DEFAULT_BATCH_ROWS 65536
+#define DEFAULT_WARM_WORKERS 3
 
 int gpuext_mode = MODE_AUTO;
 int gpuext_device = DEVICE_AUTO;
@@ -26,8 +30,13 @@ int gpuext_gpu_memory = -1;
 int gpuext_work_memory = -1;
 int gpuext_cpu_threads = 0;
 int gpuext_test_open_delay = 0;
+int gpuext_test_cache = TEST_CACHE_NORMAL;
+int gpuext_warm_workers = DEFAULT_WARM_WORKERS;
 int gpuext_join_algorithm = ENGINE_METHOD_AUTO;
 int gpuext_compile = ENGINE_COMPILE_AUTO;
+
+static shmem_request_hook_type next_request_hook;
+static shmem_startup_hook_type next_startup_hook;
 
 static const struct config_enum_entry modes[] = {
 	{"auto", MODE_AUTO, false}, {"always", MODE_ALWAYS, false}, {"off", MODE_OFF, false}, {NULL, 0, false}};
@@ -53,6 +62,14 @@ static const struct config_enum_entry compile_modes[] = {{"auto", ENGINE_COMPILE
 														 {"verify", ENGINE_COMPILE_VERIFY, true},
 														 {NULL, 0, false}};
 
+static const struct config_enum_entry cache_tests[] = {{"normal", TEST_CACHE_NORMAL, false},
+													   {"all_visible", TEST_CACHE_ALL_VISIBLE, false},
+													   {"by_log", TEST_CACHE_BY_LOG, false},
+													   {"by_pages", TEST_CACHE_BY_PAGES, false},
+													   {"load_unsettled", TEST_CACHE_LOAD_UNSETTLED, false},
+													   {"trust_doubtful", TEST_CACHE_TRUST_DOUBTFUL, false},
+													   {NULL, 0, false}};
+
 /* Prepared statements and functions follow these settings too. */
 static void
 replan_if_changed(int old_value, int new_value)
@@ -77,6 +94,26 @@ static void
 assign_objective(int value, void *extra)
 {
 	replan_if_changed(gpuext_objective, value);
+}
+
+static void
+request_shared_memory(void)
+{
+	if (next_request_hook)
+		next_request_hook();
+	supervisor_request_memory();
+	wishes_request_memory();
+}
+
+static void
+attach_shared_memory(void)
+{
+	if (next_startup_hook)
+		next_startup_hook();
+	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
+	supervisor_attach_memory();
+	wishes_attach_memory();
+	LWLockRelease(AddinShmemInitLock);
 }
 
 PGDLLEXPORT void _PG_init(void);
@@ -121,16 +158,29 @@ _PG_init(void)
 	DefineCustomIntVariable("gpuext.cpu_threads", "Sets the number of threads of the cpu device.",
 							"0 means one for each core.", &gpuext_cpu_threads, 0, 0, 1024, PGC_SIGHUP, 0,
 							NULL, NULL, NULL);
+	DefineCustomIntVariable("gpuext.warm_workers",
+							"Sets the most processes that load the cache in the background.",
+							"0 leaves loading to queries.", &gpuext_warm_workers, DEFAULT_WARM_WORKERS, 0, 64,
+							PGC_SIGHUP, 0, NULL, NULL, NULL);
 	DefineCustomIntVariable("gpuext.test_open_delay",
 							"Waits after copying the visibility map, for tests of races.", NULL,
 							&gpuext_test_open_delay, 0, 0, 10000, PGC_SUSET,
 							GUC_UNIT_MS | GUC_NO_SHOW_ALL | GUC_NOT_IN_SAMPLE, NULL, NULL, NULL);
+	DefineCustomEnumVariable(
+		"gpuext.test_cache", "Forces or breaks a rule of the cache, for tests of those rules.",
+		"load_unsettled and trust_doubtful give wrong answers, until the cache is emptied.",
+		&gpuext_test_cache, TEST_CACHE_NORMAL, cache_tests, PGC_SUSET, GUC_NO_SHOW_ALL | GUC_NOT_IN_SAMPLE,
+		NULL, NULL, NULL);
 	MarkGUCPrefixReserved("gpuext");
 
 	/* Loaded any other way, only the SQL functions work. */
 	if (!process_shared_preload_libraries_in_progress)
 		return;
-	supervisor_install();
+	next_request_hook = shmem_request_hook;
+	shmem_request_hook = request_shared_memory;
+	next_startup_hook = shmem_startup_hook;
+	shmem_startup_hook = attach_shared_memory;
+	supervisor_install(warmer_launch_if_due);
 	gpuscan_install();
 	planner_install();
 }

@@ -22,6 +22,17 @@ typedef enum Objective
 	OBJECTIVE_ENERGY
 } Objective;
 
+/* Rules of the cache that a test may force or break.  storage/visibility.c has them. */
+typedef enum TestCache
+{
+	TEST_CACHE_NORMAL,
+	TEST_CACHE_ALL_VISIBLE, /* no other block counts as settled */
+	TEST_CACHE_BY_LOG,
+	TEST_CACHE_BY_PAGES,
+	TEST_CACHE_LOAD_UNSETTLED,
+	TEST_CACHE_TRUST_DOUBTFUL
+} TestCache;
+
 /* gpuext.device is this or a DeviceKind. */
 #define DEVICE_AUTO (-1)
 
@@ -34,6 +45,8 @@ extern int gpuext_gpu_memory;
 extern int gpuext_work_memory;
 extern int gpuext_cpu_threads;
 extern int gpuext_test_open_delay;
+extern int gpuext_test_cache;
+extern int gpuext_warm_workers;
 extern int gpuext_join_algorithm;
 extern int gpuext_compile;
 
@@ -54,6 +67,6 @@ give_reason(Reason *reason, const char *text, const char *hint)
 
 extern void planner_install(void);
 extern void gpuscan_install(void);
-extern void supervisor_install(void);
+extern void warmer_launch_if_due(void);
 
 #endif /* GPUEXT_H */

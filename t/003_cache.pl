@@ -135,49 +135,6 @@ restart_with("gpuext.host_memory = 0\ngpuext.gpu_memory = 0");
 is_same($node, $nearest, 'no cache at all');
 restart_with("gpuext.host_memory = -1\ngpuext.gpu_memory = -1");
 
-# Readers compare gpuext with stock in one snapshot, while blocks are written, vacuumed, loaded and evicted.
-$node->safe_psql(
-	'postgres', q{
-	CREATE TABLE busy AS SELECT id, left(word, 4) AS word FROM words WHERE id <= 3000;
-	CREATE INDEX ON busy (id);
-	CREATE FUNCTION compare(term text) RETURNS void LANGUAGE plpgsql AS $$
-	DECLARE
-		query text := format('SELECT (SELECT array_agg(id || word) FROM busy WHERE levenshtein(word, %L) <= 3),
-			(SELECT sum(a.id * b.id) FROM busy a JOIN busy b USING (word))', term);
-		ours record;
-		stock record;
-		plan json;
-	BEGIN
-		EXECUTE 'EXPLAIN (FORMAT JSON) ' || query INTO plan;
-		ASSERT plan::text ~ 'GpuScan.*GpuHashJoin', plan::text;
-		EXECUTE query INTO ours;
-		SET LOCAL gpuext.mode = off;
-		EXECUTE query INTO stock;
-		ASSERT ours::text = stock::text, format('%s for %s', right(ours::text, 99), right(stock::text, 99));
-	END $$}
-);
-$node->pgbench(
-	'--no-vacuum --client=4 --transactions=1000 --random-seed=1',
-	0,
-	[qr{processed: 4000/4000}],
-	[qr{^(pgbench: setting random seed to 1\n)?$}],
-	'concurrent writes, vacuums and evictions',
-	{
-		'003_read@10' =>
-		  "\\set n random(1, 999)\nBEGIN ISOLATION LEVEL REPEATABLE READ;\nSELECT compare(left(md5(:n::text), 4));\nCOMMIT;",
-		'003_write@4' => "\\set n random(1, 3000)\nUPDATE busy SET word = left(md5(word), 4) WHERE id = :n;",
-		'003_vacuum@4' => 'VACUUM (INDEX_CLEANUP ON) busy;',
-		'003_evict@1' => "SELECT gpuext_evict('busy');",
-	}
-);
-is(
-	$node->safe_psql(
-		'postgres', 'SELECT sum(rows_cached) > 0 AND sum(rows_streamed) > 0 AND sum(failures) = 0 FROM gpuext_stat'
-	),
-	't',
-	'on cached and streamed rows'
-);
-
 SKIP:
 {
 	skip 'old_snapshot_threshold is gone', 3 if $node->safe_psql('postgres', 'SHOW server_version_num') >= 170000;

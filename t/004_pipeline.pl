@@ -43,7 +43,10 @@ $node->safe_psql(
 	INSERT INTO words SELECT i, left(md5(i::text), 8), i::bigint * 7919 % 330000 FROM generate_series(1, 300000) i;
 	ANALYZE words}
 );
-all_same('a table that is streamed');
+{
+	local $ENV{PGOPTIONS} = '-c gpuext.test_cache=all_visible';
+	all_same('a table that is streamed');
+}
 $node->safe_psql('postgres', 'VACUUM words');
 all_same('a table that is cached');
 $node->safe_psql('postgres', "UPDATE words SET word = 'moved', next = 5 WHERE id % 50000 = 2");

@@ -28,6 +28,7 @@ sub new_server
 		'gpuext.mode = always',
 		'gpuext.device = ' . ($ENV{GPUEXT_DEVICE} // 'auto'),
 		'autovacuum = off',
+		'gpuext.warm_workers = 0',
 		'jit = off',
 		'log_statement = none',
 		'shared_buffers = 32MB',

@@ -24,10 +24,10 @@
 #include "utils/rls.h"
 
 #include "admin/admin.h"
-#include "executor/feed.h"
+#include "executor/loader.h"
 #include "expr/columns.h"
 #include "expr/functions.h"
-#include "storage/visibility.h"
+#include "storage/wishes.h"
 
 /* Reports a missing table, or one of a kind that has no rows of its own or below it. */
 static void
@@ -154,27 +154,20 @@ notice_not_cached(Relation relation, const char *extent, const Reason *reason)
 				  psprintf("\"%s\" is not %s", RelationGetRelationName(relation), extent), reason);
 }
 
-/* A program without nodes loads its columns and returns no rows. */
 static FeedTotals
 load_program(Relation relation, const Program *program)
 {
-	static const EngineBindings no_bindings;
-	EState *estate = CreateExecutorState();
-	MemoryContext caller = MemoryContextSwitchTo(estate->es_query_cxt);
-	FeedTotals totals;
-	Feed *feed;
+	LoadOptions options = {.policy = LOAD_COMPACT, .max_helpers = max_parallel_maintenance_workers};
+	Reason problem;
+	Loader loader;
 
-	estate->es_snapshot = GetActiveSnapshot();
-	feed = feed_create(relation, program, estate, channel_create(), false);
-	if (!feed_start(feed, &no_bindings) || feed_next(feed) != FEED_END)
-		report_reason(ERROR, ERRCODE_SYSTEM_ERROR, "could not load the cache", &feed->channel->problem);
-	feed_stop(feed);
-	totals = feed->totals;
-
-	MemoryContextSwitchTo(caller);
-	ExecResetTupleTable(estate->es_tupleTable, false);
-	FreeExecutorState(estate);
-	return totals;
+	if (!service_choose_device(&options.device, &problem))
+		report_reason(ERROR, ERRCODE_SYSTEM_ERROR, "could not load the cache", &problem);
+	loader = loader_open(relation, program, options);
+	if (!loader_run(&loader) || !loader_bring(&loader))
+		report_reason(ERROR, ERRCODE_SYSTEM_ERROR, "could not load the cache",
+					  &loader.feed->channel->problem);
+	return loader_close(&loader);
 }
 
 /* Returns the number of rows that are now cached. */
@@ -182,7 +175,8 @@ static uint64
 load_table(Relation relation, List *columns)
 {
 	uint64 rows = 0;
-	bool full = false;
+	bool is_short = false;
+	Reason shortfall;
 	Reason reason;
 
 	for (int next = 0; next < list_length(columns);)
@@ -200,13 +194,10 @@ load_table(Relation relation, List *columns)
 		}
 		totals = load_program(relation, program);
 		rows = totals.rows_cached + totals.rows_stored;
-		full |= totals.rows_unstored > 0;
+		is_short = is_short || feed_shortfall(&totals, &shortfall);
 	}
-	if (full)
-		notice_not_cached(relation, "wholly cached",
-						  &(Reason){"the cache is full", "Raise gpuext.host_memory."});
-	else if (vacuum_would_help(relation, &reason))
-		notice_not_cached(relation, "wholly cached", &reason);
+	if (is_short)
+		notice_not_cached(relation, "wholly cached", &shortfall);
 	return rows;
 }
 
@@ -265,6 +256,7 @@ gpuext_evict(PG_FUNCTION_ARGS)
 		Reason problem;
 		uint32 count;
 
+		wishes_forget(MyDatabaseId, lfirst_oid(cell));
 		if (!ask_service(REQUEST_EVICT, lfirst_oid(cell), 0, &count, &problem))
 			report_reason(ERROR, ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "could not evict from the cache",
 						  &problem);

@@ -341,10 +341,13 @@ service_hello(bool patient, Reason *problem)
 }
 
 /* An estimate, after service_hello(). */
-uint32
-service_cached_blocks(const RelationKey *relation, const ColumnKey *column)
+double
+service_cached_blocks(const RelationKey *relation, const ColumnKey *column, double all_visible)
 {
-	return board ? board->blocks[board_cell(relation, column)] : 0;
+	const BoardCell *cell = board ? &board->cells[board_cell(relation, column)] : NULL;
+
+	/* The service hears of writes only from the next scan, but the map shows them now. */
+	return cell ? Min(cell->blocks, all_visible + cell->unmapped) : 0;
 }
 
 /* Follows gpuext.device.  Asking for cuda and not getting it is an error. */

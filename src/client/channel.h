@@ -35,7 +35,7 @@ extern bool channel_receive(Channel *channel, Reply *reply);
 
 /* These describe the running service. */
 extern const Hello *service_hello(bool patient, Reason *problem);
-extern uint32 service_cached_blocks(const RelationKey *relation, const ColumnKey *column);
+extern double service_cached_blocks(const RelationKey *relation, const ColumnKey *column, double all_visible);
 extern bool service_choose_device(DeviceKind *device, Reason *problem);
 
 extern const char *device_name(DeviceKind device);

@@ -26,7 +26,6 @@
 #include "postmaster/interrupt.h"
 #include "storage/ipc.h"
 #include "storage/latch.h"
-#include "storage/lwlock.h"
 #include "storage/shmem.h"
 #include "storage/spin.h"
 #include "utils/guc.h"
@@ -46,6 +45,7 @@
 #define BRIEF_PAUSE_MS 2000
 
 #define EXIT_GRACE_MS 2000
+#define CHORE_MS 500
 
 typedef struct SharedStatus
 {
@@ -54,8 +54,7 @@ typedef struct SharedStatus
 } SharedStatus;
 
 static SharedStatus *shared;
-static shmem_request_hook_type next_request_hook;
-static shmem_startup_hook_type next_startup_hook;
+static void (*chore)(void);
 
 /* The worker's own state. */
 static volatile pid_t service_pid;
@@ -88,33 +87,29 @@ publish_state(ServiceState state)
 	SpinLockRelease(&shared->mutex);
 }
 
-static void
-request_shared_memory(void)
+void
+supervisor_request_memory(void)
 {
-	if (next_request_hook)
-		next_request_hook();
 	RequestAddinShmemSpace(sizeof(SharedStatus));
 }
 
-static void
-attach_shared_memory(void)
+/* Under AddinShmemInitLock. */
+void
+supervisor_attach_memory(void)
 {
 	bool found;
 
-	if (next_startup_hook)
-		next_startup_hook();
-	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
 	shared = ShmemInitStruct("gpuext", sizeof(SharedStatus), &found);
 	if (!found)
 	{
 		SpinLockInit(&shared->mutex);
 		shared->status = (ServiceStatus){.state = SERVICE_STARTING};
 	}
-	LWLockRelease(AddinShmemInitLock);
 }
 
+/* The worker does the chore every so often while the service is ready. */
 void
-supervisor_install(void)
+supervisor_install(void (*periodic)(void))
 {
 	BackgroundWorker worker = {.bgw_name = "gpuext supervisor",
 							   .bgw_type = "gpuext supervisor",
@@ -124,10 +119,7 @@ supervisor_install(void)
 							   .bgw_library_name = "gpuext",
 							   .bgw_function_name = "gpuext_supervisor_main"};
 
-	next_request_hook = shmem_request_hook;
-	shmem_request_hook = request_shared_memory;
-	next_startup_hook = shmem_startup_hook;
-	shmem_startup_hook = attach_shared_memory;
+	chore = periodic;
 	RegisterBackgroundWorker(&worker);
 }
 
@@ -296,8 +288,9 @@ watch_service(void)
 {
 	for (;;)
 	{
-		int events = WaitLatchOrSocket(MyLatch, WL_LATCH_SET | WL_SOCKET_READABLE | WL_EXIT_ON_PM_DEATH,
-									   service_log, -1, PG_WAIT_EXTENSION);
+		int events =
+			WaitLatchOrSocket(MyLatch, WL_LATCH_SET | WL_SOCKET_READABLE | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
+							  service_log, CHORE_MS, PG_WAIT_EXTENSION);
 
 		ResetLatch(MyLatch);
 		CHECK_FOR_INTERRUPTS();
@@ -305,6 +298,8 @@ watch_service(void)
 			return true;
 		if ((events & WL_SOCKET_READABLE) && !relay_log())
 			return false;
+		if (status.state == SERVICE_READY)
+			chore();
 	}
 }
 

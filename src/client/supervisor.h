@@ -25,4 +25,8 @@ typedef struct ServiceStatus
 
 extern ServiceStatus service_status(void);
 
+extern void supervisor_install(void (*periodic)(void));
+extern void supervisor_request_memory(void);
+extern void supervisor_attach_memory(void);
+
 #endif /* GPUEXT_SUPERVISOR_H */

@@ -7,7 +7,6 @@
 #include "utils/ruleutils.h"
 
 #include "executor/explain.h"
-#include "storage/visibility.h"
 
 char *
 describe_key(const SortKeySpec *key, List *context, bool qualified)
@@ -36,9 +35,10 @@ explain_cache(Relation relation, const Program *program, const Feed *feed, Expla
 	ColumnKey keys[ENGINE_MAX_COLUMNS];
 	Reason reason = {0};
 
-	if (program_is_cacheable(relation, program, keys, &reason) && !vacuum_would_help(relation, &reason) &&
-		feed && feed->totals.rows_unstored > 0)
-		give_reason(&reason, "the cache is full", "Raise gpuext.host_memory.");
+	if (feed && feed->totals.helpers > 0)
+		ExplainPropertyInteger("Loaders Launched", NULL, feed->totals.helpers, es);
+	if (program_is_cacheable(relation, program, keys, &reason) && feed)
+		feed_shortfall(&feed->totals, &reason);
 	if (reason.text)
 		ExplainPropertyText("Not Cached", reason.text, es);
 	if (reason.hint)

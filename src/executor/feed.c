@@ -7,7 +7,9 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "miscadmin.h"
+#include "optimizer/cost.h"
 #include "storage/latch.h"
 #include "storage/predicate.h"
 #include "utils/wait_event.h"
@@ -15,7 +17,9 @@
 #include "executor/bindings.h"
 #include "executor/feed.h"
 #include "expr/columns.h"
+#include "storage/log.h"
 #include "storage/visibility.h"
+#include "storage/wishes.h"
 
 bool
 program_is_cacheable(Relation relation, const Program *program, ColumnKey *keys, Reason *reason)
@@ -29,6 +33,18 @@ program_is_cacheable(Relation relation, const Program *program, ColumnKey *keys,
 	return true;
 }
 
+/* True if a load left something out. */
+bool
+feed_shortfall(const FeedTotals *totals, Reason *reason)
+{
+	if (totals->rows_unstored > 0)
+		give_reason(reason, "the cache is full", "Raise gpuext.host_memory.");
+	else if (totals->blocks_unsettled > 0)
+		give_reason(reason, "some blocks have changes that not every transaction sees yet",
+					"They can be cached once the transactions that are open have ended.");
+	return totals->rows_unstored + totals->blocks_unsettled > 0;
+}
+
 Feed *
 feed_create(Relation relation, const Program *program, EState *estate, Channel *channel, bool retain)
 {
@@ -39,6 +55,8 @@ feed_create(Relation relation, const Program *program, EState *estate, Channel *
 	feed->estate = estate;
 	feed->retain = retain;
 	feed->channel = channel;
+	feed->policy = LOAD_WORTHWHILE;
+	feed->max_helpers = max_parallel_workers_per_gather;
 	return feed;
 }
 
@@ -90,24 +108,33 @@ receive_reply(Feed *feed, Reply *reply)
 	feed->totals.rows_unstored += reply->rows_unstored;
 	feed->totals.bytes_to_device += reply->bytes_to_device;
 	feed->totals.device_ns += reply->device_ns;
-	keep_rows(feed, feed->sent == REQUEST_OPEN && !reply->complete ? 0 : reply->count);
+	keep_rows(feed, reply->count);
+	if (feed->sent == REQUEST_REPIN)
+		feed->totals.rows_streamed += reply->rows_stored;
+	if ((feed->sent == REQUEST_OPEN && !reply->complete) || feed->sent == REQUEST_RESOLVE ||
+		feed->sent == REQUEST_REPIN)
+	{
+		feed->has_room = reply->has_room;
+		feed->answers = keep_copy(feed, feed->answers, channel_reply_body(feed->channel),
+								  feed->nranges * sizeof(RangeAnswer));
+	}
 	return true;
 }
 
-static bool
-verify_stale_ranges(Feed *feed)
+/* Receives the outstanding reply, if there is one. */
+bool
+feed_await(Feed *feed)
 {
 	Reply reply;
 
-	for (uint32 range = 0; range < feed->nranges; range++)
-	{
-		if (!feed_prepare_verify(feed, range, channel_slot(feed->channel, 0)))
-			continue;
-		if (!send_request(feed, REQUEST_VERIFY, 0) || !receive_reply(feed, &reply))
-			return false;
-		feed->answers[range] = *(const RangeAnswer *) channel_reply_body(feed->channel);
-	}
-	return true;
+	return !feed->channel->waiting || receive_reply(feed, &reply);
+}
+
+/* A request that is in the free slot, and its reply. */
+bool
+feed_exchange(Feed *feed, RequestKind kind)
+{
+	return send_request(feed, kind, feed->slot) && feed_await(feed);
 }
 
 /* The channel is open.  A pipeline's input has no bindings. */
@@ -121,6 +148,7 @@ feed_open(Feed *feed, const EngineBindings *bindings)
 
 	/* From here on, a writer sees our lock or we see its cleared bit. */
 	PredicateLockRelation(relation, feed->estate->es_snapshot);
+	feed->position = log_position();
 	feed->nblocks = RelationGetNumberOfBlocks(relation);
 
 	request = channel_slot(feed->channel, 0);
@@ -136,20 +164,23 @@ feed_open(Feed *feed, const EngineBindings *bindings)
 	request->nblocks = feed->nblocks;
 	request->nranges = feed->nranges;
 	request->retain = feed->retain;
+	request->policy = feed->policy;
+	request->strict = IsolationIsSerializable();
+	request->position = feed->position;
 	request->relation = relation_key(relation);
 	request->program = feed->program->code;
 	if (bindings)
 		copy_bindings(&request->bindings, bindings);
 	if (!send_request(feed, REQUEST_OPEN, 0) || !receive_reply(feed, &reply))
 		return false;
+	if (feed->nranges > 0 && !feed->in_background)
+		wish_for(relation, feed->program, request->columns, feed->nblocks, feed->device, !reply.complete);
 
 	feed->finished = reply.complete;
 	if (reply.complete)
 		return true;
 	feed->seen = keep_copy(feed, feed->seen, request->ranges, feed->nranges * sizeof(RangeVisibility));
-	feed->answers = keep_copy(feed, feed->answers, channel_reply_body(feed->channel),
-							  feed->nranges * sizeof(RangeAnswer));
-	return verify_stale_ranges(feed);
+	return feed_verify(feed);
 }
 
 /* Starts from the first row.  What an earlier scan left on the device is used again. */
@@ -157,8 +188,7 @@ bool
 feed_start(Feed *feed, const EngineBindings *bindings)
 {
 	Reply reply;
-	bool replay = feed->channel->connection && (!feed->channel->waiting || receive_reply(feed, &reply)) &&
-				  feed->replayable;
+	bool replay = feed->channel->connection && feed_await(feed) && feed->replayable;
 
 	feed->nrows = 0;
 	feed->rows_scanned = 0;
@@ -187,6 +217,14 @@ send_next(Feed *feed)
 	return send_request(feed, feed->prepared_kind, !feed->slot);
 }
 
+/* Once the last request has its reply, which must have no rows. */
+bool
+feed_send_prepared(Feed *feed)
+{
+	feed->prepared = true;
+	return feed_await(feed) && send_next(feed);
+}
+
 /* The caller sets nrows to 0 when it has used the rows. */
 FeedResult
 feed_next(Feed *feed)
@@ -201,8 +239,10 @@ feed_next(Feed *feed)
 			return FEED_FAILED;
 		if (!feed->prepared)
 			feed->prepared = feed_prepare(feed);
-		if (!feed->channel->waiting && !feed->prepared)
+		if (!feed->channel->waiting && !feed->prepared && feed->finished)
 			return FEED_END;
+		if (!feed->channel->waiting && !feed->prepared && !feed_load_with_helpers(feed))
+			return FEED_FAILED;
 		if (feed->channel->waiting && !receive_reply(feed, &reply))
 			return FEED_FAILED;
 	}
@@ -217,17 +257,13 @@ bool
 feed_supply(Feed *feed, uint64 rows)
 {
 	uint64 start = feed->totals.rows_streamed;
-	Reply reply;
 
-	while (feed->loading || feed->totals.rows_streamed - start < rows)
-	{
-		feed->prepared = feed_prepare(feed);
-		if (!feed->prepared)
-			break;
-		if ((feed->channel->waiting && !receive_reply(feed, &reply)) || !send_next(feed))
+	feed->is_whole = rows == PG_UINT64_MAX;
+	while (!feed->finished && (feed->loading || feed->totals.rows_streamed - start < rows))
+		if (!(feed_prepare(feed) ? feed_send_prepared(feed)
+								 : feed_await(feed) && feed_load_with_helpers(feed)))
 			return false;
-	}
-	return !feed->channel->waiting || receive_reply(feed, &reply);
+	return feed_await(feed);
 }
 
 /* Gives up the channel and all that the service holds for it. */
@@ -245,6 +281,6 @@ feed_stop(Feed *feed)
 	feed->loading = NULL;
 	feed->more = feed->prepared = feed->finished = false;
 	feed->next_block = feed->stepped_to = 0;
-	feed->nrows = feed->step_rows = 0;
+	feed->nrows = feed->step_rows = feed->ranges_loaded = feed->shared_to = 0;
 	feed->next_line = 0;
 }

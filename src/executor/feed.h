@@ -5,6 +5,8 @@
 #ifndef GPUEXT_FEED_H
 #define GPUEXT_FEED_H
 
+#include "datatype/timestamp.h"
+
 #include "client/channel.h"
 #include "storage/pack.h"
 
@@ -14,11 +16,23 @@ typedef struct FeedTotals
 	uint64 rows_cached;
 	uint64 rows_streamed; /* read from the heap, whether or not they were then cached */
 	uint64 rows_stored;
-	uint64 rows_unstored; /* loaded, but the cache had no room */
+	uint64 rows_unstored;	 /* loaded, but the cache had no room */
+	uint64 blocks_unsettled; /* that could not be loaded yet */
+	int helpers;			 /* the most that loaded at once */
 	uint64 bytes_to_device;
 	uint64 bytes_from_device;
 	uint64 device_ns;
 } FeedTotals;
+
+/* The range that is being loaded. */
+typedef struct Loading
+{
+	CommitRequest commit;
+	TransactionId horizon;
+	uint32 next; /* block of the range */
+	int credit;	 /* more unsettled blocks than this end the search for settled ones */
+	size_t bytes;
+} Loading;
 
 typedef struct Feed
 {
@@ -26,6 +40,10 @@ typedef struct Feed
 	const Program *program;
 	EState *estate;
 	bool retain; /* it will be scanned again */
+	LoadPolicy policy;
+	int max_helpers;
+	bool in_background;	  /* it gives way to others, and makes no wishes */
+	TimestampTz deadline; /* for that */
 
 	Channel *channel;
 	DeviceKind device;
@@ -47,6 +65,7 @@ typedef struct Feed
 	RequestKind prepared_kind;
 
 	/* The walk over the table. */
+	XLogRecPtr position;
 	BlockNumber nblocks;
 	uint32 nranges;
 	RangeVisibility *seen;
@@ -58,8 +77,11 @@ typedef struct Feed
 	HeapReader *reader;
 	int next_line;
 	Packer *packer;
-	CommitRequest *loading;
-	size_t loaded_bytes;
+	Loading *loading;
+	bool has_room;		  /* in the cache */
+	uint32 ranges_loaded; /* since it was opened */
+	uint32 shared_to;	  /* helpers have had their turn at the ranges before this */
+	bool is_whole;		  /* the caller will read to the end */
 } Feed;
 
 typedef enum FeedResult
@@ -71,6 +93,8 @@ typedef enum FeedResult
 
 extern bool program_is_cacheable(Relation relation, const Program *program, ColumnKey *keys, Reason *reason);
 
+extern bool feed_shortfall(const FeedTotals *totals, Reason *reason);
+
 /* After a failure, the reason is in the channel. */
 extern Feed *feed_create(Relation relation, const Program *program, EState *estate, Channel *channel,
 						 bool retain);
@@ -80,9 +104,22 @@ extern bool feed_open(Feed *feed, const EngineBindings *bindings);
 extern bool feed_supply(Feed *feed, uint64 rows);
 extern void feed_stop(Feed *feed);
 
+/* For the feed's own files. */
+extern bool feed_exchange(Feed *feed, RequestKind kind);
+extern bool feed_send_prepared(Feed *feed);
+extern bool feed_await(Feed *feed);
+
 /* feed_requests.c */
-extern bool feed_prepare(Feed *feed);
+extern void feed_make_tools(Feed *feed);
 extern void feed_release_tools(Feed *feed);
-extern bool feed_prepare_verify(Feed *feed, uint32 range, VerifyRequest *request);
+extern bool feed_prepare(Feed *feed);
+extern bool feed_load_range(Feed *feed, uint32 range);
+
+/* feed_verify.c */
+extern bool feed_verify(Feed *feed);
+
+/* feed_helpers.c */
+extern bool feed_wants_helpers(const Feed *feed);
+extern bool feed_load_with_helpers(Feed *feed);
 
 #endif /* GPUEXT_FEED_H */

@@ -8,8 +8,11 @@
  */
 #include "postgres.h"
 
+#include "storage/procarray.h"
+
 #include "executor/feed.h"
 #include "expr/columns.h"
+#include "storage/visibility.h"
 
 /* Steps start small, for a LIMIT's sake. */
 #define FIRST_STEP_ROWS 4096
@@ -18,8 +21,11 @@
 /* Toasted text can make a range huge.  Its blocks beyond this are streamed. */
 #define MAX_SEGMENT_BYTES ((size_t) 256 << 20)
 
-static void
-make_tools(Feed *feed)
+/* A range's search for settled blocks may find so many more that are not. */
+#define UNSETTLED_CREDIT 16
+
+void
+feed_make_tools(Feed *feed)
 {
 	MemoryContext caller;
 
@@ -40,33 +46,6 @@ feed_release_tools(Feed *feed)
 	packer_release(feed->packer);
 }
 
-/* False if the range needs no verifying. */
-bool
-feed_prepare_verify(Feed *feed, uint32 range, VerifyRequest *request)
-{
-	if (feed->answers[range].state != RANGE_STALE)
-		return false;
-	make_tools(feed);
-	request->range = range;
-	for (uint32 i = 0; i < RANGE_BLOCKS; i++)
-	{
-		if (block_set_has(&feed->answers[range].served, i))
-		{
-			heap_reader_pin(feed->reader, range * RANGE_BLOCKS + i);
-			request->page_lsns[i] = feed->reader->lsn;
-		}
-	}
-	heap_reader_release(feed->reader);
-	return true;
-}
-
-static void
-read_block(Feed *feed, BlockNumber block)
-{
-	heap_reader_read(feed->reader, block);
-	feed->next_line = 0;
-}
-
 static size_t
 write_batch(Feed *feed, RequestKind kind, BlockNumber end_block)
 {
@@ -76,52 +55,82 @@ write_batch(Feed *feed, RequestKind kind, BlockNumber end_block)
 }
 
 static void
+start_loading(Feed *feed, uint32 range)
+{
+	feed->loading = MemoryContextAllocZero(feed->estate->es_query_cxt, sizeof(Loading));
+	feed->loading->commit.range = range;
+	feed->loading->horizon = GetOldestNonRemovableTransactionId(feed->relation);
+	feed->loading->credit = UNSETTLED_CREDIT;
+}
+
+static void
 prepare_commit(Feed *feed)
 {
-	CommitRequest *commit = feed->loading;
+	CommitRequest *commit = &feed->loading->commit;
 	RangeAnswer *answer = &feed->answers[commit->range];
 
 	for (int i = 0; i < feed->program->code.ncolumns; i++)
 		column_label(feed->relation, feed->program->columns[i], &commit->labels[i]);
+	commit->spot = range_spot(feed->relation, commit->range);
 	memcpy(channel_slot(feed->channel, feed->slot), commit, sizeof(*commit));
 	feed->prepared_kind = REQUEST_COMMIT;
+	feed->ranges_loaded += block_set_size(&commit->loaded) > RANGE_BLOCKS / 2;
 	answer->state = RANGE_READY;
-	for (int i = 0; i < RANGE_WORDS; i++)
-		answer->served.words[i] |= commit->loaded.words[i];
-	feed->next_block = commit->range * RANGE_BLOCKS;
+	answer->blocks = block_set_union(answer->blocks, &commit->loaded);
+	pfree(feed->loading);
 	feed->loading = NULL;
-	pfree(commit);
+}
+
+/* A query reads an unsettled block again, to stream it.  So it soon gives up on a range that is full of them.
+ */
+static void
+load_block(Feed *feed, uint32 index)
+{
+	Loading *loading = feed->loading;
+	uint32 range = loading->commit.range;
+
+	if (block_set_has(&feed->answers[range].blocks, index) ||
+		(loading->credit < 0 && !block_set_has(&feed->seen[range].all_visible, index)))
+		return;
+	feed->next_line = 0;
+	if (!heap_reader_read_settled(feed->reader, range * RANGE_BLOCKS + index, loading->horizon))
+	{
+		loading->credit -= feed->policy == LOAD_WORTHWHILE;
+		feed->totals.blocks_unsettled++;
+		return;
+	}
+	loading->credit += !feed->reader->all_visible;
+	block_set_add(&loading->commit.loaded, index);
+	loading->commit.page_lsns[index] = feed->reader->lsn;
 }
 
 static void
 prepare_load(Feed *feed)
 {
-	CommitRequest *commit = feed->loading;
-	BlockNumber base = commit->range * RANGE_BLOCKS;
+	Loading *loading = feed->loading;
+	uint32 end = Min(feed->nblocks - loading->commit.range * RANGE_BLOCKS, RANGE_BLOCKS);
 
 	while (packer_add_lines(feed->packer, feed->reader, &feed->next_line, gpuext_batch_rows) &&
-		   feed->next_block < base + RANGE_BLOCKS && feed->loaded_bytes < MAX_SEGMENT_BYTES)
-	{
-		uint32 index = feed->next_block++ - base;
-
-		if (!block_set_has(&feed->seen[commit->range].all_visible, index) ||
-			block_set_has(&feed->answers[commit->range].served, index))
-			continue;
-		read_block(feed, base + index);
-
-		/* It may have been written since the map was copied. */
-		if (feed->reader->all_visible)
-		{
-			block_set_add(&commit->loaded, index);
-			commit->page_lsns[index] = feed->reader->lsn;
-		}
-		else
-			feed->next_line = feed->reader->nlines;
-	}
+		   loading->next < end && loading->bytes < MAX_SEGMENT_BYTES)
+		load_block(feed, loading->next++);
 	if (packer_rows(feed->packer) > 0)
-		feed->loaded_bytes += write_batch(feed, REQUEST_LOAD, 0);
+		loading->bytes += write_batch(feed, REQUEST_LOAD, 0);
 	else
 		prepare_commit(feed);
+}
+
+/* Loads an absent range out of turn, while no request is outstanding or prepared. */
+bool
+feed_load_range(Feed *feed, uint32 range)
+{
+	feed_make_tools(feed);
+	for (start_loading(feed, range); feed->loading;)
+	{
+		prepare_load(feed);
+		if (!feed_send_prepared(feed))
+			return false;
+	}
+	return feed_await(feed);
 }
 
 /* Packs streamed rows, and returns the block before which the step ends. */
@@ -139,25 +148,26 @@ fill_step(Feed *feed)
 		{
 			answer = block / RANGE_BLOCKS < feed->nranges ? &feed->answers[block / RANGE_BLOCKS] : NULL;
 			if (!answer || answer->state == RANGE_ABSENT ||
-				!block_set_has(&answer->served, block % RANGE_BLOCKS))
+				!block_set_has(&answer->blocks, block % RANGE_BLOCKS))
 				break;
 		}
 		feed->next_block = block;
 		if (block == feed->nblocks || (answer && answer->state == RANGE_ABSENT))
 			return block;
-		read_block(feed, feed->next_block++);
+		heap_reader_read(feed->reader, feed->next_block++);
+		feed->next_line = 0;
 	}
 	feed->step_rows = Min(max_rows, PG_INT32_MAX / STEP_GROWTH) * STEP_GROWTH;
 	return feed->reader->block;
 }
 
-/* Fills the free slot.  False if the whole table has been covered. */
+/* Fills the free slot.  False if the whole table has been covered, or it is the turn of helpers. */
 bool
 feed_prepare(Feed *feed)
 {
 	if (feed->finished)
 		return false;
-	make_tools(feed);
+	feed_make_tools(feed);
 
 	if (!feed->loading)
 	{
@@ -173,9 +183,9 @@ feed_prepare(Feed *feed)
 				feed_release_tools(feed);
 			return true;
 		}
-		feed->loading = MemoryContextAllocZero(feed->estate->es_query_cxt, sizeof(CommitRequest));
-		feed->loading->range = end_block / RANGE_BLOCKS;
-		feed->loaded_bytes = 0;
+		if (feed_wants_helpers(feed))
+			return false;
+		start_loading(feed, end_block / RANGE_BLOCKS);
 	}
 	prepare_load(feed);
 	return true;

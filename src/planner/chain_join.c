@@ -36,6 +36,8 @@ table_scan(const Chain *chain, int step)
 			   : NO_STEP;
 }
 
+#define MOSTLY_CACHED 0.9
+
 /* The same, if the cache will serve most of that table. */
 int
 cached_table_scan(const Chain *chain, int step)
@@ -47,8 +49,7 @@ cached_table_scan(const Chain *chain, int step)
 	if (scan == NO_STEP)
 		return NO_STEP;
 	relation = table_open(chain->inputs[chain->spec.steps[scan].source].relation, NoLock);
-	cacheable =
-		relation_is_cacheable(relation, &(Reason){0}) && planned_visible_share(relation) >= WELL_VACUUMED;
+	cacheable = relation_is_cacheable(relation, &(Reason){0}) && settled_share(relation) >= MOSTLY_CACHED;
 	table_close(relation, NoLock);
 	return cacheable ? scan : NO_STEP;
 }

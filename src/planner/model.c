@@ -161,6 +161,8 @@ predict_scan(const Hello *service, const ScanShape *shape)
 	ScanPrediction prediction;
 
 	prediction.run = predict(service, shape, heap_share, shape->rows_out);
+	prediction.warm_seconds =
+		predict(service, shape, heap_share - shape->residency.loadable, shape->rows_out).seconds;
 	prediction.total_cost = price(service, predict(service, shape, lasting_share, shape->rows_out));
 	prediction.startup_cost = Min(price(service, predict(service, shape, Min(lasting_share, first_share), 0)),
 								  prediction.total_cost);

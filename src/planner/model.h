@@ -20,6 +20,9 @@
 /* A column that is loaded is expected to serve this many scans. */
 #define EXPECTED_REUSE 4.0
 
+/* Columns are wished for if a device would then be so many times cheaper than core without its workers. */
+#define WISHED_GAIN 2.0
+
 /* Core keeps work that it does faster than this, without the service being asked. */
 #define WORTH_ASKING_SECONDS 0.001
 
@@ -62,7 +65,8 @@ typedef struct ScanPrediction
 {
 	Prediction run; /* the next execution */
 	Cost startup_cost;
-	Cost total_cost; /* with loading spread over the scans that will gain from it */
+	Cost total_cost;	 /* with loading spread over the scans that will gain from it */
+	double warm_seconds; /* once all is loaded */
 } ScanPrediction;
 
 extern double core_distance_seconds(double cells, bool bounded, int functions);
@@ -79,7 +83,8 @@ extern double device_watts(const Hello *service, DeviceKind device);
 
 /* residency.c */
 extern void forget_visible_shares(void);
-extern double planned_visible_share(Relation relation);
+extern double settled_share(Relation relation);
+extern void wish_for_program(Relation relation, const Program *program, double pages, DeviceKind device);
 extern Residency find_residency(Relation relation, const Program *program, const Hello *service, double pages,
 								double bytes);
 

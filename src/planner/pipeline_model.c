@@ -101,9 +101,10 @@ typedef struct Model
 	const StepRates *rates;
 	double speedup;
 
-	Work before;  /* the first row */
-	Work spread;  /* over the rows */
-	double later; /* seconds of loading that later executions are charged */
+	Work before;	/* the first row */
+	Work spread;	/* over the rows */
+	double later;	/* seconds of loading that later executions are charged */
+	double loading; /* seconds that this one is, and would be spared if the cache were warm */
 	double collating;
 	double bytes;
 	Residency residency[ENGINE_MAX_INPUTS];
@@ -121,11 +122,18 @@ program_bytes(const Chain *chain, const Program *program)
 	return bytes;
 }
 
+static const Program *
+table_program(const Chain *chain, int input, int table, const Program *program)
+{
+	List *members = chain->spec.inputs[input].members;
+
+	return member_program(program, members != NIL ? list_nth(members, table) : NIL);
+}
+
 static Residency
 residency_of(const Chain *chain, int input, const Program *program, const Hello *service)
 {
 	const InputFacts *facts = &chain->inputs[input];
-	List *members = chain->spec.inputs[input].members;
 	double bytes = facts->rows * program_bytes(chain, program);
 	Residency all = {0};
 	ListCell *cell;
@@ -133,10 +141,10 @@ residency_of(const Chain *chain, int input, const Program *program, const Hello 
 	foreach(cell, facts->tables)
 	{
 		const TableFacts *table = lfirst(cell);
-		const List *member = members != NIL ? list_nth(members, foreach_current_index(cell)) : NIL;
 		Relation relation = table_open(table->relation, NoLock);
 		Residency residency =
-			find_residency(relation, member_program(program, member), service, table->pages, bytes);
+			find_residency(relation, table_program(chain, input, foreach_current_index(cell), program),
+						   service, table->pages, bytes);
 
 		table_close(relation, NoLock);
 		all.cached += residency.cached * table->pages;
@@ -146,6 +154,26 @@ residency_of(const Chain *chain, int input, const Program *program, const Hello 
 	all.cached /= facts->pages;
 	all.loadable /= facts->pages;
 	return all;
+}
+
+void
+wish_for_inputs(const Chain *chain, const Compiled *compiled)
+{
+	ListCell *cell;
+
+	for (int input = 0; input < chain->spec.ninputs; input++)
+	{
+		foreach(cell, chain->inputs[input].tables)
+		{
+			const TableFacts *table = lfirst(cell);
+			Relation relation = table_open(table->relation, NoLock);
+
+			wish_for_program(
+				relation, table_program(chain, input, foreach_current_index(cell), compiled->inputs[input]),
+				table->pages, chain->spec.device);
+			table_close(relation, NoLock);
+		}
+	}
 }
 
 static double
@@ -238,6 +266,7 @@ add_input_work(Model *model, int input, Work *work)
 		model->residency[input] = residency_of(model->chain, input, program, model->service);
 		streamed = 1 - residency->cached - residency->loadable;
 		model->later += packing * (1 - residency->cached - lasting_heap_share(residency));
+		model->loading += residency->loads ? packing * residency->loadable / EXPECTED_REUSE : 0;
 		packing *= lasting_heap_share(residency);
 		if (work == &model->spread && residency->loads)
 			model->before.backend += packing * Min(RANGE_BLOCKS / facts->pages, 1);
@@ -516,6 +545,7 @@ predict_pipeline(const Chain *chain, const Compiled *compiled, const Hello *serv
 		price(service, predict_work(&model, backend + chain->rows[top] * row_seconds, on_device)) +
 		model.before.inputs + model.spread.inputs;
 	prediction->loading = seconds_to_cost(model.later);
+	prediction->cold_surplus = seconds_to_cost(model.loading);
 	prediction->stock_surplus = seconds_to_cost(model.collating);
 	return is_likely_to_finish(&model, reason);
 }

@@ -4,12 +4,15 @@
  */
 #include "postgres.h"
 
+#include "pgstat.h"
+
 #include "executor/feed.h"
 #include "planner/model.h"
 #include "storage/visibility.h"
+#include "storage/wishes.h"
 
-/* Host memory that a cached byte takes, with the search layout or a hash table. */
-#define CACHE_OVERHEAD 2.0
+/* A scan streams a smaller share of a table before it has loaded much. */
+#define LEAST_LOADING 0.05
 
 #define KNOWN_TABLES 16
 
@@ -27,7 +30,7 @@ forget_visible_shares(void)
 	memset(known, 0, sizeof(known));
 }
 
-double
+static double
 planned_visible_share(Relation relation)
 {
 	Oid relid = RelationGetRelid(relation);
@@ -41,6 +44,13 @@ planned_visible_share(Relation relation)
 	return known[slot].share;
 }
 
+/* Blocks that others have written are taken to be settled by now.  This transaction's own are not. */
+double
+settled_share(Relation relation)
+{
+	return relation->pgstat_info && relation->pgstat_info->trans ? planned_visible_share(relation) : 1;
+}
+
 /* "bytes" is the size of the program's columns. */
 Residency
 find_residency(Relation relation, const Program *program, const Hello *service, double pages, double bytes)
@@ -49,15 +59,27 @@ find_residency(Relation relation, const Program *program, const Hello *service, 
 	ColumnKey columns[ENGINE_MAX_COLUMNS];
 	double room = (double) service->devices[DEVICE_CPU].cache_limit / (bytes * CACHE_OVERHEAD);
 	Residency residency = {0};
-	double visible;
+	double settled;
 	Reason ignored;
 
 	if (!program_is_cacheable(relation, program, columns, &ignored))
 		return residency;
-	residency.cached = visible = planned_visible_share(relation);
+	residency.cached = settled = settled_share(relation);
 	for (int i = 0; i < program->code.ncolumns; i++)
-		residency.cached = Min(residency.cached, service_cached_blocks(&key, &columns[i]) / pages);
-	residency.loads = visible > residency.cached;
-	residency.loadable = Max(Min(visible, room) - residency.cached, 0);
+		residency.cached =
+			Min(residency.cached,
+				service_cached_blocks(&key, &columns[i], planned_visible_share(relation) * pages) / pages);
+	residency.loads = settled - residency.cached > LEAST_LOADING;
+	residency.loadable = Max(Min(settled, room) - residency.cached, 0);
 	return residency;
+}
+
+/* For a plan that would gain from the cache, whether or not it is chosen. */
+void
+wish_for_program(Relation relation, const Program *program, double pages, DeviceKind device)
+{
+	ColumnKey columns[ENGINE_MAX_COLUMNS];
+
+	if (program_is_cacheable(relation, program, columns, &(Reason){0}))
+		wish_for(relation, program, columns, pages, device, true);
 }

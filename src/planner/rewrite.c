@@ -163,6 +163,8 @@ try_pipeline(Rewriting *rewriting, Choice *choice, Chain *chain)
 	const Compiled *compiled;
 	const Hello *service;
 	Side top;
+	Cost cost;
+	Cost rival;
 
 	if (!rewriting->always &&
 		cost_to_seconds(cost_at(choice->stock, demand->fraction) + choice->hidden) < WORTH_ASKING_SECONDS)
@@ -187,10 +189,14 @@ try_pipeline(Rewriting *rewriting, Choice *choice, Chain *chain)
 		return give_reason(reason, "it has more expressions or columns than a device takes", NULL);
 	if (!predict_pipeline(chain, compiled, service, &prediction, reason) && !rewriting->always)
 		return false;
-	if (!rewriting->always &&
-		((demand->rescanned && has_plan_input(chain)) ||
-		 prediction.startup_cost + demand->fraction * (prediction.total_cost - prediction.startup_cost) >=
-			 cost_to_beat(choice, chain) + prediction.stock_surplus))
+	cost = prediction.startup_cost + demand->fraction * (prediction.total_cost - prediction.startup_cost);
+	rival = demand->rescanned && has_plan_input(chain)
+				? 0
+				: cost_to_beat(choice, chain) + prediction.stock_surplus;
+	if (prediction.cold_surplus > 0 &&
+		(cost - demand->fraction * prediction.cold_surplus) * WISHED_GAIN < rival)
+		wish_for_inputs(chain, compiled);
+	if (!rewriting->always && cost >= rival)
 		return give_reason(reason, "the stock plan is predicted to cost less", NULL);
 
 	rewriting->lateral_joins += is_lateral_top(choice->stock);

@@ -107,6 +107,7 @@ typedef struct PipelinePrediction
 	Cost total_cost;
 	Cost loading;
 	Cost stock_surplus; /* that core's estimate leaves out */
+	Cost cold_surplus;	/* the part of total_cost that is for loading */
 } PipelinePrediction;
 
 /* rewrite.c */
@@ -215,6 +216,7 @@ extern double column_distinct(const Chain *chain, const Expr *column, double row
 extern bool column_may_be_undecided(const Chain *chain, const Expr *column);
 
 /* pipeline_model.c */
+extern void wish_for_inputs(const Chain *chain, const Compiled *compiled);
 extern void choose_shipped(Chain *chain, const Hello *service);
 extern bool predict_pipeline(const Chain *chain, const Compiled *compiled, const Hello *service,
 							 PipelinePrediction *prediction, Reason *reason);

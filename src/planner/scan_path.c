@@ -19,7 +19,6 @@
 #include "planner/estimate.h"
 #include "planner/model.h"
 #include "planner/planner.h"
-#include "storage/visibility.h"
 
 /* With a smaller share of rows passing, the distance kernel does nearly all the work. */
 #define NARROW_SHARE 0.1
@@ -247,6 +246,9 @@ make_path(Candidate *candidate, const Hello *service)
 	CustomPath *path = makeNode(CustomPath);
 	CustomScan *scan = makeNode(CustomScan);
 
+	if (shape.residency.loads && shape.residency.loadable > 0 &&
+		prediction.warm_seconds * WISHED_GAIN < core_seconds(candidate, cheapest_core_path(candidate->rel)))
+		wish_for_program(candidate->relation, candidate->program, shape.pages, shape.device);
 	candidate->plan.seconds = prediction.run.seconds;
 	candidate->plan.joules = prediction.run.joules;
 	scan->methods = &gpuscan_plan_methods;
@@ -266,13 +268,11 @@ make_path(Candidate *candidate, const Hello *service)
 
 /* What to tell the user if the path loses, or a hint if it wins. */
 static Reason
-closing_reason(const Candidate *candidate, const Hello *service)
+closing_reason(const Hello *service)
 {
 	Reason reason = {0};
 
-	if (!(relation_is_cacheable(candidate->relation, &reason) &&
-		  vacuum_would_help(candidate->relation, &reason)) &&
-		!service->devices[DEVICE_CUDA].available)
+	if (!service->devices[DEVICE_CUDA].available)
 		reason.hint = psprintf("There is no GPU: %s.", service->devices[DEVICE_CUDA].problem);
 	reason.text = "the stock plan is predicted to cost less";
 	return reason;
@@ -312,7 +312,7 @@ offer_path(Planning *planning, Candidate *candidate, const RangeTblEntry *entry,
 	reprice_core(candidate, service);
 	add_path(candidate->rel, path);
 	if (planning->explaining)
-		*reason = closing_reason(candidate, service);
+		*reason = closing_reason(service);
 	return true;
 }
 

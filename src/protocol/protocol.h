@@ -12,12 +12,15 @@
  *
  * A scan goes like this:
  *
- *	OPEN	carries the program and a copy of the visibility map.  The service
- *			pins the segments that may serve it.  If they serve every block it
- *			runs at once, and the reply has rows; otherwise it has a RangeAnswer
- *			for each range.
- *	VERIFY	sends the page LSNs of a stale range, to keep its unchanged blocks.
+ *	OPEN	carries the program, the log's position and a copy of the visibility
+ *			map.  The service pins the segments that may serve it.  If they serve
+ *			every block it runs at once, and the reply has rows; otherwise it has a
+ *			RangeAnswer for each range.
+ *	VERIFY	sends page LSNs of the blocks that are in doubt, or else
+ *	RESOLVE	names those that the log shows to be written.  It ends all doubt, and
+ *			gets new answers.
  *	LOAD	adds rows to the segment being built, and COMMIT publishes it.
+ *	REPIN	takes what other processes have loaded since, and answers as OPEN does.
  *	STEP	runs the cached blocks below end_block together with a batch of
  *			streamed rows.  Rows come back in heap order.
  *	FETCH	gets the rest of the rows, while replies say there are more.
@@ -30,7 +33,7 @@
  *	PLAN	starts it, and fetches the first rows.
  *	PULL	fetches further rows.  They are written to the request's slot.
  *	ANSWER	answers the last Question, and gets the reply that it put off.  Before
- *			it an input is sent as a scan's is: OPEN, VERIFY, LOAD and COMMIT for a
+ *			it an input is sent as a scan's is: OPEN and all up to REPIN for a
  *			table, and STEP for rows that are streamed.  An input may be several tables.
  *
  * Both sides come from one build, and nothing here is ever stored.
@@ -44,7 +47,7 @@
 
 #include "engine.h"
 
-#define PROTOCOL_VERSION 3
+#define PROTOCOL_VERSION 4
 
 /* Under the data directory, in a folder that base backups leave out. */
 #define PROTOCOL_SOCKET "pg_stat_tmp/gpuext.sock"
@@ -98,6 +101,9 @@ typedef enum DeviceKind
 /* Blocks beyond so many ranges, 32 GB, are always streamed. */
 #define MAX_RANGES 2048
 
+/* Host memory that a cached byte takes, with the search layout or a hash table. */
+#define CACHE_OVERHEAD 2
+
 typedef struct BlockSet
 {
 	uint64_t words[RANGE_WORDS];
@@ -131,6 +137,53 @@ block_set_size(const BlockSet *set)
 	return size;
 }
 
+static inline BlockSet
+block_set_union(BlockSet a, const BlockSet *b)
+{
+	for (int i = 0; i < RANGE_WORDS; i++)
+		a.words[i] |= b->words[i];
+	return a;
+}
+
+static inline BlockSet
+block_set_common(BlockSet a, const BlockSet *b)
+{
+	for (int i = 0; i < RANGE_WORDS; i++)
+		a.words[i] &= b->words[i];
+	return a;
+}
+
+static inline BlockSet
+block_set_without(BlockSet a, const BlockSet *b)
+{
+	for (int i = 0; i < RANGE_WORDS; i++)
+		a.words[i] &= ~b->words[i];
+	return a;
+}
+
+static inline bool
+block_set_is_empty(const BlockSet *set)
+{
+	uint64_t any = 0;
+
+	for (int i = 0; i < RANGE_WORDS; i++)
+		any |= set->words[i];
+	return any == 0;
+}
+
+/* The blocks that a table of so many has in one of its ranges. */
+static inline BlockSet
+block_set_of_range(uint32_t range, uint32_t nblocks)
+{
+	uint32_t count =
+		nblocks - range * RANGE_BLOCKS < RANGE_BLOCKS ? nblocks - range * RANGE_BLOCKS : RANGE_BLOCKS;
+	BlockSet set = {0};
+
+	for (uint32_t i = 0; i * 64 < count; i++)
+		set.words[i] = count - i * 64 < 64 ? ((uint64_t) 1 << (count % 64)) - 1 : UINT64_MAX;
+	return set;
+}
+
 typedef struct RelationKey
 {
 	uint32_t database;
@@ -157,9 +210,15 @@ typedef struct ColumnLabel
  */
 #define BOARD_CELLS 8192
 
+typedef struct BoardCell
+{
+	_Atomic uint32_t blocks;
+	_Atomic uint32_t unmapped; /* those of them that were not all-visible when last checked */
+} BoardCell;
+
 typedef struct Board
 {
-	_Atomic uint32_t blocks[BOARD_CELLS];
+	BoardCell cells[BOARD_CELLS];
 } Board;
 
 static inline uint32_t
@@ -192,11 +251,13 @@ typedef struct Hello
 
 typedef enum RequestKind
 {
-	REQUEST_OPEN,	/* OpenRequest */
-	REQUEST_VERIFY, /* VerifyRequest */
-	REQUEST_LOAD,	/* Batch */
-	REQUEST_COMMIT, /* CommitRequest */
-	REQUEST_STEP,	/* Batch */
+	REQUEST_OPEN,	 /* OpenRequest */
+	REQUEST_VERIFY,	 /* VerifyRequest */
+	REQUEST_RESOLVE, /* a BlockSet for each range */
+	REQUEST_LOAD,	 /* Batch */
+	REQUEST_COMMIT,	 /* CommitRequest */
+	REQUEST_REPIN,
+	REQUEST_STEP, /* Batch */
 	REQUEST_FETCH,
 	REQUEST_REPLAY, /* EngineBindings */
 	REQUEST_PLAN,	/* PlanRequest, in slot 0; the rows come in slot 1 */
@@ -249,11 +310,12 @@ typedef struct Reply
 	Question question;
 	uint32_t count;	 /* items in the body */
 	bool complete;	 /* OPEN: the cache serves every block, and the body has rows */
+	bool has_room;	 /* with answers: the cache could take some more of the table */
 	bool more;		 /* FETCH has further rows */
 	bool replayable; /* the service still has every row sent so far */
 	uint64_t rows_scanned;
 	uint64_t rows_cached;	/* those of them that the cache had before this scan */
-	uint64_t rows_stored;	/* COMMIT: rows that went into the cache */
+	uint64_t rows_stored;	/* COMMIT and REPIN: rows that went into the cache */
 	uint64_t rows_unstored; /* COMMIT: rows that it had no room for */
 	uint64_t bytes_to_device;
 	uint64_t bytes_from_device; /* of a pipeline's rows */
@@ -267,6 +329,16 @@ typedef struct RangeVisibility
 	BlockSet all_visible;
 } RangeVisibility;
 
+/* Which of the blocks that the cache lacks are loaded. */
+typedef enum LoadPolicy
+{
+	LOAD_WORTHWHILE, /* for a query, which streams a few rather than wait */
+	LOAD_CHANGES,	 /* all, but only in ranges that are cached */
+	LOAD_ALL,
+	LOAD_COMPACT, /* all, and patches are merged however small they are */
+	LOAD_POLICY_COUNT
+} LoadPolicy;
+
 /* A program with no nodes only brings its columns to the device. */
 typedef struct OpenRequest
 {
@@ -274,6 +346,9 @@ typedef struct OpenRequest
 	uint32_t nblocks;
 	uint32_t nranges; /* 0 if the cache must not be used */
 	uint32_t retain;  /* keep streamed rows for REPLAY */
+	uint32_t policy;
+	uint32_t strict;   /* no other scan's position may vouch for a block */
+	uint64_t position; /* of the log, after the snapshot was taken */
 	RelationKey relation;
 	ColumnKey columns[ENGINE_MAX_COLUMNS];
 	EngineProgram program;
@@ -283,26 +358,38 @@ typedef struct OpenRequest
 
 typedef enum RangeState
 {
-	RANGE_READY, /* the blocks in "served" come from the cache */
-	RANGE_STALE, /* the map page has changed since the segment was checked */
-	RANGE_ABSENT /* its all-visible blocks are to be loaded, but for those in "served" */
+	RANGE_READY,  /* the answer's blocks come from the cache, and the others are streamed */
+	RANGE_STALE,  /* its blocks are in doubt: they may have been written after its position */
+	RANGE_ABSENT, /* all but its blocks are to be loaded, as far as they are settled */
 } RangeState;
 
 typedef struct RangeAnswer
 {
 	uint32_t state;
-	BlockSet served;
+	uint64_t position;
+	BlockSet blocks;
 } RangeAnswer;
+
+#define VERIFY_BLOCKS 65536
 
 typedef struct VerifyRequest
 {
-	uint32_t range;
-	uint64_t page_lsns[RANGE_BLOCKS];
+	uint32_t count;
+	uint32_t blocks[VERIFY_BLOCKS];
+	uint64_t page_lsns[VERIFY_BLOCKS];
 } VerifyRequest;
+
+/* Where a range starts.  The path is from the data directory. */
+typedef struct FileSpot
+{
+	char path[96];
+	uint64_t offset;
+} FileSpot;
 
 typedef struct CommitRequest
 {
 	uint32_t range;
+	FileSpot spot;
 	BlockSet loaded;
 	uint64_t page_lsns[RANGE_BLOCKS];
 	ColumnLabel labels[ENGINE_MAX_COLUMNS];
@@ -403,7 +490,8 @@ typedef struct DeviceCounters
 } DeviceCounters;
 
 _Static_assert(sizeof(OpenRequest) <= SLOT_SIZE && sizeof(PlanRequest) <= SLOT_SIZE &&
-				   sizeof(Answer) <= SLOT_SIZE && MAX_RANGES * sizeof(RangeAnswer) <= SLOT_SIZE,
+				   sizeof(Answer) <= SLOT_SIZE && sizeof(VerifyRequest) <= SLOT_SIZE &&
+				   MAX_RANGES * sizeof(RangeAnswer) <= SLOT_SIZE,
 			   "a slot is too small");
 
 #endif /* GPUEXT_PROTOCOL_H */

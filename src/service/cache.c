@@ -10,13 +10,12 @@
  * Each evicts its least recently used column, but never one that the asking
  * scan has used, so a table that does not fit keeps its first part cached.
  *
- * A range can have several segments, loaded at different times for different
- * columns.  Replacing one by the other would let two queries on a busy table
- * evict each other forever.
+ * A range has a base and perhaps a patch.  It can have several of each, loaded
+ * at different times for different columns.  Replacing one by the other would
+ * let two queries on a busy table evict each other forever.
  *
  * One lock covers everything.  Columns are copied to a device outside it.
  */
-#include <malloc.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -135,13 +134,24 @@ unlink_segment(Segment *segment)
 	segment->listed = false;
 }
 
+/* Adds a column's blocks to the board, or with a sign of -1 takes them off. */
+static void
+post_column(const Segment *segment, const SegmentColumn *column, int sign)
+{
+	BoardCell *cell = &board->cells[board_cell(&segment->relation, &column->key)];
+	BlockSet unmapped = block_set_without(segment->proof.intact, &segment->proof.map.all_visible);
+
+	cell->blocks += sign * block_set_size(&segment->proof.intact);
+	cell->unmapped += sign * block_set_size(&unmapped);
+}
+
 static void
 list_column(Segment *segment, SegmentColumn *column)
 {
 	column->next = segment->columns;
 	column->listed = true;
 	segment->columns = column;
-	board->blocks[board_cell(&segment->relation, &column->key)] += block_set_size(&segment->blocks);
+	post_column(segment, column, 1);
 }
 
 /* Hides a column from new scans.  Its segment goes with its last column. */
@@ -154,7 +164,7 @@ unlist_column(Segment *segment, SegmentColumn *column)
 		link = &(*link)->next;
 	*link = column->next;
 	column->listed = false;
-	board->blocks[board_cell(&segment->relation, &column->key)] -= block_set_size(&segment->blocks);
+	post_column(segment, column, -1);
 	if (column->pins == 0)
 		free_column(segment, column);
 	if (segment->columns)
@@ -238,63 +248,77 @@ cache_tick(void)
 }
 
 static bool
-pin_columns(Segment *segment, const ColumnKey *keys, int ncolumns, Pin *pin)
+pin_columns(Segment *segment, const Wanted *wanted, Pin *pin)
 {
-	Pin found = {.segment = segment, .ncolumns = ncolumns};
+	Pin found = {.segment = segment, .ncolumns = wanted->ncolumns};
 
-	for (int i = 0; i < ncolumns; i++)
+	if (!is_of_range(segment, wanted->relation, wanted->range) || segment->layer != wanted->layer)
+		return false;
+	for (int i = 0; i < found.ncolumns; i++)
 	{
-		found.columns[i] = find_column(segment, &keys[i]);
+		found.columns[i] = find_column(segment, &wanted->keys[i]);
 		if (!found.columns[i])
 			return false;
 	}
 	segment->pins++;
-	segment->row_ids->last_used = ticks;
-	for (int i = 0; i < ncolumns; i++)
+	for (int i = 0; i < found.ncolumns; i++)
 	{
 		found.columns[i]->pins++;
-		found.columns[i]->last_used = ticks;
+		if (!wanted->in_passing)
+			found.columns[i]->last_used = segment->row_ids->last_used = ticks;
 	}
 	*pin = found;
 	return true;
 }
 
-/* Pins the newest segment of a range that has all these columns. */
+/* Pins the newest such segment that has all the columns. */
 bool
-cache_pin(const RelationKey *relation, uint32_t range, const ColumnKey *keys, int ncolumns, Pin *pin,
-		  RangeVisibility *proven)
+cache_pin(const Wanted *wanted, Pin *pin, Proof *proof)
 {
 	Segment *segment;
 
 	pthread_mutex_lock(&lock);
-	segment = *bucket_of(relation, range);
-	while (segment && !(is_of_range(segment, relation, range) && pin_columns(segment, keys, ncolumns, pin)))
+	segment = *bucket_of(wanted->relation, wanted->range);
+	while (segment && !pin_columns(segment, wanted, pin))
 		segment = segment->next;
 	if (segment)
-		*proven = segment->proven;
+		*proof = segment->proof;
 	pthread_mutex_unlock(&lock);
 	return segment != NULL;
 }
 
 /*
- * Clearing a bit leaves the LSN as it is.  So two copies of the map can have one
+ * Clearing a bit may leave the LSN as it is.  So two copies of the map can have one
  * LSN and other bits, and what one has checked says nothing of the other's blocks.
  */
-static void
-add_proof(Segment *segment, const RangeVisibility *proof)
+static RangeVisibility
+later_map(const RangeVisibility *a, const RangeVisibility *b)
 {
-	if (proof->map_lsn > segment->proven.map_lsn)
-		segment->proven = *proof;
-	for (int i = 0; proof->map_lsn == segment->proven.map_lsn && i < RANGE_WORDS; i++)
-		segment->proven.all_visible.words[i] |= proof->all_visible.words[i];
+	if (a->map_lsn != b->map_lsn)
+		return a->map_lsn > b->map_lsn ? *a : *b;
+	return (RangeVisibility){a->map_lsn, block_set_union(a->all_visible, &b->all_visible)};
 }
 
-/* These blocks were all-visible at this map LSN, and have been found unchanged. */
-void
-cache_confirm(const Pin *pin, const RangeVisibility *proof)
+static void
+set_proof(Segment *segment, const Proof *proof)
 {
+	for (const SegmentColumn *column = segment->columns; column; column = column->next)
+		post_column(segment, column, -1);
+	segment->proof = *proof;
+	for (const SegmentColumn *column = segment->columns; column; column = column->next)
+		post_column(segment, column, 1);
+}
+
+/* Shares what a scan has found out.  A block that any has found written is gone for good. */
+void
+cache_confirm(const Pin *pin, const Proof *proof)
+{
+	const Proof *known = &pin->segment->proof;
+
 	pthread_mutex_lock(&lock);
-	add_proof(pin->segment, proof);
+	set_proof(pin->segment,
+			  &(Proof){block_set_common(known->intact, &proof->intact),
+					   greater(known->position, proof->position), later_map(&known->map, &proof->map)});
 	pthread_mutex_unlock(&lock);
 }
 
@@ -322,7 +346,7 @@ cache_unpin(Pin *pin)
 static bool
 has_same_rows(const Segment *a, const Segment *b)
 {
-	return memcmp(&a->blocks, &b->blocks, sizeof(a->blocks)) == 0 &&
+	return a->layer == b->layer && memcmp(&a->blocks, &b->blocks, sizeof(a->blocks)) == 0 &&
 		   memcmp(a->page_lsns, b->page_lsns, sizeof(a->page_lsns)) == 0 &&
 		   memcmp(a->first_rows, b->first_rows, sizeof(a->first_rows)) == 0;
 }
@@ -376,7 +400,8 @@ join_segment(Segment *twin, Pin *pin)
 	unlink_segment(twin);
 	link_segment(twin);
 	twin->pins++;
-	add_proof(twin, &pin->segment->proven);
+	if (pin->segment->proof.position >= twin->proof.position)
+		set_proof(twin, &pin->segment->proof);
 	unpin(&spare);
 	*pin = joined;
 	return true;
@@ -420,7 +445,7 @@ cache_publish(Pin *pin)
 		rewritten = !is_of_range(old, &fresh->relation, fresh->range);
 		if (!rewritten && !twin && has_same_rows(old, fresh))
 			twin = old;
-		else if (rewritten || adds_no_column(old, pin))
+		else if (rewritten || (old->layer >= fresh->layer && adds_no_column(old, pin)))
 			unlist_segment(old);
 	}
 	published = twin ? join_segment(twin, pin) : list_segment(pin);
@@ -585,15 +610,44 @@ cache_evict(uint32_t database, uint32_t relation)
 	{
 		if (segment->relation.database == database && segment->relation.relation == relation)
 		{
-			blocks += block_set_size(&segment->blocks);
+			blocks += block_set_size(&segment->proof.intact);
 			unlist_segment(segment);
 		}
 	}
 	pthread_mutex_unlock(&lock);
-#ifdef __GLIBC__
-	malloc_trim(0);
-#endif
+	return_free_memory();
 	return blocks;
+}
+
+/* The caller frees the list.  It is NULL if there is none, or no memory for one. */
+CachedRange *
+cache_ranges(uint32_t *count)
+{
+	CachedRange *ranges = NULL;
+	uint32_t capacity = 0;
+
+	*count = 0;
+	pthread_mutex_lock(&lock);
+	foreach_segment()
+	{
+		if (grow((void **) &ranges, &capacity, *count + 1, sizeof(CachedRange)))
+			ranges[(*count)++] = (CachedRange){segment->relation, segment->range, segment->spot};
+	}
+	pthread_mutex_unlock(&lock);
+	return ranges;
+}
+
+void
+cache_drop_range(const CachedRange *range)
+{
+	pthread_mutex_lock(&lock);
+	for (Segment *segment = *bucket_of(&range->relation, range->range), *next; segment; segment = next)
+	{
+		next = segment->next;
+		if (is_of_range(segment, &range->relation, range->range))
+			unlist_segment(segment);
+	}
+	pthread_mutex_unlock(&lock);
 }
 
 static bool
@@ -601,8 +655,8 @@ is_newest(const Segment *segment, const SegmentColumn *column)
 {
 	const Segment *newer = *bucket_of(&segment->relation, segment->range);
 
-	while (newer != segment &&
-		   !(is_of_range(newer, &segment->relation, segment->range) && find_column(newer, &column->key)))
+	while (newer != segment && !(is_of_range(newer, &segment->relation, segment->range) &&
+								 newer->layer == segment->layer && find_column(newer, &column->key)))
 		newer = newer->next;
 	return newer == segment;
 }
@@ -642,8 +696,8 @@ cache_list(uint32_t database, CacheEntry *entries, uint32_t capacity)
 				add_bytes(entry, segment->row_ids);
 			if (is_newest(segment, column))
 			{
-				entry->rows += column->data.rows;
-				entry->blocks += block_set_size(&segment->blocks);
+				entry->rows += segment_rows(segment, &segment->proof.intact, 0, RANGE_BLOCKS);
+				entry->blocks += block_set_size(&segment->proof.intact);
 			}
 		}
 	}

@@ -14,13 +14,31 @@ typedef struct Lease
 	EngineColumn *column;
 } Lease;
 
+/* A segment to look for. */
+typedef struct Wanted
+{
+	const RelationKey *relation;
+	uint32_t range;
+	LayerKind layer;
+	const ColumnKey *keys;
+	int ncolumns;
+	bool in_passing; /* this does not count as a use */
+} Wanted;
+
+/* A range that has a segment. */
+typedef struct CachedRange
+{
+	RelationKey relation;
+	uint32_t range;
+	FileSpot spot;
+} CachedRange;
+
 extern bool cache_start(void);
 extern int cache_board_descriptor(void);
 
 extern uint64_t cache_tick(void);
-extern bool cache_pin(const RelationKey *relation, uint32_t range, const ColumnKey *keys, int ncolumns,
-					  Pin *pin, RangeVisibility *proven);
-extern void cache_confirm(const Pin *pin, const RangeVisibility *proof);
+extern bool cache_pin(const Wanted *wanted, Pin *pin, Proof *proof);
+extern void cache_confirm(const Pin *pin, const Proof *proof);
 extern bool cache_publish(Pin *pin);
 extern void cache_unpin(Pin *pin);
 
@@ -36,6 +54,8 @@ extern Derived *cache_remember(const DerivedKey *key, EngineDerived *object, siz
 extern void cache_let_go(Derived *derived);
 
 extern uint32_t cache_evict(uint32_t database, uint32_t relation);
+extern CachedRange *cache_ranges(uint32_t *count);
+extern void cache_drop_range(const CachedRange *range);
 extern uint32_t cache_list(uint32_t database, CacheEntry *entries, uint32_t capacity);
 extern uint64_t cache_bytes(DeviceKind device);
 

@@ -3,7 +3,8 @@
  *		Collects the pieces of one input of a pipeline.
  *
  * A piece is a cached segment, or batches of streamed rows.  Unlike a scan,
- * a pipeline promises no order, so the two are not merged.
+ * a pipeline promises no order, so the two are not merged.  A device derives what
+ * it keeps from the bases alone, and takes a patch as it does streamed rows.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -132,33 +133,39 @@ input_serve(Input *input, RequestKind kind, const void *body, void *output, Repl
 	if (!table_serve(table, kind, body, output, reply))
 		return false;
 	range = kind == REQUEST_COMMIT ? &table->ranges[((const CommitRequest *) body)->range] : NULL;
-	return !range || !range->unstored || add_own_piece(input, &range->pin, reply);
-}
-
-static bool
-add_cached_piece(Input *input, uint32_t table, uint32_t index, Reply *reply)
-{
-	Range *range = &input->tables[table].ranges[index];
-	EnginePiece piece;
-
-	range->given = true;
-	if (!table_piece(&input->tables[table], index, 0, UINT32_MAX, &piece, reply))
-		return true;
-	piece.table = table;
-	if (!leases_take(&input->leases, input->lane, &range->pin, input->since, &piece,
-					 &reply->bytes_to_device) ||
-		!grow((void **) &input->pins, &input->pins_capacity, input->ncached + 1, sizeof(Pin *)) ||
-		!insert_piece(input, input->ncached, &piece))
-		return false;
-	input->pins[input->ncached++] = &range->pin;
+	for (int i = 0; range && i < LAYER_COUNT; i++)
+		if (layer_is_unstored(&range->layers[i]) && !add_own_piece(input, &range->layers[i].pin, reply))
+			return false;
 	return true;
 }
 
-/* Adds what has arrived to the group.  Sets *more if some of it did not fit. */
-bool
-input_gather(Input *input, bool whole, bool *more, Reply *reply)
+/* Pieces that are not all cached are known to be out of order, so a patch counts as cached where no base
+ * does. */
+static bool
+add_cached_piece(Input *input, uint32_t table, uint32_t index, LayerKind kind, Reply *reply)
 {
-	*more = false;
+	Range *range = &input->tables[table].ranges[index];
+	const Pin *pin = &range->layers[kind].pin;
+	EnginePiece piece;
+
+	range->given[kind] = true;
+	if (!table_piece(&input->tables[table], index, kind, 0, UINT32_MAX, &piece, reply))
+		return true;
+	piece.table = table;
+	if (!leases_take(&input->leases, input->lane, pin, input->since, &piece, &reply->bytes_to_device))
+		return false;
+	if (kind == LAYER_PATCH && input->ncached > 0)
+		return insert_piece(input, input->npieces, &piece);
+	if (!grow((void **) &input->pins, &input->pins_capacity, input->ncached + 1, sizeof(Pin *)) ||
+		!insert_piece(input, input->ncached, &piece))
+		return false;
+	input->pins[input->ncached++] = pin;
+	return true;
+}
+
+static bool
+gather_layer(Input *input, LayerKind kind, bool whole, bool *more, Reply *reply)
+{
 	for (uint32_t table = 0; table < input->ntables; table++)
 	{
 		for (uint32_t i = 0; i < input->tables[table].nranges && !*more; i++)
@@ -167,14 +174,23 @@ input_gather(Input *input, bool whole, bool *more, Reply *reply)
 
 			if (range->answer.state == RANGE_STALE)
 				return fail(REPLY_BAD_REQUEST, "a stale range was not verified");
-			if (range->given || !range->pin.segment)
+			if (range->answer.state != RANGE_READY || range->given[kind] || !range->layers[kind].pin.segment)
 				continue;
 			*more = !whole && leases_are_full(&input->leases);
-			if (!*more && !add_cached_piece(input, table, i, reply))
+			if (!*more && !add_cached_piece(input, table, i, kind, reply))
 				return false;
 		}
 	}
-	return add_own_piece(input, &input->tail, reply);
+	return true;
+}
+
+/* Adds what has arrived to the group.  Sets *more if some of it did not fit. */
+bool
+input_gather(Input *input, bool whole, bool *more, Reply *reply)
+{
+	*more = false;
+	return gather_layer(input, LAYER_BASE, whole, more, reply) &&
+		   gather_layer(input, LAYER_PATCH, whole, more, reply) && add_own_piece(input, &input->tail, reply);
 }
 
 void

@@ -103,6 +103,11 @@ main(int argc, char **argv)
 		log_line("could not make shared memory: %m");
 		return EXIT_FAILURE;
 	}
+	if (!sweeper_start())
+	{
+		log_line("could not start a thread");
+		return EXIT_FAILURE;
+	}
 	session_prepare();
 	waits[1].fd = listen_on_socket();
 	log_line("%s", PROTOCOL_READY_LINE);

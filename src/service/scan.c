@@ -55,20 +55,22 @@ static bool
 run_window(Scan *scan, uint32_t first_block, const Streamed *batches, void *output, Reply *reply)
 {
 	uint32_t first_range = first_block / RANGE_BLOCKS;
-	Source *cached = &scan->window.cached;
-	Source *streamed = &scan->window.streamed;
+	Source *streamed = &scan->window.sources[SOURCE_STREAMED];
 
 	if (!window_reserve(&scan->window, scan->end_block / RANGE_BLOCKS - first_range + 1, scan->nbatches))
 		return false;
 	for (uint32_t i = first_range; i < scan->table.nranges && i * RANGE_BLOCKS < scan->end_block; i++)
 	{
-		Piece piece = {.pin = &scan->table.ranges[i].pin};
-
 		if (scan->table.ranges[i].answer.state == RANGE_STALE)
 			return fail(REPLY_BAD_REQUEST, "a stale range was not verified");
-		if (piece.pin->segment &&
-			table_piece(&scan->table, i, first_block, scan->end_block, &piece.rows, reply))
-			cached->pieces[cached->npieces++] = piece;
+		for (int kind = 0; kind < LAYER_COUNT; kind++)
+		{
+			Source *cached = &scan->window.sources[kind];
+			Piece piece = {.pin = &scan->table.ranges[i].layers[kind].pin};
+
+			if (table_piece(&scan->table, i, kind, first_block, scan->end_block, &piece.rows, reply))
+				cached->pieces[cached->npieces++] = piece;
+		}
 	}
 	for (; batches; batches = batches->next)
 	{
@@ -162,8 +164,9 @@ release_past(Scan *scan)
 		return;
 	drop_batches(scan);
 	for (uint32_t i = 0; i < lesser(scan->table.nranges, scan->end_block / RANGE_BLOCKS); i++)
-		if (scan->table.ranges[i].pin.segment && !scan->table.ranges[i].pin.segment->charged)
-			cache_unpin(&scan->table.ranges[i].pin);
+		for (int kind = 0; kind < LAYER_COUNT; kind++)
+			if (layer_is_unstored(&scan->table.ranges[i].layers[kind]))
+				layer_drop(&scan->table.ranges[i].layers[kind]);
 }
 
 static bool
@@ -190,8 +193,28 @@ replay(Scan *scan, const EngineBindings *bindings, void *output, Reply *reply)
 	if (!scan->replayable)
 		return fail(REPLY_BAD_REQUEST, "the scan cannot be replayed");
 	for (uint32_t i = 0; i < scan->table.nranges && i * RANGE_BLOCKS < scan->end_block; i++)
-		scan->table.ranges[i].loaded_here = false;
+		scan->table.ranges[i].fresh = (BlockSet){0};
 	return bind_scan(scan, bindings) && run_window(scan, 0, scan->batches, output, reply);
+}
+
+/* A program without nodes is there to load, and has each range ready on the device as soon as it can. */
+static bool
+bring_range(Scan *scan, uint32_t index, Reply *reply)
+{
+	Leases leases = {0};
+	EnginePiece piece;
+	bool ok = true;
+
+	for (int kind = 0; ok && kind < LAYER_COUNT; kind++)
+	{
+		const Layer *layer = &scan->table.ranges[index].layers[kind];
+
+		if (layer->pin.segment && !layer_is_unstored(layer))
+			ok = leases_take(&leases, &scan->lane, &layer->pin, scan->window.since, &piece,
+							 &reply->bytes_to_device);
+	}
+	leases_return(&leases, &scan->lane);
+	return ok;
 }
 
 static bool
@@ -205,6 +228,10 @@ dispatch(Scan *scan, RequestKind kind, const void *body, void *output, Reply *re
 			return window_fetch(&scan->window, output, reply);
 		case REQUEST_REPLAY:
 			return replay(scan, body, output, reply);
+		case REQUEST_COMMIT:
+			return table_serve(&scan->table, kind, body, output, reply) &&
+				   (scan->window.scan || reply->rows_stored == 0 ||
+					bring_range(scan, ((const CommitRequest *) body)->range, reply));
 		default:
 			return table_serve(&scan->table, kind, body, output, reply);
 	}

@@ -163,7 +163,7 @@ column_trim(SegmentColumn *column)
 }
 
 bool
-segment_finish(Pin *pin, const RelationKey *relation, const CommitRequest *commit, uint64_t map_lsn)
+segment_finish(Pin *pin, const CommitRequest *commit)
 {
 	Segment *segment = pin->segment;
 	const uint64_t *row_ids = segment->row_ids->data.values;
@@ -171,10 +171,10 @@ segment_finish(Pin *pin, const RelationKey *relation, const CommitRequest *commi
 	uint32_t row = 0;
 	bool ok = true;
 
-	segment->relation = *relation;
 	segment->range = commit->range;
+	segment->spot = commit->spot;
+	segment->spot.path[sizeof(segment->spot.path) - 1] = '\0';
 	segment->blocks = commit->loaded;
-	segment->proven = (RangeVisibility){map_lsn, commit->loaded};
 	for (uint32_t i = 0; i < RANGE_BLOCKS; i++)
 	{
 		uint64_t block = (uint64_t) segment->range * RANGE_BLOCKS + i;
@@ -201,24 +201,57 @@ segment_finish(Pin *pin, const RelationKey *relation, const CommitRequest *commi
 	return ok && column_trim(segment->row_ids);
 }
 
-/* Fills and finishes an empty segment, from one that a commit has finished and some blocks of an old one. */
-bool
-segment_merge(Pin *pin, const Pin *loaded, const CommitRequest *commit, const Pin *old, const BlockSet *kept)
+static const Layer *
+layer_serving(const Layer *layers, int nlayers, uint32_t block)
 {
-	CommitRequest both = *commit;
+	for (int i = 0; i < nlayers; i++)
+		if (block_set_has(&layers[i].served, block))
+			return &layers[i];
+	return NULL;
+}
+
+/* Fills and finishes an empty segment with the blocks that some finished ones serve. */
+bool
+segment_merge(Pin *pin, const CommitRequest *commit, const Layer *layers, int nlayers)
+{
+	CommitRequest all = *commit;
 	bool ok = true;
 
 	for (uint32_t block = 0; ok && block < RANGE_BLOCKS; block++)
 	{
-		const Pin *source = block_set_has(kept, block) ? old : loaded;
-		const uint32_t *rows = &source->segment->first_rows[block];
+		const Layer *layer = layer_serving(layers, nlayers, block);
+		const Pin *source;
+		const uint32_t *rows;
 
-		if (source == old)
-			block_set_add(&both.loaded, block);
-		both.page_lsns[block] = source->segment->page_lsns[block];
+		if (!layer)
+			continue;
+		source = &layer->pin;
+		rows = &source->segment->first_rows[block];
+		block_set_add(&all.loaded, block);
+		all.page_lsns[block] = source->segment->page_lsns[block];
 		ok = column_append(pin->segment->row_ids, &source->segment->row_ids->data, rows[0], rows[1]);
 		for (int i = 0; ok && i < pin->ncolumns; i++)
 			ok = column_append(pin->columns[i], &source->columns[i]->data, rows[0], rows[1]);
 	}
-	return ok && segment_finish(pin, &loaded->segment->relation, &both, loaded->segment->proven.map_lsn);
+	return ok && segment_finish(pin, &all);
+}
+
+/* The rows of those of some blocks that lie from "first" up to "end". */
+uint64_t
+segment_rows(const Segment *segment, const BlockSet *blocks, uint32_t first, uint32_t end)
+{
+	BlockSet others = block_set_without(segment->blocks, blocks);
+	uint64_t rows = segment->first_rows[end] - segment->first_rows[first];
+
+	for (uint32_t i = 0; i < RANGE_WORDS; i++)
+	{
+		for (uint64_t word = others.words[i]; word != 0; word &= word - 1)
+		{
+			uint32_t block = i * 64 + __builtin_ctzll(word);
+
+			if (block >= first && block < end)
+				rows -= segment->first_rows[block + 1] - segment->first_rows[block];
+		}
+	}
+	return rows;
 }

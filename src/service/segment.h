@@ -34,21 +34,39 @@ typedef struct SegmentColumn
 	DeviceCopy copies[DEVICE_COUNT];
 } SegmentColumn;
 
+/* What is known of a segment's blocks.  storage/visibility.c says how it comes to be. */
+typedef struct Proof
+{
+	BlockSet intact; /* not written up to this position of the log */
+	uint64_t position;
+	RangeVisibility map; /* at this LSN of the map page, a set bit proves one of these unwritten too */
+} Proof;
+
+/* A patch has the few blocks that were loaded after its range's base, which so stays as it is. */
+typedef enum LayerKind
+{
+	LAYER_BASE,
+	LAYER_PATCH,
+	LAYER_COUNT
+} LayerKind;
+
 /*
- * The rows that some all-visible blocks had at certain page LSNs.  Those never
+ * The rows that some settled blocks had at certain page LSNs.  Those never
  * change; only columns of the same rows are added and dropped.
  */
 struct Segment
 {
 	RelationKey relation;
 	uint32_t range;
+	LayerKind layer;
+	FileSpot spot;
 	BlockSet blocks;
 	uint64_t page_lsns[RANGE_BLOCKS];
 	uint32_t first_rows[RANGE_BLOCKS + 1];
 	SegmentColumn *row_ids;
 
 	/* The rest is under the cache's lock. */
-	RangeVisibility proven; /* at this LSN of the map page, a set bit proves one of these blocks unchanged */
+	Proof proof;
 	SegmentColumn *columns;
 	Segment *next;
 	bool listed;
@@ -64,12 +82,18 @@ typedef struct Pin
 	SegmentColumn *columns[ENGINE_MAX_COLUMNS];
 } Pin;
 
+/* Some blocks of a pinned segment. */
+typedef struct Layer
+{
+	Pin pin;
+	BlockSet served;
+} Layer;
+
 extern bool segment_begin(Pin *pin, const EngineProgram *program, const ColumnKey *keys);
 extern bool segment_append(Pin *pin, const BatchData *batch);
-extern bool segment_finish(Pin *pin, const RelationKey *relation, const CommitRequest *commit,
-						   uint64_t map_lsn);
-extern bool segment_merge(Pin *pin, const Pin *loaded, const CommitRequest *commit, const Pin *old,
-						  const BlockSet *kept);
+extern bool segment_finish(Pin *pin, const CommitRequest *commit);
+extern bool segment_merge(Pin *pin, const CommitRequest *commit, const Layer *layers, int nlayers);
+extern uint64_t segment_rows(const Segment *segment, const BlockSet *blocks, uint32_t first, uint32_t end);
 extern size_t pin_bytes(const Pin *pin);
 extern size_t column_host_bytes(const SegmentColumn *column);
 extern void column_free(SegmentColumn *column);

@@ -46,8 +46,12 @@ extern bool engine_ok(const EngineDevice *engine, EngineStatus status);
 extern void take_failure(Reply *reply);
 extern void *allocate(size_t size);
 extern bool grow(void **array, uint32_t *capacity, uint32_t count, size_t item_size);
+extern void return_free_memory(void);
 extern void *make_shared_memory(const char *name, size_t size, int *descriptor);
 extern void log_line(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* sweeper.c */
+extern bool sweeper_start(void);
 
 /* session.c */
 extern void session_prepare(void);

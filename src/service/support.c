@@ -2,6 +2,7 @@
  * support.c
  *		Errors, memory and the log.
  */
+#include <malloc.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -70,6 +71,15 @@ grow(void **array, uint32_t *capacity, uint32_t count, size_t item_size)
 	*array = grown;
 	*capacity = count * 2;
 	return true;
+}
+
+/* To the system, after much has been freed. */
+void
+return_free_memory(void)
+{
+#ifdef __GLIBC__
+	malloc_trim(0);
+#endif
 }
 
 /* Its pages are reserved now, so that a backend never faults for lack of them. */

@@ -11,44 +11,96 @@
 
 #include "service/table.h"
 
-/* A backend stops loading a range at twice this, and adding to such a segment would let it grow without end.
- */
-#define MAX_KEPT_BYTES ((size_t) 128 << 20)
-
-/* Has the range loaded again, but for the blocks that are still served. */
+/* Pins a layer, and adds to the range's answer those of its blocks that are in doubt. */
 static void
-reload_range(Range *range)
+pin_layer(Table *table, uint32_t index, LayerKind kind)
 {
-	if (block_set_size(&range->answer.served) > 0 && pin_bytes(&range->pin) < MAX_KEPT_BYTES)
+	Range *range = &table->ranges[index];
+	Layer *layer = &range->layers[kind];
+	Wanted wanted = {
+		&table->relation, index, kind, table->keys, table->program.ncolumns, table->policy == LOAD_CHANGES};
+	BlockSet mapped = {0};
+	BlockSet doubtful;
+	Proof proof;
+
+	if (!cache_pin(&wanted, &layer->pin, &proof))
+		return;
+	layer->served = block_set_common(block_set_of_range(index, table->nblocks), &proof.intact);
+	if (proof.position >= table->position && !table->strict)
+		return;
+	if (proof.map.map_lsn == range->seen.map_lsn)
+		mapped = block_set_common(proof.map.all_visible, &range->seen.all_visible);
+	doubtful = block_set_without(layer->served, &mapped);
+	if (block_set_is_empty(&doubtful))
 	{
-		range->old = range->pin;
-		range->pin = (Pin){0};
-		range->kept = range->answer.served;
+		proof = range_proof(table, range, &layer->served);
+		cache_confirm(&layer->pin, &proof);
+		return;
 	}
-	cache_unpin(&range->pin);
-	range->answer = (RangeAnswer){.state = RANGE_ABSENT, .served = range->kept};
+	range->in_doubt[kind] = true;
+	range->answer = (RangeAnswer){RANGE_STALE, lesser(range->answer.position, proof.position),
+								  block_set_union(doubtful, &range->answer.blocks)};
 }
 
 static void
 pin_range(Table *table, uint32_t index)
 {
 	Range *range = &table->ranges[index];
-	const BlockSet *visible = &range->seen.all_visible;
-	RangeVisibility proven;
-	uint64_t unproven = 0;
 
-	if (block_set_size(visible) == 0)
-		return;
-	range->answer.state = RANGE_ABSENT;
-	if (!cache_pin(&table->relation, index, table->keys, table->program.ncolumns, &range->pin, &proven))
-		return;
-	for (int i = 0; i < RANGE_WORDS; i++)
+	range->answer = (RangeAnswer){.state = RANGE_ABSENT, .position = UINT64_MAX};
+	for (int kind = 0; kind < LAYER_COUNT; kind++)
 	{
-		range->answer.served.words[i] = visible->words[i] & range->pin.segment->blocks.words[i];
-		unproven |= range->answer.served.words[i] & ~proven.all_visible.words[i];
+		layer_drop(&range->layers[kind]);
+		pin_layer(table, index, kind);
 	}
+}
 
-	range->answer.state = proven.map_lsn == range->seen.map_lsn && unproven == 0 ? RANGE_READY : RANGE_STALE;
+/* Once nothing is in doubt.  No block is served twice, and a layer that serves none is let go. */
+static void
+tidy_layers(Range *range)
+{
+	Layer *patch = &range->layers[LAYER_PATCH];
+
+	patch->served = block_set_without(patch->served, &range->layers[LAYER_BASE].served);
+	for (int kind = 0; kind < LAYER_COUNT; kind++)
+		if (block_set_is_empty(&range->layers[kind].served))
+			layer_drop(&range->layers[kind]);
+}
+
+/* Returns whether the cache serves every block. */
+static bool
+decide(Table *table)
+{
+	uint64_t served = 0;
+
+	for (uint32_t i = 0; i < table->nranges; i++)
+		if (table->ranges[i].answer.state == RANGE_STALE)
+			return false;
+	for (uint32_t i = 0; i < table->nranges; i++)
+		tidy_layers(&table->ranges[i]);
+	table_choose_loads(table);
+	for (uint32_t i = 0; i < table->nranges; i++)
+		if (table->ranges[i].answer.state == RANGE_READY)
+			served += block_set_size(&table->ranges[i].answer.blocks);
+	return served == table->nblocks;
+}
+
+static void
+give_answers(const Table *table, RangeAnswer *answers, Reply *reply)
+{
+	size_t bytes = 0;
+	size_t largest = 0;
+
+	for (uint32_t i = 0; i < table->nranges; i++)
+	{
+		const Pin *base = &table->ranges[i].layers[LAYER_BASE].pin;
+		size_t size = base->segment ? pin_bytes(base) : 0;
+
+		answers[i] = table->ranges[i].answer;
+		bytes += size;
+		largest = greater(largest, size);
+	}
+	reply->has_room = CACHE_OVERHEAD * (bytes + largest) < devices_hello()->devices[DEVICE_CPU].cache_limit;
 }
 
 static bool
@@ -59,97 +111,92 @@ check_open(const OpenRequest *request)
 	for (int i = 0; request->nranges > 0 && i < request->program.ncolumns; i++)
 		if (!memchr(request->columns[i].text, '\0', sizeof(ColumnKey)))
 			return fail(REPLY_BAD_REQUEST, "malformed column key");
-	return (request->program.ncolumns > 0 && request->nranges <= MAX_RANGES) ||
-		   fail(REPLY_BAD_REQUEST, "no columns, or too many ranges");
-}
-
-static Range *
-range_in_state(Table *table, uint32_t index, RangeState state)
-{
-	if (index < table->nranges && table->ranges[index].answer.state == state)
-		return &table->ranges[index];
-	fail(REPLY_BAD_REQUEST, "the range is in another state");
-	return NULL;
+	return (request->program.ncolumns > 0 && request->nranges <= MAX_RANGES &&
+			request->policy < LOAD_POLICY_COUNT &&
+			(uint64_t) request->nranges * RANGE_BLOCKS < (uint64_t) request->nblocks + RANGE_BLOCKS) ||
+		   fail(REPLY_BAD_REQUEST, "malformed table");
 }
 
 static bool
-verify(Table *table, const VerifyRequest *request, RangeAnswer *answer)
+verify(Table *table, const VerifyRequest *request)
 {
-	Range *range = range_in_state(table, request->range, RANGE_STALE);
+	if (request->count > VERIFY_BLOCKS)
+		return fail(REPLY_BAD_REQUEST, "too many blocks");
+	for (uint32_t i = 0; i < request->count; i++)
+	{
+		uint32_t index = request->blocks[i] / RANGE_BLOCKS;
+		uint32_t block = request->blocks[i] % RANGE_BLOCKS;
 
-	if (!range)
-		return false;
-	range->answer.state = RANGE_READY;
-	for (uint32_t block = 0; block < RANGE_BLOCKS; block++)
-		if (block_set_has(&range->answer.served, block) &&
-			request->page_lsns[block] != range->pin.segment->page_lsns[block])
-			block_set_remove(&range->answer.served, block);
-	cache_confirm(&range->pin, &(RangeVisibility){range->seen.map_lsn, range->answer.served});
-	if (memcmp(&range->answer.served, &range->seen.all_visible, sizeof(BlockSet)) != 0)
-		reload_range(range);
-	*answer = range->answer;
+		if (index >= table->nranges)
+			return fail(REPLY_BAD_REQUEST, "no such range");
+		for (int kind = 0; kind < LAYER_COUNT; kind++)
+		{
+			Layer *layer = &table->ranges[index].layers[kind];
+
+			if (table->ranges[index].in_doubt[kind] &&
+				layer->pin.segment->page_lsns[block] != request->page_lsns[i])
+				block_set_remove(&layer->served, block);
+		}
+	}
 	return true;
 }
 
-static bool
-start_loading(Table *table)
+static void
+resolve(Table *table, const BlockSet *written)
 {
-	return table->loading.segment || segment_begin(&table->loading, &table->program, table->keys);
+	for (uint32_t i = 0; i < table->nranges; i++)
+	{
+		Range *range = &table->ranges[i];
+
+		for (int kind = 0; kind < LAYER_COUNT; kind++)
+		{
+			Layer *layer = &range->layers[kind];
+			Proof proof;
+
+			if (!range->in_doubt[kind])
+				continue;
+			layer->served = block_set_without(layer->served, &written[i]);
+			proof = range_proof(table, range, &layer->served);
+			cache_confirm(&layer->pin, &proof);
+			range->in_doubt[kind] = false;
+			range->answer.state = RANGE_ABSENT;
+		}
+	}
 }
 
-static bool
-load(Table *table, const void *body)
+/* What helpers have loaded for this reading does not count as having been cached. */
+static void
+repin(Table *table, Reply *reply)
 {
-	BatchData batch;
+	for (uint32_t i = 0; i < table->nranges; i++)
+	{
+		Range *range = &table->ranges[i];
+		BlockSet before = range_served(range);
 
-	return decode_batch(&table->program, body, &batch) && start_loading(table) &&
-		   segment_append(&table->loading, &batch);
-}
+		if (range->answer.state != RANGE_ABSENT)
+			continue;
+		pin_range(table, i);
+		for (const Layer *layer = range->layers; layer < range->layers + LAYER_COUNT; layer++)
+		{
+			BlockSet gained = block_set_without(layer->served, &before);
 
-/* Adds the kept blocks to the segment that has been loaded. */
-static bool
-add_kept_blocks(Table *table, Range *range, const CommitRequest *request)
-{
-	Pin loaded = table->loading;
-	bool ok;
-
-	table->loading = (Pin){0};
-	ok = start_loading(table) && segment_merge(&table->loading, &loaded, request, &range->old, &range->kept);
-	cache_unpin(&loaded);
-	cache_unpin(&range->old);
-	return ok;
-}
-
-static bool
-commit(Table *table, const CommitRequest *request, Reply *reply)
-{
-	Range *range = range_in_state(table, request->range, RANGE_ABSENT);
-	uint32_t rows;
-
-	if (!range || !start_loading(table) ||
-		!segment_finish(&table->loading, &table->relation, request, range->seen.map_lsn))
-		return false;
-	rows = table->loading.segment->row_ids->data.rows;
-	if (range->old.segment && !add_kept_blocks(table, range, request))
-		return false;
-	range->pin = table->loading;
-	table->loading = (Pin){0};
-	range->answer = (RangeAnswer){.state = RANGE_READY, .served = range->pin.segment->blocks};
-	range->loaded_here = true;
-	range->unstored = !cache_publish(&range->pin);
-	*(range->unstored ? &reply->rows_unstored : &reply->rows_stored) = rows;
-	return true;
+			if (layer->pin.segment)
+				reply->rows_stored += segment_rows(layer->pin.segment, &gained, 0, RANGE_BLOCKS);
+			range->fresh = block_set_union(gained, &range->fresh);
+		}
+	}
 }
 
 bool
 table_open(Table *table, const OpenRequest *request, void *output, Reply *reply)
 {
-	uint64_t served = 0;
-
 	if (!check_open(request))
 		return false;
 	table->relation = request->relation;
 	table->program = request->program;
+	table->policy = request->policy;
+	table->strict = request->strict;
+	table->position = request->position;
 	table->nblocks = request->nblocks;
 	memcpy(table->keys, request->columns, table->program.ncolumns * sizeof(ColumnKey));
 	table->ranges = allocate(request->nranges * sizeof(Range));
@@ -161,12 +208,10 @@ table_open(Table *table, const OpenRequest *request, void *output, Reply *reply)
 	{
 		table->ranges[i].seen = request->ranges[i];
 		pin_range(table, i);
-		if (table->ranges[i].answer.state == RANGE_READY)
-			served += block_set_size(&table->ranges[i].answer.served);
 	}
-	reply->complete = served == table->nblocks;
-	for (reply->count = 0; !reply->complete && reply->count < table->nranges; reply->count++)
-		((RangeAnswer *) output)[reply->count] = table->ranges[reply->count].answer;
+	reply->complete = decide(table);
+	if (!reply->complete)
+		give_answers(table, output, reply);
 	return true;
 }
 
@@ -176,49 +221,52 @@ table_serve(Table *table, RequestKind kind, const void *body, void *output, Repl
 	switch (kind)
 	{
 		case REQUEST_VERIFY:
-			return verify(table, body, output);
+			return verify(table, body);
 		case REQUEST_LOAD:
-			return load(table, body);
+			return table_load(table, body);
 		case REQUEST_COMMIT:
-			return commit(table, body, reply);
+			return table_commit(table, body, reply);
+		case REQUEST_RESOLVE:
+			resolve(table, body);
+			break;
+		case REQUEST_REPIN:
+			repin(table, reply);
+			break;
 		default:
 			return fail(REPLY_BAD_REQUEST, "unknown request");
 	}
+	decide(table);
+	give_answers(table, output, reply);
+	return true;
 }
 
-static uint64_t
-rows_in(const Segment *segment, const BlockSet *blocks, uint32_t first, uint32_t end)
-{
-	uint64_t rows = 0;
-
-	for (uint32_t block = first; block < end; block++)
-		rows +=
-			block_set_has(blocks, block) ? segment->first_rows[block + 1] - segment->first_rows[block] : 0;
-	return rows;
-}
-
-/* Describes and counts the served rows of a range's segment between two blocks.  False if there are none. */
+/* Describes and counts the rows that a layer of a range serves between two blocks.  False if there are none.
+ */
 bool
-table_piece(const Table *table, uint32_t index, uint32_t first_block, uint32_t end_block, EnginePiece *piece,
-			Reply *reply)
+table_piece(const Table *table, uint32_t index, LayerKind kind, uint32_t first_block, uint32_t end_block,
+			EnginePiece *piece, Reply *reply)
 {
 	const Range *range = &table->ranges[index];
-	const Segment *segment = range->pin.segment;
+	const Layer *layer = &range->layers[kind];
+	const Segment *segment = layer->pin.segment;
+	BlockSet old = block_set_without(layer->served, &range->fresh);
 	uint32_t base = index * RANGE_BLOCKS;
 	uint32_t first = greater(first_block, base) - base;
 	uint32_t end = lesser(end_block - base, RANGE_BLOCKS);
-	uint64_t rows = segment->first_rows[end] - segment->first_rows[first];
+	uint64_t rows;
 
+	if (!segment)
+		return false;
 	*piece = (EnginePiece){.first_row = segment->first_rows[first], .end_row = segment->first_rows[end]};
-	if (memcmp(&range->answer.served, &segment->blocks, sizeof(BlockSet)) != 0)
+	rows = segment_rows(segment, &layer->served, first, end);
+	if (rows < piece->end_row - piece->first_row)
 	{
-		piece->live = range->answer.served.words;
+		piece->live = layer->served.words;
 		piece->live_words = RANGE_WORDS;
 		piece->first_block = base;
-		rows = rows_in(segment, &range->answer.served, first, end);
 	}
 	reply->rows_scanned += rows;
-	reply->rows_cached += range->loaded_here ? rows_in(segment, &range->kept, first, end) : rows;
+	reply->rows_cached += block_set_is_empty(&range->fresh) ? rows : segment_rows(segment, &old, first, end);
 	return rows > 0;
 }
 
@@ -227,9 +275,7 @@ table_close(Table *table)
 {
 	cache_unpin(&table->loading);
 	for (uint32_t i = 0; i < table->nranges; i++)
-	{
-		cache_unpin(&table->ranges[i].pin);
-		cache_unpin(&table->ranges[i].old);
-	}
+		for (int kind = 0; kind < LAYER_COUNT; kind++)
+			cache_unpin(&table->ranges[i].layers[kind].pin);
 	free(table->ranges);
 }

@@ -20,12 +20,16 @@
 #define MERGE_ROWS 8192
 
 bool
-window_reserve(Window *window, uint32_t ncached, uint32_t nstreamed)
+window_reserve(Window *window, uint32_t nranges, uint32_t nstreamed)
 {
 	window_clear(window);
-	window->cached.pieces = allocate(ncached * sizeof(Piece));
-	window->streamed.pieces = allocate(nstreamed * sizeof(Piece));
-	return window->cached.pieces && window->streamed.pieces;
+	for (int i = 0; i < SOURCE_COUNT; i++)
+	{
+		window->sources[i].pieces = allocate((i == SOURCE_STREAMED ? nstreamed : nranges) * sizeof(Piece));
+		if (!window->sources[i].pieces)
+			return false;
+	}
+	return true;
 }
 
 static void
@@ -49,8 +53,8 @@ clear_source(const Lane *lane, Source *source)
 void
 window_clear(Window *window)
 {
-	clear_source(window->lane, &window->cached);
-	clear_source(window->lane, &window->streamed);
+	for (int i = 0; i < SOURCE_COUNT; i++)
+		clear_source(window->lane, &window->sources[i]);
 }
 
 static bool
@@ -128,19 +132,25 @@ merge(Window *window, uint64_t *rows, uint32_t capacity, Reply *reply)
 {
 	for (; reply->count < lesser(capacity, MERGE_ROWS); reply->count++)
 	{
-		const uint64_t *cached = NULL;
-		const uint64_t *streamed = NULL;
-		bool take_cached;
+		const uint64_t *first = NULL;
+		Source *owner = NULL;
 
-		if (!peek(window, &window->cached, &cached, reply) ||
-			!peek(window, &window->streamed, &streamed, reply))
-			return false;
-		if (!cached && !streamed)
+		for (Source *source = window->sources; source < window->sources + SOURCE_COUNT; source++)
+		{
+			const uint64_t *row = NULL;
+
+			if (!peek(window, source, &row, reply))
+				return false;
+			if (row && (!first || row[0] < first[0]))
+			{
+				first = row;
+				owner = source;
+			}
+		}
+		if (!first)
 			break;
-		take_cached = cached && (!streamed || cached[0] < streamed[0]);
-		memcpy(rows + (size_t) reply->count * window->width, take_cached ? cached : streamed,
-			   window->width * sizeof(uint64_t));
-		(take_cached ? &window->cached : &window->streamed)->next_row++;
+		memcpy(rows + (size_t) reply->count * window->width, first, window->width * sizeof(uint64_t));
+		owner->next_row++;
 	}
 	return true;
 }
@@ -150,13 +160,18 @@ bool
 window_fetch(Window *window, uint64_t *rows, Reply *reply)
 {
 	uint32_t capacity = SLOT_SIZE / (window->width * sizeof(uint64_t));
+	Source *used = window->sources;
+	int nused = 0;
 	bool ok;
 
-	if (window->cached.npieces > 0 && window->streamed.npieces > 0)
-		ok = merge(window, rows, capacity, reply);
-	else
-		ok = fetch_source(window, window->cached.npieces > 0 ? &window->cached : &window->streamed, rows,
-						  capacity, &reply->count, reply);
-	reply->more = has_more(&window->cached) || has_more(&window->streamed);
+	for (int i = 0; i < SOURCE_COUNT; i++)
+	{
+		nused += window->sources[i].npieces > 0;
+		used = window->sources[i].npieces > 0 ? &window->sources[i] : used;
+	}
+	ok = nused > 1 ? merge(window, rows, capacity, reply)
+				   : fetch_source(window, used, rows, capacity, &reply->count, reply);
+	for (int i = 0; i < SOURCE_COUNT; i++)
+		reply->more |= has_more(&window->sources[i]);
 	return ok;
 }

@@ -29,17 +29,20 @@ typedef struct Source
 	uint32_t next_row;
 } Source;
 
+/* The layers of cached ranges, and then streamed rows. */
+#define SOURCE_STREAMED LAYER_COUNT
+#define SOURCE_COUNT (SOURCE_STREAMED + 1)
+
 typedef struct Window
 {
 	const Lane *lane;
 	EngineScan *scan; /* NULL only brings the pieces to the device */
 	uint32_t width;	  /* words in a result row */
 	uint64_t since;	  /* the cache's tick when the scan began */
-	Source cached;
-	Source streamed;
+	Source sources[SOURCE_COUNT];
 } Window;
 
-extern bool window_reserve(Window *window, uint32_t ncached, uint32_t nstreamed);
+extern bool window_reserve(Window *window, uint32_t nranges, uint32_t nstreamed);
 extern bool window_fetch(Window *window, uint64_t *rows, Reply *reply);
 extern void window_clear(Window *window);
 

@@ -49,6 +49,12 @@ pin_page(HeapReader *reader, BlockNumber block)
 	reader->page = BufferGetPage(reader->buffer);
 }
 
+static XLogRecPtr
+page_lsn(const HeapReader *reader)
+{
+	return PageIsEmpty(reader->page) ? EMPTY_PAGE_LSN : BufferGetLSNAtomic(reader->buffer);
+}
+
 /* Pins a page and notes its LSN, for a caller that knows which lines it wants. */
 void
 heap_reader_pin(HeapReader *reader, BlockNumber block)
@@ -58,16 +64,30 @@ heap_reader_pin(HeapReader *reader, BlockNumber block)
 	/* This also waits for a prune that began before our pin. */
 	LockBuffer(reader->buffer, BUFFER_LOCK_SHARE);
 	TestForOldSnapshot(reader->snapshot, reader->relation, reader->page);
-	reader->lsn = BufferGetLSNAtomic(reader->buffer);
+	reader->lsn = page_lsn(reader);
 	LockBuffer(reader->buffer, BUFFER_LOCK_UNLOCK);
 }
 
 /* A tuple that was inserted, committed and never changed is as visible as any other with its xmin and flags.
  */
+static inline bool
+is_untouched(const HeapTupleHeaderData *header)
+{
+	const uint16 flags = HEAP_XMIN_COMMITTED | HEAP_XMAX_INVALID;
+
+	return (header->t_infomask & flags) == flags;
+}
+
+static inline bool
+is_like(const HeapTupleHeaderData *header, const HeapTupleHeaderData *untouched)
+{
+	return untouched && untouched->t_infomask == header->t_infomask &&
+		   HeapTupleHeaderGetRawXmin(untouched) == HeapTupleHeaderGetRawXmin(header);
+}
+
 static void
 find_visible_lines(HeapReader *reader, bool serializable)
 {
-	const uint16 settled = HEAP_XMIN_COMMITTED | HEAP_XMAX_INVALID;
 	Page page = reader->page;
 	OffsetNumber last = PageGetMaxOffsetNumber(page);
 	bool all_visible = reader->all_visible;
@@ -83,15 +103,14 @@ find_visible_lines(HeapReader *reader, bool serializable)
 
 		if (!ItemIdIsNormal(item))
 			continue;
-		if (!all_visible && !(like && like->t_infomask == header->t_infomask &&
-							  HeapTupleHeaderGetRawXmin(like) == HeapTupleHeaderGetRawXmin(header)))
+		if (!all_visible && !is_like(header, like))
 		{
 			heap_reader_tuple(reader, line, &tuple);
 			visible = HeapTupleSatisfiesVisibility(&tuple, reader->snapshot, reader->buffer);
 			if (serializable)
 				HeapCheckForSerializableConflictOut(visible, reader->relation, &tuple, reader->buffer,
 													reader->snapshot);
-			like = !serializable && (header->t_infomask & settled) == settled ? header : NULL;
+			like = !serializable && is_untouched(header) ? header : NULL;
 		}
 		reader->lines[count] = line;
 		count += visible;
@@ -99,11 +118,38 @@ find_visible_lines(HeapReader *reader, bool serializable)
 	reader->nlines = count;
 }
 
-void
-heap_reader_read(HeapReader *reader, BlockNumber block)
+/* Is every tuple visible to all snapshots, or to none? */
+static bool
+page_is_settled(const HeapReader *reader, TransactionId horizon)
+{
+	OffsetNumber last = PageGetMaxOffsetNumber(reader->page);
+	const HeapTupleHeaderData *like = NULL;
+
+	if (gpuext_test_cache == TEST_CACHE_ALL_VISIBLE || gpuext_test_cache == TEST_CACHE_LOAD_UNSETTLED)
+		return gpuext_test_cache == TEST_CACHE_LOAD_UNSETTLED;
+	for (OffsetNumber line = FirstOffsetNumber; line <= last; line++)
+	{
+		ItemId item = PageGetItemId(reader->page, line);
+		HeapTupleData tuple;
+		HTSV_Result state;
+
+		if (!ItemIdIsNormal(item) || is_like((HeapTupleHeader) PageGetItem(reader->page, item), like))
+			continue;
+		heap_reader_tuple(reader, line, &tuple);
+		state = HeapTupleSatisfiesVacuum(&tuple, horizon, reader->buffer);
+		if (state == HEAPTUPLE_DEAD)
+			continue;
+		if (state != HEAPTUPLE_LIVE || !TransactionIdPrecedes(HeapTupleHeaderGetXmin(tuple.t_data), horizon))
+			return false;
+		like = is_untouched(tuple.t_data) ? tuple.t_data : NULL;
+	}
+	return true;
+}
+
+static void
+pin_and_lock(HeapReader *reader, BlockNumber block)
 {
 	Relation relation = reader->relation;
-	bool serializable = CheckForSerializableConflictOutNeeded(relation, reader->snapshot);
 	bool in_map;
 
 	pin_page(reader, block);
@@ -117,10 +163,32 @@ heap_reader_read(HeapReader *reader, BlockNumber block)
 	/* On a standby the page's flag can be ahead of the map, which waits for old snapshots. */
 	reader->all_visible =
 		in_map && PageIsAllVisible(reader->page) && VM_ALL_VISIBLE(relation, block, &reader->map_buffer);
-	reader->lsn = BufferGetLSNAtomic(reader->buffer);
+	reader->lsn = page_lsn(reader);
+}
 
+void
+heap_reader_read(HeapReader *reader, BlockNumber block)
+{
+	bool serializable = CheckForSerializableConflictOutNeeded(reader->relation, reader->snapshot);
+
+	pin_and_lock(reader, block);
 	find_visible_lines(reader, serializable);
 	LockBuffer(reader->buffer, BUFFER_LOCK_UNLOCK);
+}
+
+/* Finds no lines, and returns false, unless every snapshot sees the same ones.  None is older than the
+ * horizon. */
+bool
+heap_reader_read_settled(HeapReader *reader, BlockNumber block, TransactionId horizon)
+{
+	bool settled;
+
+	pin_and_lock(reader, block);
+	settled = reader->all_visible || page_is_settled(reader, horizon);
+	if (settled)
+		find_visible_lines(reader, false);
+	LockBuffer(reader->buffer, BUFFER_LOCK_UNLOCK);
+	return settled;
 }
 
 /* Drops its pins.  The reader can be used again. */

@@ -14,6 +14,9 @@
 #define RowIdBlock(id) ((BlockNumber) ((id) >> ENGINE_LINE_BITS))
 #define RowIdLine(id) ((OffsetNumber) (id))
 
+/* A block that vacuum has cut off can come back empty without being logged. */
+#define EMPTY_PAGE_LSN PG_UINT64_MAX
+
 typedef struct HeapReader
 {
 	Relation relation;
@@ -28,7 +31,7 @@ typedef struct HeapReader
 
 	/* Set by heap_reader_read(), all under one lock. */
 	bool all_visible;
-	XLogRecPtr lsn;
+	XLogRecPtr lsn; /* or EMPTY_PAGE_LSN */
 	int nlines;
 	OffsetNumber lines[MaxHeapTuplesPerPage];
 } HeapReader;
@@ -36,6 +39,7 @@ typedef struct HeapReader
 extern HeapReader *heap_reader_create(Relation relation, Snapshot snapshot, bool bulk);
 extern void heap_reader_pin(HeapReader *reader, BlockNumber block);
 extern void heap_reader_read(HeapReader *reader, BlockNumber block);
+extern bool heap_reader_read_settled(HeapReader *reader, BlockNumber block, TransactionId horizon);
 extern void heap_reader_release(HeapReader *reader);
 
 /* The line must be visible to the reader's snapshot. */

@@ -2,23 +2,28 @@
  * visibility.c
  *		When cached blocks may stand in for the heap.
  *
- * The cache rests on the visibility map, as an index-only scan does.  A segment
- * holds only blocks that were all-visible when they were loaded, with their page
- * LSNs and the LSN of their map page.
+ * A segment holds only blocks that were settled when they were loaded: each tuple
+ * was visible to every snapshot, or to none.  Until such a block is written, its
+ * cached rows are right for any snapshot, however old or new.
  *
- * Any write clears a block's bit, and setting it again is logged, which advances
- * the map page's LSN.  So a scan, after taking its snapshot, copies bits and LSN
- * under the map page's lock:
+ * A scan takes its snapshot, and then the log's position and a copy of the
+ * visibility map.  A write after that is invisible to it, and the snapshot keeps
+ * vacuum from removing the rows, so they can be fetched by row id later.  So the
+ * scan may use a block that it knows to be unwritten up to its position.  A segment
+ * records up to which position that is known, and there are four ways to know more:
  *
- * - Bit set and the LSN as in the segment: the block has not been written since,
- *   and every snapshot sees exactly the cached rows.
- * - Bit set and another LSN: the same holds if the heap page's LSN is unchanged.
- *   Once all are compared the segment takes the new LSN for those blocks, or is
- *   loaded again.
- * - Bit clear: the block is read from the heap under the snapshot.
+ * - The segment's position is not before the scan's.
+ * - The block's all-visible bit is set, as it was at this same LSN of the map page.
+ *   Any write clears the bit, and setting it again advances that LSN.
+ * - No record between the two positions writes the block (log.c).
+ * - The heap page has the LSN that it was loaded with.
  *
- * A write after the copy is invisible to the snapshot, and the snapshot keeps
- * vacuum from removing the rows, so they can be fetched by row id later.
+ * The first two cost nothing.  Where they leave blocks in doubt, the scan takes the
+ * cheaper of the others, and the segment then has the scan's position and map.  A
+ * block that was written is read from the heap under the snapshot, or loaded again.
+ *
+ * A writer looks for predicate locks before it logs its record, with the page
+ * locked.  So a serializable scan trusts only the map and the pages.
  */
 #include "postgres.h"
 
@@ -29,8 +34,6 @@
 #include "catalog/catalog.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
-#include "utils/builtins.h"
-#include "utils/lsyscache.h"
 
 #include "storage/visibility.h"
 
@@ -149,17 +152,14 @@ all_visible_share(Relation relation)
 	return all_visible >= nblocks ? 1.0 : (double) all_visible / nblocks;
 }
 
-bool
-vacuum_would_help(Relation relation, Reason *reason)
+FileSpot
+range_spot(Relation relation, uint32 range)
 {
-	double share = all_visible_share(relation);
-	const char *name;
+	BlockNumber block = range * RANGE_BLOCKS;
+	FileSpot spot = {.offset = (uint64) (block % RELSEG_SIZE) * BLCKSZ};
+	char *path = RelationFilePath(relation);
 
-	if (share >= WELL_VACUUMED)
-		return false;
-	name = quote_qualified_identifier(get_namespace_name(RelationGetNamespace(relation)),
-									  RelationGetRelationName(relation));
-	give_reason(reason, psprintf("%.0f%% of its blocks are not all-visible", 100 * (1 - share)),
-				psprintf("VACUUM %s would let more of it be cached.", name));
-	return true;
+	snprintf(spot.path, sizeof(spot.path), block < RELSEG_SIZE ? "%s" : "%s.%u", path, block / RELSEG_SIZE);
+	pfree(path);
+	return spot;
 }

@@ -1,0 +1,124 @@
+/*
+ * warmer.c
+ *		The background worker that loads and refreshes what queries have wished for.
+ *
+ * One runs at a time, for the wishes of one database that are due, and then exits: a
+ * session that stayed would keep its database from being dropped or copied.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "postmaster/bgworker.h"
+#include "storage/sinval.h"
+#include "utils/timestamp.h"
+
+#include "executor/loader.h"
+#include "storage/wishes.h"
+
+/* Other databases get their turn after this. */
+#define LONGEST_STAY_MS 1000
+
+/* Kept plans are made again when a turn has loaded more than such a share of a table. */
+#define REPLAN_SHARE 4
+
+typedef struct Turn
+{
+	Errand errand;
+	ErrandOutcome outcome;
+} Turn;
+
+PGDLLEXPORT void gpuext_warmer_main(Datum arg);
+
+/* Called by the supervisor while the service runs. */
+void
+warmer_launch_if_due(void)
+{
+	static BackgroundWorkerHandle *handle;
+	static Oid last_database;
+	BackgroundWorker worker = {.bgw_name = "gpuext warmer",
+							   .bgw_type = "gpuext warmer",
+							   .bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION,
+							   .bgw_start_time = BgWorkerStart_ConsistentState,
+							   .bgw_restart_time = BGW_NEVER_RESTART,
+							   .bgw_library_name = "gpuext",
+							   .bgw_function_name = "gpuext_warmer_main"};
+	pid_t pid;
+
+	if (handle)
+	{
+		if (GetBackgroundWorkerPid(handle, &pid) != BGWH_STOPPED)
+			return;
+		pfree(handle);
+		handle = NULL;
+
+		/* It could not connect, and another would fill the log with the same. */
+		if (!wishes_were_visited())
+			wishes_forget(last_database, InvalidOid);
+	}
+	last_database = gpuext_warm_workers > 0 ? wishes_due_database() : InvalidOid;
+	worker.bgw_main_arg = ObjectIdGetDatum(last_database);
+	if (OidIsValid(last_database) && !RegisterDynamicBackgroundWorker(&worker, &handle))
+		handle = NULL;
+}
+
+static uint64
+blocks_cached(const Feed *feed)
+{
+	uint64 blocks = feed->finished ? feed->nblocks : 0;
+
+	for (uint32 i = 0; !feed->finished && i < feed->nranges; i++)
+		blocks += block_set_size(&feed->answers[i].blocks);
+	return blocks;
+}
+
+/* Sent directly, since a standby cannot log it at commit.  It only makes sessions plan again. */
+static void
+invalidate_plans(Relation relation)
+{
+	SharedInvalidationMessage message = {
+		.rc = {.id = SHAREDINVALRELCACHE_ID, .dbId = MyDatabaseId, .relId = RelationGetRelid(relation)}};
+
+	SendSharedInvalidMessages(&message, 1);
+}
+
+static void
+take_turn(Relation relation, const Program *program, void *arg)
+{
+	Turn *turn = arg;
+	Loader loader = loader_open(relation, program,
+								(LoadOptions){.policy = turn->errand.is_lacking ? LOAD_ALL : LOAD_CHANGES,
+											  .device = turn->errand.device,
+											  .max_helpers = gpuext_warm_workers - 1,
+											  .in_background = true});
+	const Feed *feed = loader.feed;
+	uint64 before = loader.is_open ? blocks_cached(feed) : 0;
+
+	if (loader_run(&loader))
+	{
+		if ((blocks_cached(feed) - Min(before, blocks_cached(feed))) * REPLAN_SHARE > feed->nblocks)
+			invalidate_plans(relation);
+		if (feed->totals.rows_unstored > 0)
+			turn->outcome = ERRAND_NO_ROOM;
+		else if (feed->totals.blocks_unsettled == 0 && !feed_must_give_way(feed))
+			turn->outcome = ERRAND_DONE;
+	}
+	loader_close(&loader);
+}
+
+void
+gpuext_warmer_main(Datum arg)
+{
+	TimestampTz started;
+	Turn turn;
+
+	loader_connect(DatumGetObjectId(arg));
+	started = GetCurrentTimestamp();
+	while (!TimestampDifferenceExceeds(started, GetCurrentTimestamp(), LONGEST_STAY_MS) &&
+		   wishes_take(&turn.errand))
+	{
+		turn.outcome = ERRAND_UNFINISHED;
+		if (!loader_visit(turn.errand.table, turn.errand.columns, take_turn, &turn))
+			turn.outcome = ERRAND_POINTLESS;
+		wishes_report(&turn.errand, turn.outcome);
+	}
+}

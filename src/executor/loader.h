@@ -1,0 +1,38 @@
+/*
+ * loader.h
+ *		Loads a table's columns into the cache, outside any query.
+ */
+#ifndef GPUEXT_LOADER_H
+#define GPUEXT_LOADER_H
+
+#include "executor/feed.h"
+
+/* Its feed is open, unless the reason is in the channel. */
+typedef struct Loader
+{
+	Feed *feed;
+	bool is_open;
+	MemoryContext caller;
+} Loader;
+
+typedef struct LoadOptions
+{
+	LoadPolicy policy;
+	DeviceKind device;
+	int max_helpers;
+	bool in_background;
+} LoadOptions;
+
+extern Loader loader_open(Relation relation, const Program *program, LoadOptions options);
+extern bool loader_run(const Loader *loader);
+extern bool loader_bring(const Loader *loader);
+extern FeedTotals loader_close(const Loader *loader);
+extern bool feed_must_give_way(const Feed *feed);
+
+/* For a background worker. */
+typedef void (*LoadFunction)(Relation relation, const Program *program, void *arg);
+
+extern void loader_connect(Oid database);
+extern bool loader_visit(Oid table, const char *columns, LoadFunction load, void *arg);
+
+#endif /* GPUEXT_LOADER_H */

@@ -1,0 +1,44 @@
+/*
+ * wishes.h
+ *		The columns that queries would like the background to keep cached.
+ */
+#ifndef GPUEXT_WISHES_H
+#define GPUEXT_WISHES_H
+
+#include "expr/program.h"
+
+#define WISH_TEXT_SIZE 4096
+
+/* A wish whose turn it is. */
+typedef struct Errand
+{
+	int slot;
+	uint64 identity;
+	Oid table;
+	DeviceKind device;
+	bool is_lacking; /* a query has missed some of it since the last turn */
+	char columns[WISH_TEXT_SIZE];
+} Errand;
+
+typedef enum ErrandOutcome
+{
+	ERRAND_DONE,
+	ERRAND_UNFINISHED,
+	ERRAND_NO_ROOM,
+	ERRAND_POINTLESS
+} ErrandOutcome;
+
+extern char *columns_as_text(const Program *program);
+extern void wish_for(Relation relation, const Program *program, const ColumnKey *keys, double pages,
+					 DeviceKind device, bool is_lacking);
+extern void wishes_forget(Oid database, Oid table);
+
+extern Oid wishes_due_database(void);
+extern bool wishes_were_visited(void);
+extern bool wishes_take(Errand *errand);
+extern void wishes_report(const Errand *errand, ErrandOutcome outcome);
+
+extern void wishes_request_memory(void);
+extern void wishes_attach_memory(void);
+
+#endif /* GPUEXT_WISHES_H */
