@@ -11,10 +11,9 @@ import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from queries import RUNS, SLOW_RUNS, make_missing_tables
 from server import Table, generator, make_tables, psql, timed
 
-RUNS = 9
-SLOW_RUNS = 3
 TERMS = 25
 STRINGS = "id int, word text"
 
@@ -90,8 +89,7 @@ def make_terms(name: str, alphabet: str, lengths: tuple[int, int], count: int) -
 
 
 def time_batch(devices: list[str], scale: float, tuned: str | None) -> None:
-    if psql("SELECT to_regclass('words')").strip() == "":
-        make_tables([Table("words", STRINGS, generator("words", scale))])
+    make_missing_tables(["words"], scale)
     terms = make_terms("terms", "latin", (3, 20), RUNS)
     psql(f"CREATE TABLE some_words AS SELECT * FROM words WHERE id % {BATCH_SLICE} = 0; VACUUM ANALYZE some_words")
     compare_with_stock("fuzzy_batch", BATCH.format(words="some_words", terms=terms[0]), BATCH_SLICE, devices, tuned)
@@ -105,11 +103,14 @@ def time_batch(devices: list[str], scale: float, tuned: str | None) -> None:
         sys.exit("\nfuzzy_batch: the join and a search for each term answer differently")
 
 
+def make_dictionary(scale: float) -> None:
+    source = f"awk 'NR % {max(round(1 / scale), 1)} == 0' {shlex.quote(os.environ['WORD_LIST'])} | nl -ba -w1"
+    if not psql("SELECT to_regclass('dictionary')").strip():
+        make_tables([Table("dictionary", "id int, entry text", source)])
+
+
 def time_dedupe(devices: list[str], scale: float, tuned: str | None) -> None:
-    words = shlex.quote(os.environ["WORD_LIST"])
-    make_tables(
-        [Table("dictionary", "id int, entry text", f"awk 'NR % {max(round(1 / scale), 1)} == 0' {words} | nl -ba -w1")]
-    )
+    make_dictionary(scale)
     psql(
         f"CREATE TABLE some_entries AS SELECT * FROM dictionary WHERE id % {DEDUPE_SLICE} = 0;"
         "VACUUM ANALYZE some_entries"

@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import subprocess
+import time
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -38,17 +39,15 @@ def generator(*arguments: object) -> str:
 
 def make_table(table: Table, quiet: bool, prewarm: bool) -> None:
     quoted = table.source.replace("'", "''")
-    # Otherwise it stays as a load leaves it, with no block all-visible, and is read once to set its hint bits.
-    options, then = ("(FREEZE)", "VACUUM ANALYZE") if table.is_cacheable else ("", "ANALYZE")
+    kind = "" if table.is_cacheable else "UNLOGGED"
     rows = psql(f"""
         SET gpuext.mode = off;
         BEGIN;
-        CREATE TABLE {table.name} ({table.columns});
-        \\copy {table.name} FROM PROGRAM '{quoted}' {options}
+        CREATE {kind} TABLE {table.name} ({table.columns});
+        \\copy {table.name} FROM PROGRAM '{quoted}' (FREEZE)
         \\echo :ROW_COUNT
         COMMIT;
-        {then} {table.name};
-        SELECT count(*) FROM {table.name} \\g /dev/null""")
+        VACUUM ANALYZE {table.name};""")
     if prewarm:
         psql(f"SELECT gpuext_prewarm('{table.name}')")
     if not quiet:
@@ -59,3 +58,19 @@ def make_tables(tables: Iterable[Table], quiet: bool = False, prewarm: bool = Fa
     with ThreadPoolExecutor(CORES) as pool:
         list(pool.map(lambda table: make_table(table, quiet, prewarm), tables))
     psql("CHECKPOINT")
+
+
+def set_limit(setting: str, value: str) -> None:
+    """Returns when the service has restarted with it."""
+    find = "SELECT service_pid FROM gpuext_devices WHERE device = 'cpu'"
+    if psql(f"SHOW {setting}").strip() == value:
+        return
+    old = psql(find)
+    psql(f"ALTER SYSTEM SET {setting} = '{value}'; SELECT pg_reload_conf()")
+    while psql(find) in (old, "\n"):
+        time.sleep(0.05)
+
+
+def restart(options: str) -> None:
+    command = 'as_server_user pg_ctl restart --silent --wait -D data -l server.log -o "$0"'
+    subprocess.run(["bash", "-c", command, options], check=True)

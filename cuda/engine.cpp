@@ -3,6 +3,7 @@
 #include <memory>
 #include <new>
 
+#include "kernels/crew.hpp"
 #include "operators/scan.hpp"
 #include "pipeline/pipeline.hpp"
 
@@ -49,10 +50,11 @@ template <typename Object, typename Handle> void destroy(Handle *handle) { delet
 
 Stream &unwrap(EngineStream *stream) { return *reinterpret_cast<Stream *>(stream); }
 
-EngineStatus start(int threads, uint64_t work_memory, EngineInfo *info) {
-    Scratch::limit = work_memory;
+EngineStatus start(int threads, EngineInfo *info) {
     return guarded([&] { start_device(threads, *info); });
 }
+
+void set_limits(const EngineLimits *limits) { Scratch::limits = *limits; }
 
 const char *last_error() { return error_text; }
 
@@ -60,11 +62,16 @@ EngineStatus stream_create(void *buffer, size_t size, EngineInterrupt interrupt,
     return guarded([&] { *stream = reinterpret_cast<EngineStream *>(new Stream(buffer, size, interrupt, arg)); });
 }
 
-void stream_rest(EngineStream *stream) { unwrap(stream).rest(); }
+void stream_rest(EngineStream *stream) {
+    unwrap(stream).rest();
+    disband_crew();
+}
 
-EngineStatus column_create(EngineStream *stream, const EngineColumnData *data, bool resident, EngineColumn **column) {
-    return create<Column>(unwrap(stream), column, unwrap(stream), *data,
-                          resident ? Lifetime::Resident : Lifetime::Scratch);
+void stream_set_urgent(EngineStream *stream, bool urgent) { unwrap(stream).set_urgent(urgent); }
+
+EngineStatus column_create(EngineStream *stream, const EngineColumnData *data, EnginePlace place,
+                           EngineColumn **column) {
+    return create<Column>(unwrap(stream), column, unwrap(stream), *data, lifetime_in(place));
 }
 
 size_t column_size(const EngineColumn *column) { return reinterpret_cast<const Column *>(column)->bytes(); }
@@ -89,6 +96,7 @@ EngineStatus run_fetch(EngineRun *handle, uint64_t *rows, uint32_t capacity, uin
 
 EngineStatus pipeline_create(EngineStream *stream, const EnginePlan *plan, const EngineBindings *bindings,
                              const EngineHost *host, EnginePipeline **pipeline) {
+    Scratch::plan_room = plan->room;
     return create<Pipeline>(unwrap(stream), pipeline, unwrap(stream), *plan, bindings, *host);
 }
 
@@ -104,10 +112,11 @@ const EngineStepCounters *pipeline_counters(const EnginePipeline *pipeline) {
     return reinterpret_cast<const Pipeline *>(pipeline)->counters();
 }
 
-constexpr EngineDevice kDevice = {
-    start,        last_error,      stream_create,  stream_rest,       destroy<Stream>,   column_create,
-    column_size,  destroy<Column>, scan_create,    destroy<Scan>,     run_create,        run_fetch,
-    destroy<Run>, pipeline_create, pipeline_fetch, pipeline_counters, destroy<Pipeline>, destroy<Derived>};
+constexpr EngineDevice kDevice = {start,          set_limits,        last_error,        stream_create,
+                                  stream_rest,    stream_set_urgent, destroy<Stream>,   column_create,
+                                  column_size,    destroy<Column>,   scan_create,       destroy<Scan>,
+                                  run_create,     run_fetch,         destroy<Run>,      pipeline_create,
+                                  pipeline_fetch, pipeline_counters, destroy<Pipeline>, destroy<Derived>};
 
 } // namespace
 } // namespace GPUEXT_DEVICE

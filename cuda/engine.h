@@ -222,6 +222,13 @@ typedef struct EngineRun EngineRun;
 typedef struct EnginePipeline EnginePipeline;
 typedef struct EngineDerived EngineDerived;
 
+/* Where a column, or what is derived from some, is put. */
+typedef enum EnginePlace {
+    ENGINE_IN_WORK,   /* working memory, which belongs to one stream */
+    ENGINE_ON_DEVICE, /* the device's own, which for the cpu device is the host's */
+    ENGINE_ON_HOST    /* pinned memory, which a GPU reads over the bus */
+} EnginePlace;
+
 /* A row id is a heap block number and the line number in it. */
 #define ENGINE_LINE_BITS 16
 
@@ -444,11 +451,22 @@ typedef enum EngineKernel {
     ENGINE_KERNEL_COUNT
 } EngineKernel;
 
+/* Whether the processor helps a GPU with the pieces that it has no room for. */
+typedef enum EngineSharing {
+    ENGINE_SHARING_OFF,
+    ENGINE_SHARING_AUTO,
+    ENGINE_SHARING_FORCED, /* for tests: with any cached piece, and the cpu device too */
+    ENGINE_SHARING_COUNT
+} EngineSharing;
+
 typedef struct EnginePlan {
     uint8_t ninputs;
     uint8_t nsteps; /* the last gives the result */
     uint8_t timed;
-    uint8_t compile; /* EngineCompile */
+    uint8_t compile;     /* EngineCompile */
+    uint8_t sharing;     /* EngineSharing */
+    uint8_t least_share; /* in percent: a processor that does less of those pieces stops helping */
+    uint64_t room;       /* if not 0, steps split their work as if EngineLimits.room were no more */
     EngineInput inputs[ENGINE_MAX_INPUTS];
     EngineStep steps[ENGINE_MAX_STEPS]; /* one more has just the result's program and its columns */
     EngineRecord result;
@@ -511,7 +529,9 @@ typedef struct EngineHost {
 
     /* After a whole supply.  The host keeps what it takes, or recalls, until the pipeline is destroyed. */
     const EngineDerived *(*recall)(void *arg, uint32_t input, const EngineRecipe *recipe);
-    bool (*remember)(void *arg, uint32_t input, const EngineRecipe *recipe, EngineDerived *derived, size_t bytes);
+    EnginePlace (*make_room)(void *arg, uint32_t input, const EngineRecipe *recipe, size_t bytes);
+    bool (*remember)(void *arg, uint32_t input, const EngineRecipe *recipe, EngineDerived *derived, size_t bytes,
+                     EnginePlace place);
 
     void (*report)(void *arg, const EngineProgress *progress);
 } EngineHost;
@@ -531,7 +551,11 @@ typedef struct EngineStepCounters {
     uint64_t judged;     /* by the host */
     uint64_t time_ns;    /* without other steps and the host, in a timed plan */
     uint64_t candidates; /* pairs that a fuzzy join evaluated */
-    uint32_t built;      /* hash tables, lexicons or ranks */
+    uint64_t spilled;    /* bytes of working memory that a GPU took from the host */
+    uint64_t lead_rows;  /* of a shared pass: what the device scanned, and what the processor did */
+    uint64_t crew_rows;
+    uint32_t parts; /* runs or partitions, if the work was split */
+    uint32_t built; /* hash tables, lexicons or ranks */
     uint32_t recalled;
     uint32_t partitioned; /* chunks */
     uint8_t methods;
@@ -545,29 +569,34 @@ typedef struct EngineInfo {
     uint32_t units;  /* multiprocessors or threads */
 } EngineInfo;
 
+/* Of the working memory of all streams. */
+typedef struct EngineLimits {
+    uint64_t total;     /* work that would take more is declined */
+    uint64_t room;      /* steps split their work to stay within this, and beyond it a GPU takes host memory */
+    void (*shed)(void); /* frees what it can, after an allocation has failed */
+} EngineLimits;
+
 /* Polled between slices of work; true abandons the call. */
 typedef bool (*EngineInterrupt)(void *arg);
 
 typedef struct EngineDevice {
-    /*
-     * Once per process.  "threads" is for the cpu device; 0 means all cores.  Work
-     * that would take all streams beyond "work_memory" bytes is declined.
-     */
-    EngineStatus (*start)(int threads, uint64_t work_memory, EngineInfo *info);
+    /* Both once per process.  "threads" is for the cpu device; 0 means all cores. */
+    EngineStatus (*start)(int threads, EngineInfo *info);
+    void (*set_limits)(const EngineLimits *limits);
     const char *(*last_error)(void);
 
     /* One thread's queue of work.  Pins "buffer" until the stream is destroyed. */
     EngineStatus (*stream_create)(void *buffer, size_t size, EngineInterrupt interrupt, void *arg,
                                   EngineStream **stream);
-    void (*stream_rest)(EngineStream *stream); /* gives up what an idle thread need not hold */
+    void (*stream_rest)(EngineStream *stream);                    /* gives up what an idle thread need not hold */
+    void (*stream_set_urgent)(EngineStream *stream, bool urgent); /* also from within its interrupt */
     void (*stream_destroy)(EngineStream *stream);
 
     /*
-     * Copies a column to the device and builds its search layout.  A resident
-     * column can be used by any stream, and "data" must outlive it.  Any other
-     * belongs to the stream that made it.
+     * Copies a column to the device and builds its search layout.  Unless it is in
+     * working memory, any stream can use it, and "data" must outlive it.
      */
-    EngineStatus (*column_create)(EngineStream *stream, const EngineColumnData *data, bool resident,
+    EngineStatus (*column_create)(EngineStream *stream, const EngineColumnData *data, EnginePlace place,
                                   EngineColumn **column);
     size_t (*column_size)(const EngineColumn *column);
     void (*column_destroy)(EngineColumn *column);

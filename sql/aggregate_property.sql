@@ -39,5 +39,14 @@ FROM generate_series(1, 150) seed,
 SELECT * FROM outcomes WHERE outcome NOT LIKE 'GpuAgg, Gpu%';
 SELECT algorithm, count(*) FROM outcomes GROUP BY 1 ORDER BY 1;
 
+-- The processor's other threads take most of the rows.
+SET gpuext.cpu_help = forced;
+SELECT query, piped(format('SELECT trim_scale(key), total, other FROM (%s) g (key, total, other)', query)) AS outcome,
+       EXISTS (SELECT FROM nodes(query) n WHERE (n->>'Share of CPU Helpers')::int > 50) AS was_shared
+INTO TEMP helped FROM generate_series(151, 210) seed, random_aggregate(seed) query;
+RESET gpuext.cpu_help;
+SELECT * FROM helped WHERE outcome NOT LIKE 'GpuAgg, Gpu%';
+SELECT count(*) FILTER (WHERE was_shared) > 15 AS many_were_shared FROM helped;
+
 DROP TABLE amounts;
 DROP FUNCTION random_aggregate, random_number;

@@ -35,6 +35,10 @@ SET gpuext.compile = verify;
 SELECT string_agg(n->>'Actual Rows', ', ') FROM nodes($$SELECT count(*), sum(r.n), max(r.id), l.b FROM lefts l JOIN (SELECT * FROM rights WHERE b) r ON l.k = r.k GROUP BY l.b$$) n;
 SET gpuext.compile = off;
 SELECT string_agg(n->>'Actual Rows', ', ') FROM nodes($$SELECT count(*), sum(r.n), max(r.id), l.b FROM lefts l JOIN (SELECT * FROM rights WHERE b) r ON l.k = r.k GROUP BY l.b$$) n;
+SET gpuext.compile = wait;
+SET gpuext.cpu_help = forced;
+SELECT string_agg(n->>'Actual Rows', ', ') FROM nodes($$SELECT count(*), sum(r.n), max(r.id), l.b FROM lefts l JOIN (SELECT * FROM rights WHERE b) r ON l.k = r.k GROUP BY l.b$$) n;
+RESET gpuext.cpu_help;
 RESET gpuext.compile;
 
 -- A side that would raise an error is read only if there is a row to join it to.

@@ -51,4 +51,12 @@ SELECT piped(query) AS outcome, query INTO TEMP outcomes FROM generate_series(1,
 SELECT * FROM outcomes WHERE outcome NOT LIKE 'Gpu%' OR (outcome LIKE '%FELL BACK%' AND query NOT LIKE '%wide = e.wide%');
 SELECT count(*) AS queries, count(*) FILTER (WHERE outcome NOT LIKE '%: 0 rows') AS with_rows FROM outcomes;
 
+-- Further ones, with so little room that every step splits its work.
+SET gpuext.test_room = '48kB';
+SELECT piped(query) AS outcome, query, EXISTS (SELECT FROM nodes(query) n WHERE n ?| '{Runs,Partitions}') AS was_split
+INTO TEMP cramped FROM generate_series(201, 260) seed, random_pipeline(seed) query;
+RESET gpuext.test_room;
+SELECT * FROM cramped WHERE outcome NOT LIKE 'Gpu%' OR (outcome LIKE '%FELL BACK%' AND query NOT LIKE '%wide = e.wide%');
+SELECT count(*) FILTER (WHERE was_split) > 20 AS many_were_split FROM cramped;
+
 DROP FUNCTION random_pipeline, random_join_condition, random_source, random_filter;

@@ -91,17 +91,24 @@ BEGIN
 END $$;
 
 -- Like piped(), with and without a generated kernel.  The cpu device compiles that if NVRTC is there, and interprets its shape.
-CREATE FUNCTION compiled(query text) RETURNS text LANGUAGE plpgsql SET gpuext.compile = off AS $$
+-- Then it has the processor's other threads help.
+CREATE FUNCTION compiled(query text) RETURNS text LANGUAGE plpgsql SET gpuext.compile = off SET gpuext.cpu_help = off AS $$
 DECLARE
     outcome text := piped(query);
+    how text;
 BEGIN
     SET LOCAL gpuext.compile = verify;
     IF piped(query) <> outcome OR outcome ~ 'error|DIFFERS|FELL BACK' THEN
         RETURN format('%s, and compiled %s', outcome, piped(query));
     END IF;
-    RETURN format('%s, %s fused%s', max(n->>'Algorithm') FILTER (WHERE n ? 'Kernel'), count(*) FILTER (WHERE n ? 'Fused'),
-                  max(', ' || (n->>'Not Compiled')) FILTER (WHERE n->>'Not Compiled' !~ 'needs a GPU|NVRTC was not found')) || substring(outcome FROM ': .*')
-    FROM nodes(query) n;
+    SELECT format('%s, %s fused%s', max(n->>'Algorithm') FILTER (WHERE n ? 'Kernel'), count(*) FILTER (WHERE n ? 'Fused'),
+                  max(', ' || (n->>'Not Compiled')) FILTER (WHERE n->>'Not Compiled' !~ 'needs a GPU|NVRTC was not found'))
+    INTO how FROM nodes(query) n;
+    SET LOCAL gpuext.cpu_help = forced;
+    IF piped(query) <> outcome THEN
+        RETURN format('%s, and shared %s', outcome, piped(query));
+    END IF;
+    RETURN concat(how, max(', shared'), substring(outcome FROM ': .*')) FROM nodes(query) n WHERE (n->>'Share of CPU Helpers')::int > 50;
 END $$;
 
 -- Like piped(), for one fuzzy join.  It says how the pairs were found.  The devices differ in when they

@@ -30,10 +30,12 @@ int gpuext_gpu_memory = -1;
 int gpuext_work_memory = -1;
 int gpuext_cpu_threads = 0;
 int gpuext_test_open_delay = 0;
+int gpuext_test_room = 0;
 int gpuext_test_cache = TEST_CACHE_NORMAL;
 int gpuext_warm_workers = DEFAULT_WARM_WORKERS;
 int gpuext_join_algorithm = ENGINE_METHOD_AUTO;
 int gpuext_compile = ENGINE_COMPILE_AUTO;
+int gpuext_sharing = ENGINE_SHARING_AUTO;
 
 static shmem_request_hook_type next_request_hook;
 static shmem_startup_hook_type next_startup_hook;
@@ -55,6 +57,11 @@ static const struct config_enum_entry join_algorithms[] = {{"auto", ENGINE_METHO
 														   {"sweep", ENGINE_METHOD_SWEEP, false},
 														   {"segments", ENGINE_METHOD_SEGMENTS, false},
 														   {NULL, 0, false}};
+
+static const struct config_enum_entry sharing_modes[] = {{"auto", ENGINE_SHARING_AUTO, false},
+														 {"off", ENGINE_SHARING_OFF, false},
+														 {"forced", ENGINE_SHARING_FORCED, true},
+														 {NULL, 0, false}};
 
 static const struct config_enum_entry compile_modes[] = {{"auto", ENGINE_COMPILE_AUTO, false},
 														 {"wait", ENGINE_COMPILE_WAIT, false},
@@ -142,19 +149,24 @@ _PG_init(void)
 		"auto compiles in the background, wait makes the query wait for that, off runs the precompiled "
 		"kernels.",
 		&gpuext_compile, ENGINE_COMPILE_AUTO, compile_modes, PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
+	DefineCustomEnumVariable("gpuext.cpu_help",
+							 "Sets whether the processor helps a GPU with rows that the GPU has no room for.",
+							 "auto lets it for as long as gpuext.objective gains.", &gpuext_sharing,
+							 ENGINE_SHARING_AUTO, sharing_modes, PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
 	DefineCustomIntVariable("gpuext.batch_rows", "Sets the most rows sent to the device at once.", NULL,
 							&gpuext_batch_rows, DEFAULT_BATCH_ROWS, 100, INT_MAX, PGC_USERSET, 0, NULL, NULL,
 							NULL);
 	DefineCustomIntVariable("gpuext.host_memory", "Sets the host memory that the column cache may take.",
 							"-1 means an eighth of the machine's.", &gpuext_host_memory, -1, -1, INT_MAX,
 							PGC_SIGHUP, GUC_UNIT_MB, NULL, NULL, NULL);
-	DefineCustomIntVariable("gpuext.gpu_memory", "Sets the GPU memory that the column cache may take.",
-							"-1 means half of the card's.", &gpuext_gpu_memory, -1, -1, INT_MAX, PGC_SIGHUP,
-							GUC_UNIT_MB, NULL, NULL, NULL);
-	DefineCustomIntVariable("gpuext.work_memory",
-							"Sets the memory that all queries together may work in on a device.",
-							"-1 means an eighth of the machine's, and on a GPU what is free.",
-							&gpuext_work_memory, -1, -1, INT_MAX, PGC_SIGHUP, GUC_UNIT_MB, NULL, NULL, NULL);
+	DefineCustomIntVariable("gpuext.gpu_memory",
+							"Sets the GPU memory that the column cache and queries may take.",
+							"-1 means three quarters of the card's.", &gpuext_gpu_memory, -1, -1, INT_MAX,
+							PGC_SIGHUP, GUC_UNIT_MB, NULL, NULL, NULL);
+	DefineCustomIntVariable(
+		"gpuext.work_memory", "Sets the memory that all queries together may work in on a device.",
+		"-1 means an eighth of the machine's, and for a GPU a third of gpuext.gpu_memory more.",
+		&gpuext_work_memory, -1, -1, INT_MAX, PGC_SIGHUP, GUC_UNIT_MB, NULL, NULL, NULL);
 	DefineCustomIntVariable("gpuext.cpu_threads", "Sets the number of threads of the cpu device.",
 							"0 means one for each core.", &gpuext_cpu_threads, 0, 0, 1024, PGC_SIGHUP, 0,
 							NULL, NULL, NULL);
@@ -166,6 +178,10 @@ _PG_init(void)
 							"Waits after copying the visibility map, for tests of races.", NULL,
 							&gpuext_test_open_delay, 0, 0, 10000, PGC_SUSET,
 							GUC_UNIT_MS | GUC_NO_SHOW_ALL | GUC_NOT_IN_SAMPLE, NULL, NULL, NULL);
+	DefineCustomIntVariable("gpuext.test_room",
+							"Splits work as if there were only so much memory, for tests of that.", NULL,
+							&gpuext_test_room, 0, 0, INT_MAX, PGC_SUSET,
+							GUC_UNIT_KB | GUC_NO_SHOW_ALL | GUC_NOT_IN_SAMPLE, NULL, NULL, NULL);
 	DefineCustomEnumVariable(
 		"gpuext.test_cache", "Forces or breaks a rule of the cache, for tests of those rules.",
 		"load_unsettled and trust_doubtful give wrong answers, until the cache is emptied.",

@@ -45,10 +45,12 @@ extern int gpuext_gpu_memory;
 extern int gpuext_work_memory;
 extern int gpuext_cpu_threads;
 extern int gpuext_test_open_delay;
+extern int gpuext_test_room;
 extern int gpuext_test_cache;
 extern int gpuext_warm_workers;
 extern int gpuext_join_algorithm;
 extern int gpuext_compile;
+extern int gpuext_sharing;
 
 /* Why something was not done, and perhaps what the user can do about it. */
 typedef struct Reason

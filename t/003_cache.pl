@@ -44,6 +44,7 @@ cmp_ok($node->safe_psql('postgres', 'SELECT coalesce(sum(rows), 0) FROM gpuext_c
 	'<', 100_000, 'a LIMIT loads only what it reads');
 is_same($node, $search, 'a partly cached table');
 is(rows_of($node), '640000 cached, 0 streamed', 'is then cached whole');
+is_same($node, $nearest, 'and gains a column');
 
 # The map page's LSN moves for all its ranges, but only the written one is loaded again.
 $node->safe_psql('postgres', "UPDATE words SET word = 'c4ca4238' WHERE id IN (300000, 639000)");

@@ -137,7 +137,8 @@ cmp_ok(time - $before, '<', 5, 'promptly');
 $node->safe_psql('postgres', "SELECT gpuext_evict('words')");
 ok(
 	$node->poll_query_until(
-		'postgres', "SELECT (SELECT sum(failures) FROM gpuext_stat) = 0 AND NOT EXISTS (SELECT FROM gpuext_cache)"
+		'postgres',
+		"SELECT (SELECT sum(failures) FROM gpuext_stat) = 0 AND NOT EXISTS (SELECT FROM gpuext_cache WHERE rows > 50)"
 	),
 	'and is no failure'
 );

@@ -21,7 +21,7 @@ constexpr uint32_t kWidening = 32;
 constexpr uint32_t kLongestPrefix = 32;
 
 uint64_t most_pairs() {
-    return std::clamp<uint64_t>(Scratch::limit / kPairBytes, kLeastCapacity,
+    return std::clamp<uint64_t>(Scratch::room() / kPairBytes, kLeastCapacity,
                                 uint64_t{kChunkRows} * (kSharesHostMemory ? 4 : 2));
 }
 
@@ -222,7 +222,7 @@ bool PairSource::add_equal(Attempt &attempt, const Numbers &probes, const Engine
     Probe probe(stream_, {context_, rows, keys, nkeys}, rows.count, Probe::Order::AsGiven, tables);
     if (attempt.round.prefix)
         probe.limit_runs(attempt.round.prefix);
-    while (const std::optional<Rows> pairs = probe.next(kChunkRows, nullptr)) {
+    while (const std::optional<Rows> pairs = probe.next(chunk_rows(), nullptr)) {
         if (!attempt.count(pairs->count))
             return false;
         attempt.add(as_words(stream_, *pairs, probes, right_.label_bits()));

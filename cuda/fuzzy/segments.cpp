@@ -115,8 +115,9 @@ Words signatures_of(Stream &stream, const Words &entries, const uint64_t *by_slo
 
 SegmentPlan::SegmentPlan(std::vector<LengthClass> &classes, const IndexDemand &demand) : slots_(classes.back().end) {
     const double most_keys = lesser<double>(
-        kMostKeys, static_cast<double>(lesser<uint64_t>(Scratch::limit / kMemoryShare / kEntryBytes, INT32_MAX)) /
-                       greater(slots_, 1U));
+        kMostKeys,
+        static_cast<double>(lesser<uint64_t>(Scratch::limits.total / kMemoryShare / kEntryBytes, INT32_MAX)) /
+            greater(slots_, 1U));
     std::vector<int> kept(classes.size());
     double saved = 0;
     for (size_t length = 0; length < classes.size() && demand.method != ENGINE_METHOD_SWEEP; ++length) {

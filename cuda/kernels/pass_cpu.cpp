@@ -3,10 +3,24 @@
 
 #include <omp.h>
 
+#include "kernels/batch_cpu.hpp"
+
 namespace GPUEXT_DEVICE {
 namespace {
 
 constexpr int kOldestArch = 75;
+
+// A thread takes so many rows at a time.
+constexpr uint32_t kStintRows = 1U << 13;
+
+// As a GPU's threads do.
+void run_row_by_row(Stream &stream, const Shape &shape, const PassArgs &args, uint32_t blocks, size_t work) {
+    const Buffer<BlockMemory> memory(stream, blocks);
+    const Interpreted plan{&shape};
+    stream.for_each(blocks, work, [&](uint32_t block) {
+        PassThread<Interpreted>(plan, args, memory.data()[block], 0).run(block, blocks);
+    });
+}
 
 } // namespace
 
@@ -15,15 +29,22 @@ jit::Kernel kernel_for(Stream &stream, const Shape &shape, uint8_t compile, uint
                                             : jit::Kernel{ENGINE_KERNEL_NO_GPU, nullptr};
 }
 
-void run_pass(Stream &stream, const Shape &shape, const jit::Kernel & /* kernel */, const PassArgs &args,
-              size_t weight) {
+void run_pass(Stream &stream, const Shape &shape, const jit::Kernel &kernel, const PassArgs &args, size_t weight) {
     const size_t work = args.count * weight;
     stream.choose_threads(work);
-    const uint32_t blocks = omp_get_max_threads();
-    const Buffer<BlockMemory> memory(stream, blocks);
-    const Interpreted plan{&shape};
-    stream.for_each(blocks, work, [&](uint32_t block) {
-        PassThread<Interpreted>(plan, args, memory.data()[block], 0).run(block, blocks);
+    const uint32_t threads = omp_get_max_threads();
+    if (kernel.state != ENGINE_KERNEL_NO_GPU)
+        return run_row_by_row(stream, shape, args, threads, work);
+
+    const size_t words = BatchedPass::memory_words(shape);
+    const Buffer<uint64_t> memory(stream, threads * words);
+    const uint32_t stint = lesser(kStintRows, divide_up(args.count, threads));
+    std::atomic<uint32_t> taken{0};
+    stream.for_each(threads, work, [&](uint32_t thread) {
+        BatchedPass pass(shape, args, memory.data() + thread * words);
+        for (uint32_t first; (first = taken.fetch_add(stint)) < args.count;)
+            pass.take(args.first + first, args.first + lesser(first + stint, args.count));
+        pass.finish();
     });
 }
 

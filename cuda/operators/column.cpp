@@ -145,11 +145,13 @@ ValueRange range_of(const EngineColumnData &data) {
 
 Column::Column(Stream &stream, const EngineColumnData &data, Lifetime lifetime)
     : rows(data.rows), text_size(data.text_size), has_nulls(holds(data, ENGINE_NULL)),
-      has_undecided(holds(data, ENGINE_UNDECIDED)), range(range_of(data)) {
+      has_undecided(holds(data, ENGINE_UNDECIDED)), is_mapped(lifetime == Lifetime::Mapped), range(range_of(data)) {
     check_interrupt(stream);
+    if (!is_work(lifetime))
+        on_host = ValuesView{data.states, data.values, data.text};
     const auto bring = [&](Buffer<uint8_t> &buffer, const void *host, size_t size) {
         const auto *bytes = static_cast<const uint8_t *>(host);
-        if (kSharesHostMemory && lifetime == Lifetime::Resident)
+        if (kSharesHostMemory && !is_work(lifetime))
             return bytes;
         buffer = {stream, bytes, size, lifetime};
         return static_cast<const uint8_t *>(buffer.data());

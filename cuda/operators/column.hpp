@@ -7,6 +7,7 @@
 #pragma once
 
 #include <cstring>
+#include <optional>
 
 #include "rowwise/expression.hpp"
 #include "rowwise/views.hpp"
@@ -62,11 +63,13 @@ struct Column {
     size_t bytes() const;
 
     ColumnView view{};
+    std::optional<ValuesView> on_host; // the cache's own, unless this is working memory
     uint32_t rows;
     uint32_t longest = 0; // no text has more characters
     uint32_t text_size;
     bool has_nulls;
     bool has_undecided;
+    bool is_mapped;
     ValueRange range;
 
     Buffer<uint8_t> states, values, text;

@@ -7,7 +7,7 @@
 #include <thrust/iterator/transform_iterator.h>
 #include <thrust/reduce.h>
 
-#include "rowwise/pass_row.hpp"
+#include "rowwise/folding.hpp"
 #include "runtime/policy.hpp"
 
 namespace GPUEXT_DEVICE {

@@ -3,6 +3,28 @@
 
 namespace GPUEXT_DEVICE {
 
+namespace {
+
+// Null if there is no memory for it.
+std::unique_ptr<Derived> lasting_copy(Stream &stream, const Derived &derived, EnginePlace place) {
+    const auto copy = [&](const auto &buffer) {
+        return copy_of(stream, buffer.data(), buffer.size(), lifetime_in(place));
+    };
+    try {
+        auto kept =
+            std::make_unique<Derived>(Derived{copy(derived.entries), copy(derived.numbers), copy(derived.signatures),
+                                              copy(derived.symbols), derived.outline});
+        stream.wait();
+        return kept;
+    } catch (const Failure &failure) {
+        if (failure.status != ENGINE_NO_MEMORY)
+            throw;
+        return nullptr;
+    }
+}
+
+} // namespace
+
 Presence presence_in(const EnginePlan &plan, int index) {
     const EngineStep &step = plan.steps[index];
     if (step.kind == ENGINE_STEP_SCAN)
@@ -53,21 +75,19 @@ const Derived *Context::recall(uint32_t input, const EngineRecipe &recipe) {
 }
 
 const Derived *Context::remember(uint32_t input, const EngineRecipe &recipe, Derived derived) {
-    size_t bytes = 0;
-    const auto resident = [&](const auto &buffer) {
-        bytes += buffer.bytes();
-        return copy_of(stream, buffer.data(), buffer.size(), Lifetime::Resident);
-    };
-    auto kept =
-        std::make_unique<Derived>(Derived{resident(derived.entries), resident(derived.numbers),
-                                          resident(derived.signatures), resident(derived.symbols), derived.outline});
-    stream.wait();
-    if (host.remember(host.arg, input, &recipe, reinterpret_cast<EngineDerived *>(kept.get()), bytes))
-        return kept.release();
+    const size_t bytes =
+        derived.entries.bytes() + derived.numbers.bytes() + derived.signatures.bytes() + derived.symbols.bytes();
+    const EnginePlace place = host.make_room(host.arg, input, &recipe, bytes);
+    if (std::unique_ptr<Derived> kept = place == ENGINE_IN_WORK ? nullptr : lasting_copy(stream, derived, place))
+        if (host.remember(host.arg, input, &recipe, reinterpret_cast<EngineDerived *>(kept.get()), bytes, place))
+            return kept.release();
     return own_.emplace_back(std::make_unique<Derived>(std::move(derived))).get();
 }
 
 int Context::switch_to(int step) noexcept {
+    const uint64_t spilled = stream.take_spilled();
+    if (step_ != kNoStep)
+        counters[step_].spilled += spilled;
     if (plan.timed) {
         stream.settle();
         const auto now = std::chrono::steady_clock::now();
@@ -93,7 +113,7 @@ std::optional<Rows> Operator::next() {
 Rows Operator::all() {
     std::vector<Rows> chunks;
     while (std::optional<Rows> rows = next())
-        chunks.push_back(std::move(*rows));
+        chunks.emplace_back(std::move(*rows)).park(stream_);
     return concatenate(stream_, std::move(chunks));
 }
 

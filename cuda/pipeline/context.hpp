@@ -93,7 +93,8 @@ class Operator {
   public:
     Operator(Context &context, int step, bool whole)
         : context_(context), stream_(context.stream), step_(context.plan.steps[step]),
-          counters_(context.counters[step]), index_(step), chunk_rows_(whole ? kChunkRows : kFirstChunk) {}
+          counters_(context.counters[step]), index_(step),
+          chunk_rows_(whole ? chunk_rows() : lesser(chunk_rows(), kFirstChunk)) {}
     Operator(const Operator &) = delete;
     virtual ~Operator() = default;
 
@@ -110,7 +111,7 @@ class Operator {
 
     // Chunks start small, so that a LIMIT stops early.
     uint32_t next_chunk_rows() {
-        return std::exchange(chunk_rows_, lesser<uint64_t>(uint64_t{chunk_rows_} * kGrowth, kChunkRows));
+        return std::exchange(chunk_rows_, lesser<uint64_t>(uint64_t{chunk_rows_} * kGrowth, chunk_rows()));
     }
 
     Context &context_;

@@ -1,7 +1,7 @@
 // The group step.  It hashes if it can, and otherwise runs its source again and sorts.
 #include "pipeline/group.hpp"
 
-#include "pipeline/sort_keys.hpp"
+#include "pipeline/sort_runs.hpp"
 #include "pipeline/steps.hpp"
 
 namespace GPUEXT_DEVICE {
@@ -15,8 +15,7 @@ class GroupRows final : public Operator {
         if (std::exchange(grouped_, true))
             return std::nullopt;
         std::optional<Groups> hashed = group_by_hashing(context_, index_);
-        const bool is_sorted = !hashed;
-        Groups groups = hashed ? std::move(*hashed) : group_by_sorting(context_, index_);
+        Groups groups = hashed ? std::move(*hashed) : group_in_partitions(context_, index_);
         Rows &rows = groups.rows;
         if (rows.count == 0)
             return std::nullopt;
@@ -24,9 +23,9 @@ class GroupRows final : public Operator {
         const uint32_t input = step_.group.input;
         context_.inputs[input] = {stream_, input, context_.plan.inputs[input], rows.count, std::move(groups.columns)};
         rows.slots[input] = std::move(context_.inputs[input].rows_from(stream_, 0, rows.count).slots[input]);
-        if (is_sorted || !step_.group.sorted)
+        if (groups.are_sorted || !step_.group.sorted)
             return std::move(rows);
-        return rows.take(stream_, sorted_order(stream_, all_key_parts(context_, index_, rows).parts, rows.count));
+        return rows.take(stream_, order_by_keys(context_, index_, rows));
     }
 
     bool is_drained() const override { return grouped_; }

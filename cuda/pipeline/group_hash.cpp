@@ -8,7 +8,7 @@
 #include "pipeline/aggregates.hpp"
 #include "pipeline/group.hpp"
 #include "pipeline/join_side.hpp"
-#include "pipeline/pass_plan.hpp"
+#include "pipeline/sharing.hpp"
 
 namespace GPUEXT_DEVICE {
 namespace {
@@ -28,8 +28,11 @@ constexpr int kOrderBits = 40;
 // Sorting is quicker for many groups.  But it holds all rows, and a fuzzy join may make billions.
 uint64_t most_slots(const EnginePlan &plan, const EngineStep &step) {
     if (step.join.fuzzy.enabled)
-        return std::clamp<uint64_t>(Scratch::limit / (2 * kMostSlotWords * sizeof(uint64_t)), kMostSlots, 1U << 27);
-    return step.kind == ENGINE_STEP_SCAN ? kMostSlots : most_slots(plan, plan.steps[step.source]);
+        return std::clamp<uint64_t>(Scratch::limits.total / (2 * kMostSlotWords * sizeof(uint64_t)), kMostSlots,
+                                    1U << 27);
+    if (step.kind != ENGINE_STEP_SCAN)
+        return most_slots(plan, plan.steps[step.source]);
+    return std::clamp<uint64_t>(Scratch::rows_that_fit(kMostSlotWords * sizeof(uint64_t)), kFewestSlots, kMostSlots);
 }
 
 struct SlotsView {
@@ -82,8 +85,9 @@ class HashedGrouping {
         plan_fused();
         const uint64_t estimate = step_.group.estimate;
         const uint64_t most = most_slots(context_.plan, step_);
-        const uint64_t first = greater(std::clamp(2 * kEstimateMargin * estimate, kFewestSlots, kMostSlots),
-                                       lesser(kLargeMargin * estimate, most));
+        const uint64_t first = lesser(
+            greater(std::clamp(2 * kEstimateMargin * estimate, kFewestSlots, kMostSlots), kLargeMargin * estimate),
+            most);
         for (uint64_t slots = step_.nkeys == 0 ? kSlotsForOne : first;;
              slots = lesser(greater(kMostSlots, kEstimateMargin * slots), most)) {
             if (attempt(slots))
@@ -140,27 +144,52 @@ class HashedGrouping {
         tally_ = {};
         if (!fused_)
             return take_source();
+        if (context_.plan.sharing != ENGINE_SHARING_OFF) {
+            fused_->bind(context_);
+            if (SharedPass shared(context_, *fused_, slots); shared.is_worthwhile())
+                return take_shared(*fused_, shared);
+        }
+        return take_fused(*fused_, {0, context_.inputs[fused_->shape.scanned].rows});
+    }
 
-        const Input &input = context_.inputs[fused_->shape.scanned];
-
-        const uint32_t slice = lesser<size_t>(slice_for(*fused_), input.rows);
-        for (uint32_t first = 0; first < input.rows; first += slice) {
-            const uint32_t count = lesser(slice, input.rows - first);
-            const Flags deferred = filled(stream_, fused_->steps.size() > 1 ? count : 0, 0);
-            fused_->args.deferred = deferred.data();
-            if (!launch(*fused_, kernel_, first, count))
+    bool take_fused(PassPlan &pass, RowSpan span) {
+        const Input &input = context_.inputs[pass.shape.scanned];
+        const uint32_t slice = slice_for(pass);
+        for (uint32_t first = span.first; first < span.end; first += slice) {
+            const uint32_t count = lesser(slice, span.end - first);
+            const Flags deferred = filled(stream_, pass.steps.size() > 1 ? count : 0, 0);
+            pass.args.deferred = deferred.data();
+            if (!launch(pass, kernel_, first, count))
                 return false;
-            if (!tally_.has_deferred)
-                continue;
-            context_.deferred = input.rows_from(stream_, first, count).take(stream_, select(stream_, deferred, 1));
-            if (!take_source())
+            if (tally_.has_deferred &&
+                !take_deferred(input.rows_from(stream_, first, count).take(stream_, select(stream_, deferred, 1))))
                 return false;
         }
         return true;
     }
 
+    bool take_shared(PassPlan &pass, SharedPass &shared) {
+        if (!shared.run([&](RowSpan span) { return take_fused(pass, span); }))
+            return false;
+        Tally start = shared.crew_tally();
+        start.groups = tally_.groups;
+        if (!fill_table(pass, start, [&] { shared.hand_over_groups(pass.args); }) ||
+            !take_deferred(shared.deferred_rows()))
+            return false;
+        context_.counters[index_].crew_rows += shared.crew_rows();
+        context_.counters[index_].lead_rows += context_.inputs[pass.shape.scanned].rows - shared.crew_rows();
+        return true;
+    }
+
+    bool take_deferred(Rows rows) {
+        if (rows.count == 0)
+            return true;
+        context_.deferred = std::move(rows);
+        return take_source();
+    }
+
     static uint32_t slice_for(const PassPlan &pass) {
-        return std::clamp<size_t>(kSliceWork / (pass.weight + 1), 1, size_t{4} * kChunkRows);
+        return std::clamp<size_t>(kSliceWork / (pass.weight + 1), 1, size_t{4} * chunk_rows());
     }
 
     bool take_source() {
@@ -203,21 +232,26 @@ class HashedGrouping {
     }
 
     bool launch(PassPlan &pass, const jit::Kernel &kernel, uint32_t first, uint32_t count) {
+        pass.bind(context_);
+        pass.args.first = first;
+        pass.args.count = count;
+        return fill_table(pass, {tally_.groups, {}, 0, 0, 0},
+                          [&] { run_pass(stream_, pass.shape, kernel, pass.args, pass.weight); });
+    }
+
+    // Gives the pass the table and a tally, for the time of some work.
+    bool fill_table(PassPlan &pass, const Tally &start, const std::function<void()> &work) {
         check_interrupt(stream_);
         if (table_.size() == 0)
             make_table(pass.shape);
-        const Tally start{tally_.groups, {}, 0, 0, 0};
         const Buffer<Tally> tally(stream_, &start, 1);
-        pass.bind(context_);
         PassArgs &args = pass.args;
-        args.first = first;
-        args.count = count;
         args.table = table_.data();
         args.slots = used_.size();
         args.used = used_.data();
         args.copies = copies_for(pass.shape);
         args.tally = tally.data();
-        run_pass(stream_, pass.shape, kernel, args, pass.weight);
+        work();
         tally_ = read_back(stream_, tally.data());
         for (size_t i = 0; i < pass.steps.size(); ++i) {
             context_.counters[pass.steps[i]].rows += tally_.rows[i];

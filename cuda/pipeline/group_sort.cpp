@@ -33,8 +33,7 @@ class SortedGrouping {
     SortedGrouping(Context &context, int step)
         : context_(context), stream_(context.stream), step_(context.plan.steps[step]), index_(step) {}
 
-    Groups run() {
-        const Rows rows = make_operator(context_, step_.source, true)->all();
+    Groups run(const Rows &rows) {
         if (rows.count == 0 && step_.sort.group_keys > 0)
             return {};
 
@@ -53,7 +52,7 @@ class SortedGrouping {
         for (const MadeColumn &column : columns)
             if (select(stream_, column.states, ENGINE_UNDECIDED).size() > 0)
                 throw Failure(ENGINE_DECLINED, "an aggregate has a value that only PostgreSQL can compute");
-        return {std::move(firsts), std::move(columns)};
+        return {std::move(firsts), std::move(columns), true};
     }
 
   private:
@@ -139,9 +138,8 @@ class SortedGrouping {
 
 } // namespace
 
-Groups group_by_sorting(Context &context, int step) {
-    context.counters[step].kernel = ENGINE_KERNEL_SORTED;
-    return SortedGrouping(context, step).run();
+Groups group_by_sorting(Context &context, int step, const Rows &rows) {
+    return SortedGrouping(context, step).run(rows);
 }
 
 } // namespace GPUEXT_DEVICE

@@ -9,21 +9,48 @@ namespace {
 constexpr int kPartitionBits = 8;
 constexpr uint64_t kRoundGrowth = 8;
 
+// Sorting an entry takes two of them, and its row's number.
+constexpr uint64_t kSortedEntryBytes = 20;
+constexpr uint8_t kNoPartition = UINT8_MAX;
+
+// Of the rows named, or else of the first so many.
+Words hash_some(Stream &stream, const KeysView &keys, const uint32_t *which, uint32_t count, const uint32_t *labels) {
+    return tabulate<uint64_t>(stream, count, size_t{16} * keys.count, [=] GPUEXT_SHARED(uint32_t i) {
+        const uint32_t row = which ? which[i] : i;
+        return uint64_t{keys.hash(row)} << kHashShift | (labels ? labels[row] : row);
+    });
+}
+
 Words hash_rows(Stream &stream, const KeysView &keys, uint32_t rows, const uint32_t *labels) {
     const Numbers complete = keys.may_be_null ? select(stream, find_null_keys(stream, keys, rows), 0) : Numbers();
-    const uint32_t *which = complete.data();
-    return tabulate<uint64_t>(stream, keys.may_be_null ? complete.size() : rows, size_t{16} * keys.count,
-                              [=] GPUEXT_SHARED(uint32_t i) {
-                                  const uint32_t row = which ? which[i] : i;
-                                  return uint64_t{keys.hash(row)} << kHashShift | (labels ? labels[row] : row);
-                              });
+    return hash_some(stream, keys, complete.data(), keys.may_be_null ? complete.size() : rows, labels);
+}
+
+// A partition has the entries whose hashes start alike, so in their order they make up the whole table.
+Words sort_in_partitions(Stream &stream, const KeysView &keys, uint32_t rows, const uint32_t *labels) {
+    const uint32_t partitions = table_partitions(rows);
+    const Flags owners = tabulate<uint8_t>(stream, rows, size_t{16} * keys.count, [=] GPUEXT_SHARED(uint32_t row) {
+        return keys.may_be_null && keys.has_null(row)
+                   ? uint8_t{kNoPartition}
+                   : static_cast<uint8_t>(uint64_t{keys.hash(row)} * partitions >> 32);
+    });
+    Words sorted(stream, rows, Lifetime::Bulk);
+    uint32_t done = 0;
+    for (uint32_t partition = 0; partition < partitions; ++partition) {
+        const Numbers which = select_few(stream, owners, partition);
+        Words part = hash_some(stream, keys, which.data(), which.size(), labels);
+        radix_sort(stream, part, nullptr, kHashShift, 64);
+        paste(stream, sorted, std::exchange(done, done + part.size()), part.data(), part.size());
+    }
+    sorted.shorten(done);
+    return sorted;
 }
 
 // Between one and two entries a bucket, on average.
 int bucket_bits(size_t entries) { return greater(bit_width(entries) - 1, 1); }
 
 void fill_directory(Stream &stream, Derived &table) {
-    table.numbers = {stream, (size_t{1} << bucket_bits(table.entries.size())) + 1};
+    table.numbers = {stream, (size_t{1} << bucket_bits(table.entries.size())) + 1, Lifetime::Bulk};
     const HashTableView view = view_of(table);
     uint32_t *directory = table.numbers.data();
     for_each_owned(
@@ -119,8 +146,16 @@ Flags find_null_keys(Stream &stream, const KeysView &keys, uint32_t rows) {
                              [=] GPUEXT_SHARED(uint32_t row) { return keys.has_null(row); });
 }
 
+uint32_t table_partitions(uint32_t rows) {
+    return lesser<uint32_t>(divide_up(rows, Scratch::rows_that_fit(kSortedEntryBytes)), kNoPartition);
+}
+
 Derived build_hash_table(Stream &stream, const KeysView &keys, uint32_t rows, const uint32_t *labels) {
-    return table_of(stream, hash_rows(stream, keys, rows, labels));
+    if (table_partitions(rows) < 2)
+        return table_of(stream, hash_rows(stream, keys, rows, labels));
+    Derived table{sort_in_partitions(stream, keys, rows, labels), {}};
+    fill_directory(stream, table);
+    return table;
 }
 
 Derived table_of(Stream &stream, Words entries) {

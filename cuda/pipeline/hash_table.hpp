@@ -59,6 +59,9 @@ struct KeysView {
 // A flag for each row: 1 if a key is null.
 Flags find_null_keys(Stream &stream, const KeysView &keys, uint32_t rows);
 
+// A table that there is no room to sort at once is built in so many parts.
+uint32_t table_partitions(uint32_t rows);
+
 // Leaves out rows with a null key.  Without labels, a row's is its number.
 Derived build_hash_table(Stream &stream, const KeysView &keys, uint32_t rows, const uint32_t *labels);
 

@@ -37,6 +37,17 @@ void Rows::keep(Stream &stream, const Flags &flags, uint8_t flag) {
         *this = take(stream, kept);
 }
 
+void Rows::park(Stream &stream) {
+    for (Numbers &slot : slots)
+        if (!kSharesHostMemory && Scratch::used > Scratch::room() / 4 && slot.size() > 0)
+            slot = copy_of(stream, slot.data(), slot.size(), Lifetime::Bulk);
+}
+
+uint32_t Rows::row_bytes() const {
+    return sizeof(uint32_t) *
+           std::count_if(slots.begin(), slots.end(), [](const Numbers &slot) { return slot.size(); });
+}
+
 Rows concatenate(Stream &stream, std::vector<Rows> chunks) {
     if (chunks.size() == 1)
         return std::move(chunks.front());
@@ -53,10 +64,10 @@ Rows concatenate(Stream &stream, std::vector<Rows> chunks) {
             if (part.size() == 0)
                 continue;
             if (all.slots[slot].size() == 0) {
-                all.slots[slot] = {stream, total};
+                all.slots[slot] = {stream, total, Lifetime::Bulk};
                 stream.fill(all.slots[slot].data(), 0xFF, all.slots[slot].bytes());
             }
-            stream.copy(all.slots[slot].data() + all.count, part.data(), part.bytes());
+            paste(stream, all.slots[slot], all.count, part.data(), part.size());
         }
         all.count += chunk.count;
     }
@@ -90,7 +101,7 @@ MadeColumn make_strings(Stream &stream, const Buffer<Value> &strings) {
 }
 
 Input::Input(Stream &stream, uint32_t index, const EngineInput &shape, const EngineSupply &supply)
-    : ended(supply.ended), index_(index) {
+    : sources(supply.pieces, supply.pieces + supply.npieces), ended(supply.ended), index_(index) {
     const EnginePiece *const end = supply.pieces + supply.npieces;
     std::vector<uint64_t> live;
     for (const EnginePiece *piece = supply.pieces; piece < end; ++piece)

@@ -23,6 +23,10 @@ struct Rows {
     void take_from(Stream &stream, const Rows &other, const uint32_t *which);
     Rows take(Stream &stream, const Numbers &which) const;
     void keep(Stream &stream, const Flags &flags, uint8_t flag);
+
+    // For rows that are put aside: if room is short, they leave it to the steps at work.
+    void park(Stream &stream);
+    uint32_t row_bytes() const;
 };
 
 Rows concatenate(Stream &stream, std::vector<Rows> chunks);
@@ -81,6 +85,7 @@ class Input {
     InputView view() const { return {pieces_.data()}; }
     const ValuesView *column(uint32_t column) const { return columns_.data() + size_t{column} * pieces_.size(); }
 
+    std::vector<EnginePiece> sources; // none if a step has made it
     uint32_t rows = 0;
     uint32_t cached_rows = 0; // they come first
     uint32_t nulls = 0;       // a bit for each column that has some

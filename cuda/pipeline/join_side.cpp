@@ -125,9 +125,12 @@ std::vector<const Derived *> JoinSide::hash_tables(const EngineField *keys, uint
     std::vector<const Derived *> tables;
     for (const Part &part : row_parts())
         tables.push_back(derive(part, recipe_for(ENGINE_HASH_TABLE, keys, nkeys), [&] {
+            if (const uint32_t partitions = table_partitions(part.end - part.first); partitions > 1)
+                counters_.parts += partitions;
             if (!input_)
                 return build_hash_table(stream_, {context_, rows_, keys, nkeys}, rows_.count, nullptr);
-            const Rows rows = context_.inputs[*input_].rows_from(stream_, part.first, part.end - part.first);
+            Rows rows = context_.inputs[*input_].rows_from(stream_, part.first, part.end - part.first);
+            rows.park(stream_);
             return build_hash_table(stream_, {context_, rows, keys, nkeys}, rows.count, rows.slots[*input_].data());
         }));
     return tables;
@@ -178,6 +181,17 @@ void JoinSide::describe(JoinShape &join, JoinArgs &args, const uint32_t **positi
     args.input = {numbering()};
     for (const Derived *part : parts())
         args.parts[args.nparts++] = view_of(*part);
+}
+
+std::vector<std::pair<const void *, size_t>> JoinSide::arrays() const {
+    std::vector<std::pair<const void *, size_t>> arrays;
+    const auto add = [&](const auto &buffer) { arrays.emplace_back(buffer.data(), buffer.bytes()); };
+    for (const Derived *table : dense_ ? std::vector<const Derived *>{dense_} : parts_) {
+        add(table->entries);
+        add(table->numbers);
+    }
+    std::for_each(rows_.slots.begin(), rows_.slots.end(), add);
+    return arrays;
 }
 
 bool JoinSide::has_rows() {

@@ -30,6 +30,9 @@ class JoinSide {
     void describe(JoinShape &join, JoinArgs &args, const uint32_t **positions);
     std::optional<int> filter() const { return filter_; }
 
+    // All that describe() may have pointed to, besides inputs, with their sizes.
+    std::vector<std::pair<const void *, size_t>> arrays() const;
+
     // For NOT IN.
     bool has_rows();
     bool has_null_key();

@@ -98,13 +98,13 @@ class Builder {
         const uint8_t type = plan_.inputs[field.input].column_types[field.column];
         const bool may_lack_row = nullable_ >> field.input & 1;
         for (uint8_t i = 0; i < shape_.nfields; ++i)
-            if (columns_[i] == field.column && shape_.fields[i].input == field.input &&
+            if (pass_.fields[i].column == field.column && shape_.fields[i].input == field.input &&
                 shape_.fields[i].may_lack_row == may_lack_row)
                 return i;
 
         ensure(shape_.nfields < kMaxPassFields);
 
-        columns_.push_back(field.column);
+        pass_.fields.push_back(field);
         pass_.args.fields[shape_.nfields] = input.column(field.column);
         shape_.fields[shape_.nfields] = {field.input, type, ((input.nulls | input.undecided) >> field.column & 1) != 0,
                                          may_lack_row};
@@ -219,7 +219,6 @@ class Builder {
     const EnginePlan &plan_;
     PassPlan &pass_;
     Shape &shape_;
-    std::vector<uint8_t> columns_; // of the fields
 
     uint8_t njoins_ = 0;
     uint32_t nullable_ = 0;

@@ -19,7 +19,8 @@ struct PassPlan {
     Shape shape{};
     PassArgs args{};
     size_t weight = 0;
-    std::vector<int> steps; // that are fused, from the scan up
+    std::vector<int> steps;          // that are fused, from the scan up
+    std::vector<EngineField> fields; // of the shape
     std::vector<AggregateCells> aggregates;
     std::vector<std::pair<int, EngineNode>> scalars; // each one's step and node
 

@@ -1,6 +1,8 @@
 // The primitives that rest on Thrust's algorithms.
 #include "pipeline/primitives.hpp"
 
+#include <vector>
+
 #include <thrust/copy.h>
 #include <thrust/scan.h>
 
@@ -20,6 +22,14 @@ struct Larger {
     GPUEXT_SHARED uint32_t operator()(uint32_t a, uint32_t b) const { return greater(a, b); }
 };
 
+Numbers select_among(Stream &stream, Between wanted, uint32_t from, uint32_t count) {
+    Numbers kept(stream, count);
+    const thrust::counting_iterator<uint32_t> first(from);
+    if (count > 0)
+        kept.shorten(thrust::copy_if(serial_policy(stream), first, first + count, kept.data(), wanted) - kept.data());
+    return kept;
+}
+
 } // namespace
 
 Numbers sequence(Stream &stream, uint32_t count) {
@@ -34,14 +44,23 @@ Flags filled(Stream &stream, size_t count, uint8_t flag) {
 }
 
 Numbers select(Stream &stream, const Flags &flags, uint8_t lowest, uint8_t highest) {
-    Numbers kept(stream, flags.size());
-    const thrust::counting_iterator<uint32_t> first(0);
-    const auto count = static_cast<uint32_t>(flags.size());
-    if (count > 0)
-        kept.shorten(thrust::copy_if(serial_policy(stream), first, first + count, kept.data(),
-                                     Between{flags.data(), lowest, highest}) -
-                     kept.data());
-    return kept;
+    return select_among(stream, {flags.data(), lowest, highest}, 0, flags.size());
+}
+
+Numbers select_few(Stream &stream, const Flags &flags, uint8_t flag) {
+    std::vector<Numbers> parts;
+    size_t total = 0;
+    for (size_t first = 0, count = 0; first < flags.size(); first += count) {
+        check_interrupt(stream);
+        count = lesser<size_t>(flags.size() - first, Scratch::rows_that_fit(4 * sizeof(uint32_t)));
+        const Numbers found = select_among(stream, {flags.data(), flag, flag}, first, count);
+        total += parts.emplace_back(copy_of(stream, found.data(), found.size(), Lifetime::Scratch)).size();
+    }
+    Numbers all(stream, total);
+    total = 0;
+    for (const Numbers &part : parts)
+        paste(stream, all, std::exchange(total, total + part.size()), part.data(), part.size());
+    return all;
 }
 
 void raise_flags(Stream &stream, const Numbers &numbers, uint8_t *flags) {

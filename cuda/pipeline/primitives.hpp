@@ -18,6 +18,9 @@ Flags filled(Stream &stream, size_t count, uint8_t flag);
 Numbers select(Stream &stream, const Flags &flags, uint8_t lowest, uint8_t highest);
 inline Numbers select(Stream &stream, const Flags &flags, uint8_t flag) { return select(stream, flags, flag, flag); }
 
+// The same, with no memory for all that might have had the flag.
+Numbers select_few(Stream &stream, const Flags &flags, uint8_t flag);
+
 void raise_flags(Stream &stream, const Numbers &numbers, uint8_t *flags);
 
 // The words without those that equal the one before from "first_bit" up.

@@ -1,6 +1,7 @@
 // The sort, with its shortcuts for a top-k and for the first rows of each group.
 #include "kernels/radix.hpp"
 #include "pipeline/sort_keys.hpp"
+#include "pipeline/sort_runs.hpp"
 #include "pipeline/steps.hpp"
 
 namespace GPUEXT_DEVICE {
@@ -55,9 +56,10 @@ class Sort final : public Operator {
         const std::unique_ptr<Operator> source = make_operator(context_, step_.source, true);
         std::vector<Rows> chunks;
         uint64_t held = 0;
-        uint64_t most = greater<uint64_t>(lesser(kHeldRows, Scratch::limit / kHeldRowBytes),
+        uint64_t most = greater<uint64_t>(lesser(kHeldRows, Scratch::room() / kHeldRowBytes),
                                           lesser<uint64_t>(step_.sort.top, INT32_MAX) * kNarrowedShare);
         while (std::optional<Rows> rows = source->next()) {
+            rows->park(stream_);
             held += chunks.emplace_back(std::move(*rows)).count;
             if (step_.sort.top == 0 || held <= most)
                 continue;
@@ -72,6 +74,8 @@ class Sort final : public Operator {
         const EngineSort &sort = step_.sort;
         if (sort.top > 0 && sort.top <= rows.count / kNarrowedShare)
             narrow_to_top(stream_, key_parts(context_, index_, 0, rows), sort.top, rows);
+        if (!only_top && sort.per_group == 0 && !sort.by_left_row)
+            return rows.take(stream_, order_by_keys(context_, index_, rows));
         const KeyParts keys = all_key_parts(context_, index_, rows);
         Numbers order = sorted_order(stream_, keys.parts, rows.count);
         if (only_top)

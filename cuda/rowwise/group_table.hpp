@@ -35,7 +35,8 @@ template <typename Plan> GPUEXT_INLINE uint8_t key_type(const Plan &plan, int ke
 }
 
 // Numerics have one scale here, and a null's word is 0.
-template <typename Plan> GPUEXT_INLINE void identify(const Plan &plan, const Value *values, GroupIdentity &group) {
+template <typename Plan, typename Values>
+GPUEXT_INLINE void identify(const Plan &plan, const Values &values, GroupIdentity &group) {
     uint64_t hash = 0;
     uint64_t nulls = 0;
     plan.template each<&Shape::nkeys>([&](int key) GPUEXT_INLINED {

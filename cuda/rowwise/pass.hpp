@@ -1,4 +1,4 @@
-// One block's share of a pass.  On the cpu device a block is a single thread.
+// One block's share of a pass.  The cpu device runs this only to verify it, and a block is then a single thread.
 //
 // Rows are aggregated on three levels.  A thread folds rows into registers for as long
 // as they are of one group.  It then folds those into its block's own table, which
@@ -6,18 +6,10 @@
 // the end that whole table, goes to the table in the device's memory.
 #pragma once
 
-#include "rowwise/group_table.hpp"
+#include "rowwise/folding.hpp"
 #include "rowwise/pass_row.hpp"
 
 namespace GPUEXT_DEVICE {
-
-#ifdef __CUDACC__
-constexpr uint32_t kPassThreads = 256;
-constexpr uint32_t kLocalWords = 2800;
-#else
-constexpr uint32_t kPassThreads = 1;
-constexpr uint32_t kLocalWords = 32768;
-#endif
 
 // A warp runs all its threads through any code that one of them needs.  So rows that have got
 // through the screen wait here until there is one for each thread.  A cpu thread has no warp.
@@ -61,9 +53,6 @@ struct BlockMemory {
     uint64_t table[kLocalWords];
 };
 
-// An odd stride spreads slots over the banks of shared memory.
-GPUEXT_SHARED inline uint32_t local_stride(const Shape &shape) { return shape.slot_words() | 1; }
-
 GPUEXT_INLINE void wait_for_block() {
 #ifdef __CUDA_ARCH__
     __syncthreads();
@@ -80,12 +69,9 @@ GPUEXT_INLINE void wait_for_warp() {
 template <typename Plan> class PassThread {
   public:
     GPUEXT_INLINE PassThread(const Plan &plan, const PassArgs &args, BlockMemory &memory, uint32_t thread)
-        : plan_(plan), args_(args), memory_(memory),
-          thread_(thread), local_{memory.table,
-                                  lesser(kLocalWords / local_stride(plan.shape()), args.slots * args.copies),
-                                  local_stride(plan.shape()), &memory.groups, nullptr},
-          global_{args.table, args.slots, static_cast<uint32_t>(plan.shape().slot_words()), &args.tally->groups,
-                  args.used} {}
+        : plan_(plan), args_(args), memory_(memory), thread_(thread),
+          local_(local_table(plan.shape(), args, memory.table, &memory.groups)),
+          global_(device_table(plan.shape(), args)) {}
 
     GPUEXT_INLINE void run(uint32_t block, uint32_t blocks) {
         for (uint32_t i = thread_; i < local_.slots * local_.stride; i += kPassThreads)
@@ -102,7 +88,7 @@ template <typename Plan> class PassThread {
 
         for (uint32_t slot = thread_; slot < local_.slots; slot += kPassThreads)
             if (*local_.at(slot) != 0)
-                hand_over(local_.at(slot));
+                hand_over(plan_, args_, local_.at(slot));
         for (uint32_t i = thread_; i < plan_.shape().nsteps; i += kPassThreads)
             Atomic<false>::add(args_.tally->rows + i, memory_.rows[i]);
     }
@@ -237,7 +223,7 @@ template <typename Plan> class PassThread {
         run.slot = local_.find(plan_, group, thread_ & (args_.copies - 1));
         run.is_local = run.slot != kNoSlot;
         if (!run.is_local)
-            run.slot = find_global(group);
+            run.slot = find_in_device_table(plan_, args_, group);
         run.group.header = group.header;
         plan_.template each<&Shape::nkeys>([&](int key) GPUEXT_INLINED {
             run.group.keys[key] = group.keys[key];
@@ -261,48 +247,10 @@ template <typename Plan> class PassThread {
     GPUEXT_INLINE bool fold_row(const Value *values, uint64_t *cells) const {
         return plan_.template each<&Shape::ncells>([&](int i) GPUEXT_INLINED {
             const Cell cell = plan_.shape().cells[i];
-            const Value value = cell.node == ENGINE_NO_ARG ? Value::of_integer(0) : values[cell.node];
-            if (!value.present())
-                return true;
-            if (cell.kind == kSumReal) {
-                cells[i] = add_as_reals(cells[i], value.integer);
-                return can_be_summed(value.real);
-            }
-            if (cell.kind == kMaxScale) {
-                cells[i] = greater<uint64_t>(cells[i], Numeric::unpack(value.integer).scale);
-            } else if (cell.kind >= kMax) {
-                const uint64_t word = sortable(value, plan_.shape().code[cell.node].node.type);
-                cells[i] = greater(cells[i], cell.kind == kMax ? word : ~word);
-            } else {
-                cells[i] += cell.kind == kCount    ? 1
-                            : cell.kind == kSum    ? value.integer
-                            : cell.kind == kSumLow ? value.integer & UINT32_MAX
-                                                   : value.integer >> 32;
-            }
-            return true;
+            if (cell.node == ENGINE_NO_ARG)
+                return fold_value(kCount, ENGINE_INT64, Value::of_integer(0), cells[i]);
+            return fold_value(cell.kind, plan_.shape().code[cell.node].node.type, values[cell.node], cells[i]);
         });
-    }
-
-    GPUEXT_INLINE uint32_t find_global(const GroupIdentity &group) const {
-        const uint32_t slot = global_.find(plan_, group, 0);
-        if (slot == kNoSlot)
-            raise_flag(&args_.tally->is_full);
-        return slot;
-    }
-
-    GPUEXT_INLINE void hand_over(const uint64_t *slot) const {
-        GroupIdentity group;
-        group.header = slot[0];
-        plan_.template each<&Shape::nkeys>([&](int key) GPUEXT_INLINED {
-            group.keys[key] = slot[1 + key];
-            return true;
-        });
-        plan_.template each<&Shape::ninputs>([&](int i) GPUEXT_INLINED {
-            group.positions[i] = position_in(slot + plan_.shape().first_position(), i);
-            return true;
-        });
-        if (const uint32_t target = find_global(group); target != kNoSlot)
-            global_.fold(plan_, target, slot + plan_.shape().first_cell());
     }
 
     const Plan &plan_;

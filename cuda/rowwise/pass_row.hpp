@@ -8,10 +8,37 @@
 
 namespace GPUEXT_DEVICE {
 
-// A larger float's square could overflow where core's avg would notice.
-GPUEXT_SHARED inline bool can_be_summed(double real) { return real > -1e140 && real < 1e140; }
-
 enum class Fate { Kept, Dropped, Deferred, NeedsSort };
+
+constexpr uint32_t kUnknownLabel = kManyLabels - 1;
+
+GPUEXT_INLINE bool must_defer(const JoinShape &join, uint32_t label) {
+    return label == kUnknownLabel || (label == kManyLabels && !join.any_match);
+}
+
+GPUEXT_INLINE Value load_field(const FieldShape &field, const ValuesView *pieces, uint32_t position) {
+    if (field.may_lack_row && position == kNoPosition)
+        return Value::null();
+    const ValuesView &piece = pieces[piece_of(position)];
+    return field.has_states ? piece.load(row_of(position), field.type) : piece.stored(row_of(position), field.type);
+}
+
+// Of a join's right row, in one of that side's inputs.
+GPUEXT_INLINE uint32_t position_for(const JoinShape &join, const uint32_t *known, uint32_t label) {
+    return join.labels_are_positions ? label : known && label != kNoLabel ? known[label] : kNoPosition;
+}
+
+// Core shows the first or the last of 0 and -0.
+GPUEXT_INLINE bool is_usable(const Value &value, uint8_t type) {
+    return !value.is_undecided() && !(is_real(type) && value.present() && value.integer == -INT64_MAX - 1);
+}
+
+GPUEXT_INLINE Value digits_of(const Value &value, uint8_t scale) {
+    const Numeric number = Numeric::unpack(value.integer);
+    return value.present()
+               ? integer_value(scale == ENGINE_NO_ARG ? number.digits : number.digits_at(scale), ENGINE_INT64)
+               : value;
+}
 
 template <typename Plan> class PassRow {
   public:
@@ -31,8 +58,7 @@ template <typename Plan> class PassRow {
 
   private:
     friend Plan;
-
-    static constexpr uint32_t kUnknownLabel = kManyLabels - 1;
+    friend class BatchedPass;
     static constexpr uint32_t kLongestRun = 8;
 
     GPUEXT_INLINE bool stop(Fate fate) {
@@ -42,11 +68,7 @@ template <typename Plan> class PassRow {
 
     GPUEXT_INLINE Value load(int index) const {
         const FieldShape field = plan_.shape().fields[index];
-        const uint32_t position = positions[field.input];
-        if (field.may_lack_row && position == kNoPosition)
-            return Value::null();
-        const ValuesView &piece = args_.fields[index][piece_of(position)];
-        return field.has_states ? piece.load(row_of(position), field.type) : piece.stored(row_of(position), field.type);
+        return load_field(field, args_.fields[index], positions[field.input]);
     }
 
     GPUEXT_INLINE void place(const JoinShape &join, uint32_t label) {
@@ -54,10 +76,7 @@ template <typename Plan> class PassRow {
         for (int i = 0; i < ENGINE_MAX_INPUTS; ++i) {
             if (i >= join.ninputs)
                 break;
-            const uint32_t *known = args_.positions[join.inputs[i]];
-            positions[join.inputs[i]] = join.labels_are_positions    ? label
-                                        : known && label != kNoLabel ? known[label]
-                                                                     : kNoPosition;
+            positions[join.inputs[i]] = position_for(join, args_.positions[join.inputs[i]], label);
         }
     }
 
@@ -121,7 +140,7 @@ template <typename Plan> class PassRow {
         matched_ = label != kNoLabel;
         if (!matched_ && (join.kind == ENGINE_JOIN_INNER || join.kind == ENGINE_JOIN_SEMI))
             return stop(Fate::Dropped);
-        if (label == kUnknownLabel || (label == kManyLabels && !join.any_match))
+        if (must_defer(join, label))
             return stop(Fate::Deferred);
         if (!join.any_match)
             place(join, label);
@@ -141,18 +160,6 @@ template <typename Plan> class PassRow {
             return stop(Fate::Deferred);
         matched_ = false;
         return guarded || stop(Fate::Dropped);
-    }
-
-    // Core shows the first or the last of 0 and -0.
-    GPUEXT_INLINE static bool is_usable(const Value &value, uint8_t type) {
-        return !value.is_undecided() && !(is_real(type) && value.present() && value.integer == -INT64_MAX - 1);
-    }
-
-    GPUEXT_INLINE static Value digits_of(const Value &value, uint8_t scale) {
-        const Numeric number = Numeric::unpack(value.integer);
-        return value.present()
-                   ? integer_value(scale == ENGINE_NO_ARG ? number.digits : number.digits_at(scale), ENGINE_INT64)
-                   : value;
     }
 
     template <uint8_t kOp> GPUEXT_INLINE bool execute(int i, const Instruction &instruction) {

@@ -19,19 +19,49 @@ struct Failure : std::runtime_error {
     EngineStatus status;
 };
 
-// Scratch memory is ordered by its stream.  Resident memory outlives it.
-enum class Lifetime { Scratch, Resident };
+// The first three are working memory, which is ordered by its stream.  The others outlive it.
+enum class Lifetime {
+    Scratch,
+    Bulk,   // large and held for long, so a GPU soon leaves it in host memory
+    Staged, // the host can read it too
+    Resident,
+    Mapped // a GPU's, in host memory
+};
 
-// Counts the scratch memory of all streams.
+inline bool is_work(Lifetime lifetime) { return lifetime <= Lifetime::Staged; }
+
+inline Lifetime lifetime_in(EnginePlace place) {
+    return place == ENGINE_IN_WORK ? Lifetime::Bulk : place == ENGINE_ON_DEVICE ? Lifetime::Resident : Lifetime::Mapped;
+}
+
+// Counts the working memory of all streams.
 struct Scratch {
-    static inline uint64_t limit = 0;
+    static inline EngineLimits limits{};
     static inline std::atomic<uint64_t> used{0};
+
+    // Of the plan that this thread runs, and of a device whose memory others have taken.  0 is no bound.
+    static inline thread_local uint64_t plan_room = 0;
+    static inline std::atomic<uint64_t> found_room{0};
+
+    static uint64_t device_room() {
+        const uint64_t found = found_room;
+        return found ? std::min(found, limits.room) : limits.room;
+    }
+
+    // What a step sizes its work by.
+    static uint64_t room() { return plan_room ? std::min(plan_room, device_room()) : device_room(); }
+
+    // The rows that a step takes at once, if each needs so much.  Half of the room is left to the other steps.
+    static uint32_t rows_that_fit(uint64_t row_bytes) {
+        constexpr uint64_t kFewest = 64;
+        return std::clamp<uint64_t>(room() / 2 / row_bytes, kFewest, INT32_MAX);
+    }
 
     // Set while a thread's work cannot be left to core any more.  What it still needs is bounded by a chunk.
     static inline thread_local bool committed = false;
 
     static void take(size_t bytes) {
-        if (used.fetch_add(bytes) + bytes <= limit || committed)
+        if (used.fetch_add(bytes) + bytes <= limits.total || committed)
             return;
         used -= bytes;
         throw Failure(ENGINE_DECLINED, "it needs more than gpuext.work_memory");
@@ -55,12 +85,18 @@ inline void check_interrupt(const Stream &stream) {
         throw Failure(ENGINE_CANCELLED, "the request was cancelled");
 }
 
+// The most rows that a step passes on at once.
+inline uint32_t chunk_rows() {
+    constexpr uint64_t kRowBytes = 96;
+    return lesser(Scratch::rows_that_fit(kRowBytes), kChunkRows);
+}
+
 // Uninitialised device memory that frees itself.
 template <typename T> class Buffer {
   public:
     Buffer() = default;
     Buffer(Stream &stream, size_t count, Lifetime lifetime = Lifetime::Scratch) : Buffer() {
-        if (lifetime == Lifetime::Scratch) {
+        if (is_work(lifetime)) {
             Scratch::take(count * sizeof(T));
             owner_ = &stream;
             charged_ = count * sizeof(T);
@@ -118,6 +154,12 @@ template <typename T> Buffer<T> copy_of(Stream &stream, const T *source, size_t 
     if (count)
         stream.copy(copy.data(), source, copy.bytes());
     return copy;
+}
+
+// Copies a part into a buffer, from an element on.
+template <typename T> void paste(Stream &stream, Buffer<T> &whole, size_t first, const T *part, size_t count) {
+    if (count)
+        stream.copy(whole.data() + first, part, count * sizeof(T));
 }
 
 // Waits for the stream and reads one value from the device.

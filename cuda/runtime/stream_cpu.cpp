@@ -36,7 +36,12 @@ void start_device(int threads, EngineInfo &info) {
 
 void *Stream::allocate(size_t bytes, Lifetime /* lifetime */) {
     const size_t alignment = bytes >= kLargeBytes ? kHugePage : kCacheLine;
-    void *memory = std::aligned_alloc(alignment, divide_up(bytes, alignment) * alignment);
+    const size_t size = divide_up(bytes, alignment) * alignment;
+    void *memory = std::aligned_alloc(alignment, size);
+    if (!memory) {
+        Scratch::limits.shed();
+        memory = std::aligned_alloc(alignment, size);
+    }
     if (!memory)
         throw std::bad_alloc();
     if (alignment == kHugePage)

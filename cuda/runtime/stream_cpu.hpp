@@ -20,7 +20,7 @@ constexpr bool kSharesHostMemory = true;
 constexpr size_t kSliceWork = size_t{1} << 26;
 constexpr uint32_t kSliceRows = 1U << 18;
 
-// The most rows that a step of a pipeline passes on at once.
+// The largest chunk_rows().
 constexpr uint32_t kChunkRows = 1U << 18;
 
 class Stream {
@@ -40,6 +40,8 @@ class Stream {
     void wait();
     static void settle() noexcept {}
     static void rest();
+    static void set_urgent(bool /* urgent */) noexcept {}
+    static uint64_t take_spilled() noexcept { return 0; }
 
     bool interrupted() const { return interrupt_(arg_); }
 

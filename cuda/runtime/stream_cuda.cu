@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <exception>
 
+#include "runtime/mapped_cuda.hpp"
 #include "runtime/runtime.hpp"
 
 namespace GPUEXT_DEVICE {
@@ -10,6 +11,15 @@ namespace {
 
 // Freed scratch memory up to this share of the card is kept for the next query.
 constexpr uint64_t kScratchShare = 16;
+
+// Growing a pool takes milliseconds, so the cache's keeps this much for the patches that come and go.
+constexpr uint64_t kResidentSlack = 64 << 20;
+
+// Bulk memory is the device's only while no more than such a share of the room is taken.
+constexpr uint64_t kBulkShare = 3;
+
+// After an allocation has failed, steps still count on this much.
+constexpr uint64_t kLeastFoundRoom = 8 << 20;
 
 // A stream keeps up to so many blocks of these two sizes.
 constexpr size_t kSmallBlocks = 64;
@@ -21,6 +31,7 @@ const bool exact_memory = std::getenv("GPUEXT_EXACT_MEMORY") != nullptr;
 
 cudaMemPool_t scratch_pool;
 cudaMemPool_t resident_pool;
+std::atomic<uint64_t> large_bytes{0}; // of working memory on the device
 
 cudaMemPool_t make_pool(uint64_t kept) {
     cudaMemPoolProps properties{};
@@ -30,6 +41,40 @@ cudaMemPool_t make_pool(uint64_t kept) {
     check(cudaMemPoolCreate(&pool, &properties));
     check(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &kept));
     return pool;
+}
+
+// Null if the device has no more.
+void *from_pool(cudaMemPool_t pool, size_t bytes, cudaStream_t stream) {
+    void *memory = nullptr;
+    const cudaError_t error = cudaMallocFromPoolAsync(&memory, bytes, pool, stream);
+    if (error != cudaErrorMemoryAllocation)
+        check(error);
+    else
+        cudaGetLastError();
+    return error == cudaSuccess ? memory : nullptr;
+}
+
+// Another program may have taken the card's memory.  The cache then gives up some of its own.
+void *from_pool_by_evicting(cudaMemPool_t pool, size_t bytes, cudaStream_t stream) {
+    if (void *memory = from_pool(pool, bytes, stream))
+        return memory;
+    Scratch::limits.shed();
+    check(cudaStreamSynchronize(stream));
+    check(cudaMemPoolTrimTo(resident_pool, 0));
+    check(cudaMemPoolTrimTo(scratch_pool, 0));
+    return from_pool(pool, bytes, stream);
+}
+
+void *or_fail(void *memory) {
+    if (!memory)
+        throw Failure(ENGINE_NO_MEMORY, "out of memory");
+    return memory;
+}
+
+uint64_t pool_bytes(cudaMemPool_t pool, cudaMemPoolAttr kind) {
+    uint64_t bytes = 0;
+    cudaMemPoolGetAttribute(pool, kind, &bytes);
+    return bytes;
 }
 
 // Fails on a card that the build has no code for.
@@ -61,7 +106,7 @@ void start_device(int /* threads */, EngineInfo &info) {
     check(cudaGetLastError());
     check(cudaDeviceSynchronize());
     scratch_pool = make_pool(properties.totalGlobalMem / kScratchShare);
-    resident_pool = make_pool(0);
+    resident_pool = make_pool(UINT64_MAX);
 
     std::snprintf(info.model, sizeof(info.model), "%.127s", properties.name);
     info.memory = properties.totalGlobalMem;
@@ -70,7 +115,11 @@ void start_device(int /* threads */, EngineInfo &info) {
 
 Stream::Stream(void *buffer, size_t size, EngineInterrupt interrupt, void *arg) : interrupt_(interrupt), arg_(arg) {
     small_blocks_.reserve(kSmallBlocks);
-    check(cudaStreamCreateWithFlags(&handle_, cudaStreamNonBlocking));
+    int priorities[2];
+    check(cudaDeviceGetStreamPriorityRange(&priorities[0], &priorities[1]));
+    for (int i = 0; i < 2; ++i)
+        check(cudaStreamCreateWithPriority(&handles_[i], cudaStreamNonBlocking, priorities[i]));
+    handle_ = handles_[1];
     // An unpinned buffer works too, only more slowly.
     if (cudaHostRegister(buffer, size, cudaHostRegisterDefault) == cudaSuccess)
         pinned_ = buffer;
@@ -82,24 +131,60 @@ Stream::~Stream() {
     for (const SmallBlock &block : small_blocks_)
         cudaFreeAsync(block.memory, handle_);
     cudaStreamSynchronize(handle_);
-    cudaStreamDestroy(handle_);
+    for (cudaStream_t handle : handles_)
+        cudaStreamDestroy(handle);
     if (pinned_)
         cudaHostUnregister(pinned_);
 }
 
+void Stream::set_urgent(bool urgent) noexcept {
+    if (handle_ != handles_[urgent])
+        settle();
+    handle_ = handles_[urgent];
+}
+
+void Stream::rest() {
+    Scratch::found_room = 0;
+    trim_mapped();
+}
+
 void *Stream::allocate(size_t bytes, Lifetime lifetime) {
-    const bool is_small = lifetime == Lifetime::Scratch && bytes <= kSmallBytes && !exact_memory;
+    if (lifetime == Lifetime::Mapped)
+        return or_fail(map_memory(bytes));
+    if (lifetime == Lifetime::Resident)
+        return or_fail(from_pool_by_evicting(resident_pool, bytes, handle_));
+    if (lifetime == Lifetime::Staged)
+        return large_blocks_.emplace(or_fail(borrow_mapped(bytes)), LargeBlock{bytes, true}).first->first;
+    return bytes <= kSmallBytes ? allocate_small(bytes) : allocate_large(bytes, lifetime);
+}
+
+void *Stream::allocate_small(size_t bytes) {
     const size_t rounded = bytes <= kTinyBytes ? kTinyBytes : kSmallBytes;
     for (SmallBlock &block : small_blocks_)
-        if (is_small && block.bytes == rounded && std::exchange(block.is_free, false))
+        if (block.bytes == rounded && std::exchange(block.is_free, false))
             return block.memory;
 
-    const bool is_kept = is_small && small_blocks_.size() < kSmallBlocks;
-    void *memory = nullptr;
-    check(cudaMallocFromPoolAsync(&memory, is_kept ? rounded : bytes,
-                                  lifetime == Lifetime::Scratch ? scratch_pool : resident_pool, handle_));
+    const bool is_kept = !exact_memory && small_blocks_.size() < kSmallBlocks;
+    void *memory = or_fail(from_pool_by_evicting(scratch_pool, is_kept ? rounded : bytes, handle_));
     if (is_kept)
         small_blocks_.push_back({memory, rounded, false});
+    return memory;
+}
+
+// What has no room on the device is put in host memory, where kernels find it at the same address.
+void *Stream::allocate_large(size_t bytes, Lifetime lifetime) {
+    const uint64_t room = Scratch::device_room() / (lifetime == Lifetime::Bulk ? kBulkShare : 1);
+    const uint64_t before = large_bytes.fetch_add(bytes);
+    void *memory = before + bytes <= room ? from_pool_by_evicting(scratch_pool, bytes, handle_) : nullptr;
+    const bool is_on_host = !memory;
+    if (is_on_host) {
+        large_bytes -= bytes;
+        if (before + bytes <= room)
+            Scratch::found_room = greater(before, kLeastFoundRoom);
+        memory = or_fail(borrow_mapped(bytes));
+        spilled_ += bytes;
+    }
+    large_blocks_.emplace(memory, LargeBlock{bytes, is_on_host});
     return memory;
 }
 
@@ -110,6 +195,13 @@ void Stream::release(void *memory) noexcept {
             return;
         }
     }
+    const auto large = large_blocks_.extract(memory);
+    if (large && large.mapped().is_on_host) {
+        settle();
+        return_mapped(memory, large.mapped().bytes);
+        return;
+    }
+    large_bytes -= large ? large.mapped().bytes : 0;
     cudaFreeAsync(memory, handle_);
 }
 
@@ -117,8 +209,16 @@ void Stream::release_resident(void *memory) noexcept {
     // Unlike a column that was finished, one given up half-built may still have work queued.
     if (std::uncaught_exceptions() > 0)
         cudaDeviceSynchronize();
+    cudaPointerAttributes attributes{};
+    cudaPointerGetAttributes(&attributes, memory);
+    if (attributes.type == cudaMemoryTypeHost) {
+        cudaFreeHost(memory);
+        return;
+    }
     cudaFree(memory);
-    cudaMemPoolTrimTo(resident_pool, 0);
+    const uint64_t used = pool_bytes(resident_pool, cudaMemPoolAttrUsedMemCurrent);
+    if (pool_bytes(resident_pool, cudaMemPoolAttrReservedMemCurrent) > used + 2 * kResidentSlack)
+        cudaMemPoolTrimTo(resident_pool, used + kResidentSlack);
 }
 
 } // namespace GPUEXT_DEVICE

@@ -1,6 +1,7 @@
 // The cuda device's stream.  Include runtime.hpp instead of this file.
 #pragma once
 
+#include <unordered_map>
 #include <vector>
 
 #include <cuda_runtime.h>
@@ -13,7 +14,7 @@ constexpr bool kSharesHostMemory = false;
 constexpr size_t kSliceWork = size_t{1} << 33;
 constexpr uint32_t kSliceRows = 1U << 21;
 
-// The most rows that a step of a pipeline passes on at once.
+// The largest chunk_rows().
 constexpr uint32_t kChunkRows = 1U << 24;
 
 void check(cudaError_t error);
@@ -40,19 +41,25 @@ class Stream {
 
     // A pinned source must stay unchanged until the next wait.
     void to_device(void *target, const void *source, size_t bytes) {
-        check(cudaMemcpyAsync(target, source, bytes, cudaMemcpyHostToDevice, handle_));
+        check(cudaMemcpyAsync(target, source, bytes, cudaMemcpyDefault, handle_));
     }
     void to_host(void *target, const void *source, size_t bytes) {
-        check(cudaMemcpyAsync(target, source, bytes, cudaMemcpyDeviceToHost, handle_));
+        check(cudaMemcpyAsync(target, source, bytes, cudaMemcpyDefault, handle_));
         wait();
     }
     void copy(void *target, const void *source, size_t bytes) {
-        check(cudaMemcpyAsync(target, source, bytes, cudaMemcpyDeviceToDevice, handle_));
+        check(cudaMemcpyAsync(target, source, bytes, cudaMemcpyDefault, handle_));
     }
     void fill(void *target, uint8_t byte, size_t bytes) { check(cudaMemsetAsync(target, byte, bytes, handle_)); }
     void wait() { check(cudaStreamSynchronize(handle_)); }
     void settle() noexcept { cudaStreamSynchronize(handle_); } // a fault shows at the next wait
-    void rest() {}
+    static void rest();
+
+    // A GPU starts an urgent stream's blocks before any others.  This waits for the work so far.
+    void set_urgent(bool urgent) noexcept;
+
+    // Working memory that was taken from the host since the last call.
+    uint64_t take_spilled() noexcept { return std::exchange(spilled_, 0); }
 
     bool interrupted() const { return interrupt_(arg_); }
     cudaStream_t handle() const { return handle_; }
@@ -72,7 +79,18 @@ class Stream {
         bool is_free;
     };
 
+    struct LargeBlock {
+        size_t bytes;
+        bool is_on_host;
+    };
+
+    void *allocate_small(size_t bytes);
+    void *allocate_large(size_t bytes, Lifetime lifetime);
+
     std::vector<SmallBlock> small_blocks_;
+    std::unordered_map<void *, LargeBlock> large_blocks_;
+    uint64_t spilled_ = 0;
+    cudaStream_t handles_[2] = {}; // the second is the urgent one
     cudaStream_t handle_ = nullptr;
     void *pinned_ = nullptr;
     EngineInterrupt interrupt_;

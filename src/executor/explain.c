@@ -28,6 +28,13 @@ explain_prediction(double seconds, double joules, ExplainState *es)
 	ExplainPropertyFloat("Predicted Energy", "J (estimated)", joules, 3, es);
 }
 
+void
+explain_mapped_rows(uint64 rows, ExplainState *es)
+{
+	if (rows > 0)
+		ExplainPropertyUInteger("Rows in Host Memory", NULL, rows, es);
+}
+
 /* The feed is NULL unless the plan has been started.  False if there is nothing to say. */
 bool
 explain_cache(Relation relation, const Program *program, const Feed *feed, ExplainState *es)

@@ -104,6 +104,7 @@ receive_reply(Feed *feed, Reply *reply)
 	feed->replayable = reply->replayable;
 	feed->rows_scanned += reply->rows_scanned;
 	feed->totals.rows_cached += reply->rows_cached;
+	feed->totals.rows_mapped += reply->rows_mapped;
 	feed->totals.rows_stored += reply->rows_stored;
 	feed->totals.rows_unstored += reply->rows_unstored;
 	feed->totals.bytes_to_device += reply->bytes_to_device;

@@ -15,6 +15,7 @@ typedef struct FeedTotals
 {
 	uint64 rows_cached;
 	uint64 rows_streamed; /* read from the heap, whether or not they were then cached */
+	uint64 rows_mapped;
 	uint64 rows_stored;
 	uint64 rows_unstored;	 /* loaded, but the cache had no room */
 	uint64 blocks_unsettled; /* that could not be loaded yet */
@@ -39,9 +40,10 @@ typedef struct Feed
 	Relation relation;
 	const Program *program;
 	EState *estate;
-	bool retain; /* it will be scanned again */
 	LoadPolicy policy;
 	int max_helpers;
+	bool retain;		  /* it will be scanned again */
+	bool is_whole;		  /* the caller will read to the end */
 	bool in_background;	  /* it gives way to others, and makes no wishes */
 	TimestampTz deadline; /* for that */
 
@@ -72,16 +74,15 @@ typedef struct Feed
 	RangeAnswer *answers;
 	BlockNumber next_block;
 	BlockNumber stepped_to;
-	bool finished;
 	uint32 step_rows;
-	HeapReader *reader;
 	int next_line;
+	HeapReader *reader;
 	Packer *packer;
 	Loading *loading;
+	bool finished;
 	bool has_room;		  /* in the cache */
 	uint32 ranges_loaded; /* since it was opened */
 	uint32 shared_to;	  /* helpers have had their turn at the ranges before this */
-	bool is_whole;		  /* the caller will read to the end */
 } Feed;
 
 typedef enum FeedResult

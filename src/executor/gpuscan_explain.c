@@ -48,6 +48,7 @@ explain_run(const GpuScanState *state, ExplainState *es)
 
 	ExplainPropertyUInteger("Rows Cached", NULL, totals->rows_cached, es);
 	ExplainPropertyUInteger("Rows Streamed", NULL, totals->rows_streamed, es);
+	explain_mapped_rows(totals->rows_mapped, es);
 	if (!state->plan.hides_rows && (state->rows_on_core > 0 || es->format != EXPLAIN_FORMAT_TEXT))
 		ExplainPropertyUInteger("Rows Left to Core", NULL, state->rows_on_core, es);
 	ExplainPropertyUInteger("Bytes to Device", NULL, totals->bytes_to_device, es);

@@ -188,11 +188,13 @@ explain_steps(const LinkState *state, const PipelineCounters *counters, ExplainS
 	const EngineStepCounters *main = link->main_step == NO_STEP ? NULL : &counters->steps[link->main_step];
 	uint64 judged = 0;
 	uint64 time_ns = 0;
+	uint64 spilled = 0;
 
 	for (int i = link->first_step; i <= link->last_step; i++)
 	{
 		judged += has_step(state, i) ? counters->steps[i].judged : 0;
 		time_ns += has_step(state, i) ? counters->steps[i].time_ns : 0;
+		spilled += has_step(state, i) ? counters->steps[i].spilled : 0;
 	}
 	if (main && main->built + main->recalled > 0)
 		ExplainPropertyText(link->kind >= LINK_SORT			? "Collation Ranks"
@@ -208,6 +210,17 @@ explain_steps(const LinkState *state, const PipelineCounters *counters, ExplainS
 		ExplainPropertyText("Algorithm", main->partitioned > 0 ? "partitioned" : "hash", es);
 	if (main && link->kind == LINK_AGGREGATE)
 		explain_kernel(main->kernel, es);
+	if (main && main->parts > 0 && !state->top->spec->hides_rows)
+		ExplainPropertyUInteger(link->kind == LINK_SORT ? "Runs" : "Partitions", NULL, main->parts, es);
+	if (main && main->lead_rows > 0 && !state->top->spec->hides_rows)
+	{
+		double share = 100.0 * (double) main->crew_rows / (double) (main->lead_rows + main->crew_rows);
+
+		ExplainPropertyFloat("Share of Device", "%", 100 - share, 0, es);
+		ExplainPropertyFloat("Share of CPU Helpers", "%", share, 0, es);
+	}
+	if (spilled > 0 && !state->top->spec->hides_rows)
+		ExplainPropertyUInteger("Work in Host Memory", "kB", spilled / 1024, es);
 	if (counters->steps[link->last_step].fused)
 		ExplainPropertyBool("Fused", true, es);
 	if (!state->top->spec->hides_rows && (judged > 0 || es->format != EXPLAIN_FORMAT_TEXT))
@@ -215,6 +228,8 @@ explain_steps(const LinkState *state, const PipelineCounters *counters, ExplainS
 	if (es->timing)
 		ExplainPropertyFloat("Device Time", "ms", (double) time_ns / 1e6, 3, es);
 }
+
+#define LEAST_SHOWN_WAIT_NS 5000000
 
 static void
 explain_run(const LinkState *state, ExplainState *es)
@@ -230,6 +245,7 @@ explain_run(const LinkState *state, ExplainState *es)
 
 		ExplainPropertyUInteger("Rows Cached", NULL, table->rows_cached, es);
 		ExplainPropertyUInteger("Rows Streamed", NULL, table->rows - table->rows_cached, es);
+		explain_mapped_rows(table->rows_mapped, es);
 	}
 	for (int i = link->first_step; i <= link->last_step; i++)
 		if (has_step(state, i) && run->spec->steps[i].kind == ENGINE_STEP_SCAN)
@@ -238,6 +254,8 @@ explain_run(const LinkState *state, ExplainState *es)
 		ExplainPropertyUInteger("Bytes to Device", NULL, bytes, es);
 	if (state == state->top)
 		ExplainPropertyUInteger("Bytes from Device", NULL, run->totals.bytes_from_device, es);
+	if (state == state->top && es->timing && counters->waited_ns >= LEAST_SHOWN_WAIT_NS)
+		ExplainPropertyFloat("Waited for Memory", "ms", (double) counters->waited_ns / 1e6, 3, es);
 	explain_steps(state, counters, es);
 }
 

@@ -62,6 +62,10 @@ add_counters(Run *run, const PipelineCounters *now)
 		total->time_ns += now->steps[i].time_ns - before->time_ns;
 		total->candidates += now->steps[i].candidates - before->candidates;
 		total->methods |= now->steps[i].methods;
+		total->spilled += now->steps[i].spilled - before->spilled;
+		total->lead_rows += now->steps[i].lead_rows - before->lead_rows;
+		total->crew_rows += now->steps[i].crew_rows - before->crew_rows;
+		total->parts += now->steps[i].parts - before->parts;
 		total->built += now->steps[i].built - before->built;
 		total->recalled += now->steps[i].recalled - before->recalled;
 		total->partitioned += now->steps[i].partitioned - before->partitioned;
@@ -75,8 +79,10 @@ add_counters(Run *run, const PipelineCounters *now)
 
 		total->rows += now->inputs[i].rows - before->rows;
 		total->rows_cached += now->inputs[i].rows_cached - before->rows_cached;
+		total->rows_mapped += now->inputs[i].rows_mapped - before->rows_mapped;
 		total->bytes_to_device += now->inputs[i].bytes_to_device - before->bytes_to_device;
 	}
+	run->totals.counters.waited_ns += now->waited_ns - run->counters.waited_ns;
 	run->counters = *now;
 }
 
@@ -146,8 +152,13 @@ run_start(Run *run, bool timed)
 	request->utf8 = GetDatabaseEncoding() == PG_UTF8;
 	request->fetch = (EngineFetch){.most = run->top > 0 ? Min(run->top + 1, LARGEST_WINDOW) : run->window};
 	request->plan = run->compiled->plan;
+	request->work_bytes = (uint64) Min(run->spec->work_bytes, 1e18);
+	request->predicted_ns = (uint64) Min(run->spec->seconds * 1e9, 1e18);
+	request->plan.room = (uint64) gpuext_test_room * 1024;
 	request->plan.timed = timed;
 	request->plan.compile = gpuext_compile;
+	request->plan.sharing = gpuext_sharing;
+	request->plan.least_share = (uint8) (100 * run->spec->least_cpu_share);
 	binder_write(run->result_binder, &request->bindings[run->spec->nsteps]);
 	request->plan.steps[run->spec->nsteps - 1].sort.top = run->top;
 	for (int i = 0; i < run->spec->nsteps; i++)

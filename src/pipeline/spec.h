@@ -68,6 +68,8 @@ typedef struct PipelineSpec
 	DeviceKind device;
 	double seconds;
 	double joules;
+	double work_bytes; /* if its steps are not split */
+	double least_cpu_share;
 	bool hides_rows; /* counts that depend on hidden rows must not be shown */
 
 	int ninputs;

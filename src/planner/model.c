@@ -23,6 +23,9 @@
 #define GPU_IDLE_WATTS 120.0
 #define GPU_BUSY_WATTS 300.0 /* above idle */
 
+/* Less help is lost in the time that merging its result takes. */
+#define LEAST_CPU_SHARE 0.05
+
 /* What cpu_tuple_cost stands for. */
 #define TUPLE_SECONDS (35 * NANO)
 
@@ -98,6 +101,16 @@ double
 device_watts(const Hello *service, DeviceKind device)
 {
 	return device == DEVICE_CUDA ? GPU_BUSY_WATTS : service->devices[DEVICE_CPU].engine.units * CORE_WATTS;
+}
+
+/* Of the rows that a GPU reads over the bus, the processor must do so many to make up for its power. */
+double
+least_cpu_share(const Hello *service)
+{
+	double alone = reference_watts(service) + device_watts(service, DEVICE_CUDA);
+
+	return Max(LEAST_CPU_SHARE, 1 - power_factor(service, alone) /
+										power_factor(service, alone + device_watts(service, DEVICE_CPU)));
 }
 
 /* The backend is busy throughout, and the device for a part of the time. */

@@ -80,6 +80,7 @@ extern Prediction predict_energy(const Hello *service, DeviceKind device, double
 extern Cost price(const Hello *service, Prediction prediction);
 extern ScanPrediction predict_scan(const Hello *service, const ScanShape *shape);
 extern double device_watts(const Hello *service, DeviceKind device);
+extern double least_cpu_share(const Hello *service);
 
 /* residency.c */
 extern void forget_visible_shares(void);

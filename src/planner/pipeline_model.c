@@ -58,6 +58,10 @@
 #define SORTED_ROW_BYTES 48.0
 #define KEY_BYTES 8.0
 
+/* A sort in runs holds this for each row, besides its positions, and does the work of so many sorts. */
+#define SPLIT_ROW_BYTES 12.0
+#define SPLIT_SORT_PASSES 2.5
+
 typedef struct StepRates
 {
 	double start; /* a pipeline's round trips */
@@ -107,6 +111,7 @@ typedef struct Model
 	double loading; /* seconds that this one is, and would be spared if the cache were warm */
 	double collating;
 	double bytes;
+	double split_bytes; /* those of them that splitting the work spares */
 	Residency residency[ENGINE_MAX_INPUTS];
 } Model;
 
@@ -419,13 +424,21 @@ static void
 add_sort_work(Model *model, int index, double rows)
 {
 	const StepSpec *step = &model->chain->spec.steps[index];
+	double held = step->kind == ENGINE_STEP_SORT && follows_fuzzy_join(model->chain, index)
+					  ? Min(rows, rows_returned(model->chain))
+					  : rows;
+	double position_bytes = 2 * model->chain->spec.ninputs * POSITION_BYTES;
+	double bytes = held * (SORTED_ROW_BYTES + list_length(step->keys) * KEY_BYTES + position_bytes);
+	double passes = 1;
 	ListCell *cell;
 
-	model->bytes += (step->kind == ENGINE_STEP_SORT && follows_fuzzy_join(model->chain, index)
-						 ? Min(rows, rows_returned(model->chain))
-						 : rows) *
-					(SORTED_ROW_BYTES + list_length(step->keys) * KEY_BYTES +
-					 2 * model->chain->spec.ninputs * POSITION_BYTES);
+	model->bytes += bytes;
+	if (bytes > (double) model->service->devices[model->chain->spec.device].work_room &&
+		step->sort.per_group == 0 && (step->kind == ENGINE_STEP_SORT || step->sort.group_keys > 0))
+	{
+		model->split_bytes += bytes - held * (SPLIT_ROW_BYTES + position_bytes);
+		passes = SPLIT_SORT_PASSES;
+	}
 	foreach(cell, step->keys)
 	{
 		int key = foreach_current_index(cell);
@@ -435,7 +448,7 @@ add_sort_work(Model *model, int index, double rows)
 
 		model->before.device +=
 			(1 + is_string) * 2 * model->rates->step +
-			sorted * (model->rates->sort + is_string * model->rates->string) / model->speedup;
+			passes * sorted * (model->rates->sort + is_string * model->rates->string) / model->speedup;
 		if (step->sort.collations[key])
 			add_collation_work(model, lfirst(cell), key == 0, rows);
 	}
@@ -506,7 +519,7 @@ is_likely_to_finish(const Model *model, Reason *reason)
 	const PipelineSpec *spec = &model->chain->spec;
 	ListCell *cell;
 
-	if (model->bytes > (double) model->service->devices[spec->device].work_limit)
+	if (model->bytes - model->split_bytes > (double) model->service->devices[spec->device].work_limit)
 		return give_reason(reason, "it is predicted to need too much memory", "Raise gpuext.work_memory.");
 	for (const StepSpec *step = spec->steps; step < spec->steps + spec->nsteps; step++)
 		foreach(cell, step->kind == ENGINE_STEP_JOIN ? NIL : list_concat_copy(step->keys, step->arguments))
@@ -545,6 +558,8 @@ predict_pipeline(const Chain *chain, const Compiled *compiled, const Hello *serv
 		price(service, predict_work(&model, backend + chain->rows[top] * row_seconds, on_device)) +
 		model.before.inputs + model.spread.inputs;
 	prediction->loading = seconds_to_cost(model.later);
+	prediction->work_bytes = model.bytes;
+	prediction->least_cpu_share = least_cpu_share(service);
 	prediction->cold_surplus = seconds_to_cost(model.loading);
 	prediction->stock_surplus = seconds_to_cost(model.collating);
 	return is_likely_to_finish(&model, reason);

@@ -136,6 +136,8 @@ adopt_pipeline(Choice *choice, Chain *chain, Plan *top, const PipelinePrediction
 	}
 
 	chain->spec.seconds = prediction->run.seconds;
+	chain->spec.work_bytes = prediction->work_bytes;
+	chain->spec.least_cpu_share = prediction->least_cpu_share;
 	chain->spec.joules = prediction->run.joules;
 	spec_store(&chain->spec, (CustomScan *) top);
 }

@@ -108,6 +108,8 @@ typedef struct PipelinePrediction
 	Cost loading;
 	Cost stock_surplus; /* that core's estimate leaves out */
 	Cost cold_surplus;	/* the part of total_cost that is for loading */
+	double work_bytes;
+	double least_cpu_share;
 } PipelinePrediction;
 
 /* rewrite.c */

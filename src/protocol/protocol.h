@@ -238,6 +238,7 @@ typedef struct DeviceInfo
 	EngineInfo engine;
 	uint64_t cache_limit;
 	uint64_t work_limit;
+	uint64_t work_room;			/* as in EngineLimits */
 	char problem[MESSAGE_SIZE]; /* why it is not available */
 } DeviceInfo;
 
@@ -315,6 +316,7 @@ typedef struct Reply
 	bool replayable; /* the service still has every row sent so far */
 	uint64_t rows_scanned;
 	uint64_t rows_cached;	/* those of them that the cache had before this scan */
+	uint64_t rows_mapped;	/* that a GPU read from host memory */
 	uint64_t rows_stored;	/* COMMIT and REPIN: rows that went into the cache */
 	uint64_t rows_unstored; /* COMMIT: rows that it had no room for */
 	uint64_t bytes_to_device;
@@ -432,6 +434,8 @@ typedef struct PlanRequest
 	Requester requester;
 	uint32_t device;
 	uint32_t utf8;
+	uint64_t work_bytes; /* that it is predicted to need */
+	uint64_t predicted_ns;
 	EngineFetch fetch;
 	EnginePlan plan;
 	EngineBindings bindings[ENGINE_MAX_STEPS];
@@ -456,6 +460,7 @@ typedef struct InputCounters
 {
 	uint64_t rows;
 	uint64_t rows_cached;
+	uint64_t rows_mapped;
 	uint64_t bytes_to_device;
 } InputCounters;
 
@@ -463,6 +468,7 @@ typedef struct PipelineCounters
 {
 	EngineStepCounters steps[ENGINE_MAX_STEPS];
 	InputCounters inputs[ENGINE_MAX_INPUTS];
+	uint64_t waited_ns; /* for admission */
 } PipelineCounters;
 
 typedef struct CacheEntry

@@ -1,14 +1,15 @@
 /*
  * cache.c
- *		The column cache: segments in host memory, and copies on the devices.
+ *		The column cache: its segments, and the limits on its memory.
  *
  * storage/visibility.c says when a segment may be believed.  This file keeps
  * segments alive while they are pinned, and within the memory limits.
  *
  * There are two tiers, named for their devices.  DEVICE_CPU is host memory: the
- * segments and the cpu device's search layouts.  DEVICE_CUDA is GPU memory.
- * Each evicts its least recently used column, but never one that the asking
- * scan has used, so a table that does not fit keeps its first part cached.
+ * segments, the cpu device's search layouts, and the copies that a GPU has no room
+ * for.  DEVICE_CUDA is GPU memory.  Each evicts its least recently used column, but
+ * never one that the asking scan has used, so a table that does not fit keeps its
+ * first part cached.
  *
  * A range has a base and perhaps a patch.  It can have several of each, loaded
  * at different times for different columns.  Replacing one by the other would
@@ -20,19 +21,22 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "service/cache.h"
+#include "service/cache_private.h"
 
-#define BUCKETS 4096
+/* What a device is to free once the lock is released. */
+typedef struct Litter
+{
+	const EngineDevice *engine;
+	EngineColumn *column;
+	EngineDerived *derived;
+} Litter;
 
-/* Declares "segment" and visits every listed one.  The body may unlist it. */
-#define foreach_segment()                                                                                    \
-	for (Segment **bucket_ = buckets; bucket_ < buckets + BUCKETS; bucket_++)                                \
-		for (Segment *segment = *bucket_, *next_; segment && (next_ = segment->next, true); segment = next_)
+CacheState cache;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static Segment *buckets[BUCKETS]; /* newest first */
-static uint64_t used[DEVICE_COUNT];
-static uint64_t ticks;
+static Litter *litter;
+static uint32_t nlitter;
+static uint32_t litter_capacity;
 static Board *board;
 static int board_descriptor;
 
@@ -49,43 +53,69 @@ cache_board_descriptor(void)
 	return board_descriptor;
 }
 
-static Segment **
-bucket_of(const RelationKey *relation, uint32_t range)
+void
+cache_lock(void)
 {
-	return &buckets[(relation->relation * 2654435761U + range) % BUCKETS];
-}
-
-static bool
-is_of_range(const Segment *segment, const RelationKey *relation, uint32_t range)
-{
-	return segment->range == range && memcmp(&segment->relation, relation, sizeof(*relation)) == 0;
-}
-
-static SegmentColumn *
-find_column(const Segment *segment, const ColumnKey *key)
-{
-	SegmentColumn *column = segment->columns;
-
-	while (column && strcmp(column->key.text, key->text) != 0)
-		column = column->next;
-	return column;
+	pthread_mutex_lock(&lock);
 }
 
 static void
-drop_copy(SegmentColumn *column, DeviceKind device)
+destroy(const Litter *item)
 {
-	DeviceCopy *copy = &column->copies[device];
+	if (item->column)
+		item->engine->column_destroy(item->column);
+	if (item->derived)
+		item->engine->derived_destroy(item->derived);
+}
+
+/* Freeing on a GPU can take milliseconds, for which no other scan should wait. */
+void
+cache_unlock(void)
+{
+	Litter *items = litter;
+	uint32_t count = nlitter;
+
+	litter = NULL;
+	nlitter = litter_capacity = 0;
+	pthread_mutex_unlock(&lock);
+	for (uint32_t i = 0; i < count; i++)
+		destroy(&items[i]);
+	free(items);
+}
+
+static void
+discard(Litter item)
+{
+	if (grow((void **) &litter, &litter_capacity, nlitter + 1, sizeof(Litter)))
+		litter[nlitter++] = item;
+	else
+		destroy(&item);
+}
+
+static uint64_t
+cache_advance(void)
+{
+	uint64_t now = now_ns();
+
+	return cache.ticks = greater(cache.ticks + 1, now);
+}
+
+void
+cache_drop_copy(SegmentColumn *column, Shelf shelf)
+{
+	DeviceCopy *copy = &column->copies[shelf];
 
 	if (copy->column)
-		device_engine(device)->column_destroy(copy->column);
-	used[device] -= copy->bytes;
+		discard((Litter){.engine = device_engine(shelf_device(shelf)), .column = copy->column});
+	cache.used[shelf_tier(shelf)] -= copy->bytes;
 	*copy = (DeviceCopy){0};
 }
 
-static void
-drop_derived(Derived *derived)
+void
+cache_drop_derived(Derived *derived)
 {
-	used[derived->key.device] -= derived->bytes;
+	discard((Litter){.engine = device_engine(derived->key.device), .derived = derived->object});
+	cache.used[shelf_tier(derived->shelf)] -= derived->bytes;
 	derived_free(derived);
 }
 
@@ -93,11 +123,11 @@ static void
 free_column(const Segment *segment, SegmentColumn *column)
 {
 	for (Derived *derived; (derived = derived_using(column)) != NULL;)
-		drop_derived(derived);
-	for (int device = 0; device < DEVICE_COUNT; device++)
-		drop_copy(column, device);
+		cache_drop_derived(derived);
+	for (int shelf = 0; shelf < SHELF_COUNT; shelf++)
+		cache_drop_copy(column, shelf);
 	if (segment->charged)
-		used[DEVICE_CPU] -= column_host_bytes(column);
+		cache.used[DEVICE_CPU] -= column_host_bytes(column);
 	column_free(column);
 }
 
@@ -109,14 +139,14 @@ free_segment_if_unused(Segment *segment)
 	if (segment->row_ids)
 		free_column(segment, segment->row_ids);
 	if (segment->charged)
-		used[DEVICE_CPU] -= sizeof(Segment);
+		cache.used[DEVICE_CPU] -= sizeof(Segment);
 	free(segment);
 }
 
 static void
 link_segment(Segment *segment)
 {
-	Segment **bucket = bucket_of(&segment->relation, segment->range);
+	Segment **bucket = cache_bucket(&segment->relation, segment->range);
 
 	segment->next = *bucket;
 	segment->listed = true;
@@ -126,7 +156,7 @@ link_segment(Segment *segment)
 static void
 unlink_segment(Segment *segment)
 {
-	Segment **link = bucket_of(&segment->relation, segment->range);
+	Segment **link = cache_bucket(&segment->relation, segment->range);
 
 	while (*link != segment)
 		link = &(*link)->next;
@@ -187,7 +217,7 @@ static bool
 is_evictable(const SegmentColumn *column, DeviceKind tier)
 {
 	return tier == DEVICE_CPU ? column->pins == 0
-							  : column->copies[tier].column && column->copies[tier].users == 0;
+							  : column->copies[SHELF_GPU].column && column->copies[SHELF_GPU].users == 0;
 }
 
 /* Evicts what was least recently used, of all that has not been since a tick. */
@@ -212,26 +242,27 @@ evict_one(DeviceKind tier, uint64_t since)
 	}
 	derived = derived_oldest(tier, victim ? victim->last_used + 1 : since);
 	if (derived)
-		drop_derived(derived);
+		cache_drop_derived(derived);
 	else if (!victim)
 		return false;
 	else if (tier == DEVICE_CPU)
 		unlist_column(owner, victim);
 	else
-		drop_copy(victim, tier);
+		cache_drop_copy(victim, SHELF_GPU);
 	device_count(tier, &(DeviceCounters){.evictions = 1});
 	return true;
 }
 
-static bool
-make_room(DeviceKind tier, size_t bytes, uint64_t since)
+/* Counts the bytes against the tier, if they fit once what was last used before "since" is evicted. */
+bool
+cache_make_room(DeviceKind tier, size_t bytes, uint64_t since)
 {
 	uint64_t limit = devices_hello()->devices[tier].cache_limit;
 
-	while (used[tier] + bytes > limit)
+	while (cache.used[tier] + bytes > limit)
 		if (bytes > limit || since == 0 || !evict_one(tier, since))
 			return false;
-	used[tier] += bytes;
+	cache.used[tier] += bytes;
 	return true;
 }
 
@@ -241,9 +272,9 @@ cache_tick(void)
 {
 	uint64_t tick;
 
-	pthread_mutex_lock(&lock);
-	tick = ++ticks;
-	pthread_mutex_unlock(&lock);
+	cache_lock();
+	tick = cache_advance();
+	cache_unlock();
 	return tick;
 }
 
@@ -252,11 +283,11 @@ pin_columns(Segment *segment, const Wanted *wanted, Pin *pin)
 {
 	Pin found = {.segment = segment, .ncolumns = wanted->ncolumns};
 
-	if (!is_of_range(segment, wanted->relation, wanted->range) || segment->layer != wanted->layer)
+	if (!segment_is_of(segment, wanted->relation, wanted->range) || segment->layer != wanted->layer)
 		return false;
 	for (int i = 0; i < found.ncolumns; i++)
 	{
-		found.columns[i] = find_column(segment, &wanted->keys[i]);
+		found.columns[i] = segment_column(segment, &wanted->keys[i]);
 		if (!found.columns[i])
 			return false;
 	}
@@ -265,7 +296,7 @@ pin_columns(Segment *segment, const Wanted *wanted, Pin *pin)
 	{
 		found.columns[i]->pins++;
 		if (!wanted->in_passing)
-			found.columns[i]->last_used = segment->row_ids->last_used = ticks;
+			found.columns[i]->last_used = segment->row_ids->last_used = cache.ticks;
 	}
 	*pin = found;
 	return true;
@@ -277,13 +308,13 @@ cache_pin(const Wanted *wanted, Pin *pin, Proof *proof)
 {
 	Segment *segment;
 
-	pthread_mutex_lock(&lock);
-	segment = *bucket_of(wanted->relation, wanted->range);
+	cache_lock();
+	segment = *cache_bucket(wanted->relation, wanted->range);
 	while (segment && !pin_columns(segment, wanted, pin))
 		segment = segment->next;
 	if (segment)
 		*proof = segment->proof;
-	pthread_mutex_unlock(&lock);
+	cache_unlock();
 	return segment != NULL;
 }
 
@@ -315,11 +346,11 @@ cache_confirm(const Pin *pin, const Proof *proof)
 {
 	const Proof *known = &pin->segment->proof;
 
-	pthread_mutex_lock(&lock);
+	cache_lock();
 	set_proof(pin->segment,
 			  &(Proof){block_set_common(known->intact, &proof->intact),
 					   greater(known->position, proof->position), later_map(&known->map, &proof->map)});
-	pthread_mutex_unlock(&lock);
+	cache_unlock();
 }
 
 static void
@@ -338,9 +369,9 @@ cache_unpin(Pin *pin)
 {
 	if (!pin->segment)
 		return;
-	pthread_mutex_lock(&lock);
+	cache_lock();
 	unpin(pin);
-	pthread_mutex_unlock(&lock);
+	cache_unlock();
 }
 
 static bool
@@ -374,18 +405,18 @@ join_segment(Segment *twin, Pin *pin)
 	Pin spare = {.segment = pin->segment};
 	size_t bytes = 0;
 
-	/* Its own columns must survive make_room(). */
+	/* Its own columns must survive cache_make_room(). */
 	for (SegmentColumn *column = twin->columns; column; column = column->next)
-		column->last_used = ticks;
+		column->last_used = cache.ticks;
 	for (int i = 0; i < pin->ncolumns; i++)
-		if (!find_column(twin, &pin->columns[i]->key))
+		if (!segment_column(twin, &pin->columns[i]->key))
 			bytes += column_host_bytes(pin->columns[i]);
-	if (!make_room(DEVICE_CPU, bytes, ticks))
+	if (!cache_make_room(DEVICE_CPU, bytes, cache.ticks))
 		return false;
 
 	for (int i = 0; i < pin->ncolumns; i++)
 	{
-		joined.columns[i] = find_column(twin, &pin->columns[i]->key);
+		joined.columns[i] = segment_column(twin, &pin->columns[i]->key);
 		if (joined.columns[i])
 		{
 			joined.columns[i]->pins++;
@@ -415,7 +446,7 @@ list_segment(const Pin *pin)
 
 	for (int i = 0; i < pin->ncolumns; i++)
 		bytes += column_host_bytes(pin->columns[i]);
-	if (!make_room(DEVICE_CPU, bytes, UINT64_MAX))
+	if (!cache_make_room(DEVICE_CPU, bytes, UINT64_MAX))
 		return false;
 	for (int i = 0; i < pin->ncolumns; i++)
 		list_column(segment, pin->columns[i]);
@@ -432,9 +463,9 @@ cache_publish(Pin *pin)
 	Segment *twin = NULL;
 	bool published;
 
-	pthread_mutex_lock(&lock);
-	ticks++;
-	for (Segment *old = *bucket_of(&fresh->relation, fresh->range), *next; old; old = next)
+	cache_lock();
+	cache_advance();
+	for (Segment *old = *cache_bucket(&fresh->relation, fresh->range), *next; old; old = next)
 	{
 		bool rewritten;
 
@@ -442,7 +473,7 @@ cache_publish(Pin *pin)
 		if (old->range != fresh->range || old->relation.relation != fresh->relation.relation ||
 			old->relation.database != fresh->relation.database)
 			continue;
-		rewritten = !is_of_range(old, &fresh->relation, fresh->range);
+		rewritten = !segment_is_of(old, &fresh->relation, fresh->range);
 		if (!rewritten && !twin && has_same_rows(old, fresh))
 			twin = old;
 		else if (rewritten || (old->layer >= fresh->layer && adds_no_column(old, pin)))
@@ -450,76 +481,9 @@ cache_publish(Pin *pin)
 	}
 	published = twin ? join_segment(twin, pin) : list_segment(pin);
 	for (int i = 0; i < pin->ncolumns; i++)
-		pin->columns[i]->last_used = ticks;
-	pthread_mutex_unlock(&lock);
+		pin->columns[i]->last_used = cache.ticks;
+	cache_unlock();
 	return published;
-}
-
-/* Under the lock. */
-static bool
-share_copy(DeviceKind device, SegmentColumn *source, Lease *lease)
-{
-	DeviceCopy *copy = &source->copies[device];
-
-	source->last_used = ticks;
-	if (!copy->column)
-		return false;
-	copy->users++;
-	*lease = (Lease){.source = source, .column = copy->column};
-	return true;
-}
-
-/* Brings a pinned column to the lane's device, unless it is there. */
-bool
-cache_lease(const Lane *lane, const Segment *segment, SegmentColumn *source, uint64_t since, Lease *lease,
-			uint64_t *bytes_moved)
-{
-	const EngineDevice *engine = lane->engine;
-	DeviceCopy fresh = {0};
-	EngineStatus status;
-	bool shared;
-
-	pthread_mutex_lock(&lock);
-	shared = share_copy(lane->kind, source, lease);
-	pthread_mutex_unlock(&lock);
-	if (shared)
-		return true;
-
-	status = engine->column_create(lane->stream, &source->data, true, &fresh.column);
-	if (status == ENGINE_NO_MEMORY)
-	{
-		cache_shed(lane->kind);
-		status = engine->column_create(lane->stream, &source->data, true, &fresh.column);
-	}
-	if (!engine_ok(engine, status))
-		return false;
-	fresh.bytes = engine->column_size(fresh.column);
-	*bytes_moved += engine_data_size(&source->data);
-
-	pthread_mutex_lock(&lock);
-	if (!source->copies[lane->kind].column && segment->charged && make_room(lane->kind, fresh.bytes, since))
-		source->copies[lane->kind] = fresh;
-	if (!share_copy(lane->kind, source, lease))
-		*lease = (Lease){.column = fresh.column};
-	pthread_mutex_unlock(&lock);
-
-	/* Another scan was quicker. */
-	if (lease->column != fresh.column)
-		engine->column_destroy(fresh.column);
-	return true;
-}
-
-void
-cache_return(const Lane *lane, Lease *lease)
-{
-	if (!lease->source)
-	{
-		lane->engine->column_destroy(lease->column);
-		return;
-	}
-	pthread_mutex_lock(&lock);
-	lease->source->copies[lane->kind].users--;
-	pthread_mutex_unlock(&lock);
 }
 
 /* Counts memory that a scan keeps against a tier, if it fits without evicting. */
@@ -528,62 +492,18 @@ cache_charge(DeviceKind device, size_t bytes)
 {
 	bool fits;
 
-	pthread_mutex_lock(&lock);
-	fits = make_room(device, bytes, 0);
-	pthread_mutex_unlock(&lock);
+	cache_lock();
+	fits = cache_make_room(device, bytes, 0);
+	cache_unlock();
 	return fits;
 }
 
 void
 cache_refund(DeviceKind device, size_t bytes)
 {
-	pthread_mutex_lock(&lock);
-	used[device] -= bytes;
-	pthread_mutex_unlock(&lock);
-}
-
-/* The key's columns must stay pinned until the result is let go. */
-Derived *
-cache_recall(const DerivedKey *key)
-{
-	Derived *derived;
-
-	pthread_mutex_lock(&lock);
-	derived = derived_find(key);
-	if (derived)
-	{
-		derived->users++;
-		derived->last_used = ticks;
-	}
-	pthread_mutex_unlock(&lock);
-	return derived;
-}
-
-/* Takes the object, unless there is no room and the result is NULL. */
-Derived *
-cache_remember(const DerivedKey *key, EngineDerived *object, size_t bytes, uint64_t since)
-{
-	Derived *derived = NULL;
-
-	pthread_mutex_lock(&lock);
-	for (Derived *old; (old = derived_outdated_by(key)) != NULL;)
-		drop_derived(old);
-	if (make_room(key->device, bytes, since))
-	{
-		derived = derived_add(key, object, bytes, ticks);
-		if (!derived)
-			used[key->device] -= bytes;
-	}
-	pthread_mutex_unlock(&lock);
-	return derived;
-}
-
-void
-cache_let_go(Derived *derived)
-{
-	pthread_mutex_lock(&lock);
-	derived->users--;
-	pthread_mutex_unlock(&lock);
+	cache_lock();
+	cache.used[device] -= bytes;
+	cache_unlock();
 }
 
 /* Halves a tier, as far as it is unused, after its device ran out of memory. */
@@ -592,11 +512,11 @@ cache_shed(DeviceKind device)
 {
 	uint64_t goal;
 
-	pthread_mutex_lock(&lock);
-	goal = used[device] / 2;
-	while (used[device] > goal && evict_one(device, UINT64_MAX))
+	cache_lock();
+	goal = cache.used[device] / 2;
+	while (cache.used[device] > goal && evict_one(device, UINT64_MAX))
 		continue;
-	pthread_mutex_unlock(&lock);
+	cache_unlock();
 }
 
 /* Returns the number of blocks dropped. */
@@ -605,7 +525,7 @@ cache_evict(uint32_t database, uint32_t relation)
 {
 	uint32_t blocks = 0;
 
-	pthread_mutex_lock(&lock);
+	cache_lock();
 	foreach_segment()
 	{
 		if (segment->relation.database == database && segment->relation.relation == relation)
@@ -614,7 +534,7 @@ cache_evict(uint32_t database, uint32_t relation)
 			unlist_segment(segment);
 		}
 	}
-	pthread_mutex_unlock(&lock);
+	cache_unlock();
 	return_free_memory();
 	return blocks;
 }
@@ -627,82 +547,27 @@ cache_ranges(uint32_t *count)
 	uint32_t capacity = 0;
 
 	*count = 0;
-	pthread_mutex_lock(&lock);
+	cache_lock();
 	foreach_segment()
 	{
 		if (grow((void **) &ranges, &capacity, *count + 1, sizeof(CachedRange)))
 			ranges[(*count)++] = (CachedRange){segment->relation, segment->range, segment->spot};
 	}
-	pthread_mutex_unlock(&lock);
+	cache_unlock();
 	return ranges;
 }
 
 void
 cache_drop_range(const CachedRange *range)
 {
-	pthread_mutex_lock(&lock);
-	for (Segment *segment = *bucket_of(&range->relation, range->range), *next; segment; segment = next)
+	cache_lock();
+	for (Segment *segment = *cache_bucket(&range->relation, range->range), *next; segment; segment = next)
 	{
 		next = segment->next;
-		if (is_of_range(segment, &range->relation, range->range))
+		if (segment_is_of(segment, &range->relation, range->range))
 			unlist_segment(segment);
 	}
-	pthread_mutex_unlock(&lock);
-}
-
-static bool
-is_newest(const Segment *segment, const SegmentColumn *column)
-{
-	const Segment *newer = *bucket_of(&segment->relation, segment->range);
-
-	while (newer != segment && !(is_of_range(newer, &segment->relation, segment->range) &&
-								 newer->layer == segment->layer && find_column(newer, &column->key)))
-		newer = newer->next;
-	return newer == segment;
-}
-
-static void
-add_bytes(CacheEntry *entry, const SegmentColumn *column)
-{
-	entry->host_bytes +=
-		column_host_bytes(column) + column->copies[DEVICE_CPU].bytes + derived_bytes(column, DEVICE_CPU);
-	entry->gpu_bytes += column->copies[DEVICE_CUDA].bytes + derived_bytes(column, DEVICE_CUDA);
-}
-
-/* Sums segments by table and column.  Row ids count with a segment's first column. */
-uint32_t
-cache_list(uint32_t database, CacheEntry *entries, uint32_t capacity)
-{
-	uint32_t count = 0;
-
-	pthread_mutex_lock(&lock);
-	foreach_segment()
-	{
-		for (SegmentColumn *column = segment->columns; column && segment->relation.database == database;
-			 column = column->next)
-		{
-			CacheEntry *entry = entries;
-
-			while (entry < entries + count && (entry->relation != segment->relation.relation ||
-											   strcmp(entry->key.text, column->key.text) != 0))
-				entry++;
-			if (entry == entries + capacity)
-				continue;
-			if (entry == entries + count)
-				entries[count++] = (CacheEntry){
-					.relation = segment->relation.relation, .key = column->key, .label = column->label};
-			add_bytes(entry, column);
-			if (!column->next)
-				add_bytes(entry, segment->row_ids);
-			if (is_newest(segment, column))
-			{
-				entry->rows += segment_rows(segment, &segment->proof.intact, 0, RANGE_BLOCKS);
-				entry->blocks += block_set_size(&segment->proof.intact);
-			}
-		}
-	}
-	pthread_mutex_unlock(&lock);
-	return count;
+	cache_unlock();
 }
 
 uint64_t
@@ -710,8 +575,8 @@ cache_bytes(DeviceKind device)
 {
 	uint64_t bytes;
 
-	pthread_mutex_lock(&lock);
-	bytes = used[device];
-	pthread_mutex_unlock(&lock);
+	cache_lock();
+	bytes = cache.used[device];
+	cache_unlock();
 	return bytes;
 }

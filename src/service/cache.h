@@ -11,6 +11,7 @@
 typedef struct Lease
 {
 	SegmentColumn *source; /* NULL if there was no room, and the copy is the run's own */
+	Shelf shelf;
 	EngineColumn *column;
 } Lease;
 
@@ -49,8 +50,10 @@ extern bool cache_charge(DeviceKind device, size_t bytes);
 extern void cache_refund(DeviceKind device, size_t bytes);
 extern void cache_shed(DeviceKind device);
 
-extern Derived *cache_recall(const DerivedKey *key);
-extern Derived *cache_remember(const DerivedKey *key, EngineDerived *object, size_t bytes, uint64_t since);
+extern Derived *cache_recall(const DerivedKey *key, uint64_t since);
+extern EnginePlace cache_place(const DerivedKey *key, size_t bytes, uint64_t since);
+extern Derived *cache_remember(const DerivedKey *key, EngineDerived *object, size_t bytes, EnginePlace place,
+							   uint64_t since);
 extern void cache_let_go(Derived *derived);
 
 extern uint32_t cache_evict(uint32_t database, uint32_t relation);

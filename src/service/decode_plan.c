@@ -208,8 +208,8 @@ check_plan(const PlanRequest *request)
 {
 	const EnginePlan *plan = &request->plan;
 	Checker checker = {.plan = plan};
-	bool sound = plan->compile < ENGINE_COMPILE_COUNT && plan->ninputs <= ENGINE_MAX_INPUTS &&
-				 plan->nsteps > 0 && plan->nsteps < ENGINE_MAX_STEPS;
+	bool sound = plan->compile < ENGINE_COMPILE_COUNT && plan->sharing < ENGINE_SHARING_COUNT &&
+				 plan->ninputs <= ENGINE_MAX_INPUTS && plan->nsteps > 0 && plan->nsteps < ENGINE_MAX_STEPS;
 
 	for (const EngineInput *input = plan->inputs; sound && input < plan->inputs + plan->ninputs; input++)
 	{

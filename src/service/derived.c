@@ -15,15 +15,20 @@ static Derived *all;
 
 /* The result has one user. */
 Derived *
-derived_add(const DerivedKey *key, EngineDerived *object, size_t bytes, uint64_t tick)
+derived_add(const DerivedKey *key, EngineDerived *object, Shelf shelf, size_t bytes, uint64_t tick)
 {
 	size_t size = key->count * sizeof(SegmentColumn *);
 	Derived *derived = allocate(sizeof(Derived) + size);
 
 	if (!derived)
 		return NULL;
-	*derived =
-		(Derived){.key = *key, .object = object, .bytes = bytes, .users = 1, .last_used = tick, .next = all};
+	*derived = (Derived){.key = *key,
+						 .object = object,
+						 .shelf = shelf,
+						 .bytes = bytes,
+						 .users = 1,
+						 .last_used = tick,
+						 .next = all};
 	derived->key.columns = memcpy(derived + 1, key->columns, size);
 	for (uint32_t i = 0; i < key->count; i++)
 		key->columns[i]->nderived++;
@@ -41,7 +46,6 @@ derived_free(Derived *derived)
 	*link = derived->next;
 	for (uint32_t i = 0; i < derived->key.count; i++)
 		derived->key.columns[i]->nderived--;
-	device_engine(derived->key.device)->derived_destroy(derived->object);
 	free(derived);
 }
 
@@ -91,12 +95,12 @@ derived_outdated_by(const DerivedKey *key)
 
 /* Of those without users, and last used before a tick. */
 Derived *
-derived_oldest(DeviceKind device, uint64_t before)
+derived_oldest(DeviceKind tier, uint64_t before)
 {
 	Derived *oldest = NULL;
 
 	for (Derived *derived = all; derived; derived = derived->next)
-		if (derived->key.device == device && derived->users == 0 &&
+		if (shelf_tier(derived->shelf) == tier && derived->users == 0 &&
 			derived->last_used < (oldest ? oldest->last_used : before))
 			oldest = derived;
 	return oldest;
@@ -104,12 +108,12 @@ derived_oldest(DeviceKind device, uint64_t before)
 
 /* Each counts with its first column. */
 size_t
-derived_bytes(const SegmentColumn *column, DeviceKind device)
+derived_bytes(const SegmentColumn *column, DeviceKind tier)
 {
 	size_t bytes = 0;
 
 	for (const Derived *derived = column->nderived > 0 ? all : NULL; derived; derived = derived->next)
-		if (derived->key.device == device && derived->key.columns[0] == column)
+		if (shelf_tier(derived->shelf) == tier && derived->key.columns[0] == column)
 			bytes += derived->bytes;
 	return bytes;
 }

@@ -22,6 +22,7 @@ typedef struct Derived
 {
 	DerivedKey key;
 	EngineDerived *object;
+	Shelf shelf;
 	size_t bytes;
 	int users;
 	uint64_t last_used;
@@ -29,12 +30,13 @@ typedef struct Derived
 } Derived;
 
 /* All of these need the cache's lock. */
-extern Derived *derived_add(const DerivedKey *key, EngineDerived *object, size_t bytes, uint64_t tick);
-extern void derived_free(Derived *derived);
+extern Derived *derived_add(const DerivedKey *key, EngineDerived *object, Shelf shelf, size_t bytes,
+							uint64_t tick);
+extern void derived_free(Derived *derived); /* but not its object */
 extern Derived *derived_find(const DerivedKey *key);
 extern Derived *derived_using(const SegmentColumn *column);
 extern Derived *derived_outdated_by(const DerivedKey *key);
-extern Derived *derived_oldest(DeviceKind device, uint64_t before);
-extern size_t derived_bytes(const SegmentColumn *column, DeviceKind device);
+extern Derived *derived_oldest(DeviceKind tier, uint64_t before);
+extern size_t derived_bytes(const SegmentColumn *column, DeviceKind tier);
 
 #endif /* GPUEXT_DERIVED_H */

@@ -7,11 +7,16 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "service/service.h"
+#include "service/cache.h"
 
-/* The shares of memory that the caches, and work in host memory, take unless told otherwise. */
+/* Unless told otherwise, the cache and work each take an eighth of the host, and together three quarters of a
+ * GPU. */
 #define HOST_SHARE 8
-#define GPU_SHARE 2
+#define GPU_QUARTERS 3
+
+/* Of what is allowed on a GPU, this is for work. */
+#define GPU_WORK_SHARE 3
+#define LEAST_GPU_WORK ((uint64_t) 4 << 20)
 
 static Hello hello;
 static DeviceCounters totals[DEVICE_COUNT];
@@ -51,42 +56,74 @@ host_memory(void)
 	return memory;
 }
 
-static void
-start_device(DeviceKind kind, int threads, uint64_t work_limit)
+static bool
+start_device(DeviceKind kind, int threads)
 {
 	const EngineDevice *engine = device_engine(kind);
 	DeviceInfo *info = &hello.devices[kind];
 
-	info->available = engine && engine->start(threads, work_limit, &info->engine) == ENGINE_OK;
-	info->work_limit = info->engine.memory ? lesser(work_limit, info->engine.memory / GPU_SHARE) : work_limit;
+	info->available = engine && engine->start(threads, &info->engine) == ENGINE_OK;
 	if (!info->available)
 		snprintf(info->problem, sizeof(info->problem), "%s",
 				 engine ? engine->last_error() : "gpuext was built without nvcc");
+	return info->available;
+}
+
+static void
+shed_host(void)
+{
+	cache_shed(DEVICE_CPU);
+}
+
+static void
+shed_gpu(void)
+{
+	cache_shed(DEVICE_CUDA);
+}
+
+static void
+set_limits(DeviceKind kind, uint64_t cache, uint64_t work, uint64_t room)
+{
+	DeviceInfo *info = &hello.devices[kind];
+
+	info->cache_limit = cache;
+	info->work_limit = work;
+	info->work_room = lesser(room, work);
+	device_engine(kind)->set_limits(
+		&(EngineLimits){work, info->work_room, kind == DEVICE_CPU ? shed_host : shed_gpu});
+}
+
+static uint64_t
+setting_or(int64_t setting, uint64_t otherwise)
+{
+	return setting < 0 ? otherwise : (uint64_t) setting;
 }
 
 void
 devices_start(const Options *options)
 {
-	DeviceInfo *cpu = &hello.devices[DEVICE_CPU];
-	DeviceInfo *cuda = &hello.devices[DEVICE_CUDA];
+	const DeviceInfo *cuda = &hello.devices[DEVICE_CUDA];
+	uint64_t host_share = host_memory() / HOST_SHARE;
+	uint64_t gpu;
+	uint64_t room;
 
 	hello.version = PROTOCOL_VERSION;
 	hello.pid = getpid();
 	hello.instance = options->instance;
-	start_device(DEVICE_CPU, options->cpu_threads,
-				 options->work_memory < 0 ? host_memory() / HOST_SHARE : (uint64_t) options->work_memory);
-	start_device(DEVICE_CUDA, 0, options->work_memory < 0 ? UINT64_MAX : (uint64_t) options->work_memory);
-
-	cpu->cache_limit =
-		options->host_memory < 0 ? host_memory() / HOST_SHARE : (uint64_t) options->host_memory;
-	if (cuda->available)
+	start_device(DEVICE_CPU, options->cpu_threads);
+	set_limits(DEVICE_CPU, setting_or(options->host_memory, host_share),
+			   setting_or(options->work_memory, host_share), UINT64_MAX);
+	if (!start_device(DEVICE_CUDA, 0))
 	{
-		cuda->cache_limit =
-			options->gpu_memory < 0 ? cuda->engine.memory / GPU_SHARE : (uint64_t) options->gpu_memory;
-		log_line("cuda:0 is %s", cuda->engine.model);
-	}
-	else
 		log_line("no GPU (%s), using the cpu device", cuda->problem);
+		return;
+	}
+	gpu =
+		lesser(setting_or(options->gpu_memory, cuda->engine.memory / 4 * GPU_QUARTERS), cuda->engine.memory);
+	room = greater(gpu / GPU_WORK_SHARE, LEAST_GPU_WORK);
+	set_limits(DEVICE_CUDA, gpu - gpu / GPU_WORK_SHARE, setting_or(options->work_memory, room + host_share),
+			   room);
+	log_line("cuda:0 is %s", cuda->engine.model);
 }
 
 const Hello *

@@ -152,7 +152,7 @@ add_cached_piece(Input *input, uint32_t table, uint32_t index, LayerKind kind, R
 	if (!table_piece(&input->tables[table], index, kind, 0, UINT32_MAX, &piece, reply))
 		return true;
 	piece.table = table;
-	if (!leases_take(&input->leases, input->lane, pin, input->since, &piece, &reply->bytes_to_device))
+	if (!leases_take(&input->leases, input->lane, pin, input->since, &piece, reply))
 		return false;
 	if (kind == LAYER_PATCH && input->ncached > 0)
 		return insert_piece(input, input->npieces, &piece);

@@ -33,18 +33,22 @@ add(Leases *leases, const Lane *lane, Lease lease, EnginePiece *piece, int i)
 /* Gives the piece the cache's copies of the pinned columns. */
 bool
 leases_take(Leases *leases, const Lane *lane, const Pin *pin, uint64_t since, EnginePiece *piece,
-			uint64_t *bytes_moved)
+			Reply *reply)
 {
+	bool is_mapped = false;
+
 	if (!make_room_for(leases, pin->ncolumns))
 		return false;
 	for (int i = -1; i < pin->ncolumns; i++)
 	{
 		Lease lease;
 
-		if (!cache_lease(lane, pin->segment, column_of(pin, i), since, &lease, bytes_moved))
+		if (!cache_lease(lane, pin->segment, column_of(pin, i), since, &lease, &reply->bytes_to_device))
 			return false;
 		add(leases, lane, lease, piece, i);
+		is_mapped |= i >= 0 && lease.shelf == SHELF_MAPPED;
 	}
+	reply->rows_mapped += is_mapped ? piece->end_row - piece->first_row : 0;
 	return true;
 }
 
@@ -58,10 +62,11 @@ leases_copy(Leases *leases, const Lane *lane, const BatchData *rows, int ncolumn
 	for (int i = -1; i < ncolumns; i++)
 	{
 		EngineColumnData data = i < 0 ? rows->row_ids : rows->columns[i];
-		Lease lease = {0};
+		Lease lease = {.shelf = NO_SHELF};
 
 		data.type = data.type == ENGINE_TEXT ? ENGINE_BYTES : data.type;
-		if (!engine_ok(lane->engine, lane->engine->column_create(lane->stream, &data, false, &lease.column)))
+		if (!engine_ok(lane->engine,
+					   lane->engine->column_create(lane->stream, &data, ENGINE_IN_WORK, &lease.column)))
 			return false;
 		*bytes_moved += engine_data_size(&data);
 		add(leases, lane, lease, piece, i);

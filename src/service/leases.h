@@ -16,7 +16,7 @@ typedef struct Leases
 } Leases;
 
 extern bool leases_take(Leases *leases, const Lane *lane, const Pin *pin, uint64_t since, EnginePiece *piece,
-						uint64_t *bytes_moved);
+						Reply *reply);
 extern bool leases_copy(Leases *leases, const Lane *lane, const BatchData *rows, int ncolumns,
 						EnginePiece *piece, uint64_t *bytes_moved);
 extern bool leases_are_full(const Leases *leases);

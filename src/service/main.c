@@ -17,6 +17,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "service/admission.h"
 #include "service/cache.h"
 
 #define MEGABYTE (1024 * 1024)
@@ -108,6 +109,7 @@ main(int argc, char **argv)
 		log_line("could not start a thread");
 		return EXIT_FAILURE;
 	}
+	admission_start();
 	session_prepare();
 	waits[1].fd = listen_on_socket();
 	log_line("%s", PROTOCOL_READY_LINE);

@@ -64,6 +64,7 @@ count_input(InputCounters *counters, const Reply *reply, const Reply *before)
 {
 	counters->rows += reply->rows_scanned - before->rows_scanned;
 	counters->rows_cached += reply->rows_cached - before->rows_cached;
+	counters->rows_mapped += reply->rows_mapped - before->rows_mapped;
 	counters->bytes_to_device += reply->bytes_to_device - before->bytes_to_device;
 }
 
@@ -175,19 +176,32 @@ static const EngineDerived *
 recall(void *arg, uint32_t index, const EngineRecipe *recipe)
 {
 	DerivedKey key = derived_key(arg, index, recipe);
-	const Derived *derived = hold(arg, key.columns ? cache_recall(&key) : NULL, &key);
+	const Derived *derived =
+		hold(arg, key.columns ? cache_recall(&key, ((Pipeline *) arg)->since) : NULL, &key);
 
 	return derived ? derived->object : NULL;
 }
 
+static EnginePlace
+make_room(void *arg, uint32_t index, const EngineRecipe *recipe, size_t bytes)
+{
+	const Pipeline *pipeline = arg;
+	DerivedKey key = derived_key(pipeline, index, recipe);
+	EnginePlace place = key.columns ? cache_place(&key, bytes, pipeline->since) : ENGINE_IN_WORK;
+
+	free(key.columns);
+	return place;
+}
+
 static bool
-remember(void *arg, uint32_t index, const EngineRecipe *recipe, EngineDerived *object, size_t bytes)
+remember(void *arg, uint32_t index, const EngineRecipe *recipe, EngineDerived *object, size_t bytes,
+		 EnginePlace place)
 {
 	Pipeline *pipeline = arg;
 	DerivedKey key = derived_key(pipeline, index, recipe);
 
-	return hold(pipeline, key.columns ? cache_remember(&key, object, bytes, pipeline->since) : NULL, &key) !=
-		   NULL;
+	return hold(pipeline, key.columns ? cache_remember(&key, object, bytes, place, pipeline->since) : NULL,
+				&key) != NULL;
 }
 
 static void
@@ -200,8 +214,8 @@ bool
 pipeline_open(Pipeline **result, const Lane *lane, const PlanRequest *request, void *questions)
 {
 	Pipeline *pipeline = *result = check_plan(request) ? allocate(sizeof(Pipeline)) : NULL;
-	EngineHost host = {pipeline,	questions,	 SLOT_SIZE, supply,	  judge,
-					   collate_put, collate_get, recall,	remember, report};
+	EngineHost host = {pipeline,	questions, SLOT_SIZE, supply,	judge, collate_put,
+					   collate_get, recall,	   make_room, remember, report};
 
 	if (!pipeline)
 		return false;

@@ -144,7 +144,7 @@ add_batch(Scan *scan, const BatchData *data, Reply *reply)
 		const EngineColumnData *source = i < 0 ? &data->row_ids : &data->columns[i];
 		EngineColumn *column;
 
-		if (!engine_ok(engine, engine->column_create(scan->lane.stream, source, false, &column)))
+		if (!engine_ok(engine, engine->column_create(scan->lane.stream, source, ENGINE_IN_WORK, &column)))
 			return false;
 		*(i < 0 ? &batch->rows.row_ids : &batch->rows.columns[i]) = column;
 		bytes += engine->column_size(column);
@@ -202,7 +202,7 @@ static bool
 bring_range(Scan *scan, uint32_t index, Reply *reply)
 {
 	Leases leases = {0};
-	EnginePiece piece;
+	EnginePiece piece = {0};
 	bool ok = true;
 
 	for (int kind = 0; ok && kind < LAYER_COUNT; kind++)
@@ -210,8 +210,7 @@ bring_range(Scan *scan, uint32_t index, Reply *reply)
 		const Layer *layer = &scan->table.ranges[index].layers[kind];
 
 		if (layer->pin.segment && !layer_is_unstored(layer))
-			ok = leases_take(&leases, &scan->lane, &layer->pin, scan->window.since, &piece,
-							 &reply->bytes_to_device);
+			ok = leases_take(&leases, &scan->lane, &layer->pin, scan->window.since, &piece, reply);
 	}
 	leases_return(&leases, &scan->lane);
 	return ok;

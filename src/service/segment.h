@@ -9,6 +9,16 @@
 
 typedef struct Segment Segment;
 
+/* Where copies and derived things are kept.  The first two are numbered as their devices. */
+typedef enum Shelf
+{
+	SHELF_CPU,
+	SHELF_GPU,
+	SHELF_MAPPED, /* the GPU's, but in host memory */
+	SHELF_COUNT,
+	NO_SHELF = SHELF_COUNT
+} Shelf;
+
 /* A column as one device has it. */
 typedef struct DeviceCopy
 {
@@ -16,6 +26,19 @@ typedef struct DeviceCopy
 	size_t bytes;
 	int users;
 } DeviceCopy;
+
+static inline DeviceKind
+shelf_device(Shelf shelf)
+{
+	return shelf == SHELF_CPU ? DEVICE_CPU : DEVICE_CUDA;
+}
+
+/* The tier of memory that it counts against. */
+static inline DeviceKind
+shelf_tier(Shelf shelf)
+{
+	return shelf == SHELF_GPU ? DEVICE_CUDA : DEVICE_CPU;
+}
 
 typedef struct SegmentColumn
 {
@@ -31,7 +54,7 @@ typedef struct SegmentColumn
 	int pins;
 	int nderived; /* things derived from it */
 	uint64_t last_used;
-	DeviceCopy copies[DEVICE_COUNT];
+	DeviceCopy copies[SHELF_COUNT];
 } SegmentColumn;
 
 /* What is known of a segment's blocks.  storage/visibility.c says how it comes to be. */

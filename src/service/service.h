@@ -13,6 +13,9 @@
 #define lesser(a, b) ((a) < (b) ? (a) : (b))
 #define greater(a, b) ((a) > (b) ? (a) : (b))
 
+#define NS_PER_MS ((uint64_t) 1000000)
+#define NS_PER_SECOND (1000 * NS_PER_MS)
+
 typedef struct Options
 {
 	uint64_t instance;

@@ -14,6 +14,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "service/admission.h"
 #include "service/cache.h"
 #include "service/pipeline.h"
 #include "service/progress.h"
@@ -25,7 +26,8 @@
 /* An idle session gives up its threads after this long. */
 #define REST_MS 1000
 
-#define NS_PER_MS ((uint64_t) 1000000)
+/* A request that has taken this long gives way on a GPU to those that have not. */
+#define URGENT_NS (3 * NS_PER_MS)
 
 typedef struct Session
 {
@@ -39,6 +41,11 @@ typedef struct Session
 	Pipeline *pipeline;
 	DeviceKind device; /* of either */
 	Request request;   /* that is being served */
+	Claim claim;
+	uint64_t waited_ns; /* for that */
+	bool is_urgent;
+	bool has_seat;
+	uint64_t urgent_until;
 	uint64_t received_at;
 	uint64_t polled_at;
 	uint64_t heard_at; /* when the backend last had a sign of life */
@@ -60,6 +67,36 @@ send_reply(const Session *session, const Reply *reply)
 	return sent == sizeof(*reply);
 }
 
+static void
+leave_seat(Session *session)
+{
+	if (session->has_seat)
+		admission_leave_gpu();
+	session->has_seat = false;
+}
+
+static void
+set_urgent(Session *session, bool urgent)
+{
+	const Lane *lane = &session->lanes[DEVICE_CUDA];
+
+	session->is_urgent = urgent;
+	if (!urgent)
+		leave_seat(session);
+	lane->engine->stream_set_urgent(lane->stream, urgent);
+}
+
+/* Before the device works on a request. */
+static void
+take_seat(Session *session)
+{
+	if (session->device != DEVICE_CUDA)
+		return;
+	session->has_seat = admission_enter_gpu();
+	session->urgent_until = now_ns() + URGENT_NS;
+	set_urgent(session, true);
+}
+
 /* Called by a device at work: has the backend gone? */
 static bool
 interrupted(void *arg)
@@ -71,6 +108,8 @@ interrupted(void *arg)
 	if (now - session->polled_at < NS_PER_MS)
 		return false;
 	session->polled_at = now;
+	if (session->is_urgent && now > session->urgent_until)
+		set_urgent(session, false);
 	if (now - session->heard_at > HEARTBEAT_MS * NS_PER_MS)
 	{
 		session->heard_at = now;
@@ -208,6 +247,7 @@ receive_request(Session *session)
 static void
 close_work(Session *session)
 {
+	admission_release(&session->claim);
 	scan_close(session->scan);
 	pipeline_close(session->pipeline);
 	session->scan = NULL;
@@ -242,11 +282,14 @@ exchange(void *arg, Reply *reply)
 
 	count_work(session, reply);
 	ok = send_reply(session, reply);
-	if (ok && session->device == DEVICE_CUDA)
+	if (ok && session->has_seat)
 		spin_until_readable(session->socket);
+	leave_seat(session);
 	ok = ok && receive_request(session) && session->request.kind != REQUEST_CLOSE;
 	*reply = (Reply){0};
-	if (!ok)
+	if (ok)
+		take_seat(session);
+	else
 		fail(REPLY_CANCELLED, "the request was cancelled");
 	return ok ? &session->request : NULL;
 }
@@ -262,29 +305,49 @@ start_work(Session *session, uint32_t device)
 }
 
 static bool
-dispatch(Session *session, void *body, void *output, Reply *reply)
+start_pipeline(Session *session, const PlanRequest *request, void *output)
+{
+	const Lane *lane = start_work(session, request->device);
+
+	session->is_urgent = false;
+	if (!lane || !admission_claim(&session->claim, request, interrupted, session))
+		return false;
+	session->waited_ns = session->claim.is_listed ? now_ns() - session->received_at : 0;
+	take_seat(session);
+	return pipeline_open(&session->pipeline, lane, request, output);
+}
+
+static bool
+pull(Session *session, EngineFetch fetch, void *rows, Reply *reply)
 {
 	Peer peer = {.exchange = exchange, .arg = session, .buffer = session->buffer, .reply = reply};
-	const Lane *lane;
+	bool ok = pipeline_pull(session->pipeline, &peer, fetch, rows);
 
-	switch (session->request.kind)
-	{
-		case REQUEST_OPEN:
-			lane = start_work(session, ((const OpenRequest *) body)->device);
-			return lane && scan_open(&session->scan, lane, body, output, reply);
-		case REQUEST_PLAN:
-			lane = start_work(session, ((const PlanRequest *) body)->device);
-			return lane && pipeline_open(&session->pipeline, lane, body, output) &&
-				   pipeline_pull(session->pipeline, &peer, ((const PlanRequest *) body)->fetch,
-								 session->buffer + SLOT_SIZE);
-		case REQUEST_PULL:
-			return session->pipeline
-					   ? pipeline_pull(session->pipeline, &peer, *(const EngineFetch *) body, body)
-					   : fail(REPLY_BAD_REQUEST, "no pipeline is open");
-		default:
-			return session->scan ? scan_continue(session->scan, session->request.kind, body, output, reply)
-								 : fail(REPLY_BAD_REQUEST, "no scan is open");
-	}
+	((PipelineCounters *) (session->buffer + REPLY_OFFSET))->waited_ns = session->waited_ns;
+	admission_release(&session->claim);
+	return ok;
+}
+
+static bool
+dispatch(Session *session, void *body, void *output, Reply *reply)
+{
+	RequestKind kind = session->request.kind;
+	const Lane *lane =
+		kind == REQUEST_OPEN ? start_work(session, ((const OpenRequest *) body)->device) : NULL;
+
+	if (kind == REQUEST_PLAN)
+		return start_pipeline(session, body, output) &&
+			   pull(session, ((const PlanRequest *) body)->fetch, session->buffer + SLOT_SIZE, reply);
+	if (kind == REQUEST_OPEN && !lane)
+		return false;
+	if (kind != REQUEST_OPEN && !(kind == REQUEST_PULL ? session->pipeline != NULL : session->scan != NULL))
+		return fail(REPLY_BAD_REQUEST, "no such work is open");
+	if (kind != REQUEST_VERIFY && kind != REQUEST_RESOLVE && kind != REQUEST_LOAD)
+		take_seat(session);
+	if (kind == REQUEST_OPEN)
+		return scan_open(&session->scan, lane, body, output, reply);
+	return kind == REQUEST_PULL ? pull(session, *(const EngineFetch *) body, body, reply)
+								: scan_continue(session->scan, kind, body, output, reply);
 }
 
 static void
@@ -292,6 +355,7 @@ serve_work(Session *session, void *body, void *output, Reply *reply)
 {
 	bool ok = dispatch(session, body, output, reply);
 
+	leave_seat(session);
 	if (!ok)
 		take_failure(reply);
 	count_work(session, reply);

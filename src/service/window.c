@@ -73,8 +73,8 @@ start_group(Window *window, Source *source, Reply *reply)
 
 		group[size] = piece->rows;
 		rows += piece->rows.end_row - piece->rows.first_row + PIECE_PADDING;
-		ok = !piece->pin || leases_take(&source->leases, window->lane, piece->pin, window->since,
-										&group[size], &reply->bytes_to_device);
+		ok = !piece->pin ||
+			 leases_take(&source->leases, window->lane, piece->pin, window->since, &group[size], reply);
 	}
 	if (ok && window->scan)
 		ok = engine_ok(engine, engine->run_create(window->scan, group, size, &source->run));

@@ -1,0 +1,53 @@
+// Shares a fused pass between a GPU and the processor.
+//
+// A GPU reads the pieces that it has no room for over the bus, and then a few cores are about as quick.
+// So it does its resident pieces first, and both take the others from one queue.  The crew's groups are
+// folded into the device's table in the end.
+#pragma once
+
+#include "kernels/crew.hpp"
+#include "pipeline/host_pass.hpp"
+
+namespace GPUEXT_DEVICE {
+
+class SharedPass {
+  public:
+    // Has the device do some rows.  False gives the pass up.
+    using Taker = std::function<bool(RowSpan)>;
+
+    // The pass is bound.  The crew's table gets so many slots.
+    SharedPass(Context &context, const PassPlan &pass, uint32_t slots);
+
+    bool is_worthwhile() const { return is_worthwhile_; }
+
+    // Every row goes to the crew or to "take".  False if that has given up.
+    bool run(const Taker &take);
+
+    // What the crew did.
+    uint32_t crew_rows() const { return queue_.taken_by_crew(); }
+    const Tally &crew_tally() const { return tally_; }
+    void hand_over_groups(const PassArgs &args);
+    Rows deferred_rows() const;
+
+  private:
+    uint64_t deal_pieces();
+    bool lead(const Taker &take, RowSpan first);
+
+    Context &context_;
+    const PassPlan &pass_;
+    const uint32_t slots_;
+    const bool is_forced_;
+    HostPass host_;
+    bool is_worthwhile_ = false;
+
+    std::vector<RowSpan> own_spans_;
+    RowQueue queue_;
+
+    std::vector<uint64_t> table_;
+    std::vector<uint32_t> used_;
+    Tally tally_{};
+    std::vector<uint32_t> deferred_;
+    Buffer<uint8_t> key_text_; // the device's table points into it
+};
+
+} // namespace GPUEXT_DEVICE

@@ -1,0 +1,56 @@
+/*
+ * cache_private.h
+ *		What the cache's own files share.  All of it needs the lock.
+ */
+#ifndef GPUEXT_CACHE_PRIVATE_H
+#define GPUEXT_CACHE_PRIVATE_H
+
+#include <string.h>
+
+#include "service/cache.h"
+
+#define BUCKETS 4096
+
+typedef struct CacheState
+{
+	Segment *buckets[BUCKETS]; /* newest first */
+	uint64_t used[DEVICE_COUNT];
+	uint64_t ticks; /* nanoseconds, and never the same twice */
+} CacheState;
+
+extern CacheState cache;
+
+/* Declares "segment" and visits every listed one.  The body may unlist it. */
+#define foreach_segment()                                                                                    \
+	for (Segment **bucket_ = cache.buckets; bucket_ < cache.buckets + BUCKETS; bucket_++)                    \
+		for (Segment *segment = *bucket_, *next_; segment && (next_ = segment->next, true); segment = next_)
+
+extern void cache_lock(void);
+extern void cache_unlock(void);
+extern bool cache_make_room(DeviceKind tier, size_t bytes, uint64_t since);
+extern void cache_drop_copy(SegmentColumn *column, Shelf shelf);
+extern void cache_drop_derived(Derived *derived);
+
+static inline Segment **
+cache_bucket(const RelationKey *relation, uint32_t range)
+{
+	return &cache.buckets[(relation->relation * 2654435761U + range) % BUCKETS];
+}
+
+static inline bool
+segment_is_of(const Segment *segment, const RelationKey *relation, uint32_t range)
+{
+	return segment->range == range && memcmp(&segment->relation, relation, sizeof(*relation)) == 0;
+}
+
+static inline SegmentColumn *
+segment_column(const Segment *segment, const ColumnKey *key)
+{
+	SegmentColumn *column = segment->columns;
+
+	while (column && strcmp(column->key.text, key->text) != 0)
+		column = column->next;
+	return column;
+}
+
+#endif /* GPUEXT_CACHE_PRIVATE_H */
