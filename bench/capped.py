@@ -1,38 +1,82 @@
-"""The benchmark's queries with gpuext.gpu_memory at a quarter of what their tables take on the GPU."""
+"""The benchmark's queries on a GPU that is short of memory.
 
+First gpuext.gpu_memory is a quarter of what their tables take there.  Then it is not set, but another program has
+nearly all of the card.
+"""
+
+import ctypes
 import json
 import statistics
 import sys
-from dataclasses import replace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 
 from fuzzy import BATCH, DEDUPE, make_dictionary, make_terms
 from queries import COLUMNS, QUERIES, Query, for_tables, make_missing_tables
 from server import psql, set_limit, timed
 
 SHARE = 4
+MEGABYTE = 1 << 20
+LEFT_FREE = 300 * MEGABYTE
 RUNS = 3
+FEWER_RUNS = {"fuzzy_dedupe": 1}
+SHOWN = ("Runs", "Partitions", "Rows in Host Memory", "Work in Host Memory", "Share of CPU Helpers", "Fallback")
+
 SHARING_RUNS = 25
 SHARING = {
     "the GPU alone": "SET gpuext.cpu_help = off;",
     "both": "",
     "the cpu device alone": "SET gpuext.device = cpu;",
 }
-MEGABYTE = 1 << 20
 
 
-def run(query: Query, arguments: list[str], settings: str = "", runs: int = RUNS) -> tuple[float, list[list[str]], str]:
-    """The median time after a run that warms, the answers, and what the Gpu nodes did."""
-    statements = [query.sql.format(run=run, argument=arguments[run % RUNS]) for run in range(runs)]
+@dataclass(frozen=True)
+class Outcome:
+    milliseconds: float
+    answers: list[list[str]]
+    notes: str  # what the Gpu nodes did
+
+    def agrees(self, query: Query, whole: "Outcome") -> bool:
+        if "Fallback" in self.notes:
+            return False
+        if query.is_right:
+            return query.is_right("\n".join(self.answers[0]))
+        return all(answer == whole.answers[run % RUNS] for run, answer in enumerate(self.answers))
+
+
+def run(query: Query, runs: int, settings: str = "") -> Outcome:
+    """The time is the median, after a run that warms."""
+    arguments = query.arguments()
+    statements = [query.sql.format(run=run % RUNS, argument=arguments[run % RUNS]) for run in range(runs)]
     script = settings + "".join(query.prepare.format(run=run, argument=arguments[run]) for run in range(RUNS))
     script += f"SET gpuext.compile = wait; EXPLAIN (ANALYZE, TIMING OFF, FORMAT JSON) {statements[0]};\n\\echo ---\n"
     plan, times, answers = timed(script, statements)
     nodes, notes = [json.loads(plan.split("---")[0])[0]["Plan"]], []
     for node in nodes:
         nodes += node.get("Plans", [])
-        shown = ("Runs", "Partitions", "Rows in Host Memory", "Work in Host Memory", "Share of CPU Helpers", "Fallback")
-        notes += [f"{key}: {node[key]}" for key in shown if key in node]
+        notes += [f"{key}: {node[key]}" for key in SHOWN if key in node]
     notes += [] if query.node in plan else ["Fallback: the plan is stock"]
-    return statistics.median(times), [sorted(answer.split("\n")) for answer in answers], ", ".join(notes)
+    return Outcome(statistics.median(times), [sorted(answer.split("\n")) for answer in answers], ", ".join(notes))
+
+
+@contextmanager
+def crowded_card() -> Iterator[None]:
+    """This process is the other program."""
+    driver = ctypes.CDLL("libcuda.so.1")
+    context, memory, free, total = ctypes.c_void_p(), ctypes.c_uint64(), ctypes.c_size_t(), ctypes.c_size_t()
+    if (
+        driver.cuInit(0)
+        or driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0)
+        or driver.cuCtxSetCurrent(context)
+        or driver.cuMemGetInfo_v2(ctypes.byref(free), ctypes.byref(total))
+        or driver.cuMemAlloc_v2(ctypes.byref(memory), ctypes.c_size_t(free.value - LEFT_FREE))
+    ):
+        sys.exit("capped: could not take the card's memory")
+    try:
+        yield
+    finally:
+        driver.cuDevicePrimaryCtxRelease_v2(0)
 
 
 def gpu_megabytes(query: Query) -> int:
@@ -43,10 +87,8 @@ def gpu_megabytes(query: Query) -> int:
     return int(size) // MEGABYTE
 
 
-def time_capped(device: str, scale: float) -> None:
-    if device != "cuda":
-        print("capped: there is no GPU to cap")
-        return
+def grouped_queries(scale: float) -> list[dict[str, Query]]:
+    """By their tables.  Each gives the same arguments every time."""
     make_missing_tables(COLUMNS, scale)
     make_dictionary(scale)
     terms = make_terms("capped_terms", "latin", (3, 20), RUNS)
@@ -56,33 +98,50 @@ def time_capped(device: str, scale: float) -> None:
         ),
         "fuzzy_dedupe": Query(DEDUPE.format("dictionary", "dictionary", "entry"), ("dictionary",), "GpuFuzzyJoin"),
     }
-    chosen = {name: query for name, query in (QUERIES | joins).items() if name != "lookup_param"}
     groups: dict[tuple[str, ...], dict[str, Query]] = {}
-    for name, query in chosen.items():
-        arguments = query.arguments()
-        groups.setdefault(query.tables, {})[name] = replace(query, arguments=arguments.copy)
+    for name, query in (QUERIES | joins).items():
+        if name != "lookup_param":
+            groups.setdefault(query.tables, {})[name] = replace(query, arguments=query.arguments().copy)
+    return list(groups.values())
 
-    sizes: dict[tuple[str, ...], int] = {}
-    whole: dict[str, tuple[float, list[list[str]], str]] = {}
-    for tables, queries in groups.items():
-        sizes[tables] = gpu_megabytes(next(iter(queries.values())))
-        whole |= {name: run(query, query.arguments()) for name, query in queries.items()}
 
-    print(f"\n{'':14}{'data, MB':>10}{'cap, MB':>10}{'whole, ms':>12}{'capped, ms':>12}")
+def time_capped(device: str, scale: float) -> None:
+    if device != "cuda":
+        print("capped: there is no GPU to cap")
+        return
+    groups = grouped_queries(scale)
+    sizes: list[int] = []
+    whole: dict[str, Outcome] = {}
+    for queries in groups:
+        sizes.append(gpu_megabytes(next(iter(queries.values()))))
+        whole |= {name: run(query, RUNS) for name, query in queries.items()}
+
     wrong = []
-    for tables, queries in groups.items():
-        cap = max(sizes[tables] // SHARE, 1)
+
+    def report(label: str, name: str, query: Query, runs: int, settings: str = "") -> None:
+        outcome = run(query, runs, settings)
+        print(
+            f"{name:14}{label:>22}{whole[name].milliseconds:12.2f}{outcome.milliseconds:12.2f}  {outcome.notes}",
+            flush=True,
+        )
+        if not outcome.agrees(query, whole[name]):
+            wrong.append(f"{name} ({label})")
+
+    print(f"\n{'ms':36}{'unbounded':>12}{'short':>12}")
+    for size, queries in zip(sizes, groups, strict=True):
+        cap = max(size // SHARE, 1)
         set_limit("gpuext.gpu_memory", f"{cap}MB")
         psql(for_tables("gpuext_prewarm", next(iter(queries.values()))))
         for name, query in queries.items():
-            milliseconds, answers, notes = run(query, query.arguments())
-            print(f"{name:14}{sizes[tables]:10}{cap:10}{whole[name][0]:12.2f}{milliseconds:12.2f}  {notes}", flush=True)
-            is_right = query.is_right("\n".join(answers[0])) if query.is_right else answers == whole[name][1]
-            wrong += [name] if not is_right or "Fallback" in notes else []
+            report(f"{cap} of {size} MB", name, query, FEWER_RUNS.get(name, RUNS))
             for who, settings in SHARING.items() if name == "star" else []:
-                milliseconds, answers, notes = run(query, query.arguments(), settings, SHARING_RUNS)
-                print(f"{name}: {who}, {milliseconds:.2f} ms  {notes}", flush=True)
-                wrong += [f"{name} by {who}"] if any(answer != whole[name][1][0] for answer in answers) else []
+                report(who, name, query, SHARING_RUNS, settings)
+
     set_limit("gpuext.gpu_memory", "-1")
+    with crowded_card():
+        for queries in groups:
+            psql(for_tables("gpuext_prewarm", next(iter(queries.values()))))
+            for name, query in queries.items():
+                report(f"{LEFT_FREE // MEGABYTE} MB free", name, query, FEWER_RUNS.get(name, RUNS))
     if wrong:
         sys.exit(f"capped: wrong, or not on the device: {', '.join(wrong)}")

@@ -26,13 +26,25 @@ FROM generate_series(1, 5000) i;
 VACUUM ANALYZE strings;
 SELECT piped(format('SELECT id FROM strings ORDER BY %s, id', key)) FROM unnest('{s,y,y DESC}'::text[]) key;
 
--- Collations.  The ranks of a wholly cached column are kept.
+-- Collations.  The ranks of a cached column are kept.
 SELECT piped(format('SELECT id FROM %s ORDER BY %s, id %s', relation, keys, top))
 FROM unnest('{lefts,rights}'::text[]) relation,
      unnest(ARRAY['s COLLATE "und-x-icu"', 'b, s COLLATE "sv-x-icu" DESC, c COLLATE "und-x-icu"']) keys,
      unnest(ARRAY['LIMIT 70', '', 'LIMIT 70']) top;
 SELECT n->>'Collation Ranks' FROM unnest('{en,en,de}'::text[]) language,
        nodes(format('SELECT id FROM lefts ORDER BY v COLLATE "%s-x-icu"', language)) n WHERE n ? 'Sort Key';
+
+-- Written rows are placed among them: strings that are there already, new ones, and those at either end.
+CREATE TABLE ranked WITH (fillfactor = 50) AS
+SELECT i AS id, CASE WHEN i % 97 > 0 THEN translate(left(md5((i % 9000)::text), 1 + i % 6), '0123', 'ÄA b') END COLLATE "sv-x-icu" AS s FROM generate_series(1, 20000) i;
+VACUUM ANALYZE ranked;
+SELECT gpuext_prewarm('ranked'), piped('SELECT id FROM ranked ORDER BY s, id');
+UPDATE ranked SET s = CASE id % 7 WHEN 0 THEN upper(s) WHEN 1 THEN s || id WHEN 2 THEN NULL WHEN 3 THEN 'öö' || id % 3 WHEN 4 THEN '' ELSE s END WHERE id BETWEEN 700 AND 800;
+SELECT piped(query), (SELECT n->>'Collation Ranks' FROM nodes(query) n WHERE n ? 'Collation Ranks')
+FROM unnest(ARRAY['SELECT id FROM ranked ORDER BY s, id', 'SELECT id FROM ranked ORDER BY s DESC NULLS LAST, id',
+                  'SELECT id % 500, min(s), max(s) FROM ranked GROUP BY 1']) query;
+DROP TABLE ranked;
+
 CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
 SELECT piped($$SELECT id FROM lefts ORDER BY s COLLATE caseless, id$$);
 SELECT piped($$SELECT count(*) FROM lefts l JOIN rights r ON l.s = r.s COLLATE caseless$$);

@@ -15,7 +15,7 @@ FROM unnest(ARRAY['b', 'i8 DESC', 'f8 NULLS FIRST', 'n DESC NULLS LAST', 'u', 's
 SELECT answer(query, 'always') = answer(query || ', id', 'off') AS is_stable, ran(query)
 FROM unnest(ARRAY['SELECT id FROM lefts ORDER BY b', 'SELECT id FROM lefts ORDER BY k / 300 DESC']) query;
 
-SELECT split($$SELECT a.id, b.id FROM lefts a LEFT JOIN rights b ON a.k = b.i2 ORDER BY b.s, a.ts, a.id, b.id$$);
+SELECT split($$SELECT a.id, b.id FROM lefts a LEFT JOIN rights b ON a.k = b.i2 ORDER BY b.s, a.ts, a.id, b.id$$) ~ '^GpuSort.*3430 rows; GpuSort in runs' AS was_split;
 SELECT split($$SELECT id FROM lefts ORDER BY s, id LIMIT 900 OFFSET 600$$);
 SELECT split($$SELECT id FROM lefts ORDER BY s COLLATE "und-x-icu", id LIMIT 700$$);
 

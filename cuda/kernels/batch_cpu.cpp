@@ -117,7 +117,7 @@ void BatchedPass::execute(int index) {
     }
 }
 
-void BatchedPass::load(int field, Value *values) const {
+template <typename Taker> void BatchedPass::read(int field, Taker take) const {
     const FieldShape shape = shape_.fields[field];
     const ValuesView *pieces = args_.fields[field];
     const uint32_t *positions = positions_[shape.input];
@@ -127,14 +127,18 @@ void BatchedPass::load(int field, Value *values) const {
             const ValuesView piece = pieces[piece_];
             const uint32_t first = row_of(positions[0]);
             for (const uint32_t row : chosen_)
-                values[row] = piece.stored(first + row, type);
+                take(row, piece.stored(first + row, type));
         } else {
             for (const uint32_t row : chosen_)
-                values[row] = load_field(known, pieces, positions[row]);
+                take(row, load_field(known, pieces, positions[row]));
         }
     };
     if (!as_constant<ENGINE_INT16, ENGINE_INT32, ENGINE_INT64, ENGINE_FLOAT64, ENGINE_NUMERIC>(shape.type, load_as))
         load_as(shape.type);
+}
+
+void BatchedPass::load(int field, Value *values) const {
+    read(field, [=](uint32_t row, const Value &value) { values[row] = value; });
 }
 
 // Unless it is kAnyType, the type is that of the arguments, and of a result that is a number.
@@ -203,15 +207,13 @@ void BatchedPass::find_labels(int index, uint32_t *labels) {
     const JoinShape &join = shape_.joins[index];
     const JoinArgs side = args_.joins[index];
     const auto without_key = [](uint32_t state) { return state == ENGINE_NULL ? kNoLabel : kUnknownLabel; };
+    if (join.dense)
+        return read(join.left_keys[0], [=, dense = side.dense](uint32_t row, const Value &key) {
+            labels[row] = key.present() ? dense.find(key.integer) : without_key(key.state);
+        });
+
     for (int key = 0; key < join.nkeys; ++key)
         load(join.left_keys[key], key_column(key));
-    if (join.dense) {
-        const Value *keys = key_column(0);
-        for (const uint32_t row : chosen_)
-            labels[row] = keys[row].present() ? side.dense.find(keys[row].integer) : without_key(keys[row].state);
-        return;
-    }
-
     uint32_t hashes[kRows] = {};
     for (int key = 0; key < join.nkeys; ++key)
         for (const uint32_t row : chosen_)
@@ -273,42 +275,52 @@ void BatchedPass::fail(uint8_t *flag) {
     chosen_.count = 0;
 }
 
-// Gives each row the cells to be folded into.  A group that is not in the thread's own table gets spare ones.
-bool BatchedPass::find_groups(uint64_t **targets, uint32_t *spare_slots, uint32_t &spares) {
-    GroupIdentity groups[2] = {};
-    GroupIdentity *last = groups;
-    GroupIdentity *group = groups + 1;
-    uint64_t *cells = nullptr;
+// A group that is not in the thread's own table gets spare cells.  Null if the device's is full.
+uint64_t *BatchedPass::find_cells(uint32_t row) {
+    GroupIdentity group;
+    identify(plan_, RowValues{values_ + row, kRows}, group);
+    for (int i = 0; i < shape_.ninputs; ++i)
+        group.positions[i] = positions_[shape_.inputs[i]][row];
+    if (const uint32_t slot = local_.find(plan_, group, 0); slot != kNoSlot)
+        return local_.at(slot) + shape_.first_cell();
+
+    const uint32_t slot = find_in_device_table(plan_, args_, group);
+    if (slot == kNoSlot)
+        return nullptr;
+    if (spares_ == 0 || spare_slots_[spares_ - 1] != slot) {
+        std::fill_n(spare_cells_ + size_t{spares_} * shape_.ncells, shape_.ncells, 0);
+        spare_slots_[spares_++] = slot;
+    }
+    return spare_cells_ + size_t{spares_ - 1} * shape_.ncells;
+}
+
+// Gives each row the cells to be folded into.
+bool BatchedPass::find_groups(uint64_t **targets) {
+    const Value no_key = Value::of_integer(0);
+    const Value *keys = shape_.nkeys == 0 ? &no_key : column(shape_.keys[0]);
+    const size_t stride = shape_.nkeys;
+    const bool remembers = shape_.nkeys == 0 || (shape_.nkeys == 1 && !is_string(key_type(plan_, 0)));
     for (const uint32_t row : chosen_) {
-        if (cells && shape_.nkeys == 0) {
-            targets[row] = cells;
-            continue;
+        Recent *recent = nullptr;
+        if (const Value &key = keys[remembers ? row * stride : 0]; remembers && key.present()) {
+            recent = recent_ + (key.integer * 0x9E3779B97F4A7C15 >> (64 - kRecentBits));
+            targets[row] = recent->cells;
+            if (recent->cells && recent->key == key.integer)
+                continue;
         }
-        identify(plan_, RowValues{values_ + row, kRows}, *group);
-        if (group->header != last->header || !has_keys(plan_, *group, [&](int key) { return last->keys[key]; })) {
-            for (int i = 0; i < shape_.ninputs; ++i)
-                group->positions[i] = positions_[shape_.inputs[i]][row];
-            if (const uint32_t slot = local_.find(plan_, *group, 0); slot != kNoSlot) {
-                cells = local_.at(slot) + shape_.first_cell();
-            } else {
-                spare_slots[spares] = find_in_device_table(plan_, args_, *group);
-                if (spare_slots[spares] == kNoSlot)
-                    return false;
-                cells = spare_cells_ + size_t{spares++} * shape_.ncells;
-                std::fill_n(cells, shape_.ncells, 0);
-            }
-            std::swap(last, group);
-        }
-        targets[row] = cells;
+        targets[row] = find_cells(row);
+        if (!targets[row])
+            return false;
+        if (recent && targets[row] < spare_cells_)
+            *recent = {keys[row * stride].integer, targets[row]};
     }
     return true;
 }
 
 void BatchedPass::fold() {
     uint64_t *targets[kRows];
-    uint32_t spare_slots[kRows];
-    uint32_t spares = 0;
-    if (!find_groups(targets, spare_slots, spares))
+    spares_ = 0;
+    if (!find_groups(targets))
         return fail(&args_.tally->is_full);
 
     bool can_hash = true;
@@ -326,8 +338,8 @@ void BatchedPass::fold() {
                 can_hash &= fold_value(kind, type, values[row], targets[row][i]);
         });
     }
-    for (uint32_t i = 0; i < spares; ++i)
-        device_table(shape_, args_).fold(plan_, spare_slots[i], spare_cells_ + size_t{i} * shape_.ncells);
+    for (uint32_t i = 0; i < spares_; ++i)
+        device_table(shape_, args_).fold(plan_, spare_slots_[i], spare_cells_ + size_t{i} * shape_.ncells);
     if (!can_hash)
         fail(&args_.tally->needs_sort);
 }

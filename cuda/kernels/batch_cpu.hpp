@@ -38,11 +38,19 @@ class BatchedPass {
         const uint16_t *end() const { return rows + count; }
     };
 
+    // A group in the thread's own table, if one number is all its keys.
+    struct Recent {
+        int64_t key;
+        uint64_t *cells;
+    };
+    static constexpr int kRecentBits = 10;
+
     Value *column(int instruction) const { return values_ + size_t{kRows} * instruction; }
     Value *key_column(int key) const { return column(shape_.ncode + key); }
 
     uint32_t choose_rows(uint32_t first, uint32_t end);
     void execute(int index);
+    template <typename Taker> void read(int field, Taker take) const;
     void load(int field, Value *values) const;
     void compute(const Instruction &instruction, Value *results) const;
     template <uint8_t kOp, uint8_t kType> void compute_as(const Instruction &instruction, Value *results) const;
@@ -52,7 +60,8 @@ class BatchedPass {
     void settle(const JoinShape &join);
     void defer(uint32_t row);
     void fail(uint8_t *flag);
-    bool find_groups(uint64_t **targets, uint32_t *spare_slots, uint32_t &spares);
+    uint64_t *find_cells(uint32_t row);
+    bool find_groups(uint64_t **targets);
     void fold();
 
     const Shape &shape_;
@@ -69,6 +78,9 @@ class BatchedPass {
     Choice chosen_;
     Choice unmatched_; // within a join that keeps such rows
     uint32_t positions_[ENGINE_MAX_INPUTS][kRows];
+    Recent recent_[1 << kRecentBits] = {};
+    uint32_t spare_slots_[kRows];
+    uint32_t spares_ = 0;
     uint32_t deferred_ = 0;
     int steps_done_ = 0;
     uint64_t step_rows_[ENGINE_MAX_STEPS] = {};

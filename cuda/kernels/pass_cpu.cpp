@@ -10,8 +10,8 @@ namespace {
 
 constexpr int kOldestArch = 75;
 
-// A thread takes so many rows at a time.
-constexpr uint32_t kStintRows = 1U << 13;
+// A thread takes so many simple steps at a time.  In between, the first looks for a cancel request.
+constexpr size_t kStintWork = size_t{1} << 21;
 
 // As a GPU's threads do.
 void run_row_by_row(Stream &stream, const Shape &shape, const PassArgs &args, uint32_t blocks, size_t work) {
@@ -38,14 +38,22 @@ void run_pass(Stream &stream, const Shape &shape, const jit::Kernel &kernel, con
 
     const size_t words = BatchedPass::memory_words(shape);
     const Buffer<uint64_t> memory(stream, threads * words);
-    const uint32_t stint = lesser(kStintRows, divide_up(args.count, threads));
+    const uint32_t stint = lesser<size_t>(divide_up(kStintWork, weight + 1), divide_up(args.count, threads));
+    bool is_cancelled = false;
     std::atomic<uint32_t> taken{0};
     stream.for_each(threads, work, [&](uint32_t thread) {
         BatchedPass pass(shape, args, memory.data() + thread * words);
-        for (uint32_t first; (first = taken.fetch_add(stint)) < args.count;)
+        for (uint32_t first; (first = taken.fetch_add(stint)) < args.count;) {
             pass.take(args.first + first, args.first + lesser(first + stint, args.count));
+            if (thread == 0 && stream.interrupted()) {
+                is_cancelled = true;
+                taken = args.count;
+            }
+        }
         pass.finish();
     });
+    if (is_cancelled)
+        throw Failure(ENGINE_CANCELLED, "the request was cancelled");
 }
 
 } // namespace GPUEXT_DEVICE

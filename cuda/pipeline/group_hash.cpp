@@ -188,8 +188,10 @@ class HashedGrouping {
         return take_source();
     }
 
+    // The cpu device can be cancelled within a slice.
     static uint32_t slice_for(const PassPlan &pass) {
-        return std::clamp<size_t>(kSliceWork / (pass.weight + 1), 1, size_t{4} * chunk_rows());
+        return std::clamp<size_t>(kSharesHostMemory ? SIZE_MAX : kSliceWork / (pass.weight + 1), 1,
+                                  size_t{4} * chunk_rows());
     }
 
     bool take_source() {

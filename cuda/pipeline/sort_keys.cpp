@@ -5,15 +5,13 @@
 #include <thrust/transform_reduce.h>
 
 #include "kernels/radix.hpp"
+#include "pipeline/column_ranks.hpp"
 #include "pipeline/evaluate.hpp"
 #include "pipeline/string_ranks.hpp"
 #include "runtime/policy.hpp"
 
 namespace GPUEXT_DEVICE {
 namespace {
-
-// Ranks are kept for a whole column once a sort needs this share of it.
-constexpr uint32_t kRankedShare = 2;
 
 struct Summary {
     uint64_t lowest = UINT64_MAX; // of the present values, as sortable() gives them
@@ -61,31 +59,12 @@ void rescale(Stream &stream, Buffer<Value> &numerics, int scale) {
     });
 }
 
-// With positions, ranks are by the input's row numbers.
-void replace_by_ranks(Stream &stream, Buffer<Value> &strings, const uint32_t *ranks, InputView input = {},
-                      const uint32_t *positions = nullptr) {
+void replace_by_ranks(Stream &stream, Buffer<Value> &strings, const uint32_t *ranks) {
     Value *values = strings.data();
     for_each_index(stream, strings.size(), 4, [=] GPUEXT_SHARED(uint32_t i) {
         if (values[i].present())
-            values[i] = Value::of_integer(ranks[positions ? input.number(positions[i]) : i]);
+            values[i] = Value::of_integer(ranks[i]);
     });
-}
-
-// The ranks of a column that is wholly cached, if they are there or worth making.
-const Derived *column_ranks(Context &context, int step, EngineField field, uint32_t collation, uint32_t rows) {
-    const Input &input = context.inputs[field.input];
-    const EngineRecipe recipe{ENGINE_RANKS, collation, 1, {field.column}};
-    if (input.rows == 0 || input.cached_rows < input.rows || (input.undecided >> field.column & 1))
-        return nullptr;
-    if (const Derived *ranks = context.recall(field.input, recipe)) {
-        context.counters[step].recalled++;
-        return ranks;
-    }
-    if (context.plan.steps[step].sort.top > 0 || rows < input.rows / kRankedShare)
-        return nullptr;
-    context.counters[step].built++;
-    const Rows all = input.rows_from(context.stream, 0, input.rows);
-    return context.remember(field.input, recipe, {{}, rank_by_host(context, all, field, {collation, 0, 0})});
 }
 
 KeyPart null_part(Stream &stream, const Buffer<Value> &keys, bool nulls_first) {
@@ -167,11 +146,8 @@ bool rank_strings(Context &context, int index, const EngineKey &order, const Eng
     }
 
     const EngineField field = step.columns[step.program.nodes[order.node].args[0]];
-    if (const Derived *ranks = column_ranks(context, index, field, collation.collation, rows.count)) {
-        replace_by_ranks(stream, values, ranks->numbers.data(), context.inputs[field.input].view(),
-                         rows.slots[field.input].data());
+    if (rank_by_column(context, index, field, collation.collation, rows, values))
         return order.descending;
-    }
     context.counters[index].built++;
     replace_by_ranks(stream, values, rank_by_host(context, rows, field, collation).data());
     return false;

@@ -57,6 +57,15 @@ GPUEXT_SHARED inline void raise_flag(uint8_t *flag) {
 #endif
 }
 
+// Where other threads may be storing too, and any one's value will do.
+GPUEXT_SHARED inline void store_any(uint32_t *target, uint32_t value) {
+#ifdef __CUDA_ARCH__
+    *target = value;
+#else
+    __atomic_store_n(target, value, __ATOMIC_RELAXED);
+#endif
+}
+
 GPUEXT_SHARED inline int count_bits(uint64_t word) {
 #ifdef __CUDA_ARCH__
     return __popcll(word);
