@@ -27,6 +27,7 @@
 #define RelationFirstNewFileSubid(rel) ((rel)->rd_firstRelfilelocatorSubid)
 #define pg_proc_aclcheck(function, role, mode) object_aclcheck(ProcedureRelationId, function, role, mode)
 #define set_nulling_join(var, index) ((var)->varnullingrels = bms_make_singleton(index))
+#define plan_is_permitted(plan) ExecCheckPermissions((plan)->rtable, (plan)->permInfos, false)
 #define pg_class_ownercheck(relid, role) object_ownercheck(RelationRelationId, relid, role)
 #define adjust_for_child(root, expr, child, parent)                                                          \
 	adjust_appendrel_attrs_multilevel(root, expr, child, parent)
@@ -36,6 +37,7 @@
 #define RelationFileNumber(rel) ((rel)->rd_node.relNode)
 #define RelationFileTablespace(rel) ((rel)->rd_node.spcNode)
 #define RelationFirstNewFileSubid(rel) ((rel)->rd_firstRelfilenodeSubid)
+#define plan_is_permitted(plan) ExecCheckRTPerms((plan)->rtable, false)
 #define set_nulling_join(var, index) ((void) 0)
 #define adjust_for_child(root, expr, child, parent)                                                          \
 	adjust_appendrel_attrs_multilevel(root, expr, (child)->relids, (parent)->relids)

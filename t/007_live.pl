@@ -29,8 +29,8 @@ sub rows_of
 # Of the search alone.
 sub pages_read
 {
-	my ($setting) = @_;
-	my $json = sql("SET gpuext.test_cache = $setting; EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) $search");
+	my ($setting, $begin) = (@_, '');
+	my $json = sql("SET gpuext.test_cache = $setting; $begin EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) $search");
 	my $plan = JSON::PP->new->decode($json)->[0]{Plan};
 
 	return $plan->{'Shared Hit Blocks'} + $plan->{'Shared Read Blocks'};
@@ -62,6 +62,13 @@ cmp_ok(pages_read('normal'), '<', 1000, 'the log shows that a write was to anoth
 sql('INSERT INTO other VALUES (1)');
 cmp_ok(pages_read('by_pages'), '>', 13000, 'which would otherwise take a look at every page');
 cmp_ok(pages_read('by_pages'), '<', 1000, 'but only once');
+
+# A writer that has missed a serializable scan's predicate lock may be anywhere.
+my $serializable = 'BEGIN ISOLATION LEVEL SERIALIZABLE;';
+cmp_ok(pages_read('normal', $serializable), '<', 1000, 'a serializable scan of a table that nobody writes');
+sql("BEGIN; LOCK words IN ROW EXCLUSIVE MODE; PREPARE TRANSACTION 'writer'");
+cmp_ok(pages_read('normal', $serializable), '>', 13000, 'and of one with a writer');
+sql("ROLLBACK PREPARED 'writer'");
 
 # The log that would tell is recycled.
 sql("UPDATE words SET word = 'c4ca4238' WHERE id = 777");
@@ -107,9 +114,12 @@ for my $query ($search, $join)
 $node->append_conf('postgresql.conf', 'gpuext.warm_workers = 2');
 $node->backup('backup');
 $node->restart;
+sql('CREATE ROLE outsider');
+$node->psql('postgres', "SET log_min_messages = fatal; SET ROLE outsider; EXPLAIN $search") for 1, 2;
 sql("EXPLAIN $search");
 sql('SELECT pg_sleep(1.2)');
-is(sql('SELECT count(*) FROM gpuext_cache'), 0, 'one statement warms nothing');
+is(sql('SELECT count(*) FROM gpuext_cache'),
+	0, 'one statement warms nothing, and those without the privilege do not count');
 sql("EXPLAIN $search");
 comes_true($node, cached_rows('words') . ' = 240000', 'a second has the columns loaded in the background');
 is(rows_of(), '240000 cached, 0 streamed', 'for the next query');

@@ -147,8 +147,9 @@ feed_open(Feed *feed, const EngineBindings *bindings)
 	Reason ignored;
 	Reply reply;
 
-	/* From here on, a writer sees our lock or we see its cleared bit. */
+	/* From here on, a writer sees our lock or we see its write. */
 	PredicateLockRelation(relation, feed->estate->es_snapshot);
+	feed->checks_pages = must_check_pages(relation);
 	feed->position = log_position();
 	feed->nblocks = RelationGetNumberOfBlocks(relation);
 
@@ -166,7 +167,7 @@ feed_open(Feed *feed, const EngineBindings *bindings)
 	request->nranges = feed->nranges;
 	request->retain = feed->retain;
 	request->policy = feed->policy;
-	request->strict = IsolationIsSerializable();
+	request->strict = feed->checks_pages;
 	request->position = feed->position;
 	request->relation = relation_key(relation);
 	request->program = feed->program->code;

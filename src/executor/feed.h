@@ -79,6 +79,7 @@ typedef struct Feed
 	HeapReader *reader;
 	Packer *packer;
 	Loading *loading;
+	bool checks_pages; /* of all cached blocks */
 	bool finished;
 	bool has_room;		  /* in the cache */
 	uint32 ranges_loaded; /* since it was opened */

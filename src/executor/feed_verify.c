@@ -6,9 +6,7 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
-
-#include "executor/feed.h"
+#include "executor/loader.h"
 #include "storage/log.h"
 
 /* Looking at a page takes about as long as reading so much of the log, and a flush as looking at so many. */
@@ -18,12 +16,18 @@
 static bool
 prefers_log(const Feed *feed, XLogRecPtr from, uint64 pages)
 {
-	if (IsolationIsSerializable() || gpuext_test_cache == TEST_CACHE_BY_PAGES)
+	if (feed->checks_pages || gpuext_test_cache == TEST_CACHE_BY_PAGES)
 		return false;
 	return gpuext_test_cache == TEST_CACHE_BY_LOG ||
 		   (feed->position - from) / LOG_BYTES_PER_PAGE +
 				   (log_is_readable(feed->position) ? 0 : PAGES_PER_FLUSH) <
 			   pages;
+}
+
+static bool
+gives_way(const void *feed)
+{
+	return ((const Feed *) feed)->in_background && feed_must_give_way(feed);
 }
 
 static bool
@@ -37,6 +41,11 @@ send_page_lsns(Feed *feed)
 	{
 		const RangeAnswer *answer = &feed->answers[range];
 
+		if (answer->state == RANGE_STALE && gives_way(feed))
+		{
+			heap_reader_release(feed->reader);
+			return false;
+		}
 		for (uint32 i = 0; answer->state == RANGE_STALE && i < RANGE_BLOCKS; i++)
 		{
 			if (!block_set_has(&answer->blocks, i))
@@ -55,7 +64,8 @@ send_page_lsns(Feed *feed)
 	return true;
 }
 
-/* Leaves no range stale.  No request is outstanding or prepared. */
+/* Leaves no range stale, unless it fails or the background gives way.  No request is outstanding or prepared.
+ */
 bool
 feed_verify(Feed *feed)
 {
@@ -75,9 +85,10 @@ feed_verify(Feed *feed)
 		return true;
 
 	memset(written, 0, feed->nranges * sizeof(BlockSet));
-	known = gpuext_test_cache == TEST_CACHE_TRUST_DOUBTFUL ||
-			(prefers_log(feed, from, pages) &&
-			 log_find_written(feed->relation, feed->answers, feed->nranges, from, feed->position, written));
+	known =
+		gpuext_test_cache == TEST_CACHE_TRUST_DOUBTFUL ||
+		(prefers_log(feed, from, pages) && log_find_written(feed->relation, feed->answers, feed->nranges,
+															from, feed->position, written, gives_way, feed));
 	if (!known)
 	{
 		if (!send_page_lsns(feed))

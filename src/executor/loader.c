@@ -28,6 +28,7 @@
 
 /* A snapshot holds back vacuum, so the background keeps none for longer than this. */
 #define LONGEST_VISIT_MS 10000
+#define LONGEST_LOCK_WAIT "100ms"
 
 /* The program has columns and no nodes.  Until loader_close(), memory is the loader's. */
 Loader
@@ -133,6 +134,9 @@ loader_connect(Oid database)
 	BackgroundWorkerUnblockSignals();
 	BackgroundWorkerInitializeConnectionByOid(database, InvalidOid, 0);
 	SetConfigOption("default_transaction_isolation", "read committed", PGC_SUSET, PGC_S_OVERRIDE);
+
+	/* Reading a value may lock a TOAST table, and waiting for that could make a deadlock of a user's. */
+	SetConfigOption("lock_timeout", LONGEST_LOCK_WAIT, PGC_SUSET, PGC_S_OVERRIDE);
 }
 
 /* The table and the functions may have changed since the expression was written down. */

@@ -84,6 +84,8 @@ extern double least_cpu_share(const Hello *service);
 
 /* residency.c */
 extern void forget_visible_shares(void);
+extern List *exchange_noted_wishes(List *wishes);
+extern void make_noted_wishes(List *wishes, PlannedStmt *plan);
 extern double settled_share(Relation relation);
 extern void wish_for_program(Relation relation, const Program *program, double pages, DeviceKind device);
 extern Residency find_residency(Relation relation, const Program *program, const Hello *service, double pages,

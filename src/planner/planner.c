@@ -116,7 +116,7 @@ plan_again(void *arg, Query *other, bool is_sliced, int options)
 }
 
 static PlannedStmt *
-plan_query(Query *query, const char *text, int options, ParamListInfo params)
+choose_plan(Query *query, const char *text, int options, ParamListInfo params)
 {
 	Planning own = {0};
 	Planning *planning = requested ? requested : &own;
@@ -138,6 +138,26 @@ plan_query(Query *query, const char *text, int options, ParamListInfo params)
 	plan = plan_with_scans(&problem, options, planning);
 	return problem.is_needed_again ? choose_variant(planning, query, plan, options, plan_again, &problem)
 								   : plan;
+}
+
+static PlannedStmt *
+plan_query(Query *query, const char *text, int options, ParamListInfo params)
+{
+	List *outer = exchange_noted_wishes(NIL);
+	List *wishes;
+	PlannedStmt *plan;
+
+	PG_TRY();
+	{
+		plan = choose_plan(query, text, options, params);
+	}
+	PG_FINALLY();
+	{
+		wishes = exchange_noted_wishes(outer);
+	}
+	PG_END_TRY();
+	make_noted_wishes(wishes, plan);
+	return plan;
 }
 
 /* Plans as EXPLAIN would, and fills in what was decided. */

@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "access/table.h"
+#include "executor/executor.h"
 #include "pgstat.h"
 
 #include "executor/feed.h"
@@ -23,6 +25,16 @@ static struct
 	Oid relation;
 	double share;
 } known[KNOWN_TABLES];
+
+typedef struct NotedWish
+{
+	Oid table;
+	const Program *program;
+	double pages;
+	DeviceKind device;
+} NotedWish;
+
+static List *noted_wishes;
 
 void
 forget_visible_shares(void)
@@ -74,12 +86,42 @@ find_residency(Relation relation, const Program *program, const Hello *service, 
 	return residency;
 }
 
-/* For a plan that would gain from the cache, whether or not it is chosen. */
+/* For a plan that would gain from the cache, whether or not it is chosen.  It is only noted. */
 void
 wish_for_program(Relation relation, const Program *program, double pages, DeviceKind device)
 {
-	ColumnKey columns[ENGINE_MAX_COLUMNS];
+	NotedWish *wish = palloc(sizeof(NotedWish));
 
-	if (program_is_cacheable(relation, program, columns, &(Reason){0}))
-		wish_for(relation, program, columns, pages, device, true);
+	*wish = (NotedWish){RelationGetRelid(relation), program, pages, device};
+	noted_wishes = lappend(noted_wishes, wish);
+}
+
+/* Each call of the planner has its own. */
+List *
+exchange_noted_wishes(List *wishes)
+{
+	List *before = noted_wishes;
+
+	noted_wishes = wishes;
+	return before;
+}
+
+/* Privileges are not checked until a plan runs, and one that may not must not have a table read either. */
+void
+make_noted_wishes(List *wishes, PlannedStmt *plan)
+{
+	ListCell *cell;
+
+	if (wishes == NIL || !plan_is_permitted(plan))
+		return;
+	foreach(cell, wishes)
+	{
+		const NotedWish *wish = lfirst(cell);
+		Relation relation = table_open(wish->table, NoLock);
+		ColumnKey columns[ENGINE_MAX_COLUMNS];
+
+		if (program_is_cacheable(relation, wish->program, columns, &(Reason){0}))
+			wish_for(relation, wish->program, columns, wish->pages, wish->device, true);
+		table_close(relation, NoLock);
+	}
 }

@@ -349,7 +349,7 @@ typedef struct OpenRequest
 	uint32_t nranges; /* 0 if the cache must not be used */
 	uint32_t retain;  /* keep streamed rows for REPLAY */
 	uint32_t policy;
-	uint32_t strict;   /* no other scan's position may vouch for a block */
+	uint32_t strict;   /* only its page may vouch for a block */
 	uint64_t position; /* of the log, after the snapshot was taken */
 	RelationKey relation;
 	ColumnKey columns[ENGINE_MAX_COLUMNS];

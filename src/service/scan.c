@@ -95,7 +95,9 @@ scan_open(Scan **result, const Lane *lane, const OpenRequest *request, void *out
 	scan->window = (Window){.lane = &scan->lane, .width = 1 + request->program.noutputs, .since = since};
 	if (!table_open(&scan->table, request, output, reply) || !bind_scan(scan, &request->bindings))
 		return false;
-	if (!reply->complete)
+
+	/* A refresh is no use of the table, and must not bring it back to a GPU. */
+	if (!reply->complete || request->policy == LOAD_CHANGES)
 		return true;
 	scan->end_block = scan->table.nblocks;
 	return run_window(scan, 0, NULL, output, reply);

@@ -28,7 +28,7 @@ pin_layer(Table *table, uint32_t index, LayerKind kind)
 	layer->served = block_set_common(block_set_of_range(index, table->nblocks), &proof.intact);
 	if (proof.position >= table->position && !table->strict)
 		return;
-	if (proof.map.map_lsn == range->seen.map_lsn)
+	if (proof.map.map_lsn == range->seen.map_lsn && !table->strict)
 		mapped = block_set_common(proof.map.all_visible, &range->seen.all_visible);
 	doubtful = block_set_without(layer->served, &mapped);
 	if (block_set_is_empty(&doubtful))

@@ -10,6 +10,7 @@
 extern XLogRecPtr log_position(void);
 extern bool log_is_readable(XLogRecPtr position);
 extern bool log_find_written(Relation relation, const RangeAnswer *ranges, uint32 nranges, XLogRecPtr from,
-							 XLogRecPtr to, BlockSet *written);
+							 XLogRecPtr to, BlockSet *written, bool (*gives_up)(const void *arg),
+							 const void *arg);
 
 #endif /* GPUEXT_LOG_H */

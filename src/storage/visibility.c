@@ -22,8 +22,9 @@
  * cheaper of the others, and the segment then has the scan's position and map.  A
  * block that was written is read from the heap under the snapshot, or loaded again.
  *
- * A writer looks for predicate locks before it logs its record, with the page
- * locked.  So a serializable scan trusts only the map and the pages.
+ * A writer looks for predicate locks with the page locked, before it clears the bit
+ * or logs its record.  So while the table has other writers, a serializable scan
+ * trusts only the pages, whose locks it waits for.
  */
 #include "postgres.h"
 
@@ -31,9 +32,11 @@
 
 #include "access/parallel.h"
 #include "access/visibilitymap.h"
+#include "access/xact.h"
 #include "catalog/catalog.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
+#include "storage/lock.h"
 
 #include "storage/visibility.h"
 
@@ -162,4 +165,20 @@ range_spot(Relation relation, uint32 range)
 	snprintf(spot.path, sizeof(spot.path), block < RELSEG_SIZE ? "%s" : "%s.%u", path, block / RELSEG_SIZE);
 	pfree(path);
 	return spot;
+}
+
+/* After the scan has taken its predicate lock, which any later writer sees. */
+bool
+must_check_pages(Relation relation)
+{
+	VirtualTransactionId *writers;
+	LOCKTAG tag;
+	int count;
+
+	if (!IsolationIsSerializable())
+		return false;
+	SET_LOCKTAG_RELATION(tag, MyDatabaseId, RelationGetRelid(relation));
+	writers = GetLockConflicts(&tag, ShareLock, &count);
+	pfree(writers);
+	return count > 0;
 }

@@ -10,6 +10,7 @@
 extern bool relation_is_cacheable(Relation relation, Reason *reason);
 extern RelationKey relation_key(Relation relation);
 extern uint32 visibility_copy(Relation relation, BlockNumber nblocks, RangeVisibility *ranges);
+extern bool must_check_pages(Relation relation);
 extern double all_visible_share(Relation relation);
 extern FileSpot range_spot(Relation relation, uint32 range);
 
