@@ -23,6 +23,8 @@ RUNS = 3
 FEWER_RUNS = {"fuzzy_dedupe": 1}
 SHOWN = ("Runs", "Partitions", "Rows in Host Memory", "Work in Host Memory", "Share of CPU Helpers", "Fallback")
 
+FAILURES = "SELECT sum(failures) FROM gpuext_stat"
+
 SHARING_RUNS = 25
 SHARING = {
     "the GPU alone": "SET gpuext.cpu_help = off;",
@@ -119,12 +121,13 @@ def time_capped(device: str, scale: float) -> None:
     wrong = []
 
     def report(label: str, name: str, query: Query, runs: int, settings: str = "") -> None:
+        failures = psql(FAILURES)
         outcome = run(query, runs, settings)
         print(
             f"{name:14}{label:>22}{whole[name].milliseconds:12.2f}{outcome.milliseconds:12.2f}  {outcome.notes}",
             flush=True,
         )
-        if not outcome.agrees(query, whole[name]):
+        if not outcome.agrees(query, whole[name]) or psql(FAILURES) != failures:
             wrong.append(f"{name} ({label})")
 
     print(f"\n{'ms':36}{'unbounded':>12}{'short':>12}")

@@ -177,7 +177,6 @@ for my $server ($node, $standby)
 
 	is(complaints($runs{$name}), '', "no difference on the $name");
 	my ($runs, $cached, $streamed, $evictions, $failures) = totals($server);
-	note "$runs runs on a device";
 	ok($runs > 20 && $cached > 0 && $streamed > 0 && $failures == 0, 'over cached and streamed rows');
 	diag "$name: $runs device runs, $cached rows cached, $streamed streamed, $evictions evictions"
 	  if $ENV{GPUEXT_STRESS_SECONDS};
