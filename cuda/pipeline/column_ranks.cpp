@@ -47,7 +47,7 @@ Numbers with_pivots(Stream &stream, const Numbers &news, const Interval *interva
     const uint32_t ranks = holders.size();
     const uint32_t *own = news.data();
     const uint32_t *holder = holders.data();
-    return tabulate<uint32_t>(stream, count * parts, 4, [=] GPUEXT_SHARED(uint32_t i) {
+    return tabulate<uint32_t>(stream, size_t{count} * parts, 4, [=] GPUEXT_SHARED(uint32_t i) {
         return i < count ? own[i] : holder[intervals[i % count].pivot(i / count, parts, ranks)];
     });
 }
@@ -158,6 +158,7 @@ void replace(Stream &stream, Buffer<Value> &strings, const uint32_t *positions, 
         if (!values[i].present())
             return;
         const uint32_t row = input.number(positions[i]);
+        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): without new rows, all are ranked
         values[i] = Value::of_integer(row < ranked ? renumber(rank[row]) : number[row - ranked]);
     });
 }
