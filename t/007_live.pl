@@ -33,6 +33,7 @@ sub pages_read
 	my $json = sql("SET gpuext.test_cache = $setting; $begin EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) $search");
 	my $plan = JSON::PP->new->decode($json)->[0]{Plan};
 
+	die 'it did not run on a device' if !$plan->{Device} || $plan->{Fallback};
 	return $plan->{'Shared Hit Blocks'} + $plan->{'Shared Read Blocks'};
 }
 

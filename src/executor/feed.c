@@ -12,6 +12,7 @@
 #include "optimizer/cost.h"
 #include "storage/latch.h"
 #include "storage/predicate.h"
+#include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
 #include "executor/bindings.h"
@@ -19,6 +20,7 @@
 #include "expr/columns.h"
 #include "storage/log.h"
 #include "storage/visibility.h"
+#include "storage/waiters.h"
 #include "storage/wishes.h"
 
 bool
@@ -43,6 +45,15 @@ feed_shortfall(const FeedTotals *totals, Reason *reason)
 		give_reason(reason, "some blocks have changes that not every transaction sees yet",
 					"They can be cached once the transactions that are open have ended.");
 	return totals->rows_unstored + totals->blocks_unsettled > 0;
+}
+
+/* Asked between ranges by whatever loads ahead of need. */
+bool
+feed_must_give_way(const Feed *feed)
+{
+	return feed->totals.rows_unstored > 0 ||
+		   (feed->in_background && (table_is_wanted(feed->relation) || database_is_wanted() ||
+									GetCurrentTimestamp() > feed->deadline));
 }
 
 Feed *

@@ -96,6 +96,7 @@ typedef enum FeedResult
 extern bool program_is_cacheable(Relation relation, const Program *program, ColumnKey *keys, Reason *reason);
 
 extern bool feed_shortfall(const FeedTotals *totals, Reason *reason);
+extern bool feed_must_give_way(const Feed *feed);
 
 /* After a failure, the reason is in the channel. */
 extern Feed *feed_create(Relation relation, const Program *program, EState *estate, Channel *channel,

@@ -108,7 +108,7 @@ static void
 prepare_load(Feed *feed)
 {
 	Loading *loading = feed->loading;
-	uint32 end = Min(feed->nblocks - loading->commit.range * RANGE_BLOCKS, RANGE_BLOCKS);
+	uint32 end = range_size(loading->commit.range, feed->nblocks);
 
 	while (packer_add_lines(feed->packer, feed->reader, &feed->next_line, gpuext_batch_rows) &&
 		   loading->next < end && loading->bytes < MAX_SEGMENT_BYTES)

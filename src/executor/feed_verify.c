@@ -6,7 +6,7 @@
  */
 #include "postgres.h"
 
-#include "executor/loader.h"
+#include "executor/feed.h"
 #include "storage/log.h"
 
 /* Looking at a page takes about as long as reading so much of the log, and a flush as looking at so many. */

@@ -11,7 +11,6 @@
 #include "access/table.h"
 #include "access/tableam.h"
 #include "access/xact.h"
-#include "catalog/pg_database.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
@@ -25,6 +24,7 @@
 
 #include "executor/loader.h"
 #include "expr/functions.h"
+#include "storage/waiters.h"
 
 /* A snapshot holds back vacuum, so the background keeps none for longer than this. */
 #define LONGEST_VISIT_MS 10000
@@ -48,45 +48,6 @@ loader_open(Relation relation, const Program *program, LoadOptions options)
 	feed->is_whole = true;
 	loader.is_open = channel_open(feed->channel, false) && feed_open(feed, &no_bindings);
 	return loader;
-}
-
-/* Asks by taking a weak lock that we do not hold.  LockHasWaiters() cannot, of one that took the fast path.
- */
-static bool
-is_contested(const LOCKTAG *tag, LOCKMODE mode)
-{
-	if (LockAcquire(tag, mode, false, true) == LOCKACQUIRE_NOT_AVAIL)
-		return true;
-	LockRelease(tag, mode, false);
-	return false;
-}
-
-static bool
-table_is_wanted(Relation relation)
-{
-	LOCKTAG tag;
-
-	SET_LOCKTAG_RELATION(tag, MyDatabaseId, RelationGetRelid(relation));
-	return is_contested(&tag, RowShareLock);
-}
-
-/* Dropping, renaming or copying a database locks it, and then waits for its sessions to end. */
-static bool
-database_is_wanted(void)
-{
-	LOCKTAG tag;
-
-	SET_LOCKTAG_OBJECT(tag, InvalidOid, DatabaseRelationId, MyDatabaseId, 0);
-	return is_contested(&tag, RowExclusiveLock);
-}
-
-/* Asked between ranges by whatever loads ahead of need. */
-bool
-feed_must_give_way(const Feed *feed)
-{
-	return feed->totals.rows_unstored > 0 ||
-		   (feed->in_background && (table_is_wanted(feed->relation) || database_is_wanted() ||
-									GetCurrentTimestamp() > feed->deadline));
 }
 
 /* Loads the absent ranges, until it must give way. */

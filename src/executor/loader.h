@@ -27,7 +27,6 @@ extern Loader loader_open(Relation relation, const Program *program, LoadOptions
 extern bool loader_run(const Loader *loader);
 extern bool loader_bring(const Loader *loader);
 extern FeedTotals loader_close(const Loader *loader);
-extern bool feed_must_give_way(const Feed *feed);
 
 /* For a background worker. */
 typedef void (*LoadFunction)(Relation relation, const Program *program, void *arg);

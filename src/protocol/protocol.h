@@ -172,11 +172,18 @@ block_set_is_empty(const BlockSet *set)
 }
 
 /* The blocks that a table of so many has in one of its ranges. */
+static inline uint32_t
+range_size(uint32_t range, uint32_t nblocks)
+{
+	uint32_t rest = nblocks - range * RANGE_BLOCKS;
+
+	return rest < RANGE_BLOCKS ? rest : RANGE_BLOCKS;
+}
+
 static inline BlockSet
 block_set_of_range(uint32_t range, uint32_t nblocks)
 {
-	uint32_t count =
-		nblocks - range * RANGE_BLOCKS < RANGE_BLOCKS ? nblocks - range * RANGE_BLOCKS : RANGE_BLOCKS;
+	uint32_t count = range_size(range, nblocks);
 	BlockSet set = {0};
 
 	for (uint32_t i = 0; i * 64 < count; i++)

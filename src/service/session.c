@@ -329,23 +329,32 @@ pull(Session *session, EngineFetch fetch, void *rows, Reply *reply)
 }
 
 static bool
+start_scan(Session *session, const OpenRequest *request, void *output, Reply *reply)
+{
+	const Lane *lane = start_work(session, request->device);
+
+	if (!lane)
+		return false;
+	take_seat(session);
+	return scan_open(&session->scan, lane, request, output, reply);
+}
+
+static bool
 dispatch(Session *session, void *body, void *output, Reply *reply)
 {
 	RequestKind kind = session->request.kind;
-	const Lane *lane =
-		kind == REQUEST_OPEN ? start_work(session, ((const OpenRequest *) body)->device) : NULL;
 
+	if (kind == REQUEST_OPEN)
+		return start_scan(session, body, output, reply);
 	if (kind == REQUEST_PLAN)
 		return start_pipeline(session, body, output) &&
 			   pull(session, ((const PlanRequest *) body)->fetch, session->buffer + SLOT_SIZE, reply);
-	if (kind == REQUEST_OPEN && !lane)
-		return false;
-	if (kind != REQUEST_OPEN && !(kind == REQUEST_PULL ? session->pipeline != NULL : session->scan != NULL))
+	if (kind == REQUEST_PULL ? !session->pipeline : !session->scan)
 		return fail(REPLY_BAD_REQUEST, "no such work is open");
+
+	/* These three do not use the device. */
 	if (kind != REQUEST_VERIFY && kind != REQUEST_RESOLVE && kind != REQUEST_LOAD)
 		take_seat(session);
-	if (kind == REQUEST_OPEN)
-		return scan_open(&session->scan, lane, body, output, reply);
 	return kind == REQUEST_PULL ? pull(session, *(const EngineFetch *) body, body, reply)
 								: scan_continue(session->scan, kind, body, output, reply);
 }

@@ -68,7 +68,7 @@ table_choose_loads(Table *table)
 	for (uint32_t i = 0; i < table->nranges; i++)
 	{
 		const Layer *base = &table->ranges[i].layers[LAYER_BASE];
-		uint32_t size = lesser(table->nblocks - i * RANGE_BLOCKS, RANGE_BLOCKS);
+		uint32_t size = range_size(i, table->nblocks);
 
 		blocks += base->pin.segment ? size : 0;
 		changed += base->pin.segment ? size - block_set_size(&base->served) : 0;
