@@ -4,6 +4,7 @@
 #include <new>
 
 #include "kernels/crew.hpp"
+#include "kernels/pass.hpp"
 #include "operators/scan.hpp"
 #include "pipeline/pipeline.hpp"
 
@@ -51,7 +52,7 @@ template <typename Object, typename Handle> void destroy(Handle *handle) { delet
 Stream &unwrap(EngineStream *stream) { return *reinterpret_cast<Stream *>(stream); }
 
 EngineStatus start(int threads, EngineInfo *info) {
-    return guarded([&] { start_device(threads, *info); });
+    return guarded([&] { start_device(threads, *info); reserve_stacks(); });
 }
 
 void set_limits(const EngineLimits *limits) { Scratch::limits = *limits; }
@@ -64,7 +65,8 @@ EngineStatus stream_create(void *buffer, size_t size, EngineInterrupt interrupt,
 
 void stream_rest(EngineStream *stream) {
     unwrap(stream).rest();
-    disband_crew();
+    if (!kSharesHostMemory)
+        disband_crew();
 }
 
 void stream_set_urgent(EngineStream *stream, bool urgent) { unwrap(stream).set_urgent(urgent); }

@@ -17,6 +17,13 @@ struct RowSpan {
     uint32_t size() const { return end - first; }
 };
 
+inline void append_span(std::deque<RowSpan> &spans, RowSpan span) {
+    if (!spans.empty() && spans.back().end == span.first)
+        spans.back().end = span.end;
+    else
+        spans.push_back(span);
+}
+
 // The rows that either may take.  The lead takes from the front, and the crew from the back.
 class RowQueue {
   public:

@@ -40,10 +40,7 @@ std::vector<uint32_t> take_batches(const CrewJob &job, RowQueue &queue) {
 } // namespace
 
 void RowQueue::add(RowSpan span) {
-    if (!spans_.empty() && spans_.back().end == span.first)
-        spans_.back().end = span.end;
-    else
-        spans_.push_back(span);
+    append_span(spans_, span);
     left_ += span.size();
 }
 

@@ -131,7 +131,7 @@ int measure(Stream &stream, const TableView &table, const Search &search, uint8_
                 histogram[edits] += counts[edits];
     }
     if (cancelled)
-        throw Failure(ENGINE_CANCELLED, "the request was cancelled");
+        throw Cancelled();
     return cut_for(histogram, search.want);
 }
 

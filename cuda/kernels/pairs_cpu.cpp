@@ -215,7 +215,7 @@ PairTally search_pairs(Stream &stream, const PairSearch &search, int /* longest 
         thread.give_pairs();
     }
     if (cancelled)
-        throw Failure(ENGINE_CANCELLED, "the request was cancelled");
+        throw Cancelled();
     return *search.tally;
 }
 

@@ -7,6 +7,10 @@
 
 namespace GPUEXT_DEVICE {
 
+// A GPU takes memory for its threads' stacks when a kernel first needs it, and then the card may be full.
+// So this takes it at once, for the kernel that needs the most.
+void reserve_stacks();
+
 // Starts compiling, if that is worth it for so many rows.
 jit::Kernel kernel_for(Stream &stream, const Shape &shape, uint8_t compile, uint32_t rows);
 

@@ -24,6 +24,8 @@ void run_row_by_row(Stream &stream, const Shape &shape, const PassArgs &args, ui
 
 } // namespace
 
+void reserve_stacks() {}
+
 jit::Kernel kernel_for(Stream &stream, const Shape &shape, uint8_t compile, uint32_t /* rows */) {
     return compile == ENGINE_COMPILE_VERIFY ? find_kernel(stream, shape, kOldestArch, nullptr, true)
                                             : jit::Kernel{ENGINE_KERNEL_NO_GPU, nullptr};
@@ -53,7 +55,7 @@ void run_pass(Stream &stream, const Shape &shape, const jit::Kernel &kernel, con
         pass.finish();
     });
     if (is_cancelled)
-        throw Failure(ENGINE_CANCELLED, "the request was cancelled");
+        throw Cancelled();
 }
 
 } // namespace GPUEXT_DEVICE

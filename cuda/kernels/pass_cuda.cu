@@ -47,6 +47,12 @@ __global__ __launch_bounds__(kPassThreads) void interpret_pass(const __grid_cons
 
 } // namespace
 
+void reserve_stacks() {
+    cudaFuncAttributes attributes{};
+    check(cudaFuncGetAttributes(&attributes, interpret_pass));
+    check(cudaDeviceSetLimit(cudaLimitStackSize, attributes.localSizeBytes));
+}
+
 jit::Kernel kernel_for(Stream &stream, const Shape &shape, uint8_t compile, uint32_t rows) {
     static const int arch =
         10 * device_attribute(cudaDevAttrComputeCapabilityMajor) + device_attribute(cudaDevAttrComputeCapabilityMinor);

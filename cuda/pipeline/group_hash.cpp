@@ -144,7 +144,7 @@ class HashedGrouping {
         tally_ = {};
         if (!fused_)
             return take_source();
-        if (context_.plan.sharing != ENGINE_SHARING_OFF) {
+        if (SharedPass::is_possible(context_, *fused_)) {
             fused_->bind(context_);
             if (SharedPass shared(context_, *fused_, slots); shared.is_worthwhile())
                 return take_shared(*fused_, shared);

@@ -40,6 +40,17 @@ Numbers positions_of(Stream &stream, InputView input, uint32_t npieces, const Nu
 
 } // namespace
 
+bool SharedPass::is_possible(const Context &context, const PassPlan &pass) {
+    if (context.plan.sharing != ENGINE_SHARING_AUTO)
+        return context.plan.sharing == ENGINE_SHARING_FORCED;
+    const Input &input = context.inputs[pass.shape.scanned];
+    return !kSharesHostMemory && std::any_of(pass.fields.begin(), pass.fields.end(), [&](EngineField field) {
+        return field.input == pass.shape.scanned &&
+               std::any_of(input.sources.begin(), input.sources.end(),
+                           [&](const EnginePiece &piece) { return unwrap(piece.columns[field.column]).is_mapped; });
+    });
+}
+
 SharedPass::SharedPass(Context &context, const PassPlan &pass, uint32_t slots)
     : context_(context), pass_(pass), slots_(slots), is_forced_(context.plan.sharing == ENGINE_SHARING_FORCED),
       host_(context, pass) {
@@ -69,10 +80,8 @@ uint64_t SharedPass::deal_pieces() {
         if (is_readable && (bytes > 0 || is_forced_)) {
             queue_.add(span);
             bus_bytes += bytes;
-        } else if (!own_spans_.empty() && own_spans_.back().end == span.first) {
-            own_spans_.back().end = span.end;
         } else {
-            own_spans_.push_back(span);
+ append_span(own_spans_, span);
         }
     }
     return bus_bytes;

@@ -15,6 +15,9 @@ class SharedPass {
     // Has the device do some rows.  False gives the pass up.
     using Taker = std::function<bool(RowSpan)>;
 
+    // A quick test, for which the pass need not be bound.
+    static bool is_possible(const Context &context, const PassPlan &pass);
+
     // The pass is bound.  The crew's table gets so many slots.
     SharedPass(Context &context, const PassPlan &pass, uint32_t slots);
 
@@ -40,7 +43,7 @@ class SharedPass {
     HostPass host_;
     bool is_worthwhile_ = false;
 
-    std::vector<RowSpan> own_spans_;
+    std::deque<RowSpan> own_spans_;
     RowQueue queue_;
 
     std::vector<uint64_t> table_;

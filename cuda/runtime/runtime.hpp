@@ -19,6 +19,10 @@ struct Failure : std::runtime_error {
     EngineStatus status;
 };
 
+struct Cancelled : Failure {
+    Cancelled() : Failure(ENGINE_CANCELLED, "the request was cancelled") {}
+};
+
 // The first three are working memory, which is ordered by its stream.  The others outlive it.
 enum class Lifetime {
     Scratch,
@@ -82,7 +86,7 @@ namespace GPUEXT_DEVICE {
 
 inline void check_interrupt(const Stream &stream) {
     if (stream.interrupted())
-        throw Failure(ENGINE_CANCELLED, "the request was cancelled");
+        throw Cancelled();
 }
 
 // The most rows that a step passes on at once.

@@ -54,7 +54,7 @@ class Stream {
         const uint32_t slice = greater<size_t>(count / (work / kSliceWork + 1) + 1, kLeastSlice);
         for (uint64_t first = 0; first < count; first += slice) {
             if (first > 0 && interrupted())
-                throw Failure(ENGINE_CANCELLED, "the request was cancelled");
+                throw Cancelled();
             const uint32_t end = lesser<uint64_t>(first + slice, count);
             choose_threads(work);
 #pragma omp parallel for firstprivate(body)

@@ -154,8 +154,12 @@ void *Stream::allocate(size_t bytes, Lifetime lifetime) {
     if (lifetime == Lifetime::Resident)
         return or_fail(from_pool_by_evicting(resident_pool, bytes, handle_));
     if (lifetime == Lifetime::Staged)
-        return large_blocks_.emplace(or_fail(borrow_mapped(bytes)), LargeBlock{bytes, true}).first->first;
+        return allocate_on_host(bytes);
     return bytes <= kSmallBytes ? allocate_small(bytes) : allocate_large(bytes, lifetime);
+}
+
+void *Stream::allocate_on_host(size_t bytes) {
+    return large_blocks_.emplace(or_fail(borrow_mapped(bytes)), LargeBlock{bytes, true}).first->first;
 }
 
 void *Stream::allocate_small(size_t bytes) {
@@ -165,7 +169,9 @@ void *Stream::allocate_small(size_t bytes) {
             return block.memory;
 
     const bool is_kept = !exact_memory && small_blocks_.size() < kSmallBlocks;
-    void *memory = or_fail(from_pool_by_evicting(scratch_pool, is_kept ? rounded : bytes, handle_));
+    void *memory = from_pool_by_evicting(scratch_pool, is_kept ? rounded : bytes, handle_);
+    if (!memory)
+        return allocate_on_host(bytes);
     if (is_kept)
         small_blocks_.push_back({memory, rounded, false});
     return memory;
@@ -175,17 +181,14 @@ void *Stream::allocate_small(size_t bytes) {
 void *Stream::allocate_large(size_t bytes, Lifetime lifetime) {
     const uint64_t room = Scratch::device_room() / (lifetime == Lifetime::Bulk ? kBulkShare : 1);
     const uint64_t before = large_bytes.fetch_add(bytes);
-    void *memory = before + bytes <= room ? from_pool_by_evicting(scratch_pool, bytes, handle_) : nullptr;
-    const bool is_on_host = !memory;
-    if (is_on_host) {
-        large_bytes -= bytes;
-        if (before + bytes <= room)
-            Scratch::found_room = greater(before, kLeastFoundRoom);
-        memory = or_fail(borrow_mapped(bytes));
-        spilled_ += bytes;
-    }
-    large_blocks_.emplace(memory, LargeBlock{bytes, is_on_host});
-    return memory;
+    const bool has_room = before + bytes <= room;
+    if (void *memory = has_room ? from_pool_by_evicting(scratch_pool, bytes, handle_) : nullptr)
+        return large_blocks_.emplace(memory, LargeBlock{bytes, false}).first->first;
+    large_bytes -= bytes;
+    if (has_room)
+        Scratch::found_room = greater(before, kLeastFoundRoom);
+    spilled_ += bytes;
+    return allocate_on_host(bytes);
 }
 
 void Stream::release(void *memory) noexcept {

@@ -84,6 +84,7 @@ class Stream {
         bool is_on_host;
     };
 
+    void *allocate_on_host(size_t bytes);
     void *allocate_small(size_t bytes);
     void *allocate_large(size_t bytes, Lifetime lifetime);
 

@@ -157,7 +157,7 @@ run_start(Run *run, bool timed)
 	request->plan.room = (uint64) gpuext_test_room * 1024;
 	request->plan.timed = timed;
 	request->plan.compile = gpuext_compile;
-	request->plan.sharing = gpuext_sharing;
+	request->plan.sharing = gpuext_sharing == ENGINE_SHARING_FORCED && !superuser() ? ENGINE_SHARING_AUTO : gpuext_sharing;
 	request->plan.least_share = (uint8) (100 * run->spec->least_cpu_share);
 	binder_write(run->result_binder, &request->bindings[run->spec->nsteps]);
 	request->plan.steps[run->spec->nsteps - 1].sort.top = run->top;

@@ -64,6 +64,9 @@ tune_process(void)
 	struct rlimit files;
 
 	signal(SIGPIPE, SIG_IGN);
+
+	/* A kernel that was loaded at its first launch might find the card full. */
+	setenv("CUDA_MODULE_LOADING", "EAGER", 0);
 	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
 	{
 		files.rlim_cur = files.rlim_max;
