@@ -163,6 +163,24 @@ write_strings(unsigned first, unsigned rows, unsigned shortest, unsigned longest
 	return fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
+/* An id, a reference to one, a kind, an amount and a word. */
+static int
+write_items(unsigned rows)
+{
+	for (unsigned id = 0; id < rows; id++)
+	{
+		unsigned reference = below(rows);
+		unsigned kind = below(100);
+		unsigned cents = below(1000000);
+
+		printf("%u\t%u\t%u\t%u.%02u\t", id, reference, kind, cents / 100, cents % 100);
+		for (unsigned length = 3 + below(18); length > 0; length--)
+			putchar_unlocked((int) ('a' + below(26)));
+		putchar_unlocked('\n');
+	}
+	return fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
 /* One of so many, with a chance in proportion to 1 / (its rank + "offset"). */
 static unsigned
 popular(unsigned count, double offset)
@@ -230,6 +248,8 @@ main(int argc, char **argv)
 {
 	if (argc == 5 && strcmp(argv[1], "zipf") == 0)
 		return write_zipf_keys(number(argv[2]), number(argv[3]), strtod(argv[4], NULL));
+	if (argc == 3 && strcmp(argv[1], "items") == 0)
+		return write_items(number(argv[2]));
 	if (argc == 3 && strcmp(argv[1], "names") == 0)
 		return write_names(number(argv[2]));
 	if (argc == 6 && (strcmp(argv[1], "latin") == 0 || strcmp(argv[1], "cyrillic") == 0))
@@ -245,9 +265,10 @@ main(int argc, char **argv)
 			tables[i].write_row(id);
 		return fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 	}
-	fprintf(stderr,
-			"usage: %s TABLE SCALE | zipf ROWS KEYS SKEW | names ROWS | latin|cyrillic FIRST ROWS SHORTEST "
-			"LONGEST\n",
-			argv[0]);
+	fprintf(
+		stderr,
+		"usage: %s TABLE SCALE | zipf ROWS KEYS SKEW | items|names ROWS | latin|cyrillic FIRST ROWS SHORTEST "
+		"LONGEST\n",
+		argv[0]);
 	return 2;
 }

@@ -15,15 +15,29 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from capped import time_capped
+from choice import sweep_choices
+from energy import measure_joules, measure_sleep, time_selects
 from fuzzy import SECTIONS
 from live import time_live, time_users, time_writers
+from product import compare_algorithms
 from queries import QUERIES, RUNS, SLOW_RUNS, Query, for_tables, make_missing_tables
 from server import CORES, PSQL, psql, timed
 from stream import time_streams
 from sweep import sweep_joins
 
-# In this order, since the last two write to words.
-OTHERS = {"sweep": sweep_joins, "capped": time_capped, "users": time_users, "live": time_live, "writers": time_writers}
+# In this order, since live and writers change words.
+OTHERS = {
+    "sweep": sweep_joins,
+    "product": compare_algorithms,
+    "choice": sweep_choices,
+    "joules": measure_joules,
+    "sleep": measure_sleep,
+    "capped": time_capped,
+    "users": time_users,
+    "live": time_live,
+    "writers": time_writers,
+    "selects": time_selects,
+}
 
 
 @dataclass(frozen=True)

@@ -51,8 +51,19 @@ template <typename Object, typename Handle> void destroy(Handle *handle) { delet
 
 Stream &unwrap(EngineStream *stream) { return *reinterpret_cast<Stream *>(stream); }
 
+void stop() {
+    jit::unload_kernels();
+    stop_device();
+}
+
 EngineStatus start(int threads, EngineInfo *info) {
-    return guarded([&] { start_device(threads, *info); reserve_stacks(); });
+    const EngineStatus status = guarded([&] {
+        start_device(threads, *info);
+        reserve_stacks();
+    });
+    if (status != ENGINE_OK)
+        stop();
+    return status;
 }
 
 void set_limits(const EngineLimits *limits) { Scratch::limits = *limits; }
@@ -114,11 +125,12 @@ const EngineStepCounters *pipeline_counters(const EnginePipeline *pipeline) {
     return reinterpret_cast<const Pipeline *>(pipeline)->counters();
 }
 
-constexpr EngineDevice kDevice = {start,          set_limits,        last_error,        stream_create,
-                                  stream_rest,    stream_set_urgent, destroy<Stream>,   column_create,
-                                  column_size,    destroy<Column>,   scan_create,       destroy<Scan>,
-                                  run_create,     run_fetch,         destroy<Run>,      pipeline_create,
-                                  pipeline_fetch, pipeline_counters, destroy<Pipeline>, destroy<Derived>};
+constexpr EngineDevice kDevice = {start,           stop,           set_limits,        last_error,
+                                  stream_create,   stream_rest,    stream_set_urgent, destroy<Stream>,
+                                  column_create,   column_size,    destroy<Column>,   scan_create,
+                                  destroy<Scan>,   run_create,     run_fetch,         destroy<Run>,
+                                  pipeline_create, pipeline_fetch, pipeline_counters, destroy<Pipeline>,
+                                  destroy<Derived>};
 
 } // namespace
 } // namespace GPUEXT_DEVICE

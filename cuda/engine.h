@@ -320,7 +320,8 @@ typedef enum EngineJoinMethod {
     ENGINE_METHOD_AUTO,
     ENGINE_METHOD_HASH,
     ENGINE_METHOD_PARTITIONED,
-    /* Of a fuzzy join.  Its counters have a bit for each that it used. */
+    ENGINE_METHOD_SPARSE,
+    /* Of a fuzzy join. */
     ENGINE_METHOD_SWEEP,
     ENGINE_METHOD_SEGMENTS,
     ENGINE_METHOD_EVERY_PAIR,
@@ -557,14 +558,14 @@ typedef struct EngineStepCounters {
     uint32_t parts; /* runs or partitions, if the work was split */
     uint32_t built; /* hash tables, lexicons or ranks */
     uint32_t recalled;
-    uint32_t partitioned; /* chunks */
-    uint8_t methods;
-    uint8_t kernel; /* EngineKernel */
-    uint8_t fused;  /* the step ran within a group step's kernel */
+    uint8_t methods; /* a bit for each EngineJoinMethod that was used */
+    uint8_t kernel;  /* EngineKernel */
+    uint8_t fused;   /* the step ran within a group step's kernel */
 } EngineStepCounters;
 
 typedef struct EngineInfo {
     char model[128];
+    char bus_id[16]; /* of a GPU */
     uint64_t memory; /* bytes of the device's own; 0 for the cpu device */
     uint32_t units;  /* multiprocessors or threads */
 } EngineInfo;
@@ -580,8 +581,9 @@ typedef struct EngineLimits {
 typedef bool (*EngineInterrupt)(void *arg);
 
 typedef struct EngineDevice {
-    /* Both once per process.  "threads" is for the cpu device; 0 means all cores. */
+    /* "threads" is for the cpu device; 0 means all cores. */
     EngineStatus (*start)(int threads, EngineInfo *info);
+    void (*stop)(void); /* once all that it made is destroyed; it may then be started again */
     void (*set_limits)(const EngineLimits *limits);
     const char *(*last_error)(void);
 

@@ -86,6 +86,13 @@ zone_abbreviation_kind(char *lower_case, int *offset)
 #define RelationFilePath(rel) relpathperm(RelationFile(rel), MAIN_FORKNUM)
 #endif
 
+/* 18 need not be told that a plan is run only once. */
+#if PG_VERSION_NUM >= 180000
+#define run_executor_to_end(query) ExecutorRun(query, ForwardScanDirection, 0)
+#else
+#define run_executor_to_end(query) ExecutorRun(query, ForwardScanDirection, 0, true)
+#endif
+
 /* 17 removed old_snapshot_threshold. */
 #if PG_VERSION_NUM >= 170000
 #define OldSnapshotThresholdActive() false

@@ -14,12 +14,15 @@
 #include "utils/plancache.h"
 
 #include "client/supervisor.h"
+#include "energy/rates.h"
 #include "storage/wishes.h"
 
 PG_MODULE_MAGIC;
 
 #define DEFAULT_BATCH_ROWS 65536
 #define DEFAULT_WARM_WORKERS 3
+#define DEFAULT_IDLE_SECONDS 60
+#define MOST_WATTS 1e6
 
 int gpuext_mode = MODE_AUTO;
 int gpuext_device = DEVICE_AUTO;
@@ -29,6 +32,9 @@ int gpuext_host_memory = -1;
 int gpuext_gpu_memory = -1;
 int gpuext_work_memory = -1;
 int gpuext_cpu_threads = 0;
+int gpuext_gpu_idle_time = DEFAULT_IDLE_SECONDS;
+double gpuext_idle_watts = -1;
+double gpuext_core_watts = -1;
 int gpuext_test_open_delay = 0;
 int gpuext_test_room = 0;
 int gpuext_test_cache = TEST_CACHE_NORMAL;
@@ -54,6 +60,7 @@ static const struct config_enum_entry objectives[] = {{"edp", OBJECTIVE_EDP, fal
 static const struct config_enum_entry join_algorithms[] = {{"auto", ENGINE_METHOD_AUTO, false},
 														   {"hash", ENGINE_METHOD_HASH, false},
 														   {"partitioned", ENGINE_METHOD_PARTITIONED, false},
+														   {"sparse", ENGINE_METHOD_SPARSE, false},
 														   {"sweep", ENGINE_METHOD_SWEEP, false},
 														   {"segments", ENGINE_METHOD_SEGMENTS, false},
 														   {NULL, 0, false}};
@@ -110,6 +117,7 @@ request_shared_memory(void)
 		next_request_hook();
 	supervisor_request_memory();
 	wishes_request_memory();
+	rates_request_memory();
 }
 
 static void
@@ -120,6 +128,7 @@ attach_shared_memory(void)
 	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
 	supervisor_attach_memory();
 	wishes_attach_memory();
+	rates_attach_memory();
 	LWLockRelease(AddinShmemInitLock);
 }
 
@@ -133,15 +142,14 @@ _PG_init(void)
 		"auto decides by predicted cost, always offloads whatever is supported, off keeps stock plans.",
 		&gpuext_mode, MODE_AUTO, modes, PGC_USERSET, GUC_EXPLAIN, NULL, assign_mode, NULL);
 	DefineCustomEnumVariable("gpuext.device", "Sets the device that offloaded work runs on.",
-							 "auto takes the GPU if there is one, and otherwise the cpu device.",
-							 &gpuext_device, DEVICE_AUTO, devices, PGC_USERSET, GUC_EXPLAIN, NULL,
-							 assign_device, NULL);
+							 "auto takes the one that is predicted to cost less.", &gpuext_device,
+							 DEVICE_AUTO, devices, PGC_USERSET, GUC_EXPLAIN, NULL, assign_device, NULL);
 	DefineCustomEnumVariable("gpuext.objective", "Sets what the planner minimises.",
 							 "edp is energy times time.", &gpuext_objective, OBJECTIVE_EDP, objectives,
 							 PGC_USERSET, GUC_EXPLAIN, NULL, assign_objective, NULL);
 	DefineCustomEnumVariable(
 		"gpuext.join_algorithm", "Sets how a device joins.",
-		"hash and partitioned are for hash joins, and sweep and segments for fuzzy joins.",
+		"hash, partitioned and sparse are for equi-joins, and sweep and segments for fuzzy joins.",
 		&gpuext_join_algorithm, ENGINE_METHOD_AUTO, join_algorithms, PGC_USERSET, GUC_EXPLAIN, NULL, NULL,
 		NULL);
 	DefineCustomEnumVariable(
@@ -170,6 +178,16 @@ _PG_init(void)
 	DefineCustomIntVariable("gpuext.cpu_threads", "Sets the number of threads of the cpu device.",
 							"0 means one for each core.", &gpuext_cpu_threads, 0, 0, 1024, PGC_SIGHUP, 0,
 							NULL, NULL, NULL);
+	DefineCustomIntVariable("gpuext.gpu_idle_time",
+							"Sets how long the GPU may be idle before it is released.",
+							"0 never releases it.", &gpuext_gpu_idle_time, DEFAULT_IDLE_SECONDS, 0, INT_MAX,
+							PGC_SIGHUP, GUC_UNIT_S, NULL, NULL, NULL);
+	DefineCustomRealVariable("gpuext.idle_watts", "Sets the power of the idle machine, without its GPU.",
+							 "-1 takes what was calibrated, or else an estimate.", &gpuext_idle_watts, -1, -1,
+							 MOST_WATTS, PGC_SUSET, 0, NULL, NULL, NULL);
+	DefineCustomRealVariable("gpuext.core_watts", "Sets the power that each busy core adds.",
+							 "-1 takes what was calibrated, or else an estimate.", &gpuext_core_watts, -1, -1,
+							 MOST_WATTS, PGC_SUSET, 0, NULL, NULL, NULL);
 	DefineCustomIntVariable("gpuext.warm_workers",
 							"Sets the most processes that load the cache in the background.",
 							"0 leaves loading to queries.", &gpuext_warm_workers, DEFAULT_WARM_WORKERS, 0, 64,

@@ -26,25 +26,34 @@ struct Entry {
     int arch;
     Loader loader;
     Kernel kernel;
+    std::string cubin; // never changes once it is there
 };
 
-Kernel make_kernel(const Entry &entry) {
+std::pair<EngineKernel, std::string> make_cubin(const Entry &entry) {
     try {
         const std::optional<std::string> cubin = compile(entry.shape, entry.arch);
         if (!cubin)
-            return {ENGINE_KERNEL_NO_NVRTC, nullptr};
-        return entry.loader ? Kernel{ENGINE_KERNEL_COMPILED, entry.loader(*cubin)}
-                            : Kernel{ENGINE_KERNEL_VERIFIED, nullptr};
+            return {ENGINE_KERNEL_NO_NVRTC, ""};
+        return entry.loader ? std::pair{ENGINE_KERNEL_COMPILED, *cubin}
+                            : std::pair{ENGINE_KERNEL_VERIFIED, std::string()};
     } catch (const std::exception &error) {
         std::fprintf(stderr, "could not compile a kernel: %.2000s\n", error.what());
-        return {ENGINE_KERNEL_FAILED, nullptr};
+        return {ENGINE_KERNEL_FAILED, ""};
     }
 }
 
 class Kernels {
   public:
-    Kernels() {
-        std::thread([this] { compile_all(); }).detach();
+    static Kernels &all() {
+        // Its thread never ends, so it is never destroyed.
+        static Kernels &kernels = *new Kernels;
+        return kernels;
+    }
+
+    void unload() {
+        const std::lock_guard<std::mutex> held(lock_);
+        for (const auto &entry : entries_)
+            entry->kernel.loaded.reset();
     }
 
     Kernel find(const Entry &wanted, const std::function<bool()> &waits) {
@@ -65,12 +74,33 @@ class Kernels {
                 entries_.pop_back();
             }
             if (entries_.front()->kernel.state != ENGINE_KERNEL_PENDING || !waits || !waits())
-                return entries_.front()->kernel;
+                return loaded(entries_.front(), held);
             changed_.wait_for(held, kPoll);
         }
     }
 
   private:
+    Kernels() {
+        std::thread([this] { compile_all(); }).detach();
+    }
+
+    // A load that fails is tried again for the next query.
+    // NOLINTNEXTLINE(performance-unnecessary-value-param): the entry may be evicted meanwhile
+    static Kernel loaded(std::shared_ptr<Entry> entry, std::unique_lock<std::mutex> &held) {
+        if (entry->kernel.state != ENGINE_KERNEL_COMPILED || entry->kernel.loaded)
+            return entry->kernel;
+        held.unlock();
+        Kernel kernel{ENGINE_KERNEL_COMPILED, nullptr};
+        try {
+            kernel.loaded = entry->loader(entry->cubin);
+        } catch (const std::exception &error) {
+            std::fprintf(stderr, "could not load a kernel: %s\n", error.what());
+            return {ENGINE_KERNEL_FAILED, nullptr};
+        }
+        held.lock();
+        return entry->kernel = kernel;
+    }
+
     std::shared_ptr<Entry> next_pending() {
         std::unique_lock<std::mutex> held(lock_);
         for (;; changed_.wait(held))
@@ -83,9 +113,9 @@ class Kernels {
         setpriority(PRIO_PROCESS, gettid(), kNiceness);
         for (;;) {
             const std::shared_ptr<Entry> entry = next_pending();
-            const Kernel kernel = make_kernel(*entry);
+            auto made = make_cubin(*entry);
             const std::lock_guard<std::mutex> held(lock_);
-            entry->kernel = kernel;
+            std::tie(entry->kernel.state, entry->cubin) = std::move(made);
             changed_.notify_all();
         }
     }
@@ -98,9 +128,9 @@ class Kernels {
 } // namespace
 
 Kernel find_kernel(const std::string &shape, int arch, Loader loader, const std::function<bool()> &waits) {
-    // Its thread never ends, so it is never destroyed.
-    static Kernels &kernels = *new Kernels;
-    return kernels.find({shape, arch, loader, {}}, waits);
+    return Kernels::all().find({shape, arch, loader, {}, {}}, waits);
 }
+
+void unload_kernels() { Kernels::all().unload(); }
 
 } // namespace gpuext::jit

@@ -14,10 +14,13 @@ struct Kernel {
     std::shared_ptr<void> loaded;
 };
 
-// Puts a cubin on its device.  It may throw.
+// Puts a cubin on its device, on the thread that wants the kernel.  It may throw.
 using Loader = std::shared_ptr<void> (*)(const std::string &cubin);
 
 // Never waits, unless "waits" is given: then for as long as that returns true.
 Kernel find_kernel(const std::string &shape, int arch, Loader loader, const std::function<bool()> &waits);
+
+// Keeps their cubins.  None may be in use.
+void unload_kernels();
 
 } // namespace gpuext::jit

@@ -33,7 +33,7 @@ std::shared_ptr<void> load(const std::string &cubin) {
     const auto unload = GPUEXT_DRIVER(cuModuleUnload);
     CUmodule module = nullptr;
     CUfunction function = nullptr;
-    check(cudaFree(nullptr)); // makes the context this thread's
+    check(cudaSetDevice(0)); // makes the context this thread's
     check_driver(GPUEXT_DRIVER(cuModuleLoadData)(&module, cubin.data()));
     const std::shared_ptr<CUmod_st> owner(module, unload);
     check_driver(GPUEXT_DRIVER(cuModuleGetFunction)(&function, module, jit::kKernelName));

@@ -21,11 +21,6 @@ Words hash_some(Stream &stream, const KeysView &keys, const uint32_t *which, uin
     });
 }
 
-Words hash_rows(Stream &stream, const KeysView &keys, uint32_t rows, const uint32_t *labels) {
-    const Numbers complete = keys.may_be_null ? select(stream, find_null_keys(stream, keys, rows), 0) : Numbers();
-    return hash_some(stream, keys, complete.data(), keys.may_be_null ? complete.size() : rows, labels);
-}
-
 // A partition has the entries whose hashes start alike, so in their order they make up the whole table.
 Words sort_in_partitions(Stream &stream, const KeysView &keys, uint32_t rows, const uint32_t *labels) {
     const uint32_t partitions = table_partitions(rows);
@@ -144,6 +139,11 @@ KeysView::KeysView(const Context &context, const Rows &rows, const EngineField *
 Flags find_null_keys(Stream &stream, const KeysView &keys, uint32_t rows) {
     return tabulate<uint8_t>(stream, rows, size_t{4} * keys.count,
                              [=] GPUEXT_SHARED(uint32_t row) { return keys.has_null(row); });
+}
+
+Words hash_rows(Stream &stream, const KeysView &keys, uint32_t rows, const uint32_t *labels) {
+    const Numbers complete = keys.may_be_null ? select(stream, find_null_keys(stream, keys, rows), 0) : Numbers();
+    return hash_some(stream, keys, complete.data(), keys.may_be_null ? complete.size() : rows, labels);
 }
 
 uint32_t table_partitions(uint32_t rows) {

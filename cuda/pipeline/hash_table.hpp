@@ -59,6 +59,9 @@ struct KeysView {
 // A flag for each row: 1 if a key is null.
 Flags find_null_keys(Stream &stream, const KeysView &keys, uint32_t rows);
 
+// Unsorted entries, as for a table.
+Words hash_rows(Stream &stream, const KeysView &keys, uint32_t rows, const uint32_t *labels);
+
 // A table that there is no room to sort at once is built in so many parts.
 uint32_t table_partitions(uint32_t rows);
 

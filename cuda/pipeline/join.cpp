@@ -3,9 +3,11 @@
 // Each chunk of left rows finds its pairs by hash, a bounded number at a time.
 // The keys and the conditions judge them.  What then leaves the step, the pairs or
 // the rows with or without one, is all that the kinds of join differ in.
+#include "kernels/product.hpp"
 #include "kernels/radix.hpp"
 #include "pipeline/evaluate.hpp"
 #include "pipeline/join_side.hpp"
+#include "pipeline/key_product.hpp"
 #include "pipeline/steps.hpp"
 
 namespace GPUEXT_DEVICE {
@@ -28,8 +30,10 @@ class Join final : public Operator {
           left_source_(make_operator(context, step_.source, whole)) {}
 
     std::optional<Rows> produce() override {
-        if (probe_) {
-            std::optional<Rows> pairs = probe_->next(next_chunk_rows(), wants_one_match() ? matched_.data() : nullptr);
+        if (is_in_chunk()) {
+            std::optional<Rows> pairs =
+                product_ ? product_->next(next_chunk_rows())
+                         : probe_->next(next_chunk_rows(), wants_one_match() ? matched_.data() : nullptr);
             return pairs ? use_pairs(std::move(*pairs)) : finish_chunk();
         }
         if (left_source_)
@@ -39,10 +43,11 @@ class Join final : public Operator {
                                           : std::nullopt;
     }
 
-    bool is_drained() const override { return !probe_ && !left_source_ && !keeps_right() && found_.empty(); }
+    bool is_drained() const override { return !is_in_chunk() && !left_source_ && !keeps_right() && found_.empty(); }
 
   private:
     bool is(EngineJoinKind kind) const { return kind_ == kind; }
+    bool is_in_chunk() const { return probe_ || product_; }
     bool keeps_left() const { return is(ENGINE_JOIN_LEFT) || is(ENGINE_JOIN_FULL) || is_anti(); }
     bool keeps_right() const { return is(ENGINE_JOIN_RIGHT) || is(ENGINE_JOIN_FULL); }
     bool is_anti() const { return is(ENGINE_JOIN_ANTI) || is(ENGINE_JOIN_NOT_IN); }
@@ -63,8 +68,16 @@ class Join final : public Operator {
 
         // Partitioning gains at most a tenth, and scatters the reading of the left columns: docs/benchmarks.md.
         const bool partitioned = step_.join.method == ENGINE_METHOD_PARTITIONED;
-        counters_.partitioned += partitioned;
+        counters_.methods |= unsigned{partitioned} << ENGINE_METHOD_PARTITIONED;
         return partitioned ? Probe::Order::Partitioned : Probe::Order::AsGiven;
+    }
+
+    // A product has all of a row's pairs, where some kinds of join stop at the first.
+    bool multiplies() {
+        if (step_.join.method != ENGINE_METHOD_SPARSE || kind_ >= ENGINE_JOIN_SEMI || !can_multiply(stream_))
+            return false;
+        counters_.methods |= 1U << ENGINE_METHOD_SPARSE;
+        return true;
     }
 
     // As in core, the right side is not read unless there is a left row or it is needed anyway.
@@ -77,7 +90,10 @@ class Join final : public Operator {
         }
         left_ = std::move(*rows);
         const KeysView keys = left_keys(left_);
-        probe_ = std::make_unique<Probe>(stream_, keys, left_.count, choose_order(), right_->parts());
+        if (multiplies())
+            product_ = std::make_unique<KeyProduct>(stream_, keys, left_.count, right_->parts());
+        else
+            probe_ = std::make_unique<Probe>(stream_, keys, left_.count, choose_order(), right_->parts());
         if (nulls_match_)
             matched_ = find_null_keys(stream_, keys, left_.count);
         else if (keeps_left() || wants_one_match())
@@ -111,6 +127,7 @@ class Join final : public Operator {
 
     Rows finish_chunk() {
         probe_.reset();
+        product_.reset();
         Rows rows = std::exchange(left_, {});
         if (matched_.size() == 0)
             return {};
@@ -137,6 +154,7 @@ class Join final : public Operator {
     Rows left_;
     Flags matched_;
     std::unique_ptr<Probe> probe_;
+    std::unique_ptr<KeyProduct> product_;
     std::vector<Rows> found_;
 };
 

@@ -235,7 +235,8 @@ bool is_fusable(const EnginePlan &plan, const EngineStep &step) {
     return (kind == ENGINE_JOIN_INNER || kind == ENGINE_JOIN_LEFT || kind == ENGINE_JOIN_SEMI ||
             kind == ENGINE_JOIN_ANTI) &&
            !step.join.fuzzy.enabled && step.nkeys <= kMaxProbeKeys && step.join.method != ENGINE_METHOD_PARTITIONED &&
-           !step.host_conditions && !(step.join.indexed && plan.steps[step.join.right].host_conditions);
+           step.join.method != ENGINE_METHOD_SPARSE && !step.host_conditions &&
+           !(step.join.indexed && plan.steps[step.join.right].host_conditions);
 }
 
 } // namespace

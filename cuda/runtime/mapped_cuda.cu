@@ -65,12 +65,14 @@ void return_mapped(void *memory, size_t bytes) noexcept {
     free_blocks.emplace(block_size(bytes), memory);
 }
 
+void free_mapped() noexcept { shrink_to(0); }
+
 void trim_mapped() noexcept {
     std::unique_lock<std::mutex> held(lock);
     const bool is_idle = Clock::now() - borrowed_at > kKeptFor;
     held.unlock();
     if (is_idle)
-        shrink_to(0);
+        free_mapped();
 }
 
 } // namespace GPUEXT_DEVICE

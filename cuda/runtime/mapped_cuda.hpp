@@ -14,5 +14,6 @@ void return_mapped(void *memory, size_t bytes) noexcept;
 
 // Frees what is kept, unless some was borrowed of late.
 void trim_mapped() noexcept;
+void free_mapped() noexcept; // at once
 
 } // namespace GPUEXT_DEVICE

@@ -73,6 +73,7 @@ struct Scratch {
 };
 
 void start_device(int threads, EngineInfo &info);
+void stop_device() noexcept;
 
 } // namespace GPUEXT_DEVICE
 

@@ -34,6 +34,8 @@ void start_device(int threads, EngineInfo &info) {
     info.units = team_size;
 }
 
+void stop_device() noexcept {}
+
 void *Stream::allocate(size_t bytes, Lifetime /* lifetime */) {
     const size_t alignment = bytes >= kLargeBytes ? kHugePage : kCacheLine;
     const size_t size = divide_up(bytes, alignment) * alignment;

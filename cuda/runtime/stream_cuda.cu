@@ -109,8 +109,18 @@ void start_device(int /* threads */, EngineInfo &info) {
     resident_pool = make_pool(UINT64_MAX);
 
     std::snprintf(info.model, sizeof(info.model), "%.127s", properties.name);
+    check(cudaDeviceGetPCIBusId(info.bus_id, sizeof(info.bus_id), 0));
     info.memory = properties.totalGlobalMem;
     info.units = properties.multiProcessorCount;
+}
+
+void stop_device() noexcept {
+    free_mapped();
+    for (cudaMemPool_t *pool : {&scratch_pool, &resident_pool})
+        if (*pool)
+            cudaMemPoolDestroy(std::exchange(*pool, nullptr));
+    cudaDeviceReset();
+    cudaGetLastError();
 }
 
 Stream::Stream(void *buffer, size_t size, EngineInterrupt interrupt, void *arg) : interrupt_(interrupt), arg_(arg) {
@@ -128,6 +138,7 @@ Stream::Stream(void *buffer, size_t size, EngineInterrupt interrupt, void *arg) 
 }
 
 Stream::~Stream() {
+    sparse_library.reset();
     for (const SmallBlock &block : small_blocks_)
         cudaFreeAsync(block.memory, handle_);
     cudaStreamSynchronize(handle_);

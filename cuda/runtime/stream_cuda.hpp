@@ -1,6 +1,7 @@
 // The cuda device's stream.  Include runtime.hpp instead of this file.
 #pragma once
 
+#include <memory>
 #include <unordered_map>
 #include <vector>
 
@@ -63,6 +64,9 @@ class Stream {
 
     bool interrupted() const { return interrupt_(arg_); }
     cudaStream_t handle() const { return handle_; }
+
+    // cuSPARSE's handle, which takes long to make.
+    std::shared_ptr<void> sparse_library;
 
     template <typename Body> void for_each(uint32_t count, size_t /* work */, const Body &body) {
         if (count == 0)

@@ -23,7 +23,6 @@
 #include "utils/lsyscache.h"
 #include "utils/rls.h"
 
-#include "admin/admin.h"
 #include "executor/loader.h"
 #include "expr/columns.h"
 #include "expr/functions.h"
@@ -158,11 +157,13 @@ static FeedTotals
 load_program(Relation relation, const Program *program)
 {
 	LoadOptions options = {.policy = LOAD_COMPACT, .max_helpers = max_parallel_maintenance_workers};
+	Destination destination = {0};
 	Reason problem;
 	Loader loader;
 
-	if (!service_choose_device(&options.device, &problem))
+	if (!find_destination(ON_THE_GPU, &destination, &problem))
 		report_reason(ERROR, ERRCODE_SYSTEM_ERROR, "could not load the cache", &problem);
+	options.device = destination.device;
 	loader = loader_open(relation, program, options);
 	if (!loader_run(&loader) || !loader_bring(&loader))
 		report_reason(ERROR, ERRCODE_SYSTEM_ERROR, "could not load the cache",

@@ -1,6 +1,6 @@
 /*
  * views.c
- *		The functions behind gpuext_devices, gpuext_stat, gpuext_progress and gpuext_cache.
+ *		The functions behind the views.
  *
  * They work without the service too, as that is when people look at them.
  */
@@ -13,7 +13,6 @@
 #include "utils/lsyscache.h"
 #include "utils/rls.h"
 
-#include "admin/admin.h"
 #include "client/channel.h"
 #include "client/supervisor.h"
 #include "expr/columns.h"
@@ -61,31 +60,6 @@ add_row(FunctionCallInfo fcinfo, Row *row)
 	if (row->count != result->setDesc->natts)
 		elog(ERROR, "incorrect number of output arguments");
 	tuplestore_putvalues(result->setResult, result->setDesc, row->values, row->nulls);
-}
-
-/* One request outside any scan.  Returns a copy of the reply's items, or NULL. */
-void *
-ask_service(RequestKind kind, Oid relation, size_t item_size, uint32 *count, Reason *problem)
-{
-	Channel *channel = channel_create();
-	void *items = NULL;
-	Reply reply;
-
-	*count = 0;
-	if (channel_open(channel, true))
-	{
-		*(RelationKey *) channel_slot(channel, 0) =
-			(RelationKey){.database = MyDatabaseId, .relation = relation};
-		if (channel_send(channel, kind, 0) && channel_receive(channel, &reply))
-		{
-			*count = reply.count;
-			items =
-				memcpy(palloc(reply.count * item_size), channel_reply_body(channel), reply.count * item_size);
-		}
-	}
-	*problem = channel->problem;
-	channel_close(channel);
-	return items;
 }
 
 static const Hello *
@@ -137,8 +111,9 @@ gpuext_stat(PG_FUNCTION_ARGS)
 	Reason problem;
 	const Hello *service = ask_counters(&counters, &problem);
 
-	InitMaterializedSRF(fcinfo, 0);
-	for (int device = DEVICE_COUNT - 1; service && device >= 0; device--)
+	rates_refresh(service);
+InitMaterializedSRF(fcinfo, 0);
+for (int device = DEVICE_COUNT - 1; service && device >= 0; device--)
 	{
 		const DeviceCounters *total = &counters[device];
 		double seconds = (double) total->device_ns / 1e9;
@@ -156,6 +131,57 @@ gpuext_stat(PG_FUNCTION_ARGS)
 		put(&row, Float8GetDatum(seconds * device_watts(service, device)));
 		put_count(&row, true, total->evictions);
 		put_count(&row, true, total->failures);
+		add_row(fcinfo, &row);
+	}
+	return (Datum) 0;
+}
+
+PG_FUNCTION_INFO_V1(gpuext_meter);
+
+/* Always one row, of nulls for a device that is not available. */
+Datum
+gpuext_meter(PG_FUNCTION_ARGS)
+{
+	static const char *const states[] = {[GPU_AWAKE] = "awake", [GPU_ASLEEP] = "asleep", [GPU_TAKEN] = "could not be woken"};
+	const char *name = text_to_cstring(PG_GETARG_TEXT_PP(0));
+	DeviceKind device = strcmp(name, device_name(DEVICE_CPU)) == 0 ? DEVICE_CPU : DEVICE_CUDA;
+	Reason problem;
+	uint32 count;
+	const Hello *service = service_hello(false, &problem);
+	const Meter *meters = service && service->devices[device].available && strcmp(name, device_name(device)) == 0
+							  ? ask_service(REQUEST_METERS, InvalidOid, sizeof(Meter), &count, &problem)
+							  : NULL;
+	Meter meter = meters ? meters[device] : (Meter){-1, -1, -1};
+	Row row = {0};
+
+	InitMaterializedSRF(fcinfo, 0);
+	put_text(&row, meters ? states[device == DEVICE_CPU ? GPU_AWAKE : service_gpu_state()] : NULL);
+	put_if(&row, meter.watts >= 0, Float8GetDatum(meter.watts));
+	put_count(&row, meter.memory >= 0, (uint64) Max(meter.memory, 0));
+	put_if(&row, meter.joules >= 0, Float8GetDatum(meter.joules));
+	put_count(&row, meters != NULL, meter.wakes);
+	add_row(fcinfo, &row);
+	return (Datum) 0;
+}
+
+PG_FUNCTION_INFO_V1(gpuext_rates);
+
+Datum
+gpuext_rates(PG_FUNCTION_ARGS)
+{
+	rates_refresh(service_hello(true, &(Reason){0}));
+	if (rates_problem())
+		report_reason(WARNING, ERRCODE_WARNING, "gpuext ignores its calibration", &(Reason){rates_problem(), "Run gpuext_calibrate()."});
+	InitMaterializedSRF(fcinfo, 0);
+	for (int i = 0; i < RATE_COUNT; i++)
+	{
+		bool is_power = i >= RATE_NUMBER(watts);
+		Row row = {0};
+
+		put_text(&row, rate_name(i));
+		put(&row, Float8GetDatum(is_power ? rate_value(i) : rate_value(i) / NANO));
+		put_text(&row, is_power ? "W" : "ns");
+		put_text(&row, rate_source(i));
 		add_row(fcinfo, &row);
 	}
 	return (Datum) 0;

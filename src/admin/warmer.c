@@ -101,6 +101,8 @@ take_turn(Relation relation, const Program *program, void *arg)
 			turn->outcome = ERRAND_NO_ROOM;
 		else if (feed->totals.blocks_unsettled == 0 && !feed_must_give_way(feed))
 			turn->outcome = ERRAND_DONE;
+		if (turn->outcome == ERRAND_DONE && turn->errand.is_lacking)
+			(void) loader_bring(&loader);
 	}
 	loader_close(&loader);
 }

@@ -56,8 +56,11 @@ explain_query(ReturnSetInfo *result, Query *query, const char *text)
 	foreach(cell, planning.decisions)
 	{
 		const Decision *decision = lfirst(cell);
+		Reason reason = decision->reason;
 
-		add_row(result, decision->relation, decision->offloaded, &decision->reason);
+		if (decision->subject)
+			reason.text = psprintf("%s: %s", decision->subject, reason.text);
+		add_row(result, decision->relation, decision->offloaded, &reason);
 	}
 }
 

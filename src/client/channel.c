@@ -46,6 +46,8 @@ struct Connection
 	uint64 instance;
 };
 
+uint64 fallbacks_reported;
+
 static Connection connections[MAX_CONNECTIONS];
 static Hello hello;
 static const Board *board;
@@ -340,32 +342,44 @@ service_hello(bool patient, Reason *problem)
 	return &hello;
 }
 
-/* An estimate, after service_hello(). */
-double
-service_cached_blocks(const RelationKey *relation, const ColumnKey *column, double all_visible)
+/* One request outside any scan.  Returns a copy of the reply's items, or NULL. */
+void *
+ask_service(RequestKind kind, Oid relation, size_t item_size, uint32 *count, Reason *problem)
 {
-	const BoardCell *cell = board ? &board->cells[board_cell(relation, column)] : NULL;
+	Channel *channel = channel_create();
+	void *items = NULL;
+	Reply reply;
 
-	/* The service hears of writes only from the next scan, but the map shows them now. */
-	return cell ? Min(cell->blocks, all_visible + cell->unmapped) : 0;
+	*count = 0;
+	if (channel_open(channel, true))
+	{
+		*(RelationKey *) channel_slot(channel, 0) =
+			(RelationKey){.database = MyDatabaseId, .relation = relation};
+		if (channel_send(channel, kind, 0) && channel_receive(channel, &reply))
+		{
+			*count = reply.count;
+			items =
+				memcpy(palloc(reply.count * item_size), channel_reply_body(channel), reply.count * item_size);
+		}
+	}
+	*problem = channel->problem;
+	channel_close(channel);
+	return items;
 }
 
-/* Follows gpuext.device.  Asking for cuda and not getting it is an error. */
-bool
-service_choose_device(DeviceKind *device, Reason *problem)
+/* After service_hello(). */
+const BoardCell *
+service_board_cell(const RelationKey *relation, const ColumnKey *column)
 {
-	const Hello *service = service_hello(gpuext_mode == MODE_ALWAYS || gpuext_device == DEVICE_CUDA, problem);
-	bool has_gpu = service && service->devices[DEVICE_CUDA].available;
+	static const BoardCell empty;
 
-	if (gpuext_device == DEVICE_CUDA && !has_gpu)
-	{
-		if (service)
-			give_reason(problem, service->devices[DEVICE_CUDA].problem, "Set gpuext.device to auto or cpu.");
-		report_reason(ERROR, ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-					  "gpuext.device is cuda, but no GPU is available", problem);
-	}
-	*device = has_gpu && gpuext_device != DEVICE_CPU ? DEVICE_CUDA : DEVICE_CPU;
-	return service != NULL;
+	return board ? &board->cells[board_cell(relation, column)] : &empty;
+}
+
+GpuState
+service_gpu_state(void)
+{
+	return board ? board->gpu_state : GPU_AWAKE;
 }
 
 const char *
@@ -378,7 +392,8 @@ device_name(DeviceKind device)
 void
 report_fallback(const char *node, const Reason *problem)
 {
-	report_reason(gpuext_mode == MODE_ALWAYS || gpuext_device == DEVICE_CUDA ? WARNING : LOG, ERRCODE_WARNING,
+fallbacks_reported++;
+report_reason(gpuext_mode == MODE_ALWAYS || gpuext_device == DEVICE_CUDA ? WARNING : LOG, ERRCODE_WARNING,
 				  psprintf("%s continues without its device", node), problem);
 }
 

@@ -33,10 +33,14 @@ extern const void *channel_reply_body(const Channel *channel);
 extern bool channel_send(Channel *channel, RequestKind kind, int slot);
 extern bool channel_receive(Channel *channel, Reply *reply);
 
+extern void *ask_service(RequestKind kind, Oid relation, size_t item_size, uint32 *count, Reason *problem);
+
 /* These describe the running service. */
 extern const Hello *service_hello(bool patient, Reason *problem);
-extern double service_cached_blocks(const RelationKey *relation, const ColumnKey *column, double all_visible);
-extern bool service_choose_device(DeviceKind *device, Reason *problem);
+extern const BoardCell *service_board_cell(const RelationKey *relation, const ColumnKey *column);
+extern GpuState service_gpu_state(void);
+
+extern uint64 fallbacks_reported; /* by this backend */
 
 extern const char *device_name(DeviceKind device);
 extern void report_fallback(const char *node, const Reason *problem);

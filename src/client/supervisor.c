@@ -169,8 +169,8 @@ find_service_program(char *path)
 static void
 start_service(void)
 {
-	char words[6][MAXPGPATH];
-	char *argv[] = {words[0], words[1], words[2], words[3], words[4], words[5], NULL};
+	char words[7][MAXPGPATH];
+	char *argv[] = {words[0], words[1], words[2], words[3], words[4], words[5], words[6], NULL};
 	int input[2];
 	int output[2];
 	sigset_t mask;
@@ -183,6 +183,7 @@ start_service(void)
 	snprintf(words[3], MAXPGPATH, INT64_FORMAT, (int64) gpuext_gpu_memory * 1024 * 1024);
 	snprintf(words[4], MAXPGPATH, INT64_FORMAT, (int64) gpuext_work_memory * 1024 * 1024);
 	snprintf(words[5], MAXPGPATH, "%d", gpuext_cpu_threads);
+	snprintf(words[6], MAXPGPATH, "%d", gpuext_gpu_idle_time);
 	if (pipe(input) != 0 || pipe(output) != 0)
 		ereport(ERROR,
 				(errcode_for_file_access(), errmsg("could not create a pipe for the gpuext service: %m")));
@@ -273,13 +274,15 @@ reload_settings(void)
 	int gpu_memory = gpuext_gpu_memory;
 	int work_memory = gpuext_work_memory;
 	int cpu_threads = gpuext_cpu_threads;
+	int idle_time = gpuext_gpu_idle_time;
 
 	if (!ConfigReloadPending)
 		return false;
 	ConfigReloadPending = false;
 	ProcessConfigFile(PGC_SIGHUP);
 	return host_memory != gpuext_host_memory || gpu_memory != gpuext_gpu_memory ||
-		   work_memory != gpuext_work_memory || cpu_threads != gpuext_cpu_threads;
+		   work_memory != gpuext_work_memory || cpu_threads != gpuext_cpu_threads ||
+		   idle_time != gpuext_gpu_idle_time;
 }
 
 /* Returns when the service has died (false), or is no longer wanted as it is (true). */

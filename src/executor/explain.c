@@ -20,15 +20,6 @@ describe_key(const SortKeySpec *key, List *context, bool qualified)
 }
 
 void
-explain_prediction(double seconds, double joules, ExplainState *es)
-{
-	if (!es->costs)
-		return;
-	ExplainPropertyFloat("Predicted Time", "ms", seconds * 1000, 3, es);
-	ExplainPropertyFloat("Predicted Energy", "J (estimated)", joules, 3, es);
-}
-
-void
 explain_mapped_rows(uint64 rows, ExplainState *es)
 {
 	if (rows > 0)

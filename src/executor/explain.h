@@ -8,7 +8,6 @@
 #include "executor/feed.h"
 
 extern char *describe_key(const SortKeySpec *key, List *context, bool qualified);
-extern void explain_prediction(double seconds, double joules, ExplainState *es);
 extern void explain_mapped_rows(uint64 rows, ExplainState *es);
 extern bool explain_cache(Relation relation, const Program *program, const Feed *feed, ExplainState *es);
 

@@ -173,7 +173,7 @@ feed_open(Feed *feed, const EngineBindings *bindings)
 		(void) WaitLatch(NULL, WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, gpuext_test_open_delay, WAIT_EVENT_PG_SLEEP);
 		CHECK_FOR_INTERRUPTS();
 	}
-	request->device = feed->device;
+	request->destination = feed->destination;
 	request->nblocks = feed->nblocks;
 	request->nranges = feed->nranges;
 	request->retain = feed->retain;
@@ -187,7 +187,8 @@ feed_open(Feed *feed, const EngineBindings *bindings)
 	if (!send_request(feed, REQUEST_OPEN, 0) || !receive_reply(feed, &reply))
 		return false;
 	if (feed->nranges > 0 && !feed->in_background)
-		wish_for(relation, feed->program, request->columns, feed->nblocks, feed->device, !reply.complete);
+		wish_for(relation, feed->program, request->columns, feed->nblocks, feed->destination.device,
+				 !reply.complete);
 
 	feed->finished = reply.complete;
 	if (reply.complete)
@@ -208,7 +209,7 @@ feed_start(Feed *feed, const EngineBindings *bindings)
 	if (!replay)
 	{
 		feed_stop(feed);
-		return service_choose_device(&feed->device, &feed->channel->problem) &&
+		return find_destination(feed->placement, &feed->destination, &feed->channel->problem) &&
 			   channel_open(feed->channel, false) && feed_open(feed, bindings);
 	}
 	copy_bindings(channel_slot(feed->channel, !feed->slot), bindings);

@@ -8,6 +8,7 @@
 #include "datatype/timestamp.h"
 
 #include "client/channel.h"
+#include "client/placement.h"
 #include "storage/pack.h"
 
 /* Summed over all of a feed's scans. */
@@ -48,7 +49,8 @@ typedef struct Feed
 	TimestampTz deadline; /* for that */
 
 	Channel *channel;
-	DeviceKind device;
+	Placement placement;
+	Destination destination;
 	bool has_run;
 	FeedTotals totals;
 	uint64 rows_scanned; /* by the device, since feed_start() */

@@ -106,7 +106,8 @@ open_job(const Feed *feed, const uint16 *ranges, uint32 count)
 	job = dsm_segment_address(segment);
 	job->database = MyDatabaseId;
 	job->table = RelationGetRelid(feed->relation);
-	job->options = (LoadOptions){.policy = feed->policy, .device = feed->device, .in_background = true};
+	job->options =
+		(LoadOptions){.policy = feed->policy, .device = feed->destination.device, .in_background = true};
 	job->leader = MyLatch;
 	pg_atomic_init_u32(&job->next, 0);
 	pg_atomic_init_u32(&job->busy, 0);

@@ -47,6 +47,7 @@ begin_scan(CustomScanState *node, EState *estate, int eflags)
 	state->fetcher = heap_reader_create(relation, estate->es_snapshot, false);
 	rescanned = (eflags & EXEC_FLAG_REWIND) || !bms_is_empty(plan->extParam);
 	state->feed = feed_create(relation, state->program, estate, channel_create(), rescanned);
+	state->feed->placement = state->plan.outlook.placement;
 	state->feed->is_whole = state->program->code.nkeys > 0;
 }
 

@@ -10,15 +10,14 @@
 #include "executor/bindings.h"
 #include "executor/feed.h"
 #include "executor/finish.h"
+#include "executor/outlook.h"
 
 #define GPUSCAN_NAME "GpuScan"
 
 /* What the planner tells the executor, beside a scan's usual quals and targets. */
 typedef struct GpuScanPlan
 {
-	DeviceKind device;
-	double seconds;
-	double joules;
+	Outlook outlook;
 	bool hides_rows; /* row security applies, so counts of matches must not be shown */
 
 	/* The scan feeds only ORDER BY keys ... LIMIT limit OFFSET offset. */

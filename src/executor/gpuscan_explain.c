@@ -65,10 +65,10 @@ static const char *
 device_used(const GpuScanState *state, const ExplainState *es)
 {
 	if (!es->analyze || !state->feed)
-		return device_name(state->plan.device);
+		return device_name(state->plan.outlook.device);
 	if (state->feed->has_run)
-		return device_name(state->feed->device);
-	return state->rows_on_core > 0 || state->fallback ? "none" : device_name(state->plan.device);
+		return device_name(state->feed->destination.device);
+	return state->rows_on_core > 0 || state->fallback ? "none" : device_name(state->plan.outlook.device);
 }
 
 void
@@ -78,7 +78,7 @@ gpuscan_explain(CustomScanState *node, List *ancestors, ExplainState *es)
 
 	ExplainPropertyText("Device", device_used(state, es), es);
 	explain_work(state, ancestors, es);
-	explain_prediction(state->plan.seconds, state->plan.joules, es);
+	outlook_explain(&state->plan.outlook, es);
 	if (es->analyze && state->feed)
 		explain_run(state, es);
 	explain_cache(node->ss.ss_currentRelation, state->program, state->feed, es);

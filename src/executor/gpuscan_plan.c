@@ -13,9 +13,6 @@
 
 enum
 {
-	PRIVATE_DEVICE,
-	PRIVATE_SECONDS,
-	PRIVATE_JOULES,
 	PRIVATE_HIDES_ROWS,
 	PRIVATE_KEY_FLAGS
 };
@@ -46,9 +43,8 @@ gpuscan_store_plan(const GpuScanPlan *plan, CustomScan *scan)
 		flags = lappend_int(flags, key->descending * KEY_DESCENDING | key->nulls_first * KEY_NULLS_FIRST);
 	}
 	scan->custom_exprs = copyObject(scan->custom_exprs);
-	scan->custom_private =
-		list_make5(makeInteger(plan->device), makeFloat(psprintf("%e", plan->seconds)),
-				   makeFloat(psprintf("%e", plan->joules)), makeBoolean(plan->hides_rows), flags);
+	scan->custom_private = list_make2(makeBoolean(plan->hides_rows), flags);
+	outlook_store(&plan->outlook, scan);
 }
 
 void
@@ -57,9 +53,7 @@ gpuscan_load_plan(const CustomScan *scan, GpuScanPlan *plan)
 	const List *stored = scan->custom_private;
 	ListCell *cell;
 
-	*plan = (GpuScanPlan){.device = intVal(list_nth(stored, PRIVATE_DEVICE)),
-						  .seconds = floatVal(list_nth(stored, PRIVATE_SECONDS)),
-						  .joules = floatVal(list_nth(stored, PRIVATE_JOULES)),
+	*plan = (GpuScanPlan){.outlook = *outlook_of(scan),
 						  .hides_rows = boolVal(list_nth(stored, PRIVATE_HIDES_ROWS))};
 	foreach(cell, (List *) list_nth(stored, PRIVATE_KEY_FLAGS))
 	{

@@ -41,7 +41,7 @@ loader_open(Relation relation, const Program *program, LoadOptions options)
 
 	estate->es_snapshot = GetActiveSnapshot();
 	feed->policy = options.policy;
-	feed->device = options.device;
+	feed->destination.device = options.device;
 	feed->max_helpers = options.max_helpers;
 	feed->in_background = options.in_background;
 	feed->deadline = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), LONGEST_VISIT_MS);

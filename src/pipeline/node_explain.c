@@ -207,7 +207,11 @@ explain_steps(const LinkState *state, const PipelineCounters *counters, ExplainS
 	if (main && link->kind == LINK_FUZZY_JOIN)
 		explain_search(main, state->top->spec->hides_rows, es);
 	else if (main && link->kind < LINK_SORT)
-		ExplainPropertyText("Algorithm", main->partitioned > 0 ? "partitioned" : "hash", es);
+		ExplainPropertyText("Algorithm",
+							main->methods >> ENGINE_METHOD_SPARSE & 1		 ? "sparse"
+							: main->methods >> ENGINE_METHOD_PARTITIONED & 1 ? "partitioned"
+																			 : "hash",
+							es);
 	if (main && link->kind == LINK_AGGREGATE)
 		explain_kernel(main->kernel, es);
 	if (main && main->parts > 0 && !state->top->spec->hides_rows)
@@ -294,13 +298,13 @@ link_explain(CustomScanState *node, List *ancestors, ExplainState *es)
 	int table = state->link->table;
 
 	ExplainPropertyText("Device",
-						top->has_run	? device_name(top->run->device)
+						top->has_run	? device_name(top->run->destination.device)
 						: top->fallback ? "none"
-										: device_name(top->spec->device),
+										: device_name(top->spec->outlook.device),
 						es);
 	explain_work(state, ancestors, es);
 	if (state == top)
-		explain_prediction(top->spec->seconds, top->spec->joules, es);
+		outlook_explain(&top->spec->outlook, es);
 	if (es->analyze && top->has_run)
 		explain_run(state, es);
 	if (state->fallback)

@@ -68,7 +68,6 @@ add_counters(Run *run, const PipelineCounters *now)
 		total->parts += now->steps[i].parts - before->parts;
 		total->built += now->steps[i].built - before->built;
 		total->recalled += now->steps[i].recalled - before->recalled;
-		total->partitioned += now->steps[i].partitioned - before->partitioned;
 		total->kernel = now->steps[i].kernel;
 		total->fused = now->steps[i].fused;
 	}
@@ -140,30 +139,35 @@ run_start(Run *run, bool timed)
 {
 	PlanRequest *request;
 
-	if (!service_choose_device(&run->device, &run->channel->problem) || !channel_open(run->channel, false))
+	if (!find_destination(run->spec->outlook.placement, &run->destination, &run->channel->problem) ||
+		!channel_open(run->channel, false))
 		return false;
-	run->channel->spins = run->device == DEVICE_CUDA;
+	run->channel->spins = run->destination.device == DEVICE_CUDA;
 	run->top = run_rows_wanted(run);
 	run->window = FIRST_WINDOW;
 
 	request = channel_slot(run->channel, 0);
 	request->requester = (Requester){MyProcPid, GetSessionUserId(), run->spec->hides_rows};
-	request->device = run->device;
+	request->destination = run->destination;
 	request->utf8 = GetDatabaseEncoding() == PG_UTF8;
 	request->fetch = (EngineFetch){.most = run->top > 0 ? Min(run->top + 1, LARGEST_WINDOW) : run->window};
 	request->plan = run->compiled->plan;
 	request->work_bytes = (uint64) Min(run->spec->work_bytes, 1e18);
-	request->predicted_ns = (uint64) Min(run->spec->seconds * 1e9, 1e18);
+	request->predicted_ns = (uint64) Min(run->spec->outlook.run.seconds * 1e9, 1e18);
 	request->plan.room = (uint64) gpuext_test_room * 1024;
 	request->plan.timed = timed;
 	request->plan.compile = gpuext_compile;
-	request->plan.sharing = gpuext_sharing == ENGINE_SHARING_FORCED && !superuser() ? ENGINE_SHARING_AUTO : gpuext_sharing;
+	request->plan.sharing =
+		gpuext_sharing == ENGINE_SHARING_FORCED && !superuser() ? ENGINE_SHARING_AUTO : gpuext_sharing;
 	request->plan.least_share = (uint8) (100 * run->spec->least_cpu_share);
 	binder_write(run->result_binder, &request->bindings[run->spec->nsteps]);
 	request->plan.steps[run->spec->nsteps - 1].sort.top = run->top;
 	for (int i = 0; i < run->spec->nsteps; i++)
 	{
-		request->plan.steps[i].join.method = gpuext_join_algorithm;
+		request->plan.steps[i].join.method = gpuext_join_algorithm == ENGINE_METHOD_AUTO &&
+													 run->spec->sparse_joins[run->destination.device] >> i & 1
+												 ? ENGINE_METHOD_SPARSE
+												 : gpuext_join_algorithm;
 		if (!run->judges[i])
 			continue;
 		run->judges[i]->binder->stages_done = 0;

@@ -20,7 +20,7 @@ typedef struct Run
 	Compiled *compiled;
 	EState *estate;
 	Channel *channel;
-	DeviceKind device;
+	Destination destination;
 	Source *sources[ENGINE_MAX_INPUTS];
 	Judge *judges[ENGINE_MAX_STEPS];
 	Binder *result_binder;

@@ -7,9 +7,6 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_type.h"
-#include "nodes/makefuncs.h"
-
 #include "pipeline/spec.h"
 
 enum
@@ -18,25 +15,6 @@ enum
 	PRIVATE_SPEC,
 	PRIVATE_NODES
 };
-
-/* Keeps the struct aligned. */
-#define BLOB_HEADER MAXALIGN(VARHDRSZ)
-
-static Const *
-make_blob(const void *data, size_t size)
-{
-	char *blob = palloc0(BLOB_HEADER + size);
-
-	SET_VARSIZE(blob, BLOB_HEADER + size);
-	memcpy(blob + BLOB_HEADER, data, size);
-	return makeConst(BYTEAOID, -1, InvalidOid, -1, PointerGetDatum(blob), false, false);
-}
-
-static const void *
-blob_data(const CustomScan *node, int index)
-{
-	return DatumGetPointer(list_nth_node(Const, node->custom_private, index)->constvalue) + BLOB_HEADER;
-}
 
 void
 link_store(const Link *link, CustomScan *node)
@@ -78,6 +56,16 @@ spec_store(const PipelineSpec *spec, CustomScan *top)
 	foreach(cell, nodes)
 		memcpy(&lfirst(cell), lfirst(cell), sizeof(Node *));
 	top->custom_private = list_concat(top->custom_private, list_make2(make_blob(spec, sizeof(*spec)), nodes));
+	outlook_store(&spec->outlook, top);
+}
+
+bool
+is_chain_top(const Plan *plan)
+{
+	const CustomScan *node = (const CustomScan *) plan;
+
+	return IsA(plan, CustomScan) && node->methods >= link_methods &&
+		   node->methods <= &link_methods[LINK_AGGREGATE] && list_length(node->custom_private) > PRIVATE_SPEC;
 }
 
 /* NULL unless the node is the top of its chain. */
@@ -89,9 +77,10 @@ spec_load(const CustomScan *node)
 	ListCell *field;
 	ListCell *stored;
 
-	if (list_length(node->custom_private) <= PRIVATE_SPEC)
+	if (!is_chain_top(&node->scan.plan))
 		return NULL;
 	spec = memcpy(palloc(sizeof(PipelineSpec)), blob_data(node, PRIVATE_SPEC), sizeof(PipelineSpec));
+	spec->outlook = *outlook_of(node);
 	fields = node_fields(spec);
 	forboth(field, fields, stored, (List *) list_nth(node->custom_private, PRIVATE_NODES))
 		memcpy(lfirst(field), &lfirst(stored), sizeof(Node *));

@@ -12,7 +12,7 @@
 
 #include "nodes/extensible.h"
 
-#include "gpuext.h"
+#include "executor/outlook.h"
 
 #define NO_INPUT (-1)
 #define NO_STEP (-1)
@@ -65,10 +65,9 @@ typedef struct StepSpec
 
 typedef struct PipelineSpec
 {
-	DeviceKind device;
-	double seconds;
-	double joules;
-	double work_bytes; /* if its steps are not split */
+	Outlook outlook;
+	uint32 sparse_joins[DEVICE_COUNT]; /* a bit for each step that is quicker as a product */
+	double work_bytes;				   /* if its steps are not split */
 	double least_cpu_share;
 	bool hides_rows; /* counts that depend on hidden rows must not be shown */
 
@@ -120,6 +119,7 @@ extern const CustomScanMethods link_methods[];
 extern void link_store(const Link *link, CustomScan *node);
 extern const Link *link_load(const CustomScan *node);
 extern void spec_store(const PipelineSpec *spec, CustomScan *top);
+extern bool is_chain_top(const Plan *plan);
 extern PipelineSpec *spec_load(const CustomScan *node);
 
 /* fallback.c */

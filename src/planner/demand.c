@@ -122,6 +122,24 @@ child_demand(const Plan *parent, const Plan *child, const Demand *demand)
 	return result;
 }
 
+/* The same, where core is sure to expect too many rows below a LIMIT. */
+Demand
+likely_demand(const PlannedStmt *statement, const Plan *parent, const Plan *child, const Demand *demand)
+{
+	Demand result = child_demand(parent, child, demand);
+
+	if (IsA(parent, Limit))
+		result.fraction = Min(result.fraction * rows_overestimate(statement->rtable, child), 1);
+	return result;
+}
+
+/* Nothing says how much of it is read. */
+Demand
+subplan_demand(const Plan *subplan)
+{
+	return (Demand){.partial = true, .rescanned = !bms_is_empty(subplan->extParam)};
+}
+
 /* True at a window function that looks at later rows. */
 static bool
 lookahead_walker(Node *node, void *context)

@@ -38,6 +38,9 @@
 #define SHORT_STRINGS 0.7
 #define SHORT_PAIRS 0.9
 
+/* Of the matrix, a distance with a bound computes about this share. */
+#define BOUNDED_SHARE 0.3
+
 /* Values tried from each of a column's lists of statistics. */
 #define MAX_SAMPLES 50
 
@@ -146,6 +149,16 @@ count_calls(const Expr *expr)
 	return calls;
 }
 
+static double
+call_seconds(const DistanceForm *form, double cells)
+{
+	if (strcmp(form->symbol, "gpuext_edit_distance") == 0)
+		return rates.core.bitwise * (1 + sqrt(cells) / DEFAULT_LENGTH) / 2;
+	return rates.core.distance +
+		   cells * rates.core.cell *
+			   (form->has_bound || form->op == ENGINE_OP_JARO_WINKLER ? BOUNDED_SHARE : 1);
+}
+
 /* What core spends on some distances, their arguments included. */
 double
 distance_seconds(const List *tables, const Plan *plan, const List *distances)
@@ -157,9 +170,8 @@ distance_seconds(const List *tables, const Plan *plan, const List *distances)
 	{
 		const DistanceForm *form = distance_form(lfirst(cell));
 
-		seconds += core_distance_seconds(cells_in(tables, plan, lfirst(cell)),
-										 form->has_bound || form->op == ENGINE_OP_JARO_WINKLER,
-										 count_calls(lfirst(cell)) - 1);
+		seconds += call_seconds(form, cells_in(tables, plan, lfirst(cell))) +
+				   (count_calls(lfirst(cell)) - 1) * rates.core.function;
 	}
 	return seconds;
 }

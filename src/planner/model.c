@@ -1,13 +1,11 @@
 /*
  * model.c
- *		Predicts time and energy, and prices them in the planner's units.
+ *		Prices time and energy in the planner's units, and picks a device.
  *
  * Power is the whole machine's, idle included.  Energy times time is P x T^2,
  * so a path priced at T x sqrt(P / P_reference) sorts under add_path() as that
  * product does; the exponents 0 and 1 give time and energy.  The reference is
  * one busy backend, which leaves the costs of core's serial paths as they are.
- *
- * Rates are rounded from bench/ on an H100 and its host.  Watts are estimates.
  */
 #include "postgres.h"
 
@@ -16,52 +14,29 @@
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 
+#include "client/channel.h"
 #include "planner/model.h"
-
-#define MACHINE_IDLE_WATTS 100.0
-#define CORE_WATTS 10.0
-#define GPU_IDLE_WATTS 120.0
-#define GPU_BUSY_WATTS 300.0 /* above idle */
 
 /* Less help is lost in the time that merging its result takes. */
 #define LEAST_CPU_SHARE 0.05
 
-/* What cpu_tuple_cost stands for. */
-#define TUPLE_SECONDS (35 * NANO)
+/* With the reading of its page. */
+#define TUPLES_PER_TUPLE_COST 1.4
 
-#define DISTANCE_CALL_SECONDS (60 * NANO)
-#define DISTANCE_CELL_SECONDS (4 * NANO)
-#define BOUNDED_SHARE 0.3
+/* As in core's costs. */
+#define LEADER_LOSS_PER_WORKER 0.3
 
-/* Rows read before the first result, if the cache does not serve them. */
-#define FIRST_STEP_ROWS 20000.0
+/* Processes gain this power of their number. */
+#define PROCESS_SCALING 0.9
 
-typedef struct DeviceRates
-{
-	double start;	 /* a scan's round trip and launches */
-	double rank;	 /* more of those, for a top-k */
-	double cell;	 /* in the distance kernel */
-	double evaluate; /* a row that gets past it */
-	double byte;	 /* copying it and laying it out */
-} DeviceRates;
-
-/* The cpu device's are for one thread. */
-static const DeviceRates rates[DEVICE_COUNT] = {
-	[DEVICE_CPU] = {100 * MICRO, 30 * MICRO, 0.03 * NANO, 120 * NANO, 3 * NANO},
-	[DEVICE_CUDA] = {150 * MICRO, 300 * MICRO, 0.00005 * NANO, 0.2 * NANO, 0.8 * NANO},
-};
-
-double
-core_distance_seconds(double cells, bool bounded, int functions)
-{
-	return DISTANCE_CALL_SECONDS + cells * DISTANCE_CELL_SECONDS * (bounded ? BOUNDED_SHARE : 1) +
-		   functions * FUNCTION_SECONDS;
-}
+/* Settings may make all watts 0. */
+#define LEAST_WATTS 0.001
 
 static double
 seconds_per_cost(void)
 {
-	return TUPLE_SECONDS / (cpu_tuple_cost > 0 ? cpu_tuple_cost : DEFAULT_CPU_TUPLE_COST);
+	return rates.core.tuple * TUPLES_PER_TUPLE_COST /
+		   (cpu_tuple_cost > 0 ? cpu_tuple_cost : DEFAULT_CPU_TUPLE_COST);
 }
 
 double
@@ -76,31 +51,32 @@ seconds_to_cost(double seconds)
 	return seconds / seconds_per_cost();
 }
 
+/* A machine whose service is not known is taken to have no GPU. */
 static double
 reference_watts(const Hello *service)
 {
-	return MACHINE_IDLE_WATTS + (service->devices[DEVICE_CUDA].available ? GPU_IDLE_WATTS : 0) + CORE_WATTS;
+	double gpu = service_gpu_state() == GPU_AWAKE ? rates.watts.gpu_idle : rates.watts.gpu_asleep;
+
+	return Max(rates.watts.idle + rates.watts.core +
+				   (service && service->devices[DEVICE_CUDA].available ? gpu : 0),
+			   LEAST_WATTS);
 }
 
 static double
 power_factor(const Hello *service, double watts)
 {
-	double exponent = gpuext_objective == OBJECTIVE_EDP ? 0.5 : gpuext_objective == OBJECTIVE_ENERGY ? 1 : 0;
+	double ratio = watts / reference_watts(service);
 
-	return pow(watts / reference_watts(service), exponent);
+	return gpuext_objective == OBJECTIVE_EDP ? sqrt(ratio) : gpuext_objective == OBJECTIVE_ENERGY ? ratio : 1;
 }
 
-double
-parallel_power_factor(const Hello *service, int workers)
-{
-	return power_factor(service, reference_watts(service) + workers * CORE_WATTS);
-}
-
-/* What a device at work adds to the machine's power. */
+/* What a device at full work adds to the machine's power. */
 double
 device_watts(const Hello *service, DeviceKind device)
 {
-	return device == DEVICE_CUDA ? GPU_BUSY_WATTS : service->devices[DEVICE_CPU].engine.units * CORE_WATTS;
+	return device == DEVICE_CUDA
+			   ? rates.watts.gpu_busy
+			   : Min(service->devices[DEVICE_CPU].engine.units, service->cores) * rates.watts.core;
 }
 
 /* Of the rows that a GPU reads over the bus, the processor must do so many to make up for its power. */
@@ -113,71 +89,116 @@ least_cpu_share(const Hello *service)
 										power_factor(service, alone + device_watts(service, DEVICE_CPU)));
 }
 
-/* The backend is busy throughout, and the device for a part of the time. */
+/* One core is busy throughout.  Workers and devices use more. */
 Prediction
-predict_energy(const Hello *service, DeviceKind device, double seconds, double device_seconds)
+predict_energy(const Hello *service, double seconds, double more_joules)
 {
-	return (Prediction){seconds,
-						seconds * reference_watts(service) + device_seconds * device_watts(service, device)};
+	return (Prediction){seconds, seconds * reference_watts(service) + more_joules};
+}
+
+/* Core takes each process to have such a part of the rows. */
+double
+parallel_divisor(int workers)
+{
+	return workers +
+		   (parallel_leader_participation || workers == 0 ? Max(1 - LEADER_LOSS_PER_WORKER * workers, 0) : 0);
+}
+
+/* Of work for which that part takes so many seconds. */
+Prediction
+predict_workers(const Hello *service, int workers, double seconds)
+{
+	double processes = Max(workers + parallel_leader_participation, 1);
+	double busy = service ? Min(processes, service->cores) : processes;
+
+	seconds *= parallel_divisor(workers) / pow(busy, PROCESS_SCALING);
+	return predict_energy(service, seconds, seconds * (busy - 1) * rates.watts.core);
+}
+
+Prediction
+add_predictions(Prediction a, Prediction b, double times_b)
+{
+	return (Prediction){a.seconds + b.seconds * times_b, a.joules + b.joules * times_b};
 }
 
 Cost
 price(const Hello *service, Prediction prediction)
 {
+	if (prediction.seconds <= 0 || prediction.joules <= 0)
+		return 0;
 	return seconds_to_cost(prediction.seconds) *
 		   power_factor(service, prediction.joules / prediction.seconds);
 }
 
-/* Reading a table from the heap and packing its columns. */
-double
-packing_seconds(double pages, double rows, int columns, int functions)
+/* For a share of the rows, as core would work it out from a path's two costs. */
+Cost
+price_at(const Hello *service, const Forecast *forecast, double fraction)
 {
-	return pages * PAGE_SECONDS + rows * ((1 + columns) * PACK_SECONDS + functions * FUNCTION_SECONDS);
+	Cost total = price(service, forecast->all);
+	Cost first = Min(price(service, forecast->first), total);
+
+	return first + fraction * (total - first);
 }
 
-/* The share of a table that an execution reads from the heap, with loading spread over those that gain from
- * it. */
-double
-lasting_heap_share(const Residency *residency)
+/* Copying is spread as loading is.  Waking is not, as the GPU may well fall asleep again. */
+static Forecast
+with_start_up(const Hello *service, Forecast forecast, bool is_asleep)
 {
-	return 1 - residency->cached - residency->loadable * (1 - 1 / EXPECTED_REUSE);
+	bool wakes = is_asleep && forecast.device == DEVICE_CUDA;
+	double copying = wakes ? forecast.intake.copying : forecast.intake.uncopied;
+	double waking = wakes ? rates.wake : 0;
+	Prediction share = predict_energy(service, waking + copying / EXPECTED_REUSE, 0);
+
+	forecast.first = add_predictions(forecast.first, share, 1);
+	forecast.all = add_predictions(forecast.all, share, 1);
+	forecast.setup += waking + copying;
+	forecast.charged += share.seconds;
+	return forecast;
 }
 
-/* A scan that reads this share of the table from the heap. */
-static Prediction
-predict(const Hello *service, const ScanShape *shape, double heap_share, double rows_out)
+/* The device that is better in the long run gets the work, even if the other has a copy of the columns now.
+ */
+static Placement
+choose_placement(const Hello *service, const Forecast *forecasts, double fraction)
 {
-	const DeviceRates *rate = &rates[shape->device];
-	double threads = shape->device == DEVICE_CPU ? service->devices[DEVICE_CPU].engine.units : 1;
-	double evaluated = shape->narrows ? shape->rows_out : shape->rows;
-	double computing = (shape->rows * shape->cells * rate->cell + evaluated * rate->evaluate) / threads;
-	double packing =
-		heap_share * packing_seconds(shape->pages, shape->rows, shape->columns, shape->functions);
-	double copying = heap_share * shape->rows * shape->row_bytes * rate->byte;
-	double fetching =
-		Min(rows_out, shape->pages) * PAGE_SECONDS + rows_out * (ROW_SECONDS + shape->core_seconds);
+	Cost gain = price_at(service, &forecasts[DEVICE_CPU], fraction) -
+				price_at(service, &forecasts[DEVICE_CUDA], fraction);
+	Forecast on_cpu = with_start_up(service, forecasts[DEVICE_CPU], true);
+	Forecast on_gpu = with_start_up(service, forecasts[DEVICE_CUDA], true);
 
-	/* Packing overlaps with the device's work. */
-	return predict_energy(service, shape->device,
-						  rate->start + shape->ranks * rate->rank + Max(packing, copying + computing) +
-							  fetching,
-						  computing + copying / threads);
+	return (Placement){gain > 0 ? DEVICE_CUDA : DEVICE_CPU,
+					   price_at(service, &on_gpu, fraction) < price_at(service, &on_cpu, fraction),
+					   cost_to_seconds(Max(gain, 0))};
 }
 
-ScanPrediction
-predict_scan(const Hello *service, const ScanShape *shape)
+/* Returns the forecast for where the work would run now. */
+Forecast
+place_work(const Hello *service, Forecaster forecaster, void *arg, double fraction, bool explaining,
+		   Outlook *outlook)
 {
-	double heap_share = 1 - shape->residency.cached;
-	double lasting_share = lasting_heap_share(&shape->residency);
-	double first_share =
-		Max(FIRST_STEP_ROWS / shape->rows, shape->residency.loads ? RANGE_BLOCKS / shape->pages : 0);
-	ScanPrediction prediction;
+	Forecast forecasts[DEVICE_COUNT];
+	DeviceKind given;
+	bool is_given = device_is_given(service, &given);
+	Forecast chosen;
 
-	prediction.run = predict(service, shape, heap_share, shape->rows_out);
-	prediction.warm_seconds =
-		predict(service, shape, heap_share - shape->residency.loadable, shape->rows_out).seconds;
-	prediction.total_cost = price(service, predict(service, shape, lasting_share, shape->rows_out));
-	prediction.startup_cost = Min(price(service, predict(service, shape, Min(lasting_share, first_share), 0)),
-								  prediction.total_cost);
-	return prediction;
+	if (is_given && !explaining && service_gpu_state() != GPU_TAKEN)
+	{
+		forecasts[given] = forecaster(arg, given);
+		outlook->placement = (Placement){given, true, 0};
+	}
+	else
+	{
+		for (int device = 0; device < DEVICE_COUNT; device++)
+			forecasts[device] = forecaster(arg, device);
+		outlook->placement = choose_placement(service, forecasts, fraction);
+	}
+	outlook->device = destination_for(service, outlook->placement).device;
+	chosen = with_start_up(service, forecasts[outlook->device], service_gpu_state() != GPU_AWAKE);
+	chosen.forgone = outlook->device == DEVICE_CPU ? outlook->placement.gain : 0;
+
+	outlook->run = add_predictions(chosen.first, add_predictions(chosen.all, chosen.first, -1), fraction);
+	outlook->run = add_predictions(outlook->run,
+								   predict_energy(service, (chosen.setup - chosen.charged) * fraction, 0), 1);
+	outlook->setup_seconds = chosen.setup * fraction;
+	return chosen;
 }

@@ -5,15 +5,11 @@
  * Work is either done before the first row, or spread over the rows.  Only the
  * leftmost input of a pipeline without a sort, and the steps that it flows through,
  * are of the second kind.
- *
- * Rates are rounded from bench/ on an H100 and its host.
  */
 #include "postgres.h"
 
 #include <math.h>
 
-#include "access/table.h"
-#include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
@@ -23,27 +19,20 @@
 #include "planner/estimate.h"
 #include "planner/rewrite.h"
 
-/* The backend's part. */
-#define RECORD_SECONDS (8 * NANO)
-#define FIELD_SECONDS (4 * NANO)
-#define COPY_SECONDS (1.5 * NANO) /* packing a value that needs no conversion */
-#define SPOOL_SECONDS (80 * NANO)
-#define COLLATE_SECONDS (80 * NANO) /* a comparison */
-#define FETCH_SECONDS (250 * NANO)	/* a row that is in memory */
-#define FAR_FETCH_SECONDS (3 * MICRO)
+/* In the backend's rows of a result: a field of one, and putting a row aside. */
+#define FIELD_SHARE 0.5
+#define SPOOL_FACTOR 10
 
-#define DISTANCE_SECONDS (400 * NANO) /* that it is left to compute */
+/* Of a distance that the backend is left to compute. */
+#define USUAL_CELLS 100
 
-/* A fuzzy join's launches, as steps; and how much longer a row takes to lay out than to hash. */
-#define FUZZY_STEPS 6
+/* A fuzzy join's rounds for best matches; and how much longer a row takes to lay out than to hash. */
+#define NEAREST_ROUNDS 4
 #define LAYOUT_FACTOR 3
 
 /* With a segment index, a probe costs as much as passing over so many pairs, and this share of its own. */
 #define INDEXED_PROBE_PAIRS 2000.0
 #define INDEXED_SHARE 0.002
-
-/* Wider columns are left in the heap. */
-#define WIDEST_SHIPPED 128
 
 /* A join's table of so few rows stays in a device's caches, and costs this share to probe. */
 #define NEAR_ROWS 200000.0
@@ -51,6 +40,10 @@
 
 /* A device's hash table holds about so many groups. */
 #define MOST_HASHED_GROUPS 250000.0
+
+/* Threads have tables of their own for so many, and after so many doublings all rows go to the shared one. */
+#define FEW_GROUPS 500.0
+#define SCATTER_DOUBLINGS 5.0
 
 /* Bytes of working memory. */
 #define POSITION_BYTES 4.0
@@ -62,33 +55,8 @@
 #define SPLIT_ROW_BYTES 12.0
 #define SPLIT_SORT_PASSES 2.5
 
-typedef struct StepRates
-{
-	double start; /* a pipeline's round trips */
-	double step;  /* a step's launches and waits */
-	double node;  /* of a program, for a row */
-	double build; /* a row */
-	double probe;
-	double sort;	/* a key of a row */
-	double string;	/* more, if that is a string */
-	double gather;	/* a field */
-	double reduce;	/* an aggregate of a sorted row, on one thread */
-	double fold;	/* a key or an aggregate of a hashed row */
-	double byte;	/* that is streamed */
-	double measure; /* a distance in a program */
-	double search;	/* a pair that a fuzzy join passes over */
-} StepRates;
-
-/* The cpu device's are for one thread. */
-static const StepRates rates[DEVICE_COUNT] = {
-	[DEVICE_CPU] = {300 * MICRO, 20 * MICRO, 6 * NANO, 35 * NANO, 60 * NANO, 45 * NANO, 150 * NANO, 15 * NANO,
-					12 * NANO, 8 * NANO, 1 * NANO, 60 * NANO, 1 * NANO},
-	[DEVICE_CUDA] = {300 * MICRO, 100 * MICRO, 0.02 * NANO, 0.07 * NANO, 0.12 * NANO, 0.15 * NANO, 0.6 * NANO,
-					 0.1 * NANO, 0.05 * NANO, 0.02 * NANO, 0.3 * NANO, 0.2 * NANO, 0.003 * NANO},
-};
-
-/* The cpu device's threads share memory and some serial steps, so they gain this power of their number. */
-#define THREAD_SCALING 0.6
+/* A fuzzy join's pair counts as this share of a row, for the threads that it gets. */
+#define PAIR_SIZE 0.05
 
 typedef struct Work
 {
@@ -102,152 +70,41 @@ typedef struct Model
 	const Chain *chain;
 	const Compiled *compiled;
 	const Hello *service;
-	const StepRates *rates;
+	const Residency *residency; /* by input */
+	const DeviceRates *rates;
 	double speedup;
+	bool is_fused; /* the steps at hand run within a grouping's kernel */
 
 	Work before;	/* the first row */
 	Work spread;	/* over the rows */
-	double later;	/* seconds of loading that later executions are charged */
-	double loading; /* seconds that this one is, and would be spared if the cache were warm */
-	double collating;
+	double waiting; /* for launches, before the first row */
+	Forecast forecast;
+	double worst_seconds;
 	double bytes;
 	double split_bytes; /* those of them that splitting the work spares */
-	Residency residency[ENGINE_MAX_INPUTS];
+	uint32 sparse_joins;
 } Model;
 
-static double
-program_bytes(const Chain *chain, const Program *program)
+static void
+add_setup(Model *model, double seconds, Work *work)
 {
-	double bytes = sizeof(uint64);
-
-	for (int i = 0; i < program->code.ncolumns; i++)
-		bytes +=
-			(double) engine_type_width(program->code.column_types[i]) +
-			(engine_is_string(program->code.column_types[i]) ? column_width(chain, program->columns[i]) : 0);
-	return bytes;
+	model->forecast.setup += seconds;
+	model->forecast.charged += seconds / EXPECTED_REUSE;
+	work->backend += seconds / EXPECTED_REUSE;
 }
 
-static const Program *
-table_program(const Chain *chain, int input, int table, const Program *program)
+static void
+note_intake(Model *model, Intake intake, const Residency *residency)
 {
-	List *members = chain->spec.inputs[input].members;
+	Intake *sum = &model->forecast.intake;
+	double seconds = intake.reading + intake.loading + intake.checking + intake.uncopied;
 
-	return member_program(program, members != NIL ? list_nth(members, table) : NIL);
-}
-
-static Residency
-residency_of(const Chain *chain, int input, const Program *program, const Hello *service)
-{
-	const InputFacts *facts = &chain->inputs[input];
-	double bytes = facts->rows * program_bytes(chain, program);
-	Residency all = {0};
-	ListCell *cell;
-
-	foreach(cell, facts->tables)
-	{
-		const TableFacts *table = lfirst(cell);
-		Relation relation = table_open(table->relation, NoLock);
-		Residency residency =
-			find_residency(relation, table_program(chain, input, foreach_current_index(cell), program),
-						   service, table->pages, bytes);
-
-		table_close(relation, NoLock);
-		all.cached += residency.cached * table->pages;
-		all.loadable += residency.loadable * table->pages;
-		all.loads |= residency.loads;
-	}
-	all.cached /= facts->pages;
-	all.loadable /= facts->pages;
-	return all;
-}
-
-void
-wish_for_inputs(const Chain *chain, const Compiled *compiled)
-{
-	ListCell *cell;
-
-	for (int input = 0; input < chain->spec.ninputs; input++)
-	{
-		foreach(cell, chain->inputs[input].tables)
-		{
-			const TableFacts *table = lfirst(cell);
-			Relation relation = table_open(table->relation, NoLock);
-
-			wish_for_program(
-				relation, table_program(chain, input, foreach_current_index(cell), compiled->inputs[input]),
-				table->pages, chain->spec.device);
-			table_close(relation, NoLock);
-		}
-	}
-}
-
-static double
-fetch_seconds(const InputFacts *input)
-{
-	bool is_far =
-		OidIsValid(input->relation) ? input->pages > NBuffers : input->rows * input->width > work_mem * 512.0;
-
-	return is_far ? FAR_FETCH_SECONDS : FETCH_SECONDS;
-}
-
-/* The rows that the pipeline will be asked for, at most. */
-static double
-rows_returned(const Chain *chain)
-{
-	uint64 limit = constant_limit((Node *) chain->spec.limit, (Node *) chain->spec.offset);
-	double rows = chain->rows[chain->spec.nsteps - 1];
-
-	return limit > 0 ? Min(rows, (double) limit) : rows;
-}
-
-/* Adds the attributes of an input's Vars, and the columns that they would be. */
-static List *
-add_shippable(const Chain *chain, int input, List *exprs, List *attributes, Program *program)
-{
-	ListCell *cell;
-
-	foreach(cell, pull_var_clause((Node *) exprs, 0))
-	{
-		Var *var = lfirst(cell);
-		Expr *column = (int) var->varno == input + 1 ? as_device_value((Expr *) var) : NULL;
-
-		if (column && column_width(chain, column) <= WIDEST_SHIPPED &&
-			program_add_column(program, column) >= 0)
-			attributes = list_append_unique_int(attributes, var->varattno);
-	}
-	return attributes;
-}
-
-/* A table's other columns are cached too, unless fetching the result's rows from the heap costs less. */
-void
-choose_shipped(Chain *chain, const Hello *service)
-{
-	PipelineSpec *spec = &chain->spec;
-	List *judged = NIL;
-
-	for (const StepSpec *step = spec->steps; step < spec->steps + spec->nsteps; step++)
-		judged = list_concat(judged, step->quals);
-	for (int i = 0; i < spec->ninputs; i++)
-	{
-		const InputFacts *facts = &chain->inputs[i];
-		Program *program = program_create();
-		List *all;
-		int needed;
-		double packing = 0;
-		Residency residency;
-
-		if (spec->inputs[i].kind != INPUT_TABLE)
-			continue;
-		spec->inputs[i].shipped = add_shippable(chain, i, judged, NIL, program);
-		needed = program->code.ncolumns;
-		all = add_shippable(chain, i, spec->targets, list_copy(spec->inputs[i].shipped), program);
-		residency = residency_of(chain, i, program, service);
-		for (int column = needed; column < program->code.ncolumns; column++)
-			packing += program->code.column_types[column] < ENGINE_NUMERIC ? COPY_SECONDS : PACK_SECONDS;
-		if (lasting_heap_share(&residency) * facts->rows * packing <
-			rows_returned(chain) * fetch_seconds(facts))
-			spec->inputs[i].shipped = all;
-	}
+	*sum = (Intake){sum->reading + intake.reading,	 sum->loading + intake.loading,
+					sum->checking + intake.checking, sum->streaming + intake.streaming,
+					sum->copying + intake.copying,	 sum->uncopied + intake.uncopied};
+	if (seconds > model->worst_seconds)
+		model->forecast.worst = *residency;
+	model->worst_seconds = Max(model->worst_seconds, seconds);
 }
 
 static void
@@ -255,61 +112,55 @@ add_input_work(Model *model, int input, Work *work)
 {
 	const InputFacts *facts = &model->chain->inputs[input];
 	const Program *program = model->compiled->inputs[input];
-	double bytes = facts->rows * program_bytes(model->chain, program);
-	double streamed = 1;
-	double packing;
-	int functions = 0;
-
-	for (int i = 0; i < program->code.ncolumns; i++)
-		functions += count_calls(program->columns[i]);
-	packing = packing_seconds(facts->pages, facts->rows, program->code.ncolumns, functions);
+	const Residency *residency = &model->residency[input];
+	double text = text_bytes(model->chain, program);
+	Intake intake =
+		predict_intake(model->forecast.device, program, facts->pages, facts->rows, text, residency);
 
 	if (OidIsValid(facts->relation))
-	{
-		const Residency *residency = &model->residency[input];
-
-		model->residency[input] = residency_of(model->chain, input, program, model->service);
-		streamed = 1 - residency->cached - residency->loadable;
-		model->later += packing * (1 - residency->cached - lasting_heap_share(residency));
-		model->loading += residency->loads ? packing * residency->loadable / EXPECTED_REUSE : 0;
-		packing *= lasting_heap_share(residency);
-		if (work == &model->spread && residency->loads)
-			model->before.backend += packing * Min(RANGE_BLOCKS / facts->pages, 1);
-	}
+		note_intake(model, intake, residency);
 	else if (model->compiled->fetched >> input & 1)
-		packing += facts->rows * SPOOL_SECONDS;
+		work->backend += facts->rows * SPOOL_FACTOR * rates.core.record;
 	if (facts->choice)
 	{
 		model->before.inputs += facts->choice->best->startup_cost;
 		work->inputs += facts->choice->best->total_cost - facts->choice->best->startup_cost;
 	}
-	work->backend += packing;
-	work->device += streamed * bytes * model->rates->byte;
-	model->bytes += work == &model->before ? streamed * bytes : 0;
+	add_setup(model, intake.loading, work);
+	if (work == &model->spread && residency->loads)
+	{
+		double first = intake.loading / EXPECTED_REUSE * Min(RANGE_BLOCKS / facts->pages, 1);
+
+		model->before.backend += first;
+		work->backend -= first;
+	}
+	model->before.backend += intake.checking;
+
+	/* A batch is copied while the next is packed. */
+	work->backend += intake.reading + Max(intake.streaming - intake.reading, 0) +
+					 Min(intake.streaming, intake.reading) * Min(gpuext_batch_rows / facts->rows, 1);
+	if (work == &model->before)
+		model->bytes +=
+			(1 - residency->cached - residency->loadable) * facts->rows * row_bytes(program, text);
 }
 
 static double
 reading_seconds(const Model *model, const Layout *layout, List *exprs)
 {
-	double seconds =
-		RECORD_SECONDS + layout->nfields * (FIELD_SECONDS + model->rates->gather / model->speedup);
-	QualCost cost;
-	ListCell *cell;
+	double seconds = rates.core.record * (1 + layout->nfields * FIELD_SHARE) +
+					 layout->nfields * model->rates->gather / model->speedup;
 
 	for (int i = 0; i < model->chain->spec.ninputs; i++)
 		seconds += layout->fetched >> i & 1 ? fetch_seconds(&model->chain->inputs[i]) : 0;
-	foreach(cell, exprs)
-	{
-		cost_qual_eval_node(&cost, lfirst(cell), NULL);
-		seconds += cost_to_seconds(cost.per_tuple);
-	}
-	return seconds + list_length(find_distances(exprs, false)) * DISTANCE_SECONDS;
+	return seconds + expression_seconds(exprs) +
+		   list_length(find_distances(exprs, false)) * (rates.core.distance + USUAL_CELLS * rates.core.cell);
 }
 
 static double
 program_seconds(const Model *model, const Program *program)
 {
-	return (program->code.nnodes * model->rates->node + count_measures(program) * model->rates->measure) /
+	return (program->code.nnodes * (model->is_fused ? model->rates->fold : model->rates->node) +
+			count_measures(program) * model->rates->measure) /
 		   model->speedup;
 }
 
@@ -344,12 +195,32 @@ add_search_work(Model *model, int index, double matches, Work *work)
 	double pairs = model->chain->pairs[index];
 	double indexed = model->chain->rows[step->source] * INDEXED_PROBE_PAIRS + pairs * INDEXED_SHARE;
 
-	model->before.device += FUZZY_STEPS * model->rates->step;
+	model->waiting += (step->sort.per_group > 0 ? NEAREST_ROUNDS : 1) * model->rates->rounds;
 	if (count_measures(model->compiled->steps[index]) == 0)
 		return pairs;
 	work->device +=
 		(step->quals != NIL ? Min(pairs, indexed) : pairs) * model->rates->search / model->speedup;
 	return Min(pairs, Max(matches, model->chain->rows[step->source]));
+}
+
+/* By probing, or as a sparse product where that is quicker.  A product cannot be fused with an aggregate. */
+static double
+pairing_seconds(Model *model, int index, double pairs)
+{
+	const StepSpec *step = &model->chain->spec.steps[index];
+	const double *rows = model->chain->rows;
+	double items = (rows[step->source] + pairs) / 2 / model->speedup;
+	double probing = items * list_length(step->keys) * model->rates->probe *
+					 (rows[step->right] <= NEAR_ROWS ? NEAR_PROBE_SHARE : 1);
+	double multiplying =
+		model->rates->product + (items + rows[step->right] / model->speedup / 2) * model->rates->multiply;
+
+	if (step->fuzzy.enabled || step->join >= ENGINE_JOIN_SEMI)
+		return probing;
+	if (gpuext_join_algorithm == ENGINE_METHOD_AUTO && !model->chain->has_group && multiplying < probing)
+		model->sparse_joins |= 1U << index;
+	return gpuext_join_algorithm == ENGINE_METHOD_SPARSE || model->sparse_joins >> index & 1 ? multiplying
+																							 : probing;
 }
 
 static void add_step_work(Model *model, int index, Work *work);
@@ -361,7 +232,6 @@ add_join_work(Model *model, int index, Work *work)
 	const double *rows = model->chain->rows;
 	double pairs = step->join >= ENGINE_JOIN_SEMI ? Max(rows[index], rows[step->source]) : rows[index];
 	double built = rows[step->right];
-	double probe = model->rates->probe * (built <= NEAR_ROWS ? NEAR_PROBE_SHARE : 1);
 
 	if (step->join == ENGINE_JOIN_RIGHT_SEMI)
 		work = &model->before;
@@ -382,16 +252,20 @@ add_join_work(Model *model, int index, Work *work)
 	}
 	else
 	{
+		bool is_fused = model->is_fused;
+
+		model->is_fused = false;
 		add_step_work(model, step->right, &model->before);
+		model->is_fused = is_fused;
 		model->bytes += built * (HASHED_ROW_BYTES + model->chain->spec.ninputs * POSITION_BYTES);
 	}
 	model->before.device +=
 		built * model->rates->build * (step->fuzzy.enabled ? LAYOUT_FACTOR : 1) / model->speedup;
-	work->device += (rows[step->source] + pairs) / 2 * list_length(step->keys) * probe / model->speedup;
+	work->device += pairing_seconds(model, index, pairs);
 	add_condition_work(model, index, pairs, work);
 }
 
-/* Core compares the distinct strings.  Its own sort would compare all rows, at a cost that it leaves out. */
+/* Core compares the distinct strings. */
 static void
 add_collation_work(Model *model, const Expr *key, bool is_first, double rows)
 {
@@ -400,15 +274,15 @@ add_collation_work(Model *model, const Expr *key, bool is_first, double rows)
 	bool is_bounded = wanted < rows;
 	double distinct = column_distinct(model->chain, key, is_bounded && !is_first ? wanted : rows);
 	double comparisons = is_bounded && is_first ? 1 : log2(Max(distinct, 2));
-	double seconds = distinct * (SPOOL_SECONDS + comparisons * COLLATE_SECONDS);
+	double seconds = distinct * (SPOOL_FACTOR * rates.core.record + comparisons * rates.core.collate);
 	const Residency *residency = &model->residency[input];
 	bool is_kept = !is_bounded && residency->cached + residency->loadable >= 1 &&
 				   rows * 2 >= model->chain->inputs[input].rows;
 
-	model->before.backend += is_kept ? seconds / EXPECTED_REUSE : seconds;
-	model->later += is_kept ? seconds * (1 - 1 / EXPECTED_REUSE) : 0;
-	if (is_first)
-		model->collating = rows * comparisons * COLLATE_SECONDS;
+	if (is_kept)
+		add_setup(model, seconds, &model->before);
+	else
+		model->before.backend += seconds;
 }
 
 /* A grouping or a top-k then holds only its own rows. */
@@ -433,7 +307,7 @@ add_sort_work(Model *model, int index, double rows)
 	ListCell *cell;
 
 	model->bytes += bytes;
-	if (bytes > (double) model->service->devices[model->chain->spec.device].work_room &&
+	if (bytes > (double) model->service->devices[model->forecast.device].work_room &&
 		step->sort.per_group == 0 && (step->kind == ENGINE_STEP_SORT || step->sort.group_keys > 0))
 	{
 		model->split_bytes += bytes - held * (SPLIT_ROW_BYTES + position_bytes);
@@ -446,12 +320,20 @@ add_sort_work(Model *model, int index, double rows)
 		double sorted =
 			key == 0 || step->kind == ENGINE_STEP_GROUP ? rows : Min(rows, rows_returned(model->chain) * 8);
 
+		model->waiting += (1 + is_string) * 2 * model->rates->step;
 		model->before.device +=
-			(1 + is_string) * 2 * model->rates->step +
 			passes * sorted * (model->rates->sort + is_string * model->rates->string) / model->speedup;
 		if (step->sort.collations[key])
 			add_collation_work(model, lfirst(cell), key == 0, rows);
 	}
+}
+
+static bool
+is_hashed(const Model *model, int index)
+{
+	return model->chain->spec.steps[index].kind == ENGINE_STEP_GROUP &&
+		   (model->chain->rows[index] <= MOST_HASHED_GROUPS || follows_fuzzy_join(model->chain, index)) &&
+		   engine_may_hash(&model->compiled->plan, &model->compiled->plan.steps[index]);
 }
 
 static void
@@ -460,11 +342,15 @@ add_group_work(Model *model, int index, double rows)
 	const StepSpec *step = &model->chain->spec.steps[index];
 	double groups = model->chain->rows[index];
 
-	if ((groups <= MOST_HASHED_GROUPS || follows_fuzzy_join(model->chain, index)) &&
-		engine_may_hash(&model->compiled->plan, &model->compiled->plan.steps[index]))
+	if (is_hashed(model, index))
 	{
-		model->before.device += rows * (list_length(step->keys) + list_length(step->arguments)) *
-								model->rates->fold / model->speedup;
+		double scattered = Min(log2(Max(groups / FEW_GROUPS, 1)) / SCATTER_DOUBLINGS, 1);
+
+		model->before.device +=
+			rows *
+			((list_length(step->keys) + list_length(step->arguments)) * model->rates->fold +
+			 scattered * model->rates->scatter) /
+			model->speedup;
 		if (step->group.sorted)
 			add_sort_work(model, index, groups);
 		return;
@@ -477,8 +363,10 @@ add_group_work(Model *model, int index, double rows)
 
 		if (kind == ENGINE_AGGREGATE_COUNT_DISTINCT)
 			row_seconds += (2 * model->rates->sort + model->rates->string) / model->speedup;
-		model->before.device +=
-			kind == ENGINE_AGGREGATE_SUM_LOW ? 0 : model->rates->step + rows * row_seconds;
+		if (kind == ENGINE_AGGREGATE_SUM_LOW)
+			continue;
+		model->waiting += model->rates->step;
+		model->before.device += rows * row_seconds;
 	}
 }
 
@@ -487,7 +375,7 @@ add_step_work(Model *model, int index, Work *work)
 {
 	const StepSpec *step = &model->chain->spec.steps[index];
 
-	model->before.device += model->rates->step;
+	model->waiting += model->rates->step;
 	if (step->kind == ENGINE_STEP_SCAN)
 		add_input_work(model, step->source, work);
 	else if (step->kind == ENGINE_STEP_JOIN)
@@ -496,8 +384,10 @@ add_step_work(Model *model, int index, Work *work)
 	{
 		double rows = model->chain->rows[step->source];
 
+		model->is_fused = is_hashed(model, index) && !follows_fuzzy_join(model->chain, index);
 		add_step_work(model, step->source, &model->before);
 		model->before.device += rows * program_seconds(model, model->compiled->steps[index]);
+		model->is_fused = false;
 		(step->kind == ENGINE_STEP_SORT ? add_sort_work : add_group_work)(model, index, rows);
 	}
 	else
@@ -507,19 +397,14 @@ add_step_work(Model *model, int index, Work *work)
 	}
 }
 
-static Prediction
-predict_work(const Model *model, double backend, double device)
-{
-	return predict_energy(model->service, model->chain->spec.device, backend + device, device);
-}
-
 static bool
 is_likely_to_finish(const Model *model, Reason *reason)
 {
 	const PipelineSpec *spec = &model->chain->spec;
 	ListCell *cell;
 
-	if (model->bytes - model->split_bytes > (double) model->service->devices[spec->device].work_limit)
+	if (model->bytes - model->split_bytes >
+		(double) model->service->devices[model->forecast.device].work_limit)
 		return give_reason(reason, "it is predicted to need too much memory", "Raise gpuext.work_memory.");
 	for (const StepSpec *step = spec->steps; step < spec->steps + spec->nsteps; step++)
 		foreach(cell, step->kind == ENGINE_STEP_JOIN ? NIL : list_concat_copy(step->keys, step->arguments))
@@ -529,38 +414,63 @@ is_likely_to_finish(const Model *model, Reason *reason)
 	return true;
 }
 
-/* False if the device is likely to decline. */
-bool
-predict_pipeline(const Chain *chain, const Compiled *compiled, const Hello *service,
-				 PipelinePrediction *prediction, Reason *reason)
+static double
+largest_step(const Chain *chain)
 {
-	DeviceKind device = chain->spec.device;
-	Model model = {.chain = chain,
-				   .compiled = compiled,
-				   .service = service,
-				   .rates = &rates[device],
-				   .speedup =
-					   device == DEVICE_CPU ? pow(service->devices[device].engine.units, THREAD_SCALING) : 1,
-				   .before.backend = rates[device].start};
-	int top = chain->spec.nsteps - 1;
-	double row_seconds = reading_seconds(&model, &compiled->quick, compiled->quick_targets);
-	double backend;
-	double on_device;
+	double size = 0;
 
-	add_step_work(&model, top, &model.spread);
-	backend = model.before.backend + model.spread.backend;
-	on_device = model.before.device + model.spread.device;
-	prediction->run =
-		predict_work(&model, backend + rows_returned(chain) * row_seconds + model.later, on_device);
-	prediction->startup_cost =
-		price(service, predict_work(&model, model.before.backend, model.before.device)) + model.before.inputs;
-	prediction->total_cost =
-		price(service, predict_work(&model, backend + chain->rows[top] * row_seconds, on_device)) +
-		model.before.inputs + model.spread.inputs;
-	prediction->loading = seconds_to_cost(model.later);
-	prediction->work_bytes = model.bytes;
-	prediction->least_cpu_share = least_cpu_share(service);
-	prediction->cold_surplus = seconds_to_cost(model.loading);
-	prediction->stock_surplus = seconds_to_cost(model.collating);
-	return is_likely_to_finish(&model, reason);
+	for (int i = 0; i < chain->spec.nsteps; i++)
+		size = Max(size,
+				   Max(chain->rows[i], chain->spec.steps[i].fuzzy.enabled ? chain->pairs[i] * PAIR_SIZE : 0));
+	return size;
+}
+
+/* A Forecaster, for an array with a model for each device. */
+static Forecast
+forecast_pipeline(void *arg, DeviceKind device)
+{
+	Model *model = (Model *) arg + device;
+	const Chain *chain = model->chain;
+	Pace pace = pace_of(model->service, device, largest_step(chain));
+	Forecast *forecast = &model->forecast;
+	double first;
+
+	model->rates = pace.rates;
+	model->speedup = pace.speedup;
+	forecast->device = device;
+	add_step_work(model, chain->spec.nsteps - 1, &model->spread);
+	forecast->making = chain->rows[chain->spec.nsteps - 1] *
+					   reading_seconds(model, &model->compiled->quick, model->compiled->quick_targets);
+	first = pace.rates->start + model->waiting + model->before.backend + model->before.device;
+	forecast->first = predict_energy(model->service, first, model->before.device * pace.watts);
+	forecast->all = predict_energy(model->service,
+								   first + model->spread.backend + model->spread.device + forecast->making,
+								   (model->before.device + model->spread.device) * pace.watts);
+	return *forecast;
+}
+
+/* Fills in the spec's predictions.  False if the device is likely to decline. */
+bool
+predict_pipeline(Chain *chain, const Compiled *compiled, const Hello *service, double fraction,
+				 PipelinePrediction *prediction)
+{
+	PipelineSpec *spec = &chain->spec;
+	Residency residency[ENGINE_MAX_INPUTS] = {0};
+	Model models[DEVICE_COUNT];
+	const Model *chosen;
+
+	for (int i = 0; i < spec->ninputs; i++)
+		if (OidIsValid(chain->inputs[i].relation))
+			residency[i] = input_residency(chain, i, compiled->inputs[i], service);
+	models[DEVICE_CPU] = models[DEVICE_CUDA] = (Model){chain, compiled, service, residency};
+	prediction->forecast = place_work(service, forecast_pipeline, models, fraction,
+									  chain->rewriting->explaining, &spec->outlook);
+	chosen = &models[spec->outlook.device];
+	prediction->inputs_startup = chosen->before.inputs;
+	prediction->inputs_total = chosen->before.inputs + chosen->spread.inputs;
+	spec->work_bytes = chosen->bytes;
+	spec->least_cpu_share = least_cpu_share(service);
+	for (int device = 0; device < DEVICE_COUNT; device++)
+		spec->sparse_joins[device] = models[device].sparse_joins;
+	return is_likely_to_finish(chosen, &chain->reason);
 }

@@ -13,13 +13,11 @@
 #include "postgres.h"
 
 #include "commands/extension.h"
-#include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/paths.h"
 #include "optimizer/planner.h"
 
 #include "client/channel.h"
-#include "expr/functions.h"
 #include "expr/types.h"
 #include "planner/model.h"
 #include "planner/planner.h"
@@ -34,35 +32,19 @@ static Planning *current;
 /* For the next call, whose caller wants to hear the decisions. */
 static Planning *requested;
 
-static bool
-distance_checker(Oid function, void *context)
-{
-	return function_may_be_distance(function);
-}
-
-static bool
-may_have_distance(Node *node, void *context)
-{
-	if (node == NULL)
-		return false;
-	if (IsA(node, Query))
-		return query_tree_walker((Query *) node, may_have_distance, context, 0);
-	if ((IsA(node, FuncExpr) || IsA(node, OpExpr)) &&
-		check_functions_in_node(node, distance_checker, context))
-		return true;
-	return expression_tree_walker(node, may_have_distance, context);
-}
-
 static PlannedStmt *
 plan_once(Planning *planning, Query *query, const char *text, int options, ParamListInfo params)
 {
 	Planning *outer = current;
+	planner_hook_type next = next_planner_hook ? next_planner_hook : standard_planner;
 	PlannedStmt *plan;
 
+	if (planning == outer)
+		return next(query, text, options, params);
 	current = planning;
 	PG_TRY();
 	{
-		plan = (next_planner_hook ? next_planner_hook : standard_planner)(query, text, options, params);
+		plan = next(query, text, options, params);
 	}
 	PG_FINALLY();
 	{
@@ -116,40 +98,53 @@ plan_again(void *arg, Query *other, bool is_sliced, int options)
 }
 
 static PlannedStmt *
-choose_plan(Query *query, const char *text, int options, ParamListInfo params)
+choose_plan(Problem *problem, int options, Planning *planning)
 {
-	Planning own = {0};
-	Planning *planning = requested ? requested : &own;
-	Problem problem = {query, text, params, false, false};
 	PlannedStmt *plan;
 
-	requested = NULL;
 	forget_visible_shares();
+	rates_refresh(NULL);
+	planning->has_distance = problem->has_distance =
+		problem->has_distance && extension_is_usable(&planning->reason);
+	plan = plan_with_scans(problem, options, planning);
+	if (problem->is_needed_again)
+		return choose_variant(planning, problem->query, plan, options, plan_again, problem);
+	if (planning->offloaded)
+		note_scans_verdict(plan, options);
+	return plan;
+}
+
+/* False if the query is for core alone. */
+static bool
+screen(Problem *problem, Reason *reason)
+{
 	if (gpuext_mode == MODE_OFF)
-		give_reason(&planning->reason, "gpuext.mode is off", "Set gpuext.mode to auto.");
-	else
-	{
-		problem.has_distance = may_have_distance((Node *) query, NULL);
-		problem.is_needed_again = may_have_pipeline(query);
-		if (!problem.has_distance && !problem.is_needed_again)
-			give_reason(&planning->reason, "the query has nothing that a device could do", NULL);
-		problem.has_distance = problem.has_distance && extension_is_usable(&planning->reason);
-	}
-	plan = plan_with_scans(&problem, options, planning);
-	return problem.is_needed_again ? choose_variant(planning, query, plan, options, plan_again, &problem)
-								   : plan;
+		return give_reason(reason, "gpuext.mode is off", "Set gpuext.mode to auto.");
+	if (gpuext_mode == MODE_AUTO && finds_one_row(problem->query))
+		return give_reason(reason, "the query is too small to gain from a device", FORCING_HINT);
+	problem->has_distance = may_have_distance(problem->query);
+	problem->is_needed_again = may_have_pipeline(problem->query);
+	return problem->has_distance || problem->is_needed_again ||
+		   give_reason(reason, "the query has nothing that a device could do", NULL);
 }
 
 static PlannedStmt *
 plan_query(Query *query, const char *text, int options, ParamListInfo params)
 {
-	List *outer = exchange_noted_wishes(NIL);
+	Planning own = {0};
+	Planning *planning = requested ? requested : &own;
+	Problem problem = {query, text, params, false, false};
+	List *outer;
 	List *wishes;
 	PlannedStmt *plan;
 
+	requested = NULL;
+	if (!screen(&problem, &planning->reason))
+		return plan_once(NULL, query, text, options, params);
+	outer = exchange_noted_wishes(NIL);
 	PG_TRY();
 	{
-		plan = choose_plan(query, text, options, params);
+		plan = choose_plan(&problem, options, planning);
 	}
 	PG_FINALLY();
 	{
@@ -193,7 +188,7 @@ note_scan_chosen(const RelOptInfo *rel, DeviceKind device)
 		if (decision->rel == rel)
 		{
 			decision->offloaded = true;
-			decision->reason.text = psprintf("runs on %s", device_name(device));
+			decision->reason = (Reason){psprintf("runs on %s", device_name(device)), NULL};
 		}
 	}
 }

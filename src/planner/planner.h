@@ -7,7 +7,7 @@
 
 #include "nodes/pathnodes.h"
 
-#include "gpuext.h"
+#include "planner/model.h"
 
 /* What became of one table in a query, or of one join or sort. */
 typedef struct Decision
@@ -15,7 +15,9 @@ typedef struct Decision
 	RelOptInfo *rel;
 	Oid relation;
 	bool offloaded;
+	const char *subject; /* the kind of node, unless it is a fuzzy scan */
 	Reason reason;
+	Forecast forecast;
 } Decision;
 
 /* One pass of the planner with device paths. */
@@ -23,6 +25,7 @@ typedef struct Planning
 {
 	bool repriced;	/* core's costs or estimates were changed */
 	bool offloaded; /* the plan has a device node */
+	bool has_distance;
 	bool explaining;
 	bool is_sliced; /* it adds no paths, and only estimates slices */
 	Reason reason;	/* why the whole query stays on core */
@@ -32,11 +35,20 @@ typedef struct Planning
 extern bool extension_is_usable(Reason *reason);
 extern PlannedStmt *plan_with_decisions(Query *query, const char *text, Planning *planning);
 
+/* screening.c */
+extern bool finds_one_row(const Query *query);
+extern bool may_have_distance(Query *query);
+extern bool may_have_pipeline(Query *query);
+
 /* variants.c */
 typedef PlannedStmt *(*PlanVariant)(void *arg, Query *other, bool is_sliced, int options);
-extern bool may_have_pipeline(Query *query);
 extern PlannedStmt *choose_variant(Planning *planning, Query *query, PlannedStmt *stock, int options,
 								   PlanVariant plan_again, void *arg);
+
+/* verdict.c */
+extern void note_verdict(const PlannedStmt *plan, Verdict verdict);
+extern void note_scans_verdict(const PlannedStmt *plan, int options);
+extern Prediction predict_statement(const PlannedStmt *plan);
 
 /* best_matches.c */
 extern Query *lift_best_matches(Query *query);

@@ -72,17 +72,30 @@ find_residency(Relation relation, const Program *program, const Hello *service, 
 	double room = (double) service->devices[DEVICE_CPU].cache_limit / (bytes * CACHE_OVERHEAD);
 	Residency residency = {0};
 	double settled;
-	Reason ignored;
 
-	if (!program_is_cacheable(relation, program, columns, &ignored))
+	if (!program_is_cacheable(relation, program, columns, &residency.obstacle))
 		return residency;
-	residency.cached = settled = settled_share(relation);
+	residency.visible = planned_visible_share(relation);
+	residency.cached = residency.copied[DEVICE_CPU] = residency.copied[DEVICE_CUDA] = settled =
+		settled_share(relation);
 	for (int i = 0; i < program->code.ncolumns; i++)
+	{
+		const BoardCell *cell = service_board_cell(&key, &columns[i]);
+
+		/* The service hears of writes only from the next scan, but the map shows them now. */
 		residency.cached =
-			Min(residency.cached,
-				service_cached_blocks(&key, &columns[i], planned_visible_share(relation) * pages) / pages);
+			Min(residency.cached, Min(cell->blocks, residency.visible * pages + cell->unmapped) / pages);
+		for (int device = 0; device < DEVICE_COUNT; device++)
+			residency.copied[device] = Min(residency.copied[device], cell->copied[device] / pages);
+	}
+	for (int device = 0; device < DEVICE_COUNT; device++)
+		residency.copied[device] = Min(residency.copied[device], residency.cached);
 	residency.loads = settled - residency.cached > LEAST_LOADING;
 	residency.loadable = Max(Min(settled, room) - residency.cached, 0);
+	if (Max(room, residency.cached) < settled)
+		give_reason(&residency.obstacle, "the table does not fit", "Raise gpuext.host_memory.");
+	else if (settled < 1)
+		give_reason(&residency.obstacle, "this transaction has written the table", "Commit first.");
 	return residency;
 }
 

@@ -37,6 +37,13 @@ other_children(const Plan *plan)
 	return IsA(plan, SubqueryScan) ? list_make1(((const SubqueryScan *) plan)->subplan) : NIL;
 }
 
+/* Some may be NULL. */
+List *
+all_children(const Plan *plan)
+{
+	return list_concat(list_make2(plan->lefttree, plan->righttree), other_children(plan));
+}
+
 /* One that has narrowed its table to a few rows. */
 static bool
 reads_fuzzy_scan(const Plan *plan)
@@ -112,33 +119,30 @@ cost_to_beat(const Choice *choice, const Chain *chain)
 		   choice->saving - (choice->demand.rescanned ? kept : 0);
 }
 
+void
+add_pipelines(Pipelines *sum, const Pipelines *more)
+{
+	sum->links += more->links;
+	sum->cost += more->cost;
+	sum->deferred += more->deferred;
+	sum->run = add_predictions(sum->run, more->run, 1);
+}
+
+/* The top node has its costs. */
 static void
-adopt_pipeline(Choice *choice, Chain *chain, Plan *top, const PipelinePrediction *prediction)
+adopt_pipeline(Choice *choice, Chain *chain, Plan *top, Cost own_cost, const Forecast *forecast)
 {
 	double fraction = choice->demand.fraction;
 
-	top->startup_cost = prediction->startup_cost;
-	top->total_cost = prediction->total_cost;
 	choice->best = top;
-	choice->device_cost = top->total_cost;
-	choice->loading = prediction->loading;
-	choice->links = chain->links;
-	choice->surplus += prediction->stock_surplus;
+	choice->pipelines =
+		(Pipelines){chain->links, own_cost, seconds_to_cost(forecast->setup - forecast->charged),
+					chain->spec.outlook.run};
 	choice->hidden = hidden_in_inputs(chain);
 	choice->saving = cost_at(choice->stock, fraction) - cost_at(top, fraction);
 	for (const InputFacts *input = chain->inputs; input < chain->inputs + chain->spec.ninputs; input++)
-	{
-		if (!input->choice)
-			continue;
-		choice->device_cost += input->choice->device_cost - input->choice->best->total_cost;
-		choice->loading += input->choice->loading;
-		choice->links += input->choice->links;
-	}
-
-	chain->spec.seconds = prediction->run.seconds;
-	chain->spec.work_bytes = prediction->work_bytes;
-	chain->spec.least_cpu_share = prediction->least_cpu_share;
-	chain->spec.joules = prediction->run.joules;
+		if (input->choice)
+			add_pipelines(&choice->pipelines, &input->choice->pipelines);
 	spec_store(&chain->spec, (CustomScan *) top);
 }
 
@@ -156,60 +160,79 @@ clear_link_costs(Plan *plan, bool is_top)
 		clear_link_costs(plan->righttree, false);
 }
 
-static bool
-try_pipeline(Rewriting *rewriting, Choice *choice, Chain *chain)
+/* Returns the service, or NULL if the subtree cannot be a chain. */
+static const Hello *
+build_chain(Choice *choice, Chain *chain, Side *top)
 {
 	const Demand *demand = &choice->demand;
 	Reason *reason = &chain->reason;
+
+	if (!chain->rewriting->always &&
+		cost_to_seconds(cost_at(choice->stock, demand->fraction) + choice->hidden) < WORTH_ASKING_SECONDS)
+		give_reason(reason, "it has too few rows to gain from a device", FORCING_HINT);
+	else if (demand->in_cursor && IsA(choice->stock, SeqScan))
+		give_reason(reason, "a cursor may need the scan's current row", NULL);
+	else if (!chain_node(chain, choice, true, false, top))
+		return NULL;
+	else if (demand->partial && !may_read_ahead(chain))
+		give_reason(reason, "only some of its rows may be read, and the others could raise an error", NULL);
+	else
+		return service_for_work(reason);
+	return NULL;
+}
+
+static bool
+try_pipeline(Rewriting *rewriting, Choice *choice, Chain *chain, Forecast *forecast)
+{
+	const Demand *demand = &choice->demand;
 	PipelinePrediction prediction;
 	const Compiled *compiled;
-	const Hello *service;
 	Side top;
+	const Hello *service = build_chain(choice, chain, &top);
 	Cost cost;
 	Cost rival;
 
-	if (!rewriting->always &&
-		cost_to_seconds(cost_at(choice->stock, demand->fraction) + choice->hidden) < WORTH_ASKING_SECONDS)
-		return give_reason(reason, "it has too few rows to gain from a device", NULL);
-	if (demand->in_cursor && IsA(choice->stock, SeqScan))
-		return give_reason(reason, "a cursor may need the scan's current row", NULL);
-	if (!chain_node(chain, choice, true, false, &top))
-		return false;
-	if (demand->partial && !may_read_ahead(chain))
-		return give_reason(reason, "only some of its rows may be read, and the others could raise an error",
-						   NULL);
-	service = service_choose_device(&chain->spec.device, reason) ? service_hello(false, reason) : NULL;
 	if (!service)
-		return false;
-
-	chain->spec.targets = wanted_targets(chain, demand, top.targets);
+return false;
+rates_refresh(service);
+chain->spec.targets = wanted_targets(chain, demand, top.targets);
 	chain->spec.stock = top.stock;
 	chain->spec.hides_rows = rewriting->hides_rows;
 	choose_shipped(chain, service);
 	compiled = pipeline_compile(&chain->spec);
 	if (!compiled)
-		return give_reason(reason, "it has more expressions or columns than a device takes", NULL);
-	if (!predict_pipeline(chain, compiled, service, &prediction, reason) && !rewriting->always)
+		return give_reason(&chain->reason, "it has more expressions or columns than a device takes", NULL);
+	if (!predict_pipeline(chain, compiled, service, demand->fraction, &prediction) && !rewriting->always)
 		return false;
-	cost = prediction.startup_cost + demand->fraction * (prediction.total_cost - prediction.startup_cost);
-	rival = demand->rescanned && has_plan_input(chain)
-				? 0
-				: cost_to_beat(choice, chain) + prediction.stock_surplus;
-	if (prediction.cold_surplus > 0 &&
-		(cost - demand->fraction * prediction.cold_surplus) * WISHED_GAIN < rival)
+
+	*forecast = prediction.forecast;
+	top.plan->startup_cost = price_at(service, forecast, 0) + prediction.inputs_startup;
+	top.plan->total_cost = price_at(service, forecast, 1) + prediction.inputs_total;
+	cost = cost_at(top.plan, demand->fraction);
+	rival = demand->rescanned && has_plan_input(chain) ? 0 : cost_to_beat(choice, chain);
+	if (is_worth_warming(forecast) &&
+		(cost - demand->fraction * seconds_to_cost(forecast->charged)) * WISHED_GAIN < rival)
 		wish_for_inputs(chain, compiled);
 	if (!rewriting->always && cost >= rival)
-		return give_reason(reason, "the stock plan is predicted to cost less", NULL);
+	{
+		if (rewriting->explaining)
+			chain->reason = explain_loss(service, forecast, rival > 0 ? cost - rival : 0,
+										 demand->rescanned		? "it is run many times"
+										 : demand->fraction < 1 ? "it can stop early"
+																: "it has too few rows");
+		return false;
+	}
 
 	rewriting->lateral_joins += is_lateral_top(choice->stock);
 	clear_link_costs(top.plan, true);
-	adopt_pipeline(choice, chain, top.plan, &prediction);
-	*reason = (Reason){psprintf("runs on %s", device_name(chain->spec.device)), NULL};
+	adopt_pipeline(choice, chain, top.plan, price_at(service, forecast, demand->fraction), forecast);
+	chain->reason = (Reason){psprintf("runs on %s", device_name(chain->spec.outlook.device)), NULL};
 	return true;
 }
 
 static void
-note_decision(Rewriting *rewriting, const Plan *stock, bool offloaded, Reason reason)
+note_decision(Rewriting *rewriting, const Plan *stock, bool offloaded, Reason reason,
+			  const Forecast *forecast)
 {
 	Decision *decision = palloc0(sizeof(Decision));
 
@@ -217,13 +240,12 @@ note_decision(Rewriting *rewriting, const Plan *stock, bool offloaded, Reason re
 		decision->relation = rt_fetch(((const Scan *) stock)->scanrelid, rewriting->stock->rtable)->relid;
 	decision->offloaded = offloaded;
 	decision->reason = reason;
-	decision->reason.text = psprintf("%s: %s",
-									 is_grouping(stock)	   ? "aggregate"
-									 : IsA(stock, Sort)	   ? "sort"
-									 : IsA(stock, SeqScan) ? (scan_has_lookup(stock) ? "look-up" : "scan")
-									 : IsA(stock, NestLoop) || joins_by_distance(stock) ? "fuzzy join"
-																						: "hash join",
-									 reason.text);
+	decision->forecast = *forecast;
+	decision->subject = is_grouping(stock)	  ? "aggregate"
+						: IsA(stock, Sort)	  ? "sort"
+						: IsA(stock, SeqScan) ? (scan_has_lookup(stock) ? "look-up" : "scan")
+						: IsA(stock, NestLoop) || joins_by_distance(stock) ? "fuzzy join"
+																		   : "hash join";
 	rewriting->decisions = lappend(rewriting->decisions, decision);
 }
 
@@ -232,21 +254,14 @@ static Choice *choose_below(Rewriting *rewriting, Plan *stock, Plan *copy, Deman
 static Choice *
 choose_child(Rewriting *rewriting, Choice *parent, Plan *stock, Plan *copy)
 {
-	Demand demand = child_demand(parent->stock, stock, &parent->demand);
+	Choice *child = choose_below(rewriting, stock, copy,
+								 likely_demand(rewriting->stock, parent->stock, stock, &parent->demand));
 	Plan *plan = parent->best;
-	Choice *child;
 
-	if (IsA(parent->stock, Limit))
-		demand.fraction = Min(demand.fraction * rows_overestimate(rewriting->stock->rtable, stock), 1);
-	child = choose_below(rewriting, stock, copy, demand);
-
-	parent->surplus += child->surplus;
 	parent->hidden += child->hidden;
 	parent->saving += child->saving;
-	parent->device_cost += child->device_cost;
-	parent->loading += child->loading;
-	parent->links += child->links;
-	if (child->links > 0)
+	add_pipelines(&parent->pipelines, &child->pipelines);
+	if (child->pipelines.links > 0)
 	{
 		plan->total_cost = Max(plan->total_cost - child->saving, child->best->startup_cost);
 		plan->startup_cost -=
@@ -292,25 +307,26 @@ choose_below(Rewriting *rewriting, Plan *stock, Plan *copy, Demand demand)
 {
 	Choice *choice = palloc(sizeof(Choice));
 	int decided = list_length(rewriting->decisions);
+	Forecast forecast = {0};
 	Chain *chain;
 	bool offloaded;
 
 	check_stack_depth();
 	*choice = (Choice){.stock = stock, .best = copy, .demand = demand};
-	choice->surplus = choice->hidden = hidden_cost(rewriting->stock, stock) * demand.fraction;
+	choice->hidden = node_surplus(rewriting->stock, stock, &demand, 1);
 	choose_children(rewriting, choice);
 	if (!is_offloadable(stock, &demand))
 		return choice;
 
 	chain = palloc0(sizeof(Chain));
 	chain->rewriting = rewriting;
-	offloaded = try_pipeline(rewriting, choice, chain);
+	offloaded = try_pipeline(rewriting, choice, chain, &forecast);
 
 	/* Nodes that lost by themselves are now in the chain. */
 	if (offloaded && !has_plan_input(chain))
 		rewriting->decisions = list_truncate(rewriting->decisions, decided);
 	if (rewriting->explaining)
-		note_decision(rewriting, stock, offloaded, chain->reason);
+		note_decision(rewriting, stock, offloaded, chain->reason, &forecast);
 	pfree(chain);
 	return choice;
 }

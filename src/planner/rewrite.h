@@ -24,6 +24,15 @@ typedef struct Demand
 	const WindowAgg *window;
 } Demand;
 
+/* Sums over those in a plan, without the nodes that are their inputs. */
+typedef struct Pipelines
+{
+	int links;
+	Cost cost;	   /* for the demanded fraction */
+	Cost deferred; /* that the next execution pays beyond its share */
+	Prediction run;
+} Pipelines;
+
 /* The best that was found for a subtree. */
 typedef struct Choice
 {
@@ -33,12 +42,9 @@ typedef struct Choice
 	struct Choice *outer;
 	struct Choice *inner;
 
-	Cost surplus;	  /* that the stock subtree costs beyond core's estimate */
-	Cost hidden;	  /* the part of that which is in distances, and which the best plan still pays */
-	Cost saving;	  /* on that estimate, for the demanded fraction */
-	Cost device_cost; /* of its pipelines alone */
-	Cost loading;	  /* that the next execution pays beyond its share */
-	int links;
+	Cost hidden; /* that the best plan's stock nodes cost beyond core's estimate */
+	Cost saving; /* on that estimate, for the demanded fraction */
+	Pipelines pipelines;
 } Choice;
 
 /* One plan that is being rewritten. */
@@ -102,25 +108,32 @@ typedef struct Side
 
 typedef struct PipelinePrediction
 {
-	Prediction run; /* the next execution, without the nodes that are inputs */
-	Cost startup_cost;
-	Cost total_cost;
-	Cost loading;
-	Cost stock_surplus; /* that core's estimate leaves out */
-	Cost cold_surplus;	/* the part of total_cost that is for loading */
-	double work_bytes;
-	double least_cpu_share;
+	Forecast forecast;
+	Cost inputs_startup; /* of the nodes that core executes */
+	Cost inputs_total;
 } PipelinePrediction;
+
+/* Of a whole plan. */
+typedef struct Score
+{
+	Cost cost;
+	Verdict verdict;
+} Score;
 
 /* rewrite.c */
 extern Choice *choose_plan(Rewriting *rewriting, Plan *stock, Demand demand);
+extern void add_pipelines(Pipelines *sum, const Pipelines *more);
 extern List *other_children(const Plan *plan);
+extern List *all_children(const Plan *plan);
 extern Cost cost_at(const Plan *plan, double fraction);
 
 /* demand.c */
 extern Demand statement_demand(const PlannedStmt *statement, int options);
 extern bool reads_all_first(const Plan *plan);
 extern Demand child_demand(const Plan *parent, const Plan *child, const Demand *demand);
+extern Demand likely_demand(const PlannedStmt *statement, const Plan *parent, const Plan *child,
+							const Demand *demand);
+extern Demand subplan_demand(const Plan *subplan);
 extern void narrow_for_window(const WindowAgg *window, const Sort *sort, EngineSort *narrowed);
 
 /* chain.c */
@@ -217,10 +230,21 @@ extern double column_width(const Chain *chain, const Expr *column);
 extern double column_distinct(const Chain *chain, const Expr *column, double rows);
 extern bool column_may_be_undecided(const Chain *chain, const Expr *column);
 
-/* pipeline_model.c */
+/* stock_model.c */
+extern double expression_seconds(const void *expr);
+extern Cost node_surplus(const PlannedStmt *statement, const Plan *plan, const Demand *demand,
+						 double divisor);
+extern Score score_plan(const Hello *service, const PlannedStmt *statement, Demand demand);
+
+/* chain_inputs.c */
+extern double text_bytes(const Chain *chain, const Program *program);
+extern Residency input_residency(const Chain *chain, int input, const Program *program, const Hello *service);
+extern double fetch_seconds(const InputFacts *input);
+extern double rows_returned(const Chain *chain);
 extern void wish_for_inputs(const Chain *chain, const Compiled *compiled);
 extern void choose_shipped(Chain *chain, const Hello *service);
-extern bool predict_pipeline(const Chain *chain, const Compiled *compiled, const Hello *service,
-							 PipelinePrediction *prediction, Reason *reason);
+/* pipeline_model.c */
+extern bool predict_pipeline(Chain *chain, const Compiled *compiled, const Hello *service, double fraction,
+							 PipelinePrediction *prediction);
 
 #endif /* GPUEXT_REWRITE_H */

@@ -38,6 +38,7 @@ typedef struct Candidate
 	Program *program;
 
 	CoreEstimate core;
+	Forecast forecast;
 } Candidate;
 
 static Plan *
@@ -51,7 +52,7 @@ plan_scan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *targets, L
 	scan->scan.scanrelid = rel->relid;
 	scan->flags = path->flags;
 	gpuscan_load_plan(scan, &plan);
-	note_scan_chosen(rel, plan.device);
+	note_scan_chosen(rel, plan.outlook.device);
 	return &scan->scan.plan;
 }
 
@@ -146,27 +147,17 @@ describe_scan(const Candidate *candidate, const Hello *service)
 	PlannerInfo *root = candidate->root;
 	RelOptInfo *rel = candidate->rel;
 	const Program *program = candidate->program;
-	ScanShape shape = {.device = candidate->plan.device,
-					   .rows = Max(rel->tuples, 1),
-					   .pages = Max(rel->pages, 1),
-					   .row_bytes = sizeof(uint64),
-					   .columns = program->code.ncolumns,
-					   .ranks = program->code.nkeys > 0};
+	ScanShape shape = {
+		.service = service, .program = program, .rows = Max(rel->tuples, 1), .pages = Max(rel->pages, 1)};
 	List *device_quals = NIL;
 	List *core_quals = NIL;
 	bool too_long = false;
 	QualCost cost;
 	ListCell *cell;
 
-	for (int i = 0; i < shape.columns; i++)
-	{
-		double length =
-			program->code.column_types[i] == ENGINE_TEXT ? estimate_length(root, program->columns[i]) : 0;
-
-		shape.row_bytes += length + (double) engine_type_width(program->code.column_types[i]);
-
-		shape.functions += count_calls(program->columns[i]);
-	}
+	for (int i = 0; i < program->code.ncolumns; i++)
+		if (program->code.column_types[i] == ENGINE_TEXT)
+			shape.text_bytes += estimate_length(root, program->columns[i]);
 	for (int i = 0; i < program->code.nnodes; i++)
 	{
 		const EngineNode *node = &program->code.nodes[i];
@@ -188,7 +179,7 @@ describe_scan(const Candidate *candidate, const Hello *service)
 	shape.rows_out = core_quals == NIL
 						 ? candidate->core.rows
 						 : clamp_row_est(shape.rows * estimate_selectivity(root, rel, device_quals));
-	if (shape.ranks)
+	if (program->code.nkeys > 0)
 		shape.rows_out =
 			Min(shape.rows_out, TOP_SURPLUS * (root->limit_tuples > 0 ? root->limit_tuples : DEFAULT_TOP));
 	cost_qual_eval(&cost, core_quals, root);
@@ -200,9 +191,38 @@ describe_scan(const Candidate *candidate, const Hello *service)
 	if (too_long || program->reason.text)
 		shape.core_seconds += missing_seconds(&candidate->core, cheapest_core_path(rel)) / shape.rows;
 	shape.narrows = shape.rows_out < shape.rows * NARROW_SHARE;
-	shape.residency =
-		find_residency(candidate->relation, program, service, shape.pages, shape.rows * shape.row_bytes);
+	shape.residency = find_residency(candidate->relation, program, service, shape.pages,
+									 shape.rows * row_bytes(program, shape.text_bytes));
 	return shape;
+}
+
+/* Of all of a path's rows.  Its own must still be core's estimate. */
+static Prediction
+predict_core_path(const Candidate *candidate, const Hello *service, const Path *path)
+{
+	double seconds = core_seconds(candidate, path);
+
+	return path->parallel_workers > 0 ? predict_workers(service, path->parallel_workers, seconds)
+									  : predict_energy(service, seconds, 0);
+}
+
+/* The best that core has, with the start of its workers. */
+static void
+find_rival(const Candidate *candidate, const Hello *service, Outlook *outlook)
+{
+	const RelOptInfo *rel = candidate->rel;
+	const Path *partial = rel->partial_pathlist != NIL ? linitial(rel->partial_pathlist) : NULL;
+	Prediction parallel;
+
+	outlook->rival = predict_core_path(candidate, service, cheapest_core_path(rel));
+	if (!partial)
+		return;
+	parallel = add_predictions(predict_core_path(candidate, service, partial),
+							   predict_energy(service, rates.core.launch, 0), 1);
+	if (price(service, parallel) >= price(service, outlook->rival))
+		return;
+	outlook->rival = parallel;
+	outlook->rival_workers = partial->parallel_workers;
 }
 
 /* Gives core's paths the distances' true cost, our row estimate and their workers' power. */
@@ -228,7 +248,9 @@ reprice_core(const Candidate *candidate, const Hello *service)
 			add_path(rel, path);
 		else
 		{
-			path->total_cost *= parallel_power_factor(service, path->parallel_workers);
+			path->total_cost = Max(price(service, predict_workers(service, path->parallel_workers,
+																  cost_to_seconds(path->total_cost))),
+								   path->startup_cost);
 			add_partial_path(rel, path);
 		}
 	}
@@ -239,18 +261,19 @@ reprice_core(const Candidate *candidate, const Hello *service)
 }
 
 static Path *
-make_path(Candidate *candidate, const Hello *service)
+make_path(Candidate *candidate, const Hello *service, bool explaining)
 {
 	ScanShape shape = describe_scan(candidate, service);
-	ScanPrediction prediction = predict_scan(service, &shape);
+	Outlook *outlook = &candidate->plan.outlook;
+	const Forecast *forecast = &candidate->forecast;
 	CustomPath *path = makeNode(CustomPath);
 	CustomScan *scan = makeNode(CustomScan);
 
-	if (shape.residency.loads && shape.residency.loadable > 0 &&
-		prediction.warm_seconds * WISHED_GAIN < core_seconds(candidate, cheapest_core_path(candidate->rel)))
-		wish_for_program(candidate->relation, candidate->program, shape.pages, shape.device);
-	candidate->plan.seconds = prediction.run.seconds;
-	candidate->plan.joules = prediction.run.joules;
+	candidate->forecast = place_work(service, forecast_scan, &shape, 1, explaining, outlook);
+	find_rival(candidate, service, outlook);
+	if (is_worth_warming(forecast) && (forecast->all.seconds - forecast->charged) * WISHED_GAIN <
+										  core_seconds(candidate, cheapest_core_path(candidate->rel)))
+		wish_for_program(candidate->relation, candidate->program, shape.pages, outlook->placement.device);
 	scan->methods = &gpuscan_plan_methods;
 	gpuscan_store_plan(&candidate->plan, scan);
 
@@ -258,24 +281,12 @@ make_path(Candidate *candidate, const Hello *service)
 	path->path.parent = candidate->rel;
 	path->path.pathtarget = candidate->rel->reltarget;
 	path->path.rows = Min(candidate->core.rows, shape.rows_out);
-	path->path.startup_cost = prediction.startup_cost;
-	path->path.total_cost = prediction.total_cost;
+	path->path.startup_cost = price_at(service, forecast, 0);
+	path->path.total_cost = price_at(service, forecast, 1);
 	path->flags = CUSTOMPATH_SUPPORT_PROJECTION | CUSTOMPATH_SUPPORT_BACKWARD_SCAN;
 	path->custom_private = list_make1(scan);
 	path->methods = &path_methods;
 	return &path->path;
-}
-
-/* What to tell the user if the path loses, or a hint if it wins. */
-static Reason
-closing_reason(const Hello *service)
-{
-	Reason reason = {0};
-
-	if (!service->devices[DEVICE_CUDA].available)
-		reason.hint = psprintf("There is no GPU: %s.", service->devices[DEVICE_CUDA].problem);
-	reason.text = "the stock plan is predicted to cost less";
-	return reason;
 }
 
 static bool
@@ -293,26 +304,32 @@ offer_path(Planning *planning, Candidate *candidate, const RangeTblEntry *entry,
 	candidate->core = estimate_core(candidate->root, candidate->rel, candidate->quals, candidate->targets);
 	core_path = cheapest_core_path(candidate->rel);
 	if (gpuext_mode != MODE_ALWAYS && core_seconds(candidate, core_path) < WORTH_ASKING_SECONDS)
-		return give_reason(reason, "too few rows are compared to gain from a device", NULL);
+		return give_reason(reason, "too few rows are compared to gain from a device", FORCING_HINT);
 	if (is_indexed(core_path) && !distances_come_last(candidate->quals))
 		return give_reason(reason, "an index rules out rows before their distance is computed", NULL);
-	if (!compile(candidate, reason) || !service_choose_device(&candidate->plan.device, reason))
-		return false;
-	service = service_hello(false, reason);
+	service = compile(candidate, reason) ? service_for_work(reason) : NULL;
 	if (!service)
 		return false;
+	rates_refresh(service);
 
 	/* An index scan gives way only to a scan that is quicker now, not once the cache is loaded. */
-	path = make_path(candidate, service);
+	path = make_path(candidate, service, planning->explaining);
 	if (gpuext_mode != MODE_ALWAYS && is_indexed(core_path) &&
-		core_seconds(candidate, core_path) < candidate->plan.seconds)
+		core_seconds(candidate, core_path) < candidate->plan.outlook.run.seconds)
 		return give_reason(reason, "an index is predicted to be faster", NULL);
 
+	/* It stands unless the path is chosen. */
+	if (planning->explaining)
+	{
+		Cost excess = path->total_cost - price(service, candidate->plan.outlook.rival);
+
+		*reason = explain_loss(service, &candidate->forecast, excess,
+							   excess > 0 ? "too few rows are compared"
+										  : "it can stop early, or has its rows in order");
+	}
 	planning->repriced = true;
 	reprice_core(candidate, service);
 	add_path(candidate->rel, path);
-	if (planning->explaining)
-		*reason = closing_reason(service);
 	return true;
 }
 

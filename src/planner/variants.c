@@ -6,7 +6,7 @@
  * outside a Gather.  Core may have preferred others, so a costly query is planned
  * up to twice more: serially, and flat, with nothing but those.  One with hopping
  * windows is also planned by slices, and one with best matches in subqueries by joins.  Each plan is
- *rewritten and priced as a whole. If none wins, the stock plan is untouched.
+ * rewritten and priced as a whole.  If none wins, the stock plan is untouched.
  */
 #include "postgres.h"
 
@@ -25,6 +25,16 @@
 #define ALWAYS_TOLERANCE 10.0
 #define ALWAYS_SECONDS 1.0
 
+/* A plan without its indexes must win by this factor, since it reads whole tables on the word of estimates.
+ */
+#define INDEX_MARGIN 2.0
+
+/* A query is planned again only if it takes this long for each of its tables. */
+#define REPLANNING_SECONDS 0.0005
+
+/* Core's cost is never less than such a part of the time, unless there is a distance. */
+#define MOST_UNDERSTATED 4.0
+
 /* What is in a plan. */
 typedef struct Survey
 {
@@ -39,50 +49,11 @@ typedef struct Variant
 {
 	PlannedStmt *plan;
 	Cost cost;
-	Cost surplus; /* of the plan before it was rewritten */
-	Cost hidden;
+	Cost burden; /* the part of that which is caution */
+	Pipelines pipelines;
 	int lateral_joins;
-	int links;
 	List *decisions;
 } Variant;
-
-static bool
-filters_or_computes(const Query *query)
-{
-	ListCell *cell;
-
-	if (query->rtable == NIL || query->limitCount)
-		return false;
-	foreach(cell, query->targetList)
-		if (!IsA(lfirst_node(TargetEntry, cell)->expr, Var))
-			return true;
-	return query->jointree->quals != NULL;
-}
-
-static bool
-pipeline_walker(Node *node, void *context)
-{
-	const Query *query = (Query *) node;
-
-	if (node == NULL)
-		return false;
-	if (IsA(node, ScalarArrayOpExpr) || IsA(node, SubLink))
-		return true;
-	if (!IsA(node, Query))
-		return expression_tree_walker(node, pipeline_walker, context);
-	return query->sortClause != NIL || query->groupClause != NIL || query->distinctClause != NIL ||
-		   query->hasWindowFuncs || query->hasAggs || list_length(query->rtable) > 1 ||
-		   filters_or_computes(query) || query_tree_walker((Query *) node, pipeline_walker, context, 0);
-}
-
-/* A quick look, since every query pays for it. */
-bool
-may_have_pipeline(Query *query)
-{
-	return (query->commandType == CMD_SELECT ||
-			(query->commandType == CMD_INSERT && query->jointree->fromlist != NIL)) &&
-		   pipeline_walker((Node *) query, NULL);
-}
 
 /* As against reading all of it, for its order. */
 static bool
@@ -175,47 +146,44 @@ reduced_jit_flags(int flags, Cost core_cost)
 		   ~(core_cost <= jit_inline_above_cost ? PGJIT_INLINE : 0);
 }
 
-/* "now" leaves no loading for later executions to pay. */
+static void
+add_choice(Variant *variant, const Choice *choice, Cost *saving)
+{
+	variant->cost += choice->hidden - choice->saving;
+	add_pipelines(&variant->pipelines, &choice->pipelines);
+	*saving += choice->saving;
+}
+
 static Variant
-rewrite_statement(Rewriting rewriting, PlannedStmt *stock, int options, bool now)
+rewrite_statement(Rewriting rewriting, PlannedStmt *stock, int options)
 {
 	PlannedStmt *plan = memcpy(palloc(sizeof(PlannedStmt)), stock, sizeof(PlannedStmt));
 	Demand demand = statement_demand(stock, options);
-	const Choice *top;
+	const Choice *choice;
 	Variant variant = {.plan = plan, .cost = cost_at(stock->planTree, demand.fraction)};
-	Cost device_cost;
+	Cost saving = 0;
 	ListCell *cell;
 
 	rewriting.stock = stock;
 	rewriting.subqueries = palloc0(list_length(stock->subplans) * sizeof(Choice *));
-	top = choose_plan(&rewriting, stock->planTree, demand);
-	plan->planTree = top->best;
-	variant.cost += (now ? top->loading : 0) - top->saving;
-	variant.surplus = top->surplus;
-	variant.hidden = top->hidden;
-	variant.links = top->links;
-	device_cost = top->device_cost + top->saving;
+	choice = choose_plan(&rewriting, stock->planTree, demand);
+	plan->planTree = choice->best;
+	add_choice(&variant, choice, &saving);
 
-	/* Nothing says how much of a subplan is read.  One that workers may run must stay as it is. */
+	/* A subplan that workers may run must stay as it is. */
 	plan->subplans = list_copy(stock->subplans);
 	foreach(cell, plan->subplans)
 	{
 		Plan *subplan = lfirst(cell);
-		const Choice *choice;
 
 		if (!subplan || (stock->parallelModeNeeded && subplan->parallel_safe))
 			continue;
-		choice = choose_plan(&rewriting, subplan,
-							 (Demand){.partial = true, .rescanned = !bms_is_empty(subplan->extParam)});
+		choice = choose_plan(&rewriting, subplan, subplan_demand(subplan));
 		lfirst(cell) = choice->best;
-		variant.cost += (now ? choice->loading : 0) - choice->saving;
-		variant.surplus += choice->surplus;
-		variant.hidden += choice->hidden;
-		variant.links += choice->links;
-		device_cost += choice->device_cost + choice->saving;
+		add_choice(&variant, choice, &saving);
 	}
-	plan->jitFlags = reduced_jit_flags(stock->jitFlags, stock->planTree->total_cost - device_cost);
-	variant.cost += variant.hidden;
+	plan->jitFlags =
+		reduced_jit_flags(stock->jitFlags, stock->planTree->total_cost - saving - variant.pipelines.cost);
 	variant.lateral_joins = rewriting.lateral_joins;
 	variant.decisions = rewriting.decisions;
 	return variant;
@@ -266,18 +234,6 @@ may_skip_errors(const PlannedStmt *plan, Demand demand)
 	return plan_may_skip_errors(plan->planTree, demand);
 }
 
-static void
-consider(Variant *best, Variant other, bool always, bool is_flat)
-{
-	bool better = other.links > 0 && other.cost < best->cost;
-
-	if (always)
-		better = other.links > 0 && (!is_flat || other.cost < best->cost * ALWAYS_TOLERANCE ||
-									 other.cost < seconds_to_cost(ALWAYS_SECONDS));
-	if (better)
-		*best = other;
-}
-
 static bool
 reads_catalog(const PlannedStmt *plan)
 {
@@ -311,100 +267,186 @@ row_security_walker(Node *node, void *context)
 		   query_tree_walker((Query *) node, row_security_walker, context, 0);
 }
 
-static PlannedStmt *
-keep_stock(Planning *planning, PlannedStmt *stock, const char *why)
+static bool
+keep_stock(Planning *planning, const char *why, const char *hint)
 {
 	if (!planning->reason.text && planning->decisions == NIL)
-		planning->reason.text = why;
-	return stock;
+		give_reason(&planning->reason, why, hint);
+	return false;
 }
 
-/* The reasons of a variant that lost. */
+/* The reasons of a variant that lost by so much. */
 static List *
-as_outdone(List *decisions)
+as_outdone(List *decisions, Cost excess)
 {
-	ListCell *cell;
+const Hello *service = decisions != NIL ? service_hello(false, &(Reason){0}) : NULL;
+ListCell *cell;
 
 	foreach(cell, decisions)
 	{
 		Decision *decision = lfirst(cell);
 
-		if (decision->offloaded)
-			decision->reason.text = "the stock plan is predicted to cost less, with its workers or indexes";
+		if (decision->offloaded && service)
+			decision->reason =
+				explain_loss(service, &decision->forecast, excess, "it has workers or indexes");
 		decision->offloaded = false;
 	}
 	return decisions;
+}
+
+/* The search for the best plan of one query. */
+typedef struct Search
+{
+	Planning *planning;
+	Query *query;
+	PlannedStmt *stock;
+	int options;
+	PlanVariant plan_again;
+	void *arg;
+
+	const Hello *service; /* NULL if it is not running */
+	Rewriting rewriting;
+	Demand demand;
+	Score score; /* of the stock plan */
+	Variant best;
+	Variant closest; /* of those that lost */
+} Search;
+
+static bool
+is_worth_searching(Search *search)
+{
+	PlannedStmt *stock = search->stock;
+	Planning *planning = search->planning;
+	const char *too_small = "the query is too small to gain from a device";
+
+	if (!search->rewriting.always && !planning->has_distance &&
+		cost_to_seconds(stock->planTree->total_cost) * MOST_UNDERSTATED < WORTH_ASKING_SECONDS)
+		return keep_stock(planning, too_small, FORCING_HINT);
+	search->demand = statement_demand(stock, search->options);
+	search->score = score_plan(NULL, stock, search->demand);
+	if (!search->rewriting.always &&
+		cost_to_seconds(search->score.cost) * rows_overestimate(stock->rtable, stock->planTree) <
+			WORTH_ASKING_SECONDS)
+		return keep_stock(planning, too_small, FORCING_HINT);
+	if (stock->rowMarks != NIL || stock->hasModifyingCTE)
+		return keep_stock(planning, "the query updates, deletes or locks rows", NULL);
+	return extension_is_usable(&planning->reason);
+}
+
+static void
+consider(Search *search, Variant other, bool is_flat)
+{
+	Variant *best = &search->best;
+	bool better = other.cost < best->cost;
+
+	if (search->rewriting.always)
+		better = !is_flat || other.cost < best->cost * ALWAYS_TOLERANCE ||
+				 other.cost < seconds_to_cost(ALWAYS_SECONDS);
+	if (better && other.pipelines.links > 0)
+		*best = other;
+	else
+		search->closest = other;
+}
+
+static void
+try_flat(Search *search, const PlannedStmt *serial, Survey survey)
+{
+	bool is_cautious = survey.has_index && !search->rewriting.always;
+	PlannedStmt *flat;
+	Variant variant;
+
+	if (!could_flatten(survey) || search->demand.in_cursor || may_skip_errors(serial, search->demand) ||
+		(!search->rewriting.always &&
+		 cost_to_seconds(search->best.cost) < REPLANNING_SECONDS * list_length(serial->rtable)))
+		return;
+	flat = plan_flat(search->plan_again, search->arg, search->options, keeps_loops(survey));
+	if (!flat)
+		return;
+
+	/* An index gives way only to a plan that is quicker now, not once the cache is loaded. */
+	variant = rewrite_statement(search->rewriting, flat, search->options);
+	variant.burden =
+		is_cautious ? (variant.cost + variant.pipelines.deferred) * INDEX_MARGIN - variant.cost : 0;
+	variant.cost += variant.burden;
+	consider(search, variant, true);
+}
+
+/* Another query with the same answer, if there is one. */
+static void
+try_query(Search *search, Query *other, bool is_sliced)
+{
+	Variant variant;
+
+	if (!other)
+		return;
+	variant = rewrite_statement(search->rewriting,
+								search->plan_again(search->arg, other, is_sliced, search->options),
+								search->options);
+	variant.plan->dependsOnRole = true;
+	if (is_sliced || variant.lateral_joins > 0)
+		consider(search, variant, false);
+}
+
+static void
+search_variants(Search *search)
+{
+	Rewriting *rewriting = &search->rewriting;
+	PlannedStmt *serial = search->stock;
+	Survey survey;
+
+	rewriting->is_volatile = contain_volatile_functions((Node *) search->query);
+	rewriting->hides_rows = has_barrier(serial) || row_security_walker((Node *) search->query, NULL);
+	search->service = service_hello(false, &(Reason){0});
+	rates_refresh(search->service);
+	search->score = score_plan(search->service, serial, search->demand);
+	search->best = (Variant){.plan = serial, .cost = search->score.cost};
+
+	search->options &= ~CURSOR_OPT_PARALLEL_OK;
+	if (survey_of(serial).workers > 0)
+		serial = search->plan_again(search->arg, NULL, false, search->options);
+	consider(search, rewrite_statement(*rewriting, serial, search->options), false);
+	survey = survey_of(serial);
+	try_flat(search, serial, survey);
+	if (rewriting->is_volatile)
+		return;
+	try_query(search, slice_windows(search->query), true);
+	if (survey.has_distance && !search->demand.partial)
+		try_query(search, lift_best_matches(search->query), false);
 }
 
 PlannedStmt *
 choose_variant(Planning *planning, Query *query, PlannedStmt *stock, int options, PlanVariant plan_again,
 			   void *arg)
 {
-	Rewriting rewriting = {.always = gpuext_mode == MODE_ALWAYS && !reads_catalog(stock),
-						   .explaining = planning->explaining};
-	Demand demand = statement_demand(stock, options);
-	Variant best = {.plan = stock, .cost = cost_at(stock->planTree, demand.fraction)};
-	Variant other;
-	PlannedStmt *serial = stock;
-	PlannedStmt *flat;
-	Query *sliced;
-	Query *lifted;
-	const Hello *service;
-	Survey survey;
+	Search search = {planning,
+					 query,
+					 stock,
+					 options,
+					 plan_again,
+					 arg,
+					 .rewriting = {.always = gpuext_mode == MODE_ALWAYS && !reads_catalog(stock),
+								   .explaining = planning->explaining},
+					 .best.plan = stock};
+	const Variant *best = &search.best;
+	Verdict *verdict = &search.score.verdict;
 
-	if (!rewriting.always &&
-		cost_to_seconds(best.cost) * rows_overestimate(stock->rtable, stock->planTree) < WORTH_ASKING_SECONDS)
-		return keep_stock(planning, stock, "the query is too small to gain from a device");
-	if (stock->rowMarks != NIL || stock->hasModifyingCTE)
-		return keep_stock(planning, stock, "the query updates, deletes or locks rows");
-	if (!extension_is_usable(&planning->reason))
+	if (is_worth_searching(&search))
+		search_variants(&search);
+	if (best->plan == stock)
+	{
+		planning->decisions =
+			list_concat(planning->decisions, as_outdone( search.closest.decisions,
+														search.closest.cost - best->cost));
+		if (planning->offloaded)
+			note_scans_verdict(stock, options);
 		return stock;
-	rewriting.is_volatile = contain_volatile_functions((Node *) query);
-	rewriting.hides_rows = has_barrier(stock) || row_security_walker((Node *) query, NULL);
-
-	survey = survey_of(stock);
-	service = survey.workers > 0 ? service_hello(false, &(Reason){0}) : NULL;
-	options &= ~CURSOR_OPT_PARALLEL_OK;
-	if (survey.workers > 0)
-		serial = plan_again(arg, NULL, false, options);
-	other = rewrite_statement(rewriting, serial, options, false);
-	best.cost += other.surplus / (1 + survey.workers);
-	best.cost *= service ? parallel_power_factor(service, survey.workers) : 1;
-	consider(&best, other, rewriting.always, false);
-
-	/* An index gives way only to a plan that is quicker now, not once the cache is loaded. */
-	survey = survey_of(serial);
-	flat = could_flatten(survey) && !demand.in_cursor && !may_skip_errors(serial, demand)
-			   ? plan_flat(plan_again, arg, options, keeps_loops(survey))
-			   : NULL;
-	if (flat)
-	{
-		other = rewrite_statement(rewriting, flat, options, survey.has_index);
-		other.cost /= survey.has_index && !rewriting.always ? INDEX_COST_SHARE : 1;
-		consider(&best, other, rewriting.always, true);
 	}
-
-	sliced = rewriting.is_volatile ? NULL : slice_windows(query);
-	if (sliced)
-	{
-		other = rewrite_statement(rewriting, plan_again(arg, sliced, true, options), options, false);
-		other.plan->dependsOnRole = true;
-		consider(&best, other, rewriting.always, false);
-	}
-
-	lifted =
-		survey.has_distance && !rewriting.is_volatile && !demand.partial ? lift_best_matches(query) : NULL;
-	if (lifted)
-	{
-		Variant joined =
-			rewrite_statement(rewriting, plan_again(arg, lifted, false, options), options, false);
-
-		joined.plan->dependsOnRole = true;
-		if (joined.lateral_joins > 0)
-			consider(&best, joined, rewriting.always, false);
-	}
-
-	planning->decisions =
-		list_concat(planning->decisions, best.plan == stock ? as_outdone(other.decisions) : best.decisions);
-	return best.plan;
+	planning->decisions = list_concat(planning->decisions, best->decisions);
+	verdict->chosen = add_predictions(
+		best->pipelines.run,
+		predict_energy(search.service,
+					   cost_to_seconds(Max(best->cost - best->burden - best->pipelines.cost, 0)), 0),
+		1);
+	note_verdict(best->plan, *verdict);
+	return best->plan;
 }

@@ -47,7 +47,7 @@
 
 #include "engine.h"
 
-#define PROTOCOL_VERSION 4
+#define PROTOCOL_VERSION 5
 
 /* Under the data directory, in a folder that base backups leave out. */
 #define PROTOCOL_SOCKET "pg_stat_tmp/gpuext.sock"
@@ -220,11 +220,20 @@ typedef struct ColumnLabel
 typedef struct BoardCell
 {
 	_Atomic uint32_t blocks;
-	_Atomic uint32_t unmapped; /* those of them that were not all-visible when last checked */
+	_Atomic uint32_t unmapped;			   /* those of them that were not all-visible when last checked */
+	_Atomic uint32_t copied[DEVICE_COUNT]; /* that a device has in its own memory and layout */
 } BoardCell;
+
+typedef enum GpuState
+{
+	GPU_AWAKE,
+	GPU_ASLEEP, /* the service has released it */
+	GPU_TAKEN	/* the same, and waking it has just failed */
+} GpuState;
 
 typedef struct Board
 {
+	_Atomic uint32_t gpu_state;
 	BoardCell cells[BOARD_CELLS];
 } Board;
 
@@ -254,6 +263,7 @@ typedef struct Hello
 	uint32_t version;
 	uint32_t pid;
 	uint64_t instance; /* as the supervisor numbered this run of the service */
+	uint32_t cores;
 	DeviceInfo devices[DEVICE_COUNT];
 } Hello;
 
@@ -275,7 +285,10 @@ typedef enum RequestKind
 	REQUEST_EVICT,		/* RelationKey; the reply's count is of blocks */
 	REQUEST_LIST_CACHE, /* RelationKey, for its database; the reply has CacheEntry */
 	REQUEST_COUNTERS,	/* the reply has DeviceCounters for each device */
-	REQUEST_PROGRESS	/* the reply has ProgressEntry */
+	REQUEST_PROGRESS,	/* the reply has ProgressEntry */
+	REQUEST_METERS,		/* the reply has a Meter for each device; the processor's is up to a second old */
+	REQUEST_EXACT_METERS,
+	REQUEST_SLEEP /* releases the GPU now; the reply's count is 0 if that is in use */
 } RequestKind;
 
 typedef struct Request
@@ -348,10 +361,17 @@ typedef enum LoadPolicy
 	LOAD_POLICY_COUNT
 } LoadPolicy;
 
+/* Where work is to run. */
+typedef struct Destination
+{
+	uint32_t device;
+	uint32_t forgone_us; /* by how much a GPU that is asleep would have done better */
+} Destination;
+
 /* A program with no nodes only brings its columns to the device. */
 typedef struct OpenRequest
 {
-	uint32_t device;
+	Destination destination;
 	uint32_t nblocks;
 	uint32_t nranges; /* 0 if the cache must not be used */
 	uint32_t retain;  /* keep streamed rows for REPLAY */
@@ -439,7 +459,7 @@ typedef struct ProgressEntry
 typedef struct PlanRequest
 {
 	Requester requester;
-	uint32_t device;
+	Destination destination;
 	uint32_t utf8;
 	uint64_t work_bytes; /* that it is predicted to need */
 	uint64_t predicted_ns;
@@ -501,6 +521,16 @@ typedef struct DeviceCounters
 	uint64_t evictions;
 	uint64_t cache_bytes;
 } DeviceCounters;
+
+/* A figure that no counter gives is negative. */
+typedef struct Meter
+{
+	double joules; /* since the service started */
+	double watts;
+	double memory; /* bytes in use, by any program for a GPU, and by the service for the cpu device */
+	uint64_t read_ns;
+	uint64_t wakes;
+} Meter;
 
 _Static_assert(sizeof(OpenRequest) <= SLOT_SIZE && sizeof(PlanRequest) <= SLOT_SIZE &&
 				   sizeof(Answer) <= SLOT_SIZE && sizeof(VerifyRequest) <= SLOT_SIZE &&

@@ -69,7 +69,7 @@ may_start(const Claim *claim, uint64_t room)
 bool
 admission_claim(Claim *claim, const PlanRequest *request, EngineInterrupt interrupt, void *arg)
 {
-	uint64_t room = devices_hello()->devices[request->device].work_room;
+	uint64_t room = devices_hello()->devices[request->destination.device].work_room;
 	uint64_t patience = lesser(request->predicted_ns, MOST_PATIENCE_NS / PATIENCE) * PATIENCE;
 	uint64_t deadline = now_ns() + greater(patience, LEAST_PATIENCE_NS);
 	bool cancelled = false;
@@ -77,8 +77,12 @@ admission_claim(Claim *claim, const PlanRequest *request, EngineInterrupt interr
 
 	if (request->work_bytes <= room / SMALL_SHARE)
 		return true;
-	*claim = (Claim){
-		request->device, request->requester.pid, lesser(request->work_bytes, room), true, false, NULL};
+	*claim = (Claim){request->destination.device,
+					 request->requester.pid,
+					 lesser(request->work_bytes, room),
+					 true,
+					 false,
+					 NULL};
 	pthread_mutex_lock(&lock);
 	while (*last)
 		last = &(*last)->next;

@@ -53,6 +53,12 @@ cache_board_descriptor(void)
 	return board_descriptor;
 }
 
+Board *
+cache_board(void)
+{
+	return board;
+}
+
 void
 cache_lock(void)
 {
@@ -66,6 +72,7 @@ destroy(const Litter *item)
 		item->engine->column_destroy(item->column);
 	if (item->derived)
 		item->engine->derived_destroy(item->derived);
+	cache.gpu_objects -= item->engine == device_engine(DEVICE_CUDA);
 }
 
 /* Freeing on a GPU can take milliseconds, for which no other scan should wait. */
@@ -100,6 +107,20 @@ cache_advance(void)
 	return cache.ticks = greater(cache.ticks + 1, now);
 }
 
+/* There is room for it. */
+void
+cache_add_copy(const Segment *segment, SegmentColumn *column, Shelf shelf, DeviceCopy copy)
+{
+	if (shelf != SHELF_MAPPED && column != segment->row_ids)
+	{
+		copy.posted = &board->cells[board_cell(&segment->relation, &column->key)].copied[shelf];
+		copy.blocks = block_set_size(&segment->blocks);
+		*copy.posted += copy.blocks;
+	}
+	column->copies[shelf] = copy;
+	cache.gpu_objects += shelf_device(shelf) == DEVICE_CUDA;
+}
+
 void
 cache_drop_copy(SegmentColumn *column, Shelf shelf)
 {
@@ -107,6 +128,8 @@ cache_drop_copy(SegmentColumn *column, Shelf shelf)
 
 	if (copy->column)
 		discard((Litter){.engine = device_engine(shelf_device(shelf)), .column = copy->column});
+	if (copy->posted)
+		*copy->posted -= copy->blocks;
 	cache.used[shelf_tier(shelf)] -= copy->bytes;
 	*copy = (DeviceCopy){0};
 }

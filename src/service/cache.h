@@ -36,6 +36,7 @@ typedef struct CachedRange
 
 extern bool cache_start(void);
 extern int cache_board_descriptor(void);
+extern Board *cache_board(void);
 
 extern uint64_t cache_tick(void);
 extern bool cache_pin(const Wanted *wanted, Pin *pin, Proof *proof);
@@ -49,6 +50,7 @@ extern void cache_return(const Lane *lane, Lease *lease);
 extern bool cache_charge(DeviceKind device, size_t bytes);
 extern void cache_refund(DeviceKind device, size_t bytes);
 extern void cache_shed(DeviceKind device);
+extern bool cache_vacate_gpu(void);
 
 extern Derived *cache_recall(const DerivedKey *key, uint64_t since);
 extern EnginePlace cache_place(const DerivedKey *key, size_t bytes, uint64_t since);

@@ -100,8 +100,8 @@ share_copy(Shelf shelf, SegmentColumn *source, Lease *lease)
 }
 
 static EngineStatus
-lease_from(Shelf shelf, const Lane *lane, SegmentColumn *source, uint64_t since, Lease *lease,
-		   uint64_t *bytes_moved)
+lease_from(Shelf shelf, const Lane *lane, const Segment *segment, SegmentColumn *source, uint64_t since,
+		   Lease *lease, uint64_t *bytes_moved)
 {
 	const EngineDevice *engine = lane->engine;
 	DeviceCopy fresh = {0};
@@ -116,7 +116,7 @@ lease_from(Shelf shelf, const Lane *lane, SegmentColumn *source, uint64_t since,
 	cache_lock();
 	if (shelf != NO_SHELF && !source->copies[shelf].column &&
 		cache_make_room(shelf_tier(shelf), fresh.bytes, evictable_before(shelf, since)))
-		source->copies[shelf] = fresh;
+		cache_add_copy(segment, source, shelf, fresh);
 	if (!share_copy(shelf, source, lease))
 		*lease = (Lease){.shelf = NO_SHELF, .column = fresh.column};
 	cache_unlock();
@@ -141,7 +141,7 @@ cache_lease(const Lane *lane, const Segment *segment, SegmentColumn *source, uin
 	shelf = shelf_for_column(lane->kind, segment, source, since);
 	shared = share_copy(shelf, source, lease);
 	cache_unlock();
-	status = shared ? ENGINE_OK : lease_from(shelf, lane, source, since, lease, bytes_moved);
+	status = shared ? ENGINE_OK : lease_from(shelf, lane, segment, source, since, lease, bytes_moved);
 	if (status != ENGINE_NO_MEMORY || shelf != SHELF_GPU)
 		return engine_ok(lane->engine, status);
 
@@ -150,8 +150,8 @@ cache_lease(const Lane *lane, const Segment *segment, SegmentColumn *source, uin
 	retry_at = cache.ticks + RESIDENCE_NS;
 	shared = share_copy(SHELF_MAPPED, source, lease);
 	cache_unlock();
-	return shared ||
-		   engine_ok(lane->engine, lease_from(SHELF_MAPPED, lane, source, since, lease, bytes_moved));
+	return shared || engine_ok(lane->engine,
+							   lease_from(SHELF_MAPPED, lane, segment, source, since, lease, bytes_moved));
 }
 
 void
@@ -222,6 +222,7 @@ cache_remember(const DerivedKey *key, EngineDerived *object, size_t bytes, Engin
 		if (!derived)
 			cache.used[shelf_tier(shelf)] -= bytes;
 	}
+	cache.gpu_objects += derived && key->device == DEVICE_CUDA;
 	cache_unlock();
 	return derived;
 }
@@ -232,4 +233,24 @@ cache_let_go(Derived *derived)
 	cache_lock();
 	derived->users--;
 	cache_unlock();
+}
+
+/* While nothing runs on the GPU.  False if a column that is no longer listed still has a copy. */
+bool
+cache_vacate_gpu(void)
+{
+	cache_lock();
+	for (Derived *derived; (derived = derived_of_device(DEVICE_CUDA)) != NULL;)
+		cache_drop_derived(derived);
+	foreach_segment()
+	{
+		for (SegmentColumn *column = segment->row_ids; column;
+			 column = column == segment->row_ids ? segment->columns : column->next)
+		{
+			cache_drop_copy(column, SHELF_GPU);
+			cache_drop_copy(column, SHELF_MAPPED);
+		}
+	}
+	cache_unlock();
+	return cache.gpu_objects == 0;
 }

@@ -15,7 +15,8 @@ typedef struct CacheState
 {
 	Segment *buckets[BUCKETS]; /* newest first */
 	uint64_t used[DEVICE_COUNT];
-	uint64_t ticks; /* nanoseconds, and never the same twice */
+	uint64_t ticks;				  /* nanoseconds, and never the same twice */
+	_Atomic uint64_t gpu_objects; /* copies and derived things, until they are destroyed */
 } CacheState;
 
 extern CacheState cache;
@@ -28,6 +29,7 @@ extern CacheState cache;
 extern void cache_lock(void);
 extern void cache_unlock(void);
 extern bool cache_make_room(DeviceKind tier, size_t bytes, uint64_t since);
+extern void cache_add_copy(const Segment *segment, SegmentColumn *column, Shelf shelf, DeviceCopy copy);
 extern void cache_drop_copy(SegmentColumn *column, Shelf shelf);
 extern void cache_drop_derived(Derived *derived);
 

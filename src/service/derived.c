@@ -93,6 +93,16 @@ derived_outdated_by(const DerivedKey *key)
 	return derived;
 }
 
+Derived *
+derived_of_device(DeviceKind device)
+{
+	Derived *derived = all;
+
+	while (derived && derived->key.device != device)
+		derived = derived->next;
+	return derived;
+}
+
 /* Of those without users, and last used before a tick. */
 Derived *
 derived_oldest(DeviceKind tier, uint64_t before)

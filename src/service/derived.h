@@ -36,6 +36,7 @@ extern void derived_free(Derived *derived); /* but not its object */
 extern Derived *derived_find(const DerivedKey *key);
 extern Derived *derived_using(const SegmentColumn *column);
 extern Derived *derived_outdated_by(const DerivedKey *key);
+extern Derived *derived_of_device(DeviceKind device);
 extern Derived *derived_oldest(DeviceKind tier, uint64_t before);
 extern size_t derived_bytes(const SegmentColumn *column, DeviceKind tier);
 

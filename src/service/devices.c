@@ -3,6 +3,7 @@
  *		Starts the devices, sizes their caches and keeps their counters.
  */
 #include <pthread.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -39,20 +40,11 @@ host_memory(void)
 	static const char *const limits[] = {"/sys/fs/cgroup/memory.max",
 										 "/sys/fs/cgroup/memory/memory.limit_in_bytes"};
 	uint64_t memory = (uint64_t) sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+	uint64_t limit;
 
 	for (size_t i = 0; i < sizeof(limits) / sizeof(limits[0]); i++)
-	{
-		FILE *file = fopen(limits[i], "re");
-		char line[32];
-		uint64_t limit;
-
-		if (!file)
-			continue;
-		limit = fgets(line, sizeof(line), file) ? strtoull(line, NULL, 10) : 0;
-		if (limit > 0)
+		if (read_number(limits[i], &limit) && limit > 0)
 			memory = lesser(memory, limit);
-		fclose(file);
-	}
 	return memory;
 }
 
@@ -106,9 +98,12 @@ devices_start(const Options *options)
 	uint64_t host_share = host_memory() / HOST_SHARE;
 	uint64_t gpu;
 	uint64_t room;
+	cpu_set_t cores;
 
 	hello.version = PROTOCOL_VERSION;
 	hello.pid = getpid();
+	hello.cores =
+		sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : sysconf(_SC_NPROCESSORS_ONLN);
 	hello.instance = options->instance;
 	start_device(DEVICE_CPU, options->cpu_threads);
 	set_limits(DEVICE_CPU, setting_or(options->host_memory, host_share),

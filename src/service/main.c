@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <malloc.h>
 #include <poll.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -19,8 +20,10 @@
 
 #include "service/admission.h"
 #include "service/cache.h"
+#include "service/gpu.h"
 
 #define MEGABYTE (1024 * 1024)
+#define CHORE_MS 1000
 
 static int
 listen_on_socket(void)
@@ -80,16 +83,30 @@ tune_process(void)
 #endif
 }
 
+static void *
+do_chores(void *arg)
+{
+	for (;;)
+	{
+		poll(NULL, 0, CHORE_MS);
+		meters_sample();
+		sweep_dropped_tables();
+		gpu_tend();
+	}
+	return arg;
+}
+
 int
 main(int argc, char **argv)
 {
 	struct pollfd waits[2] = {{.fd = STDIN_FILENO, .events = POLLIN}, {.events = POLLIN}};
 	Options options;
+	pthread_t chores;
 
-	if (argc != 6)
+	if (argc != 7)
 	{
 		fprintf(stderr,
-				"usage: %s INSTANCE HOST_BYTES GPU_BYTES WORK_BYTES CPU_THREADS\n"
+				"usage: %s INSTANCE HOST_BYTES GPU_BYTES WORK_BYTES CPU_THREADS GPU_IDLE_SECONDS\n"
 				"The server starts this program when gpuext is in shared_preload_libraries.\n",
 				argv[0]);
 		return 2;
@@ -99,6 +116,7 @@ main(int argc, char **argv)
 	options.gpu_memory = strtoll(argv[3], NULL, 10);
 	options.work_memory = strtoll(argv[4], NULL, 10);
 	options.cpu_threads = (int) strtol(argv[5], NULL, 10);
+	options.gpu_idle_seconds = strtoull(argv[6], NULL, 10);
 
 	tune_process();
 	devices_start(&options);
@@ -107,7 +125,9 @@ main(int argc, char **argv)
 		log_line("could not make shared memory: %m");
 		return EXIT_FAILURE;
 	}
-	if (!sweeper_start())
+	gpu_start(options.gpu_idle_seconds * NS_PER_SECOND);
+	meters_start();
+	if (pthread_create(&chores, NULL, do_chores, NULL) != 0)
 	{
 		log_line("could not start a thread");
 		return EXIT_FAILURE;

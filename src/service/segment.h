@@ -25,6 +25,8 @@ typedef struct DeviceCopy
 	EngineColumn *column;
 	size_t bytes;
 	int users;
+	_Atomic uint32_t *posted; /* on the board */
+	uint32_t blocks;
 } DeviceCopy;
 
 static inline DeviceKind

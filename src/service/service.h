@@ -16,6 +16,8 @@
 #define NS_PER_MS ((uint64_t) 1000000)
 #define NS_PER_SECOND (1000 * NS_PER_MS)
 
+#define LINE_SIZE 128
+
 typedef struct Options
 {
 	uint64_t instance;
@@ -23,6 +25,7 @@ typedef struct Options
 	int64_t gpu_memory;
 	int64_t work_memory;
 	int cpu_threads;
+	uint64_t gpu_idle_seconds;
 } Options;
 
 /* A device as one thread uses it. */
@@ -31,6 +34,7 @@ typedef struct Lane
 	DeviceKind kind;
 	const EngineDevice *engine;
 	EngineStream *stream;
+	struct Lane *next; /* of the GPU's */
 } Lane;
 
 /* devices.c */
@@ -51,10 +55,17 @@ extern void *allocate(size_t size);
 extern bool grow(void **array, uint32_t *capacity, uint32_t count, size_t item_size);
 extern void return_free_memory(void);
 extern void *make_shared_memory(const char *name, size_t size, int *descriptor);
+extern bool read_line(const char *path, char line[LINE_SIZE]);
+extern bool read_number(const char *path, uint64_t *number);
 extern void log_line(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
+/* meters.c */
+extern void meters_start(void);
+extern void meters_sample(void);
+extern void meters_read(bool exact, Meter *meters);
+
 /* sweeper.c */
-extern bool sweeper_start(void);
+extern void sweep_dropped_tables(void);
 
 /* session.c */
 extern void session_prepare(void);

@@ -16,6 +16,7 @@
 
 #include "service/admission.h"
 #include "service/cache.h"
+#include "service/gpu.h"
 #include "service/pipeline.h"
 #include "service/progress.h"
 #include "service/scan.h"
@@ -40,7 +41,9 @@ typedef struct Session
 	Scan *scan;
 	Pipeline *pipeline;
 	DeviceKind device; /* of either */
-	Request request;   /* that is being served */
+	bool holds_gpu;
+	bool is_background; /* such work neither wakes the GPU nor keeps it awake */
+	Request request;	/* that is being served */
 	Claim claim;
 	uint64_t waited_ns; /* for that */
 	bool is_urgent;
@@ -119,18 +122,10 @@ interrupted(void *arg)
 }
 
 static const Lane *
-open_lane(Session *session, uint32_t kind)
+open_lane(Session *session, DeviceKind kind)
 {
-	Lane *lane;
+	Lane *lane = &session->lanes[kind];
 
-	if (kind >= DEVICE_COUNT || !devices_hello()->devices[kind].available)
-	{
-		fail(REPLY_BAD_REQUEST, "no such device");
-		return NULL;
-	}
-	lane = &session->lanes[kind];
-	lane->kind = kind;
-	lane->engine = device_engine(kind);
 	if (lane->stream ||
 		engine_ok(lane->engine, lane->engine->stream_create(session->buffer, CHANNEL_BUFFER_SIZE, interrupted,
 															session, &lane->stream)))
@@ -145,10 +140,15 @@ session_new(void)
 
 	if (session)
 		session->buffer = make_shared_memory("gpuext channel", CHANNEL_BUFFER_SIZE, &session->descriptor);
-	if (session && session->buffer)
-		return session;
-	free(session);
-	return NULL;
+	if (!session || !session->buffer)
+	{
+		free(session);
+		return NULL;
+	}
+	for (int kind = 0; kind < DEVICE_COUNT; kind++)
+		session->lanes[kind] = (Lane){.kind = kind, .engine = device_engine(kind)};
+	gpu_list_lane(&session->lanes[DEVICE_CUDA]);
+	return session;
 }
 
 static Session *
@@ -184,9 +184,9 @@ session_give_back(Session *session)
 	if (pooled)
 		return;
 
-	for (Lane *lane = session->lanes; lane < session->lanes + DEVICE_COUNT; lane++)
-		if (lane->stream)
-			lane->engine->stream_destroy(lane->stream);
+	gpu_close_lane(&session->lanes[DEVICE_CUDA]);
+	if (session->lanes[DEVICE_CPU].stream)
+		engine_cpu.stream_destroy(session->lanes[DEVICE_CPU].stream);
 	munmap(session->buffer, CHANNEL_BUFFER_SIZE);
 	close(session->descriptor);
 	free(session);
@@ -202,8 +202,11 @@ session_prepare(void)
 
 		if (!session)
 			return;
-		if (devices_hello()->devices[DEVICE_CUDA].available)
+		if (devices_hello()->devices[DEVICE_CUDA].available && gpu_enter(false))
+		{
 			open_lane(session, DEVICE_CUDA);
+			gpu_leave(false);
+		}
 		session_give_back(session);
 	}
 }
@@ -227,6 +230,21 @@ send_hello(const Session *session)
 	return sendmsg(session->socket, &message, MSG_NOSIGNAL) == sizeof(Hello);
 }
 
+static void
+rest(const Session *session)
+{
+	const Lane *cpu = &session->lanes[DEVICE_CPU];
+	const Lane *gpu = &session->lanes[DEVICE_CUDA];
+
+	if (cpu->stream)
+		cpu->engine->stream_rest(cpu->stream);
+	if (!gpu_enter(false))
+		return;
+	if (gpu->stream)
+		gpu->engine->stream_rest(gpu->stream);
+	gpu_leave(false);
+}
+
 static bool
 receive_request(Session *session)
 {
@@ -234,9 +252,7 @@ receive_request(Session *session)
 	ssize_t received;
 
 	if (poll(&peer, 1, REST_MS) == 0)
-		for (const Lane *lane = session->lanes; lane < session->lanes + DEVICE_COUNT; lane++)
-			if (lane->stream)
-				lane->engine->stream_rest(lane->stream);
+		rest(session);
 	do
 		received = recv(session->socket, &session->request, sizeof(Request), 0);
 	while (received < 0 && errno == EINTR);
@@ -252,6 +268,9 @@ close_work(Session *session)
 	pipeline_close(session->pipeline);
 	session->scan = NULL;
 	session->pipeline = NULL;
+	if (session->holds_gpu)
+		gpu_leave(!session->is_background);
+	session->holds_gpu = session->is_urgent = false;
 }
 
 static void
@@ -295,21 +314,26 @@ exchange(void *arg, Reply *reply)
 }
 
 static const Lane *
-start_work(Session *session, uint32_t device)
+start_work(Session *session, Destination destination, bool is_background)
 {
-	const Lane *lane = open_lane(session, device);
-
 	close_work(session);
-	session->device = lane ? lane->kind : session->device;
-	return lane;
+	if (destination.device >= DEVICE_COUNT || !devices_hello()->devices[destination.device].available)
+	{
+		fail(REPLY_BAD_REQUEST, "no such device");
+		return NULL;
+	}
+	gpu_note_forgone(destination.forgone_us * (uint64_t) 1000);
+	session->is_background = is_background;
+	session->holds_gpu = destination.device == DEVICE_CUDA && gpu_enter(!is_background);
+	session->device = session->holds_gpu || !is_background ? destination.device : DEVICE_CPU;
+	return session->holds_gpu || session->device == DEVICE_CPU ? open_lane(session, session->device) : NULL;
 }
 
 static bool
 start_pipeline(Session *session, const PlanRequest *request, void *output)
 {
-	const Lane *lane = start_work(session, request->device);
+	const Lane *lane = start_work(session, request->destination, false);
 
-	session->is_urgent = false;
 	if (!lane || !admission_claim(&session->claim, request, interrupted, session))
 		return false;
 	session->waited_ns = session->claim.is_listed ? now_ns() - session->received_at : 0;
@@ -331,7 +355,8 @@ pull(Session *session, EngineFetch fetch, void *rows, Reply *reply)
 static bool
 start_scan(Session *session, const OpenRequest *request, void *output, Reply *reply)
 {
-	const Lane *lane = start_work(session, request->device);
+	const Lane *lane = start_work(session, request->destination,
+								  request->policy == LOAD_CHANGES || request->policy == LOAD_ALL);
 
 	if (!lane)
 		return false;
@@ -398,6 +423,14 @@ serve(Session *session)
 			break;
 		case REQUEST_PROGRESS:
 			reply.count = progress_list(output, SLOT_SIZE / sizeof(ProgressEntry));
+			break;
+		case REQUEST_METERS:
+		case REQUEST_EXACT_METERS:
+			meters_read(request->kind == REQUEST_EXACT_METERS, output);
+			reply.count = DEVICE_COUNT;
+			break;
+		case REQUEST_SLEEP:
+			reply.count = gpu_sleep();
 			break;
 		case REQUEST_COUNTERS:
 			for (DeviceCounters *counters = output; reply.count < DEVICE_COUNT; reply.count++, counters++)

@@ -1,6 +1,6 @@
 /*
  * support.c
- *		Errors, memory and the log.
+ *		Errors, memory, small files and the log.
  */
 #include <malloc.h>
 #include <stdarg.h>
@@ -97,6 +97,29 @@ make_shared_memory(const char *name, size_t size, int *descriptor)
 		close(*descriptor);
 	fail(REPLY_NO_MEMORY, "could not make shared memory");
 	return NULL;
+}
+
+/* A file's first. */
+bool
+read_line(const char *path, char line[LINE_SIZE])
+{
+	FILE *file = fopen(path, "re");
+	bool found = file && fgets(line, LINE_SIZE, file);
+
+	if (file)
+		fclose(file);
+	return found;
+}
+
+bool
+read_number(const char *path, uint64_t *number)
+{
+	char line[LINE_SIZE];
+	char *end = line;
+
+	if (read_line(path, line))
+		*number = strtoull(line, &end, 10);
+	return end > line;
 }
 
 /* The supervisor copies these lines to the server's log. */

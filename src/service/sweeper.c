@@ -7,15 +7,11 @@
  * So looking at the files needs no hook and no catalog.  No answer depends on it.
  */
 #include <errno.h>
-#include <poll.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "service/cache.h"
-
-#define SWEEP_MS 1000
 
 static int
 compare_paths(const void *a, const void *b)
@@ -34,8 +30,8 @@ file_size(const char *path)
 	return errno == ENOENT ? 0 : UINT64_MAX;
 }
 
-static void
-sweep(void)
+void
+sweep_dropped_tables(void)
 {
 	uint32_t count;
 	CachedRange *ranges = cache_ranges(&count);
@@ -57,23 +53,4 @@ sweep(void)
 	free(ranges);
 	if (dropped)
 		return_free_memory();
-}
-
-static void *
-sweeper_main(void *arg)
-{
-	for (;;)
-	{
-		poll(NULL, 0, SWEEP_MS);
-		sweep();
-	}
-	return arg;
-}
-
-bool
-sweeper_start(void)
-{
-	pthread_t thread;
-
-	return pthread_create(&thread, NULL, sweeper_main, NULL) == 0;
 }

@@ -45,17 +45,22 @@
 #define BLOCKS_PER_MAP_PAGE ((BLCKSZ - MAXALIGN(SizeOfPageHeaderData)) * BLOCKS_PER_MAP_BYTE)
 #define PACKED_WORDS (BLOCKS_PER_MAP_PAGE / 32 + 3)
 
+Oid unchanging_namespace = InvalidOid;
+
 bool
 relation_is_cacheable(Relation relation, Reason *reason)
 {
+	if (RelationGetNamespace(relation) == unchanging_namespace)
+		return true;
+
 	/* Without WAL there are no LSNs. */
 	if (!RelationIsPermanent(relation))
-		return give_reason(reason, "the table is temporary or unlogged", NULL);
+		return give_reason(reason, "the table is temporary or unlogged", "Use a table that is logged.");
 
 	/* COPY FREEZE appends to such a table without clearing bits. */
 	if (!RelationNeedsWAL(relation) || relation->rd_createSubid != InvalidSubTransactionId ||
 		RelationFirstNewFileSubid(relation) != InvalidSubTransactionId)
-		return give_reason(reason, "the table was created or rewritten in this transaction", NULL);
+		return give_reason(reason, "the table was created or rewritten in this transaction", "Commit first.");
 	if (IsParallelWorker())
 		return give_reason(reason, "a parallel worker cannot tell whether the table is new", NULL);
 

@@ -127,7 +127,7 @@ wish_for(Relation relation, const Program *program, const ColumnKey *keys, doubl
 	uint64 identity;
 	Wish *wish;
 
-	if (!shared || gpuext_warm_workers == 0 || pages < FEWEST_PAGES)
+	if (!shared || gpuext_warm_workers == 0 || pages < FEWEST_PAGES || !RelationIsPermanent(relation))
 		return;
 	identity = identify(relation, keys, program->code.ncolumns);
 	LWLockAcquire(lock, LW_EXCLUSIVE);

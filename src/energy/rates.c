@@ -1,0 +1,294 @@
+/*
+ * rates.c
+ *		The figures that the model rests on: defaults, or this machine's own.
+ *
+ * The first backend to meet a new service reads the calibration's file into shared
+ * memory.  Each backend then keeps a copy, with the defaults and settings filled in.
+ */
+#include "postgres.h"
+
+#include "port/atomics.h"
+#include "storage/lwlock.h"
+#include "storage/shmem.h"
+
+#include "energy/rates.h"
+
+#define LOCK_NAME "gpuext rates"
+
+/* Seconds are rounded from gpuext_calibrate() on an H100 and its host, as are the GPU's watts. */
+#define DEFAULT_RATES                                                                                        \
+	{                                                                                                        \
+		.core = {.page = 1.5 * MICRO,                                                                        \
+				 .tuple = 25 * NANO,                                                                         \
+				 .operation = 8 * NANO,                                                                      \
+				 .function = 80 * NANO,                                                                      \
+				 .distance = 60 * NANO,                                                                      \
+				 .cell = 3 * NANO,                                                                           \
+				 .bitwise = 200 * NANO,                                                                      \
+				 .build = 70 * NANO,                                                                         \
+				 .probe = 35 * NANO,                                                                         \
+				 .miss = 150 * NANO,                                                                         \
+				 .group = 35 * NANO,                                                                         \
+				 .compare = 10 * NANO,                                                                       \
+				 .collate = 80 * NANO,                                                                       \
+				 .launch = 4000 * MICRO,                                                                     \
+				 .gather = 100 * NANO,                                                                       \
+				 .check = 375 * NANO,                                                                        \
+				 .pack = 4 * NANO,                                                                           \
+				 .convert = 20 * NANO,                                                                       \
+				 .record = 8 * NANO,                                                                         \
+				 .fetch = 250 * NANO},                                                                       \
+		.devices[DEVICE_CPU] = {.byte = 0.3 * NANO,                                                          \
+								.layout = 3 * NANO,                                                          \
+								.scan = 100 * MICRO,                                                         \
+								.rank = 30 * MICRO,                                                          \
+								.cell = 0.01 * NANO,                                                         \
+								.evaluate = 60 * NANO,                                                       \
+								.start = 150 * MICRO,                                                        \
+								.step = 20 * MICRO,                                                          \
+								.node = 6 * NANO,                                                            \
+								.build = 35 * NANO,                                                          \
+								.probe = 30 * NANO,                                                          \
+								.product = 50 * MICRO,                                                       \
+								.multiply = 100 * NANO,                                                      \
+								.sort = 45 * NANO,                                                           \
+								.string = 150 * NANO,                                                        \
+								.gather = 15 * NANO,                                                         \
+								.reduce = 12 * NANO,                                                         \
+								.fold = 1.5 * NANO,                                                          \
+								.scatter = 100 * NANO,                                                       \
+								.rounds = 120 * MICRO,                                                       \
+								.measure = 60 * NANO,                                                        \
+								.search = 1 * NANO},                                                         \
+		.devices[DEVICE_CUDA] = {.byte = 0.1 * NANO,                                                         \
+								 .layout = 0.3 * NANO,                                                       \
+								 .scan = 150 * MICRO,                                                        \
+								 .rank = 150 * MICRO,                                                        \
+								 .cell = 0.00005 * NANO,                                                     \
+								 .evaluate = 0.2 * NANO,                                                     \
+								 .start = 200 * MICRO,                                                       \
+								 .step = 60 * MICRO,                                                         \
+								 .node = 0.01 * NANO,                                                        \
+								 .build = 0.07 * NANO,                                                       \
+								 .probe = 0.12 * NANO,                                                       \
+								 .product = 500 * MICRO,                                                     \
+								 .multiply = 1 * NANO,                                                       \
+								 .sort = 0.15 * NANO,                                                        \
+								 .string = 0.6 * NANO,                                                       \
+								 .gather = 0.1 * NANO,                                                       \
+								 .reduce = 0.05 * NANO,                                                      \
+								 .fold = 0.005 * NANO,                                                       \
+								 .scatter = 0.1 * NANO,                                                      \
+								 .rounds = 400 * MICRO,                                                      \
+								 .measure = 0.2 * NANO,                                                      \
+								 .search = 0.003 * NANO},                                                    \
+		.wake = 0.3, .watts = {                                                                              \
+			.idle = 100,                                                                                     \
+			.core = 10,                                                                                      \
+			.gpu_asleep = 70,                                                                                \
+			.gpu_idle = 120,                                                                                 \
+			.gpu_busy = 300                                                                                  \
+		}                                                                                                    \
+	}
+
+#define NAMED(prefix, group, field)                                                                          \
+	[RATE_NUMBER(group) + offsetof(__typeof__(rates.group), field) / sizeof(double)] = prefix "." #field
+
+#define DEVICE_NAMES(prefix, device)                                                                         \
+	NAMED(prefix, devices[device], byte), NAMED(prefix, devices[device], layout),                            \
+		NAMED(prefix, devices[device], scan), NAMED(prefix, devices[device], rank),                          \
+		NAMED(prefix, devices[device], cell), NAMED(prefix, devices[device], evaluate),                      \
+		NAMED(prefix, devices[device], start), NAMED(prefix, devices[device], step),                         \
+		NAMED(prefix, devices[device], node), NAMED(prefix, devices[device], build),                         \
+		NAMED(prefix, devices[device], probe), NAMED(prefix, devices[device], product),                      \
+		NAMED(prefix, devices[device], multiply), NAMED(prefix, devices[device], sort),                      \
+		NAMED(prefix, devices[device], string), NAMED(prefix, devices[device], gather),                      \
+		NAMED(prefix, devices[device], reduce), NAMED(prefix, devices[device], fold),                        \
+		NAMED(prefix, devices[device], scatter), NAMED(prefix, devices[device], rounds),                     \
+		NAMED(prefix, devices[device], measure), NAMED(prefix, devices[device], search)
+
+/* Files have these, so a name keeps its meaning. */
+static const char *const names[RATE_COUNT] = {
+	NAMED("core", core, page),		   NAMED("core", core, tuple),		  NAMED("core", core, operation),
+	NAMED("core", core, function),	   NAMED("core", core, distance),	  NAMED("core", core, cell),
+	NAMED("core", core, bitwise),	   NAMED("core", core, build),		  NAMED("core", core, probe),
+	NAMED("core", core, miss),		   NAMED("core", core, group),		  NAMED("core", core, compare),
+	NAMED("core", core, collate),	   NAMED("core", core, launch),		  NAMED("core", core, gather),
+	NAMED("core", core, check),		   NAMED("core", core, pack),		  NAMED("core", core, convert),
+	NAMED("core", core, record),	   NAMED("core", core, fetch),		  DEVICE_NAMES("cpu", DEVICE_CPU),
+	DEVICE_NAMES("cuda", DEVICE_CUDA), [RATE_NUMBER(wake)] = "cuda.wake", NAMED("watts", watts, idle),
+	NAMED("watts", watts, core),	   NAMED("watts", watts, gpu_asleep), NAMED("watts", watts, gpu_idle),
+	NAMED("watts", watts, gpu_busy)};
+
+typedef struct SharedRates
+{
+	pg_atomic_uint64 instance; /* of the service that it was read for */
+	pg_atomic_uint32 changes;
+	Calibration calibration;
+	char problem[MESSAGE_SIZE];
+} SharedRates;
+
+static const Rates defaults = DEFAULT_RATES;
+Rates rates = DEFAULT_RATES;
+
+static SharedRates *shared;
+static LWLock *lock;
+static uint32 changes_seen;
+static Calibration current;
+
+void
+rates_request_memory(void)
+{
+	RequestAddinShmemSpace(sizeof(SharedRates));
+	RequestNamedLWLockTranche(LOCK_NAME, 1);
+}
+
+/* Under AddinShmemInitLock. */
+void
+rates_attach_memory(void)
+{
+	bool found;
+
+	shared = ShmemInitStruct(LOCK_NAME, sizeof(SharedRates), &found);
+	lock = &GetNamedLWLockTranche(LOCK_NAME)->lock;
+	if (found)
+		return;
+	memset(shared, 0, sizeof(SharedRates));
+	pg_atomic_init_u64(&shared->instance, 0);
+	pg_atomic_init_u32(&shared->changes, 0);
+}
+
+const char *
+rate_name(int number)
+{
+	return names[number];
+}
+
+static double
+rate_in(const Rates *all, int number)
+{
+	double value;
+
+	memcpy(&value, (const char *) all + number * sizeof(double), sizeof(double));
+	return value;
+}
+
+double
+rate_default(int number)
+{
+	return rate_in(&defaults, number);
+}
+
+double
+rate_value(int number)
+{
+	return rate_in(&rates, number);
+}
+
+/* Negative if there is none. */
+static double
+setting_for(int number)
+{
+	return number == RATE_NUMBER(watts.idle)   ? gpuext_idle_watts
+		   : number == RATE_NUMBER(watts.core) ? gpuext_core_watts
+											   : -1;
+}
+
+const char *
+rate_source(int number)
+{
+	return setting_for(number) >= 0		? "estimated, by setting"
+		   : current.values[number] > 0 ? "measured"
+										: "estimated";
+}
+
+/* For this backend alone, until the shared ones change. */
+void
+rates_use(const Calibration *calibration)
+{
+	double values[RATE_COUNT];
+
+	current = *calibration;
+	for (int i = 0; i < RATE_COUNT; i++)
+		values[i] = setting_for(i) >= 0		? setting_for(i)
+					: current.values[i] > 0 ? current.values[i]
+											: rate_default(i);
+	memcpy(&rates, values, sizeof(rates));
+}
+
+/* Under the lock. */
+static void
+share(const Hello *service, const Calibration *calibration, const char *problem)
+{
+	shared->calibration = *calibration;
+	strlcpy(shared->problem, problem ? problem : "", sizeof(shared->problem));
+	pg_atomic_write_u64(&shared->instance, service->instance);
+	pg_atomic_fetch_add_u32(&shared->changes, 1);
+}
+
+static void
+read_for(const Hello *service)
+{
+	Calibration calibration;
+	const char *problem = NULL;
+
+	LWLockAcquire(lock, LW_EXCLUSIVE);
+	if (pg_atomic_read_u64(&shared->instance) != service->instance)
+	{
+		problem = calibration_read(service, &calibration);
+		share(service, &calibration, problem);
+	}
+	LWLockRelease(lock);
+	if (problem)
+		ereport(LOG, (errmsg("gpuext ignores its calibration: %s", problem),
+					  errhint("Run gpuext_calibrate()."), errhidestmt(true)));
+}
+
+/* Without a service, the file is not read. */
+void
+rates_refresh(const Hello *service)
+{
+	if (service && pg_atomic_read_u64(&shared->instance) != service->instance)
+		read_for(service);
+	if (shared && pg_atomic_read_u32(&shared->changes) != changes_seen)
+	{
+		LWLockAcquire(lock, LW_SHARED);
+		changes_seen = pg_atomic_read_u32(&shared->changes);
+		current = shared->calibration;
+		LWLockRelease(lock);
+	}
+	rates_use(&current);
+}
+
+/* Undoes rates_use(). */
+void
+rates_restore(void)
+{
+	changes_seen = pg_atomic_read_u32(&shared->changes) - 1;
+	rates_refresh(NULL);
+}
+
+/* Stores it, and gives it to all backends. */
+void
+rates_publish(const Hello *service, const Calibration *calibration)
+{
+	LWLockAcquire(lock, LW_EXCLUSIVE);
+	calibration_write(service, calibration);
+	share(service, calibration, NULL);
+	LWLockRelease(lock);
+	rates_refresh(NULL);
+}
+
+/* Why the file is ignored, or NULL. */
+const char *
+rates_problem(void)
+{
+	char *problem;
+
+	if (!shared)
+		return NULL;
+	LWLockAcquire(lock, LW_SHARED);
+	problem = pstrdup(shared->problem);
+	LWLockRelease(lock);
+	return problem[0] ? problem : NULL;
+}

@@ -1,0 +1,83 @@
+/*
+ * outlook.c
+ *		Keeps the planner's predictions in a plan, and shows them.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "nodes/makefuncs.h"
+
+#include "executor/outlook.h"
+
+/* Keeps the struct aligned. */
+#define BLOB_HEADER MAXALIGN(VARHDRSZ)
+
+#define LEAST_SHOWN_SECONDS 1e-6
+
+Const *
+make_blob(const void *data, size_t size)
+{
+	char *blob = palloc0(BLOB_HEADER + size);
+
+	SET_VARSIZE(blob, BLOB_HEADER + size);
+	memcpy(blob + BLOB_HEADER, data, size);
+	return makeConst(BYTEAOID, -1, InvalidOid, -1, PointerGetDatum(blob), false, false);
+}
+
+void *
+blob_data(const CustomScan *node, int index)
+{
+	return DatumGetPointer(list_nth_node(Const, node->custom_private, index)->constvalue) + BLOB_HEADER;
+}
+
+void
+outlook_store(const Outlook *outlook, CustomScan *node)
+{
+	node->custom_private = lappend(node->custom_private, make_blob(outlook, sizeof(*outlook)));
+}
+
+Outlook *
+outlook_of(const CustomScan *node)
+{
+	return blob_data(node, list_length(node->custom_private) - 1);
+}
+
+/* A stock plan has workers, and the other none to show. */
+static void
+explain_plan(const char *label, Prediction plan, int workers, ExplainState *es)
+{
+	double product = plan.joules * plan.seconds * 1000;
+
+	if (es->format == EXPLAIN_FORMAT_TEXT)
+	{
+		ExplainPropertyText(label,
+							psprintf("time=%.3f ms energy=%.3f J product=%.4g J*ms%s (estimated)",
+									 plan.seconds * 1000, plan.joules, product,
+									 workers > 0 ? psprintf(" workers=%d", workers) : ""),
+							es);
+		return;
+	}
+	ExplainOpenGroup(label, label, true, es);
+	ExplainPropertyFloat("Time", NULL, plan.seconds * 1000, 3, es);
+	ExplainPropertyFloat("Estimated Energy", NULL, plan.joules, 3, es);
+	ExplainPropertyFloat("Product", NULL, product, 6, es);
+	ExplainPropertyInteger("Workers", NULL, workers, es);
+	ExplainCloseGroup(label, label, true, es);
+}
+
+void
+outlook_explain(const Outlook *outlook, ExplainState *es)
+{
+	const Verdict *verdict = &outlook->verdict;
+
+	if (!es->costs)
+		return;
+	ExplainPropertyFloat("Predicted Time", "ms", outlook->run.seconds * 1000, 3, es);
+	ExplainPropertyFloat("Predicted Energy", "J (estimated)", outlook->run.joules, 3, es);
+	if (outlook->setup_seconds >= LEAST_SHOWN_SECONDS)
+		ExplainPropertyFloat("Predicted Setup", "ms", outlook->setup_seconds * 1000, 3, es);
+	if (verdict->chosen.seconds <= 0)
+		return;
+	explain_plan("Chosen Plan", verdict->chosen, 0, es);
+	explain_plan("Stock Plan", verdict->stock, verdict->stock_workers, es);
+}

@@ -1,0 +1,117 @@
+/*
+ * screening.c
+ *		Quick looks at a query before it is planned.  Every statement pays for them.
+ */
+#include "postgres.h"
+
+#include "access/sysattr.h"
+#include "access/table.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+
+#include "expr/functions.h"
+#include "planner/planner.h"
+
+/* Takes from the set the columns that a condition fixes. */
+static Bitmapset *
+without_fixed(Bitmapset *columns, const Node *condition)
+{
+	const OpExpr *op = (const OpExpr *) condition;
+	ListCell *cell;
+
+	if (is_andclause(condition))
+		foreach(cell, ((const BoolExpr *) condition)->args)
+			columns = without_fixed(columns, lfirst(cell));
+	if (!IsA(op, OpExpr) || list_length(op->args) != 2)
+		return columns;
+	for (int side = 0; side < 2; side++)
+	{
+		const Var *var = (const Var *) strip_relabel(list_nth(op->args, side));
+		const Expr *value = strip_relabel(list_nth(op->args, 1 - side));
+
+		if (IsA(var, Var) && (IsA(value, Const) || IsA(value, Param)) && get_oprrest(op->opno) == F_EQSEL)
+			columns = bms_del_member(columns, var->varattno - FirstLowInvalidHeapAttributeNumber);
+	}
+	return columns;
+}
+
+/* Does it name a row of its only table by the primary key?  Most short statements do, and are spared the
+ * rest. */
+bool
+finds_one_row(const Query *query)
+{
+	const RangeTblEntry *entry = list_length(query->rtable) == 1 ? linitial(query->rtable) : NULL;
+	Bitmapset *key;
+	Relation relation;
+
+	if (!entry || entry->rtekind != RTE_RELATION || !query->jointree->quals || query->hasSubLinks ||
+		query->hasTargetSRFs || query->cteList != NIL)
+		return false;
+	relation = table_open(entry->relid, NoLock);
+	key = RelationGetIndexAttrBitmap(relation, INDEX_ATTR_BITMAP_PRIMARY_KEY);
+	table_close(relation, NoLock);
+	return key && bms_is_empty(without_fixed(key, query->jointree->quals));
+}
+
+static bool
+distance_checker(Oid function, void *context)
+{
+	return function_may_be_distance(function);
+}
+
+static bool
+distance_walker(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Query))
+		return query_tree_walker((Query *) node, distance_walker, context, 0);
+	if ((IsA(node, FuncExpr) || IsA(node, OpExpr)) &&
+		check_functions_in_node(node, distance_checker, context))
+		return true;
+	return expression_tree_walker(node, distance_walker, context);
+}
+
+bool
+may_have_distance(Query *query)
+{
+	return distance_walker((Node *) query, NULL);
+}
+
+static bool
+filters_or_computes(const Query *query)
+{
+	ListCell *cell;
+
+	if (query->rtable == NIL || query->limitCount)
+		return false;
+	foreach(cell, query->targetList)
+		if (!IsA(lfirst_node(TargetEntry, cell)->expr, Var))
+			return true;
+	return query->jointree->quals != NULL;
+}
+
+static bool
+pipeline_walker(Node *node, void *context)
+{
+	const Query *query = (Query *) node;
+
+	if (node == NULL)
+		return false;
+	if (IsA(node, ScalarArrayOpExpr) || IsA(node, SubLink))
+		return true;
+	if (!IsA(node, Query))
+		return expression_tree_walker(node, pipeline_walker, context);
+	return query->sortClause != NIL || query->groupClause != NIL || query->distinctClause != NIL ||
+		   query->hasWindowFuncs || query->hasAggs || list_length(query->rtable) > 1 ||
+		   filters_or_computes(query) || query_tree_walker((Query *) node, pipeline_walker, context, 0);
+}
+
+bool
+may_have_pipeline(Query *query)
+{
+	return (query->commandType == CMD_SELECT ||
+			(query->commandType == CMD_INSERT && query->jointree->fromlist != NIL)) &&
+		   pipeline_walker((Node *) query, NULL);
+}

@@ -1,0 +1,184 @@
+/*
+ * gpu.c
+ *		Releases the GPU while it is idle, and wakes it for work.
+ *
+ * A card draws much more with a context open than without.  Releasing it drops
+ * the copies and the streams, and keeps the segments in host memory.
+ *
+ * A query that cannot pay for waking runs on the cpu device, and says what it has
+ * lost by that.  Once such losses add up to the time that waking takes, the GPU is
+ * woken in the background.  So a run of small queries pays at most twice what it must.
+ */
+#include <pthread.h>
+
+#include "service/cache.h"
+#include "service/gpu.h"
+
+/* Until it has been timed. */
+#define USUAL_WAKE_NS (300 * NS_PER_MS)
+
+/* After waking has failed, as when other programs have the card's memory. */
+#define RETRY_NS (10 * NS_PER_SECOND)
+
+/* It is held while the GPU is being released or woken. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static Lane *lanes;
+static int users;
+static uint64_t idle_limit;
+static uint64_t needed_at; /* or when it was released, or could not be woken */
+static uint64_t wake_ns = USUAL_WAKE_NS;
+
+static _Atomic uint64_t wakes;
+static _Atomic uint64_t forgone_ns;
+
+static GpuState
+state(void)
+{
+	return cache_board()->gpu_state;
+}
+
+static void
+set_state(GpuState state)
+{
+	cache_board()->gpu_state = state;
+	needed_at = now_ns();
+	forgone_ns = 0;
+}
+
+/* 0 keeps it awake. */
+void
+gpu_start(uint64_t idle_ns)
+{
+	idle_limit = idle_ns;
+	set_state(GPU_AWAKE);
+}
+
+static void
+close_stream(Lane *lane)
+{
+	if (lane->stream)
+		lane->engine->stream_destroy(lane->stream);
+	lane->stream = NULL;
+}
+
+static bool
+release(void)
+{
+	if (state() != GPU_AWAKE)
+		return true;
+	if (users > 0 || !cache_vacate_gpu())
+		return false;
+	set_state(GPU_ASLEEP);
+	for (Lane *lane = lanes; lane; lane = lane->next)
+		close_stream(lane);
+	device_engine(DEVICE_CUDA)->stop();
+	return true;
+}
+
+static bool
+wake(void)
+{
+	const EngineDevice *engine = device_engine(DEVICE_CUDA);
+	uint64_t started = now_ns();
+
+	if (engine->start(0, &(EngineInfo){0}) != ENGINE_OK)
+	{
+		log_line("could not wake cuda:0: %s", engine->last_error());
+		set_state(GPU_TAKEN);
+		return fail(REPLY_DECLINED, "the GPU could not be woken; the server log says why");
+	}
+	wake_ns = now_ns() - started;
+	wakes++;
+	set_state(GPU_AWAKE);
+	return true;
+}
+
+/* Called every so often. */
+void
+gpu_tend(void)
+{
+	uint64_t waited;
+
+	if (!devices_hello()->devices[DEVICE_CUDA].available)
+		return;
+	pthread_mutex_lock(&lock);
+	waited = now_ns() - needed_at;
+	if (state() == GPU_AWAKE && idle_limit > 0 && waited > idle_limit)
+		release();
+	else if (state() == GPU_ASLEEP && (forgone_ns > wake_ns || idle_limit == 0))
+		wake();
+	else if (state() != GPU_AWAKE && waited > (state() == GPU_TAKEN ? RETRY_NS : idle_limit))
+		set_state(GPU_ASLEEP);
+	pthread_mutex_unlock(&lock);
+}
+
+/* False if it is in use. */
+bool
+gpu_sleep(void)
+{
+	bool released;
+
+	pthread_mutex_lock(&lock);
+	released = devices_hello()->devices[DEVICE_CUDA].available && release();
+	pthread_mutex_unlock(&lock);
+	return released;
+}
+
+uint64_t
+gpu_wakes(void)
+{
+	return wakes;
+}
+
+void
+gpu_note_forgone(uint64_t ns)
+{
+	forgone_ns += ns;
+}
+
+bool
+gpu_enter(bool wakes_it)
+{
+	bool entered;
+
+	pthread_mutex_lock(&lock);
+	entered = state() == GPU_AWAKE || (wakes_it && wake());
+	users += entered;
+	pthread_mutex_unlock(&lock);
+	return entered;
+}
+
+/* Only work that was needed starts the idle time anew. */
+void
+gpu_leave(bool was_needed)
+{
+	pthread_mutex_lock(&lock);
+	users--;
+	needed_at = was_needed ? now_ns() : needed_at;
+	pthread_mutex_unlock(&lock);
+}
+
+void
+gpu_list_lane(Lane *lane)
+{
+	pthread_mutex_lock(&lock);
+	lane->next = lanes;
+	lanes = lane;
+	pthread_mutex_unlock(&lock);
+}
+
+void
+gpu_close_lane(Lane *lane)
+{
+	Lane **link = &lanes;
+	bool is_awake = gpu_enter(false);
+
+	pthread_mutex_lock(&lock);
+	while (*link != lane)
+		link = &(*link)->next;
+	*link = lane->next;
+	pthread_mutex_unlock(&lock);
+	close_stream(lane);
+	if (is_awake)
+		gpu_leave(false);
+}
