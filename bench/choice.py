@@ -3,9 +3,10 @@
 import math
 import re
 import statistics
-from dataclasses import dataclass
+import time
+from dataclasses import dataclass, replace
 
-from meter import Session, Usage, open_session
+from meter import SECONDS, Session, Usage, batch_size, open_session
 from server import Table, generator, make_tables, psql
 
 # None of them is a size that gpuext_calibrate() uses.
@@ -63,6 +64,21 @@ def probe(session: Session, statement: str, is_cached: bool, timeout_ms: float) 
     return statistics.median_low(times)
 
 
+def take_turns(session: Session, statement: str, names: list[str], about_ms: float) -> dict[str, Usage]:
+    """Half of each one's time is a loop for its power.  For the other half they alternate, as the host's speed drifts."""
+    usages = {}
+    for name in names:
+        session.run(SETTINGS[name])
+        usages[name] = session.loop([statement], about_ms, SECONDS / 2)
+    times = {name: [usage.milliseconds] for name, usage in usages.items()}
+    end = time.monotonic() + SECONDS / 2 * len(names)
+    while time.monotonic() < end:
+        for name in names:
+            session.run(SETTINGS[name])
+            times[name] += session.times([statement] * batch_size(about_ms))
+    return {name: replace(usage, milliseconds=statistics.median_low(times[name])) for name, usage in usages.items()}
+
+
 def measure_case(session: Session, statement: str, rows: int, is_cached: bool, names: list[str]) -> Case:
     rough: dict[str, float] = {}
     for name in names:
@@ -70,10 +86,7 @@ def measure_case(session: Session, statement: str, rows: int, is_cached: bool, n
         limit = max(min(rough.values(), default=math.inf) * HOPELESS, LEAST_TIMEOUT_MS)
         rough[name] = probe(session, statement, is_cached and name != "stock", limit)
     contenders = [name for name in names if rough[name] < HOPELESS * min(rough.values())]
-    usages = {}
-    for name in [*contenders, "auto"]:
-        session.run(SETTINGS[name])
-        usages[name] = session.loop([statement], min(rough.values()))
+    usages = take_turns(session, statement, [*contenders, "auto"], min(rough.values()))
     device = re.search(r"Device: (cpu|cuda)", session.run(f"EXPLAIN {statement};"))
     return Case(rows, rough, usages, device[1] if device else "stock")
 

@@ -18,7 +18,7 @@ from pathlib import Path
 from server import PSQL
 
 SECONDS = float(os.environ.get("BENCH_LOOP_SECONDS", "2"))
-BATCH_SECONDS = 0.05
+BATCH_MS = 20
 LONGEST_BATCH = 200
 LONGEST_TICK = 0.3
 END = "-- end --"
@@ -83,14 +83,14 @@ class Session:
         after, ended = self.gpu_joules()
         return (after - before) / (ended - started)
 
-    def loop(self, statements: Sequence[str], about_ms: float) -> Usage:
+    def loop(self, statements: Sequence[str], about_ms: float, length: float = SECONDS) -> Usage:
         """The statements take turns.  The GPU is taken to be idle while its counter is awaited."""
-        batch = min(int(BATCH_SECONDS * 1000 / about_ms) + 1, LONGEST_BATCH)
+        batch = batch_size(about_ms)
         turns = cycle(statements)
         times: list[float] = []
         before, started = self.gpu_joules()
         busy = busy_seconds()
-        while not times or time.monotonic() < started + SECONDS:
+        while not times or time.monotonic() < started + length:
             times += self.times(list(islice(turns, batch)))
         seconds = time.monotonic() - started
         cores = (busy_seconds() - busy) / seconds
@@ -98,6 +98,10 @@ class Session:
         waiting = (ended - started - seconds) * self.rate("watts.gpu_idle") if after else 0
         host = self.rate("watts.idle") + cores * self.rate("watts.core")
         return Usage(statistics.median(times), (after - before - waiting) / seconds, host)
+
+
+def batch_size(milliseconds: float) -> int:
+    return min(int(BATCH_MS / milliseconds) + 1, LONGEST_BATCH)
 
 
 def busy_seconds() -> float:

@@ -12,7 +12,7 @@ RATIOS = (0.1, 0.5, 0.9)  # of the table of keys to that of references
 SELECTIVITIES = (0.1, 0.3, 0.5, 0.9)  # of the keys, the share that the table has
 SKEWS = (0.0, 0.5, 1.0)
 ALGORITHMS = ("hash", "partitioned", "sparse")
-RUNS = 5
+RUNS = 3
 
 
 def join_ms(session: Session, query: str, algorithm: str) -> tuple[float, str]:

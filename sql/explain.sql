@@ -6,7 +6,7 @@ SELECT plan($$SELECT id FROM names WHERE levenshtein(lower(word), 'abc') <= 2 AN
 SELECT plan($$SELECT id FROM names WHERE levenshtein(word, 'abc') <= 2 OR word ~ '^e'$$);
 
 SELECT key, jsonb_typeof(value) FROM scans($$SELECT id FROM names WHERE levenshtein(word, 'abc') <= 1$$) s, jsonb_each(s)
-WHERE key ~ 'Device|Predicted|Cached|Streamed' ORDER BY key COLLATE "C";
+WHERE key ~ 'Device|Predicted [TE]|Plan$|Cached|Streamed' ORDER BY key COLLATE "C";
 SELECT s->>'Device' = (SELECT device FROM gpuext_devices WHERE available
                        AND current_setting('gpuext.device') IN ('auto', split_part(device, ':', 1)) LIMIT 1) AS names_device,
        (s->>'Predicted Time')::float > 0 AND (s->>'Predicted Energy')::float > 0 AS predicts,
@@ -66,7 +66,7 @@ SELECT query, offloaded, reason FROM (VALUES
     ('SELECT FROM big a JOIN big b USING (id)'),
     ('SELECT FROM big ORDER BY word DESC'),
     ($$SELECT FROM big WHERE word IN ('abc', 'abd')$$),
-    ('SELECT FROM little a JOIN little b USING (word) ORDER BY word'),
+    ('SELECT FROM little a JOIN little b USING (word) WHERE a.id < 9 AND b.id < 9 ORDER BY word'),
     ($$SELECT FROM big ORDER BY id * interval '1 day'$$),
     ('SELECT FROM big ORDER BY id / 7.0'),
     ('SELECT FROM big ORDER BY random()'),

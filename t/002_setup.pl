@@ -26,7 +26,7 @@ like($messages, qr/could not load the cache: gpuext is not preloaded/, 'and gpue
 $node->stop;
 
 # No GPU, even on a machine that has one.
-$node->append_conf('postgresql.conf', "shared_preload_libraries = 'gpuext'\ngpuext.device = auto");
+$node->append_conf('postgresql.conf', "shared_preload_libraries = 'gpuext'\ngpuext.device = auto\ngpuext.cpu_threads = 1");
 {
 	local $ENV{CUDA_VISIBLE_DEVICES} = '-1';
 	$node->start;
@@ -34,6 +34,12 @@ $node->append_conf('postgresql.conf', "shared_preload_libraries = 'gpuext'\ngpue
 is($node->safe_psql('postgres', 'SELECT device, available, reason IS NULL FROM gpuext_devices'),
 	"cuda:0|f|f\ncpu|t|t", 'without a GPU there is the cpu device');
 is(scan_of($node, $search)->{Device}, 'cpu', 'which runs the search under its own name');
+like(
+	$node->safe_psql('postgres', "SET gpuext.mode = auto; SELECT gpuext_prewarm('words');
+		SELECT reason, hint FROM gpuext_why('SELECT id, word FROM words WHERE id >= 0')"),
+	qr/as there is no GPU\|The GPU is not available: ./,
+	'gpuext_why says when a GPU would have made the difference'
+);
 (undef, undef, $messages) = $node->psql('postgres', "\\set VERBOSITY verbose\nSET gpuext.device = cuda; $search");
 like($messages, qr/55000: gpuext.device is cuda, but no GPU is available/, 'asking for cuda is an error');
 $node->append_conf('postgresql.conf', 'gpuext.device = ' . ($ENV{GPUEXT_DEVICE} // 'auto'));
@@ -63,7 +69,7 @@ is($node->safe_psql('euc', q{SELECT E'\xa4\xa2\xa4\xa4' <~> E'\xa4\xa2'}), 1, '<
 # ICU orders and compares text in ways of its own, which must stay with core.
 SKIP:
 {
-	skip 'the server has no ICU', 3
+	skip 'the server has no ICU', 4
 	  if !$node->safe_psql('postgres', "SELECT 1 FROM pg_collation WHERE collname = 'und-x-icu'");
 	$node->safe_psql(
 		'postgres', q{
@@ -79,6 +85,11 @@ SKIP:
 		$node,
 		q{SELECT id FROM words WHERE levenshtein(word, 'c4ca4238') <= 3 AND word = 'C4CA4238' COLLATE caseless},
 		'a nondeterministic comparison'
+	);
+	like(
+		$node->safe_psql('postgres', q{SELECT reason, hint FROM gpuext_why($$SELECT id FROM words WHERE word < 'a' COLLATE "und-x-icu"$$)}),
+		qr/operator < is not supported in collation "und-x-icu"\|Use COLLATE "C"/,
+		'gpuext_why names a collation that is in the way'
 	);
 	is_same(
 		$node,

@@ -12,7 +12,7 @@
 /* Keeps the struct aligned. */
 #define BLOB_HEADER MAXALIGN(VARHDRSZ)
 
-#define LEAST_SHOWN_SECONDS 1e-6
+#define LEAST_SHOWN_SHARE 0.05
 
 Const *
 make_blob(const void *data, size_t size)
@@ -74,7 +74,7 @@ outlook_explain(const Outlook *outlook, ExplainState *es)
 		return;
 	ExplainPropertyFloat("Predicted Time", "ms", outlook->run.seconds * 1000, 3, es);
 	ExplainPropertyFloat("Predicted Energy", "J (estimated)", outlook->run.joules, 3, es);
-	if (outlook->setup_seconds >= LEAST_SHOWN_SECONDS)
+	if (outlook->setup_seconds >= LEAST_SHOWN_SHARE * outlook->run.seconds)
 		ExplainPropertyFloat("Predicted Setup", "ms", outlook->setup_seconds * 1000, 3, es);
 	if (verdict->chosen.seconds <= 0)
 		return;

@@ -98,6 +98,29 @@ reason_for(const Expr *offender)
 	return (Reason){"an argument of the edit distance is not supported", hint};
 }
 
+/* Names what the first condition that is left to core has in it. */
+Reason
+program_refusal(const Program *program)
+{
+	const char *hint = "Write the condition with operations that a device has.";
+	const Expr *offender = program->refused;
+	const char *name;
+	Call call;
+
+	if (!offender || !as_call(offender, &call))
+		return (Reason){"a condition is not supported", hint};
+	if (!IsA(offender, OpExpr))
+		return (Reason){psprintf("function %s is not supported", get_func_name(call.function)), hint};
+	name = get_opname(((const OpExpr *) offender)->opno);
+	if (OidIsValid(call.collation) && !lc_collate_is_c(call.collation) && strspn(name, "<=>") == strlen(name))
+		return (Reason){psprintf("operator %s is not supported in collation \"%s\"", name,
+								 get_collation_name(call.collation)),
+						"Use COLLATE \"C\", if comparing bytes will do."};
+	return (Reason){psprintf("operator %s is not supported for type %s", name,
+							 format_type_be(exprType(linitial(call.args)))),
+					hint};
+}
+
 static void
 add_output(Lowering *lowering, Expr *distance, int stage)
 {
@@ -166,8 +189,12 @@ program_add_quals(Program *program, List *quals)
 	foreach(cell, quals)
 	{
 		if (try_lower(&lowering, lower_filter, lfirst(cell), foreach_current_index(cell)) != NO_NODE)
+		{
 			program->device_quals = bms_add_member(program->device_quals, foreach_current_index(cell));
-		else if (contain_volatile_functions(lfirst(cell)) || find_distances(lfirst(cell), false) != NIL)
+			continue;
+		}
+		program->refused = program->refused ? program->refused : lowering.offender;
+		if (contain_volatile_functions(lfirst(cell)) || find_distances(lfirst(cell), false) != NIL)
 			break;
 	}
 }

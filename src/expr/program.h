@@ -43,12 +43,14 @@ typedef struct Program
 	Expr *outputs[ENGINE_MAX_OUTPUTS]; /* distances that core's part of the work needs */
 	Expr *nodes[ENGINE_MAX_NODES];	   /* what each computes; NULL for a helper */
 	Bitmapset *device_quals;		   /* by position */
+	const Expr *refused;			   /* the part of the first other one that a device cannot do */
 	bool has_distance;
 	Reason reason; /* why the first distance left to core was */
 } Program;
 
 extern Program *program_create(void);
 extern int program_add_column(Program *program, Expr *column);
+extern Reason program_refusal(const Program *program);
 extern int count_measures(const Program *program);
 extern void program_add_quals(Program *program, List *quals);
 extern int program_add_key(Program *program, Expr *key);

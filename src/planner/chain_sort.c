@@ -26,14 +26,16 @@ describe_order(Chain *chain, const Sort *sort, int index, const Expr *key, Engin
 
 	if (!value)
 		return give_reason(&chain->reason,
-						   psprintf("keys of type %s are not supported", format_type_be(key_type)), NULL);
+						   psprintf("keys of type %s are not supported", format_type_be(key_type)),
+						   "Cast the key to a type that a device has.");
 	if (sort->sortOperators[index] != entry->lt_opr && sort->sortOperators[index] != entry->gt_opr)
 		return give_reason(&chain->reason, "a key is not in its type's usual order", NULL);
 	order->keys[index] = (EngineKey){0, sort->sortOperators[index] == entry->gt_opr, sort->nullsFirst[index]};
 	if (device_type(exprType((Node *) value))->family != FAMILY_TEXT)
 		return true;
 	if (!OidIsValid(collation) || !get_collation_isdeterministic(collation))
-		return give_reason(&chain->reason, "a key's collation is not deterministic", NULL);
+		return give_reason(&chain->reason, "a key's collation is not deterministic",
+						   "Use a deterministic one, if that will do.");
 	order->collations[index] = lc_collate_is_c(collation) ? InvalidOid : collation;
 	chain->collated |= OidIsValid(order->collations[index]) << index;
 	return true;

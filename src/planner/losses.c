@@ -35,7 +35,7 @@ blame_gpu(const Hello *service)
 	const DeviceInfo *gpu = &service->devices[DEVICE_CUDA];
 
 	if (!gpu->available)
-		return because("there is no GPU", psprintf("There is no GPU: %s.", gpu->problem));
+		return because("there is no GPU", psprintf("The GPU is not available: %s.", gpu->problem));
 	if (gpuext_device == DEVICE_CPU)
 		return because("gpuext.device is cpu", "Set gpuext.device to auto.");
 	if (service_gpu_state() == GPU_TAKEN)
@@ -54,6 +54,8 @@ explain_loss(const Hello *service, const Forecast *forecast, Cost excess, const 
 
 	if (missing <= 0)
 		return because(otherwise, FORCING_HINT);
+	if (forecast->judging > missing)
+		return because(program_refusal(forecast->judged).text, program_refusal(forecast->judged).hint);
 	if (intake->checking > missing)
 		return because("the table is not vacuumed", "Run VACUUM on it.");
 	if (forecast->device == DEVICE_CUDA && service_gpu_state() != GPU_AWAKE && rates.wake > missing)

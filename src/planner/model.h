@@ -56,7 +56,9 @@ typedef struct Forecast
 
 	/* Parts of it, for saying why it loses. */
 	Intake intake;
-	double making;	 /* rows */
+	double making;	/* rows */
+	double judging; /* conditions that are left to core */
+	const Program *judged;
 	double forgone;	 /* seconds, by not having a GPU at work */
 	Residency worst; /* of its tables, the one that is read for longest */
 } Forecast;

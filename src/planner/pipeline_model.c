@@ -26,9 +26,11 @@
 /* Of a distance that the backend is left to compute. */
 #define USUAL_CELLS 100
 
-/* A fuzzy join's rounds for best matches; and how much longer a row takes to lay out than to hash. */
+/* A fuzzy join's rounds for best matches; and how much longer a row takes to lay out, and to search for, than
+ * to hash. */
 #define NEAREST_ROUNDS 4
-#define LAYOUT_FACTOR 3
+#define LAYOUT_FACTOR 2
+#define PATTERN_FACTOR 4
 
 /* With a segment index, a probe costs as much as passing over so many pairs, and this share of its own. */
 #define INDEXED_PROBE_PAIRS 2000.0
@@ -170,14 +172,19 @@ add_condition_work(Model *model, int index, double rows, Work *work)
 	const StepSpec *step = &model->chain->spec.steps[index];
 	const Program *program = model->compiled->steps[index];
 	List *on_core = host_quals(step, program);
+	double judging;
 	ListCell *cell;
 
 	work->device += rows * program_seconds(model, program);
 	foreach(cell, step->right_keys)
 		if (column_may_be_undecided(model->chain, lfirst(cell)))
 			on_core = list_concat_copy(step->key_quals, step->quals);
-	if (on_core != NIL)
-		work->backend += rows * reading_seconds(model, &model->compiled->questions[index], on_core);
+	if (on_core == NIL)
+		return;
+	judging = rows * reading_seconds(model, &model->compiled->questions[index], on_core);
+	work->backend += judging;
+	model->forecast.judging += program->refused ? judging : 0;
+	model->forecast.judged = program->refused ? program : model->forecast.judged;
 }
 
 /* The share of building from a table's columns that one execution pays for. */
@@ -198,6 +205,7 @@ add_search_work(Model *model, int index, double matches, Work *work)
 	model->waiting += (step->sort.per_group > 0 ? NEAREST_ROUNDS : 1) * model->rates->rounds;
 	if (count_measures(model->compiled->steps[index]) == 0)
 		return pairs;
+	work->device += model->chain->rows[step->source] * model->rates->build * PATTERN_FACTOR / model->speedup;
 	work->device +=
 		(step->quals != NIL ? Min(pairs, indexed) : pairs) * model->rates->search / model->speedup;
 	return Min(pairs, Max(matches, model->chain->rows[step->source]));

@@ -193,9 +193,9 @@ try_pipeline(Rewriting *rewriting, Choice *choice, Chain *chain, Forecast *forec
 	Cost rival;
 
 	if (!service)
-return false;
-rates_refresh(service);
-chain->spec.targets = wanted_targets(chain, demand, top.targets);
+		return false;
+	rates_refresh(service);
+	chain->spec.targets = wanted_targets(chain, demand, top.targets);
 	chain->spec.stock = top.stock;
 	chain->spec.hides_rows = rewriting->hides_rows;
 	choose_shipped(chain, service);
@@ -247,6 +247,17 @@ note_decision(Rewriting *rewriting, const Plan *stock, bool offloaded, Reason re
 						: IsA(stock, NestLoop) || joins_by_distance(stock) ? "fuzzy join"
 																		   : "hash join";
 	rewriting->decisions = lappend(rewriting->decisions, decision);
+}
+
+/* Of a scan with conditions, none of which a device has.  A distance has had its reason. */
+static void
+note_refusal(Rewriting *rewriting, const Plan *scan)
+{
+	Program *program = program_create();
+
+	program_add_quals(program, scan->qual);
+	if (scan->qual != NIL && bms_is_empty(program->device_quals) && !computes_distance(scan))
+		note_decision(rewriting, scan, false, program_refusal(program), &(Forecast){0});
 }
 
 static Choice *choose_below(Rewriting *rewriting, Plan *stock, Plan *copy, Demand demand);
@@ -316,7 +327,11 @@ choose_below(Rewriting *rewriting, Plan *stock, Plan *copy, Demand demand)
 	choice->hidden = node_surplus(rewriting->stock, stock, &demand, 1);
 	choose_children(rewriting, choice);
 	if (!is_offloadable(stock, &demand))
+	{
+		if (rewriting->explaining && IsA(stock, SeqScan))
+			note_refusal(rewriting, stock);
 		return choice;
+	}
 
 	chain = palloc0(sizeof(Chain));
 	chain->rewriting = rewriting;

@@ -316,7 +316,13 @@ offer_path(Planning *planning, Candidate *candidate, const RangeTblEntry *entry,
 	path = make_path(candidate, service, planning->explaining);
 	if (gpuext_mode != MODE_ALWAYS && is_indexed(core_path) &&
 		core_seconds(candidate, core_path) < candidate->plan.outlook.run.seconds)
-		return give_reason(reason, "an index is predicted to be faster", NULL);
+	{
+		*reason = explain_loss(
+			service, &candidate->forecast,
+			seconds_to_cost(candidate->plan.outlook.run.seconds - core_seconds(candidate, core_path)),
+			"it has an index");
+		return false;
+	}
 
 	/* It stands unless the path is chosen. */
 	if (planning->explaining)

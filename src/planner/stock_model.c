@@ -92,6 +92,14 @@ miss_seconds(double entries)
 	return rates.core.miss * Min(log2(Max(entries / NEAR_ENTRIES, 1)) / FAR_DOUBLINGS, 1);
 }
 
+/* With our estimate for a join on a distance. */
+static double
+input_rows(const PlannedStmt *statement, const Plan *plan)
+{
+	return joins_by_distance(plan->lefttree) ? join_rows(statement->rtable, plan->lefttree)
+											 : plan->lefttree->plan_rows;
+}
+
 static double
 output_seconds(const Plan *plan)
 {
@@ -153,10 +161,9 @@ comparison_seconds(const Node *key, Oid collation)
 
 /* A sort under a LIMIT compares most rows only once. */
 static double
-sort_seconds(const Sort *sort, const Demand *demand)
+sort_seconds(const Sort *sort, double rows, const Demand *demand)
 {
 	const TargetEntry *key = get_tle_by_resno(sort->plan.targetlist, sort->sortColIdx[0]);
-	double rows = sort->plan.plan_rows;
 	double wanted =
 		demand->limit ? (double) constant_limit(demand->limit->limitCount, demand->limit->limitOffset) : 0;
 	double comparison = comparison_seconds((Node *) key->expr, sort->collations[0]) +
@@ -169,11 +176,10 @@ sort_seconds(const Sort *sort, const Demand *demand)
 }
 
 static double
-aggregate_seconds(const Agg *agg, double fraction)
+aggregate_seconds(const Agg *agg, double rows, double fraction)
 {
 	const Plan *plan = &agg->plan;
-	double rows = plan->lefttree->plan_rows;
-	double groups = Max((double) agg->numGroups, 1);
+	double groups = Max(Min((double) agg->numGroups, rows), 1);
 	double each = agg->numCols * (agg->aggstrategy == AGG_HASHED ? rates.core.group : rates.core.compare);
 	double seconds;
 	ListCell *cell;
@@ -255,10 +261,11 @@ own_seconds(const PlannedStmt *statement, const Plan *plan, const Demand *demand
 		case T_HashJoin:
 			return hash_join_seconds((const HashJoin *) plan, divisor, fraction);
 		case T_Sort:
-			return sort_seconds((const Sort *) plan, demand);
+			return sort_seconds((const Sort *) plan, input_rows(statement, plan), demand);
 		case T_Agg:
-			return ((const Agg *) plan)->groupingSets == NIL ? aggregate_seconds((const Agg *) plan, fraction)
-															 : -1;
+			return ((const Agg *) plan)->groupingSets == NIL
+					   ? aggregate_seconds((const Agg *) plan, input_rows(statement, plan), fraction)
+					   : -1;
 		case T_Gather:
 		case T_GatherMerge:
 			return rates.core.launch + fraction * plan->plan_rows * rates.core.gather;
