@@ -8,7 +8,7 @@ use Test::More;
 
 plan skip_all => 'it needs a GPU' if ($ENV{GPUEXT_DEVICE} // '') ne 'cuda';
 
-my $node = new_server('sleep', "gpuext.gpu_idle_time = 1s\ngpuext.device = auto\ngpuext.warm_workers = 1");
+my $node = new_server('sleep', "gpuext.gpu_idle_time = 1s\ngpuext.device = auto\ngpuext.warm_workers = 1\nmax_parallel_workers_per_gather = 0");
 my $sums = 'SELECT a.id % 7, sum(b.id) FROM words a JOIN words b USING (id) GROUP BY 1 ORDER BY 1';
 my $pairs = 'SELECT count(*) FROM words a JOIN words b ON a.id < b.id AND levenshtein(a.word, b.word) <= 3';
 
@@ -17,7 +17,7 @@ sub gpu { return ask("SELECT $_[0] FROM gpuext_devices JOIN gpuext_stat USING (d
 sub becomes { return $node->poll_query_until('postgres', "SELECT state FROM gpuext_meter('cuda:0')", $_[0]) }
 sub device_of { return ask("SET gpuext.mode = auto; EXPLAIN $_[0]") =~ /Device: (\S+)/ ? $1 : 'core' }
 
-load_words($node, 1_000_000);
+load_words($node, 1_100_000);
 ask('CREATE TABLE few AS SELECT * FROM words LIMIT 5000; VACUUM ANALYZE few');
 ask("SET gpuext.compile = wait; SELECT gpuext_prewarm('words'), gpuext_prewarm('few'); $sums");
 my $service = service_pid($node);
@@ -32,7 +32,7 @@ $session->query_safe('COMMIT');
 
 ok(becomes('asleep'), 'an idle GPU is released');
 is(gpu('cache_bytes'), 0, 'with its copies');
-is(ask("SELECT sum(rows) FROM gpuext_cache WHERE relation = 'words'::regclass"), 2_000_000, 'but not the host tier');
+is(ask("SELECT sum(rows) FROM gpuext_cache WHERE relation = 'words'::regclass"), 2_200_000, 'but not the host tier');
 is(gpu('watts > 0, measured_joules > 0'), 't|t', 'its counters are still read');
 
 my $wakes = gpu('wakes');

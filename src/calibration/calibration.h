@@ -11,7 +11,7 @@
 #define ON_CORE DEVICE_COUNT
 
 #define TERMS_TABLE "terms"
-#define TERMS_ROWS 50
+#define TERMS_ROWS 30
 
 typedef enum TrialWay
 {

@@ -26,6 +26,9 @@
 #define DEFAULT_WEIGHT 0.02
 #define LARGEST_STEP 0.5
 
+/* A larger one pulls no harder, as something else may have been running. */
+#define USUAL_ERROR 0.3
+
 /* A rate counts as measured if it makes up this share of some trial. */
 #define LEAST_SHARE 0.03
 
@@ -80,9 +83,11 @@ improve_rate(Equation *equations, int count, int rate, double *value)
 	for (const Equation *equation = equations; equation < equations + count; equation++)
 	{
 		double share = equation->parts[rate] / equation->predicted;
+		double error = log(equation->predicted / equation->trial->seconds);
+		double weight = 1 / Max(fabs(error) / USUAL_ERROR, 1);
 
-		slope += share * log(equation->predicted / equation->trial->seconds);
-		curvature += share * share;
+		slope += weight * share * error;
+		curvature += weight * share * share;
 	}
 	factor = exp(Max(Min(-slope / curvature, LARGEST_STEP), -LARGEST_STEP));
 	*value *= factor;

@@ -30,6 +30,7 @@ typedef struct Pattern
 	TrialWay way;
 	int only;
 	int most_core_rows; /* 0 is no limit */
+	int most_rows;
 } Pattern;
 
 #define SUM_BY_KIND "SELECT kind, count(*), sum(ref) FROM %1$s GROUP BY kind"
@@ -39,7 +40,7 @@ typedef struct Pattern
 static const Pattern patterns[] = {
 	{"SELECT id FROM %1$s", AS_USUAL, CORE_ONLY},
 	{"SELECT id, ref FROM %1$s WHERE kind >= 50"},
-	{"SELECT id FROM %1$s WHERE (kind + ref) / 3 - id %% 7 < -5"},
+	{"SELECT id FROM %1$s WHERE (kind + ref) / 3 - id %% 7 = -5"},
 	{SUM_BY_KIND},
 	{"SELECT sum(amount * amount), max(amount) FROM %1$s"},
 	{"SELECT ref, count(*) FROM %1$s GROUP BY ref"},
@@ -49,12 +50,12 @@ static const Pattern patterns[] = {
 	{"SELECT sum(a.ref + b.ref) FROM %1$s a JOIN " TERMS_TABLE " b ON a.kind = b.id"},
 	{"SELECT id FROM %1$s ORDER BY ref"},
 	{"SELECT id FROM %1$s ORDER BY word, id"},
-	{"SELECT id FROM %1$s ORDER BY word COLLATE \"default\" LIMIT 1000"},
+	{"SELECT id FROM %1$s ORDER BY word COLLATE \"default\" LIMIT 1000", .most_rows = 100000},
 	{SEARCH},
 	{"SELECT kind FROM %1$s WHERE %2$s(word, 'calibrated') <= 8 AND ref > 0", AS_USUAL, DEVICES_ONLY},
 	{"SELECT id FROM %1$s ORDER BY %2$s(word, 'calibrated'), id LIMIT 10"},
 	{"SELECT id FROM %1$s WHERE %2$s(word, 'ab') = 0", AS_USUAL, CORE_ONLY},
-	{"SELECT count(*) FROM %1$s a JOIN " TERMS_TABLE " b ON %2$s(a.word, b.word) <= 1", AS_USUAL, 0, 10000},
+	{"SELECT count(*) FROM %1$s a JOIN " TERMS_TABLE " b ON %2$s(a.word, b.word) <= 2", AS_USUAL, 0, 10000},
 	{"SELECT b.id, min(%2$s(a.word, b.word)) FROM %1$s a, " TERMS_TABLE " b GROUP BY b.id", AT_FULL_POWER, 0,
 	 10000},
 	{SUM_BY_KIND, IN_PARALLEL, CORE_ONLY},
@@ -111,6 +112,7 @@ make_trials(int runner, const char *table, int rows)
 
 		if (pattern->only == (runner == ON_CORE ? DEVICES_ONLY : CORE_ONLY) ||
 			(runner == ON_CORE && pattern->most_core_rows > 0 && rows > pattern->most_core_rows) ||
+			(pattern->most_rows > 0 && rows > pattern->most_rows) ||
 			(pattern->way == IN_PARALLEL && max_parallel_workers < 2))
 			continue;
 		trial = palloc(sizeof(Trial));

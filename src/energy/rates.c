@@ -15,79 +15,80 @@
 
 #define LOCK_NAME "gpuext rates"
 
-/* Seconds are rounded from gpuext_calibrate() on an H100 and its host, as are the GPU's watts. */
+/* Rounded from calibrations of an H100 with its host, and of a machine with two cores.  The host's watts are
+ * guesses. */
 #define DEFAULT_RATES                                                                                        \
 	{                                                                                                        \
-		.core = {.page = 1.5 * MICRO,                                                                        \
-				 .tuple = 25 * NANO,                                                                         \
-				 .operation = 8 * NANO,                                                                      \
+		.core = {.page = 1 * MICRO,                                                                          \
+				 .tuple = 45 * NANO,                                                                         \
+				 .operation = 6 * NANO,                                                                      \
 				 .function = 80 * NANO,                                                                      \
-				 .distance = 60 * NANO,                                                                      \
-				 .cell = 3 * NANO,                                                                           \
-				 .bitwise = 200 * NANO,                                                                      \
-				 .build = 70 * NANO,                                                                         \
-				 .probe = 35 * NANO,                                                                         \
-				 .miss = 150 * NANO,                                                                         \
-				 .group = 35 * NANO,                                                                         \
+				 .distance = 50 * NANO,                                                                      \
+				 .cell = 2.3 * NANO,                                                                         \
+				 .bitwise = 230 * NANO,                                                                      \
+				 .build = 110 * NANO,                                                                        \
+				 .probe = 50 * NANO,                                                                         \
+				 .miss = 400 * NANO,                                                                         \
+				 .group = 100 * NANO,                                                                        \
 				 .compare = 10 * NANO,                                                                       \
-				 .collate = 80 * NANO,                                                                       \
-				 .launch = 4000 * MICRO,                                                                     \
-				 .gather = 100 * NANO,                                                                       \
+				 .collate = 130 * NANO,                                                                      \
+				 .launch = 7000 * MICRO,                                                                     \
+				 .gather = 50 * NANO,                                                                        \
 				 .check = 375 * NANO,                                                                        \
 				 .pack = 4 * NANO,                                                                           \
-				 .convert = 20 * NANO,                                                                       \
-				 .record = 8 * NANO,                                                                         \
+				 .convert = 50 * NANO,                                                                       \
+				 .record = 12 * NANO,                                                                        \
 				 .fetch = 250 * NANO},                                                                       \
-		.devices[DEVICE_CPU] = {.byte = 0.3 * NANO,                                                          \
-								.layout = 3 * NANO,                                                          \
-								.scan = 100 * MICRO,                                                         \
-								.rank = 30 * MICRO,                                                          \
-								.cell = 0.01 * NANO,                                                         \
-								.evaluate = 60 * NANO,                                                       \
-								.start = 150 * MICRO,                                                        \
-								.step = 20 * MICRO,                                                          \
-								.node = 6 * NANO,                                                            \
-								.build = 35 * NANO,                                                          \
-								.probe = 30 * NANO,                                                          \
-								.product = 50 * MICRO,                                                       \
-								.multiply = 100 * NANO,                                                      \
-								.sort = 45 * NANO,                                                           \
-								.string = 150 * NANO,                                                        \
-								.gather = 15 * NANO,                                                         \
-								.reduce = 12 * NANO,                                                         \
-								.fold = 1.5 * NANO,                                                          \
-								.scatter = 100 * NANO,                                                       \
-								.rounds = 120 * MICRO,                                                       \
+		.devices[DEVICE_CPU] = {.byte = 0.5 * NANO,                                                          \
+								.layout = 3.5 * NANO,                                                        \
+								.scan = 50 * MICRO,                                                          \
+								.rank = 70 * MICRO,                                                          \
+								.cell = 0.015 * NANO,                                                        \
+								.evaluate = 100 * NANO,                                                      \
+								.start = 125 * MICRO,                                                        \
+								.step = 10 * MICRO,                                                          \
+								.node = 3 * NANO,                                                            \
+								.build = 80 * NANO,                                                          \
+								.probe = 25 * NANO,                                                          \
+								.product = 25 * MICRO,                                                       \
+								.multiply = 50 * NANO,                                                       \
+								.sort = 20 * NANO,                                                           \
+								.string = 70 * NANO,                                                         \
+								.gather = 30 * NANO,                                                         \
+								.reduce = 20 * NANO,                                                         \
+								.fold = 2.5 * NANO,                                                          \
+								.scatter = 200 * NANO,                                                       \
+								.rounds = 150 * MICRO,                                                       \
 								.measure = 60 * NANO,                                                        \
-								.search = 1 * NANO},                                                         \
-		.devices[DEVICE_CUDA] = {.byte = 0.1 * NANO,                                                         \
+								.search = 2.5 * NANO},                                                       \
+		.devices[DEVICE_CUDA] = {.byte = 0.4 * NANO,                                                         \
 								 .layout = 0.3 * NANO,                                                       \
-								 .scan = 150 * MICRO,                                                        \
-								 .rank = 150 * MICRO,                                                        \
-								 .cell = 0.00005 * NANO,                                                     \
+								 .scan = 110 * MICRO,                                                        \
+								 .rank = 170 * MICRO,                                                        \
+								 .cell = 0.00007 * NANO,                                                     \
 								 .evaluate = 0.2 * NANO,                                                     \
-								 .start = 200 * MICRO,                                                       \
-								 .step = 60 * MICRO,                                                         \
+								 .start = 110 * MICRO,                                                       \
+								 .step = 75 * MICRO,                                                         \
 								 .node = 0.01 * NANO,                                                        \
 								 .build = 0.07 * NANO,                                                       \
-								 .probe = 0.12 * NANO,                                                       \
-								 .product = 500 * MICRO,                                                     \
-								 .multiply = 1 * NANO,                                                       \
-								 .sort = 0.15 * NANO,                                                        \
-								 .string = 0.6 * NANO,                                                       \
-								 .gather = 0.1 * NANO,                                                       \
-								 .reduce = 0.05 * NANO,                                                      \
-								 .fold = 0.005 * NANO,                                                       \
+								 .probe = 0.15 * NANO,                                                       \
+								 .product = 450 * MICRO,                                                     \
+								 .multiply = 0.8 * NANO,                                                     \
+								 .sort = 0.1 * NANO,                                                         \
+								 .string = 0.3 * NANO,                                                       \
+								 .gather = 0.05 * NANO,                                                      \
+								 .reduce = 0.04 * NANO,                                                      \
+								 .fold = 0.03 * NANO,                                                        \
 								 .scatter = 0.1 * NANO,                                                      \
-								 .rounds = 400 * MICRO,                                                      \
+								 .rounds = 190 * MICRO,                                                      \
 								 .measure = 0.2 * NANO,                                                      \
-								 .search = 0.003 * NANO},                                                    \
-		.wake = 0.3, .watts = {                                                                              \
+								 .search = 0.005 * NANO},                                                    \
+		.wake = 0.15, .watts = {                                                                             \
 			.idle = 100,                                                                                     \
 			.core = 10,                                                                                      \
-			.gpu_asleep = 70,                                                                                \
+			.gpu_asleep = 72,                                                                                \
 			.gpu_idle = 120,                                                                                 \
-			.gpu_busy = 300                                                                                  \
+			.gpu_busy = 230                                                                                  \
 		}                                                                                                    \
 	}
 

@@ -101,21 +101,21 @@ child_demand(const Plan *parent, const Plan *child, const Demand *demand)
 	bool stops = IsA(parent, MergeJoin) || (IsA(parent, NestLoop) && child == parent->righttree) ||
 				 (IsA(parent, Limit) && ((const Limit *) parent)->limitCount);
 	bool keeps_rows = IsA(parent, Material) || IsA(parent, Hash) || IsA(parent, Sort);
-	Demand result = {.fraction = reads_all_first(parent) ? 1
-								 : IsA(parent, Limit)	 ? limit_fraction(parent, demand->fraction)
-														 : demand->fraction,
-					 .partial = !reads_all_first(parent) && (stops || demand->partial),
-					 .shows_order = IsA(parent, Agg) || IsA(parent, WindowAgg) ||
-									(demand->shows_order && !IsA(parent, Sort)),
-					 .rescanned =
-						 is_loop || (demand->rescanned && !(keeps_rows && bms_is_empty(child->extParam))),
-					 .in_cursor = demand->in_cursor && (is_projection || IsA(parent, Limit) ||
-														IsA(parent, Append) || IsA(parent, SubqueryScan)),
-					 .has_distance = demand->has_distance || computes_distance(parent),
-					 .limit = IsA(parent, Limit)						  ? (const Limit *) parent
-							  : is_projection || IsA(parent, MergeAppend) ? demand->limit
-																		  : NULL,
-					 .window = IsA(parent, WindowAgg) ? (const WindowAgg *) parent : NULL};
+	Demand result = {
+		.fraction = reads_all_first(parent) ? 1
+					: IsA(parent, Limit)	? limit_fraction(parent, demand->fraction)
+											: demand->fraction,
+		.partial = !reads_all_first(parent) && (stops || demand->partial),
+		.shows_order =
+			IsA(parent, Agg) || IsA(parent, WindowAgg) || (demand->shows_order && !IsA(parent, Sort)),
+		.rescanned = is_loop || (demand->rescanned && !(keeps_rows && bms_is_empty(child->extParam))),
+		.in_cursor = demand->in_cursor && (is_projection || IsA(parent, Limit) || IsA(parent, Append) ||
+										   IsA(parent, SubqueryScan)),
+		.has_distance = demand->has_distance || computes_distance(parent),
+		.limit = IsA(parent, Limit) ? (const Limit *) parent
+				 : is_projection || IsA(parent, MergeAppend) || IsA(parent, GatherMerge) ? demand->limit
+																						 : NULL,
+		.window = IsA(parent, WindowAgg) ? (const WindowAgg *) parent : NULL};
 
 	if (child == parent->lefttree)
 		find_columns(parent, demand, &result);

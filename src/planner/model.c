@@ -20,8 +20,12 @@
 /* Less help is lost in the time that merging its result takes. */
 #define LEAST_CPU_SHARE 0.05
 
-/* With the reading of its page. */
-#define TUPLES_PER_TUPLE_COST 1.4
+/* Less than one, since core prices an operator at more of a tuple than it takes. */
+#define TUPLES_PER_TUPLE_COST 0.8
+
+/* Planning for a device takes about as long as starting it.  Work must take a few times that. */
+#define SCAN_STARTS 4
+#define PIPELINE_STARTS 3
 
 /* As in core's costs. */
 #define LEADER_LOSS_PER_WORKER 0.3
@@ -49,6 +53,19 @@ Cost
 seconds_to_cost(double seconds)
 {
 	return seconds / seconds_per_cost();
+}
+
+/* Core keeps work that it does sooner, without the service being asked. */
+double
+least_scan_seconds(void)
+{
+	return SCAN_STARTS * rates.devices[DEVICE_CPU].scan;
+}
+
+double
+least_pipeline_seconds(void)
+{
+	return PIPELINE_STARTS * (rates.devices[DEVICE_CPU].start + 2 * rates.devices[DEVICE_CPU].step);
 }
 
 /* A machine whose service is not known is taken to have no GPU. */

@@ -17,9 +17,6 @@
 /* Columns are wished for if a device would then be so many times cheaper than core without its workers. */
 #define WISHED_GAIN 2.0
 
-/* Core keeps work that it does faster than this: planning it for a device would take a good part of that. */
-#define WORTH_ASKING_SECONDS 0.00025
-
 /* Core prices an index scan's pages as disk seeks.  In memory it takes about this share of that. */
 #define INDEX_COST_SHARE 0.1
 
@@ -83,6 +80,8 @@ typedef struct ScanShape
 /* model.c */
 extern double cost_to_seconds(Cost cost);
 extern Cost seconds_to_cost(double seconds);
+extern double least_scan_seconds(void);
+extern double least_pipeline_seconds(void);
 extern double device_watts(const Hello *service, DeviceKind device);
 extern double least_cpu_share(const Hello *service);
 extern Prediction predict_energy(const Hello *service, double seconds, double more_joules);

@@ -32,9 +32,14 @@
 #define LAYOUT_FACTOR 2
 #define PATTERN_FACTOR 4
 
-/* With a segment index, a probe costs as much as passing over so many pairs, and this share of its own. */
+/* A threshold rules a pair out in this share of the time that a search for the best matches takes. */
+#define THRESHOLD_SHARE 0.25
+
+/* With so many probes there is a segment index.  A probe then costs as much as so many pairs, and a share of
+ * its own. */
+#define FEWEST_INDEXED_PROBES 64
 #define INDEXED_PROBE_PAIRS 2000.0
-#define INDEXED_SHARE 0.002
+#define INDEXED_SHARE 0.02
 
 /* A join's table of so few rows stays in a device's caches, and costs this share to probe. */
 #define NEAR_ROWS 200000.0
@@ -200,15 +205,17 @@ add_search_work(Model *model, int index, double matches, Work *work)
 {
 	const StepSpec *step = &model->chain->spec.steps[index];
 	double pairs = model->chain->pairs[index];
-	double indexed = model->chain->rows[step->source] * INDEXED_PROBE_PAIRS + pairs * INDEXED_SHARE;
+	double probes = model->chain->rows[step->source];
+	double searched = step->quals != NIL ? pairs * THRESHOLD_SHARE : pairs;
 
 	model->waiting += (step->sort.per_group > 0 ? NEAREST_ROUNDS : 1) * model->rates->rounds;
 	if (count_measures(model->compiled->steps[index]) == 0)
 		return pairs;
-	work->device += model->chain->rows[step->source] * model->rates->build * PATTERN_FACTOR / model->speedup;
+	if (step->quals != NIL && probes >= FEWEST_INDEXED_PROBES)
+		searched = Min(searched, probes * INDEXED_PROBE_PAIRS + pairs * INDEXED_SHARE);
 	work->device +=
-		(step->quals != NIL ? Min(pairs, indexed) : pairs) * model->rates->search / model->speedup;
-	return Min(pairs, Max(matches, model->chain->rows[step->source]));
+		(probes * model->rates->build * PATTERN_FACTOR + searched * model->rates->search) / model->speedup;
+	return Min(pairs, Max(matches, probes));
 }
 
 /* By probing, or as a sparse product where that is quicker.  A product cannot be fused with an aggregate. */

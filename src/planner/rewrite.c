@@ -168,7 +168,7 @@ build_chain(Choice *choice, Chain *chain, Side *top)
 	Reason *reason = &chain->reason;
 
 	if (!chain->rewriting->always &&
-		cost_to_seconds(cost_at(choice->stock, demand->fraction) + choice->hidden) < WORTH_ASKING_SECONDS)
+		cost_to_seconds(cost_at(choice->stock, demand->fraction) + choice->hidden) < least_pipeline_seconds())
 		give_reason(reason, "it has too few rows to gain from a device", FORCING_HINT);
 	else if (demand->in_cursor && IsA(choice->stock, SeqScan))
 		give_reason(reason, "a cursor may need the scan's current row", NULL);

@@ -303,7 +303,7 @@ offer_path(Planning *planning, Candidate *candidate, const RangeTblEntry *entry,
 		return false;
 	candidate->core = estimate_core(candidate->root, candidate->rel, candidate->quals, candidate->targets);
 	core_path = cheapest_core_path(candidate->rel);
-	if (gpuext_mode != MODE_ALWAYS && core_seconds(candidate, core_path) < WORTH_ASKING_SECONDS)
+	if (gpuext_mode != MODE_ALWAYS && core_seconds(candidate, core_path) < least_scan_seconds())
 		return give_reason(reason, "too few rows are compared to gain from a device", FORCING_HINT);
 	if (is_indexed(core_path) && !distances_come_last(candidate->quals))
 		return give_reason(reason, "an index rules out rows before their distance is computed", NULL);

@@ -279,8 +279,8 @@ keep_stock(Planning *planning, const char *why, const char *hint)
 static List *
 as_outdone(List *decisions, Cost excess)
 {
-const Hello *service = decisions != NIL ? service_hello(false, &(Reason){0}) : NULL;
-ListCell *cell;
+	const Hello *service = decisions != NIL ? service_hello(false, &(Reason){0}) : NULL;
+	ListCell *cell;
 
 	foreach(cell, decisions)
 	{
@@ -320,13 +320,13 @@ is_worth_searching(Search *search)
 	const char *too_small = "the query is too small to gain from a device";
 
 	if (!search->rewriting.always && !planning->has_distance &&
-		cost_to_seconds(stock->planTree->total_cost) * MOST_UNDERSTATED < WORTH_ASKING_SECONDS)
+		cost_to_seconds(stock->planTree->total_cost) * MOST_UNDERSTATED < least_pipeline_seconds())
 		return keep_stock(planning, too_small, FORCING_HINT);
 	search->demand = statement_demand(stock, search->options);
 	search->score = score_plan(NULL, stock, search->demand);
 	if (!search->rewriting.always &&
 		cost_to_seconds(search->score.cost) * rows_overestimate(stock->rtable, stock->planTree) <
-			WORTH_ASKING_SECONDS)
+			least_pipeline_seconds())
 		return keep_stock(planning, too_small, FORCING_HINT);
 	if (stock->rowMarks != NIL || stock->hasModifyingCTE)
 		return keep_stock(planning, "the query updates, deletes or locks rows", NULL);
@@ -434,9 +434,8 @@ choose_variant(Planning *planning, Query *query, PlannedStmt *stock, int options
 		search_variants(&search);
 	if (best->plan == stock)
 	{
-		planning->decisions =
-			list_concat(planning->decisions, as_outdone( search.closest.decisions,
-														search.closest.cost - best->cost));
+		planning->decisions = list_concat(
+			planning->decisions, as_outdone(search.closest.decisions, search.closest.cost - best->cost));
 		if (planning->offloaded)
 			note_scans_verdict(stock, options);
 		return stock;
