@@ -88,6 +88,19 @@ SELECT query, reason, hint FROM unnest(ARRAY[
     'SELECT id FROM stock WHERE kind >= 0 AND strpos(word, ''ab'') > 1',
     'SELECT id FROM stock ORDER BY ROW(kind, id)']) query, gpuext_why(query);
 
+-- An index stays where a subquery searches it, and where a window function stops early.
+SELECT query, EXISTS (SELECT FROM pg_temp.lines('EXPLAIN ' || query) line WHERE line ~ 'Index') FROM unnest(ARRAY[
+    'WITH RECURSIVE t (i, depth) AS (SELECT 1, 0 UNION ALL SELECT kind + 1, depth + 1 FROM t JOIN stock ON id = i WHERE depth < 100)
+     SELECT kind, count(*) FROM loose WHERE kind < (SELECT count(*) FROM t) GROUP BY kind',
+    'SELECT kind, sum(id) FROM loose WHERE id > (SELECT kind FROM stock WHERE id = 7) GROUP BY kind',
+    'SELECT * FROM (SELECT id, row_number() OVER (ORDER BY id) AS n FROM stock) ranked WHERE n <= 5']) query;
+
+-- A key spares a query the planner's search only while it is one.
+ALTER TABLE loose ADD PRIMARY KEY (id);
+SELECT reason FROM gpuext_why('SELECT word FROM loose WHERE id = 7 AND levenshtein(word, ''abc'') < 2');
+ALTER TABLE loose DROP CONSTRAINT loose_pkey;
+SELECT reason !~ 'the query is too small' FROM gpuext_why('SELECT word FROM loose WHERE id = 7 AND levenshtein(word, ''abc'') < 2') LIMIT 1;
+
 -- Until it is loaded, a table loses to its index.
 \set near 'SELECT id FROM stock WHERE id < 3000 AND levenshtein(lower(word), ''abc'') <= 1'
 SELECT reason, hint FROM gpuext_why(:'near');

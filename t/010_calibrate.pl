@@ -48,7 +48,7 @@ local $ENV{GPUEXT_POWERCAP} = $powercap;
 my $node = new_server('calibrate', "gpuext.host_memory = 32MB\nmax_parallel_workers_per_gather = 0");
 my $file = $node->data_dir . '/gpuext.calibration';
 my $measured = "SELECT string_agg(name || ' ' || value, ', ') FROM gpuext_rates WHERE source = 'measured'";
-my $objects = 'SELECT (SELECT count(*) FROM pg_class), (SELECT count(*) FROM pg_namespace)';
+my $objects = 'SELECT (SELECT count(*) FROM pg_class WHERE relpersistence <> \'t\'), (SELECT count(*) FROM pg_namespace WHERE nspname !~ \'temp\')';
 my $join = 'SELECT a.id, b.id FROM words a JOIN words b USING (word)';
 
 sub ask { return $node->safe_psql('postgres', $_[0]) }
@@ -56,7 +56,11 @@ sub messages { return ($node->psql('postgres', "\\set VERBOSITY verbose\n$_[0]",
 
 load_words($node, 20_000);
 is(ask($measured), '', 'nothing is measured at first');
-my $objects_before = ask("CREATE ROLE reader; $objects");
+my $objects_before = ask(
+	qq{CREATE ROLE reader; CREATE TABLE audit (tag text);
+	CREATE FUNCTION note_ddl() RETURNS event_trigger LANGUAGE plpgsql AS 'BEGIN INSERT INTO audit VALUES (tg_tag); END';
+	CREATE EVENT TRIGGER audited ON ddl_command_end EXECUTE FUNCTION note_ddl(); $objects}
+);
 
 like(messages('SET ROLE reader; SELECT gpuext_calibrate()'), qr/42501/, 'it needs a superuser');
 like(messages('SET ROLE reader; SELECT gpuext_reset_calibration()'), qr/42501/, 'and so does resetting it');
@@ -69,7 +73,7 @@ like(
 
 my $started = time;
 my (undef, $settings, $progress) = $node->psql('postgres',
-	'SET enable_hashjoin = off; SELECT gpuext_calibrate(); SHOW gpuext.mode; SHOW search_path; SHOW enable_hashjoin');
+	'CREATE TEMP TABLE terms (); SET enable_hashjoin = off; SELECT gpuext_calibrate(); SHOW gpuext.mode; SHOW search_path; SHOW enable_hashjoin');
 cmp_ok(time - $started, '<', 60, 'it takes under a minute');
 like($progress, qr/timing cpu on 2500 rows.*timing PostgreSQL.*measuring power.*calibrated in/s, 'and reports progress');
 is($settings, qq{\nalways\n"\$user", public\noff}, 'the session has its settings back');

@@ -4,6 +4,7 @@ use warnings;
 use FindBin;
 use lib $FindBin::RealBin;
 use GpuTest;
+use IPC::Run;
 use Test::More;
 
 plan skip_all => 'it needs a GPU' if ($ENV{GPUEXT_DEVICE} // '') ne 'cuda';
@@ -54,6 +55,32 @@ like($session->query_safe('EXPLAIN ANALYZE EXECUTE sums'), qr/Device: cpu/, 'and
 for (my $end = time + 15; time < $end && $session->query_safe('EXPLAIN ANALYZE EXECUTE sums') !~ /Device: cuda/;) { }
 is(gpu('state'), 'awake', 'until enough such queries have lost by that');
 $session->quit;
+
+# Another program takes the card's memory meanwhile.
+becomes('asleep');
+SKIP:
+{
+	skip 'GPUEXT_TAKE_GPU is not set, and this would disturb other users of the card', 2 if !$ENV{GPUEXT_TAKE_GPU};
+	my ($in, $out) = ('', '');
+	my $other = IPC::Run::start(
+		[
+			'python3', '-uc', q{
+import ctypes as c, sys
+cuda, context, free = c.CDLL('libcuda.so.1'), c.c_void_p(), c.c_size_t()
+cuda.cuInit(0), cuda.cuDevicePrimaryCtxRetain(c.byref(context), 0), cuda.cuCtxSetCurrent(context)
+cuda.cuMemGetInfo_v2(c.byref(free), c.byref(c.c_size_t()))
+print(cuda.cuMemAlloc_v2(c.byref(c.c_uint64()), c.c_size_t(free.value - (800 << 20))))
+sys.stdin.read()}
+		],
+		\$in,
+		\$out
+	);
+	$other->pump until $out =~ /\n/;
+	is(scan_of($node, $search)->{Device}, 'cpu', 'a GPU that cannot be woken leaves the query to the cpu device');
+	is(gpu('state'), 'could not be woken', 'and says so');
+	$other->finish;
+	becomes('asleep');
+}
 
 # Queries that come just as it is released.
 my $expected = ask("SET gpuext.mode = off; $search");

@@ -52,7 +52,8 @@ fill_row(TupleTableSlot *slot, int id, int rows, pg_prng_state *random)
 static void
 fill_table(Relation relation, int rows)
 {
-	MemoryContext batch = AllocSetContextCreate(CurrentMemoryContext, "gpuext trial rows", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext batch =
+		AllocSetContextCreate(CurrentMemoryContext, "gpuext trial rows", ALLOCSET_DEFAULT_SIZES);
 	BulkInsertState state = GetBulkInsertState();
 	TupleDesc columns = CreateTupleDescCopy(RelationGetDescr(relation));
 	TupleTableSlot *slots[BATCH_ROWS];
@@ -70,7 +71,8 @@ fill_table(Relation relation, int rows)
 			slots[i] = MakeSingleTupleTableSlot(columns, &TTSOpsHeapTuple);
 			fill_row(slots[i], first + i, rows, &random);
 		}
-		table_multi_insert(relation, slots, count, GetCurrentCommandId(true), TABLE_INSERT_FROZEN | TABLE_INSERT_SKIP_FSM, state);
+		table_multi_insert(relation, slots, count, GetCurrentCommandId(true),
+						   TABLE_INSERT_FROZEN | TABLE_INSERT_SKIP_FSM, state);
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(batch);
 	}
@@ -78,15 +80,17 @@ fill_table(Relation relation, int rows)
 	MemoryContextDelete(batch);
 }
 
-/* The schema is where tables are created. */
 void
 make_trial_table(Oid schema, const char *name, int rows)
 {
+	const char *full_name = quote_qualified_identifier(get_namespace_name(schema), name);
 	Relation relation;
 
-	run_command(psprintf("CREATE UNLOGGED TABLE %s (id int, ref int, kind int, amount numeric(8,2), word text COLLATE \"C\") USING heap", name));
+	run_command(psprintf("CREATE UNLOGGED TABLE %s (id int, ref int, kind int, amount numeric(8,2), word "
+						 "pg_catalog.text COLLATE pg_catalog.\"C\") USING heap",
+						 full_name));
 	relation = table_open(get_relname_relid(name, schema), NoLock);
 	fill_table(relation, rows);
 	table_close(relation, NoLock);
-	run_command(psprintf("ANALYZE %s", name));
+	run_command(psprintf("ANALYZE %s", full_name));
 }

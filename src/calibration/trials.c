@@ -7,7 +7,6 @@
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "tcop/tcopprot.h"
-#include "utils/builtins.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -96,7 +95,6 @@ start_trials(Oid schema, const char *distance)
 
 	trial_schema = schema;
 	distance_name = distance;
-	set_option("search_path", quote_identifier(get_namespace_name(schema)));
 	for (size_t i = 0; i < lengthof(options); i++)
 		set_option(options[i][0], options[i][1]);
 }
@@ -104,8 +102,11 @@ start_trials(Oid schema, const char *distance)
 List *
 make_trials(int runner, const char *table, int rows)
 {
+	int level = NewGUCNestLevel();
 	List *trials = NIL;
 
+	(void) set_config_option("search_path", psprintf("%s, pg_temp", get_namespace_name(trial_schema)),
+							 PGC_SUSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, ERROR, false);
 	for (const Pattern *pattern = patterns; pattern < patterns + lengthof(patterns); pattern++)
 	{
 		Trial *trial;
@@ -121,6 +122,7 @@ make_trials(int runner, const char *table, int rows)
 																   trial->text, NULL, 0, NULL));
 		trials = lappend(trials, trial);
 	}
+	AtEOXact_GUC(true, level);
 	return trials;
 }
 

@@ -46,12 +46,20 @@ destination_for(const Hello *service, Placement placement)
 	return (Destination){DEVICE_CPU, (uint32) Min(placement.gain * 1e6, 1e9)};
 }
 
+/* It wakes the GPU first, so that the work can still go to the cpu device if that fails. */
 bool
 find_destination(Placement placement, Destination *destination, Reason *problem)
 {
 	const Hello *service = service_for_work(problem);
+	uint32 count;
 
-	if (service)
-		*destination = destination_for(service, placement);
-	return service != NULL;
+	if (!service)
+		return false;
+	*destination = destination_for(service, placement);
+	if (destination->device == DEVICE_CPU || service_gpu_state() != GPU_ASLEEP)
+		return true;
+	if (!ask_service(REQUEST_WAKE, InvalidOid, 0, &count, problem))
+		return false;
+	*destination = destination_for(service, placement);
+	return true;
 }

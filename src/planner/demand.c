@@ -73,6 +73,14 @@ find_columns(const Plan *parent, const Demand *of_parent, Demand *demand)
 	}
 }
 
+/* Once its run condition fails.  Core's costs take no notice of that. */
+bool
+window_stops_early(const Plan *plan)
+{
+	return IsA(plan, WindowAgg) && ((const WindowAgg *) plan)->runCondition != NIL &&
+		   ((const WindowAgg *) plan)->partNumCols == 0;
+}
+
 bool
 reads_all_first(const Plan *plan)
 {
@@ -98,7 +106,8 @@ child_demand(const Plan *parent, const Plan *child, const Demand *demand)
 {
 	bool is_projection = IsA(parent, Result) && parent->qual == NIL;
 	bool is_loop = (IsA(parent, NestLoop) || IsA(parent, RecursiveUnion)) && child == parent->righttree;
-	bool stops = IsA(parent, MergeJoin) || (IsA(parent, NestLoop) && child == parent->righttree) ||
+	bool stops = IsA(parent, MergeJoin) || window_stops_early(parent) ||
+				 (IsA(parent, NestLoop) && child == parent->righttree) ||
 				 (IsA(parent, Limit) && ((const Limit *) parent)->limitCount);
 	bool keeps_rows = IsA(parent, Material) || IsA(parent, Hash) || IsA(parent, Sort);
 	Demand result = {

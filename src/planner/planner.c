@@ -223,6 +223,7 @@ add_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, R
 void
 planner_install(void)
 {
+	screening_install();
 	next_planner_hook = planner_hook;
 	planner_hook = plan_query;
 	next_pathlist_hook = set_rel_pathlist_hook;

@@ -36,6 +36,7 @@ extern bool extension_is_usable(Reason *reason);
 extern PlannedStmt *plan_with_decisions(Query *query, const char *text, Planning *planning);
 
 /* screening.c */
+extern void screening_install(void);
 extern bool finds_one_row(const Query *query);
 extern bool may_have_distance(Query *query);
 extern bool may_have_pipeline(Query *query);

@@ -14,6 +14,7 @@
 
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
+#include "optimizer/cost.h"
 #include "parser/parsetree.h"
 
 #include "client/channel.h"
@@ -24,6 +25,17 @@ Cost
 cost_at(const Plan *plan, double fraction)
 {
 	return plan->startup_cost + fraction * (plan->total_cost - plan->startup_cost);
+}
+
+Cost
+initplan_cost(const Plan *plan)
+{
+	Cost cost = 0;
+	ListCell *cell;
+
+	foreach(cell, plan->initPlan)
+		cost += lfirst_node(SubPlan, cell)->startup_cost + lfirst_node(SubPlan, cell)->per_call_cost;
+	return cost;
 }
 
 /* The children besides the outer and the inner one. */
@@ -146,6 +158,20 @@ adopt_pipeline(Choice *choice, Chain *chain, Plan *top, Cost own_cost, const For
 	spec_store(&chain->spec, (CustomScan *) top);
 }
 
+/* Core charges a node for the subqueries that it runs once.  The chain's nodes still run them. */
+static Cost
+subquery_cost(const Plan *plan)
+{
+	const CustomScan *node = (const CustomScan *) plan;
+	const Link *link = link_load(node);
+	QualCost cost;
+
+	cost_qual_eval_node(&cost, (Node *) list_make3(plan->targetlist, plan->qual, node->custom_exprs), NULL);
+	return initplan_cost(plan) + cost.startup +
+		   (plan->lefttree && link->outer == NO_INPUT ? subquery_cost(plan->lefttree) : 0) +
+		   (plan->righttree && link->inner == NO_INPUT ? subquery_cost(plan->righttree) : 0);
+}
+
 /* The nodes below the top show what they are part of, not what core would have spent. */
 static void
 clear_link_costs(Plan *plan, bool is_top)
@@ -206,8 +232,9 @@ try_pipeline(Rewriting *rewriting, Choice *choice, Chain *chain, Forecast *forec
 		return false;
 
 	*forecast = prediction.forecast;
-	top.plan->startup_cost = price_at(service, forecast, 0) + prediction.inputs_startup;
-	top.plan->total_cost = price_at(service, forecast, 1) + prediction.inputs_total;
+	cost = rewriting->stock->subplans != NIL ? subquery_cost(top.plan) : 0;
+	top.plan->startup_cost = cost + price_at(service, forecast, 0) + prediction.inputs_startup;
+	top.plan->total_cost = cost + price_at(service, forecast, 1) + prediction.inputs_total;
 	cost = cost_at(top.plan, demand->fraction);
 	rival = demand->rescanned && has_plan_input(chain) ? 0 : cost_to_beat(choice, chain);
 	if (is_worth_warming(forecast) &&

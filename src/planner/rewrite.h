@@ -125,10 +125,12 @@ extern Choice *choose_plan(Rewriting *rewriting, Plan *stock, Demand demand);
 extern void add_pipelines(Pipelines *sum, const Pipelines *more);
 extern List *other_children(const Plan *plan);
 extern List *all_children(const Plan *plan);
+extern Cost initplan_cost(const Plan *plan);
 extern Cost cost_at(const Plan *plan, double fraction);
 
 /* demand.c */
 extern Demand statement_demand(const PlannedStmt *statement, int options);
+extern bool window_stops_early(const Plan *plan);
 extern bool reads_all_first(const Plan *plan);
 extern Demand child_demand(const Plan *parent, const Plan *child, const Demand *demand);
 extern Demand likely_demand(const PlannedStmt *statement, const Plan *parent, const Plan *child,

@@ -8,32 +8,85 @@
 #include "access/table.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/fmgroids.h"
+#include "utils/inval.h"
 #include "utils/lsyscache.h"
 
 #include "expr/functions.h"
 #include "planner/planner.h"
 
-/* Takes from the set the columns that a condition fixes. */
-static Bitmapset *
-without_fixed(Bitmapset *columns, const Node *condition)
+#define KNOWN_KEYS 32
+#define MASK_BITS 64
+
+/* Asking the catalog's caches each time would take a hundredth of a short statement. */
+static struct
+{
+	Oid relation;
+	uint64 columns; /* a bit for each of the primary key; 0 if it has none */
+} keys[KNOWN_KEYS];
+
+static Oid last_equality;
+
+static void
+forget_keys(Datum arg, Oid relation)
+{
+	memset(keys, 0, sizeof(keys));
+}
+
+void
+screening_install(void)
+{
+	CacheRegisterRelcacheCallback(forget_keys, 0);
+}
+
+/* Columns beyond the mask's bits share the last. */
+static uint64
+column_bit(int number)
+{
+	return number > 0 ? UINT64CONST(1) << Min(number, MASK_BITS - 1) : 0;
+}
+
+static uint64
+primary_key(Oid table)
+{
+	Oid slot = table % KNOWN_KEYS;
+
+	if (keys[slot].relation != table)
+	{
+		Relation relation = table_open(table, NoLock);
+		Bitmapset *key = RelationGetIndexAttrBitmap(relation, INDEX_ATTR_BITMAP_PRIMARY_KEY);
+
+		table_close(relation, NoLock);
+		keys[slot].relation = table;
+		keys[slot].columns = 0;
+		for (int i = -1; (i = bms_next_member(key, i)) >= 0;)
+			keys[slot].columns |= column_bit(i + FirstLowInvalidHeapAttributeNumber);
+	}
+	return keys[slot].columns;
+}
+
+static uint64
+fixed_columns(const Node *condition)
 {
 	const OpExpr *op = (const OpExpr *) condition;
+	uint64 columns = 0;
 	ListCell *cell;
 
 	if (is_andclause(condition))
 		foreach(cell, ((const BoolExpr *) condition)->args)
-			columns = without_fixed(columns, lfirst(cell));
-	if (!IsA(op, OpExpr) || list_length(op->args) != 2)
+			columns |= fixed_columns(lfirst(cell));
+	if (!IsA(op, OpExpr) || list_length(op->args) != 2 ||
+		(op->opno != last_equality && get_oprrest(op->opno) != F_EQSEL))
 		return columns;
+	last_equality = op->opno;
 	for (int side = 0; side < 2; side++)
 	{
 		const Var *var = (const Var *) strip_relabel(list_nth(op->args, side));
 		const Expr *value = strip_relabel(list_nth(op->args, 1 - side));
 
-		if (IsA(var, Var) && (IsA(value, Const) || IsA(value, Param)) && get_oprrest(op->opno) == F_EQSEL)
-			columns = bms_del_member(columns, var->varattno - FirstLowInvalidHeapAttributeNumber);
+		if (IsA(var, Var) && (IsA(value, Const) || IsA(value, Param)))
+			return column_bit(var->varattno);
 	}
-	return columns;
+	return 0;
 }
 
 /* Does it name a row of its only table by the primary key?  Most short statements do, and are spared the
@@ -42,16 +95,13 @@ bool
 finds_one_row(const Query *query)
 {
 	const RangeTblEntry *entry = list_length(query->rtable) == 1 ? linitial(query->rtable) : NULL;
-	Bitmapset *key;
-	Relation relation;
+	uint64 key;
 
 	if (!entry || entry->rtekind != RTE_RELATION || !query->jointree->quals || query->hasSubLinks ||
 		query->hasTargetSRFs || query->cteList != NIL)
 		return false;
-	relation = table_open(entry->relid, NoLock);
-	key = RelationGetIndexAttrBitmap(relation, INDEX_ATTR_BITMAP_PRIMARY_KEY);
-	table_close(relation, NoLock);
-	return key && bms_is_empty(without_fixed(key, query->jointree->quals));
+	key = primary_key(entry->relid);
+	return key != 0 && (key & ~fixed_columns(query->jointree->quals)) == 0;
 }
 
 static bool

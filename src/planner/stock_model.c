@@ -230,13 +230,10 @@ own_cost(const Plan *plan, const Demand *demand)
 {
 	Cost cost = cost_at(plan, demand->fraction);
 	double fraction = reads_all_first(plan) ? 1 : demand->fraction;
-	ListCell *cell;
 
 	cost -= plan->lefttree ? cost_at(plan->lefttree, IsA(plan, BitmapHeapScan) ? 1 : fraction) : 0;
 	cost -= plan->righttree ? cost_at(plan->righttree, fraction) : 0;
-	foreach(cell, plan->initPlan)
-		cost -= lfirst_node(SubPlan, cell)->startup_cost + lfirst_node(SubPlan, cell)->per_call_cost;
-	return cost;
+	return cost - initplan_cost(plan);
 }
 
 /* Negative for a node that keeps core's cost. */

@@ -40,6 +40,8 @@ typedef struct Survey
 {
 	int workers;
 	bool has_index;
+	bool has_subplan_index;
+	bool may_stop_early; /* where no cost shows it */
 	bool has_loop;
 	bool has_distance;
 	bool could_flatten; /* apart from its loops */
@@ -72,6 +74,7 @@ survey_plan(const Plan *plan, Survey *survey)
 	if (plan == NULL)
 		return;
 	survey->has_distance |= computes_distance(plan);
+	survey->may_stop_early |= window_stops_early(plan) && !IsA(plan->lefttree, Sort);
 	switch (nodeTag(plan))
 	{
 		case T_Gather:
@@ -118,8 +121,9 @@ survey_of(const PlannedStmt *plan)
 {
 	Survey survey = {0};
 
-	survey_plan(plan->planTree, &survey);
 	survey_plans(plan->subplans, &survey);
+	survey.has_subplan_index = survey.has_index;
+	survey_plan(plan->planTree, &survey);
 	return survey;
 }
 
@@ -352,12 +356,15 @@ static void
 try_flat(Search *search, const PlannedStmt *serial, Survey survey)
 {
 	bool is_cautious = survey.has_index && !search->rewriting.always;
+	/* A subplan's index keeps core's cost, since nothing says how much of it is read, or how often. */
+	double margin = survey.has_subplan_index ? 1 / INDEX_COST_SHARE : INDEX_MARGIN;
 	PlannedStmt *flat;
 	Variant variant;
 
 	if (!could_flatten(survey) || search->demand.in_cursor || may_skip_errors(serial, search->demand) ||
 		(!search->rewriting.always &&
-		 cost_to_seconds(search->best.cost) < REPLANNING_SECONDS * list_length(serial->rtable)))
+		 (survey.may_stop_early ||
+		  cost_to_seconds(search->best.cost) < REPLANNING_SECONDS * list_length(serial->rtable))))
 		return;
 	flat = plan_flat(search->plan_again, search->arg, search->options, keeps_loops(survey));
 	if (!flat)
@@ -365,8 +372,7 @@ try_flat(Search *search, const PlannedStmt *serial, Survey survey)
 
 	/* An index gives way only to a plan that is quicker now, not once the cache is loaded. */
 	variant = rewrite_statement(search->rewriting, flat, search->options);
-	variant.burden =
-		is_cautious ? (variant.cost + variant.pipelines.deferred) * INDEX_MARGIN - variant.cost : 0;
+	variant.burden = is_cautious ? (variant.cost + variant.pipelines.deferred) * margin - variant.cost : 0;
 	variant.cost += variant.burden;
 	consider(search, variant, true);
 }

@@ -288,6 +288,7 @@ typedef enum RequestKind
 	REQUEST_PROGRESS,	/* the reply has ProgressEntry */
 	REQUEST_METERS,		/* the reply has a Meter for each device; the processor's is up to a second old */
 	REQUEST_EXACT_METERS,
+	REQUEST_WAKE,
 	REQUEST_SLEEP /* releases the GPU now; the reply's count is 0 if that is in use */
 } RequestKind;
 

@@ -22,11 +22,13 @@
 
 /* It is held while the GPU is being released or woken. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static Lane *lanes;
 static int users;
 static uint64_t idle_limit;
 static uint64_t needed_at; /* or when it was released, or could not be woken */
 static uint64_t wake_ns = USUAL_WAKE_NS;
+
+static pthread_mutex_t lanes_lock = PTHREAD_MUTEX_INITIALIZER;
+static Lane *lanes;
 
 static _Atomic uint64_t wakes;
 static _Atomic uint64_t forgone_ns;
@@ -69,8 +71,10 @@ release(void)
 	if (users > 0 || !cache_vacate_gpu())
 		return false;
 	set_state(GPU_ASLEEP);
+	pthread_mutex_lock(&lanes_lock);
 	for (Lane *lane = lanes; lane; lane = lane->next)
 		close_stream(lane);
+	pthread_mutex_unlock(&lanes_lock);
 	device_engine(DEVICE_CUDA)->stop();
 	return true;
 }
@@ -141,6 +145,9 @@ gpu_enter(bool wakes_it)
 {
 	bool entered;
 
+	/* Whoever can do without it does not wait while it is being woken. */
+	if (!wakes_it && state() != GPU_AWAKE)
+		return false;
 	pthread_mutex_lock(&lock);
 	entered = state() == GPU_AWAKE || (wakes_it && wake());
 	users += entered;
@@ -161,24 +168,22 @@ gpu_leave(bool was_needed)
 void
 gpu_list_lane(Lane *lane)
 {
-	pthread_mutex_lock(&lock);
+	pthread_mutex_lock(&lanes_lock);
 	lane->next = lanes;
 	lanes = lane;
-	pthread_mutex_unlock(&lock);
+	pthread_mutex_unlock(&lanes_lock);
 }
 
+/* While a listed lane has a stream, the context is there. */
 void
 gpu_close_lane(Lane *lane)
 {
 	Lane **link = &lanes;
-	bool is_awake = gpu_enter(false);
 
-	pthread_mutex_lock(&lock);
+	pthread_mutex_lock(&lanes_lock);
 	while (*link != lane)
 		link = &(*link)->next;
 	*link = lane->next;
-	pthread_mutex_unlock(&lock);
 	close_stream(lane);
-	if (is_awake)
-		gpu_leave(false);
+	pthread_mutex_unlock(&lanes_lock);
 }

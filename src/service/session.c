@@ -429,6 +429,10 @@ serve(Session *session)
 			meters_read(request->kind == REQUEST_EXACT_METERS, output);
 			reply.count = DEVICE_COUNT;
 			break;
+		case REQUEST_WAKE:
+			if (devices_hello()->devices[DEVICE_CUDA].available && gpu_enter(true))
+				gpu_leave(true);
+			break;
 		case REQUEST_SLEEP:
 			reply.count = gpu_sleep();
 			break;
