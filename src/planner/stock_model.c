@@ -249,7 +249,7 @@ own_seconds(const PlannedStmt *statement, const Plan *plan, const Demand *demand
 	if (reads_index(plan) || loops_over_index(plan))
 		return cost_to_seconds(Max(own_cost(plan, demand), 0)) * INDEX_COST_SHARE +
 			   fraction * rates.core.tuple *
-				   (plan->plan_rows * INDEXED_ROW +
+				   (plan->plan_rows * (IsA(plan, IndexOnlyScan) ? 1 : INDEXED_ROW) +
 					(IsA(plan, NestLoop) ? plan->lefttree->plan_rows : 1) * INDEX_DESCENT);
 	switch (nodeTag(plan))
 	{

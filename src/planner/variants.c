@@ -32,6 +32,9 @@
 /* A query is planned again only if it takes this long for each of its tables. */
 #define REPLANNING_SECONDS 0.0005
 
+/* One that searches an index seldom gains, so it must take this many times longer to be looked at. */
+#define INDEXED_LEAST_FACTOR 4
+
 /* Core's cost is never less than such a part of the time, unless there is a distance. */
 #define MOST_UNDERSTATED 4.0
 
@@ -330,7 +333,7 @@ is_worth_searching(Search *search)
 	search->score = score_plan(NULL, stock, search->demand);
 	if (!search->rewriting.always &&
 		cost_to_seconds(search->score.cost) * rows_overestimate(stock->rtable, stock->planTree) <
-			least_pipeline_seconds())
+			least_pipeline_seconds() * (survey_of(stock).has_index ? INDEXED_LEAST_FACTOR : 1))
 		return keep_stock(planning, too_small, FORCING_HINT);
 	if (stock->rowMarks != NIL || stock->hasModifyingCTE)
 		return keep_stock(planning, "the query updates, deletes or locks rows", NULL);
