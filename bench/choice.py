@@ -65,7 +65,7 @@ def probe(session: Session, statement: str, is_cached: bool, timeout_ms: float) 
 
 
 def take_turns(session: Session, statement: str, names: list[str], about_ms: float) -> dict[str, Usage]:
-    """Half of each one's time is a loop for its power.  For the other half they alternate, as the host's speed drifts."""
+    """Half of each one's time is a loop for its power.  Then they alternate, since the host's speed drifts."""
     usages = {}
     for name in names:
         session.run(SETTINGS[name])

@@ -48,7 +48,7 @@ class Session:
 
     def run(self, script: str) -> str:
         print(f"{script}\n\\echo {END}", file=self.commands, flush=True)
-        lines = []
+        lines: list[str] = []
         while (line := self.output.readline()) != f"{END}\n":
             if not line:
                 raise SystemExit(f"psql has gone: {''.join(lines)}")

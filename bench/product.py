@@ -47,7 +47,7 @@ def compare_algorithms(device: str, scale: float) -> None:
                 sys.exit(f"\nthe algorithms count {results} for {query}")
             times[cell[0]].append([time for time, _ in results])
 
-    print(f"\nproduct: the least, median and most ms of {', '.join(ALGORITHMS)} on {device}; and sparse's wins over each")
+    print(f"\nproduct: least, median and most ms of {', '.join(ALGORITHMS)} on {device}; sparse's wins over each")
     for exponent, rows in times.items():
         spans = [f"{min(one):.3f} {statistics.median(one):.3f} {max(one):.3f}" for one in zip(*rows, strict=True)]
         wins = [sum(row[-1] < row[other] for row in rows) for other in range(len(ALGORITHMS) - 1)]

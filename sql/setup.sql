@@ -27,7 +27,7 @@ EXCEPTION WHEN OTHERS THEN
     RETURN ARRAY['error ' || SQLSTATE];
 END $$;
 
-CREATE FUNCTION device_scans() RETURNS numeric LANGUAGE sql AS 'SELECT sum(scans) FROM gpuext_stat';
+CREATE FUNCTION device_scans() RETURNS numeric LANGUAGE sql AS 'SELECT sum(scans) FROM gpuext_stat()';
 
 -- Compares gpuext with stock, twice and then in tiny batches, and says whether a device ran each time.
 -- A scan that falls back to core raises a warning, which no expected file has.
@@ -71,7 +71,7 @@ CREATE FUNCTION piped(query text) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
     ordered bool := query ~ 'ORDER BY([^()]|\([^()]*\))*$';
     expected text[] := answer(query, 'off');
-    before numeric := sum(pipelines) FROM gpuext_stat;
+    before numeric := sum(pipelines) FROM gpuext_stat();
     got text[];
     batch_rows int;
 BEGIN
@@ -82,7 +82,7 @@ BEGIN
         END IF;
     END LOOP;
     IF expected[1] LIKE 'error %' THEN
-        RETURN CASE WHEN sum(pipelines) > before THEN 'device: ' ELSE 'core: ' END || expected[1] FROM gpuext_stat;
+        RETURN CASE WHEN sum(pipelines) > before THEN 'device: ' ELSE 'core: ' END || expected[1] FROM gpuext_stat();
     END IF;
     RETURN coalesce(string_agg(concat_ws(' ', n->>'Custom Plan Provider', n->>'Join Type', n->>'Lookup Type',
                                          CASE WHEN n ? 'Fallback' THEN 'FELL BACK' END), ', '), 'core') || ': ' ||

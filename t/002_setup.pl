@@ -26,7 +26,8 @@ like($messages, qr/could not load the cache: gpuext is not preloaded/, 'and gpue
 $node->stop;
 
 # No GPU, even on a machine that has one.
-$node->append_conf('postgresql.conf', "shared_preload_libraries = 'gpuext'\ngpuext.device = auto\ngpuext.cpu_threads = 1");
+$node->append_conf('postgresql.conf',
+	"shared_preload_libraries = 'gpuext'\ngpuext.device = auto\ngpuext.cpu_threads = 1");
 {
 	local $ENV{CUDA_VISIBLE_DEVICES} = '-1';
 	$node->start;
@@ -35,8 +36,10 @@ is($node->safe_psql('postgres', 'SELECT device, available, reason IS NULL FROM g
 	"cuda:0|f|f\ncpu|t|t", 'without a GPU there is the cpu device');
 is(scan_of($node, $search)->{Device}, 'cpu', 'which runs the search under its own name');
 like(
-	$node->safe_psql('postgres', "SET gpuext.mode = auto; SELECT gpuext_prewarm('words');
-		SELECT reason, hint FROM gpuext_why('SELECT id, word FROM words WHERE id >= 0')"),
+	$node->safe_psql(
+		'postgres', "SET gpuext.mode = auto; SELECT gpuext_prewarm('words');
+		SELECT reason, hint FROM gpuext_why('SELECT id, word FROM words WHERE id >= 0')"
+	),
 	qr/as there is no GPU\|The GPU is not available: ./,
 	'gpuext_why says when a GPU would have made the difference'
 );
@@ -87,7 +90,10 @@ SKIP:
 		'a nondeterministic comparison'
 	);
 	like(
-		$node->safe_psql('postgres', q{SELECT reason, hint FROM gpuext_why($$SELECT id FROM words WHERE word < 'a' COLLATE "und-x-icu"$$)}),
+		$node->safe_psql(
+			'postgres',
+			q{SELECT reason, hint FROM gpuext_why($$SELECT id FROM words WHERE word < 'a' COLLATE "und-x-icu"$$)}
+		),
 		qr/operator < is not supported in collation "und-x-icu"\|Use COLLATE "C"/,
 		'gpuext_why names a collation that is in the way'
 	);

@@ -48,7 +48,8 @@ local $ENV{GPUEXT_POWERCAP} = $powercap;
 my $node = new_server('calibrate', "gpuext.host_memory = 32MB\nmax_parallel_workers_per_gather = 0");
 my $file = $node->data_dir . '/gpuext.calibration';
 my $measured = "SELECT string_agg(name || ' ' || value, ', ') FROM gpuext_rates WHERE source = 'measured'";
-my $objects = 'SELECT (SELECT count(*) FROM pg_class WHERE relpersistence <> \'t\'), (SELECT count(*) FROM pg_namespace WHERE nspname !~ \'temp\')';
+my $objects =
+  'SELECT (SELECT count(*) FROM pg_class WHERE relpersistence <> \'t\'), (SELECT count(*) FROM pg_namespace WHERE nspname !~ \'temp\')';
 my $join = 'SELECT a.id, b.id FROM words a JOIN words b USING (word)';
 
 sub ask { return $node->safe_psql('postgres', $_[0]) }
@@ -66,30 +67,45 @@ like(messages('SET ROLE reader; SELECT gpuext_calibrate()'), qr/42501/, 'it need
 like(messages('SET ROLE reader; SELECT gpuext_reset_calibration()'), qr/42501/, 'and so does resetting it');
 like(messages('BEGIN READ ONLY; SELECT gpuext_calibrate()'), qr/25006/, 'and a transaction that may write');
 like(
-	messages("SET statement_timeout = '700ms'; SELECT gpuext_calibrate(); RESET ALL; SELECT 1 / count(*) FROM gpuext_rates WHERE source = 'measured'"),
+	messages(
+		"SET statement_timeout = '700ms'; SELECT gpuext_calibrate(); RESET ALL; SELECT 1 / count(*) FROM gpuext_rates WHERE source = 'measured'"
+	),
 	qr/57014.*22012/s,
 	'it can be cancelled, and then changes nothing'
 );
 
 my $started = time;
 my (undef, $settings, $progress) = $node->psql('postgres',
-	'CREATE TEMP TABLE terms (); SET enable_hashjoin = off; SELECT gpuext_calibrate(); SHOW gpuext.mode; SHOW search_path; SHOW enable_hashjoin');
+	'CREATE TEMP TABLE terms (); SET enable_hashjoin = off; SELECT gpuext_calibrate(); SHOW gpuext.mode; SHOW search_path; SHOW enable_hashjoin'
+);
 cmp_ok(time - $started, '<', 60, 'it takes under a minute');
-like($progress, qr/timing cpu on 2500 rows.*timing PostgreSQL.*measuring power.*calibrated in/s, 'and reports progress');
+like($progress, qr/timing cpu on 2500 rows.*timing PostgreSQL.*measuring power.*calibrated in/s,
+	'and reports progress');
 is($settings, qq{\nalways\n"\$user", public\noff}, 'the session has its settings back');
 is(ask($objects), $objects_before, 'no table is left');
 ok($node->poll_query_until('postgres', "SELECT cache_bytes = 0 FROM gpuext_devices WHERE device = 'cpu'"),
 	'and nothing in the cache');
 is(
-	ask("SELECT count(*) FROM gpuext_rates WHERE source = 'measured' AND name IN ('core.tuple', 'core.cell', 'cpu.start', 'cpu.sort')"),
-	4, 'rates are measured');
+	ask(
+		"SELECT count(*) FROM gpuext_rates WHERE source = 'measured' AND name IN ('core.tuple', 'core.cell', 'cpu.start', 'cpu.sort')"
+	),
+	4,
+	'rates are measured'
+);
 
 # Of a package and its memory, but not of the cores in that package again.
-is(ask("SELECT abs(value - 50) < 10, source FROM gpuext_rates WHERE name = 'watts.idle'"), 't|measured', 'so is idle power');
+is(ask("SELECT abs(value - 50) < 10, source FROM gpuext_rates WHERE name = 'watts.idle'"),
+	't|measured', 'so is idle power');
 is(ask("SELECT abs(watts - 50) < 15 FROM gpuext_devices WHERE device = 'cpu'"), 't', 'the view has the current watts');
 cmp_ok(
-	abs(ask("SELECT measured_joules / extract(epoch FROM now() - pg_postmaster_start_time()) FROM gpuext_stat WHERE device = 'cpu'") - 45),
-	'<', 12, 'and the joules, though the counters have wrapped around');
+	abs(
+		ask(
+			"SELECT measured_joules / extract(epoch FROM now() - pg_postmaster_start_time()) FROM gpuext_stat WHERE device = 'cpu'"
+		) - 45
+	),
+	'<', 12,
+	'and the joules, though the counters have wrapped around'
+);
 kill 'KILL', $counter;
 waitpid $counter, 0;
 
@@ -121,7 +137,12 @@ sub restart_with
 
 my ($hardware) = $text =~ /^(hardware .*\n)/m;
 my $head = "gpuext calibration, format 1\n$hardware";
-restart_with(with_checksum("${head}core.tuple 2e-08\nno.such_rate 1\n" . join '', map { "$_.product 1e-12\n$_.multiply 1e-15\n" } qw(cpu cuda)));
+restart_with(
+	with_checksum(
+		"${head}core.tuple 2e-08\nno.such_rate 1\n" . join '',
+		map { "$_.product 1e-12\n$_.multiply 1e-15\n" } qw(cpu cuda)
+	)
+);
 is(ask("SELECT round(value), source FROM gpuext_rates WHERE name = 'core.tuple'"), '20|measured', 'format 1 is read');
 is(scan_of($node, $join)->{Algorithm}, 'sparse', 'a join is a product where that was measured to win');
 
@@ -130,7 +151,11 @@ for my $case (
 	[ 'half of it', substr($text, 0, length($text) / 2), 'is damaged' ],
 	[ 'an empty file', '', 'is damaged' ],
 	[ 'a negative rate', with_checksum("${head}core.tuple -1\n"), 'is damaged' ],
-	[ 'another machine', with_checksum($head =~ s/hardware /hardware Z80 /r . "core.tuple 1\n"), 'is for other hardware' ],
+	[
+		'another machine',
+		with_checksum($head =~ s/hardware /hardware Z80 /r . "core.tuple 1\n"),
+		'is for other hardware'
+	],
 	[ 'a later format', $text =~ s/format 1/format 2/r, 'is from a later release' ]
   )
 {
@@ -139,7 +164,8 @@ for my $case (
 
 	restart_with($contents);
 	my (undef, $found, $warning) = $node->psql('postgres', $measured);
-	like("[$found] $warning", qr/^\[\] .*WARNING: .*ignores its calibration.*$problem/, "$name is reported and ignored");
+	like("[$found] $warning", qr/^\[\] .*WARNING: .*ignores its calibration.*$problem/,
+		"$name is reported and ignored");
 	like(slurp_file($node->logfile, $logged), qr/LOG: .*ignores its calibration.*$problem/, 'in the log too');
 }
 is(scan_of($node, $join)->{Algorithm}, 'hash', 'the defaults then hold');

@@ -9,7 +9,8 @@ use Test::More;
 
 plan skip_all => 'it needs a GPU' if ($ENV{GPUEXT_DEVICE} // '') ne 'cuda';
 
-my $node = new_server('sleep', "gpuext.gpu_idle_time = 1s\ngpuext.device = auto\ngpuext.warm_workers = 1\nmax_parallel_workers_per_gather = 0");
+my $node = new_server('sleep',
+	"gpuext.gpu_idle_time = 1s\ngpuext.device = auto\ngpuext.warm_workers = 1\nmax_parallel_workers_per_gather = 0");
 my $sums = 'SELECT a.id % 7, sum(b.id) FROM words a JOIN words b USING (id) GROUP BY 1 ORDER BY 1';
 my $pairs = 'SELECT count(*) FROM words a JOIN words b ON a.id < b.id AND levenshtein(a.word, b.word) <= 3';
 
@@ -37,10 +38,18 @@ is(ask("SELECT sum(rows) FROM gpuext_cache WHERE relation = 'words'::regclass"),
 is(gpu('watts > 0, measured_joules > 0'), 't|t', 'its counters are still read');
 
 my $wakes = gpu('wakes');
-like(ask("SET gpuext.mode = auto; EXPLAIN ANALYZE $sums"), qr/Device: cpu.*Rows Streamed: 0/s, 'a short query runs on the cpu device');
+like(
+	ask("SET gpuext.mode = auto; EXPLAIN ANALYZE $sums"),
+	qr/Device: cpu.*Rows Streamed: 0/s,
+	'a short query runs on the cpu device'
+);
 ask("UPDATE words SET word = reverse(word) WHERE id % 5000 = 0; SELECT pg_sleep(2.5)");
 is(gpu('state, wakes'), "asleep|$wakes", 'neither that nor the background wakes the GPU');
-like(ask("SET gpuext.mode = auto; EXPLAIN $pairs"), qr/Device: cuda:0.*Predicted Setup/s, 'a long one is to pay for waking');
+like(
+	ask("SET gpuext.mode = auto; EXPLAIN $pairs"),
+	qr/Device: cuda:0.*Predicted Setup/s,
+	'a long one is to pay for waking'
+);
 
 is($session->query_safe($sums), ask("SET gpuext.mode = off; $sums"), 'a session from before wakes it');
 is(gpu('wakes'), $wakes + 1, 'once');
@@ -84,8 +93,19 @@ sys.stdin.read()}
 
 # Queries that come just as it is released.
 my $expected = ask("SET gpuext.mode = off; $search");
-is(join('', map { ask("SET gpuext.join_algorithm = sparse; SELECT pg_sleep($_); $sums \\g /dev/null\n$search") eq "\n$expected" } 1.4, 1.8, 2.1),
-	'111', 'it is released and woken over and over');
+is(
+	join(
+		'',
+		map {
+			ask("SET gpuext.join_algorithm = sparse; SELECT pg_sleep($_); $sums \\g /dev/null\n$search") eq
+			  "\n$expected"
+		} 1.4,
+		1.8,
+		2.1
+	),
+	'111',
+	'it is released and woken over and over'
+);
 is(gpu('failures') . ' ' . service_pid($node), "0 $service", 'nothing failed');
 $node->stop;
 done_testing();

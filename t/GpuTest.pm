@@ -89,7 +89,7 @@ sub count_pipelines
 {
 	my ($node) = @_;
 
-	return $node->safe_psql('postgres', 'SELECT sum(pipelines) FROM gpuext_stat');
+	return $node->safe_psql('postgres', 'SELECT sum(pipelines) FROM gpuext_stat()');
 }
 
 # Runs some code, and returns its result after the number of pipelines that it started.

@@ -19,7 +19,7 @@ SparseMatrix multiply(Stream &stream, const SparseView &left, const SparseView &
     starts[0] = 0;
     for (uint32_t row = 0; row < left.rows; ++row)
         starts[row + 1] = starts[row] + right_row(row).second - right_row(row).first;
-    for_each_index(stream, left.rows, 4 + ones / left.rows, [&](uint32_t row) {
+    for_each_index(stream, left.rows, 4 + ones / greater(left.rows, 1U), [&](uint32_t row) {
         std::copy(right.indexes + right_row(row).first, right.indexes + right_row(row).second, indexes + starts[row]);
     });
     return product;

@@ -81,7 +81,7 @@ uint64_t SharedPass::deal_pieces() {
             queue_.add(span);
             bus_bytes += bytes;
         } else {
- append_span(own_spans_, span);
+            append_span(own_spans_, span);
         }
     }
     return bus_bytes;

@@ -162,12 +162,11 @@ load_program(Relation relation, const Program *program)
 	Loader loader;
 
 	if (!find_destination(ON_THE_GPU, &destination, &problem))
-		report_reason(ERROR, ERRCODE_SYSTEM_ERROR, "could not load the cache", &problem);
+		raise_reason(ERRCODE_SYSTEM_ERROR, "could not load the cache", &problem);
 	options.device = destination.device;
 	loader = loader_open(relation, program, options);
 	if (!loader_run(&loader) || !loader_bring(&loader))
-		report_reason(ERROR, ERRCODE_SYSTEM_ERROR, "could not load the cache",
-					  &loader.feed->channel->problem);
+		raise_reason(ERRCODE_SYSTEM_ERROR, "could not load the cache", &loader.feed->channel->problem);
 	return loader_close(&loader);
 }
 
@@ -219,7 +218,7 @@ gpuext_prewarm(PG_FUNCTION_ARGS)
 		pg_attribute_aclcheck_all(table, GetUserId(), ACL_SELECT, ACLMASK_ANY) != ACLCHECK_OK)
 		deny(ACLCHECK_NO_PRIV, table);
 	if (!encoding_is_supported(&problem) || !service_hello(true, &problem))
-		report_reason(ERROR, ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "could not load the cache", &problem);
+		raise_reason(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "could not load the cache", &problem);
 
 	/* As for a query, privileges on the parent cover its partitions. */
 	foreach(cell, find_all_inheritors(table, AccessShareLock, NULL))
@@ -259,8 +258,8 @@ gpuext_evict(PG_FUNCTION_ARGS)
 
 		wishes_forget(MyDatabaseId, lfirst_oid(cell));
 		if (!ask_service(REQUEST_EVICT, lfirst_oid(cell), 0, &count, &problem))
-			report_reason(ERROR, ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "could not evict from the cache",
-						  &problem);
+			raise_reason(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "could not evict from the cache",
+						 &problem);
 		blocks += count;
 	}
 	PG_RETURN_INT64(blocks);

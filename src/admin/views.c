@@ -112,8 +112,8 @@ gpuext_stat(PG_FUNCTION_ARGS)
 	const Hello *service = ask_counters(&counters, &problem);
 
 	rates_refresh(service);
-InitMaterializedSRF(fcinfo, 0);
-for (int device = DEVICE_COUNT - 1; service && device >= 0; device--)
+	InitMaterializedSRF(fcinfo, 0);
+	for (int device = DEVICE_COUNT - 1; service && device >= 0; device--)
 	{
 		const DeviceCounters *total = &counters[device];
 		double seconds = (double) total->device_ns / 1e9;
@@ -142,15 +142,17 @@ PG_FUNCTION_INFO_V1(gpuext_meter);
 Datum
 gpuext_meter(PG_FUNCTION_ARGS)
 {
-	static const char *const states[] = {[GPU_AWAKE] = "awake", [GPU_ASLEEP] = "asleep", [GPU_TAKEN] = "could not be woken"};
+	static const char *const states[] = {
+		[GPU_AWAKE] = "awake", [GPU_ASLEEP] = "asleep", [GPU_TAKEN] = "could not be woken"};
 	const char *name = text_to_cstring(PG_GETARG_TEXT_PP(0));
 	DeviceKind device = strcmp(name, device_name(DEVICE_CPU)) == 0 ? DEVICE_CPU : DEVICE_CUDA;
 	Reason problem;
 	uint32 count;
 	const Hello *service = service_hello(false, &problem);
-	const Meter *meters = service && service->devices[device].available && strcmp(name, device_name(device)) == 0
-							  ? ask_service(REQUEST_METERS, InvalidOid, sizeof(Meter), &count, &problem)
-							  : NULL;
+	const Meter *meters =
+		service && service->devices[device].available && strcmp(name, device_name(device)) == 0
+			? ask_service(REQUEST_METERS, InvalidOid, sizeof(Meter), &count, &problem)
+			: NULL;
 	Meter meter = meters ? meters[device] : (Meter){-1, -1, -1};
 	Row row = {0};
 
@@ -171,7 +173,8 @@ gpuext_rates(PG_FUNCTION_ARGS)
 {
 	rates_refresh(service_hello(true, &(Reason){0}));
 	if (rates_problem())
-		report_reason(WARNING, ERRCODE_WARNING, "gpuext ignores its calibration", &(Reason){rates_problem(), "Run gpuext_calibrate()."});
+		report_reason(WARNING, ERRCODE_WARNING, "gpuext ignores its calibration",
+					  &(Reason){rates_problem(), "Run gpuext_calibrate()."});
 	InitMaterializedSRF(fcinfo, 0);
 	for (int i = 0; i < RATE_COUNT; i++)
 	{

@@ -109,7 +109,7 @@ require_service(void)
 						errmsg("must be superuser to change gpuext's calibration")));
 	service = encoding_is_supported(&problem) ? service_hello(true, &problem) : NULL;
 	if (!service)
-		report_reason(ERROR, ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "could not calibrate", &problem);
+		raise_reason(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "could not calibrate", &problem);
 	rates_refresh(service);
 	return *service;
 }

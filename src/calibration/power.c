@@ -27,9 +27,10 @@ rest(long milliseconds)
 {
 	uint64 end = now_ns() + milliseconds * 1000000;
 
-for (uint64 now; (now = now_ns()) < end;)
+	for (uint64 now; (now = now_ns()) < end;)
 	{
-		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, (long) (end - now) / 1000000 + 1, PG_WAIT_EXTENSION);
+		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
+						 (long) (end - now) / 1000000 + 1, PG_WAIT_EXTENSION);
 		ResetLatch(MyLatch);
 		CHECK_FOR_INTERRUPTS();
 	}
@@ -43,7 +44,7 @@ read_meter(DeviceKind device)
 	const Meter *meters = ask_service(REQUEST_EXACT_METERS, InvalidOid, sizeof(Meter), &count, &problem);
 
 	if (!meters)
-		report_reason(ERROR, ERRCODE_SYSTEM_ERROR, "could not calibrate", &problem);
+		raise_reason(ERRCODE_SYSTEM_ERROR, "could not calibrate", &problem);
 	return meters[device];
 }
 
@@ -102,7 +103,8 @@ busy_watts(const Trial *trial, int rate, double idle, const Calibration *calibra
 		seconds += run_trial(trial);
 	read_at_tick(trial->runner);
 	end = read_at_tick(trial->runner);
-	return charged > 0 ? (end.joules - start.joules - idle * seconds_between(start, end)) / (charged * runs) : 0;
+	return charged > 0 ? (end.joules - start.joules - idle * seconds_between(start, end)) / (charged * runs)
+					   : 0;
 }
 
 /* The largest that keeps the device busy, or NULL. */
@@ -113,7 +115,8 @@ heavy_trial(List *trials, DeviceKind device)
 	ListCell *cell;
 
 	foreach(cell, trials)
-		if (((Trial *) lfirst(cell))->runner == (int) device && ((Trial *) lfirst(cell))->way == AT_FULL_POWER)
+		if (((Trial *) lfirst(cell))->runner == (int) device &&
+			((Trial *) lfirst(cell))->way == AT_FULL_POWER)
 			heavy = lfirst(cell);
 	return heavy;
 }
@@ -143,15 +146,15 @@ static bool
 measure_device(const Trial *heavy, int idle_rate, int busy_rate, Calibration *calibration)
 {
 	double idle;
-double busy;
+	double busy;
 
-if (!heavy || read_meter(heavy->runner).joules < 0)
+	if (!heavy || read_meter(heavy->runner).joules < 0)
 		return false;
 	run_trial(heavy);
 	idle = idle_watts(heavy->runner);
 	calibration->values[idle_rate] = idle;
 	busy = busy_watts(heavy, busy_rate, idle, calibration);
-calibration->values[busy_rate] = Max(busy, 0);
+	calibration->values[busy_rate] = Max(busy, 0);
 	return true;
 }
 
@@ -162,10 +165,12 @@ measure_power(List *trials, Calibration *calibration)
 	bool has_counter;
 	ListCell *cell;
 
-	if (!measure_device(heavy_trial(trials, DEVICE_CPU), RATE_NUMBER(watts.idle), RATE_NUMBER(watts.core), calibration))
+	if (!measure_device(heavy_trial(trials, DEVICE_CPU), RATE_NUMBER(watts.idle), RATE_NUMBER(watts.core),
+						calibration))
 		ereport(NOTICE, (errmsg("no RAPL counter can be read, so the processor's watts stay estimates"),
 						 errhint("Set gpuext.idle_watts and gpuext.core_watts if you know them.")));
-	has_counter = measure_device(heavy_trial(trials, DEVICE_CUDA), RATE_NUMBER(watts.gpu_idle), RATE_NUMBER(watts.gpu_busy), calibration);
+	has_counter = measure_device(heavy_trial(trials, DEVICE_CUDA), RATE_NUMBER(watts.gpu_idle),
+								 RATE_NUMBER(watts.gpu_busy), calibration);
 	foreach(cell, trials)
 	{
 		if (((Trial *) lfirst(cell))->runner != DEVICE_CUDA)

@@ -392,8 +392,8 @@ device_name(DeviceKind device)
 void
 report_fallback(const char *node, const Reason *problem)
 {
-fallbacks_reported++;
-report_reason(gpuext_mode == MODE_ALWAYS || gpuext_device == DEVICE_CUDA ? WARNING : LOG, ERRCODE_WARNING,
+	fallbacks_reported++;
+	report_reason(gpuext_mode == MODE_ALWAYS || gpuext_device == DEVICE_CUDA ? WARNING : LOG, ERRCODE_WARNING,
 				  psprintf("%s continues without its device", node), problem);
 }
 

@@ -46,4 +46,7 @@ extern const char *device_name(DeviceKind device);
 extern void report_fallback(const char *node, const Reason *problem);
 extern void report_reason(int level, int sqlstate, const char *message, const Reason *reason);
 
+#define raise_reason(sqlstate, message, reason)                                                              \
+	(report_reason(ERROR, sqlstate, message, reason), pg_unreachable())
+
 #endif /* GPUEXT_CHANNEL_H */

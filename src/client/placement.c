@@ -17,8 +17,8 @@ service_for_work(Reason *problem)
 	{
 		if (service)
 			give_reason(problem, service->devices[DEVICE_CUDA].problem, "Set gpuext.device to auto or cpu.");
-		report_reason(ERROR, ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-					  "gpuext.device is cuda, but no GPU is available", problem);
+		raise_reason(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+					 "gpuext.device is cuda, but no GPU is available", problem);
 	}
 	return service;
 }
