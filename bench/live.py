@@ -1,4 +1,4 @@
-"""Searches of words among many users, and while it is written; and what its writers pay."""
+"""Searches of words among many users, and while it is written; and what writers and short reads pay."""
 
 import os
 import re
@@ -20,6 +20,7 @@ UPDATES = 30_000
 UPDATES_A_SECOND = 100
 SEARCHES_A_SECOND = 20
 WRITER_ROUNDS = 3
+SELECT_ROUNDS = 60
 
 TOP10 = QUERIES["fuzzy_top10"]
 
@@ -133,3 +134,25 @@ def time_writers(device: str, scale: float) -> None:
         listed = ", ".join(f"{rate:,.0f}" for rate in found)
         server = f"with gpuext on {device}" if library else "without gpuext"
         print(f"writers: {server}, {statistics.median(found):,.0f} updates a second ({listed})")
+
+
+def select_rate(library: str) -> float:
+    restart(f"-c shared_preload_libraries={library}")
+    psql("SELECT count(*) FROM pgbench_accounts WHERE abalance = 0")
+    output = subprocess.run(["pgbench", "-nS", "-T1"], check=True, capture_output=True, encoding="utf-8").stdout
+    return float(re.findall(r"tps = ([\d.]+)", output)[0])
+
+
+def time_selects(_device: str, _scale: float) -> None:
+    """The two servers take turns, and each round gives a ratio.  On one core, no time goes to waking another."""
+    subprocess.run(["pgbench", "-iq"], check=True, capture_output=True)
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {max(cores)})
+    ratios = []
+    for number in range(SELECT_ROUNDS):
+        rates = {library: select_rate(library) for library in ("", "gpuext")[:: -1 if number % 2 else 1]}
+        ratios.append(rates["gpuext"] / rates[""])
+    os.sched_setaffinity(0, cores)
+    restart("-c shared_preload_libraries=gpuext")
+    low, middle, high = statistics.quantiles(ratios)
+    print(f"\nselects: with gpuext, pgbench -S has {middle:.3f} of the rate without (quartiles {low:.3f}, {high:.3f})")

@@ -17,14 +17,13 @@ from pathlib import Path
 from capped import time_capped
 from choice import sweep_choices
 from fuzzy import SECTIONS
-from live import time_live, time_users, time_writers
+from joules import measure_joules, measure_sleep
+from live import time_live, time_selects, time_users, time_writers
 from product import compare_algorithms
 from queries import QUERIES, RUNS, SLOW_RUNS, Query, for_tables, make_missing_tables
 from server import CORES, PSQL, psql, timed
 from stream import time_streams
 from sweep import sweep_joins
-
-from energy import measure_joules, measure_sleep, time_selects
 
 # In this order, since live and writers change words.
 OTHERS = {

@@ -1,21 +1,15 @@
-"""Joules for each benchmark query, the GPU's power awake and asleep, and what short statements pay for gpuext."""
+"""Joules for each benchmark query, and the GPU's power awake and asleep."""
 
-import os
-import re
-import statistics
-import subprocess
 import time
 
 from capped import grouped_queries
 from fuzzy import BATCH, BATCH_SLICE, DEDUPE, DEDUPE_SLICE
 from meter import Session, Usage, open_session
 from queries import Query, for_tables
-from server import psql, restart, set_limit
+from server import set_limit
 
 IDLE_SECONDS = 2
 DOZING_SECONDS = 8
-SELECT_ROUNDS = 60
-
 # Stock PostgreSQL gets a part of these: the statement that makes it, the query on it, and the share's inverse.
 SLICES = {
     "fuzzy_batch": (
@@ -86,25 +80,3 @@ def measure_sleep(device: str, scale: float) -> None:
             state = session.run("SELECT state FROM gpuext_meter('cuda:0');").strip()
             print(f"sleep: with gpuext.device = {setting}, fuzzy_top10 then takes {times} ms, and the GPU is {state}")
     set_limit("gpuext.gpu_idle_time", "0")
-
-
-def select_rate(library: str) -> float:
-    restart(f"-c shared_preload_libraries={library}")
-    psql("SELECT count(*) FROM pgbench_accounts WHERE abalance = 0")
-    output = subprocess.run(["pgbench", "-nS", "-T1"], check=True, capture_output=True, encoding="utf-8").stdout
-    return float(re.findall(r"tps = ([\d.]+)", output)[0])
-
-
-def time_selects(_device: str, _scale: float) -> None:
-    """The two servers take turns, and each round gives a ratio.  On one core, no time goes to waking another."""
-    subprocess.run(["pgbench", "-iq"], check=True, capture_output=True)
-    cores = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, {max(cores)})
-    ratios = []
-    for number in range(SELECT_ROUNDS):
-        rates = {library: select_rate(library) for library in ("", "gpuext")[:: -1 if number % 2 else 1]}
-        ratios.append(rates["gpuext"] / rates[""])
-    os.sched_setaffinity(0, cores)
-    restart("-c shared_preload_libraries=gpuext")
-    low, middle, high = statistics.quantiles(ratios)
-    print(f"\nselects: with gpuext, pgbench -S has {middle:.3f} of the rate without (quartiles {low:.3f}, {high:.3f})")
