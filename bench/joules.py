@@ -10,6 +10,7 @@ from server import set_limit
 
 IDLE_SECONDS = 2
 DOZING_SECONDS = 8
+
 # Stock PostgreSQL gets a part of these: the statement that makes it, the query on it, and the share's inverse.
 SLICES = {
     "fuzzy_batch": (

@@ -45,8 +45,8 @@ BEGIN
     FOR extreme IN EXECUTE format('SELECT id FROM %s WHERE id > 1500', source) LOOP
         query := format('SELECT %s FROM %s WHERE id = %s', expr, source, extreme);
         expected := answer(query, 'off');
-        before := sum(pipelines) FROM gpuext_stat;
-        IF answer(query, 'always') <> expected OR (SELECT sum(pipelines) FROM gpuext_stat) = before THEN
+        before := sum(pipelines) FROM gpuext_stat();
+        IF answer(query, 'always') <> expected OR (SELECT sum(pipelines) FROM gpuext_stat()) = before THEN
             RETURN format('%s: %s for %s, or not on a device', query, answer(query, 'always'), expected);
         END IF;
     END LOOP;

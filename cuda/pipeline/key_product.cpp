@@ -9,9 +9,6 @@ namespace {
 // Of working memory, most of which is cuSPARSE's.
 constexpr uint64_t kPairBytes = 256;
 
-// Blocks of several million were seen to take a hundred times as long for each pair.
-constexpr uint32_t kMostPairs = 1U << 20;
-
 // Consecutive left rows, with all their pairs.  Or else one row, with those from "skipped" on that fit.
 struct Block {
     uint32_t first_row;
@@ -122,8 +119,7 @@ std::optional<Rows> KeyProduct::next(uint32_t most) {
     while (given_ == pairs_)
         if (!start_part())
             return std::nullopt;
-    const Block block =
-        find_block(stream_, ends_, given_, std::min({most, kMostPairs, Scratch::rows_that_fit(kPairBytes)}));
+    const Block block = find_block(stream_, ends_, given_, lesser(most, Scratch::rows_that_fit(kPairBytes)));
     const Numbers one_a_row = sequence(stream_, block.rows + 1);
     const auto nkeys = static_cast<uint32_t>(key_starts_.size() - 1);
     const auto nentries = static_cast<uint32_t>(entry_numbers_.size());

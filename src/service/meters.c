@@ -22,6 +22,9 @@
 
 #define UNKNOWN (-1.0)
 
+/* A view has a row for each device, and may be read in a loop. */
+#define GPU_READING_NS (20 * NS_PER_MS)
+
 typedef struct Zone
 {
 	char counter[PATH_SIZE];
@@ -44,6 +47,8 @@ static Zone zones[MAX_ZONES];
 static int nzones;
 static double zone_joules;
 static Meter sampled = {UNKNOWN, UNKNOWN, UNKNOWN, 0, 0};
+
+static Meter gpu_reading;
 
 static void
 open_nvml(const char *bus_id)
@@ -140,7 +145,7 @@ meters_sample(void)
 static Meter
 read_gpu(void)
 {
-	Meter meter = {UNKNOWN, UNKNOWN, UNKNOWN, 0, gpu_wakes()};
+	Meter meter = {UNKNOWN, UNKNOWN, UNKNOWN, 0, 0};
 	unsigned long long numbers[3];
 	unsigned milliwatts;
 
@@ -168,7 +173,10 @@ meters_read(bool exact, Meter *meters)
 {
 	pthread_mutex_lock(&lock);
 	meters[DEVICE_CPU] = exact ? read_rapl() : sampled;
+	if (exact || now_ns() - gpu_reading.read_ns > GPU_READING_NS)
+		gpu_reading = read_gpu();
+	meters[DEVICE_CUDA] = gpu_reading;
 	pthread_mutex_unlock(&lock);
 	meters[DEVICE_CPU].memory = resident_bytes();
-	meters[DEVICE_CUDA] = read_gpu();
+	meters[DEVICE_CUDA].wakes = gpu_wakes();
 }
