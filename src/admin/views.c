@@ -171,10 +171,13 @@ PG_FUNCTION_INFO_V1(gpuext_rates);
 Datum
 gpuext_rates(PG_FUNCTION_ARGS)
 {
+	const char *problem;
+
 	rates_refresh(service_hello(true, &(Reason){0}));
-	if (rates_problem())
+	problem = rates_problem();
+	if (problem)
 		report_reason(WARNING, ERRCODE_WARNING, "gpuext ignores its calibration",
-					  &(Reason){rates_problem(), "Run gpuext_calibrate()."});
+					  &(Reason){problem, "Run gpuext_calibrate()."});
 	InitMaterializedSRF(fcinfo, 0);
 	for (int i = 0; i < RATE_COUNT; i++)
 	{

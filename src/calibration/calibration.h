@@ -28,7 +28,6 @@ typedef struct Trial
 	TrialWay way;
 	const char *text;
 	Query *query;
-	int rows;
 	double seconds; /* as measured */
 } Trial;
 

@@ -4,9 +4,7 @@
  */
 #include "postgres.h"
 
-#include "miscadmin.h"
-#include "storage/latch.h"
-#include "utils/wait_event.h"
+#include "utils/fmgrprotos.h"
 
 #include "calibration/calibration.h"
 #include "client/channel.h"
@@ -25,15 +23,7 @@
 static void
 rest(long milliseconds)
 {
-	uint64 end = now_ns() + milliseconds * 1000000;
-
-	for (uint64 now; (now = now_ns()) < end;)
-	{
-		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
-						 (long) (end - now) / 1000000 + 1, PG_WAIT_EXTENSION);
-		ResetLatch(MyLatch);
-		CHECK_FOR_INTERRUPTS();
-	}
+	DirectFunctionCall1(pg_sleep, Float8GetDatum((double) milliseconds / 1000));
 }
 
 static Meter

@@ -117,7 +117,7 @@ make_trials(int runner, const char *table, int rows)
 			(pattern->way == IN_PARALLEL && max_parallel_workers < 2))
 			continue;
 		trial = palloc(sizeof(Trial));
-		*trial = (Trial){runner, pattern->way, psprintf(pattern->text, table, distance_name), .rows = rows};
+		*trial = (Trial){runner, pattern->way, psprintf(pattern->text, table, distance_name)};
 		trial->query = linitial(pg_analyze_and_rewrite_fixedparams(linitial(pg_parse_query(trial->text)),
 																   trial->text, NULL, 0, NULL));
 		trials = lappend(trials, trial);

@@ -203,18 +203,23 @@ rate_source(int number)
 										: "estimated";
 }
 
+static void
+resolve(int number)
+{
+	double value = setting_for(number) >= 0		? setting_for(number)
+				   : current.values[number] > 0 ? current.values[number]
+												: rate_default(number);
+
+	memcpy((char *) &rates + number * sizeof(double), &value, sizeof(double));
+}
+
 /* For this backend alone, until the shared ones change. */
 void
 rates_use(const Calibration *calibration)
 {
-	double values[RATE_COUNT];
-
 	current = *calibration;
 	for (int i = 0; i < RATE_COUNT; i++)
-		values[i] = setting_for(i) >= 0		? setting_for(i)
-					: current.values[i] > 0 ? current.values[i]
-											: rate_default(i);
-	memcpy(&rates, values, sizeof(rates));
+		resolve(i);
 }
 
 /* Under the lock. */
@@ -255,10 +260,13 @@ rates_refresh(const Hello *service)
 	{
 		LWLockAcquire(lock, LW_SHARED);
 		changes_seen = pg_atomic_read_u32(&shared->changes);
-		current = shared->calibration;
+		rates_use(&shared->calibration);
 		LWLockRelease(lock);
 	}
-	rates_use(&current);
+
+	/* A setting may have changed. */
+	resolve(RATE_NUMBER(watts.idle));
+	resolve(RATE_NUMBER(watts.core));
 }
 
 /* Undoes rates_use(). */

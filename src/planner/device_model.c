@@ -83,6 +83,13 @@ predict_intake(DeviceKind device, const Program *program, double pages, double r
 					.uncopied = copying * (residency->cached - residency->copied[device])};
 }
 
+/* Packing overlaps with the device's work, but for the share of the rows that is in the first batch. */
+double
+overlapped_seconds(double packing, double on_device, double first_share)
+{
+	return Max(packing, on_device) + Min(packing, on_device) * Min(first_share, 1);
+}
+
 /* Is there much that the background could do ahead of the next execution? */
 bool
 is_worth_warming(const Forecast *forecast)
@@ -118,11 +125,8 @@ forecast_scan(void *arg, DeviceKind device)
 							 Min(shape->rows_out, shape->pages) * rates.core.page +
 							 shape->rows_out * (rates.core.record * SCANNED_ROW_FACTOR + shape->core_seconds),
 						 .worst = *residency};
-
-	/* Packing overlaps with the device's work, but for the first batch. */
-	double on_device = computing + intake.streaming;
 	double scanning =
-		Max(reading, on_device) + Min(reading, on_device) * Min(FIRST_STEP_ROWS / shape->rows, 1);
+		overlapped_seconds(reading, computing + intake.streaming, FIRST_STEP_ROWS / shape->rows);
 
 	forecast.first =
 		predict_energy(shape->service, fixed + Max(scanning * first_share, computing * residency->cached),

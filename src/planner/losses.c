@@ -55,7 +55,11 @@ explain_loss(const Hello *service, const Forecast *forecast, Cost excess, const 
 	if (missing <= 0)
 		return because(otherwise, FORCING_HINT);
 	if (forecast->judging > missing)
-		return because(program_refusal(forecast->judged).text, program_refusal(forecast->judged).hint);
+	{
+		Reason refusal = program_refusal(forecast->judged);
+
+		return because(refusal.text, refusal.hint);
+	}
 	if (intake->checking > missing)
 		return because("the table is not vacuumed", "Run VACUUM on it.");
 	if (forecast->device == DEVICE_CUDA && service_gpu_state() != GPU_AWAKE && rates.wake > missing)

@@ -109,6 +109,7 @@ extern double lasting_heap_share(const Residency *residency);
 extern double packing_seconds(const Program *program, int column);
 extern Intake predict_intake(DeviceKind device, const Program *program, double pages, double rows,
 							 double text_bytes, const Residency *residency);
+extern double overlapped_seconds(double packing, double on_device, double first_share);
 extern bool is_worth_warming(const Forecast *forecast);
 extern Forecast forecast_scan(void *shape, DeviceKind device);
 

@@ -142,10 +142,7 @@ add_input_work(Model *model, int input, Work *work)
 		work->backend -= first;
 	}
 	model->before.backend += intake.checking;
-
-	/* A batch is copied while the next is packed. */
-	work->backend += intake.reading + Max(intake.streaming - intake.reading, 0) +
-					 Min(intake.streaming, intake.reading) * Min(gpuext_batch_rows / facts->rows, 1);
+	work->backend += overlapped_seconds(intake.reading, intake.streaming, gpuext_batch_rows / facts->rows);
 	if (work == &model->before)
 		model->bytes +=
 			(1 - residency->cached - residency->loadable) * facts->rows * row_bytes(program, text);

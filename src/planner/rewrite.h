@@ -234,6 +234,7 @@ extern bool column_may_be_undecided(const Chain *chain, const Expr *column);
 
 /* stock_model.c */
 extern double expression_seconds(const void *expr);
+extern int planned_workers(const Plan *plan);
 extern Cost node_surplus(const PlannedStmt *statement, const Plan *plan, const Demand *demand,
 						 double divisor);
 extern Score score_plan(const Hello *service, const PlannedStmt *statement, Demand demand);
@@ -245,6 +246,7 @@ extern double fetch_seconds(const InputFacts *input);
 extern double rows_returned(const Chain *chain);
 extern void wish_for_inputs(const Chain *chain, const Compiled *compiled);
 extern void choose_shipped(Chain *chain, const Hello *service);
+
 /* pipeline_model.c */
 extern bool predict_pipeline(Chain *chain, const Compiled *compiled, const Hello *service, double fraction,
 							 PipelinePrediction *prediction);

@@ -200,10 +200,7 @@ describe_scan(const Candidate *candidate, const Hello *service)
 static Prediction
 predict_core_path(const Candidate *candidate, const Hello *service, const Path *path)
 {
-	double seconds = core_seconds(candidate, path);
-
-	return path->parallel_workers > 0 ? predict_workers(service, path->parallel_workers, seconds)
-									  : predict_energy(service, seconds, 0);
+	return predict_workers(service, path->parallel_workers, core_seconds(candidate, path));
 }
 
 /* The best that core has, with the start of its workers. */

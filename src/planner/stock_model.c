@@ -282,7 +282,7 @@ node_surplus(const PlannedStmt *statement, const Plan *plan, const Demand *deman
 		   (seconds < 0 ? 0 : seconds_to_cost(seconds) - own_cost(plan, demand));
 }
 
-static int
+int
 planned_workers(const Plan *plan)
 {
 	return IsA(plan, Gather)		? ((const Gather *) plan)->num_workers

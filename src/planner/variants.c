@@ -76,16 +76,11 @@ survey_plan(const Plan *plan, Survey *survey)
 {
 	if (plan == NULL)
 		return;
+	survey->workers = Max(survey->workers, planned_workers(plan));
 	survey->has_distance |= computes_distance(plan);
 	survey->may_stop_early |= window_stops_early(plan) && !IsA(plan->lefttree, Sort);
 	switch (nodeTag(plan))
 	{
-		case T_Gather:
-			survey->workers = Max(survey->workers, ((const Gather *) plan)->num_workers);
-			break;
-		case T_GatherMerge:
-			survey->workers = Max(survey->workers, ((const GatherMerge *) plan)->num_workers);
-			break;
 		case T_IndexScan:
 		case T_IndexOnlyScan:
 		case T_BitmapHeapScan:
@@ -445,7 +440,9 @@ choose_variant(Planning *planning, Query *query, PlannedStmt *stock, int options
 	{
 		planning->decisions = list_concat(
 			planning->decisions, as_outdone(search.closest.decisions, search.closest.cost - best->cost));
-		if (planning->offloaded)
+		if (planning->offloaded && search.service)
+			note_verdict(stock, *verdict);
+		else if (planning->offloaded)
 			note_scans_verdict(stock, options);
 		return stock;
 	}
