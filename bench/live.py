@@ -6,7 +6,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,7 +19,8 @@ CLIENTS = 64
 UPDATES = 30_000
 UPDATES_A_SECOND = 100
 SEARCHES_A_SECOND = 20
-WRITER_ROUNDS = 3
+WRITER_ROUNDS = 8
+WRITER_SECONDS = 2
 SELECT_ROUNDS = 60
 
 TOP10 = QUERIES["fuzzy_top10"]
@@ -41,10 +42,11 @@ class Pgbench:
 
     def __init__(self, scripts: list[str], clients: int, *options: str) -> None:
         self.folder = tempfile.TemporaryDirectory()
-        command = ["pgbench", "-n", f"-c{clients}", f"-j{min(clients, max(CORES // 4, 1))}", "--log", *options]
+        command = ["pgbench", "-n", f"-c{clients}", f"-j{min(clients, max(CORES // 4, 1))}", "--log"]
         for number, script in enumerate(scripts):
             Path(self.folder.name, f"{number}.sql").write_text(script)
             command.append(f"-f{number}.sql")
+        command += options
         self.process = subprocess.Popen(command, cwd=self.folder.name, stdout=subprocess.PIPE, encoding="utf-8")
 
     def finish(self) -> Outcome:
@@ -118,41 +120,62 @@ def time_live(device: str, scale: float) -> None:
     writer.finish()
 
 
-def time_writers(device: str, scale: float) -> None:
-    """The two servers take turns.  On the one with gpuext, the background keeps words cached meanwhile."""
-    update = prepare_updates(scale)
-    statements = searches()
-    rates: dict[str, list[float]] = {"": [], "gpuext": []}
-    for _ in range(WRITER_ROUNDS):
-        for library, found in rates.items():
+def start_writer(update: str, core: int) -> Pgbench:
+    """It shares a core with its backend, as waking another core takes a time that varies widely."""
+    writer = Pgbench([update], 1, f"-T{WRITER_SECONDS}", f"application_name=writer{core}")
+    while (
+        not (
+            backend := psql(
+                f"SELECT pid FROM pg_stat_activity WHERE application_name = 'writer{core}' AND query ^@ 'UPDATE'"
+            ).strip()
+        )
+        and writer.process.poll() is None
+    ):
+        continue
+    for process in (writer.process.pid, int(backend)):
+        os.sched_setaffinity(process, {core})
+    return writer
+
+
+def print_ratios(label: str, rounds: int, rate: Callable[[str], float]) -> None:
+    """A server with gpuext and one without take turns, and each round gives a ratio."""
+    ratios = []
+    for number in range(rounds):
+        rates = {}
+        for library in ("", "gpuext")[:: -1 if number % 2 else 1]:
             restart(f"-c shared_preload_libraries={library}")
-            psql(f"SELECT gpuext_prewarm('words'); {statements[0]}" if library else "SELECT count(*) FROM words")
-            psql("CHECKPOINT")
-            time.sleep(1)
-            found.append(Pgbench([update], max(CORES // 4, 1), f"-T{SECONDS}").finish().rate)
-    for library, found in rates.items():
-        listed = ", ".join(f"{rate:,.0f}" for rate in found)
-        server = f"with gpuext on {device}" if library else "without gpuext"
-        print(f"writers: {server}, {statistics.median(found):,.0f} updates a second ({listed})")
+            rates[library] = rate(library)
+        ratios.append(rates["gpuext"] / rates[""])
+    low, middle, high = statistics.quantiles(ratios)
+    print(f"\n{label}: with gpuext, {middle:.3f} of the rate without (quartiles {low:.3f}, {high:.3f})")
+    print(f"{label}: in the last round {rates['gpuext']:,.0f} and {rates['']:,.0f} a second", flush=True)
 
 
-def select_rate(library: str) -> float:
-    restart(f"-c shared_preload_libraries={library}")
+def time_writers(_device: str, scale: float) -> None:
+    """On the server with gpuext, the background keeps words cached meanwhile."""
+    update = prepare_updates(scale)
+    statement = searches()[0]
+    cores = sorted(os.sched_getaffinity(0))[-max(CORES // 4, 1) :]
+
+    def rate(library: str) -> float:
+        psql(f"SELECT gpuext_prewarm('words'); {statement}" if library else "SELECT count(*) FROM words")
+        return sum(writer.finish().rate for writer in [start_writer(update, core) for core in cores])
+
+    print_ratios("writers", WRITER_ROUNDS, rate)
+    restart("-c shared_preload_libraries=gpuext")
+
+
+def select_rate(_library: str) -> float:
     psql("SELECT count(*) FROM pgbench_accounts WHERE abalance = 0")
     output = subprocess.run(["pgbench", "-nS", "-T1"], check=True, capture_output=True, encoding="utf-8").stdout
     return float(re.findall(r"tps = ([\d.]+)", output)[0])
 
 
 def time_selects(_device: str, _scale: float) -> None:
-    """The two servers take turns, and each round gives a ratio.  On one core, no time goes to waking another."""
+    """On one core, no time goes to waking another."""
     subprocess.run(["pgbench", "-iq"], check=True, capture_output=True)
     cores = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {max(cores)})
-    ratios = []
-    for number in range(SELECT_ROUNDS):
-        rates = {library: select_rate(library) for library in ("", "gpuext")[:: -1 if number % 2 else 1]}
-        ratios.append(rates["gpuext"] / rates[""])
+    print_ratios("selects", SELECT_ROUNDS, select_rate)
     os.sched_setaffinity(0, cores)
     restart("-c shared_preload_libraries=gpuext")
-    low, middle, high = statistics.quantiles(ratios)
-    print(f"\nselects: with gpuext, pgbench -S has {middle:.3f} of the rate without (quartiles {low:.3f}, {high:.3f})")

@@ -43,6 +43,8 @@ SELECT (chosen->>'Product')::float < (stock->>'Product')::float,
 FROM unnest(ARRAY[:'search', :'search' || ' LIMIT 100', :'sums', 'SELECT id FROM stock ORDER BY kind, id',
                   'SELECT (SELECT max(a.kind + b.kind) FROM stock a JOIN stock b USING (word))']) query,
      pg_temp.planned(query, 'auto') n, LATERAL (SELECT n->'Chosen Plan', n->'Stock Plan') plans (chosen, stock);
+SELECT ran(:'search'), ran(:'sums'), answer(:'search', 'auto') = answer(:'search', 'off'),
+       in_order(answer(:'sums', 'auto')) = in_order(answer(:'sums', 'off'));
 CREATE FUNCTION pg_temp.lines(query text) RETURNS SETOF text LANGUAGE plpgsql AS $$ BEGIN RETURN QUERY EXECUTE query; END $$;
 SELECT regexp_replace(trim(line), '=[-+.e0-9]+', '=N', 'g')
 FROM pg_temp.lines(format('EXPLAIN (%s) UNION ALL (%1$s)', :'sums')) line WHERE line ~ 'Plan:';
@@ -109,6 +111,7 @@ SELECT reason, hint FROM gpuext_why(:'near');
 VACUUM stock;
 SELECT gpuext_prewarm('stock', '{id, lower(word)}');
 SELECT reason, hint FROM gpuext_why(:'near');
+SELECT ran(:'near'), in_order(answer(:'near', 'auto')) = in_order(answer(:'near', 'off'));
 
 DROP TABLE stock, loose;
 

@@ -94,6 +94,7 @@ sys.stdin.read()}
 
 # Queries that come just as it is released.
 my $expected = ask("SET gpuext.mode = off; $search");
+$wakes = gpu('wakes');
 is(
 	join(
 		'',
@@ -102,11 +103,13 @@ is(
 			  "\n$expected"
 		} 1.4,
 		1.8,
-		2.1
+		2.1,
+		3
 	),
-	'111',
-	'it is released and woken over and over'
+	'1111',
+	'queries that come as it is released are right'
 );
+cmp_ok(gpu('wakes'), '>=', $wakes + 2, 'and wake it again');
 is(gpu('failures') . ' ' . service_pid($node), "0 $service", 'nothing failed');
 $node->stop;
 done_testing();
