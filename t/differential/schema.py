@@ -1,0 +1,157 @@
+"""A database of random tables, and the writes that change them."""
+
+import random
+from dataclasses import dataclass
+
+from values import Range, make_columns, quoted
+
+ENCODINGS = ["UTF8", "LATIN1", "SQL_ASCII", "UTF8"]
+
+# A server has only some of these.
+LOCALES = {
+    "UTF8": [
+        "LOCALE 'C'",
+        "LOCALE 'C.UTF-8'",
+        "LOCALE 'en_US.UTF-8'",
+        "LOCALE 'C' LOCALE_PROVIDER icu ICU_LOCALE 'sv'",
+        "LOCALE 'C' LOCALE_PROVIDER builtin BUILTIN_LOCALE 'C.UTF-8'",
+    ],
+    "LATIN1": ["LOCALE 'C'", "LOCALE 'en_US.ISO-8859-1'", "LOCALE 'C' LOCALE_PROVIDER icu ICU_LOCALE 'de'"],
+    "SQL_ASCII": ["LOCALE 'C'"],
+}
+CASELESS = "caseless"
+COLLATIONS = {
+    "bytes": 'FROM "C"',
+    "posix": 'FROM "POSIX"',
+    "points": "(locale = 'C.UTF-8')",
+    "libc": "(locale = 'en_US.UTF-8')",
+    "builtin": "(provider = builtin, locale = 'C.UTF-8')",
+    "icu": "(provider = icu, locale = 'en')",
+    CASELESS: "(provider = icu, locale = '@colStrength=secondary', deterministic = false)",
+}
+UTF8_ONLY = ["points", "libc", "builtin"]
+NEED_ICU = ["icu", CASELESS]
+
+# Tables are vacuumed only by the seeded writes.
+STORAGE = "WITH (autovacuum_enabled = off, fillfactor = 90)"
+
+PARTITIONINGS = {
+    "ranged": ("RANGE (id)", ["FOR VALUES FROM (MINVALUE) TO (40)", "FOR VALUES FROM (40) TO (130)", "DEFAULT"]),
+    "listed": ("LIST (small)", ["FOR VALUES IN (0, NULL)", "FOR VALUES IN (1, 2)", "FOR VALUES IN (9)", "DEFAULT"]),
+    "hashed": ("HASH (k)", [f"FOR VALUES WITH (MODULUS 3, REMAINDER {i})" for i in range(3)]),
+}
+
+
+@dataclass
+class Table:
+    name: str
+    rows: int
+    last_id: int = 0
+
+
+class Schema:
+    """Creates a database through a session, whose history then holds all that it takes to make another."""
+
+    def __init__(self, session, database, seed, encoding, scale):
+        self.session = session
+        self.rng = rng = random.Random(seed)
+        self.collations = []
+        self.create_database(database, encoding)
+        self.columns = make_columns(rng, encoding, self.collations, scale)
+        sizes = {
+            "nothing": 0,
+            "single": 1,
+            "tiny": rng.randint(4, 12),
+            "few": rng.randint(20, 40),
+            "indexed": rng.randint(60, 130) * scale,
+            "plain": rng.randint(200, 300) * scale,
+            "large": rng.randint(700, 1100) * scale,
+            "unlogged": rng.randint(100, 260) * scale,
+            "parent": rng.randint(60, 150) * scale,
+            **{name: rng.randint(80, 240) * scale for name in PARTITIONINGS},
+        }
+        self.tables = [Table(name, rows) for name, rows in sizes.items()]
+        for table in self.tables:
+            self.create_table(table)
+        session.keep("VACUUM ANALYZE " + ", ".join([*sizes, "child"]))
+
+    def create_database(self, database, encoding):
+        session = self.session
+        session.keep(f"DROP DATABASE IF EXISTS {database}")
+        for locale in self.rng.sample(LOCALES[encoding], len(LOCALES[encoding])):
+            if session.attempt(f"CREATE DATABASE {database} TEMPLATE template0 ENCODING '{encoding}' {locale}"):
+                break
+        session.connect(database, "SQL_ASCII" if encoding == "SQL_ASCII" else "UTF8")
+        for extension in ["gpuext", "fuzzystrmatch", "unaccent"]:
+            session.keep(f"CREATE EXTENSION {extension}")
+        session.keep("SET jit = off; SET max_parallel_workers_per_gather = 0; SET synchronous_commit = local")
+        session.keep("CREATE DOMAIN score AS int CHECK (VALUE >= 0)")
+        for name, definition in COLLATIONS.items():
+            if (encoding != "UTF8" and name in UTF8_ONLY) or (encoding == "SQL_ASCII" and name in NEED_ICU):
+                continue
+            if session.attempt(f"CREATE COLLATION {name} {definition}"):
+                self.collations.append(name)
+
+    def definitions(self, columns):
+        return ", ".join(f"{c.name} {c.type}{c.collation and ' COLLATE ' + c.collation}" for c in columns)
+
+    def create_table(self, table):
+        keep, name = self.session.keep, table.name
+        columns = f"(id int NOT NULL, {self.definitions(self.columns)})"
+        reordered = f"({self.definitions(self.columns[::-1])}, id int NOT NULL)"
+        if name in PARTITIONINGS:
+            method, bounds = PARTITIONINGS[name]
+            keep(f"CREATE TABLE {name} {columns} PARTITION BY {method}")
+            for i, bound in enumerate(bounds):
+                keep(f"CREATE TABLE {name}_{i} {reordered if i == 1 else columns} {STORAGE}")
+                keep(f"ALTER TABLE {name} ATTACH PARTITION {name}_{i} {bound}")
+        else:
+            keep(f"CREATE {'UNLOGGED ' if name == 'unlogged' else ''}TABLE {name} {columns} {STORAGE}")
+        if name == "parent":
+            keep(f"CREATE TABLE child {reordered} {STORAGE}; ALTER TABLE child INHERIT parent")
+            keep(self.insertion(table, table.rows // 2, "child"))
+        if table.rows:
+            keep(self.insertion(table, table.rows - table.last_id))
+        if name == "indexed":
+            keep(
+                "ALTER TABLE indexed ADD PRIMARY KEY (id); CREATE INDEX ON indexed (k); CREATE INDEX ON indexed (word)"
+            )
+        if name == "plain":
+            # The rows so far lack the new column, and hold the dropped one.
+            column = self.rng.choice(self.columns)
+            default = quoted(self.rng.choice(column.values))
+            keep(f"ALTER TABLE plain DROP {column.name}, ADD {self.definitions([column])} DEFAULT {default}")
+
+    def insertion(self, table, count, target=None):
+        rng = self.rng
+        cells = [[str(table.last_id + i + 1) for i in range(count)]]
+        table.last_id += count
+        for column in self.columns:
+            values = [value.replace("\\", "\\\\") for value in column.values]
+            if column.range != Range.TAME and rng.random() < 0.5:
+                values = rng.sample(values, len(values) * 2 // 3)
+            nulls = rng.choice([0, 0, 0.03, 0.03, 0.2])
+            cells.append(["\\N" if rng.random() < nulls else value for value in rng.choices(values, k=count)])
+        rows = "".join("\t".join(row) + "\n" for row in zip(*cells, strict=True))
+        return f"COPY {target or table.name} (id, {', '.join(c.name for c in self.columns)}) FROM STDIN;\n{rows}\\."
+
+    def write(self):
+        """Changes a few rows of a table, or what is cached of it."""
+        rng = self.rng
+        table = rng.choice([table for table in self.tables if table.rows > 12])
+        column = rng.choice(self.columns)
+        value = quoted(rng.choice([None, *rng.choices(column.values, k=4)]))
+        first = rng.randint(1, table.last_id)
+        some = rng.choice([f"id BETWEEN {first} AND {first + 3}", f"id % 97 = {first % 97}"])
+        update = f"UPDATE {table.name} SET {column.name} = {value} WHERE {some}"
+        statements = [
+            update,
+            update,
+            f"BEGIN; {update}; ROLLBACK",
+            f"DELETE FROM {table.name} WHERE {some}",
+            None,
+            f"VACUUM {table.name}",
+            f"SELECT gpuext_prewarm('{table.name}')",
+            f"SELECT gpuext_evict('{table.name}')",
+        ]
+        self.session.keep(rng.choice(statements) or self.insertion(table, rng.randint(1, 5)))

@@ -1,0 +1,87 @@
+"""A long-lived psql."""
+
+import os
+import subprocess
+import tempfile
+from dataclasses import dataclass
+
+SUCCESS = "00000"
+FIELD, NULL = "\x1f", "\x1e"
+END = b"\x1d"
+
+
+class SessionError(Exception):
+    pass
+
+
+@dataclass
+class Answer:
+    sqlstate: str
+    rows: list[str]  # fields are joined by FIELD
+    messages: str
+
+
+class Session:
+    def __init__(self):
+        self.history = []
+        self.messages = tempfile.TemporaryFile("a+b")  # noqa: SIM115
+        self.read_to = 0
+        self.psql = subprocess.Popen(
+            ["psql", "-XqAtw", "-F", FIELD, "-P", f"null={NULL}"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self.messages,
+            env={**os.environ, "PGCLIENTENCODING": "UTF8"},
+        )
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.psql.communicate()
+        self.messages.close()
+
+    def new_messages(self):
+        messages = os.pread(self.messages.fileno(), 1 << 24, self.read_to)
+        self.read_to += len(messages)
+        return messages.decode(errors="replace")
+
+    def ask(self, script):
+        """The SQLSTATE is that of the script's last error.  No value may hold a newline."""
+        output = bytearray()
+        try:
+            request = f"\\set LAST_ERROR_SQLSTATE {SUCCESS}\n{terminated(script)}\n\\echo '\\035':LAST_ERROR_SQLSTATE\n"
+            self.psql.stdin.write(request.encode())
+            self.psql.stdin.flush()
+            while output[-7:-6] != END:
+                output += (chunk := self.psql.stdout.read1(1 << 20))
+                if not chunk:
+                    raise BrokenPipeError
+        except BrokenPipeError:
+            raise SessionError(f"psql lost its connection: {self.new_messages()}") from None
+        *rows, last = output.decode(errors="backslashreplace").split("\n")[:-1]
+        return Answer(last[1:], rows, self.new_messages())
+
+    def rows(self, script):
+        answer = self.ask(script)
+        if answer.sqlstate != SUCCESS:
+            raise SessionError(f"{script[:200]}: {answer.messages}")
+        return answer.rows
+
+    def keep(self, script):
+        """Runs what must succeed, and adds it to the history."""
+        self.history.append(terminated(script))
+        self.rows(script)
+
+    def attempt(self, script):
+        succeeded = self.ask(script).sqlstate == SUCCESS
+        if succeeded:
+            self.history.append(terminated(script))
+        return succeeded
+
+    def connect(self, database, encoding):
+        self.keep(f"\\connect {database}\n\\encoding {encoding}\nSET client_min_messages = warning")
+
+
+def terminated(script):
+    return script if script.endswith("\\.") else script + ";"

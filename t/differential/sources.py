@@ -1,0 +1,190 @@
+"""Random FROM and WHERE clauses, whose joins stay small enough to be quick."""
+
+from dataclasses import dataclass, field
+
+from expressions import Expressions, Term
+from values import Range
+
+# For tables of scale 1: the rows that a join may make, and the pairs that a nested loop may test.
+MOST_ROWS = 2500
+MOST_PAIRS = 5000
+
+
+@dataclass
+class Source:
+    sql: str
+    scope: list[Term]
+    rows: float
+    conditions: list[str] = field(default_factory=list)
+
+    def clauses(self):
+        return f"FROM {self.sql}" + (" WHERE " + " AND ".join(self.conditions) if self.conditions else "")
+
+
+class Sources(Expressions):
+    def __init__(self, rng, schema, scale):
+        super().__init__(rng, schema)
+        self.tables = schema.tables
+        self.most_rows = MOST_ROWS * scale
+        self.most_pairs = MOST_PAIRS * scale
+        self.aliases = 0
+
+    def alias(self):
+        self.aliases += 1
+        return f"t{self.aliases}"
+
+    def subquery(self, most):
+        """A source that is a query of its own."""
+        raise NotImplementedError
+
+    def table(self, most=float("inf")):
+        tables = [table for table in self.tables if table.rows <= max(most, 12)]
+        table = self.rng.choices(
+            tables, [1 if table.rows > 12 else 0.4 if table.rows > 1 else 0.04 for table in tables]
+        )[0]
+        alias = self.alias()
+        scope = [Term(f"{alias}.id", "int", Range.TAME, max(table.rows, 1))]
+        scope += [Term(f"{alias}.{c.name}", c.kind, c.range, len(set(c.values)), c.exact) for c in self.columns]
+        only = "ONLY " if table.name == "parent" and self.chance(0.2) else ""
+        return Source(f"{only}{table.name} {alias}", scope, max(table.rows, 1))
+
+    def array(self, column, count):
+        elements = ",".join("NULL" if self.chance(0.02) else f'"{v}"' for v in self.rng.choices(column.values, k=count))
+        return self.bound(f"{column.type}[]", "'{" + elements.replace("\\", "\\\\") + "}'")
+
+    def listing(self):
+        column, alias, count = self.pick(self.columns), self.alias(), self.rng.randint(1, 12)
+        if self.chance(0.5):
+            sql = f"unnest({self.array(column, count)}) WITH ORDINALITY"
+        else:
+            sql = f"(VALUES {', '.join(f'({self.literal(column)}::{column.type}, {i})' for i in range(count))})"
+        scope = [
+            Term(f"{alias}.{column.name}", column.kind, column.range, count),
+            Term(f"{alias}.id", "int", Range.TAME),
+        ]
+        return Source(f"{sql} {alias}({column.name}, id)", scope, count)
+
+    def relation(self, most=float("inf")):
+        if self.aliases < 4 and self.chance(0.13):
+            return self.subquery(most)
+        return self.listing() if self.aliases and self.chance(0.06) else self.table(most)
+
+    def key_pair(self, left, right):
+        """Two sides of an equality, and about how many values they have."""
+        kinds = {term.kind for term in left} & {term.kind for term in right}
+        kind = self.kind(kinds or {"int"})
+        first = self.column(left, kind)
+        second = self.counterpart(first, right)
+        distinct = max(first.distinct, second.distinct)
+        if self.chance(0.1):
+            return self.term(left, kind, 1).sql, second.sql, min(distinct, 8)
+        if kind == "text" and self.chance(0.2):
+            return f"lower({first.sql})", f"lower({second.sql})", distinct / 2
+        if kind == "int" and self.chance(0.1):
+            return first.sql, self.column(right, self.rng.choice(["numeric", "float"]), Range.TAME).sql, distinct
+        return first.sql, second.sql, distinct
+
+    def equalities(self, left, right):
+        """Adds keys until few enough pairs are left.  Returns the conditions and that number."""
+        conditions, rows = [], left.rows * right.rows
+        while not conditions or (rows > self.most_rows and len(conditions) < 5) or self.chance(0.05):
+            first, second, distinct = self.key_pair(left.scope, right.scope)
+            conditions.append(f"{first} = {second}")
+            rows /= distinct
+        return conditions, rows
+
+    def link(self, left, fuzzy, needs_key=False):
+        """Another relation, the condition that joins it, and about how many pairs pass."""
+        if fuzzy or self.chance(0.03):
+            right = self.relation(self.most_pairs / left.rows)
+            conditions = [self.threshold(left.scope, right.scope)] if fuzzy else [self.filter(right.scope)]
+            rows = left.rows * right.rows / 3
+            if needs_key or self.chance(0.15):
+                conditions += self.equalities(left, right)[0]
+            ids = [[term.sql for term in side.scope if term.sql.endswith(".id")] for side in (left, right)]
+            if all(ids) and self.chance(0.2):
+                conditions.append(self.fill("{A} {order} {B}", [], A=ids[0][0], B=ids[1][0]))
+        else:
+            right = self.relation(40 * self.most_rows / left.rows)
+            conditions, rows = self.equalities(left, right)
+        if self.chance(0.25):
+            conditions.append(self.filter(left.scope + right.scope))
+        return right, " AND ".join(conditions), rows
+
+    def join(self, left, fuzzy):
+        how = self.rng.choices(["JOIN", "LEFT JOIN", "RIGHT JOIN", "FULL JOIN"], [10, 5, 2, 0.4 if fuzzy else 2])[0]
+        right, condition, rows = self.link(left, fuzzy, needs_key=how == "FULL JOIN")
+        rows = max(rows, 1) + (0 if how == "JOIN" else max(left.rows, right.rows))
+        sides = [left.sql, right.sql]
+        if self.chance(0.2):
+            sides = [right.sql, f"({left.sql})" if " JOIN " in outermost(left.sql) else left.sql]
+        return Source(f"{sides[0]} {how} {sides[1]} ON {condition}", left.scope + right.scope, rows)
+
+    def lateral(self, left):
+        """The first few rows of a table for each row, by a distance or among those with its key."""
+        right, alias = self.table(self.most_pairs / left.rows), self.alias()
+        if self.chance(0.7):
+            key, direction = self.nearness(right.scope, left.scope)
+        else:
+            key, direction = self.any_term(right.scope), ""
+            right.conditions += self.equalities(left, right)[0]
+        if self.chance(0.3):
+            right.conditions.append(self.filter(right.scope))
+        shown = [key, right.scope[0], self.pick(right.scope)]
+        limit = self.rng.choice(["2 LIMIT 1", "2 LIMIT 3", "2 DESC LIMIT 2", "2 LIMIT 2 OFFSET 1", ""])
+        ending = f", {limit}" if limit else " FETCH FIRST 1 ROW WITH TIES"
+        query = f"SELECT {', '.join(term.sql for term in shown)} {right.clauses()} ORDER BY 1{direction}{ending}"
+        scope = [Term(f"{alias}.c{i}", term.kind) for i, term in enumerate(shown)]
+        how = self.rng.choice(["JOIN", "LEFT JOIN"])
+        return Source(
+            f"{left.sql} {how} LATERAL ({query}) {alias}(c0, c1, c2) ON true", left.scope + scope, left.rows * 3
+        )
+
+    def membership(self, source):
+        """A condition that is a semi join, an anti join or a look-up."""
+        negation = self.rng.choice(["", "NOT "])
+        form = self.rng.choice(["exists", "exists", "in", "array", "list"])
+        if form == "exists":
+            right, condition, _ = self.link(source, fuzzy=source.rows < 400 and self.chance(0.35))
+            return f"{negation}EXISTS (SELECT FROM {right.sql} WHERE {condition})"
+        if form == "in":
+            right = self.relation(40 if negation else 400)
+            first, second, _ = self.key_pair(source.scope, right.scope)
+            right.conditions += [f"{second} IS NOT NULL"] if negation and self.chance(0.7) else []
+            right.conditions += [self.filter(right.scope)] if self.chance(0.4) else []
+            return f"{first} {negation}IN (SELECT {second} {right.clauses()})"
+        column = self.pick(self.columns)
+        key = self.counterpart(Term(f"t.{column.name}", column.kind), source.scope).sql
+        count = self.rng.choice([1, 5, 13, 40])
+        if form == "array":
+            return f"{key} {'<> ALL' if negation else '= ANY'} ({self.array(column, count - self.chance(0.2))})"
+        return f"{key} {negation}IN ({', '.join(f'{self.literal(column)}::{column.type}' for _ in range(count))})"
+
+    def source(self, most=float("inf")):
+        joins = self.rng.choices([0, 1, 2, 3, 7], [42, 40, 13, 4, 0.4])[0] if self.aliases < 4 else 0
+        fuzzy = self.chance(0.3)
+        source = self.relation(min(most, self.most_pairs / 16) if fuzzy and joins else most)
+        for _ in range(joins if most > self.most_rows else 0):
+            small = source.rows * 12 <= self.most_pairs
+            if small and self.chance(0.25 if fuzzy else 0.02):
+                source = self.lateral(source)
+            else:
+                source = self.join(source, fuzzy and small)
+            fuzzy = fuzzy and self.chance(0.3)
+        if fuzzy and not joins:
+            source.conditions.append(self.threshold(source.scope, source.scope if self.chance(0.15) else []))
+        for _ in range(self.rng.choices([0, 1, 2], [55, 37, 8])[0]):
+            source.conditions.append(self.filter(source.scope))
+        if self.aliases < 6 and self.chance(0.2):
+            source.conditions.append(self.membership(source))
+        return source
+
+
+def outermost(sql):
+    """The text outside all parentheses."""
+    depth, kept = 0, []
+    for character in sql:
+        depth += (character == "(") - (character == ")")
+        if depth == 0:
+            kept.append(character)
+    return "".join(kept)

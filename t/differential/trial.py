@@ -1,0 +1,111 @@
+"""Runs one query under random settings, with gpuext off and on."""
+
+import re
+from collections import Counter
+
+from compare import compare
+from expressions import ZONES
+from session import FIELD, NULL, SUCCESS
+
+TIMED_OUT = "57014"
+STOCK_SECONDS, DEVICE_SECONDS = 5, 60
+
+# The first value of each is the usual one.
+SETTINGS = {
+    "gpuext.batch_rows": (0.4, ["65536", "100", "100", "257"]),
+    "gpuext.join_algorithm": (0.6, ["auto", "hash", "partitioned", "sparse", "sweep", "segments", "segments"]),
+    "gpuext.test_room": (0.25, ["0", "4kB", "16kB", "64kB"]),
+    "gpuext.test_cache": (0.5, ["normal", "all_visible", "all_visible", "by_log", "by_pages"]),
+    "gpuext.cpu_help": (0.1, ["auto", "off", "forced"]),
+    "TimeZone": (0.7, ZONES),
+    "plan_cache_mode": (0.7, ["auto", "force_generic_plan"]),
+    "work_mem": (0.1, ["4MB", "64kB"]),
+    "enable_partitionwise_join": (0.1, ["off", "on"]),
+    "enable_partitionwise_aggregate": (0.1, ["off", "on"]),
+    "enable_hashagg": (0.05, ["on", "off"]),
+    "enable_hashjoin": (0.05, ["on", "off"]),
+}
+OTHER_PLANS = [
+    ["enable_nestloop"],
+    ["enable_nestloop", "enable_mergejoin"],
+    ["enable_nestloop", "enable_hashjoin"],
+    ["enable_hashjoin", "enable_mergejoin"],
+    ["enable_indexscan", "enable_bitmapscan", "enable_sort"],
+    ["enable_hashagg", "enable_incremental_sort"],
+]
+
+
+def random_settings(rng):
+    return {name: rng.choice(values[1:]) if rng.random() < p else values[0] for name, (p, values) in SETTINGS.items()}
+
+
+class Trial:
+    def __init__(self, session, query, settings, mode):
+        self.session, self.query, self.mode = session, query, mode
+        self.settings = "SELECT " + ", ".join(f"set_config('{n}', '{v}', false)" for n, v in settings.items())
+        self.counts = Counter(queries=1)
+
+    def script(self, mode, sql, explain=""):
+        seconds = STOCK_SECONDS if mode == "off" else DEVICE_SECONDS
+        script = f"SET gpuext.mode = {mode}\\; SET statement_timeout = '{seconds}s';\n"
+        if not self.query.parameters:
+            return script + explain + sql
+        types, literals = (", ".join(part) for part in zip(*self.query.parameters, strict=True))
+        return f"{script}DEALLOCATE ALL;\nPREPARE query({types}) AS {sql};\n{explain}EXECUTE query({literals})"
+
+    def unlimited(self):
+        return self.session.ask(self.script("off", self.query.unlimited))
+
+    def other_plans(self):
+        for names in OTHER_PLANS:
+            disabled = "".join(f"SET LOCAL {name} = off; " for name in names)
+            yield self.session.ask(f"BEGIN; {disabled}{self.script('off', self.query.sql)};\nROLLBACK")
+
+    def reproduction(self):
+        runs = (self.script(mode, self.query.sql) for mode in ("off", self.mode))
+        return "".join(f"{script};\n" for script in (self.settings, *runs))
+
+    def run(self):
+        """Returns what is wrong, if anything is."""
+        ask, query, counts = self.session.ask, self.query, self.counts
+        self.session.rows(self.settings)
+        expected = ask(self.script("off", query.sql))
+        if expected.sqlstate == TIMED_OUT:
+            counts["too slow"] += 1
+            return None
+        got = ask(self.script(self.mode, query.sql))
+        counts["with rows"] += bool(expected.rows)
+        counts[f"error {expected.sqlstate}"] += expected.sqlstate != SUCCESS
+        verdict = compare(query, expected, got, self)
+        if not verdict:
+            return describe(expected, got)
+        counts[verdict] += 1
+
+        messages = got.messages
+        if got.sqlstate == SUCCESS:
+            # The service's counters are of all sessions, so only a further run can tell what this query did.
+            plan = ask(self.script(self.mode, query.sql, "EXPLAIN (ANALYZE, VERBOSE, TIMING OFF) "))
+            if plan.sqlstate != SUCCESS and not query.may_skip_errors:
+                return f"EXPLAIN ANALYZE fails: {plan.messages}"
+            self.count_nodes("\n".join(plan.rows))
+            messages += plan.messages
+        reasons = re.findall(r"continues without its device: (.*)", messages)
+        counts["fell back"] += bool(reasons)
+        return next((f"a fallback, as {reason}" for reason in reasons if "memory" not in reason), None)
+
+    def count_nodes(self, plan):
+        nodes = set(re.findall(r"Custom Scan \((Gpu(?!Replay)\w+)\).*\(actual ", plan))
+        self.counts.update(f"node {node}" for node in nodes)
+        self.counts["on the device"] += bool(nodes)
+        self.counts["handed back"] += "Fallback: " in plan
+
+
+def describe(expected, got):
+    def summary(answer, other):
+        if answer.sqlstate != SUCCESS:
+            return f"error {answer.sqlstate}, {answer.messages.strip()[:300]}"
+        own = list((Counter(answer.rows) - Counter(other.rows)).elements())
+        own = own or [row for row, theirs in zip(answer.rows, other.rows, strict=False) if row != theirs]
+        return f"{len(answer.rows)} rows, with {[r.replace(FIELD, '|').replace(NULL, 'NULL')[:200] for r in own[:3]]}"
+
+    return f"stock:  {summary(expected, got)}\ngpuext: {summary(got, expected)}"
