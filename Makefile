@@ -6,6 +6,7 @@
 #   THRUST_INCLUDE=dir  Thrust's headers, if neither the CUDA toolkit nor the system has them
 #   WERROR=1            warnings are errors
 #   SERVICE_EXTRA=flags further compiler flags for the service's host code, such as -fsanitize=address
+#   PG_EXTRA=flags      the same for the library
 
 EXTENSION = gpuext
 MODULE_big = gpuext
@@ -21,12 +22,14 @@ TAP_TESTS = 1
 
 WARNINGS = -Wall $(if $(WERROR),-Werror)
 PG_CPPFLAGS = -Isrc -Icuda
-PG_CFLAGS = $(WARNINGS) -ffp-contract=off -fno-semantic-interposition -MMD -MP
+PG_CFLAGS = $(WARNINGS) -ffp-contract=off -fno-semantic-interposition -MMD -MP $(PG_EXTRA)
 SHLIB_LINK = -ldl -Wl,--version-script=gpuext.map
 EXTRA_CLEAN = build gpuext-service $(OBJS:.o=.d)
 
 # The server's JIT would want bitcode, and gains nothing from ours.
 override with_llvm = no
+
+note_options = mkdir -p $(@D) && echo '$(1)' | cmp -s - $@ || echo '$(1)' >$@
 
 PG_CONFIG ?= pg_config
 PGXS := $(shell $(PG_CONFIG) --pgxs)
@@ -34,6 +37,24 @@ ifeq ($(wildcard $(PGXS)),)
 $(error PGXS was not found. Install the server's headers (Debian: postgresql-server-dev-NN) or set PG_CONFIG)
 endif
 include $(PGXS)
+
+# A server may name a compiler that only its packager has, and a header that only an old C library has.
+ifeq ($(shell command -v $(firstword $(CC))),)
+CC = gcc
+override CFLAGS := $(filter-out -Wmissing-variable-declarations,$(CFLAGS))
+endif
+ifeq ($(shell command -v $(firstword $(CXX))),)
+CXX = g++
+endif
+override CPPFLAGS += -idirafter build/include
+
+# The second file changes only when the server does, and then the library is built again.
+build/include/xlocale.h:
+	@mkdir -p $(@D) && echo '#include <locale.h>' >$@
+build/server: build/include/xlocale.h FORCE
+	@$(call note_options,$(includedir_server) $(PG_EXTRA))
+$(OBJS): build/server
+
 include cuda/service.mk
 
 -include $(OBJS:.o=.d)

@@ -40,15 +40,12 @@ all: gpuext-service
 gpuext-service: $(SERVICE_OBJS) $(CPU_OBJS) $(CUDA_OBJS)
 	$(CXX) $(SERVICE_EXTRA) -fopenmp -pthread $^ $(CUDA_LIBS) -ldl -o $@
 
-# This file changes only when the options do, and then everything is built again.
-OPTIONS = $(includedir_server) $(NVCC) $(filter-out -Werror,$(CPU_FLAGS)) $(CUDA_ARCHS) $(SERVICE_EXTRA)
+# This file changes only when the options do, and then the service is built again.
+OPTIONS = $(NVCC) $(filter-out -Werror,$(CPU_FLAGS)) $(CUDA_ARCHS) $(SERVICE_EXTRA)
 build/options: FORCE
-	@mkdir -p build
 	@echo '#include <thrust/version.h>' | $(CXX) $(CPU_FLAGS) -x c++ -E - >/dev/null 2>&1 || \
 		{ echo "gpuext: Thrust was not found. Install it (Debian: libthrust-dev) or set THRUST_INCLUDE" >&2; exit 1; }
-	@echo '$(OPTIONS)' | cmp -s - $@ || echo '$(OPTIONS)' >$@
-
-$(OBJS): build/options
+	@$(call note_options,$(OPTIONS))
 
 build/src/%.o: src/%.c build/options
 	@mkdir -p $(@D)

@@ -59,7 +59,7 @@ SELECT piped($$SELECT p, (SELECT sum(n) FROM rights WHERE k > p), (SELECT sum(k 
 SELECT piped($$SELECT b, c, count(*) FROM lefts GROUP BY ROLLUP (b, c)$$);
 
 -- PostgreSQL's aggregates and window functions see a written table's rows in the heap's order.
-SELECT piped($$SELECT md5(string_agg(id::text, ',')) FROM rights WHERE k > 0$$);
+SELECT piped($$SELECT string_agg(id::text, ','), generate_series(1, 2) FROM rights WHERE k > 0$$);
 SELECT piped($$SELECT id, row_number() OVER () FROM rights WHERE k > 0$$);
 
 -- Time bins, on both sides of their origin.

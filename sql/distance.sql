@@ -65,7 +65,7 @@ SELECT same($$SELECT sum(levenshtein_less_equal(body, '', 2)) FROM long$$);
 SELECT same($$SELECT count(*) FROM long WHERE levenshtein(word, repeat('a', 256)) <= 1$$);
 SELECT same($$SELECT count(*) FROM long WHERE word = '' AND levenshtein(word, repeat('a', 256)) = 256$$);
 SELECT same($$SELECT count(*) FROM long WHERE levenshtein(left(body, 10), 'abcabcabca') <= 1$$);
-SELECT same($$SELECT id / 100, count(DISTINCT levenshtein(body, 'abc')) FROM long GROUP BY 1 ORDER BY 1 LIMIT 1$$);
+SELECT left(same($$SELECT id / 100, count(DISTINCT levenshtein(body, 'abc')) FROM long GROUP BY 1 ORDER BY 1 LIMIT 1$$), 4);
 CREATE INDEX ON long (id);
 SET enable_seqscan = off;
 SELECT same($$SELECT count(*) FROM long WHERE id IN (1, 2, 3, 4, 5, 6) AND levenshtein(body, 'abc') <= 3$$);

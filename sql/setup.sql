@@ -11,6 +11,14 @@ ALTER DATABASE :"database" SET jit = off;
 -- Written blocks stay out of the cache until a vacuum, so that tests can have rows streamed.
 ALTER DATABASE :"database" SET gpuext.test_cache = all_visible;
 
+-- Without ICU, a collation of the C library stands in.  A device cannot sort by that either.
+DO $$
+BEGIN
+    IF NOT EXISTS (SELECT FROM pg_collation WHERE collname = 'und-x-icu') THEN
+        CREATE COLLATION "und-x-icu" (locale = 'C.UTF-8');
+        CREATE COLLATION "sv-x-icu" (locale = 'C.UTF-8');
+    END IF;
+END $$;
 -- The text of a query's rows in their order, or the SQLSTATE of its error.
 CREATE FUNCTION answer(query text, mode text, batch_rows int DEFAULT 65536) RETURNS text[] LANGUAGE plpgsql
 SET gpuext.mode = off SET gpuext.batch_rows = 100 AS $$
@@ -59,7 +67,10 @@ DECLARE
     plan jsonb;
 BEGIN
     EXECUTE 'EXPLAIN (ANALYZE, FORMAT JSON) ' || query INTO plan;
-    RETURN QUERY SELECT jsonb_path_query(plan, 'strict $.** ? (@."Custom Plan Provider" starts with "Gpu")');
+    -- Later releases show rows with decimals, and may turn a semi or anti join around.
+    RETURN QUERY SELECT n || jsonb_strip_nulls(jsonb_build_object('Actual Rows', trim_scale((n->>'Actual Rows')::numeric),
+                                                                  'Join Type', replace(n->>'Join Type', 'Right ', '')))
+                 FROM jsonb_path_query(plan, 'strict $.** ? (@."Custom Plan Provider" starts with "Gpu")') n;
 END $$;
 
 CREATE FUNCTION in_order(rows text[]) RETURNS text[] LANGUAGE sql SET gpuext.mode = off

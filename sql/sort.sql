@@ -45,9 +45,10 @@ FROM unnest(ARRAY['SELECT id FROM ranked ORDER BY s, id', 'SELECT id FROM ranked
                   'SELECT id % 500, min(s), max(s) FROM ranked GROUP BY 1']) query;
 DROP TABLE ranked;
 
-CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
-SELECT piped($$SELECT id FROM lefts ORDER BY s COLLATE caseless, id$$);
-SELECT piped($$SELECT count(*) FROM lefts l JOIN rights r ON l.s = r.s COLLATE caseless$$);
+DO $$ BEGIN CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false); EXCEPTION WHEN feature_not_supported THEN END $$;
+SELECT to_regcollation('caseless') IS NULL OR piped(query) = outcome
+FROM (VALUES ('SELECT id FROM lefts ORDER BY s COLLATE caseless, id', 'core: 2000 rows'),
+             ('SELECT count(*) FROM lefts l JOIN rights r ON l.s = r.s COLLATE caseless', 'core: (41851)')) v (query, outcome);
 
 -- Top-k.
 SELECT piped(format('SELECT id FROM rights ORDER BY %s, id %s', keys, top))

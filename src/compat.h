@@ -10,6 +10,7 @@
 #endif
 
 #include "commands/explain.h"
+#include "optimizer/optimizer.h"
 #include "utils/acl.h"
 #include "utils/datetime.h"
 #include "utils/rel.h"
@@ -70,20 +71,55 @@ zone_abbreviation_kind(char *lower_case, int *offset)
 #define is_right_semi_join(type) false
 #endif
 
-/* 18 keeps a plan's pruning elsewhere, and puts a query's grouping expressions in a range table entry. */
+/* 16 sorts the input of an aggregate with DISTINCT beforehand. */
+#if PG_VERSION_NUM >= 160000
+#define aggregate_is_presorted(aggref) ((aggref)->aggpresorted)
+#else
+#define aggregate_is_presorted(aggref) false
+#endif
+
+/* 18 keeps a plan's pruning elsewhere, and a sort clause's direction beside its operator. */
 #if PG_VERSION_NUM >= 180000
 #define append_prunes(append) ((append)->part_prune_index >= 0)
-#define query_has_group_entry(query) ((query)->hasGroupRTE)
+#define set_reverse_sort(clause, reverse) ((clause)->reverse_sort = (reverse))
 #else
 #define append_prunes(append) ((append)->part_prune_info != NULL)
-#define query_has_group_entry(query) false
+#define set_reverse_sort(clause, reverse) ((void) (reverse))
 #endif
+
+/*
+ * 18 puts a query's grouping expressions in a range table entry.  This puts them back
+ * where they are used, and returns the number of the entry that is left over, or 0.
+ */
+static inline int
+inline_group_entry(Query *query)
+{
+#if PG_VERSION_NUM >= 180000
+	ListCell *cell;
+
+	foreach(cell, query->hasGroupRTE ? query->rtable : NIL)
+	{
+		if (lfirst_node(RangeTblEntry, cell)->rtekind != RTE_GROUP)
+			continue;
+		query->targetList = (List *) flatten_group_exprs(NULL, query, (Node *) query->targetList);
+		query->havingQual = flatten_group_exprs(NULL, query, query->havingQual);
+		query->hasGroupRTE = false;
+		return foreach_current_index(cell) + 1;
+	}
+#endif
+	return 0;
+}
 
 /* 18 returns a file's path by value. */
 #if PG_VERSION_NUM >= 180000
 #define RelationFilePath(rel) pstrdup(relpathperm((rel)->rd_locator, MAIN_FORKNUM).str)
 #else
 #define RelationFilePath(rel) relpathperm(RelationFile(rel), MAIN_FORKNUM)
+#endif
+
+/* 18 reverses bytea too. */
+#if PG_VERSION_NUM >= 180000
+#define F_REVERSE F_REVERSE_TEXT
 #endif
 
 /* 18 need not be told that a plan is run only once. */
@@ -105,7 +141,9 @@ zone_abbreviation_kind(char *lower_case, int *offset)
 #include "commands/explain_state.h"
 #include "utils/pg_locale.h"
 #define lc_collate_is_c(collation) (pg_newlocale_from_collation(collation)->collate_is_c)
+#define explains_several_tables(es) ((es)->rtable_size > 1)
 #else
+#define explains_several_tables(es) (list_length((es)->rtable) > 1)
 /* From pg_locale.h, which would need ICU's headers. */
 extern bool lc_collate_is_c(Oid collation);
 #endif

@@ -139,6 +139,25 @@ for my $server ($node, $standby)
 	is_same($server, $search, 'with the right rows');
 }
 
+is(
+	sql(
+		qq{
+	CREATE PROCEDURE storm() LANGUAGE plpgsql AS \$\$
+	BEGIN
+		FOR i IN 1 .. 70 LOOP
+			PERFORM pg_logical_emit_message(false, 'storm', repeat('x', 400000)), pg_sleep(0.05);
+			IF i = 30 THEN DELETE FROM words WHERE id = 5; END IF;
+			COMMIT;
+		END LOOP;
+	END \$\$;
+	CALL storm();
+	SELECT @{[ cached_rows('words') ]}}
+	),
+	239997,
+	'the background leaves a storm of writes alone'
+);
+comes_true($node, cached_rows('words') . ' = 239996', 'and catches up after it');
+
 $standby->promote;
 $standby->safe_psql('postgres', "UPDATE words SET word = 'c4ca4238' WHERE id = 200001");
 is_same($standby, $search, 'after a promotion');

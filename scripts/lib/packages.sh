@@ -85,6 +85,19 @@ find_postgres() {
     return 1
 }
 
+# Sets PG_CONFIG to conda-forge's build of a major version.  The server's user must be able to read it, so root's is not in its home.
+use_conda_postgres() {
+    local prefix=$cache/postgres-$1
+    ((EUID != 0)) || prefix=/var/cache/gpuext/postgres-$1
+    if [[ ! -e $prefix/complete ]]; then
+        have micromamba || return 1
+        say "Installing PostgreSQL $1 from conda-forge in $prefix"
+        (umask 022 && micromamba create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "postgresql=$1") || return 1
+        touch "$prefix/complete"
+    fi
+    export PG_CONFIG=$prefix/bin/pg_config GPUEXT_INSTALL=1
+}
+
 # The major version that is installed, or else the one this Debian release has.
 postgres_major() {
     local server major=

@@ -81,7 +81,7 @@ explain_quals(const char *label, List *quals, List *context, ExplainState *es)
 	if (quals != NIL)
 		ExplainPropertyText(label,
 							deparse_expression((Node *) make_ands_explicit(quals), context,
-											   list_length(es->rtable) > 1, false),
+											   explains_several_tables(es), false),
 							es);
 }
 
@@ -97,7 +97,7 @@ explain_keys(const char *label, const StepSpec *step, List *keys, List *context,
 
 		described =
 			lappend(described, describe_key(&(SortKeySpec){lfirst(cell), key->descending, key->nulls_first},
-											context, es->verbose || list_length(es->rtable) > 1));
+											context, es->verbose || explains_several_tables(es)));
 	}
 	if (described != NIL)
 		ExplainPropertyList(label, described, es);

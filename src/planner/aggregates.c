@@ -218,6 +218,8 @@ express(Aggregates *aggregates, const Aggref *aggref, const char *name, Expr *ar
 								argument, INT8OID);
 	if (is_distinct || (engine_is_string(type->storage) && aggref->aggtype != TEXTOID))
 		return NULL;
+	aggregates->shows_order |= type->family == FAMILY_FLOAT ||
+							   (type->family == FAMILY_NUMERIC && (is_least || strcmp(name, "max") == 0));
 	if (is_least || strcmp(name, "max") == 0 || strcmp(name, "bool_or") == 0)
 		return collated_aggregate(aggregates, is_least ? ENGINE_AGGREGATE_MIN : ENGINE_AGGREGATE_MAX,
 								  argument, aggref->aggtype, aggref->aggcollid);
@@ -247,6 +249,7 @@ replace_aggregates(Node *node, Aggregates *aggregates)
 		return (Node *) count_rows(aggregates);
 
 	name = get_func_name(aggref->aggfnoid);
+	aggregates->is_presorted |= aggregate_is_presorted(aggref);
 	argument = aggref->args != NIL ? linitial_node(TargetEntry, aggref->args)->expr
 								   : (Expr *) makeBoolConst(true, false);
 	if (aggref->aggfnoid < FirstGenbkiObjectId && aggref->aggorder == NIL && list_length(aggref->args) <= 1)

@@ -52,6 +52,7 @@ as_first_row(Query *extreme)
 	TargetEntry *target = linitial(query->targetList);
 	const Aggref *aggregate = (Aggref *) target->expr;
 	SortGroupClause *order = makeNode(SortGroupClause);
+	bool is_descending;
 
 	order->sortop = IsA(aggregate, Aggref) ? sort_operator_of(aggregate) : InvalidOid;
 	if (!OidIsValid(order->sortop) || query->sortClause != NIL || query->limitCount ||
@@ -61,7 +62,8 @@ as_first_row(Query *extreme)
 		return NULL;
 	target->expr = linitial_node(TargetEntry, aggregate->args)->expr;
 	order->tleSortGroupRef = target->ressortgroupref = 1;
-	order->eqop = get_equality_op_for_ordering_op(order->sortop, NULL);
+	order->eqop = get_equality_op_for_ordering_op(order->sortop, &is_descending);
+	set_reverse_sort(order, is_descending);
 	query->hasAggs = false;
 	query->sortClause = list_make1(order);
 	query->limitOption = LIMIT_OPTION_COUNT;

@@ -3,7 +3,8 @@
  *		Puts an aggregate, or a DISTINCT, on top of a chain.
  *
  * It also takes the place of a Sort below a sorted Agg or a Unique, and then
- * gives the groups in that order.
+ * gives the groups in that order.  Keys that are there only for an aggregate with
+ * DISTINCT are left out, unless another aggregate could tell.
  */
 #include "postgres.h"
 
@@ -77,7 +78,7 @@ find_group_keys(Chain *chain, const Plan *plan, List **keys)
 
 /* Takes over a sort's keys.  The group's come first, less any that core knows to be constant. */
 static bool
-adopt_order(Chain *chain, const Sort *sort, StepSpec *step, List **keys)
+adopt_order(Chain *chain, const Sort *sort, bool only_groups, StepSpec *step, List **keys)
 {
 	List *sort_keys = NIL;
 
@@ -88,7 +89,7 @@ adopt_order(Chain *chain, const Sort *sort, StepSpec *step, List **keys)
 		step->sort.group_keys++;
 	if (list_difference(*keys, list_truncate(list_copy(sort_keys), step->sort.group_keys)) != NIL)
 		return give_reason(&chain->reason, "its input is not sorted by just its keys", NULL);
-	*keys = sort_keys;
+	*keys = only_groups ? list_truncate(sort_keys, step->sort.group_keys) : sort_keys;
 	return true;
 }
 
@@ -201,10 +202,12 @@ bool
 chain_group(Chain *chain, const Choice *choice, Side *side)
 {
 	const Plan *plan = choice->stock;
-	bool takes_sort = IsA(plan, Unique) || ((const Agg *) plan)->aggstrategy == AGG_SORTED;
+	bool is_sorted = IsA(plan, Unique) || ((const Agg *) plan)->aggstrategy == AGG_SORTED;
 	Aggregates aggregates = {.input = UNPLACED_INPUT};
 	List *targets = (List *) replace_aggregates((Node *) target_exprs(plan), &aggregates);
 	List *having = (List *) replace_aggregates((Node *) plan->qual, &aggregates);
+	bool skips_presort = aggregates.is_presorted && !aggregates.shows_order;
+	bool takes_sort = is_sorted || (skips_presort && IsA(plan->lefttree, Sort));
 	StepSpec step = {.kind = ENGINE_STEP_GROUP};
 	Link link = {
 		.kind = LINK_AGGREGATE, .first_step = chain->spec.nsteps, .table = NO_INPUT, .inner = NO_INPUT};
@@ -223,8 +226,8 @@ chain_group(Chain *chain, const Choice *choice, Side *side)
 		return give_reason(&chain->reason, aggregates.problem, NULL);
 	if (!find_group_keys(chain, plan, &keys) || !can_repeat(chain, list_make2(aggregates.arguments, having)))
 		return false;
-	step.sort.group_keys = takes_sort ? 0 : list_length(keys);
-	if (takes_sort && !adopt_order(chain, (Sort *) plan->lefttree, &step, &keys))
+	step.sort.group_keys = is_sorted ? 0 : list_length(keys);
+	if (is_sorted && !adopt_order(chain, (Sort *) plan->lefttree, skips_presort, &step, &keys))
 		return false;
 
 	computed = list_copy(keys);
@@ -242,14 +245,14 @@ chain_group(Chain *chain, const Choice *choice, Side *side)
 	chain->spec.inputs[placing.input] = (InputSpec){.kind = INPUT_AGGREGATES};
 	chain->inputs[placing.input] = (InputFacts){.rows = plan->plan_rows};
 	take_keys(&step, &aggregates, &child, list_length(keys));
-	if (takes_sort && choice->demand.partial && child.input != NO_INPUT && !cannot_raise(step.arguments))
+	if (is_sorted && choice->demand.partial && child.input != NO_INPUT && !cannot_raise(step.arguments))
 		return give_reason(&chain->reason,
 						   "only some of its groups may be read, and the others could raise an error", NULL);
 	groups = count_groups(chain, plan, &step);
 	step.source = child.step;
 	step.group = aggregates.group;
 	step.group.input = placing.input;
-	step.group.sorted = takes_sort;
+	step.group.sorted = is_sorted;
 	step.group.first_row = needs_first_row(plan, keys);
 	step.group.estimate = (uint32) Min(groups, PG_INT32_MAX);
 	step.results = (List *) placing_mutator((Node *) aggregates.results, &placing);

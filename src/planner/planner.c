@@ -65,49 +65,57 @@ typedef struct Problem
 	Query *query;
 	const char *text;
 	ParamListInfo params;
-	bool has_distance;
-	bool is_needed_again; /* the planner must not scribble on the query */
+	Planning *planning;
+	bool may_have_pipeline;
+	bool was_planned;
 } Problem;
 
 static PlannedStmt *
-plan_with_scans(const Problem *problem, int options, Planning *planning)
+plan_copy(Problem *problem, Planning *planning, const Query *query, int options)
 {
-	if (problem->has_distance)
-	{
-		PlannedStmt *plan =
-			plan_once(planning, copyObject(problem->query), problem->text, options, problem->params);
+	Query *copy = copyObject(unconstify(Query *, query));
+	PlannedStmt *plan;
 
-		if (planning->offloaded || !planning->repriced)
-			return plan;
-	}
-	return plan_once(NULL, problem->is_needed_again ? copyObject(problem->query) : problem->query,
-					 problem->text, options, problem->params);
+	/* Without an id, pg_stat_statements does not count it as a further planning. */
+	copy->queryId = problem->was_planned ? 0 : query->queryId;
+	problem->was_planned = true;
+	plan = plan_once(planning, copy, problem->text, options, problem->params);
+	plan->queryId = query->queryId;
+	return plan;
+}
+
+static PlannedStmt *
+plan_with_scans(Problem *problem, const Query *query, int options, Planning *planning)
+{
+	PlannedStmt *plan = planning->has_distance ? plan_copy(problem, planning, query, options) : NULL;
+
+	return plan && (planning->offloaded || !planning->repriced) ? plan
+																: plan_copy(problem, NULL, query, options);
 }
 
 /* Plans the query again, or else one that has been made of it. */
 static PlannedStmt *
 plan_again(void *arg, Query *other, bool is_sliced, int options)
 {
-	Problem problem = *(const Problem *) arg;
+	Problem *problem = arg;
 
-	problem.query = other ? other : problem.query;
 	if (is_sliced)
-		return plan_once(&(Planning){.is_sliced = true}, copyObject(other), problem.text, options,
-						 problem.params);
-	return plan_with_scans(&problem, options, &(Planning){0});
+		return plan_copy(problem, &(Planning){.is_sliced = true}, other, options);
+	return plan_with_scans(problem, other ? other : problem->query, options,
+						   &(Planning){.has_distance = problem->planning->has_distance});
 }
 
 static PlannedStmt *
-choose_plan(Problem *problem, int options, Planning *planning)
+choose_plan(Problem *problem, int options)
 {
+	Planning *planning = problem->planning;
 	PlannedStmt *plan;
 
 	forget_visible_shares();
 	rates_refresh(NULL);
-	planning->has_distance = problem->has_distance =
-		problem->has_distance && extension_is_usable(&planning->reason);
-	plan = plan_with_scans(problem, options, planning);
-	if (problem->is_needed_again)
+	planning->has_distance = planning->has_distance && extension_is_usable(&planning->reason);
+	plan = plan_with_scans(problem, problem->query, options, planning);
+	if (problem->may_have_pipeline)
 		return choose_variant(planning, problem->query, plan, options, plan_again, problem);
 	if (planning->offloaded)
 		note_scans_verdict(plan, options);
@@ -116,15 +124,17 @@ choose_plan(Problem *problem, int options, Planning *planning)
 
 /* False if the query is for core alone. */
 static bool
-screen(Problem *problem, Reason *reason)
+screen(Problem *problem)
 {
+	Reason *reason = &problem->planning->reason;
+
 	if (gpuext_mode == MODE_OFF)
 		return give_reason(reason, "gpuext.mode is off", "Set gpuext.mode to auto.");
 	if (gpuext_mode == MODE_AUTO && finds_one_row(problem->query))
 		return give_reason(reason, "the query is too small to gain from a device", FORCING_HINT);
-	problem->has_distance = may_have_distance(problem->query);
-	problem->is_needed_again = may_have_pipeline(problem->query);
-	return problem->has_distance || problem->is_needed_again ||
+	problem->planning->has_distance = may_have_distance(problem->query);
+	problem->may_have_pipeline = may_have_pipeline(problem->query);
+	return problem->planning->has_distance || problem->may_have_pipeline ||
 		   give_reason(reason, "the query has nothing that a device could do", NULL);
 }
 
@@ -132,19 +142,18 @@ static PlannedStmt *
 plan_query(Query *query, const char *text, int options, ParamListInfo params)
 {
 	Planning own = {0};
-	Planning *planning = requested ? requested : &own;
-	Problem problem = {query, text, params, false, false};
+	Problem problem = {query, text, params, requested ? requested : &own};
 	List *outer;
 	List *wishes;
 	PlannedStmt *plan;
 
 	requested = NULL;
-	if (!screen(&problem, &planning->reason))
+	if (!screen(&problem))
 		return plan_once(NULL, query, text, options, params);
 	outer = exchange_noted_wishes(NIL);
 	PG_TRY();
 	{
-		plan = choose_plan(&problem, options, planning);
+		plan = choose_plan(&problem, options);
 	}
 	PG_FINALLY();
 	{

@@ -213,6 +213,8 @@ typedef struct Aggregates
 	EngineGroup group;
 	List *results;
 	List *arguments;
+	bool is_presorted; /* core sorts the rows for one of them */
+	bool shows_order;  /* one picks among equal values that can be told apart, or rounds a sum */
 	const char *problem;
 } Aggregates;
 

@@ -277,7 +277,7 @@ static bool
 is_hopping(const Query *query, Slicing *slicing)
 {
 	return query->commandType == CMD_SELECT && query->groupClause != NIL && query->groupingSets == NIL &&
-		   !query->hasSubLinks && !query_has_group_entry(query) && find_hops(query, slicing) &&
+		   !query->hasSubLinks && find_hops(query, slicing) &&
 		   !reads_entry(query->jointree->quals, slicing->hops) &&
 		   !reads_entry(query->jointree->quals, slicing->join);
 }
@@ -361,7 +361,7 @@ raises_as_core_would(const Query *query, bool is_top, const Query *slices, const
 	return true;
 }
 
-/* Changes the query only if it returns true. */
+/* Slices the query only if it returns true. */
 static bool
 slice_query(Query *query, bool is_top)
 {
@@ -370,11 +370,14 @@ slice_query(Query *query, bool is_top)
 	RangeTblFunction *series;
 	List *targets;
 	Node *having;
-
+	int group_entry;
 	ListCell *cell;
 
 	if (!is_hopping(query, &slicing))
 		return false;
+	group_entry = inline_group_entry(query);
+	if (group_entry > 0)
+		drop_entry(query, group_entry);
 	slicing.slices = begin_slices(query, &slicing);
 	slicing.lifts = true;
 	hops = copyObject(rt_fetch(slicing.hops, query->rtable));

@@ -6,6 +6,9 @@
  * have made a device win.  Once two statements have, the wish gets turns: one
  * whenever a query has lacked some of it or the log has moved, though more rarely the
  * longer that it goes unused, and never for more than a tenth of the time.
+ *
+ * Loading prunes pages and takes buffers from writers, and in a storm of writes it
+ * is soon undone.  So then only a query's lack brings a turn before the longest rest.
  */
 #include "postgres.h"
 
@@ -33,6 +36,7 @@
 #define LONGEST_REST USECS_PER_MINUTE
 #define IDLE_PER_REST 60
 #define LIFETIME (7 * USECS_PER_DAY)
+#define STORM_BYTES_A_SECOND (1024 * 1024)
 
 typedef struct Wish
 {
@@ -54,6 +58,7 @@ typedef struct Wish
 typedef struct Wishes
 {
 	bool visited; /* by a worker, since one was last called for */
+	bool is_stormy;
 	Wish wishes[MAX_WISHES];
 	char columns[MAX_WISHES][WISH_TEXT_SIZE];
 } Wishes;
@@ -167,6 +172,18 @@ wishes_forget(Oid database, Oid table)
 	LWLockRelease(lock);
 }
 
+static bool
+is_due(const Wish *wish, XLogRecPtr position, TimestampTz now)
+{
+	TimestampTz idle = now - wish->used_at;
+
+	if (shared->is_stormy && !wish->is_lacking && now < Max(wish->turn_at, wish->used_at) + LONGEST_REST)
+		return false;
+	return wish->statements == STATEMENTS_NEEDED && (wish->is_lacking || wish->position != position) &&
+		   idle < LIFETIME && now >= wish->rests_until &&
+		   now >= wish->turn_at + Min(idle / IDLE_PER_REST, LONGEST_REST);
+}
+
 /* Of the wishes that are due, the one that has waited longest.  An invalid database stands for any. */
 static Wish *
 find_due(Oid database, XLogRecPtr position)
@@ -176,11 +193,7 @@ find_due(Oid database, XLogRecPtr position)
 
 	foreach_wish()
 	{
-		TimestampTz idle = now - wish->used_at;
-
-		if (wish->statements == STATEMENTS_NEEDED && (wish->database == database || !OidIsValid(database)) &&
-			(wish->is_lacking || wish->position != position) && idle < LIFETIME && now >= wish->rests_until &&
-			now >= wish->turn_at + Min(idle / IDLE_PER_REST, LONGEST_REST) &&
+		if ((wish->database == database || !OidIsValid(database)) && is_due(wish, position, now) &&
 			(!due || wish->turn_at < due->turn_at))
 			due = wish;
 	}
@@ -198,6 +211,21 @@ database_exists(Oid database, Oid tablespace)
 	return exists;
 }
 
+/* Since the last call. */
+static bool
+log_has_stormed(XLogRecPtr position)
+{
+	static XLogRecPtr last_position;
+	static TimestampTz last_time;
+	TimestampTz now = GetCurrentTimestamp();
+	bool stormed = (double) (position - last_position) * USECS_PER_SEC >
+				   (double) (now - last_time) * STORM_BYTES_A_SECOND;
+
+	last_position = position;
+	last_time = now;
+	return stormed;
+}
+
 /* Where a worker is needed next. */
 Oid
 wishes_due_database(void)
@@ -208,6 +236,7 @@ wishes_due_database(void)
 
 	LWLockAcquire(lock, LW_EXCLUSIVE);
 	shared->visited = false;
+	shared->is_stormy = log_has_stormed(position);
 	wish = find_due(InvalidOid, position);
 	if (wish)
 		due = *wish;
