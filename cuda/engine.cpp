@@ -3,6 +3,8 @@
 #include <memory>
 #include <new>
 
+#include <unistd.h>
+
 #include "kernels/crew.hpp"
 #include "kernels/pass.hpp"
 #include "operators/scan.hpp"
@@ -82,6 +84,14 @@ void stream_rest(EngineStream *stream) {
 
 void stream_set_urgent(EngineStream *stream, bool urgent) { unwrap(stream).set_urgent(urgent); }
 
+void stream_spoil(EngineStream *stream, EngineFault fault) {
+    Scratch::fails_next = fault == ENGINE_FAULT_NO_MEMORY;
+    if (fault == ENGINE_FAULT_TRAP)
+        unwrap(stream).trap();
+    while (fault == ENGINE_FAULT_HANG)
+        pause();
+}
+
 EngineStatus column_create(EngineStream *stream, const EngineColumnData *data, EnginePlace place,
                            EngineColumn **column) {
     return create<Column>(unwrap(stream), column, unwrap(stream), *data, lifetime_in(place));
@@ -125,11 +135,27 @@ const EngineStepCounters *pipeline_counters(const EnginePipeline *pipeline) {
     return reinterpret_cast<const Pipeline *>(pipeline)->counters();
 }
 
-constexpr EngineDevice kDevice = {start,           stop,           set_limits,        last_error,
-                                  stream_create,   stream_rest,    stream_set_urgent, destroy<Stream>,
-                                  column_create,   column_size,    destroy<Column>,   scan_create,
-                                  destroy<Scan>,   run_create,     run_fetch,         destroy<Run>,
-                                  pipeline_create, pipeline_fetch, pipeline_counters, destroy<Pipeline>,
+constexpr EngineDevice kDevice = {start,
+                                  stop,
+                                  set_limits,
+                                  last_error,
+                                  stream_create,
+                                  stream_rest,
+                                  stream_set_urgent,
+                                  stream_spoil,
+                                  destroy<Stream>,
+                                  column_create,
+                                  column_size,
+                                  destroy<Column>,
+                                  scan_create,
+                                  destroy<Scan>,
+                                  run_create,
+                                  run_fetch,
+                                  destroy<Run>,
+                                  pipeline_create,
+                                  pipeline_fetch,
+                                  pipeline_counters,
+                                  destroy<Pipeline>,
                                   destroy<Derived>};
 
 } // namespace

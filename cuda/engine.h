@@ -346,11 +346,12 @@ typedef struct EngineFuzzy {
 } EngineFuzzy;
 
 typedef struct EngineJoin {
-    uint8_t kind;     /* EngineJoinKind */
-    uint8_t method;   /* EngineJoinMethod */
-    uint8_t right;    /* a step */
-    uint8_t indexed;  /* that step is a scan, or a filter of one, whose hash table may be cached */
-    uint8_t harmless; /* running that step raises no error, so it may be run before there is a left row */
+    uint8_t kind;        /* EngineJoinKind */
+    uint8_t method;      /* EngineJoinMethod */
+    uint8_t right;       /* a step */
+    uint8_t indexed;     /* that step is a scan, or a filter of one, whose hash table may be cached */
+    uint8_t harmless;    /* running that step raises no error, so it may be run before there is a left row */
+    uint8_t right_first; /* it must be, as the left side might raise one that core is spared by an empty right side */
     EngineField left_keys[ENGINE_MAX_STEP_KEYS];
     EngineField right_keys[ENGINE_MAX_STEP_KEYS];
     EngineFuzzy fuzzy;
@@ -580,6 +581,14 @@ typedef struct EngineLimits {
 /* Polled between slices of work; true abandons the call. */
 typedef bool (*EngineInterrupt)(void *arg);
 
+/* What a test can make a stream do. */
+typedef enum EngineFault {
+    ENGINE_FAULT_NONE,
+    ENGINE_FAULT_TRAP,      /* a kernel fails, which spoils a GPU's context */
+    ENGINE_FAULT_NO_MEMORY, /* the next allocation fails */
+    ENGINE_FAULT_HANG       /* the thread never returns */
+} EngineFault;
+
 typedef struct EngineDevice {
     /* "threads" is for the cpu device; 0 means all cores. */
     EngineStatus (*start)(int threads, EngineInfo *info);
@@ -592,6 +601,7 @@ typedef struct EngineDevice {
                                   EngineStream **stream);
     void (*stream_rest)(EngineStream *stream);                    /* gives up what an idle thread need not hold */
     void (*stream_set_urgent)(EngineStream *stream, bool urgent); /* also from within its interrupt */
+    void (*stream_spoil)(EngineStream *stream, EngineFault fault);
     void (*stream_destroy)(EngineStream *stream);
 
     /*

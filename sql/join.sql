@@ -52,6 +52,10 @@ SELECT piped($$SELECT count(*), sum(a.id) FROM skewed a JOIN skewed b ON a.k = b
 SELECT n->>'Actual Rows' FROM nodes($$SELECT FROM skewed a JOIN skewed b USING (k) LIMIT 10$$) n LIMIT 1;
 RESET statement_timeout;
 
+-- Nor do rows that have nothing to be joined to.
+SELECT piped(format('SELECT %s FROM lefts l JOIN rights r ON %s WHERE r.id < 99 AND r.k < r.i2 AND r.k > r.i2', what, how))
+FROM unnest('{count(*),l.id}'::text[]) what, unnest(ARRAY['l.k = r.id AND 100 / (l.id - 700) < 999', '100 / (l.id - 700) = r.id']) how;
+
 -- Rows beyond a LIMIT raise no error, and an endless input is not read to its end.
 SELECT piped($$SELECT count(*) FROM (SELECT FROM lefts l JOIN rights r ON l.id = r.id AND 1 / (l.id + r.id - 1000) < 5 LIMIT 1) s$$);
 SELECT piped($$SELECT EXISTS (SELECT FROM lefts l JOIN rights r USING (id) WHERE 1 / (l.id - 500) < 5)$$);

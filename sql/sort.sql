@@ -31,7 +31,7 @@ SELECT piped(format('SELECT id FROM %s ORDER BY %s, id %s', relation, keys, top)
 FROM unnest('{lefts,rights}'::text[]) relation,
      unnest(ARRAY['s COLLATE "und-x-icu"', 'b, s COLLATE "sv-x-icu" DESC, c COLLATE "und-x-icu"']) keys,
      unnest(ARRAY['LIMIT 70', '', 'LIMIT 70']) top;
-SELECT n->>'Collation Ranks' FROM unnest('{en,en,de}'::text[]) language,
+SELECT n->>'Collation Ranks' FROM unnest('{sv,sv,und}'::text[]) language,
        nodes(format('SELECT id FROM lefts ORDER BY v COLLATE "%s-x-icu"', language)) n WHERE n ? 'Sort Key';
 
 -- Written rows are placed among them: strings that are there already, new ones, and those at either end.
@@ -130,5 +130,6 @@ SELECT piped($$SELECT a.n, b.n FROM numbers a JOIN numbers b ON a.id = b.id + 1 
 SELECT piped($$SELECT n FROM numbers WHERE id IN (SELECT id FROM numbers WHERE scale(n) < 9 AND abs(n) < 1e9) ORDER BY n, id$$);
 
 DROP TABLE strings, numbers;
-DROP COLLATION caseless;
+SET client_min_messages = warning;
+DROP COLLATION IF EXISTS caseless;
 DROP FUNCTION walk;

@@ -124,9 +124,17 @@ inline_group_entry(Query *query)
 
 /* 18 need not be told that a plan is run only once. */
 #if PG_VERSION_NUM >= 180000
-#define run_executor_to_end(query) ExecutorRun(query, ForwardScanDirection, 0)
+#define RUN_ONCE_ARGUMENT(argument)
 #else
-#define run_executor_to_end(query) ExecutorRun(query, ForwardScanDirection, 0, true)
+#define RUN_ONCE_ARGUMENT(argument) , argument
+#endif
+#define run_executor_to_end(query) ExecutorRun(query, ForwardScanDirection, 0 RUN_ONCE_ARGUMENT(true))
+
+/* 16 also keeps a total over all of a plan's runs. */
+#if PG_VERSION_NUM >= 160000
+#define note_rows_processed(estate, rows) ((estate)->es_total_processed = (estate)->es_processed = (rows))
+#else
+#define note_rows_processed(estate, rows) ((estate)->es_processed = (rows))
 #endif
 
 /* 17 removed old_snapshot_threshold. */

@@ -38,6 +38,7 @@ double gpuext_core_watts = -1;
 int gpuext_test_open_delay = 0;
 int gpuext_test_room = 0;
 int gpuext_test_cache = TEST_CACHE_NORMAL;
+int gpuext_test_fault = ENGINE_FAULT_NONE;
 int gpuext_warm_workers = DEFAULT_WARM_WORKERS;
 int gpuext_join_algorithm = ENGINE_METHOD_AUTO;
 int gpuext_compile = ENGINE_COMPILE_AUTO;
@@ -83,6 +84,12 @@ static const struct config_enum_entry cache_tests[] = {{"normal", TEST_CACHE_NOR
 													   {"load_unsettled", TEST_CACHE_LOAD_UNSETTLED, false},
 													   {"trust_doubtful", TEST_CACHE_TRUST_DOUBTFUL, false},
 													   {NULL, 0, false}};
+
+static const struct config_enum_entry faults[] = {{"none", ENGINE_FAULT_NONE, false},
+												  {"trap", ENGINE_FAULT_TRAP, false},
+												  {"no_memory", ENGINE_FAULT_NO_MEMORY, false},
+												  {"hang", ENGINE_FAULT_HANG, false},
+												  {NULL, 0, false}};
 
 /* Prepared statements and functions follow these settings too. */
 static void
@@ -205,6 +212,10 @@ _PG_init(void)
 		"load_unsettled and trust_doubtful give wrong answers, until the cache is emptied.",
 		&gpuext_test_cache, TEST_CACHE_NORMAL, cache_tests, PGC_SUSET, GUC_NO_SHOW_ALL | GUC_NOT_IN_SAMPLE,
 		NULL, NULL, NULL);
+	DefineCustomEnumVariable(
+		"gpuext.test_fault", "Makes the device fail the first try at any work, for tests of that.",
+		"trap and hang end the service, and with it the work of other sessions.", &gpuext_test_fault,
+		ENGINE_FAULT_NONE, faults, PGC_SUSET, GUC_NO_SHOW_ALL | GUC_NOT_IN_SAMPLE, NULL, NULL, NULL);
 	MarkGUCPrefixReserved("gpuext");
 
 	/* Loaded any other way, only the SQL functions work. */
@@ -216,5 +227,6 @@ _PG_init(void)
 	shmem_startup_hook = attach_shared_memory;
 	supervisor_install(warmer_launch_if_due);
 	gpuscan_install();
+	repeat_install();
 	planner_install();
 }

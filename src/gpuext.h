@@ -50,6 +50,7 @@ extern double gpuext_core_watts;
 extern int gpuext_test_open_delay;
 extern int gpuext_test_room;
 extern int gpuext_test_cache;
+extern int gpuext_test_fault;
 extern int gpuext_warm_workers;
 extern int gpuext_join_algorithm;
 extern int gpuext_compile;
@@ -72,6 +73,7 @@ give_reason(Reason *reason, const char *text, const char *hint)
 
 extern void planner_install(void);
 extern void gpuscan_install(void);
+extern void repeat_install(void);
 extern void warmer_launch_if_due(void);
 
 #endif /* GPUEXT_H */

@@ -95,6 +95,8 @@ SKIP:
 }
 
 # A backend holds work_mem and its buffers, however many rows it feeds and gets.
+$node->safe_psql('postgres', "CREATE COLLATION ranked (locale = 'C.UTF-8')");
+
 sub backend_bytes
 {
 	my ($rows) = @_;
@@ -105,7 +107,7 @@ sub backend_bytes
 		BEGIN;
 		DECLARE c NO SCROLL CURSOR FOR
 			SELECT a.* FROM (SELECT id, word, point(id, next) FROM words LIMIT $rows) a JOIN words b ON a.id = b.next
-			ORDER BY a.word COLLATE "und-x-icu";
+			ORDER BY a.word COLLATE ranked;
 		SELECT sum(total_bytes) AS before FROM pg_backend_memory_contexts \\gset
 		MOVE @{[ $rows / 2 ]} IN c;
 		SELECT sum(total_bytes) - :before FROM pg_backend_memory_contexts}
@@ -142,34 +144,6 @@ ok(
 	),
 	'and is no failure'
 );
-
-# The service dies between planning and the first row, and then after the first rows.
-sub killed_after
-{
-	my ($fetch, $query) = @_;
-	my $pid = service_pid($node);
-	my @result = $node->psql(
-		'postgres', qq{
-		\\set VERBOSITY verbose
-		BEGIN;
-		DECLARE c CURSOR FOR $query;
-		MOVE $fetch IN c;
-		\\! kill -9 $pid
-		FETCH ALL FROM c;}
-	);
-
-	$node->poll_query_until('postgres', "SELECT service_pid <> $pid FROM gpuext_devices WHERE device = 'cpu'");
-	return @result;
-}
-(undef, $rows, $messages) = killed_after(0, $join);
-is(
-	$rows,
-	$node->safe_psql('postgres', "SET gpuext.mode = off; $join"),
-	'before its first row, the stock plan takes over'
-);
-(undef, $rows, $messages) = killed_after(10, 'SELECT id FROM words ORDER BY word');
-like($messages, qr/58000: GpuSort could not go on after returning rows/, 'after that, there is one clear error');
-is_same($node, $join, 'the next query is offloaded');
 
 restart_with("gpuext.host_memory = 3MB\ngpuext.gpu_memory = 1MB");
 all_same('a table larger than the cache');

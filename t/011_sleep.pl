@@ -4,7 +4,6 @@ use warnings;
 use FindBin;
 use lib $FindBin::RealBin;
 use GpuTest;
-use IPC::Run;
 use Test::More;
 
 plan skip_all => 'it needs a GPU' if ($ENV{GPUEXT_DEVICE} // '') ne 'cuda';
@@ -71,21 +70,8 @@ becomes('asleep');
 SKIP:
 {
 	skip 'GPUEXT_TAKE_GPU is not set, and this would disturb other users of the card', 2 if !$ENV{GPUEXT_TAKE_GPU};
-	my ($in, $out) = ('', '');
-	my $other = IPC::Run::start(
-		[
-			'python3', '-uc', q{
-import ctypes as c, sys
-cuda, context, free = c.CDLL('libcuda.so.1'), c.c_void_p(), c.c_size_t()
-cuda.cuInit(0), cuda.cuDevicePrimaryCtxRetain(c.byref(context), 0), cuda.cuCtxSetCurrent(context)
-cuda.cuMemGetInfo_v2(c.byref(free), c.byref(c.c_size_t()))
-print(cuda.cuMemAlloc_v2(c.byref(c.c_uint64()), c.c_size_t(free.value - (800 << 20))))
-sys.stdin.read()}
-		],
-		\$in,
-		\$out
-	);
-	$other->pump until $out =~ /\n/;
+	my $other = take_gpu_memory(800);
+
 	is(scan_of($node, $search)->{Device}, 'cpu', 'a GPU that cannot be woken leaves the query to the cpu device');
 	is(gpu('state'), 'could not be woken', 'and says so');
 	$other->finish;
@@ -102,8 +88,7 @@ is(
 			ask("SET gpuext.join_algorithm = sparse; SELECT pg_sleep($_); $sums \\g /dev/null\n$search") eq
 			  "\n$expected"
 		} 1.4,
-		1.8,
-		2.1,
+		1.8, 2.1,
 		3
 	),
 	'1111',

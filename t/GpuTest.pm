@@ -4,14 +4,19 @@ package GpuTest;
 use strict;
 use warnings;
 use Exporter 'import';
+use IPC::Run;
 use JSON::PP;
 use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-our @EXPORT = qw(new_server load_words scan_of is_same count_pipelines with_pipelines service_pid $search);
+our @EXPORT = qw(new_server load_words scan_of is_same count_pipelines with_pipelines service_pid take_gpu_memory
+  $search $slowness);
 
 our $search = "SELECT id, word FROM words WHERE levenshtein(word, 'c4ca4238') <= 3";
+
+# Time limits are so many times longer.
+our $slowness = $ENV{GPUEXT_SANITIZED} ? 10 : 1;
 
 # A running server with gpuext.  GPUEXT_CONF names settings that find a build that is not installed.
 sub new_server
@@ -107,6 +112,27 @@ sub service_pid
 	my ($node) = @_;
 
 	return $node->safe_psql('postgres', "SELECT service_pid FROM gpuext_devices WHERE device = 'cpu'");
+}
+
+# Starts a program that has all of the card's memory but so many megabytes, until its finish() is called.
+sub take_gpu_memory
+{
+	my ($left) = @_;
+	my ($in, $out) = ('', '');
+	my $program = q{
+import ctypes as c, sys
+cuda, context, free = c.CDLL('libcuda.so.1'), c.c_void_p(), c.c_size_t()
+cuda.cuInit(0), cuda.cuDevicePrimaryCtxRetain(c.byref(context), 0), cuda.cuCtxSetCurrent(context)
+cuda.cuMemGetInfo_v2(c.byref(free), c.byref(c.c_size_t()))
+size = free.value - (int(sys.argv[1]) << 20)
+while cuda.cuMemAlloc_v2(c.byref(c.c_uint64()), c.c_size_t(size)):
+    size -= 1 << 20
+print()
+sys.stdin.read()};
+	my $other = IPC::Run::start([ 'python3', '-uc', $program, $left ], \$in, \$out);
+
+	$other->pump until $out =~ /\n/;
+	return $other;
 }
 
 1;

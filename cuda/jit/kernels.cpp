@@ -66,6 +66,7 @@ class Kernels {
             if (found != entries_.end()) {
                 entries_.splice(entries_.begin(), entries_, found);
             } else {
+                std::call_once(started_, [this] { std::thread([this] { compile_all(); }).detach(); });
                 entries_.push_front(std::make_shared<Entry>(wanted));
                 changed_.notify_all();
             }
@@ -80,10 +81,6 @@ class Kernels {
     }
 
   private:
-    Kernels() {
-        std::thread([this] { compile_all(); }).detach();
-    }
-
     // A load that fails is tried again for the next query.
     // NOLINTNEXTLINE(performance-unnecessary-value-param): the entry may be evicted meanwhile
     static Kernel loaded(std::shared_ptr<Entry> entry, std::unique_lock<std::mutex> &held) {
@@ -120,6 +117,7 @@ class Kernels {
         }
     }
 
+    std::once_flag started_;
     std::mutex lock_;
     std::condition_variable changed_;
     std::list<std::shared_ptr<Entry>> entries_; // the last asked for is first

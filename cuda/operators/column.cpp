@@ -159,10 +159,9 @@ Column::Column(Stream &stream, const EngineColumnData &data, Lifetime lifetime)
     view.states = bring(states, data.states, data.states ? rows : 0);
     view.values = bring(values, data.values, rows * engine_type_width(data.type));
     view.text = bring(text, data.text, data.text_size);
-    if (data.type == ENGINE_TEXT && view.values) {
-        longest = longest_text(data);
+    longest = engine_is_string(data.type) ? longest_text(data) : 0;
+    if (data.type == ENGINE_TEXT && view.values)
         build_search_layout(stream, *this, has_multibyte(data), lifetime);
-    }
 }
 
 size_t Column::bytes() const {

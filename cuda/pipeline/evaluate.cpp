@@ -27,13 +27,10 @@ struct Row {
 };
 
 ProgramView view_of(const Context &context, int index, const Rows &rows) {
-
     const EngineStep &step = context.plan.steps[index];
-    ProgramView view{context.programs[index].get(), {}, 0};
+    ProgramView view{context.programs[index].get(), {}, weight_of(context, index)};
     for (int i = 0; i < step.program.ncolumns; ++i)
         view.columns[i] = context.view(rows, step.columns[i]);
-    for (int i = 0; i < step.program.nnodes; ++i)
-        view.weight += weight_of(step.program.nodes[i]);
     return view;
 }
 
@@ -139,6 +136,26 @@ Buffer<Value> values_of(Context &context, int step, const ProgramView &view, uin
 }
 
 } // namespace
+
+size_t weight_of(const Context &context, int step) {
+    constexpr size_t kLeastMeasureWeight = 2048;
+    constexpr size_t kLikeWeight = 128;
+    const EngineProgram &program = context.plan.steps[step].program;
+    const auto longest = [&](const EngineNode &node) -> size_t {
+        const EngineField *field =
+            node.op == ENGINE_OP_COLUMN ? &context.plan.steps[step].columns[node.args[0]] : nullptr;
+        const Input *input = field ? &context.inputs[field->input] : nullptr;
+        return input && !input->sources.empty() ? input->longest[field->column] : ENGINE_MAX_CHARS;
+    };
+    size_t weight = 0;
+    for (const EngineNode *node = program.nodes; node < program.nodes + program.nnodes; ++node)
+        weight += ENGINE_IS_MEASURE(node->op)
+                      ? greater(kLeastMeasureWeight, longest(program.nodes[node->args[ENGINE_ARG_SOURCE]]) *
+                                                         longest(program.nodes[node->args[ENGINE_ARG_TARGET]]))
+                  : node->op == ENGINE_OP_LIKE ? kLikeWeight
+                                               : kOperationWeight;
+    return weight;
+}
 
 uint64_t nodes_under(const EngineProgram &program, int top) {
     uint64_t nodes = uint64_t{1} << top;

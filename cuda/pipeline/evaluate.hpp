@@ -11,12 +11,10 @@ constexpr uint8_t kPassed = 1;
 constexpr uint8_t kOpen = 2;
 constexpr uint8_t kForHost = 3; // the device may reject it, but not pass it
 
-// In simple steps.
-inline size_t weight_of(const EngineNode &node) {
-    constexpr size_t kDistanceWeight = 2048;
-    constexpr size_t kLikeWeight = 128;
-    return ENGINE_IS_MEASURE(node.op) ? kDistanceWeight : node.op == ENGINE_OP_LIKE ? kLikeWeight : 8;
-}
+constexpr size_t kOperationWeight = 8;
+
+// The simple steps that a step's program takes for a row.
+size_t weight_of(const Context &context, int step);
 
 // A bit for the node, and for each that it is computed from.
 uint64_t nodes_under(const EngineProgram &program, int top);

@@ -259,6 +259,10 @@ class HashedGrouping {
             context_.counters[pass.steps[i]].rows += tally_.rows[i];
             context_.counters[pass.steps[i]].fused = true;
         }
+        if (context_.counters[step_.source].rows > UINT32_MAX &&
+            std::any_of(pass.shape.cells, pass.shape.cells + pass.shape.ncells,
+                        [](Cell cell) { return cell.kind >= kSum && cell.kind <= kSumHigh; }))
+            throw Failure(ENGINE_DECLINED, "a sum has more than 2^32 rows");
         last_ = &pass;
         return !tally_.is_full && !tally_.needs_sort;
     }
@@ -269,10 +273,6 @@ class HashedGrouping {
         const uint32_t count = groups.rows.count = greater<uint32_t>(tally_.groups, step_.nkeys == 0);
         const Shape empty{};
         const Shape &shape = last_ ? last_->shape : empty;
-        if (context_.counters[step_.source].rows > UINT32_MAX &&
-            std::any_of(shape.cells, shape.cells + shape.ncells,
-                        [](Cell cell) { return cell.kind >= kSum && cell.kind <= kSumHigh; }))
-            throw Failure(ENGINE_DECLINED, "a sum has more than 2^32 rows");
 
         SlotsView view{tally_.groups > 0 ? table_.data() : nullptr, used_.data(),
                        static_cast<uint32_t>(shape.slot_words())};

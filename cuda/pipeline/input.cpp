@@ -135,6 +135,7 @@ Input::Input(Stream &stream, uint32_t index, const EngineInput &shape, const Eng
             undecided |= static_cast<uint32_t>(column.has_undecided) << i;
             ranges[i].include(column.range);
             text_sizes[i] += column.text_size;
+            longest[i] = greater(longest[i], column.longest);
         }
     }
     columns_ = {stream, columns.data(), columns.size()};

@@ -92,6 +92,7 @@ class Input {
     uint32_t undecided = 0;
     ValueRange ranges[ENGINE_MAX_COLUMNS + 1];
     uint64_t text_sizes[ENGINE_MAX_COLUMNS + 1] = {};
+    uint32_t longest[ENGINE_MAX_COLUMNS + 1] = {}; // of the sources' strings
     bool has_dead_rows = false;
     bool ended = false;
 

@@ -82,8 +82,9 @@ class Join final : public Operator {
 
     // As in core, the right side is not read unless there is a left row or it is needed anyway.
     Rows start_chunk() {
-        std::optional<Rows> rows = left_source_->next();
-        const bool useless = !right_ && (rows || keeps_right()) && !build();
+        bool useless = !right_ && step_.join.right_first && !is(ENGINE_JOIN_NOT_IN) && !build();
+        std::optional<Rows> rows = useless ? std::nullopt : left_source_->next();
+        useless = !right_ && (rows || keeps_right()) && !build();
         if (!rows || useless) {
             left_source_.reset();
             return {};

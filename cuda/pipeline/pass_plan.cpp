@@ -79,7 +79,6 @@ class Builder {
     uint8_t append(const Instruction &instruction) {
         ensure(shape_.ncode < kMaxCode);
         shape_.code[shape_.ncode] = instruction;
-        pass_.weight += weight_of(instruction.node);
         return shape_.ncode++;
     }
 
@@ -89,6 +88,7 @@ class Builder {
         for (uint8_t i = 0; on_value && i < shape_.ncode; ++i)
             if (shape_.code[i].node.op == op && shape_.code[i].node.args[0] == first)
                 return i;
+        pass_.weight += kOperationWeight;
         return append(
             {{op, ENGINE_INT64, {first, second}}, on_value ? shape_.code[first].node.type : uint8_t{0}, false});
     }
@@ -116,6 +116,7 @@ class Builder {
         const EngineStep &step = plan_.steps[index];
         const uint8_t first = shape_.ncode;
         shape_.utf8 |= step.program.utf8;
+        pass_.weight += weight_of(context_, index);
         for (int i = 0; i < step.program.nnodes; ++i) {
             EngineNode node = step.program.nodes[i];
             uint8_t given = 0;

@@ -64,7 +64,11 @@ struct Scratch {
     // Set while a thread's work cannot be left to core any more.  What it still needs is bounded by a chunk.
     static inline thread_local bool committed = false;
 
+    static inline thread_local bool fails_next = false; // for tests
+
     static void take(size_t bytes) {
+        if (std::exchange(fails_next, false))
+            throw std::bad_alloc();
         if (used.fetch_add(bytes) + bytes <= limits.total || committed)
             return;
         used -= bytes;

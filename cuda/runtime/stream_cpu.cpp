@@ -51,16 +51,20 @@ void *Stream::allocate(size_t bytes, Lifetime /* lifetime */) {
     return memory;
 }
 
-void Stream::choose_threads(size_t work) {
+int Stream::choose_threads(size_t work) {
     const bool large = work >= kTeamWork;
     if (large && !has_team_)
         has_team_ = !team_taken.exchange(true);
-    omp_set_num_threads(large && has_team_ ? team_size : 1);
+    const int threads = large && has_team_ ? team_size : 1;
+    omp_set_num_threads(threads);
+    return threads;
 }
 
 void Stream::wait() {
     if (std::exchange(has_team_, false))
         team_taken = false;
+    if (has_trapped_)
+        throw Failure(ENGINE_BROKEN, "a test made it fail");
 }
 
 void Stream::rest() { omp_pause_resource_all(omp_pause_soft); }

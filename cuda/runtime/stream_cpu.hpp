@@ -18,6 +18,7 @@ constexpr bool kSharesHostMemory = true;
 
 // Simple steps between two looks for a cancel request: under a tenth of a second.
 constexpr size_t kSliceWork = size_t{1} << 26;
+constexpr size_t kThreadSliceWork = size_t{1} << 22; // where each step may miss the caches
 constexpr uint32_t kSliceRows = 1U << 18;
 
 // The largest chunk_rows().
@@ -40,25 +41,24 @@ class Stream {
     void wait();
     static void settle() noexcept {}
     static void rest();
+    void trap() noexcept { has_trapped_ = true; }
     static void set_urgent(bool /* urgent */) noexcept {}
     static uint64_t take_spilled() noexcept { return 0; }
 
     bool interrupted() const { return interrupt_(arg_); }
 
-    // Sizes the next parallel regions for so many simple steps.
-    void choose_threads(size_t work);
+    // Sizes the next parallel regions for so many simple steps, and returns their threads.
+    int choose_threads(size_t work);
 
     // Long work comes in slices, between which it can be cancelled.
     template <typename Body> void for_each(uint32_t count, size_t work, const Body &body) {
-        constexpr uint32_t kLeastSlice = 1U << 12;
-        const uint32_t slice = greater<size_t>(count / (work / kSliceWork + 1) + 1, kLeastSlice);
-        for (uint64_t first = 0; first < count; first += slice) {
-            if (first > 0 && interrupted())
+        const uint64_t slice = count / (work / kThreadSliceWork + 1) + 1;
+        for (uint64_t first = 0, end = 0; first < count; first = end) {
+            if (work >= kThreadSliceWork / 8 && interrupted())
                 throw Cancelled();
-            const uint32_t end = lesser<uint64_t>(first + slice, count);
-            choose_threads(work);
+            end = lesser<uint64_t>(first + slice * choose_threads(work), count);
 #pragma omp parallel for firstprivate(body)
-            for (uint32_t i = first; i < end; ++i)
+            for (uint32_t i = first; i < static_cast<uint32_t>(end); ++i)
                 body(i);
         }
     }
@@ -67,6 +67,7 @@ class Stream {
     EngineInterrupt interrupt_;
     void *arg_;
     bool has_team_ = false;
+    bool has_trapped_ = false;
 };
 
 } // namespace GPUEXT_DEVICE

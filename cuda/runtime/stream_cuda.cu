@@ -80,6 +80,8 @@ uint64_t pool_bytes(cudaMemPool_t pool, cudaMemPoolAttr kind) {
 // Fails on a card that the build has no code for.
 __global__ void probe() {}
 
+__global__ void fail() { __trap(); }
+
 } // namespace
 
 void check(cudaError_t error) {
@@ -153,6 +155,8 @@ void Stream::set_urgent(bool urgent) noexcept {
         settle();
     handle_ = handles_[urgent];
 }
+
+void Stream::trap() noexcept { fail<<<1, 1, 0, handle_>>>(); }
 
 void Stream::rest() {
     Scratch::found_room = 0;

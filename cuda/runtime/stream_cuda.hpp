@@ -55,6 +55,7 @@ class Stream {
     void wait() { check(cudaStreamSynchronize(handle_)); }
     void settle() noexcept { cudaStreamSynchronize(handle_); } // a fault shows at the next wait
     static void rest();
+    void trap() noexcept;
 
     // A GPU starts an urgent stream's blocks before any others.  This waits for the work so far.
     void set_urgent(bool urgent) noexcept;

@@ -12,6 +12,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rls.h"
+#include "utils/timestamp.h"
 
 #include "client/channel.h"
 #include "client/supervisor.h"
@@ -163,6 +164,29 @@ gpuext_meter(PG_FUNCTION_ARGS)
 	put_if(&row, meter.joules >= 0, Float8GetDatum(meter.joules));
 	put_count(&row, meters != NULL, meter.wakes);
 	add_row(fcinfo, &row);
+	return (Datum) 0;
+}
+
+PG_FUNCTION_INFO_V1(gpuext_health);
+
+Datum
+gpuext_health(PG_FUNCTION_ARGS)
+{
+	const DeviceCounters *counters;
+	const Hello *service = ask_counters(&counters, &(Reason){0});
+	ServiceStatus status = service_status();
+
+	InitMaterializedSRF(fcinfo, 0);
+	for (int device = DEVICE_COUNT - 1; device >= 0; device--)
+	{
+		Row row = {0};
+
+		put_text(&row, device_name(device));
+		put_count(&row, service != NULL, service ? counters[device].in_progress : 0);
+		put_text(&row, status.restarts > 0 ? status.last_failure : NULL);
+		put_if(&row, status.restarts > 0, TimestampTzGetDatum(status.failed_at));
+		add_row(fcinfo, &row);
+	}
 	return (Datum) 0;
 }
 

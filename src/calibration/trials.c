@@ -12,7 +12,7 @@
 #include "utils/memutils.h"
 
 #include "calibration/calibration.h"
-#include "client/channel.h"
+#include "client/retry.h"
 #include "storage/visibility.h"
 
 /* A trial is repeated so often, or for so long. */
@@ -178,11 +178,11 @@ compare_doubles(const void *a, const void *b)
 	return (*(const double *) a > *(const double *) b) - (*(const double *) a < *(const double *) b);
 }
 
-/* The median, once the cache is warm.  False if a device left it to core. */
+/* The median, once the cache is warm.  False if a device failed. */
 bool
 time_trial(Trial *trial)
 {
-	uint64 fallbacks = fallbacks_reported;
+	uint64 failures = failures_reported;
 	double times[MOST_RUNS];
 	double total = 0;
 	int runs = 0;
@@ -193,7 +193,7 @@ time_trial(Trial *trial)
 		total += times[runs] = run_trial(trial);
 	qsort(times, runs, sizeof(double), compare_doubles);
 	trial->seconds = times[(runs - 1) / 2];
-	return fallbacks == fallbacks_reported;
+	return failures == failures_reported;
 }
 
 Prediction

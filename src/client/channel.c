@@ -16,7 +16,6 @@
 #include "miscadmin.h"
 #include "storage/fd.h"
 #include "storage/latch.h"
-#include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
 #include "client/channel.h"
@@ -29,7 +28,7 @@
 #define START_TIMEOUT_MS 30000
 #define START_POLL_MS 5
 
-/* A service that is silent for this long has stalled.  It is then left alone for as long. */
+/* A device that gives no sign of life for this long is stuck. */
 #define SILENCE_MS 10000
 StaticAssertDecl(SILENCE_MS >= 5 * HEARTBEAT_MS, "a few heartbeats must fit");
 
@@ -46,13 +45,9 @@ struct Connection
 	uint64 instance;
 };
 
-uint64 fallbacks_reported;
-
 static Connection connections[MAX_CONNECTIONS];
 static Hello hello;
 static const Board *board;
-static uint64 stalled_instance;
-static TimestampTz stalled_at;
 
 static int
 count_connections(int state)
@@ -93,8 +88,10 @@ abandon(void *arg)
 }
 
 static bool
-lose(Channel *channel, const char *text)
+lose(Channel *channel, Trouble trouble, const char *text)
 {
+	channel->trouble = trouble;
+	channel->lost_instance = trouble >= TROUBLE_NO_SERVICE ? channel->connection->instance : 0;
 	abandon(channel);
 	return give_reason(&channel->problem, text, "The server log may say more.");
 }
@@ -114,28 +111,28 @@ static bool
 receive_message(Channel *channel, struct msghdr *message)
 {
 	int socket = channel->connection->socket;
-	TimestampTz deadline = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), SILENCE_MS);
 
-	for (;;)
+	/* Waits are counted instead of time, which passes while a machine is suspended. */
+	for (int silent_ms = 0;;)
 	{
 		ssize_t received = recvmsg(socket, message, MSG_CMSG_CLOEXEC);
-		long timeout;
+		int events;
 
 		if (received == (ssize_t) message->msg_iov->iov_len)
 			return true;
 		if (received >= 0 || (errno != EAGAIN && errno != EINTR))
-			return lose(channel, "the connection to the gpuext service was lost");
+			return lose(channel, TROUBLE_NO_SERVICE, "the connection to the gpuext service was lost");
 
-		timeout = TimestampDifferenceMilliseconds(GetCurrentTimestamp(), deadline);
-		if (timeout == 0)
+		if (silent_ms >= SILENCE_MS)
 		{
-			stalled_instance = channel->connection->instance;
-			stalled_at = GetCurrentTimestamp();
-			return lose(channel, "the gpuext service does not answer");
+			service_report_stall(channel->connection->instance);
+			return lose(channel, TROUBLE_DEVICE_FAILED, "the gpuext service does not answer");
 		}
-		if (WaitLatchOrSocket(MyLatch, WL_LATCH_SET | WL_SOCKET_READABLE | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
-							  socket, timeout, PG_WAIT_EXTENSION) &
-			WL_LATCH_SET)
+		events =
+			WaitLatchOrSocket(MyLatch, WL_LATCH_SET | WL_SOCKET_READABLE | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
+							  socket, HEARTBEAT_MS, PG_WAIT_EXTENSION);
+		silent_ms += events & WL_TIMEOUT ? HEARTBEAT_MS : 0;
+		if (events & WL_LATCH_SET)
 			ResetLatch(MyLatch);
 		CHECK_FOR_INTERRUPTS();
 	}
@@ -169,7 +166,7 @@ receive_hello(Channel *channel)
 	if (!receive_message(channel, &message))
 		return false;
 	if (control.header.cmsg_len != CMSG_LEN(sizeof(descriptors)))
-		return lose(channel, "there are too many open files");
+		return lose(channel, TROUBLE_OTHER, "there are too many open files");
 	memcpy(descriptors, CMSG_DATA(&control.header), sizeof(descriptors));
 	connection->buffer = map_and_close(descriptors[0], CHANNEL_BUFFER_SIZE, PROT_READ | PROT_WRITE);
 	new_board = map_and_close(descriptors[1], sizeof(Board), PROT_READ);
@@ -178,11 +175,11 @@ receive_hello(Channel *channel)
 	board = new_board;
 
 	if (!connection->buffer)
-		return lose(channel, "the gpuext service's buffer could not be mapped");
+		return lose(channel, TROUBLE_OTHER, "the gpuext service's buffer could not be mapped");
 	if (greeting.version != PROTOCOL_VERSION)
-		return lose(channel, "gpuext was upgraded and the server has not been restarted");
+		return lose(channel, TROUBLE_OTHER, "gpuext was upgraded and the server has not been restarted");
 	if (greeting.instance != connection->instance)
-		return lose(channel, "the gpuext service is restarting");
+		return lose(channel, TROUBLE_NO_SERVICE, "the gpuext service is restarting");
 	hello = greeting;
 	return true;
 }
@@ -199,8 +196,27 @@ connect_to_service(Channel *channel, Connection *connection, uint64 instance)
 							   .instance = instance};
 	channel->connection = connection;
 	if (connect(connection->socket, (struct sockaddr *) &address, sizeof(address)) != 0)
-		return lose(channel, psprintf("the gpuext service could not be reached: %m"));
+		return lose(channel, errno == ENOENT || errno == ECONNREFUSED ? TROUBLE_NO_SERVICE : TROUBLE_OTHER,
+					psprintf("the gpuext service could not be reached: %m"));
 	return receive_hello(channel);
+}
+
+/* Waits while the service is starting, or is still the one that was lost. */
+void
+await_service(uint64 lost_instance, long timeout_ms)
+{
+	for (long waited = 0; waited < Min(timeout_ms, START_TIMEOUT_MS); waited += START_POLL_MS)
+	{
+		ServiceStatus status = service_status();
+
+		if (status.state == SERVICE_READY ? status.instance != lost_instance
+										  : status.state != SERVICE_STARTING)
+			return;
+		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, START_POLL_MS,
+						 PG_WAIT_EXTENSION);
+		ResetLatch(MyLatch);
+		CHECK_FOR_INTERRUPTS();
+	}
 }
 
 /* A patient caller waits for a service that is starting. */
@@ -209,27 +225,20 @@ find_service(bool patient, uint64 *instance, Reason *problem)
 {
 	ServiceStatus status = service_status();
 
-	for (int waited = 0; patient && status.state == SERVICE_STARTING && waited < START_TIMEOUT_MS;
-		 waited += START_POLL_MS)
+	if (patient && status.state == SERVICE_STARTING)
 	{
-		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, START_POLL_MS,
-						 PG_WAIT_EXTENSION);
-		ResetLatch(MyLatch);
-		CHECK_FOR_INTERRUPTS();
+		await_service(0, START_TIMEOUT_MS);
 		status = service_status();
 	}
 	if (status.state == SERVICE_NOT_PRELOADED)
 		return give_reason(problem, "gpuext is not preloaded",
 						   "Add gpuext to shared_preload_libraries and restart the server.");
 	if (status.state == SERVICE_DOWN)
-		return give_reason(problem, psprintf("the gpuext service is not running (%s)", status.last_exit),
+		return give_reason(problem, psprintf("the gpuext service is not running (%s)", status.last_failure),
 						   "The server log says more.");
 	if (status.state == SERVICE_STARTING)
 		return give_reason(problem, "the gpuext service has not started yet",
 						   "If this lasts, check the server log and max_worker_processes.");
-	if (status.instance == stalled_instance &&
-		!TimestampDifferenceExceeds(stalled_at, GetCurrentTimestamp(), SILENCE_MS))
-		return give_reason(problem, "the gpuext service does not answer", NULL);
 	*instance = status.instance;
 	return true;
 }
@@ -241,7 +250,8 @@ channel_open(Channel *channel, bool patient)
 	uint64 instance;
 
 	Assert(channel->connection == NULL);
-	channel->declined = false;
+	channel->trouble = TROUBLE_NO_SERVICE;
+	channel->lost_instance = 0;
 	if (!find_service(patient, &instance, &channel->problem))
 		return false;
 	for (Connection *connection = connections; connection < connections + MAX_CONNECTIONS; connection++)
@@ -257,7 +267,7 @@ channel_open(Channel *channel, bool patient)
 		if (connection->state == UNUSED)
 			unused = connection;
 	}
-	channel->declined = !unused;
+	channel->trouble = unused ? TROUBLE_OTHER : TROUBLE_DECLINED;
 	if (!unused)
 		return give_reason(&channel->problem,
 						   psprintf("the session has %d scans open on a device already", MAX_CONNECTIONS),
@@ -296,7 +306,7 @@ channel_send(Channel *channel, RequestKind kind, int slot)
 	Request request = {.kind = kind, .slot = slot};
 
 	if (send(channel->connection->socket, &request, sizeof(request), MSG_NOSIGNAL) != sizeof(request))
-		return lose(channel, "the connection to the gpuext service was lost");
+		return lose(channel, TROUBLE_NO_SERVICE, "the connection to the gpuext service was lost");
 	channel->waiting = kind != REQUEST_CLOSE;
 	return true;
 }
@@ -304,6 +314,9 @@ channel_send(Channel *channel, RequestKind kind, int slot)
 bool
 channel_receive(Channel *channel, Reply *reply)
 {
+	static const Trouble troubles[] = {[REPLY_NO_MEMORY] = TROUBLE_NO_MEMORY,
+									   [REPLY_DECLINED] = TROUBLE_DECLINED,
+									   [REPLY_DEVICE_FAILED] = TROUBLE_DEVICE_FAILED};
 	struct iovec body = {.iov_base = reply, .iov_len = sizeof(*reply)};
 	struct msghdr message = {.msg_iov = &body, .msg_iovlen = 1};
 
@@ -315,10 +328,10 @@ channel_receive(Channel *channel, Reply *reply)
 			return false;
 	} while (reply->status == REPLY_WORKING);
 	channel->waiting = false;
-	channel->declined = reply->status == REPLY_DECLINED;
 	return reply->status == REPLY_OK ||
-		   lose(channel, psprintf("%s%.*s", channel->declined ? "" : "the device failed: ", MESSAGE_SIZE,
-								  reply->message));
+		   lose(channel, troubles[reply->status],
+				psprintf("%s%.*s", reply->status == REPLY_DECLINED ? "" : "the device failed: ", MESSAGE_SIZE,
+						 reply->message));
 }
 
 const Hello *
@@ -386,15 +399,6 @@ const char *
 device_name(DeviceKind device)
 {
 	return device == DEVICE_CUDA ? "cuda:0" : "cpu";
-}
-
-/* Whoever insists on a device hears that it failed. */
-void
-report_fallback(const char *node, const Reason *problem)
-{
-	fallbacks_reported++;
-	report_reason(gpuext_mode == MODE_ALWAYS || gpuext_device == DEVICE_CUDA ? WARNING : LOG, ERRCODE_WARNING,
-				  psprintf("%s continues without its device", node), problem);
 }
 
 void

@@ -9,6 +9,16 @@
 
 typedef struct Connection Connection;
 
+/* What kept a channel from its work. */
+typedef enum Trouble
+{
+	TROUBLE_OTHER,
+	TROUBLE_DECLINED, /* a limit, and not a fault */
+	TROUBLE_NO_MEMORY,
+	TROUBLE_NO_SERVICE,
+	TROUBLE_DEVICE_FAILED /* the service is going too */
+} Trouble;
+
 /*
  * The use of one connection, or of none.  If its memory context goes away first,
  * as after an error, the connection is closed and the service drops its work.
@@ -16,10 +26,13 @@ typedef struct Connection Connection;
 typedef struct Channel
 {
 	Connection *connection;
-	bool waiting;	/* for a reply */
-	Reason problem; /* why the last call returned false */
-	bool spins;		/* replies are expected soon */
-	bool declined;	/* that was a limit, and not a fault */
+	bool waiting; /* for a reply */
+	bool spins;	  /* replies are expected soon */
+
+	/* Why the last call returned false. */
+	Reason problem;
+	Trouble trouble;
+	uint64 lost_instance; /* of the service, if that is no more */
 	MemoryContextCallback callback;
 } Channel;
 
@@ -36,14 +49,12 @@ extern bool channel_receive(Channel *channel, Reply *reply);
 extern void *ask_service(RequestKind kind, Oid relation, size_t item_size, uint32 *count, Reason *problem);
 
 /* These describe the running service. */
+extern void await_service(uint64 lost_instance, long timeout_ms);
 extern const Hello *service_hello(bool patient, Reason *problem);
 extern const BoardCell *service_board_cell(const RelationKey *relation, const ColumnKey *column);
 extern GpuState service_gpu_state(void);
 
-extern uint64 fallbacks_reported; /* by this backend */
-
 extern const char *device_name(DeviceKind device);
-extern void report_fallback(const char *node, const Reason *problem);
 extern void report_reason(int level, int sqlstate, const char *message, const Reason *reason);
 
 #define raise_reason(sqlstate, message, reason)                                                              \

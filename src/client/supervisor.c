@@ -3,9 +3,9 @@
  *		The background worker that starts and watches gpuext-service.
  *
  * The service is not attached to shared memory and is no child of the
- * postmaster, so its death never restarts the server.  The worker holds a pipe
- * to its standard input, whose closing ends it, and one from its standard
- * error, which feeds the server log and whose end says that it has died.
+ * postmaster, so its death never restarts the server.  Its standard error feeds
+ * the server log, and carries its pulse.  The worker kills it if that stops, or if
+ * a backend reports that a device is stuck.
  *
  * The worker reaps the service on every way out, even SIGQUIT.  An orphan would
  * pass to the postmaster if that is PID 1, and its exit would look like a crash.
@@ -13,15 +13,13 @@
  */
 #include "postgres.h"
 
-#include <dlfcn.h>
 #include <signal.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "libpq/pqsignal.h"
 #include "miscadmin.h"
+#include "port/atomics.h"
 #include "postmaster/bgworker.h"
 #include "postmaster/interrupt.h"
 #include "storage/ipc.h"
@@ -32,9 +30,8 @@
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
+#include "client/child.h"
 #include "client/supervisor.h"
-
-#define SERVICE_PROGRAM "gpuext-service"
 
 /* A service that dies sooner than this is restarted after ever longer pauses. */
 #define STABLE_MS 10000
@@ -44,23 +41,35 @@
 /* During a longer pause, queries do not wait for the service. */
 #define BRIEF_PAUSE_MS 2000
 
+/* After so many failures, each soon after a start, the service does without the GPU for a time. */
+#define MOST_GPU_FAILURES 3
+#define GPU_STABLE_MS 300000
+#define FIRST_SHUNNED_SECONDS 60
+#define SHUNNED_DOUBLINGS 6
+
+/* After one is missed, queries keep away.  Starting may take so many more. */
+#define PULSE_WAIT_MS (PULSE_MS * 8 / 5)
+#define MOST_PULSES_MISSED 3
+#define STARTING_PULSES 150
+
 #define EXIT_GRACE_MS 2000
-#define CHORE_MS 500
 
 typedef struct SharedStatus
 {
 	slock_t mutex;
 	ServiceStatus status;
+	pg_atomic_uint64 stalled_instance;
 } SharedStatus;
 
 static SharedStatus *shared;
 static void (*chore)(void);
 
 /* The worker's own state. */
-static volatile pid_t service_pid;
-static int lifeline = -1;
-static int service_log = -1;
+static ChildPipes pipes;
 static ServiceStatus status;
+static bool has_started;
+static int pulses_missed;
+static char cause[MESSAGE_SIZE]; /* of the service's end, if it is known */
 
 PGDLLEXPORT void gpuext_supervisor_main(Datum arg);
 
@@ -76,6 +85,13 @@ service_status(void)
 		SpinLockRelease(&shared->mutex);
 	}
 	return copy;
+}
+
+/* The supervisor replaces it at its next pulse. */
+void
+service_report_stall(uint64 instance)
+{
+	pg_atomic_write_u64(&shared->stalled_instance, instance);
 }
 
 static void
@@ -103,6 +119,7 @@ supervisor_attach_memory(void)
 	if (!found)
 	{
 		SpinLockInit(&shared->mutex);
+		pg_atomic_init_u64(&shared->stalled_instance, 0);
 		shared->status = (ServiceStatus){.state = SERVICE_STARTING};
 	}
 }
@@ -123,107 +140,10 @@ supervisor_install(void (*periodic)(void))
 	RegisterBackgroundWorker(&worker);
 }
 
-/* In the child: leaves behind all that is the server's, and runs the service. */
-static void
-become_service(char *const *argv, int input, int output)
-{
-	sigset_t none;
-
-	/* The postmaster signals the worker's whole process group. */
-	setpgid(0, 0);
-	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	for (int number = 1; number < NSIG; number++)
-		signal(number, SIG_DFL);
-	sigemptyset(&none);
-	sigprocmask(SIG_SETMASK, &none, NULL);
-
-	dup2(input, STDIN_FILENO);
-	dup2(output, STDOUT_FILENO);
-	dup2(output, STDERR_FILENO);
-#ifdef SYS_close_range
-	if (syscall(SYS_close_range, STDERR_FILENO + 1, ~0U, 0) != 0)
-#endif
-		for (int descriptor = STDERR_FILENO + 1; descriptor < Max(input, output) + 1024; descriptor++)
-			close(descriptor);
-
-	/* Spinning threads would take cores from the backends. */
-	setenv("OMP_WAIT_POLICY", "passive", 0);
-	execv(argv[0], argv);
-	fprintf(stderr, "could not run \"%s\": %m\n", argv[0]);
-	_exit(127);
-}
-
-/* It is beside this library, wherever dynamic_library_path found that. */
-static void
-find_service_program(char *path)
-{
-	Dl_info library;
-
-	if (!dladdr((const void *) &status, &library))
-		elog(ERROR, "could not find the gpuext library");
-	strlcpy(path, library.dli_fname, MAXPGPATH);
-	get_parent_directory(path);
-	join_path_components(path, path, SERVICE_PROGRAM);
-}
-
-static void
-start_service(void)
-{
-	char words[7][MAXPGPATH];
-	char *argv[] = {words[0], words[1], words[2], words[3], words[4], words[5], words[6], NULL};
-	int input[2];
-	int output[2];
-	sigset_t mask;
-
-	status.instance = (uint64) GetCurrentTimestamp();
-	publish_state(SERVICE_STARTING);
-	find_service_program(words[0]);
-	snprintf(words[1], MAXPGPATH, UINT64_FORMAT, status.instance);
-	snprintf(words[2], MAXPGPATH, INT64_FORMAT, (int64) gpuext_host_memory * 1024 * 1024);
-	snprintf(words[3], MAXPGPATH, INT64_FORMAT, (int64) gpuext_gpu_memory * 1024 * 1024);
-	snprintf(words[4], MAXPGPATH, INT64_FORMAT, (int64) gpuext_work_memory * 1024 * 1024);
-	snprintf(words[5], MAXPGPATH, "%d", gpuext_cpu_threads);
-	snprintf(words[6], MAXPGPATH, "%d", gpuext_gpu_idle_time);
-	if (pipe(input) != 0 || pipe(output) != 0)
-		ereport(ERROR,
-				(errcode_for_file_access(), errmsg("could not create a pipe for the gpuext service: %m")));
-
-	/* No handler may run between the fork and knowing the child. */
-	sigprocmask(SIG_SETMASK, &BlockSig, &mask);
-	service_pid = fork();
-	if (service_pid == 0)
-		become_service(argv, input[0], output[1]);
-	sigprocmask(SIG_SETMASK, &mask, NULL);
-	if (service_pid < 0)
-		ereport(ERROR,
-				(errcode(ERRCODE_INSUFFICIENT_RESOURCES), errmsg("could not fork the gpuext service: %m")));
-	close(input[0]);
-	close(output[1]);
-	lifeline = input[1];
-	service_log = output[0];
-}
-
-/* Safe in a signal handler.  Returns the wait status. */
-static int
-kill_and_reap(void)
-{
-	int result = 0;
-
-	if (service_pid > 0)
-	{
-		kill(service_pid, SIGKILL);
-		while (waitpid(service_pid, &result, 0) < 0 && errno == EINTR)
-			continue;
-		unlink(PROTOCOL_SOCKET);
-	}
-	service_pid = 0;
-	return result;
-}
-
 static void
 handle_quit(SIGNAL_ARGS)
 {
-	kill_and_reap();
+	child_reap();
 	_exit(2);
 }
 
@@ -231,7 +151,22 @@ static void
 handle_exit(int code, Datum arg)
 {
 	publish_state(SERVICE_DOWN);
-	kill_and_reap();
+	child_reap();
+}
+
+static void
+take_line(const char *line)
+{
+	if (strncmp(line, PROTOCOL_FAILURE_LINE, strlen(PROTOCOL_FAILURE_LINE)) == 0)
+		strlcpy(cause, line + strlen(PROTOCOL_FAILURE_LINE), sizeof(cause));
+	if (strcmp(line, PROTOCOL_READY_LINE) != 0)
+		ereport(LOG, (errmsg("gpuext service: %s", line)));
+	else if (pipes.lifeline >= 0)
+	{
+		has_started = true;
+		pulses_missed = 0;
+		publish_state(SERVICE_READY);
+	}
 }
 
 /* Logs the lines that have arrived.  False at the end of the pipe. */
@@ -240,7 +175,7 @@ relay_log(void)
 {
 	static char text[1024];
 	static size_t size;
-	ssize_t received = read(service_log, text + size, sizeof(text) - 1 - size);
+	ssize_t received = read(pipes.log, text + size, sizeof(text) - 1 - size);
 	char *line = text;
 
 	if (received < 0 && errno == EINTR)
@@ -255,10 +190,7 @@ relay_log(void)
 			break;
 		end = end ? end : text + size;
 		*end = '\0';
-		if (strcmp(line, PROTOCOL_READY_LINE) != 0)
-			ereport(LOG, (errmsg("gpuext service: %s", line)));
-		else if (lifeline >= 0)
-			publish_state(SERVICE_READY);
+		take_line(line);
 		line = Min(end + 1, text + size);
 	}
 	size -= line - text;
@@ -285,15 +217,22 @@ reload_settings(void)
 		   idle_time != gpuext_gpu_idle_time;
 }
 
-/* Returns when the service has died (false), or is no longer wanted as it is (true). */
+static bool
+stall_is_reported(void)
+{
+	return pg_atomic_read_u64(&shared->stalled_instance) == status.instance;
+}
+
+/* Returns when the service has died or stalled (false), or is no longer wanted as it is (true). */
 static bool
 watch_service(void)
 {
-	for (;;)
+	/* Waits are counted instead of time, so a machine that was suspended has missed only one pulse. */
+	for (pulses_missed = -STARTING_PULSES; pulses_missed < MOST_PULSES_MISSED && !stall_is_reported();)
 	{
 		int events =
 			WaitLatchOrSocket(MyLatch, WL_LATCH_SET | WL_SOCKET_READABLE | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
-							  service_log, CHORE_MS, PG_WAIT_EXTENSION);
+							  pipes.log, PULSE_WAIT_MS, PG_WAIT_EXTENSION);
 
 		ResetLatch(MyLatch);
 		CHECK_FOR_INTERRUPTS();
@@ -301,9 +240,18 @@ watch_service(void)
 			return true;
 		if ((events & WL_SOCKET_READABLE) && !relay_log())
 			return false;
+		if (events & WL_TIMEOUT)
+		{
+			pulses_missed++;
+			publish_state(SERVICE_STARTING);
+		}
 		if (status.state == SERVICE_READY)
 			chore();
 	}
+	strlcpy(cause, stall_is_reported() ? "a device did not finish its work" : "it did not answer",
+			sizeof(cause));
+	child_kill();
+	return false;
 }
 
 /* Asks first, so that the service's last lines reach the log. */
@@ -312,17 +260,23 @@ stop_service(void)
 {
 	TimestampTz deadline = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), EXIT_GRACE_MS);
 
-	close(lifeline);
-	lifeline = -1;
+	close(pipes.lifeline);
+	pipes.lifeline = -1;
 	publish_state(SERVICE_STARTING);
-	while ((WaitLatchOrSocket(NULL, WL_SOCKET_READABLE | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, service_log,
+	while ((WaitLatchOrSocket(NULL, WL_SOCKET_READABLE | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, pipes.log,
 							  TimestampDifferenceMilliseconds(GetCurrentTimestamp(), deadline),
 							  PG_WAIT_EXTENSION) &
 			WL_SOCKET_READABLE) &&
 		   relay_log() && GetCurrentTimestamp() < deadline)
 		continue;
-	close(service_log);
-	return kill_and_reap();
+	close(pipes.log);
+	return child_reap();
+}
+
+static bool
+exited_with(int result, int code)
+{
+	return WIFEXITED(result) && WEXITSTATUS(result) == code;
 }
 
 static void
@@ -330,10 +284,11 @@ pause_after_failure(int result, long pause_ms)
 {
 	char *how = wait_result_to_str(result);
 
-	strlcpy(status.last_exit, how, sizeof(status.last_exit));
+	strlcpy(status.last_failure, cause[0] ? cause : how, sizeof(status.last_failure));
 	pfree(how);
+	status.failed_at = GetCurrentTimestamp();
 	status.restarts++;
-	ereport(LOG, (errmsg("gpuext service stopped: %s", status.last_exit),
+	ereport(LOG, (errmsg("gpuext service stopped: %s", status.last_failure),
 				  errdetail("It restarts in %ld ms.", pause_ms)));
 	publish_state(pause_ms < BRIEF_PAUSE_MS ? SERVICE_STARTING : SERVICE_DOWN);
 	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, pause_ms, PG_WAIT_EXTENSION);
@@ -341,10 +296,21 @@ pause_after_failure(int result, long pause_ms)
 	reload_settings();
 }
 
+/* For how long the next service is to do without a GPU that has now failed so often in a row. */
+static int
+shunned_seconds(int failures)
+{
+	return failures < MOST_GPU_FAILURES
+			   ? 0
+			   : FIRST_SHUNNED_SECONDS << Min(failures - MOST_GPU_FAILURES, SHUNNED_DOUBLINGS);
+}
+
 void
 gpuext_supervisor_main(Datum arg)
 {
 	long pause_ms = 0;
+	int gpu_failures = 0;
+	bool tries_gpu = true;
 
 	pqsignal(SIGHUP, SignalHandlerForConfigReload);
 	pqsignal(SIGTERM, SignalHandlerForShutdownRequest);
@@ -356,14 +322,28 @@ gpuext_supervisor_main(Datum arg)
 	while (!ShutdownRequestPending)
 	{
 		TimestampTz started = GetCurrentTimestamp();
+		int shunned = tries_gpu ? 0 : shunned_seconds(gpu_failures);
 		bool on_purpose;
 		int result;
 
-		start_service();
+		status.instance = (uint64) started;
+		publish_state(SERVICE_STARTING);
+		cause[0] = '\0';
+		has_started = false;
+		pipes = child_start(status.instance, shunned);
 		on_purpose = watch_service();
 		result = stop_service();
-		if (on_purpose)
+		tries_gpu = on_purpose || exited_with(result, EXIT_TO_TRY_GPU);
+		if (tries_gpu)
 			continue;
+
+		if (shunned == 0 && TimestampDifferenceExceeds(started, GetCurrentTimestamp(), GPU_STABLE_MS))
+			gpu_failures = 0;
+		gpu_failures += exited_with(result, EXIT_GPU_FAILED) || stall_is_reported();
+
+		/* A service that does not get to start has most likely failed in the driver. */
+		if (!has_started)
+			gpu_failures = Max(gpu_failures + (shunned == 0), MOST_GPU_FAILURES);
 		if (TimestampDifferenceExceeds(started, GetCurrentTimestamp(), STABLE_MS))
 			pause_ms = 0;
 		pause_ms = Min(Max(pause_ms * 2, FIRST_PAUSE_MS), LONGEST_PAUSE_MS);

@@ -5,6 +5,8 @@
 #ifndef GPUEXT_SUPERVISOR_H
 #define GPUEXT_SUPERVISOR_H
 
+#include "datatype/timestamp.h"
+
 #include "gpuext.h"
 
 typedef enum ServiceState
@@ -20,10 +22,12 @@ typedef struct ServiceStatus
 	ServiceState state;
 	uint64 instance; /* differs for every run of the service */
 	int restarts;
-	char last_exit[MESSAGE_SIZE];
+	char last_failure[MESSAGE_SIZE];
+	TimestampTz failed_at;
 } ServiceStatus;
 
 extern ServiceStatus service_status(void);
+extern void service_report_stall(uint64 instance);
 
 extern void supervisor_install(void (*periodic)(void));
 extern void supervisor_request_memory(void);

@@ -66,6 +66,7 @@ feed_create(Relation relation, const Program *program, EState *estate, Channel *
 	feed->estate = estate;
 	feed->retain = retain;
 	feed->channel = channel;
+	feed->retries = statement_retries;
 	feed->policy = LOAD_WORTHWHILE;
 	feed->max_helpers = max_parallel_workers_per_gather;
 	return feed;
@@ -209,8 +210,8 @@ feed_start(Feed *feed, const EngineBindings *bindings)
 	if (!replay)
 	{
 		feed_stop(feed);
-		return find_destination(feed->placement, &feed->destination, &feed->channel->problem) &&
-			   channel_open(feed->channel, false) && feed_open(feed, bindings);
+		return start_work(feed->channel, feed->placement, &feed->retries, &feed->destination) &&
+			   feed_open(feed, bindings);
 	}
 	copy_bindings(channel_slot(feed->channel, !feed->slot), bindings);
 	return send_request(feed, REQUEST_REPLAY, !feed->slot) && receive_reply(feed, &reply);

@@ -7,8 +7,7 @@
 
 #include "datatype/timestamp.h"
 
-#include "client/channel.h"
-#include "client/placement.h"
+#include "client/retry.h"
 #include "storage/pack.h"
 
 /* Summed over all of a feed's scans. */
@@ -50,6 +49,7 @@ typedef struct Feed
 
 	Channel *channel;
 	Placement placement;
+	Retries retries;
 	Destination destination;
 	bool has_run;
 	FeedTotals totals;

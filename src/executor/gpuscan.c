@@ -7,8 +7,9 @@
  * at, so the device and core can take over from each other anywhere:
  *
  *	START -> PRIMING -> DEVICE -> END
- *	                      |        |
- *	                      +-> CORE <+   the service fails, or a cursor moves back
+ *	            ^         |  |     |
+ *	            +---------+  v     |    after a failure the device is tried again
+ *	                        CORE <-+    that is no use, or a cursor moves back
  */
 #include "postgres.h"
 
@@ -150,9 +151,17 @@ leave_to_core(GpuScanState *state, const char *why)
 static void
 recover_from_failure(GpuScanState *state)
 {
-	Reason problem = state->feed->channel->problem;
+	Feed *feed = state->feed;
+	Reason problem = feed->channel->problem;
 
-	if (!state->fallback)
+	if (prepare_retry(GPUSCAN_NAME, feed->channel, feed->destination.device,
+					  state->plan.outlook.rival.seconds, &feed->retries))
+	{
+		feed_stop(feed);
+		state->phase = PHASE_PRIMING;
+		return;
+	}
+	if (!state->fallback && !feed->retries.is_for_core)
 		report_fallback(GPUSCAN_NAME, &problem);
 	leave_to_core(state, problem.text);
 }

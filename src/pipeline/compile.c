@@ -26,6 +26,17 @@ step_program(uint32 nullable)
 	return program;
 }
 
+/* The inputs that hold aggregates. */
+uint32
+made_inputs(const PipelineSpec *spec)
+{
+	uint32 made = 0;
+
+	for (int i = 0; i < spec->ninputs; i++)
+		made |= (uint32) (spec->inputs[i].kind == INPUT_AGGREGATES) << i;
+	return made;
+}
+
 /* The quals that the device does not evaluate. */
 List *
 host_quals(const StepSpec *step, const Program *program)
@@ -105,6 +116,7 @@ compile_step(Compiled *compiled, const PipelineSpec *pipeline, int index)
 	EngineStep *step = &compiled->plan.steps[index];
 	Program *program = compiled->steps[index] = step_program(spec->nullable);
 
+	program->made = made_inputs(pipeline);
 	program->packed = spec->kind != ENGINE_STEP_JOIN && below->kind == ENGINE_STEP_SCAN &&
 					  pipeline->inputs[below->source].kind == INPUT_PLAN;
 	step->kind = spec->kind;
@@ -122,6 +134,7 @@ compile_step(Compiled *compiled, const PipelineSpec *pipeline, int index)
 								  .right = spec->right,
 								  .indexed = spec->indexed,
 								  .harmless = spec->harmless,
+								  .right_first = spec->right_first,
 								  .fuzzy = spec->fuzzy};
 		step->join.fuzzy.nkeys = list_length(spec->nearest);
 		if (!compile_sort(spec, spec->nearest, program, step) ||

@@ -40,6 +40,7 @@ typedef struct Compiled
 } Compiled;
 
 extern Program *step_program(uint32 nullable);
+extern uint32 made_inputs(const PipelineSpec *spec);
 extern List *host_quals(const StepSpec *step, const Program *program);
 extern int layout_position(const Layout *layout, const Var *var);
 extern bool has_column(const Program *program, const Expr *column);

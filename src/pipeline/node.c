@@ -4,11 +4,11 @@
  *
  *	START -> DEVICE -> END
  *	  |
- *	  +----> STOCK		the device declines or fails before the first row
+ *	  +----> STOCK		before the first row, the device declines or keeps failing
  *
  * The planner has seen to it that the inputs can then be read a second time.  After
  * the first row nothing can take over, since no other plan would give the rest in the
- * same order, and a failure is an error.
+ * same order.  A failure is then an error, unless repeat.c can run the statement again.
  */
 #include "postgres.h"
 
@@ -171,8 +171,12 @@ begin_link(CustomScanState *node, EState *estate, int eflags)
 	if (!(eflags & EXEC_FLAG_EXPLAIN_ONLY))
 	{
 		state->run = palloc(sizeof(Run));
-		*state->run = (Run){
-			.spec = state->spec, .compiled = state->compiled, .estate = estate, .channel = channel_create()};
+		*state->run = (Run){.spec = state->spec,
+							.compiled = state->compiled,
+							.estate = estate,
+							.channel = channel_create(),
+							.retries = statement_retries};
+		note_chain_begun(state);
 	}
 	attach_link(state, state);
 	if (state->run)
@@ -211,22 +215,39 @@ count_rows(LinkState *state)
 		link_count_run(state, &state->run->counters);
 }
 
+static bool
+start_run(LinkState *state)
+{
+	const Instrumentation *instrument = state->css.ss.ps.instrument;
+	Run *run = state->run;
+
+	while (!run_start(run, instrument && instrument->need_timer))
+	{
+		if (!run_prepare_retry(run, name_of(state), &run->retries))
+			return false;
+		stop_run(state);
+		for (int i = 0; i < run->spec->ninputs; i++)
+			if (run->sources[i] && run->sources[i]->plan)
+				ExecReScan(run->sources[i]->plan);
+	}
+	return true;
+}
+
 static void
 start_device(LinkState *state)
 {
-	const Instrumentation *instrument = state->css.ss.ps.instrument;
 	const Channel *channel = state->run->channel;
 
 	if (!IsMVCCSnapshot(state->css.ss.ps.state->es_snapshot))
 		start_stock(state, "the snapshot is not an ordinary one");
-	else if (run_start(state->run, instrument && instrument->need_timer))
+	else if (start_run(state))
 	{
 		state->phase = LINK_DEVICE;
 		count_rows(state);
 	}
 	else
 	{
-		if (!channel->declined)
+		if (channel->trouble != TROUBLE_DECLINED)
 			report_fallback(name_of(state), &channel->problem);
 		start_stock(state, channel->problem.text);
 	}
@@ -269,9 +290,7 @@ next_device_row(LinkState *state, bool forward)
 	if (row < run->first || row >= run->end)
 	{
 		if (!run_fetch(run, row, forward))
-			report_reason(
-				ERROR, run->channel->declined ? ERRCODE_CONFIGURATION_LIMIT_EXCEEDED : ERRCODE_SYSTEM_ERROR,
-				psprintf("%s could not go on after returning rows", name_of(state)), &run->channel->problem);
+			raise_chain_lost(state);
 		count_rows(state);
 	}
 	if (row < run->end)

@@ -49,6 +49,10 @@ extern PlanState *start_fallback(const Run *run, int eflags);
 extern void rescan_fallback(PlanState *stock, bool changed);
 extern TupleTableSlot *pass_row_on(PlanState *source, TupleTableSlot *result);
 
+/* repeat.c */
+extern void note_chain_begun(const LinkState *top);
+extern void raise_chain_lost(const LinkState *top) __attribute__((noreturn));
+
 /* node_explain.c */
 extern void link_explain(CustomScanState *node, List *ancestors, ExplainState *es);
 extern void link_count_run(LinkState *state, const PipelineCounters *counters);

@@ -139,8 +139,7 @@ run_start(Run *run, bool timed)
 {
 	PlanRequest *request;
 
-	if (!find_destination(run->spec->outlook.placement, &run->destination, &run->channel->problem) ||
-		!channel_open(run->channel, false))
+	if (!start_work(run->channel, run->spec->outlook.placement, &run->retries, &run->destination))
 		return false;
 	run->channel->spins = run->destination.device == DEVICE_CUDA;
 	run->top = run_rows_wanted(run);
@@ -207,6 +206,13 @@ run_fetch(Run *run, uint64 row, bool forward)
 			return false;
 	}
 	return !in_turn || !run->more || request_next_window(run);
+}
+
+bool
+run_prepare_retry(Run *run, const char *what, Retries *retries)
+{
+	return prepare_retry(what, run->channel, run->destination.device, run->spec->outlook.rival.seconds,
+						 retries);
 }
 
 /* Gives up the channel and all that the service holds for it. */

@@ -20,6 +20,7 @@ typedef struct Run
 	Compiled *compiled;
 	EState *estate;
 	Channel *channel;
+	Retries retries;
 	Destination destination;
 	Source *sources[ENGINE_MAX_INPUTS];
 	Judge *judges[ENGINE_MAX_STEPS];
@@ -45,6 +46,7 @@ typedef struct Run
 extern bool run_start(Run *run, bool timed);
 extern bool run_fetch(Run *run, uint64 row, bool forward);
 extern void run_stop(Run *run);
+extern bool run_prepare_retry(Run *run, const char *what, Retries *retries);
 extern uint64 run_rows_wanted(const Run *run);
 
 #endif /* GPUEXT_RUN_H */

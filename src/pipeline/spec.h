@@ -50,6 +50,7 @@ typedef struct StepSpec
 	int right;
 	bool indexed;
 	bool harmless;
+	bool right_first;
 	List *right_keys;
 	List *key_quals; /* the keys' equalities, as core evaluates them */
 	EngineFuzzy fuzzy;
@@ -69,7 +70,8 @@ typedef struct PipelineSpec
 	uint32 sparse_joins[DEVICE_COUNT]; /* a bit for each step that is quicker as a product */
 	double work_bytes;				   /* if its steps are not split */
 	double least_cpu_share;
-	bool hides_rows; /* counts that depend on hidden rows must not be shown */
+	bool hides_rows;  /* counts that depend on hidden rows must not be shown */
+	bool is_volatile; /* the statement is */
 
 	int ninputs;
 	int nsteps;

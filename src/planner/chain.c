@@ -58,6 +58,7 @@ add_step(Chain *chain, StepSpec step, double rows)
 {
 	step.nullable = chain->nullable;
 	step.harmless = step.kind == ENGINE_STEP_JOIN && steps_cannot_raise(&chain->spec, step.right);
+	step.right_first = step.harmless && !steps_cannot_raise(&chain->spec, step.source);
 	chain->spec.steps[chain->spec.nsteps] = step;
 	chain->rows[chain->spec.nsteps] = rows;
 	return chain->spec.nsteps++;
@@ -106,7 +107,10 @@ key_column(const Chain *chain, Expr *key)
 {
 	Expr *column = as_device_value(key);
 
-	return column && is_harmless(column, NULL) && is_input_column(column, chain->nullable) ? column : NULL;
+	if (!column || !is_harmless(column, NULL) || !is_input_column(column, chain->nullable))
+		return NULL;
+	return IsA(column, Var) || chain->spec.inputs[only_varno(column) - 1].kind != INPUT_AGGREGATES ? column
+																								   : NULL;
 }
 
 /* A node for the plan to fall back on.  Its link has the initplans. */
@@ -174,6 +178,8 @@ find_keys(Chain *chain, List *keys, uint32 collated, bool for_sort, Side *side)
 {
 	Program *program = step_program(chain->nullable);
 	ListCell *cell;
+
+	program->made = made_inputs(&chain->spec);
 
 	/* Above an outer join, or for each pair, an expression would not be the same. */
 	foreach(cell, side->targets)

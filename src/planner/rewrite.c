@@ -224,6 +224,7 @@ try_pipeline(Rewriting *rewriting, Choice *choice, Chain *chain, Forecast *forec
 	chain->spec.targets = wanted_targets(chain, demand, top.targets);
 	chain->spec.stock = top.stock;
 	chain->spec.hides_rows = rewriting->hides_rows;
+	chain->spec.is_volatile = rewriting->is_volatile;
 	choose_shipped(chain, service);
 	compiled = pipeline_compile(&chain->spec);
 	if (!compiled)
@@ -250,6 +251,7 @@ try_pipeline(Rewriting *rewriting, Choice *choice, Chain *chain, Forecast *forec
 		return false;
 	}
 
+	chain->spec.outlook.rival.seconds = cost_to_seconds(Max(cost_to_beat(choice, chain), 0));
 	rewriting->lateral_joins += is_lateral_top(choice->stock);
 	clear_link_costs(top.plan, true);
 	adopt_pipeline(choice, chain, top.plan, price_at(service, forecast, demand->fraction), forecast);

@@ -47,13 +47,21 @@
 
 #include "engine.h"
 
-#define PROTOCOL_VERSION 5
+#define PROTOCOL_VERSION 6
 
 /* Under the data directory, in a folder that base backups leave out. */
 #define PROTOCOL_SOCKET "pg_stat_tmp/gpuext.sock"
 
-/* The service writes this line to its log once it listens. */
+/* Once it listens, the service writes this line to its log so often, as a sign of life. */
 #define PROTOCOL_READY_LINE "ready"
+#define PULSE_MS 500
+
+/* This begins the line with which it exits after a device has failed. */
+#define PROTOCOL_FAILURE_LINE "exiting, as "
+
+/* Its exit statuses, beside 0 and 1. */
+#define EXIT_GPU_FAILED 3
+#define EXIT_TO_TRY_GPU 4 /* it was to do without for a time, which has passed */
 
 #define SLOT_SIZE ((size_t) 1 << 20)
 #define REQUEST_SLOTS 2
@@ -367,6 +375,7 @@ typedef struct Destination
 {
 	uint32_t device;
 	uint32_t forgone_us; /* by how much a GPU that is asleep would have done better */
+	uint32_t fault;		 /* an EngineFault, for tests */
 } Destination;
 
 /* A program with no nodes only brings its columns to the device. */
@@ -521,6 +530,7 @@ typedef struct DeviceCounters
 	uint64_t failures;
 	uint64_t evictions;
 	uint64_t cache_bytes;
+	uint64_t in_progress; /* scans and pipelines */
 } DeviceCounters;
 
 /* A figure that no counter gives is negative. */

@@ -94,7 +94,7 @@ setting_or(int64_t setting, uint64_t otherwise)
 void
 devices_start(const Options *options)
 {
-	const DeviceInfo *cuda = &hello.devices[DEVICE_CUDA];
+	DeviceInfo *cuda = &hello.devices[DEVICE_CUDA];
 	uint64_t host_share = host_memory() / HOST_SHARE;
 	uint64_t gpu;
 	uint64_t room;
@@ -108,7 +108,10 @@ devices_start(const Options *options)
 	start_device(DEVICE_CPU, options->cpu_threads);
 	set_limits(DEVICE_CPU, setting_or(options->host_memory, host_share),
 			   setting_or(options->work_memory, host_share), UINT64_MAX);
-	if (!start_device(DEVICE_CUDA, 0))
+	if (options->gpu_shunned_seconds > 0)
+		snprintf(cuda->problem, sizeof(cuda->problem), "it keeps failing, and is tried again after %d s",
+				 (int) options->gpu_shunned_seconds);
+	if (options->gpu_shunned_seconds > 0 || !start_device(DEVICE_CUDA, 0))
 	{
 		log_line("no GPU (%s), using the cpu device", cuda->problem);
 		return;
@@ -141,7 +144,19 @@ device_count(DeviceKind kind, const DeviceCounters *more)
 	total->device_ns += more->device_ns;
 	total->failures += more->failures;
 	total->evictions += more->evictions;
+	total->in_progress += more->in_progress;
 	pthread_mutex_unlock(&totals_lock);
+}
+
+bool
+devices_are_idle(void)
+{
+	bool idle;
+
+	pthread_mutex_lock(&totals_lock);
+	idle = totals[DEVICE_CPU].in_progress + totals[DEVICE_CUDA].in_progress == 0;
+	pthread_mutex_unlock(&totals_lock);
+	return idle;
 }
 
 void

@@ -33,6 +33,12 @@ static Lane *lanes;
 static _Atomic uint64_t wakes;
 static _Atomic uint64_t forgone_ns;
 
+static bool
+is_available(void)
+{
+	return devices_hello()->devices[DEVICE_CUDA].available;
+}
+
 static GpuState
 state(void)
 {
@@ -103,7 +109,7 @@ gpu_tend(void)
 {
 	uint64_t waited;
 
-	if (!devices_hello()->devices[DEVICE_CUDA].available)
+	if (!is_available())
 		return;
 	pthread_mutex_lock(&lock);
 	waited = now_ns() - needed_at;
@@ -123,7 +129,7 @@ gpu_sleep(void)
 	bool released;
 
 	pthread_mutex_lock(&lock);
-	released = devices_hello()->devices[DEVICE_CUDA].available && release();
+	released = is_available() && release();
 	pthread_mutex_unlock(&lock);
 	return released;
 }
@@ -146,7 +152,7 @@ gpu_enter(bool wakes_it)
 	bool entered;
 
 	/* Whoever can do without it does not wait while it is being woken. */
-	if (!wakes_it && state() != GPU_AWAKE)
+	if (!is_available() || (!wakes_it && state() != GPU_AWAKE))
 		return false;
 	pthread_mutex_lock(&lock);
 	entered = state() == GPU_AWAKE || (wakes_it && wake());

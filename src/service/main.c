@@ -3,7 +3,7 @@
  *		gpuext-service: starts the devices and accepts channels.
  *
  * The supervisor runs it in the data directory and holds the other end of its
- * standard input.  When that closes, the service exits.
+ * standard input.  When that closes, the service exits.  It is killed if its pulse stops.
  */
 #include <errno.h>
 #include <malloc.h>
@@ -64,9 +64,17 @@ accept_channel(int listener)
 static void
 tune_process(void)
 {
+	FILE *score = fopen("/proc/self/oom_score_adj", "we");
 	struct rlimit files;
 
 	signal(SIGPIPE, SIG_IGN);
+
+	/* If the machine runs out of memory, losing this process restarts nothing else. */
+	if (score)
+	{
+		fputs("1000", score);
+		fclose(score);
+	}
 
 	/* A kernel that was loaded at its first launch might find the card full. */
 	setenv("CUDA_MODULE_LOADING", "EAGER", 0);
@@ -86,9 +94,14 @@ tune_process(void)
 static void *
 do_chores(void *arg)
 {
+	uint64_t shunned_ns = ((const Options *) arg)->gpu_shunned_seconds * NS_PER_SECOND;
+	uint64_t started = now_ns();
+
 	for (;;)
 	{
 		poll(NULL, 0, CHORE_MS);
+		if (shunned_ns > 0 && now_ns() - started > shunned_ns && devices_are_idle())
+			_exit(EXIT_TO_TRY_GPU);
 		meters_sample();
 		sweep_dropped_tables();
 		gpu_tend();
@@ -96,17 +109,37 @@ do_chores(void *arg)
 	return arg;
 }
 
+/* It has a thread of its own, which takes no lock that a device might hold. */
+static void *
+pulse(void *arg)
+{
+	for (;; poll(NULL, 0, PULSE_MS))
+		log_line("%s", PROTOCOL_READY_LINE);
+	return arg;
+}
+
+static void
+start_thread(void *(*function)(void *), void *arg)
+{
+	pthread_t thread;
+
+	if (pthread_create(&thread, NULL, function, arg) == 0)
+		return;
+	log_line("could not start a thread");
+	_exit(EXIT_FAILURE);
+}
+
 int
 main(int argc, char **argv)
 {
 	struct pollfd waits[2] = {{.fd = STDIN_FILENO, .events = POLLIN}, {.events = POLLIN}};
 	Options options;
-	pthread_t chores;
 
-	if (argc != 7)
+	if (argc != 8)
 	{
 		fprintf(stderr,
-				"usage: %s INSTANCE HOST_BYTES GPU_BYTES WORK_BYTES CPU_THREADS GPU_IDLE_SECONDS\n"
+				"usage: %s INSTANCE HOST_BYTES GPU_BYTES WORK_BYTES CPU_THREADS GPU_IDLE_SECONDS "
+				"GPU_SHUNNED_SECONDS\n"
 				"The server starts this program when gpuext is in shared_preload_libraries.\n",
 				argv[0]);
 		return 2;
@@ -117,6 +150,7 @@ main(int argc, char **argv)
 	options.work_memory = strtoll(argv[4], NULL, 10);
 	options.cpu_threads = (int) strtol(argv[5], NULL, 10);
 	options.gpu_idle_seconds = strtoull(argv[6], NULL, 10);
+	options.gpu_shunned_seconds = strtoull(argv[7], NULL, 10);
 
 	tune_process();
 	devices_start(&options);
@@ -127,15 +161,11 @@ main(int argc, char **argv)
 	}
 	gpu_start(options.gpu_idle_seconds * NS_PER_SECOND);
 	meters_start();
-	if (pthread_create(&chores, NULL, do_chores, NULL) != 0)
-	{
-		log_line("could not start a thread");
-		return EXIT_FAILURE;
-	}
+	start_thread(do_chores, &options);
 	admission_start();
 	session_prepare();
 	waits[1].fd = listen_on_socket();
-	log_line("%s", PROTOCOL_READY_LINE);
+	start_thread(pulse, NULL);
 
 	while (waits[0].revents == 0)
 		if (poll(waits, 2, -1) > 0 && waits[1].revents != 0)

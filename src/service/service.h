@@ -26,6 +26,7 @@ typedef struct Options
 	int64_t work_memory;
 	int cpu_threads;
 	uint64_t gpu_idle_seconds;
+	uint64_t gpu_shunned_seconds; /* for so long it must do without, as that keeps failing */
 } Options;
 
 /* A device as one thread uses it. */
@@ -42,6 +43,7 @@ extern void devices_start(const Options *options);
 extern const Hello *devices_hello(void);
 extern const EngineDevice *device_engine(DeviceKind kind);
 extern void device_count(DeviceKind kind, const DeviceCounters *more);
+extern bool devices_are_idle(void);
 extern void device_counters(DeviceKind kind, DeviceCounters *counters);
 
 /*

@@ -41,6 +41,7 @@ typedef struct Session
 	Scan *scan;
 	Pipeline *pipeline;
 	DeviceKind device; /* of either */
+	bool is_counted;   /* as in progress */
 	bool holds_gpu;
 	bool is_background; /* such work neither wakes the GPU nor keeps it awake */
 	Request request;	/* that is being served */
@@ -202,7 +203,7 @@ session_prepare(void)
 
 		if (!session)
 			return;
-		if (devices_hello()->devices[DEVICE_CUDA].available && gpu_enter(false))
+		if (gpu_enter(false))
 		{
 			open_lane(session, DEVICE_CUDA);
 			gpu_leave(false);
@@ -270,7 +271,9 @@ close_work(Session *session)
 	session->pipeline = NULL;
 	if (session->holds_gpu)
 		gpu_leave(!session->is_background);
-	session->holds_gpu = session->is_urgent = false;
+	if (session->is_counted)
+		device_count(session->device, &(DeviceCounters){.in_progress = -1});
+	session->is_counted = session->holds_gpu = session->is_urgent = false;
 }
 
 static void
@@ -314,8 +317,10 @@ exchange(void *arg, Reply *reply)
 }
 
 static const Lane *
-start_work(Session *session, Destination destination, bool is_background)
+begin_work(Session *session, Destination destination, bool is_background)
 {
+	const Lane *lane;
+
 	close_work(session);
 	if (destination.device >= DEVICE_COUNT || !devices_hello()->devices[destination.device].available)
 	{
@@ -326,13 +331,18 @@ start_work(Session *session, Destination destination, bool is_background)
 	session->is_background = is_background;
 	session->holds_gpu = destination.device == DEVICE_CUDA && gpu_enter(!is_background);
 	session->device = session->holds_gpu || !is_background ? destination.device : DEVICE_CPU;
-	return session->holds_gpu || session->device == DEVICE_CPU ? open_lane(session, session->device) : NULL;
+	session->is_counted = true;
+	device_count(session->device, &(DeviceCounters){.in_progress = 1});
+	lane = session->holds_gpu || session->device == DEVICE_CPU ? open_lane(session, session->device) : NULL;
+	if (lane)
+		lane->engine->stream_spoil(lane->stream, destination.fault);
+	return lane;
 }
 
 static bool
 start_pipeline(Session *session, const PlanRequest *request, void *output)
 {
-	const Lane *lane = start_work(session, request->destination, false);
+	const Lane *lane = begin_work(session, request->destination, false);
 
 	if (!lane || !admission_claim(&session->claim, request, interrupted, session))
 		return false;
@@ -355,7 +365,7 @@ pull(Session *session, EngineFetch fetch, void *rows, Reply *reply)
 static bool
 start_scan(Session *session, const OpenRequest *request, void *output, Reply *reply)
 {
-	const Lane *lane = start_work(session, request->destination,
+	const Lane *lane = begin_work(session, request->destination,
 								  request->policy == LOAD_CHANGES || request->policy == LOAD_ALL);
 
 	if (!lane)
@@ -430,7 +440,7 @@ serve(Session *session)
 			reply.count = DEVICE_COUNT;
 			break;
 		case REQUEST_WAKE:
-			if (devices_hello()->devices[DEVICE_CUDA].available && gpu_enter(true))
+			if (gpu_enter(true))
 				gpu_leave(true);
 			break;
 		case REQUEST_SLEEP:
@@ -456,8 +466,9 @@ serve(Session *session)
 	/* A CUDA fault spoils the context for good.  The supervisor starts a new service. */
 	if (reply.status == REPLY_DEVICE_FAILED)
 	{
-		log_line("exiting after a device failure: %s", reply.message);
-		_exit(EXIT_FAILURE);
+		log_line(PROTOCOL_FAILURE_LINE "%s failed: %s",
+				 session->device == DEVICE_CUDA ? "the GPU" : "the cpu device", reply.message);
+		_exit(session->device == DEVICE_CUDA ? EXIT_GPU_FAILED : EXIT_FAILURE);
 	}
 	return sent && reply.status != REPLY_CANCELLED;
 }
