@@ -366,6 +366,13 @@ lower_operation(Lowering *lowering, Expr *expr, EngineType type, int stage)
 	return refuse(lowering, expr);
 }
 
+static bool
+can_be_column(const Program *program, const Expr *expr)
+{
+	return !program->joined || (is_input_column(expr, program->nullable) &&
+								(IsA(expr, Var) || !(program->made >> (only_varno(expr) - 1) & 1)));
+}
+
 static int
 lower_new(Lowering *lowering, Expr *expr, int stage)
 {
@@ -380,8 +387,7 @@ lower_new(Lowering *lowering, Expr *expr, int stage)
 		return lower_scalar(lowering, expr, type->storage, -1);
 	if (is_scalar(expr) && (harmless || stage != STAGE_CONDITIONAL))
 		return lower_scalar(lowering, expr, type->storage, harmless ? -1 : stage);
-	if (harmless && (IsA(expr, Var) || type->family == FAMILY_TEXT) &&
-		(!lowering->program->joined || is_input_column(expr, lowering->program->nullable)))
+	if (harmless && (IsA(expr, Var) || type->family == FAMILY_TEXT) && can_be_column(lowering->program, expr))
 		return emit1(lowering, ENGINE_OP_COLUMN, type->storage, program_add_column(lowering->program, expr));
 	if (type->family == FAMILY_TEXT && !IsA(expr, CaseExpr) && !IsA(expr, CoalesceExpr) &&
 		!IsA(expr, NullIfExpr))

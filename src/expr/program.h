@@ -38,6 +38,7 @@ typedef struct Program
 	bool joined;	 /* each varno is an input of a pipeline, counted from 1 */
 	bool packed;	 /* core computes the keys as it packs another node's rows */
 	uint32 nullable; /* a bit for each input that is on the nullable side of a join */
+	uint32 made;	 /* and for each that a device makes, so that core can add no column to it */
 	Expr *columns[ENGINE_MAX_COLUMNS];
 	Scalar scalars[ENGINE_MAX_SCALARS];
 	Expr *outputs[ENGINE_MAX_OUTPUTS]; /* distances that core's part of the work needs */
