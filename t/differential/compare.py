@@ -12,7 +12,8 @@ OTHER_TIES = "a LIMIT keeps other rows among those that tie"
 SKIPPED_ERROR = "a row that is ruled out raises no error"
 OTHER_ERROR = "of several rows that fail, another comes first"
 OTHER_PLAN = "an error is raised that another stock plan raises too"
-LENIENCIES = [EQUAL_VALUES, LAST_DIGITS, OTHER_TIES, SKIPPED_ERROR, OTHER_ERROR, OTHER_PLAN]
+EMPTY_SIDE = "an error is raised that stock is spared by an empty side of a join"
+LENIENCIES = [EQUAL_VALUES, LAST_DIGITS, OTHER_TIES, SKIPPED_ERROR, OTHER_ERROR, OTHER_PLAN, EMPTY_SIDE]
 
 # The errors that a row's values can cause.  The second is that of a numeric NaN cast to an integer.
 DATA_EXCEPTION = ("22", "0A000")
@@ -87,4 +88,4 @@ def compare(query, expected, got, stock):
         return SKIPPED_ERROR
     if fails and query.may_skip_errors and any(other.sqlstate == got.sqlstate for other in stock.other_plans()):
         return OTHER_PLAN
-    return None
+    return EMPTY_SIDE if fails and query.may_skip_errors and stock.has_empty_side() else None

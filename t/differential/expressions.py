@@ -5,7 +5,8 @@ key of WORDS one of its words.  {T} stands for the form's own kind.
 """
 
 import re
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 
 from schema import CASELESS
 from values import Range, items, quoted, words
@@ -111,6 +112,9 @@ FORMS = {
         "({char} LIKE {pattern})",
         "({text.column} LIKE {text.column})",
         "({text} ~ '[ab].')",
+        "(now() > {timestamptz.constant} OR random() < 0)",
+        "(current_user <> {text.constant})",
+        "(SELECT max(k) {order} {int.constant} FROM few)",
         "(({int.column}, {text.column}) {order} ({int.constant}, {text.constant}))",
     ],
     "int": [
@@ -133,6 +137,7 @@ FORMS = {
         "length({bytea})",
         "({date} - {date})",
         "levenshtein({text}, {text})",
+        "(SELECT count(*) FROM few JOIN tiny USING (small))",
     ],
     "float": [
         "({float} {sign} {float})",
@@ -217,10 +222,21 @@ FORMS = {
 
 # Only a query that may fail has these.
 FAILING_FORMS = {
-    "int": ["({int} / {int})", "({int} % {int})", "({int} * {int})", "{int}::{integer}", "{numeric}::{integer}"],
+    "int": [
+        "({int} / {int})",
+        "({int} % {int})",
+        "({int} * {int})",
+        "{int}::{integer}",
+        "{numeric}::{integer}",
+        "(SELECT 1 / min(small) FROM few)",
+        "(SELECT 1 / {int.constant})",
+    ],
     "float": ["({float} / {float})", "({float} * {float})"],
     "numeric": ["({numeric} % {numeric})", "{numeric}::numeric(3,2)", "{numeric}::numeric(17,0)"],
 }
+
+# These make equal values look the same.
+CANONICAL = {"float": "({} + 0)", "numeric": "trim_scale({})", "char": "{}::char(9)"}
 
 # A nondeterministic collation refuses these.
 NEEDS_DETERMINISM = re.compile(r"LIKE|~|replace")
@@ -266,8 +282,18 @@ class Expressions:
         self.collation = rng.choice(schema.collations) if rng.random() < 0.4 else ""
         self.columns = [column for column in schema.columns if column.collation in ("", self.collation)]
         self.latest = ""  # the name of the column that was last chosen
-        self.may_fail = False  # whether the next expressions may raise an error
         self.parameters = [] if rng.random() < 0.15 else None  # each a type and a literal
+
+        # Errors are confined to the outermost select list, or to a table's only condition, or may be anywhere.
+        self.failing = rng.choices(["", "select", "condition", "anywhere"], [78, 11, 4, 7])[0]
+        self.may_fail = self.failing == "anywhere"  # whether the next expressions may raise one
+
+    @contextmanager
+    def failures(self, allowed):
+        before = self.may_fail
+        self.may_fail = before or allowed
+        yield
+        self.may_fail = before
 
     def chance(self, probability):
         return self.rng.random() < probability
@@ -339,6 +365,14 @@ class Expressions:
     def any_term(self, scope):
         kind = self.kind({term.kind for term in scope})
         return self.term(scope, kind, self.rng.choice([1, 1, 2] if self.may_fail else [0, 0, 0, 0, 1, 1, 2, 3]))
+
+    def outputs(self, scope, count, top):
+        with self.failures(top and self.failing == "select"):
+            return [self.any_term(scope) for _ in range(1 if self.may_fail and self.chance(0.6) else count)]
+
+    def canonical(self, term):
+        form = "lower({})" if term.kind == "text" and self.collation == CASELESS else CANONICAL.get(term.kind, "{}")
+        return replace(term, sql=form.format(term.sql))
 
     def condition(self, scope, depth):
         if depth > 0 and self.chance(0.35):

@@ -1,64 +1,18 @@
-"""Random queries, each with what SQL defines of its answer."""
+"""Random queries."""
 
-from contextlib import contextmanager
-from dataclasses import dataclass, field
-
+from aggregates import HAS_EXTREMES, Aggregates
 from expressions import Term
+from query import Query, listed
 from schema import CASELESS
-from sources import Source, Sources
+from sources import Source
 from values import Range
 
-
-@dataclass
-class Query:
-    sql: str
-    terms: list[Term]
-    rows: float
-    keys: list[int] = field(default_factory=list)  # the columns that it is ordered by
-    chosen: set[int] = field(default_factory=set)  # columns that show any one of several equal values
-    rounded: set[int] = field(default_factory=set)  # columns whose last digits depend on the order of rows
-    unlimited: str = ""  # the query without a LIMIT that may cut through ties
-    may_skip_errors: bool = False  # whether a row that fails may be one that the answer does not need
-    caseless: bool = False
-    parameters: list[tuple[str, str]] | None = None
-
-
-# Makes equal values look the same.
-CANONICAL = {"float": "({} + 0)", "numeric": "trim_scale({})", "char": "{}::char(9)"}
 DIRECTIONS = ["", "", "", " DESC", " DESC", " NULLS FIRST", " DESC NULLS LAST"]
-HAS_EXTREMES = {"int", "float", "numeric", "text", "char", "date", "time", "timestamp", "timestamptz"}
-SPREADS = ["variance", "var_samp", "var_pop", "stddev", "stddev_samp", "stddev_pop"]
+FETCHES = ["NEXT", "FORWARD 7", "FORWARD 150", "ALL", "PRIOR", "BACKWARD 5", "BACKWARD ALL", "ABSOLUTE 3", "LAST"]
 
 
-def listed(terms):
-    return ", ".join(f"{term.sql} AS c{i}" for i, term in enumerate(terms))
-
-
-def ordinals(count):
-    return ", ".join(str(i + 1) for i in range(count))
-
-
-class Queries(Sources):
+class Queries(Aggregates):
     """Makes one query."""
-
-    def __init__(self, rng, schema, scale):
-        super().__init__(rng, schema, scale)
-        self.common_tables = []
-
-        # Errors are confined to the outermost select list, or to a table's only condition, or may be anywhere.
-        self.failing = rng.choices(["", "select", "condition", "anywhere"], [79, 11, 4, 6])[0]
-        self.may_fail = self.failing == "anywhere"
-
-    @contextmanager
-    def failures(self, allowed):
-        before = self.may_fail
-        self.may_fail = before or allowed
-        yield
-        self.may_fail = before
-
-    def outputs(self, scope, count, top):
-        with self.failures(top and self.failing == "select"):
-            return [self.any_term(scope) for _ in range(1 if self.may_fail and self.chance(0.6) else count)]
 
     def projection(self, source, top):
         terms = self.outputs(source.scope, self.rng.randint(1, 4), top)
@@ -68,7 +22,14 @@ class Queries(Sources):
             terms += [term for term in source.scope if term.sql.endswith(".id")]
         if top and source.rows < 400 and self.chance(0.06):
             terms.append(self.correlated(source))
-        return Query(f"SELECT {listed(terms)} {source.clauses()}", terms, source.rows)
+        if self.chance(0.04):
+            terms.append(self.window_function(source.scope))
+        if self.chance(0.02):
+            terms += self.rng.sample(source.scope, min(self.rng.randint(10, 40), len(source.scope)))
+        if self.chance(0.01):
+            terms.append(Term(f"generate_series(1, {self.column(source.scope, 'int', Range.TAME).sql} % 3)", "int"))
+        hidden = [self.any_term(source.scope), self.nearness(source.scope, [])[0]]
+        return Query(f"SELECT {listed(terms)} {source.clauses()}", terms, source.rows, hidden=hidden)
 
     def correlated(self, source):
         inner = self.table(self.most_pairs / source.rows)
@@ -87,86 +48,6 @@ class Queries(Sources):
         terms = self.outputs(source.scope, self.rng.randint(1, 3), top)
         sql = f"SELECT DISTINCT {listed(terms)} {source.clauses()}"
         return Query(sql, terms, source.rows, chosen=set(range(len(terms))))
-
-    def aggregate_call(self, scope, top):
-        """A call, and "chosen" or "rounded" if its result is."""
-        rng = self.rng
-        depth = rng.choice([1, 2] if self.may_fail else [0, 0, 0, 1, 2])
-        floats = [term for term in scope if term.exact]
-        form = rng.choices(["count", "extreme", "sum", "spread", "float", "bool"], [5, 5, 5, 1.5, 2 * bool(floats), 1])[
-            0
-        ]
-        if form == "count":
-            argument = rng.choice(["*", "*", self.any_term(scope).sql, "DISTINCT " + self.any_term(scope).sql])
-            call, kind, trait = f"count({argument})", "int", ""
-        elif form == "extreme":
-            kind, trait = self.kind(HAS_EXTREMES), "chosen"
-            call = f"{rng.choice(['min', 'max'])}({self.term(scope, kind, depth).sql})"
-        elif form == "bool":
-            call, kind, trait = (
-                f"{rng.choice(['bool_and', 'bool_or', 'every'])}({self.condition(scope, 1)})",
-                "bool",
-                "",
-            )
-        elif form == "float":
-            function = rng.choice(["sum", "sum", "avg", *([rng.choice(SPREADS)] if top else [])])
-            call, kind, trait = f"{function}({rng.choice(floats).sql})", "float", "rounded" * (function in SPREADS)
-        else:
-            function = rng.choice(SPREADS if form == "spread" else ["sum", "sum", "avg"])
-            call, kind, trait = (
-                f"{function}({self.term(scope, rng.choice(['int', 'numeric']), depth).sql})",
-                "numeric",
-                "",
-            )
-        if self.chance(0.15):
-            call += f" FILTER (WHERE {self.condition(scope, 1)})"
-        return Term(call, kind), trait
-
-    def aggregate(self, source, top):
-        rng = self.rng
-        keys = self.outputs(source.scope, rng.choice([1, 1, 1, 2, 3]), top) if self.chance(0.75) else []
-        with self.failures(top and self.failing == "select" and not keys):
-            calls = [self.aggregate_call(source.scope, top) for _ in range(rng.randint(1, 4))]
-        terms = keys + [term for term, _ in calls]
-        traits = ["chosen"] * len(keys) + [trait for _, trait in calls]
-        usable = [term for term, trait in calls if not trait]
-        if usable and self.chance(0.15):
-            terms.append(Term(f"({rng.choice(usable).sql} IS NULL OR count(*) * 2 > 3)", "bool"))
-        if usable and usable[0].kind in ("int", "numeric") and self.chance(0.15):
-            terms.append(Term(self.fill("round({A} {sign} count(*) * 1.5, {count})", [], A=usable[0].sql), "numeric"))
-        sql = f"SELECT {listed(terms)} {source.clauses()}"
-        if keys:
-            sql += (
-                f" GROUP BY {ordinals(len(keys))}" if self.chance(0.97) else f" GROUP BY ROLLUP ({ordinals(len(keys))})"
-            )
-        comparable = [term for term, trait in calls if trait != "rounded"]
-        if comparable and self.failing != "select" and self.chance(0.2):
-            term = rng.choice(comparable)
-            sql += self.fill(" HAVING {A} {compare} {T.constant}", [], A=term.sql, T=term.kind)
-        chosen, rounded = ({i for i, trait in enumerate(traits) if trait == name} for name in ("chosen", "rounded"))
-        return Query(sql, terms, source.rows if keys else 1, chosen=chosen, rounded=rounded)
-
-    def time_windows(self, source, top):
-        rng = self.rng
-        kind = rng.choice(["timestamp", "timestamptz"])
-        stride = rng.choice(["5 min", "1 hour", "1 day"])
-        moment = self.column(source.scope, kind, Range.ANY if self.may_fail else Range.TAME).sql
-        start = rng.choice([f"date_bin('{stride}', {moment}, '2024-01-01')", f"date_trunc('day', {moment})"])
-        step = f"interval '{stride}'"
-        hops, key = rng.choice(
-            [
-                (f"generate_series(0, {rng.randint(-1, 3)}) hop", f"{start} - hop * {step}"),
-                ("(VALUES (0), (1), (1), (NULL)) hops(hop)", f"{start} - hop * {step}"),
-                (f"generate_series({start} - 2 * {step}, {start}, {step}) hop", "hop"),
-            ][: 2 if self.may_fail else 3]  # a series from infinity has no end
-        )
-        keys = [Term(key, kind)] + [self.any_term(source.scope)] * self.chance(0.3)
-        calls = [self.aggregate_call(source.scope, False) for _ in range(rng.randint(1, 2))]
-        terms = keys + [term for term, _ in calls]
-        source.sql += f", {hops}"
-        sql = f"SELECT {listed(terms)} {source.clauses()} GROUP BY {ordinals(len(keys))}"
-        chosen = {*range(len(keys)), *(len(keys) + i for i, (_, trait) in enumerate(calls) if trait)}
-        return Query(sql, terms, source.rows * 3, chosen=chosen)
 
     def first_of_each(self, source, group, key, direction):
         """The first rows of each group, by DISTINCT ON, an aggregate or a rank."""
@@ -227,17 +108,19 @@ class Queries(Sources):
     def limit(self):
         return self.bound("int8", str(self.rng.choice([1, 1, 2, 3, 5, 10, 10, 30, 100, 101, 1000, 0])))
 
-    def order(self, query, keys):
+    def order(self, query, keys, hidden=()):
         query.keys = keys
-        query.sql += " ORDER BY " + ", ".join(f"{key + 1}{self.rng.choice(DIRECTIONS)}" for key in keys)
+        items = [*(term.sql for term in hidden), *(k + 1 for k in keys)]
+        query.sql += " ORDER BY " + ", ".join(f"{item}{self.rng.choice(DIRECTIONS)}" for item in items)
 
     def ordered(self, query):
         """May add ORDER BY and LIMIT to the outermost query."""
         rng = self.rng
         columns = [i for i in range(len(query.terms)) if i not in query.rounded]
-        if columns and self.chance(0.6):
-            keys = columns if self.chance(0.5) else rng.sample(columns, rng.randint(1, len(columns)))
-            self.order(query, keys)
+        if columns and self.chance(0.3):
+            self.order(query, columns, [rng.choice(query.hidden)] if query.hidden and self.chance(0.5) else [])
+        elif columns and self.chance(0.45):
+            self.order(query, rng.sample(columns, rng.randint(1, min(len(columns), 4))))
         if self.failing not in ("select", "condition") and self.chance(0.45 if query.keys else 0.08):
             unlimited = query.sql
             offset = f" OFFSET {rng.choice([0, 1, 3, 20])}" if self.chance(0.2) else ""
@@ -248,23 +131,23 @@ class Queries(Sources):
             query.unlimited = "" if ties and not offset else unlimited
         return query
 
-    def subquery(self, most):
+    def subquery(self, most, outer=None):
         alias = self.alias()
-        query = self.select(self.source(most), top=False)
+        source = self.source(most)
+        if outer:
+            source.conditions.append(self.correlation(source, outer))
+        query = self.select(source, top=False)
         columns = range(len(query.terms))
         if self.chance(0.25):
-            self.order(query, list(columns))
+            self.order(query, list(columns), [self.rng.choice(query.hidden)] if query.hidden else [])
             query.sql += f" LIMIT {self.limit()}"
             query.chosen = set(columns)
         elif self.chance(0.2):
             query.sql += " OFFSET 0"
 
-        scope = []
-        for i, term in enumerate(query.terms):
-            canonical = "lower({})" if term.kind == "text" and self.collation == CASELESS else CANONICAL.get(term.kind)
-            sql = canonical.format(f"{alias}.c{i}") if canonical and i in query.chosen else f"{alias}.c{i}"
-            scope.append(Term(sql, term.kind, term.range, term.distinct))
-        if self.chance(0.3):
+        scope = [Term(f"{alias}.c{i}", term.kind, term.range, term.distinct) for i, term in enumerate(query.terms)]
+        scope = [self.canonical(term) if i in query.chosen else term for i, term in enumerate(scope)]
+        if not outer and self.chance(0.3):
             self.common_tables.append(f"{alias} AS {self.rng.choice(['', 'MATERIALIZED '])}({query.sql})")
             return Source(alias, scope, query.rows)
         return Source(f"({query.sql}) {alias}", scope, query.rows)
@@ -281,8 +164,11 @@ class Queries(Sources):
         else:
             query = self.ordered(self.select(self.source(), top=True))
         if self.common_tables:
-            prefix = f"WITH {', '.join(self.common_tables)} "
+            prefix = f"WITH RECURSIVE {', '.join(self.common_tables)} "
             query.sql, query.unlimited = prefix + query.sql, query.unlimited and prefix + query.unlimited
+        if len(query.keys) == len(query.terms) and not (self.failing or self.parameters) and self.chance(0.15):
+            query.fetches = self.rng.choices(FETCHES, k=4)
+            query.chosen, query.unlimited = set(query.keys), ""
         query.may_skip_errors = self.failing == "anywhere"
         query.caseless = self.collation == CASELESS
         query.parameters = self.parameters

@@ -18,7 +18,8 @@ from pathlib import Path
 
 from compare import LENIENCIES
 from expressions import Term
-from queries import Queries, Query
+from queries import Queries
+from query import Query
 from schema import ENCODINGS, Schema
 from session import Session, SessionError
 from trial import Trial, random_settings

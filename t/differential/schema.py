@@ -84,7 +84,8 @@ class Schema:
         session.connect(database, "SQL_ASCII" if encoding == "SQL_ASCII" else "UTF8")
         for extension in ["gpuext", "fuzzystrmatch", "unaccent"]:
             session.keep(f"CREATE EXTENSION {extension}")
-        session.keep("SET jit = off; SET max_parallel_workers_per_gather = 0; SET synchronous_commit = local")
+        session.keep("SET jit = off; SET synchronous_commit = local")
+        session.keep("SET parallel_setup_cost = 0; SET parallel_tuple_cost = 0; SET min_parallel_table_scan_size = 8")
         session.keep("CREATE DOMAIN score AS int CHECK (VALUE >= 0)")
         for name, definition in COLLATIONS.items():
             if (encoding != "UTF8" and name in UTF8_ONLY) or (encoding == "SQL_ASCII" and name in NEED_ICU):

@@ -28,13 +28,14 @@ class Sources(Expressions):
         self.most_rows = MOST_ROWS * scale
         self.most_pairs = MOST_PAIRS * scale
         self.aliases = 0
+        self.common_tables = []
 
     def alias(self):
         self.aliases += 1
         return f"t{self.aliases}"
 
-    def subquery(self, most):
-        """A source that is a query of its own."""
+    def subquery(self, most, outer=None):
+        """A source that is a query of its own, and may refer to the outer one."""
         raise NotImplementedError
 
     def table(self, most=float("inf")):
@@ -45,6 +46,9 @@ class Sources(Expressions):
         alias = self.alias()
         scope = [Term(f"{alias}.id", "int", Range.TAME, max(table.rows, 1))]
         scope += [Term(f"{alias}.{c.name}", c.kind, c.range, len(set(c.values)), c.exact) for c in self.columns]
+        if self.chance(0.1):
+            scope += [Term(f"{alias}.ctid::text", "text"), Term(f"{alias}.tableoid::int8", "int")] * 3
+            scope += [Term(f"md5({alias}::text)", "text"), Term(f"({alias} IS NOT NULL)", "bool")]
         only = "ONLY " if table.name == "parent" and self.chance(0.2) else ""
         return Source(f"{only}{table.name} {alias}", scope, max(table.rows, 1))
 
@@ -64,7 +68,24 @@ class Sources(Expressions):
         ]
         return Source(f"{sql} {alias}({column.name}, id)", scope, count)
 
+    def recursion(self):
+        alias, table = self.alias(), self.table(300)
+        child, parent = self.column(table.scope, "int", Range.TAME).sql, self.column(table.scope, "int").sql
+        step = f"SELECT {child}::int8, depth + 1 FROM {alias} JOIN {table.sql} ON {alias}.id = {parent} AND depth < 3"
+        self.common_tables.append(f"{alias}(id, depth) AS (SELECT id::int8, 0 FROM tiny UNION {step})")
+        return Source(alias, [Term(f"{alias}.{name}", "int", Range.TAME, 9) for name in ("id", "depth")], 60)
+
+    def merged(self):
+        """A join with USING, whose column is that of either side."""
+        left, right, alias, column = self.table(40), self.table(130), self.alias(), self.pick(self.columns)
+        how = self.rng.choice(["", "LEFT ", "RIGHT ", "FULL ", "FULL "])
+        scope = [Term(f"{alias}.{column.name}", column.kind, column.range, len(column.values))] * 20
+        sql = f"({left.sql} {how}JOIN {right.sql} USING ({column.name}) AS {alias})"
+        return Source(sql, left.scope + right.scope + scope, right.rows * (1 + left.rows / len(set(column.values))))
+
     def relation(self, most=float("inf")):
+        if most >= 300 and self.chance(0.025):
+            return self.merged() if self.chance(0.7) else self.recursion()
         if self.aliases < 4 and self.chance(0.13):
             return self.subquery(most)
         return self.listing() if self.aliases and self.chance(0.06) else self.table(most)
@@ -120,6 +141,21 @@ class Sources(Expressions):
             sides = [right.sql, f"({left.sql})" if " JOIN " in outermost(left.sql) else left.sql]
         return Source(f"{sides[0]} {how} {sides[1]} ON {condition}", left.scope + right.scope, rows)
 
+    def correlation(self, inner, outer):
+        form = self.rng.randrange(5)
+        if form == 0:
+            return self.threshold(inner.scope, outer.scope)
+        if form == 1:
+            return self.filter(inner.scope + outer.scope)
+        first, second, _ = self.key_pair(inner.scope, outer.scope)
+        return f"{first} {self.rng.choice(['=', '=', '<=', '<>'])} {second}"
+
+    def repeated(self, left):
+        """Any query, run again for each of a few rows."""
+        right = self.subquery(self.rng.choice([130, float("inf")]), left)
+        sql = f"{left.sql} {self.rng.choice(['JOIN', 'LEFT JOIN'])} LATERAL {right.sql} ON true"
+        return Source(sql, left.scope + right.scope, left.rows * right.rows / 3)
+
     def lateral(self, left):
         """The first few rows of a table for each row, by a distance or among those with its key."""
         right, alias = self.table(self.most_pairs / left.rows), self.alias()
@@ -152,7 +188,13 @@ class Sources(Expressions):
             first, second, _ = self.key_pair(source.scope, right.scope)
             right.conditions += [f"{second} IS NOT NULL"] if negation and self.chance(0.7) else []
             right.conditions += [self.filter(right.scope)] if self.chance(0.4) else []
-            return f"{first} {negation}IN (SELECT {second} {right.clauses()})"
+            if self.chance(0.15):
+                others = self.key_pair(source.scope, right.scope)
+                first, second = f"({first}, {others[0]})", f"{second}, {others[1]}"
+            if source.rows < 130 and self.chance(0.15):
+                right.conditions.append(self.correlation(right, source))
+            test = self.rng.choice([f"{negation}IN"] * 9 + ["< ANY", ">= ALL"])
+            return f"{first} {test} (SELECT {second} {right.clauses()})"
         column = self.pick(self.columns)
         key = self.counterpart(Term(f"t.{column.name}", column.kind), source.scope).sql
         count = self.rng.choice([1, 5, 13, 40])
@@ -166,7 +208,9 @@ class Sources(Expressions):
         source = self.relation(min(most, self.most_pairs / 16) if fuzzy and joins else most)
         for _ in range(joins if most > self.most_rows else 0):
             small = source.rows * 12 <= self.most_pairs
-            if small and self.chance(0.25 if fuzzy else 0.02):
+            if source.rows <= 12 and self.aliases < 5 and self.chance(0.4):
+                source = self.repeated(source)
+            elif small and self.chance(0.25 if fuzzy else 0.02):
                 source = self.lateral(source)
             else:
                 source = self.join(source, fuzzy and small)
@@ -176,7 +220,9 @@ class Sources(Expressions):
         for _ in range(self.rng.choices([0, 1, 2], [55, 37, 8])[0]):
             source.conditions.append(self.filter(source.scope))
         if self.aliases < 6 and self.chance(0.2):
-            source.conditions.append(self.membership(source))
+            membership = self.membership(source)
+            is_optional = source.rows < 300 and self.chance(0.15)
+            source.conditions.append(f"({membership} OR {self.filter(source.scope)})" if is_optional else membership)
         return source
 
 

@@ -8,6 +8,7 @@ from expressions import ZONES
 from session import FIELD, NULL, SUCCESS
 
 TIMED_OUT = "57014"
+FALLBACK = "continues without its device"
 STOCK_SECONDS, DEVICE_SECONDS = 5, 60
 
 # The first value of each is the usual one.
@@ -24,6 +25,11 @@ SETTINGS = {
     "enable_partitionwise_aggregate": (0.1, ["off", "on"]),
     "enable_hashagg": (0.05, ["on", "off"]),
     "enable_hashjoin": (0.05, ["on", "off"]),
+    "enable_nestloop": (0.1, ["on", "off"]),
+    "enable_material": (0.05, ["on", "off"]),
+    "enable_seqscan": (0.03, ["on", "off"]),
+    "join_collapse_limit": (0.1, ["8", "1"]),
+    "max_parallel_workers_per_gather": (0.02, ["0", "2"]),
 }
 OTHER_PLANS = [
     ["enable_nestloop"],
@@ -39,6 +45,16 @@ def random_settings(rng):
     return {name: rng.choice(values[1:]) if rng.random() < p else values[0] for name, (p, values) in SETTINGS.items()}
 
 
+def device_nodes(plan):
+    """Those that ran, by the text of EXPLAIN ANALYZE."""
+    return set(re.findall(r"Custom Scan \((Gpu(?!Replay)\w+)\).*\(actual ", plan))
+
+
+def device_failures(messages):
+    """A lack of memory is the only good reason to warn of a fallback."""
+    return [line for line in messages.splitlines() if FALLBACK in line and "memory" not in line]
+
+
 class Trial:
     def __init__(self, session, query, settings, mode):
         self.session, self.query, self.mode = session, query, mode
@@ -48,6 +64,9 @@ class Trial:
     def script(self, mode, sql, explain=""):
         seconds = STOCK_SECONDS if mode == "off" else DEVICE_SECONDS
         script = f"SET gpuext.mode = {mode}\\; SET statement_timeout = '{seconds}s';\n"
+        if self.query.fetches and not explain:
+            fetches = "".join(f"FETCH {fetch} FROM rows\\; " for fetch in self.query.fetches)
+            return f"{script}DECLARE rows SCROLL CURSOR WITH HOLD FOR {sql}\\; {fetches}CLOSE rows"
         if not self.query.parameters:
             return script + explain + sql
         types, literals = (", ".join(part) for part in zip(*self.query.parameters, strict=True))
@@ -60,6 +79,10 @@ class Trial:
         for names in OTHER_PLANS:
             disabled = "".join(f"SET LOCAL {name} = off; " for name in names)
             yield self.session.ask(f"BEGIN; {disabled}{self.script('off', self.query.sql)};\nROLLBACK")
+
+    def has_empty_side(self):
+        plan = self.session.ask(self.script("off", self.query.sql, "EXPLAIN (ANALYZE, COSTS OFF, TIMING OFF) "))
+        return any(re.search(r"Hash \(actual rows=0(\.00)? ", line) for line in plan.rows)
 
     def reproduction(self):
         runs = (self.script(mode, self.query.sql) for mode in ("off", self.mode))
@@ -89,12 +112,11 @@ class Trial:
                 return f"EXPLAIN ANALYZE fails: {plan.messages}"
             self.count_nodes("\n".join(plan.rows))
             messages += plan.messages
-        reasons = re.findall(r"continues without its device: (.*)", messages)
-        counts["fell back"] += bool(reasons)
-        return next((f"a fallback, as {reason}" for reason in reasons if "memory" not in reason), None)
+        counts["fell back"] += FALLBACK in messages
+        return "\n".join(device_failures(messages))
 
     def count_nodes(self, plan):
-        nodes = set(re.findall(r"Custom Scan \((Gpu(?!Replay)\w+)\).*\(actual ", plan))
+        nodes = device_nodes(plan)
         self.counts.update(f"node {node}" for node in nodes)
         self.counts["on the device"] += bool(nodes)
         self.counts["handed back"] += "Fallback: " in plan
