@@ -59,6 +59,7 @@ class Aggregates(Sources):
 
         # What is computed of the groups must not depend on which of equal values they show.
         results = [self.canonical(term) if trait else term for term, trait in shown if trait != ROUNDED]
+        results = [term for term in results if "COLLATE" not in term.sql]
         if results and self.chance(0.3):
             shown.append((self.term(results, self.kind(), rng.randint(1, 2)), ""))
         clause = ""

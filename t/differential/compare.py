@@ -12,7 +12,7 @@ OTHER_TIES = "a LIMIT keeps other rows among those that tie"
 SKIPPED_ERROR = "a row that is ruled out raises no error"
 OTHER_ERROR = "of several rows that fail, another comes first"
 OTHER_PLAN = "an error is raised that another stock plan raises too"
-EMPTY_SIDE = "an error is raised that stock is spared by an empty side of a join"
+EMPTY_SIDE = "one side of a hash join is empty, and the other raises an error that stock stops short of"
 LENIENCIES = [EQUAL_VALUES, LAST_DIGITS, OTHER_TIES, SKIPPED_ERROR, OTHER_ERROR, OTHER_PLAN, EMPTY_SIDE]
 
 # The errors that a row's values can cause.  The second is that of a numeric NaN cast to an integer.

@@ -15,11 +15,16 @@ APPLICATION = "sqlsmith::dut"  # it reads the catalog under another name
 INTERNAL_ERROR, SYSTEM_ERROR = "XX", "58"
 CRASH = re.compile(r"terminated by (signal|exception)|terminating any other active server processes")
 LEAST_DEVICE_SHARE = 0.1
+SAMPLES = 20
 
 
-def stock_error(session, statement):
-    settings = "SET LOCAL ROLE smith; SET LOCAL gpuext.mode = off; SET LOCAL statement_timeout = '10s'"
-    return session.ask(f"BEGIN; {settings};\n{statement}\n;\nROLLBACK")
+def stock_raises(session, statement, message):
+    """Samples differ from run to run, and with them the values that a message names."""
+    settings = "SET LOCAL ROLE smith; SET LOCAL gpuext.mode = off; SET LOCAL statement_timeout = '5s'"
+    unsampled = re.sub(r"tablesample \w+ \([\d.]+\)", "", statement)
+    attempts = [unsampled] + [statement] * (SAMPLES if unsampled != statement else 0)
+    answers = (session.ask(f"BEGIN; {settings};\n{attempt}\n;\nROLLBACK") for attempt in attempts)
+    return any(re.sub(r"-?\d+", "", message) in re.sub(r"-?\d+", "", answer.messages) for answer in answers)
 
 
 def read_log(path, session):
@@ -40,7 +45,7 @@ def read_log(path, session):
                 counts["timed out" if sqlstate == TIMED_OUT else "failed"] += 1
                 if sqlstate.startswith((INTERNAL_ERROR, SYSTEM_ERROR)):
                     counts["internal"] += 1
-                    if message not in stock_error(session, statement).messages:
+                    if not stock_raises(session, statement, message):
                         faults.append(f"{sqlstate} {message}\n{statement}")
     return counts, faults
 

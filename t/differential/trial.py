@@ -51,8 +51,8 @@ def device_nodes(plan):
 
 
 def device_failures(messages):
-    """A lack of memory is the only good reason to warn of a fallback."""
-    return [line for line in messages.splitlines() if FALLBACK in line and "memory" not in line]
+    """The warnings of a fallback, but for those of a limit on memory or on a session's scans."""
+    return [line for line in messages.splitlines() if FALLBACK in line and not re.search("memory|scans open", line)]
 
 
 class Trial:
