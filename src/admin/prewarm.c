@@ -99,6 +99,9 @@ named_column(Relation relation, const char *name)
 	if (!column)
 		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED), errmsg("\"%s\" cannot be cached", name),
 						errdetail("Its type or one of its functions is not supported.")));
+
+	/* Only for the check of EXECUTE, since a column that is cached already is not computed. */
+	(void) ExecInitExpr(column, NULL);
 	return column;
 }
 
@@ -144,6 +147,30 @@ check_may_read(Relation relation, ArrayType *names)
 		if (pg_attribute_aclcheck(table, ((Var *) lfirst(cell))->varattno, GetUserId(), ACL_SELECT) !=
 			ACLCHECK_OK)
 			deny(ACLCHECK_NO_PRIV, table);
+}
+
+/* Privileges on a parent do not cover the columns that a child adds. */
+static List *
+readable_columns(Relation child, Oid parent, List *columns)
+{
+	Oid table = RelationGetRelid(child);
+	List *readable = NIL;
+	ListCell *column;
+	ListCell *var;
+
+	if (pg_class_aclcheck(table, GetUserId(), ACL_SELECT) == ACLCHECK_OK)
+		return columns;
+	foreach(column, columns)
+	{
+		bool is_inherited = true;
+
+		foreach(var, pull_var_clause(lfirst(column), 0))
+			is_inherited &=
+				get_attnum(parent, get_attname(table, lfirst_node(Var, var)->varattno, false)) > 0;
+		if (is_inherited)
+			readable = lappend(readable, lfirst(column));
+	}
+	return readable;
 }
 
 static void
@@ -228,7 +255,7 @@ gpuext_prewarm(PG_FUNCTION_ARGS)
 		if (RelationGetRelid(relation) == table)
 			check_may_read(relation, names);
 		if (relation->rd_tableam == GetHeapamTableAmRoutine())
-			rows += load_table(relation, columns_to_load(relation, names));
+			rows += load_table(relation, readable_columns(relation, table, columns_to_load(relation, names)));
 		table_close(relation, NoLock);
 	}
 

@@ -42,20 +42,27 @@ explain_work(const GpuScanState *state, List *ancestors, ExplainState *es)
 }
 
 static void
-explain_run(const GpuScanState *state, ExplainState *es)
+explain_counts(const GpuScanState *state, ExplainState *es)
 {
 	const FeedTotals *totals = &state->feed->totals;
 
 	ExplainPropertyUInteger("Rows Cached", NULL, totals->rows_cached, es);
 	ExplainPropertyUInteger("Rows Streamed", NULL, totals->rows_streamed, es);
 	explain_mapped_rows(totals->rows_mapped, es);
-	if (!state->plan.hides_rows && (state->rows_on_core > 0 || es->format != EXPLAIN_FORMAT_TEXT))
+	if (state->rows_on_core > 0 || es->format != EXPLAIN_FORMAT_TEXT)
 		ExplainPropertyUInteger("Rows Left to Core", NULL, state->rows_on_core, es);
 	ExplainPropertyUInteger("Bytes to Device", NULL, totals->bytes_to_device, es);
+	ExplainPropertyUInteger("Bytes from Device", NULL, totals->bytes_from_device, es);
+}
+
+/* A device works on hidden rows too, so each of its counts can depend on their values. */
+static void
+explain_run(const GpuScanState *state, ExplainState *es)
+{
 	if (!state->plan.hides_rows)
-		ExplainPropertyUInteger("Bytes from Device", NULL, totals->bytes_from_device, es);
+		explain_counts(state, es);
 	if (es->timing)
-		ExplainPropertyFloat("Device Time", "ms", (double) totals->device_ns / 1e6, 3, es);
+		ExplainPropertyFloat("Device Time", "ms", (double) state->feed->totals.device_ns / 1e6, 3, es);
 	if (state->fallback)
 		ExplainPropertyText("Fallback", state->fallback, es);
 }

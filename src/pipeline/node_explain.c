@@ -17,15 +17,22 @@ is_in_chain(const PlanState *child, int input)
 	return child && input == NO_INPUT;
 }
 
-/* The join above reads an indexed table through its hash table, not by running its steps. */
+/*
+ * The join above reads an indexed table through its hash table, not by running its steps.
+ * One with a lateral subquery may have taken over the conditions that hide rows, and left others.
+ */
 static bool
-is_indexed(const LinkState *state)
+shows_whole_table(const LinkState *state)
 {
 	const PipelineSpec *spec = state->top->spec;
 
 	for (const StepSpec *step = spec->steps; step < spec->steps + spec->nsteps; step++)
-		if (step->indexed && step->right == state->link->last_step)
+	{
+		bool is_lateral = step + 1 < spec->steps + spec->nsteps && step[1].sort.by_left_row;
+
+		if ((step->indexed || (is_lateral && spec->hides_rows)) && step->right == state->link->last_step)
 			return true;
+	}
 	return false;
 }
 
@@ -38,8 +45,8 @@ link_count_run(LinkState *state, const PipelineCounters *counters)
 
 	if (state != state->top)
 	{
-		uint64 rows =
-			is_indexed(state) ? counters->inputs[link->table].rows : counters->steps[link->last_step].rows;
+		uint64 rows = shows_whole_table(state) ? counters->inputs[link->table].rows
+											   : counters->steps[link->last_step].rows;
 
 		InstrStartNode(instrument);
 		InstrStopNode(instrument, 0);
@@ -169,7 +176,7 @@ explain_kernel(EngineKernel kernel, ExplainState *es)
 /* Each comparison, and each part of a table, may have been searched in its own way.  This names the most
  * selective. */
 static void
-explain_search(const EngineStepCounters *join, bool hides_rows, ExplainState *es)
+explain_search(const EngineStepCounters *join, ExplainState *es)
 {
 	if (join->methods != 0)
 		ExplainPropertyText("Algorithm",
@@ -177,8 +184,7 @@ explain_search(const EngineStepCounters *join, bool hides_rows, ExplainState *es
 							: join->methods >> ENGINE_METHOD_SWEEP & 1	? "sweep"
 																		: "every pair",
 							es);
-	if (!hides_rows)
-		ExplainPropertyUInteger("Candidate Pairs", NULL, join->candidates, es);
+	ExplainPropertyUInteger("Candidate Pairs", NULL, join->candidates, es);
 }
 
 static void
@@ -187,13 +193,11 @@ explain_steps(const LinkState *state, const PipelineCounters *counters, ExplainS
 	const Link *link = state->link;
 	const EngineStepCounters *main = link->main_step == NO_STEP ? NULL : &counters->steps[link->main_step];
 	uint64 judged = 0;
-	uint64 time_ns = 0;
 	uint64 spilled = 0;
 
 	for (int i = link->first_step; i <= link->last_step; i++)
 	{
 		judged += has_step(state, i) ? counters->steps[i].judged : 0;
-		time_ns += has_step(state, i) ? counters->steps[i].time_ns : 0;
 		spilled += has_step(state, i) ? counters->steps[i].spilled : 0;
 	}
 	if (main && main->built + main->recalled > 0)
@@ -205,7 +209,7 @@ explain_steps(const LinkState *state, const PipelineCounters *counters, ExplainS
 												  : "built and cached",
 							es);
 	if (main && link->kind == LINK_FUZZY_JOIN)
-		explain_search(main, state->top->spec->hides_rows, es);
+		explain_search(main, es);
 	else if (main && link->kind < LINK_SORT)
 		ExplainPropertyText("Algorithm",
 							main->methods >> ENGINE_METHOD_SPARSE & 1		 ? "sparse"
@@ -214,29 +218,25 @@ explain_steps(const LinkState *state, const PipelineCounters *counters, ExplainS
 							es);
 	if (main && link->kind == LINK_AGGREGATE)
 		explain_kernel(main->kernel, es);
-	if (main && main->parts > 0 && !state->top->spec->hides_rows)
+	if (main && main->parts > 0)
 		ExplainPropertyUInteger(link->kind == LINK_SORT ? "Runs" : "Partitions", NULL, main->parts, es);
-	if (main && main->lead_rows > 0 && !state->top->spec->hides_rows)
+	if (main && main->lead_rows > 0)
 	{
 		double share = 100.0 * (double) main->crew_rows / (double) (main->lead_rows + main->crew_rows);
 
 		ExplainPropertyFloat("Share of Device", "%", 100 - share, 0, es);
 		ExplainPropertyFloat("Share of CPU Helpers", "%", share, 0, es);
 	}
-	if (spilled > 0 && !state->top->spec->hides_rows)
+	if (spilled > 0)
 		ExplainPropertyUInteger("Work in Host Memory", "kB", spilled / 1024, es);
 	if (counters->steps[link->last_step].fused)
 		ExplainPropertyBool("Fused", true, es);
-	if (!state->top->spec->hides_rows && (judged > 0 || es->format != EXPLAIN_FORMAT_TEXT))
+	if (judged > 0 || es->format != EXPLAIN_FORMAT_TEXT)
 		ExplainPropertyUInteger("Rows Left to Core", NULL, judged, es);
-	if (es->timing)
-		ExplainPropertyFloat("Device Time", "ms", (double) time_ns / 1e6, 3, es);
 }
 
-#define LEAST_SHOWN_WAIT_NS 5000000
-
 static void
-explain_run(const LinkState *state, ExplainState *es)
+explain_counts(const LinkState *state, ExplainState *es)
 {
 	const Link *link = state->link;
 	const Run *run = state->top->run;
@@ -258,9 +258,22 @@ explain_run(const LinkState *state, ExplainState *es)
 		ExplainPropertyUInteger("Bytes to Device", NULL, bytes, es);
 	if (state == state->top)
 		ExplainPropertyUInteger("Bytes from Device", NULL, run->totals.bytes_from_device, es);
-	if (state == state->top && es->timing && counters->waited_ns >= LEAST_SHOWN_WAIT_NS)
-		ExplainPropertyFloat("Waited for Memory", "ms", (double) counters->waited_ns / 1e6, 3, es);
 	explain_steps(state, counters, es);
+}
+
+#define LEAST_SHOWN_WAIT_NS 5000000
+
+static void
+explain_times(const LinkState *state, ExplainState *es)
+{
+	const PipelineCounters *counters = &state->top->run->totals.counters;
+	uint64 time_ns = 0;
+
+	for (int i = state->link->first_step; i <= state->link->last_step; i++)
+		time_ns += has_step(state, i) ? counters->steps[i].time_ns : 0;
+	if (state == state->top && counters->waited_ns >= LEAST_SHOWN_WAIT_NS)
+		ExplainPropertyFloat("Waited for Memory", "ms", (double) counters->waited_ns / 1e6, 3, es);
+	ExplainPropertyFloat("Device Time", "ms", (double) time_ns / 1e6, 3, es);
 }
 
 /* Of several tables, the first that is not cached says why. */
@@ -305,8 +318,12 @@ link_explain(CustomScanState *node, List *ancestors, ExplainState *es)
 	explain_work(state, ancestors, es);
 	if (state == top)
 		outlook_explain(&top->spec->outlook, es);
-	if (es->analyze && top->has_run)
-		explain_run(state, es);
+
+	/* A device works on hidden rows too, so each of its counts and choices can depend on their values. */
+	if (es->analyze && top->has_run && !top->spec->hides_rows)
+		explain_counts(state, es);
+	if (es->analyze && top->has_run && es->timing)
+		explain_times(state, es);
 	if (state->fallback)
 		ExplainPropertyText("Fallback", state->fallback, es);
 	if (table != NO_INPUT)

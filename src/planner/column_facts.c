@@ -112,8 +112,10 @@ column_may_be_undecided(const Chain *chain, const Expr *column)
 	statistics = search_statistics(chain, var);
 	if (!statistics)
 		return true;
-	fit = samples_fit(statistics, STATISTIC_KIND_MCV, type) &&
-		  samples_fit(statistics, STATISTIC_KIND_HISTOGRAM, type);
+
+	/* The samples include hidden rows. */
+	fit = chain->rewriting->hides_rows || (samples_fit(statistics, STATISTIC_KIND_MCV, type) &&
+										   samples_fit(statistics, STATISTIC_KIND_HISTOGRAM, type));
 	ReleaseSysCache(statistics);
 	return !fit;
 }

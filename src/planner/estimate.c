@@ -12,6 +12,7 @@
 
 #include "catalog/pg_statistic.h"
 #include "catalog/pg_type.h"
+#include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/cost.h"
@@ -207,12 +208,21 @@ sampled_share(const VariableStatData *column, int kind, const text *term, int ed
 	return share;
 }
 
+/* A view may show only an expression of a column, and core has checked the privileges of its owner. */
+static bool
+may_see_values(const VariableStatData *column, const Expr *side)
+{
+	return column->acl_ok && HeapTupleIsValid(column->statsTuple) &&
+		   (IsA(strip_relabel(side), Var) || !OidIsValid(column->rel->userid) ||
+			has_privs_of_role(GetUserId(), column->rel->userid));
+}
+
 /*
  * What statistics say of the share of rows near the term, at least.  The column's
  * values stand in for those of an expression around it.
  */
 static Selectivity
-known_share(PlannerInfo *root, Node *var, const Const *term, int edits)
+known_share(PlannerInfo *root, const Expr *side, Node *var, const Const *term, int edits)
 {
 	const DeviceType *type = device_type(exprType(var));
 	VariableStatData column;
@@ -222,8 +232,8 @@ known_share(PlannerInfo *root, Node *var, const Const *term, int edits)
 	/* People search for what is there, so one value is near. */
 	examine_variable(root, var, 0, &column);
 	share = 1 / get_variable_numdistinct(&column, &is_default);
-	if (column.acl_ok && HeapTupleIsValid(column.statsTuple) && type && type->family == FAMILY_TEXT &&
-		IsA(term, Const) && !term->constisnull)
+	if (may_see_values(&column, side) && type && type->family == FAMILY_TEXT && IsA(term, Const) &&
+		!term->constisnull)
 	{
 		const text *string = DatumGetTextPP(term->constvalue);
 
@@ -251,7 +261,8 @@ share_within(PlannerInfo *root, const Expr *distance, double edits)
 
 		length = Max(length, estimate_length(root, side) * (columns != NIL ? SHORT_STRINGS : 1));
 		if (list_length(columns) == 1)
-			known = known_share(root, linitial(columns), list_nth(call.args, 1 - i), (int) Max(edits, -1));
+			known =
+				known_share(root, side, linitial(columns), list_nth(call.args, 1 - i), (int) Max(edits, -1));
 	}
 	return Min(1.0, Max(pow(SHARE_PER_CHARACTER, length - edits), known));
 }

@@ -336,6 +336,19 @@ offer_path(Planning *planning, Candidate *candidate, const RangeTblEntry *entry,
 	return true;
 }
 
+/* Within a security barrier, the view's conditions and those pushed into it have one security level. */
+static bool
+hides_rows(const PlannerInfo *root)
+{
+	ListCell *cell;
+
+	for (const PlannerInfo *outer = root->parent_root; outer; outer = outer->parent_root)
+		foreach(cell, outer->parse->rtable)
+			if (lfirst_node(RangeTblEntry, cell)->security_barrier)
+				return true;
+	return root->qual_security_level > 0;
+}
+
 void
 add_scan_path(Planning *planning, PlannerInfo *root, RelOptInfo *rel, const RangeTblEntry *entry)
 {
@@ -345,7 +358,7 @@ add_scan_path(Planning *planning, PlannerInfo *root, RelOptInfo *rel, const Rang
 						   .relation = table_open(entry->relid, NoLock),
 						   .quals = ordered_quals(rel),
 						   .targets = scan_targets(root, rel),
-						   .plan.hides_rows = root->qual_security_level > 0};
+						   .plan.hides_rows = hides_rows(root)};
 
 	decision->rel = rel;
 	decision->relation = entry->relid;

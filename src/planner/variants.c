@@ -17,6 +17,7 @@
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
+#include "utils/syscache.h"
 
 #include "client/channel.h"
 #include "planner/rewrite.h"
@@ -259,14 +260,21 @@ has_barrier(const PlannedStmt *plan)
 	return false;
 }
 
-/* Row security policies of subqueries and views are not flagged on the top query. */
 static bool
-row_security_walker(Node *node, void *context)
+policy_walker(Node *node, void *context)
 {
-	if (node == NULL || !IsA(node, Query))
-		return expression_tree_walker(node, row_security_walker, context);
-	return ((Query *) node)->hasRowSecurity ||
-		   query_tree_walker((Query *) node, row_security_walker, context, 0);
+	if (node != NULL && IsA(node, RangeTblEntry))
+		return ((RangeTblEntry *) node)->securityQuals != NIL;
+	if (node != NULL && IsA(node, Query))
+		return query_tree_walker((Query *) node, policy_walker, context, QTW_EXAMINE_RTES_BEFORE);
+	return expression_tree_walker(node, policy_walker, context);
+}
+
+/* The policies in an inlined function are not in the query, but they make its plan depend on the role. */
+static bool
+hides_rows(Query *query, const PlannedStmt *plan)
+{
+	return has_barrier(plan) || plan->dependsOnRole || policy_walker((Node *) query, NULL);
 }
 
 static bool
@@ -375,6 +383,23 @@ try_flat(Search *search, const PlannedStmt *serial, Survey survey)
 	consider(search, variant, true);
 }
 
+/* Has a kept plan made again when EXECUTE on one of the aggregates changes.  Core follows none of its own. */
+static bool
+aggregate_dependency_walker(Node *node, PlannedStmt *plan)
+{
+	if (node != NULL && IsA(node, Query))
+		return query_tree_walker((Query *) node, aggregate_dependency_walker, plan, 0);
+	if (node != NULL && IsA(node, Aggref))
+	{
+		PlanInvalItem *item = makeNode(PlanInvalItem);
+
+		item->cacheId = PROCOID;
+		item->hashValue = GetSysCacheHashValue1(PROCOID, ObjectIdGetDatum(((Aggref *) node)->aggfnoid));
+		plan->invalItems = lappend(plan->invalItems, item);
+	}
+	return expression_tree_walker(node, aggregate_dependency_walker, plan);
+}
+
 /* Another query with the same answer, if there is one. */
 static void
 try_query(Search *search, Query *other, bool is_sliced)
@@ -386,7 +411,10 @@ try_query(Search *search, Query *other, bool is_sliced)
 	variant = rewrite_statement(search->rewriting,
 								search->plan_again(search->arg, other, is_sliced, search->options),
 								search->options);
+
+	/* It may lack some of the query's aggregates, whose privileges have been checked only now. */
 	variant.plan->dependsOnRole = true;
+	aggregate_dependency_walker((Node *) search->query, variant.plan);
 	if (is_sliced || variant.lateral_joins > 0)
 		consider(search, variant, false);
 }
@@ -399,7 +427,7 @@ search_variants(Search *search)
 	Survey survey;
 
 	rewriting->is_volatile = contain_volatile_functions((Node *) search->query);
-	rewriting->hides_rows = has_barrier(serial) || row_security_walker((Node *) search->query, NULL);
+	rewriting->hides_rows = hides_rows(search->query, serial);
 	search->service = service_hello(false, &(Reason){0});
 	rates_refresh(search->service);
 	search->score = score_plan(search->service, serial, search->demand);
