@@ -30,14 +30,14 @@ BEGIN
 END $$;
 
 -- The lines of a second run's EXPLAIN, without the table's name.
-CREATE FUNCTION seen(query text, name text, options text) RETURNS text[] LANGUAGE plpgsql AS $$
+CREATE FUNCTION seen(query text, name text) RETURNS text[] LANGUAGE plpgsql AS $$
 DECLARE
     lines text[];
     line text;
 BEGIN
     FOR run IN 1..2 LOOP
         lines := '{}';
-        FOR line IN EXECUTE format('EXPLAIN (ANALYZE, COSTS OFF, TIMING OFF, SUMMARY OFF, %s) %s', options, replace(query, '@', name)) LOOP
+        FOR line IN EXECUTE 'EXPLAIN (ANALYZE, BUFFERS, COSTS OFF, TIMING OFF, SUMMARY OFF) ' || replace(query, '@', name) LOOP
             EXIT WHEN line = 'Planning:';
             lines := lines || btrim(replace(line, name, '@'));
         END LOOP;
@@ -46,9 +46,9 @@ BEGIN
 END $$;
 
 -- Runs a query with each table for its @.  Names its Gpu nodes, and any lines of EXPLAIN that tell the tables apart.
-CREATE FUNCTION told(query text, options text DEFAULT 'BUFFERS OFF') RETURNS text LANGUAGE sql AS $$
+CREATE FUNCTION told(query text) RETURNS text LANGUAGE sql AS $$
     SELECT concat_ws(' TELLS ', ran(replace(query, '@', 'odd')), string_agg(coalesce(a, b), '; '))
-    FROM unnest(seen(query, 'odd', options), seen(query, 'plain', options)) lines (a, b) WHERE a IS DISTINCT FROM b
+    FROM unnest(seen(query, 'odd'), seen(query, 'plain')) lines (a, b) WHERE a IS DISTINCT FROM b
 $$;
 
 -- Without a policy they can be told apart.
@@ -80,7 +80,43 @@ CALL set_policy('tenant::numeric / 1 = 1');
 SET ROLE regress_gpuext_tenant;
 SELECT told(query) FROM queries;
 RESET ROLE;
+
+-- Core's part is not narrowed if the user can count its calls, or make it fail.
+CALL set_policy('EXISTS (SELECT FROM terms WHERE terms.id = tenant AND terms.id = 1 OFFSET 0)');
+SET ROLE regress_gpuext_tenant;
+SELECT told(query) FROM queries WHERE query !~ 'pin ='; -- core itself applies a leakproof condition first
+SELECT reason FROM gpuext_why($$SELECT id FROM odd WHERE levenshtein(word, 'zebra') <= 0$$) WHERE relation = 'odd'::regclass;
+RESET ROLE;
+CALL set_policy($$tenant::numeric / 1 + current_setting('app.tenant')::int = 2$$);
+SET ROLE regress_gpuext_tenant;
+SET app.tenant = none;
+SELECT answer(format($$SELECT id FROM %s WHERE levenshtein(word, 'zebra') <= 0$$, name), 'always') FROM unnest('{plain,odd}'::text[]) name;
+SET app.tenant = 1;
+RESET ROLE;
 RESET enable_nestloop;
+
+-- Hidden rows do not decide whether a chain falls back.
+CALL set_policy($$tenant = current_setting('app.tenant')::int$$);
+SET ROLE regress_gpuext_tenant;
+SELECT told($$SELECT FROM unnest('{a,b}'::text[]) t WHERE EXISTS (SELECT FROM @ WHERE pin = 4711 AND levenshtein(word, t) <= 1)$$);
+RESET ROLE;
+CALL set_policy('tenant = 1');
+BEGIN;
+UPDATE odd SET word = repeat('z', 300) WHERE id = 300;
+UPDATE plain SET word = repeat('z', 250) WHERE id = 300;
+SET ROLE regress_gpuext_tenant;
+SELECT ran(format($$SELECT FROM unnest('{a,b}'::text[]) t JOIN %s ON t <~> word <= 1 LIMIT 5$$, name)) FROM unnest('{plain,odd}'::text[]) name;
+ROLLBACK;
+VACUUM plain, odd;
+
+-- The size of a column, which the views show, does not follow an argument.
+SET ROLE regress_gpuext_tenant;
+SELECT value, ran(format($$SELECT id FROM odd WHERE %s <~> 'abc' <= 1$$, value)) AS scan, ran(format('SELECT FROM odd GROUP BY %s', value)) AS chain,
+       answer(format($$SELECT gpuext_prewarm('odd', ARRAY[%L])$$, value), 'always') AS prewarm
+FROM unnest(ARRAY[$$lower(word || ' ' || id::text)$$, $$coalesce(unaccent(word), '')$$,
+                  $$ltrim(word, 'z')$$, $$left('aaaa', pin)$$, $$(word || repeat('x', 300))$$]) value;
+RESET ROLE;
+CALL set_policy('tenant::numeric / 1 = 1');
 
 -- The same within an inlined function, a view with its caller's rights, and a security barrier.
 CREATE FUNCTION rows_of_plain() RETURNS SETOF plain LANGUAGE sql STABLE AS 'TABLE plain';

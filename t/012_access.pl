@@ -113,5 +113,7 @@ sql(
 );
 is(progress_of($endless), '0|t', 'but no counts under row security');
 is(progress_of($endless =~ s/long/long_rows()/gr), '0|t', 'also that of an inlined function');
+sql("CREATE FUNCTION endless() RETURNS bigint LANGUAGE sql SECURITY DEFINER AS '$endless'");
+is(progress_of('SELECT endless()'), '0|t', "or for a query with another role's rights");
 
 done_testing();

@@ -26,6 +26,7 @@
 #include "executor/loader.h"
 #include "expr/columns.h"
 #include "expr/functions.h"
+#include "planner/planner.h"
 #include "storage/wishes.h"
 
 /* Reports a missing table, or one of a kind that has no rows of its own or below it. */
@@ -139,8 +140,13 @@ static void
 check_may_read(Relation relation, ArrayType *names)
 {
 	Oid table = RelationGetRelid(relation);
+	Reason reason;
 	ListCell *cell;
 
+	if (check_enable_rls(table, InvalidOid, true) == RLS_ENABLED)
+		foreach(cell, columns_to_load(relation, names))
+			if (!may_compute_for_hidden(lfirst(cell), &reason))
+				raise_reason(ERRCODE_INSUFFICIENT_PRIVILEGE, "could not load the cache", &reason);
 	if (pg_class_aclcheck(table, GetUserId(), ACL_SELECT) == ACLCHECK_OK)
 		return;
 	foreach(cell, pull_var_clause((Node *) columns_to_load(relation, names), 0))

@@ -46,6 +46,7 @@ begin_scan(CustomScanState *node, EState *estate, int eflags)
 	state->finisher = finisher_create(&node->ss, state->program);
 	state->binder = binder_create(state->program, state->plan.limit, state->plan.offset, &node->ss.ps);
 	state->fetcher = heap_reader_create(relation, estate->es_snapshot, false);
+	state->fetcher->is_uncounted = state->plan.hides_rows;
 	rescanned = (eflags & EXEC_FLAG_REWIND) || !bms_is_empty(plan->extParam);
 	state->feed = feed_create(relation, state->program, estate, channel_create(), rescanned);
 	state->feed->placement = state->plan.outlook.placement;
@@ -289,6 +290,10 @@ exec_scan(CustomScanState *node)
 			case PHASE_START:
 				pgstat_count_heap_scan(node->ss.ss_currentRelation);
 				state->phase = PHASE_PRIMING;
+
+				/* Waiting for a row to reach the policy would tell whether a hidden one does. */
+				if (state->plan.hides_rows)
+					state->binder->stages_done = list_length(node->ss.ps.plan->qual);
 				break;
 			case PHASE_PRIMING:
 				if (!needs_priming(state))

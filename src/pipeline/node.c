@@ -92,6 +92,8 @@ prepare_steps(LinkState *state)
 											  (size_t) work_mem * 1024 / 2 / spec->ninputs);
 		if (run->sources[i])
 			run->sources[i]->spools_all = compiled->fetched >> i & 1;
+		for (int table = 0; run->sources[i] && table < run->sources[i]->ntables; table++)
+			run->sources[i]->tables[table].fetcher->is_uncounted = spec->hides_rows;
 	}
 }
 

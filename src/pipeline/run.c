@@ -146,7 +146,10 @@ run_start(Run *run, bool timed)
 	run->window = FIRST_WINDOW;
 
 	request = channel_slot(run->channel, 0);
-	request->requester = (Requester){MyProcPid, GetSessionUserId(), run->spec->hides_rows};
+
+	/* A SECURITY DEFINER function may read what its caller may not. */
+	request->requester =
+		(Requester){MyProcPid, GetSessionUserId(), run->spec->hides_rows || GetUserId() != GetOuterUserId()};
 	request->destination = run->destination;
 	request->utf8 = GetDatabaseEncoding() == PG_UTF8;
 	request->fetch = (EngineFetch){.most = run->top > 0 ? Min(run->top + 1, LARGEST_WINDOW) : run->window};

@@ -63,7 +63,10 @@ check_fuzzy_quals(Chain *chain, StepSpec *join, bool stops_at_match, const Deman
 						   "could raise an error after that",
 						   NULL);
 	join->fuzzy.may_raise = !raises_only_for_length(join->quals);
-	join->fuzzy.cautious = demand->partial && host_quals(join, program) == NIL && !join->fuzzy.may_raise;
+
+	/* It would decline for a hidden row's string too. */
+	join->fuzzy.cautious = demand->partial && !chain->rewriting->hides_rows &&
+						   host_quals(join, program) == NIL && !join->fuzzy.may_raise;
 	return true;
 }
 

@@ -59,6 +59,10 @@ extern Query *slice_windows(Query *query);
 extern double count_bins(const Expr *call, HeapTuple statistics);
 extern void estimate_binned_groups(PlannerInfo *root, const RelOptInfo *input, RelOptInfo *grouped);
 
+/* hiding.c */
+extern bool may_compute_for_hidden(const Expr *column, Reason *reason);
+extern bool scan_keeps_hidden(const Program *program, const List *quals, Reason *reason);
+
 /* scan_path.c */
 extern void add_scan_path(Planning *planning, PlannerInfo *root, RelOptInfo *rel, const RangeTblEntry *entry);
 extern void note_scan_chosen(const RelOptInfo *rel, DeviceKind device);

@@ -150,7 +150,10 @@ read_whole_safely(Chain *chain, int top)
 				   : cannot_raise(chain->spec.inputs[step->source].array);
 	program_add_quals(program, step->quals);
 	step->declines = !cannot_raise(step->quals);
-	if (step->declines && (host_quals(step, program) != NIL || executor_params((Expr *) step->quals)))
+
+	/* Declining would tell that some hidden row has passed the quals before the policy. */
+	if (step->declines && (chain->rewriting->hides_rows || host_quals(step, program) != NIL ||
+						   executor_params((Expr *) step->quals)))
 		return false;
 	return cannot_raise(step->key_quals) && read_whole_safely(chain, step->source) &&
 		   (step->kind != ENGINE_STEP_JOIN || read_whole_safely(chain, step->right));

@@ -229,6 +229,8 @@ try_pipeline(Rewriting *rewriting, Choice *choice, Chain *chain, Forecast *forec
 	compiled = pipeline_compile(&chain->spec);
 	if (!compiled)
 		return give_reason(&chain->reason, "it has more expressions or columns than a device takes", NULL);
+	if (rewriting->hides_rows && !chain_keeps_hidden(&chain->spec, compiled, &chain->reason))
+		return false;
 	if (!predict_pipeline(chain, compiled, service, demand->fraction, &prediction) && !rewriting->always)
 		return false;
 

@@ -234,6 +234,9 @@ extern double column_width(const Chain *chain, const Expr *column);
 extern double column_distinct(const Chain *chain, const Expr *column, double rows);
 extern bool column_may_be_undecided(const Chain *chain, const Expr *column);
 
+/* hiding.c */
+extern bool chain_keeps_hidden(const PipelineSpec *spec, const Compiled *compiled, Reason *reason);
+
 /* stock_model.c */
 extern double expression_seconds(const void *expr);
 extern int planned_workers(const Plan *plan);

@@ -91,6 +91,8 @@ compile(Candidate *candidate, Reason *reason)
 	candidate->program = program_compile(candidate->quals, candidate->targets, plan->keys);
 	if (!candidate->program->has_distance)
 		return give_reason(reason, candidate->program->reason.text, candidate->program->reason.hint);
+	if (plan->hides_rows && !scan_keeps_hidden(candidate->program, candidate->quals, reason))
+		return false;
 	plan->keys = list_truncate(plan->keys, candidate->program->code.nkeys);
 	plan->limit = (Expr *) query->limitCount;
 	plan->offset =

@@ -9,7 +9,9 @@
 
 #include "access/heapam.h"
 #include "access/visibilitymap.h"
+#include "executor/instrument.h"
 #include "miscadmin.h"
+#include "pgstat.h"
 #include "storage/predicate.h"
 
 #include "storage/heap.h"
@@ -55,11 +57,25 @@ page_lsn(const HeapReader *reader)
 	return PageIsEmpty(reader->page) ? EMPTY_PAGE_LSN : BufferGetLSNAtomic(reader->buffer);
 }
 
+static void
+pin_page_uncounted(HeapReader *reader, BlockNumber block)
+{
+	PgStat_TableStatus *table =
+		pgstat_should_count_relation(reader->relation) ? reader->relation->pgstat_info : NULL;
+	PgStat_TableStatus counts = table ? *table : (PgStat_TableStatus){0};
+	BufferUsage usage = pgBufferUsage;
+
+	pin_page(reader, block);
+	pgBufferUsage = usage;
+	if (table)
+		*table = counts;
+}
+
 /* Pins a page and notes its LSN, for a caller that knows which lines it wants. */
 void
 heap_reader_pin(HeapReader *reader, BlockNumber block)
 {
-	pin_page(reader, block);
+	(reader->is_uncounted ? pin_page_uncounted : pin_page)(reader, block);
 
 	/* This also waits for a prune that began before our pin. */
 	LockBuffer(reader->buffer, BUFFER_LOCK_SHARE);

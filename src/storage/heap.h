@@ -23,6 +23,7 @@ typedef struct HeapReader
 	Snapshot snapshot;
 	BufferAccessStrategy strategy;
 	Buffer map_buffer;
+	bool is_uncounted; /* its pages would tell which hidden rows a device has matched */
 
 	/* The pinned page. */
 	Buffer buffer;
