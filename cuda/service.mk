@@ -68,6 +68,18 @@ build/cuda/%.o: % build/options
 	@mkdir -p $(@D)
 	$(NVCC) $(CUDA_FLAGS) -MMD -MP -x cu -c $< -o $@
 
+# The service's own code under libFuzzer, with the cpu device as it was built.
+FUZZ_CC = clang-14
+FUZZ_FLAGS = -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
+FUZZ_OBJS = $(patsubst %.c,build/fuzz/%.o,t/fuzz/requests.c $(filter-out %/main.c,$(wildcard src/service/*.c)))
+
+build/fuzz/%.o: %.c
+	@mkdir -p $(@D)
+	$(FUZZ_CC) $(filter-out -DGPUEXT_WITH_CUDA,$(SERVICE_CFLAGS)) -Wno-missing-field-initializers $(FUZZ_FLAGS) -MMD -MP -c $< -o $@
+
+build/fuzz-requests: $(FUZZ_OBJS) $(CPU_OBJS)
+	$(FUZZ_CC) $(FUZZ_FLAGS) $^ -l:libgomp.so.1 -lstdc++ -ldl -o $@
+
 install: install-service
 install-service: gpuext-service installdirs
 	$(INSTALL_PROGRAM) gpuext-service '$(DESTDIR)$(pkglibdir)/gpuext-service'
@@ -78,4 +90,4 @@ uninstall-service:
 
 .PHONY: FORCE install-service uninstall-service
 
--include $(patsubst %.o,%.d,$(SERVICE_OBJS) $(CPU_OBJS) $(CUDA_OBJS))
+-include $(patsubst %.o,%.d,$(SERVICE_OBJS) $(CPU_OBJS) $(CUDA_OBJS) $(FUZZ_OBJS))

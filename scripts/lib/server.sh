@@ -63,8 +63,8 @@ build_and_stage() {
         die "this PostgreSQL loads extensions only from its own folders. Set GPUEXT_INSTALL=1 to install gpuext there"
     fi
     echo "dynamic_library_path = '$library_dir:\$libdir'" >>"$work/gpuext.conf"
-    (umask 022 && make -C "$source" -s -j"$(nproc)" PG_CONFIG="$PG_CONFIG" CUDA_ARCHS="${CUDA_ARCHS:-$(local_cuda_archs)}" \
-        DESTDIR="$stage" "$@" install)
+    make_options=(-C "$source" -s -j"$(nproc)" PG_CONFIG="$PG_CONFIG" CUDA_ARCHS="${CUDA_ARCHS:-$(local_cuda_archs)}" "$@")
+    (umask 022 && make "${make_options[@]}" DESTDIR="$stage" install)
     chmod 644 "$work/gpuext.conf"
 }
 

@@ -304,13 +304,13 @@ cache_tick(void)
 static bool
 pin_columns(Segment *segment, const Wanted *wanted, Pin *pin)
 {
-	Pin found = {.segment = segment, .ncolumns = wanted->ncolumns};
+	Pin found = {.segment = segment, .ncolumns = wanted->program->ncolumns};
 
 	if (!segment_is_of(segment, wanted->relation, wanted->range) || segment->layer != wanted->layer)
 		return false;
 	for (int i = 0; i < found.ncolumns; i++)
 	{
-		found.columns[i] = segment_column(segment, &wanted->keys[i]);
+		found.columns[i] = segment_column(segment, &wanted->keys[i], wanted->program->column_types[i]);
 		if (!found.columns[i])
 			return false;
 	}
@@ -432,14 +432,14 @@ join_segment(Segment *twin, Pin *pin)
 	for (SegmentColumn *column = twin->columns; column; column = column->next)
 		column->last_used = cache.ticks;
 	for (int i = 0; i < pin->ncolumns; i++)
-		if (!segment_column(twin, &pin->columns[i]->key))
+		if (!segment_column(twin, &pin->columns[i]->key, pin->columns[i]->data.type))
 			bytes += column_host_bytes(pin->columns[i]);
 	if (!cache_make_room(DEVICE_CPU, bytes, cache.ticks))
 		return false;
 
 	for (int i = 0; i < pin->ncolumns; i++)
 	{
-		joined.columns[i] = segment_column(twin, &pin->columns[i]->key);
+		joined.columns[i] = segment_column(twin, &pin->columns[i]->key, pin->columns[i]->data.type);
 		if (joined.columns[i])
 		{
 			joined.columns[i]->pins++;

@@ -22,8 +22,8 @@ typedef struct Wanted
 	uint32_t range;
 	LayerKind layer;
 	const ColumnKey *keys;
-	int ncolumns;
-	bool in_passing; /* this does not count as a use */
+	const EngineProgram *program; /* whose columns they name */
+	bool in_passing;			  /* this does not count as a use */
 } Wanted;
 
 /* A range that has a segment. */

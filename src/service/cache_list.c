@@ -9,8 +9,9 @@ is_newest(const Segment *segment, const SegmentColumn *column)
 {
 	const Segment *newer = *cache_bucket(&segment->relation, segment->range);
 
-	while (newer != segment && !(segment_is_of(newer, &segment->relation, segment->range) &&
-								 newer->layer == segment->layer && segment_column(newer, &column->key)))
+	while (newer != segment &&
+		   !(segment_is_of(newer, &segment->relation, segment->range) && newer->layer == segment->layer &&
+			 segment_column(newer, &column->key, column->data.type)))
 		newer = newer->next;
 	return newer == segment;
 }

@@ -45,12 +45,13 @@ segment_is_of(const Segment *segment, const RelationKey *relation, uint32_t rang
 	return segment->range == range && memcmp(&segment->relation, relation, sizeof(*relation)) == 0;
 }
 
+/* A key implies its type, but a column that was read as another type would be overrun. */
 static inline SegmentColumn *
-segment_column(const Segment *segment, const ColumnKey *key)
+segment_column(const Segment *segment, const ColumnKey *key, EngineType type)
 {
 	SegmentColumn *column = segment->columns;
 
-	while (column && strcmp(column->key.text, key->text) != 0)
+	while (column && (column->data.type != type || strcmp(column->key.text, key->text) != 0))
 		column = column->next;
 	return column;
 }

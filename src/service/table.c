@@ -17,8 +17,8 @@ pin_layer(Table *table, uint32_t index, LayerKind kind)
 {
 	Range *range = &table->ranges[index];
 	Layer *layer = &range->layers[kind];
-	Wanted wanted = {
-		&table->relation, index, kind, table->keys, table->program.ncolumns, table->policy == LOAD_CHANGES};
+	Wanted wanted = {&table->relation, index,			kind,
+					 table->keys,	   &table->program, table->policy == LOAD_CHANGES};
 	BlockSet mapped = {0};
 	BlockSet doubtful;
 	Proof proof;
