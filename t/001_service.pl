@@ -45,7 +45,7 @@ my (undef, $rows, $messages) = $node->psql(
 );
 ok($rows eq $node->safe_psql('postgres', "SET gpuext.mode = off; $all"),
 	'a scan finishes on core when the service dies');
-like($messages, qr/GpuScan continues without its device/, 'and says so');
+like($messages, qr/GpuScan is tried again/, 'and says so');
 ok(wait_for_new_service($pid), 'the service comes back');
 is($node->safe_psql('postgres', "SELECT backend_start FROM pg_stat_activity WHERE backend_type = 'checkpointer'"),
 	$started, 'the server did not restart');

@@ -113,6 +113,11 @@ my $pid = service_pid($node);
 ok($rows eq stock($search) && $messages =~ /continues without its device/, 'a short query does not wait')
   or diag $messages;
 
+my $all_pairs = 'SELECT count(*) FROM words a JOIN words b ON levenshtein(a.word, b.word) <= 1';
+comes_true("service_pid <> $pid");
+like(ask("SET gpuext.mode = auto;\n\\! kill -9 @{[ service_pid($node) ]}; sleep 0.1\nEXPLAIN $all_pairs"),
+	qr/GpuFuzzyJoin/, 'a long one does, even to be planned');
+
 start_afresh();
 my $before = time;
 survives('a stalled service is replaced', $sums =~ s/9000/9000, 'STOP'/r, qr/is tried again/);

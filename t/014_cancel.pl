@@ -11,7 +11,7 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 
 my $cancels = $ENV{GPUEXT_CANCELS} // 400;
-my $rows = $ENV{GPUEXT_CANCEL_ROWS} // 300_000;
+my $rows = $ENV{GPUEXT_CANCEL_ROWS} // (($ENV{GPUEXT_DEVICE} // '') eq 'cuda' ? 3_000_000 : 400_000);
 my $tries = $ENV{GPUEXT_CANCEL_ROWS} ? 6 : 2;
 my $node = new_server('cancel', "gpuext.gpu_idle_time = 0\nsynchronize_seqscans = off");
 
@@ -30,7 +30,7 @@ ask(
 my %queries = (
 	'a sort' => 'SELECT id FROM words ORDER BY word, id OFFSET 1000000000',
 	'a sort in a collation' => 'SELECT id FROM words ORDER BY word COLLATE ranked OFFSET 1000000000',
-	'a join' => 'SELECT a.id FROM words a JOIN words b USING (word) OFFSET 1000000000',
+	'a join' => 'SELECT a.id FROM words a JOIN words b ON left(a.word, 4) = left(b.word, 4) OFFSET 1000000000',
 	'many groups' => 'SELECT word, count(DISTINCT id) FROM words GROUP BY 1 OFFSET 1000000000',
 	'an exploding join' =>
 	  'SELECT count(*) FROM words a JOIN words b ON left(a.word, 0) = left(b.word, 0) AND a.id + b.id < 0',
@@ -44,7 +44,8 @@ my %queries = (
 );
 ask("CREATE COLLATION ranked (locale = 'C.UTF-8')");
 
-sub milliseconds_late
+# Returns whether it was stopped, how many milliseconds late, and whether it had reached a device.
+sub stop_after
 {
 	my ($query, $timeout, $cold) = @_;
 	my (undef, $output, $messages) = $node->psql(
@@ -60,20 +61,23 @@ sub milliseconds_late
 		on_error_stop => 0
 	);
 
-	die $messages if $messages =~ /WARNING/ || $output !~ /\|t$/;
-	return $messages =~ /statement timeout/ ? $output =~ s/\|.*//r : undef;
+	die $messages if $messages =~ /WARNING/;
+	return ($messages =~ /statement timeout/ ? 1 : 0, split /\|/, $output);
 }
 
 for my $name (sort keys %queries)
 {
 	my ($span, @late) = $ENV{GPUEXT_CANCEL_ROWS} ? 1500 : 100;
 
-	# A query that ends by itself gets less time.
+	# A query that ends by itself gets less time, and one that has not got to a device more.
 	for (my $try = 0; @late < $tries && $try < 30; $try++)
 	{
-		my $late = milliseconds_late($queries{$name}, 30 * $slowness + int($span * (@late + 1) / $tries), @late % 2);
+		my ($stopped, $late, $reached) =
+		  stop_after($queries{$name}, 10 * $slowness + int($span * (@late + 1) / $tries), @late % 2);
 
-		defined $late ? push @late, $late : ($span /= 2);
+		if (!$stopped) { $span /= 2 }
+		elsif ($reached ne 't') { $span = 1.5 * $span + 10 }
+		else { push @late, $late }
 	}
 	@late = sort { $a <=> $b } @late;
 	note "$name: @late ms";

@@ -107,10 +107,19 @@ class HashedGrouping {
         }
     }
 
+    // Whether a join may be spared its left rows, and with them an error.  The operators see to that.
+    bool lacks_right_rows(int index) {
+        if (context_.plan.steps[index].kind != ENGINE_STEP_JOIN || !context_.plan.steps[index].join.right_first)
+            return false;
+        const Context::Turn turn(context_, index);
+        return !side_of(context_, index).has_rows();
+    }
+
     // As in core, a side that could raise an error is not read unless there is a left row.
     void plan_fused() {
         const std::vector<int> steps = fusable_steps(context_.plan, index_);
-        if (steps.empty() || context_.plan.compile == ENGINE_COMPILE_OFF)
+        if (steps.empty() || context_.plan.compile == ENGINE_COMPILE_OFF ||
+            std::any_of(steps.rbegin(), steps.rend(), [&](int index) { return lacks_right_rows(index); }))
             return;
         const uint32_t scanned = context_.plan.steps[steps.front()].source;
         context_.supply(scanned, true);

@@ -47,8 +47,22 @@ report_fallback(const char *node, const Reason *problem)
 	report_failure(psprintf("%s continues without its device", node), problem);
 }
 
-/* After a failure on the channel.  True if the work is to start again, for which the service is then ready.
- */
+static long
+patience_ms(double stock_seconds)
+{
+	return gpuext_mode == MODE_ALWAYS ? PG_INT32_MAX
+									  : (long) Min(stock_seconds * WAITED_SHARE * 1000, PG_INT32_MAX);
+}
+
+/* Before a long query is planned without it.  There is no instance if the supervisor never got to run. */
+void
+await_starting_service(double stock_seconds)
+{
+	if (gpuext_mode == MODE_AUTO && service_status().instance != 0)
+		await_service(0, patience_ms(stock_seconds));
+}
+
+/* After a failure.  True if the work is to start again, for which the service is then ready. */
 bool
 prepare_retry(const char *what, const Channel *channel, DeviceKind device, double stock_seconds,
 			  Retries *retries)
@@ -59,9 +73,7 @@ prepare_retry(const char *what, const Channel *channel, DeviceKind device, doubl
 	if (channel->trouble < TROUBLE_NO_MEMORY ||
 		(!on_gpu && (retries->count > 0 || channel->trouble == TROUBLE_NO_MEMORY)))
 		return false;
-	await_service(channel->lost_instance,
-				  gpuext_mode == MODE_ALWAYS ? PG_INT32_MAX
-											 : (long) Min(stock_seconds * WAITED_SHARE * 1000, PG_INT32_MAX));
+	await_service(channel->lost_instance, patience_ms(stock_seconds));
 	status = service_status();
 	if (status.state != SERVICE_READY || status.instance == channel->lost_instance)
 		return false;

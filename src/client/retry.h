@@ -23,6 +23,7 @@ extern uint64 failures_reported; /* by this backend */
 
 extern bool start_work(Channel *channel, Placement placement, const Retries *retries,
 					   Destination *destination);
+extern void await_starting_service(double stock_seconds);
 extern bool prepare_retry(const char *what, const Channel *channel, DeviceKind device, double stock_seconds,
 						  Retries *retries);
 extern void report_fallback(const char *node, const Reason *problem);

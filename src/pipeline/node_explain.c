@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
 #include "utils/builtins.h"
 #include "utils/ruleutils.h"
 
@@ -303,13 +304,42 @@ explain_tables(const LinkState *state, ExplainState *es)
 	}
 }
 
+/*
+ * The top runs all subplans, with arguments that refer to its records.  EXPLAIN can name those only as
+ * the plan has them, so each goes back to the node in whose expressions it is.  Nothing runs after this.
+ */
+static bool
+reclaim_subplans(Node *node, LinkState *state)
+{
+	PlanState *own = &state->css.ss.ps;
+	PlanState *top = &state->top->css.ss.ps;
+	ListCell *cell;
+
+	if (node != NULL && IsA(node, SubPlan))
+		foreach(cell, list_copy(top->subPlan))
+		{
+			SubPlanState *subplan = lfirst(cell);
+
+			if (subplan->subplan->plan_id != ((SubPlan *) node)->plan_id)
+				continue;
+			subplan->subplan = (SubPlan *) node;
+			top->subPlan = list_delete_ptr(top->subPlan, subplan);
+			own->subPlan = lappend(own->subPlan, subplan);
+		}
+	return expression_tree_walker(node, reclaim_subplans, state);
+}
+
 void
 link_explain(CustomScanState *node, List *ancestors, ExplainState *es)
 {
 	const LinkState *state = (LinkState *) node;
 	const LinkState *top = state->top;
+	const CustomScan *plan = (CustomScan *) node->ss.ps.plan;
 	int table = state->link->table;
 
+	reclaim_subplans((Node *) list_make4(plan->scan.plan.targetlist, plan->scan.plan.qual, plan->custom_exprs,
+										 plan->custom_scan_tlist),
+					 (LinkState *) node);
 	ExplainPropertyText("Device",
 						top->has_run	? device_name(top->run->destination.device)
 						: top->fallback ? "none"

@@ -306,7 +306,10 @@ offer_path(Planning *planning, Candidate *candidate, const RangeTblEntry *entry,
 		return give_reason(reason, "too few rows are compared to gain from a device", FORCING_HINT);
 	if (is_indexed(core_path) && !distances_come_last(candidate->quals))
 		return give_reason(reason, "an index rules out rows before their distance is computed", NULL);
-	service = compile(candidate, reason) ? service_for_work(reason) : NULL;
+	if (!compile(candidate, reason))
+		return false;
+	await_starting_service(core_seconds(candidate, core_path));
+	service = service_for_work(reason);
 	if (!service)
 		return false;
 	rates_refresh(service);

@@ -19,7 +19,7 @@
 #include "parser/parsetree.h"
 #include "utils/syscache.h"
 
-#include "client/channel.h"
+#include "client/retry.h"
 #include "planner/rewrite.h"
 
 /* Under gpuext.mode = always, the flat plan may cost this many times more, or a second. */
@@ -428,6 +428,7 @@ search_variants(Search *search)
 
 	rewriting->is_volatile = contain_volatile_functions((Node *) search->query);
 	rewriting->hides_rows = hides_rows(search->query, serial);
+	await_starting_service(cost_to_seconds(search->score.cost));
 	search->service = service_hello(false, &(Reason){0});
 	rates_refresh(search->service);
 	search->score = score_plan(search->service, serial, search->demand);

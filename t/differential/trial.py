@@ -8,7 +8,7 @@ from expressions import ZONES
 from session import FIELD, NULL, SUCCESS
 
 TIMED_OUT = "57014"
-FALLBACK = "continues without its device"
+FALLBACK = re.compile("continues without its device|is tried again")
 STOCK_SECONDS, DEVICE_SECONDS = 5, 60
 
 # The first value of each is the usual one.
@@ -52,7 +52,9 @@ def device_nodes(plan):
 
 def device_failures(messages):
     """The warnings of a fallback, but for those of a limit on memory or on a session's scans."""
-    return [line for line in messages.splitlines() if FALLBACK in line and not re.search("memory|scans open", line)]
+    return [
+        line for line in messages.splitlines() if FALLBACK.search(line) and not re.search("memory|scans open", line)
+    ]
 
 
 class Trial:
@@ -112,7 +114,7 @@ class Trial:
                 return f"EXPLAIN ANALYZE fails: {plan.messages}"
             self.count_nodes("\n".join(plan.rows))
             messages += plan.messages
-        counts["fell back"] += FALLBACK in messages
+        counts["fell back"] += bool(FALLBACK.search(messages))
         return "\n".join(device_failures(messages))
 
     def count_nodes(self, plan):
