@@ -3,7 +3,7 @@
  *		Checks a plan before a device sees it.
  *
  * The steps must form a tree, in which each input is scanned once and each field
- * belongs to an input below its step.
+ * belongs to an input whose rows reach its step.
  */
 #include "service/decode.h"
 
@@ -165,11 +165,23 @@ group_is_sound(Checker *checker, const EngineStep *step)
 	return sound;
 }
 
+/* Those whose rows a step passes on. */
+static uint32_t
+inputs_kept(const EngineStep *step, uint32_t left, uint32_t right)
+{
+	if (step->kind == ENGINE_STEP_GROUP)
+		return (step->nkeys > 0 ? left : 0) | 1U << step->group.input;
+	if (step->kind != ENGINE_STEP_JOIN || step->join.kind < ENGINE_JOIN_SEMI)
+		return left | right;
+	return step->join.kind == ENGINE_JOIN_RIGHT_SEMI ? right : left;
+}
+
 static bool
 step_is_sound(Checker *checker, int index)
 {
 	const EngineStep *step = &checker->plan->steps[index];
 	uint32_t *inputs = &checker->inputs_below[index];
+	uint32_t right = 0;
 	bool has_keys = step->nkeys > 0 && step->nkeys <= ENGINE_MAX_STEP_KEYS;
 	bool sound;
 
@@ -183,24 +195,24 @@ step_is_sound(Checker *checker, int index)
 
 	*inputs = use_step(checker, step->source, index);
 	sound = *inputs != 0 && step->kind < ENGINE_STEP_KIND_COUNT;
+
+	/* Groups can only be filtered and sorted. */
+	if (step->kind == ENGINE_STEP_JOIN || step->kind == ENGINE_STEP_GROUP)
+		sound = sound && !checker->made;
 	if (sound && step->kind == ENGINE_STEP_JOIN)
 	{
-		uint32_t right = use_step(checker, step->join.right, index);
-
+		right = use_step(checker, step->join.right, index);
 		sound = (step->join.fuzzy.enabled ? step->nkeys <= ENGINE_MAX_STEP_KEYS && fuzzy_join_is_sound(step)
 										  : has_keys) &&
 				join_is_sound(checker, step, *inputs, right);
-		*inputs |= right;
 	}
 	if (sound && step->kind == ENGINE_STEP_SORT)
 		sound = has_keys && sort_is_sound(step);
-	sound = sound && columns_are_sound(checker, step, *inputs);
-	if (sound && step->kind == ENGINE_STEP_GROUP)
-	{
-		sound = group_is_sound(checker, step);
-		*inputs |= sound ? 1U << step->group.input : 0;
-	}
-	return sound && record_is_sound(checker, &step->question, *inputs, NULL);
+	sound = sound && columns_are_sound(checker, step, *inputs | right) &&
+			(step->kind != ENGINE_STEP_GROUP || group_is_sound(checker, step)) &&
+			record_is_sound(checker, &step->question, *inputs | right, NULL);
+	*inputs = sound ? inputs_kept(step, *inputs, right) : 0;
+	return sound;
 }
 
 bool

@@ -42,17 +42,17 @@ any(int bytes)
 }
 
 static uint64_t
-mostly_below(uint32_t limit)
+mostly(uint64_t value)
 {
 	uint64_t byte = any(1);
 
-	return byte >= WILD_BYTE ? any((int) (byte - WILD_BYTE) + 1) : byte % greater(limit, 1);
+	return byte >= WILD_BYTE ? any((int) (byte - WILD_BYTE) + 1) : value;
 }
 
 static uint64_t
-mostly(uint64_t value)
+mostly_below(uint32_t limit)
 {
-	return input < input_end && *input >= WILD_BYTE ? mostly_below(1) : value;
+	return mostly(input < input_end ? *input % greater(limit, 1) : 0);
 }
 
 #define for_each(item, array, count)                                                                         \
@@ -62,7 +62,7 @@ mostly(uint64_t value)
 static void
 make_shape(uint8_t *ncolumns, uint8_t *types)
 {
-	*ncolumns = mostly_below(4);
+	*ncolumns = 1 + mostly_below(3);
 	for (int i = 0; i < lesser(*ncolumns, ENGINE_MAX_COLUMNS); i++)
 		types[i] = mostly_below(ENGINE_TYPE_COUNT);
 }
@@ -74,12 +74,11 @@ make_keys(EngineKey *keys, int count, int nnodes)
 		keys[i] = (EngineKey){mostly_below(nnodes), mostly_below(2), mostly_below(2)};
 }
 
-/* It starts with a node for each column. */
+/* It has its columns, and starts with a node for each. */
 static void
 make_program(EngineProgram *program)
 {
-	make_shape(&program->ncolumns, program->column_types);
-	program->nnodes = mostly_below(12);
+	program->nnodes = program->ncolumns + mostly_below(8);
 	program->nscalars = mostly(4);
 	program->utf8 = mostly_below(2);
 	for_each(node, program->nodes, program->nnodes)
@@ -138,6 +137,7 @@ make_open(OpenRequest *request, const EngineInput *expected)
 	}
 	else
 	{
+		make_shape(&program->ncolumns, program->column_types);
 		make_program(program);
 		make_bindings(&request->bindings);
 	}
@@ -182,35 +182,45 @@ make_batch(Batch *batch)
 		batch->columns[i] = make_column((uint8_t *) batch, 1 + i, shape.column_types[i], batch->rows);
 }
 
-static EngineField
-make_field(const EnginePlan *plan)
+/* A step, and the inputs below it. */
+typedef struct Branch
 {
-	return (EngineField){mostly_below(plan->ninputs), mostly_below(3)};
+	uint8_t step;
+	uint8_t first_input;
+	uint8_t end_input;
+} Branch;
+
+static EngineField
+make_field(const EnginePlan *plan, Branch below)
+{
+	uint8_t input = below.first_input + mostly_below(below.end_input - below.first_input);
+
+	return (EngineField){input, mostly_below(plan->inputs[input % ENGINE_MAX_INPUTS].ncolumns)};
 }
 
 static void
-make_record(EngineRecord *record, const EnginePlan *plan)
+make_record(EngineRecord *record, const EnginePlan *plan, Branch below)
 {
 	record->nfields = mostly_below(3);
 	for_each(field, record->fields, record->nfields)
-		*field = make_field(plan);
+		*field = make_field(plan, below);
 }
 
 static void
-make_join(EngineStep *step, const EnginePlan *plan)
+make_join(EngineStep *step, const EnginePlan *plan, Branch left, Branch right)
 {
 	EngineJoin *join = &step->join;
 
 	join->kind = mostly_below(ENGINE_JOIN_KIND_COUNT);
 	join->method = mostly_below(ENGINE_METHOD_COUNT);
-	join->right = mostly_below(step - plan->steps);
+	join->right = mostly(right.step);
 	join->indexed = mostly_below(2);
 	join->harmless = mostly_below(2);
 	join->right_first = mostly_below(2);
 	for (int i = 0; i < lesser(step->nkeys, ENGINE_MAX_STEP_KEYS); i++)
 	{
-		join->left_keys[i] = make_field(plan);
-		join->right_keys[i] = make_field(plan);
+		join->left_keys[i] = make_field(plan, left);
+		join->right_keys[i] = make_field(plan, right);
 	}
 	if (any(1) % 2)
 		join->fuzzy = (EngineFuzzy){true,
@@ -234,56 +244,90 @@ make_sort(EngineSort *sort, int nkeys, int nnodes)
 	sort->by_left_row = mostly(0);
 }
 
-static void
-make_step(EngineStep *step, const EnginePlan *plan, EngineBindings *bindings)
+static uint8_t
+make_input(EnginePlan *plan)
 {
-	step->kind = mostly_below(ENGINE_STEP_KIND_COUNT);
-	step->source = mostly_below(step->kind == ENGINE_STEP_SCAN ? plan->ninputs : step - plan->steps);
-	if (step->kind == ENGINE_STEP_SCAN && !mostly(false))
-		return;
-	step->nkeys = mostly_below(3);
-	make_program(&step->program);
-	make_bindings(bindings);
-	for_each(column, step->columns, step->program.ncolumns)
-		*column = make_field(plan);
-	step->host_conditions = mostly_below(2);
-	step->declines = mostly_below(2);
-	make_record(&step->question, plan);
-	if (step->kind == ENGINE_STEP_JOIN)
-		make_join(step, plan);
-	if (step->kind != ENGINE_STEP_FILTER)
-		make_sort(&step->sort, greater(step->nkeys, step->join.fuzzy.nkeys), step->program.nnodes);
-	if (step->kind != ENGINE_STEP_GROUP)
-		return;
+	make_shape(&plan->inputs[plan->ninputs].ncolumns, plan->inputs[plan->ninputs].column_types);
+	return plan->ninputs++;
+}
+
+static void
+make_group(EngineStep *step, EnginePlan *plan)
+{
 	step->group =
-		(EngineGroup){mostly_below(plan->ninputs), mostly_below(2), mostly_below(2), mostly_below(3), {{0}}};
+		(EngineGroup){mostly(make_input(plan)), mostly_below(2), mostly_below(2), mostly_below(3), {{0}}};
 	for_each(aggregate, step->group.aggregates, 3)
 		*aggregate = (EngineAggregate){mostly_below(ENGINE_AGGREGATE_KIND_COUNT),
 									   mostly_below(step->program.nnodes), mostly(0)};
 }
 
 static void
-make_plan(PlanRequest *request)
+make_step_program(PlanRequest *request, EngineStep *step, Branch below)
 {
 	EnginePlan *plan = &request->plan;
 
+	step->program.ncolumns = 1 + any(1) % 3;
+	for (int i = 0; i < step->program.ncolumns; i++)
+	{
+		EngineField field = step->columns[i] = make_field(plan, below);
+
+		step->program.column_types[i] = mostly(
+			plan->inputs[field.input % ENGINE_MAX_INPUTS].column_types[field.column % ENGINE_MAX_COLUMNS]);
+	}
+	make_program(&step->program);
+	make_bindings(&request->bindings[step - plan->steps]);
+}
+
+static Branch
+make_branch(PlanRequest *request, int depth)
+{
+	EnginePlan *plan = &request->plan;
+	EngineStepKind kind = depth > 0 ? any(1) % ENGINE_STEP_KIND_COUNT : ENGINE_STEP_SCAN;
+	Branch left = kind != ENGINE_STEP_SCAN ? make_branch(request, depth - 1) : (Branch){0};
+	Branch right = kind == ENGINE_STEP_JOIN ? make_branch(request, depth > 1) : left;
+	Branch both = {plan->nsteps++, left.first_input, right.end_input};
+	EngineStep *step = &plan->steps[both.step];
+
+	step->kind = mostly(kind);
+	step->source = mostly(kind == ENGINE_STEP_SCAN ? make_input(plan) : left.step);
+	if (kind == ENGINE_STEP_SCAN)
+		return (Branch){both.step, plan->ninputs - 1, plan->ninputs};
+	step->nkeys = mostly(1 + any(1) % 2);
+	make_step_program(request, step, both);
+	step->host_conditions = mostly_below(2);
+	step->declines = mostly_below(2);
+	make_record(&step->question, plan, both);
+	if (kind == ENGINE_STEP_JOIN)
+		make_join(step, plan, left, right);
+	if (kind != ENGINE_STEP_FILTER)
+		make_sort(&step->sort, greater(step->nkeys, step->join.fuzzy.nkeys), step->program.nnodes);
+	if (kind == ENGINE_STEP_GROUP)
+		make_group(step, plan);
+	return (Branch){both.step, both.first_input, plan->ninputs};
+}
+
+static void
+make_plan(PlanRequest *request)
+{
+	EnginePlan *plan = &request->plan;
+	Branch top;
+
 	memset(request, 0, sizeof(*request));
 	request->utf8 = mostly_below(2);
-	plan->ninputs = mostly_below(4);
-	plan->nsteps = mostly_below(7);
+	plan->compile = any(1) % 2 ? ENGINE_COMPILE_AUTO : ENGINE_COMPILE_OFF;
 	plan->sharing = mostly_below(ENGINE_SHARING_COUNT);
 	plan->room = mostly(0);
-	for_each(input, plan->inputs, plan->ninputs)
-		make_shape(&input->ncolumns, input->column_types);
-	for_each(step, plan->steps, plan->nsteps + 1)
-		make_step(step, plan, &request->bindings[step - plan->steps]);
-	make_record(&plan->result, plan);
+	top = make_branch(request, 3);
+	make_step_program(request, &plan->steps[plan->nsteps], top);
+	make_record(&plan->result, plan, top);
+	plan->ninputs = mostly(plan->ninputs);
+	plan->nsteps = mostly(plan->nsteps);
 }
 
 static void
 make_answer(Answer *answer)
 {
-	answer->ended = any(1) % 2;
+	answer->ended = any(1) % 4 < 3;
 	answer->rebound = mostly(false) != 0;
 	answer->count = mostly_below(MOST_ROWS);
 	make_bindings(&answer->bindings);
@@ -296,7 +340,10 @@ make_answer(Answer *answer)
 static RequestKind
 make_request(void *body, const EngineInput *expected)
 {
-	RequestKind kind = mostly_below(REQUEST_CLOSE);
+	static const RequestKind usual[] = {REQUEST_ANSWER,	 REQUEST_STEP,	REQUEST_OPEN,	REQUEST_LOAD,
+										REQUEST_COMMIT,	 REQUEST_FETCH, REQUEST_REPLAY, REQUEST_VERIFY,
+										REQUEST_RESOLVE, REQUEST_REPIN};
+	RequestKind kind = mostly(usual[any(1) % (sizeof(usual) / sizeof(*usual))]);
 	VerifyRequest *verify = body;
 
 	if (kind == REQUEST_OPEN)
