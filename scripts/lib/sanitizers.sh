@@ -18,15 +18,14 @@ preload_in_servers() {
     PATH=$work/bin:$PATH
 }
 
-# The first argument is compute, address, thread or empty.  The others go to make.
+# The argument is compute, address, thread or empty.  With address or thread, gcc warns of what is not so.
 build_with_sanitizer() {
     local kind=$1 flags="-fsanitize=address,undefined -fno-omit-frame-pointer -O1 -g1" log=log_path=$run/sanitizer
-    shift
     case $kind in
-    "") build_and_stage "$@" ;;
+    "") build_and_stage WERROR=1 ;;
     compute)
         have compute-sanitizer || die "compute-sanitizer is not on the PATH"
-        build_and_stage "$@"
+        build_and_stage WERROR=1
         wrap_program "$library_dir/gpuext-service" GPUEXT_EXACT_MEMORY=1 "$(command -v compute-sanitizer)" \
             --tool "${SANITIZER_TOOL:-memcheck}" --log-file "$run/sanitizer.%p"
         ;;

@@ -12,8 +12,9 @@ OTHER_TIES = "a LIMIT keeps other rows among those that tie"
 SKIPPED_ERROR = "a row that is ruled out raises no error"
 OTHER_ERROR = "of several rows that fail, another comes first"
 OTHER_PLAN = "an error is raised that another stock plan raises too"
+EARLY_SUBQUERY = "only stock's parallel plan raises an error, as it runs subqueries before they are needed"
 EMPTY_SIDE = "one side of a hash join is empty, and the other raises an error that stock stops short of"
-LENIENCIES = [EQUAL_VALUES, LAST_DIGITS, OTHER_TIES, SKIPPED_ERROR, OTHER_ERROR, OTHER_PLAN, EMPTY_SIDE]
+LENIENCIES = [EQUAL_VALUES, LAST_DIGITS, OTHER_TIES, SKIPPED_ERROR, OTHER_ERROR, OTHER_PLAN, EARLY_SUBQUERY, EMPTY_SIDE]
 
 # The errors that a row's values can cause.  The second is that of a numeric NaN cast to an integer.
 DATA_EXCEPTION = ("22", "0A000")
@@ -86,6 +87,8 @@ def compare(query, expected, got, stock):
         return OTHER_ERROR
     if stock_fails and got.sqlstate == SUCCESS and query.may_skip_errors:
         return SKIPPED_ERROR
+    if stock_fails and (serial := stock.serial()).sqlstate == got.sqlstate == SUCCESS:
+        return compare_rows(query, serial.rows, got.rows, stock) and EARLY_SUBQUERY
     if fails and query.may_skip_errors and any(other.sqlstate == got.sqlstate for other in stock.other_plans()):
         return OTHER_PLAN
     return EMPTY_SIDE if fails and query.may_skip_errors and stock.has_empty_side() else None

@@ -77,10 +77,15 @@ class Trial:
     def unlimited(self):
         return self.session.ask(self.script("off", self.query.unlimited))
 
+    def stock_with(self, settings):
+        changes = "".join(f"SET LOCAL {setting}; " for setting in settings)
+        return self.session.ask(f"BEGIN; {changes}{self.script('off', self.query.sql)};\nROLLBACK")
+
+    def serial(self):
+        return self.stock_with(["max_parallel_workers_per_gather = 0"])
+
     def other_plans(self):
-        for names in OTHER_PLANS:
-            disabled = "".join(f"SET LOCAL {name} = off; " for name in names)
-            yield self.session.ask(f"BEGIN; {disabled}{self.script('off', self.query.sql)};\nROLLBACK")
+        return (self.stock_with(f"{name} = off" for name in names) for names in OTHER_PLANS)
 
     def has_empty_side(self):
         plan = self.session.ask(self.script("off", self.query.sql, "EXPLAIN (ANALYZE, COSTS OFF, TIMING OFF) "))
