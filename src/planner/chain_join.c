@@ -9,10 +9,13 @@
 #include "postgres.h"
 
 #include "access/table.h"
+#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "expr/functions.h"
 #include "expr/lower.h"
 #include "planner/rewrite.h"
 #include "storage/visibility.h"
@@ -130,6 +133,58 @@ stops_at_match(const Join *join)
 		   (join->inner_unique && IsA(join, NestLoop));
 }
 
+/* A column of the other side that the join has found equal to this one, or NULL. */
+static Expr *
+equal_column(const Var *var, const List *clauses)
+{
+	ListCell *cell;
+
+	foreach(cell, clauses)
+	{
+		const List *args = lfirst_node(OpExpr, cell)->args;
+		int side = var->varno == INNER_VAR;
+		Expr *other = (Expr *) strip_relabel(list_nth(args, 1 - side));
+
+		if (equal(strip_relabel(list_nth(args, side)), var) && IsA(other, Var) &&
+			exprType((Node *) other) == var->vartype)
+			return other;
+	}
+	return NULL;
+}
+
+/*
+ * A device passes on the rows of only one side of a semi or anti join, but core's may show the other too.
+ * After an anti join that is null.  After a semi join it is a key, which a further join may use for its
+ * equal.
+ */
+static bool
+replace_dropped_side(Chain *chain, const Join *join, const List *clauses, Side *outer, Side *inner)
+{
+	JoinType type = join->jointype;
+	bool drops_inner = type == JOIN_SEMI || type == JOIN_ANTI;
+	Side *dropped = drops_inner ? inner : outer;
+	ListCell *cell;
+
+	if (!drops_inner && !is_right_semi_join(type) && !is_right_anti_join(type))
+		return true;
+	dropped->targets = list_copy(dropped->targets);
+	foreach(cell, pull_var_clause((Node *) list_make2(join->plan.targetlist, join->plan.qual), 0))
+	{
+		const Var *var = lfirst(cell);
+		Expr *value;
+
+		if ((var->varno == INNER_VAR) != drops_inner)
+			continue;
+		value = type == JOIN_ANTI || is_right_anti_join(type)
+					? (Expr *) makeNullConst(var->vartype, var->vartypmod, var->varcollid)
+					: equal_column(var, clauses);
+		if (!value)
+			return give_reason(&chain->reason, "a key of its subquery is used after the join", NULL);
+		lfirst(list_nth_cell(dropped->targets, var->varattno - 1)) = flatten(value, outer, inner);
+	}
+	return true;
+}
+
 /* The step has its kind and its conditions. */
 int
 add_join(Chain *chain, StepSpec join, double rows, double pairs, const Side *left, const Side *right)
@@ -199,6 +254,8 @@ chain_join(Chain *chain, const Choice *choice, bool any_order, Side *side)
 
 	step.quals = flatten(join->joinqual, &outer, &inner);
 	step.key_quals = flatten(clauses, &outer, &inner);
+	if (!replace_dropped_side(chain, join, clauses, &outer, &inner))
+		return false;
 	if (step.fuzzy.enabled && !check_fuzzy_quals(chain, &step, stops_at_match(join), &choice->demand))
 	{
 		if (is_loop)

@@ -67,7 +67,9 @@ class Aggregates(Sources):
             clause = ", ".join(key.sql for key in keys)
             shown = shown[1:]
         elif keys:
-            clause = ordinals(len(keys)) if self.chance(0.97) else f"ROLLUP ({ordinals(len(keys))})"
+            # Before 18, stock PostgreSQL does not sort by a constant that ROLLUP has made null.
+            rolls_up = self.chance(0.03) and not any("SELECT" in key.sql for key in keys)
+            clause = f"ROLLUP ({ordinals(len(keys))})" if rolls_up else ordinals(len(keys))
         clause = clause and f" GROUP BY {clause}"
         if results and self.failing != "select" and self.chance(0.2):
             clause += f" HAVING {self.filter(results)}"
