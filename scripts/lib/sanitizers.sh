@@ -11,10 +11,14 @@ wrap_program() {
 }
 
 # The server has to load AddressSanitizer before anything else, and every server is started through pg_ctl.
+# It has to start first too: from within another library's constructor it can deadlock on the locale.
 preload_in_servers() {
     mkdir -m 755 "$work/bin"
     ln -s "$("$PG_CONFIG" --bindir)/pg_ctl" "$work/bin/pg_ctl"
-    wrap_program "$work/bin/pg_ctl" LD_PRELOAD="$(gcc -print-file-name=libasan.so)"
+    gcc -shared -fPIC -Wl,-z,initfirst -o "$work/bin/first.so" -x c - <<<'
+        void __asan_init(void);
+        __attribute__((constructor)) static void start(void) { __asan_init(); }'
+    wrap_program "$work/bin/pg_ctl" LD_PRELOAD="$(gcc -print-file-name=libasan.so) $work/bin/first.so"
     PATH=$work/bin:$PATH
 }
 
