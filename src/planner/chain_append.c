@@ -85,6 +85,7 @@ chain_append(Chain *chain, const Choice *choice, bool is_alone, Side *side)
 	if (members == NIL)
 		return false;
 	first = linitial(append->appendplans);
+	all.scan.plan.type = T_SeqScan;
 	all.scan.scanrelid = first->scanrelid;
 	all.scan.plan.targetlist = first->plan.targetlist;
 	all.scan.plan.qual = first->plan.qual;
