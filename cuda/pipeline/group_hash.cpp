@@ -142,7 +142,8 @@ class HashedGrouping {
         kernel_ = kernel_for(stream_, fused_->shape, context_.plan.compile, context_.inputs[scanned].rows);
 
         // A GPU runs the operators sooner than it interprets many rows' steps.
-        awaits_kernel_ = kernel_.state >= ENGINE_KERNEL_NO_NVRTC && kernel_.state <= ENGINE_KERNEL_PENDING;
+        awaits_kernel_ =
+            !kSharesHostMemory && kernel_.state >= ENGINE_KERNEL_NO_NVRTC && kernel_.state <= ENGINE_KERNEL_PENDING;
         if (awaits_kernel_)
             fused_.reset();
     }
