@@ -23,4 +23,10 @@ SELECT regexp_replace(piped(format('SELECT %s FROM (SELECT * FROM near WHERE EXI
 FROM unnest(ARRAY['count(*), sum(f.id)', 'f.id']) what, unnest('{x,wide}'::text[]) key;
 SELECT regexp_replace(piped(format('SELECT %s FROM near LEFT JOIN far USING (x) WHERE far.x IS NULL', what)), '^Gpu.*:', 'on a device:')
 FROM unnest(ARRAY['count(far.id), sum(near.id)', 'near.id, coalesce(far.id, 7)']) what;
+
+-- NOT EXISTS can look like NOT IN, but takes no notice of nulls.
+INSERT INTO near VALUES (0);
+INSERT INTO far VALUES (0);
+SELECT piped(format('SELECT count(*) FROM near WHERE %s OR near.id = NULL::int', test))
+FROM unnest(ARRAY['NOT EXISTS (SELECT FROM far WHERE far.x = near.x)', 'x NOT IN (SELECT x FROM far)']) test;
 DROP TABLE near, far, further;

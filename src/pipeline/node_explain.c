@@ -144,9 +144,13 @@ explain_work(const LinkState *state, List *ancestors, ExplainState *es)
 	}
 	else if (link->main_step != NO_STEP)
 	{
-		bool negated = state->top->spec->steps[link->main_step].join == ENGINE_JOIN_NOT_IN;
+		EngineJoinKind kind = state->top->spec->steps[link->main_step].join;
 
-		ExplainPropertyText("Lookup Type", negated ? "Not In" : "In", es);
+		ExplainPropertyText("Lookup Type",
+							kind == ENGINE_JOIN_NOT_IN ? "Not In"
+							: kind == ENGINE_JOIN_ANTI ? "Not Exists"
+													   : "In",
+							es);
 		explain_quals("Lookup Key", keys, context, es);
 	}
 

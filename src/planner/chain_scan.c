@@ -204,6 +204,15 @@ input_mutator(Node *node, Renaming *renaming)
 							0);
 }
 
+/* Core makes a subquery like IN of an EXISTS too, but one in which a null matches nothing. */
+static EngineJoinKind
+lookup_kind(const Lookup *lookup)
+{
+	if (!lookup->negated)
+		return ENGINE_JOIN_SEMI;
+	return lookup->subplan && lookup->subplan->unknownEqFalse ? ENGINE_JOIN_ANTI : ENGINE_JOIN_NOT_IN;
+}
+
 static int
 add_lookup(Chain *chain, const Lookup *lookup, int table_step, const Side *terms, double rows)
 {
@@ -221,9 +230,7 @@ add_lookup(Chain *chain, const Lookup *lookup, int table_step, const Side *terms
 		(StepSpec){.kind = ENGINE_STEP_JOIN,
 				   .source = by_index ? terms->step : table_step,
 				   .keys = by_index ? terms->keys : keys,
-				   .join = by_index			 ? ENGINE_JOIN_RIGHT_SEMI
-						   : lookup->negated ? ENGINE_JOIN_NOT_IN
-											 : ENGINE_JOIN_SEMI,
+				   .join = by_index ? ENGINE_JOIN_RIGHT_SEMI : lookup_kind(lookup),
 				   .right = by_index ? table_step : terms->step,
 				   .indexed = by_index || is_indexed_side(chain, terms->step, chain->rows[table_step], rows),
 				   .right_keys = by_index ? keys : terms->keys,

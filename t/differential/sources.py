@@ -1,5 +1,6 @@
 """Random FROM and WHERE clauses, whose joins stay small enough to be quick."""
 
+import re
 from dataclasses import dataclass, field
 
 from expressions import Expressions, Term
@@ -29,6 +30,7 @@ class Sources(Expressions):
         self.most_pairs = MOST_PAIRS * scale
         self.aliases = 0
         self.common_tables = []
+        self.keys = []
 
     def alias(self):
         self.aliases += 1
@@ -83,19 +85,36 @@ class Sources(Expressions):
         sql = f"({left.sql} {how}JOIN {right.sql} USING ({column.name}) AS {alias})"
         return Source(sql, left.scope + right.scope + scope, right.rows * (1 + left.rows / len(set(column.values))))
 
+    def view(self, most):
+        """A table with a condition, which the planner merges into the query ahead of its joins."""
+        table = self.table(most)
+        scope = [term for term in table.scope if re.fullmatch(r"\w+\.\w+", term.sql)]
+        sql = f"(SELECT * FROM {table.sql} WHERE {self.membership(table)}) {table.sql.split()[-1]}"
+        return Source(sql, scope, table.rows)
+
+    def used_key(self, scope):
+        """Joins that share a key let the planner put one column for another."""
+        keys = [term for term in self.keys if term in scope]
+        return self.rng.choice(keys) if keys else None
+
     def relation(self, most=float("inf")):
         if most >= 300 and self.chance(0.025):
             return self.merged() if self.chance(0.7) else self.recursion()
         if self.aliases < 4 and self.chance(0.13):
             return self.subquery(most)
+        if self.aliases < 4 and self.chance(0.08):
+            return self.view(most)
         return self.listing() if self.aliases and self.chance(0.06) else self.table(most)
 
     def key_pair(self, left, right):
         """Two sides of an equality, and about how many values they have."""
         kinds = {term.kind for term in left} & {term.kind for term in right}
         kind = self.kind(kinds or {"int"})
-        first = self.column(left, kind)
+        used = self.used_key(left)
+        first = used if used and used.kind in kinds and self.chance(0.4) else self.column(left, kind)
+        kind = first.kind
         second = self.counterpart(first, right)
+        self.keys += [first, second]
         distinct = max(first.distinct, second.distinct)
         if self.chance(0.1):
             return self.term(left, kind, 1).sql, second.sql, min(distinct, 8)
@@ -110,7 +129,7 @@ class Sources(Expressions):
         conditions, rows = [], left.rows * right.rows
         while not conditions or (rows > self.most_rows and len(conditions) < 5) or self.chance(0.05):
             first, second, distinct = self.key_pair(left.scope, right.scope)
-            conditions.append(f"{first} = {second}")
+            conditions.append(f"{first} = {second}" if self.chance(0.6) else f"{second} = {first}")
             rows /= distinct
         return conditions, rows
 
@@ -222,7 +241,13 @@ class Sources(Expressions):
         if self.aliases < 6 and self.chance(0.2):
             membership = self.membership(source)
             is_optional = source.rows < 300 and self.chance(0.15)
-            source.conditions.append(f"({membership} OR {self.filter(source.scope)})" if is_optional else membership)
+            if is_optional:
+                membership = f"({membership} OR {self.filter(source.scope)})"
+            elif source.rows < 300 and self.chance(0.15):
+                membership = self.rng.choice(["({} OR NULL)", "({}) IS TRUE", "({}) IS NOT FALSE"]).format(membership)
+            source.conditions.append(membership)
+        if " LEFT JOIN " in source.sql and self.chance(0.15) and (key := self.used_key(source.scope)):
+            source.conditions.append(f"{key.sql} IS NULL")
         return source
 
 
