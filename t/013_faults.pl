@@ -250,6 +250,7 @@ SKIP:
 	my @namespace = qw(unshare --map-current-user --pid --fork --mount-proc --kill-child);
 	my $log = $node->basedir . '/first.log';
 
+	skip 'only pg_ctl starts a server under AddressSanitizer', 4 if $ENV{ASAN_OPTIONS};
 	skip 'this user cannot make a PID namespace', 4 if !run_log([ @namespace, 'true' ]);
 	my $server = IPC::Run::start([ @namespace, 'postgres', '-D', $node->data_dir ], '>', '/dev/null', '2>', $log);
 

@@ -89,6 +89,13 @@ like($session->query_safe('EXPLAIN EXECUTE sums'), qr/GpuAgg/, 'until it is crea
 $session->quit;
 $node->stop;
 
+# It would start the servers without AddressSanitizer.
+if ($ENV{ASAN_OPTIONS})
+{
+	done_testing();
+	exit;
+}
+
 # pg_upgrade keeps relation files' numbers and restarts the servers several times.
 my $old = $node;
 if ($ENV{GPUEXT_OLD_BINDIR})
