@@ -142,6 +142,23 @@ SELECT query, ran(query) LIKE '%GpuFuzzyJoin%' AS offloaded FROM unnest(ARRAY[
     'SELECT count(*) FROM names a WHERE EXISTS (SELECT FROM names b WHERE a.word <~> b.word <= 12)',
     'SELECT a.id FROM names a JOIN names b ON a.word <~> b.word <= 12 LIMIT 5',
     'SELECT a.id FROM typed a JOIN known b ON a.word <~> b.word <= 1 WHERE a.id = 5 AND b.id < 9']) query;
+
+-- An index on the id or on a blocking key does not keep a join from the device, in a cursor either.
+CREATE TABLE keyed_names AS SELECT id, word, id % 3 AS town FROM names WHERE id <= 3000;
+ALTER TABLE keyed_names ADD PRIMARY KEY (id);
+CREATE INDEX ON keyed_names (town);
+VACUUM ANALYZE keyed_names;
+SELECT gpuext_prewarm('keyed_names');
+SELECT ran(query), ran('DECLARE pairs CURSOR FOR ' || query) AS in_cursor
+FROM unnest(ARRAY[
+    'SELECT a.id, b.id FROM @ a JOIN @ b ON a.id < b.id AND levenshtein(a.word, b.word) <= 1',
+    'SELECT a.id, b.id FROM @ a JOIN @ b ON a.id < b.id AND a.town = b.town AND levenshtein(a.word, b.word) <= 1',
+    'SELECT count(*) FROM @ a JOIN @ b ON a.id < b.id AND levenshtein(a.word, b.word)::float8 / (length(a.word) + 1) < 0.2',
+    'SELECT id FROM @ a WHERE NOT EXISTS (SELECT FROM @ b WHERE b.id < a.id AND levenshtein(a.word, b.word) <= 1)',
+    'SELECT a.id, b.id FROM @ a JOIN @ b ON a.id < b.id AND levenshtein(a.word, b.word) <= 1 ORDER BY 1, 2']) form,
+     replace(form, '@', 'keyed_names') query;
+SELECT piped('SELECT a.id, b.id FROM keyed_names a JOIN keyed_names b ON a.id < b.id AND a.id < 200 AND levenshtein(a.word, b.word) <= 1');
+DROP TABLE keyed_names;
 RESET gpuext.mode;
 
 SELECT reason FROM gpuext_why($$SELECT 1 FROM typed a JOIN known b ON levenshtein(md5(a.word), b.word) <= 1$$) WHERE reason LIKE 'fuzzy join%';

@@ -9,6 +9,7 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
+#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/lsyscache.h"
 
@@ -108,18 +109,77 @@ plan_cannot_raise(const Plan *plan)
 	return other_children(plan) != NIL;
 }
 
+/* The nested loops that a node is on the inner side of. */
+typedef struct Loops
+{
+	Bitmapset *params;
+	bool may_stop; /* before the last pair */
+} Loops;
+
+static Node *
+loop_param_mutator(Node *node, Bitmapset *params)
+{
+	const Param *param = (Param *) node;
+
+	if (node != NULL && IsA(node, Param) && param->paramkind == PARAM_EXEC &&
+		bms_is_member(param->paramid, params))
+		return (Node *) makeVar(OUTER_VAR, 1, param->paramtype, param->paramtypmod, param->paramcollid, 0);
+	return expression_tree_mutator(node, loop_param_mutator, params);
+}
+
+/*
+ * A distance to a loop's outer row is a condition of the join in any plan, and gets the same pairs.  If
+ * the loop may stop, their order matters, and the only error that is risked is that of too long a string.
+ */
+static bool
+is_safe_join_distance(Node *qual, Loops loops)
+{
+	Node *joined = loop_param_mutator(qual, loops.params);
+
+	return !equal(joined, qual) && find_distances(list_make1(joined), false) != NIL &&
+		   (!loops.may_stop || raises_only_for_length(joined));
+}
+
+static bool
+skips_errors(const Plan *plan, Demand demand, Loops loops)
+{
+	ListCell *cell;
+	ListCell *param;
+
+	foreach(cell, demand.partial && !plan->lefttree ? plan->qual : NIL)
+		if (!cannot_raise(lfirst(cell)) && !is_safe_join_distance(lfirst(cell), loops))
+			return true;
+	foreach(cell, all_children(plan))
+	{
+		const Plan *child = lfirst(cell);
+		Loops within = {bms_copy(loops.params), loops.may_stop};
+
+		if (IsA(plan, NestLoop) && child == plan->righttree)
+		{
+			within.may_stop |= demand.partial || stops_at_match((const Join *) plan);
+			foreach(param, ((const NestLoop *) plan)->nestParams)
+				within.params = bms_add_member(within.params, lfirst_node(NestLoopParam, param)->paramno);
+		}
+		else if (!bms_is_empty(loops.params))
+			within.may_stop |= IsA(plan, Limit) || IsA(plan, MergeJoin) || IsA(plan, WindowAgg);
+		if (child && skips_errors(child, child_demand(plan, child, &demand), within))
+			return true;
+	}
+	return false;
+}
+
 /* Does the plan spare some rows of a table a condition that could raise an error?  Another plan might not. */
 bool
 plan_may_skip_errors(const Plan *plan, Demand demand)
 {
-	ListCell *cell;
+	return skips_errors(plan, demand, (Loops){0});
+}
 
-	if (demand.partial && !plan->lefttree && !cannot_raise(plan->qual))
-		return true;
-	foreach(cell, list_concat(list_make2(plan->lefttree, plan->righttree), other_children(plan)))
-		if (lfirst(cell) && plan_may_skip_errors(lfirst(cell), child_demand(plan, lfirst(cell), &demand)))
-			return true;
-	return false;
+bool
+stops_at_match(const Join *join)
+{
+	return join->jointype == JOIN_SEMI || join->jointype == JOIN_ANTI ||
+		   (join->inner_unique && IsA(join, NestLoop));
 }
 
 bool

@@ -47,6 +47,7 @@ typedef struct Survey
 	bool has_subplan_index;
 	bool may_stop_early; /* where no cost shows it */
 	bool has_loop;
+	bool has_merge;
 	bool has_distance;
 	bool could_flatten; /* apart from its loops */
 } Survey;
@@ -95,6 +96,8 @@ survey_plan(const Plan *plan, Survey *survey)
 			survey->has_loop = true;
 			break;
 		case T_MergeJoin:
+			survey->has_merge = survey->could_flatten = true;
+			break;
 		case T_IncrementalSort:
 			survey->could_flatten = true;
 			break;
@@ -358,6 +361,16 @@ consider(Search *search, Variant other, bool is_flat)
 		search->closest = other;
 }
 
+/* A cursor keeps a plan that has its first rows at once, unless that joins by a distance and has the rest
+ * hours later. */
+static bool
+suits_cursor(const PlannedStmt *plan, Survey survey)
+{
+	const Plan *top = IsA(plan->planTree, Limit) ? plan->planTree->lefttree : plan->planTree;
+
+	return !reads_all_first(top) && !(survey.has_distance && (survey.has_loop || survey.has_merge));
+}
+
 static void
 try_flat(Search *search, const PlannedStmt *serial, Survey survey)
 {
@@ -367,7 +380,8 @@ try_flat(Search *search, const PlannedStmt *serial, Survey survey)
 	PlannedStmt *flat;
 	Variant variant;
 
-	if (!could_flatten(survey) || search->demand.in_cursor || may_skip_errors(serial, search->demand) ||
+	if (!could_flatten(survey) || (search->demand.in_cursor && suits_cursor(serial, survey)) ||
+		may_skip_errors(serial, search->demand) ||
 		(!search->rewriting.always &&
 		 (survey.may_stop_early ||
 		  cost_to_seconds(search->best.cost) < REPLANNING_SECONDS * list_length(serial->rtable))))
