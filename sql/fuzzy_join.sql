@@ -157,6 +157,7 @@ FROM unnest(ARRAY[
     'SELECT id FROM @ a WHERE NOT EXISTS (SELECT FROM @ b WHERE b.id < a.id AND levenshtein(a.word, b.word) <= 1)',
     'SELECT a.id, b.id FROM @ a JOIN @ b ON a.id < b.id AND levenshtein(a.word, b.word) <= 1 ORDER BY 1, 2']) form,
      replace(form, '@', 'keyed_names') query;
+SELECT ran('SELECT (SELECT min(levenshtein(a.word, b.word)) FROM keyed_names b WHERE b.id BETWEEN a.id + 1 AND a.id + 900) FROM keyed_names a');
 SELECT piped('SELECT a.id, b.id FROM keyed_names a JOIN keyed_names b ON a.id < b.id AND a.id < 200 AND levenshtein(a.word, b.word) <= 1');
 DROP TABLE keyed_names;
 RESET gpuext.mode;

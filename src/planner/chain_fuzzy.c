@@ -49,7 +49,7 @@ program_of(uint32 nullable, List *quals)
 /* False if core would have to compute a distance for every pair all the same, or judge pairs that it must not
  * see. */
 bool
-check_fuzzy_quals(Chain *chain, StepSpec *join, bool stops, const Demand *demand)
+check_fuzzy_quals(Chain *chain, StepSpec *join, bool stops_at_match, const Demand *demand)
 {
 	const Program *program = program_of(chain->nullable, join->quals);
 
@@ -57,7 +57,7 @@ check_fuzzy_quals(Chain *chain, StepSpec *join, bool stops, const Demand *demand
 		return give_reason(
 			&chain->reason, "a condition with an edit distance has a part that a device cannot evaluate",
 			"Compute such a part for each row first, in a MATERIALIZED common table expression.");
-	if (stops && !cannot_raise(host_quals(join, program)))
+	if (stops_at_match && !cannot_raise(host_quals(join, program)))
 		return give_reason(&chain->reason,
 						   "it stops at a row's first match, and a condition that a device cannot evaluate "
 						   "could raise an error after that",

@@ -126,6 +126,13 @@ should_swap(const Chain *chain, const Join *join, bool is_fuzzy, bool any_order,
 		   pays_to_look_up(chain, outer->step, chain->rows[inner->step], join->plan.plan_rows);
 }
 
+static bool
+stops_at_match(const Join *join)
+{
+	return join->jointype == JOIN_SEMI || join->jointype == JOIN_ANTI ||
+		   (join->inner_unique && IsA(join, NestLoop));
+}
+
 /* A column of the other side that the join has found equal to this one, or NULL. */
 static Expr *
 equal_column(const Var *var, const List *clauses)

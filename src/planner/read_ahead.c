@@ -9,7 +9,6 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
-#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/lsyscache.h"
 
@@ -109,62 +108,23 @@ plan_cannot_raise(const Plan *plan)
 	return other_children(plan) != NIL;
 }
 
-/* The nested loops that a node is on the inner side of. */
-typedef struct Loops
-{
-	Bitmapset *params;
-	bool may_stop; /* before the last pair */
-} Loops;
-
-static Node *
-loop_param_mutator(Node *node, Bitmapset *params)
-{
-	const Param *param = (Param *) node;
-
-	if (node != NULL && IsA(node, Param) && param->paramkind == PARAM_EXEC &&
-		bms_is_member(param->paramid, params))
-		return (Node *) makeVar(OUTER_VAR, 1, param->paramtype, param->paramtypmod, param->paramcollid, 0);
-	return expression_tree_mutator(node, loop_param_mutator, params);
-}
-
-/*
- * A distance to a loop's outer row is a condition of the join in any plan, and gets the same pairs.  If
- * the loop may stop, their order matters, and the only error that is risked is that of too long a string.
- */
+/* "params" are the outer columns of the loops that the plan is within. */
 static bool
-is_safe_join_distance(Node *qual, Loops loops)
+skips_errors(const Plan *plan, Demand demand, const Bitmapset *params)
 {
-	Node *joined = loop_param_mutator(qual, loops.params);
-
-	return !equal(joined, qual) && find_distances(list_make1(joined), false) != NIL &&
-		   (!loops.may_stop || raises_only_for_length(joined));
-}
-
-static bool
-skips_errors(const Plan *plan, Demand demand, Loops loops)
-{
+	Bitmapset *within = bms_copy(params);
 	ListCell *cell;
-	ListCell *param;
 
+	/* A distance to an outer row is a condition of the join in any plan, and gets the same pairs. */
 	foreach(cell, demand.partial && !plan->lefttree ? plan->qual : NIL)
-		if (!cannot_raise(lfirst(cell)) && !is_safe_join_distance(lfirst(cell), loops))
+		if (!cannot_raise(lfirst(cell)) && !(bms_overlap(executor_params(lfirst(cell)), params) &&
+											 find_distances(list_make1(lfirst(cell)), false) != NIL))
 			return true;
+	foreach(cell, IsA(plan, NestLoop) ? ((const NestLoop *) plan)->nestParams : NIL)
+		within = bms_add_member(within, lfirst_node(NestLoopParam, cell)->paramno);
 	foreach(cell, all_children(plan))
-	{
-		const Plan *child = lfirst(cell);
-		Loops within = {bms_copy(loops.params), loops.may_stop};
-
-		if (IsA(plan, NestLoop) && child == plan->righttree)
-		{
-			within.may_stop |= demand.partial || stops_at_match((const Join *) plan);
-			foreach(param, ((const NestLoop *) plan)->nestParams)
-				within.params = bms_add_member(within.params, lfirst_node(NestLoopParam, param)->paramno);
-		}
-		else if (!bms_is_empty(loops.params))
-			within.may_stop |= IsA(plan, Limit) || IsA(plan, MergeJoin) || IsA(plan, WindowAgg);
-		if (child && skips_errors(child, child_demand(plan, child, &demand), within))
+		if (lfirst(cell) && skips_errors(lfirst(cell), child_demand(plan, lfirst(cell), &demand), within))
 			return true;
-	}
 	return false;
 }
 
@@ -172,14 +132,7 @@ skips_errors(const Plan *plan, Demand demand, Loops loops)
 bool
 plan_may_skip_errors(const Plan *plan, Demand demand)
 {
-	return skips_errors(plan, demand, (Loops){0});
-}
-
-bool
-stops_at_match(const Join *join)
-{
-	return join->jointype == JOIN_SEMI || join->jointype == JOIN_ANTI ||
-		   (join->inner_unique && IsA(join, NestLoop));
+	return skips_errors(plan, demand, NULL);
 }
 
 bool

@@ -185,7 +185,7 @@ typedef struct Nearest
 
 extern bool is_fuzzy_loop(const Plan *plan, const Demand *demand);
 extern bool may_be_ordered(const Plan *plan);
-extern bool check_fuzzy_quals(Chain *chain, StepSpec *join, bool stops, const Demand *demand);
+extern bool check_fuzzy_quals(Chain *chain, StepSpec *join, bool stops_at_match, const Demand *demand);
 extern bool is_searched_side(const Chain *chain, int step, double probes);
 extern void want_nearest(Chain *chain, const Side *side, Nearest nearest);
 
@@ -225,7 +225,6 @@ extern Expr *count_rows(Aggregates *aggregates);
 extern bool cannot_raise(const void *expr);
 extern bool raises_only_for_length(const void *expr);
 extern bool plan_may_skip_errors(const Plan *plan, Demand demand);
-extern bool stops_at_match(const Join *join);
 extern bool steps_cannot_raise(const PipelineSpec *spec, int top);
 extern bool read_whole_safely(Chain *chain, int top);
 extern bool may_read_ahead(const Chain *chain);

@@ -197,7 +197,7 @@ rewrite_statement(Rewriting rewriting, PlannedStmt *stock, int options)
 
 /* A kind of node that the user has switched off stays off, and then the plan may need the others. */
 static PlannedStmt *
-plan_flat(PlanVariant plan_again, void *arg, int options, bool with_loops)
+plan_flat(PlanVariant plan_again, void *arg, Query *other, int options, bool with_loops)
 {
 	bool *const switches[] = {&enable_nestloop,
 							  &enable_mergejoin,
@@ -218,7 +218,7 @@ plan_flat(PlanVariant plan_again, void *arg, int options, bool with_loops)
 	}
 	PG_TRY();
 	{
-		plan = plan_again(arg, NULL, false, options);
+		plan = plan_again(arg, other, false, options);
 	}
 	PG_FINALLY();
 	{
@@ -371,9 +371,11 @@ suits_cursor(const PlannedStmt *plan, Survey survey)
 	return !reads_all_first(top) && !(survey.has_distance && (survey.has_loop || survey.has_merge));
 }
 
-static void
-try_flat(Search *search, const PlannedStmt *serial, Survey survey)
+/* Of the query, or else of another that has been made of it.  It has no plan if there is none to try. */
+static Variant
+flat_variant(Search *search, Query *other, const PlannedStmt *serial)
 {
+	Survey survey = survey_of(serial);
 	bool is_cautious = survey.has_index && !search->rewriting.always;
 	/* A subplan's index keeps core's cost, since nothing says how much of it is read, or how often. */
 	double margin = survey.has_subplan_index ? 1 / INDEX_COST_SHARE : INDEX_MARGIN;
@@ -385,16 +387,16 @@ try_flat(Search *search, const PlannedStmt *serial, Survey survey)
 		(!search->rewriting.always &&
 		 (survey.may_stop_early ||
 		  cost_to_seconds(search->best.cost) < REPLANNING_SECONDS * list_length(serial->rtable))))
-		return;
-	flat = plan_flat(search->plan_again, search->arg, search->options, keeps_loops(survey));
+		return (Variant){0};
+	flat = plan_flat(search->plan_again, search->arg, other, search->options, keeps_loops(survey));
 	if (!flat)
-		return;
+		return (Variant){0};
 
 	/* An index gives way only to a plan that is quicker now, not once the cache is loaded. */
 	variant = rewrite_statement(search->rewriting, flat, search->options);
 	variant.burden = is_cautious ? (variant.cost + variant.pipelines.deferred) * margin - variant.cost : 0;
 	variant.cost += variant.burden;
-	consider(search, variant, true);
+	return variant;
 }
 
 /* Has a kept plan made again when EXECUTE on one of the aggregates changes.  Core follows none of its own. */
@@ -418,13 +420,13 @@ aggregate_dependency_walker(Node *node, PlannedStmt *plan)
 static void
 try_query(Search *search, Query *other, bool is_sliced)
 {
-	Variant variant;
+	PlannedStmt *plan = other ? search->plan_again(search->arg, other, is_sliced, search->options) : NULL;
+	Variant variant = plan ? rewrite_statement(search->rewriting, plan, search->options) : (Variant){0};
 
-	if (!other)
+	if (plan && !is_sliced && variant.lateral_joins == 0)
+		variant = flat_variant(search, other, plan);
+	if (!variant.plan)
 		return;
-	variant = rewrite_statement(search->rewriting,
-								search->plan_again(search->arg, other, is_sliced, search->options),
-								search->options);
 
 	/* It may lack some of the query's aggregates, whose privileges have been checked only now. */
 	variant.plan->dependsOnRole = true;
@@ -438,7 +440,7 @@ search_variants(Search *search)
 {
 	Rewriting *rewriting = &search->rewriting;
 	PlannedStmt *serial = search->stock;
-	Survey survey;
+	Variant flat;
 
 	rewriting->is_volatile = contain_volatile_functions((Node *) search->query);
 	rewriting->hides_rows = hides_rows(search->query, serial);
@@ -452,12 +454,13 @@ search_variants(Search *search)
 	if (survey_of(serial).workers > 0)
 		serial = search->plan_again(search->arg, NULL, false, search->options);
 	consider(search, rewrite_statement(*rewriting, serial, search->options), false);
-	survey = survey_of(serial);
-	try_flat(search, serial, survey);
+	flat = flat_variant(search, NULL, serial);
+	if (flat.plan)
+		consider(search, flat, true);
 	if (rewriting->is_volatile)
 		return;
 	try_query(search, slice_windows(search->query), true);
-	if (survey.has_distance && !search->demand.partial)
+	if (survey_of(serial).has_distance && !search->demand.partial)
 		try_query(search, lift_best_matches(search->query), false);
 }
 
