@@ -30,3 +30,41 @@ INSERT INTO far VALUES (0);
 SELECT piped(format('SELECT count(*) FROM near WHERE %s OR near.id = NULL::int', test))
 FROM unnest(ARRAY['NOT EXISTS (SELECT FROM far WHERE far.x = near.x)', 'x NOT IN (SELECT x FROM far)']) test;
 DROP TABLE near, far, further;
+
+-- WITH TIES can go by fewer keys than the sort below has.
+SELECT piped(query) FROM unnest(ARRAY[
+    'SELECT id FROM unnest(ARRAY[''abc'']) term, LATERAL (SELECT * FROM (SELECT levenshtein(word, term) d, id FROM names ORDER BY 1, 2) s
+                                                          ORDER BY d FETCH FIRST 1 ROW WITH TIES) z',
+    'SELECT count(*) FROM (SELECT * FROM (SELECT levenshtein(a.word, b.word) / 2 h, levenshtein(a.word, b.word) d FROM typed a, known b ORDER BY 1, 2) s
+                           ORDER BY h FETCH FIRST 3 ROWS WITH TIES) z']) query;
+
+-- A subquery whose partitions are pruned both at the start and later.
+CREATE TABLE thirds (k int, y int) PARTITION BY LIST (k);
+CREATE TABLE thirds_0 PARTITION OF thirds FOR VALUES IN (0);
+CREATE TABLE thirds_1 PARTITION OF thirds FOR VALUES IN (1);
+CREATE TABLE thirds_2 PARTITION OF thirds FOR VALUES IN (2);
+INSERT INTO thirds VALUES (0, 0), (1, 1), (2, 2);
+SET app.k = 1;
+SELECT piped($$SELECT count(*) FROM known WHERE id NOT IN (SELECT y FROM thirds WHERE k >= current_setting('app.k')::int AND k <= (SELECT 2))$$);
+
+-- A hashed subquery in the select list follows its parameter, also for a row that the device has left undecided.
+CREATE TABLE vast AS SELECT i AS id, (CASE WHEN i = 2 THEN 1e30 ELSE i END)::numeric AS n FROM generate_series(1, 1000) i;
+ANALYZE thirds, vast;
+SELECT piped($$SELECT o, z.* FROM generate_series(1, 2) o, LATERAL (SELECT id, n * 2 > 5, id IN (SELECT y FROM thirds WHERE y = o)
+                                                                    FROM vast WHERE n > 0 ORDER BY id OFFSET 0) z WHERE z.id < 3$$);
+DROP TABLE thirds, vast;
+
+-- A user's own order of varchar, and cast from bytea.
+BEGIN;
+CREATE FUNCTION caseless_order(varchar, varchar) RETURNS int IMMUTABLE STRICT LANGUAGE sql RETURN bttextcmp(lower($1), lower($2));
+CREATE FUNCTION caseless_less(varchar, varchar) RETURNS bool IMMUTABLE STRICT LANGUAGE sql RETURN caseless_order($1, $2) < 0;
+CREATE FUNCTION caseless_equal(varchar, varchar) RETURNS bool IMMUTABLE STRICT LANGUAGE sql RETURN caseless_order($1, $2) = 0;
+CREATE OPERATOR <<< (LEFTARG = varchar, RIGHTARG = varchar, FUNCTION = caseless_less);
+CREATE OPERATOR === (LEFTARG = varchar, RIGHTARG = varchar, FUNCTION = caseless_equal);
+CREATE OPERATOR CLASS caseless DEFAULT FOR TYPE varchar USING btree AS OPERATOR 1 <<<, OPERATOR 3 ===, FUNCTION 1 caseless_order(varchar, varchar);
+CREATE CAST (bytea AS text) WITHOUT FUNCTION;
+CREATE TABLE letters AS SELECT x::varchar, convert_to(x, 'utf8') AS y FROM unnest('{a,B,c,D,A}'::text[]) x;
+SELECT piped(query) FROM unnest(ARRAY[
+    'SELECT array_agg(x) FROM (SELECT x FROM letters WHERE y <> ''A'' ORDER BY x) s', 'SELECT count(DISTINCT x) FROM letters',
+    'SELECT x FROM letters ORDER BY least(x <~> ''abcd'', 0), x LIMIT 1 OFFSET 2', 'SELECT count(*) FROM letters WHERE length(y::text) = 1']) query;
+ROLLBACK;

@@ -105,10 +105,20 @@ as_call(const void *expr, Call *call)
 	return false;
 }
 
+/* A user can make such a cast, as from bytea to text. */
+static bool
+changes_family(const RelabelType *cast)
+{
+	const DeviceType *to = device_type(cast->resulttype);
+	const DeviceType *from = to ? device_type(exprType((Node *) cast->arg)) : NULL;
+
+	return from && from->family != to->family;
+}
+
 Expr *
 strip_relabel(const void *expr)
 {
-	while (IsA(expr, RelabelType))
+	while (IsA(expr, RelabelType) && !changes_family(expr))
 		expr = ((const RelabelType *) expr)->arg;
 	return (Expr *) expr;
 }

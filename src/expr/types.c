@@ -9,6 +9,7 @@
 #include "catalog/pg_type.h"
 #include "mb/pg_wchar.h"
 #include "utils/lsyscache.h"
+#include "utils/typcache.h"
 
 #include "expr/types.h"
 
@@ -41,6 +42,16 @@ device_type(Oid type)
 		if (types[i].oid == base)
 			return &types[i];
 	return NULL;
+}
+
+/* Core has no operator class of varchar's own, so a user's can be the default. */
+bool
+is_usual_order(Oid sort_operator, Oid type, bool *is_descending)
+{
+	const TypeCacheEntry *entry = lookup_type_cache(type, TYPECACHE_LT_OPR | TYPECACHE_GT_OPR);
+
+	*is_descending = sort_operator == entry->gt_opr;
+	return sort_operator < FirstGenbkiObjectId && (*is_descending || sort_operator == entry->lt_opr);
 }
 
 bool

@@ -31,6 +31,7 @@ typedef struct DeviceType
 } DeviceType;
 
 extern const DeviceType *device_type(Oid type);
+extern bool is_usual_order(Oid sort_operator, Oid type, bool *is_descending);
 extern bool encoding_is_supported(Reason *reason);
 
 #endif /* GPUEXT_TYPES_H */

@@ -10,6 +10,7 @@
 
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
 
 #include "expr/columns.h"
@@ -44,9 +45,6 @@ computing_mutator(Node *node, Compiled *compiled)
 					   ? try_computing(compiled, (Expr *) node)
 					   : NO_NODE;
 
-	/* Its test has parameters that change from row to row. */
-	if (node != NULL && IsA(node, SubPlan))
-		return node;
 	if (computed == NO_NODE)
 		return expression_tree_mutator(node, computing_mutator, compiled);
 	compiled->undecided_bits |= (uint64) ENGINE_UNDECIDED << 2 * record->nfields;
@@ -63,7 +61,10 @@ compile_projection(Compiled *compiled, const PipelineSpec *spec)
 	Layout *quick = &compiled->quick;
 	ListCell *cell;
 
-	compiled->quick_targets = (List *) computing_mutator((Node *) spec->targets, compiled);
+	/* Two instances of a hashed subplan would not both hear that its parameters have changed. */
+	compiled->quick_targets = contain_subplans((Node *) spec->targets)
+								  ? spec->targets
+								  : (List *) computing_mutator((Node *) spec->targets, compiled);
 	step->program = program->code;
 	for (int i = 0; i < program->code.ncolumns; i++)
 	{

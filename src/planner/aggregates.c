@@ -212,6 +212,8 @@ express(Aggregates *aggregates, const Aggref *aggref, const char *name, Expr *ar
 	if (!type || ((is_distinct || !is_count) && type->family == FAMILY_TEXT &&
 				  !(OidIsValid(aggref->inputcollid) && get_collation_isdeterministic(aggref->inputcollid))))
 		return NULL;
+	if (is_distinct && linitial_node(SortGroupClause, aggref->aggdistinct)->eqop >= FirstGenbkiObjectId)
+		return NULL;
 	if (is_count)
 		return device_aggregate(aggregates,
 								is_distinct ? ENGINE_AGGREGATE_COUNT_DISTINCT : ENGINE_AGGREGATE_COUNT,

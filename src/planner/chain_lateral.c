@@ -234,6 +234,8 @@ add_best_matches(Chain *chain, const Lateral *lateral, List *sort_targets, Side 
 	if (count == 0 || count > ENGINE_MAX_TOP || lateral->limit->limitOffset)
 		return give_reason(&chain->reason,
 						   "its subquery has an OFFSET, or a LIMIT that is not a small constant", NULL);
+	if (!limit_follows_sort(lateral->limit, lateral->sort))
+		return give_reason(&chain->reason, "its subquery keeps ties in only some of its sort keys", NULL);
 	if (!describe_sort(chain, lateral->sort, &step.sort, keys))
 		return false;
 	if (!find_keys(chain, *keys, chain->collated, true, &sorted))

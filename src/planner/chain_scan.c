@@ -156,11 +156,29 @@ count_terms(const Expr *array)
 }
 
 static bool
+prunes_partitions(const Plan *plan)
+{
+	ListCell *cell;
+
+	if ((IsA(plan, Append) && append_prunes((const Append *) plan)) ||
+		(IsA(plan, MergeAppend) && append_prunes((const MergeAppend *) plan)))
+		return true;
+	foreach(cell, all_children(plan))
+		if (lfirst(cell) && prunes_partitions(lfirst(cell)))
+			return true;
+	return false;
+}
+
+static bool
 add_subquery(Chain *chain, const Lookup *lookup, Side *terms)
 {
 	Plan *plan = list_nth(chain->rewriting->stock->subplans, lookup->subplan->plan_id - 1);
 	Choice **choice = &chain->rewriting->subqueries[lookup->subplan->plan_id - 1];
 	Cost kept = chain->kept + plan->total_cost;
+
+	/* The subplan is started too, and two instances of a node would share the state of its pruning. */
+	if (prunes_partitions(plan))
+		return give_reason(&chain->reason, "its subquery chooses partitions as it runs", NULL);
 
 	/* Core keeps a subquery's rows if it does not hash them. */
 	if (IsA(plan, Material) && plan->initPlan == NIL)

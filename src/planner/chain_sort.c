@@ -10,7 +10,6 @@
 #include "optimizer/optimizer.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
-#include "utils/typcache.h"
 
 #include "expr/columns.h"
 #include "planner/rewrite.h"
@@ -19,18 +18,17 @@ static bool
 describe_order(Chain *chain, const Sort *sort, int index, const Expr *key, EngineSort *order)
 {
 	Oid key_type = exprType((Node *) key);
-	const TypeCacheEntry *entry =
-		lookup_type_cache(getBaseType(key_type), TYPECACHE_LT_OPR | TYPECACHE_GT_OPR);
 	const Expr *value = as_device_value(key);
 	Oid collation = sort->collations[index];
+	bool is_descending;
 
 	if (!value)
 		return give_reason(&chain->reason,
 						   psprintf("keys of type %s are not supported", format_type_be(key_type)),
 						   "Cast the key to a type that a device has.");
-	if (sort->sortOperators[index] != entry->lt_opr && sort->sortOperators[index] != entry->gt_opr)
+	if (!is_usual_order(sort->sortOperators[index], getBaseType(key_type), &is_descending))
 		return give_reason(&chain->reason, "a key is not in its type's usual order", NULL);
-	order->keys[index] = (EngineKey){0, sort->sortOperators[index] == entry->gt_opr, sort->nullsFirst[index]};
+	order->keys[index] = (EngineKey){0, is_descending, sort->nullsFirst[index]};
 	if (device_type(exprType((Node *) value))->family != FAMILY_TEXT)
 		return true;
 	if (!OidIsValid(collation) || !get_collation_isdeterministic(collation))
@@ -83,6 +81,21 @@ constant_limit(const Node *limit, const Node *offset)
 	return DatumGetUInt64(count->constvalue) + (skipped ? DatumGetUInt64(skipped->constvalue) : 0);
 }
 
+/* False if it keeps the rows that tie in fewer keys than the sort has, or that cannot be told. */
+bool
+limit_follows_sort(const Limit *limit, const Sort *sort)
+{
+	Bitmapset *columns = NULL;
+
+	if (limit->limitOption != LIMIT_OPTION_WITH_TIES)
+		return true;
+	for (int i = 0; i < sort->numCols; i++)
+		columns = bms_add_member(columns, sort->sortColIdx[i]);
+	for (int i = 0; i < limit->uniqNumCols; i++)
+		columns = bms_del_member(columns, limit->uniqColIdx[i]);
+	return limit->plan.lefttree == &sort->plan && bms_is_empty(columns);
+}
+
 /* A LIMIT wants the first rows of all, and a window's run condition those of each partition. */
 static void
 pass_demand_on(Chain *chain, const StepSpec *step, const Limit *limit, const Side *input)
@@ -107,6 +120,7 @@ bool
 chain_sort(Chain *chain, const Choice *choice, Side *side)
 {
 	const Sort *sort = (Sort *) choice->stock;
+	const Limit *limit = choice->demand.limit;
 	StepSpec step = {.kind = ENGINE_STEP_SORT};
 	List *keys = NIL;
 	Side input;
@@ -116,11 +130,11 @@ chain_sort(Chain *chain, const Choice *choice, Side *side)
 		return false;
 	if (choice->demand.window)
 		narrow_for_window(choice->demand.window, sort, &step.sort);
-	note_limit(chain, choice->demand.limit);
+	note_limit(chain, limit);
 
 	step.source = input.step;
 	step.keys = input.keys;
-	pass_demand_on(chain, &step, choice->demand.limit, &input);
+	pass_demand_on(chain, &step, limit && limit_follows_sort(limit, sort) ? limit : NULL, &input);
 	side->step = add_step(chain, step, Min(sort->plan.plan_rows, chain->rows[input.step]));
 	side->targets = input.targets;
 	side->plan = make_link(chain, &sort->plan,

@@ -168,6 +168,7 @@ extern bool pays_to_look_up(const Chain *chain, int table_step, double probes, d
 extern bool is_indexed_side(const Chain *chain, int step, double probes, double matches);
 extern bool describe_sort(Chain *chain, const Sort *sort, EngineSort *order, List **keys);
 extern uint64 constant_limit(const Node *limit, const Node *offset);
+extern bool limit_follows_sort(const Limit *limit, const Sort *sort);
 extern bool chain_sort(Chain *chain, const Choice *choice, Side *side);
 
 /* chain_fuzzy.c */

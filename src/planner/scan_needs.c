@@ -10,7 +10,6 @@
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/tlist.h"
-#include "utils/typcache.h"
 
 #include "expr/functions.h"
 #include "expr/program.h"
@@ -165,16 +164,16 @@ top_keys(PlannerInfo *root, RelOptInfo *rel)
 	{
 		SortGroupClause *clause = lfirst(cell);
 		Node *expr = get_sortgroupclause_expr(clause, root->processed_tlist);
-		const TypeCacheEntry *type = lookup_type_cache(exprType(expr), TYPECACHE_LT_OPR | TYPECACHE_GT_OPR);
 		Node *own = for_table(root, rel, expr);
 		SortKeySpec *key;
+		bool is_descending;
 
 		/* A branch of a UNION ALL can have a collation of its own. */
-		if ((clause->sortop != type->lt_opr && clause->sortop != type->gt_opr) ||
+		if (!is_usual_order(clause->sortop, exprType(expr), &is_descending) ||
 			exprCollation(own) != exprCollation(expr))
 			break;
 		key = palloc(sizeof(SortKeySpec));
-		*key = (SortKeySpec){(Expr *) own, clause->sortop == type->gt_opr, clause->nulls_first};
+		*key = (SortKeySpec){(Expr *) own, is_descending, clause->nulls_first};
 		keys = lappend(keys, key);
 	}
 	return keys;

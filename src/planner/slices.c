@@ -86,6 +86,7 @@ add_key(Slicing *slicing, Node *expr)
 		key->tleSortGroupRef = target->ressortgroupref = target->resno;
 		get_sort_group_operators(exprType(expr), true, true, false, &key->sortop, &key->eqop, NULL,
 								 &key->hashable);
+		slicing->failed |= key->eqop >= FirstGenbkiObjectId;
 		slicing->slices->groupClause = lappend(slicing->slices->groupClause, key);
 		slicing->has_bin |= bin_width((Expr *) expr) > 0;
 	}
