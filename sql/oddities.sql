@@ -23,6 +23,13 @@ SELECT regexp_replace(piped(format('SELECT %s FROM (SELECT * FROM near WHERE EXI
 FROM unnest(ARRAY['count(*), sum(f.id)', 'f.id']) what, unnest('{x,wide}'::text[]) key;
 SELECT regexp_replace(piped(format('SELECT %s FROM near LEFT JOIN far USING (x) WHERE far.x IS NULL', what)), '^Gpu.*:', 'on a device:')
 FROM unnest(ARRAY['count(far.id), sum(near.id)', 'near.id, coalesce(far.id, 7)']) what;
+SET join_collapse_limit = 1;
+SET from_collapse_limit = 1;
+SELECT piped($$SELECT count(*) FROM (SELECT * FROM (SELECT id::numeric(9,1) AS n, id::numeric(9,2)::text AS s FROM near WHERE id < 50 OFFSET 0) a
+                                     WHERE EXISTS (SELECT FROM (SELECT id::numeric(9,2) AS n FROM near WHERE id < 30 OFFSET 0) b WHERE b.n = a.n AND b.n::text = lower(a.s))) a
+               JOIN (SELECT id::numeric(9,2)::text AS s FROM far OFFSET 0) c ON c.s = lower(a.s)$$) ~ ': \(29\)$' AS is_right;
+RESET join_collapse_limit;
+RESET from_collapse_limit;
 
 -- NOT EXISTS can look like NOT IN, but takes no notice of nulls.
 INSERT INTO near VALUES (0);
@@ -53,6 +60,13 @@ ANALYZE thirds, vast;
 SELECT piped($$SELECT o, z.* FROM generate_series(1, 2) o, LATERAL (SELECT id, n * 2 > 5, id IN (SELECT y FROM thirds WHERE y = o)
                                                                     FROM vast WHERE n > 0 ORDER BY id OFFSET 0) z WHERE z.id < 3$$);
 DROP TABLE thirds, vast;
+
+-- A bin stays under the CASE that guards its zone.
+CREATE TABLE zoned AS SELECT timestamptz '2024-01-01' + i * interval '7 min' AS at, CASE WHEN i % 3 > 0 THEN 'UTC' ELSE 'nowhere' END AS zone
+FROM generate_series(1, 500) i;
+SELECT piped($$SELECT count(*) FROM zoned, generate_series(0, 2) hop
+               GROUP BY CASE WHEN zone = 'UTC' THEN date_trunc('day', at, zone) END + hop * interval '1 day'$$);
+DROP TABLE zoned;
 
 -- A user's own order of varchar, and cast from bytea.
 BEGIN;

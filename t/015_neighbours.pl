@@ -89,8 +89,8 @@ like($session->query_safe('EXPLAIN EXECUTE sums'), qr/GpuAgg/, 'until it is crea
 $session->quit;
 $node->stop;
 
-# It would start the servers without AddressSanitizer.
-if ($ENV{ASAN_OPTIONS})
+# pg_upgrade would start the servers without AddressSanitizer, and does not follow extension_control_path.
+if ($ENV{ASAN_OPTIONS} || ($ENV{GPUEXT_CONF} && slurp_file($ENV{GPUEXT_CONF}) =~ /extension_control_path/))
 {
 	done_testing();
 	exit;

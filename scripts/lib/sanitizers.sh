@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2154 # server.sh sets the folders
+# shellcheck shell=bash disable=SC2154,SC2034 # it shares variables with scripts/test
 # Builds and runs gpuext under a sanitizer, which leaves its reports in $run/sanitizer.PID.
 
 # Puts a script in a program's place, which runs it after the words given.
@@ -41,6 +41,8 @@ build_with_sanitizer() {
         ;;
     thread)
         # The sanitizer cannot see how gcc's OpenMP library orders a team's work, so a session has one thread.
+        # That leaves no helpers for two tests, and a calibration is too slow.
+        unfit_tests='^compiled$|aggregate_property|calibrate'
         build_and_stage NVCC= SERVICE_EXTRA="-fsanitize=thread -O1 -g1"
         export GPUEXT_SANITIZED=1 TSAN_OPTIONS=$log:allocator_may_return_null=1 OMP_THREAD_LIMIT=1
         ;;

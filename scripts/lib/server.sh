@@ -52,13 +52,13 @@ build_and_stage() {
     say "Building for $("$PG_CONFIG" --version)"
     library_dir=$stage$("$PG_CONFIG" --pkglibdir)
     echo "shared_preload_libraries = 'gpuext'" >"$work/gpuext.conf"
-    if [[ $("$PG_CONFIG" --version) =~ \ (1[89]|[2-9][0-9]) ]]; then
+    if [[ ${GPUEXT_INSTALL:-} ]]; then
+        stage=
+        library_dir=$("$PG_CONFIG" --pkglibdir)
+    elif [[ $("$PG_CONFIG" --version) =~ \ (1[89]|[2-9][0-9]) ]]; then
         echo "extension_control_path = '$stage$("$PG_CONFIG" --sharedir):\$system'" >>"$work/gpuext.conf"
     elif grep -q extension_destdir "$bindir/postgres"; then
         echo "extension_destdir = '$stage'" >>"$work/gpuext.conf"
-    elif [[ ${GPUEXT_INSTALL:-} ]]; then
-        stage=
-        library_dir=$("$PG_CONFIG" --pkglibdir)
     else
         die "this PostgreSQL loads extensions only from its own folders. Set GPUEXT_INSTALL=1 to install gpuext there"
     fi

@@ -9,6 +9,7 @@
 #include "postgres.h"
 
 #include "access/table.h"
+#include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
@@ -133,12 +134,16 @@ stops_at_match(const Join *join)
 		   (join->inner_unique && IsA(join, NestLoop));
 }
 
-/* A column of the other side that the join has found equal to this one, or NULL. */
+/* A column of the other side that the join has found to be the same as this one, or NULL.  1.0 is not 1.00.
+ */
 static Expr *
 equal_column(const Var *var, const List *clauses)
 {
+	const DeviceType *type = device_type(var->vartype);
 	ListCell *cell;
 
+	if (!type || type->family == FAMILY_FLOAT || type->family == FAMILY_NUMERIC)
+		return NULL;
 	foreach(cell, clauses)
 	{
 		const List *args = lfirst_node(OpExpr, cell)->args;
@@ -146,7 +151,7 @@ equal_column(const Var *var, const List *clauses)
 		Expr *other = (Expr *) strip_relabel(list_nth(args, 1 - side));
 
 		if (equal(strip_relabel(list_nth(args, side)), var) && IsA(other, Var) &&
-			exprType((Node *) other) == var->vartype)
+			exprType((Node *) other) == var->vartype && exprType(linitial(args)) != BPCHAROID)
 			return other;
 	}
 	return NULL;

@@ -21,6 +21,7 @@
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
+#include "expr/functions.h"
 #include "expr/lower.h"
 #include "planner/rewrite.h"
 
@@ -184,7 +185,7 @@ combine_aggregate(Slicing *slicing, Aggref *aggref)
 	}
 }
 
-/* A bin raises an error only at the very ends of time. */
+/* A bin raises an error only at the very ends of time, or for its zone or origin. */
 static bool
 is_safe_key(const Node *expr)
 {
@@ -204,6 +205,7 @@ is_liftable(Node *node)
 static Node *
 outer_mutator(Node *node, Slicing *slicing)
 {
+	bool lifts = slicing->lifts;
 
 	if (node == NULL)
 		return NULL;
@@ -224,7 +226,12 @@ outer_mutator(Node *node, Slicing *slicing)
 		return add_key(slicing, node);
 
 	slicing->failed |= IsA(node, GroupingFunc);
-	return expression_tree_mutator(node, outer_mutator, slicing);
+
+	/* A CASE may be there to guard a bin's zone or origin. */
+	slicing->lifts &= evaluates_all_arguments(node);
+	node = expression_tree_mutator(node, outer_mutator, slicing);
+	slicing->lifts = lifts;
+	return node;
 }
 
 static bool

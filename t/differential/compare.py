@@ -1,6 +1,7 @@
 """Decides whether two answers to a query agree, and if so by which leniency."""
 
 import math
+import re
 from collections import Counter
 
 from session import FIELD, NULL, SUCCESS
@@ -19,6 +20,7 @@ LENIENCIES = [EQUAL_VALUES, LAST_DIGITS, OTHER_TIES, SKIPPED_ERROR, OTHER_ERROR,
 # The errors that a row's values can cause.  The second is that of a numeric NaN cast to an integer.
 DATA_EXCEPTION = ("22", "0A000")
 TOLERANCE = 1e-11
+IGNORED_BY_ICU = re.compile("[\x01-\x08\x0e-\x1f]")
 
 
 def canonical(query, column, cell):
@@ -30,7 +32,7 @@ def canonical(query, column, cell):
         return cell.rstrip("0").rstrip(".")
     if kind == "char":
         cell = cell.rstrip(" ")
-    return cell.lower() if query.caseless and kind in ("text", "char") else cell
+    return IGNORED_BY_ICU.sub("", cell.lower()) if query.caseless and kind in ("text", "char") else cell
 
 
 def sort_keys(query, rows):
