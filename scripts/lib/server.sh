@@ -22,7 +22,10 @@ as_server_user() {
 }
 
 stop_server() {
-    [[ ! -f $run/data/postmaster.pid ]] || as_server_user pg_ctl stop --silent -D data --mode "${1:-fast}"
+    local file
+    for file in "$run"/*/postmaster.pid; do
+        [[ ! -f $file ]] || as_server_user pg_ctl stop --silent -D "$(dirname "$file")" --mode "${1:-fast}"
+    done
 }
 
 clean_up() {
@@ -68,16 +71,23 @@ build_and_stage() {
     chmod 644 "$work/gpuext.conf"
 }
 
+# The arguments are a name, a port, and further lines for postgresql.conf.
+start_node() {
+    local name=$1 port=$2 log=${1/#data/server}.log
+    shift 2
+    unset PGPORT PGHOSTADDR PGSERVICE PGOPTIONS PGDATA
+    as_server_user initdb -D "$name" --username=postgres --auth=trust --encoding=UTF8 --locale=C.UTF-8 --no-sync >/dev/null
+    printf '%s\n' "include '$work/gpuext.conf'" "listen_addresses = ''" "unix_socket_directories = '$run'" \
+        "unix_socket_permissions = 0700" "port = $port" "fsync = off" "$@" >>"$run/$name/postgresql.conf"
+    # A packed or partial installation may lack the JIT provider.
+    [[ -e $(pg_config --pkglibdir)/llvmjit.so ]] || echo "jit = off" >>"$run/$name/postgresql.conf"
+    as_server_user pg_ctl start --silent --wait -D "$name" -l "$log" || die "the server did not start: $(tail "$run/$log")"
+}
+
 # Arguments are further lines for postgresql.conf.  Points psql at the server.
 start_server() {
-    unset PGPORT PGHOSTADDR PGSERVICE PGOPTIONS PGDATA
+    start_node data 5432 "$@"
     export PGHOST=$run PGUSER=postgres PGDATABASE=postgres PGCLIENTENCODING=UTF8
-    as_server_user initdb -D data --username=postgres --auth=trust --encoding=UTF8 --locale=C.UTF-8 --no-sync >/dev/null
-    printf '%s\n' "include '$work/gpuext.conf'" "listen_addresses = ''" "unix_socket_directories = '$run'" \
-        "unix_socket_permissions = 0700" "port = 5432" "fsync = off" "$@" >>"$run/data/postgresql.conf"
-    # A packed or partial installation may lack the JIT provider.
-    [[ -e $(pg_config --pkglibdir)/llvmjit.so ]] || echo "jit = off" >>"$run/data/postgresql.conf"
-    as_server_user pg_ctl start --silent --wait -D data -l server.log || die "the server did not start: $(tail "$run/server.log")"
 }
 
 sql() { psql -XqAt -v ON_ERROR_STOP=1 "$@"; }

@@ -21,7 +21,7 @@
 #define LIMIT_MARGIN 4.0
 #define QUICK_MATCH_SHARE 0.2
 
-static bool
+bool
 is_join(const Plan *plan)
 {
 	return IsA(plan, NestLoop) || IsA(plan, HashJoin) || IsA(plan, MergeJoin);

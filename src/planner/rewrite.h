@@ -195,6 +195,7 @@ extern bool is_lateral_top(const Plan *plan);
 extern bool chain_lateral(Chain *chain, const Choice *choice, Side *side);
 
 /* join_distances.c */
+extern bool is_join(const Plan *plan);
 extern bool joins_by_distance(const Plan *plan);
 extern bool computes_distance(const Plan *plan);
 extern double join_pairs(const Plan *plan);
@@ -237,6 +238,9 @@ extern bool column_may_be_undecided(const Chain *chain, const Expr *column);
 
 /* hiding.c */
 extern bool chain_keeps_hidden(const PipelineSpec *spec, const Compiled *compiled, Reason *reason);
+
+/* shards.c */
+extern bool joins_shards_by_distance(const PlannedStmt *statement);
 
 /* stock_model.c */
 extern double expression_seconds(const void *expr);

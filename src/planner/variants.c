@@ -7,6 +7,8 @@
  * up to twice more: serially, and flat, with nothing but those.  One with hopping
  * windows is also planned by slices, and one with best matches in subqueries by joins.  Each plan is
  * rewritten and priced as a whole.  If none wins, the stock plan is untouched.
+ *
+ * A fuzzy join of shards is not weighed: their devices have the rows cached, and work side by side.
  */
 #include "postgres.h"
 
@@ -21,6 +23,7 @@
 
 #include "client/retry.h"
 #include "planner/rewrite.h"
+#include "planner/survey.h"
 
 /* Under gpuext.mode = always, the flat plan may cost this many times more, or a second. */
 #define ALWAYS_TOLERANCE 10.0
@@ -39,19 +42,6 @@
 /* Core's cost is never less than such a part of the time, unless there is a distance. */
 #define MOST_UNDERSTATED 4.0
 
-/* What is in a plan. */
-typedef struct Survey
-{
-	int workers;
-	bool has_index;
-	bool has_subplan_index;
-	bool may_stop_early; /* where no cost shows it */
-	bool has_loop;
-	bool has_merge;
-	bool has_distance;
-	bool could_flatten; /* apart from its loops */
-} Survey;
-
 typedef struct Variant
 {
 	PlannedStmt *plan;
@@ -61,86 +51,6 @@ typedef struct Variant
 	int lateral_joins;
 	List *decisions;
 } Variant;
-
-/* As against reading all of it, for its order. */
-static bool
-searches_index(const Plan *plan)
-{
-	if (IsA(plan, IndexScan))
-		return ((const IndexScan *) plan)->indexqual != NIL;
-	return !IsA(plan, IndexOnlyScan) || ((const IndexOnlyScan *) plan)->indexqual != NIL;
-}
-
-static void survey_plans(const List *plans, Survey *survey);
-
-static void
-survey_plan(const Plan *plan, Survey *survey)
-{
-	if (plan == NULL)
-		return;
-	survey->workers = Max(survey->workers, planned_workers(plan));
-	survey->has_distance |= computes_distance(plan);
-	survey->may_stop_early |= window_stops_early(plan) && !IsA(plan->lefttree, Sort);
-	switch (nodeTag(plan))
-	{
-		case T_IndexScan:
-		case T_IndexOnlyScan:
-		case T_BitmapHeapScan:
-			survey->has_index |= searches_index(plan);
-			survey->could_flatten = true;
-			break;
-		case T_Agg:
-			survey->could_flatten |= ((const Agg *) plan)->aggsplit != AGGSPLIT_SIMPLE;
-			break;
-		case T_NestLoop:
-			survey->has_loop = true;
-			break;
-		case T_MergeJoin:
-			survey->has_merge = survey->could_flatten = true;
-			break;
-		case T_IncrementalSort:
-			survey->could_flatten = true;
-			break;
-		default:
-			survey_plans(other_children(plan), survey);
-			break;
-	}
-	survey_plan(plan->lefttree, survey);
-	survey_plan(plan->righttree, survey);
-}
-
-static void
-survey_plans(const List *plans, Survey *survey)
-{
-	ListCell *cell;
-
-	foreach(cell, plans)
-		survey_plan(lfirst(cell), survey);
-}
-
-static Survey
-survey_of(const PlannedStmt *plan)
-{
-	Survey survey = {0};
-
-	survey_plans(plan->subplans, &survey);
-	survey.has_subplan_index = survey.has_index;
-	survey_plan(plan->planTree, &survey);
-	return survey;
-}
-
-/* A join on a distance can only be a loop. */
-static bool
-keeps_loops(Survey survey)
-{
-	return survey.has_loop && survey.has_distance;
-}
-
-static bool
-could_flatten(Survey survey)
-{
-	return survey.could_flatten || (survey.has_loop && !keeps_loops(survey));
-}
 
 /* Compiling would take longer than what is left for core to do. */
 static int
@@ -193,40 +103,6 @@ rewrite_statement(Rewriting rewriting, PlannedStmt *stock, int options)
 	variant.lateral_joins = rewriting.lateral_joins;
 	variant.decisions = rewriting.decisions;
 	return variant;
-}
-
-/* A kind of node that the user has switched off stays off, and then the plan may need the others. */
-static PlannedStmt *
-plan_flat(PlanVariant plan_again, void *arg, Query *other, int options, bool with_loops)
-{
-	bool *const switches[] = {&enable_nestloop,
-							  &enable_mergejoin,
-							  &enable_indexscan,
-							  &enable_indexonlyscan,
-							  &enable_bitmapscan,
-							  &enable_incremental_sort,
-							  &enable_partitionwise_aggregate};
-	bool saved[lengthof(switches)];
-	PlannedStmt *plan;
-
-	if (!enable_hashjoin || !enable_seqscan || !enable_sort)
-		return NULL;
-	for (size_t i = 0; i < lengthof(switches); i++)
-	{
-		saved[i] = *switches[i];
-		*switches[i] &= with_loops && switches[i] == &enable_nestloop;
-	}
-	PG_TRY();
-	{
-		plan = plan_again(arg, other, false, options);
-	}
-	PG_FINALLY();
-	{
-		for (size_t i = 0; i < lengthof(switches); i++)
-			*switches[i] = saved[i];
-	}
-	PG_END_TRY();
-	return could_flatten(survey_of(plan)) ? NULL : plan;
 }
 
 static bool
@@ -325,6 +201,73 @@ typedef struct Search
 	Variant closest; /* of those that lost */
 } Search;
 
+/* One of the planner's settings. */
+typedef struct Switch
+{
+	bool *setting;
+	bool value;
+} Switch;
+
+static void
+flip(Switch *switches, size_t count)
+{
+	for (Switch *one = switches; one < switches + count; one++)
+	{
+		bool before = *one->setting;
+
+		*one->setting = one->value;
+		one->value = before;
+	}
+}
+
+static PlannedStmt *
+plan_with_switches(Search *search, Query *other, Switch *switches, size_t count)
+{
+	PlannedStmt *plan;
+
+	flip(switches, count);
+	PG_TRY();
+	{
+		plan = search->plan_again(search->arg, other, false, search->options);
+	}
+	PG_FINALLY();
+	{
+		flip(switches, count);
+	}
+	PG_END_TRY();
+	return plan;
+}
+
+/* A kind of node that the user has switched off stays off, and then the plan may need the others. */
+static PlannedStmt *
+plan_flat(Search *search, Query *other, bool with_loops)
+{
+	Switch switches[] = {{&enable_nestloop, enable_nestloop && with_loops},
+						 {&enable_mergejoin},
+						 {&enable_indexscan},
+						 {&enable_indexonlyscan},
+						 {&enable_bitmapscan},
+						 {&enable_incremental_sort},
+						 {&enable_partitionwise_aggregate}};
+	PlannedStmt *plan;
+
+	if (!enable_hashjoin || !enable_seqscan || !enable_sort)
+		return NULL;
+	plan = plan_with_switches(search, other, switches, lengthof(switches));
+	return could_flatten(survey_of(plan)) ? NULL : plan;
+}
+
+/* With every join done by the foreign tables' servers, or NULL. */
+static PlannedStmt *
+plan_for_shards(Search *search)
+{
+	Switch switches[] = {
+		{&enable_nestloop}, {&enable_mergejoin}, {&enable_hashjoin}, {&enable_partitionwise_join, true}};
+	PlannedStmt *plan = plan_with_switches(search, NULL, switches, lengthof(switches));
+
+	return survey_of(plan).has_join ? NULL : plan;
+}
+
 static bool
 is_worth_searching(Search *search)
 {
@@ -361,16 +304,6 @@ consider(Search *search, Variant other, bool is_flat)
 		search->closest = other;
 }
 
-/* A cursor keeps a plan that has its first rows at once, unless that joins by a distance and has the rest
- * hours later. */
-static bool
-suits_cursor(const PlannedStmt *plan, Survey survey)
-{
-	const Plan *top = IsA(plan->planTree, Limit) ? plan->planTree->lefttree : plan->planTree;
-
-	return !reads_all_first(top) && !(survey.has_distance && (survey.has_loop || survey.has_merge));
-}
-
 /* Of the query, or else of another that has been made of it.  It has no plan if there is none to try. */
 static Variant
 flat_variant(Search *search, Query *other, const PlannedStmt *serial)
@@ -388,7 +321,7 @@ flat_variant(Search *search, Query *other, const PlannedStmt *serial)
 		 (survey.may_stop_early ||
 		  cost_to_seconds(search->best.cost) < REPLANNING_SECONDS * list_length(serial->rtable))))
 		return (Variant){0};
-	flat = plan_flat(search->plan_again, search->arg, other, search->options, keeps_loops(survey));
+	flat = plan_flat(search, other, keeps_loops(survey));
 	if (!flat)
 		return (Variant){0};
 
@@ -440,6 +373,7 @@ search_variants(Search *search)
 {
 	Rewriting *rewriting = &search->rewriting;
 	PlannedStmt *serial = search->stock;
+	PlannedStmt *pushed;
 	Variant flat;
 
 	rewriting->is_volatile = contain_volatile_functions((Node *) search->query);
@@ -451,6 +385,11 @@ search_variants(Search *search)
 	search->best = (Variant){.plan = serial, .cost = search->score.cost};
 
 	search->options &= ~CURSOR_OPT_PARALLEL_OK;
+	if (joins_shards_by_distance(serial) && (pushed = plan_for_shards(search)) != NULL)
+	{
+		search->best = rewrite_statement(*rewriting, pushed, search->options);
+		return;
+	}
 	if (survey_of(serial).workers > 0)
 		serial = search->plan_again(search->arg, NULL, false, search->options);
 	consider(search, rewrite_statement(*rewriting, serial, search->options), false);
