@@ -566,9 +566,10 @@ typedef struct EngineStepCounters {
 
 typedef struct EngineInfo {
     char model[128];
-    char bus_id[16]; /* of a GPU */
-    uint64_t memory; /* bytes of the device's own; 0 for the cpu device */
-    uint32_t units;  /* multiprocessors or threads */
+    char bus_id[16];  /* of a GPU */
+    uint64_t memory;  /* bytes of the device's own; 0 for the cpu device */
+    uint32_t units;   /* multiprocessors or threads */
+    char remedy[128]; /* if it could not start, and there is one */
 } EngineInfo;
 
 /* Of the working memory of all streams. */

@@ -4,6 +4,7 @@ use warnings;
 use FindBin;
 use lib $FindBin::RealBin;
 use GpuTest;
+use IPC::Run;
 use Test::More;
 
 my $why = "SELECT offloaded, reason FROM gpuext_why(\$\$$search\$\$)";
@@ -23,6 +24,17 @@ is(
 );
 (undef, undef, $messages) = $node->psql('postgres', "SELECT gpuext_prewarm('words')");
 like($messages, qr/could not load the cache: gpuext is not preloaded/, 'and gpuext_prewarm');
+
+sub faults
+{
+	return $node->safe_psql($_[0] // 'postgres', 'SELECT item, finding, advice FROM gpuext_check() WHERE NOT ok');
+}
+
+like(
+	faults(),
+	qr/^service\|gpuext is not preloaded\|Add gpuext to shared_preload_libraries[^\n]*$/,
+	'gpuext_check says what to do'
+);
 $node->stop;
 
 # No GPU, even on a machine that has one.
@@ -34,6 +46,11 @@ $node->append_conf('postgresql.conf',
 }
 is($node->safe_psql('postgres', 'SELECT device, available, reason IS NULL FROM gpuext_devices'),
 	"cuda:0|f|f\ncpu|t|t", 'without a GPU there is the cpu device');
+like(
+	faults(),
+	qr/^GPU\|[^|]+\|(Install|Check) .* restart the server\. Until then[^\n]*$/,
+	'gpuext_check says how to get one'
+);
 is(scan_of($node, $search)->{Device}, 'cpu', 'which runs the search under its own name');
 like(
 	$node->safe_psql(
@@ -45,8 +62,26 @@ like(
 );
 (undef, undef, $messages) = $node->psql('postgres', "\\set VERBOSITY verbose\nSET gpuext.device = cuda; $search");
 like($messages, qr/55000: gpuext.device is cuda, but no GPU is available/, 'asking for cuda is an error');
+
+# A stand-in for the library of an old driver.
+SKIP:
+{
+	skip 'gpuext was built without CUDA', 1 if faults() =~ /without nvcc\|Install the CUDA toolkit/;
+	local $ENV{LD_LIBRARY_PATH} = $node->basedir . ':' . ($ENV{LD_LIBRARY_PATH} // '');
+	IPC::Run::run(
+		[ qw(gcc -shared -fPIC -x c - -o), $node->basedir . '/libcuda.so.1' ],
+		\'int cuDriverGetVersion(int *version) { *version = 10020; return 0; }'
+	) or die;
+	$node->restart;
+	like(
+		faults(),
+		qr/^GPU\|the NVIDIA driver is too old: it supports CUDA 10.*\|Upgrade the driver/,
+		'or that the driver is too old'
+	);
+}
 $node->append_conf('postgresql.conf', 'gpuext.device = ' . ($ENV{GPUEXT_DEVICE} // 'auto'));
 $node->restart;
+is(faults(), '', 'with a GPU nothing is wrong') if ($ENV{GPUEXT_DEVICE} // '') eq 'cuda';
 
 $node->safe_psql('postgres', 'CREATE DATABASE plain');
 load_words($node, 1000, 'plain');
@@ -67,6 +102,12 @@ $node->safe_psql('postgres', "CREATE DATABASE euc ENCODING 'EUC_JP' TEMPLATE tem
 load_words($node, 20_000, 'euc');
 is($node->safe_psql('euc', $search), $expected, 'an unsupported encoding answers');
 is($node->safe_psql('euc', $why), 'f|encoding EUC_JP is not supported', 'and says why it is not offloaded');
+$node->safe_psql('euc', 'ALTER DATABASE euc SET gpuext.mode = off; DROP EXTENSION fuzzystrmatch');
+is(
+	join(' ', grep { $_ ne 'GPU' } faults('euc') =~ /^([^|\n]+)\|/gm),
+	'encoding gpuext.mode fuzzystrmatch',
+	'gpuext_check knows of a database too'
+);
 is($node->safe_psql('euc', q{SELECT E'\xa4\xa2\xa4\xa4' <~> E'\xa4\xa2'}), 1, '<~> counts its characters');
 
 # ICU orders and compares text in ways of its own, which must stay with core.

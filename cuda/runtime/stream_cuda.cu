@@ -2,6 +2,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <exception>
+#include <string>
 
 #include "runtime/mapped_cuda.hpp"
 #include "runtime/runtime.hpp"
@@ -82,6 +83,38 @@ __global__ void probe() {}
 
 __global__ void fail() { __trap(); }
 
+// CUDA counts a major version as so many.  A driver runs any toolkit of its own major version.
+constexpr int kMajorVersion = 1000;
+
+cudaDeviceProp find_usable_gpu(EngineInfo &info) {
+    const auto refuse_if = [&](bool refused, const std::string &problem, const std::string &remedy) {
+        if (!refused)
+            return;
+        std::snprintf(info.remedy, sizeof(info.remedy), "%s, and restart the server.", remedy.c_str());
+        throw Failure(ENGINE_BROKEN, problem.c_str());
+    };
+    const std::string toolkit = std::to_string(CUDART_VERSION / kMajorVersion);
+    int driver = 0;
+    refuse_if(cudaDriverGetVersion(&driver) != cudaSuccess || driver == 0, "no NVIDIA driver is installed",
+              "Install one for CUDA " + toolkit + ", or give the container the GPU");
+    const std::string supported = std::to_string(driver / kMajorVersion);
+    refuse_if(driver / kMajorVersion < CUDART_VERSION / kMajorVersion,
+              "the NVIDIA driver is too old: it supports CUDA " + supported + ", and gpuext was built with " + toolkit,
+              "Upgrade the driver, or build gpuext with CUDA " + supported);
+
+    cudaDeviceProp properties;
+    const cudaError_t error = cudaGetDeviceProperties(&properties, 0);
+    refuse_if(error == cudaErrorNoDevice, "the NVIDIA driver shows no GPU",
+              "Check nvidia-smi as the server's user and its CUDA_VISIBLE_DEVICES");
+    check(error);
+    probe<<<1, 1>>>();
+    const cudaError_t launched = cudaGetLastError();
+    refuse_if(launched == cudaErrorNoKernelImageForDevice, "gpuext was not built for this GPU",
+              "Build it with CUDA_ARCHS=" + std::to_string(10 * properties.major + properties.minor));
+    check(launched);
+    return properties;
+}
+
 } // namespace
 
 void check(cudaError_t error) {
@@ -98,14 +131,7 @@ int device_attribute(cudaDeviceAttr name) {
 }
 
 void start_device(int /* threads */, EngineInfo &info) {
-    int driver = 0;
-    if (cudaDriverGetVersion(&driver) != cudaSuccess || driver == 0)
-        throw Failure(ENGINE_BROKEN, "no NVIDIA driver is installed");
-
-    cudaDeviceProp properties;
-    check(cudaGetDeviceProperties(&properties, 0));
-    probe<<<1, 1>>>();
-    check(cudaGetLastError());
+    const cudaDeviceProp properties = find_usable_gpu(info);
     check(cudaDeviceSynchronize());
     scratch_pool = make_pool(properties.totalGlobalMem / kScratchShare);
     resident_pool = make_pool(UINT64_MAX);

@@ -97,7 +97,7 @@ gpuext_devices(PG_FUNCTION_ARGS)
 		put_if(&row, service != NULL, Int32GetDatum(service ? (int32) service->pid : 0));
 		put(&row, Int32GetDatum(service_status().restarts));
 		put_text(&row, available ? NULL : info ? info->problem : problem.text);
-		put_text(&row, service ? NULL : problem.hint);
+		put_text(&row, !info ? problem.hint : info->engine.remedy[0] ? info->engine.remedy : NULL);
 		add_row(fcinfo, &row);
 	}
 	return (Datum) 0;

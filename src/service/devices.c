@@ -58,6 +58,9 @@ start_device(DeviceKind kind, int threads)
 	if (!info->available)
 		snprintf(info->problem, sizeof(info->problem), "%s",
 				 engine ? engine->last_error() : "gpuext was built without nvcc");
+	if (!engine)
+		snprintf(info->engine.remedy, sizeof(info->engine.remedy), "%s",
+				 "Install the CUDA toolkit, build and install gpuext again, and restart the server.");
 	return info->available;
 }
 
