@@ -27,6 +27,8 @@ FETCH BACKWARD 2 IN c;
 FETCH LAST IN c;
 COMMIT;
 
+-- A hash table that is cached would not be built.
+SELECT gpuext_evict('rights') \g /dev/null
 SELECT kind, split(format('SELECT a.id, b.id FROM lefts a %s JOIN rights b ON a.u = b.u AND a.%s = b.%2$s', kind, key))
 FROM unnest('{INNER,LEFT,FULL}'::text[], '{b,n,s}'::text[]) j (kind, key);
 SELECT split($$SELECT id FROM lefts WHERE NOT EXISTS (SELECT FROM mixed WHERE mixed.id = lefts.k AND small > 3)$$);

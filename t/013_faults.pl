@@ -69,7 +69,8 @@ sub survives
 	  || diag "$runs runs: $messages";
 }
 
-my $scan = "SELECT kill_at(id, 500), levenshtein(word, 'c4ca4238') FROM words";
+# The scan has more distances than one reply holds.
+my $scan = "SELECT kill_at(id, 500), @{[ join ', ', map { qq{levenshtein(word, 'c4ca423$_')} } 1 .. 3 ]} FROM words";
 my $sums = 'SELECT id % 7, sum(id) FROM (SELECT kill_at(id, 9000) AS id FROM words OFFSET 0) w GROUP BY 1 ORDER BY 1';
 my $halfway = 'SELECT md5(string_agg(kill_at(id, 1)::text, word)) FROM (SELECT id, word FROM words ORDER BY id) w';
 
@@ -182,7 +183,7 @@ SKIP:
 	  'SELECT count(*) FROM (SELECT md5(word || part) FROM words, generate_series(1, 12) part ORDER BY 1 OFFSET 0) w';
 
 	run_log([ 'prlimit', "--pid=$pid", '--data=1000000' ]);
-	($rows, $messages) = attempt($large);
+	($rows, $messages) = attempt("SET gpuext.device = cpu; $large");
 	is($rows, 720_000, 'the host has no more memory');
 	like($messages, qr/tried again|without its device/, 'and the query says so');
 }
