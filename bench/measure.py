@@ -18,7 +18,8 @@ from capped import time_capped
 from choice import sweep_choices
 from fuzzy import SECTIONS
 from joules import measure_joules, measure_sleep
-from live import time_live, time_selects, time_users, time_writers
+from live import time_live, time_users
+from overhead import time_selects, time_writers
 from product import compare_algorithms
 from queries import QUERIES, RUNS, SLOW_RUNS, Query, for_tables, make_missing_tables
 from server import CORES, PSQL, psql, timed

@@ -21,8 +21,9 @@ class Table:
     is_cacheable: bool = True
 
 
-def psql(script: str) -> str:
-    return subprocess.run(PSQL, input=script, encoding="utf-8", stdout=subprocess.PIPE, check=True).stdout
+def psql(script: str, port: int = 5432) -> str:
+    command = [*PSQL, f"-p{port}"]
+    return subprocess.run(command, input=script, encoding="utf-8", stdout=subprocess.PIPE, check=True).stdout
 
 
 def timed(setup: str, statements: Sequence[str], before_each: str = "") -> tuple[str, list[float], list[str]]:
@@ -71,6 +72,9 @@ def set_limit(setting: str, value: str) -> None:
         time.sleep(0.05)
 
 
-def restart(options: str) -> None:
-    command = 'as_server_user pg_ctl restart --silent --wait -D data -l server.log -o "$0"'
-    subprocess.run(["bash", "-c", command, options], check=True)
+def as_server_user(*command: str) -> None:
+    subprocess.run(["bash", "-c", 'as_server_user "$@"', "bash", *command], check=True)
+
+
+def restart(options: str, name: str = "data") -> None:
+    as_server_user("pg_ctl", "restart", "--silent", "-D", name, "-l", "server.log", "-o", options)

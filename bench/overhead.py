@@ -1,0 +1,93 @@
+"""What writers and short reads pay for gpuext, against a server without it."""
+
+import os
+import re
+import statistics
+import subprocess
+from collections.abc import Callable
+
+from live import prepare_updates, searches
+from pgbench import Pgbench
+from server import CORES, as_server_user, psql, restart
+
+WRITER_ROUNDS = 16
+WRITER_SECONDS = 3
+SELECT_ROUNDS = 60
+
+# The benchmark's server and a copy of it.
+PORTS = {"data": 5432, "twin": 5433}
+LIBRARIES = ("", "gpuext")
+
+
+def print_ratios(label: str, rounds: int, rates_of_round: Callable[[int], dict[str, float]]) -> None:
+    """Each round gives a rate for each of the libraries."""
+    results = [rates_of_round(number) for number in range(rounds)]
+    low, middle, high = statistics.quantiles(rates["gpuext"] / rates[""] for rates in results)
+    without, ours = (statistics.median(rates[library] for rates in results) for library in LIBRARIES)
+    print(f"\n{label}: with gpuext, {middle:.3f} of the rate without (quartiles {low:.3f}, {high:.3f})")
+    print(f"{label}: the medians are {ours:,.0f} and {without:,.0f} a second", flush=True)
+
+
+def pin(writer: Pgbench, port: int, core: int) -> None:
+    """It shares a core with its backend, as waking another core takes a time that varies widely."""
+    find = f"SELECT pid FROM pg_stat_activity WHERE application_name = 'writer{core}' AND query ^@ 'UPDATE'"
+    while not (backend := psql(find, port).strip()) and writer.process.poll() is None:
+        continue
+    for process in (writer.process.pid, int(backend)):
+        os.sched_setaffinity(process, {core})
+
+
+def time_writers(_device: str, scale: float) -> None:
+    """Two servers are written at the same time, so that the host's load is the same for both.
+
+    They swap their libraries and their cores.  On the one with gpuext, the background keeps words cached.
+    """
+    update = prepare_updates(scale)
+    warm_up = {"": "SELECT count(*) FROM words", "gpuext": f"SELECT gpuext_prewarm('words'); {searches()[0]}"}
+    cores = sorted(os.sched_getaffinity(0))[-2 * max(CORES // 4, 1) :]
+
+    def rates_of_round(number: int) -> dict[str, float]:
+        libraries = dict(zip(PORTS.values(), LIBRARIES[:: -1 if number % 2 else 1], strict=True))
+        for name, port in PORTS.items():
+            restart(f"-p {port} -c shared_preload_libraries={libraries[port]}", name)
+            psql(warm_up[libraries[port]], port)
+        places = [(list(libraries)[(index + number // 2) % 2], core) for index, core in enumerate(cores)]
+        writers = {
+            (port, core): Pgbench([update], 1, f"-T{WRITER_SECONDS}", f"port={port} application_name=writer{core}")
+            for port, core in places
+        }
+        for place, writer in writers.items():
+            pin(writer, *place)
+        rates = dict.fromkeys(LIBRARIES, 0.0)
+        for (port, _), writer in writers.items():
+            rates[libraries[port]] += writer.finish().rate
+        return rates
+
+    as_server_user("pg_ctl", "stop", "--silent", "-D", "data")
+    as_server_user("cp", "-a", "data", "twin")
+    for name, port in PORTS.items():
+        as_server_user("pg_ctl", "start", "--silent", "-D", name, "-l", "server.log", "-o", f"-p {port}")
+    print_ratios("writers", WRITER_ROUNDS, rates_of_round)
+    as_server_user("pg_ctl", "stop", "--silent", "-D", "twin")
+    restart("-c shared_preload_libraries=gpuext")
+
+
+def select_rate(library: str) -> float:
+    restart(f"-c shared_preload_libraries={library}")
+    psql("SELECT count(*) FROM pgbench_accounts WHERE abalance = 0")
+    output = subprocess.run(["pgbench", "-nS", "-T1"], check=True, capture_output=True, encoding="utf-8").stdout
+    return float(re.findall(r"tps = ([\d.]+)", output)[0])
+
+
+def time_selects(_device: str, _scale: float) -> None:
+    """The two take turns on one core, where no time goes to waking another."""
+
+    def rates_of_round(number: int) -> dict[str, float]:
+        return {library: select_rate(library) for library in LIBRARIES[:: -1 if number % 2 else 1]}
+
+    subprocess.run(["pgbench", "-iq"], check=True, capture_output=True)
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {max(cores)})
+    print_ratios("selects", SELECT_ROUNDS, rates_of_round)
+    os.sched_setaffinity(0, cores)
+    restart("-c shared_preload_libraries=gpuext")
