@@ -20,7 +20,6 @@ my $node = new_server(
 	gpuext.warm_workers = 2
 	gpuext.host_memory = 2MB
 	gpuext.gpu_memory = 1MB
-	synchronize_seqscans = off
 	max_connections = @{[ $clients + 10 ]}
 	max_parallel_workers_per_gather = 2
 	min_parallel_table_scan_size = 1GB

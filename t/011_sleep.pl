@@ -9,8 +9,7 @@ use Test::More;
 plan skip_all => 'it needs a GPU' if ($ENV{GPUEXT_DEVICE} // '') ne 'cuda';
 
 my $node = new_server('sleep',
-	"gpuext.gpu_idle_time = 1s\ngpuext.device = auto\ngpuext.warm_workers = 1\nmax_parallel_workers_per_gather = 0\nsynchronize_seqscans = off"
-);
+	"gpuext.gpu_idle_time = 1s\ngpuext.device = auto\ngpuext.warm_workers = 1\nmax_parallel_workers_per_gather = 0");
 my $sums = 'SELECT a.id % 7, sum(b.id) FROM words a JOIN words b USING (id) GROUP BY 1 ORDER BY 1';
 my $pairs = 'SELECT count(*) FROM words a JOIN words b ON a.id < b.id AND levenshtein(a.word, b.word) <= 3';
 

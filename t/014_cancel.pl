@@ -13,7 +13,7 @@ use Test::More;
 my $cancels = $ENV{GPUEXT_CANCELS} // 400;
 my $rows = $ENV{GPUEXT_CANCEL_ROWS} // (($ENV{GPUEXT_DEVICE} // '') eq 'cuda' ? 3_000_000 : 400_000);
 my $tries = $ENV{GPUEXT_CANCEL_ROWS} ? 6 : 2;
-my $node = new_server('cancel', "gpuext.gpu_idle_time = 0\nsynchronize_seqscans = off");
+my $node = new_server('cancel', 'gpuext.gpu_idle_time = 0');
 
 sub ask { return $node->safe_psql('postgres', $_[0]) }
 

@@ -35,6 +35,7 @@ sub new_server
 		'autovacuum = off',
 		'gpuext.warm_workers = 0',
 		'jit = off',
+		'synchronize_seqscans = off',
 		'log_statement = none',
 		'shared_buffers = 32MB',
 		$settings // ''
