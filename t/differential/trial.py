@@ -89,7 +89,7 @@ class Trial:
 
     def has_empty_side(self):
         plan = self.session.ask(self.script("off", self.query.sql, "EXPLAIN (ANALYZE, COSTS OFF, TIMING OFF) "))
-        return any(re.search(r"Hash \(actual rows=0(\.00)? ", line) for line in plan.rows)
+        return any(re.search(r"Hash \((actual rows=0(\.00)? |never executed)", line) for line in plan.rows)
 
     def reproduction(self):
         runs = (self.script(mode, self.query.sql) for mode in ("off", self.mode))
