@@ -1,4 +1,4 @@
-# make && make install
+# make && make install, or make deb for a Debian package, or make dist for PGXN's archive of the last commit
 #
 #   PG_CONFIG=path      the PostgreSQL to build for
 #   NVCC=path           the CUDA compiler; empty builds the cpu device alone
@@ -56,5 +56,18 @@ build/server: build/include/xlocale.h FORCE
 $(OBJS): build/server
 
 include cuda/service.mk
+
+RELEASE = $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" gpuext.control)
+
+dist:
+	@mkdir -p build
+	git archive --prefix=gpuext-$(RELEASE)/ --output=build/gpuext-$(RELEASE).zip HEAD
+
+deb: all
+	rm -rf build/deb
+	umask 022 && $(MAKE) install DESTDIR='$(CURDIR)/build/deb'
+	scripts/pack-deb build/deb $(MAJORVERSION) $(RELEASE)
+
+.PHONY: dist deb
 
 -include $(OBJS:.o=.d)

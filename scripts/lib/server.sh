@@ -41,23 +41,16 @@ local_cuda_archs() {
     if [[ $capability =~ ^[0-9]+$ ]]; then echo "$capability"; else echo 75; fi
 }
 
-# Arguments go to make.  Leaves $work/gpuext.conf, which makes a server use this build.
-build_and_stage() {
-    local source=$repo stage=$work/stage bindir
+# Leaves $work/gpuext.conf, which makes a server use what is installed under a folder, or with "" in its own.
+use_stage() {
+    local stage=$1 bindir
     bindir=$("$PG_CONFIG" --bindir)
     export PATH=$bindir:$PATH
-    if [[ ! -w $repo || (-e $repo/build && ! -w $repo/build) ]]; then
-        source=$work/source
-        mkdir "$source"
-        tar -C "$repo" --exclude='*.[od]' --exclude='*.so' -c Makefile gpuext.control gpuext.map cuda sql src | tar -C "$source" -x
-    fi
-
-    say "Building for $("$PG_CONFIG" --version)"
     library_dir=$stage$("$PG_CONFIG" --pkglibdir)
-    echo "shared_preload_libraries = 'gpuext'" >"$work/gpuext.conf"
-    if [[ ${GPUEXT_INSTALL:-} ]]; then
-        stage=
-        library_dir=$("$PG_CONFIG" --pkglibdir)
+    printf '%s\n' "shared_preload_libraries = 'gpuext'" "dynamic_library_path = '$library_dir:\$libdir'" >"$work/gpuext.conf"
+    chmod 644 "$work/gpuext.conf"
+    if [[ -z $stage ]]; then
+        return
     elif [[ $("$PG_CONFIG" --version) =~ \ (1[89]|[2-9][0-9]) ]]; then
         echo "extension_control_path = '$stage$("$PG_CONFIG" --sharedir):\$system'" >>"$work/gpuext.conf"
     elif grep -q extension_destdir "$bindir/postgres"; then
@@ -65,10 +58,22 @@ build_and_stage() {
     else
         die "this PostgreSQL loads extensions only from its own folders. Set GPUEXT_INSTALL=1 to install gpuext there"
     fi
-    echo "dynamic_library_path = '$library_dir:\$libdir'" >>"$work/gpuext.conf"
+}
+
+# Arguments go to make.
+build_and_stage() {
+    local source=$repo stage=$work/stage
+    if [[ ! -w $repo || (-e $repo/build && ! -w $repo/build) ]]; then
+        source=$work/source
+        mkdir "$source"
+        tar -C "$repo" --exclude='*.[od]' --exclude='*.so' -c Makefile gpuext.control gpuext.map cuda sql src | tar -C "$source" -x
+    fi
+
+    say "Building for $("$PG_CONFIG" --version)"
+    [[ -z ${GPUEXT_INSTALL:-} ]] || stage=
+    use_stage "$stage"
     make_options=(-C "$source" -s -j"$(nproc)" PG_CONFIG="$PG_CONFIG" CUDA_ARCHS="${CUDA_ARCHS:-$(local_cuda_archs)}" "$@")
     (umask 022 && make "${make_options[@]}" DESTDIR="$stage" install)
-    chmod 644 "$work/gpuext.conf"
 }
 
 # The arguments are a name, a port, and further lines for postgresql.conf.
