@@ -12,9 +12,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-from fuzzy import BATCH, DEDUPE, make_dictionary, make_terms
-from queries import COLUMNS, QUERIES, Query, for_tables, make_missing_tables
+from queries import QUERIES, Query
 from server import psql, set_limit, timed
+from tables import for_tables, make_missing_tables
 
 SHARE = 4
 MEGABYTE = 1 << 20
@@ -49,9 +49,8 @@ class Outcome:
 
 def run(query: Query, runs: int, settings: str = "") -> Outcome:
     """The time is the median, after a run that warms."""
-    arguments = query.arguments()
-    statements = [query.sql.format(run=run % RUNS, argument=arguments[run % RUNS]) for run in range(runs)]
-    script = settings + "".join(query.prepare.format(run=run, argument=arguments[run]) for run in range(RUNS))
+    statements = (query.statements(RUNS) * runs)[:runs]
+    script = settings + query.preparing(RUNS)
     script += f"SET gpuext.compile = wait; EXPLAIN (ANALYZE, TIMING OFF, FORMAT JSON) {statements[0]};\n\\echo ---\n"
     plan, times, answers = timed(script, statements)
     nodes, notes = [json.loads(plan.split("---")[0])[0]["Plan"]], []
@@ -83,7 +82,7 @@ def crowded_card() -> Iterator[None]:
 
 def gpu_megabytes(query: Query) -> int:
     """Of the columns alone, before anything is derived from them."""
-    psql(for_tables("gpuext_evict", query) + for_tables("gpuext_prewarm", query))
+    psql(for_tables("gpuext_evict", query.tables) + for_tables("gpuext_prewarm", query.tables))
     tables = ",".join(query.tables)
     size = psql(f"SELECT sum(gpu_bytes) FROM gpuext_cache WHERE relation = ANY ('{{{tables}}}'::regclass[])")
     return int(size) // MEGABYTE
@@ -91,17 +90,9 @@ def gpu_megabytes(query: Query) -> int:
 
 def grouped_queries(scale: float) -> list[dict[str, Query]]:
     """By their tables.  Each gives the same arguments every time."""
-    make_missing_tables(COLUMNS, scale)
-    make_dictionary(scale)
-    terms = make_terms("capped_terms", "latin", (3, 20), RUNS)
-    joins = {
-        "fuzzy_batch": Query(
-            BATCH.format(words="words", terms="{argument}"), ("words",), "GpuFuzzyJoin", lambda: terms
-        ),
-        "fuzzy_dedupe": Query(DEDUPE.format("dictionary", "dictionary", "entry"), ("dictionary",), "GpuFuzzyJoin"),
-    }
+    make_missing_tables((table for query in QUERIES.values() for table in query.tables), scale)
     groups: dict[tuple[str, ...], dict[str, Query]] = {}
-    for name, query in (QUERIES | joins).items():
+    for name, query in QUERIES.items():
         if name != "lookup_param":
             groups.setdefault(query.tables, {})[name] = replace(query, arguments=query.arguments().copy)
     return list(groups.values())
@@ -134,7 +125,7 @@ def time_capped(device: str, scale: float) -> None:
     for size, queries in zip(sizes, groups, strict=True):
         cap = max(size // SHARE, 1)
         set_limit("gpuext.gpu_memory", f"{cap}MB")
-        psql(for_tables("gpuext_prewarm", next(iter(queries.values()))))
+        psql(for_tables("gpuext_prewarm", next(iter(queries.values())).tables))
         for name, query in queries.items():
             report(f"{cap} of {size} MB", name, query, FEWER_RUNS.get(name, RUNS))
             for who, settings in SHARING.items() if name == "star" else []:
@@ -143,7 +134,7 @@ def time_capped(device: str, scale: float) -> None:
     set_limit("gpuext.gpu_memory", "-1")
     with crowded_card():
         for queries in groups:
-            psql(for_tables("gpuext_prewarm", next(iter(queries.values()))))
+            psql(for_tables("gpuext_prewarm", next(iter(queries.values())).tables))
             for name, query in queries.items():
                 report(f"{LEFT_FREE // MEGABYTE} MB free", name, query, FEWER_RUNS.get(name, RUNS))
     if wrong:

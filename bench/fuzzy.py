@@ -1,4 +1,4 @@
-"""Fuzzy joins: the two benchmark queries, a self-join of names as it grows, and rates by the length of the terms."""
+"""Fuzzy joins: further checks of the benchmark's two, a self-join as it grows, and rates by the length of the terms."""
 
 import json
 import os
@@ -11,18 +11,11 @@ import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from queries import RUNS, SLOW_RUNS, make_missing_tables
+from queries import BATCH, DEDUPE, QUERIES, SLOW_RUNS, TERM_TABLES
 from server import Table, generator, make_tables, psql, timed
+from tables import TERMS, for_tables, make_missing_tables, terms_table
 
-TERMS = 25
 STRINGS = "id int, word text"
-
-BATCH = "SELECT t.id, min(levenshtein(word, term)) FROM {words}, {terms} t GROUP BY t.id"
-DEDUPE = "SELECT count(*) FROM {0} a JOIN {1} b ON a.id < b.id AND levenshtein(a.{2}, b.{2}) <= 2"
-
-# Stock PostgreSQL gets one row in so many of the larger table, and its time is multiplied by that.
-BATCH_SLICE = 100
-DEDUPE_SLICE = 2000
 
 NAMES = (1_000_000, 2_000_000, 5_000_000, 10_000_000)
 ROWS = (1_000, 10_000, 100_000, 1_000_000, 10_000_000, 100_000_000)
@@ -37,37 +30,11 @@ LENGTHS = (
 )
 
 
-def on_device(
-    device: str, statements: Sequence[str], before_each: str = "", mode: str = "auto"
-) -> tuple[list[float], list[str]]:
-    plan, times, answers = timed(f"SET gpuext.device = {device}; SET gpuext.mode = {mode};", statements, before_each)
+def on_device(device: str, statements: Sequence[str], mode: str = "auto") -> tuple[list[float], list[str]]:
+    plan, times, answers = timed(f"SET gpuext.device = {device}; SET gpuext.mode = {mode};", statements)
     if "GpuFuzzyJoin" not in plan:
         sys.exit(f"\nthe wrong plan:\n{plan}")
     return times, answers
-
-
-def evict(*tables: str) -> str:
-    return "".join(f"SELECT gpuext_evict('{table}') \\g /dev/null\n" for table in tables)
-
-
-def compare_with_stock(name: str, query: str, factor: int, devices: list[str], tuned: str | None) -> None:
-    if not tuned:
-        return
-    _, times, answers = timed(tuned, [query])
-    for device in devices:
-        if sorted(on_device(device, [query])[1][0].split()) != sorted(answers[0].split()):
-            sys.exit(f"\n{name}: {device} and stock PostgreSQL answer differently")
-    print(f"{name}: stock tuned takes {times[0] * factor:,.0f} ms, scaled up from a {factor}th, with the same answer")
-
-
-def cold_and_warm(name: str, device: str, statements: Sequence[str], tables: Sequence[str]) -> list[str]:
-    cold, _ = on_device(device, statements[:SLOW_RUNS], evict(*tables))
-    warm, answers = on_device(device, statements)
-    print(
-        f"{name}: {device} takes {statistics.median(cold):,.1f} ms cold, and {statistics.median(warm):,.2f} ms warm",
-        flush=True,
-    )
-    return answers
 
 
 def count_independently(table: str, column: str) -> str:
@@ -80,49 +47,28 @@ def count_independently(table: str, column: str) -> str:
 def make_terms(name: str, alphabet: str, lengths: tuple[int, int], count: int) -> list[str]:
     """A table of other terms for each run."""
     names = [f"{name}_{run}" for run in range(count)]
-    sources = (generator(alphabet, 10**9 + run * TERMS, TERMS, *lengths) for run in range(count))
     make_tables(
-        (Table(table, "id int, term text", source) for table, source in zip(names, sources, strict=True)), quiet=True
+        (terms_table(table, run, alphabet, lengths) for run, table in enumerate(names)), quiet=True, prewarm=True
     )
-    psql("".join(f"SELECT gpuext_prewarm('{table}');" for table in names))
     return names
 
 
-def time_batch(devices: list[str], scale: float, tuned: str | None) -> None:
-    make_missing_tables(["words"], scale)
-    terms = make_terms("terms", "latin", (3, 20), RUNS)
-    psql(f"CREATE TABLE some_words AS SELECT * FROM words WHERE id % {BATCH_SLICE} = 0; VACUUM ANALYZE some_words")
-    compare_with_stock("fuzzy_batch", BATCH.format(words="some_words", terms=terms[0]), BATCH_SLICE, devices, tuned)
-    statements = [BATCH.format(words="words", terms=table) for table in terms]
-    answers = [cold_and_warm("fuzzy_batch", device, statements, ["words"]) for device in devices]
-
-    # A single table's scan has kernels of its own.
+def confirm_batch(device: str, scale: float) -> None:
+    """A single table's scan has kernels of its own."""
+    query = QUERIES["fuzzy_batch"]
+    make_missing_tables(query.tables, scale)
     search = "SELECT %s, levenshtein(word, %L) FROM words ORDER BY 2 LIMIT 1"
-    by_scans = psql(f"SELECT format('{search}', id, term) FROM {terms[0]} \\gexec")
-    if any(sorted(answer[0].split()) != sorted(by_scans.split()) for answer in answers):
+    by_scans = psql(f"SELECT format('{search}', id, term) FROM {TERM_TABLES[0]} \\gexec")
+    if sorted(on_device(device, query.statements(1))[1][0].split()) != sorted(by_scans.split()):
         sys.exit("\nfuzzy_batch: the join and a search for each term answer differently")
+    print("fuzzy_batch: a search for each term agrees")
 
 
-def make_dictionary(scale: float) -> None:
-    source = f"awk 'NR % {max(round(1 / scale), 1)} == 0' {shlex.quote(os.environ['WORD_LIST'])} | nl -ba -w1"
-    if not psql("SELECT to_regclass('dictionary')").strip():
-        make_tables([Table("dictionary", "id int, entry text", source)])
-
-
-def time_dedupe(devices: list[str], scale: float, tuned: str | None) -> None:
-    make_dictionary(scale)
-    psql(
-        f"CREATE TABLE some_entries AS SELECT * FROM dictionary WHERE id % {DEDUPE_SLICE} = 0;"
-        "VACUUM ANALYZE some_entries"
-    )
-    compare_with_stock(
-        "fuzzy_dedupe", DEDUPE.format("some_entries", "dictionary", "entry"), DEDUPE_SLICE, devices, tuned
-    )
+def confirm_dedupe(device: str, scale: float) -> None:
+    make_missing_tables(["dictionary"], scale)
     expected = count_independently("dictionary", "entry")
-    for device in devices:
-        statements = [DEDUPE.format("dictionary", "dictionary", "entry")] * (RUNS if device == "cuda" else SLOW_RUNS)
-        if set(cold_and_warm("fuzzy_dedupe", device, statements, ["dictionary"])) != {expected}:
-            sys.exit(f"\nfuzzy_dedupe: {device} does not count {expected}")
+    if on_device(device, QUERIES["fuzzy_dedupe"].statements(1))[1] != [expected]:
+        sys.exit(f"\nfuzzy_dedupe: {device} does not count {expected}")
     print(f"fuzzy_dedupe: {int(expected):,} pairs, as near_pairs counts too")
 
 
@@ -167,12 +113,11 @@ def time_growth(device: str, title: str, prefix: str, source: Callable[[int], st
             f"{kept:14,}{peak_megabytes(device, query):14,}",
             flush=True,
         )
-        psql(evict(table))
+        psql(for_tables("gpuext_evict", [table]))
 
 
-def time_names(devices: list[str], scale: float, _tuned: str | None) -> None:
+def time_names(device: str, scale: float) -> None:
     """The pairs among names grow with the square of their number.  Random strings show the search alone."""
-    device = devices[0]
     words = shlex.quote(os.environ["WORD_LIST"])
     time_growth(device, "random strings", "strings", lambda rows: generator("latin", 1, rows, 12, 20), scale)
     time_growth(device, "names", "names", lambda rows: f"{generator('names', rows)} <{words}", scale)
@@ -183,9 +128,8 @@ def time_names(devices: list[str], scale: float, _tuned: str | None) -> None:
         sys.exit("\nnear_pairs counts otherwise for a quarter of the first table")
 
 
-def time_rates(devices: list[str], scale: float, _tuned: str | None) -> None:
+def time_rates(device: str, scale: float) -> None:
     """The rows are in several tables, which load side by side.  A view joins as many as each size needs."""
-    device = devices[0]
     sizes = [rows for rows in ROWS if rows <= ROWS[-1] * scale]
     tables = {
         (alphabet, lengths): f"{alphabet}_{lengths[1]}"
@@ -219,11 +163,3 @@ def time_rates(devices: list[str], scale: float, _tuned: str | None) -> None:
                 times, _ = on_device(device, [BATCH.format(words=words, terms=table) for table in terms], mode="always")
                 print(f"{TERMS * rows / statistics.median(times[1:]) / 1000:13,.0f}", end="", flush=True)
             print()
-
-
-SECTIONS: dict[str, Callable[[list[str], float, str | None], None]] = {
-    "fuzzy_batch": time_batch,
-    "fuzzy_dedupe": time_dedupe,
-    "names": time_names,
-    "rates": time_rates,
-}

@@ -11,6 +11,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "random.h"
+
 #define WORDS 10000000
 #define CUSTOMERS 15000000
 #define ORDERS 15000000
@@ -30,19 +32,7 @@
 #define MAX_NAMES 200000
 #define NAME_SIZE 16
 
-static uint64_t seed;
 static double scale;
-
-/* SplitMix64. */
-static unsigned
-below(unsigned limit)
-{
-	uint64_t x = seed += 0x9E3779B97F4A7C15;
-
-	x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9;
-	x = (x ^ x >> 27) * 0x94D049BB133111EB;
-	return (x ^ x >> 31) % limit;
-}
 
 static unsigned
 scaled(unsigned rows)

@@ -3,10 +3,10 @@
 import os
 import sys
 
-from fuzzy import DEDUPE, make_dictionary
 from pgbench import Outcome, Pgbench
-from queries import QUERIES, make_missing_tables
+from queries import QUERIES, RUNS
 from server import psql, timed
+from tables import make_missing_tables
 
 SECONDS = int(os.environ.get("BENCH_SECONDS", "10"))
 CLIENTS = 64
@@ -14,11 +14,9 @@ UPDATES = 30_000
 UPDATES_A_SECOND = 100
 SEARCHES_A_SECOND = 20
 
-TOP10 = QUERIES["fuzzy_top10"]
-
 
 def searches() -> list[str]:
-    return [TOP10.sql.format(argument=term) for term in TOP10.arguments()]
+    return QUERIES["fuzzy_top10"].statements(RUNS)
 
 
 def count_scans() -> int:
@@ -36,10 +34,9 @@ def search(statements: list[str], clients: int, pause_ms: int = 0) -> Outcome:
 
 
 def time_users(device: str, scale: float) -> None:
-    make_missing_tables(["words"], scale)
-    make_dictionary(scale)
+    make_missing_tables(["words", "dictionary"], scale)
     statements = searches()
-    dedupe = DEDUPE.format("dictionary", "dictionary", "entry")
+    (dedupe,) = QUERIES["fuzzy_dedupe"].statements(1)
     psql(f"SELECT gpuext_prewarm('words'); {dedupe}")
     print(f"\nusers: {CLIENTS} clients search on {device}: {search(statements, CLIENTS)}", flush=True)
     joiner = Pgbench([dedupe], 1, f"-T{SECONDS}")

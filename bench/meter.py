@@ -39,6 +39,15 @@ class Usage:
         return self.joules * self.milliseconds
 
 
+@dataclass
+class Watts:
+    gpu: float = 0
+    host: float = 0
+
+    def usage(self, milliseconds: float) -> Usage:
+        return Usage(milliseconds, self.gpu, self.host)
+
+
 class Session:
     """One psql that stays, so that no run pays for connecting."""
 
@@ -83,21 +92,30 @@ class Session:
         after, ended = self.gpu_joules()
         return (after - before) / (ended - started)
 
-    def loop(self, statements: Sequence[str], about_ms: float, length: float = SECONDS) -> Usage:
-        """The statements take turns.  The GPU is taken to be idle while its counter is awaited."""
-        batch = batch_size(about_ms)
-        turns = cycle(statements)
-        times: list[float] = []
+    @contextmanager
+    def watch(self) -> Iterator[Watts]:
+        """They are known afterwards.  The GPU is taken to be idle while its counter is awaited."""
+        watts = Watts()
         before, started = self.gpu_joules()
         busy = busy_seconds()
-        while not times or time.monotonic() < started + length:
-            times += self.times(list(islice(turns, batch)))
+        yield watts
         seconds = time.monotonic() - started
         cores = (busy_seconds() - busy) / seconds
         after, ended = self.gpu_joules()
         waiting = (ended - started - seconds) * self.rate("watts.gpu_idle") if after else 0
-        host = self.rate("watts.idle") + cores * self.rate("watts.core")
-        return Usage(statistics.median(times), (after - before - waiting) / seconds, host)
+        watts.gpu = (after - before - waiting) / seconds
+        watts.host = self.rate("watts.idle") + cores * self.rate("watts.core")
+
+    def loop(self, statements: Sequence[str], about_ms: float, length: float = SECONDS) -> Usage:
+        """The statements take turns."""
+        batch = batch_size(about_ms)
+        turns = cycle(statements)
+        times: list[float] = []
+        with self.watch() as watts:
+            until = time.monotonic() + length
+            while not times or time.monotonic() < until:
+                times += self.times(list(islice(turns, batch)))
+        return watts.usage(statistics.median(times))
 
 
 def batch_size(milliseconds: float) -> int:

@@ -1,22 +1,19 @@
-"""The benchmark's tables and queries."""
+"""The benchmark's queries."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 
-from server import Table, generator, make_tables, psql
-
-COLUMNS = {
-    "words": "id int, word text",
-    "customer": "c_id int, c_nation int",
-    "orders": "o_id int, o_cust int, o_total numeric(12,2), o_at timestamp",
-    "sales": "product_id int, seller_id int, price int",
-    "sellers": "s_id int, region int",
-    "products": "p_id int, category int",
-}
+from server import psql
+from tables import slice_name
 
 RUNS = 9
 SLOW_RUNS = 3
 LOOKUP_TERMS = 10_000
+TERM_TABLES = [f"terms_{run}" for run in range(RUNS)]
+
+BATCH = "SELECT t.id, min(levenshtein(word, term)) FROM {words}, {terms} t GROUP BY t.id"
+DEDUPE = "SELECT count(*) FROM {0} a JOIN {1} b ON a.id < b.id AND levenshtein(a.{2}, b.{2}) <= 2"
 
 
 def search_terms() -> list[str]:
@@ -56,6 +53,23 @@ class Query:
     stock_index: str = ""
     stock_runs: int = SLOW_RUNS
     is_right: Callable[[str], bool] | None = None  # if answers cannot be compared
+    duckdb_sql: str = ""
+    slices: Mapping[str, int] = field(default_factory=dict)  # who gets only one row in so many of the first table
+
+    def statements(self, runs: int) -> list[str]:
+        return [self.sql.format(run=run, argument=argument) for run, argument in enumerate(self.arguments()[:runs])]
+
+    def preparing(self, runs: int) -> str:
+        return "".join(replace(self, sql=self.prepare).statements(runs))
+
+    def factor(self, family: str, scale: float) -> int:
+        return max(round(self.slices.get(family, 1) * min(scale, 1)), 1)
+
+    def sliced(self, factor: int) -> "Query":
+        """Only the table's first mention changes."""
+        name = slice_name(self.tables[0], factor)
+        sql = re.sub(rf"\b{self.tables[0]}\b", name, self.sql, count=1)
+        return replace(self, sql=sql, tables=tuple(dict.fromkeys([name, *self.tables])))
 
 
 QUERIES = {
@@ -68,6 +82,21 @@ QUERIES = {
         "GpuScan",
         search_terms,
     ),
+    "fuzzy_batch": Query(
+        BATCH.format(words="words", terms="{argument}"),
+        ("words", *TERM_TABLES),
+        "GpuFuzzyJoin",
+        TERM_TABLES.copy,
+        stock_runs=1,
+        slices={"stock": 100},
+    ),
+    "fuzzy_dedupe": Query(
+        DEDUPE.format("dictionary", "dictionary", "entry"),
+        ("dictionary",),
+        "GpuFuzzyJoin",
+        stock_runs=1,
+        slices={"stock": 10_000, "DuckDB": 10_000, "RapidFuzz": 200},
+    ),
     "lookup": Query(
         "EXECUTE lookup_{run}",
         ("words",),
@@ -76,6 +105,7 @@ QUERIES = {
         prepare="PREPARE lookup_{run} AS SELECT count(*) FROM words WHERE word = ANY ('{argument}');"
         "EXPLAIN EXECUTE lookup_{run} \\g /dev/null\n",
         stock_index="words (word)",
+        duckdb_sql="SELECT count(*) FROM words WHERE word IN (SELECT unnest(string_split('{argument}'[2:-2], ',')))",
     ),
     "lookup_param": Query(
         "EXECUTE lookup_{run}('{argument}')",
@@ -121,12 +151,3 @@ QUERIES = {
         stock_runs=1,
     ),
 }
-
-
-def make_missing_tables(names: Iterable[str], scale: float) -> None:
-    missing = [name for name in sorted(set(names)) if not psql(f"SELECT to_regclass('{name}')").strip()]
-    make_tables(Table(name, COLUMNS[name], generator(name, scale)) for name in missing)
-
-
-def for_tables(function: str, query: Query) -> str:
-    return "".join(f"SELECT {function}('{table}') \\g /dev/null\n" for table in query.tables)

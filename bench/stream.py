@@ -3,6 +3,7 @@
 import statistics
 import sys
 
+from contenders import TUNED
 from server import Table, generator, make_tables, psql, timed
 
 COLUMNS = "auction int, bidder int, price int, bid_at timestamptz"
@@ -29,7 +30,7 @@ def time_query(settings: str, query: str, runs: int, on_device: bool) -> tuple[f
     return statistics.median(times), sorted(answers[0].splitlines())
 
 
-def time_streams(device: str, scale: float, stock_settings: str | None) -> None:
+def time_streams(device: str, scale: float) -> None:
     source = generator("bids", scale)
     make_tables([Table("bids", COLUMNS, source), Table("fresh_bids", COLUMNS, source, is_cacheable=False)])
     rows = int(psql("SELECT gpuext_prewarm('bids')"))
@@ -40,11 +41,11 @@ def time_streams(device: str, scale: float, stock_settings: str | None) -> None:
     for name, form in QUERIES.items():
         cached, fresh = (form.format(table=table, last=rows - 1) for table in ("bids", "fresh_bids"))
         results = [
-            time_query(stock_settings, cached, STOCK_RUNS, False) if stock_settings else None,
+            time_query(TUNED, cached, STOCK_RUNS, False),
             time_query(chosen, fresh, STREAMED_RUNS, True),
             time_query(chosen, cached, RESIDENT_RUNS, True),
         ]
-        if len({tuple(result[1]) for result in results if result}) != 1:
+        if len({tuple(result[1]) for result in results}) != 1:
             sys.exit(f"\nthe answers to {name} differ")
-        cells = [f"{result[0]:.2f} / {rows / result[0] / 1000:.1f}" if result else "" for result in results]
+        cells = [f"{result[0]:.2f} / {rows / result[0] / 1000:.1f}" for result in results]
         print(f"{name:12}" + "".join(f"{cell:>20}" for cell in cells), flush=True)

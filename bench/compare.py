@@ -1,0 +1,91 @@
+"""Has each contender run each query, and checks that they answer alike."""
+
+import re
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from contenders import Contender, Outcome, Setup
+from meter import Session, Usage, open_session
+from queries import Query
+from server import psql
+from tables import make_missing_tables
+
+# Parts of the tables' sizes, for the queries' growth.
+GROWTH = (0.001, 0.01, 0.1)
+
+
+@dataclass(frozen=True)
+class Result:
+    query: str
+    contender: str
+    scale: float
+    factor: int  # its usage is scaled up from one row in so many
+    usage: Usage
+
+
+def plain(answer: str, query: Query) -> list[str]:
+    """DuckDB pads no strings, and its quotients are floats."""
+    rows = re.sub(r"\d+\.\d{7,}", lambda number: f"{float(number[0]):.11g}", answer).splitlines()
+    rows = [re.sub(r" +(\||$)", r"\1", row) for row in rows]
+    return rows if "ORDER BY" in query.sql else sorted(rows)
+
+
+def is_right(query: Query, outcome: Outcome, expected: list[str]) -> bool:
+    if query.is_right:
+        return query.is_right(outcome.answers[0])
+    return all(
+        plain(ours, query) == plain(theirs, query) for ours, theirs in zip(outcome.answers, expected, strict=False)
+    )
+
+
+def compare_one(name: str, query: Query, contenders: Sequence[Contender], meter: Session, scale: float) -> list[Result]:
+    """An answer is checked against the first contender's, and one for a slice against gpuext's."""
+    query = replace(query, arguments=query.arguments().copy)
+    results: list[Result] = []
+    expected: list[str] = []
+    print(f"{name:14}", end="", flush=True)
+    for contender in contenders:
+        factor = query.factor(contender.family, scale)
+        part = query.sliced(factor)
+        outcome = contender.run(name, part, meter, scale)
+        if not outcome:
+            print(f"{'':14}", end="")
+            continue
+        if factor > 1 or outcome.oracle:
+            wanted = [psql((outcome.oracle or part).statements(1)[0])]
+        else:
+            wanted = expected = expected + outcome.answers[len(expected) :]
+        if not is_right(query, outcome, wanted):
+            sys.exit(f"\n{name}: {contender.name} answers {outcome.answers[0][:500]} for {wanted[0][:500]}")
+        usage = replace(outcome.usage, milliseconds=outcome.usage.milliseconds * factor)
+        results.append(Result(name, contender.name, scale, factor, usage))
+        print(f"{usage.milliseconds:13.2f}{'*' if factor > 1 else ' '}", end="", flush=True)
+    print()
+    return results
+
+
+def needed_tables(queries: Mapping[str, Query], contenders: Sequence[Contender], scale: float) -> set[str]:
+    parts = [query.sliced(query.factor(c.family, scale)) for query in queries.values() for c in contenders]
+    return {table for query in [*queries.values(), *parts] for table in query.tables}
+
+
+def compare(queries: Mapping[str, Query], contenders: Sequence[Contender], scale: float) -> list[Result]:
+    make_missing_tables(needed_tables(queries, contenders, scale), scale)
+    print(f"\n{f'ms at {scale:g}':14}" + "".join(f"{contender.name:>13} " for contender in contenders))
+    with open_session() as meter:
+        return [each for name, query in queries.items() for each in compare_one(name, query, contenders, meter, scale)]
+
+
+def compare_smaller(queries: Mapping[str, Query], contenders: Sequence[Contender], scale: float) -> list[Result]:
+    """Only warm and tuned setups take part, and the planner may keep a small query.  The tables must not exist yet."""
+    chosen = [
+        replace(contender, must_offload=False) if isinstance(contender, Setup) else contender
+        for contender in contenders
+        if not isinstance(contender, Setup) or re.search("warm|tuned", contender.name)
+    ]
+    results = []
+    for share in GROWTH:
+        results += compare(queries, chosen, scale * share)
+        psql(f"DROP TABLE {', '.join(needed_tables(queries, chosen, scale * share))}")
+    return results

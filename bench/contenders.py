@@ -1,0 +1,90 @@
+"""Whatever runs the benchmark's queries: here PostgreSQL in its setups, with gpuext and without."""
+
+import statistics
+import sys
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+from meter import SECONDS, Session, Usage
+from queries import RUNS, SLOW_RUNS, Query
+from server import CORES, psql, timed
+from tables import for_tables
+
+STOCK = "stock"
+TUNED = f"""SET gpuext.mode = off; SET max_parallel_workers = {CORES - 1}; SET work_mem = '1GB'; SET jit = off;
+    SET max_parallel_workers_per_gather = {CORES - 1}; SET min_parallel_table_scan_size = 0;"""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    usage: Usage
+    answers: list[str]  # of the first runs, as psql prints them
+    oracle: Query | None = None  # what gives these in PostgreSQL, if the query does not
+
+
+class Contender(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def family(self) -> str:
+        """The key of its slices."""
+
+    def run(self, name: str, query: Query, meter: Session, scale: float) -> Outcome | None:
+        """None if it cannot."""
+
+
+@dataclass(frozen=True)
+class Setup:
+    name: str
+    settings: str
+    device: str = ""
+    is_cold: bool = False
+    must_offload: bool = True
+
+    @property
+    def family(self) -> str:
+        return self.device or STOCK
+
+    def set_index(self, query: Query) -> None:
+        """Only stock PostgreSQL gets one."""
+        script = "SET client_min_messages = warning; SET maintenance_work_mem = '1GB';"
+        if query.stock_index and not self.device:
+            psql(f"{script} CREATE INDEX IF NOT EXISTS for_stock ON {query.stock_index}")
+        else:
+            psql(f"{script} DROP INDEX IF EXISTS for_stock")
+
+    def run(self, name: str, query: Query, meter: Session, scale: float) -> Outcome | None:
+        if "compile" in self.settings and query.node != "GpuAgg":
+            return None
+        is_warm = bool(self.device) and not self.is_cold
+        runs = RUNS if is_warm else SLOW_RUNS if self.device else query.stock_runs
+        statements, preparing = query.statements(runs), query.preparing(runs)
+        before_each = for_tables("gpuext_evict", query.tables) if self.is_cold else ""
+        self.set_index(query)
+        script = f"{self.settings}\n{before_each}{preparing}"
+        if is_warm:
+            psql(f"{self.settings}\n{for_tables('gpuext_prewarm', query.tables)}")
+        if is_warm and "compile" not in self.settings:
+            script += f"SET gpuext.compile = wait; {statements[0]} \\g /dev/null\nRESET gpuext.compile;\n"
+        with meter.watch() as watts:
+            plan, times, answers = timed(script, statements, before_each)
+        if (query.node in plan) != bool(self.device) and self.must_offload:
+            sys.exit(f"\n{name}: {self.name} has the wrong plan:\n{plan[:2000]}")
+        usage = watts.usage(statistics.median(times))
+
+        # Starting a session would outweigh such short runs.
+        if sum(times) < SECONDS * 1000 and not self.is_cold:
+            meter.run(f"DISCARD ALL; {self.settings}\n{preparing}")
+            usage = replace(meter.loop(statements, usage.milliseconds), milliseconds=usage.milliseconds)
+        return Outcome(usage, answers)
+
+
+def setups(device: str) -> list[Setup]:
+    result = [Setup(STOCK, "SET gpuext.mode = off;"), Setup(f"{STOCK} tuned", TUNED)]
+    for name in dict.fromkeys([device, "cpu"]):
+        result.append(Setup(f"{name} cold", f"SET gpuext.device = {name};", name, is_cold=True))
+        result.append(Setup(f"{name} warm", f"SET gpuext.device = {name};", name))
+        if name == "cuda":
+            result.append(Setup("cuda no jit", "SET gpuext.device = cuda; SET gpuext.compile = off;", name))
+    return result

@@ -1,0 +1,22 @@
+/*
+ * random.h
+ *		The generators' random numbers, by SplitMix64.
+ */
+#ifndef BENCH_RANDOM_H
+#define BENCH_RANDOM_H
+
+#include <stdint.h>
+
+static uint64_t seed;
+
+static inline unsigned
+below(unsigned limit)
+{
+	uint64_t x = seed += 0x9E3779B97F4A7C15;
+
+	x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9;
+	x = (x ^ x >> 27) * 0x94D049BB133111EB;
+	return (x ^ x >> 31) % limit;
+}
+
+#endif

@@ -1,0 +1,59 @@
+"""Writes the results as tables."""
+
+import csv
+import math
+import statistics
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from compare import Result
+
+
+def figure(value: float) -> str:
+    """Three significant digits, or all before the point."""
+    return f"{value:,.{max(2 - math.floor(math.log10(value)), 0)}f}" if value > 0 else "0"
+
+
+def markdown(head: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    return "".join(f"| {' | '.join(row)} |\n" for row in [head, ["---"] * len(head), *rows])
+
+
+def by_contender(results: Sequence[Result], cell: Callable[[Result], str]) -> str:
+    queries = dict.fromkeys(result.query for result in results)
+    contenders = dict.fromkeys(result.contender for result in results)
+    cells = {(r.query, r.contender): cell(r) + ("*" if r.factor > 1 else "") for r in results}
+    return markdown(["Query", *contenders], [[q, *(cells.get((q, c), "") for c in contenders)] for q in queries])
+
+
+def joules(result: Result) -> str:
+    usage = result.usage
+    return " + ".join(figure(watts * usage.milliseconds / 1000) for watts in (usage.gpu_watts, usage.host_watts))
+
+
+def leads(results: Sequence[Result], ours: str) -> str:
+    """How many times longer the best of the others takes."""
+    times = {(result.query, result.contender): result.usage.milliseconds for result in results}
+    rows, tpch = [], []
+    for query in (query for query, contender in times if contender == ours):
+        others = [(time, c) for (q, c), time in times.items() if q == query and not c.startswith(("cpu", "cuda"))]
+        rows += [[query, name, figure(time / times[query, ours])] for time, name in sorted(others)[:1]]
+        if query.startswith("tpch") and (query, "DuckDB") in times:
+            tpch.append(times[query, "DuckDB"] / times[query, ours])
+    rows += [["tpch, geometric mean", "DuckDB", figure(statistics.geometric_mean(tpch))]] if tpch else []
+    return markdown(["Query", "Best of the others", f"Its time over that of {ours}"], rows)
+
+
+def write_tables(results: Sequence[Result], scale: float, ours: str, folder: Path) -> None:
+    whole = [result for result in results if result.scale == scale]
+    text = (
+        f"Milliseconds.  Those with * are scaled up from a slice.\n\n"
+        f"{by_contender(whole, lambda result: figure(result.usage.milliseconds))}\n"
+        f"Joules: the GPU's, measured, + the host's, estimated.\n\n{by_contender(whole, joules)}\n{leads(whole, ours)}"
+    )
+    print(f"\n{text}")
+    (folder / "tables.md").write_text(text)
+    with (folder / "results.csv").open("w", newline="") as file:
+        rows = csv.writer(file)
+        rows.writerow(["query", "contender", "scale", "factor", "ms", "measured_gpu_watts", "estimated_host_watts"])
+        for r in results:
+            rows.writerow([r.query, r.contender, r.scale, r.factor, *vars(r.usage).values()])
