@@ -71,6 +71,7 @@ give_reason(Reason *reason, const char *text, const char *hint)
 	return false;
 }
 
+extern void settings_install(void);
 extern void planner_install(void);
 extern void gpuscan_install(void);
 extern void repeat_install(void);

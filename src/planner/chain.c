@@ -102,7 +102,7 @@ target_exprs(const Plan *plan)
 }
 
 /* The key as a column of one input, or NULL. */
-Expr *
+static Expr *
 key_column(const Chain *chain, Expr *key)
 {
 	Expr *column = as_device_value(key);

@@ -149,7 +149,6 @@ extern int add_step(Chain *chain, StepSpec step, double rows);
 extern int add_filter(Chain *chain, int source, List *quals, double rows);
 extern void *flatten(void *expr, const Side *outer, const Side *inner);
 extern List *target_exprs(const Plan *plan);
-extern Expr *key_column(const Chain *chain, Expr *key);
 extern Plan *copy_stock(const Plan *stock, size_t size, Plan *outer, Plan *inner);
 extern Plan *make_link(Chain *chain, const Plan *stock, Link link, List *keys, List *join_quals);
 
