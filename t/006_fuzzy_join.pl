@@ -126,21 +126,5 @@ for my $consumer (
 	like(plan_of($query), qr/^(?!.*Fallback).*Gpu(Agg|Sort).*GpuFuzzyJoin/, 'on the device');
 }
 
-# The tutorial, with fewer rows.
-for my $block (PostgreSQL::Test::Utils::slurp_file("$FindBin::RealBin/../docs/linkage.md") =~ /^```sql\n(.*?)^```/msg)
-{
-	$block =~ s/\b200000\b/600/g;
-	if ($block !~ /^SELECT/ || $block =~ /gpuext_progress/)
-	{
-		sql($block);
-		next;
-	}
-	my $name = 'the tutorial: ' . substr($block =~ s/\s+/ /gr, 0, 40);
-	my $rows = sql($block);
-
-	ok($rows ne '' && $rows eq sql("SET gpuext.mode = off; $block"), $name);
-	like(plan_of($block), qr/^(?!.*Fallback).*GpuFuzzyJoin/, 'on the device');
-}
-
 $node->stop;
 done_testing();

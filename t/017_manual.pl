@@ -1,0 +1,49 @@
+# The SQL in the README and the manual runs, and its queries give stock PostgreSQL's rows on a device.
+#
+# scripts/cluster runs that of clusters.md, and 010_calibrate.pl a calibration.
+use strict;
+use warnings;
+use File::Basename;
+use FindBin;
+use lib $FindBin::RealBin;
+use GpuTest;
+use PostgreSQL::Test::Utils;
+use Test::More;
+
+my $node = new_server('manual');
+
+# What the examples take for granted.
+my $tables = q{
+	CREATE TABLE words AS SELECT left('acommodation', i % 13) || i AS word FROM generate_series(1, 2000) i;
+	CREATE TABLE sales AS SELECT timestamptz '2024-03-20' + i * interval '17 min' AS sold_at, i AS amount FROM generate_series(1, 2000) i;
+	CREATE TABLE bids AS SELECT sold_at::timestamp AS bid_at, amount AS price FROM sales;
+	VACUUM ANALYZE words, sales, bids};
+
+for my $path ("$FindBin::RealBin/../README.md", grep { !/clusters/ } glob "$FindBin::RealBin/../docs/*.md")
+{
+	my $page = basename($path, '.md');
+	my $script = join '', slurp_file($path) =~ /^```sql\n(.*?)^```/msg or next;
+
+	$node->safe_psql('postgres', qq{CREATE DATABASE "$page"});
+	$node->safe_psql($page, $tables);
+	$node->safe_psql($page, 'CREATE EXTENSION gpuext; CREATE EXTENSION fuzzystrmatch') if $script !~ /CREATE EXTENSION/;
+
+	# The tutorial gets fewer rows.
+	for my $statement (split /;\n(?=\S|\z)/, $script =~ s/\b200000\b/600/gr =~ s/\s*-- .*//gr)
+	{
+		my $name = "$page: " . substr($statement =~ s/\s+/ /gr, 0, 50);
+		my $query = $statement =~ s/^EXPLAIN ANALYZE //r;
+
+		next if $statement =~ /gpuext_calibrate/;
+		if ($query !~ /^(SELECT|WITH)/ || $query =~ /gpuext_/)
+		{
+			is(scalar $node->psql($page, $statement), 0, $name);
+			next;
+		}
+		is_same($node, $query =~ /\bORDER BY [^)]*$/ ? $query : "SELECT * FROM ($query) q ORDER BY q::text",
+			$name, $page);
+		like($node->safe_psql($page, "EXPLAIN $query"), qr/GpuFuzzyJoin/, 'as a fuzzy join') if $page eq 'linkage';
+	}
+}
+$node->stop;
+done_testing();
