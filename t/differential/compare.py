@@ -14,7 +14,7 @@ SKIPPED_ERROR = "a row that is ruled out raises no error"
 OTHER_ERROR = "of several rows that fail, another comes first"
 OTHER_PLAN = "an error is raised that another stock plan raises too"
 EARLY_SUBQUERY = "only stock's parallel plan raises an error, as it runs subqueries before they are needed"
-EMPTY_SIDE = "one side of a hash join is empty, and the other raises an error that stock stops short of"
+EMPTY_SIDE = "one side of a join is empty, and the other raises an error that stock stops short of"
 LENIENCIES = [EQUAL_VALUES, LAST_DIGITS, OTHER_TIES, SKIPPED_ERROR, OTHER_ERROR, OTHER_PLAN, EARLY_SUBQUERY, EMPTY_SIDE]
 
 # The errors that a row's values can cause.  The second is that of a numeric NaN cast to an integer.

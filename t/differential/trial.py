@@ -1,5 +1,6 @@
 """Runs one query under random settings, with gpuext off and on."""
 
+import json
 import re
 from collections import Counter
 
@@ -88,8 +89,15 @@ class Trial:
         return (self.stock_with(f"{name} = off" for name in names) for names in OTHER_PLANS)
 
     def has_empty_side(self):
-        plan = self.session.ask(self.script("off", self.query.sql, "EXPLAIN (ANALYZE, COSTS OFF, TIMING OFF) "))
-        return any(re.search(r"Hash \((actual rows=0(\.00)? |never executed)", line) for line in plan.rows)
+        """Whether a join of the stock plan finds one side empty, and so reads little or none of the other."""
+        plan = self.session.ask(self.script("off", self.query.sql, "EXPLAIN (ANALYZE, FORMAT JSON) "))
+        nodes = [json.loads("".join(plan.rows))[0]["Plan"]]
+        for node in nodes:
+            nodes += node.get("Plans", [])
+        sides = [
+            child for node in nodes if "Join Type" in node for child in node["Plans"] if "Subplan Name" not in child
+        ]
+        return any(side["Actual Loops"] == 1 and side["Actual Rows"] == 0 for side in sides)
 
     def reproduction(self):
         runs = (self.script(mode, self.query.sql) for mode in ("off", self.mode))
