@@ -144,6 +144,11 @@ sub usage
 	};
 }
 
+# On a busy machine few of the timed queries get far enough to fill the backend's own caches.
+for my $table ('few', 'loose')
+{
+	$session->query_safe(s/@/$table/r . ' \g /dev/null') for @short;
+}
 srand 1;
 cancel_some(200);
 my $before = usage();
