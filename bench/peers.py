@@ -8,8 +8,9 @@ import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import count
+from typing import TypeVar
 
 import duckdb
 import numpy
@@ -22,8 +23,10 @@ from server import CORES
 from tables import define_table
 
 Rows = Iterable[tuple[object, ...]]
+Part = TypeVar("Part")
 
-# RapidFuzz compares so many words at once with all that follow the first of them.
+# RapidFuzz takes so many words at once.  In a self-join they meet all that follow the first of them.
+SEARCH_CHUNK = 65_536
 DEDUPE_CHUNK = 128
 
 
@@ -81,6 +84,12 @@ def read_strings(name: str, scale: float) -> tuple[list[int], list[str]]:
     return list(map(int, cells[::2])), cells[1::2]
 
 
+def on_all_cores(work: Callable[[slice], Part], rows: int, chunk: int) -> list[Part]:
+    """RapidFuzz's own workers share out the terms, and a few terms are one task."""
+    with ThreadPoolExecutor(CORES) as pool:
+        return list(pool.map(work, (slice(first, first + chunk) for first in range(0, rows, chunk))))
+
+
 class RapidFuzz:
     name = family = "RapidFuzz"
 
@@ -90,26 +99,29 @@ class RapidFuzz:
         tables = {table: read_strings(table, scale) for table in query.tables}
         ids, words = tables[query.tables[0]]
         arguments = query.arguments()
-        options = {"scorer": Levenshtein.distance, "dtype": numpy.uint8, "workers": CORES}
+        distances = partial(process.cdist, scorer=Levenshtein.distance, dtype=numpy.uint8)
+        over_words = partial(on_all_cores, rows=len(words), chunk=SEARCH_CHUNK)
 
         def within_two(run: int) -> Rows:
-            return [((process.cdist([arguments[run]], words, score_cutoff=2, **options) <= 2).sum(),)]
+            counts = over_words(lambda part: (distances([arguments[run]], words[part], score_cutoff=2) <= 2).sum())
+            return [(sum(counts),)]
 
         def nearest_ten(run: int) -> Rows:
-            return [(match[0],) for match in process.extract(arguments[run], words, scorer=options["scorer"], limit=10)]
+            edits = numpy.concatenate(over_words(lambda part: distances([arguments[run]], words[part])[0]))
+            return [(words[place],) for place in numpy.argsort(edits, kind="stable")[:10]]
 
         def nearest_to_each(run: int) -> Rows:
             term_ids, terms = tables[arguments[run]]
-            return list(zip(term_ids, process.cdist(terms, words, **options).min(axis=1), strict=True))
+            least = over_words(lambda part: distances(terms, words[part]).min(axis=1))
+            return list(zip(term_ids, numpy.min(least, axis=0), strict=True))
+
+        def count_later(part: slice) -> int:
+            start = ids[part][0]
+            rows = zip(ids[part], distances(words[part], tables["dictionary"][1][start:], score_cutoff=2), strict=True)
+            return sum(numpy.count_nonzero(row[own - start :] <= 2) for own, row in rows)
 
         def near_pairs(_run: int) -> Rows:
-            entries, pairs = tables["dictionary"][1], 0
-            for first in range(0, len(words), DEDUPE_CHUNK):
-                chunk, start = slice(first, first + DEDUPE_CHUNK), ids[first]
-                distances = process.cdist(words[chunk], entries[start:], score_cutoff=2, **options)
-                for own, row in zip(ids[chunk], distances, strict=True):
-                    pairs += numpy.count_nonzero(row[own - start :] <= 2)
-            return [(pairs,)]
+            return [(sum(on_all_cores(count_later, len(words), DEDUPE_CHUNK)),)]
 
         works = {
             "fuzzy_filter": within_two,

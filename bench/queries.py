@@ -95,7 +95,7 @@ QUERIES = {
         ("dictionary",),
         "GpuFuzzyJoin",
         stock_runs=1,
-        slices={"stock": 10_000, "DuckDB": 10_000, "RapidFuzz": 200},
+        slices={"stock": 10_000, "DuckDB": 10_000, "RapidFuzz": 100},
     ),
     "lookup": Query(
         "EXECUTE lookup_{run}",
