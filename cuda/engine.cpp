@@ -88,7 +88,7 @@ void stream_spoil(EngineStream *stream, EngineFault fault) {
     Scratch::fails_next = fault == ENGINE_FAULT_NO_MEMORY;
     if (fault == ENGINE_FAULT_TRAP)
         unwrap(stream).trap();
-    while (fault == ENGINE_FAULT_HANG)
+    while (fault == ENGINE_FAULT_HANG) // NOLINT(bugprone-infinite-loop): that is the fault
         pause();
 }
 

@@ -170,6 +170,7 @@ replace_dropped_side(Chain *chain, const Join *join, const List *clauses, Side *
 	Side *dropped = drops_inner ? inner : outer;
 	ListCell *cell;
 
+	/* NOLINTNEXTLINE(misc-redundant-expression): on older versions both are false */
 	if (!drops_inner && !is_right_semi_join(type) && !is_right_anti_join(type))
 		return true;
 	dropped->targets = list_copy(dropped->targets);

@@ -56,8 +56,8 @@ mostly_below(uint32_t limit)
 }
 
 #define for_each(item, array, count)                                                                         \
-	for (__typeof__(&(array)[0]) item = (array);                                                             \
-		 item < (array) + lesser((size_t) (count), sizeof(array) / sizeof((array)[0])); item++)
+	for (__typeof__ (&(array)[0])(item) = (array);                                                           \
+		 (item) < (array) + lesser((size_t) (count), sizeof(array) / sizeof((array)[0])); (item)++)
 
 static void
 make_shape(uint8_t *ncolumns, uint8_t *types)
