@@ -113,7 +113,8 @@ postgres_major() {
     echo "$major"
 }
 
-have_nvcc() { [[ ${NVCC-$(command -v nvcc || command -v /usr/local/cuda/bin/nvcc)} ]]; }
+find_nvcc() { command -v nvcc || command -v /usr/local/cuda/bin/nvcc; }
+have_nvcc() { [[ ${NVCC-$(find_nvcc)} ]]; }
 have_thrust() { [[ ${THRUST_INCLUDE:-} || -d /usr/include/thrust || -d $unpacked/usr/include/thrust ]]; }
 
 # Installs what building and running need, and the packages named.
