@@ -123,6 +123,7 @@ sub start_pgbench
 	{
 		my $file = $node->basedir . '/' . $server->name . "_$rule" . $name =~ s/@.*//r;
 
+		unlink $file;
 		append_to_file($file, "\\set n random(1, 100000)\n$mix{$name}\n");
 		push @files, '-f', $file . $name =~ s/.*@/@/r;
 	}
@@ -166,19 +167,35 @@ $standby->append_conf('postgresql.conf',
 	"max_standby_streaming_delay = 50ms\ndefault_transaction_isolation = 'repeatable read'");
 $standby->start;
 
-my %runs = (
-	primary => start_pgbench($node, 'any', $seconds, $clients, %scripts),
-	standby => start_pgbench($standby, 'any', $seconds, 1 + int($clients / 6), %standby_scripts)
-);
-for my $server ($node, $standby)
-{
-	my $name = $server == $node ? 'primary' : 'standby';
+my %servers = (primary => $node, standby => $standby);
+my %complaints;
 
-	is(complaints($runs{$name}), '', "no difference on the $name");
-	my ($runs, $cached, $streamed, $evictions, $failures) = totals($server);
-	ok($runs > 20 && $cached > 0 && $streamed > 0 && $failures == 0, 'over cached and streamed rows');
-	diag "$name: $runs device runs, $cached rows cached, $streamed streamed, $evictions evictions"
-	  if $ENV{GPUEXT_STRESS_SECONDS};
+sub has_done_enough
+{
+	my ($runs, $cached, $streamed) = totals($_[0]);
+
+	return $runs > 20 && $cached > 0 && $streamed > 0;
+}
+
+# A busy machine needs more than one round, and so does a standby whose replay has ended its clients.
+for (1 .. 6)
+{
+	my %runs = (
+		primary => start_pgbench($node, 'any', $seconds, $clients, %scripts),
+		standby => start_pgbench($standby, 'any', $seconds, 1 + int($clients / 6), %standby_scripts)
+	);
+
+	$complaints{$_} .= complaints($runs{$_}) for sort keys %runs;
+	last if has_done_enough($node) && has_done_enough($standby);
+}
+for my $name (sort keys %servers)
+{
+	my ($runs, $cached, $streamed, $evictions, $failures) = totals($servers{$name});
+
+	is($complaints{$name}, '', "no difference on the $name");
+	my $ok = ok(has_done_enough($servers{$name}) && $failures == 0, 'over cached and streamed rows');
+	diag "$name: $runs device runs, $cached rows cached, $streamed streamed, $evictions evictions, $failures failures"
+	  if !$ok || $ENV{GPUEXT_STRESS_SECONDS};
 }
 $standby->stop;
 unlike(slurp_file($node->logfile), qr/background worker .* exited with exit code [1-9]|WARNING/, 'no worker failed');

@@ -234,8 +234,7 @@ explain_steps(const LinkState *state, const PipelineCounters *counters, ExplainS
 	}
 	if (spilled > 0)
 		ExplainPropertyUInteger("Work in Host Memory", "kB", spilled / 1024, es);
-	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): "main" is null only for a link without that step
-	 */
+	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it takes a null "main" for null counters */
 	if (counters->steps[link->last_step].fused)
 		ExplainPropertyBool("Fused", true, es);
 	if (judged > 0 || es->format != EXPLAIN_FORMAT_TEXT)
