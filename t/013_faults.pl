@@ -121,6 +121,24 @@ comes_true("service_pid <> $pid");
 like(ask("SET gpuext.mode = auto;\n\\! kill -9 @{[ service_pid($node) ]}; sleep 0.1\nEXPLAIN $all_pairs"),
 	qr/GpuFuzzyJoin/, 'a long one does, even to be planned');
 
+# A service takes a while to give up a GPU, and until then its supervisor takes it for ready.
+start_afresh();
+for (
+	[ "SET gpuext.mode = auto; EXPLAIN $all_pairs", qr/GpuFuzzyJoin/ ],
+	[ "EXPLAIN $search", qr/GpuScan/ ],
+	[ "SELECT gpuext_prewarm('words')", qr/^60000$/ ],
+	[ "SELECT available FROM gpuext_devices WHERE device = 'cpu'", qr/^t$/ ])
+{
+	$pid = service_pid($node);
+	my ($supervisor) = slurp_file("/proc/$pid/status") =~ /^PPid:\s+(\d+)/m;
+
+	kill 'STOP', $supervisor;
+	kill 'KILL', $pid;
+	my $later = IPC::Run::start([ 'sh', '-c', "sleep 0.4; kill -CONT $supervisor" ]);
+	like(join('', attempt($_->[0])), $_->[1], 'a statement waits for a service whose end nobody has noticed yet');
+	$later->finish;
+}
+
 start_afresh();
 my $before = time;
 survives('a stalled service is replaced', $sums =~ s/9000/9000, 'STOP'/r, qr/is tried again/);

@@ -250,7 +250,7 @@ gpuext_prewarm(PG_FUNCTION_ARGS)
 	if (pg_class_aclcheck(table, GetUserId(), ACL_SELECT) != ACLCHECK_OK &&
 		pg_attribute_aclcheck_all(table, GetUserId(), ACL_SELECT, ACLMASK_ANY) != ACLCHECK_OK)
 		deny(ACLCHECK_NO_PRIV, table);
-	if (!encoding_is_supported(&problem) || !service_hello(true, &problem))
+	if (!encoding_is_supported(&problem) || !service_hello(LONGEST_WAIT_MS, &problem))
 		raise_reason(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "could not load the cache", &problem);
 
 	/* As for a query, privileges on the parent cover its partitions. */

@@ -69,7 +69,7 @@ ask_counters(const DeviceCounters **counters, Reason *problem)
 	uint32 count;
 
 	*counters = ask_service(REQUEST_COUNTERS, InvalidOid, sizeof(DeviceCounters), &count, problem);
-	return *counters ? service_hello(false, problem) : NULL;
+	return *counters ? service_hello(NO_WAIT, problem) : NULL;
 }
 
 PG_FUNCTION_INFO_V1(gpuext_devices);
@@ -149,7 +149,7 @@ gpuext_meter(PG_FUNCTION_ARGS)
 	DeviceKind device = strcmp(name, device_name(DEVICE_CPU)) == 0 ? DEVICE_CPU : DEVICE_CUDA;
 	Reason problem;
 	uint32 count;
-	const Hello *service = service_hello(false, &problem);
+	const Hello *service = service_hello(NO_WAIT, &problem);
 	const Meter *meters =
 		service && service->devices[device].available && strcmp(name, device_name(device)) == 0
 			? ask_service(REQUEST_METERS, InvalidOid, sizeof(Meter), &count, &problem)
@@ -197,7 +197,7 @@ gpuext_rates(PG_FUNCTION_ARGS)
 {
 	const char *problem;
 
-	rates_refresh(service_hello(true, &(Reason){0}));
+	rates_refresh(service_hello(LONGEST_WAIT_MS, &(Reason){0}));
 	problem = rates_problem();
 	if (problem)
 		report_reason(WARNING, ERRCODE_WARNING, "gpuext ignores its calibration",

@@ -48,7 +48,7 @@ explain_query(ReturnSetInfo *result, Query *query, const char *text)
 	check_privileges(plan_with_decisions(query, text, &planning), text);
 
 	if (service_status().state == SERVICE_NOT_PRELOADED)
-		(void) service_hello(false, &planning.reason);
+		(void) service_hello(NO_WAIT, &planning.reason);
 	else if (!planning.reason.text && planning.decisions == NIL)
 		give_reason(&planning.reason, "the plan has nothing that a device does", NULL);
 	if (planning.reason.text)

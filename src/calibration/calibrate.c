@@ -107,7 +107,7 @@ require_service(void)
 	if (!superuser())
 		ereport(ERROR, (errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 						errmsg("must be superuser to change gpuext's calibration")));
-	service = encoding_is_supported(&problem) ? service_hello(true, &problem) : NULL;
+	service = encoding_is_supported(&problem) ? service_hello(LONGEST_WAIT_MS, &problem) : NULL;
 	if (!service)
 		raise_reason(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "could not calibrate", &problem);
 	rates_refresh(service);

@@ -25,8 +25,10 @@
 #define MAX_CONNECTIONS 8
 #define MAX_IDLE 2
 
-#define START_TIMEOUT_MS 30000
 #define START_POLL_MS 5
+
+/* A service that has ended is taken for ready at most so long. */
+#define UNNOTICED_MS (2L * PULSE_MS)
 
 /* A device that gives no sign of life for this long is stuck. */
 #define SILENCE_MS 10000
@@ -201,35 +203,32 @@ connect_to_service(Channel *channel, Connection *connection, uint64 instance)
 	return receive_hello(channel);
 }
 
-/* Waits while the service is starting, or is still the one that was lost. */
-void
-await_service(uint64 lost_instance, long timeout_ms)
+/* Waits while the service is starting, or is still the one that was lost.  Returns for how long. */
+long
+await_service(uint64 lost_instance, long wait_ms)
 {
-	for (long waited = 0; waited < Min(timeout_ms, START_TIMEOUT_MS); waited += START_POLL_MS)
+	long waited = 0;
+
+	for (; waited < wait_ms; waited += START_POLL_MS)
 	{
 		ServiceStatus status = service_status();
 
 		if (status.state == SERVICE_READY ? status.instance != lost_instance
 										  : status.state != SERVICE_STARTING)
-			return;
+			break;
 		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, START_POLL_MS,
 						 PG_WAIT_EXTENSION);
 		ResetLatch(MyLatch);
 		CHECK_FOR_INTERRUPTS();
 	}
+	return waited;
 }
 
-/* A patient caller waits for a service that is starting. */
 static bool
-find_service(bool patient, uint64 *instance, Reason *problem)
+find_service(uint64 *instance, Reason *problem)
 {
 	ServiceStatus status = service_status();
 
-	if (patient && status.state == SERVICE_STARTING)
-	{
-		await_service(0, START_TIMEOUT_MS);
-		status = service_status();
-	}
 	if (status.state == SERVICE_NOT_PRELOADED)
 		return give_reason(problem, "gpuext is not preloaded",
 						   "Add gpuext to shared_preload_libraries and restart the server.");
@@ -243,8 +242,8 @@ find_service(bool patient, uint64 *instance, Reason *problem)
 	return true;
 }
 
-bool
-channel_open(Channel *channel, bool patient)
+static bool
+open_at_once(Channel *channel)
 {
 	Connection *unused = NULL;
 	uint64 instance;
@@ -252,7 +251,7 @@ channel_open(Channel *channel, bool patient)
 	Assert(channel->connection == NULL);
 	channel->trouble = TROUBLE_NO_SERVICE;
 	channel->lost_instance = 0;
-	if (!find_service(patient, &instance, &channel->problem))
+	if (!find_service(&instance, &channel->problem))
 		return false;
 	for (Connection *connection = connections; connection < connections + MAX_CONNECTIONS; connection++)
 	{
@@ -273,6 +272,21 @@ channel_open(Channel *channel, bool patient)
 						   psprintf("the session has %d scans open on a device already", MAX_CONNECTIONS),
 						   NULL);
 	return connect_to_service(channel, unused, instance);
+}
+
+/* Waits at most so long for a service that is starting, or for the next one if this turns out to have ended.
+ */
+bool
+channel_open(Channel *channel, long wait_ms)
+{
+	wait_ms -= await_service(0, wait_ms);
+	if (open_at_once(channel))
+		return true;
+	if (channel->lost_instance == 0 || wait_ms <= 0)
+		return false;
+	wait_ms -= await_service(channel->lost_instance, Min(wait_ms, UNNOTICED_MS));
+	await_service(0, wait_ms);
+	return open_at_once(channel);
 }
 
 /* Ends the channel's scan, if any.  A request in progress is cancelled by disconnecting. */
@@ -335,18 +349,19 @@ channel_receive(Channel *channel, Reply *reply)
 }
 
 const Hello *
-service_hello(bool patient, Reason *problem)
+service_hello(long wait_ms, Reason *problem)
 {
 	uint64 instance;
 	Channel *channel;
 
-	if (!find_service(patient, &instance, problem))
+	wait_ms -= await_service(0, wait_ms);
+	if (!find_service(&instance, problem))
 		return NULL;
 	if (hello.instance == instance)
 		return &hello;
 
 	channel = channel_create();
-	if (!channel_open(channel, patient))
+	if (!channel_open(channel, wait_ms))
 	{
 		*problem = channel->problem;
 		return NULL;
@@ -364,7 +379,7 @@ ask_service(RequestKind kind, Oid relation, size_t item_size, uint32 *count, Rea
 	Reply reply;
 
 	*count = 0;
-	if (channel_open(channel, true))
+	if (channel_open(channel, LONGEST_WAIT_MS))
 	{
 		*(RelationKey *) channel_slot(channel, 0) =
 			(RelationKey){.database = MyDatabaseId, .relation = relation};

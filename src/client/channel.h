@@ -7,6 +7,10 @@
 
 #include "gpuext.h"
 
+/* How long a caller waits for the service to start. */
+#define NO_WAIT 0L
+#define LONGEST_WAIT_MS 30000L
+
 typedef struct Connection Connection;
 
 /* What kept a channel from its work. */
@@ -37,7 +41,7 @@ typedef struct Channel
 } Channel;
 
 extern Channel *channel_create(void);
-extern bool channel_open(Channel *channel, bool patient);
+extern bool channel_open(Channel *channel, long wait_ms);
 extern void channel_close(Channel *channel);
 extern bool channels_are_scarce(void);
 
@@ -49,8 +53,8 @@ extern bool channel_receive(Channel *channel, Reply *reply);
 extern void *ask_service(RequestKind kind, Oid relation, size_t item_size, uint32 *count, Reason *problem);
 
 /* These describe the running service. */
-extern void await_service(uint64 lost_instance, long timeout_ms);
-extern const Hello *service_hello(bool patient, Reason *problem);
+extern long await_service(uint64 lost_instance, long wait_ms);
+extern const Hello *service_hello(long wait_ms, Reason *problem);
 extern const BoardCell *service_board_cell(const RelationKey *relation, const ColumnKey *column);
 extern GpuState service_gpu_state(void);
 

@@ -11,7 +11,8 @@
 const Hello *
 service_for_work(Reason *problem)
 {
-	const Hello *service = service_hello(gpuext_mode == MODE_ALWAYS || gpuext_device == DEVICE_CUDA, problem);
+	bool insists = gpuext_mode == MODE_ALWAYS || gpuext_device == DEVICE_CUDA;
+	const Hello *service = service_hello(insists ? LONGEST_WAIT_MS : NO_WAIT, problem);
 
 	if (gpuext_device == DEVICE_CUDA && !(service && service->devices[DEVICE_CUDA].available))
 	{

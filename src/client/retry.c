@@ -29,7 +29,7 @@ start_work(Channel *channel, Placement placement, const Retries *retries, Destin
 	if (!retries->shuns_gpu && !find_destination(placement, destination, &channel->problem))
 		return false;
 	destination->fault = retries->count == 0 ? gpuext_test_fault : ENGINE_FAULT_NONE;
-	return channel_open(channel, false);
+	return channel_open(channel, NO_WAIT);
 }
 
 /* Whoever insists on a device hears that it failed. */
@@ -50,8 +50,8 @@ report_fallback(const char *node, const Reason *problem)
 static long
 patience_ms(double stock_seconds)
 {
-	return gpuext_mode == MODE_ALWAYS ? PG_INT32_MAX
-									  : (long) Min(stock_seconds * WAITED_SHARE * 1000, PG_INT32_MAX);
+	return gpuext_mode == MODE_ALWAYS ? LONGEST_WAIT_MS
+									  : (long) Min(stock_seconds * WAITED_SHARE * 1000, LONGEST_WAIT_MS);
 }
 
 /* Before a long query is planned without it.  There is no instance if the supervisor never got to run. */
@@ -59,7 +59,7 @@ void
 await_starting_service(double stock_seconds)
 {
 	if (gpuext_mode == MODE_AUTO && service_status().instance != 0)
-		await_service(0, patience_ms(stock_seconds));
+		(void) service_hello(patience_ms(stock_seconds), &(Reason){0});
 }
 
 /* After a failure.  True if the work is to start again, for which the service is then ready. */

@@ -46,7 +46,7 @@ loader_open(Relation relation, const Program *program, LoadOptions options)
 	feed->in_background = options.in_background;
 	feed->deadline = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), LONGEST_VISIT_MS);
 	feed->is_whole = true;
-	loader.is_open = channel_open(feed->channel, false) && feed_open(feed, &no_bindings);
+	loader.is_open = channel_open(feed->channel, NO_WAIT) && feed_open(feed, &no_bindings);
 	return loader;
 }
 

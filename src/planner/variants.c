@@ -168,7 +168,7 @@ keep_stock(Planning *planning, const char *why, const char *hint)
 static List *
 as_outdone(List *decisions, Cost excess)
 {
-	const Hello *service = decisions != NIL ? service_hello(false, &(Reason){0}) : NULL;
+	const Hello *service = decisions != NIL ? service_hello(NO_WAIT, &(Reason){0}) : NULL;
 	ListCell *cell;
 
 	foreach(cell, decisions)
@@ -379,7 +379,7 @@ search_variants(Search *search)
 	rewriting->is_volatile = contain_volatile_functions((Node *) search->query);
 	rewriting->hides_rows = hides_rows(search->query, serial);
 	await_starting_service(cost_to_seconds(search->score.cost));
-	search->service = service_hello(false, &(Reason){0});
+	search->service = service_hello(NO_WAIT, &(Reason){0});
 	rates_refresh(search->service);
 	search->score = score_plan(search->service, serial, search->demand);
 	search->best = (Variant){.plan = serial, .cost = search->score.cost};

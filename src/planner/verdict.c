@@ -45,7 +45,7 @@ note_verdict(const PlannedStmt *plan, Verdict verdict)
 static Verdict
 score_as_it_is(const PlannedStmt *plan, int options)
 {
-	return score_plan(service_hello(false, &(Reason){0}), plan, statement_demand(plan, options)).verdict;
+	return score_plan(service_hello(NO_WAIT, &(Reason){0}), plan, statement_demand(plan, options)).verdict;
 }
 
 /* For a plan whose only device nodes are fuzzy scans. */
