@@ -10,11 +10,13 @@ import statistics
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from queries import QUERIES, Query
+from queries import QUERIES, TABLES, Query
 from server import psql, set_limit, timed
 from tables import for_tables, make_missing_tables
+
+Tables = tuple[str, ...]
 
 SHARE = 4
 MEGABYTE = 1 << 20
@@ -80,22 +82,22 @@ def crowded_card() -> Iterator[None]:
         driver.cuDevicePrimaryCtxRelease_v2(0)
 
 
-def gpu_megabytes(query: Query) -> int:
+def gpu_megabytes(tables: Tables) -> int:
     """Of the columns alone, before anything is derived from them."""
-    psql(for_tables("gpuext_evict", query.tables) + for_tables("gpuext_prewarm", query.tables))
-    tables = ",".join(query.tables)
-    size = psql(f"SELECT sum(gpu_bytes) FROM gpuext_cache WHERE relation = ANY ('{{{tables}}}'::regclass[])")
+    psql(for_tables("gpuext_evict", tables) + for_tables("gpuext_prewarm", tables))
+    names = ",".join(tables)
+    size = psql(f"SELECT sum(gpu_bytes) FROM gpuext_cache WHERE relation = ANY ('{{{names}}}'::regclass[])")
     return int(size) // MEGABYTE
 
 
-def grouped_queries(scale: float) -> list[dict[str, Query]]:
-    """By their tables.  Each gives the same arguments every time."""
-    make_missing_tables((table for query in QUERIES.values() for table in query.tables), scale)
-    groups: dict[tuple[str, ...], dict[str, Query]] = {}
+def grouped_queries(scale: float) -> dict[Tables, dict[str, Query]]:
+    """Each gives the same arguments every time."""
+    make_missing_tables(TABLES, scale)
+    groups: dict[Tables, dict[str, Query]] = {}
     for name, query in QUERIES.items():
         if name != "lookup_param":
-            groups.setdefault(query.tables, {})[name] = replace(query, arguments=query.arguments().copy)
-    return list(groups.values())
+            groups.setdefault(query.tables, {})[name] = query.pinned()
+    return groups
 
 
 def time_capped(device: str, scale: float) -> None:
@@ -103,10 +105,10 @@ def time_capped(device: str, scale: float) -> None:
         print("capped: there is no GPU to cap")
         return
     groups = grouped_queries(scale)
-    sizes: list[int] = []
+    sizes: dict[Tables, int] = {}
     whole: dict[str, Outcome] = {}
-    for queries in groups:
-        sizes.append(gpu_megabytes(next(iter(queries.values()))))
+    for tables, queries in groups.items():
+        sizes[tables] = gpu_megabytes(tables)
         whole |= {name: run(query, RUNS) for name, query in queries.items()}
 
     wrong = []
@@ -122,19 +124,19 @@ def time_capped(device: str, scale: float) -> None:
             wrong.append(f"{name} ({label})")
 
     print(f"\n{'ms':36}{'unbounded':>12}{'short':>12}")
-    for size, queries in zip(sizes, groups, strict=True):
-        cap = max(size // SHARE, 1)
+    for tables, queries in groups.items():
+        cap = max(sizes[tables] // SHARE, 1)
         set_limit("gpuext.gpu_memory", f"{cap}MB")
-        psql(for_tables("gpuext_prewarm", next(iter(queries.values())).tables))
+        psql(for_tables("gpuext_prewarm", tables))
         for name, query in queries.items():
-            report(f"{cap} of {size} MB", name, query, FEWER_RUNS.get(name, RUNS))
+            report(f"{cap} of {sizes[tables]} MB", name, query, FEWER_RUNS.get(name, RUNS))
             for who, settings in SHARING.items() if name == "star" else []:
                 report(who, name, query, SHARING_RUNS, settings)
 
     set_limit("gpuext.gpu_memory", "-1")
     with crowded_card():
-        for queries in groups:
-            psql(for_tables("gpuext_prewarm", next(iter(queries.values())).tables))
+        for tables, queries in groups.items():
+            psql(for_tables("gpuext_prewarm", tables))
             for name, query in queries.items():
                 report(f"{LEFT_FREE // MEGABYTE} MB free", name, query, FEWER_RUNS.get(name, RUNS))
     if wrong:

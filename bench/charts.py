@@ -62,9 +62,9 @@ def draw_growth(results: Sequence[Result], scale: float, path: Path) -> None:
 
 
 def draw_charts(results: Sequence[Result], scale: float, folder: Path) -> None:
-    if whole := [result for result in results if result.scale == scale]:
+    if whole := [result for result in results if result.scale == scale and not result.was_kept]:
         draw_queries(whole, lambda result: result.usage.milliseconds, "milliseconds", folder / "time.svg")
         label = "joules: the GPU's measured, the host's estimated"
         draw_queries(whole, lambda result: result.usage.joules, label, folder / "joules.svg")
-    if len(whole) < len(results):
+    if any(result.scale < scale for result in results):
         draw_growth(results, scale, folder / "growth.svg")

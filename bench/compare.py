@@ -21,7 +21,12 @@ class Result:
     contender: str
     scale: float
     factor: int  # its usage is scaled up from one row in so many
+    was_kept: bool
     usage: Usage
+
+    @property
+    def marks(self) -> str:
+        return "*" * (self.factor > 1) + "†" * self.was_kept
 
 
 def plain(answer: str, query: Query) -> list[str]:
@@ -41,7 +46,7 @@ def is_right(query: Query, outcome: Outcome, expected: list[str]) -> bool:
 
 def compare_one(name: str, query: Query, contenders: Sequence[Contender], meter: Session, scale: float) -> list[Result]:
     """An answer is checked against the first contender's, and one for a slice against gpuext's."""
-    query = replace(query, arguments=query.arguments().copy)
+    query = query.pinned()
     results: list[Result] = []
     expected: list[str] = []
     print(f"{name:14}", end="", flush=True)
@@ -59,8 +64,8 @@ def compare_one(name: str, query: Query, contenders: Sequence[Contender], meter:
         if not is_right(query, outcome, wanted):
             sys.exit(f"\n{name}: {contender.name} answers {outcome.answers[0][:500]} for {wanted[0][:500]}")
         usage = replace(outcome.usage, milliseconds=outcome.usage.milliseconds * factor)
-        results.append(Result(name, contender.name, scale, factor, usage))
-        print(f"{usage.milliseconds:13.2f}{'*' if factor > 1 else ' '}", end="", flush=True)
+        results.append(Result(name, contender.name, scale, factor, outcome.was_kept, usage))
+        print(f"{usage.milliseconds:13.2f}{results[-1].marks:1}", end="", flush=True)
     print()
     return results
 
@@ -78,12 +83,8 @@ def compare(queries: Mapping[str, Query], contenders: Sequence[Contender], scale
 
 
 def compare_smaller(queries: Mapping[str, Query], contenders: Sequence[Contender], scale: float) -> list[Result]:
-    """Only warm and tuned setups take part, and the planner may keep a small query.  The tables must not exist yet."""
-    chosen = [
-        replace(contender, must_offload=False) if isinstance(contender, Setup) else contender
-        for contender in contenders
-        if not isinstance(contender, Setup) or re.search("warm|tuned", contender.name)
-    ]
+    """Only warm and tuned setups take part.  The tables must not exist yet."""
+    chosen = [each for each in contenders if not isinstance(each, Setup) or re.search("warm|tuned", each.name)]
     results = []
     for share in GROWTH:
         results += compare(queries, chosen, scale * share)

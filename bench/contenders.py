@@ -1,7 +1,6 @@
 """Whatever runs the benchmark's queries: here PostgreSQL in its setups, with gpuext and without."""
 
 import statistics
-import sys
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -20,6 +19,7 @@ class Outcome:
     usage: Usage
     answers: list[str]  # of the first runs, as psql prints them
     oracle: Query | None = None  # what gives these in PostgreSQL, if the query does not
+    was_kept: bool = False  # the planner left it to PostgreSQL, though it had a device
 
 
 class Contender(Protocol):
@@ -40,7 +40,7 @@ class Setup:
     settings: str
     device: str = ""
     is_cold: bool = False
-    must_offload: bool = True
+    compiles: bool = True
 
     @property
     def family(self) -> str:
@@ -55,7 +55,7 @@ class Setup:
             psql(f"{script} DROP INDEX IF EXISTS for_stock")
 
     def run(self, name: str, query: Query, meter: Session, scale: float) -> Outcome | None:
-        if "compile" in self.settings and query.node != "GpuAgg":
+        if not self.compiles and query.node != "GpuAgg":
             return None
         is_warm = bool(self.device) and not self.is_cold
         runs = RUNS if is_warm else SLOW_RUNS if self.device else query.stock_runs
@@ -65,19 +65,17 @@ class Setup:
         script = f"{self.settings}\n{before_each}{preparing}"
         if is_warm:
             psql(f"{self.settings}\n{for_tables('gpuext_prewarm', query.tables)}")
-        if is_warm and "compile" not in self.settings:
+        if is_warm and self.compiles:
             script += f"SET gpuext.compile = wait; {statements[0]} \\g /dev/null\nRESET gpuext.compile;\n"
         with meter.watch() as watts:
             plan, times, answers = timed(script, statements, before_each)
-        if (query.node in plan) != bool(self.device) and self.must_offload:
-            sys.exit(f"\n{name}: {self.name} has the wrong plan:\n{plan[:2000]}")
         usage = watts.usage(statistics.median(times))
 
         # Starting a session would outweigh such short runs.
         if sum(times) < SECONDS * 1000 and not self.is_cold:
             meter.run(f"DISCARD ALL; {self.settings}\n{preparing}")
             usage = replace(meter.loop(statements, usage.milliseconds), milliseconds=usage.milliseconds)
-        return Outcome(usage, answers)
+        return Outcome(usage, answers, was_kept=bool(self.device) and query.node not in plan)
 
 
 def setups(device: str) -> list[Setup]:
@@ -86,5 +84,6 @@ def setups(device: str) -> list[Setup]:
         result.append(Setup(f"{name} cold", f"SET gpuext.device = {name};", name, is_cold=True))
         result.append(Setup(f"{name} warm", f"SET gpuext.device = {name};", name))
         if name == "cuda":
-            result.append(Setup("cuda no jit", "SET gpuext.device = cuda; SET gpuext.compile = off;", name))
+            settings = "SET gpuext.device = cuda; SET gpuext.compile = off;"
+            result.append(Setup("cuda no jit", settings, name, compiles=False))
     return result

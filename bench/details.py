@@ -7,7 +7,8 @@ import subprocess
 import time
 from pathlib import Path
 
-from queries import QUERIES, RUNS, SLOW_RUNS, Query
+from meter import open_session
+from queries import QUERIES, RUNS, SLOW_RUNS, TABLES, Query
 from server import PSQL, psql
 from tables import for_tables, make_missing_tables
 
@@ -25,8 +26,9 @@ def join_device_ms(query: Query, device: str) -> list[float]:
 def sending_ms(query: Query) -> float:
     """The time that stock PostgreSQL takes to return the query's rows from a table."""
     psql(f"CREATE TABLE result AS {query.sql}; VACUUM result")
-    output = psql("SET gpuext.mode = off;\n\\timing on\n" + "TABLE result \\g /dev/null\n" * RUNS)
-    return statistics.median(map(float, re.findall(r"^Time: ([\d.]+) ms", output, flags=re.MULTILINE)))
+    with open_session() as session:
+        session.run("SET gpuext.mode = off;")
+        return statistics.median(session.times(["TABLE result"] * RUNS))
 
 
 def aggregate_device_ms(query: Query) -> float:
@@ -58,7 +60,7 @@ def backend_megabytes(query: Query, device: str) -> float:
 
 
 def print_details(device: str, scale: float) -> None:
-    make_missing_tables((table for query in QUERIES.values() for table in query.tables), scale)
+    make_missing_tables(TABLES, scale)
     built, cached = join_device_ms(QUERIES["join_rows"], device)
     print(f"\njoin_rows: the join takes {device} {built:.2f} ms, and {cached:.2f} ms once its hash table is cached")
     for name in ("sort_all", "join_rows"):

@@ -11,7 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "random.h"
+#include "generator.h"
 
 #define WORDS 10000000
 #define CUSTOMERS 15000000
@@ -31,14 +31,6 @@
 #define SURNAME_OFFSET 11.0
 #define MAX_NAMES 200000
 #define NAME_SIZE 16
-
-static double scale;
-
-static unsigned
-scaled(unsigned rows)
-{
-	return rows * scale < 1 ? 1 : (unsigned) (rows * scale);
-}
 
 static void
 word_row(unsigned id)

@@ -10,7 +10,7 @@
 #include <string.h>
 #include <time.h>
 
-#include "random.h"
+#include "generator.h"
 
 #define LENGTH(array) (sizeof(array) / sizeof((array)[0]))
 #define ONE_OF(array) ((array)[below(LENGTH(array))])
@@ -47,14 +47,7 @@ typedef struct Order
 	Line lines[MOST_LINES];
 } Order;
 
-static double factor;
 static char dates[DAYS][sizeof("1992-01-01")];
-
-static unsigned
-scaled(unsigned rows)
-{
-	return rows * factor < 1 ? 1 : (unsigned) (rows * factor);
-}
 
 static void
 region_row(unsigned key)
@@ -191,7 +184,7 @@ main(int argc, char **argv)
 
 		if (strcmp(argv[1], tables[i].name) != 0 || part >= parts)
 			continue;
-		factor = strtod(argv[2], NULL);
+		scale = strtod(argv[2], NULL);
 		keys = tables[i].keys > NATIONS ? scaled(tables[i].keys) : tables[i].keys;
 		for (uint64_t key = keys * part / parts + 1; key <= keys * (part + 1) / parts; key++)
 		{

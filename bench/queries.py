@@ -56,6 +56,10 @@ class Query:
     duckdb_sql: str = ""
     slices: Mapping[str, int] = field(default_factory=dict)  # who gets only one row in so many of the first table
 
+    def pinned(self) -> "Query":
+        """The same query, with the same arguments every time."""
+        return replace(self, arguments=self.arguments().copy)
+
     def statements(self, runs: int) -> list[str]:
         return [self.sql.format(run=run, argument=argument) for run, argument in enumerate(self.arguments()[:runs])]
 
@@ -151,3 +155,5 @@ QUERIES = {
         stock_runs=1,
     ),
 }
+
+TABLES = {table for query in QUERIES.values() for table in query.tables}

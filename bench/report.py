@@ -21,7 +21,7 @@ def markdown(head: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
 def by_contender(results: Sequence[Result], cell: Callable[[Result], str]) -> str:
     queries = dict.fromkeys(result.query for result in results)
     contenders = dict.fromkeys(result.contender for result in results)
-    cells = {(r.query, r.contender): cell(r) + ("*" if r.factor > 1 else "") for r in results}
+    cells = {(r.query, r.contender): cell(r) + r.marks for r in results}
     return markdown(["Query", *contenders], [[q, *(cells.get((q, c), "") for c in contenders)] for q in queries])
 
 
@@ -46,7 +46,7 @@ def leads(results: Sequence[Result], ours: str) -> str:
 def write_tables(results: Sequence[Result], scale: float, ours: str, folder: Path) -> None:
     whole = [result for result in results if result.scale == scale]
     text = (
-        f"Milliseconds.  Those with * are scaled up from a slice.\n\n"
+        f"Milliseconds.  Those with * are scaled up from a slice.  For those with †, the planner chose PostgreSQL.\n\n"
         f"{by_contender(whole, lambda result: figure(result.usage.milliseconds))}\n"
         f"Joules: the GPU's, measured, + the host's, estimated.\n\n{by_contender(whole, joules)}\n{leads(whole, ours)}"
     )
@@ -54,6 +54,8 @@ def write_tables(results: Sequence[Result], scale: float, ours: str, folder: Pat
     (folder / "tables.md").write_text(text)
     with (folder / "results.csv").open("w", newline="") as file:
         rows = csv.writer(file)
-        rows.writerow(["query", "contender", "scale", "factor", "ms", "measured_gpu_watts", "estimated_host_watts"])
+        rows.writerow(
+            ["query", "contender", "scale", "factor", "was_kept", "ms", "measured_gpu_watts", "estimated_host_watts"]
+        )
         for r in results:
-            rows.writerow([r.query, r.contender, r.scale, r.factor, *vars(r.usage).values()])
+            rows.writerow([r.query, r.contender, r.scale, r.factor, r.was_kept, *vars(r.usage).values()])
