@@ -46,6 +46,24 @@ SET enable_hashagg = off;
 SELECT piped($$SELECT DISTINCT s COLLATE "und-x-icu", b FROM lefts ORDER BY 1 DESC, 2$$);
 SELECT piped($$SELECT v COLLATE "und-x-icu", i2 / 100, count(*) FROM lefts GROUP BY 1, 2 ORDER BY 1, 2 DESC LIMIT 30$$);
 SELECT piped($$SELECT id / 100, sum(1 / abs(id - 1500)) FROM lefts GROUP BY 1 ORDER BY 1 LIMIT 1$$);
+
+-- The groups are collated only if something above could tell.
+CREATE VIEW tallies AS SELECT s COLLATE "und-x-icu" AS name, count(*) FROM lefts GROUP BY 1 ORDER BY 1 DESC;
+CREATE FUNCTION turn() RETURNS bigint LANGUAGE sql RETURN set_config('test.turn', (current_setting('test.turn')::int + 1)::text, true)::bigint;
+SET test.turn = 0;
+SELECT piped(query), (SELECT bool_or(n ? 'Collation Ranks') FROM nodes(query) n WHERE n->>'Custom Plan Provider' = 'GpuAgg') AS is_collated
+FROM unnest(ARRAY[
+    'SELECT * FROM tallies ORDER BY count, name COLLATE "C" LIMIT 20',
+    'SELECT count(*), sum(count), max(name COLLATE "C") FROM tallies WHERE count > 1',
+    'SELECT * FROM rights r JOIN tallies ON name = r.s AND count < 3',
+    'SELECT * FROM (SELECT DISTINCT ON (1) s COLLATE "und-x-icu", id FROM lefts ORDER BY 1, 2 DESC) f ORDER BY id',
+    'SELECT * FROM tallies ORDER BY name DESC',
+    'SELECT * FROM (SELECT * FROM tallies LIMIT 20) f ORDER BY name COLLATE "C"',
+    'SELECT md5(string_agg(name, '','')) FROM tallies',
+    'SELECT name, row_number() OVER () FROM tallies ORDER BY name COLLATE "C"',
+    'SELECT name, turn - min(turn) OVER () FROM (SELECT name, turn() FROM tallies ORDER BY name COLLATE "C") f']) query;
+DROP VIEW tallies;
+DROP FUNCTION turn;
 RESET enable_hashagg;
 SELECT piped($$SELECT count(*) FROM (SELECT FROM lefts WHERE id < 0 UNION SELECT FROM rights WHERE id < 0) s$$);
 SELECT piped($$SELECT k, count(1), (SELECT count(*) FROM rights r WHERE r.k = max(l.i2)) FROM lefts l WHERE id < 50 GROUP BY k$$);

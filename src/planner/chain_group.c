@@ -3,8 +3,8 @@
  *		Puts an aggregate, or a DISTINCT, on top of a chain.
  *
  * It also takes the place of a Sort below a sorted Agg or a Unique, and then
- * gives the groups in that order.  Keys that are there only for an aggregate with
- * DISTINCT are left out, unless another aggregate could tell.
+ * gives the groups in that order, if the nodes above could tell.  Keys that are there
+ * only for an aggregate with DISTINCT are left out, unless another aggregate could tell.
  */
 #include "postgres.h"
 
@@ -91,6 +91,32 @@ adopt_order(Chain *chain, const Sort *sort, bool only_groups, StepSpec *step, Li
 		return give_reason(&chain->reason, "its input is not sorted by just its keys", NULL);
 	*keys = only_groups ? list_truncate(sort_keys, step->sort.group_keys) : sort_keys;
 	return true;
+}
+
+/* Could the nodes above tell in which order the rows come, beyond their ties? */
+static bool
+order_matters(const Chain *chain, const Demand *demand)
+{
+	const Plan *reader = demand->reader;
+	Aggregates aggregates = {0};
+
+	if (!reader || chain->rewriting->is_volatile)
+		return true;
+	if (!is_grouping(reader) || IsA(reader, Unique) || ((const Agg *) reader)->aggstrategy == AGG_SORTED)
+		return !IsA(reader, Sort) && (!IsA(reader, Hash) || demand->shows_order);
+	replace_aggregates((Node *) list_make2(target_exprs(reader), reader->qual), &aggregates);
+	return aggregates.problem || aggregates.is_presorted || aggregates.shows_order;
+}
+
+/* Equal strings have equal bytes, so only the groups' order needs core to collate them. */
+static void
+drop_group_collations(Chain *chain, EngineSort *sort)
+{
+	for (int i = 0; i < sort->group_keys; i++)
+	{
+		sort->collations[i] = InvalidOid;
+		chain->collated &= ~(1U << i);
+	}
 }
 
 /* The aggregates' Vars have been made with a varno that no plan has. */
@@ -213,6 +239,7 @@ chain_group(Chain *chain, const Choice *choice, Side *side)
 		.kind = LINK_AGGREGATE, .first_step = chain->spec.nsteps, .table = NO_INPUT, .inner = NO_INPUT};
 	bool has_aggregates = aggregates.results != NIL;
 	List *keys = NIL;
+	bool keeps_order;
 	double groups;
 	List *computed;
 	Placing placing;
@@ -229,6 +256,9 @@ chain_group(Chain *chain, const Choice *choice, Side *side)
 	step.sort.group_keys = is_sorted ? 0 : list_length(keys);
 	if (is_sorted && !adopt_order(chain, (Sort *) plan->lefttree, skips_presort, &step, &keys))
 		return false;
+	keeps_order = is_sorted && order_matters(chain, &choice->demand);
+	if (!keeps_order)
+		drop_group_collations(chain, &step.sort);
 
 	computed = list_copy(keys);
 	foreach(cell, aggregates.arguments)
@@ -252,7 +282,7 @@ chain_group(Chain *chain, const Choice *choice, Side *side)
 	step.source = child.step;
 	step.group = aggregates.group;
 	step.group.input = placing.input;
-	step.group.sorted = is_sorted;
+	step.group.sorted = keeps_order;
 	step.group.first_row = needs_first_row(plan, keys);
 	step.group.estimate = (uint32) Min(groups, PG_INT32_MAX);
 	step.results = (List *) placing_mutator((Node *) aggregates.results, &placing);

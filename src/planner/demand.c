@@ -124,7 +124,8 @@ child_demand(const Plan *parent, const Plan *child, const Demand *demand)
 		.limit = IsA(parent, Limit) ? (const Limit *) parent
 				 : is_projection || IsA(parent, MergeAppend) || IsA(parent, GatherMerge) ? demand->limit
 																						 : NULL,
-		.window = IsA(parent, WindowAgg) ? (const WindowAgg *) parent : NULL};
+		.window = IsA(parent, WindowAgg) ? (const WindowAgg *) parent : NULL,
+		.reader = IsA(parent, Result) || IsA(parent, SubqueryScan) ? demand->reader : parent};
 
 	if (child == parent->lefttree)
 		find_columns(parent, demand, &result);

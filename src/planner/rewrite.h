@@ -22,6 +22,7 @@ typedef struct Demand
 	bool has_distance; /* one of them computes an edit distance */
 	const Limit *limit;
 	const WindowAgg *window;
+	const Plan *reader; /* the nearest that does more than filter and project */
 } Demand;
 
 /* Sums over those in a plan, without the nodes that are their inputs. */
