@@ -9,8 +9,13 @@
 #include "storage/ipc.h"
 #include "storage/lwlock.h"
 
+#include "admin/warmer.h"
 #include "client/supervisor.h"
-#include "energy/rates.h"
+#include "energy/rates_shared.h"
+#include "executor/gpuscan.h"
+#include "pipeline/repeat.h"
+#include "planner/planner.h"
+#include "settings.h"
 #include "storage/wishes.h"
 
 PG_MODULE_MAGIC;

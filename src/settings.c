@@ -9,7 +9,9 @@
 #include "utils/guc.h"
 #include "utils/plancache.h"
 
-#include "gpuext.h"
+#include "compat.h"
+#include "protocol/protocol.h"
+#include "settings.h"
 
 #define DEFAULT_BATCH_ROWS 65536
 #define DEFAULT_WARM_WORKERS 3

@@ -16,6 +16,7 @@
 
 #include "client/channel.h"
 #include "client/supervisor.h"
+#include "energy/rates_shared.h"
 #include "expr/columns.h"
 #include "planner/model.h"
 

@@ -12,6 +12,7 @@
 #include "storage/sinval.h"
 #include "utils/timestamp.h"
 
+#include "admin/warmer.h"
 #include "executor/loader.h"
 #include "storage/wishes.h"
 

@@ -19,6 +19,7 @@
 
 #include "calibration/calibration.h"
 #include "client/channel.h"
+#include "energy/rates_shared.h"
 #include "expr/types.h"
 #include "storage/visibility.h"
 

@@ -5,7 +5,7 @@
 #ifndef GPUEXT_CHANNEL_H
 #define GPUEXT_CHANNEL_H
 
-#include "gpuext.h"
+#include "common.h"
 
 /* How long a caller waits for the service to start. */
 #define NO_WAIT 0L

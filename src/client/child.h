@@ -5,7 +5,7 @@
 #ifndef GPUEXT_CHILD_H
 #define GPUEXT_CHILD_H
 
-#include "gpuext.h"
+#include "common.h"
 
 typedef struct ChildPipes
 {

@@ -5,7 +5,7 @@
 #ifndef GPUEXT_PLACEMENT_H
 #define GPUEXT_PLACEMENT_H
 
-#include "gpuext.h"
+#include "common.h"
 
 /* A plan may be kept for long, so this holds whether or not the GPU is awake. */
 typedef struct Placement

@@ -7,7 +7,7 @@
 
 #include "datatype/timestamp.h"
 
-#include "gpuext.h"
+#include "common.h"
 
 typedef enum ServiceState
 {

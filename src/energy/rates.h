@@ -5,7 +5,7 @@
 #ifndef GPUEXT_RATES_H
 #define GPUEXT_RATES_H
 
-#include "gpuext.h"
+#include "common.h"
 
 #define MICRO 1e-6
 #define NANO 1e-9
@@ -97,22 +97,12 @@ typedef struct Calibration
 /* As of the last rates_refresh(). */
 extern Rates rates;
 
-extern void rates_refresh(const Hello *service);
 extern void rates_use(const Calibration *calibration);
-extern void rates_restore(void);
-extern void rates_publish(const Hello *service, const Calibration *calibration);
-extern const char *rates_problem(void);
+extern void rates_follow_settings(void);
 
 extern const char *rate_name(int number);
 extern double rate_default(int number);
 extern double rate_value(int number);
 extern const char *rate_source(int number);
-
-extern void rates_request_memory(void);
-extern void rates_attach_memory(void);
-
-/* rates_file.c */
-extern const char *calibration_read(const Hello *service, Calibration *calibration);
-extern void calibration_write(const Hello *service, const Calibration *calibration);
 
 #endif /* GPUEXT_RATES_H */

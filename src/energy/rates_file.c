@@ -15,7 +15,7 @@
 #include "port/pg_crc32c.h"
 #include "storage/fd.h"
 
-#include "energy/rates.h"
+#include "energy/rates_file.h"
 
 #define FILE_NAME "gpuext.calibration"
 #define DRAFT_NAME FILE_NAME ".tmp"

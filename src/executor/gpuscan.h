@@ -75,4 +75,6 @@ extern void gpuscan_load_plan(const CustomScan *scan, GpuScanPlan *plan);
 /* gpuscan_explain.c */
 extern void gpuscan_explain(CustomScanState *node, List *ancestors, ExplainState *es);
 
+extern void gpuscan_install(void);
+
 #endif /* GPUEXT_GPUSCAN_H */

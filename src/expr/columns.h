@@ -7,7 +7,7 @@
 
 #include "nodes/primnodes.h"
 
-#include "gpuext.h"
+#include "common.h"
 
 extern bool column_key(Relation relation, const Expr *column, ColumnKey *key);
 extern void column_label(Relation relation, const Expr *column, ColumnLabel *label);

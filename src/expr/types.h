@@ -5,7 +5,7 @@
 #ifndef GPUEXT_TYPES_H
 #define GPUEXT_TYPES_H
 
-#include "gpuext.h"
+#include "common.h"
 
 /* Values of one family compare with each other once widened. */
 typedef enum TypeFamily

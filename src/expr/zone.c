@@ -11,8 +11,8 @@
 #include "utils/builtins.h"
 #include "utils/datetime.h"
 
+#include "common.h"
 #include "expr/zone.h"
-#include "gpuext.h"
 
 #define YEAR_SECONDS ((pg_time_t) SECS_PER_YEAR)
 #define SECONDS_TO_2000 ((pg_time_t) (POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE) * SECS_PER_DAY)

@@ -15,6 +15,7 @@
 #include "executor/executor.h"
 
 #include "pipeline/node.h"
+#include "pipeline/repeat.h"
 
 /* It stands between a statement and its receiver, which is started and shut down only once. */
 typedef struct Attempt

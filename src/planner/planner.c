@@ -18,6 +18,7 @@
 #include "optimizer/planner.h"
 
 #include "client/channel.h"
+#include "energy/rates_shared.h"
 #include "expr/types.h"
 #include "planner/model.h"
 #include "planner/planner.h"

@@ -74,4 +74,6 @@ extern List *scan_targets(PlannerInfo *root, RelOptInfo *rel);
 extern List *top_keys(PlannerInfo *root, RelOptInfo *rel);
 extern void feed_distances_to_aggregates(PlannerInfo *root, RelOptInfo *grouped);
 
+extern void planner_install(void);
+
 #endif /* GPUEXT_PLANNER_H */

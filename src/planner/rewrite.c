@@ -18,6 +18,7 @@
 #include "parser/parsetree.h"
 
 #include "client/channel.h"
+#include "energy/rates_shared.h"
 #include "executor/gpuscan.h"
 #include "planner/rewrite.h"
 

@@ -22,6 +22,7 @@
 #include "utils/syscache.h"
 
 #include "client/retry.h"
+#include "energy/rates_shared.h"
 #include "planner/rewrite.h"
 #include "planner/survey.h"
 

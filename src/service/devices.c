@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "service/cache.h"
+#include "service/service.h"
 
 /* Unless told otherwise, the cache and work each take an eighth of the host, and together three quarters of a
  * GPU. */
@@ -20,6 +20,7 @@
 #define LEAST_GPU_WORK ((uint64_t) 4 << 20)
 
 static Hello hello;
+static void (*shed)(DeviceKind kind);
 static DeviceCounters totals[DEVICE_COUNT];
 static pthread_mutex_t totals_lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -67,13 +68,13 @@ start_device(DeviceKind kind, int threads)
 static void
 shed_host(void)
 {
-	cache_shed(DEVICE_CPU);
+	shed(DEVICE_CPU);
 }
 
 static void
 shed_gpu(void)
 {
-	cache_shed(DEVICE_CUDA);
+	shed(DEVICE_CUDA);
 }
 
 static void
@@ -94,8 +95,9 @@ setting_or(int64_t setting, uint64_t otherwise)
 	return setting < 0 ? otherwise : (uint64_t) setting;
 }
 
+/* A device that runs out of memory calls the function. */
 void
-devices_start(const Options *options)
+devices_start(const Options *options, void (*free_some)(DeviceKind kind))
 {
 	DeviceInfo *cuda = &hello.devices[DEVICE_CUDA];
 	uint64_t host_share = host_memory() / HOST_SHARE;
@@ -103,6 +105,7 @@ devices_start(const Options *options)
 	uint64_t room;
 	cpu_set_t cores;
 
+	shed = free_some;
 	hello.version = PROTOCOL_VERSION;
 	hello.pid = getpid();
 	hello.cores =

@@ -153,7 +153,7 @@ main(int argc, char **argv)
 	options.gpu_shunned_seconds = strtoull(argv[7], NULL, 10);
 
 	tune_process();
-	devices_start(&options);
+	devices_start(&options, cache_shed);
 	if (!cache_start())
 	{
 		log_line("could not make shared memory: %m");

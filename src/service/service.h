@@ -39,7 +39,7 @@ typedef struct Lane
 } Lane;
 
 /* devices.c */
-extern void devices_start(const Options *options);
+extern void devices_start(const Options *options, void (*free_some)(DeviceKind kind));
 extern const Hello *devices_hello(void);
 extern const EngineDevice *device_engine(DeviceKind kind);
 extern void device_count(DeviceKind kind, const DeviceCounters *more);

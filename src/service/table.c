@@ -10,6 +10,7 @@
 #include <string.h>
 
 #include "service/table.h"
+#include "service/table_load.h"
 
 /* Pins a layer, and adds to the range's answer those of its blocks that are in doubt. */
 static void

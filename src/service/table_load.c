@@ -7,7 +7,7 @@
  * the cache no more than its block.  Only when a good share of the whole table has
  * changed are patches merged into new bases.
  */
-#include "service/table.h"
+#include "service/table_load.h"
 
 /* A query streams fewer blocks of a range than this, unless they are such a share of it. */
 #define FEWEST_LOADED 32

@@ -8,7 +8,7 @@
 #include "access/htup_details.h"
 #include "storage/bufmgr.h"
 
-#include "gpuext.h"
+#include "common.h"
 
 #define MakeRowId(block, line) ((uint64) (block) << ENGINE_LINE_BITS | (line))
 #define RowIdBlock(id) ((BlockNumber) ((id) >> ENGINE_LINE_BITS))

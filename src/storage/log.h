@@ -5,7 +5,7 @@
 #ifndef GPUEXT_LOG_H
 #define GPUEXT_LOG_H
 
-#include "gpuext.h"
+#include "common.h"
 
 extern XLogRecPtr log_position(void);
 extern bool log_is_readable(XLogRecPtr position);

@@ -5,7 +5,7 @@
 #ifndef GPUEXT_VISIBILITY_H
 #define GPUEXT_VISIBILITY_H
 
-#include "gpuext.h"
+#include "common.h"
 
 /* Its tables are this transaction's own, and are frozen and never written once they are read. */
 extern Oid unchanging_namespace;

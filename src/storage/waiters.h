@@ -5,7 +5,7 @@
 #ifndef GPUEXT_WAITERS_H
 #define GPUEXT_WAITERS_H
 
-#include "gpuext.h"
+#include "common.h"
 
 extern bool table_is_wanted(Relation relation);
 extern bool database_is_wanted(void);

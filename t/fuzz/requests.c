@@ -429,7 +429,8 @@ interrupted(void *arg)
 static void
 start(void)
 {
-	devices_start(&(Options){.host_memory = 16 << 20, .work_memory = 256 << 20, .cpu_threads = 1});
+	devices_start(&(Options){.host_memory = 16 << 20, .work_memory = 256 << 20, .cpu_threads = 1},
+				  cache_shed);
 	buffer = allocate(CHANNEL_BUFFER_SIZE);
 	records = allocate(SLOT_SIZE);
 	lane = (Lane){.kind = DEVICE_CPU, .engine = &engine_cpu};

@@ -1,12 +1,9 @@
 /*
- * gpuext.h
- *		Settings, and what the module's parts install at start-up.
+ * settings.h
+ *		The gpuext.* settings.
  */
-#ifndef GPUEXT_H
-#define GPUEXT_H
-
-#include "compat.h"
-#include "protocol/protocol.h"
+#ifndef GPUEXT_SETTINGS_H
+#define GPUEXT_SETTINGS_H
 
 typedef enum GpuMode
 {
@@ -56,25 +53,6 @@ extern int gpuext_join_algorithm;
 extern int gpuext_compile;
 extern int gpuext_sharing;
 
-/* Why something was not done, and perhaps what the user can do about it. */
-typedef struct Reason
-{
-	const char *text;
-	const char *hint;
-} Reason;
-
-static inline bool
-give_reason(Reason *reason, const char *text, const char *hint)
-{
-	reason->text = text;
-	reason->hint = hint;
-	return false;
-}
-
 extern void settings_install(void);
-extern void planner_install(void);
-extern void gpuscan_install(void);
-extern void repeat_install(void);
-extern void warmer_launch_if_due(void);
 
-#endif /* GPUEXT_H */
+#endif /* GPUEXT_SETTINGS_H */
