@@ -26,7 +26,7 @@
 #include "executor/loader.h"
 #include "expr/columns.h"
 #include "expr/functions.h"
-#include "planner/planner.h"
+#include "planner/hiding.h"
 #include "storage/wishes.h"
 
 /* Reports a missing table, or one of a kind that has no rows of its own or below it. */

@@ -13,6 +13,7 @@
 
 #include "calibration/calibration.h"
 #include "client/retry.h"
+#include "planner/verdict.h"
 #include "storage/visibility.h"
 
 /* A trial is repeated so often, or for so long. */

@@ -19,7 +19,8 @@
 
 #include "expr/columns.h"
 #include "expr/plainer.h"
-#include "planner/rewrite.h"
+#include "expr/types.h"
+#include "planner/aggregates.h"
 
 /* A square root with so many more places rounds as the exact one does. */
 #define ROOT_PLACES 200

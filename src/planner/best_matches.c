@@ -22,7 +22,8 @@
 #include "utils/syscache.h"
 
 #include "expr/functions.h"
-#include "planner/rewrite.h"
+#include "planner/best_matches.h"
+#include "planner/plans.h"
 
 static bool
 reads_one_table(const Query *query)

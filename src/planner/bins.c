@@ -16,7 +16,7 @@
 #include "utils/timestamp.h"
 
 #include "expr/lower.h"
-#include "planner/planner.h"
+#include "planner/bins.h"
 
 /* The statistics are those of the call's time.  0 if they do not tell. */
 double

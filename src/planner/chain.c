@@ -17,7 +17,8 @@
 #include "expr/columns.h"
 #include "expr/functions.h"
 #include "expr/lower.h"
-#include "planner/rewrite.h"
+#include "planner/chain.h"
+#include "planner/read_ahead.h"
 
 /* A scan, a join, and a filter after each. */
 #define STEPS_PER_INPUT 4
@@ -88,17 +89,6 @@ void *
 flatten(void *expr, const Side *outer, const Side *inner)
 {
 	return flatten_mutator(expr, (const Side *[]){outer, inner});
-}
-
-List *
-target_exprs(const Plan *plan)
-{
-	List *exprs = NIL;
-	ListCell *cell;
-
-	foreach(cell, plan->targetlist)
-		exprs = lappend(exprs, lfirst_node(TargetEntry, cell)->expr);
-	return exprs;
 }
 
 /* The key as a column of one input, or NULL. */

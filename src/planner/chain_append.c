@@ -13,7 +13,7 @@
 #include "parser/parsetree.h"
 #include "utils/lsyscache.h"
 
-#include "planner/rewrite.h"
+#include "planner/chain.h"
 
 static Oid
 relation_of(const Chain *chain, const Scan *scan)

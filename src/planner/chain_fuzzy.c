@@ -9,7 +9,9 @@
 
 #include "expr/functions.h"
 #include "expr/lower.h"
-#include "planner/rewrite.h"
+#include "planner/chain.h"
+#include "planner/join_distances.h"
+#include "planner/read_ahead.h"
 
 /* Laying a row out takes as long as so many probes take to pass over it. */
 #define LAYOUT_PROBES 50.0

@@ -16,7 +16,10 @@
 
 #include "expr/columns.h"
 #include "expr/lower.h"
-#include "planner/rewrite.h"
+#include "planner/aggregates.h"
+#include "planner/chain.h"
+#include "planner/column_facts.h"
+#include "planner/read_ahead.h"
 
 /* What an Agg and a Unique have in common. */
 typedef struct GroupColumns
@@ -26,18 +29,6 @@ typedef struct GroupColumns
 	const Oid *operators;
 	const Oid *collations;
 } GroupColumns;
-
-bool
-is_grouping(const Plan *plan)
-{
-	const Agg *agg = (const Agg *) plan;
-
-	if (IsA(plan, Agg))
-		return agg->aggsplit == AGGSPLIT_SIMPLE && agg->groupingSets == NIL &&
-			   (agg->numCols > 0 || agg->aggstrategy == AGG_PLAIN) &&
-			   (agg->aggstrategy != AGG_SORTED || IsA(plan->lefttree, Sort));
-	return IsA(plan, Unique) && ((const Unique *) plan)->numCols > 0 && IsA(plan->lefttree, Sort);
-}
 
 static GroupColumns
 columns_of(const Plan *plan)

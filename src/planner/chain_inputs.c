@@ -10,7 +10,8 @@
 
 #include "expr/columns.h"
 #include "expr/functions.h"
-#include "planner/rewrite.h"
+#include "planner/chain_inputs.h"
+#include "planner/column_facts.h"
 
 /* Wider columns are left in the heap. */
 #define WIDEST_SHIPPED 128

@@ -18,7 +18,9 @@
 
 #include "expr/functions.h"
 #include "expr/lower.h"
-#include "planner/rewrite.h"
+#include "planner/chain.h"
+#include "planner/join_distances.h"
+#include "planner/read_ahead.h"
 #include "storage/visibility.h"
 
 /* A look-up touches at most this share of its table. */

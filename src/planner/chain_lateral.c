@@ -16,7 +16,9 @@
 #include "executor/gpuscan.h"
 #include "expr/columns.h"
 #include "expr/functions.h"
-#include "planner/rewrite.h"
+#include "planner/chain.h"
+#include "planner/join_distances.h"
+#include "planner/read_ahead.h"
 
 /* The inner side of the loop.  Its expressions are on the table's columns. */
 typedef struct Lateral

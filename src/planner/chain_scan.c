@@ -23,6 +23,8 @@
 #include "expr/columns.h"
 #include "expr/functions.h"
 #include "expr/lower.h"
+#include "planner/chain.h"
+#include "planner/read_ahead.h"
 #include "planner/rewrite.h"
 
 /* As core guesses for an array that is not known yet. */

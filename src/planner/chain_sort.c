@@ -12,7 +12,7 @@
 #include "utils/lsyscache.h"
 
 #include "expr/columns.h"
-#include "planner/rewrite.h"
+#include "planner/chain.h"
 
 static bool
 describe_order(Chain *chain, const Sort *sort, int index, const Expr *key, EngineSort *order)
@@ -66,34 +66,6 @@ note_limit(Chain *chain, const Limit *limit)
 		chain->spec.limit = (Expr *) limit->limitCount;
 		chain->spec.offset = (Expr *) limit->limitOffset;
 	}
-}
-
-/* The rows that a LIMIT and an OFFSET read, or 0 if that is not known. */
-uint64
-constant_limit(const Node *limit, const Node *offset)
-{
-	const Const *count = (const Const *) limit;
-	const Const *skipped = (const Const *) offset;
-
-	if (!count || !IsA(count, Const) || count->constisnull || DatumGetInt64(count->constvalue) < 0 ||
-		(skipped && (!IsA(skipped, Const) || skipped->constisnull || DatumGetInt64(skipped->constvalue) < 0)))
-		return 0;
-	return DatumGetUInt64(count->constvalue) + (skipped ? DatumGetUInt64(skipped->constvalue) : 0);
-}
-
-/* False if it keeps the rows that tie in fewer keys than the sort has, or that cannot be told. */
-bool
-limit_follows_sort(const Limit *limit, const Sort *sort)
-{
-	Bitmapset *columns = NULL;
-
-	if (limit->limitOption != LIMIT_OPTION_WITH_TIES)
-		return true;
-	for (int i = 0; i < sort->numCols; i++)
-		columns = bms_add_member(columns, sort->sortColIdx[i]);
-	for (int i = 0; i < limit->uniqNumCols; i++)
-		columns = bms_del_member(columns, limit->uniqColIdx[i]);
-	return limit->plan.lefttree == &sort->plan && bms_is_empty(columns);
 }
 
 /* A LIMIT wants the first rows of all, and a window's run condition those of each partition. */

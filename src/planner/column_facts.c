@@ -14,7 +14,8 @@
 #include "utils/syscache.h"
 
 #include "expr/values.h"
-#include "planner/rewrite.h"
+#include "planner/bins.h"
+#include "planner/column_facts.h"
 
 /* Any numeric of this precision fits a device. */
 #define SAFE_PRECISION 17

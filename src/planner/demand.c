@@ -11,7 +11,8 @@
 #include "utils/lsyscache.h"
 
 #include "expr/values.h"
-#include "planner/rewrite.h"
+#include "planner/demand.h"
+#include "planner/join_distances.h"
 
 /* Columns that are there only for sorting are dropped on the way out. */
 Demand
@@ -71,23 +72,6 @@ find_columns(const Plan *parent, const Demand *of_parent, Demand *demand)
 			exprs = lappend(exprs, lfirst_node(NestLoopParam, cell)->paramval);
 		want_columns(demand, NULL, 0, list_make2(exprs, ((const Join *) parent)->joinqual));
 	}
-}
-
-/* Once its run condition fails.  Core's costs take no notice of that. */
-bool
-window_stops_early(const Plan *plan)
-{
-	return IsA(plan, WindowAgg) && ((const WindowAgg *) plan)->runCondition != NIL &&
-		   ((const WindowAgg *) plan)->partNumCols == 0;
-}
-
-bool
-reads_all_first(const Plan *plan)
-{
-	if (IsA(plan, Agg))
-		return ((const Agg *) plan)->aggstrategy != AGG_SORTED;
-	return IsA(plan, Sort) || IsA(plan, Hash) || IsA(plan, ModifyTable) ||
-		   (IsA(plan, SetOp) && ((const SetOp *) plan)->strategy == SETOP_HASHED);
 }
 
 /* Core has put its estimate into the Limit's cost. */

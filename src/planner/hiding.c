@@ -13,7 +13,7 @@
 #include "utils/lsyscache.h"
 
 #include "expr/functions.h"
-#include "planner/rewrite.h"
+#include "planner/hiding.h"
 
 /* So that no concatenation comes near the longest string, whose error would have its length. */
 #define MOST_LEAVES 16

@@ -14,7 +14,8 @@
 
 #include "expr/functions.h"
 #include "planner/estimate.h"
-#include "planner/rewrite.h"
+#include "planner/join_distances.h"
+#include "planner/model.h"
 
 /* Each row of the smaller side is taken to match at least so many, where core takes a third of all. */
 #define MATCHES_PER_ROW 20.0

@@ -16,8 +16,11 @@
 
 #include "expr/columns.h"
 #include "expr/functions.h"
+#include "planner/chain_inputs.h"
+#include "planner/column_facts.h"
 #include "planner/estimate.h"
-#include "planner/rewrite.h"
+#include "planner/pipeline_model.h"
+#include "planner/stock_model.h"
 
 /* In the backend's rows of a result: a field of one, and putting a row aside. */
 #define FIELD_SHARE 0.5

@@ -20,15 +20,18 @@
 #include "client/channel.h"
 #include "energy/rates_shared.h"
 #include "expr/types.h"
+#include "planner/bins.h"
 #include "planner/model.h"
 #include "planner/planner.h"
+#include "planner/scan_aggregates.h"
+#include "planner/scan_path.h"
+#include "planner/screening.h"
+#include "planner/variants.h"
+#include "planner/verdict.h"
 
 static planner_hook_type next_planner_hook;
 static set_rel_pathlist_hook_type next_pathlist_hook;
 static create_upper_paths_hook_type next_upper_paths_hook;
-
-/* The innermost call of the planner; NULL if that makes a stock plan. */
-static Planning *current;
 
 /* For the next call, whose caller wants to hear the decisions. */
 static Planning *requested;
@@ -36,29 +39,23 @@ static Planning *requested;
 static PlannedStmt *
 plan_once(Planning *planning, Query *query, const char *text, int options, ParamListInfo params)
 {
-	Planning *outer = current;
+	Planning *outer = current_planning;
 	planner_hook_type next = next_planner_hook ? next_planner_hook : standard_planner;
 	PlannedStmt *plan;
 
 	if (planning == outer)
 		return next(query, text, options, params);
-	current = planning;
+	current_planning = planning;
 	PG_TRY();
 	{
 		plan = next(query, text, options, params);
 	}
 	PG_FINALLY();
 	{
-		current = outer;
+		current_planning = outer;
 	}
 	PG_END_TRY();
 	return plan;
-}
-
-bool
-extension_is_usable(Reason *reason)
-{
-	return OidIsValid(get_extension_oid("gpuext", true)) && encoding_is_supported(reason);
 }
 
 typedef struct Problem
@@ -185,24 +182,6 @@ plan_with_decisions(Query *query, const char *text, Planning *planning)
 	return plan;
 }
 
-void
-note_scan_chosen(const RelOptInfo *rel, DeviceKind device)
-{
-	ListCell *cell;
-
-	current->offloaded = true;
-	foreach(cell, current->decisions)
-	{
-		Decision *decision = lfirst(cell);
-
-		if (decision->rel == rel)
-		{
-			decision->offloaded = true;
-			decision->reason = (Reason){psprintf("runs on %s", device_name(device)), NULL};
-		}
-	}
-}
-
 static void
 add_table_paths(PlannerInfo *root, RelOptInfo *rel, Index index, RangeTblEntry *entry)
 {
@@ -210,8 +189,9 @@ add_table_paths(PlannerInfo *root, RelOptInfo *rel, Index index, RangeTblEntry *
 		next_pathlist_hook(root, rel, index, entry);
 
 	/* A parent's partitions come here one by one. */
-	if (current && !current->is_sliced && entry->rtekind == RTE_RELATION && !entry->inh && !IS_DUMMY_REL(rel))
-		add_scan_path(current, root, rel, entry);
+	if (current_planning && !current_planning->is_sliced && entry->rtekind == RTE_RELATION && !entry->inh &&
+		!IS_DUMMY_REL(rel))
+		add_scan_path(current_planning, root, rel, entry);
 }
 
 static void
@@ -222,9 +202,9 @@ add_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, R
 		next_upper_paths_hook(root, stage, input, output, extra);
 
 	/* A partition's own aggregate comes here too, and has other columns than the query names. */
-	if (!current || stage != UPPERREL_GROUP_AGG || output->reloptkind != RELOPT_UPPER_REL)
+	if (!current_planning || stage != UPPERREL_GROUP_AGG || output->reloptkind != RELOPT_UPPER_REL)
 		return;
-	if (current->is_sliced)
+	if (current_planning->is_sliced)
 		estimate_binned_groups(root, input, output);
 	else
 		feed_distances_to_aggregates(root, output);

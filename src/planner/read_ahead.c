@@ -15,7 +15,7 @@
 #include "expr/columns.h"
 #include "expr/functions.h"
 #include "expr/lower.h"
-#include "planner/rewrite.h"
+#include "planner/read_ahead.h"
 
 static bool
 is_safe_operator(Oid opno, Oid collation, const List *args)

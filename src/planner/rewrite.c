@@ -20,42 +20,15 @@
 #include "client/channel.h"
 #include "energy/rates_shared.h"
 #include "executor/gpuscan.h"
+#include "planner/chain.h"
+#include "planner/chain_inputs.h"
+#include "planner/hiding.h"
+#include "planner/join_distances.h"
+#include "planner/pipeline_model.h"
+#include "planner/planning.h"
+#include "planner/read_ahead.h"
 #include "planner/rewrite.h"
-
-Cost
-cost_at(const Plan *plan, double fraction)
-{
-	return plan->startup_cost + fraction * (plan->total_cost - plan->startup_cost);
-}
-
-Cost
-initplan_cost(const Plan *plan)
-{
-	Cost cost = 0;
-	ListCell *cell;
-
-	foreach(cell, plan->initPlan)
-		cost += lfirst_node(SubPlan, cell)->startup_cost + lfirst_node(SubPlan, cell)->per_call_cost;
-	return cost;
-}
-
-/* The children besides the outer and the inner one. */
-List *
-other_children(const Plan *plan)
-{
-	if (IsA(plan, Append))
-		return ((const Append *) plan)->appendplans;
-	if (IsA(plan, MergeAppend))
-		return ((const MergeAppend *) plan)->mergeplans;
-	return IsA(plan, SubqueryScan) ? list_make1(((const SubqueryScan *) plan)->subplan) : NIL;
-}
-
-/* Some may be NULL. */
-List *
-all_children(const Plan *plan)
-{
-	return list_concat(list_make2(plan->lefttree, plan->righttree), other_children(plan));
-}
+#include "planner/stock_model.h"
 
 /* One that has narrowed its table to a few rows. */
 static bool

@@ -13,7 +13,7 @@
 
 #include "expr/functions.h"
 #include "expr/program.h"
-#include "planner/planner.h"
+#include "planner/scan_needs.h"
 
 static bool
 runs_before(const RestrictInfo *a, const RestrictInfo *b)
@@ -48,7 +48,7 @@ ordered_quals(const RelOptInfo *rel)
 }
 
 /* Only then does core evaluate the query's targets in the scan. */
-static bool
+bool
 is_only_table(const PlannerInfo *root)
 {
 	return bms_membership(root->all_baserels) == BMS_SINGLETON;
@@ -79,7 +79,7 @@ is_repeatable(Node *expr)
 }
 
 /* Sorted groups are aggregated as they are fetched, so the later ones may never be. */
-static bool
+bool
 fetches_every_group(const PlannerInfo *root)
 {
 	return root->parent_root == NULL && root->tuple_fraction <= 0;
@@ -95,7 +95,7 @@ may_aggregate_every_row(const PlannerInfo *root)
 }
 
 /* The distances that aggregates compute for every row that they get. */
-static List *
+List *
 aggregated_distances(const PlannerInfo *root)
 {
 	List *parts = list_make2(root->processed_tlist, root->parse->havingQual);
@@ -177,56 +177,4 @@ top_keys(PlannerInfo *root, RelOptInfo *rel)
 		keys = lappend(keys, key);
 	}
 	return keys;
-}
-
-/*
- * Returns a copy of a device scan, and of the nodes that only pass its rows on,
- * with further targets.  NULL for any other path.
- */
-static Path *
-with_targets(const Path *path, List *targets)
-{
-	size_t size = IsA(path, SortPath)		  ? sizeof(SortPath)
-				  : IsA(path, ProjectionPath) ? sizeof(ProjectionPath)
-				  : is_scan_path(path)		  ? sizeof(CustomPath)
-											  : 0;
-	Path *copy = size > 0 ? memcpy(palloc(size), path, size) : NULL;
-
-	if (copy && !is_scan_path(copy))
-	{
-		Path **input =
-			IsA(copy, SortPath) ? &((SortPath *) copy)->subpath : &((ProjectionPath *) copy)->subpath;
-
-		*input = with_targets(*input, targets);
-		if (!*input)
-			return NULL;
-	}
-	if (copy)
-	{
-		copy->pathtarget = copy_pathtarget(copy->pathtarget);
-		add_new_columns_to_pathtarget(copy->pathtarget, targets);
-	}
-	return copy;
-}
-
-/*
- * In min(levenshtein(...)) the Agg node would compute the distance.  If its input
- * has the same expression as a column, it takes that instead.
- */
-void
-feed_distances_to_aggregates(PlannerInfo *root, RelOptInfo *grouped)
-{
-	List *distances = root->parse->hasAggs && is_only_table(root) ? aggregated_distances(root) : NIL;
-	ListCell *cell;
-
-	foreach(cell, distances != NIL ? grouped->pathlist : NIL)
-	{
-		AggPath *aggregate = lfirst(cell);
-		Path *input = NULL;
-
-		if (IsA(aggregate, AggPath) && (aggregate->aggstrategy != AGG_SORTED || fetches_every_group(root)))
-			input = with_targets(aggregate->subpath, distances);
-		if (input)
-			aggregate->subpath = input;
-	}
 }

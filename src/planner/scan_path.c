@@ -18,8 +18,10 @@
 #include "executor/gpuscan.h"
 #include "expr/functions.h"
 #include "planner/estimate.h"
+#include "planner/hiding.h"
 #include "planner/model.h"
-#include "planner/planner.h"
+#include "planner/scan_needs.h"
+#include "planner/scan_path.h"
 
 /* With a smaller share of rows passing, the distance kernel does nearly all the work. */
 #define NARROW_SHARE 0.1

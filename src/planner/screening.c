@@ -12,7 +12,7 @@
 #include "utils/lsyscache.h"
 
 #include "expr/functions.h"
-#include "planner/planner.h"
+#include "planner/screening.h"
 
 #define KNOWN_KEYS 32
 #define MASK_BITS 64
@@ -164,4 +164,10 @@ may_have_pipeline(Query *query)
 	return (query->commandType == CMD_SELECT ||
 			(query->commandType == CMD_INSERT && query->jointree->fromlist != NIL)) &&
 		   pipeline_walker((Node *) query, NULL);
+}
+
+bool
+extension_is_usable(Reason *reason)
+{
+	return OidIsValid(get_extension_oid("gpuext", true)) && encoding_is_supported(reason);
 }

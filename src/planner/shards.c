@@ -12,7 +12,8 @@
 #include "utils/varlena.h"
 
 #include "expr/functions.h"
-#include "planner/rewrite.h"
+#include "planner/join_distances.h"
+#include "planner/shards.h"
 
 /* By postgres_fdw's list of the extensions whose functions a server has. */
 static bool

@@ -23,7 +23,8 @@
 
 #include "expr/functions.h"
 #include "expr/lower.h"
-#include "planner/rewrite.h"
+#include "planner/read_ahead.h"
+#include "planner/slices.h"
 
 /* The outer query's range table. */
 enum

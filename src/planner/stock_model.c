@@ -25,7 +25,8 @@
 #include "executor/gpuscan.h"
 #include "expr/functions.h"
 #include "planner/estimate.h"
-#include "planner/rewrite.h"
+#include "planner/join_distances.h"
+#include "planner/stock_model.h"
 
 /* A hash table of more entries starts to miss the caches, and does so always after so many doublings. */
 #define NEAR_ENTRIES 30000.0

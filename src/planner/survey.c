@@ -4,7 +4,8 @@
  */
 #include "postgres.h"
 
-#include "planner/rewrite.h"
+#include "planner/join_distances.h"
+#include "planner/stock_model.h"
 #include "planner/survey.h"
 
 /* As against reading all of it, for its order. */

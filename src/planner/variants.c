@@ -23,8 +23,17 @@
 
 #include "client/retry.h"
 #include "energy/rates_shared.h"
+#include "planner/best_matches.h"
+#include "planner/join_distances.h"
+#include "planner/read_ahead.h"
 #include "planner/rewrite.h"
+#include "planner/screening.h"
+#include "planner/shards.h"
+#include "planner/slices.h"
+#include "planner/stock_model.h"
 #include "planner/survey.h"
+#include "planner/variants.h"
+#include "planner/verdict.h"
 
 /* Under gpuext.mode = always, the flat plan may cost this many times more, or a second. */
 #define ALWAYS_TOLERANCE 10.0

@@ -6,7 +6,9 @@
 
 #include "client/channel.h"
 #include "executor/gpuscan.h"
-#include "planner/rewrite.h"
+#include "pipeline/spec.h"
+#include "planner/stock_model.h"
+#include "planner/verdict.h"
 
 static Verdict *
 first_verdict(List *plans)

@@ -1,0 +1,23 @@
+/*
+ * plans.h
+ *		What can be read off a node of a finished plan.
+ */
+#ifndef GPUEXT_PLANS_H
+#define GPUEXT_PLANS_H
+
+#include "nodes/plannodes.h"
+
+#include "common.h"
+
+extern Cost cost_at(const Plan *plan, double fraction);
+extern Cost initplan_cost(const Plan *plan);
+extern List *other_children(const Plan *plan);
+extern List *all_children(const Plan *plan);
+extern List *target_exprs(const Plan *plan);
+extern bool window_stops_early(const Plan *plan);
+extern bool reads_all_first(const Plan *plan);
+extern bool is_grouping(const Plan *plan);
+extern uint64 constant_limit(const Node *limit, const Node *offset);
+extern bool limit_follows_sort(const Limit *limit, const Sort *sort);
+
+#endif /* GPUEXT_PLANS_H */

@@ -1,0 +1,14 @@
+/*
+ * variants.h
+ *		Chooses among the stock plan and rewritten ones.
+ */
+#ifndef GPUEXT_VARIANTS_H
+#define GPUEXT_VARIANTS_H
+
+#include "planner/planning.h"
+
+typedef PlannedStmt *(*PlanVariant)(void *arg, Query *other, bool is_sliced, int options);
+extern PlannedStmt *choose_variant(Planning *planning, Query *query, PlannedStmt *stock, int options,
+								   PlanVariant plan_again, void *arg);
+
+#endif /* GPUEXT_VARIANTS_H */
