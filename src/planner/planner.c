@@ -12,14 +12,11 @@
  */
 #include "postgres.h"
 
-#include "commands/extension.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/paths.h"
 #include "optimizer/planner.h"
 
-#include "client/channel.h"
 #include "energy/rates_shared.h"
-#include "expr/types.h"
 #include "planner/bins.h"
 #include "planner/model.h"
 #include "planner/planner.h"

@@ -6,12 +6,14 @@
 
 #include "access/sysattr.h"
 #include "access/table.h"
+#include "commands/extension.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/fmgroids.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 
 #include "expr/functions.h"
+#include "expr/types.h"
 #include "planner/screening.h"
 
 #define KNOWN_KEYS 32
