@@ -127,7 +127,8 @@ for (
 	[ "SET gpuext.mode = auto; EXPLAIN $all_pairs", qr/GpuFuzzyJoin/ ],
 	[ "EXPLAIN $search", qr/GpuScan/ ],
 	[ "SELECT gpuext_prewarm('words')", qr/^60000$/ ],
-	[ "SELECT available FROM gpuext_devices WHERE device = 'cpu'", qr/^t$/ ])
+	[ "SELECT available FROM gpuext_devices WHERE device = 'cpu'", qr/^t$/ ]
+  )
 {
 	$pid = service_pid($node);
 	my ($supervisor) = slurp_file("/proc/$pid/status") =~ /^PPid:\s+(\d+)/m;
