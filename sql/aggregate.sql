@@ -47,11 +47,12 @@ SELECT piped($$SELECT DISTINCT s COLLATE "und-x-icu", b FROM lefts ORDER BY 1 DE
 SELECT piped($$SELECT v COLLATE "und-x-icu", i2 / 100, count(*) FROM lefts GROUP BY 1, 2 ORDER BY 1, 2 DESC LIMIT 30$$);
 SELECT piped($$SELECT id / 100, sum(1 / abs(id - 1500)) FROM lefts GROUP BY 1 ORDER BY 1 LIMIT 1$$);
 
--- The groups are collated only if something above could tell.
+-- The groups are collated only if something above could tell.  The digest is compared with stock's but not shown, as it varies with ICU.
 CREATE VIEW tallies AS SELECT s COLLATE "und-x-icu" AS name, count(*) FROM lefts GROUP BY 1 ORDER BY 1 DESC;
 CREATE FUNCTION turn() RETURNS bigint LANGUAGE sql RETURN set_config('test.turn', (current_setting('test.turn')::int + 1)::text, true)::bigint;
 SET test.turn = 0;
-SELECT piped(query), (SELECT bool_or(n ? 'Collation Ranks') FROM nodes(query) n WHERE n->>'Custom Plan Provider' = 'GpuAgg') AS is_collated
+SELECT regexp_replace(piped(query), '[0-9a-f]{32}', 'digest'),
+       (SELECT bool_or(n ? 'Collation Ranks') FROM nodes(query) n WHERE n->>'Custom Plan Provider' = 'GpuAgg') AS is_collated
 FROM unnest(ARRAY[
     'SELECT * FROM tallies ORDER BY count, name COLLATE "C" LIMIT 20',
     'SELECT count(*), sum(count), max(name COLLATE "C") FROM tallies WHERE count > 1',
