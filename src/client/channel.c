@@ -20,6 +20,7 @@
 
 #include "client/channel.h"
 #include "client/supervisor.h"
+#include "protocol/spin.h"
 
 /* Scans beyond this many at once run on core. */
 #define MAX_CONNECTIONS 8

@@ -29,6 +29,7 @@ start_work(Channel *channel, Placement placement, const Retries *retries, Destin
 	if (!retries->shuns_gpu && !find_destination(placement, destination, &channel->problem))
 		return false;
 	destination->fault = retries->count == 0 ? gpuext_test_fault : ENGINE_FAULT_NONE;
+	channel->spins = destination->device == DEVICE_CUDA;
 	return channel_open(channel, NO_WAIT);
 }
 

@@ -141,7 +141,6 @@ run_start(Run *run, bool timed)
 
 	if (!start_work(run->channel, run->spec->outlook.placement, &run->retries, &run->destination))
 		return false;
-	run->channel->spins = run->destination.device == DEVICE_CUDA;
 	run->top = run_rows_wanted(run);
 	run->window = FIRST_WINDOW;
 

@@ -31,7 +31,7 @@ pace_of(const Hello *service, DeviceKind device, double size)
 	double most = Min(service->devices[DEVICE_CPU].engine.units, service->cores);
 	double threads = Max(Min(size / ROWS_PER_THREAD, most), 1);
 
-	/* The backend sleeps while the cpu device works, but a thread spins for a GPU. */
+	/* The backend sleeps while the cpu device works.  For a GPU one thread spins, and briefly a second. */
 	if (device == DEVICE_CUDA)
 		return (Pace){&rates.devices[device], 1, rates.watts.gpu_busy};
 	return (Pace){&rates.devices[device], pow(threads, THREAD_SCALING), (threads - 1) * rates.watts.core};

@@ -41,7 +41,6 @@
 #ifndef GPUEXT_PROTOCOL_H
 #define GPUEXT_PROTOCOL_H
 
-#include <poll.h>
 #include <stdatomic.h>
 #include <time.h>
 
@@ -80,19 +79,6 @@ now_ns(void)
 
 	clock_gettime(CLOCK_MONOTONIC, &now);
 	return (uint64_t) now.tv_sec * 1000000000 + now.tv_nsec;
-}
-
-/* A message often comes sooner than a sleeping thread would wake.  Not for the cpu device, which needs the
- * core. */
-#define SPIN_NS 400000
-
-static inline void
-spin_until_readable(int socket)
-{
-	struct pollfd peer = {.fd = socket, .events = POLLIN};
-
-	for (uint64_t start = now_ns(); poll(&peer, 1, 0) == 0 && now_ns() - start < SPIN_NS;)
-		continue;
 }
 
 typedef enum DeviceKind

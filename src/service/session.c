@@ -14,6 +14,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "protocol/spin.h"
 #include "service/admission.h"
 #include "service/cache.h"
 #include "service/gpu.h"
