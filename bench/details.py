@@ -31,13 +31,6 @@ def sending_ms(query: Query) -> float:
         return statistics.median(session.times(["TABLE result"] * RUNS))
 
 
-def aggregate_device_ms(query: Query) -> float:
-    """The time of the generated kernel, with the launches around it."""
-    explain = f"EXPLAIN (ANALYZE, FORMAT JSON) {query.sql};\n\\echo ---\n"
-    plans = psql("SET gpuext.device = cuda; SET gpuext.compile = wait;\n" + explain * (RUNS + 1)).split("---")[1:-1]
-    return float(statistics.median(json.loads(plan)[0]["Plan"]["Device Time"] for plan in plans))
-
-
 def backend_megabytes(query: Query, device: str) -> float:
     """The most private memory that a backend has while it loads the tables and runs the query."""
     peak = 0
@@ -65,6 +58,4 @@ def print_details(device: str, scale: float) -> None:
     print(f"\njoin_rows: the join takes {device} {built:.2f} ms, and {cached:.2f} ms once its hash table is cached")
     for name in ("sort_all", "join_rows"):
         print(f"{name}: the backend has at most {backend_megabytes(QUERIES[name], device):.1f} MB of its own")
-    for name in ("star", "window") if device == "cuda" else []:
-        print(f"{name}: its GpuAgg takes {device} {aggregate_device_ms(QUERIES[name]):.2f} ms")
     print(f"window: stock PostgreSQL takes {sending_ms(QUERIES['window']):.2f} ms to return its rows from a table")

@@ -14,6 +14,7 @@ from compare import compare, compare_smaller
 from contenders import Contender, setups
 from details import print_details
 from fuzzy import confirm_batch, confirm_dedupe, time_names, time_rates
+from limits import print_limits
 from live import time_live, time_users
 from overhead import time_selects, time_writers
 from product import compare_algorithms
@@ -31,6 +32,7 @@ SECTIONS = {
     "fuzzy_batch_check": confirm_batch,
     "fuzzy_dedupe_check": confirm_dedupe,
     "details": print_details,
+    "limits": print_limits,
     "names": time_names,
     "rates": time_rates,
     "stream": time_streams,
