@@ -13,6 +13,9 @@ use Test::More;
 my $cancels = $ENV{GPUEXT_CANCELS} // 400;
 my $rows = $ENV{GPUEXT_CANCEL_ROWS} // (($ENV{GPUEXT_DEVICE} // '') eq 'cuda' ? 3_000_000 : 400_000);
 my $tries = $ENV{GPUEXT_CANCEL_ROWS} ? 6 : 2;
+
+# Otherwise a backend's malloc keeps some megabytes that are free, more or fewer with each query.  The service sets its own.
+local $ENV{MALLOC_TRIM_THRESHOLD_} = 0;
 my $node = new_server('cancel', 'gpuext.gpu_idle_time = 0');
 
 sub ask { return $node->safe_psql('postgres', $_[0]) }
@@ -122,19 +125,25 @@ sub cancel_some
 }
 
 sub descriptors { return scalar(() = glob "/proc/$_[0]/fd/*") }
-sub kilobytes { return slurp_file("/proc/$_[0]/status") =~ /RssAnon:\s*(\d+)/ ? $1 : 0 }
+sub kilobytes { return slurp_file("/proc/$_[0]/status") =~ /$_[1]:\s*(\d+)/ ? $1 : die "no $_[1]" }
+
+sub await_none
+{
+	return $node->poll_query_until('postgres', "SELECT sum($_[0]) = 0 FROM gpuext_devices") || die "$_[0] is left";
+}
 
 sub usage
 {
-	ask("SELECT gpuext_evict(relation) FROM gpuext_cache GROUP BY relation");
-	$node->poll_query_until('postgres', 'SELECT sum(in_progress + cache_bytes) = 0 FROM gpuext_devices')
-	  or die 'work or memory is left';
+	# Evicting also makes the service return what its work has freed.
+	await_none('in_progress');
+	ask("SELECT gpuext_evict(name) FROM unnest('{words, few, titles}'::regclass[]) name");
+	await_none('cache_bytes');
 	return {
 		"the backend's descriptors" => descriptors($backend),
 		"the service's descriptors" => descriptors($service),
 		"the service's threads" => scalar(() = glob "/proc/$service/task/*"),
-		"the backend's kilobytes" => kilobytes($backend),
-		"the service's kilobytes" => kilobytes($service),
+		"the backend's kilobytes" => kilobytes($backend, 'VmData'),
+		"the service's kilobytes" => kilobytes($service, 'RssAnon'),
 		"the backend's mappings" => scalar(() = slurp_file("/proc/$backend/maps") =~ /gpuext channel/g),
 
 		# Other tests may be using the card, unless this is a long run.
@@ -161,7 +170,7 @@ my %slack = (
 	threads => 40,
 	mappings => 2,
 	megabytes => 256,
-	"backend's kilobytes" => 1024,
+	"backend's kilobytes" => 256,
 	"service's kilobytes" => 65536
 );
 for my $what (sort keys %$before)
