@@ -232,14 +232,20 @@ typedef struct Board
 } Board;
 
 static inline uint32_t
-board_cell(const RelationKey *relation, const ColumnKey *column)
+column_hash(const RelationKey *relation, const ColumnKey *column)
 {
 	const uint32_t prime = 16777619;
 	uint32_t hash = (relation->database * prime ^ relation->file) * prime;
 
 	for (const char *c = column->text; *c; c++)
 		hash = (hash ^ (uint8_t) *c) * prime;
-	return (hash ^ hash >> 16) % BOARD_CELLS;
+	return hash ^ hash >> 16;
+}
+
+static inline uint32_t
+board_cell(const RelationKey *relation, const ColumnKey *column)
+{
+	return column_hash(relation, column) % BOARD_CELLS;
 }
 
 typedef struct DeviceInfo

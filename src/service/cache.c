@@ -163,6 +163,7 @@ free_segment_if_unused(Segment *segment)
 		free_column(segment, segment->row_ids);
 	if (segment->charged)
 		cache.used[DEVICE_CPU] -= sizeof(Segment);
+	free(segment->columns);
 	free(segment);
 }
 
@@ -187,40 +188,63 @@ unlink_segment(Segment *segment)
 	segment->listed = false;
 }
 
-/* Adds a column's blocks to the board, or with a sign of -1 takes them off. */
-static void
-post_column(const Segment *segment, const SegmentColumn *column, int sign)
+/* What the board has of each of a segment's columns. */
+typedef struct Posting
 {
-	BoardCell *cell = &board->cells[board_cell(&segment->relation, &column->key)];
-	BlockSet unmapped = block_set_without(segment->proof.intact, &segment->proof.map.all_visible);
+	uint32_t blocks;
+	uint32_t unmapped;
+} Posting;
 
-	cell->blocks += sign * block_set_size(&segment->proof.intact);
-	cell->unmapped += sign * block_set_size(&unmapped);
+static Posting
+posting_of(const Proof *proof)
+{
+	BlockSet unmapped = block_set_without(proof->intact, &proof->map.all_visible);
+
+	return (Posting){block_set_size(&proof->intact), block_set_size(&unmapped)};
 }
 
 static void
+repost(const ListedColumn *column, Posting before, Posting after)
+{
+	BoardCell *cell = &board->cells[column->hash % BOARD_CELLS];
+
+	cell->blocks += after.blocks - before.blocks;
+	cell->unmapped += after.unmapped - before.unmapped;
+}
+
+static bool
+reserve_columns(Segment *segment, int more)
+{
+	return grow((void **) &segment->columns, &segment->columns_capacity, segment->ncolumns + more,
+				sizeof(ListedColumn));
+}
+
+/* Its place has been reserved. */
+static void
 list_column(Segment *segment, SegmentColumn *column)
 {
-	column->next = segment->columns;
+	ListedColumn *place = &segment->columns[segment->ncolumns++];
+
+	*place = (ListedColumn){column_hash(&segment->relation, &column->key), column};
 	column->listed = true;
-	segment->columns = column;
-	post_column(segment, column, 1);
+	repost(place, (Posting){0}, posting_of(&segment->proof));
 }
 
 /* Hides a column from new scans.  Its segment goes with its last column. */
 static void
 unlist_column(Segment *segment, SegmentColumn *column)
 {
-	SegmentColumn **link = &segment->columns;
+	ListedColumn *place = segment->columns;
 
-	while (*link != column)
-		link = &(*link)->next;
-	*link = column->next;
+	while (place->column != column)
+		place++;
+	repost(place, posting_of(&segment->proof), (Posting){0});
+	segment->ncolumns--;
+	memmove(place, place + 1, (segment->columns + segment->ncolumns - place) * sizeof(ListedColumn));
 	column->listed = false;
-	post_column(segment, column, -1);
 	if (column->pins == 0)
 		free_column(segment, column);
-	if (segment->columns)
+	if (segment->ncolumns > 0)
 		return;
 	unlink_segment(segment);
 	free_segment_if_unused(segment);
@@ -229,11 +253,8 @@ unlist_column(Segment *segment, SegmentColumn *column)
 static void
 unlist_segment(Segment *segment)
 {
-	for (SegmentColumn *column = segment->columns, *next; column; column = next)
-	{
-		next = column->next;
-		unlist_column(segment, column);
-	}
+	for (int i = segment->ncolumns - 1; i >= 0; i--)
+		unlist_column(segment, listed_column(segment, i));
 }
 
 static bool
@@ -254,14 +275,16 @@ evict_one(DeviceKind tier, uint64_t since)
 	foreach_segment()
 	{
 		/* In host memory row ids go with their segment. */
-		SegmentColumn *column = tier == DEVICE_CPU ? segment->columns : segment->row_ids;
+		for (int i = tier == DEVICE_CPU ? 0 : -1; i < segment->ncolumns; i++)
+		{
+			SegmentColumn *column = listed_column(segment, i);
 
-		for (; column; column = column == segment->row_ids ? segment->columns : column->next)
 			if (column->last_used < (victim ? victim->last_used : since) && is_evictable(column, tier))
 			{
 				owner = segment;
 				victim = column;
 			}
+		}
 	}
 	derived = derived_oldest(tier, victim ? victim->last_used + 1 : since);
 	if (derived)
@@ -310,7 +333,8 @@ pin_columns(Segment *segment, const Wanted *wanted, Pin *pin)
 		return false;
 	for (int i = 0; i < found.ncolumns; i++)
 	{
-		found.columns[i] = segment_column(segment, &wanted->keys[i], wanted->program->column_types[i]);
+		found.columns[i] =
+			segment_column(segment, &wanted->keys[i], wanted->hashes[i], wanted->program->column_types[i]);
 		if (!found.columns[i])
 			return false;
 	}
@@ -356,11 +380,12 @@ later_map(const RangeVisibility *a, const RangeVisibility *b)
 static void
 set_proof(Segment *segment, const Proof *proof)
 {
-	for (const SegmentColumn *column = segment->columns; column; column = column->next)
-		post_column(segment, column, -1);
+	Posting before = posting_of(&segment->proof);
+	Posting after = posting_of(proof);
+
 	segment->proof = *proof;
-	for (const SegmentColumn *column = segment->columns; column; column = column->next)
-		post_column(segment, column, 1);
+	for (int i = 0; i < segment->ncolumns && memcmp(&before, &after, sizeof(Posting)) != 0; i++)
+		repost(&segment->columns[i], before, after);
 }
 
 /* Shares what a scan has found out.  A block that any has found written is gone for good. */
@@ -408,11 +433,11 @@ has_same_rows(const Segment *a, const Segment *b)
 static bool
 adds_no_column(const Segment *segment, const Pin *pin)
 {
-	for (const SegmentColumn *column = segment->columns; column; column = column->next)
+	for (const ListedColumn *each = segment->columns; each < segment->columns + segment->ncolumns; each++)
 	{
 		int i = 0;
 
-		while (i < pin->ncolumns && strcmp(column->key.text, pin->columns[i]->key.text) != 0)
+		while (i < pin->ncolumns && strcmp(each->column->key.text, pin->columns[i]->key.text) != 0)
 			i++;
 		if (i == pin->ncolumns)
 			return false;
@@ -429,17 +454,17 @@ join_segment(Segment *twin, Pin *pin)
 	size_t bytes = 0;
 
 	/* Its own columns must survive cache_make_room(). */
-	for (SegmentColumn *column = twin->columns; column; column = column->next)
-		column->last_used = cache.ticks;
+	for (int i = 0; i < twin->ncolumns; i++)
+		listed_column(twin, i)->last_used = cache.ticks;
 	for (int i = 0; i < pin->ncolumns; i++)
-		if (!segment_column(twin, &pin->columns[i]->key, pin->columns[i]->data.type))
+		if (!column_like(twin, pin->columns[i]))
 			bytes += column_host_bytes(pin->columns[i]);
-	if (!cache_make_room(DEVICE_CPU, bytes, cache.ticks))
+	if (!reserve_columns(twin, pin->ncolumns) || !cache_make_room(DEVICE_CPU, bytes, cache.ticks))
 		return false;
 
 	for (int i = 0; i < pin->ncolumns; i++)
 	{
-		joined.columns[i] = segment_column(twin, &pin->columns[i]->key, pin->columns[i]->data.type);
+		joined.columns[i] = column_like(twin, pin->columns[i]);
 		if (joined.columns[i])
 		{
 			joined.columns[i]->pins++;
@@ -469,7 +494,7 @@ list_segment(const Pin *pin)
 
 	for (int i = 0; i < pin->ncolumns; i++)
 		bytes += column_host_bytes(pin->columns[i]);
-	if (!cache_make_room(DEVICE_CPU, bytes, UINT64_MAX))
+	if (!reserve_columns(segment, pin->ncolumns) || !cache_make_room(DEVICE_CPU, bytes, UINT64_MAX))
 		return false;
 	for (int i = 0; i < pin->ncolumns; i++)
 		list_column(segment, pin->columns[i]);

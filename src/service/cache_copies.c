@@ -244,11 +244,10 @@ cache_vacate_gpu(void)
 		cache_drop_derived(derived);
 	foreach_segment()
 	{
-		for (SegmentColumn *column = segment->row_ids; column;
-			 column = column == segment->row_ids ? segment->columns : column->next)
+		for (int i = -1; i < segment->ncolumns; i++)
 		{
-			cache_drop_copy(column, SHELF_GPU);
-			cache_drop_copy(column, SHELF_MAPPED);
+			cache_drop_copy(listed_column(segment, i), SHELF_GPU);
+			cache_drop_copy(listed_column(segment, i), SHELF_MAPPED);
 		}
 	}
 	cache_unlock();

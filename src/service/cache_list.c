@@ -9,9 +9,8 @@ is_newest(const Segment *segment, const SegmentColumn *column)
 {
 	const Segment *newer = *cache_bucket(&segment->relation, segment->range);
 
-	while (newer != segment &&
-		   !(segment_is_of(newer, &segment->relation, segment->range) && newer->layer == segment->layer &&
-			 segment_column(newer, &column->key, column->data.type)))
+	while (newer != segment && !(segment_is_of(newer, &segment->relation, segment->range) &&
+								 newer->layer == segment->layer && column_like(newer, column)))
 		newer = newer->next;
 	return newer == segment;
 }
@@ -33,9 +32,9 @@ cache_list(uint32_t database, CacheEntry *entries, uint32_t capacity)
 	cache_lock();
 	foreach_segment()
 	{
-		for (SegmentColumn *column = segment->columns; column && segment->relation.database == database;
-			 column = column->next)
+		for (int i = 0; i < segment->ncolumns && segment->relation.database == database; i++)
 		{
+			const SegmentColumn *column = listed_column(segment, i);
 			CacheEntry *entry = entries;
 
 			while (entry < entries + count && (entry->relation != segment->relation.relation ||
@@ -47,7 +46,7 @@ cache_list(uint32_t database, CacheEntry *entries, uint32_t capacity)
 				entries[count++] = (CacheEntry){
 					.relation = segment->relation.relation, .key = column->key, .label = column->label};
 			add_bytes(entry, column);
-			if (!column->next)
+			if (i == 0)
 				add_bytes(entry, segment->row_ids);
 			if (is_newest(segment, column))
 			{

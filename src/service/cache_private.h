@@ -47,13 +47,28 @@ segment_is_of(const Segment *segment, const RelationKey *relation, uint32_t rang
 
 /* A key implies its type, but a column that was read as another type would be overrun. */
 static inline SegmentColumn *
-segment_column(const Segment *segment, const ColumnKey *key, EngineType type)
+segment_column(const Segment *segment, const ColumnKey *key, uint32_t hash, EngineType type)
 {
-	SegmentColumn *column = segment->columns;
+	for (const ListedColumn *each = segment->columns; each < segment->columns + segment->ncolumns; each++)
+		if (each->hash == hash && each->column->data.type == type &&
+			strcmp(each->column->key.text, key->text) == 0)
+			return each->column;
+	return NULL;
+}
 
-	while (column && (column->data.type != type || strcmp(column->key.text, key->text) != 0))
-		column = column->next;
-	return column;
+/* The segment's column with the key and type of another segment's. */
+static inline SegmentColumn *
+column_like(const Segment *segment, const SegmentColumn *other)
+{
+	return segment_column(segment, &other->key, column_hash(&segment->relation, &other->key),
+						  other->data.type);
+}
+
+/* Column -1 is the row ids. */
+static inline SegmentColumn *
+listed_column(const Segment *segment, int i)
+{
+	return i < 0 ? segment->row_ids : segment->columns[i].column;
 }
 
 #endif /* GPUEXT_CACHE_PRIVATE_H */

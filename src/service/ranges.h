@@ -21,6 +21,7 @@ typedef struct Table
 {
 	RelationKey relation;
 	ColumnKey keys[ENGINE_MAX_COLUMNS];
+	uint32_t hashes[ENGINE_MAX_COLUMNS];
 	EngineProgram program;
 	LoadPolicy policy;
 	bool strict;

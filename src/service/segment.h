@@ -42,22 +42,29 @@ shelf_tier(Shelf shelf)
 	return shelf == SHELF_GPU ? DEVICE_CUDA : DEVICE_CPU;
 }
 
+/* A query visits thousands of these and of segments, so what it needs of each comes first. */
 typedef struct SegmentColumn
 {
-	EngineColumnData data;
-	size_t row_capacity;
-	size_t text_capacity;
-	ColumnKey key;
-	ColumnLabel label;
-
-	/* The rest is under the cache's lock. */
-	struct SegmentColumn *next; /* while its segment lists it */
+	/* These are under the cache's lock. */
 	bool listed;
 	int pins;
 	int nderived; /* things derived from it */
 	uint64_t last_used;
 	DeviceCopy copies[SHELF_COUNT];
+
+	EngineColumnData data;
+	ColumnKey key;
+	ColumnLabel label;
+	size_t row_capacity;
+	size_t text_capacity;
 } SegmentColumn;
+
+/* By the hash of its key, a segment's column is found without a visit to the others. */
+typedef struct ListedColumn
+{
+	uint32_t hash;
+	SegmentColumn *column;
+} ListedColumn;
 
 /* What is known of a segment's blocks.  storage/visibility.c says how it comes to be. */
 typedef struct Proof
@@ -84,19 +91,22 @@ struct Segment
 	RelationKey relation;
 	uint32_t range;
 	LayerKind layer;
-	FileSpot spot;
-	BlockSet blocks;
-	uint64_t page_lsns[RANGE_BLOCKS];
-	uint32_t first_rows[RANGE_BLOCKS + 1];
 	SegmentColumn *row_ids;
 
-	/* The rest is under the cache's lock. */
-	Proof proof;
-	SegmentColumn *columns;
+	/* These are under the cache's lock. */
+	ListedColumn *columns;
+	int ncolumns;
+	uint32_t columns_capacity;
 	Segment *next;
 	bool listed;
 	bool charged; /* counts against the limits; otherwise it is one scan's own */
 	int pins;
+	Proof proof;
+
+	BlockSet blocks;
+	uint32_t first_rows[RANGE_BLOCKS + 1];
+	uint64_t page_lsns[RANGE_BLOCKS];
+	FileSpot spot;
 };
 
 /* A segment and the columns of it that one scan uses. */

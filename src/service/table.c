@@ -18,8 +18,13 @@ pin_layer(Table *table, uint32_t index, LayerKind kind)
 {
 	Range *range = &table->ranges[index];
 	Layer *layer = &range->layers[kind];
-	Wanted wanted = {&table->relation, index,			kind,
-					 table->keys,	   &table->program, table->policy == LOAD_CHANGES};
+	Wanted wanted = {.relation = &table->relation,
+					 .range = index,
+					 .layer = kind,
+					 .keys = table->keys,
+					 .hashes = table->hashes,
+					 .program = &table->program,
+					 .in_passing = table->policy == LOAD_CHANGES};
 	BlockSet mapped = {0};
 	BlockSet doubtful;
 	Proof proof;
@@ -200,6 +205,8 @@ table_open(Table *table, const OpenRequest *request, void *output, Reply *reply)
 	table->position = request->position;
 	table->nblocks = request->nblocks;
 	memcpy(table->keys, request->columns, table->program.ncolumns * sizeof(ColumnKey));
+	for (int i = 0; request->nranges > 0 && i < table->program.ncolumns; i++)
+		table->hashes[i] = column_hash(&table->relation, &table->keys[i]);
 	table->ranges = allocate(request->nranges * sizeof(Range));
 	if (!table->ranges)
 		return false;
