@@ -99,14 +99,30 @@ next_element(Source *source)
 		bool isnull;
 		Datum array = ExecEvalExpr(source->array, source->context, &isnull);
 
-		source->elements = isnull ? NULL : array_create_iterator(DatumGetArrayTypeP(array), 0, NULL);
+		source->elements = isnull ? (Elements){0} : elements_of(array);
 		MemoryContextSwitchTo(caller);
 		if (isnull)
 			return ExecStoreAllNullTuple(slot);
 	}
-	if (!source->elements || !array_iterate(source->elements, slot->tts_values, slot->tts_isnull))
+	if (!elements_next(&source->elements, slot->tts_values, slot->tts_isnull))
 		return NULL;
 	return ExecStoreVirtualTuple(slot);
+}
+
+/* A quicker way for the elements that follow, as only an undecided one needs a slot. */
+static void
+add_plain_elements(Source *source, uint32 max_rows)
+{
+	NullableDatum undecided =
+		packer_add_elements(source->packer, &source->elements, max_rows, spool_next_id(source->spool));
+	TupleTableSlot *slot;
+
+	if (undecided.isnull)
+		return;
+	slot = ExecClearTuple(source->element);
+	slot->tts_values[0] = undecided.value;
+	slot->tts_isnull[0] = false;
+	spool_add(source->spool, ExecStoreVirtualTuple(slot));
 }
 
 static void
@@ -122,6 +138,8 @@ fill_batch(Source *source, uint32 max_rows)
 			return;
 		if (!packer_add_slot(source->packer, slot, spool_next_id(source->spool)) || source->spools_all)
 			spool_add(source->spool, slot);
+		if (source->array && !source->spools_all)
+			add_plain_elements(source, max_rows);
 	}
 }
 

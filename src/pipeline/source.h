@@ -5,8 +5,6 @@
 #ifndef GPUEXT_SOURCE_H
 #define GPUEXT_SOURCE_H
 
-#include "utils/array.h"
-
 #include "executor/feed.h"
 #include "pipeline/spec.h"
 #include "storage/spool.h"
@@ -46,7 +44,7 @@ typedef struct Source
 	PlanState *plan;
 	ExprState *array;
 	TupleTableSlot *element;
-	ArrayIterator elements;
+	Elements elements;
 } Source;
 
 extern Source *source_of_tables(List *relations, List *members, const Program *program, Channel *channel,

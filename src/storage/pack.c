@@ -316,6 +316,33 @@ packer_add_slot(Packer *packer, TupleTableSlot *slot, uint64 row_id)
 	return decided;
 }
 
+/*
+ * For rows of one attribute: adds an array's elements while there is room, all with one id.  It stops after
+ * one that is undecided, and returns that.  It adds none if a column is an expression.
+ */
+NullableDatum
+packer_add_elements(Packer *packer, Elements *source, uint32 max_rows, uint64 row_id)
+{
+	Elements elements = *source;
+	EngineState state = ENGINE_PRESENT;
+	Datum value = 0;
+	bool isnull;
+
+	if (packer->has_expressions || packer->ncolumns != 1)
+		return (NullableDatum){.isnull = true};
+	if (!packer->row_ids)
+		make_arrays(packer);
+	while (state != ENGINE_UNDECIDED && packer_has_room(packer, max_rows) &&
+		   elements_next(&elements, &value, &isnull))
+	{
+		state = store_value(packer, packer->columns, packer->rows, value, isnull);
+		packer->row_ids[packer->rows++] = row_id;
+		packer->bytes += packer->row_bytes;
+	}
+	*source = elements;
+	return (NullableDatum){value, state != ENGINE_UNDECIDED};
+}
+
 /* Adds the reader's lines from *next on.  False if the batch filled up first. */
 bool
 packer_add_lines(Packer *packer, const HeapReader *reader, int *next, uint32 max_rows)

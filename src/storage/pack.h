@@ -8,6 +8,7 @@
 #include "nodes/execnodes.h"
 
 #include "expr/program.h"
+#include "storage/elements.h"
 #include "storage/heap.h"
 
 typedef struct Packer Packer;
@@ -15,6 +16,7 @@ typedef struct Packer Packer;
 extern Packer *packer_create(TupleDesc row_type, const Program *program, EState *estate);
 extern bool packer_has_room(const Packer *packer, uint32 max_rows);
 extern bool packer_add_slot(Packer *packer, TupleTableSlot *slot, uint64 row_id);
+extern NullableDatum packer_add_elements(Packer *packer, Elements *source, uint32 max_rows, uint64 row_id);
 extern bool packer_add_lines(Packer *packer, const HeapReader *reader, int *next, uint32 max_rows);
 extern void packer_release(Packer *packer);
 extern uint32 packer_rows(const Packer *packer);
