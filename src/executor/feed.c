@@ -1,9 +1,6 @@
 /*
  * feed.c
- *		The backend's side of a scan's conversation with the service.
- *
- * While the service works on one request, the next is prepared in the other
- * slot.  protocol.h describes the requests; feed_requests.c fills them.
+ *		Opens a table on the service, and drives its scan to the end.
  */
 #include "postgres.h"
 
@@ -12,15 +9,16 @@
 #include "optimizer/cost.h"
 #include "storage/latch.h"
 #include "storage/predicate.h"
-#include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
 #include "executor/bindings.h"
 #include "executor/feed.h"
+#include "executor/feed_helpers.h"
+#include "executor/feed_requests.h"
+#include "executor/feed_verify.h"
 #include "expr/columns.h"
 #include "storage/log.h"
 #include "storage/visibility.h"
-#include "storage/waiters.h"
 #include "storage/wishes.h"
 
 bool
@@ -47,15 +45,6 @@ feed_shortfall(const FeedTotals *totals, Reason *reason)
 	return totals->rows_unstored + totals->blocks_unsettled > 0;
 }
 
-/* Asked between ranges by whatever loads ahead of need. */
-bool
-feed_must_give_way(const Feed *feed)
-{
-	return feed->totals.rows_unstored > 0 ||
-		   (feed->in_background && (table_is_wanted(feed->relation) || database_is_wanted() ||
-									GetCurrentTimestamp() > feed->deadline));
-}
-
 Feed *
 feed_create(Relation relation, const Program *program, EState *estate, Channel *channel, bool retain)
 {
@@ -70,84 +59,6 @@ feed_create(Relation relation, const Program *program, EState *estate, Channel *
 	feed->policy = LOAD_WORTHWHILE;
 	feed->max_helpers = max_parallel_workers_per_gather;
 	return feed;
-}
-
-/* Replaces *array by a copy of the source, in the query's memory. */
-static void *
-keep_copy(Feed *feed, void *array, const void *source, size_t size)
-{
-	if (array)
-		pfree(array);
-	return memcpy(MemoryContextAlloc(feed->estate->es_query_cxt, size), source, size);
-}
-
-static bool
-send_request(Feed *feed, RequestKind kind, int slot)
-{
-	feed->sent = kind;
-	return channel_send(feed->channel, kind, slot);
-}
-
-/* The reply's body is copied, since the next reply may arrive while its rows are in use. */
-static void
-keep_rows(Feed *feed, uint32 count)
-{
-	size_t size = (size_t) count * (1 + feed->program->code.noutputs) * sizeof(uint64);
-	const void *body = channel_reply_body(feed->channel);
-
-	if (size > feed->rows_size)
-	{
-		feed->rows = keep_copy(feed, feed->rows, body, size);
-		feed->rows_size = size;
-	}
-	else if (size > 0)
-		memcpy(feed->rows, body, size);
-	feed->nrows = count;
-	feed->totals.bytes_from_device += size;
-}
-
-static bool
-receive_reply(Feed *feed, Reply *reply)
-{
-	if (!channel_receive(feed->channel, reply))
-		return false;
-	feed->has_run = true;
-	feed->more = reply->more;
-	feed->replayable = reply->replayable;
-	feed->rows_scanned += reply->rows_scanned;
-	feed->totals.rows_cached += reply->rows_cached;
-	feed->totals.rows_mapped += reply->rows_mapped;
-	feed->totals.rows_stored += reply->rows_stored;
-	feed->totals.rows_unstored += reply->rows_unstored;
-	feed->totals.bytes_to_device += reply->bytes_to_device;
-	feed->totals.device_ns += reply->device_ns;
-	keep_rows(feed, reply->count);
-	if (feed->sent == REQUEST_REPIN)
-		feed->totals.rows_streamed += reply->rows_stored;
-	if ((feed->sent == REQUEST_OPEN && !reply->complete) || feed->sent == REQUEST_RESOLVE ||
-		feed->sent == REQUEST_REPIN)
-	{
-		feed->has_room = reply->has_room;
-		feed->answers = keep_copy(feed, feed->answers, channel_reply_body(feed->channel),
-								  feed->nranges * sizeof(RangeAnswer));
-	}
-	return true;
-}
-
-/* Receives the outstanding reply, if there is one. */
-bool
-feed_await(Feed *feed)
-{
-	Reply reply;
-
-	return !feed->channel->waiting || receive_reply(feed, &reply);
-}
-
-/* A request that is in the free slot, and its reply. */
-bool
-feed_exchange(Feed *feed, RequestKind kind)
-{
-	return send_request(feed, kind, feed->slot) && feed_await(feed);
 }
 
 /* The channel is open.  A pipeline's input has no bindings. */
@@ -185,7 +96,7 @@ feed_open(Feed *feed, const EngineBindings *bindings)
 	request->program = feed->program->code;
 	if (bindings)
 		copy_bindings(&request->bindings, bindings);
-	if (!send_request(feed, REQUEST_OPEN, 0) || !receive_reply(feed, &reply))
+	if (!feed_send(feed, REQUEST_OPEN, 0) || !feed_receive(feed, &reply))
 		return false;
 	if (feed->nranges > 0 && !feed->in_background)
 		wish_for(relation, feed->program, request->columns, feed->nblocks, feed->destination.device,
@@ -194,7 +105,7 @@ feed_open(Feed *feed, const EngineBindings *bindings)
 	feed->finished = reply.complete;
 	if (reply.complete)
 		return true;
-	feed->seen = keep_copy(feed, feed->seen, request->ranges, feed->nranges * sizeof(RangeVisibility));
+	feed->seen = feed_keep_copy(feed, feed->seen, request->ranges, feed->nranges * sizeof(RangeVisibility));
 	return feed_verify(feed);
 }
 
@@ -214,30 +125,7 @@ feed_start(Feed *feed, const EngineBindings *bindings)
 			   feed_open(feed, bindings);
 	}
 	copy_bindings(channel_slot(feed->channel, !feed->slot), bindings);
-	return send_request(feed, REQUEST_REPLAY, !feed->slot) && receive_reply(feed, &reply);
-}
-
-/* Sends the next request, if one is ready and none is outstanding. */
-static bool
-send_next(Feed *feed)
-{
-	if (feed->channel->waiting)
-		return true;
-	if (feed->more)
-		return send_request(feed, REQUEST_FETCH, 0);
-	if (!feed->prepared)
-		return true;
-	feed->prepared = false;
-	feed->slot = !feed->slot;
-	return send_request(feed, feed->prepared_kind, !feed->slot);
-}
-
-/* Once the last request has its reply, which must have no rows. */
-bool
-feed_send_prepared(Feed *feed)
-{
-	feed->prepared = true;
-	return feed_await(feed) && send_next(feed);
+	return feed_send(feed, REQUEST_REPLAY, !feed->slot) && feed_receive(feed, &reply);
 }
 
 /* The caller sets nrows to 0 when it has used the rows. */
@@ -250,7 +138,7 @@ feed_next(Feed *feed)
 	{
 		if (!feed->channel->connection)
 			return FEED_FAILED;
-		if (!send_next(feed))
+		if (!feed_send_next(feed))
 			return FEED_FAILED;
 		if (!feed->prepared)
 			feed->prepared = feed_prepare(feed);
@@ -258,12 +146,12 @@ feed_next(Feed *feed)
 			return FEED_END;
 		if (!feed->channel->waiting && !feed->prepared && !feed_load_with_helpers(feed))
 			return FEED_FAILED;
-		if (feed->channel->waiting && !receive_reply(feed, &reply))
+		if (feed->channel->waiting && !feed_receive(feed, &reply))
 			return FEED_FAILED;
 	}
 
 	/* The device works on while the caller makes rows.  A failure here shows at the next call. */
-	(void) send_next(feed);
+	(void) feed_send_next(feed);
 	return FEED_ROWS;
 }
 

@@ -10,70 +10,22 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
-#include "port/atomics.h"
 #include "postmaster/bgworker.h"
 #include "storage/dsm.h"
-#include "storage/latch.h"
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
-#include "executor/loader.h"
+#include "executor/feed_helpers.h"
+#include "executor/feed_requests.h"
+#include "executor/feed_verify.h"
 #include "storage/wishes.h"
-
-/* Starting a helper takes about as long as loading a range. */
-#define RANGES_PER_HELPER 2
-
-/* A scan that may stop early shares so many times the ranges that it has loaded. */
-#define SHARED_GROWTH 8
 
 /* The leader waits for so long, and so many times its own slowest range. */
 #define LEAST_PATIENCE_MS 500
 #define PATIENCE 4
 
-typedef struct Job
-{
-	Oid database;
-	Oid table;
-	LoadOptions options;
-	Latch *leader;
-	pg_atomic_uint32 next; /* of the ranges */
-	pg_atomic_uint32 busy; /* helpers that are loading one */
-	pg_atomic_uint32 helpers;
-	uint32 count;
-	uint16 ranges[MAX_RANGES];
-	char columns[FLEXIBLE_ARRAY_MEMBER];
-} Job;
-
-PGDLLEXPORT void gpuext_helper_main(Datum arg);
-
-/* The ranges from the walk's position on, as far as are to be shared now, that have much to load. */
-static uint32
-find_cold_ranges(const Feed *feed, uint16 *ranges)
-{
-	uint32 most = feed->is_whole ? MAX_RANGES : feed->ranges_loaded * SHARED_GROWTH;
-	uint32 count = 0;
-
-	for (uint32 i = feed->next_block / RANGE_BLOCKS; i < feed->nranges && count < most; i++)
-		if (feed->answers[i].state == RANGE_ABSENT &&
-			block_set_size(&feed->answers[i].blocks) < RANGE_BLOCKS * 3 / 4)
-			ranges[count++] = i;
-	return count;
-}
-
-bool
-feed_wants_helpers(const Feed *feed)
-{
-	uint16 ranges[MAX_RANGES];
-
-	/* Where blocks have turned out to be unsettled, helpers would find no more. */
-	return feed->max_helpers > 0 && feed->has_room && feed->totals.rows_unstored == 0 &&
-		   (feed->ranges_loaded > 0 || feed->totals.blocks_unsettled == 0) && IsUnderPostmaster &&
-		   feed->next_block / RANGE_BLOCKS >= feed->shared_to &&
-		   find_cold_ranges(feed, ranges) > RANGES_PER_HELPER;
-}
-
 /* False when none is left.  A helper's feed may have fewer ranges than the leader's, or have this one. */
-static bool
+bool
 load_next_range(Job *job, Feed *feed, bool *ok)
 {
 	uint32 next = feed_must_give_way(feed) ? job->count : pg_atomic_fetch_add_u32(&job->next, 1);
@@ -106,8 +58,8 @@ open_job(const Feed *feed, const uint16 *ranges, uint32 count)
 	job = dsm_segment_address(segment);
 	job->database = MyDatabaseId;
 	job->table = RelationGetRelid(feed->relation);
-	job->options =
-		(LoadOptions){.policy = feed->policy, .device = feed->destination.device, .in_background = true};
+	job->policy = feed->policy;
+	job->device = feed->destination.device;
 	job->leader = MyLatch;
 	pg_atomic_init_u32(&job->next, 0);
 	pg_atomic_init_u32(&job->busy, 0);
@@ -156,7 +108,7 @@ bool
 feed_load_with_helpers(Feed *feed)
 {
 	uint16 ranges[MAX_RANGES];
-	uint32 count = find_cold_ranges(feed, ranges);
+	uint32 count = feed_cold_ranges(feed, ranges);
 	dsm_segment *segment = count > 0 ? open_job(feed, ranges, count) : NULL;
 	TimestampTz started = GetCurrentTimestamp();
 	uint32 loaded = feed->ranges_loaded;
@@ -178,38 +130,4 @@ feed_load_with_helpers(Feed *feed)
 	feed->ranges_loaded = loaded + count;
 	dsm_detach(segment);
 	return ok && feed_exchange(feed, REQUEST_REPIN) && feed_verify(feed);
-}
-
-static void
-help(Relation relation, const Program *program, void *arg)
-{
-	Job *job = arg;
-	Loader loader = loader_open(relation, program, job->options);
-	bool ok = loader.is_open && !loader.feed->finished;
-
-	if (ok)
-	{
-		pg_atomic_fetch_add_u32(&job->helpers, 1);
-		pg_atomic_fetch_add_u32(&job->busy, 1);
-
-		/* The leader's snapshot is older, so this one holds nothing back. */
-		loader.feed->deadline = DT_NOEND;
-		while (load_next_range(job, loader.feed, &ok))
-			continue;
-		pg_atomic_fetch_sub_u32(&job->busy, 1);
-		SetLatch(job->leader);
-	}
-	loader_close(&loader);
-}
-
-void
-gpuext_helper_main(Datum arg)
-{
-	dsm_segment *segment = dsm_attach(DatumGetUInt32(arg));
-	Job *job = segment ? dsm_segment_address(segment) : NULL;
-
-	if (!job || pg_atomic_read_u32(&job->next) >= job->count)
-		return;
-	loader_connect(job->database);
-	(void) loader_visit(job->table, job->columns, help, job);
 }

@@ -8,9 +8,10 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
 #include "storage/procarray.h"
 
-#include "executor/feed.h"
+#include "executor/feed_requests.h"
 #include "expr/columns.h"
 #include "storage/visibility.h"
 
@@ -23,6 +24,9 @@
 
 /* A range's search for settled blocks may find so many more that are not. */
 #define UNSETTLED_CREDIT 16
+
+/* A scan that may stop early shares so many times the ranges that it has loaded. */
+#define SHARED_GROWTH 8
 
 void
 feed_make_tools(Feed *feed)
@@ -159,6 +163,32 @@ fill_step(Feed *feed)
 	}
 	feed->step_rows = Min(max_rows, PG_INT32_MAX / STEP_GROWTH) * STEP_GROWTH;
 	return feed->reader->block;
+}
+
+/* The ranges from the walk's position on, as far as are to be shared now, that have much to load. */
+uint32
+feed_cold_ranges(const Feed *feed, uint16 *ranges)
+{
+	uint32 most = feed->is_whole ? MAX_RANGES : feed->ranges_loaded * SHARED_GROWTH;
+	uint32 count = 0;
+
+	for (uint32 i = feed->next_block / RANGE_BLOCKS; i < feed->nranges && count < most; i++)
+		if (feed->answers[i].state == RANGE_ABSENT &&
+			block_set_size(&feed->answers[i].blocks) < RANGE_BLOCKS * 3 / 4)
+			ranges[count++] = i;
+	return count;
+}
+
+bool
+feed_wants_helpers(const Feed *feed)
+{
+	uint16 ranges[MAX_RANGES];
+
+	/* Where blocks have turned out to be unsettled, helpers would find no more. */
+	return feed->max_helpers > 0 && feed->has_room && feed->totals.rows_unstored == 0 &&
+		   (feed->ranges_loaded > 0 || feed->totals.blocks_unsettled == 0) && IsUnderPostmaster &&
+		   feed->next_block / RANGE_BLOCKS >= feed->shared_to &&
+		   feed_cold_ranges(feed, ranges) > RANGES_PER_HELPER;
 }
 
 /* Fills the free slot.  False if the whole table has been covered, or it is the turn of helpers. */

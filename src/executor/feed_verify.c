@@ -6,7 +6,8 @@
  */
 #include "postgres.h"
 
-#include "executor/feed.h"
+#include "executor/feed_requests.h"
+#include "executor/feed_verify.h"
 #include "storage/log.h"
 
 /* Looking at a page takes about as long as reading so much of the log, and a flush as looking at so many. */

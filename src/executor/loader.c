@@ -22,6 +22,8 @@
 #include "utils/guc.h"
 #include "utils/timestamp.h"
 
+#include "executor/feed_helpers.h"
+#include "executor/feed_requests.h"
 #include "executor/loader.h"
 #include "expr/functions.h"
 #include "storage/waiters.h"

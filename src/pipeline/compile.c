@@ -15,16 +15,7 @@
 #include "expr/columns.h"
 #include "expr/lower.h"
 #include "pipeline/compile.h"
-
-Program *
-step_program(uint32 nullable)
-{
-	Program *program = program_create();
-
-	program->joined = true;
-	program->nullable = nullable;
-	return program;
-}
+#include "pipeline/projection.h"
 
 /* The inputs that hold aggregates. */
 uint32
@@ -149,15 +140,6 @@ compile_step(Compiled *compiled, const PipelineSpec *pipeline, int index)
 	return true;
 }
 
-bool
-has_column(const Program *program, const Expr *column)
-{
-	for (int i = 0; i < program->code.ncolumns; i++)
-		if (equal(program->columns[i], column))
-			return true;
-	return false;
-}
-
 /* The column from which a Var's value can be restored, or NULL.  Padding can only if its width is known. */
 static Expr *
 gathered_column(const Compiled *compiled, const PipelineSpec *spec, Var *var)
@@ -171,16 +153,6 @@ gathered_column(const Compiled *compiled, const PipelineSpec *spec, Var *var)
 				   has_column(compiled->inputs[var->varno - 1], column)
 			   ? column
 			   : NULL;
-}
-
-int
-layout_position(const Layout *layout, const Var *var)
-{
-	int position = 0;
-
-	while (!equal(list_nth(layout->vars, position), var))
-		position++;
-	return position;
 }
 
 static void
@@ -217,38 +189,6 @@ lay_out(Compiled *compiled, const PipelineSpec *spec, List *exprs, Layout *layou
 				(EngineField){input, always ? ENGINE_ROW_ID : ENGINE_ROW_ID_IF_UNDECIDED};
 	}
 	layout->nfields = record->nfields;
-}
-
-static Node *
-member_mutator(Node *node, List *member)
-{
-	Var *var;
-
-	if (node == NULL || !IsA(node, Var))
-		return expression_tree_mutator(node, member_mutator, member);
-	var = copyObject((Var *) node);
-	var->varno = linitial_int(member);
-	if (var->varattno > 0)
-		var->varattno = (AttrNumber) list_nth_int(member, var->varattno);
-	return (Node *) var;
-}
-
-/* An expression on an input's first table, as one of its members has it. */
-void *
-for_member(void *expr, const List *member)
-{
-	return member_mutator(expr, unconstify(List *, member));
-}
-
-/* An input's columns as one of its tables has them.  The member is NIL if there is only one. */
-const Program *
-member_program(const Program *program, const List *member)
-{
-	Program *own = member != NIL ? memcpy(palloc(sizeof(Program)), program, sizeof(Program)) : NULL;
-
-	for (int i = 0; own && i < own->code.ncolumns; i++)
-		own->columns[i] = for_member(own->columns[i], member);
-	return own ? own : program;
 }
 
 /* NULL if the steps need more columns or operations than a device takes. */

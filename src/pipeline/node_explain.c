@@ -10,6 +10,7 @@
 #include "utils/ruleutils.h"
 
 #include "executor/explain.h"
+#include "pipeline/members.h"
 #include "pipeline/node.h"
 
 static bool

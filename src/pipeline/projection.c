@@ -16,7 +16,7 @@
 #include "expr/columns.h"
 #include "expr/functions.h"
 #include "expr/lower.h"
-#include "pipeline/compile.h"
+#include "pipeline/projection.h"
 
 /* No input has it.  The attribute is the field's number plus one. */
 #define COMPUTED_VARNO (ENGINE_MAX_INPUTS + 1)

@@ -14,7 +14,7 @@
 #include "pgstat.h"
 #include "utils/lsyscache.h"
 
-#include "pipeline/compile.h"
+#include "pipeline/members.h"
 #include "pipeline/source.h"
 
 /* Supplies start small, for a LIMIT's sake. */

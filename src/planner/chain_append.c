@@ -13,6 +13,7 @@
 #include "parser/parsetree.h"
 #include "utils/lsyscache.h"
 
+#include "pipeline/members.h"
 #include "planner/chain.h"
 
 static Oid

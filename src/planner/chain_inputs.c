@@ -10,6 +10,7 @@
 
 #include "expr/columns.h"
 #include "expr/functions.h"
+#include "pipeline/members.h"
 #include "planner/chain_inputs.h"
 #include "planner/column_facts.h"
 

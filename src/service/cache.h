@@ -35,10 +35,6 @@ typedef struct CachedRange
 	FileSpot spot;
 } CachedRange;
 
-extern bool cache_start(void);
-extern int cache_board_descriptor(void);
-extern Board *cache_board(void);
-
 extern uint64_t cache_tick(void);
 extern bool cache_pin(const Wanted *wanted, Pin *pin, Proof *proof);
 extern void cache_confirm(const Pin *pin, const Proof *proof);
@@ -48,9 +44,6 @@ extern void cache_unpin(Pin *pin);
 extern bool cache_lease(const Lane *lane, const Segment *segment, SegmentColumn *source, uint64_t since,
 						Lease *lease, uint64_t *bytes_moved);
 extern void cache_return(const Lane *lane, Lease *lease);
-extern bool cache_charge(DeviceKind device, size_t bytes);
-extern void cache_refund(DeviceKind device, size_t bytes);
-extern void cache_shed(DeviceKind device);
 extern bool cache_vacate_gpu(void);
 
 extern Derived *cache_recall(const DerivedKey *key, uint64_t since);
@@ -63,6 +56,5 @@ extern uint32_t cache_evict(uint32_t database, uint32_t relation);
 extern CachedRange *cache_ranges(uint32_t *count);
 extern void cache_drop_range(const CachedRange *range);
 extern uint32_t cache_list(uint32_t database, CacheEntry *entries, uint32_t capacity);
-extern uint64_t cache_bytes(DeviceKind device);
 
 #endif /* GPUEXT_CACHE_H */

@@ -6,7 +6,9 @@
  * over the bus.  That is quicker than moving it, so nothing is evicted from a GPU
  * that was used in the last few seconds, and queries that take turns do not thrash.
  */
-#include "service/cache_private.h"
+#include "service/cache.h"
+#include "service/cache_room.h"
+#include "service/cache_store.h"
 
 #define RESIDENCE_NS (5 * NS_PER_SECOND)
 

@@ -2,7 +2,8 @@
  * cache_list.c
  *		What gpuext_cache shows.
  */
-#include "service/cache_private.h"
+#include "service/cache.h"
+#include "service/cache_store.h"
 
 static bool
 is_newest(const Segment *segment, const SegmentColumn *column)

@@ -12,6 +12,7 @@
 #include <pthread.h>
 
 #include "service/cache.h"
+#include "service/cache_store.h"
 #include "service/gpu.h"
 
 /* Until it has been timed. */

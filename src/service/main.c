@@ -19,7 +19,8 @@
 #include <unistd.h>
 
 #include "service/admission.h"
-#include "service/cache.h"
+#include "service/cache_room.h"
+#include "service/cache_store.h"
 #include "service/gpu.h"
 
 #define MEGABYTE (1024 * 1024)

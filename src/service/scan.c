@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "service/cache_room.h"
 #include "service/scan.h"
 #include "service/table.h"
 #include "service/window.h"

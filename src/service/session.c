@@ -17,6 +17,8 @@
 #include "protocol/spin.h"
 #include "service/admission.h"
 #include "service/cache.h"
+#include "service/cache_room.h"
+#include "service/cache_store.h"
 #include "service/gpu.h"
 #include "service/pipeline.h"
 #include "service/progress.h"

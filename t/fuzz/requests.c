@@ -11,6 +11,8 @@
 #include <string.h>
 
 #include "service/cache.h"
+#include "service/cache_room.h"
+#include "service/cache_store.h"
 #include "service/pipeline.h"
 #include "service/scan.h"
 

@@ -1,13 +1,13 @@
 /*
- * cache_private.h
- *		What the cache's own files share.  All of it needs the lock.
+ * cache_store.h
+ *		The cache's lists, its lock and its board.
  */
-#ifndef GPUEXT_CACHE_PRIVATE_H
-#define GPUEXT_CACHE_PRIVATE_H
+#ifndef GPUEXT_CACHE_STORE_H
+#define GPUEXT_CACHE_STORE_H
 
 #include <string.h>
 
-#include "service/cache.h"
+#include "service/derived.h"
 
 #define BUCKETS 4096
 
@@ -26,9 +26,23 @@ extern CacheState cache;
 	for (Segment **bucket_ = cache.buckets; bucket_ < cache.buckets + BUCKETS; bucket_++)                    \
 		for (Segment *segment = *bucket_, *next_; segment && (next_ = segment->next, true); segment = next_)
 
+extern bool cache_start(void);
+extern int cache_board_descriptor(void);
+extern Board *cache_board(void);
+
+/* All that follows needs the lock. */
 extern void cache_lock(void);
 extern void cache_unlock(void);
-extern bool cache_make_room(DeviceKind tier, size_t bytes, uint64_t since);
+
+extern void link_segment(Segment *segment);
+extern void unlink_segment(Segment *segment);
+extern bool reserve_columns(Segment *segment, int more);
+extern void list_column(Segment *segment, SegmentColumn *column);
+extern void unlist_column(Segment *segment, SegmentColumn *column);
+extern void unlist_segment(Segment *segment);
+extern void set_proof(Segment *segment, const Proof *proof);
+extern void unpin(Pin *pin);
+
 extern void cache_add_copy(const Segment *segment, SegmentColumn *column, Shelf shelf, DeviceCopy copy);
 extern void cache_drop_copy(SegmentColumn *column, Shelf shelf);
 extern void cache_drop_derived(Derived *derived);
@@ -71,4 +85,4 @@ listed_column(const Segment *segment, int i)
 	return i < 0 ? segment->row_ids : segment->columns[i].column;
 }
 
-#endif /* GPUEXT_CACHE_PRIVATE_H */
+#endif /* GPUEXT_CACHE_STORE_H */

@@ -1,0 +1,101 @@
+/*
+ * feed_exchange.h
+ *		A feed's state, and its requests and replies.
+ */
+#ifndef GPUEXT_FEED_EXCHANGE_H
+#define GPUEXT_FEED_EXCHANGE_H
+
+#include "datatype/timestamp.h"
+
+#include "client/retry.h"
+#include "storage/pack.h"
+
+/* Summed over all of a feed's scans. */
+typedef struct FeedTotals
+{
+	uint64 rows_cached;
+	uint64 rows_streamed; /* read from the heap, whether or not they were then cached */
+	uint64 rows_mapped;
+	uint64 rows_stored;
+	uint64 rows_unstored;	 /* loaded, but the cache had no room */
+	uint64 blocks_unsettled; /* that could not be loaded yet */
+	int helpers;			 /* the most that loaded at once */
+	uint64 bytes_to_device;
+	uint64 bytes_from_device;
+	uint64 device_ns;
+} FeedTotals;
+
+/* The range that is being loaded. */
+typedef struct Loading
+{
+	CommitRequest commit;
+	TransactionId horizon;
+	uint32 next; /* block of the range */
+	int credit;	 /* more unsettled blocks than this end the search for settled ones */
+	size_t bytes;
+} Loading;
+
+typedef struct Feed
+{
+	Relation relation;
+	const Program *program;
+	EState *estate;
+	LoadPolicy policy;
+	int max_helpers;
+	bool retain;		  /* it will be scanned again */
+	bool is_whole;		  /* the caller will read to the end */
+	bool in_background;	  /* it gives way to others, and makes no wishes */
+	TimestampTz deadline; /* for that */
+
+	Channel *channel;
+	Placement placement;
+	Retries retries;
+	Destination destination;
+	bool has_run;
+	FeedTotals totals;
+	uint64 rows_scanned; /* by the device, since feed_start() */
+
+	/* What feed_next() got: rows as engine.h lays them out. */
+	uint64 *rows;
+	uint32 nrows;
+	size_t rows_size;
+
+	/* The conversation. */
+	RequestKind sent;
+	bool more;
+	bool replayable;
+	int slot; /* the one that is free, or holds the prepared request */
+	bool prepared;
+	RequestKind prepared_kind;
+
+	/* The walk over the table. */
+	XLogRecPtr position;
+	BlockNumber nblocks;
+	uint32 nranges;
+	RangeVisibility *seen;
+	RangeAnswer *answers;
+	BlockNumber next_block;
+	BlockNumber stepped_to;
+	uint32 step_rows;
+	int next_line;
+	HeapReader *reader;
+	Packer *packer;
+	Loading *loading;
+	bool checks_pages; /* of all cached blocks */
+	bool finished;
+	bool has_room;		  /* in the cache */
+	uint32 ranges_loaded; /* since it was opened */
+	uint32 shared_to;	  /* helpers have had their turn at the ranges before this */
+} Feed;
+
+extern bool feed_must_give_way(const Feed *feed);
+extern void *feed_keep_copy(Feed *feed, void *array, const void *source, size_t size);
+
+extern bool feed_send(Feed *feed, RequestKind kind, int slot);
+extern bool feed_receive(Feed *feed, Reply *reply);
+extern bool feed_await(Feed *feed);
+extern bool feed_exchange(Feed *feed, RequestKind kind);
+extern bool feed_send_next(Feed *feed);
+extern bool feed_send_prepared(Feed *feed);
+
+#endif /* GPUEXT_FEED_EXCHANGE_H */

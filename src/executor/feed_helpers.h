@@ -1,0 +1,32 @@
+/*
+ * feed_helpers.h
+ *		Loads the ranges of a cold table in several processes.
+ */
+#ifndef GPUEXT_FEED_HELPERS_H
+#define GPUEXT_FEED_HELPERS_H
+
+#include "port/atomics.h"
+#include "storage/latch.h"
+
+#include "executor/feed_exchange.h"
+
+/* What the leader and its helpers share. */
+typedef struct Job
+{
+	Oid database;
+	Oid table;
+	LoadPolicy policy;
+	DeviceKind device;
+	Latch *leader;
+	pg_atomic_uint32 next; /* of the ranges */
+	pg_atomic_uint32 busy; /* helpers that are loading one */
+	pg_atomic_uint32 helpers;
+	uint32 count;
+	uint16 ranges[MAX_RANGES];
+	char columns[FLEXIBLE_ARRAY_MEMBER];
+} Job;
+
+extern bool feed_load_with_helpers(Feed *feed);
+extern bool load_next_range(Job *job, Feed *feed, bool *ok);
+
+#endif /* GPUEXT_FEED_HELPERS_H */

@@ -1,0 +1,36 @@
+/*
+ * compiled.c
+ *		Makes and searches the parts of a compiled plan.
+ */
+#include "postgres.h"
+
+#include "pipeline/compiled.h"
+
+Program *
+step_program(uint32 nullable)
+{
+	Program *program = program_create();
+
+	program->joined = true;
+	program->nullable = nullable;
+	return program;
+}
+
+bool
+has_column(const Program *program, const Expr *column)
+{
+	for (int i = 0; i < program->code.ncolumns; i++)
+		if (equal(program->columns[i], column))
+			return true;
+	return false;
+}
+
+int
+layout_position(const Layout *layout, const Var *var)
+{
+	int position = 0;
+
+	while (!equal(list_nth(layout->vars, position), var))
+		position++;
+	return position;
+}

@@ -1,0 +1,46 @@
+/*
+ * compiled.h
+ *		A device's plan, and what the backend needs to serve it and read its records.
+ */
+#ifndef GPUEXT_COMPILED_H
+#define GPUEXT_COMPILED_H
+
+#include "expr/program.h"
+#include "pipeline/spec.h"
+
+#define NO_FIELD (-1)
+
+/* How the Vars of some expressions are got from a record. */
+typedef struct Layout
+{
+	List *vars;
+	int *fields;					/* of each; NO_FIELD if only its row has it */
+	int row_ids[ENGINE_MAX_INPUTS]; /* the field by which to fetch an input's row */
+	int nfields;
+	uint32 fetched; /* inputs whose rows are fetched for every record */
+} Layout;
+
+typedef struct Compiled
+{
+	EnginePlan plan;
+	Program *inputs[ENGINE_MAX_INPUTS]; /* only columns */
+	Program *steps[ENGINE_MAX_STEPS];
+	Layout questions[ENGINE_MAX_STEPS];
+	Layout result;
+	uint32 fetched; /* by any of those */
+
+	/*
+	 * The device computes what it can of the targets.  These are what is then left of
+	 * them, for a record in which none of those values is undecided.
+	 */
+	Program *projection;
+	List *quick_targets;
+	Layout quick;
+	uint64 undecided_bits; /* of a record's states */
+} Compiled;
+
+extern Program *step_program(uint32 nullable);
+extern bool has_column(const Program *program, const Expr *column);
+extern int layout_position(const Layout *layout, const Var *var);
+
+#endif /* GPUEXT_COMPILED_H */

@@ -1,0 +1,41 @@
+/*
+ * members.c
+ *		Translates from an input's first table to another of its members.
+ */
+#include "postgres.h"
+
+#include "nodes/nodeFuncs.h"
+
+#include "pipeline/members.h"
+
+static Node *
+member_mutator(Node *node, List *member)
+{
+	Var *var;
+
+	if (node == NULL || !IsA(node, Var))
+		return expression_tree_mutator(node, member_mutator, member);
+	var = copyObject((Var *) node);
+	var->varno = linitial_int(member);
+	if (var->varattno > 0)
+		var->varattno = (AttrNumber) list_nth_int(member, var->varattno);
+	return (Node *) var;
+}
+
+/* An expression on an input's first table, as one of its members has it. */
+void *
+for_member(void *expr, const List *member)
+{
+	return member_mutator(expr, unconstify(List *, member));
+}
+
+/* An input's columns as one of its tables has them.  The member is NIL if there is only one. */
+const Program *
+member_program(const Program *program, const List *member)
+{
+	Program *own = member != NIL ? memcpy(palloc(sizeof(Program)), program, sizeof(Program)) : NULL;
+
+	for (int i = 0; own && i < own->code.ncolumns; i++)
+		own->columns[i] = for_member(own->columns[i], member);
+	return own ? own : program;
+}
