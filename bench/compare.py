@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from contenders import Contender, Outcome, Setup
+from limits import Parts
 from meter import Session, Usage, open_session
 from queries import Query
 from server import psql
@@ -23,6 +24,7 @@ class Result:
     factor: int  # its usage is scaled up from one row in so many
     was_kept: bool
     usage: Usage
+    parts: Parts | None
 
     @property
     def marks(self) -> str:
@@ -64,7 +66,7 @@ def compare_one(name: str, query: Query, contenders: Sequence[Contender], meter:
         if not is_right(query, outcome, wanted):
             sys.exit(f"\n{name}: {contender.name} answers {outcome.answers[0][:500]} for {wanted[0][:500]}")
         usage = replace(outcome.usage, milliseconds=outcome.usage.milliseconds * factor)
-        results.append(Result(name, contender.name, scale, factor, outcome.was_kept, usage))
+        results.append(Result(name, contender.name, scale, factor, outcome.was_kept, usage, outcome.parts))
         print(f"{usage.milliseconds:13.2f}{results[-1].marks:1}", end="", flush=True)
     print()
     return results

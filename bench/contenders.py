@@ -4,6 +4,7 @@ import statistics
 from dataclasses import dataclass, replace
 from typing import Protocol
 
+from limits import Parts, parts_of
 from meter import SECONDS, Session, Usage
 from queries import RUNS, SLOW_RUNS, Query
 from server import CORES, psql, timed
@@ -20,6 +21,7 @@ class Outcome:
     answers: list[str]  # of the first runs, as psql prints them
     oracle: Query | None = None  # what gives these in PostgreSQL, if the query does not
     was_kept: bool = False  # the planner left it to PostgreSQL, though it had a device
+    parts: Parts | None = None  # of a warm run
 
 
 class Contender(Protocol):
@@ -72,10 +74,11 @@ class Setup:
         usage = watts.usage(statistics.median(times))
 
         # Starting a session would outweigh such short runs.
+        meter.run(f"DISCARD ALL; {self.settings}\n{preparing}")
         if sum(times) < SECONDS * 1000 and not self.is_cold:
-            meter.run(f"DISCARD ALL; {self.settings}\n{preparing}")
             usage = replace(meter.loop(statements, usage.milliseconds), milliseconds=usage.milliseconds)
-        return Outcome(usage, answers, was_kept=bool(self.device) and query.node not in plan)
+        parts = parts_of(query, meter) if is_warm and self.compiles else None
+        return Outcome(usage, answers, was_kept=bool(self.device) and query.node not in plan, parts=parts)
 
 
 def setups(device: str) -> list[Setup]:

@@ -4,17 +4,23 @@ import ctypes
 import json
 import re
 import statistics
+from dataclasses import dataclass
 from typing import Any
 
-from meter import open_session
-from queries import QUERIES, RUNS, SLOW_RUNS, Query
+from meter import Session
+from queries import SLOW_RUNS, Query
 from server import psql
-from tables import for_tables, make_missing_tables
-from tpch import TPCH
 
 # Of the driver's attributes of a device.
 MEMORY_KILOHERTZ = 36
 BUS_BITS = 37
+
+
+@dataclass(frozen=True)
+class Parts:
+    size: float  # of the query's columns
+    planning_ms: float
+    device_ms: float
 
 
 def card_bytes_per_ms() -> float:
@@ -45,33 +51,11 @@ def device_ms(node: dict[str, Any]) -> float:
     return float(node.get("Device Time", 0) + sum(map(device_ms, node.get("Plans", []))))
 
 
-def parts_of(query: Query, device: str) -> tuple[float, float, float]:
-    """The milliseconds of the whole statement, of planning it and of its Gpu nodes."""
-    statements = query.statements(RUNS)
-    with open_session() as session:
-        session.run(f"SET gpuext.device = {device};\n{for_tables('gpuext_prewarm', query.tables)}")
-        session.run(f"{query.preparing(RUNS)}SET gpuext.compile = wait;")
-        session.times(statements[:1])
-        whole = statistics.median(session.times(statements))
-        plans = [
-            json.loads(session.run(f"EXPLAIN (ANALYZE, FORMAT JSON) {statement};"))[0]
-            for statement in statements[:SLOW_RUNS]
-        ]
-    planning = statistics.median(plan["Planning Time"] for plan in plans)
-    return whole, planning, statistics.median(device_ms(plan["Plan"]) for plan in plans)
-
-
-def print_limits(device: str, scale: float) -> None:
-    """Without a GPU there is no limit to compare with, but the parts are given."""
-    queries = QUERIES | TPCH
-    make_missing_tables((table for query in queries.values() for table in query.tables), scale)
-    rate = card_bytes_per_ms() if device == "cuda" else 0
-    titles = ["MB", "whole", "planning", device, "rest"] + (["reading", "times that"] if rate else [])
-    print(f"\nlimits: the card's memory moves {rate / 1e6:,.0f} GB/s" if rate else "\nlimits: there is no GPU")
-    print(f"{'ms':14}" + "".join(f"{title:>12}" for title in titles))
-    for name, query in queries.items():
-        size = column_bytes(query)
-        whole, planning, working = parts_of(query, device)
-        cells = [size / 1e6, whole, planning, working, whole - planning - working]
-        cells += [size / rate, working * rate / size] if rate else []
-        print(f"{name:14}" + "".join(f"{cell:12,.3f}" for cell in cells), flush=True)
+def parts_of(query: Query, session: Session) -> Parts:
+    """The session has the settings and the prepared statements."""
+    plans = [json.loads(session.run(f"EXPLAIN (ANALYZE, FORMAT JSON) {s};"))[0] for s in query.statements(SLOW_RUNS)]
+    return Parts(
+        column_bytes(query),
+        statistics.median(plan["Planning Time"] for plan in plans),
+        statistics.median(device_ms(plan["Plan"]) for plan in plans),
+    )

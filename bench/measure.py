@@ -14,7 +14,6 @@ from compare import compare, compare_smaller
 from contenders import Contender, setups
 from details import print_details
 from fuzzy import confirm_batch, confirm_dedupe, time_names, time_rates
-from limits import print_limits
 from live import time_live, time_users
 from overhead import time_selects, time_writers
 from product import compare_algorithms
@@ -32,7 +31,6 @@ SECTIONS = {
     "fuzzy_batch_check": confirm_batch,
     "fuzzy_dedupe_check": confirm_dedupe,
     "details": print_details,
-    "limits": print_limits,
     "names": time_names,
     "rates": time_rates,
     "stream": time_streams,
@@ -54,7 +52,8 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument(
         "--only",
         default="",
-        help=f"regular expression for the queries, for joules (all but tpch_), and for growth, {', '.join(SECTIONS)}",
+        help="regular expression for the queries, for limits (all of them), for joules (all but tpch_), "
+        f"and for growth, {', '.join(SECTIONS)}",
     )
     for option, pattern in (("--peers", "joules|tpch|growth"), ("--words-only", "^fuzzy")):
         parser.add_argument(option, action="store_const", dest="only", const=pattern, help=f"--only '{pattern}'")
@@ -65,8 +64,9 @@ def parse_options() -> argparse.Namespace:
 
 def compare_and_report(options: argparse.Namespace, device: str) -> None:
     only, scale, has_packages = re.compile(options.only).search, options.scale, os.environ["HAS_PACKAGES"]
+    offered = QUERIES | TPCH
     queries = {
-        name: query for name, query in (QUERIES | TPCH).items() if only(name) or (name in QUERIES and only("joules"))
+        name: offered[name] for name in offered if only(name) or only("limits") or (name in QUERIES and only("joules"))
     }
     everyone: list[Contender] = [*setups(device)]
     if has_packages:

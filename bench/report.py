@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from compare import Result
+from limits import card_bytes_per_ms
 
 
 def figure(value: float) -> str:
@@ -43,12 +44,29 @@ def leads(results: Sequence[Result], ours: str) -> str:
     return markdown(["Query", "Best of the others", f"Its time over that of {ours}"], rows)
 
 
+def limits(results: Sequence[Result], ours: str) -> str:
+    """Without a GPU there is no limit to compare with, but the parts are given."""
+    rate = card_bytes_per_ms() if ours.startswith("cuda") else 0
+    rows = []
+    for result in results:
+        if result.contender != ours or not (parts := result.parts):
+            continue
+        rest = result.usage.milliseconds - parts.planning_ms - parts.device_ms
+        limit = [figure(parts.size / rate), figure(parts.device_ms * rate / parts.size)] if rate else ["", ""]
+        times = [f"{time:.2f}" for time in (parts.device_ms, parts.planning_ms, rest)]
+        rows.append([result.query, figure(parts.size / 1e6), *limit, *times])
+    card = f"The card's memory moves {rate / 1e6:,.0f} GB/s." if rate else "There is no GPU, and so no limit."
+    head = ["Query", "MB", "Limit", "Times the limit", "Device", "Planning", "Rest"]
+    return f"Where the milliseconds of {ours} go.  {card}\n\n{markdown(head, rows)}"
+
+
 def write_tables(results: Sequence[Result], scale: float, ours: str, folder: Path) -> None:
     whole = [result for result in results if result.scale == scale]
     text = (
         f"Milliseconds.  Those with * are scaled up from a slice.  For those with †, the planner chose PostgreSQL.\n\n"
         f"{by_contender(whole, lambda result: figure(result.usage.milliseconds))}\n"
-        f"Joules: the GPU's, measured, + the host's, estimated.\n\n{by_contender(whole, joules)}\n{leads(whole, ours)}"
+        f"Joules: the GPU's, measured, + the host's, estimated.\n\n{by_contender(whole, joules)}\n"
+        f"{leads(whole, ours)}\n{limits(whole, ours)}"
     )
     print(f"\n{text}")
     (folder / "tables.md").write_text(text)
