@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import cycle, islice
 
 from server import psql
 from tables import slice_name
@@ -17,9 +18,9 @@ DEDUPE = "SELECT count(*) FROM {0} a JOIN {1} b ON a.id < b.id AND levenshtein(a
 
 
 def search_terms() -> list[str]:
-    """A word that is not in the table, and typos of words that are, all ten letters long."""
+    """A word that is not in the table, and typos of words that are, all ten letters long.  A tiny table repeats them."""
     words = psql(f"SELECT word FROM words WHERE length(word) = 10 LIMIT {RUNS - 1}").split()
-    return ["postgresql"] + [word[:4] + "x" + word[5:] for word in words]
+    return list(islice(cycle(["postgresql"] + [word[:4] + "x" + word[5:] for word in words]), RUNS))
 
 
 def word_lists() -> list[str]:
