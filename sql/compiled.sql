@@ -44,3 +44,11 @@ RESET gpuext.compile;
 -- A side that would raise an error is read only if there is a row to join it to.
 SELECT piped(format('SELECT count(*) FROM names n LEFT JOIN rights r ON n.id = r.id AND 1 / (r.id - 700) = 0 WHERE n.id + 0 < %s', most))
 FROM unnest('{0,9000}'::int[]) most;
+
+-- A kernel knows the scale of a numeric that has only one.  A scalar that comes late may have any.
+CREATE TABLE prices AS SELECT i, nullif(i % 997 - 300, 7) * 0.01 AS cents, i % 50 * 0.001 AS rate FROM generate_series(1, 20000) i;
+VACUUM ANALYZE prices;
+SELECT compiled(format('SELECT count(*), sum(cents * (1 - rate)), sum(coalesce(cents, 0.5)), max(cents + rate) FROM prices WHERE %s', condition))
+FROM unnest(ARRAY['cents - rate > 1.5', 'coalesce(cents, 100) > 2', 'greatest(cents, (SELECT 2.0001)) > 2.00005',
+                  'coalesce((SELECT 1.2345), cents) < cents', 'round(cents, (SELECT 1)) > cents']) condition;
+DROP TABLE prices;

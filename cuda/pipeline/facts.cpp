@@ -11,7 +11,10 @@ ValueRange either(ValueRange a, const ValueRange &b) {
     return a;
 }
 
+// One that is undecided may yet get any value.
 Facts of_scalar(const Value &value) {
+    if (value.is_undecided())
+        return {};
     return {!value.present(), value.present() ? only(Numeric::unpack(value.integer).scale) : ValueRange{}};
 }
 
@@ -34,7 +37,8 @@ ValueRange strict_scales(const EngineProgram &program, const Bound &bound, const
         break;
     }
     const bool rounds = node.op >= ENGINE_OP_ROUND && node.op <= ENGINE_OP_CEILING && node.args[1] != ENGINE_NO_ARG &&
-                        program.nodes[node.args[1]].op == ENGINE_OP_SCALAR;
+                        program.nodes[node.args[1]].op == ENGINE_OP_SCALAR &&
+                        bound.scalar(program.nodes[node.args[1]]).present();
     return rounds ? only(std::clamp<int64_t>(bound.scalar(program.nodes[node.args[1]]).integer, 0, ENGINE_MAX_SCALE))
                   : Facts{}.scales;
 }
@@ -71,7 +75,8 @@ std::vector<Facts> facts_of(const Context &context, int index, uint32_t nullable
         if (node.op == ENGINE_OP_COLUMN) {
             const EngineField field = step.columns[node.args[0]];
             const Input &input = context.inputs[field.input];
-            facts = {((nullable >> field.input | input.nulls >> field.column) & 1) != 0, input.ranges[field.column]};
+            facts = {((nullable >> field.input | input.nulls >> field.column) & 1) != 0,
+                     input.sources.size() < input.pieces() ? Facts{}.scales : input.ranges[field.column]};
         } else {
             facts = node.op == ENGINE_OP_SCALAR ? of_scalar(context.programs[index].scalar(node))
                                                 : of_operation(step.program, context.programs[index], node, known);

@@ -53,7 +53,6 @@ class Builder {
         const Presence presence = presence_in(plan_, step.source);
         shape_.ninputs = list_inputs(presence.inputs, shape_.inputs);
         nullable_ |= presence.nullable;
-        facts_ = facts_of(context_, index, nullable_);
         first_ = add_program(index, false);
         for (; shape_.nkeys < step.sort.group_keys; ++shape_.nkeys)
             shape_.keys[shape_.nkeys] = require(step.sort.keys[shape_.nkeys].node, true);
@@ -89,8 +88,10 @@ class Builder {
             if (shape_.code[i].node.op == op && shape_.code[i].node.args[0] == first)
                 return i;
         pass_.weight += kOperationWeight;
-        return append(
-            {{op, ENGINE_INT64, {first, second}}, on_value ? shape_.code[first].node.type : uint8_t{0}, false});
+        return append({{op, ENGINE_INT64, {first, second}},
+                       on_value ? shape_.code[first].node.type : uint8_t{0},
+                       false,
+                       ENGINE_NO_ARG});
     }
 
     uint8_t add_field(EngineField field) {
@@ -115,6 +116,7 @@ class Builder {
     uint8_t add_program(int index, bool guarded) {
         const EngineStep &step = plan_.steps[index];
         const uint8_t first = shape_.ncode;
+        facts_ = facts_of(context_, index, nullable_);
         shape_.utf8 |= step.program.utf8;
         pass_.weight += weight_of(context_, index);
         for (int i = 0; i < step.program.nnodes; ++i) {
@@ -132,7 +134,8 @@ class Builder {
                 for (uint8_t &arg : node.args)
                     arg += arg == ENGINE_NO_ARG ? 0 : first;
             }
-            append({node, given, guarded});
+            const ValueRange &scales = facts_[i].scales;
+            append({node, given, guarded, static_cast<uint8_t>(scales.span() == 1 ? scales.lowest : ENGINE_NO_ARG)});
         }
         return first;
     }
@@ -224,7 +227,7 @@ class Builder {
     uint8_t njoins_ = 0;
     uint32_t nullable_ = 0;
 
-    // Of the group step.
+    // Of the last program, which in the end is the group step's.
     std::vector<Facts> facts_;
     uint8_t first_ = 0;
 };

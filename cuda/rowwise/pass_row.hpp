@@ -40,6 +40,13 @@ GPUEXT_INLINE Value digits_of(const Value &value, uint8_t scale) {
                : value;
 }
 
+// Changes nothing, but the compiler then knows the scale, and does without the loops that align two numerics.
+GPUEXT_INLINE Value with_scale(Value value, uint8_t scale) {
+    if (scale != ENGINE_NO_ARG)
+        value.integer = (value.integer & -(int64_t{1} << ENGINE_SCALE_BITS)) | scale;
+    return value;
+}
+
 template <typename Plan> class PassRow {
   public:
     GPUEXT_INLINE PassRow(const Plan &plan, const PassArgs &args) : plan_(plan), args_(args) {}
@@ -168,10 +175,10 @@ template <typename Plan> class PassRow {
             return true;
         switch (kOp == kAnyOp ? node.op : kOp) {
         case ENGINE_OP_COLUMN:
-            values[i] = load(node.args[0]);
+            values[i] = with_scale(load(node.args[0]), instruction.scale);
             return true;
         case ENGINE_OP_SCALAR:
-            values[i] = args_.scalars[node.args[0]];
+            values[i] = with_scale(args_.scalars[node.args[0]], instruction.scale);
             values[i].state = node.args[1] == 1 ? uint32_t{ENGINE_PRESENT} : values[i].state;
             return true;
         case ENGINE_OP_FILTER:
@@ -189,7 +196,8 @@ template <typename Plan> class PassRow {
             values[i] = digits_of(values[node.args[0]], node.args[1]);
             return !values[i].is_undecided() || stop(Fate::NeedsSort);
         default:
-            values[i] = apply<kOp>(node, instruction.given, plan_.shape().utf8, values, kUncounted);
+            values[i] = with_scale(apply<kOp>(node, instruction.given, plan_.shape().utf8, values, kUncounted),
+                                   instruction.scale);
             return true;
         }
     }

@@ -31,6 +31,7 @@ struct Instruction {
     EngineNode node; // a scalar's second argument is 1 if it is known to be present
     uint8_t given;   // the type of the first argument
     uint8_t guarded; // a condition of a join that keeps rows without a match
+    uint8_t scale;   // of every value of a numeric, or ENGINE_NO_ARG
 };
 
 struct FieldShape {
@@ -86,7 +87,8 @@ struct Shape {
 
     // A kernel gets more registers if fewer blocks must fit on a multiprocessor.
     GPUEXT_SHARED constexpr int blocks_at_once() const {
-        return nfields + slot_words() <= 12 ? 6 : nfields + slot_words() <= 20 ? 4 : 2;
+        const int words = nfields + slot_words();
+        return words <= 12 ? 6 : words <= 20 ? 4 : words <= 32 ? 3 : 2;
     }
 
     GPUEXT_SHARED constexpr int first_position() const { return 1 + nkeys; }
