@@ -11,8 +11,9 @@ from server import CORES, psql, timed
 from tables import for_tables
 
 STOCK = "stock"
-TUNED = f"""SET gpuext.mode = off; SET max_parallel_workers = {CORES - 1}; SET work_mem = '1GB'; SET jit = off;
-    SET max_parallel_workers_per_gather = {CORES - 1}; SET min_parallel_table_scan_size = 0;"""
+ALL_WORKERS = f"SET max_parallel_workers = {CORES - 1}; SET max_parallel_workers_per_gather = {CORES - 1};"
+TUNED = f"""SET gpuext.mode = off; {ALL_WORKERS} SET work_mem = '1GB'; SET jit = off;
+    SET min_parallel_table_scan_size = 0;"""
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ class Setup:
         self.set_index(query)
         script = f"{self.settings}\n{before_each}{preparing}"
         if is_warm:
-            psql(f"{self.settings}\n{for_tables('gpuext_prewarm', query.tables)}")
+            psql(f"{self.settings}\n{ALL_WORKERS}\n{for_tables('gpuext_prewarm', query.tables)}")
         if is_warm and self.compiles:
             script += f"SET gpuext.compile = wait; {statements[0]} \\g /dev/null\nRESET gpuext.compile;\n"
         with meter.watch() as watts:
@@ -82,9 +83,11 @@ class Setup:
 
 
 def setups(device: str) -> list[Setup]:
+    """The cold ones evict the tables, and so come before all the warm ones."""
+    names = dict.fromkeys([device, "cpu"])
     result = [Setup(STOCK, "SET gpuext.mode = off;"), Setup(f"{STOCK} tuned", TUNED)]
-    for name in dict.fromkeys([device, "cpu"]):
-        result.append(Setup(f"{name} cold", f"SET gpuext.device = {name};", name, is_cold=True))
+    result += [Setup(f"{name} cold", f"SET gpuext.device = {name};", name, is_cold=True) for name in names]
+    for name in names:
         result.append(Setup(f"{name} warm", f"SET gpuext.device = {name};", name))
         if name == "cuda":
             settings = "SET gpuext.device = cuda; SET gpuext.compile = off;"
