@@ -103,11 +103,16 @@ pack_numeric(uint128 digits, int exponent, int scale, bool negative, int64 *word
 	return true;
 }
 
-/* An undecided numeric's word is that of any equal one without its trailing zeros, or else a hash. */
-bool
-numeric_word(Datum value, int64 *word)
+typedef enum Packing
 {
-	const struct varlena *stored = PG_DETOAST_DATUM_PACKED(value);
+	PACKED,
+	PACKED_SHORTER, /* without its trailing zeros */
+	NOT_PACKED
+} Packing;
+
+static inline Packing
+read_numeric(const struct varlena *stored, int64 *word)
+{
 	const char *next = VARDATA_ANY(stored);
 	const char *end = next + VARSIZE_ANY_EXHDR(stored);
 	uint16 flags = read_half(&next);
@@ -133,12 +138,32 @@ numeric_word(Datum value, int64 *word)
 			exponent -= places;
 		}
 		if (pack_numeric(digits, exponent, scale, negative, word))
-			return true;
+			return PACKED;
 		if (pack_numeric(digits, exponent, Max(-exponent, 0), negative, word))
-			return false;
+			return PACKED_SHORTER;
 	}
-	*word = DatumGetInt32(DirectFunctionCall1(hash_numeric, value));
-	return false;
+	return NOT_PACKED;
+}
+
+/* An undecided numeric's word is that of any equal one without its trailing zeros, or else a hash. */
+bool
+numeric_word(Datum value, int64 *word)
+{
+	Packing packing = read_numeric(PG_DETOAST_DATUM_PACKED(value), word);
+
+	if (packing == NOT_PACKED)
+		*word = DatumGetInt32(DirectFunctionCall1(hash_numeric, value));
+	return packing == PACKED;
+}
+
+/* The same without allocating, and so false for a toasted one too. */
+bool
+plain_numeric_word(Datum value, int64 *word)
+{
+	const struct varlena *stored = (struct varlena *) DatumGetPointer(value);
+
+	return !VARATT_IS_EXTERNAL(stored) && !VARATT_IS_COMPRESSED(stored) &&
+		   read_numeric(stored, word) == PACKED;
 }
 
 Datum

@@ -16,6 +16,7 @@ typedef struct NumericSpace
 /* These are false for a value that is undecided on a device. */
 extern bool string_bytes(const DeviceType *type, Datum value, const char **bytes, uint32 *size);
 extern bool numeric_word(Datum value, int64 *word);
+extern bool plain_numeric_word(Datum value, int64 *word);
 extern bool value_word(const DeviceType *type, Datum value, int64 *word);
 extern bool value_fits(const DeviceType *type, Datum value);
 

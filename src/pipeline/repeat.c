@@ -15,6 +15,7 @@
 #include "executor/executor.h"
 
 #include "pipeline/node.h"
+#include "pipeline/printer.h"
 #include "pipeline/repeat.h"
 
 /* It stands between a statement and its receiver, which is started and shut down only once. */
@@ -164,7 +165,7 @@ run_statement(QueryDesc *query, ScanDirection direction, uint64 count RUN_ONCE_A
 	if (may_repeat(query, direction, count))
 	{
 		Attempt attempt = {{receive_row, start_receiving, end_receiving, NULL, query->dest->mydest},
-						   query->dest};
+						   printer_for(query)};
 
 		candidate = NULL;
 		for (bool has_ended = try_to_run(&attempt, query, next); !has_ended;)
