@@ -11,9 +11,9 @@ ValueRange either(ValueRange a, const ValueRange &b) {
     return a;
 }
 
-// One that is undecided may yet get any value.
-Facts of_scalar(const Value &value) {
-    if (value.is_undecided())
+// In a step that asks the host, one that is undecided may yet get any value.
+Facts of_scalar(const EngineStep &step, const Value &value) {
+    if (value.is_undecided() && step.kind != ENGINE_STEP_GROUP)
         return {};
     return {!value.present(), value.present() ? only(Numeric::unpack(value.integer).scale) : ValueRange{}};
 }
@@ -78,7 +78,7 @@ std::vector<Facts> facts_of(const Context &context, int index, uint32_t nullable
             facts = {((nullable >> field.input | input.nulls >> field.column) & 1) != 0,
                      input.sources.size() < input.pieces() ? Facts{}.scales : input.ranges[field.column]};
         } else {
-            facts = node.op == ENGINE_OP_SCALAR ? of_scalar(context.programs[index].scalar(node))
+            facts = node.op == ENGINE_OP_SCALAR ? of_scalar(step, context.programs[index].scalar(node))
                                                 : of_operation(step.program, context.programs[index], node, known);
         }
 
