@@ -18,7 +18,7 @@ DEDUPE = "SELECT count(*) FROM {0} a JOIN {1} b ON a.id < b.id AND levenshtein(a
 
 
 def search_terms() -> list[str]:
-    """A word that is not in the table, and typos of words that are, all ten letters long.  A tiny table repeats them."""
+    """A word that is not in the table, and typos of words that are, all ten letters long.  Too few are repeated."""
     words = psql(f"SELECT word FROM words WHERE length(word) = 10 LIMIT {RUNS - 1}").split()
     return list(islice(cycle(["postgresql"] + [word[:4] + "x" + word[5:] for word in words]), RUNS))
 

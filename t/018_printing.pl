@@ -37,27 +37,34 @@ my %columns = (
 			]
 	} qw(timestamp timestamptz)),
 	map({ $_ => [ "repeat(chr(224 + i % 20), i % 9) || i", '', ' ' ] } qw(text varchar char(14))),
-	interval => [ 'make_interval(secs => r)', '1 year' ]);
+	interval => [ 'make_interval(secs => r)', '1 year' ]
+);
 
 $node->safe_psql('postgres', 'CREATE EXTENSION gpuext');
 my $targets = join ', ', map {
 	my ($formula, @limits) = @{ $columns{$_} };
-	"CASE WHEN i % 20 = 0 THEN ('{" . join(',', map { qq{"$_"} } @limits) . "}'::${_}[])[i / 20] ELSE ($formula)::$_ END AS \"$_\""
+	"CASE WHEN i % 20 = 0 THEN ('{"
+	  . join(',', map { qq{"$_"} } @limits)
+	  . "}'::${_}[])[i / 20] ELSE ($formula)::$_ END AS \"$_\""
 } sort keys %columns;
 $node->safe_psql(
 	'postgres', qq{
 	SELECT setseed(0.18);
 	CREATE TABLE samples AS SELECT i, $targets FROM (SELECT i, random() AS r FROM generate_series(1, 3000) i) s;
 	CREATE TABLE long AS SELECT i, repeat('x', 8000 + i) AS packed FROM generate_series(1, 300) i;
-	VACUUM ANALYZE});
+	VACUUM ANALYZE}
+);
 
 for my $type (sort keys %columns)
 {
 	is_same($node, qq{SELECT "$type" FROM samples ORDER BY -i}, $type);
 }
 is_same($node, 'SELECT * FROM long ORDER BY -i', 'compressed strings');
-is_same($node, "SELECT CASE WHEN i % 10 = 0 THEN packed || '' ELSE '' END, i, i / 7.0::float8 FROM long ORDER BY -i",
-	'rows around the largest message');
+is_same(
+	$node,
+	"SELECT CASE WHEN i % 10 = 0 THEN packed || '' ELSE '' END, i, i / 7.0::float8 FROM long ORDER BY -i",
+	'rows around the largest message'
+);
 
 # The data rows of a statement in the extended protocol, with its results in a format.
 sub raw_rows
@@ -68,7 +75,8 @@ sub raw_rows
 	my $user = $node->safe_psql('postgres', 'SELECT current_user');
 	my $rows = '';
 
-	print $socket $message->('', pack('N(Z*)7', 3 << 16, user => $user, database => 'postgres', options => $options, '')),
+	print $socket $message->('',
+		pack('N(Z*)7', 3 << 16, user => $user, database => 'postgres', options => $options, '')),
 	  $message->('P', pack('Z*Z*n', '', $query, 0)), $message->('B', pack('Z*Z*n4', '', '', 0, 0, 1, $format)),
 	  $message->('E', pack('Z*N', '', 0)), $message->('S', ''), $message->('X', '');
 	while (read($socket, my $head, 5))
@@ -91,7 +99,8 @@ for (
 	[ '-c datestyle=German', 'date', 0 ],
 	[ '-c datestyle=SQL,DMY', 'timestamp', 0 ],
 	[ '-c timezone=Asia/Kathmandu', 'timestamptz', 0 ],
-	[ '-c timezone=America/St_Johns -c datestyle=Postgres', 'timestamptz', 0 ])
+	[ '-c timezone=America/St_Johns -c datestyle=Postgres', 'timestamptz', 0 ]
+  )
 {
 	my ($options, $names, $format) = @$_;
 	my $query = 'SELECT ' . $names =~ s/\w+/"$&"/gr . ' FROM samples ORDER BY -i';
