@@ -2,8 +2,9 @@
 
 import re
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 from contenders import Contender, Outcome, Setup
 from limits import Parts
@@ -77,18 +78,20 @@ def needed_tables(queries: Mapping[str, Query], contenders: Sequence[Contender],
     return {table for query in [*queries.values(), *parts] for table in query.tables}
 
 
-def compare(queries: Mapping[str, Query], contenders: Sequence[Contender], scale: float) -> list[Result]:
+def compare(queries: Mapping[str, Query], contenders: Sequence[Contender], scale: float) -> Iterator[list[Result]]:
+    """Gives each query's results as they come."""
     make_missing_tables(needed_tables(queries, contenders, scale), scale)
     print(f"\n{f'ms at {scale:g}':14}" + "".join(f"{contender.name:>13} " for contender in contenders))
     with open_session() as meter:
-        return [each for name, query in queries.items() for each in compare_one(name, query, contenders, meter, scale)]
+        for name, query in queries.items():
+            yield compare_one(name, query, contenders, meter, scale)
 
 
 def compare_smaller(queries: Mapping[str, Query], contenders: Sequence[Contender], scale: float) -> list[Result]:
     """Only warm and tuned setups take part.  The tables must not exist yet."""
     chosen = [each for each in contenders if not isinstance(each, Setup) or re.search("warm|tuned", each.name)]
-    results = []
+    results: list[Result] = []
     for share in GROWTH:
-        results += compare(queries, chosen, scale * share)
+        results += chain.from_iterable(compare(queries, chosen, scale * share))
         psql(f"DROP TABLE {', '.join(needed_tables(queries, chosen, scale * share))}")
     return results

@@ -6,6 +6,7 @@ A time is that of the whole statement as its client sees it.  Start this through
 import argparse
 import os
 import re
+from functools import partial
 from pathlib import Path
 
 from capped import time_capped
@@ -76,10 +77,12 @@ def compare_and_report(options: argparse.Namespace, device: str) -> None:
         everyone += [DuckDB(), RapidFuzz()]
     chosen = [contender for contender in everyone if re.search(options.setups, contender.name)]
     results = compare_smaller({name: QUERIES[name] for name in GROWN}, chosen, scale) if only("growth") else []
-    results += compare(queries, chosen, scale) if queries else []
+    write = partial(write_tables, results, scale, f"{device} warm", options.out)
+    for more in compare(queries, chosen, scale) if queries else []:
+        results += more
+        write()  # a run that is cut short keeps what it has
     if results:
-        options.out.mkdir(parents=True, exist_ok=True)
-        write_tables(results, scale, f"{device} warm", options.out)
+        print(f"\n{write()}")
         if has_packages:
             draw_charts(results, scale, options.out)
         print(f"The results are in {options.out}.")

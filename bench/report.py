@@ -60,7 +60,8 @@ def limits(results: Sequence[Result], ours: str) -> str:
     return f"Where the milliseconds of {ours} go.  {card}\n\n{markdown(head, rows)}"
 
 
-def write_tables(results: Sequence[Result], scale: float, ours: str, folder: Path) -> None:
+def write_tables(results: Sequence[Result], scale: float, ours: str, folder: Path) -> str:
+    """Returns the tables."""
     whole = [result for result in results if result.scale == scale]
     text = (
         f"Milliseconds.  Those with * are scaled up from a slice.  For those with †, the planner chose PostgreSQL.\n\n"
@@ -68,7 +69,7 @@ def write_tables(results: Sequence[Result], scale: float, ours: str, folder: Pat
         f"Joules: the GPU's, measured, + the host's, estimated.\n\n{by_contender(whole, joules)}\n"
         f"{leads(whole, ours)}\n{limits(whole, ours)}"
     )
-    print(f"\n{text}")
+    folder.mkdir(parents=True, exist_ok=True)
     (folder / "tables.md").write_text(text)
     with (folder / "results.csv").open("w", newline="") as file:
         rows = csv.writer(file)
@@ -77,3 +78,4 @@ def write_tables(results: Sequence[Result], scale: float, ours: str, folder: Pat
         )
         for r in results:
             rows.writerow([r.query, r.contender, r.scale, r.factor, r.was_kept, *vars(r.usage).values()])
+    return text
