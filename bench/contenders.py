@@ -22,7 +22,7 @@ class Outcome:
     answers: list[str]  # of the first runs, as psql prints them
     oracle: Query | None = None  # what gives these in PostgreSQL, if the query does not
     was_kept: bool = False  # the planner left it to PostgreSQL, though it had a device
-    parts: Parts | None = None  # of a warm run
+    parts: Parts | None = None  # of a warm run on the machine's best device
 
 
 class Contender(Protocol):
@@ -44,6 +44,7 @@ class Setup:
     device: str = ""
     is_cold: bool = False
     compiles: bool = True
+    has_parts: bool = False
 
     @property
     def family(self) -> str:
@@ -75,10 +76,12 @@ class Setup:
         usage = watts.usage(statistics.median(times))
 
         # Starting a session would outweigh such short runs.
-        meter.run(f"DISCARD ALL; {self.settings}\n{preparing}")
-        if sum(times) < SECONDS * 1000 and not self.is_cold:
+        loops = sum(times) < SECONDS * 1000 and not self.is_cold
+        if loops or self.has_parts:
+            meter.run(f"DISCARD ALL; {self.settings}\n{preparing}")
+        if loops:
             usage = replace(meter.loop(statements, usage.milliseconds), milliseconds=usage.milliseconds)
-        parts = parts_of(query, meter) if is_warm and self.compiles else None
+        parts = parts_of(query, meter) if self.has_parts else None
         return Outcome(usage, answers, was_kept=bool(self.device) and query.node not in plan, parts=parts)
 
 
@@ -88,7 +91,7 @@ def setups(device: str) -> list[Setup]:
     result = [Setup(STOCK, "SET gpuext.mode = off;"), Setup(f"{STOCK} tuned", TUNED)]
     result += [Setup(f"{name} cold", f"SET gpuext.device = {name};", name, is_cold=True) for name in names]
     for name in names:
-        result.append(Setup(f"{name} warm", f"SET gpuext.device = {name};", name))
+        result.append(Setup(f"{name} warm", f"SET gpuext.device = {name};", name, has_parts=name == device))
         if name == "cuda":
             settings = "SET gpuext.device = cuda; SET gpuext.compile = off;"
             result.append(Setup("cuda no jit", settings, name, compiles=False))

@@ -5,6 +5,7 @@ import json
 import re
 import statistics
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from meter import Session
@@ -23,6 +24,7 @@ class Parts:
     device_ms: float
 
 
+@cache
 def card_bytes_per_ms() -> float:
     """Its memory moves data on both edges of the clock."""
     driver, kilohertz, bits = ctypes.CDLL("libcuda.so.1"), ctypes.c_int(), ctypes.c_int()

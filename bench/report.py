@@ -49,7 +49,7 @@ def limits(results: Sequence[Result], ours: str) -> str:
     rate = card_bytes_per_ms() if ours.startswith("cuda") else 0
     rows = []
     for result in results:
-        if result.contender != ours or not (parts := result.parts):
+        if not (parts := result.parts):
             continue
         rest = result.usage.milliseconds - parts.planning_ms - parts.device_ms
         limit = [figure(parts.size / rate), figure(parts.device_ms * rate / parts.size)] if rate else ["", ""]
