@@ -58,6 +58,7 @@ $node->safe_psql(
 for my $type (sort keys %columns)
 {
 	is_same($node, qq{SELECT "$type" FROM samples ORDER BY -i}, $type);
+	is_same($node, qq{SELECT i, "$type" FROM samples ORDER BY i DESC}, "$type, from records");
 }
 is_same($node, 'SELECT * FROM long ORDER BY -i', 'compressed strings');
 is_same(
@@ -65,6 +66,39 @@ is_same(
 	"SELECT CASE WHEN i % 10 = 0 THEN packed || '' ELSE '' END, i, i / 7.0::float8 FROM long ORDER BY -i",
 	'rows around the largest message'
 );
+
+# Who has sent the rows: how many the printer did, and how many of those it took from records.
+sub printed
+{
+	my ($query) = @_;
+	my (undef, $rows, $messages) =
+	  $node->psql('postgres', "SET client_min_messages = debug1; $query;\n\\echo :ROW_COUNT", on_error_die => 1);
+
+	is(
+		$rows,
+		$node->safe_psql('postgres', "SET gpuext.mode = off; $query;\n\\echo :ROW_COUNT"),
+		"rows and count of $query"
+	);
+	return $messages =~ /gpuext printed (\d+) rows, (\d+) of them from records/;
+}
+
+for (
+	[ 'SELECT i, "int8", "text", "char(14)" FROM samples ORDER BY i DESC', 3000, 3000, 2990, 2999, 'a whole chain' ],
+	[
+		'SELECT i, "numeric" FROM samples ORDER BY i DESC',
+		2900, 2999, 2800, 2990, 'some values that core has to fetch or send'
+	],
+	[ 'SELECT "int8" FROM samples ORDER BY i DESC', 3000, 3000, 0, 0, 'a column that is filtered out' ],
+	[ 'SELECT i FROM samples ORDER BY i DESC OFFSET 5 LIMIT 2000', 2000, 2000, 0, 0, 'a node above the chain' ],
+	[ 'SELECT i, md5("text") FROM samples ORDER BY i DESC', 3000, 3000, 0, 0, 'a column that core computes' ]
+  )
+{
+	my ($query, $least, $most, $least_taken, $most_taken, $name) = @$_;
+	my ($rows, $taken) = printed($query);
+
+	ok($rows >= $least && $rows <= $most && $taken >= $least_taken && $taken <= $most_taken, $name)
+	  or diag("$rows, $taken");
+}
 
 # The data rows of a statement in the extended protocol, with its results in a format.
 sub raw_rows

@@ -258,23 +258,14 @@ start_device(LinkState *state)
 static inline TupleTableSlot *
 make_row(LinkState *state, uint64 row)
 {
-	ExprContext *context = state->css.ss.ps.ps_ExprContext;
-	const Compiled *compiled = state->compiled;
-	uint32 index = row - state->run->first;
-	const RowMaker *maker =
-		compiled->undecided_bits &&
-				(record_at(&compiled->result, state->run->records, index)[0] & compiled->undecided_bits)
-			? &state->thorough
-			: &state->quick;
+	const RowMaker *maker = begin_row(state, row);
 	TupleTableSlot *slot;
 
-	if (!context->ecxt_per_tuple_memory->isReset)
-		ResetExprContext(context);
 	state->position = row + 1;
-	slot = reader_read(maker->reader, state->run->records, index);
+	slot = reader_read(maker->reader, state->run->records, row - state->run->first);
 	if (!maker->projection)
 		return slot;
-	context->ecxt_scantuple = slot;
+	state->css.ss.ps.ps_ExprContext->ecxt_scantuple = slot;
 	return ExecProject(maker->projection);
 }
 
@@ -314,8 +305,7 @@ exec_link(CustomScanState *node)
 	EState *estate = node->ss.ps.state;
 	ScanDirection direction = estate->es_direction;
 
-	if (likely(state->phase == LINK_DEVICE && !ScanDirectionIsBackward(direction) &&
-			   state->position - state->run->first < state->run->end - state->run->first))
+	if (likely(!ScanDirectionIsBackward(direction) && has_record_at_hand(state)))
 		return make_row(state, state->position);
 
 	if (state->phase == LINK_START)

@@ -5,6 +5,8 @@
 #ifndef GPUEXT_NODE_H
 #define GPUEXT_NODE_H
 
+#include "executor/executor.h"
+
 #include "pipeline/run.h"
 
 typedef enum LinkPhase
@@ -43,6 +45,29 @@ typedef struct LinkState
 	PlanState *stock;
 	const char *fallback;
 } LinkState;
+
+/* That of the next row, going forward. */
+static inline bool
+has_record_at_hand(const LinkState *top)
+{
+	return top->phase == LINK_DEVICE && top->position - top->run->first < top->run->end - top->run->first;
+}
+
+/* Frees what the last row used, and says how to make this one, whose record is at hand. */
+static inline const RowMaker *
+begin_row(const LinkState *top, uint64 row)
+{
+	ExprContext *context = top->css.ss.ps.ps_ExprContext;
+	const Compiled *compiled = top->compiled;
+
+	if (!context->ecxt_per_tuple_memory->isReset)
+		ResetExprContext(context);
+	return compiled->undecided_bits &&
+				   (record_at(&compiled->result, top->run->records, row - top->run->first)[0] &
+					compiled->undecided_bits)
+			   ? &top->thorough
+			   : &top->quick;
+}
 
 /* fallback.c */
 extern PlanState *start_fallback(const Run *run, int eflags);

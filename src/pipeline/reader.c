@@ -197,3 +197,24 @@ reader_read(RecordReader *reader, char *records, uint32 index)
 	}
 	return ExecStoreVirtualTuple(slot);
 }
+
+/* The same into arrays, with each numeric left as its word.  False if a value is not in the record. */
+bool
+reader_read_words(RecordReader *reader, char *records, uint32 index, Datum *values, bool *isnull)
+{
+	const uint64 *record = record_at(reader->layout, records, index);
+
+	for (Column *column = reader->columns; column < reader->columns + reader->ncolumns; column++)
+	{
+		EngineState state = state_of(record, column->field);
+
+		if (state == ENGINE_UNDECIDED)
+			return false;
+		isnull[column->index] = state == ENGINE_NULL;
+		if (state == ENGINE_PRESENT)
+			values[column->index] = column->form == FORM_NUMERIC
+										? (Datum) record[1 + column->field]
+										: decode(reader, column, records, record[1 + column->field]);
+	}
+	return true;
+}

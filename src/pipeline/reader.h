@@ -16,6 +16,7 @@ extern RecordReader *reader_for_exprs(const Layout *layout, Source **sources, Ex
 									  EState *estate);
 extern Node *refer_to_record(const Layout *layout, void *expr);
 extern TupleTableSlot *reader_read(RecordReader *reader, char *records, uint32 index);
+extern bool reader_read_words(RecordReader *reader, char *records, uint32 index, Datum *values, bool *isnull);
 extern Datum record_string(char *records, uint64 word);
 
 static inline const uint64 *
