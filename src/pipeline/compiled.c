@@ -34,3 +34,17 @@ layout_position(const Layout *layout, const Var *var)
 		position++;
 	return position;
 }
+
+/*
+ * Frees the large parts, but not the inputs' programs.  Planning tries many chains, and memory that
+ * the C library has to ask the kernel for costs a page fault for each 4 kB, in every statement.
+ */
+void
+compiled_release(Compiled *compiled)
+{
+	for (int i = 0; i < compiled->plan.nsteps; i++)
+		pfree(compiled->steps[i]);
+	if (compiled->projection)
+		pfree(compiled->projection);
+	pfree(compiled);
+}

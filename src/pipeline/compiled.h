@@ -40,6 +40,7 @@ typedef struct Compiled
 } Compiled;
 
 extern Program *step_program(uint32 nullable);
+extern void compiled_release(Compiled *compiled);
 extern bool has_column(const Program *program, const Expr *column);
 extern int layout_position(const Layout *layout, const Var *var);
 

@@ -186,6 +186,7 @@ find_keys(Chain *chain, List *keys, uint32 collated, bool for_sort, Side *side)
 			return false;
 		side->keys = lappend(side->keys, column);
 	}
+	pfree(program);
 	return true;
 }
 

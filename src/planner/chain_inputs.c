@@ -138,7 +138,7 @@ choose_shipped(Chain *chain, const Hello *service)
 	for (int i = 0; i < spec->ninputs; i++)
 	{
 		const InputFacts *facts = &chain->inputs[i];
-		Program *program = program_create();
+		Program *program;
 		List *all;
 		int needed;
 		double packing = 0;
@@ -146,6 +146,7 @@ choose_shipped(Chain *chain, const Hello *service)
 
 		if (spec->inputs[i].kind != INPUT_TABLE)
 			continue;
+		program = program_create();
 		spec->inputs[i].shipped = add_shippable(chain, i, judged, NIL, program);
 		needed = program->code.ncolumns;
 		all = add_shippable(chain, i, spec->targets, list_copy(spec->inputs[i].shipped), program);
@@ -155,5 +156,6 @@ choose_shipped(Chain *chain, const Hello *service)
 		if (lasting_heap_share(&residency) * facts->rows * packing <
 			rows_returned(chain) * fetch_seconds(facts))
 			spec->inputs[i].shipped = all;
+		pfree(program);
 	}
 }

@@ -263,11 +263,14 @@ static int
 find_lookup(List *quals, bool is_alone, Lookup *lookup)
 {
 	Program *program = step_program(0);
+	const Bitmapset *filtered;
 	ListCell *cell;
 
 	program_add_quals(program, quals);
+	filtered = program->device_quals;
+	pfree(program);
 	foreach(cell, quals)
-		if ((is_alone || !bms_is_member(foreach_current_index(cell), program->device_quals)) &&
+		if ((is_alone || !bms_is_member(foreach_current_index(cell), filtered)) &&
 			match_lookup(lfirst(cell), lookup))
 			return foreach_current_index(cell);
 	return -1;

@@ -181,38 +181,27 @@ build_chain(Choice *choice, Chain *chain, Side *top)
 	return NULL;
 }
 
+/* Adopts the chain if it wins. */
 static bool
-try_pipeline(Rewriting *rewriting, Choice *choice, Chain *chain, Forecast *forecast)
+weigh_pipeline(Choice *choice, Chain *chain, const Compiled *compiled, Plan *top, const Hello *service,
+			   Forecast *forecast)
 {
+	Rewriting *rewriting = chain->rewriting;
 	const Demand *demand = &choice->demand;
 	PipelinePrediction prediction;
-	const Compiled *compiled;
-	Side top;
-	const Hello *service = build_chain(choice, chain, &top);
 	Cost cost;
 	Cost rival;
 
-	if (!service)
-		return false;
-	rates_refresh(service);
-	chain->spec.targets = wanted_targets(chain, demand, top.targets);
-	chain->spec.stock = top.stock;
-	chain->spec.hides_rows = rewriting->hides_rows;
-	chain->spec.is_volatile = rewriting->is_volatile;
-	choose_shipped(chain, service);
-	compiled = pipeline_compile(&chain->spec);
-	if (!compiled)
-		return give_reason(&chain->reason, "it has more expressions or columns than a device takes", NULL);
 	if (rewriting->hides_rows && !chain_keeps_hidden(&chain->spec, compiled, &chain->reason))
 		return false;
 	if (!predict_pipeline(chain, compiled, service, demand->fraction, &prediction) && !rewriting->always)
 		return false;
 
 	*forecast = prediction.forecast;
-	cost = rewriting->stock->subplans != NIL ? subquery_cost(top.plan) : 0;
-	top.plan->startup_cost = cost + price_at(service, forecast, 0) + prediction.inputs_startup;
-	top.plan->total_cost = cost + price_at(service, forecast, 1) + prediction.inputs_total;
-	cost = cost_at(top.plan, demand->fraction);
+	cost = rewriting->stock->subplans != NIL ? subquery_cost(top) : 0;
+	top->startup_cost = cost + price_at(service, forecast, 0) + prediction.inputs_startup;
+	top->total_cost = cost + price_at(service, forecast, 1) + prediction.inputs_total;
+	cost = cost_at(top, demand->fraction);
 	rival = demand->rescanned && has_plan_input(chain) ? 0 : cost_to_beat(choice, chain);
 	if (is_worth_warming(forecast) &&
 		(cost - demand->fraction * seconds_to_cost(forecast->charged)) * WISHED_GAIN < rival)
@@ -229,10 +218,34 @@ try_pipeline(Rewriting *rewriting, Choice *choice, Chain *chain, Forecast *forec
 
 	chain->spec.outlook.rival.seconds = cost_to_seconds(Max(cost_to_beat(choice, chain), 0));
 	rewriting->lateral_joins += is_lateral_top(choice->stock);
-	clear_link_costs(top.plan, true);
-	adopt_pipeline(choice, chain, top.plan, price_at(service, forecast, demand->fraction), forecast);
+	clear_link_costs(top, true);
+	adopt_pipeline(choice, chain, top, price_at(service, forecast, demand->fraction), forecast);
 	chain->reason = (Reason){psprintf("runs on %s", device_name(chain->spec.outlook.device)), NULL};
 	return true;
+}
+
+static bool
+try_pipeline(Rewriting *rewriting, Choice *choice, Chain *chain, Forecast *forecast)
+{
+	Side top;
+	const Hello *service = build_chain(choice, chain, &top);
+	Compiled *compiled;
+	bool has_won;
+
+	if (!service)
+		return false;
+	rates_refresh(service);
+	chain->spec.targets = wanted_targets(chain, &choice->demand, top.targets);
+	chain->spec.stock = top.stock;
+	chain->spec.hides_rows = rewriting->hides_rows;
+	chain->spec.is_volatile = rewriting->is_volatile;
+	choose_shipped(chain, service);
+	compiled = pipeline_compile(&chain->spec);
+	if (!compiled)
+		return give_reason(&chain->reason, "it has more expressions or columns than a device takes", NULL);
+	has_won = weigh_pipeline(choice, chain, compiled, top.plan, service, forecast);
+	compiled_release(compiled);
+	return has_won;
 }
 
 static void
