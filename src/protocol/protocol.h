@@ -126,8 +126,10 @@ block_set_size(const BlockSet *set)
 {
 	uint32_t size = 0;
 
+	/* Most words are full or empty, and counting bits is a call unless the build is for one processor. */
 	for (int i = 0; i < RANGE_WORDS; i++)
-		size += set->words[i] == UINT64_MAX ? 64 : __builtin_popcountll(set->words[i]);
+		if (set->words[i] != 0)
+			size += set->words[i] == UINT64_MAX ? 64 : __builtin_popcountll(set->words[i]);
 	return size;
 }
 

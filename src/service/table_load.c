@@ -67,11 +67,20 @@ table_choose_loads(Table *table)
 
 	for (uint32_t i = 0; i < table->nranges; i++)
 	{
-		const Layer *base = &table->ranges[i].layers[LAYER_BASE];
+		Range *range = &table->ranges[i];
+		const Layer *base = &range->layers[LAYER_BASE];
 		uint32_t size = range_size(i, table->nblocks);
+		uint32_t served = base->pin.segment ? block_set_size(&base->served) : 0;
 
 		blocks += base->pin.segment ? size : 0;
-		changed += base->pin.segment ? size - block_set_size(&base->served) : 0;
+		changed += base->pin.segment ? size - served : 0;
+
+		/* The usual case, which leaves nothing to choose. */
+		if (served == size && range->answer.state != RANGE_READY)
+		{
+			range->answer.blocks = base->served;
+			range->answer.state = RANGE_READY;
+		}
 	}
 	table->merges |=
 		table->policy == LOAD_COMPACT ||
