@@ -76,7 +76,7 @@ std::vector<Facts> facts_of(const Context &context, int index, uint32_t nullable
             const EngineField field = step.columns[node.args[0]];
             const Input &input = context.inputs[field.input];
             facts = {((nullable >> field.input | input.nulls >> field.column) & 1) != 0,
-                     input.sources.size() < input.pieces() ? Facts{}.scales : input.ranges[field.column]};
+                     input.is_made() ? Facts{}.scales : input.ranges[field.column]};
         } else {
             facts = node.op == ENGINE_OP_SCALAR ? of_scalar(step, context.programs[index].scalar(node))
                                                 : of_operation(step.program, context.programs[index], node, known);

@@ -66,7 +66,7 @@ bool HostPass::prepare(uint64_t most_bytes) {
     for (size_t i = 0; i < pass_.fields.size(); ++i) {
         const EngineField field = pass_.fields[i];
         const Input &input = context_.inputs[field.input];
-        if (input.sources.size() < input.pieces())
+        if (input.is_made())
             return false;
         std::vector<ValuesView> &views = columns_.emplace_back();
         for (const EnginePiece &piece : input.sources)

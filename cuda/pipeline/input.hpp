@@ -82,6 +82,7 @@ class Input {
     Rows rows_from(Stream &stream, uint32_t first, uint32_t count) const;
 
     uint32_t pieces() const { return pieces_.size(); }
+    bool is_made() const { return sources.size() < pieces(); } // by a step
     InputView view() const { return {pieces_.data()}; }
     const ValuesView *column(uint32_t column) const { return columns_.data() + size_t{column} * pieces_.size(); }
 
