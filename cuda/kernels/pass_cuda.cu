@@ -67,15 +67,16 @@ void run_pass(Stream &stream, const Shape &shape, const jit::Kernel &kernel, con
               size_t /* weight */) {
     static const uint32_t most_blocks = kBlocksPerUnit * device_attribute(cudaDevAttrMultiProcessorCount);
     const uint32_t blocks = lesser(divide_up(args.count, kPassThreads * kLeastThreadRows), most_blocks);
+    const uint32_t shared = sizeof(BlockMemory) - args.spared * sizeof(uint64_t);
     if (kernel.loaded) {
         static const auto launch = GPUEXT_DRIVER(cuLaunchKernel);
         void *parameters[] = {const_cast<PassArgs *>(&args)};
-        check_driver(launch(static_cast<CUfunction>(kernel.loaded.get()), blocks, 1, 1, kPassThreads, 1, 1, 0,
+        check_driver(launch(static_cast<CUfunction>(kernel.loaded.get()), blocks, 1, 1, kPassThreads, 1, 1, shared,
                             stream.handle(), parameters, nullptr));
         return;
     }
     const Buffer<Shape> stored(stream, &shape, 1);
-    interpret_pass<<<blocks, kPassThreads, 0, stream.handle()>>>(args, stored.data());
+    interpret_pass<<<blocks, kPassThreads, shared, stream.handle()>>>(args, stored.data());
     check(cudaGetLastError());
 }
 

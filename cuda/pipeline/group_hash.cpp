@@ -243,6 +243,13 @@ class HashedGrouping {
         return copies;
     }
 
+    // What shared memory a GPU's blocks do without is cache for the joins' tables.  Half is kept for a low estimate.
+    uint32_t spared_by(const Shape &shape, uint32_t copies) const {
+        const uint64_t slots = lesser<uint64_t>(step_.group.estimate, kLocalWords) * copies * 5 / 2;
+        const uint64_t words = std::clamp<uint64_t>(slots * local_stride(shape), kLocalWords / 2, kLocalWords);
+        return kSharesHostMemory ? 0 : kLocalWords - words;
+    }
+
     bool launch(PassPlan &pass, const jit::Kernel &kernel, uint32_t first, uint32_t count) {
         pass.bind(context_);
         pass.args.first = first;
@@ -262,6 +269,7 @@ class HashedGrouping {
         args.slots = used_.size();
         args.used = used_.data();
         args.copies = copies_for(pass.shape);
+        args.spared = spared_by(pass.shape, args.copies);
         args.tally = tally.data();
         work();
         tally_ = read_back(stream_, tally.data());

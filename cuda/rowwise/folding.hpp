@@ -43,8 +43,8 @@ GPUEXT_SHARED inline uint32_t local_stride(const Shape &shape) { return shape.sl
 
 GPUEXT_INLINE GroupTable<true> local_table(const Shape &shape, const PassArgs &args, uint64_t *words,
                                            uint64_t *groups) {
-    return {words, lesser(kLocalWords / local_stride(shape), args.slots * args.copies), local_stride(shape), groups,
-            nullptr};
+    return {words, lesser((kLocalWords - args.spared) / local_stride(shape), args.slots * args.copies),
+            local_stride(shape), groups, nullptr};
 }
 
 GPUEXT_INLINE GroupTable<false> device_table(const Shape &shape, const PassArgs &args) {

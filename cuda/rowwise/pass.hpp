@@ -263,8 +263,8 @@ template <typename Plan> class PassThread {
 
 #ifdef __CUDACC__
 template <typename Plan> __device__ inline GPUEXT_INLINED void run_pass_block(const Plan &plan, const PassArgs &args) {
-    __shared__ BlockMemory memory;
-    PassThread<Plan>(plan, args, memory, threadIdx.x).run(blockIdx.x, gridDim.x);
+    extern __shared__ BlockMemory memory[];
+    PassThread<Plan>(plan, args, *memory, threadIdx.x).run(blockIdx.x, gridDim.x);
 }
 #endif
 

@@ -126,6 +126,7 @@ struct PassArgs {
     uint32_t slots;
     uint32_t *used;  // the slots that have a group
     uint32_t copies; // of each group in a block's own table; a power of two
+    uint32_t spared; // words at the end of that table, which the block does not have
     Tally *tally;
 
     const uint32_t *positions[ENGINE_MAX_INPUTS]; // by row or by label
