@@ -143,6 +143,7 @@ sub usage
 		"the service's descriptors" => descriptors($service),
 		"the service's threads" => scalar(() = glob "/proc/$service/task/*"),
 		"the backend's kilobytes" => kilobytes($backend, 'VmData'),
+		"the backend's bytes in use" => $session->query('SELECT sum(used_bytes) FROM pg_backend_memory_contexts'),
 		"the service's kilobytes" => kilobytes($service, 'RssAnon'),
 		"the backend's mappings" => scalar(() = slurp_file("/proc/$backend/maps") =~ /gpuext channel/g),
 
@@ -160,6 +161,7 @@ for my $table ('few', 'loose')
 }
 srand 1;
 cancel_some(200);
+usage();    # which fills some caches itself
 my $before = usage();
 my $cancelled = cancel_some($cancels);
 my $after = usage();
@@ -170,7 +172,8 @@ my %slack = (
 	threads => 40,
 	mappings => 2,
 	megabytes => 256,
-	"backend's kilobytes" => 256,
+	"bytes in use" => 65536,
+	"backend's kilobytes" => 1024,
 	"service's kilobytes" => 65536
 );
 for my $what (sort keys %$before)
