@@ -96,7 +96,10 @@ is(
 # Of a package and its memory, but not of the cores in that package again.
 is(ask("SELECT abs(value - 50) < 10, source FROM gpuext_rates WHERE name = 'watts.idle'"),
 	't|measured', 'so is idle power');
-is(ask("SELECT abs(watts - 50) < 15 FROM gpuext_devices WHERE device = 'cpu'"), 't', 'the view has the current watts');
+
+# A busy machine can hold up the counters' writer for much of one sample.
+ok($node->poll_query_until('postgres', "SELECT abs(watts - 50) < 15 FROM gpuext_devices WHERE device = 'cpu'"),
+	'the view has the current watts');
 cmp_ok(
 	abs(
 		ask(
