@@ -245,9 +245,10 @@ class HashedGrouping {
 
     // What shared memory a GPU's blocks do without is cache for the joins' tables.  Half is kept for a low estimate.
     uint32_t spared_by(const Shape &shape, uint32_t copies) const {
+        if (kSharesHostMemory)
+            return 0;
         const uint64_t slots = lesser<uint64_t>(step_.group.estimate, kLocalWords) * copies * 5 / 2;
-        const uint64_t words = std::clamp<uint64_t>(slots * local_stride(shape), kLocalWords / 2, kLocalWords);
-        return kSharesHostMemory ? 0 : kLocalWords - words;
+        return kLocalWords - std::clamp<uint64_t>(slots * local_stride(shape), kLocalWords / 2, kLocalWords);
     }
 
     bool launch(PassPlan &pass, const jit::Kernel &kernel, uint32_t first, uint32_t count) {
