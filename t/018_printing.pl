@@ -94,8 +94,9 @@ for (
   )
 {
 	my ($query, $least, $most, $least_taken, $most_taken, $name) = @$_;
-	my ($rows, $taken) = printed($query);
+	my ($pipelines, $rows, $taken) = with_pipelines($node, sub { printed($query) });
 
+	is($pipelines, 1, "a device runs $query");
 	ok($rows >= $least && $rows <= $most && $taken >= $least_taken && $taken <= $most_taken, $name)
 	  or diag("$rows, $taken");
 }
