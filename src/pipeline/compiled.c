@@ -44,7 +44,6 @@ compiled_release(Compiled *compiled)
 {
 	for (int i = 0; i < compiled->plan.nsteps; i++)
 		pfree(compiled->steps[i]);
-	if (compiled->projection)
-		pfree(compiled->projection);
+	pfree(compiled->projection);
 	pfree(compiled);
 }
