@@ -75,8 +75,8 @@ table_choose_loads(Table *table)
 		blocks += base->pin.segment ? size : 0;
 		changed += base->pin.segment ? size - served : 0;
 
-		/* The usual case, which leaves nothing to choose. */
-		if (served == size && range->answer.state != RANGE_READY)
+		/* The usual case, which leaves nothing to choose.  Only a short range can be worn out too. */
+		if (served == RANGE_BLOCKS && range->answer.state != RANGE_READY)
 		{
 			range->answer.blocks = base->served;
 			range->answer.state = RANGE_READY;
