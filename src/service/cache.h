@@ -43,7 +43,7 @@ extern void cache_unpin(Pin *pin);
 
 extern bool cache_lease(const Lane *lane, const Segment *segment, SegmentColumn *source, uint64_t since,
 						Lease *lease, uint64_t *bytes_moved);
-extern void cache_return(const Lane *lane, Lease *lease);
+extern void cache_return(const Lane *lane, const Lease *leases, uint32_t count);
 extern bool cache_vacate_gpu(void);
 
 extern Derived *cache_recall(const DerivedKey *key, uint64_t since);

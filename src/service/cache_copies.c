@@ -156,16 +156,17 @@ cache_lease(const Lane *lane, const Segment *segment, SegmentColumn *source, uin
 							   lease_from(SHELF_MAPPED, lane, segment, source, since, lease, bytes_moved));
 }
 
+/* A large table has thousands.  Under one lock, the processor fetches many of their columns at once. */
 void
-cache_return(const Lane *lane, Lease *lease)
+cache_return(const Lane *lane, const Lease *leases, uint32_t count)
 {
-	if (!lease->source)
-	{
-		lane->engine->column_destroy(lease->column);
-		return;
-	}
+	for (uint32_t i = 0; i < count; i++)
+		if (!leases[i].source)
+			lane->engine->column_destroy(leases[i].column);
 	cache_lock();
-	lease->source->copies[lease->shelf].users--;
+	for (uint32_t i = 0; i < count; i++)
+		if (leases[i].source)
+			leases[i].source->copies[leases[i].shelf].users--;
 	cache_unlock();
 }
 

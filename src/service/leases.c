@@ -84,8 +84,7 @@ leases_are_full(const Leases *leases)
 void
 leases_return(Leases *leases, const Lane *lane)
 {
-	while (leases->count > 0)
-		cache_return(lane, &leases->items[--leases->count]);
+	cache_return(lane, leases->items, leases->count);
 	free(leases->items);
 	*leases = (Leases){0};
 }
