@@ -56,7 +56,7 @@ class Setup:
         if query.stock_index and not self.device:
             psql(f"{script} CREATE INDEX IF NOT EXISTS for_stock ON {query.stock_index}")
         else:
-            psql(f"{script} DROP INDEX IF EXISTS for_stock")
+            psql(f"{script} DROP INDEX IF EXISTS for_stock, tpch.for_stock")
 
     def run(self, name: str, query: Query, meter: Session, scale: float) -> Outcome | None:
         if not self.compiles and query.node != "GpuAgg":

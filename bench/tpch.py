@@ -46,7 +46,16 @@ STATEMENTS = {
         GROUP BY 1, 2, 3, 4, 5 ORDER BY o_totalprice DESC, o_orderdate LIMIT 100""",
 }
 
+# Without it, stock PostgreSQL's plan for the LIMIT reads all line items again for each of the 100 orders.
+STOCK_INDEXES = {18: "tpch.lineitem (l_orderkey)"}
+
 TPCH = {
-    f"tpch_{number}": Query(sql, tuple(sorted(set(re.findall(r"tpch\.\w+", sql)))), "Gpu", stock_runs=1)
+    f"tpch_{number}": Query(
+        sql,
+        tuple(sorted(set(re.findall(r"tpch\.\w+", sql)))),
+        "Gpu",
+        stock_index=STOCK_INDEXES.get(number, ""),
+        stock_runs=1,
+    )
     for number, sql in STATEMENTS.items()
 }
