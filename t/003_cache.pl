@@ -99,6 +99,22 @@ is(count_pipelines($node) - $before_race, 2, 'and both ran on the device');
 $node->safe_psql('postgres', 'DELETE FROM words WHERE id > 100000; VACUUM words');
 is_same($node, $search, 'after vacuum has truncated the table');
 
+# A segment of over 128 MB is never merged.  This cached expression of 960 bytes fills one.
+my $widened = "SELECT id FROM widened WHERE concat(word" . ', word' x 15 . ") LIKE chr(128512) || '%'";
+my $widened_mb = "SELECT sum(host_bytes)::bigint >> 20 FROM gpuext_cache WHERE relation = 'widened'::regclass";
+$node->safe_psql(
+	'postgres', qq{
+	CREATE TABLE widened AS SELECT i AS id, repeat(chr(128512 + i % 50), 15) AS word FROM generate_series(1, 145000) i;
+	VACUUM (FREEZE, ANALYZE) widened;
+	$widened}
+);
+cmp_ok($node->safe_psql('postgres', $widened_mb), '>=', 128, 'a full segment');
+$node->safe_psql('postgres', "DELETE FROM widened WHERE ctid > '(10,0)'; VACUUM widened");
+is_same($node, $widened, 'that serves all that is left of a truncated table');
+like($node->safe_psql('postgres', $widened_mb), qr/^\d\d?$/, 'gives way to a smaller one');
+is(scan_of($node, $widened)->{'Rows Streamed'}, 0, 'that has every row');
+$node->safe_psql('postgres', 'DROP TABLE widened');
+
 # A copied database has the same table OID, file number and LSNs.
 $node->safe_psql('template1', 'CREATE DATABASE copied TEMPLATE postgres STRATEGY file_copy');
 is($node->safe_psql('copied', 'SELECT count(*) FROM gpuext_cache'), 0, 'another database does not see the cache');
