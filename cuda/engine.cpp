@@ -104,12 +104,12 @@ EngineStatus column_create(EngineStream *stream, const EngineColumnData *data, E
 
 size_t column_size(const EngineColumn *column) { return reinterpret_cast<const Column *>(column)->bytes(); }
 
-EngineStatus scan_create(EngineStream *stream, const EngineProgram *program, const EngineBindings *bindings,
-                         EngineScan **scan) {
-    return create<Scan>(unwrap(stream), scan, unwrap(stream), *program, *bindings);
+EngineStatus scan_create(EngineStream *stream, const EngineScanPlan *plan, const EngineBindings *bindings,
+                         EngineFuzzyScan **scan) {
+    return create<Scan>(unwrap(stream), scan, unwrap(stream), *plan, *bindings);
 }
 
-EngineStatus run_create(EngineScan *handle, const EnginePiece *pieces, uint32_t npieces, EngineRun **run) {
+EngineStatus run_create(EngineFuzzyScan *handle, const EnginePiece *pieces, uint32_t npieces, EngineRun **run) {
     Scan &scan = *reinterpret_cast<Scan *>(handle);
     const TraceRange range("fuzzy scan");
     return create<Run>(scan.stream, run, scan, pieces, npieces);
@@ -124,10 +124,10 @@ EngineStatus run_fetch(EngineRun *handle, uint64_t *rows, uint32_t capacity, uin
     });
 }
 
-EngineStatus pipeline_create(EngineStream *stream, const EnginePlan *plan, const EngineBindings *bindings,
+EngineStatus pipeline_create(EngineStream *stream, const EnginePlan *plan,
                              const EngineHost *host, EnginePipeline **pipeline) {
     Scratch::plan_room = plan->room;
-    return create<Pipeline>(unwrap(stream), pipeline, unwrap(stream), *plan, bindings, *host);
+    return create<Pipeline>(unwrap(stream), pipeline, unwrap(stream), *plan, *host);
 }
 
 EngineStatus pipeline_fetch(EnginePipeline *handle, void *records, size_t size, EngineFetch *fetch) {
@@ -139,7 +139,7 @@ EngineStatus pipeline_fetch(EnginePipeline *handle, void *records, size_t size, 
     return status;
 }
 
-const EngineStepCounters *pipeline_counters(const EnginePipeline *pipeline) {
+const EngineCounters *pipeline_counters(const EnginePipeline *pipeline) {
     return reinterpret_cast<const Pipeline *>(pipeline)->counters();
 }
 

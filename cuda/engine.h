@@ -17,25 +17,15 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "engine_tables.h"
+#include "engine_plan.h"
 
 #ifdef __cplusplus
 extern "C" {
 #endif
 
-#define ENGINE_MAX_NODES 64
-#define ENGINE_MAX_ARGS 6
-#define ENGINE_MAX_COLUMNS 16
-#define ENGINE_MAX_SCALARS 32
-#define ENGINE_MAX_OUTPUTS 15
-#define ENGINE_MAX_KEYS 4
-#define ENGINE_MAX_TOP 65536
-
 /* Longer or malformed text is not shipped: it is undecided. */
 #define ENGINE_MAX_CHARS 255
 #define ENGINE_MAX_TEXT_BYTES 1020
-
-#define ENGINE_NO_ARG 0xFF
 
 typedef enum EngineStatus {
     ENGINE_OK,
@@ -82,57 +72,20 @@ typedef enum EngineTimeField {
 #define ENGINE_OFFSET_BITS 18
 #define ENGINE_OFFSET_UNKNOWN (-(1 << (ENGINE_OFFSET_BITS - 1)))
 
-/* Positions of the arguments of ENGINE_OP_DISTANCE. */
-enum {
-    ENGINE_ARG_SOURCE,
-    ENGINE_ARG_TARGET,
-    ENGINE_ARG_INSERT,
-    ENGINE_ARG_DELETE,
-    ENGINE_ARG_SUBSTITUTE,
-    ENGINE_ARG_BOUND
-};
+#define ENGINE_SCAN_NODES 64
+#define ENGINE_SCAN_COLUMNS 16
+#define ENGINE_SCAN_OUTPUTS 15
+#define ENGINE_SCAN_KEYS 4
 
-/* The arguments are numbers of earlier nodes, unless the operation is a leaf. */
-typedef struct EngineNode {
-    uint8_t op;   /* EngineOp */
-    uint8_t type; /* EngineType of the result */
-    uint8_t args[ENGINE_MAX_ARGS];
-} EngineNode;
-
-/* In a scan's top-k, a string sorts by its first eight bytes, so it can only be the last key. */
-typedef struct EngineKey {
-    uint8_t node;
-    uint8_t descending;
-    uint8_t nulls_first;
-} EngineKey;
-
-/* A typed expression tree in evaluation order, with common parts shared. */
-typedef struct EngineProgram {
-    EngineNode nodes[ENGINE_MAX_NODES];
-    EngineKey keys[ENGINE_MAX_KEYS];
-    uint8_t outputs[ENGINE_MAX_OUTPUTS]; /* nodes of any type but text */
-    uint8_t column_types[ENGINE_MAX_COLUMNS];
-    uint8_t nnodes;
+/* What a fuzzy scan does.  A string key sorts by its first eight bytes, so it can only be the last. */
+typedef struct EngineScanPlan {
+    EngineProgram program; /* without fields: a column is that of a piece */
+    EngineKey keys[ENGINE_SCAN_KEYS];
+    uint16_t outputs[ENGINE_SCAN_OUTPUTS]; /* nodes of any type but text */
     uint8_t nkeys;
     uint8_t noutputs;
-    uint8_t ncolumns;
-    uint8_t nscalars;
-    uint8_t utf8; /* otherwise a character is a byte */
-} EngineProgram;
-
-typedef struct EngineScalar {
-    int64_t bits;  /* an int64, a double's bits, or an offset into the text that is a multiple of 8 */
-    uint32_t size; /* bytes of text */
-    uint32_t state;
-} EngineScalar;
-
-/* What may change between two scans with one program. */
-typedef struct EngineBindings {
-    EngineScalar scalars[ENGINE_MAX_SCALARS];
     uint32_t top; /* rows that sort after the first so many may be dropped; 0 keeps all */
-    uint32_t text_size;
-    uint8_t text[ENGINE_MAX_SCALARS * 1024];
-} EngineBindings;
+} EngineScanPlan;
 
 /*
  * A column in host memory.  In place of an undecided string or numeric it has
@@ -150,7 +103,7 @@ typedef struct EngineColumnData {
 
 typedef struct EngineStream EngineStream;
 typedef struct EngineColumn EngineColumn;
-typedef struct EngineScan EngineScan;
+typedef struct EngineFuzzyScan EngineFuzzyScan;
 typedef struct EngineRun EngineRun;
 typedef struct EnginePipeline EnginePipeline;
 typedef struct EngineDerived EngineDerived;
@@ -168,7 +121,7 @@ typedef enum EnginePlace {
 /* Consecutive rows of some columns, in row id order. */
 typedef struct EnginePiece {
     const EngineColumn *row_ids;
-    const EngineColumn *columns[ENGINE_MAX_COLUMNS];
+    const EngineColumn **columns;
     uint32_t first_row;
     uint32_t end_row;
     const uint64_t *live; /* if set, only rows of these blocks count; bit 0 is first_block */
@@ -185,15 +138,6 @@ typedef struct EnginePiece {
 #define ENGINE_HEAD_BITS 16
 #define ENGINE_HEAD_FLAGGED 0x8000
 
-/*
- * A plan is a tree of steps over some inputs.  Steps pass on only the positions
- * of rows in the inputs, and columns are gathered at the end.
- */
-#define ENGINE_MAX_INPUTS 10
-#define ENGINE_MAX_STEPS 29
-#define ENGINE_MAX_STEP_KEYS 12
-#define ENGINE_MAX_FIELDS 32
-
 /* A position is the number of a piece, and of a row in it. */
 #define ENGINE_PIECE_BITS 20
 #define ENGINE_MAX_PIECES 4095
@@ -202,154 +146,7 @@ typedef struct EnginePiece {
 #define ENGINE_MAX_TABLES 1024
 #define ENGINE_TABLE_SHIFT 48
 
-/* In place of a column's number.  The second is read only if an earlier field is undecided. */
-#define ENGINE_ROW_ID 0xFE
-#define ENGINE_ROW_ID_IF_UNDECIDED 0xFF
-
-/* In place of an input's number, in a plan's result.  The column is then a node of the result's program. */
-#define ENGINE_COMPUTED 0xFF
-
-typedef struct EngineField {
-    uint8_t input;
-    uint8_t column;
-} EngineField;
-
-/*
- * The columns of a record.  A record is a word with two bits of EngineState for
- * each field, and then a word for each: a value as in expressions, or a string's
- * size above its offset from the first record.  A string starts on a multiple
- * of eight, with four unused bytes before it.
- */
-typedef struct EngineRecord {
-    uint8_t nfields;
-    EngineField fields[ENGINE_MAX_FIELDS];
-} EngineRecord;
-
-#define ENGINE_STRING_GAP 4
-
-typedef enum EngineStepKind {
-    ENGINE_STEP_SCAN,
-    ENGINE_STEP_FILTER,
-    ENGINE_STEP_JOIN,
-    ENGINE_STEP_SORT,
-    ENGINE_STEP_GROUP,
-    ENGINE_STEP_KIND_COUNT
-} EngineStepKind;
-
-typedef enum EngineJoinMethod {
-    ENGINE_METHOD_AUTO,
-    ENGINE_METHOD_HASH,
-    ENGINE_METHOD_PARTITIONED,
-    ENGINE_METHOD_SPARSE,
-    /* A fuzzy join has one of these. */
-    ENGINE_METHOD_SWEEP,
-    ENGINE_METHOD_SEGMENTS,
-    ENGINE_METHOD_EVERY_PAIR,
-    ENGINE_METHOD_COUNT
-} EngineJoinMethod;
-
-/*
- * A fuzzy join finds its pairs by the distances in its conditions, and needs no keys.  It is
- * inner, left, semi or anti, and keeps the order of its left rows.
- *
- * If its step has a sort.per_group, only so many pairs of each left row are wanted: the first by
- * sort.keys, none of which is a string.  It then declines if one of those is undecided.
- */
-typedef struct EngineFuzzy {
-    uint8_t enabled;
-    uint8_t nkeys;      /* in sort.keys */
-    uint8_t keeps_ties; /* with the last pair that is wanted */
-    uint8_t overall;    /* no more than that many of all pairs of an inner join are wanted, either */
-    uint8_t cautious;   /* it declines if a string is too long, as core might stop before that raises an error */
-    uint8_t may_raise;  /* its conditions, for some other reason */
-    uint32_t fanout;    /* an estimate of the right rows with a left row's keys */
-} EngineFuzzy;
-
-typedef struct EngineJoin {
-    uint8_t kind;        /* EngineJoinKind */
-    uint8_t method;      /* EngineJoinMethod */
-    uint8_t right;       /* a step */
-    uint8_t indexed;     /* that step is a scan, or a filter of one, whose hash table may be cached */
-    uint8_t harmless;    /* running that step raises no error, so it may be run before there is a left row */
-    uint8_t right_first; /* it must be, as the left side might raise one that core is spared by an empty right side */
-    EngineField left_keys[ENGINE_MAX_STEP_KEYS];
-    EngineField right_keys[ENGINE_MAX_STEP_KEYS];
-    EngineFuzzy fuzzy;
-} EngineJoin;
-
-/*
- * A sort is stable.  It declines if a key is undecided.  Without keys it orders the rows as nested
- * loops over its inputs would, the first input outermost and each table in the order of its row ids.
- */
-typedef struct EngineSort {
-    EngineKey keys[ENGINE_MAX_STEP_KEYS];
-    uint32_t collations[ENGINE_MAX_STEP_KEYS]; /* if not 0, the key is a column that the host collates */
-    uint64_t top;                              /* as in EngineBindings */
-
-    /* Unless per_group is 0, rows that agree in group_keys keys are kept only up to that rank. */
-    uint64_t per_group;
-    uint8_t group_keys;
-    uint8_t rank_keys; /* rows that agree in so many share a rank; 0 numbers them */
-
-    /* The source is a fuzzy join, and the number of its left row is a further key before all others. */
-    uint8_t by_left_row;
-} EngineSort;
-
-/* A sum of integers or numerics is high * ENGINE_SUM_UNIT + low, both numerics with the sum's scale. */
-#define ENGINE_SUM_UNIT INT64_C(100000000000000000)
-
-typedef struct EngineAggregate {
-    uint8_t kind;       /* EngineAggregateKind */
-    uint8_t node;       /* ENGINE_NO_ARG counts rows */
-    uint32_t collation; /* as in a sort */
-} EngineAggregate;
-
-/*
- * A group step gives a row of each group that agrees in sort.group_keys keys.  The
- * aggregates become the columns of an input that the step itself makes.  It
- * declines if a key or an argument is undecided.
- */
-typedef struct EngineGroup {
-    uint8_t input;
-    uint8_t sorted;    /* the groups must come in the order of their keys */
-    uint8_t first_row; /* the row must be the first in that order, even where all keys look alike */
-    uint32_t estimate; /* of the groups */
-    EngineAggregate aggregates[ENGINE_MAX_COLUMNS];
-} EngineGroup;
-
-typedef struct EngineStep {
-    uint8_t kind;   /* EngineStepKind */
-    uint8_t source; /* a scan's input; otherwise an earlier step, which is a join's left side */
-    uint8_t nkeys;
-    EngineJoin join;
-    EngineSort sort;
-    EngineGroup group;
-
-    /* A filter's or a join's conditions, or the keys and arguments of a sort or a group step. */
-    EngineProgram program;
-    EngineField columns[ENGINE_MAX_COLUMNS];
-
-    /* The host judges the rows that are undecided, and if it has conditions of its own, all that pass. */
-    uint8_t host_conditions;
-    uint8_t declines; /* instead: the host might raise an error for a row that it would not have reached */
-    EngineRecord question;
-} EngineStep;
-
-typedef struct EngineInput {
-    uint8_t ncolumns;
-    uint8_t column_types[ENGINE_MAX_COLUMNS];
-} EngineInput;
-
-/* Whether the kernel of a group step is generated for its plan. */
-typedef enum EngineCompile {
-    ENGINE_COMPILE_OFF,
-    ENGINE_COMPILE_AUTO, /* in the background, if there are enough rows */
-    ENGINE_COMPILE_WAIT,
-    ENGINE_COMPILE_VERIFY, /* the cpu device too waits for one, which it cannot run */
-    ENGINE_COMPILE_COUNT
-} EngineCompile;
-
-/* What a group step ran: a generated kernel, or why not. */
+/* What a grouping ran: a generated kernel, or why not. */
 typedef enum EngineKernel {
     ENGINE_KERNEL_NONE,
     ENGINE_KERNEL_SORTED,
@@ -363,27 +160,6 @@ typedef enum EngineKernel {
     ENGINE_KERNEL_COMPILED,
     ENGINE_KERNEL_COUNT
 } EngineKernel;
-
-/* Whether the processor helps a GPU with the pieces that it has no room for. */
-typedef enum EngineSharing {
-    ENGINE_SHARING_OFF,
-    ENGINE_SHARING_AUTO,
-    ENGINE_SHARING_FORCED, /* for tests: with any cached piece, and the cpu device too */
-    ENGINE_SHARING_COUNT
-} EngineSharing;
-
-typedef struct EnginePlan {
-    uint8_t ninputs;
-    uint8_t nsteps; /* the last gives the result */
-    uint8_t timed;
-    uint8_t compile;     /* EngineCompile */
-    uint8_t sharing;     /* EngineSharing */
-    uint8_t least_share; /* in percent: a processor that does less of those pieces stops helping */
-    uint64_t room;       /* if not 0, steps split their work as if EngineLimits.room were no more */
-    EngineInput inputs[ENGINE_MAX_INPUTS];
-    EngineStep steps[ENGINE_MAX_STEPS]; /* one more has just the result's program and its columns */
-    EngineRecord result;
-} EnginePlan;
 
 /* Whole pieces of an input.  They last until the input's next supply. */
 typedef struct EngineSupply {
@@ -406,7 +182,7 @@ typedef struct EngineRecipe {
     EngineDerivedKind kind;
     uint32_t variant; /* tells apart those of one kind, such as by collation */
     uint8_t ncolumns;
-    uint8_t columns[ENGINE_MAX_STEP_KEYS];
+    uint16_t columns[ENGINE_MAX_KEYS];
 } EngineRecipe;
 
 /* How strings are to be ordered. */
@@ -432,8 +208,8 @@ typedef struct EngineHost {
     /* With "whole", all pieces at once. */
     bool (*supply)(void *arg, uint32_t input, bool whole, EngineSupply *supply);
 
-    /* A byte for each record: 1 passes.  Sets *bindings if the step's have changed. */
-    bool (*judge)(void *arg, uint32_t step, uint32_t records, const uint8_t **verdicts,
+    /* A byte for each record: 1 passes.  Sets *bindings if the operator's have changed. */
+    bool (*judge)(void *arg, uint32_t op, uint32_t records, const uint8_t **verdicts,
                   const EngineBindings **bindings);
 
     /* Takes distinct strings, and then gives their numbers in order, until it has none left. */
@@ -459,10 +235,10 @@ typedef struct EngineFetch {
     bool more;
 } EngineFetch;
 
-typedef struct EngineStepCounters {
+typedef struct EngineCounters {
     uint64_t rows;
     uint64_t judged;      /* by the host */
-    uint64_t time_ns;     /* without other steps and the host, in a timed plan */
+    uint64_t time_ns;     /* without other operators and the host, in a timed plan */
     uint64_t candidates;  /* pairs that a fuzzy join evaluated */
     uint64_t spilled;     /* bytes of working memory that a GPU took from the host */
     uint64_t device_rows; /* of a shared pass: what the device scanned, and what the processor did */
@@ -472,8 +248,8 @@ typedef struct EngineStepCounters {
     uint32_t recalled;
     uint8_t methods; /* a bit for each EngineJoinMethod that was used */
     uint8_t kernel;  /* EngineKernel */
-    uint8_t fused;   /* the step ran within a group step's kernel */
-} EngineStepCounters;
+    uint8_t fused;   /* the operator ran within a fused kernel */
+} EngineCounters;
 
 typedef struct EngineInfo {
     char model[128];
@@ -487,7 +263,7 @@ typedef struct EngineInfo {
 /* Bounds on the working memory of all streams together, and on the cpu device's threads. */
 typedef struct EngineLimits {
     uint64_t total; /* work that would take more is declined */
-    uint64_t room;  /* steps split their work to stay within this, and beyond it a GPU takes host memory */
+    uint64_t room;  /* operators split their work to stay within this, and beyond it a GPU takes host memory */
     uint32_t threads;
     void (*shed)(void); /* frees what it can, after an allocation has failed */
 } EngineLimits;
@@ -537,39 +313,29 @@ typedef struct EngineDevice {
     void (*column_destroy)(EngineColumn *column);
 
     /* A scan remembers the best keys that its runs have seen. */
-    EngineStatus (*scan_create)(EngineStream *stream, const EngineProgram *program, const EngineBindings *bindings,
-                                EngineScan **scan);
-    void (*scan_destroy)(EngineScan *scan);
+    EngineStatus (*scan_create)(EngineStream *stream, const EngineScanPlan *plan, const EngineBindings *bindings,
+                                EngineFuzzyScan **scan);
+    void (*scan_destroy)(EngineFuzzyScan *scan);
 
     /*
      * A run covers fewer than 2^31 rows and returns them in the order of its
      * pieces.  With a top it keeps every row that ties with the last one kept.
      */
-    EngineStatus (*run_create)(EngineScan *scan, const EnginePiece *pieces, uint32_t npieces, EngineRun **run);
+    EngineStatus (*run_create)(EngineFuzzyScan *scan, const EnginePiece *pieces, uint32_t npieces, EngineRun **run);
     EngineStatus (*run_fetch)(EngineRun *run, uint64_t *rows, uint32_t capacity, uint32_t *nrows, bool *done);
     void (*run_destroy)(EngineRun *run);
 
-    /* "bindings" has an element for each step. */
-    EngineStatus (*pipeline_create)(EngineStream *stream, const EnginePlan *plan, const EngineBindings *bindings,
-                                    const EngineHost *host, EnginePipeline **pipeline);
+    /* The plan must outlive the pipeline.  There are counters for each operator. */
+    EngineStatus (*pipeline_create)(EngineStream *stream, const EnginePlan *plan, const EngineHost *host,
+                                    EnginePipeline **pipeline);
     EngineStatus (*pipeline_fetch)(EnginePipeline *pipeline, void *records, size_t size, EngineFetch *fetch);
-    const EngineStepCounters *(*pipeline_counters)(const EnginePipeline *pipeline);
+    const EngineCounters *(*pipeline_counters)(const EnginePipeline *pipeline);
     void (*pipeline_destroy)(EnginePipeline *pipeline);
     void (*derived_destroy)(EngineDerived *derived);
 } EngineDevice;
 
 extern const EngineDevice engine_cpu;
 extern const EngineDevice engine_cuda; /* only in a build with nvcc */
-
-/* False if a group step is sure to sort. */
-static inline bool engine_may_hash(const EnginePlan *plan, const EngineStep *step) {
-    const EngineInput *made = &plan->inputs[step->group.input];
-    for (int i = 0; i < made->ncolumns; i++)
-        if (!engine_aggregate_is(step->group.aggregates[i].kind, ENGINE_HASHABLE) ||
-            engine_is_string(made->column_types[i]))
-            return false;
-    return !step->group.first_row && step->nkeys == step->sort.group_keys;
-}
 
 static inline size_t engine_data_size(const EngineColumnData *data) {
     return data->rows * (engine_type_width(data->type) + (data->states ? 1 : 0)) + data->text_size;

@@ -1,6 +1,6 @@
 /*
  * engine_tables.h
- *		The types, operations, joins and aggregates that a device has.  Part of engine.h.
+ *		The types, operations, operators, joins and aggregates that a device has.  Part of engine.h.
  *
  * Each table makes an enum and the functions that tell a member's properties.  The order of the
  * rows means nothing: code asks for a trait, or has a switch without a default.
@@ -166,6 +166,23 @@ typedef enum EngineAggregateTrait {
     ROW(MIN,            ENGINE_EXTREME | ENGINE_HASHABLE) \
     ROW(MAX,            ENGINE_EXTREME | ENGINE_HASHABLE)
 
+typedef enum EngineOperatorTrait {
+    ENGINE_BREAKER = 1 << 0, /* takes all of its source's rows before it gives any */
+    ENGINE_JUDGES  = 1 << 1  /* has conditions, and may ask the host about a row */
+} EngineOperatorTrait;
+
+/* The operators of a plan: name, traits, and what a profiler calls it.  engine_plan.h describes each. */
+#define ENGINE_OPERATORS(ROW) \
+    ROW(SCAN,    0,              "scan") \
+    ROW(FILTER,  ENGINE_JUDGES,  "filter") \
+    ROW(SEARCH,  ENGINE_JUDGES,  "search") \
+    ROW(JOIN,    ENGINE_JUDGES,  "join") \
+    ROW(SORT,    ENGINE_BREAKER, "sort") \
+    ROW(GROUP,   ENGINE_BREAKER, "aggregate") \
+    ROW(PROJECT, ENGINE_BREAKER, "project") \
+    ROW(LIMIT,   0,              "limit") \
+    ROW(RESULT,  0,              "result")
+
 /* clang-format on */
 
 #define ENGINE_ROW(name, ...) ENGINE_##name,
@@ -180,6 +197,9 @@ typedef enum EngineJoinKind { ENGINE_JOINS(ENGINE_ROW) } EngineJoinKind;
 #define ENGINE_ROW(name, ...) ENGINE_AGGREGATE_##name,
 typedef enum EngineAggregateKind { ENGINE_AGGREGATES(ENGINE_ROW) } EngineAggregateKind;
 #undef ENGINE_ROW
+#define ENGINE_ROW(name, ...) ENGINE_OPERATOR_##name,
+typedef enum EngineOperatorKind { ENGINE_OPERATORS(ENGINE_ROW) } EngineOperatorKind;
+#undef ENGINE_ROW
 
 /* The counts are no members, so that a switch needs no case for them. */
 #define ENGINE_ONE_MORE(...) +1 /* NOLINT(bugprone-macro-parentheses) */
@@ -187,8 +207,9 @@ typedef enum EngineAggregateKind { ENGINE_AGGREGATES(ENGINE_ROW) } EngineAggrega
 #define ENGINE_OP_COUNT (0 ENGINE_OPS(ENGINE_ONE_MORE))
 #define ENGINE_JOIN_KIND_COUNT (0 ENGINE_JOINS(ENGINE_ONE_MORE))
 #define ENGINE_AGGREGATE_KIND_COUNT (0 ENGINE_AGGREGATES(ENGINE_ONE_MORE))
+#define ENGINE_OPERATOR_KIND_COUNT (0 ENGINE_OPERATORS(ENGINE_ONE_MORE))
 
-/* These four are false for a number that is no member. */
+/* These five are false for a number that is no member. */
 #define ENGINE_OR_HAS(member, traits) || (((traits)&trait) != 0 && given == (member))
 
 ENGINE_INLINE bool engine_type_is(unsigned given, EngineTypeTrait trait) {
@@ -212,6 +233,12 @@ ENGINE_INLINE bool engine_join_is(unsigned given, EngineJoinTrait trait) {
 ENGINE_INLINE bool engine_aggregate_is(unsigned given, EngineAggregateTrait trait) {
 #define ENGINE_ROW(name, traits) ENGINE_OR_HAS(ENGINE_AGGREGATE_##name, traits)
     return false ENGINE_AGGREGATES(ENGINE_ROW);
+#undef ENGINE_ROW
+}
+
+ENGINE_INLINE bool engine_operator_is(unsigned given, EngineOperatorTrait trait) {
+#define ENGINE_ROW(name, traits, ...) ENGINE_OR_HAS(ENGINE_OPERATOR_##name, traits)
+    return false ENGINE_OPERATORS(ENGINE_ROW);
 #undef ENGINE_ROW
 }
 

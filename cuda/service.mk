@@ -67,7 +67,7 @@ build/cpu/%.o: % build/options
 	$(CXX) $(CPU_FLAGS) $(SERVICE_EXTRA) -MMD -MP -c $< -o $@
 
 # The service carries the source of its generated kernels.
-build/kernel_source.inc: cuda/engine.h cuda/engine_tables.h $(wildcard cuda/expr/*.hpp cuda/fused/*.hpp) build/options
+build/kernel_source.inc: $(wildcard cuda/engine*.h cuda/expr/*.hpp cuda/fused/*.hpp) build/options
 	@for file in $(filter cuda/%,$^); do \
 		printf '{"%s", R"header(' "$${file#cuda/}"; cat "$$file"; echo ')header"},'; done >$@
 

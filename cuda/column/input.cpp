@@ -17,12 +17,24 @@ Numbers positions_from(Stream &stream, const InputPiece *pieces, uint32_t npiece
     return result;
 }
 
+// The bounds that hold for any column of the type.
+ColumnFacts facts_of_made(uint8_t type) {
+    const ValueRange range = type == ENGINE_NUMERIC ? ValueRange{0, ENGINE_MAX_SCALE} : ValueRange{INT64_MIN, INT64_MAX};
+    return {true, false, range, 0, engine_is_string(type) ? ENGINE_MAX_CHARS : 0U};
+}
+
 } // namespace
 
+const Numbers &Slots::operator[](int slot) const {
+    static const Numbers none;
+    const auto found = slots_.find(slot);
+    return found == slots_.end() ? none : found->second;
+}
+
 void Rows::take_from(Stream &stream, const Rows &other, const uint32_t *which) {
-    for (size_t slot = 0; slot < std::size(slots); ++slot)
-        if (other.slots[slot].size() > 0)
-            slots[slot] = gather(stream, other.slots[slot].data(), which, count);
+    for (const auto &[slot, positions] : other.slots)
+        if (positions.size() > 0)
+            slots[slot] = gather(stream, positions.data(), which, count);
 }
 
 Rows Rows::take(Stream &stream, const Numbers &which) const {
@@ -38,14 +50,14 @@ void Rows::keep(Stream &stream, const Flags &flags, uint8_t flag) {
 }
 
 void Rows::park(Stream &stream) {
-    for (Numbers &slot : slots)
+    for (auto &[number, slot] : slots)
         if (!kSharesHostMemory && Scratch::used > Scratch::room() / 4 && slot.size() > 0)
             slot = copy_of(stream, slot.data(), slot.size(), Lifetime::Bulk);
 }
 
 uint32_t Rows::row_bytes() const {
     return sizeof(uint32_t) *
-           std::count_if(slots.begin(), slots.end(), [](const Numbers &slot) { return slot.size(); });
+           std::count_if(slots.begin(), slots.end(), [](const auto &slot) { return slot.second.size(); });
 }
 
 Rows concatenate(Stream &stream, std::vector<Rows> chunks) {
@@ -55,12 +67,12 @@ Rows concatenate(Stream &stream, std::vector<Rows> chunks) {
     for (const Rows &chunk : chunks)
         total += chunk.count;
     if (total > INT32_MAX)
-        throw Failure(ENGINE_DECLINED, "a step has more than 2^31 rows");
+        throw Failure(ENGINE_DECLINED, "an operator has more than 2^31 rows");
 
     Rows all;
     for (Rows &chunk : chunks) {
-        for (size_t slot = 0; slot < std::size(all.slots); ++slot) {
-            const Numbers part = std::move(chunk.slots[slot]);
+        for (auto &[slot, positions] : chunk.slots) {
+            const Numbers part = std::move(positions);
             if (part.size() == 0)
                 continue;
             if (all.slots[slot].size() == 0) {
@@ -100,8 +112,23 @@ MadeColumn make_strings(Stream &stream, const Buffer<Value> &strings) {
     return column;
 }
 
+MadeColumn make_column(Stream &stream, const Buffer<Value> &values, uint8_t type) {
+    if (engine_is_string(type))
+        return make_strings(stream, values);
+    const size_t words = divide_up(values.size() * engine_type_width(type), sizeof(uint64_t));
+    MadeColumn column{{stream, values.size(), Lifetime::Bulk}, {stream, words, Lifetime::Bulk}, {}, {}};
+    const Value *value = values.data();
+    uint8_t *states = column.states.data();
+    void *stored = column.values.data();
+    for_each_index(stream, values.size(), 4, [=] GPUEXT_SHARED(uint32_t i) {
+        states[i] = value[i].state;
+        store_value(stored, i, type, value[i]);
+    });
+    return column;
+}
+
 Input::Input(Stream &stream, uint32_t index, const EngineInput &shape, const EngineSupply &supply)
-    : sources(supply.pieces, supply.pieces + supply.npieces), ended(supply.ended), index_(index) {
+    : sources(supply.pieces, supply.pieces + supply.npieces), facts(shape.ncolumns + 1), ended(supply.ended), index_(index) {
     const EnginePiece *const end = supply.pieces + supply.npieces;
     std::vector<uint64_t> live;
     for (const EnginePiece *piece = supply.pieces; piece < end; ++piece)
@@ -131,33 +158,41 @@ Input::Input(Stream &stream, uint32_t index, const EngineInput &shape, const Eng
         for (const EnginePiece *piece = supply.pieces; piece < end; ++piece) {
             const Column &column = unwrap(i < shape.ncolumns ? piece->columns[i] : piece->row_ids);
             columns.push_back(static_cast<const ValuesView &>(column.view));
-            nulls |= static_cast<uint32_t>(column.has_nulls) << i;
-            undecided |= static_cast<uint32_t>(column.has_undecided) << i;
-            ranges[i].include(column.range);
-            text_sizes[i] += column.text_size;
-            longest[i] = max(longest[i], column.longest);
+            facts[i].has_nulls |= column.has_nulls;
+            facts[i].has_undecided |= column.has_undecided;
+            facts[i].range.include(column.range);
+            facts[i].text_size += column.text_size;
+            facts[i].longest = max(facts[i].longest, column.longest);
         }
     }
     columns_ = {stream, columns.data(), columns.size()};
 }
 
-Input::Input(Stream &stream, uint32_t index, const EngineInput &shape, uint32_t count, std::vector<MadeColumn> made)
-    : rows(count), nulls(UINT32_MAX), ended(true), index_(index), made_(std::move(made)) {
-
+Input::Input(Stream &stream, uint32_t index, const EngineInput &shape, MadeTables tables)
+    : facts(shape.ncolumns + 1), ended(true), index_(index), tables_(std::move(tables)) {
     std::vector<InputPiece> pieces;
-    for (uint32_t first = 0; first < count; first += kPieceRows)
-        pieces.push_back({first, min(count, first + kPieceRows), 0, 0, nullptr, nullptr});
+    for (const auto &table : tables_) {
+        if (uint64_t{rows} + table->rows > INT32_MAX)
+            throw Failure(ENGINE_DECLINED, "an input has more than 2^31 rows");
+        for (uint32_t first = 0; first < table->rows; first += kPieceRows)
+            pieces.push_back({rows + first, rows + min(table->rows, first + kPieceRows), 0, 0, nullptr, nullptr});
+        rows += table->rows;
+    }
     pieces_ = {stream, pieces.data(), pieces.size()};
 
     std::vector<ValuesView> columns;
-    for (size_t i = 0; i < made_.size(); ++i) {
-        const size_t width = engine_type_width(static_cast<EngineType>(shape.column_types[i]));
-        const auto *values = reinterpret_cast<const uint8_t *>(made_[i].values.data());
-        for (const InputPiece &piece : pieces)
-            columns.push_back({made_[i].states.data() + piece.first, values + piece.first * width,
-                               made_[i].text_starts.empty()
-                                   ? nullptr
-                                   : made_[i].text.data() + made_[i].text_starts[piece.first / kPieceRows]});
+    for (uint32_t i = 0; i < shape.ncolumns; ++i) {
+        const size_t width = engine_type_width(shape.column_types[i]);
+        facts[i] = facts_of_made(shape.column_types[i]);
+        for (const auto &table : tables_) {
+            for (uint32_t first = 0; first < table->rows; first += kPieceRows) {
+                const MadeColumn &made = table->columns[i];
+                columns.push_back(
+                    {made.states.data() + first, reinterpret_cast<const uint8_t *>(made.values.data()) + first * width,
+                     made.text_starts.empty() ? nullptr : made.text.data() + made.text_starts[first / kPieceRows]});
+                facts[i].text_size += first == 0 ? made.text.size() : 0;
+            }
+        }
     }
     columns_ = {stream, columns.data(), columns.size()};
 }

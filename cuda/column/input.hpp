@@ -1,7 +1,9 @@
-// An input of a pipeline, and the rows that steps pass to one another.
+// An input of a plan, and the rows that operators pass to one another.
 #pragma once
 
-#include <array>
+#include <bitset>
+#include <map>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -10,6 +12,24 @@
 
 namespace GPUEXT_DEVICE {
 
+using InputSet = std::bitset<ENGINE_MAX_INPUTS>;
+
+// Arrays of positions, by input.  One that was never set is empty.
+class Slots {
+  public:
+    Numbers &operator[](int slot) { return slots_[slot]; }
+    const Numbers &operator[](int slot) const;
+
+    // These visit pairs of a slot's number and its array, in order.  An array may be empty.
+    auto begin() { return slots_.begin(); }
+    auto end() { return slots_.end(); }
+    auto begin() const { return slots_.begin(); }
+    auto end() const { return slots_.end(); }
+
+  private:
+    std::map<int, Numbers> slots_;
+};
+
 // Rows as their positions in each input.  An empty slot stands for kNoPosition.
 struct Rows {
     // While a join judges pairs, these say which of its rows each is made of.
@@ -17,14 +37,14 @@ struct Rows {
     static constexpr int kRight = kLeft + 1;
 
     uint32_t count = 0;
-    std::array<Numbers, kRight + 1> slots;
+    Slots slots;
 
     // Adds the other's slots, at the rows named.
     void take_from(Stream &stream, const Rows &other, const uint32_t *which);
     Rows take(Stream &stream, const Numbers &which) const;
     void keep(Stream &stream, const Flags &flags, uint8_t flag);
 
-    // For rows that are put aside: if room is short, they leave it to the steps at work.
+    // For rows that are put aside: if room is short, they leave it to the operators at work.
     void park(Stream &stream);
     uint32_t row_bytes() const;
 };
@@ -60,6 +80,20 @@ struct FieldView {
 
 Buffer<Value> load_values(Stream &stream, const FieldView &field, uint32_t count);
 
+// Writes a value of any type but a string as a column has it.
+GPUEXT_SHARED inline void store_value(void *values, uint32_t i, uint8_t type, const Value &value) {
+    if (type == ENGINE_BOOL)
+        static_cast<uint8_t *>(values)[i] = value.integer;
+    else if (type == ENGINE_INT16)
+        static_cast<int16_t *>(values)[i] = static_cast<int16_t>(value.integer);
+    else if (type == ENGINE_INT32)
+        static_cast<int32_t *>(values)[i] = static_cast<int32_t>(value.integer);
+    else if (type == ENGINE_FLOAT32)
+        static_cast<float *>(values)[i] = static_cast<float>(value.real);
+    else
+        static_cast<int64_t *>(values)[i] = value.integer;
+}
+
 struct MadeColumn {
     Flags states;
     Words values; // each as wide as its type
@@ -68,38 +102,54 @@ struct MadeColumn {
 };
 
 MadeColumn make_strings(Stream &stream, const Buffer<Value> &strings);
+MadeColumn make_column(Stream &stream, const Buffer<Value> &values, uint8_t type);
 
-// One supply of pieces.
+// What an operator leaves on the device.  It has no row ids, and no undecided value.
+struct MadeTable {
+    uint32_t rows;
+    std::vector<MadeColumn> columns;
+};
+
+using MadeTables = std::vector<std::shared_ptr<const MadeTable>>;
+
+// What is known of one column in all of an input's pieces.
+struct ColumnFacts {
+    bool has_nulls = false;
+    bool has_undecided = false;
+    ValueRange range;
+    uint64_t text_size = 0;
+    uint32_t longest = 0; // no string has more characters
+};
+
+// One supply of pieces, or some made tables.
 class Input {
   public:
-    Input() = default;
+    // One that has no rows yet.
+    Input(uint32_t index, const EngineInput &shape) : facts(shape.ncolumns + 1), index_(index) {}
     Input(Stream &stream, uint32_t index, const EngineInput &shape, const EngineSupply &supply);
-
-    // One that a step has made.  It has no row ids.
-    Input(Stream &stream, uint32_t index, const EngineInput &shape, uint32_t count, std::vector<MadeColumn> made);
+    Input(Stream &stream, uint32_t index, const EngineInput &shape, MadeTables tables);
+    Input(Stream &stream, uint32_t index, const EngineInput &shape, MadeTable table)
+        : Input(stream, index, shape, MadeTables{std::make_shared<const MadeTable>(std::move(table))}) {}
 
     // The rows with these numbers, live or not.
     Rows rows_from(Stream &stream, uint32_t first, uint32_t count) const;
 
     uint32_t pieces() const { return pieces_.size(); }
-    bool is_made() const { return sources.size() < pieces(); } // by a step
+    bool is_made() const { return !tables_.empty(); }
+    const MadeTables &tables() const { return tables_; }
     InputView view() const { return {pieces_.data()}; }
     const ValuesView *column(uint32_t column) const { return columns_.data() + size_t{column} * pieces_.size(); }
 
-    std::vector<EnginePiece> sources; // none if a step has made it
+    std::vector<EnginePiece> sources; // none if it is made
+    std::vector<ColumnFacts> facts;   // the row ids' are last
     uint32_t rows = 0;
     uint32_t cached_rows = 0; // they come first
-    uint32_t nulls = 0;       // a bit for each column that has some
-    uint32_t undecided = 0;
-    ValueRange ranges[ENGINE_MAX_COLUMNS + 1];
-    uint64_t text_sizes[ENGINE_MAX_COLUMNS + 1] = {};
-    uint32_t longest[ENGINE_MAX_COLUMNS + 1] = {}; // of the sources' strings
     bool has_dead_rows = false;
     bool ended = false;
 
   private:
-    uint32_t index_ = 0;
-    std::vector<MadeColumn> made_;
+    uint32_t index_;
+    MadeTables tables_;
     Words live_;
     Buffer<InputPiece> pieces_;
     Buffer<ValuesView> columns_; // the row ids are last

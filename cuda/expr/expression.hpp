@@ -1,4 +1,4 @@
-// The meaning of each EngineOp, and the evaluator of a program.
+// The meaning of each EngineOp.
 //
 // Nodes are evaluated eagerly and nothing raises an error.  A value is
 // undecided where core might raise one, and AND, OR, COALESCE and IF pass that
@@ -10,6 +10,21 @@
 #include "expr/measures.hpp"
 
 namespace GPUEXT_DEVICE {
+
+// The values that a thread holds at once.
+constexpr int kRegisters = 64;
+
+// A node whose arguments are few enough to be numbered by bytes: registers, or a fused kernel's instructions.
+struct Operation {
+    uint8_t op;
+    uint8_t type;
+    uint8_t args[ENGINE_MAX_ARGS];
+};
+
+constexpr uint8_t kNoArg = 0xFF;
+
+GPUEXT_SHARED constexpr bool has_arg(const Operation &node, int i) { return node.args[i] != kNoArg; }
+GPUEXT_SHARED constexpr bool has_arg(const EngineNode &node, int i) { return node.args[i] != ENGINE_NONE; }
 
 // AND if "decisive" is false, OR if it is true.
 GPUEXT_SHARED inline Value connective(const Value &a, const Value &b, bool decisive) {
@@ -26,21 +41,21 @@ GPUEXT_SHARED inline Value extreme(uint8_t op, const Value &a, const Value &b, u
     return satisfies(op == ENGINE_OP_GREATEST ? ENGINE_OP_LESS : ENGINE_OP_GREATER, compare(a, b, type)) ? b : a;
 }
 
-GPUEXT_SHARED inline Costs costs_of(const EngineNode &node, const Value *values) {
-    if (node.args[ENGINE_ARG_INSERT] == ENGINE_NO_ARG)
+template <typename Node> GPUEXT_SHARED Costs costs_of(const Node &node, const Value *values) {
+    if (!has_arg(node, ENGINE_ARG_INSERT))
         return {};
     return {values[node.args[ENGINE_ARG_INSERT]].integer, values[node.args[ENGINE_ARG_DELETE]].integer,
             values[node.args[ENGINE_ARG_SUBSTITUTE]].integer};
 }
 
-GPUEXT_SHARED inline int64_t bound_of(const EngineNode &node, const Value *values) {
-    return node.args[ENGINE_ARG_BOUND] == ENGINE_NO_ARG ? -1 : values[node.args[ENGINE_ARG_BOUND]].integer;
+template <typename Node> GPUEXT_SHARED int64_t bound_of(const Node &node, const Value *values) {
+    return !has_arg(node, ENGINE_ARG_BOUND) ? -1 : values[node.args[ENGINE_ARG_BOUND]].integer;
 }
 
 constexpr int kUncounted = -1;
 
 // "edits" is the number of edits if a kernel has counted them.
-GPUEXT_SHARED inline Value distance(const EngineNode &node, const Value *values, bool utf8, int edits) {
+template <typename Node> GPUEXT_SHARED Value distance(const Node &node, const Value *values, bool utf8, int edits) {
     const Text source = values[node.args[ENGINE_ARG_SOURCE]].text(utf8);
     const Text target = values[node.args[ENGINE_ARG_TARGET]].text(utf8);
     const Costs costs = costs_of(node, values);
@@ -54,17 +69,17 @@ constexpr uint8_t kAnyOp = 0xFF;
 
 // Any node but a column, a scalar or a filter, given the values before it.  "given" is its first argument's type.
 // Where the operation is known, naming it spares the compiler all the others.
-template <uint8_t kOp = kAnyOp>
-GPUEXT_INLINE Value apply(const EngineNode &node, uint8_t given, bool utf8, const Value *values, int edits) {
+template <uint8_t kOp = kAnyOp, typename Node>
+GPUEXT_INLINE Value apply(const Node &node, uint8_t given, bool utf8, const Value *values, int edits) {
     const uint8_t op = kOp == kAnyOp ? node.op : kOp;
     const Value &a = values[node.args[0]];
-    const Value &b = node.args[1] == ENGINE_NO_ARG ? a : values[node.args[1]];
-    const Value &c = node.args[2] == ENGINE_NO_ARG ? a : values[node.args[2]];
+    const Value &b = !has_arg(node, 1) ? a : values[node.args[1]];
+    const Value &c = !has_arg(node, 2) ? a : values[node.args[2]];
     if (engine_op_is(op, ENGINE_STRICT)) {
         uint32_t state = max(max(a.state, b.state), c.state);
         if (op == ENGINE_OP_DISTANCE)
             for (int i = ENGINE_ARG_DELETE; i < ENGINE_MAX_ARGS; ++i)
-                if (node.args[i] != ENGINE_NO_ARG)
+                if (has_arg(node, i))
                     state = max(state, values[node.args[i]].state);
         if (state != ENGINE_PRESENT)
             return Value::absent(state);
@@ -84,7 +99,7 @@ GPUEXT_INLINE Value apply(const EngineNode &node, uint8_t given, bool utf8, cons
     case ENGINE_OP_IF:
         if (a.is_undecided() || a.is(true))
             return a.is_undecided() ? a : b;
-        return node.args[2] == ENGINE_NO_ARG ? Value::null() : c;
+        return !has_arg(node, 2) ? Value::null() : c;
     case ENGINE_OP_DISTANCE:
         return distance(node, values, utf8, edits);
     case ENGINE_OP_DAMERAU:
@@ -113,7 +128,7 @@ GPUEXT_INLINE Value apply(const EngineNode &node, uint8_t given, bool utf8, cons
     case ENGINE_OP_CEILING:
         return is_real(node.type)
                    ? round_real(op, a.real)
-                   : round_numeric(op, a.integer, b.integer, node.args[2] == ENGINE_NO_ARG ? 0 : c.integer);
+                   : round_numeric(op, a.integer, b.integer, !has_arg(node, 2) ? 0 : c.integer);
     case ENGINE_OP_ADD:
     case ENGINE_OP_SUBTRACT:
     case ENGINE_OP_MULTIPLY:
@@ -163,38 +178,15 @@ GPUEXT_INLINE Value apply(const EngineProgram &program, const EngineNode &node, 
 }
 
 // Operators rely on the table's word for which results can be null or undecided.
-GPUEXT_SHARED inline bool has_its_traits(const EngineNode &node, const Value *values, const Value &result) {
+template <typename Node> GPUEXT_SHARED bool has_its_traits(const Node &node, const Value *values, const Value &result) {
     uint32_t state = ENGINE_PRESENT;
-    for (const uint8_t arg : node.args)
-        state = arg == ENGINE_NO_ARG ? state : max(state, values[arg].state);
+    for (int i = 0; i < ENGINE_MAX_ARGS; ++i)
+        state = has_arg(node, i) ? max(state, values[node.args[i]].state) : state;
     if (result.is_undecided())
         return state == ENGINE_UNDECIDED || !engine_op_is(node.op, ENGINE_TOTAL);
     return result.state == state || !engine_op_is(node.op, ENGINE_STRICT);
 }
 
 enum class Verdict { Reject, Pass, Undecided };
-
-// Fills "values" up to the first filter that does not pass.  A Row has
-// column(node), scalar(node) and edits(index).  "wanted" has a bit for each node.
-template <typename Row>
-GPUEXT_SHARED Verdict evaluate(const EngineProgram &program, const Row &row, Value *values,
-                               uint64_t wanted = ~uint64_t{0}) {
-    for (int i = 0; i < program.nnodes; ++i) {
-        if (!(wanted >> i & 1))
-            continue;
-        const EngineNode node = program.nodes[i];
-        if (node.op == ENGINE_OP_COLUMN) {
-            values[i] = row.column(node);
-        } else if (node.op == ENGINE_OP_SCALAR) {
-            values[i] = row.scalar(node);
-        } else if (node.op != ENGINE_OP_FILTER) {
-            values[i] = apply(program, node, values, node.op == ENGINE_OP_DISTANCE ? row.edits(i) : kUncounted);
-            GPUEXT_ASSERT(has_its_traits(node, values, values[i]));
-        } else if (const Value &condition = values[node.args[0]]; !condition.is(true)) {
-            return condition.is_undecided() ? Verdict::Undecided : Verdict::Reject;
-        }
-    }
-    return Verdict::Pass;
-}
 
 } // namespace GPUEXT_DEVICE

@@ -1,8 +1,7 @@
-// A program and the values of its scalars, on the device.
+// The values of a program's scalars.
 #pragma once
 
 #include <algorithm>
-#include <cstring>
 #include <vector>
 
 #include "expr/expression.hpp"
@@ -10,46 +9,59 @@
 
 namespace GPUEXT_DEVICE {
 
-// The scalars' text follows it.
-struct BoundProgram {
-    EngineProgram program;
-    EngineScalar scalars[ENGINE_MAX_SCALARS];
-
-    GPUEXT_SHARED Value scalar(const EngineNode &node) const {
-        return scalar_value(scalars[node.args[0]], node.type, reinterpret_cast<const uint8_t *>(this + 1));
-    }
-};
-
 class Bound {
   public:
-    Bound() = default;
-    Bound(Stream &stream, const EngineProgram &program, const EngineBindings &bindings) : nscalars_(program.nscalars) {
-        std::copy_n(bindings.scalars, ENGINE_MAX_SCALARS, scalars_);
-        std::vector<uint8_t> image(sizeof(BoundProgram) + bindings.text_size);
-        std::memcpy(image.data() + offsetof(BoundProgram, program), &program, sizeof(program));
-        std::memcpy(image.data() + offsetof(BoundProgram, scalars), bindings.scalars, sizeof(bindings.scalars));
-        std::copy_n(bindings.text, bindings.text_size, image.begin() + sizeof(BoundProgram));
-        image_ = {stream, image.data(), image.size()};
+    Bound(Stream &stream, const EngineBindings &bindings)
+        : scalars_(bindings.scalars, bindings.scalars + bindings.nscalars),
+          text_(bindings.text, bindings.text + bindings.text_size), device_text_(stream, text_.data(), text_.size()) {}
+
+    // A string's bytes are on the device.
+    Value scalar(const EngineNode &node) const {
+        return scalar_value(scalars_[node.args[0]], node.type, device_text_.data());
     }
 
-    const BoundProgram *get() const { return reinterpret_cast<const BoundProgram *>(image_.data()); }
+    // A string's bytes are on the host.
+    Value scalar_on_host(const EngineNode &node) const {
+        return scalar_value(scalars_[node.args[0]], node.type, text_.data());
+    }
 
     // Those that the host has yet to compute are undecided too.
     int undecided_scalars() const {
-        return static_cast<int>(std::count_if(scalars_, scalars_ + nscalars_, [](const EngineScalar &scalar) {
+        return static_cast<int>(std::count_if(scalars_.begin(), scalars_.end(), [](const EngineScalar &scalar) {
             return scalar.state == ENGINE_UNDECIDED;
         }));
     }
 
-    // On the host, but a string's bytes are on the device.
-    Value scalar(const EngineNode &node) const {
-        return scalar_value(scalars_[node.args[0]], node.type, image_.data() + sizeof(BoundProgram));
+    // Replaces one scalar.  A string's bytes are on the device.
+    void set(Stream &stream, int number, const Value &value, uint8_t type) {
+        std::vector<uint8_t> bytes(value.present() && is_string(type) ? value.size : 0);
+        if (!bytes.empty()) {
+            stream.to_host(bytes.data(), value.bytes, bytes.size());
+            stream.wait();
+        }
+        store(stream, number, {is_string(type) ? 0 : value.integer, 0, value.state}, bytes.data(), bytes.size());
+    }
+
+    // Takes one scalar over from other values of the same program.
+    void copy(Stream &stream, int number, const Bound &other) {
+        const EngineScalar &scalar = other.scalars_[number];
+        store(stream, number, scalar, other.text_.data() + (scalar.size > 0 ? scalar.bits : 0), scalar.size);
     }
 
   private:
-    EngineScalar scalars_[ENGINE_MAX_SCALARS] = {};
-    uint8_t nscalars_ = 0;
-    Buffer<uint8_t> image_;
+    void store(Stream &stream, int number, EngineScalar scalar, const uint8_t *bytes, uint32_t size) {
+        if (size > 0) {
+            text_.resize(divide_up(text_.size(), sizeof(int64_t)) * sizeof(int64_t));
+            scalar = {static_cast<int64_t>(text_.size()), size, ENGINE_PRESENT};
+            text_.insert(text_.end(), bytes, bytes + size);
+            device_text_ = {stream, text_.data(), text_.size()};
+        }
+        scalars_[number] = scalar;
+    }
+
+    std::vector<EngineScalar> scalars_;
+    std::vector<uint8_t> text_;
+    Buffer<uint8_t> device_text_;
 };
 
 } // namespace GPUEXT_DEVICE

@@ -25,36 +25,62 @@ std::unique_ptr<Derived> lasting_copy(Stream &stream, const Derived &derived, En
 
 } // namespace
 
-Presence presence_in(const EnginePlan &plan, int index) {
-    const EngineStep &step = plan.steps[index];
-    if (step.kind == ENGINE_STEP_SCAN)
-        return {1U << step.source, 0};
-    const Presence left = presence_in(plan, step.source);
-    const uint8_t kind = step.join.kind;
-    if (step.kind != ENGINE_STEP_JOIN || !engine_join_is(kind, ENGINE_GIVES_RIGHT))
-        return left;
-    const Presence right = presence_in(plan, step.join.right);
-    if (!engine_join_is(kind, ENGINE_GIVES_LEFT))
-        return right;
-    return {left.inputs | right.inputs, (engine_join_is(kind, ENGINE_KEEPS_RIGHT) ? left.inputs : left.nullable) |
-                                            (engine_join_is(kind, ENGINE_KEEPS_LEFT) ? right.inputs : right.nullable)};
-}
-
-Context::Context(Stream &stream, const EnginePlan &plan, const EngineBindings *bindings, const EngineHost &host)
-    : stream(stream), plan(plan), host(host) {
-    for (int i = 0; i <= plan.nsteps; ++i) {
-        const EngineStep &step = plan.steps[i];
-        if (step.program.nnodes > 0)
-            programs[i] = {stream, step.program, bindings[i]};
-        has_outer_join_ |= step.kind == ENGINE_STEP_JOIN && engine_join_gives_pairs(step.join.kind) &&
-                           step.join.kind != ENGINE_JOIN_INNER;
+Context::Context(Stream &stream, const EnginePlan &plan, const EngineHost &host)
+    : stream(stream), plan(plan), host(host), counters(plan.noperators), sides(plan.noperators) {
+    inputs.reserve(plan.ninputs);
+    for (uint32_t i = 0; i < plan.ninputs; ++i)
+        inputs.emplace_back(i, plan.inputs[i]);
+    programs.reserve(plan.noperators);
+    for (const EngineOperator *op = plan.operators; op < plan.operators + plan.noperators; ++op) {
+        programs.emplace_back(stream, op->bindings);
+        has_outer_join_ |= op->kind == ENGINE_OPERATOR_JOIN && engine_join_gives_pairs(op->join.kind) &&
+                           op->join.kind != ENGINE_JOIN_INNER;
     }
 }
 
 void Context::supply(uint32_t input, bool whole) {
-    EngineSupply pieces{};
-    ask(host.supply, input, whole, &pieces);
-    inputs[input] = {stream, input, plan.inputs[input], pieces};
+    const EngineInput &shape = plan.inputs[input];
+    if (shape.kind == ENGINE_INPUT_SUPPLIED) {
+        EngineSupply pieces{};
+        ask(host.supply, input, whole, &pieces);
+        inputs[input] = {stream, input, shape, pieces};
+        return;
+    }
+    if (inputs[input].ended)
+        return;
+    MadeTables tables;
+    for (const uint16_t *index = shape.projections; index < shape.projections + shape.nprojections; ++index) {
+        const Input &made = inputs[op(*index).project.input];
+        if (!made.ended)
+            make_operator(*this, *index, true)->next();
+        tables.push_back(made.tables().front());
+    }
+    inputs[input] = {stream, input, shape, std::move(tables)};
+}
+
+void Context::bind(int index, const EngineBindings &bindings) {
+    const EngineProgram &program = op(index).program;
+    Bound bound(stream, bindings);
+    for (const EngineSubquery *query = program.subqueries; query < program.subqueries + program.nsubqueries; ++query)
+        bound.copy(stream, query->scalar, programs[index]);
+    programs[index] = std::move(bound);
+}
+
+void Context::run_subqueries() {
+    for (int index = 0; index < plan.noperators; ++index) {
+        const EngineProgram &program = op(index).program;
+        for (int i = 0; i < program.nsubqueries; ++i) {
+            const EngineField field = program.subqueries[i].field;
+            supply(field.input, true);
+            const Input &input = inputs[field.input];
+            if (input.rows > 1)
+                throw Failure(ENGINE_DECLINED, "a subquery has more than one row");
+            const Rows rows = input.rows_from(stream, 0, input.rows);
+            const Value value = read_back(stream, load_values(stream, view(rows, field), 1).data());
+            programs[index].set(stream, program.subqueries[i].scalar, value,
+                                plan.inputs[field.input].column_types[field.column]);
+        }
+    }
 }
 
 FieldView Context::view(const Rows &rows, EngineField field) const {
@@ -66,7 +92,7 @@ FieldView Context::view(const Rows &rows, EngineField field) const {
 }
 
 bool Context::may_be_null(EngineField field) const {
-    return has_outer_join_ || (inputs[field.input].nulls >> field.column & 1);
+    return has_outer_join_ || facts(field).has_nulls;
 }
 
 const Derived *Context::recall(uint32_t input, const EngineRecipe &recipe) {
@@ -83,36 +109,25 @@ const Derived *Context::remember(uint32_t input, const EngineRecipe &recipe, Der
     return own_.emplace_back(std::make_unique<Derived>(std::move(derived))).get();
 }
 
-const char *Context::name_of(int step) const {
-    switch (step == kNoStep ? ENGINE_STEP_KIND_COUNT : static_cast<EngineStepKind>(plan.steps[step].kind)) {
-    case ENGINE_STEP_SCAN:
-        return "scan";
-    case ENGINE_STEP_FILTER:
-        return "filter";
-    case ENGINE_STEP_JOIN:
-        return plan.steps[step].join.fuzzy.enabled ? "fuzzy join" : "hash join";
-    case ENGINE_STEP_SORT:
-        return "sort";
-    case ENGINE_STEP_GROUP:
-        return "aggregate";
-    case ENGINE_STEP_KIND_COUNT:
-        break;
-    }
-    return "wait for PostgreSQL";
+const char *Context::name_of(int index) const {
+#define ENGINE_ROW(name, traits, label) label,
+    static const char *const labels[] = {ENGINE_OPERATORS(ENGINE_ROW)};
+#undef ENGINE_ROW
+    return index == kNoOperator ? "wait for PostgreSQL" : labels[op(index).kind];
 }
 
-int Context::switch_to(int step) noexcept {
+int Context::switch_to(int index) noexcept {
     const uint64_t spilled = stream.take_spilled();
-    if (step_ != kNoStep)
-        counters[step_].spilled += spilled;
+    if (running_ != kNoOperator)
+        counters[running_].spilled += spilled;
     if (plan.timed) {
         stream.settle();
         const auto now = std::chrono::steady_clock::now();
-        if (step_ != kNoStep)
-            counters[step_].time_ns += std::chrono::nanoseconds(now - since_).count();
+        if (running_ != kNoOperator)
+            counters[running_].time_ns += std::chrono::nanoseconds(now - since_).count();
         since_ = now;
     }
-    return std::exchange(step_, step);
+    return std::exchange(running_, index);
 }
 
 std::optional<Rows> Operator::next() {

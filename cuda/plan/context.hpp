@@ -1,4 +1,4 @@
-// What the steps of a running plan share: its inputs, its host and its counters.
+// What the operators of a running plan share: its inputs, its host and its counters.
 #pragma once
 
 #include <chrono>
@@ -6,6 +6,7 @@
 
 #include "column/input.hpp"
 #include "plan/bound.hpp"
+#include "plan/presence.hpp"
 #include "runtime/trace.hpp"
 
 namespace GPUEXT_DEVICE {
@@ -23,24 +24,25 @@ struct Derived {
     std::vector<uint32_t> outline{};
 };
 
-// The inputs that a step's rows have positions in, and those that an outer join may have left without.
-struct Presence {
-    uint32_t inputs = 0;
-    uint32_t nullable = 0;
-};
-
-Presence presence_in(const EnginePlan &plan, int step);
-
 class Context {
   public:
-    Context(Stream &stream, const EnginePlan &plan, const EngineBindings *bindings, const EngineHost &host);
+    Context(Stream &stream, const EnginePlan &plan, const EngineHost &host);
 
-    // Replaces an input by its next pieces, or by all of them.
+    const EngineOperator &op(int index) const { return plan.operators[index]; }
+
+    // Replaces an input by its next pieces, or by all of them.  A stored input comes whole.
     void supply(uint32_t input, bool whole);
+
+    // Gives an operator's scalars new values, beside those that the plan has computed.
+    void bind(int index, const EngineBindings &bindings);
+
+    // Computes the scalars that come from stored inputs.  It must be called before any operator runs.
+    void run_subqueries();
 
     FieldView view(const Rows &rows, EngineField field) const;
     bool may_be_null(EngineField field) const;
-    bool may_be_undecided(EngineField field) const { return inputs[field.input].undecided >> field.column & 1; }
+    const ColumnFacts &facts(EngineField field) const { return inputs[field.input].facts[field.column]; }
+    bool may_be_undecided(EngineField field) const { return facts(field).has_undecided; }
 
     // What is derived from an input's cached pieces.  Both results last as long as the context.
     const Derived *recall(uint32_t input, const EngineRecipe &recipe);
@@ -48,17 +50,17 @@ class Context {
 
     // Calls one of the host's functions, once the records for it have arrived.
     template <typename Function, typename... Args> void ask(Function function, Args... args) {
-        const Turn turn(*this, kNoStep);
+        const Turn turn(*this, kNoOperator);
         stream.wait();
         if (!function(host.arg, args...))
             throw Failure(ENGINE_HOST_FAILED, "the host failed");
     }
 
-    // While this lives, time counts for one step, here and in a profiler.
+    // While this lives, time counts for one operator, here and in a profiler.
     class Turn {
       public:
-        Turn(Context &context, int step)
-            : context_(context), previous_(context.switch_to(step)), range_(context.name_of(step)) {}
+        Turn(Context &context, int index)
+            : context_(context), previous_(context.switch_to(index)), range_(context.name_of(index)) {}
         Turn(const Turn &) = delete;
         ~Turn() { context_.switch_to(previous_); }
 
@@ -68,36 +70,38 @@ class Context {
         TraceRange range_;
     };
 
-    static constexpr int kNoStep = -1;
+    static constexpr int kNoOperator = -1;
 
     Stream &stream;
-    const EnginePlan plan;
+    const EnginePlan &plan;
     const EngineHost host;
-    Input inputs[ENGINE_MAX_INPUTS];
-    Bound programs[ENGINE_MAX_STEPS];
-    EngineStepCounters counters[ENGINE_MAX_STEPS] = {};
-    std::shared_ptr<JoinSide> sides[ENGINE_MAX_STEPS];
+    std::vector<Input> inputs;
+
+    // These have an element for each operator.
+    std::vector<Bound> programs;
+    std::vector<EngineCounters> counters;
+    std::vector<std::shared_ptr<JoinSide>> sides;
 
     // The next scan that is made gives just these rows.
     std::optional<Rows> deferred;
 
   private:
-    const char *name_of(int step) const;
-    int switch_to(int step) noexcept;
+    const char *name_of(int index) const;
+    int switch_to(int index) noexcept;
 
     std::vector<std::unique_ptr<Derived>> own_;
     bool has_outer_join_ = false;
-    int step_ = kNoStep;
+    int running_ = kNoOperator;
     std::chrono::steady_clock::time_point since_;
 };
 
-// A step that is running.  "whole" promises that the consumer takes every chunk, and
+// An operator that is running.  "whole" promises that the consumer takes every chunk, and
 // asks that all stay valid.  Otherwise a chunk is valid until the next is asked for.
 class Operator {
   public:
-    Operator(Context &context, int step, bool whole)
-        : context_(context), stream_(context.stream), step_(context.plan.steps[step]),
-          counters_(context.counters[step]), index_(step),
+    Operator(Context &context, int index, bool whole)
+        : context_(context), stream_(context.stream), op_(context.op(index)), counters_(context.counters[index]),
+          index_(index),
           chunk_rows_(whole ? chunk_rows() : min(chunk_rows(), kFirstChunk)) {}
     Operator(const Operator &) = delete;
     virtual ~Operator() = default;
@@ -120,8 +124,8 @@ class Operator {
 
     Context &context_;
     Stream &stream_;
-    const EngineStep &step_;
-    EngineStepCounters &counters_;
+    const EngineOperator &op_;
+    EngineCounters &counters_;
     const int index_;
 
   private:
@@ -130,6 +134,6 @@ class Operator {
     uint32_t chunk_rows_;
 };
 
-std::unique_ptr<Operator> make_operator(Context &context, int step, bool whole);
+std::unique_ptr<Operator> make_operator(Context &context, int index, bool whole);
 
 } // namespace GPUEXT_DEVICE

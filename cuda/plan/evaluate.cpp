@@ -2,6 +2,7 @@
 #include "plan/evaluate.hpp"
 
 #include "plan/records.hpp"
+#include "plan/schedule.hpp"
 
 namespace GPUEXT_DEVICE {
 namespace {
@@ -11,27 +12,64 @@ constexpr uint32_t kFirstQuestion = 64;
 constexpr uint32_t kQuestionGrowth = 16;
 constexpr uint32_t kLongestQuestion = 1U << 16;
 
-struct ProgramView {
-    const BoundProgram *bound;
-    FieldView columns[ENGINE_MAX_COLUMNS];
-    size_t weight;
+// A scheduled node, with what it reads if it is a leaf.
+struct Statement {
+    Operation operation;
+    uint8_t given;
+    uint8_t target;
+    union {
+        FieldView column;
+        Value scalar;
+    };
 };
 
-struct Row {
-    const ProgramView &view;
-    uint32_t index;
+// The part of a program that some nodes need, for given rows.
+struct Routine {
+    const Statement *statements;
+    uint32_t count;
+    bool utf8;
 
-    GPUEXT_SHARED Value column(const EngineNode &node) const { return view.columns[node.args[0]].load(index); }
-    GPUEXT_SHARED Value scalar(const EngineNode &node) const { return view.bound->scalar(node); }
-    GPUEXT_SHARED static int edits(int /* node */) { return kUncounted; }
+    // Stops at the first filter that does not pass.  Otherwise "last" gets the value of the last statement.
+    GPUEXT_SHARED Verdict run(uint32_t row, Value &last) const {
+        Value registers[kRegisters];
+        for (const Statement *statement = statements; statement < statements + count; ++statement) {
+            const Operation operation = statement->operation;
+            if (operation.op == ENGINE_OP_COLUMN) {
+                last = statement->column.load(row);
+            } else if (operation.op == ENGINE_OP_SCALAR) {
+                last = statement->scalar;
+            } else if (operation.op != ENGINE_OP_FILTER) {
+                last = apply(operation, statement->given, utf8, registers, kUncounted);
+                GPUEXT_ASSERT(has_its_traits(operation, registers, last));
+            } else if (const Value &condition = registers[operation.args[0]]; !condition.is(true)) {
+                return condition.is_undecided() ? Verdict::Undecided : Verdict::Reject;
+            }
+            registers[statement->target] = last;
+        }
+        return Verdict::Pass;
+    }
 };
 
-ProgramView view_of(const Context &context, int index, const Rows &rows) {
-    const EngineStep &step = context.plan.steps[index];
-    ProgramView view{context.programs[index].get(), {}, weight_of(context, index)};
-    for (int i = 0; i < step.program.ncolumns; ++i)
-        view.columns[i] = context.view(rows, step.columns[i]);
+FieldView view_from(const Context &context, const Rows &rows, uint32_t first, EngineField field) {
+    FieldView view = context.view(rows, field);
+    view.positions = view.positions ? view.positions + first : nullptr;
     return view;
+}
+
+// The rows are numbered from "first".
+Buffer<Statement> link(const Context &context, int index, const std::vector<int> &roots, const Rows &rows,
+                       uint32_t first) {
+    const EngineProgram &program = context.op(index).program;
+    std::vector<Statement> statements;
+    for (const Scheduled &next : schedule(program, roots)) {
+        const EngineNode &node = program.nodes[next.node];
+        Statement &statement = statements.emplace_back(Statement{next.operation, next.given, next.target, {}});
+        if (node.op == ENGINE_OP_COLUMN)
+            statement.column = view_from(context, rows, first, program.columns[node.args[0]]);
+        else if (node.op == ENGINE_OP_SCALAR)
+            statement.scalar = context.programs[index].scalar(node);
+    }
+    return {context.stream, statements.data(), statements.size()};
 }
 
 // Calls body(i) for all rows, looking for a cancel request in between.
@@ -52,14 +90,13 @@ template <typename Body> void for_each_sliced(Stream &stream, uint32_t count, si
     }
 }
 
-void run_program(Stream &stream, const ProgramView &view, uint64_t wanted, bool may_pass, Flags &flags) {
+void run_filters(Stream &stream, Routine routine, size_t weight, bool may_pass, Flags &flags) {
     uint8_t *verdicts = flags.data();
-    for_each_sliced(stream, flags.size(), view.weight, [=] GPUEXT_SHARED(uint32_t i) {
+    for_each_sliced(stream, flags.size(), weight, [=] GPUEXT_SHARED(uint32_t i) {
         if (verdicts[i] < kOpen)
             return;
-        Value values[ENGINE_MAX_NODES];
-        const Verdict verdict =
-            view.bound ? evaluate(view.bound->program, Row{view, i}, values, wanted) : Verdict::Pass;
+        Value last = Value::null();
+        const Verdict verdict = routine.run(i, last);
         if (verdict == Verdict::Reject)
             verdicts[i] = kRejected;
         else if (verdict == Verdict::Pass && may_pass && verdicts[i] == kOpen)
@@ -74,18 +111,18 @@ void note_answers(Stream &stream, const uint8_t *answers, const uint32_t *which,
                    [=] GPUEXT_SHARED(uint32_t i) { verdicts[which[i]] = passed[i] ? kPassed : kRejected; });
 }
 
-// False if the step has new scalars, and the program should run again.
+// False if the operator has new scalars, and the program should run again.
 bool ask_host(Context &context, int index, const Rows &rows, Flags &verdicts) {
     Stream &stream = context.stream;
-    const EngineStep &step = context.plan.steps[index];
+    const EngineOperator &op = context.op(index);
     const Numbers open = select(stream, verdicts, kOpen, kForHost);
-    if (step.declines && open.size() > 0)
+    if (op.declines && open.size() > 0)
         throw Failure(ENGINE_DECLINED, "a condition might raise an error for a row that PostgreSQL need not read");
     const Rows asked = rows.take(stream, open);
 
     uint32_t most = kFirstQuestion;
     for (uint32_t first = 0; first < asked.count; most = min(most * kQuestionGrowth, kLongestQuestion)) {
-        const uint32_t count = write_records(context, step.question, asked, first, most, context.host.questions,
+        const uint32_t count = write_records(context, index, asked, first, most, context.host.questions,
                                              context.host.questions_size)
                                    .records;
         const uint8_t *answers = nullptr;
@@ -94,8 +131,8 @@ bool ask_host(Context &context, int index, const Rows &rows, Flags &verdicts) {
         note_answers(stream, answers, open.data() + first, count, verdicts.data());
         context.counters[index].judged += count;
         first += count;
-        if (bindings && step.program.nnodes > 0) {
-            context.programs[index] = {stream, step.program, *bindings};
+        if (bindings) {
+            context.bind(index, *bindings);
             return false;
         }
     }
@@ -104,93 +141,74 @@ bool ask_host(Context &context, int index, const Rows &rows, Flags &verdicts) {
 
 // Comparisons and logic are decided wherever their operands are.
 bool decides_all(const Context &context, int index) {
-    const EngineStep &step = context.plan.steps[index];
-    return step.kind == ENGINE_STEP_FILTER && !step.host_conditions &&
-           std::all_of(step.program.nodes, step.program.nodes + step.program.nnodes, [&](const EngineNode &node) {
+    const EngineOperator &op = context.op(index);
+    return op.kind != ENGINE_OPERATOR_JOIN && !op.host_conditions &&
+           std::all_of(op.program.nodes, op.program.nodes + op.program.nnodes, [&](const EngineNode &node) {
                if (node.op == ENGINE_OP_SCALAR)
                    return !context.programs[index].scalar(node).is_undecided();
                if (node.op != ENGINE_OP_COLUMN)
                    return engine_op_is(node.op, ENGINE_TOTAL);
-               return !context.may_be_undecided(step.columns[node.args[0]]);
+               return !context.may_be_undecided(op.program.columns[node.args[0]]);
            });
 }
 
-Buffer<Value> compute_values(Stream &stream, const ProgramView &view, uint32_t count, int node, uint64_t wanted) {
+Buffer<Value> compute_values(Stream &stream, Routine routine, size_t weight, uint32_t count) {
     Buffer<Value> result(stream, count);
     Value *results = result.data();
-    for_each_sliced(stream, count, view.weight, [=] GPUEXT_SHARED(uint32_t i) {
-        Value values[ENGINE_MAX_NODES];
-        values[node] = Value::undecided();
-        evaluate(view.bound->program, Row{view, i}, values, wanted);
-        results[i] = values[node];
+    for_each_sliced(stream, count, weight, [=] GPUEXT_SHARED(uint32_t i) {
+        Value last = Value::undecided();
+        routine.run(i, last);
+        results[i] = last;
     });
     return result;
 }
 
-Buffer<Value> values_of(Context &context, int step, const ProgramView &view, uint32_t count, int node) {
-    const EngineProgram &program = context.plan.steps[step].program;
-    const EngineNode &wanted = program.nodes[node];
-    return wanted.op == ENGINE_OP_COLUMN
-               ? load_values(context.stream, view.columns[wanted.args[0]], count)
-               : compute_values(context.stream, view, count, node, nodes_under(program, node));
+size_t weight_of_node(const Context &context, const EngineProgram &program, const EngineNode &node) {
+    const auto longest = [&](int arg) -> size_t {
+        const EngineNode &string = program.nodes[node.args[arg]];
+        const EngineField *field = string.op == ENGINE_OP_COLUMN ? &program.columns[string.args[0]] : nullptr;
+        return field && context.inputs[field->input].pieces() > 0 ? context.facts(*field).longest : ENGINE_MAX_CHARS;
+    };
+    return engine_op_is(node.op, ENGINE_MEASURE)
+               ? max(engine_op_weight(node.op), longest(ENGINE_ARG_SOURCE) * longest(ENGINE_ARG_TARGET))
+               : engine_op_weight(node.op);
 }
 
 } // namespace
 
-size_t weight_of(const Context &context, int step) {
-    const EngineProgram &program = context.plan.steps[step].program;
-    const auto longest = [&](const EngineNode &node) -> size_t {
-        const EngineField *field =
-            node.op == ENGINE_OP_COLUMN ? &context.plan.steps[step].columns[node.args[0]] : nullptr;
-        const Input *input = field ? &context.inputs[field->input] : nullptr;
-        return input && !input->sources.empty() ? input->longest[field->column] : ENGINE_MAX_CHARS;
-    };
+size_t weight_of(const Context &context, int index) {
+    const EngineProgram &program = context.op(index).program;
     size_t weight = 0;
     for (const EngineNode *node = program.nodes; node < program.nodes + program.nnodes; ++node)
-        weight += engine_op_is(node->op, ENGINE_MEASURE)
-                      ? max(engine_op_weight(node->op), longest(program.nodes[node->args[ENGINE_ARG_SOURCE]]) *
-                                                            longest(program.nodes[node->args[ENGINE_ARG_TARGET]]))
-                      : engine_op_weight(node->op);
+        weight += weight_of_node(context, program, *node);
     return weight;
 }
 
-uint64_t nodes_under(const EngineProgram &program, int top) {
-    uint64_t nodes = uint64_t{1} << top;
-    for (int i = top; i >= 0; --i)
-        if ((nodes >> i & 1) && !engine_op_is(program.nodes[i].op, ENGINE_LEAF))
-            for (const uint8_t arg : program.nodes[i].args)
-                nodes |= arg == ENGINE_NO_ARG ? 0 : uint64_t{1} << arg;
-    return nodes;
-}
-
-uint64_t nodes_under_filters(const EngineProgram &program) {
-    uint64_t nodes = 0;
-    for (int i = 0; i < program.nnodes; ++i)
-        nodes |= program.nodes[i].op == ENGINE_OP_FILTER ? nodes_under(program, i) : 0;
-    return nodes;
-}
-
 void judge_on_device(Context &context, int index, const Rows &rows, Flags &verdicts) {
-    const EngineStep &step = context.plan.steps[index];
-    run_program(context.stream, view_of(context, index, rows), nodes_under_filters(step.program), !step.host_conditions,
-                verdicts);
+    const EngineOperator &op = context.op(index);
+    const Buffer<Statement> statements = link(context, index, filters_of(op.program), rows, 0);
+    run_filters(context.stream, {statements.data(), static_cast<uint32_t>(statements.size()), op.program.utf8 != 0},
+                weight_of(context, index), !op.host_conditions, verdicts);
 }
 
-void judge(Context &context, int step, const Rows &rows, Flags &verdicts) {
+void judge(Context &context, int index, const Rows &rows, Flags &verdicts) {
     do
-        judge_on_device(context, step, rows, verdicts);
-    while (!decides_all(context, step) && !ask_host(context, step, rows, verdicts));
+        judge_on_device(context, index, rows, verdicts);
+    while (!decides_all(context, index) && !ask_host(context, index, rows, verdicts));
 }
 
-Buffer<Value> evaluate_node(Context &context, int step, const Rows &rows, int node) {
-    return values_of(context, step, view_of(context, step, rows), rows.count, node);
-}
+Buffer<Value> evaluate_node(Context &context, int index, const Rows &rows, int node, uint32_t first, uint32_t count) {
+    const EngineProgram &program = context.op(index).program;
+    if (const EngineNode &wanted = program.nodes[node]; wanted.op == ENGINE_OP_COLUMN)
+        return load_values(context.stream, view_from(context, rows, first, program.columns[wanted.args[0]]), count);
 
-Buffer<Value> evaluate_result(Context &context, const Rows &rows, uint32_t first, uint32_t count, int node) {
-    ProgramView view = view_of(context, context.plan.nsteps, rows);
-    for (FieldView &column : view.columns)
-        column.positions = column.positions ? column.positions + first : nullptr;
-    return values_of(context, context.plan.nsteps, view, count, node);
+    const NodeSet needed = nodes_under(program, {node});
+    size_t weight = 0;
+    for (int i = 0; i <= node; ++i)
+        weight += needed[i] ? weight_of_node(context, program, program.nodes[i]) : 0;
+    const Buffer<Statement> statements = link(context, index, {node}, rows, first);
+    return compute_values(context.stream,
+                          {statements.data(), static_cast<uint32_t>(statements.size()), program.utf8 != 0}, weight, count);
 }
 
 } // namespace GPUEXT_DEVICE

@@ -11,9 +11,9 @@ ValueRange either(ValueRange a, const ValueRange &b) {
     return a;
 }
 
-// In a step that asks the host, one that is undecided may yet get any value.
-Facts of_scalar(const EngineStep &step, const Value &value) {
-    if (value.is_undecided() && step.kind != ENGINE_STEP_GROUP)
+// In an operator that asks the host, one that is undecided may yet get any value.
+Facts of_scalar(const EngineOperator &op, const Value &value) {
+    if (value.is_undecided() && op.kind != ENGINE_OPERATOR_GROUP)
         return {};
     return {!value.present(), value.present() ? only(Numeric::unpack(value.integer).scale) : ValueRange{}};
 }
@@ -36,7 +36,7 @@ ValueRange strict_scales(const EngineProgram &program, const Bound &bound, const
     default:
         break;
     }
-    const bool rounds = engine_op_is(node.op, ENGINE_ROUNDING) && node.args[1] != ENGINE_NO_ARG &&
+    const bool rounds = engine_op_is(node.op, ENGINE_ROUNDING) && node.args[1] != ENGINE_NONE &&
                         program.nodes[node.args[1]].op == ENGINE_OP_SCALAR &&
                         bound.scalar(program.nodes[node.args[1]]).present();
     return rounds ? only(std::clamp<int64_t>(bound.scalar(program.nodes[node.args[1]]).integer, 0, ENGINE_MAX_SCALE))
@@ -45,7 +45,7 @@ ValueRange strict_scales(const EngineProgram &program, const Bound &bound, const
 
 Facts of_operation(const EngineProgram &program, const Bound &bound, const EngineNode &node,
                    const std::vector<Facts> &known) {
-    const auto argument = [&](int i) { return node.args[i] == ENGINE_NO_ARG ? Facts{true, {}} : known[node.args[i]]; };
+    const auto argument = [&](int i) { return node.args[i] == ENGINE_NONE ? Facts{true, {}} : known[node.args[i]]; };
     const Facts a = argument(0);
     const Facts b = argument(1);
     switch (node.op) {
@@ -64,27 +64,25 @@ Facts of_operation(const EngineProgram &program, const Bound &bound, const Engin
         if (!engine_op_is(node.op, ENGINE_STRICT))
             return {};
         return {std::any_of(node.args, node.args + ENGINE_MAX_ARGS,
-                            [&](uint8_t arg) { return arg != ENGINE_NO_ARG && known[arg].may_be_null; }),
+                            [&](uint16_t arg) { return arg != ENGINE_NONE && known[arg].may_be_null; }),
                 node.type == ENGINE_NUMERIC ? strict_scales(program, bound, node, a.scales, b.scales) : ValueRange{}};
     }
 }
 
 } // namespace
 
-std::vector<Facts> facts_of(const Context &context, int index, uint32_t nullable) {
-    const EngineStep &step = context.plan.steps[index];
+std::vector<Facts> facts_of(const Context &context, int index, const InputSet &nullable) {
+    const EngineOperator &op = context.op(index);
     std::vector<Facts> known;
-    for (int i = 0; i < step.program.nnodes; ++i) {
-        const EngineNode &node = step.program.nodes[i];
+    for (int i = 0; i < op.program.nnodes; ++i) {
+        const EngineNode &node = op.program.nodes[i];
         Facts facts;
         if (node.op == ENGINE_OP_COLUMN) {
-            const EngineField field = step.columns[node.args[0]];
-            const Input &input = context.inputs[field.input];
-            facts = {((nullable >> field.input | input.nulls >> field.column) & 1) != 0,
-                     input.is_made() ? Facts{}.scales : input.ranges[field.column]};
+            const EngineField field = op.program.columns[node.args[0]];
+            facts = {nullable[field.input] || context.facts(field).has_nulls, context.facts(field).range};
         } else {
-            facts = node.op == ENGINE_OP_SCALAR ? of_scalar(step, context.programs[index].scalar(node))
-                                                : of_operation(step.program, context.programs[index], node, known);
+            facts = node.op == ENGINE_OP_SCALAR ? of_scalar(op, context.programs[index].scalar(node))
+                                                : of_operation(op.program, context.programs[index], node, known);
         }
 
         // A larger scale is undecided.

@@ -13,7 +13,7 @@ struct Facts {
     bool has_one_scale() const { return scales.lowest >= scales.highest; }
 };
 
-// For each node.  "nullable" has a bit for each input that may lack a row.
-std::vector<Facts> facts_of(const Context &context, int step, uint32_t nullable);
+// For each node.  "nullable" has each input that may lack a row.
+std::vector<Facts> facts_of(const Context &context, int index, const InputSet &nullable);
 
 } // namespace GPUEXT_DEVICE

@@ -8,11 +8,15 @@ namespace {
 
 constexpr uint32_t kWord = sizeof(uint64_t);
 
+struct RecordField {
+    FieldView column;
+    const Value *computed; // by record, if it is not a column
+    bool if_undecided;
+};
+
 struct RecordView {
-    FieldView fields[ENGINE_MAX_FIELDS];
-    const Value *computed[ENGINE_MAX_FIELDS]; // by record, if it is not a column
+    const RecordField *fields;
     uint32_t nfields;
-    uint32_t if_undecided; // a bit a field
     uint32_t first;
 };
 
@@ -24,8 +28,8 @@ Words string_ends(Stream &stream, const RecordView &view, uint32_t count) {
     Words ends = tabulate<uint64_t>(stream, count, size_t{8} * view.nfields, [=] GPUEXT_SHARED(uint32_t i) {
         uint64_t bytes = 0;
         for (uint32_t field = 0; field < view.nfields; ++field)
-            if (is_string(view.fields[field].type))
-                if (const Value value = view.fields[field].load(view.first + i); value.present())
+            if (is_string(view.fields[field].column.type))
+                if (const Value value = view.fields[field].column.load(view.first + i); value.present())
                     bytes += space_for(value);
         return bytes;
     });
@@ -34,67 +38,79 @@ Words string_ends(Stream &stream, const RecordView &view, uint32_t count) {
 }
 
 void fill_records(Stream &stream, const RecordView &view, uint32_t count, const uint64_t *ends, uint64_t *words) {
-    const uint32_t width = 1 + view.nfields;
+    const uint32_t state_words = engine_state_words(view.nfields);
+    const uint32_t width = state_words + view.nfields;
     for_each_index(stream, count, size_t{16} * width, [=] GPUEXT_SHARED(uint32_t i) {
-        constexpr uint64_t kAnyUndecided = 0xAAAAAAAAAAAAAAAA;
         uint64_t *record = words + size_t{i} * width;
         uint64_t offset = (size_t{count} * width + 1) * kWord + (ends && i ? ends[i - 1] : 0);
         uint64_t states = 0;
-        for (uint32_t field = 0; field < view.nfields; ++field) {
-            const bool wanted = !(view.if_undecided >> field & 1) || (states & kAnyUndecided);
+        bool any_undecided = false;
+        for (uint32_t number = 0; number < view.nfields; ++number) {
+            const RecordField &field = view.fields[number];
+            const bool wanted = !field.if_undecided || any_undecided;
             if (wanted && i + kPrefetchAhead < count)
-                view.fields[field].prefetch(view.first + i + kPrefetchAhead);
-            const Value value = view.computed[field] ? view.computed[field][i]
-                                : wanted             ? view.fields[field].load(view.first + i)
-                                                     : Value::null();
-            states |= uint64_t{value.state} << 2 * field;
-            record[1 + field] = value.integer;
-            if (!value.present() || !is_string(view.fields[field].type))
+                field.column.prefetch(view.first + i + kPrefetchAhead);
+            const Value value = field.computed ? field.computed[i]
+                                : wanted       ? field.column.load(view.first + i)
+                                               : Value::null();
+            const uint32_t place = number % ENGINE_STATES_PER_WORD;
+            any_undecided |= value.is_undecided();
+            states = (place ? states : 0) | uint64_t{value.state} << 2 * place;
+            if (place == ENGINE_STATES_PER_WORD - 1 || number == view.nfields - 1)
+                record[number / ENGINE_STATES_PER_WORD] = states;
+
+            const bool has_bytes = value.present() && is_string(field.column.type);
+            record[state_words + number] = has_bytes ? uint64_t{value.size} << 32 | offset : value.integer;
+            if (!has_bytes)
                 continue;
-            record[1 + field] = uint64_t{value.size} << 32 | offset;
             memcpy(reinterpret_cast<uint8_t *>(words) + offset, value.bytes, value.size);
             offset += space_for(value);
         }
-        record[0] = states;
     });
 }
 
 } // namespace
 
-Written write_records(Context &context, const EngineRecord &record, const Rows &rows, uint32_t first, uint32_t most,
-                      void *target, size_t size) {
+Written write_records(Context &context, int index, const Rows &rows, uint32_t first, uint32_t most, void *target,
+                      size_t size) {
+    return write_records(context, index, context.op(index).record, rows, first, most, target, size);
+}
+
+Written write_records(Context &context, int index, const EngineRecord &record, const Rows &rows, uint32_t first,
+                      uint32_t most, void *target, size_t size) {
     Stream &stream = context.stream;
     uint32_t count = min(most, rows.count - first);
     if (record.nfields == 0 || count == 0)
         return {count, 0};
 
-    RecordView view{{}, {}, record.nfields, 0, first};
-    bool has_strings = false;
-    for (uint32_t i = 0; i < view.nfields; ++i) {
-        if (record.fields[i].input == ENGINE_COMPUTED) {
-            view.fields[i].type = ENGINE_INT64; // any computed value fits the record's word
-            continue;
-        }
-        view.fields[i] = context.view(rows, record.fields[i]);
-        view.if_undecided |= static_cast<uint32_t>(record.fields[i].column == ENGINE_ROW_ID_IF_UNDECIDED) << i;
-        has_strings |= is_string(view.fields[i].type);
-    }
-
-    const size_t width = size_t{1 + view.nfields} * kWord;
+    const size_t width = size_t{engine_state_words(record.nfields) + record.nfields} * kWord;
     count = min<size_t>(count, (size - kWord) / width);
+    std::vector<RecordField> fields;
+    std::vector<Buffer<Value>> computed;
+    bool has_strings = false;
+    for (const EngineField *field = record.fields; field < record.fields + record.nfields; ++field) {
+        if (field->input == ENGINE_COMPUTED) {
+            // Any computed value fits the record's word.
+            computed.push_back(evaluate_node(context, index, rows, field->column, first, count));
+            fields.push_back({{nullptr, nullptr, nullptr, ENGINE_INT64}, computed.back().data(), false});
+        } else {
+            fields.push_back({context.view(rows, *field), nullptr, field->column == ENGINE_ROW_ID_IF_UNDECIDED});
+        }
+        has_strings |= is_string(fields.back().column.type);
+    }
+    const Buffer<RecordField> on_device(stream, fields.data(), fields.size());
+    const RecordView view{on_device.data(), record.nfields, first};
+
     const Words ends = has_strings ? string_ends(stream, view, count) : Words();
     const auto bytes_for = [&](uint32_t records) {
         return records * width + (has_strings ? kWord + read_back(stream, ends.data() + records - 1) : 0);
     };
     size_t bytes = bytes_for(count);
-    for (; bytes > size; bytes = bytes_for(count))
+    for (; bytes > size; bytes = bytes_for(count)) {
+        if (count == 1)
+            throw Failure(ENGINE_DECLINED, "a row is too large");
         count = max<size_t>(1, count * (size - size / 16) / bytes);
-
-    std::vector<Buffer<Value>> computed;
-    for (uint32_t i = 0; i < view.nfields; ++i)
-        if (record.fields[i].input == ENGINE_COMPUTED)
-            view.computed[i] =
-                computed.emplace_back(evaluate_result(context, rows, first, count, record.fields[i].column)).data();
+    }
 
     if (kSharesHostMemory) {
         fill_records(stream, view, count, ends.data(), static_cast<uint64_t *>(target));

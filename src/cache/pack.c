@@ -110,7 +110,7 @@ packer_create(TupleDesc row_type, const Program *program, EState *estate)
 	packer->ncolumns = program->code.ncolumns;
 	packer->row_bytes = sizeof(uint64);
 	for (int i = 0; i < packer->ncolumns; i++)
-		packer->row_bytes += 1 + engine_type_width(program->code.column_types[i]);
+		packer->row_bytes += 1 + engine_type_width(program->column_types[i]);
 	packer->most_row_bytes = packer->row_bytes;
 	packer->arrays = AllocSetContextCreate(CurrentMemoryContext, "gpuext batch", ALLOCSET_SMALL_SIZES);
 
@@ -118,7 +118,7 @@ packer_create(TupleDesc row_type, const Program *program, EState *estate)
 	{
 		PackedColumn *column = &packer->columns[i];
 
-		column->type = program->code.column_types[i];
+		column->type = program->column_types[i];
 		column->sql_type = device_type(exprType((Node *) program->columns[i]));
 		if (engine_is_string(column->type))
 			packer->most_row_bytes += ENGINE_MAX_TEXT_BYTES;

@@ -19,6 +19,9 @@
 #include "expr/values.h"
 #include "expr/zone.h"
 
+/* Strings that would take one program's scalars past this many bytes are undecided. */
+#define MOST_SCALAR_TEXT (256 * 1024)
+
 uint64 executor_runs;
 
 Binder *
@@ -28,8 +31,10 @@ binder_create(const Program *program, Expr *limit, Expr *offset, PlanState *pare
 
 	binder->program = program;
 	binder->context = CreateExprContext(parent->state);
+	binder->scalars = palloc(program->nscalars * sizeof(ExprState *));
+	binder->scalar_params = palloc(program->nscalars * sizeof(Bitmapset *));
 
-	for (int i = 0; i < program->code.nscalars; i++)
+	for (int i = 0; i < program->nscalars; i++)
 	{
 		binder->scalars[i] = ExecInitExpr(program->scalars[i].expr, parent);
 		binder->scalar_params[i] = executor_params(program->scalars[i].expr);
@@ -54,8 +59,10 @@ params_are_set(const Binder *binder, const Bitmapset *params)
 static bool
 is_pending(const Binder *binder, int scalar)
 {
-	return binder->program->scalars[scalar].stage >= binder->stages_done ||
-		   !params_are_set(binder, binder->scalar_params[scalar]);
+	const Scalar *spec = &binder->program->scalars[scalar];
+
+	return !spec->is_subquery &&
+		   (spec->stage >= binder->stages_done || !params_are_set(binder, binder->scalar_params[scalar]));
 }
 
 int
@@ -63,7 +70,7 @@ binder_pending_scalars(const Binder *binder)
 {
 	int count = 0;
 
-	for (int i = 0; i < binder->program->code.nscalars; i++)
+	for (int i = 0; i < binder->program->nscalars; i++)
 		count += is_pending(binder, i);
 	return count;
 }
@@ -76,20 +83,19 @@ binder_columns_ready(const Binder *binder)
 }
 
 static EngineScalar
-add_bytes(EngineBindings *values, const void *bytes, uint32 size)
+add_bytes(StringInfo strings, const void *bytes, uint32 size)
 {
-	EngineScalar scalar = {values->text_size, size, ENGINE_PRESENT};
+	EngineScalar scalar = {strings->len, size, ENGINE_PRESENT};
 
-	if (size > sizeof(values->text) - values->text_size)
+	if (size > MOST_SCALAR_TEXT - strings->len)
 		return (EngineScalar){.state = ENGINE_UNDECIDED};
-	memset(values->text + values->text_size, 0, TYPEALIGN(sizeof(int64), size));
-	memcpy(values->text + values->text_size, bytes, size);
-	values->text_size += TYPEALIGN(sizeof(int64), size);
+	appendBinaryStringInfo(strings, bytes, (int) size);
+	appendStringInfoSpaces(strings, (int) (TYPEALIGN(sizeof(int64), size) - size));
 	return scalar;
 }
 
 static EngineScalar
-encode(EngineBindings *values, const Scalar *spec, Datum value)
+encode(StringInfo strings, const Scalar *spec, Datum value)
 {
 	EngineScalar scalar = {.state = ENGINE_PRESENT};
 	EngineScalar undecided = {.state = ENGINE_UNDECIDED};
@@ -100,11 +106,11 @@ encode(EngineBindings *values, const Scalar *spec, Datum value)
 		int64 periods[MAX_ZONE_PERIODS];
 		int count = zone_periods(spec->expr ? DatumGetTextPP(value) : NULL, periods);
 
-		return count > 0 ? add_bytes(values, periods, count * sizeof(int64)) : undecided;
+		return count > 0 ? add_bytes(strings, periods, count * sizeof(int64)) : undecided;
 	}
 	if (!engine_is_string(spec->type->storage))
 		return value_word(spec->type, value, &scalar.bits) ? scalar : undecided;
-	return string_bytes(spec->type, value, &bytes, &scalar.size) ? add_bytes(values, bytes, scalar.size)
+	return string_bytes(spec->type, value, &bytes, &scalar.size) ? add_bytes(strings, bytes, scalar.size)
 																 : undecided;
 }
 
@@ -123,56 +129,56 @@ binder_rows_wanted(const Binder *binder)
 	return pg_add_s64_overflow(limit, no_offset ? 0 : offset, &limit) || limit < 0 ? 0 : limit;
 }
 
-const EngineBindings *
+/* The arrays are allocated in the caller's context. */
+EngineBindings
 binder_evaluate(Binder *binder)
 {
 	const Program *program = binder->program;
-	EngineBindings *values = palloc(sizeof(EngineBindings));
-	MemoryContext caller = MemoryContextSwitchTo(binder->context->ecxt_per_tuple_memory);
-	uint64 top;
+	EngineScalar *scalars = palloc(program->nscalars * sizeof(EngineScalar));
+	StringInfoData strings;
+	MemoryContext caller;
 
-	memset(values, 0, offsetof(EngineBindings, text));
-	for (int i = 0; i < program->code.nscalars; i++)
+	initStringInfo(&strings);
+	caller = MemoryContextSwitchTo(binder->context->ecxt_per_tuple_memory);
+	for (int i = 0; i < program->nscalars; i++)
 	{
 		bool isnull = false;
 		Datum value;
 
-		values->scalars[i].state = ENGINE_UNDECIDED;
-		if (is_pending(binder, i))
+		scalars[i] = (EngineScalar){.state = ENGINE_UNDECIDED};
+		if (program->scalars[i].is_subquery || is_pending(binder, i))
 			continue;
 		value = binder->scalars[i] ? ExecEvalExpr(binder->scalars[i], binder->context, &isnull) : 0;
-		values->scalars[i] =
-			isnull ? (EngineScalar){.state = ENGINE_NULL} : encode(values, &program->scalars[i], value);
+		scalars[i] =
+			isnull ? (EngineScalar){.state = ENGINE_NULL} : encode(&strings, &program->scalars[i], value);
 	}
-	top = program->code.nkeys > 0 ? binder_rows_wanted(binder) : 0;
-	values->top = top <= ENGINE_MAX_TOP ? top : 0;
 	MemoryContextSwitchTo(caller);
 	ResetExprContext(binder->context);
-	return values;
-}
-
-static size_t
-used_size(const EngineBindings *values)
-{
-	return offsetof(EngineBindings, text) + values->text_size;
+	return (EngineBindings){scalars, (uint8 *) strings.data, program->nscalars, strings.len};
 }
 
 void
-copy_bindings(EngineBindings *target, const EngineBindings *source)
+free_bindings(EngineBindings *values)
 {
-	memcpy(target, source, used_size(source));
+	pfree(values->scalars);
+	pfree(values->text);
 }
 
 /* Keeps values that a device is to work with, for binder_is_stale(). */
 void
 binder_remember(Binder *binder, const EngineBindings *values)
 {
+	MemoryContext caller;
+
 	if (!binder->reads_settings)
 		return;
-	if (!binder->remembered)
-		binder->remembered =
-			MemoryContextAlloc(binder->context->ecxt_per_query_memory, sizeof(EngineBindings));
-	copy_bindings(binder->remembered, values);
+	caller = MemoryContextSwitchTo(binder->context->ecxt_per_query_memory);
+	binder->remembered = binder->remembered ? binder->remembered : makeStringInfo();
+	MemoryContextSwitchTo(caller);
+	resetStringInfo(binder->remembered);
+	appendBinaryStringInfo(binder->remembered, (char *) values->scalars,
+						   (int) (values->nscalars * sizeof(EngineScalar)));
+	appendBinaryStringInfo(binder->remembered, (char *) values->text, (int) values->text_size);
 	binder->checked_at = executor_runs;
 }
 
@@ -183,24 +189,17 @@ binder_remember(Binder *binder, const EngineBindings *values)
 bool
 binder_is_stale(Binder *binder, bool is_volatile)
 {
-	const EngineBindings *values;
+	const StringInfoData *before = binder->remembered;
+	size_t size = binder->program->nscalars * sizeof(EngineScalar);
+	EngineBindings values;
 	bool is_stale;
 
-	if (!binder->remembered || (!is_volatile && binder->checked_at == executor_runs))
+	if (!before || (!is_volatile && binder->checked_at == executor_runs))
 		return false;
 	values = binder_evaluate(binder);
-	is_stale = values->text_size != binder->remembered->text_size ||
-			   memcmp(values, binder->remembered, used_size(values)) != 0;
-	pfree(unconstify(EngineBindings *, values));
+	is_stale = size + values.text_size != before->len || memcmp(values.scalars, before->data, size) != 0 ||
+			   memcmp(values.text, before->data + size, values.text_size) != 0;
+	free_bindings(&values);
 	binder->checked_at = executor_runs;
 	return is_stale;
-}
-
-void
-binder_write(Binder *binder, EngineBindings *target)
-{
-	const EngineBindings *values = binder_evaluate(binder);
-
-	copy_bindings(target, values);
-	pfree(unconstify(EngineBindings *, values));
 }

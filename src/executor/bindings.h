@@ -13,15 +13,15 @@ typedef struct Binder
 {
 	const Program *program;
 	ExprContext *context;
-	ExprState *scalars[ENGINE_MAX_SCALARS];
-	Bitmapset *scalar_params[ENGINE_MAX_SCALARS];
+	ExprState **scalars;
+	Bitmapset **scalar_params;
 	Bitmapset *column_params;
 	ExprState *limit;
 	ExprState *offset;
 	int stages_done; /* that core has evaluated for some row of this scan */
 
 	bool reads_settings;
-	EngineBindings *remembered;
+	StringInfo remembered; /* the scalars, and then their text */
 	uint64 checked_at; /* a value of executor_runs */
 } Binder;
 
@@ -32,10 +32,9 @@ extern Binder *binder_create(const Program *program, Expr *limit, Expr *offset, 
 extern int binder_pending_scalars(const Binder *binder);
 extern bool binder_columns_ready(const Binder *binder);
 extern uint64 binder_rows_wanted(const Binder *binder);
-extern const EngineBindings *binder_evaluate(Binder *binder);
-extern void binder_write(Binder *binder, EngineBindings *target);
+extern EngineBindings binder_evaluate(Binder *binder);
 extern void binder_remember(Binder *binder, const EngineBindings *values);
 extern bool binder_is_stale(Binder *binder, bool is_volatile);
-extern void copy_bindings(EngineBindings *target, const EngineBindings *source);
+extern void free_bindings(EngineBindings *values);
 
 #endif /* GPUEXT_BINDINGS_H */

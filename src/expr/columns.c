@@ -201,12 +201,12 @@ only_varno(const Expr *expr)
  * one input?  An outer join may have made up null rows of the inputs in "nullable".
  */
 bool
-is_input_column(const Expr *expr, uint32 nullable)
+is_input_column(const Expr *expr, const Bitmapset *nullable)
 {
 	int varno = only_varno(expr);
 
 	return varno > 0 && params_in(expr) == NIL &&
-		   !((nullable >> (varno - 1) & 1) && contain_nonstrict_functions((Node *) expr));
+		   !(bms_is_member(varno - 1, nullable) && contain_nonstrict_functions((Node *) expr));
 }
 
 /*

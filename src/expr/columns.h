@@ -14,7 +14,7 @@ extern void column_label(Relation relation, const Expr *column, ColumnLabel *lab
 extern AttrNumber column_key_attribute(const ColumnKey *key);
 extern Bitmapset *executor_params(const Expr *expr);
 extern int only_varno(const Expr *expr);
-extern bool is_input_column(const Expr *expr, uint32 nullable);
+extern bool is_input_column(const Expr *expr, const Bitmapset *nullable);
 extern Expr *as_device_value(const Expr *expr);
 extern Expr *without_padding(Expr *value);
 

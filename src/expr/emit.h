@@ -27,15 +27,11 @@ emit(Lowering *lowering, EngineOp op, EngineType type, int nargs, const int *arg
 	{
 		if (i < nargs && args[i] == NO_NODE)
 			return NO_NODE;
-		Assert(i >= nargs || args[i] < program->code.nnodes || args[i] == ENGINE_NO_ARG ||
+		Assert(i >= nargs || args[i] < program->code.nnodes || args[i] == ENGINE_NONE ||
 			   engine_op_is(op, ENGINE_LEAF));
-		node.args[i] = i < nargs ? args[i] : ENGINE_NO_ARG;
+		node.args[i] = i < nargs ? args[i] : ENGINE_NONE;
 	}
-	if (program->code.nnodes == ENGINE_MAX_NODES)
-		return NO_NODE;
-	program->nodes[program->code.nnodes] = NULL;
-	program->code.nodes[program->code.nnodes] = node;
-	return program->code.nnodes++;
+	return program_add_node(program, node);
 }
 
 static inline int

@@ -9,6 +9,7 @@
 
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
+#include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
@@ -102,12 +103,7 @@ is_computable(const Node *node)
 static int
 add_scalar(Lowering *lowering, Scalar scalar, EngineType type)
 {
-	Program *program = lowering->program;
-
-	if (program->code.nscalars == ENGINE_MAX_SCALARS)
-		return NO_NODE;
-	program->scalars[program->code.nscalars] = scalar;
-	return emit1(lowering, ENGINE_OP_SCALAR, type, program->code.nscalars++);
+	return emit1(lowering, ENGINE_OP_SCALAR, type, program_add_scalar(lowering->program, scalar));
 }
 
 static int
@@ -139,7 +135,7 @@ lower_distance(Lowering *lowering, const DistanceForm *form, List *given, int st
 	ListCell *cell;
 
 	for (int i = 0; i < ENGINE_MAX_ARGS; i++)
-		args[i] = ENGINE_NO_ARG;
+		args[i] = ENGINE_NONE;
 	foreach(cell, given)
 	{
 		int position = foreach_current_index(cell);
@@ -286,12 +282,13 @@ lower_case(Lowering *lowering, CaseExpr *expr, EngineType type, int index, int s
 	CaseWhen *when;
 	int args[3];
 
+	check_stack_depth();
 	if (index == list_length(expr->args))
 		return lower_expr(lowering, expr->defresult, stage);
 	when = list_nth(expr->args, index);
 	args[0] = lower_expr(lowering, when->expr, stage);
 	args[1] = lower_expr(lowering, when->result, STAGE_CONDITIONAL);
-	if (args[0] == NO_NODE || args[1] == NO_NODE || index == ENGINE_MAX_NODES)
+	if (args[0] == NO_NODE || args[1] == NO_NODE)
 		return NO_NODE;
 	args[2] = lower_case(lowering, expr, type, index + 1, STAGE_CONDITIONAL);
 	return emit(lowering, ENGINE_OP_IF, type, 3, args);
@@ -374,7 +371,7 @@ static bool
 can_be_column(const Program *program, const Expr *expr)
 {
 	return !program->joined || (is_input_column(expr, program->nullable) &&
-								(IsA(expr, Var) || !(program->made >> (only_varno(expr) - 1) & 1)));
+								(IsA(expr, Var) || !bms_is_member(only_varno(expr) - 1, program->made)));
 }
 
 static int

@@ -26,7 +26,50 @@ program_create(void)
 	Program *program = palloc0(sizeof(Program));
 
 	program->code.utf8 = GetDatabaseEncoding() == PG_UTF8;
+	program->most_nodes = ENGINE_MAX_NODES;
+	program->most_columns = ENGINE_MAX_COLUMNS;
 	return program;
+}
+
+ProgramMark
+program_mark(const Program *program)
+{
+	return (ProgramMark){program->code.nnodes, program->code.ncolumns, program->nscalars};
+}
+
+void
+program_rewind(Program *program, ProgramMark mark)
+{
+	program->code.nnodes = mark.nnodes;
+	program->code.ncolumns = mark.ncolumns;
+	program->nscalars = mark.nscalars;
+}
+
+/* Returns the number of a new node, or NO_NODE if there are too many. */
+int
+program_add_node(Program *program, EngineNode node)
+{
+	EngineProgram *code = &program->code;
+
+	if (code->nnodes == program->most_nodes)
+	{
+		program->limit_met = psprintf("its expressions have more than %d operations", program->most_nodes);
+		return NO_NODE;
+	}
+	RESERVE_ONE(code->nodes, code->nnodes);
+	RESERVE_ONE(program->nodes, code->nnodes);
+	code->nodes[code->nnodes] = node;
+	program->nodes[code->nnodes] = NULL;
+	return code->nnodes++;
+}
+
+/* Each scalar has a node, which limits their number. */
+int
+program_add_scalar(Program *program, Scalar scalar)
+{
+	RESERVE_ONE(program->scalars, program->nscalars);
+	program->scalars[program->nscalars] = scalar;
+	return program->nscalars++;
 }
 
 /* Returns the number of a harmless expression of a device type, or NO_NODE if there are too many. */
@@ -38,10 +81,15 @@ program_add_column(Program *program, Expr *column)
 	for (int i = 0; i < code->ncolumns; i++)
 		if (equal(program->columns[i], column))
 			return i;
-	if (code->ncolumns == ENGINE_MAX_COLUMNS)
+	if (code->ncolumns == program->most_columns)
+	{
+		program->limit_met = psprintf("it needs more than %d columns of one input", program->most_columns);
 		return NO_NODE;
+	}
+	RESERVE_ONE(program->columns, code->ncolumns);
+	RESERVE_ONE(program->column_types, code->ncolumns);
 	program->columns[code->ncolumns] = column;
-	code->column_types[code->ncolumns] = device_type(exprType((Node *) column))->storage;
+	program->column_types[code->ncolumns] = device_type(exprType((Node *) column))->storage;
 	return code->ncolumns++;
 }
 
@@ -59,20 +107,13 @@ count_measures(const Program *program)
 static int
 try_lower(Lowering *lowering, int (*lower)(Lowering *, Expr *, int), Expr *expr, int stage)
 {
-	EngineProgram *code = &lowering->program->code;
-	uint8 nnodes = code->nnodes;
-	uint8 ncolumns = code->ncolumns;
-	uint8 nscalars = code->nscalars;
+	ProgramMark before = program_mark(lowering->program);
 	int node;
 
 	lowering->offender = NULL;
 	node = lower(lowering, expr, stage);
 	if (node == NO_NODE)
-	{
-		code->nnodes = nnodes;
-		code->ncolumns = ncolumns;
-		code->nscalars = nscalars;
-	}
+		program_rewind(lowering->program, before);
 	return node;
 }
 
@@ -127,16 +168,16 @@ add_output(Lowering *lowering, Expr *distance, int stage)
 	Program *program = lowering->program;
 	int node = NO_NODE;
 
-	for (int i = 0; i < program->code.noutputs; i++)
+	for (int i = 0; i < program->noutputs; i++)
 		if (equal(program->outputs[i], distance))
 			return;
 	lowering->offender = NULL;
-	if (program->code.noutputs < ENGINE_MAX_OUTPUTS)
+	if (program->noutputs < ENGINE_SCAN_OUTPUTS)
 		node = try_lower(lowering, lower_expr, distance, stage);
 	if (node != NO_NODE)
 	{
-		program->outputs[program->code.noutputs] = distance;
-		program->code.outputs[program->code.noutputs++] = node;
+		program->outputs[program->noutputs] = distance;
+		program->output_nodes[program->noutputs++] = node;
 	}
 	else if (!program->reason.text)
 		program->reason = reason_for(lowering->offender);
@@ -157,7 +198,7 @@ add_outputs(Lowering *lowering, void *expr, int stage)
 static void
 add_keys(Lowering *lowering, List *keys, int stage)
 {
-	EngineProgram *code = &lowering->program->code;
+	Program *program = lowering->program;
 	ListCell *cell;
 
 	foreach(cell, keys)
@@ -167,13 +208,13 @@ add_keys(Lowering *lowering, List *keys, int stage)
 		Oid collation = exprCollation((Node *) key->expr);
 		int node;
 
-		if (!type || type->family == FAMILY_NUMERIC || code->nkeys == ENGINE_MAX_KEYS ||
+		if (!type || type->family == FAMILY_NUMERIC || program->nkeys == ENGINE_SCAN_KEYS ||
 			(type->family == FAMILY_TEXT && !(OidIsValid(collation) && lc_collate_is_c(collation))))
 			return;
 		node = try_lower(lowering, lower_expr, key->expr, stage);
 		if (node == NO_NODE)
 			return;
-		code->keys[code->nkeys++] = (EngineKey){node, key->descending, key->nulls_first};
+		program->keys[program->nkeys++] = (EngineKey){0, node, key->descending, key->nulls_first};
 		if (engine_is_string(type->storage))
 			return;
 	}
@@ -215,6 +256,8 @@ program_compile(List *quals, List *targets, List *keys)
 	Lowering lowering = {.program = program};
 	ListCell *cell;
 
+	program->most_nodes = ENGINE_SCAN_NODES;
+	program->most_columns = ENGINE_SCAN_COLUMNS;
 	program_add_quals(program, quals);
 	foreach(cell, quals)
 		if (!bms_is_member(foreach_current_index(cell), program->device_quals))

@@ -30,26 +30,53 @@ typedef struct Scalar
 	const DeviceType *type;
 	int stage;	  /* -1 if harmless */
 	bool is_zone; /* the expression is its name, or NULL for the session's */
+	bool is_subquery; /* the device computes it */
 } Scalar;
 
+/* The arrays grow as expressions are added. */
 typedef struct Program
 {
-	EngineProgram code;
-	bool joined;	 /* each varno is an input of a pipeline, counted from 1 */
-	bool packed;	 /* core computes the keys as it packs another node's rows */
-	uint32 nullable; /* a bit for each input that is on the nullable side of a join */
-	uint32 made;	 /* and for each that a device makes, so that core can add no column to it */
-	Expr *columns[ENGINE_MAX_COLUMNS];
-	Scalar scalars[ENGINE_MAX_SCALARS];
-	Expr *outputs[ENGINE_MAX_OUTPUTS]; /* distances that core's part of the work needs */
-	Expr *nodes[ENGINE_MAX_NODES];	   /* what each computes; NULL for a helper */
+	EngineProgram code; /* compile.c sets its fields and subqueries */
+	Expr **nodes;		/* what each computes; NULL for a helper */
+	Expr **columns;
+	uint8 *column_types;
+	Scalar *scalars;
+	int nscalars;
+	int most_nodes;
+	int most_columns;
+
+	bool joined;			   /* each varno is an input of a plan, counted from 1 */
+	bool packed;			   /* PostgreSQL computes the keys as it packs another node's rows */
+	const Bitmapset *nullable; /* the inputs that are on the nullable side of a join */
+	const Bitmapset *made;	   /* those that a device makes, so that PostgreSQL can add no column to them */
+
+	/* Only a fuzzy scan has these. */
+	EngineKey keys[ENGINE_SCAN_KEYS];
+	int nkeys;
+	uint16 output_nodes[ENGINE_SCAN_OUTPUTS];
+	Expr *outputs[ENGINE_SCAN_OUTPUTS]; /* distances that PostgreSQL's part of the work needs */
+	int noutputs;
+
+	const char *limit_met; /* what the program last had no room for */
 	Bitmapset *device_quals;		   /* by position */
 	const Expr *refused;			   /* the part of the first other one that a device cannot do */
 	bool has_distance;
 	Reason reason; /* why the first distance left to core was */
 } Program;
 
+/* How far a program had got, so that what is added after that can be taken back. */
+typedef struct ProgramMark
+{
+	int nnodes;
+	int ncolumns;
+	int nscalars;
+} ProgramMark;
+
 extern Program *program_create(void);
+extern ProgramMark program_mark(const Program *program);
+extern void program_rewind(Program *program, ProgramMark mark);
+extern int program_add_node(Program *program, EngineNode node);
+extern int program_add_scalar(Program *program, Scalar scalar);
 extern int program_add_column(Program *program, Expr *column);
 extern Reason program_refusal(const Program *program);
 extern int count_measures(const Program *program);

@@ -46,7 +46,7 @@
 
 #include "engine.h"
 
-#define PROTOCOL_VERSION 7
+#define PROTOCOL_VERSION 8
 
 /* Under the data directory, in a folder that base backups leave out. */
 #define PROTOCOL_SOCKET "pg_stat_tmp/gpuext.sock"
@@ -344,7 +344,7 @@ typedef enum QuestionKind
 typedef struct Question
 {
 	uint32_t kind;
-	uint32_t subject; /* the input or the step */
+	uint32_t subject; /* the input or the operator */
 	bool whole;		  /* all of the input is wanted now */
 	EngineCollation collation;
 } Question;
@@ -490,7 +490,8 @@ typedef struct PlanRequest
 	uint64_t predicted_ns;
 	EngineFetch fetch;
 	EnginePlan plan;
-	EngineBindings bindings[ENGINE_MAX_STEPS];
+	uint32_t size; /* of the plan's arrays; see plan_format.h */
+	_Alignas(8) char arrays[SLOT_SIZE - 256];
 } PlanRequest;
 
 #define ANSWER_NUMBERS 65536
@@ -498,7 +499,7 @@ typedef struct PlanRequest
 typedef struct Answer
 {
 	bool ended;	  /* the input */
-	bool rebound; /* the step has new bindings */
+	bool rebound; /* the operator has new bindings */
 	uint32_t count;
 	EngineBindings bindings;
 	union
@@ -506,6 +507,7 @@ typedef struct Answer
 		uint8_t verdicts[ANSWER_NUMBERS * sizeof(uint32_t)];
 		uint32_t numbers[ANSWER_NUMBERS];
 	};
+	_Alignas(8) char arrays[SLOT_SIZE / 2]; /* of the bindings */
 } Answer;
 
 typedef struct InputCounters
@@ -514,21 +516,19 @@ typedef struct InputCounters
 	uint64_t rows_cached;
 	uint64_t rows_mapped;
 	uint64_t bytes_to_device;
+	uint32_t ntables; /* that have been opened */
 } InputCounters;
 
-typedef struct PipelineCounters
-{
-	EngineStepCounters steps[ENGINE_MAX_STEPS];
-	InputCounters inputs[ENGINE_MAX_INPUTS];
-	uint64_t waited_ns; /* for admission */
-} PipelineCounters;
+/* The inputs of a plan have so many tables at most. */
+#define MAX_PLAN_TABLES 65536
 
-/* The body of a pipeline's reply with rows. */
+/* The body of a pipeline's reply with rows.  Only as much of each array is written as the plan needs. */
 typedef struct PipelineReport
 {
-	PipelineCounters counters;
-	uint32_t ntables[ENGINE_MAX_INPUTS]; /* that have been opened */
-	uint64_t rows_read[ENGINE_MAX_INPUTS][ENGINE_MAX_TABLES];
+	uint64_t waited_ns; /* for admission */
+	InputCounters inputs[ENGINE_MAX_INPUTS];
+	EngineCounters operators[ENGINE_MAX_OPERATORS];
+	uint64_t rows_read[MAX_PLAN_TABLES]; /* by table, one input after another */
 } PipelineReport;
 
 typedef struct CacheEntry

@@ -2,7 +2,7 @@
 #include "operators/aggregate/group.hpp"
 
 #include "operators/sort/sort_runs.hpp"
-#include "plan/steps.hpp"
+#include "plan/operators.hpp"
 
 namespace GPUEXT_DEVICE {
 namespace {

@@ -6,7 +6,7 @@
 #include "operators/fuzzy_join/pair_source.hpp"
 #include "operators/sort/sort_keys.hpp"
 #include "plan/evaluate.hpp"
-#include "plan/steps.hpp"
+#include "plan/operators.hpp"
 #include "primitives/radix.hpp"
 
 namespace GPUEXT_DEVICE {

@@ -6,7 +6,7 @@
 #include "operators/join/join_side.hpp"
 #include "operators/join/key_product.hpp"
 #include "plan/evaluate.hpp"
-#include "plan/steps.hpp"
+#include "plan/operators.hpp"
 #include "primitives/product.hpp"
 #include "primitives/radix.hpp"
 

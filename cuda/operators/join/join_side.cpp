@@ -2,7 +2,7 @@
 #include "operators/join/join_side.hpp"
 
 #include "plan/evaluate.hpp"
-#include "plan/steps.hpp"
+#include "plan/operators.hpp"
 
 namespace GPUEXT_DEVICE {
 namespace {

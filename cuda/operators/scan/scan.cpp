@@ -1,26 +1,26 @@
-// The steps that scan an input and that filter rows.
+// The operators that scan an input and that filter rows.
 #include "plan/evaluate.hpp"
-#include "plan/steps.hpp"
+#include "plan/operators.hpp"
 
 namespace GPUEXT_DEVICE {
 namespace {
 
 class ScanInput final : public Operator {
   public:
-    ScanInput(Context &context, int step, bool whole) : Operator(context, step, whole), whole_(whole) {}
+    ScanInput(Context &context, int index, bool whole) : Operator(context, index, whole), whole_(whole) {}
 
     std::optional<Rows> produce() override {
-        const Input &input = context_.inputs[step_.source];
+        const Input &input = context_.inputs[op_.scan.input];
         while (next_row_ == input.rows) {
             if (input.ended)
                 return std::nullopt;
-            context_.supply(step_.source, whole_);
+            context_.supply(op_.scan.input, whole_);
             next_row_ = 0;
         }
         Rows rows = input.rows_from(stream_, next_row_, min(next_chunk_rows(), input.rows - next_row_));
         next_row_ += rows.count;
         if (input.has_dead_rows)
-            rows.keep(stream_, verdicts_of_live(stream_, input, rows.slots[step_.source], kPassed), kPassed);
+            rows.keep(stream_, verdicts_of_live(stream_, input, rows.slots[op_.scan.input], kPassed), kPassed);
         return rows;
     }
 
@@ -31,8 +31,8 @@ class ScanInput final : public Operator {
 
 class ScanDeferred final : public Operator {
   public:
-    ScanDeferred(Context &context, int step)
-        : Operator(context, step, true), rows_(std::exchange(context.deferred, {})) {}
+    ScanDeferred(Context &context, int index)
+        : Operator(context, index, true), rows_(std::exchange(context.deferred, {})) {}
 
     std::optional<Rows> produce() override { return std::exchange(rows_, {}); }
 
@@ -42,8 +42,8 @@ class ScanDeferred final : public Operator {
 
 class Filter final : public Operator {
   public:
-    Filter(Context &context, int step, bool whole)
-        : Operator(context, step, whole), source_(make_operator(context, step_.source, whole)) {}
+    Filter(Context &context, int index, bool whole)
+        : Operator(context, index, whole), source_(make_operator(context, op_.source, whole)) {}
 
     std::optional<Rows> produce() override {
         std::optional<Rows> rows = source_->next();
@@ -73,14 +73,14 @@ Flags verdicts_of_live(Stream &stream, const Input &input, const Numbers &positi
     });
 }
 
-std::unique_ptr<Operator> make_scan(Context &context, int step, bool whole) {
+std::unique_ptr<Operator> make_scan(Context &context, int index, bool whole) {
     if (context.deferred)
-        return std::make_unique<ScanDeferred>(context, step);
-    return std::make_unique<ScanInput>(context, step, whole);
+        return std::make_unique<ScanDeferred>(context, index);
+    return std::make_unique<ScanInput>(context, index, whole);
 }
 
-std::unique_ptr<Operator> make_filter(Context &context, int step, bool whole) {
-    return std::make_unique<Filter>(context, step, whole);
+std::unique_ptr<Operator> make_filter(Context &context, int index, bool whole) {
+    return std::make_unique<Filter>(context, index, whole);
 }
 
 } // namespace GPUEXT_DEVICE

@@ -1,7 +1,7 @@
 // The sort, with its shortcuts for a top-k and for the first rows of each group.
 #include "operators/sort/sort_keys.hpp"
 #include "operators/sort/sort_runs.hpp"
-#include "plan/steps.hpp"
+#include "plan/operators.hpp"
 #include "primitives/radix.hpp"
 
 namespace GPUEXT_DEVICE {

@@ -43,7 +43,7 @@ row_bytes(const Program *program, double text_bytes)
 	double bytes = sizeof(uint64) + text_bytes;
 
 	for (int i = 0; i < program->code.ncolumns; i++)
-		bytes += (double) engine_type_width(program->code.column_types[i]);
+		bytes += (double) engine_type_width(program->column_types[i]);
 	return bytes;
 }
 
@@ -61,7 +61,7 @@ lasting_heap_share(const Residency *residency)
 double
 packing_seconds(const Program *program, int column)
 {
-	EngineType type = program->code.column_types[column];
+	EngineType type = program->column_types[column];
 
 	return (engine_type_is(type, ENGINE_INTEGRAL) || engine_type_is(type, ENGINE_FLOATING)
 				? rates.core.pack

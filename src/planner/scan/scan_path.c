@@ -172,7 +172,7 @@ describe_scan(const Candidate *candidate, const Hello *service)
 	ListCell *cell;
 
 	for (int i = 0; i < program->code.ncolumns; i++)
-		if (program->code.column_types[i] == ENGINE_TEXT)
+		if (program->column_types[i] == ENGINE_TEXT)
 			shape.text_bytes += estimate_length(root, program->columns[i]);
 	for (int i = 0; i < program->code.nnodes; i++)
 	{

@@ -28,7 +28,7 @@ text_bytes(const Chain *chain, const Program *program)
 
 	for (int i = 0; i < program->code.ncolumns; i++)
 		bytes +=
-			engine_is_string(program->code.column_types[i]) ? column_width(chain, program->columns[i]) : 0;
+			engine_is_string(program->column_types[i]) ? column_width(chain, program->columns[i]) : 0;
 	return bytes;
 }
 

@@ -1,0 +1,46 @@
+// The projection: computes columns for all rows of its source, and leaves them on the device as a table.
+#include "plan/evaluate.hpp"
+#include "plan/operators.hpp"
+
+namespace GPUEXT_DEVICE {
+namespace {
+
+class Project final : public Operator {
+  public:
+    Project(Context &context, int index) : Operator(context, index, true) {}
+
+    std::optional<Rows> produce() override {
+        if (std::exchange(has_run_, true))
+            return std::nullopt;
+        const uint32_t input = op_.project.input;
+        Rows rows = make_operator(context_, op_.source, true)->all();
+        MadeTable table{rows.count, {}};
+        for (int i = 0; rows.count > 0 && i < op_.project.nnodes; ++i)
+            table.columns.push_back(compute(rows, op_.project.nodes[i]));
+        context_.inputs[input] = {stream_, input, context_.plan.inputs[input], std::move(table)};
+        rows.slots[input] = std::move(context_.inputs[input].rows_from(stream_, 0, rows.count).slots[input]);
+        return rows;
+    }
+
+    bool is_drained() const override { return has_run_; }
+
+  private:
+    MadeColumn compute(const Rows &rows, int node) {
+        check_interrupt(stream_);
+        MadeColumn column =
+            make_column(stream_, evaluate_node(context_, index_, rows, node), op_.program.nodes[node].type);
+        if (select_few(stream_, column.states, ENGINE_UNDECIDED).size() > 0)
+            throw Failure(ENGINE_DECLINED, "a subquery has a value that only PostgreSQL can compute");
+        return column;
+    }
+
+    bool has_run_ = false;
+};
+
+} // namespace
+
+std::unique_ptr<Operator> make_project(Context &context, int index) {
+    return std::make_unique<Project>(context, index);
+}
+
+} // namespace GPUEXT_DEVICE
