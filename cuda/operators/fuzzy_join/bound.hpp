@@ -8,16 +8,20 @@
 #include "operators/fuzzy_join/interval.hpp"
 #include "operators/fuzzy_join/pairs.hpp"
 #include "plan/context.hpp"
+#include "plan/schedule.hpp"
 
 namespace GPUEXT_DEVICE {
 
 // In place of a node.
-constexpr uint8_t kAllFilters = ENGINE_NO_ARG;
+constexpr uint16_t kAllFilters = ENGINE_NONE;
+
+// A flag for each column of a program.
+using ColumnSet = std::vector<bool>;
 
 // A column of each side that some node compares.
 struct Compared {
-    uint8_t left; // columns of the program
-    uint8_t right;
+    uint16_t left; // columns of the program
+    uint16_t right;
     DistanceKind distance_kind;
 };
 
@@ -25,7 +29,7 @@ struct Compared {
 struct Comparison : Compared {
     static constexpr int kMostOthers = 3;
 
-    uint8_t condition;
+    uint16_t condition;
     bool by_hash = false; // they are not text, and must be equal
 
     // Where no one comparison has a limit, some are given one.  The last then takes the pairs that are beyond it in
@@ -34,7 +38,7 @@ struct Comparison : Compared {
     uint8_t nothers = 0;
     Compared others[kMostOthers] = {};
 
-    GPUEXT_SHARED bool has_given_limit() const { return given_limit >= 0 && nothers == 0; }
+    bool has_given_limit() const { return given_limit >= 0 && nothers == 0; }
 };
 
 // What a left row needs of the right rows.
@@ -55,8 +59,36 @@ GPUEXT_SHARED inline Interval badness(const Interval &key, const EngineKey &orde
     return values.hull(Interval{end, end, false}.only_if(key.may_be_null));
 }
 
-class Bounder {
-  public:
+// How much longer another column is than its side's string, where that is present.
+struct Slack {
+    int least;
+    int most; // beyond any length if it is not known
+    bool may_be_null;
+};
+
+// A scheduled node, with what is known of it beforehand.
+struct BoundStatement {
+    enum Role : uint8_t { kKnown, kString, kLeftColumn, kFilter, kLength, kMeasure, kEquality, kOther };
+
+    Operation operation;
+    uint8_t target;
+    Role role;
+    bool must_hold;
+    bool is_key;
+
+    bool is_left;  // of a string, or of the column whose length is taken
+    bool is_ours;  // a measure or an equality of the comparison's columns
+    int16_t apart; // if not 0, those of another comparison, which are at least so far apart
+    DistanceKind distance_kind;
+    uint16_t column; // that it is, or whose length it is; or ENGINE_NONE
+
+    Interval known;
+    Slack slack;
+    FieldView left;
+};
+
+// Evaluates statements on intervals, on the host or in a kernel.
+struct BoundView {
     static constexpr int kNull = -1;
     static constexpr int kAnyLength = -2;
     static constexpr uint32_t kAnyRow = UINT32_MAX;
@@ -68,30 +100,13 @@ class Bounder {
         double threshold = kEndless; // the badness that its first key must not exceed
     };
 
-    // Both sides have been supplied.
-    Bounder(const Context &context, int step, const Comparison &comparison);
+    const BoundStatement *statements;
+    uint32_t count;
+    int given_limit; // if it is not negative, it stands for the statements
+    EngineKey key;
 
-    const Comparison &comparison() const { return comparison_; }
-
-    // How much longer another column is than its side's string, where that is present.
-    struct Slack {
-        int least;
-        int most; // beyond any length if it is not known
-        bool may_be_null;
-    };
-
-    // Those whose lengths the program reads, as in length(name) beside a distance of lower(name).
-    std::vector<uint8_t> other_measured_columns() const;
-    void relate_length(uint8_t column, const Slack &slack) { slacks_[column] = slack; }
-
-    void look_at(const Context &context, int step, const Rows &left_rows);
-
-    // Could a left row's own limit be below that of its length?
-    bool depends_on_left_row() const;
-    bool depends_on_right_length() const;
-
-    // Do fewer edits allow a better first key?
-    bool orders_pairs() const;
+    // The least badness that the pair's first key may have; NaN if the condition cannot hold.
+    GPUEXT_SHARED double prospect(const Pair &pair, int edits) const;
 
     GPUEXT_SHARED bool may_need(const Pair &pair, int edits) const { return prospect(pair, edits) <= pair.threshold; }
 
@@ -113,66 +128,44 @@ class Bounder {
     }
 
   private:
-    GPUEXT_SHARED bool is_left(uint8_t column) const { return left_columns_ >> column & 1; }
-    GPUEXT_SHARED uint8_t column_of(uint8_t node) const {
-        return program_.nodes[node].op == ENGINE_OP_COLUMN ? program_.nodes[node].args[0] : uint8_t{ENGINE_NO_ARG};
+    static constexpr double kLongestText = 1 << 30;
+
+    GPUEXT_SHARED static int length_of_side(const BoundStatement &statement, const Pair &pair) {
+        return statement.is_left ? pair.left_length : pair.right_length;
     }
-    GPUEXT_SHARED bool compares(const EngineNode &node, const Compared &columns) const {
-        const uint8_t a = column_of(node.args[0]);
-        const uint8_t b = column_of(node.args[1]);
-        return (a == columns.left && b == columns.right) || (a == columns.right && b == columns.left);
-    }
-    GPUEXT_SHARED bool compares_ours(const EngineNode &node) const { return compares(node, comparison_); }
 
     // How far apart a node's strings are at least, if they are present.
-    struct Apart {
-        int edits;
-        DistanceKind distance_kind;
-    };
-    GPUEXT_SHARED Apart least_apart(const EngineNode &node, int edits) const {
-        for (int i = 0; i < comparison_.nothers; ++i)
-            if (compares(node, comparison_.others[i]))
-                return {comparison_.given_limit + 1, comparison_.others[i].distance_kind};
-        return {compares_ours(node) ? edits : 0, comparison_.distance_kind};
+    GPUEXT_SHARED static int least_apart(const BoundStatement &statement, int edits) {
+        return statement.is_ours ? edits : statement.apart;
     }
 
-    GPUEXT_SHARED Interval column(int node, const Pair &pair) const {
-        const uint8_t index = program_.nodes[node].args[0];
-        if (index == comparison_.left || index == comparison_.right)
-            return (is_left(index) ? pair.left_length : pair.right_length) == kNull ? Interval::null()
-                                                                                    : Interval::any(false);
-        return is_left(index) && pair.left_row != kAnyRow
-                   ? Interval::of(left_[index].load(pair.left_row), program_.nodes[node].type)
-                   : leaves_[node];
-    }
-
-    GPUEXT_SHARED Interval length(uint8_t index, const Interval &text, const Pair &pair) const {
+    GPUEXT_SHARED static Interval length(const BoundStatement &statement, const Interval &text, const Pair &pair) {
         if (!text.has_values())
             return Interval::null();
-        const int own = index == ENGINE_NO_ARG ? kAnyLength : is_left(index) ? pair.left_length : pair.right_length;
-        if (own < 0 || slacks_[index].most > ENGINE_MAX_CHARS)
+        const Slack &slack = statement.slack;
+        const int own = statement.column == ENGINE_NONE ? kAnyLength : length_of_side(statement, pair);
+        if (own < 0 || slack.most > ENGINE_MAX_CHARS)
             return {0, kLongestText, text.may_be_null};
-        return {max<double>(own + slacks_[index].least, 0), static_cast<double>(own + slacks_[index].most),
-                slacks_[index].may_be_null};
+        return {max<double>(own + slack.least, 0), static_cast<double>(own + slack.most), slack.may_be_null};
     }
 
-    // With "edits" at least, in the comparison's kind of distance if the node is on its columns.
-    GPUEXT_SHARED Interval measure(const EngineNode &node, const Interval *known, const Pair &pair, int edits) const {
+    GPUEXT_SHARED static Interval measure(const BoundStatement &statement, const Interval *known, const Pair &pair,
+                                          int edits) {
+        const Operation &node = statement.operation;
         bool may_be_null = false;
         for (const uint8_t arg : node.args) {
-            if (arg != ENGINE_NO_ARG && !known[arg].has_values())
+            if (arg != kNoArg && !known[arg].has_values())
                 return Interval::null();
-            may_be_null |= arg != ENGINE_NO_ARG && known[arg].may_be_null;
+            may_be_null |= arg != kNoArg && known[arg].may_be_null;
         }
-        const bool is_ours = compares_ours(node);
-        const auto [fewest, distance_kind] = least_apart(node, edits);
-        const double most = is_ours ? ENGINE_MAX_CHARS : kLongestText;
+        const int fewest = least_apart(statement, edits);
+        const double most = statement.is_ours ? ENGINE_MAX_CHARS : kLongestText;
         if (node.op == ENGINE_OP_DAMERAU)
-            return {static_cast<double>(distance_kind == DistanceKind::Edits ? (fewest + 1) / 2 : fewest), most,
-                    may_be_null};
+            return {static_cast<double>(statement.distance_kind == DistanceKind::Edits ? (fewest + 1) / 2 : fewest),
+                    most, may_be_null};
         if (node.op == ENGINE_OP_JARO_WINKLER) {
             const int matches = max(pair.left_length, pair.right_length) - edits;
-            const bool is_known = is_ours && comparison_.distance_kind == DistanceKind::Letters &&
+            const bool is_known = statement.is_ours && statement.distance_kind == DistanceKind::Letters &&
                                   min(pair.left_length, pair.right_length) >= 0;
             return Interval::of(0,
                                 is_known ? jaro_winkler_score(pair.left_length, pair.right_length, matches, 0,
@@ -182,71 +175,109 @@ class Bounder {
         }
 
         Interval costs{1, 1, false};
-        if (node.args[ENGINE_ARG_INSERT] != ENGINE_NO_ARG)
+        if (has_arg(node, ENGINE_ARG_INSERT))
             costs = known[node.args[ENGINE_ARG_INSERT]]
                         .hull(known[node.args[ENGINE_ARG_DELETE]])
                         .hull(known[node.args[ENGINE_ARG_SUBSTITUTE]]);
         if (costs.lowest < 0 || costs.highest > Costs::kLargest)
             return Interval::any();
         double lowest = fewest * costs.lowest;
-        if (const uint8_t bound = node.args[ENGINE_ARG_BOUND]; bound != ENGINE_NO_ARG && known[bound].highest >= 0)
+        if (const uint8_t bound = node.args[ENGINE_ARG_BOUND]; bound != kNoArg && known[bound].highest >= 0)
             lowest = min(lowest, max(known[bound].lowest, 0.0) + 1);
         return {lowest, most * costs.highest, may_be_null};
     }
 
-    // The least badness that the pair's first key may have; NaN if the condition cannot hold.
-    GPUEXT_SHARED double prospect(const Pair &pair, int edits) const;
-
-    static constexpr double kLongestText = 1 << 30;
-
-    EngineProgram program_;
-    Comparison comparison_;
-    EngineKey key_;
-    uint32_t left_columns_ = 0;
-    Interval leaves_[ENGINE_MAX_NODES] = {};
-    Slack slacks_[ENGINE_MAX_COLUMNS] = {};
-    FieldView left_[ENGINE_MAX_COLUMNS] = {};
+    GPUEXT_INLINE static Interval evaluate(const BoundStatement &statement, const Interval *known, const Pair &pair,
+                                           int edits) {
+        const Operation &node = statement.operation;
+        switch (statement.role) {
+        case BoundStatement::kKnown:
+            return statement.known;
+        case BoundStatement::kString:
+            return length_of_side(statement, pair) == kNull ? Interval::null() : Interval::any(false);
+        case BoundStatement::kLeftColumn:
+            return pair.left_row == kAnyRow ? statement.known
+                                            : Interval::of(statement.left.load(pair.left_row), node.type);
+        case BoundStatement::kFilter:
+            return known[node.args[0]];
+        case BoundStatement::kLength:
+            return length(statement, known[node.args[0]], pair);
+        case BoundStatement::kMeasure:
+            return measure(statement, known, pair, edits);
+        case BoundStatement::kEquality:
+            if (least_apart(statement, edits) > 0)
+                return Interval::truth(true, false, known[node.args[0]].may_be_null || known[node.args[1]].may_be_null);
+            break;
+        case BoundStatement::kOther:
+            break;
+        }
+        return apply(node, known);
+    }
 };
 
-GPUEXT_RARE double Bounder::prospect(const Pair &pair, int edits) const {
+GPUEXT_RARE double BoundView::prospect(const Pair &pair, int edits) const {
     constexpr double kNever = __builtin_nan("");
-    if (comparison_.has_given_limit())
-        return edits <= comparison_.given_limit && pair.left_length != kNull && pair.right_length != kNull ? -kEndless
-                                                                                                           : kNever;
+    if (given_limit >= 0)
+        return edits <= given_limit && pair.left_length != kNull && pair.right_length != kNull ? -kEndless : kNever;
 
-    Interval known[ENGINE_MAX_NODES];
+    Interval known[kRegisters];
     double best = -kEndless;
-    for (int i = 0; i < program_.nnodes; ++i) {
-        const EngineNode &node = program_.nodes[i];
-        if (node.op == ENGINE_OP_COLUMN)
-            known[i] = column(i, pair);
-        else if (node.op == ENGINE_OP_SCALAR)
-            known[i] = leaves_[i];
-        else if (node.op == ENGINE_OP_FILTER)
-            known[i] = known[node.args[0]];
-        else if (node.op == ENGINE_OP_LENGTH)
-            known[i] = length(column_of(node.args[0]), known[node.args[0]], pair);
-        else if (engine_op_is(node.op, ENGINE_MEASURE))
-            known[i] = measure(node, known, pair, edits);
-        else if (node.op == ENGINE_OP_EQUAL && least_apart(node, edits).edits > 0)
-            known[i] = Interval::truth(true, false, known[node.args[0]].may_be_null || known[node.args[1]].may_be_null);
-        else
-            known[i] = apply(node, known);
-
-        const bool must_hold =
-            comparison_.condition == kAllFilters ? node.op == ENGINE_OP_FILTER : i == comparison_.condition;
-        if (must_hold && !known[i].may_hold())
+    for (const BoundStatement *statement = statements; statement < statements + count; ++statement) {
+        const Interval value = evaluate(*statement, known, pair, edits);
+        known[statement->target] = value;
+        if (statement->must_hold && !value.may_hold())
             return kNever;
-        if (i == key_.node)
-            best = badness(known[i], key_).lowest;
+        if (statement->is_key)
+            best = badness(value, key).lowest;
     }
     return best;
 }
 
-// A bit for each column of a join's program that is of its left side.
-uint32_t left_columns_of(const EnginePlan &plan, int step);
+// Makes the statements for one comparison.
+class Bounder {
+  public:
+    // Both sides have been supplied.
+    Bounder(const Context &context, int index, const Comparison &comparison);
+
+    const Comparison &comparison() const { return comparison_; }
+
+    // A view lasts until the next call.
+    BoundView on_host() const { return view_of(statements_.data()); }
+    BoundView on_device(Stream &stream);
+
+    // The columns whose lengths the program reads, as in length(name) beside a distance of lower(name).
+    std::vector<uint16_t> other_measured_columns() const;
+    void relate_length(uint16_t column, const Slack &slack);
+
+    void look_at(const Context &context, const Rows &left_rows);
+
+    // Could a left row's own limit be below that of its length?
+    bool depends_on_left_row() const { return depends_on_left_row_; }
+    bool depends_on_right_length() const;
+
+    // Do fewer edits allow a better first key?
+    bool orders_pairs() const;
+
+  private:
+    uint16_t column_of(int node) const;
+    bool compares(const EngineNode &node, const Compared &columns) const;
+    BoundStatement prepare(const Context &context, int index, const Scheduled &next) const;
+    bool has_left_number_beside_measure(int condition) const;
+    BoundView view_of(const BoundStatement *statements) const;
+
+    const EngineProgram &program_;
+    Comparison comparison_;
+    EngineKey key_{0, ENGINE_NONE, 0, 0};
+    ColumnSet is_left_;
+    bool depends_on_left_row_ = false;
+    std::vector<BoundStatement> statements_;
+    Buffer<BoundStatement> stored_;
+};
+
+// The columns of a join's program that are of its left side.
+ColumnSet left_columns_of(const EnginePlan &plan, int index);
 
 // Every pair that the join needs is within the limits of one of these.  None if it may need any pair.
-std::vector<Comparison> choose_comparisons(const Context &context, int step);
+std::vector<Comparison> choose_comparisons(const Context &context, int index);
 
 } // namespace GPUEXT_DEVICE

@@ -13,14 +13,14 @@ constexpr size_t kLeastItemWork = 1U << 12;
 constexpr uint32_t kEnoughItems = kSharesHostMemory ? 64 : 1U << 15;
 
 // Further keys are only compared afterwards.
-uint32_t block_keys_of(const EngineStep &step) { return min<uint32_t>(step.nkeys, 4); }
+uint32_t block_keys_of(const EngineOperator &op) { return min<uint32_t>(op.join.nkeys, 4); }
 
 // Strings go by their first eight bytes.
 std::optional<OrderCondition> find_order(const Context &context, int index) {
-    const EngineStep &step = context.plan.steps[index];
-    const EngineNode *nodes = step.program.nodes;
-    const uint32_t left_columns = left_columns_of(context.plan, index);
-    for (const EngineNode *filter = nodes; filter < nodes + step.program.nnodes; ++filter) {
+    const EngineOperator &op = context.op(index);
+    const EngineNode *nodes = op.program.nodes;
+    const ColumnSet left_columns = left_columns_of(context.plan, index);
+    for (const EngineNode *filter = nodes; filter < nodes + op.program.nnodes; ++filter) {
         if (filter->op != ENGINE_OP_FILTER)
             continue;
         const EngineNode &test = nodes[filter->args[0]];
@@ -30,10 +30,11 @@ std::optional<OrderCondition> find_order(const Context &context, int index) {
         const EngineNode &b = nodes[test.args[1]];
         if (a.op != ENGINE_OP_COLUMN || b.op != ENGINE_OP_COLUMN || a.type == ENGINE_NUMERIC)
             continue;
-        const bool a_is_left = left_columns >> a.args[0] & 1;
-        const OrderCondition order{step.columns[(a_is_left ? a : b).args[0]], step.columns[(a_is_left ? b : a).args[0]],
-                                   satisfies(test.op, -1) == a_is_left, !satisfies(test.op, 0) && !is_string(a.type)};
-        if (a_is_left != (left_columns >> b.args[0] & 1) && !context.may_be_undecided(order.left) &&
+        const bool a_is_left = left_columns[a.args[0]];
+        const OrderCondition order{op.program.columns[(a_is_left ? a : b).args[0]],
+                                   op.program.columns[(a_is_left ? b : a).args[0]], satisfies(test.op, -1) == a_is_left,
+                                   !satisfies(test.op, 0) && !is_string(a.type)};
+        if (a_is_left != left_columns[b.args[0]] && !context.may_be_undecided(order.left) &&
             !context.may_be_undecided(order.right))
             return order;
     }
@@ -78,7 +79,8 @@ class LengthsSeen {
     uint8_t seen_[2 * kTooLong + 1] = {};
 };
 
-Buffer<int16_t> tabulate_limits(Stream &stream, const Bounder &bounder, const LengthsSeen &left, int rows, int stride) {
+Buffer<int16_t> tabulate_limits(Stream &stream, const BoundView &bounder, const LengthsSeen &left, int rows,
+                                int stride) {
     return tabulate<int16_t>(stream, size_t{1} * rows * stride, 1024, [=] GPUEXT_SHARED(uint32_t cell) {
         const int length = static_cast<int>(cell) / stride;
         return static_cast<int16_t>(left.has(length) ? bounder.limit({length, static_cast<int>(cell) % stride}) : -1);
@@ -93,12 +95,12 @@ struct ProbeView {
     bool utf8;
 };
 
-ProbeView view_of_probes(const Context &context, const Rows &probes, const EngineStep &step, EngineField text,
+ProbeView view_of_probes(const Context &context, const Rows &probes, const EngineOperator &op, EngineField text,
                          const std::optional<OrderCondition> &order) {
     return {context.view(probes, text),
             context.view(probes, order ? order->left : text),
-            {context, probes, step.join.left_keys, block_keys_of(step)},
-            step.program.utf8 != 0};
+            {context, probes, op.join.left_keys, block_keys_of(op)},
+            op.program.utf8 != 0};
 }
 
 struct NeedRules {
@@ -109,7 +111,7 @@ struct NeedRules {
     bool has_nulls;
 };
 
-Buffer<Need> tabulate_needs(Stream &stream, uint32_t count, const Bounder &bounder, const ProbeView &view,
+Buffer<Need> tabulate_needs(Stream &stream, uint32_t count, const BoundView &bounder, const ProbeView &view,
                             const NeedRules &rules, const double *thresholds, const uint8_t *flagged) {
     const size_t weight = thresholds || rules.by_row ? 1024 : 32;
     return tabulate<Need>(stream, count, weight, [=] GPUEXT_SHARED(uint32_t row) -> Need {
@@ -119,12 +121,12 @@ Buffer<Need> tabulate_needs(Stream &stream, uint32_t count, const Bounder &bound
         if (view.blocks.has_null(row) || (text.present() && view.order.load(row).is_null()))
             return {-1, false, false};
 
-        Bounder::Pair pair{text.present() ? static_cast<int>(text.text(view.utf8).length()) : Bounder::kNull,
-                           Bounder::kNull, row};
+        BoundView::Pair pair{text.present() ? static_cast<int>(text.text(view.utf8).length()) : BoundView::kNull,
+                             BoundView::kNull, row};
         if (thresholds)
             pair.threshold = thresholds[row];
         const bool nulls = rules.has_nulls && bounder.may_need(pair, 0);
-        pair.right_length = Bounder::kAnyLength;
+        pair.right_length = BoundView::kAnyLength;
         if (!text.present())
             return {-1, false, nulls || bounder.may_need(pair, 0)};
 
@@ -175,33 +177,31 @@ void flag_state(Stream &stream, const FieldView &field, uint32_t state, const Fl
 
 } // namespace
 
-Flags find_state(Context &context, int index, const Rows &rows, uint32_t columns, EngineState state) {
-    const EngineStep &step = context.plan.steps[index];
+Flags find_state(Context &context, const Rows &rows, const std::vector<EngineField> &columns, EngineState state) {
     Flags flags = filled(context.stream, rows.count, 0);
-    for (int i = 0; i < step.program.ncolumns; ++i)
-        if (columns >> i & 1)
-            flag_state(context.stream, context.view(rows, step.columns[i]), state, flags);
+    for (const EngineField column : columns)
+        flag_state(context.stream, context.view(rows, column), state, flags);
     return flags;
 }
 
-Finder::Finder(Context &context, int step, JoinSide &right, const Rows &left, const Comparison &comparison)
-    : context_(context), stream_(context.stream), index_(step), step_(context.plan.steps[step]), right_(right),
-      bounder_(context, step, comparison), left_text_(step_.columns[comparison.left]),
-      right_text_(step_.columns[comparison.right]), order_(find_order(context, step)),
-      block_keys_(block_keys_of(step_)) {
+Finder::Finder(Context &context, int index, JoinSide &right, const Rows &left, const Comparison &comparison)
+    : context_(context), stream_(context.stream), index_(index), op_(context.op(index)), right_(right),
+      bounder_(context, index, comparison), left_text_(op_.program.columns[comparison.left]),
+      right_text_(op_.program.columns[comparison.right]), order_(find_order(context, index)),
+      block_keys_(block_keys_of(op_)) {
     for (const JoinSide::Part &rows : right.row_parts())
         add_part(rows);
     relate_lengths(left);
 
-    const bool may_need_nulls = bounder_.may_need({Bounder::kAnyLength, Bounder::kNull}, 0) ||
-                                bounder_.may_need({Bounder::kNull, Bounder::kNull}, 0);
+    const bool may_need_nulls = bounder_.on_host().may_need({BoundView::kAnyLength, BoundView::kNull}, 0) ||
+                                bounder_.on_host().may_need({BoundView::kNull, BoundView::kNull}, 0);
     if (may_need_nulls && context.may_be_null(right_text_)) {
         const Rows all = right.rows_of(right.whole());
         null_labels_ = gather(stream_, all.slots[Rows::kRight],
-                              select(stream_, find_state(context, step, all, 1U << comparison.right, ENGINE_NULL), 1));
+                              select(stream_, find_state(context, all, {right_text_}, ENGINE_NULL), 1));
     }
 
-    IndexDemand demand{find_limits(left), 0, 1, block_keys_ > 0, step_.join.method};
+    IndexDemand demand{find_limits(left), 0, 1, block_keys_ > 0, op_.join.method};
     is_capped_ = block_keys_ == 0 && widest_ > 2 * kFirstCap && bounder_.orders_pairs();
     for (int &edits : demand.edits)
         edits = edits < 0 ? edits : edits_within(comparison.distance_kind, is_capped_ ? min(edits, kFirstCap) : edits);
@@ -211,7 +211,7 @@ Finder::Finder(Context &context, int step, JoinSide &right, const Rows &left, co
     // Joins of like sizes then ask the cache for the same index.
     demand.probes = std::exp2(bit_width(left.count) / 3 * 3);
     if (demand.has_blocks)
-        demand.block_share = min(std::exp2(bit_width(step_.join.fuzzy.fanout)) / max(right.whole().end, 1U), 1.0);
+        demand.block_share = min(std::exp2(bit_width(op_.join.fuzzy.fanout)) / max(right.whole().end, 1U), 1.0);
     for (Part &part : parts_)
         index_part(part, demand);
 }
@@ -221,7 +221,7 @@ EngineRecipe Finder::recipe_for(EngineDerivedKind kind) const {
     if (order_)
         recipe.columns[recipe.ncolumns++] = order_->right.column;
     for (uint32_t i = 0; kind == ENGINE_SEGMENT_INDEX && i < block_keys_; ++i)
-        recipe.columns[recipe.ncolumns++] = step_.join.right_keys[i].column;
+        recipe.columns[recipe.ncolumns++] = op_.join.right_keys[i].column;
     return recipe;
 }
 
@@ -230,7 +230,7 @@ void Finder::add_part(const JoinSide::Part &part) {
         const Rows rows = right_.rows_of(part);
         const FieldView order = context_.view(rows, order_ ? order_->right : right_text_);
         return build_lexicon(stream_, rows, context_.view(rows, right_text_), order_ ? &order : nullptr,
-                             step_.program.utf8);
+                             op_.program.utf8);
     });
     if (lexicon->numbers.size() == 0)
         return;
@@ -239,14 +239,14 @@ void Finder::add_part(const JoinSide::Part &part) {
 }
 
 void Finder::relate_lengths(const Rows &left) {
-    const uint32_t left_columns = left_columns_of(context_.plan, index_);
+    const ColumnSet left_columns = left_columns_of(context_.plan, index_);
     std::optional<Rows> right;
-    for (const uint8_t column : bounder_.other_measured_columns()) {
-        const bool is_left = left_columns >> column & 1;
+    for (const uint16_t column : bounder_.other_measured_columns()) {
+        const bool is_left = left_columns[column];
         const Rows &rows = is_left ? left : right ? *right : right.emplace(right_.rows_of(right_.whole()));
         const LengthsSeen seen =
-            LengthsSeen::in(stream_, rows.count, context_.view(rows, step_.columns[column]),
-                            context_.view(rows, is_left ? left_text_ : right_text_), true, step_.program.utf8);
+            LengthsSeen::in(stream_, rows.count, context_.view(rows, op_.program.columns[column]),
+                            context_.view(rows, is_left ? left_text_ : right_text_), true, op_.program.utf8);
         bounder_.relate_length(column, {seen.outermost(-ENGINE_MAX_CHARS), seen.outermost(LengthsSeen::kTooLong),
                                         seen.has(LengthsSeen::kNull)});
     }
@@ -255,9 +255,9 @@ void Finder::relate_lengths(const Rows &left) {
 // Returns the widest for each right length.
 std::vector<int> Finder::find_limits(const Rows &left) {
     const LengthsSeen lengths =
-        LengthsSeen::in(stream_, left.count, context_.view(left, left_text_), {}, false, step_.program.utf8);
+        LengthsSeen::in(stream_, left.count, context_.view(left, left_text_), {}, false, op_.program.utf8);
     longest_left_ = lengths.outermost(ENGINE_MAX_CHARS);
-    limits_ = tabulate_limits(stream_, bounder_, lengths, longest_left_ + 1, longest_right_ + 1);
+    limits_ = tabulate_limits(stream_, bounder_.on_device(stream_), lengths, longest_left_ + 1, longest_right_ + 1);
 
     std::vector<int16_t> limits(limits_.size());
     stream_.to_host(limits.data(), limits_.data(), limits_.bytes());
@@ -296,8 +296,7 @@ void Finder::index_part(Part &part, IndexDemand demand) {
             return segments.build(stream_, view, nullptr);
         const Rows rows = right_.rows_of(copy_of(stream_, view.labels, lexicon.numbers.size(), Lifetime::Scratch));
         return segments.build(
-            stream_, view,
-            hash_blocks(stream_, {context_, rows, step_.join.right_keys, block_keys_}, rows.count).data());
+            stream_, view, hash_blocks(stream_, {context_, rows, op_.join.right_keys, block_keys_}, rows.count).data());
     };
     const Derived &index = *right_.derive(part.rows, recipe, build, &segments.outline());
     view.index = view_of(index);
@@ -305,8 +304,9 @@ void Finder::index_part(Part &part, IndexDemand demand) {
 }
 
 Buffer<Need> Finder::needs(const Rows &probes, const double *thresholds, const uint8_t *flagged) {
-    bounder_.look_at(context_, index_, probes);
-    return tabulate_needs(stream_, probes.count, bounder_, view_of_probes(context_, probes, step_, left_text_, order_),
+    bounder_.look_at(context_, probes);
+    return tabulate_needs(stream_, probes.count, bounder_.on_device(stream_),
+                          view_of_probes(context_, probes, op_, left_text_, order_),
                           {widest_, longest_right_, bounder_.depends_on_left_row(), bounder_.depends_on_right_length(),
                            null_labels_.size() > 0},
                           thresholds, flagged);
@@ -334,14 +334,14 @@ double Finder::search(const Rows &probes, int *cuts, uint32_t want, bool is_capp
     search.probe_words = words_for(longest_left_);
     const Words symbols(stream_, size_t{probes.count} * search.probe_words);
     const Buffer<SearchProbe> spelled =
-        spell_probes(stream_, probes.count, view_of_probes(context_, probes, step_, left_text_, order_), order_, cuts,
+        spell_probes(stream_, probes.count, view_of_probes(context_, probes, op_, left_text_, order_), order_, cuts,
                      symbols.data(), search.probe_words);
     search.probes = spelled.data();
     search.probe_symbols = symbols.data();
     search.limits = limits_.data();
     search.limits_stride = longest_right_ + 1;
     search.cuts = cuts;
-    search.wants_any = !engine_join_gives_pairs(step_.join.kind);
+    search.wants_any = !engine_join_gives_pairs(op_.join.kind);
     search.bins = widest_ + 1;
     const Numbers histograms(stream_, want ? size_t{probes.count} * search.bins : 0);
     if (want)

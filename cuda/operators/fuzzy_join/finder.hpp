@@ -27,7 +27,7 @@ class Finder {
     static constexpr int kFirstCap = 2;
 
     // Works out the limits for all of the left rows, and builds or recalls what it will search.
-    Finder(Context &context, int step, JoinSide &right, const Rows &left, const Comparison &comparison);
+    Finder(Context &context, int index, JoinSide &right, const Rows &left, const Comparison &comparison);
 
     const Bounder &bounder() const { return bounder_; }
     bool has_capped_index() const { return is_capped_ && has_segments_; }
@@ -60,7 +60,7 @@ class Finder {
     Context &context_;
     Stream &stream_;
     const int index_;
-    const EngineStep &step_;
+    const EngineOperator &op_;
     JoinSide &right_;
     Bounder bounder_;
     const EngineField left_text_;
@@ -78,7 +78,7 @@ class Finder {
     bool has_segments_ = false;
 };
 
-// A flag for each row: 1 if one of the columns of a step's program that have a bit is in that state.
-Flags find_state(Context &context, int step, const Rows &rows, uint32_t columns, EngineState state);
+// A flag for each row: 1 if one of the columns is in that state.
+Flags find_state(Context &context, const Rows &rows, const std::vector<EngineField> &columns, EngineState state);
 
 } // namespace GPUEXT_DEVICE

@@ -71,7 +71,7 @@ GPUEXT_SHARED inline Interval compared(uint8_t op, const Interval &a, const Inte
 }
 
 // Each of the four is extreme at a corner.
-GPUEXT_SHARED inline Interval calculated(const EngineNode &node, const Interval &a, const Interval &b,
+GPUEXT_SHARED inline Interval calculated(const Operation &node, const Interval &a, const Interval &b,
                                          bool may_be_null) {
     if (!a.is_bounded() || !b.is_bounded() || (node.op == ENGINE_OP_DIVIDE && b.lowest <= 0 && b.highest >= 0))
         return Interval::any(may_be_null);
@@ -110,7 +110,7 @@ GPUEXT_SHARED inline Interval extreme(uint8_t op, const Interval &a, const Inter
         .with_null(a.may_be_null && b.may_be_null);
 }
 
-GPUEXT_SHARED inline Interval apply_strict(const EngineNode &node, const Interval &a, const Interval &b) {
+GPUEXT_SHARED inline Interval apply_strict(const Operation &node, const Interval &a, const Interval &b) {
     const bool may_be_null = a.may_be_null || b.may_be_null;
     if (!a.has_values() || !b.has_values())
         return Interval::null();
@@ -143,9 +143,9 @@ GPUEXT_SHARED inline Interval apply_strict(const EngineNode &node, const Interva
 }
 
 // Any node but a column, a scalar or a filter.  It says nothing of the errors that core might raise.
-GPUEXT_SHARED inline Interval apply(const EngineNode &node, const Interval *known) {
+GPUEXT_SHARED inline Interval apply(const Operation &node, const Interval *known) {
     const Interval &a = known[node.args[0]];
-    const Interval &b = node.args[1] == ENGINE_NO_ARG ? a : known[node.args[1]];
+    const Interval &b = !has_arg(node, 1) ? a : known[node.args[1]];
     switch (node.op) {
     case ENGINE_OP_AND:
         return Interval::truth(a.may_fail() || b.may_fail(), a.may_hold() && b.may_hold(),
@@ -161,7 +161,7 @@ GPUEXT_SHARED inline Interval apply(const EngineNode &node, const Interval *know
     case ENGINE_OP_COALESCE:
         return a.with_null(false).hull(b.only_if(a.may_be_null));
     case ENGINE_OP_IF: {
-        const Interval otherwise = node.args[2] == ENGINE_NO_ARG ? Interval::null() : known[node.args[2]];
+        const Interval otherwise = !has_arg(node, 2) ? Interval::null() : known[node.args[2]];
         return b.only_if(a.may_hold()).hull(otherwise.only_if(a.may_fail() || a.may_be_null));
     }
     default:

@@ -89,10 +89,16 @@ Rows by_left_row(Stream &stream, std::vector<Rows> parts, uint32_t left_rows) {
     return rows.take(stream, order);
 }
 
+bool is_sorted_by_left_row(const EnginePlan &plan, int index) {
+    return std::any_of(plan.operators + index, plan.operators + plan.noperators, [&](const EngineOperator &op) {
+        return op.kind == ENGINE_OPERATOR_SORT && op.source == index && op.sort.by_left_row;
+    });
+}
+
 class FuzzyJoin final : public Operator {
   public:
-    FuzzyJoin(Context &context, int step)
-        : Operator(context, step, true), kind_(step_.join.kind), wanted_(step_.sort.per_group) {}
+    FuzzyJoin(Context &context, int index)
+        : Operator(context, index, true), kind_(op_.join.kind), wanted_(op_.join.fuzzy.nearest) {}
 
     std::optional<Rows> produce() override {
         if (!std::exchange(has_started_, true))
@@ -122,9 +128,9 @@ class FuzzyJoin final : public Operator {
     // As in PostgreSQL, a side that could raise an error is not read if the other one is empty.
     void start() {
         const bool keeps_left = engine_join_is(kind_, ENGINE_KEEPS_LEFT);
-        if (step_.join.right_first && !keeps_left && !side_of(context_, index_).has_rows())
+        if (op_.join.right_first && !keeps_left && !side_of(context_, index_).has_rows())
             return;
-        left_ = make_operator(context_, step_.source, true)->all();
+        left_ = make_operator(context_, op_.source, true)->all();
         if (left_.count == 0)
             return;
         report();
@@ -143,9 +149,9 @@ class FuzzyJoin final : public Operator {
         counters_.methods = 0;
         source_.reset();
         source_ = std::make_unique<PairSource>(context_, index_, *right_, left_);
-        batches_.assign(source_->rounds().size(), undecided > 0               ? 1
-                                                  : step_.join.fuzzy.cautious ? kFirstBatch / 64
-                                                                              : kFirstBatch);
+        batches_.assign(source_->rounds().size(), undecided > 0             ? 1
+                                                  : op_.join.fuzzy.cautious ? kFirstBatch / 64
+                                                                            : kFirstBatch);
     }
 
     uint32_t join_next_batch(std::vector<Rows> &found) {
@@ -224,15 +230,15 @@ class FuzzyJoin final : public Operator {
     }
 
     void keep_nearest(Rows &pairs, const Probes &probes) {
-        const EngineFuzzy &fuzzy = step_.join.fuzzy;
+        const EngineFuzzy &fuzzy = op_.join.fuzzy;
         const KeyParts keys = all_key_parts(context_, index_, pairs);
         const Numbers order = sorted_order(stream_, keys.parts, pairs.count);
-        pairs =
-            pairs.take(stream_, first_of_groups(stream_, keys, order, 0, fuzzy.keeps_ties ? fuzzy.nkeys : 0, wanted_));
+        pairs = pairs.take(stream_,
+                           first_of_groups(stream_, keys, order, 0, fuzzy.keeps_ties ? op_.order.nkeys : 0, wanted_));
 
-        const EngineKey &key = step_.sort.keys[0];
+        const EngineKey &key = op_.order.keys[0];
         const Buffer<double> badness = badness_of(stream_, evaluate_node(context_, index_, pairs, key.node),
-                                                  step_.program.nodes[key.node].type, key);
+                                                  op_.program.nodes[key.node].type, key);
         lower_thresholds(stream_, pairs, badness.data(), wanted_, probes.thresholds.data());
         if (fuzzy.overall && pairs.count >= wanted_)
             threshold_ = min(threshold_, nth_lowest(stream_, badness, wanted_ - 1));
@@ -248,7 +254,7 @@ class FuzzyJoin final : public Operator {
                 found.emplace_back(left_.take(stream_, alone)).slots[Rows::kLeft] = std::move(alone);
         }
         Rows rows = by_left_row(stream_, std::move(found), left_.count);
-        if (!context_.plan.steps[index_ + 1].sort.by_left_row)
+        if (!is_sorted_by_left_row(context_.plan, index_))
             rows.slots[Rows::kLeft] = {};
         return rows;
     }
@@ -270,8 +276,8 @@ class FuzzyJoin final : public Operator {
 
 } // namespace
 
-std::unique_ptr<Operator> make_fuzzy_join(Context &context, int step) {
-    return std::make_unique<FuzzyJoin>(context, step);
+std::unique_ptr<Operator> make_fuzzy_join(Context &context, int index) {
+    return std::make_unique<FuzzyJoin>(context, index);
 }
 
 } // namespace GPUEXT_DEVICE

@@ -25,13 +25,16 @@ uint64_t most_pairs() {
                                 uint64_t{kChunkRows} * (kSharesHostMemory ? 4 : 2));
 }
 
-uint32_t measured_columns(const EngineProgram &program) {
-    uint32_t columns = 0;
+ColumnSet measured_columns(const EngineProgram &program) {
+    std::vector<int> measures;
     for (int i = 0; i < program.nnodes; ++i)
-        for (uint64_t nodes = engine_op_is(program.nodes[i].op, ENGINE_MEASURE) ? nodes_under(program, i) : 0; nodes;
-             nodes &= nodes - 1)
-            if (const EngineNode &node = program.nodes[__builtin_ctzll(nodes)]; node.op == ENGINE_OP_COLUMN)
-                columns |= 1U << node.args[0];
+        if (engine_op_is(program.nodes[i].op, ENGINE_MEASURE))
+            measures.push_back(i);
+    const NodeSet nodes = nodes_under(program, measures);
+    ColumnSet columns(program.ncolumns);
+    for (int i = 0; i < program.nnodes; ++i)
+        if (nodes[i] && program.nodes[i].op == ENGINE_OP_COLUMN)
+            columns[program.nodes[i].args[0]] = true;
     return columns;
 }
 
@@ -133,32 +136,32 @@ struct PairSource::Attempt {
     }
 };
 
-PairSource::PairSource(Context &context, int step, JoinSide &right, const Rows &left)
-    : context_(context), stream_(context.stream), index_(step), step_(context.plan.steps[step]), right_(right) {
-    uint32_t measured = measured_columns(step_.program);
-    for (const Comparison &comparison : choose_comparisons(context, step)) {
+PairSource::PairSource(Context &context, int index, JoinSide &right, const Rows &left)
+    : context_(context), stream_(context.stream), index_(index), op_(context.op(index)), right_(right) {
+    ColumnSet measured = measured_columns(op_.program);
+    for (const Comparison &comparison : choose_comparisons(context, index)) {
         if (comparison.by_hash) {
-            const EngineField key = step_.columns[comparison.right];
-            equalities_.push_back({step_.columns[comparison.left], right.hash_tables(&key, 1)});
+            const EngineField key = op_.program.columns[comparison.right];
+            equalities_.push_back({op_.program.columns[comparison.left], right.hash_tables(&key, 1)});
             continue;
         }
-        finders_.emplace_back(context, step, right, left, comparison);
-        measured |= 1U << comparison.left | 1U << comparison.right;
+        finders_.emplace_back(context, index, right, left, comparison);
+        measured[comparison.left] = measured[comparison.right] = true;
     }
     if (takes_every_pair())
-        context.counters[step].methods |= 1U << ENGINE_METHOD_EVERY_PAIR;
+        context.counters[index].methods |= 1U << ENGINE_METHOD_EVERY_PAIR;
 
-    uint32_t undecided = 0;
-    for (int i = 0; i < step_.program.ncolumns; ++i)
-        undecided |= measured & uint32_t{context.may_be_undecided(step_.columns[i])} << i;
-    if (undecided && step_.join.fuzzy.cautious)
+    const ColumnSet is_left = left_columns_of(context.plan, index);
+    std::vector<EngineField> undecided_right;
+    for (int i = 0; i < op_.program.ncolumns; ++i)
+        if (measured[i] && context.may_be_undecided(op_.program.columns[i]))
+            (is_left[i] ? undecided_left_ : undecided_right).push_back(op_.program.columns[i]);
+    if (undecided_left_.size() + undecided_right.size() > 0 && op_.join.fuzzy.cautious)
         throw Failure(ENGINE_DECLINED, "a string is too long for a device, and only some rows may be read");
-    undecided_left_ = undecided & left_columns_of(context.plan, step);
-    if (undecided != undecided_left_ && !takes_every_pair()) {
+    if (!undecided_right.empty() && !takes_every_pair()) {
         const Rows all = right.rows_of(right.whole());
-        undecided_labels_ =
-            gather(stream_, all.slots[Rows::kRight],
-                   select(stream_, find_state(context, step, all, undecided ^ undecided_left_, ENGINE_UNDECIDED), 1));
+        undecided_labels_ = gather(stream_, all.slots[Rows::kRight],
+                                   select(stream_, find_state(context, all, undecided_right, ENGINE_UNDECIDED), 1));
     }
     plan_rounds();
 }
@@ -167,19 +170,19 @@ PairSource::PairSource(Context &context, int step, JoinSide &right, const Rows &
 // If a condition may raise an error, they must be those that core would have tried first.
 void PairSource::plan_rounds() {
     const bool has_one = finders_.size() == 1 && equalities_.empty();
-    const bool wants_match = !engine_join_gives_pairs(step_.join.kind);
+    const bool wants_match = !engine_join_gives_pairs(op_.join.kind);
     uint64_t want = 0;
-    if (wants_match && has_one && undecided_labels_.size() == 0 && !step_.join.fuzzy.may_raise) {
+    if (wants_match && has_one && undecided_labels_.size() == 0 && !op_.join.fuzzy.may_raise) {
         want = kWantedForMatch;
     } else if (wants_match) {
-        const uint64_t rows = step_.nkeys > 0 ? step_.join.fuzzy.fanout : right_.whole().end;
+        const uint64_t rows = op_.join.nkeys > 0 ? op_.join.fuzzy.fanout : right_.whole().end;
         for (uint64_t prefix = kWantedForMatch;
              prefix <= rows / kGrowth && (takes_every_pair() || prefix <= kLongestPrefix); prefix *= kGrowth)
             rounds_.push_back({0, false, false, static_cast<uint32_t>(prefix)});
     } else if (has_one && finders_.front().bounder().orders_pairs()) {
-        const bool all_count = !has_conditions(step_) && right_.has_only_live_rows() &&
+        const bool all_count = !has_conditions(op_) && right_.has_only_live_rows() &&
                                finders_.front().bounder().comparison().distance_kind == DistanceKind::Edits;
-        want = min<uint64_t>(step_.sort.per_group, ENGINE_MAX_TOP);
+        want = min<uint64_t>(op_.join.fuzzy.nearest, ENGINE_MAX_TOP);
         want = all_count ? want : 2 * want + 1;
         if (finders_.front().has_capped_index())
             rounds_.push_back({static_cast<uint32_t>(want), true, false});
@@ -192,7 +195,7 @@ void PairSource::plan_rounds() {
 
 Buffer<Need> PairSource::needs(Finder &finder, const Rows &probes, const double *thresholds) {
     const Flags undecided =
-        undecided_left_ ? find_state(context_, index_, probes, undecided_left_, ENGINE_UNDECIDED) : Flags();
+        !undecided_left_.empty() ? find_state(context_, probes, undecided_left_, ENGINE_UNDECIDED) : Flags();
     return finder.needs(probes, thresholds, undecided.data());
 }
 
@@ -207,8 +210,8 @@ bool PairSource::add_product(Attempt &attempt, const Numbers &probes, const Numb
 bool PairSource::add_every_pair(Attempt &attempt, const Numbers &probes) {
     if (probes.size() == 0)
         return true;
-    if (step_.nkeys > 0)
-        return add_equal(attempt, probes, step_.join.left_keys, step_.nkeys, right_.parts());
+    if (op_.join.nkeys > 0)
+        return add_equal(attempt, probes, op_.join.left_keys, op_.join.nkeys, right_.parts());
     if (const uint32_t prefix = attempt.round.prefix)
         return add_product(attempt, probes, right_.rows_of({0, prefix, false}).slots[Rows::kRight]);
     if (!all_labels_)
@@ -248,7 +251,7 @@ bool PairSource::search(Attempt &attempt, Finder &finder) {
             return false;
     }
     space.pairs.shorten(space.used);
-    attempt.add(attempt.round.want && engine_join_gives_pairs(step_.join.kind)
+    attempt.add(attempt.round.want && engine_join_gives_pairs(op_.join.kind)
                     ? within_cuts(stream_, space.pairs, cuts.data(), right_.label_bits())
                     : std::move(space.pairs));
     if (!attempt.count(space.used))
@@ -257,17 +260,17 @@ bool PairSource::search(Attempt &attempt, Finder &finder) {
     const Flags special = note_cuts(stream_, needs, cuts.data());
     if (finder.null_labels().size() > 0 && !add_product(attempt, select(stream_, special, 1), finder.null_labels()))
         return false;
-    const EngineField text = step_.columns[finder.bounder().comparison().left];
-    return !(undecided_left_ || context_.may_be_null(text)) || add_every_pair(attempt, select(stream_, special, 2));
+    const EngineField text = op_.program.columns[finder.bounder().comparison().left];
+    return (undecided_left_.empty() && !context_.may_be_null(text)) ||
+           add_every_pair(attempt, select(stream_, special, 2));
 }
 
 bool PairSource::add_found(Attempt &attempt, const Numbers &probes) {
     bool fits = add_product(attempt, probes, undecided_labels_);
-    if (undecided_left_ && finders_.empty())
-        fits = fits &&
-               add_every_pair(
-                   attempt,
-                   select(stream_, find_state(context_, index_, attempt.probes, undecided_left_, ENGINE_UNDECIDED), 1));
+    if (!undecided_left_.empty() && finders_.empty())
+        fits = fits && add_every_pair(
+                           attempt,
+                           select(stream_, find_state(context_, attempt.probes, undecided_left_, ENGINE_UNDECIDED), 1));
     for (const Equality &equality : equalities_)
         fits = fits && add_equal(attempt, probes, &equality.left, 1, equality.tables);
     for (Finder &finder : finders_)
@@ -286,7 +289,7 @@ std::optional<CandidatePairs> PairSource::find(const Rows &probes, const double 
         return std::nullopt;
 
     Words words = joined(stream_, std::move(attempt.parts));
-    if (!takes_every_pair() || step_.nkeys > 0) {
+    if (!takes_every_pair() || op_.join.nkeys > 0) {
         radix_sort(stream_, words, nullptr, kApartBits, kApartBits + right_.label_bits() + bit_width(probes.count - 1));
         words = without_repeats(stream_, words, kApartBits);
     }

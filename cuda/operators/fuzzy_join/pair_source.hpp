@@ -23,7 +23,7 @@ struct CandidatePairs {
 
 class PairSource {
   public:
-    PairSource(Context &context, int step, JoinSide &right, const Rows &left);
+    PairSource(Context &context, int index, JoinSide &right, const Rows &left);
 
     const std::vector<Round> &rounds() const { return rounds_; }
 
@@ -58,13 +58,13 @@ class PairSource {
     Context &context_;
     Stream &stream_;
     const int index_;
-    const EngineStep &step_;
+    const EngineOperator &op_;
     JoinSide &right_;
 
     std::list<Finder> finders_;
     std::vector<Equality> equalities_;
     std::vector<Round> rounds_;
-    uint32_t undecided_left_ = 0; // a bit for each column that is measured, and may be
+    std::vector<EngineField> undecided_left_; // the columns that are measured, and may be
     Numbers undecided_labels_;
     std::optional<Numbers> all_labels_;
     uint64_t capacity_ = 0; // that the last search had

@@ -12,7 +12,7 @@
 namespace GPUEXT_DEVICE {
 
 struct KeysView {
-    FieldView fields[ENGINE_MAX_STEP_KEYS];
+    FieldView fields[ENGINE_MAX_KEYS];
     uint32_t count;
     bool may_be_null;
 

@@ -1,7 +1,7 @@
 // The hash join.
 //
 // Each chunk of left rows finds its pairs by hash, a bounded number at a time.
-// The keys and the conditions judge them.  What then leaves the step, the pairs or
+// The keys and the conditions judge them.  What then leaves the operator, the pairs or
 // the rows with or without one, is all that the kinds of join differ in.
 #include "operators/join/join_side.hpp"
 #include "operators/join/key_product.hpp"
@@ -25,9 +25,9 @@ Numbers sorted_distinct(Stream &stream, const Numbers &numbers) {
 
 class Join final : public Operator {
   public:
-    Join(Context &context, int step, bool whole)
-        : Operator(context, step, whole), kind_(step_.join.kind),
-          left_source_(make_operator(context, step_.source, whole)) {}
+    Join(Context &context, int index, bool whole)
+        : Operator(context, index, whole), kind_(op_.join.kind),
+          left_source_(make_operator(context, op_.source, whole)) {}
 
     std::optional<Rows> produce() override {
         if (is_in_chunk()) {
@@ -51,7 +51,7 @@ class Join final : public Operator {
     bool keeps_left() const { return engine_join_is(kind_, ENGINE_KEEPS_LEFT); }
     bool keeps_right() const { return engine_join_is(kind_, ENGINE_KEEPS_RIGHT); }
     bool wants_one_match() const { return !engine_join_is(kind_, ENGINE_GIVES_RIGHT); }
-    KeysView left_keys(const Rows &rows) const { return {context_, rows, step_.join.left_keys, step_.nkeys}; }
+    KeysView left_keys(const Rows &rows) const { return {context_, rows, op_.join.left_keys, op_.join.nkeys}; }
 
     // False if nothing can come of the left rows.
     bool build() {
@@ -62,18 +62,18 @@ class Join final : public Operator {
     }
 
     Probe::Order choose_order() {
-        if (is(ENGINE_JOIN_RIGHT_SEMI) && !has_conditions(step_))
+        if (is(ENGINE_JOIN_RIGHT_SEMI) && !has_conditions(op_))
             return Probe::Order::Distinct;
 
         // Partitioning gains at most a tenth, and scatters the reading of the left columns: docs/benchmarks.md.
-        const bool partitioned = step_.join.method == ENGINE_METHOD_PARTITIONED;
+        const bool partitioned = op_.join.method == ENGINE_METHOD_PARTITIONED;
         counters_.methods |= unsigned{partitioned} << ENGINE_METHOD_PARTITIONED;
         return partitioned ? Probe::Order::Partitioned : Probe::Order::AsGiven;
     }
 
     // A product has all of a row's pairs, where some kinds of join stop at the first.
     bool multiplies() {
-        if (step_.join.method != ENGINE_METHOD_SPARSE || !engine_join_gives_pairs(kind_) || !can_multiply(stream_))
+        if (op_.join.method != ENGINE_METHOD_SPARSE || !engine_join_gives_pairs(kind_) || !can_multiply(stream_))
             return false;
         counters_.methods |= 1U << ENGINE_METHOD_SPARSE;
         return true;
@@ -81,7 +81,7 @@ class Join final : public Operator {
 
     // As in core, the right side is not read unless there is a left row or it is needed anyway.
     Rows start_chunk() {
-        bool useless = !right_ && step_.join.right_first && !is(ENGINE_JOIN_NOT_IN) &&
+        bool useless = !right_ && op_.join.right_first && !is(ENGINE_JOIN_NOT_IN) &&
                        !(build() && (keeps_left() || right_->has_rows()));
         std::optional<Rows> rows = useless ? std::nullopt : left_source_->next();
         useless = !right_ && (rows || keeps_right()) && !build();
@@ -161,8 +161,12 @@ class Join final : public Operator {
 
 } // namespace
 
-std::unique_ptr<Operator> make_join(Context &context, int step, bool whole) {
-    return std::make_unique<Join>(context, step, whole);
+std::unique_ptr<Operator> make_fuzzy_join(Context &context, int index);
+
+std::unique_ptr<Operator> make_join(Context &context, int index, bool whole) {
+    if (context.op(index).join.fuzzy.enabled)
+        return make_fuzzy_join(context, index);
+    return std::make_unique<Join>(context, index, whole);
 }
 
 } // namespace GPUEXT_DEVICE

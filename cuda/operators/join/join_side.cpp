@@ -29,9 +29,9 @@ Flags compare_keys(Stream &stream, const KeysView &left, const KeysView &right, 
     });
 }
 
-EngineRecipe recipe_for(EngineDerivedKind kind, const EngineField *keys, uint8_t nkeys) {
-    EngineRecipe recipe{kind, 0, nkeys, {}};
-    for (int i = 0; i < nkeys; ++i)
+EngineRecipe recipe_for(EngineDerivedKind kind, const EngineField *keys, uint32_t nkeys) {
+    EngineRecipe recipe{kind, 0, static_cast<uint8_t>(nkeys), {}};
+    for (uint32_t i = 0; i < nkeys; ++i)
         recipe.columns[i] = keys[i].column;
     return recipe;
 }
@@ -51,18 +51,18 @@ Flags get_marks(Stream &stream, const InputPiece *pieces, const Numbers &labels,
 } // namespace
 
 JoinSide::JoinSide(Context &context, int join)
-    : context_(context), stream_(context.stream), step_(context.plan.steps[join]), counters_(context.counters[join]) {
-    int source = step_.join.right;
-    if (!step_.join.indexed) {
+    : context_(context), stream_(context.stream), op_(context.op(join)), counters_(context.counters[join]) {
+    int source = op_.join.right;
+    if (!op_.join.indexed) {
         rows_ = make_operator(context, source, true)->all();
         counters_.built++;
         return;
     }
-    if (context.plan.steps[source].kind == ENGINE_STEP_FILTER) {
+    if (context.op(source).kind == ENGINE_OPERATOR_FILTER) {
         filter_ = source;
-        source = context.plan.steps[source].source;
+        source = context.op(source).source;
     }
-    const uint32_t input = context.plan.steps[source].source;
+    const uint32_t input = context.op(source).scan.input;
     input_ = input;
     context.supply(input, true);
 }
@@ -75,7 +75,7 @@ JoinSide &side_of(Context &context, int join) {
 
 const Derived *JoinSide::keep(Derived table) { return &own_.emplace_back(std::move(table)); }
 
-KeysView JoinSide::keys_of(const Rows &rows) const { return {context_, rows, step_.join.right_keys, step_.nkeys}; }
+KeysView JoinSide::keys_of(const Rows &rows) const { return {context_, rows, op_.join.right_keys, op_.join.nkeys}; }
 
 const InputPiece *JoinSide::numbering() const { return input_ ? context_.inputs[*input_].view().pieces : nullptr; }
 
@@ -121,7 +121,7 @@ Rows JoinSide::rows_of(Numbers labels) const {
     return rows;
 }
 
-std::vector<const Derived *> JoinSide::hash_tables(const EngineField *keys, uint8_t nkeys) {
+std::vector<const Derived *> JoinSide::hash_tables(const EngineField *keys, uint32_t nkeys) {
     std::vector<const Derived *> tables;
     for (const Part &part : row_parts())
         tables.push_back(derive(part, recipe_for(ENGINE_HASH_TABLE, keys, nkeys), [&] {
@@ -138,13 +138,13 @@ std::vector<const Derived *> JoinSide::hash_tables(const EngineField *keys, uint
 
 const std::vector<const Derived *> &JoinSide::parts() {
     if (!std::exchange(is_hashed_, true))
-        parts_ = hash_tables(step_.join.right_keys, step_.nkeys);
+        parts_ = hash_tables(op_.join.right_keys, op_.join.nkeys);
     return parts_;
 }
 
 // Null if the keys are sparse, or mostly repeated.  A table that has been written keeps its hash table instead.
 const Derived *JoinSide::dense_table(const ValueRange &range, const uint32_t *labels) {
-    const EngineField key = step_.join.right_keys[0];
+    const EngineField key = op_.join.right_keys[0];
     const Input &input = context_.inputs[key.input];
     const uint64_t rows = input_ ? input.rows : rows_.count;
     const uint64_t most = kSmallSpan + rows * (input_ ? kKeptSparseness : kOwnSparseness);
@@ -161,17 +161,19 @@ const Derived *JoinSide::dense_table(const ValueRange &range, const uint32_t *la
 }
 
 void JoinSide::describe(JoinShape &join, JoinArgs &args, const uint32_t **positions) {
-    const EngineField key = step_.join.right_keys[0];
-    const ValueRange &range = context_.inputs[key.input].ranges[key.column];
+    const EngineField key = op_.join.right_keys[0];
+    const ValueRange &range = context_.facts(key).range;
     const KeysView keys = keys_of(rows_);
-    const bool has_one_input = join.ninputs == 1;
-    if (!dense_ && step_.nkeys == 1 && is_integral(keys.fields[0].type))
+    const InputSet inputs = presence_in(context_.plan, op_.join.right).inputs;
+    const bool has_one_input = inputs.count() == 1;
+    if (!dense_ && op_.join.nkeys == 1 && is_integral(keys.fields[0].type))
         dense_ = dense_table(range, has_one_input ? rows_.slots[key.input].data() : nullptr);
 
     join.dense = dense_ != nullptr;
     join.labels_are_positions = input_ || (dense_ && has_one_input);
-    for (int i = 0; i < join.ninputs; ++i)
-        positions[join.inputs[i]] = rows_.slots[join.inputs[i]].data();
+    for (int input = 0; input < context_.plan.ninputs; ++input)
+        if (inputs[input])
+            positions[input] = rows_.slots[input].data();
     if (dense_) {
         args.dense = {dense_->numbers.data(), static_cast<uint64_t>(range.lowest), static_cast<uint32_t>(range.span())};
         return;
@@ -190,7 +192,8 @@ std::vector<std::pair<const void *, size_t>> JoinSide::arrays() const {
         add(table->entries);
         add(table->numbers);
     }
-    std::for_each(rows_.slots.begin(), rows_.slots.end(), add);
+    for (const auto &[slot, positions] : rows_.slots)
+        add(positions);
     return arrays;
 }
 
@@ -198,7 +201,7 @@ bool JoinSide::has_rows() {
     if (!input_)
         return rows_.count > 0;
     const Input &input = context_.inputs[*input_];
-    return filter_ || input.has_dead_rows ? make_operator(context_, step_.join.right, false)->next().has_value()
+    return filter_ || input.has_dead_rows ? make_operator(context_, op_.join.right, false)->next().has_value()
                                           : input.rows > 0;
 }
 
@@ -210,7 +213,7 @@ bool JoinSide::has_null_key() {
         return false;
     if (!input_)
         return found_in(rows_);
-    const std::unique_ptr<Operator> source = make_operator(context_, step_.join.right, true);
+    const std::unique_ptr<Operator> source = make_operator(context_, op_.join.right, true);
     while (const std::optional<Rows> rows = source->next())
         if (found_in(*rows))
             return true;
@@ -225,11 +228,11 @@ void JoinSide::complete(Rows &pairs) const {
         pairs.take_from(stream_, rows_, labels.data());
 }
 
-bool JoinSide::leaves_open(const Rows &pairs) const { return has_conditions(step_) || !has_exact_keys(pairs); }
+bool JoinSide::leaves_open(const Rows &pairs) const { return has_conditions(op_) || !has_exact_keys(pairs); }
 
 bool JoinSide::has_exact_keys(const Rows &pairs) const {
-    return step_.nkeys == 0 || (!step_.join.fuzzy.enabled && keys_of(pairs).hashes_exactly() &&
-                                KeysView(context_, pairs, step_.join.left_keys, step_.nkeys).hashes_exactly());
+    return op_.join.nkeys == 0 || (!op_.join.fuzzy.enabled && keys_of(pairs).hashes_exactly() &&
+                                   KeysView(context_, pairs, op_.join.left_keys, op_.join.nkeys).hashes_exactly());
 }
 
 std::optional<Flags> JoinSide::screen(const Rows &pairs) {
@@ -239,7 +242,7 @@ std::optional<Flags> JoinSide::screen(const Rows &pairs) {
     if (filter_ && verdicts)
         judge(context_, *filter_, pairs, *verdicts);
     if (leaves_open(pairs))
-        verdicts = compare_keys(stream_, {context_, pairs, step_.join.left_keys, step_.nkeys}, keys_of(pairs),
+        verdicts = compare_keys(stream_, {context_, pairs, op_.join.left_keys, op_.join.nkeys}, keys_of(pairs),
                                 pairs.count, has_exact_keys(pairs), verdicts ? verdicts->data() : nullptr);
     return verdicts;
 }
@@ -260,7 +263,7 @@ std::optional<Rows> JoinSide::next_unmarked() {
     std::optional<Rows> rows;
     if (input_) {
         if (!rescan_)
-            rescan_ = make_operator(context_, step_.join.right, true);
+            rescan_ = make_operator(context_, op_.join.right, true);
         rows = rescan_->next();
     } else if (rows_.count > 0 && !std::exchange(has_given_unmarked_, true)) {
         rows = rows_.take(stream_, sequence(stream_, rows_.count));

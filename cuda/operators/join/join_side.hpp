@@ -14,9 +14,9 @@
 
 namespace GPUEXT_DEVICE {
 
-inline bool has_conditions(const EngineStep &step) {
-    return step.host_conditions || std::any_of(step.program.nodes, step.program.nodes + step.program.nnodes,
-                                               [](const EngineNode &node) { return node.op == ENGINE_OP_FILTER; });
+inline bool has_conditions(const EngineOperator &op) {
+    return op.host_conditions || std::any_of(op.program.nodes, op.program.nodes + op.program.nnodes,
+                                             [](const EngineNode &node) { return node.op == ENGINE_OP_FILTER; });
 }
 
 class JoinSide {
@@ -53,7 +53,7 @@ class JoinSide {
         bool is_cached;
     };
     std::vector<Part> row_parts() const;
-    std::vector<const Derived *> hash_tables(const EngineField *keys, uint8_t nkeys);
+    std::vector<const Derived *> hash_tables(const EngineField *keys, uint32_t nkeys);
     Part whole() const { return {0, input_ ? context_.inputs[*input_].rows : rows_.count, false}; }
     int label_bits() const;
     bool has_only_live_rows() const { return !input_ || !(filter_ || context_.inputs[*input_].has_dead_rows); }
@@ -79,8 +79,8 @@ class JoinSide {
 
     Context &context_;
     Stream &stream_;
-    const EngineStep &step_;
-    EngineStepCounters &counters_;
+    const EngineOperator &op_;
+    EngineCounters &counters_;
     std::optional<uint32_t> input_; // if it is indexed
     std::optional<int> filter_;
     Rows rows_; // if it is not

@@ -2,6 +2,7 @@
 // In each round the host collates just those rows and a few pivots for each.
 #include "operators/sort/column_ranks.hpp"
 
+#include "operators/sort/sort_keys.hpp"
 #include "operators/sort/string_ranks.hpp"
 
 namespace GPUEXT_DEVICE {
@@ -105,7 +106,7 @@ Buffer<Interval> whole_intervals(Stream &stream, uint32_t count, uint32_t ranks)
     return tabulate<Interval>(stream, count, 1, [=] GPUEXT_SHARED(uint32_t) { return Interval{0, ranks}; });
 }
 
-Placed place_new_rows(Context &context, EngineField field, uint32_t collation, const Numbers &ranks) {
+Placed place_new_rows(Context &context, int index, EngineField field, uint32_t collation, const Numbers &ranks) {
     Stream &stream = context.stream;
     const Input &input = context.inputs[field.input];
     const auto rows_at = [&](Numbers positions) {
@@ -123,28 +124,28 @@ Placed place_new_rows(Context &context, EngineField field, uint32_t collation, c
     for (uint32_t widest = holders.count; widest > 0; widest /= parts) {
         const Rows asked =
             rows_at(with_pivots(stream, news.slots[field.input], intervals.data(), holders.slots[field.input], parts));
-        narrow(stream, intervals, rank_by_host(context, asked, field, {collation, 0, 0}).data(), parts, holders.count);
+        narrow(stream, intervals, rank_by_host(context, index, asked, field, {collation, 0, 0}).data(), parts,
+               holders.count);
     }
-    return number_new_rows(stream, intervals, rank_by_host(context, news, field, {collation, 0, 0}),
+    return number_new_rows(stream, intervals, rank_by_host(context, index, news, field, {collation, 0, 0}),
                            context.view(news, field), context.view(holders, field), holders.count);
 }
 
-const Derived *ranks_of_bases(Context &context, int step, EngineField field, uint32_t collation, uint32_t rows) {
+const Derived *ranks_of_bases(Context &context, int index, EngineField field, uint32_t collation, uint32_t rows) {
     const Input &input = context.inputs[field.input];
     const EngineRecipe recipe{ENGINE_RANKS, collation, 1, {field.column}};
     const uint32_t news = input.rows - input.cached_rows;
-    if (input.cached_rows == 0 || news > min(input.cached_rows, rows) / kNewShare ||
-        (input.undecided >> field.column & 1))
+    if (input.cached_rows == 0 || news > min(input.cached_rows, rows) / kNewShare || context.may_be_undecided(field))
         return nullptr;
     if (const Derived *ranks = context.recall(field.input, recipe)) {
-        context.counters[step].recalled++;
+        context.counters[index].recalled++;
         return ranks;
     }
-    if (context.plan.steps[step].sort.top > 0 || rows < input.rows / kRankedShare)
+    if (top_of(context.op(index)) > 0 || rows < input.rows / kRankedShare)
         return nullptr;
-    context.counters[step].built++;
+    context.counters[index].built++;
     const Rows all = input.rows_from(context.stream, 0, input.cached_rows);
-    return context.remember(field.input, recipe, {{}, rank_by_host(context, all, field, {collation, 0, 0})});
+    return context.remember(field.input, recipe, {{}, rank_by_host(context, index, all, field, {collation, 0, 0})});
 }
 
 void replace(Stream &stream, Buffer<Value> &strings, const uint32_t *positions, InputView input, const Numbers &ranks,
@@ -165,14 +166,15 @@ void replace(Stream &stream, Buffer<Value> &strings, const uint32_t *positions, 
 
 } // namespace
 
-bool rank_by_column(Context &context, int step, EngineField field, uint32_t collation, const Rows &rows,
+bool rank_by_column(Context &context, int index, EngineField field, uint32_t collation, const Rows &rows,
                     Buffer<Value> &strings) {
     const Input &input = context.inputs[field.input];
-    const Derived *ranks = ranks_of_bases(context, step, field, collation, rows.count);
+    const Derived *ranks = ranks_of_bases(context, index, field, collation, rows.count);
     if (!ranks)
         return false;
     replace(context.stream, strings, rows.slots[field.input].data(), input.view(), ranks->numbers,
-            input.rows > input.cached_rows ? place_new_rows(context, field, collation, ranks->numbers) : Placed());
+            input.rows > input.cached_rows ? place_new_rows(context, index, field, collation, ranks->numbers)
+                                           : Placed());
     return true;
 }
 

@@ -7,7 +7,7 @@ namespace GPUEXT_DEVICE {
 
 // Replaces the strings of some rows by numbers that sort as they do.  False, and no change, if the
 // column's ranks are neither there nor worth making.
-bool rank_by_column(Context &context, int step, EngineField field, uint32_t collation, const Rows &rows,
+bool rank_by_column(Context &context, int index, EngineField field, uint32_t collation, const Rows &rows,
                     Buffer<Value> &strings);
 
 } // namespace GPUEXT_DEVICE

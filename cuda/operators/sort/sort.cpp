@@ -37,15 +37,17 @@ void narrow_to_top(Stream &stream, const std::vector<KeyPart> &first_key, uint32
     }
 }
 
-// An input that is no table has row ids that never fall, so its positions settle their ties.
+// An input that is no table has row ids that never fall, or none, so its positions settle their ties.
 Numbers order_by_inputs(Context &context, const Rows &rows) {
     Stream &stream = context.stream;
     Numbers order = sequence(stream, rows.count);
     for (int input = context.plan.ninputs - 1; input >= 0; --input) {
         if (rows.slots[input].size() == 0)
             continue;
-        const FieldView ids = context.view(rows, {static_cast<uint8_t>(input), ENGINE_ROW_ID});
-        for (const bool by_id : {false, true}) {
+        const bool has_ids = context.plan.inputs[input].kind == ENGINE_INPUT_SUPPLIED;
+        const FieldView ids = has_ids ? context.view(rows, {static_cast<uint16_t>(input), ENGINE_ROW_ID})
+                                      : FieldView{rows.slots[input].data(), nullptr, nullptr, ENGINE_INT64};
+        for (int by_id = 0; by_id <= int{has_ids}; ++by_id) {
             const uint32_t *row = order.data();
             Words keys = tabulate<uint64_t>(stream, rows.count, 8, [=] GPUEXT_SHARED(uint32_t i) -> uint64_t {
                 return by_id ? ids.load(row[i]).integer : ids.position(row[i]);
@@ -58,13 +60,16 @@ Numbers order_by_inputs(Context &context, const Rows &rows) {
 
 class Sort final : public Operator {
   public:
-    Sort(Context &context, int step) : Operator(context, step, true) {}
+    Sort(Context &context, int index) : Operator(context, index, true) {}
 
     std::optional<Rows> produce() override {
         if (std::exchange(sorted_, true))
             return std::nullopt;
         Rows rows = take_source();
-        return rows.count == 0 ? std::move(rows) : in_order(std::move(rows), false);
+        if (rows.count > 0)
+            rows = in_order(std::move(rows), false);
+        rows.slots[Rows::kLeft] = {};
+        return rows;
     }
 
     bool is_drained() const override { return sorted_; }
@@ -72,15 +77,15 @@ class Sort final : public Operator {
   private:
     // A top-k holds a bounded number of rows, however many a join makes.
     Rows take_source() {
-        const std::unique_ptr<Operator> source = make_operator(context_, step_.source, true);
+        const std::unique_ptr<Operator> source = make_operator(context_, op_.source, true);
         std::vector<Rows> chunks;
         uint64_t held = 0;
         uint64_t most = max<uint64_t>(min(kHeldRows, Scratch::room() / kHeldRowBytes),
-                                      min<uint64_t>(step_.sort.top, INT32_MAX) * kNarrowedShare);
+                                      min<uint64_t>(op_.sort.top, INT32_MAX) * kNarrowedShare);
         while (std::optional<Rows> rows = source->next()) {
             rows->park(stream_);
             held += chunks.emplace_back(std::move(*rows)).count;
-            if (step_.sort.top == 0 || held <= most)
+            if (op_.sort.top == 0 || held <= most)
                 continue;
             Rows kept = in_order(concatenate(stream_, std::exchange(chunks, {})), true);
             held = chunks.emplace_back(std::move(kept)).count;
@@ -90,8 +95,8 @@ class Sort final : public Operator {
     }
 
     Rows in_order(Rows rows, bool only_top) {
-        const EngineSort &sort = step_.sort;
-        if (step_.nkeys == 0)
+        const EngineSort &sort = op_.sort;
+        if (op_.order.nkeys == 0)
             return rows.take(stream_, order_by_inputs(context_, rows));
         if (sort.top > 0 && sort.top <= rows.count / kNarrowedShare)
             narrow_to_top(stream_, key_parts(context_, index_, 0, rows), sort.top, rows);
@@ -100,9 +105,9 @@ class Sort final : public Operator {
         const KeyParts keys = all_key_parts(context_, index_, rows);
         Numbers order = sorted_order(stream_, keys.parts, rows.count);
         if (only_top)
-            order = first_of_groups(stream_, keys, order, 0, step_.nkeys, sort.top);
+            order = first_of_groups(stream_, keys, order, 0, op_.order.nkeys, sort.top);
         else if (sort.per_group > 0)
-            order = first_of_groups(stream_, keys, order, sort.group_keys, sort.rank_keys, sort.per_group);
+            order = first_of_groups(stream_, keys, order, op_.order.group_keys, sort.rank_keys, sort.per_group);
         return rows.take(stream_, order);
     }
 
@@ -111,6 +116,6 @@ class Sort final : public Operator {
 
 } // namespace
 
-std::unique_ptr<Operator> make_sort(Context &context, int step) { return std::make_unique<Sort>(context, step); }
+std::unique_ptr<Operator> make_sort(Context &context, int index) { return std::make_unique<Sort>(context, index); }
 
 } // namespace GPUEXT_DEVICE

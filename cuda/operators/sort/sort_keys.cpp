@@ -138,28 +138,28 @@ std::vector<KeyPart> parts_of(Stream &stream, Buffer<Value> values, uint8_t type
 bool rank_strings(Context &context, int index, const EngineKey &order, const EngineCollation &collation,
                   const Rows &rows, Buffer<Value> &values) {
     Stream &stream = context.stream;
-    const EngineStep &step = context.plan.steps[index];
+    const EngineOperator &op = context.op(index);
     if (!collation.collation) {
         replace_by_ranks(stream, values, rank_by_bytes(stream, values).ranks.data());
         return order.descending;
     }
 
-    const EngineField field = step.columns[step.program.nodes[order.node].args[0]];
+    const EngineField field = op.program.columns[op.program.nodes[order.node].args[0]];
     if (rank_by_column(context, index, field, collation.collation, rows, values))
         return order.descending;
     context.counters[index].built++;
-    replace_by_ranks(stream, values, rank_by_host(context, rows, field, collation).data());
+    replace_by_ranks(stream, values, rank_by_host(context, index, rows, field, collation).data());
     return false;
 }
 
 std::vector<KeyPart> key_parts(Context &context, int index, int key, const Rows &rows) {
-    const EngineStep &step = context.plan.steps[index];
-    const EngineKey &order = step.sort.keys[key];
+    const EngineOperator &op = context.op(index);
+    const EngineKey &order = op.order.keys[key];
     // A null stands in as an empty string, and may take one place of the top.
-    const uint32_t top = key == 0 && step.sort.top > 0 && step.sort.top < rows.count ? step.sort.top + 1 : 0;
-    const EngineCollation collation{step.sort.collations[key], order.descending, top};
+    const uint32_t top = key == 0 && top_of(op) > 0 && top_of(op) < rows.count ? top_of(op) + 1 : 0;
+    const EngineCollation collation{order.collation, order.descending, top};
     return parts_of(
-        context.stream, evaluate_node(context, index, rows, order.node), step.program.nodes[order.node].type, order,
+        context.stream, evaluate_node(context, index, rows, order.node), op.program.nodes[order.node].type, order,
         [&](Buffer<Value> &strings) { return rank_strings(context, index, order, collation, rows, strings); });
 }
 
@@ -171,14 +171,13 @@ std::vector<KeyPart> plain_parts(Stream &stream, Buffer<Value> values, uint8_t t
 }
 
 KeyParts all_key_parts(Context &context, int index, const Rows &rows) {
-    const EngineStep &step = context.plan.steps[index];
-    const bool is_join = step.kind == ENGINE_STEP_JOIN;
+    const EngineOperator &op = context.op(index);
     KeyParts keys;
-    if (is_join || step.sort.by_left_row) {
+    if (op.kind == ENGINE_OPERATOR_JOIN || (op.kind == ENGINE_OPERATOR_SORT && op.sort.by_left_row)) {
         keys.parts.push_back(left_row_part(context.stream, rows));
         keys.before[0] = 1;
     }
-    for (int key = 0; key < (is_join ? step.join.fuzzy.nkeys : step.nkeys); ++key) {
+    for (int key = 0; key < op.order.nkeys; ++key) {
         check_interrupt(context.stream);
         for (KeyPart &part : key_parts(context, index, key, rows))
             keys.parts.push_back(std::move(part));

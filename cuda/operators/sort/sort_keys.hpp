@@ -13,15 +13,19 @@ struct KeyPart {
 
 constexpr int kWordBits = 64;
 
+// EngineSort.top, or 0 for any other operator that has keys.
+inline uint64_t top_of(const EngineOperator &op) { return op.kind == ENGINE_OPERATOR_SORT ? op.sort.top : 0; }
+
 // Some consecutive parts.
 struct PartsView {
-    static constexpr int kMaxParts = 2 * (ENGINE_MAX_STEP_KEYS + 1);
+    static constexpr int kMaxParts = 2 * (ENGINE_MAX_KEYS + 1);
 
     const uint64_t *words[kMaxParts];
     uint8_t bits[kMaxParts];
     int count;
 
     PartsView(const std::vector<KeyPart> &parts, size_t first, size_t end) : words{}, bits{}, count(0) {
+        GPUEXT_ASSERT(end - first <= kMaxParts);
         for (size_t i = first; i < end; ++i, ++count) {
             words[count] = parts[i].words.data();
             bits[count] = parts[i].bits;
@@ -47,12 +51,12 @@ struct PartsView {
 };
 
 // Replaces a node's strings by their ranks, and returns whether those are still to be reversed.
-bool rank_strings(Context &context, int step, const EngineKey &order, const EngineCollation &collation,
+bool rank_strings(Context &context, int index, const EngineKey &order, const EngineCollation &collation,
                   const Rows &rows, Buffer<Value> &values);
 
 // The parts of one key, the most significant first: whether it is null, and its
 // value.  A part that is the same for all rows is left out.
-std::vector<KeyPart> key_parts(Context &context, int step, int key, const Rows &rows);
+std::vector<KeyPart> key_parts(Context &context, int index, int key, const Rows &rows);
 
 // The parts that sort some values: ascending, with strings in the order of their bytes.
 std::vector<KeyPart> plain_parts(Stream &stream, Buffer<Value> values, uint8_t type);
@@ -65,7 +69,7 @@ struct KeyParts {
 };
 
 // The parts of all keys of a sort, a grouping or a fuzzy join.  The part for a left row's number comes first.
-KeyParts all_key_parts(Context &context, int step, const Rows &rows);
+KeyParts all_key_parts(Context &context, int index, const Rows &rows);
 
 // Stable.  The parts are packed into as few words as hold them, and radix sorted from the last word to the first.
 Numbers sorted_order(Stream &stream, const std::vector<KeyPart> &parts, uint32_t count);

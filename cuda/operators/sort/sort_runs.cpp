@@ -65,8 +65,8 @@ class Spans {
 
 class RunSorter {
   public:
-    RunSorter(Context &context, int step, const Rows &rows, uint32_t most)
-        : context_(context), stream_(context.stream), step_(step), rows_(rows), nruns_(divide_up(rows.count, most)),
+    RunSorter(Context &context, int index, const Rows &rows, uint32_t most)
+        : context_(context), stream_(context.stream), index_(index), rows_(rows), nruns_(divide_up(rows.count, most)),
           block_rows_(max(most / nruns_ / kBlocksPerRun, 1U)), run_rows_(divide_up(most, block_rows_) * block_rows_),
           runs_(stream_, rows.count, Lifetime::Bulk) {}
 
@@ -76,7 +76,7 @@ class RunSorter {
             paste(stream_, runs_, first, gather(stream_, run, order_of(run)).data(), run.size());
             given_.push_back(first);
         }
-        context_.counters[step_].parts += given_.size();
+        context_.counters[index_].parts += given_.size();
         taken_ = given_;
         return merge();
     }
@@ -85,7 +85,7 @@ class RunSorter {
     uint32_t end_of(uint64_t first, uint32_t size) const { return min<uint64_t>(first + size, rows_.count); }
 
     Numbers order_of(const Numbers &which) const {
-        return sorted_order(stream_, all_key_parts(context_, step_, rows_.take(stream_, which)).parts, which.size());
+        return sorted_order(stream_, all_key_parts(context_, index_, rows_.take(stream_, which)).parts, which.size());
     }
 
     std::vector<uint32_t> blocks_in_order() const {
@@ -130,7 +130,7 @@ class RunSorter {
 
     Context &context_;
     Stream &stream_;
-    const int step_;
+    const int index_;
     const Rows &rows_;
     const uint32_t nruns_; // at most
     const uint32_t block_rows_;
@@ -145,19 +145,20 @@ class RunSorter {
 } // namespace
 
 uint32_t sortable_rows(const Context &context, int index, const Rows &rows) {
-    const EngineStep &step = context.plan.steps[index];
-    const bool has_string = std::any_of(step.program.nodes, step.program.nodes + step.program.nnodes,
+    const EngineOperator &op = context.op(index);
+    const bool has_string = std::any_of(op.program.nodes, op.program.nodes + op.program.nnodes,
                                         [](const EngineNode &node) { return is_string(node.type); });
-    return Scratch::rows_that_fit(kRowBytes + step.nkeys * kKeyBytes + has_string * kStringBytes + rows.row_bytes());
+    return Scratch::rows_that_fit(kRowBytes + op.order.nkeys * kKeyBytes + has_string * kStringBytes +
+                                  rows.row_bytes());
 }
 
-Numbers order_by_keys(Context &context, int step, const Rows &rows) {
-    const uint32_t most = sortable_rows(context, step, rows);
+Numbers order_by_keys(Context &context, int index, const Rows &rows) {
+    const uint32_t most = sortable_rows(context, index, rows);
     // For a top-k the host collates only the first strings, so runs would not be in order to their ends.
-    const EngineSort &sort = context.plan.steps[step].sort;
-    if (rows.count <= most || (sort.top > 0 && sort.collations[0]))
-        return sorted_order(context.stream, all_key_parts(context, step, rows).parts, rows.count);
-    return RunSorter(context, step, rows, most).run();
+    const EngineOperator &op = context.op(index);
+    if (rows.count <= most || (top_of(op) > 0 && op.order.keys[0].collation))
+        return sorted_order(context.stream, all_key_parts(context, index, rows).parts, rows.count);
+    return RunSorter(context, index, rows, most).run();
 }
 
 } // namespace GPUEXT_DEVICE

@@ -105,15 +105,16 @@ StringRanks rank_by_bytes(Stream &stream, const Buffer<Value> &strings) {
     return {ranks_of(stream, progress), gather(stream, progress.order, select(stream, progress.heads, 1))};
 }
 
-Numbers rank_by_host(Context &context, const Rows &rows, EngineField field, const EngineCollation &collation) {
+Numbers rank_by_host(Context &context, int index, const Rows &rows, EngineField field,
+                     const EngineCollation &collation) {
     Stream &stream = context.stream;
     const EngineHost &host = context.host;
     const StringRanks by_bytes = rank_by_bytes(stream, load_values(stream, context.view(rows, field), rows.count));
     const Rows distinct = rows.take(stream, by_bytes.firsts);
 
     for (uint32_t first = 0; first < distinct.count;) {
-        const Written written =
-            write_records(context, {1, {field}}, distinct, first, UINT32_MAX, host.questions, host.questions_size);
+        const Written written = write_records(context, index, {&field, 1}, distinct, first, UINT32_MAX, host.questions,
+                                              host.questions_size);
         context.ask(host.collate_put, &collation, written.records);
         first += written.records;
     }

@@ -15,6 +15,7 @@ StringRanks rank_by_bytes(Stream &stream, const Buffer<Value> &strings);
 
 // In a collation's order, which the host finds for the distinct strings.  Those
 // beyond the collation's top share the last rank.
-Numbers rank_by_host(Context &context, const Rows &rows, EngineField field, const EngineCollation &collation);
+Numbers rank_by_host(Context &context, int index, const Rows &rows, EngineField field,
+                     const EngineCollation &collation);
 
 } // namespace GPUEXT_DEVICE
