@@ -21,7 +21,11 @@
 #include "expr/values.h"
 
 /* What the header and the padding of the arrays leave of a slot. */
-#define BATCH_SPACE (SLOT_SIZE - sizeof(Batch) - (size_t) 8 * 3 * (ENGINE_MAX_COLUMNS + 1))
+#define BATCH_SPACE                                                                                          \
+	(SLOT_SIZE - sizeof(Batch) - (sizeof(BatchColumn) + (size_t) 8 * 3) * (ENGINE_MAX_COLUMNS + 1))
+
+StaticAssertDecl((size_t) ENGINE_MAX_COLUMNS *(ENGINE_MAX_TEXT_BYTES + 2 * sizeof(uint64)) < BATCH_SPACE,
+				 "a batch must hold the widest row");
 
 /* A page in shared buffers is seldom in the processor's cache. */
 #define PREFETCH_LINES 12
@@ -43,6 +47,7 @@ typedef struct PackedColumn
 	void *values;
 	char *text;
 	uint32 text_size;
+	uint32 text_capacity;
 } PackedColumn;
 
 struct Packer
@@ -62,7 +67,7 @@ struct Packer
 	MemoryContext arrays;
 	uint64 *row_ids; /* NULL while there are no arrays */
 	int ncolumns;
-	PackedColumn columns[ENGINE_MAX_COLUMNS];
+	PackedColumn columns[FLEXIBLE_ARRAY_MEMBER];
 };
 
 /*
@@ -103,7 +108,7 @@ text_inputs_of(const Expr *expr)
 Packer *
 packer_create(TupleDesc row_type, const Program *program, EState *estate)
 {
-	Packer *packer = palloc0(sizeof(Packer));
+	Packer *packer = palloc0(offsetof(Packer, columns) + program->code.ncolumns * sizeof(PackedColumn));
 
 	packer->row_type = row_type;
 	packer->context = CreateExprContext(estate);
@@ -150,8 +155,9 @@ make_arrays(Packer *packer)
 	{
 		column->states = MemoryContextAlloc(packer->arrays, capacity);
 		column->values = MemoryContextAlloc(packer->arrays, capacity * engine_type_width(column->type));
+		column->text_capacity = BATCH_SPACE / packer->ncolumns;
 		if (engine_is_string(column->type))
-			column->text = MemoryContextAlloc(packer->arrays, BATCH_SPACE);
+			column->text = MemoryContextAlloc(packer->arrays, column->text_capacity);
 	}
 	packer->row_ids = MemoryContextAlloc(packer->arrays, capacity * sizeof(uint64));
 }
@@ -191,6 +197,11 @@ store_text(Packer *packer, PackedColumn *column, Datum value)
 		digest = string_digest(value);
 		bytes = (const char *) &digest;
 		size = sizeof(digest);
+	}
+	if (unlikely(column->text_size + size > column->text_capacity))
+	{
+		column->text_capacity = Min(2 * (column->text_size + size), BATCH_SPACE);
+		column->text = repalloc(column->text, column->text_capacity);
 	}
 	memcpy(column->text + column->text_size, bytes, size);
 	column->text_size += size;
@@ -538,7 +549,7 @@ size_t
 packer_write(Packer *packer, BlockNumber end_block, void *slot)
 {
 	Batch *batch = slot;
-	size_t size = sizeof(Batch);
+	size_t size = sizeof(Batch) + packer->ncolumns * sizeof(BatchColumn);
 
 	*batch = (Batch){.end_block = end_block, .rows = packer->rows};
 	batch->row_ids.values = write_array(slot, &size, packer->row_ids, packer->rows * sizeof(uint64));
@@ -547,8 +558,7 @@ packer_write(Packer *packer, BlockNumber end_block, void *slot)
 		PackedColumn *column = &packer->columns[i];
 		BatchColumn *written = &batch->columns[i];
 
-		if (column->has_absent)
-			written->states = write_array(slot, &size, column->states, packer->rows);
+		written->states = column->has_absent ? write_array(slot, &size, column->states, packer->rows) : 0;
 		written->values =
 			write_array(slot, &size, column->values, packer->rows * engine_type_width(column->type));
 		written->text = write_array(slot, &size, column->text, column->text_size);

@@ -20,6 +20,7 @@
 #include "executor/feed_requests.h"
 #include "executor/feed_verify.h"
 #include "expr/columns.h"
+#include "protocol/plan_format.h"
 
 bool
 program_is_cacheable(Relation relation, const Program *program, ColumnKey *keys, Reason *reason)
@@ -72,6 +73,25 @@ wish_for_columns(const Feed *feed, const ColumnKey *keys, bool is_lacking)
 		wish_for(&columns, columns_as_text(feed->program), is_lacking);
 }
 
+static void
+write_scan(const Feed *feed, const EngineBindings *bindings, ScanRequest *request)
+{
+	const Program *program = feed->program;
+	Transfer transfer = {request->arrays, request->arrays + sizeof(request->arrays), true};
+	EngineScanPlan *plan = &request->plan;
+
+	*plan = (EngineScanPlan){0};
+	if (!bindings)
+		return;
+	*plan = (EngineScanPlan){
+		.program = program->code, .nkeys = program->nkeys, .noutputs = program->noutputs, .top = feed->top};
+	memcpy(plan->keys, program->keys, sizeof(plan->keys));
+	memcpy(plan->outputs, program->output_nodes, sizeof(plan->outputs));
+	request->bindings = *bindings;
+	TRANSFER(&transfer, plan->program.nodes, plan->program.nnodes);
+	transfer_bindings(&transfer, &request->bindings);
+}
+
 /* The channel is open.  A pipeline's input has no bindings. */
 bool
 feed_open(Feed *feed, const EngineBindings *bindings)
@@ -104,9 +124,10 @@ feed_open(Feed *feed, const EngineBindings *bindings)
 	request->strict = feed->checks_pages;
 	request->position = feed->position;
 	request->relation = relation_key(relation);
-	request->program = feed->program->code;
-	if (bindings)
-		copy_bindings(&request->bindings, bindings);
+	request->ncolumns = feed->program->code.ncolumns;
+	request->utf8 = feed->program->code.utf8;
+	memcpy(request->types, feed->program->column_types, request->ncolumns);
+	write_scan(feed, bindings, &request->scan);
 	if (!feed_send(feed, REQUEST_OPEN, 0) || !feed_receive(feed, &reply))
 		return false;
 	if (feed->nranges > 0 && !feed->in_background)
@@ -134,7 +155,7 @@ feed_start(Feed *feed, const EngineBindings *bindings)
 		return start_work(feed->channel, feed->placement, &feed->retries, &feed->destination) &&
 			   feed_open(feed, bindings);
 	}
-	copy_bindings(channel_slot(feed->channel, !feed->slot), bindings);
+	write_scan(feed, bindings, channel_slot(feed->channel, !feed->slot));
 	return feed_send(feed, REQUEST_REPLAY, !feed->slot) && feed_receive(feed, &reply);
 }
 

@@ -44,7 +44,7 @@ feed_send(Feed *feed, RequestKind kind, int slot)
 static void
 keep_rows(Feed *feed, uint32 count)
 {
-	size_t size = (size_t) count * (1 + feed->program->code.noutputs) * sizeof(uint64);
+	size_t size = (size_t) count * (1 + feed->program->noutputs) * sizeof(uint64);
 	const void *body = channel_reply_body(feed->channel);
 
 	if (size > feed->rows_size)

@@ -42,6 +42,7 @@ typedef struct Feed
 	EState *estate;
 	LoadPolicy policy;
 	int max_helpers;
+	uint32 top;
 	bool retain;		  /* it will be scanned again */
 	bool is_whole;		  /* the caller will read to the end */
 	bool in_background;	  /* it gives way to others, and makes no wishes */

@@ -43,7 +43,7 @@ output_mutator(Node *node, Finisher *finisher)
 {
 	if (node == NULL)
 		return NULL;
-	for (int i = 0; i < finisher->program->code.noutputs; i++)
+	for (int i = 0; i < finisher->program->noutputs; i++)
 		if (equal(node, finisher->program->outputs[i]))
 			return (Node *) device_value_or((Expr *) node, i);
 	if (IsA(node, Var) || IsA(node, SubPlan))
@@ -59,7 +59,7 @@ finisher_create(ScanState *node, const Program *program)
 {
 	Finisher *finisher = palloc0(sizeof(Finisher));
 	Plan *plan = node->ps.plan;
-	TupleDesc outputs = CreateTemplateTupleDesc(FIRST_OUTPUT + program->code.noutputs);
+	TupleDesc outputs = CreateTemplateTupleDesc(FIRST_OUTPUT + program->noutputs);
 	ListCell *cell;
 
 	finisher->program = program;
@@ -104,7 +104,7 @@ finish_row(Finisher *finisher, const uint64 *result, int *stages_done)
 
 	ResetExprContext(finisher->context);
 	outputs->tts_values[0] = BoolGetDatum(result == NULL);
-	for (int i = 0; result && i < program->code.noutputs; i++)
+	for (int i = 0; result && i < program->noutputs; i++)
 	{
 		outputs->tts_values[FIRST_OUTPUT + i] = Int64GetDatum((int64) result[1 + i]); /* or a float's bits */
 		outputs->tts_isnull[FIRST_OUTPUT + i] = (result[0] >> i) & 1;

@@ -50,7 +50,7 @@ begin_scan(CustomScanState *node, EState *estate, int eflags)
 	rescanned = (eflags & EXEC_FLAG_REWIND) || !bms_is_empty(plan->extParam);
 	state->feed = feed_create(relation, state->program, estate, channel_create(), rescanned);
 	state->feed->placement = state->plan.outlook.placement;
-	state->feed->is_whole = state->program->code.nkeys > 0;
+	state->feed->is_whole = state->program->nkeys > 0;
 }
 
 static void
@@ -197,10 +197,12 @@ start_device(GpuScanState *state)
 		leave_to_core(state, "the scan is not supported as it was finally planned");
 	else
 	{
-		const EngineBindings *values = binder_evaluate(state->binder);
+		EngineBindings values = binder_evaluate(state->binder);
+		uint64 wanted = binder_rows_wanted(state->binder);
 
-		binder_remember(state->binder, values);
-		if (!feed_start(state->feed, values))
+		state->feed->top = wanted <= ENGINE_MAX_TOP ? wanted : 0;
+		binder_remember(state->binder, &values);
+		if (!feed_start(state->feed, &values))
 			recover_from_failure(state);
 		count_rows_read(state, state->feed->rows_scanned);
 	}
@@ -235,8 +237,7 @@ next_result(GpuScanState *state)
 
 		while (state->next_row < feed->nrows)
 		{
-			const uint64 *result =
-				feed->rows + (size_t) state->next_row++ * (1 + state->program->code.noutputs);
+			const uint64 *result = feed->rows + (size_t) state->next_row++ * (1 + state->program->noutputs);
 
 			if (result[0] >> ENGINE_HEAD_BITS > state->position)
 				return result;

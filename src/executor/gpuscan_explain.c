@@ -28,9 +28,9 @@ explain_work(const GpuScanState *state, List *ancestors, ExplainState *es)
 
 	for (int i = -1; (i = bms_next_member(program->device_quals, i)) >= 0;)
 		quals = lappend(quals, list_nth(plan->qual, i));
-	for (int i = 0; i < program->code.noutputs; i++)
+	for (int i = 0; i < program->noutputs; i++)
 		outputs = lappend(outputs, deparse(program->outputs[i], context, es));
-	for (int i = 0; i < program->code.nkeys; i++)
+	for (int i = 0; i < program->nkeys; i++)
 		keys = lappend(keys, describe_key(list_nth(state->plan.keys, i), context, es->verbose));
 
 	if (quals != NIL)

@@ -39,7 +39,6 @@
 Loader
 loader_open(Relation relation, const Program *program, LoadOptions options)
 {
-	static const EngineBindings no_bindings;
 	EState *estate = CreateExecutorState();
 	Loader loader = {.caller = MemoryContextSwitchTo(estate->es_query_cxt)};
 	Feed *feed = loader.feed = feed_create(relation, program, estate, channel_create(), false);
@@ -51,7 +50,7 @@ loader_open(Relation relation, const Program *program, LoadOptions options)
 	feed->in_background = options.in_background;
 	feed->deadline = TimestampTzPlusMilliseconds(GetCurrentTransactionStartTimestamp(), LONGEST_LOAD_MS);
 	feed->is_whole = true;
-	loader.is_open = channel_open(feed->channel, NO_WAIT) && feed_open(feed, &no_bindings);
+	loader.is_open = channel_open(feed->channel, NO_WAIT) && feed_open(feed, NULL);
 	return loader;
 }
 

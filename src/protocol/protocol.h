@@ -300,7 +300,7 @@ typedef enum RequestKind
 	REQUEST_REPIN,
 	REQUEST_STEP, /* Batch */
 	REQUEST_FETCH,
-	REQUEST_REPLAY, /* EngineBindings */
+	REQUEST_REPLAY, /* ScanRequest */
 	REQUEST_PLAN,	/* PlanRequest, in slot 0; the rows come in slot 1 */
 	REQUEST_PULL,	/* EngineFetch */
 	REQUEST_ANSWER, /* Answer */
@@ -393,7 +393,15 @@ typedef struct Destination
 	uint32_t fault;		 /* an EngineFault, for tests */
 } Destination;
 
-/* A program with no nodes only brings its columns to the device. */
+/* The arrays of the plan and the bindings follow; see plan_format.h. */
+typedef struct ScanRequest
+{
+	EngineScanPlan plan;
+	EngineBindings bindings;
+	_Alignas(8) char arrays[SLOT_SIZE * 5 / 16];
+} ScanRequest;
+
+/* A scan with no nodes only brings its columns to the device.  The arrays are set as far as they are used. */
 typedef struct OpenRequest
 {
 	Destination destination;
@@ -404,10 +412,12 @@ typedef struct OpenRequest
 	uint32_t strict;   /* only its page may vouch for a block */
 	uint64_t position; /* of the log, after the snapshot was taken */
 	RelationKey relation;
+	uint16_t ncolumns;
+	uint8_t utf8;
+	uint8_t types[ENGINE_MAX_COLUMNS];
 	ColumnKey columns[ENGINE_MAX_COLUMNS];
-	EngineProgram program;
-	EngineBindings bindings;
 	RangeVisibility ranges[MAX_RANGES];
+	ScanRequest scan;
 } OpenRequest;
 
 typedef enum RangeState
@@ -463,7 +473,7 @@ typedef struct Batch
 	uint32_t end_block; /* for STEP */
 	uint32_t rows;
 	BatchColumn row_ids;
-	BatchColumn columns[ENGINE_MAX_COLUMNS];
+	BatchColumn columns[];
 } Batch;
 
 /* Whose plan it is. */
@@ -568,7 +578,7 @@ typedef struct Meter
 
 _Static_assert(sizeof(OpenRequest) <= SLOT_SIZE && sizeof(PlanRequest) <= SLOT_SIZE &&
 				   sizeof(Answer) <= SLOT_SIZE && sizeof(VerifyRequest) <= SLOT_SIZE &&
-				   MAX_RANGES * sizeof(RangeAnswer) <= SLOT_SIZE,
+				   sizeof(PipelineReport) <= SLOT_SIZE && MAX_RANGES * sizeof(RangeAnswer) <= SLOT_SIZE,
 			   "a slot is too small");
 
 #endif /* GPUEXT_PROTOCOL_H */

@@ -19,7 +19,21 @@ class Row {
           row_(piece_.row_at(position_)) {}
 
     GPUEXT_SHARED Verdict judge(Value *values) const {
-        return piece_.counts(row_) ? evaluate(source_.bound->program, *this, values) : Verdict::Reject;
+        const EngineProgram &program = source_.plan.program;
+        if (!piece_.counts(row_))
+            return Verdict::Reject;
+        for (int i = 0; i < program.nnodes; ++i) {
+            const EngineNode &node = program.nodes[i];
+            if (node.op == ENGINE_OP_COLUMN)
+                values[i] = column(node);
+            else if (node.op == ENGINE_OP_SCALAR)
+                values[i] = scalar(node);
+            else if (node.op != ENGINE_OP_FILTER)
+                values[i] = apply(program, node, values, edits(i));
+            else if (const Value &condition = values[node.args[0]]; !condition.is(true))
+                return condition.is_undecided() ? Verdict::Undecided : Verdict::Reject;
+        }
+        return Verdict::Pass;
     }
 
     GPUEXT_SHARED uint64_t id() const { return piece_.row_ids[row_]; }
@@ -27,7 +41,9 @@ class Row {
         return piece_.columns[node.args[0]].load(row_, node.type);
     }
 
-    GPUEXT_SHARED Value scalar(const EngineNode &node) const { return source_.bound->scalar(node); }
+    GPUEXT_SHARED Value scalar(const EngineNode &node) const {
+        return scalar_value(source_.bindings.scalars[node.args[0]], node.type, source_.bindings.text);
+    }
 
     GPUEXT_SHARED int edits(int node) const {
         for (int i = 0; i < source_.nmeasured; ++i) {
@@ -54,8 +70,8 @@ struct RankRow {
     SortKey *keys;
 
     GPUEXT_SHARED void operator()(uint32_t i) const {
-        const EngineProgram &program = source.bound->program;
-        Value values[ENGINE_MAX_NODES];
+        const EngineScanPlan &program = source.plan;
+        Value values[ENGINE_SCAN_NODES];
         if (Row(source, first + i).judge(values) == Verdict::Pass) {
             const SortKey key = SortKey::of(program, values, program.nkeys);
             if (!threshold.decided || key < threshold) {
@@ -76,10 +92,10 @@ struct MakeRow {
     uint64_t *rows;
 
     GPUEXT_SHARED void operator()(uint32_t i) const {
-        const EngineProgram &program = source.bound->program;
+        const EngineScanPlan &program = source.plan;
         const Row row(source, first + i);
         uint64_t *words = rows + size_t{i} * width;
-        Value values[ENGINE_MAX_NODES];
+        Value values[ENGINE_SCAN_NODES];
 
         const Verdict verdict = row.judge(values);
         words[0] = 0;

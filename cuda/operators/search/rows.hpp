@@ -11,7 +11,8 @@ namespace GPUEXT_DEVICE {
 constexpr int kMaxMeasured = 4;
 
 struct RowSource {
-    const BoundProgram *bound;
+    EngineScanPlan plan; // its arrays, and those of the bindings, are on the device
+    EngineBindings bindings;
     TableView table;
     CandidatesView candidates;
     int nmeasured;

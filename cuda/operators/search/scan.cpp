@@ -21,17 +21,20 @@ constexpr uint64_t kSliceRowBytes = 4 * sizeof(SortKey);
 
 } // namespace
 
-Scan::Scan(Stream &stream, const EngineProgram &program, const EngineBindings &bindings)
-    : stream(stream), program(program), best(program.nkeys > 0 ? bindings.top : 0),
-      best_copies(kBestCopies * best.capacity() * sizeof(SortKey)) {
-    std::memcpy(&this->bindings, &bindings, offsetof(EngineBindings, text) + bindings.text_size);
-    terms = Term::find_all(this->program, this->bindings);
-
-    bound = {stream, program, bindings};
+Scan::Scan(Stream &stream, const EngineScanPlan &given, const EngineBindings &values)
+    : stream(stream), nodes(given.program.nodes, given.program.nodes + given.program.nnodes),
+      scalars(values.scalars, values.scalars + values.nscalars), text(values.text, values.text + values.text_size),
+      device_nodes(stream, nodes.data(), nodes.size()), device_scalars(stream, scalars.data(), scalars.size()),
+      device_text(stream, text.data(), text.size()),
+      plan(given), bindings{scalars.data(), text.data(), values.nscalars, values.text_size},
+      best(plan.nkeys > 0 ? plan.top : 0), best_copies(kBestCopies * best.capacity() * sizeof(SortKey)) {
+    plan.program.nodes = nodes.data();
+    terms = Term::find_all(plan, bindings);
 }
 
 Run::Run(Scan &scan, const EnginePiece *pieces, uint32_t npieces)
-    : scan_(scan), table_(scan.stream, pieces, npieces, scan.program.ncolumns), candidates_(table_.view().positions) {
+    : scan_(scan), table_(scan.stream, pieces, npieces, scan.plan.program.ncolumns),
+      candidates_(table_.view().positions) {
     for (const Term &term : scan_.terms) {
         const Limits limits = limits_of(term, scan_.best.threshold());
         if (limits.narrows || (scan_.best.capacity() > 0 && term.orders_rows())) {
@@ -82,14 +85,14 @@ void Run::narrow(const Term &term, Limits limits) {
 // A string too long for a distance is an error if core gets that far with its
 // row, so core must see the row whichever term narrows.
 void Run::force_undecided(uint8_t *codes) {
-    const EngineProgram &program = scan_.program;
-    uint32_t columns_under[ENGINE_MAX_NODES];
+    const EngineProgram &program = scan_.plan.program;
+    uint32_t columns_under[ENGINE_SCAN_NODES];
     uint32_t measured_columns = 0;
     for (int i = 0; i < program.nnodes; ++i) {
         const EngineNode &node = program.nodes[i];
         columns_under[i] = node.op == ENGINE_OP_COLUMN ? 1U << node.args[0] : 0;
-        for (const uint8_t arg : node.args)
-            if (!engine_op_is(node.op, ENGINE_LEAF) && arg != ENGINE_NO_ARG)
+        for (const uint16_t arg : node.args)
+            if (!engine_op_is(node.op, ENGINE_LEAF) && arg != ENGINE_NONE)
                 columns_under[i] |= columns_under[arg];
         if (engine_op_is(node.op, ENGINE_MEASURE))
             measured_columns |= columns_under[i];
@@ -124,7 +127,15 @@ Best Run::rank_candidates() const {
 }
 
 RowSource Run::source() const {
-    RowSource source{scan_.bound.get(), table_.view(), candidates_.view(), 0, {}, {}, row_weight()};
+    RowSource source{scan_.plan,
+                     {scan_.device_scalars.data(), scan_.device_text.data(), 0, 0},
+                     table_.view(),
+                     candidates_.view(),
+                     0,
+                     {},
+                     {},
+                     row_weight()};
+    source.plan.program.nodes = scan_.device_nodes.data();
     for (const Measured &measured : measured_) {
         if (!measured.term->exact())
             continue;
@@ -136,7 +147,7 @@ RowSource Run::source() const {
 
 // An upper estimate: every distance as a full matrix of the longest strings.
 size_t Run::row_weight() const {
-    const EngineProgram &program = scan_.program;
+    const EngineProgram &program = scan_.plan.program;
     const auto longest = [&](const EngineNode &node) -> size_t {
         return node.op == ENGINE_OP_COLUMN   ? table_.summary(node.args[0]).longest
                : node.op == ENGINE_OP_SCALAR ? scan_.bindings.scalars[node.args[0]].size
@@ -153,14 +164,14 @@ size_t Run::row_weight() const {
 }
 
 Slice Run::slice_at(uint32_t first) const {
-    const uint32_t fitting = Scratch::rows_that_fit(kSliceRowBytes + 2 * sizeof(uint64_t) * scan_.program.noutputs);
+    const uint32_t fitting = Scratch::rows_that_fit(kSliceRowBytes + 2 * sizeof(uint64_t) * scan_.plan.noutputs);
     const size_t most = std::clamp<size_t>(kSliceWork / row_weight(), 1, min(kSliceRows, fitting));
     const size_t grown = max<size_t>(kFirstSlice, size_t{first} * 8);
     return {first, static_cast<uint32_t>(std::min<size_t>({most, grown, candidates_.count() - first}))};
 }
 
 uint32_t Run::fetch(uint64_t *rows, uint32_t capacity) {
-    const uint32_t width = 1 + scan_.program.noutputs;
+    const uint32_t width = 1 + scan_.plan.noutputs;
     while (fetched_ == rows_.size() && evaluated_ < candidates_.count()) {
         const Slice slice = slice_at(evaluated_);
         check_interrupt(stream());

@@ -11,14 +11,19 @@
 namespace GPUEXT_DEVICE {
 
 struct Scan {
-    Scan(Stream &stream, const EngineProgram &program, const EngineBindings &bindings);
+    Scan(Stream &stream, const EngineScanPlan &plan, const EngineBindings &bindings);
     Scan(const Scan &) = delete;
 
     Stream &stream;
-    EngineProgram program;
+    std::vector<EngineNode> nodes;
+    std::vector<EngineScalar> scalars;
+    std::vector<uint8_t> text;
+    Buffer<EngineNode> device_nodes;
+    Buffer<EngineScalar> device_scalars;
+    Buffer<uint8_t> device_text;
+    EngineScanPlan plan;
     EngineBindings bindings;
     std::vector<Term> terms;
-    Bound bound;
     Best best;
     Reservation best_copies;
 };

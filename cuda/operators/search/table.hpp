@@ -63,7 +63,7 @@ class Table {
 
   private:
     TableView view_{};
-    ColumnSummary summaries_[ENGINE_MAX_COLUMNS];
+    ColumnSummary summaries_[ENGINE_SCAN_COLUMNS];
     Buffer<uint64_t> live_;
     Buffer<ColumnView> columns_;
     Buffer<PieceView> pieces_;

@@ -9,8 +9,9 @@ constexpr int64_t kLargestTriedCost = 16;
 
 } // namespace
 
-std::vector<Term> Term::find_all(const EngineProgram &program, const EngineBindings &bindings) {
-    Value scalars[ENGINE_MAX_NODES];
+std::vector<Term> Term::find_all(const EngineScanPlan &plan, const EngineBindings &bindings) {
+    const EngineProgram &program = plan.program;
+    Value scalars[ENGINE_SCAN_NODES];
     std::vector<Term> terms;
     for (int i = 0; i < program.nnodes; ++i) {
         const EngineNode &node = program.nodes[i];
@@ -18,7 +19,7 @@ std::vector<Term> Term::find_all(const EngineProgram &program, const EngineBindi
                          ? scalar_value(bindings.scalars[node.args[0]], node.type, bindings.text)
                          : Value::undecided();
         const bool counts_edits = node.op == ENGINE_OP_DISTANCE || node.op == ENGINE_OP_DAMERAU;
-        if (Term term(program, bindings); counts_edits && term.bind(i, scalars))
+        if (Term term(plan, bindings); counts_edits && term.bind(i, scalars))
             terms.push_back(term);
     }
     return terms;
@@ -31,7 +32,7 @@ bool Term::bind(int node, const Value *scalars) {
     if (program_->nodes[call.args[side]].op != ENGINE_OP_COLUMN)
         return false;
     for (int i = 0; i < ENGINE_MAX_ARGS; ++i) {
-        if (i == side || call.args[i] == ENGINE_NO_ARG)
+        if (i == side || call.args[i] == ENGINE_NONE)
             continue;
         if (scalars[call.args[i]].is_undecided())
             return false;
@@ -80,28 +81,28 @@ bool Term::suppose(const Value &length, const Value &distance, Value *values) co
 }
 
 bool Term::may_need(const Value &length, const Value &distance, const std::optional<SortKey> &threshold) const {
-    Value values[ENGINE_MAX_NODES];
+    Value values[ENGINE_SCAN_NODES];
     if (!suppose(length, distance, values))
         return false;
     if (!threshold)
         return true;
-    const SortKey key = SortKey::of(*program_, values, 1);
+    const SortKey key = SortKey::of(*plan_, values, 1);
     return !key.decided || !threshold->before(key, 1);
 }
 
 bool Term::orders_rows() const {
-    if (program_->nkeys == 0)
+    if (plan_->nkeys == 0)
         return false;
-    bool ours[ENGINE_MAX_NODES];
-    for (int i = 0; i <= program_->keys[0].node; ++i) {
+    bool ours[ENGINE_SCAN_NODES];
+    for (int i = 0; i <= plan_->keys[0].node; ++i) {
         const EngineNode &node = program_->nodes[i];
         ours[i] = node.op != ENGINE_OP_COLUMN;
         const bool leaf = engine_op_is(node.op, ENGINE_LEAF) || i == node_ ||
                           (node.op == ENGINE_OP_LENGTH && node.args[0] == column_node_);
-        for (const uint8_t arg : node.args)
-            ours[i] = ours[i] && (leaf || arg == ENGINE_NO_ARG || ours[arg]);
+        for (const uint16_t arg : node.args)
+            ours[i] = ours[i] && (leaf || arg == ENGINE_NONE || ours[arg]);
     }
-    return ours[program_->keys[0].node];
+    return ours[plan_->keys[0].node];
 }
 
 // The difference in length takes insertions or deletions at a known cost.  Each

@@ -20,7 +20,7 @@ struct Limits {
 
 class Term {
   public:
-    static std::vector<Term> find_all(const EngineProgram &program, const EngineBindings &bindings);
+    static std::vector<Term> find_all(const EngineScanPlan &plan, const EngineBindings &bindings);
 
     int node() const { return node_; }
     uint32_t column() const { return column_; }
@@ -35,13 +35,15 @@ class Term {
     Limits limits(uint32_t longest, const std::optional<SortKey> &threshold) const;
 
   private:
-    Term(const EngineProgram &program, const EngineBindings &bindings) : program_(&program), bindings_(&bindings) {}
+    Term(const EngineScanPlan &plan, const EngineBindings &bindings)
+        : plan_(&plan), program_(&plan.program), bindings_(&bindings) {}
 
     bool bind(int node, const Value *scalars);
     bool suppose(const Value &length, const Value &distance, Value *values) const;
     bool may_need(const Value &length, const Value &distance, const std::optional<SortKey> &threshold) const;
     int limit_at(int length, const std::optional<SortKey> &threshold) const;
 
+    const EngineScanPlan *plan_;
     const EngineProgram *program_;
     const EngineBindings *bindings_;
     int node_ = 0;

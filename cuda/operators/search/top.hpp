@@ -12,27 +12,27 @@ namespace GPUEXT_DEVICE {
 
 // A row's keys with direction and null order folded in: lower sorts first.
 struct SortKey {
-    uint64_t values[ENGINE_MAX_KEYS];
-    uint8_t bands[ENGINE_MAX_KEYS]; // nulls first, values, nulls last
+    uint64_t values[ENGINE_SCAN_KEYS];
+    uint8_t bands[ENGINE_SCAN_KEYS]; // nulls first, values, nulls last
     bool decided;
 
-    GPUEXT_SHARED void set(int i, const EngineProgram &program, const Value *nodes) {
-        const EngineKey &key = program.keys[i];
+    GPUEXT_SHARED void set(int i, const EngineScanPlan &plan, const Value *nodes) {
+        const EngineKey &key = plan.keys[i];
         const Value &value = nodes[key.node];
         decided = decided && !value.is_undecided();
         bands[i] = value.present() ? 1 : key.nulls_first ? 0 : 2;
         if (value.present())
-            values[i] = sortable(value, program.nodes[key.node].type) ^ (key.descending ? ~uint64_t{0} : 0);
+            values[i] = sortable(value, plan.program.nodes[key.node].type) ^ (key.descending ? ~uint64_t{0} : 0);
     }
 
-    GPUEXT_SHARED static SortKey of(const EngineProgram &program, const Value *nodes, int nkeys) {
+    GPUEXT_SHARED static SortKey of(const EngineScanPlan &plan, const Value *nodes, int nkeys) {
         SortKey key{{}, {}, true};
         for (int i = 0; i < nkeys; ++i)
-            key.set(i, program, nodes);
+            key.set(i, plan, nodes);
         return key;
     }
 
-    GPUEXT_SHARED bool before(const SortKey &other, int nkeys = ENGINE_MAX_KEYS) const {
+    GPUEXT_SHARED bool before(const SortKey &other, int nkeys = ENGINE_SCAN_KEYS) const {
         for (int i = 0; i < nkeys; ++i) {
             if (bands[i] != other.bands[i])
                 return bands[i] < other.bands[i];

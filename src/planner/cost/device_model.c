@@ -110,7 +110,7 @@ forecast_scan(void *arg, DeviceKind device)
 {
 	const ScanShape *shape = arg;
 	const Residency *residency = &shape->residency;
-	bool ranks = shape->program->code.nkeys > 0;
+	bool ranks = shape->program->nkeys > 0;
 	Pace pace = pace_of(shape->service, device, shape->rows / 2);
 	Intake intake =
 		predict_intake(device, shape->program, shape->pages, shape->rows, shape->text_bytes, residency);

@@ -107,7 +107,7 @@ compile(Candidate *candidate, Reason *reason)
 		return false;
 	plan->is_volatile = reads_settings(list_make2(candidate->quals, candidate->targets)) &&
 						is_in_volatile_statement(candidate->root);
-	plan->keys = list_truncate(plan->keys, candidate->program->code.nkeys);
+	plan->keys = list_truncate(plan->keys, candidate->program->nkeys);
 	plan->limit = (Expr *) query->limitCount;
 	plan->offset =
 		query->limitOffset ? (Expr *) query->limitOffset : (Expr *) makeNullConst(INT8OID, -1, InvalidOid);
@@ -195,7 +195,7 @@ describe_scan(const Candidate *candidate, const Hello *service)
 	shape.rows_out = core_quals == NIL
 						 ? candidate->core.rows
 						 : clamp_row_est(shape.rows * estimate_selectivity(root, rel, device_quals));
-	if (program->code.nkeys > 0)
+	if (program->nkeys > 0)
 		shape.rows_out =
 			Min(shape.rows_out, TOP_SURPLUS * (root->limit_tuples > 0 ? root->limit_tuples : DEFAULT_TOP));
 	cost_qual_eval(&cost, core_quals, root);

@@ -38,25 +38,30 @@ cache_tick(void)
 static bool
 pin_columns(Segment *segment, const Wanted *wanted, Pin *pin)
 {
-	Pin found = {.segment = segment, .ncolumns = wanted->program->ncolumns};
+	const RowType *row_type = wanted->row_type;
+	SegmentColumn *found[ENGINE_MAX_COLUMNS];
+	SegmentColumn **columns;
 
 	if (!segment_is_of(segment, wanted->relation, wanted->range) || segment->layer != wanted->layer)
 		return false;
-	for (int i = 0; i < found.ncolumns; i++)
+	for (int i = 0; i < row_type->ncolumns; i++)
 	{
-		found.columns[i] =
-			segment_column(segment, &wanted->keys[i], wanted->hashes[i], wanted->program->column_types[i]);
-		if (!found.columns[i])
+		found[i] = segment_column(segment, &wanted->keys[i], wanted->hashes[i], row_type->types[i]);
+		if (!found[i])
 			return false;
 	}
+	columns = allocate(row_type->ncolumns * sizeof(SegmentColumn *));
+	if (!columns)
+		return false;
 	segment->pins++;
-	for (int i = 0; i < found.ncolumns; i++)
+	for (int i = 0; i < row_type->ncolumns; i++)
 	{
-		found.columns[i]->pins++;
+		columns[i] = found[i];
+		columns[i]->pins++;
 		if (!wanted->in_passing)
-			found.columns[i]->last_used = segment->row_ids->last_used = cache.ticks;
+			columns[i]->last_used = segment->row_ids->last_used = cache.ticks;
 	}
-	*pin = found;
+	*pin = (Pin){segment, row_type->ncolumns, columns};
 	return true;
 }
 
@@ -139,7 +144,7 @@ static bool
 join_segment(Segment *twin, Pin *pin)
 {
 	Pin joined = {.segment = twin, .ncolumns = pin->ncolumns};
-	Pin spare = {.segment = pin->segment};
+	Pin spare = {.segment = pin->segment, .columns = pin->columns};
 	size_t bytes = 0;
 
 	/* Its own columns must survive cache_make_room(). */
@@ -148,8 +153,13 @@ join_segment(Segment *twin, Pin *pin)
 	for (int i = 0; i < pin->ncolumns; i++)
 		if (!column_like(twin, pin->columns[i]))
 			bytes += column_host_bytes(pin->columns[i]);
-	if (!reserve_columns(twin, pin->ncolumns) || !cache_make_room(DEVICE_CPU, bytes, cache.ticks))
+	joined.columns = allocate(pin->ncolumns * sizeof(SegmentColumn *));
+	if (!joined.columns || !reserve_columns(twin, pin->ncolumns) ||
+		!cache_make_room(DEVICE_CPU, bytes, cache.ticks))
+	{
+		free(joined.columns);
 		return false;
+	}
 
 	for (int i = 0; i < pin->ncolumns; i++)
 	{

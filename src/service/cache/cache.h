@@ -24,9 +24,9 @@ typedef struct Wanted
 	uint32_t range;
 	LayerKind layer;
 	const ColumnKey *keys;
-	const uint32_t *hashes;		  /* of those */
-	const EngineProgram *program; /* whose columns they name */
-	bool in_passing;			  /* this does not count as a use */
+	const uint32_t *hashes;	 /* of those */
+	const RowType *row_type; /* whose columns they name */
+	bool in_passing;		 /* this does not count as a use */
 } Wanted;
 
 /* A range that has a segment. */

@@ -255,5 +255,6 @@ unpin(Pin *pin)
 			free_column(pin->segment, pin->columns[i]);
 	pin->segment->pins--;
 	free_segment_if_unused(pin->segment);
+	free(pin->columns);
 	*pin = (Pin){0};
 }

@@ -9,8 +9,15 @@
 #define GROUP_OWN_BYTES ((size_t) 64 << 20)
 
 static bool
-make_room_for(Leases *leases, int ncolumns)
+begin_piece(Leases *leases, int ncolumns, EnginePiece *piece)
 {
+	PieceColumns *added = allocate(sizeof(PieceColumns) + ncolumns * sizeof(EngineColumn *));
+
+	if (!added)
+		return false;
+	added->next = leases->pieces;
+	leases->pieces = added;
+	piece->columns = added->columns;
 	return grow((void **) &leases->items, &leases->capacity, leases->count + ncolumns + 1, sizeof(Lease));
 }
 
@@ -37,7 +44,7 @@ leases_take(Leases *leases, const Lane *lane, const Pin *pin, uint64_t since, En
 {
 	bool is_mapped = false;
 
-	if (!make_room_for(leases, pin->ncolumns))
+	if (!begin_piece(leases, pin->ncolumns, piece))
 		return false;
 	for (int i = -1; i < pin->ncolumns; i++)
 	{
@@ -57,7 +64,7 @@ bool
 leases_copy(Leases *leases, const Lane *lane, const BatchData *rows, int ncolumns, EnginePiece *piece,
 			uint64_t *bytes_moved)
 {
-	if (!make_room_for(leases, ncolumns))
+	if (!begin_piece(leases, ncolumns, piece))
 		return false;
 	for (int i = -1; i < ncolumns; i++)
 	{
@@ -85,6 +92,11 @@ void
 leases_return(Leases *leases, const Lane *lane)
 {
 	cache_return(lane, leases->items, leases->count);
+	for (PieceColumns *piece = leases->pieces, *next; piece; piece = next)
+	{
+		next = piece->next;
+		free(piece);
+	}
 	free(leases->items);
 	*leases = (Leases){0};
 }

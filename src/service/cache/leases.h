@@ -7,8 +7,16 @@
 
 #include "service/cache/cache.h"
 
+/* What an EnginePiece points to. */
+typedef struct PieceColumns
+{
+	struct PieceColumns *next;
+	const EngineColumn *columns[];
+} PieceColumns;
+
 typedef struct Leases
 {
+	PieceColumns *pieces;
 	Lease *items;
 	uint32_t count;
 	uint32_t capacity;

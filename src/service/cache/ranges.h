@@ -20,9 +20,9 @@ typedef struct Range
 typedef struct Table
 {
 	RelationKey relation;
-	ColumnKey keys[ENGINE_MAX_COLUMNS];
-	uint32_t hashes[ENGINE_MAX_COLUMNS];
-	EngineProgram program;
+	RowType row_type;
+	ColumnKey *keys; /* one block has these, their hashes and the types */
+	uint32_t *hashes;
 	LoadPolicy policy;
 	bool strict;
 	uint64_t position;

@@ -55,22 +55,25 @@ pin_bytes(const Pin *pin)
 	return bytes;
 }
 
+/* The keys are NULL if the segment is never to be cached. */
 bool
-segment_begin(Pin *pin, const EngineProgram *program, const ColumnKey *keys)
+segment_begin(Pin *pin, const RowType *row_type, const ColumnKey *keys)
 {
 	*pin = (Pin){.segment = allocate(sizeof(Segment))};
 	if (!pin->segment)
 		return false;
 	pin->segment->pins = 1;
 	pin->segment->row_ids = column_new(ENGINE_INT64, false);
-	if (!pin->segment->row_ids)
+	pin->columns = allocate(row_type->ncolumns * sizeof(SegmentColumn *));
+	if (!pin->segment->row_ids || !pin->columns)
 		return false;
-	for (int i = 0; i < program->ncolumns; i++)
+	for (int i = 0; i < row_type->ncolumns; i++)
 	{
-		pin->columns[i] = column_new(program->column_types[i], program->utf8);
+		pin->columns[i] = column_new(row_type->types[i], row_type->utf8);
 		if (!pin->columns[i])
 			return false;
-		pin->columns[i]->key = keys[i];
+		if (keys)
+			pin->columns[i]->key = keys[i];
 		pin->ncolumns++;
 	}
 	return true;

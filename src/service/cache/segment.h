@@ -117,7 +117,7 @@ typedef struct Pin
 {
 	Segment *segment;
 	int ncolumns;
-	SegmentColumn *columns[ENGINE_MAX_COLUMNS];
+	SegmentColumn **columns; /* the pin owns the array */
 } Pin;
 
 /* Some blocks of a pinned segment. */
@@ -127,7 +127,7 @@ typedef struct Layer
 	BlockSet served;
 } Layer;
 
-extern bool segment_begin(Pin *pin, const EngineProgram *program, const ColumnKey *keys);
+extern bool segment_begin(Pin *pin, const RowType *row_type, const ColumnKey *keys);
 extern bool segment_append(Pin *pin, const BatchData *batch);
 extern bool segment_finish(Pin *pin, const CommitRequest *commit);
 extern bool segment_merge(Pin *pin, const CommitRequest *commit, const Layer *layers, int nlayers);

@@ -23,7 +23,7 @@ pin_layer(Table *table, uint32_t index, LayerKind kind)
 					 .layer = kind,
 					 .keys = table->keys,
 					 .hashes = table->hashes,
-					 .program = &table->program,
+					 .row_type = &table->row_type,
 					 .in_passing = table->policy == LOAD_CHANGES};
 	BlockSet mapped = {0};
 	BlockSet doubtful;
@@ -112,13 +112,13 @@ give_answers(const Table *table, RangeAnswer *answers, Reply *reply)
 static bool
 check_open(const OpenRequest *request)
 {
-	if (!check_program(&request->program))
-		return false;
-	for (int i = 0; request->nranges > 0 && i < request->program.ncolumns; i++)
+	if (request->ncolumns == 0 || request->ncolumns > ENGINE_MAX_COLUMNS ||
+		!types_are_sound(request->types, request->ncolumns))
+		return fail(REPLY_BAD_REQUEST, "malformed columns");
+	for (int i = 0; request->nranges > 0 && i < request->ncolumns; i++)
 		if (!memchr(request->columns[i].text, '\0', sizeof(ColumnKey)))
 			return fail(REPLY_BAD_REQUEST, "malformed column key");
-	return (request->program.ncolumns > 0 && request->nranges <= MAX_RANGES &&
-			request->policy < LOAD_POLICY_COUNT &&
+	return (request->nranges <= MAX_RANGES && request->policy < LOAD_POLICY_COUNT &&
 			(uint64_t) request->nranges * RANGE_BLOCKS < (uint64_t) request->nblocks + RANGE_BLOCKS) ||
 		   fail(REPLY_BAD_REQUEST, "malformed table");
 }
@@ -193,20 +193,32 @@ repin(Table *table, Reply *reply)
 	}
 }
 
+static bool
+copy_columns(Table *table, const OpenRequest *request)
+{
+	uint16_t count = request->ncolumns;
+
+	table->keys = allocate(count * (sizeof(ColumnKey) + sizeof(uint32_t) + sizeof(uint8_t)));
+	if (!table->keys)
+		return false;
+	table->hashes = (uint32_t *) (table->keys + count);
+	table->row_type = (RowType){memcpy(table->hashes + count, request->types, count), count, request->utf8};
+	memcpy(table->keys, request->columns, count * sizeof(ColumnKey));
+	for (int i = 0; request->nranges > 0 && i < count; i++)
+		table->hashes[i] = column_hash(&request->relation, &table->keys[i]);
+	return true;
+}
+
 bool
 table_open(Table *table, const OpenRequest *request, void *output, Reply *reply)
 {
-	if (!check_open(request))
+	if (!check_open(request) || !copy_columns(table, request))
 		return false;
 	table->relation = request->relation;
-	table->program = request->program;
 	table->policy = request->policy;
 	table->strict = request->strict;
 	table->position = request->position;
 	table->nblocks = request->nblocks;
-	memcpy(table->keys, request->columns, table->program.ncolumns * sizeof(ColumnKey));
-	for (int i = 0; request->nranges > 0 && i < table->program.ncolumns; i++)
-		table->hashes[i] = column_hash(&table->relation, &table->keys[i]);
 	table->ranges = allocate(request->nranges * sizeof(Range));
 	if (!table->ranges)
 		return false;
@@ -303,4 +315,5 @@ table_close(Table *table)
 		for (int kind = 0; kind < LAYER_COUNT; kind++)
 			cache_unpin(&table->ranges[i].layers[kind].pin);
 	free(table->ranges);
+	free(table->keys);
 }

@@ -105,7 +105,7 @@ table_choose_loads(Table *table)
 static bool
 start_loading(Table *table)
 {
-	return table->loading.segment || segment_begin(&table->loading, &table->program, table->keys);
+	return table->loading.segment || segment_begin(&table->loading, &table->row_type, table->keys);
 }
 
 /* After a failure, gives up the range that is being loaded.  False if the whole reading has to fail. */
@@ -125,7 +125,7 @@ table_load(Table *table, const void *body)
 	BatchData batch;
 	uint64_t rows;
 
-	if (!decode_batch(&table->program, body, &batch))
+	if (!decode_batch(&table->row_type, body, &batch))
 		return false;
 	if (table->rows_dropped > 0)
 	{

@@ -19,13 +19,9 @@
 void
 input_begin(Input *input, const Lane *lane, const EngineInput *shape, bool utf8, uint64_t since)
 {
-	EngineProgram *program = &input->program;
-
 	input->lane = lane;
 	input->since = since;
-	program->utf8 = utf8;
-	program->ncolumns = shape->ncolumns;
-	memcpy(program->column_types, shape->column_types, sizeof(shape->column_types));
+	input->row_type = (RowType){shape->column_types, shape->ncolumns, utf8};
 }
 
 static bool
@@ -50,7 +46,7 @@ add_own_rows(Input *input, const BatchData *rows, Reply *reply)
 	reply->rows_scanned += piece.end_row;
 	if (input->ntables > 0)
 		input->tables[piece.table].rows_read += piece.end_row;
-	return piece.end_row == 0 || (leases_copy(&input->leases, input->lane, rows, input->program.ncolumns,
+	return piece.end_row == 0 || (leases_copy(&input->leases, input->lane, rows, input->row_type.ncolumns,
 											  &piece, &reply->bytes_to_device) &&
 								  insert_piece(input, input->npieces, &piece));
 }
@@ -59,11 +55,12 @@ add_own_rows(Input *input, const BatchData *rows, Reply *reply)
 static bool
 add_own_piece(Input *input, Pin *pin, Reply *reply)
 {
-	BatchData rows = {0};
+	BatchData rows;
 	bool ok;
 
-	if (pin->segment)
-		rows.row_ids = pin->segment->row_ids->data;
+	if (!pin->segment)
+		return true;
+	rows.row_ids = pin->segment->row_ids->data;
 	for (int i = 0; i < pin->ncolumns; i++)
 		rows.columns[i] = pin->columns[i]->data;
 	ok = add_own_rows(input, &rows, reply);
@@ -77,7 +74,7 @@ is_own_piece(const Input *input, const BatchData *batch)
 {
 	size_t bytes = engine_data_size(&batch->row_ids);
 
-	for (int i = 0; i < input->program.ncolumns; i++)
+	for (int i = 0; i < input->row_type.ncolumns; i++)
 		bytes += engine_data_size(&batch->columns[i]);
 	return bytes >= SLOT_SIZE / 2 && input->npieces < ENGINE_MAX_PIECES / 4;
 }
@@ -92,27 +89,26 @@ tail_is_full(const Pin *tail, uint32_t more_rows)
 static bool
 add_batch(Input *input, const void *body, Reply *reply)
 {
-	static const ColumnKey no_keys[ENGINE_MAX_COLUMNS];
 	BatchData batch;
 
-	if (!decode_batch(&input->program, body, &batch))
+	if (!decode_batch(&input->row_type, body, &batch))
 		return false;
 	if (is_own_piece(input, &batch))
 		return add_own_piece(input, &input->tail, reply) && add_own_rows(input, &batch, reply);
 	if (input->tail.segment && tail_is_full(&input->tail, batch.row_ids.rows) &&
 		!add_own_piece(input, &input->tail, reply))
 		return false;
-	return (input->tail.segment || segment_begin(&input->tail, &input->program, no_keys)) &&
+	return (input->tail.segment || segment_begin(&input->tail, &input->row_type, NULL)) &&
 		   segment_append(&input->tail, &batch);
 }
 
 static bool
 open_table(Input *input, const OpenRequest *request, void *output, Reply *reply)
 {
-	const EngineProgram *expected = &input->program;
+	const RowType *expected = &input->row_type;
 
-	if (input->ntables == ENGINE_MAX_TABLES || request->program.ncolumns != expected->ncolumns ||
-		memcmp(request->program.column_types, expected->column_types, expected->ncolumns) != 0)
+	if (input->ntables == ENGINE_MAX_TABLES || request->ncolumns != expected->ncolumns ||
+		memcmp(request->types, expected->types, expected->ncolumns) != 0)
 		return fail(REPLY_BAD_REQUEST, "the table is not the plan's input");
 	if (!add_own_piece(input, &input->tail, reply) ||
 		!grow((void **) &input->tables, &input->tables_capacity, input->ntables + 1, sizeof(Table)))

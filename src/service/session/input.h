@@ -12,8 +12,9 @@ typedef struct Input
 {
 	const Lane *lane;
 	uint64_t since;
-	EngineProgram program; /* only its columns are set */
-	Table *tables;		   /* that have been opened; rows are of the last */
+	RowType row_type;
+	InputCounters counters;
+	Table *tables; /* that have been opened; rows are of the last */
 	uint32_t ntables;
 	uint32_t tables_capacity;
 	bool ended; /* the backend has sent all */

@@ -13,20 +13,22 @@
 #include "service/session/pipeline.h"
 #include "service/session/progress.h"
 
-/* Two tables for each join, and ranks for each sort key, twice for a top-k.  Any more are not kept. */
-#define MAX_DERIVED (2 * ENGINE_MAX_INPUTS + 2 * ENGINE_MAX_STEP_KEYS)
-
 struct Pipeline
 {
 	Lane lane;
 	uint64_t since;
 	EnginePlan plan;
+	void *plan_arrays;
+	EngineBindings bindings; /* of the last answer that had any */
+	void *binding_arrays;
 	EnginePipeline *running;
 	Peer peer;
 	Input *inputs;
-	InputCounters counters[ENGINE_MAX_INPUTS];
-	Derived *derived[MAX_DERIVED];
-	int nderived;
+	uint32_t ninputs;
+	uint32_t ntables; /* of all inputs */
+	Derived **derived;
+	uint32_t nderived;
+	uint32_t derived_capacity;
 	Progress progress;
 	bool has_given_rows;
 	const Input *claiming_input; /* whose reading the pipeline has a turn for */
@@ -93,12 +95,14 @@ receive_input(Pipeline *pipeline, uint32_t index, bool whole)
 
 	for (; request && request->kind != REQUEST_ANSWER; request = exchange(pipeline))
 	{
+		if (request->kind == REQUEST_OPEN && ++pipeline->ntables > MAX_PLAN_TABLES)
+			return fail(REPLY_DECLINED, "a plan reads too many tables");
 		if (!input_serve(input, request->kind, body_of(pipeline, request), peer->buffer + REPLY_OFFSET,
 						 peer->reply))
 			return false;
 		if (request->kind == REQUEST_OPEN && !peer->reply->complete && !claim_for_table(pipeline, input))
 			return false;
-		count_input(&pipeline->counters[index], peer->reply, &(Reply){0});
+		count_input(&input->counters, peer->reply, &(Reply){0});
 	}
 	if (!request)
 		return false;
@@ -128,7 +132,7 @@ supply(void *arg, uint32_t index, bool whole, EngineSupply *result)
 
 		if (!input_gather(input, whole, &more, pipeline->peer.reply))
 			return false;
-		count_input(&pipeline->counters[index], pipeline->peer.reply, &before);
+		count_input(&input->counters, pipeline->peer.reply, &before);
 		if (input->ended || (!whole && input->npieces > 0))
 			break;
 		if (!receive_input(pipeline, index, whole))
@@ -139,18 +143,21 @@ supply(void *arg, uint32_t index, bool whole, EngineSupply *result)
 }
 
 static bool
-judge(void *arg, uint32_t step, uint32_t records, const uint8_t **verdicts, const EngineBindings **bindings)
+judge(void *arg, uint32_t op, uint32_t records, const uint8_t **verdicts, const EngineBindings **bindings)
 {
 	Pipeline *pipeline = arg;
 	const Answer *answer = as_answer(
-		pipeline, put_question(pipeline, (Question){.kind = QUESTION_JUDGE, .subject = step}, records));
+		pipeline, put_question(pipeline, (Question){.kind = QUESTION_JUDGE, .subject = op}, records));
 
-	if (!answer ||
-		(answer->rebound && !check_bindings(&pipeline->plan.steps[step].program, &answer->bindings)))
+	if (!answer)
 		return false;
 	*verdicts = answer->verdicts;
-	*bindings = answer->rebound ? &answer->bindings : NULL;
-	return true;
+	*bindings = answer->rebound ? &pipeline->bindings : NULL;
+	if (!*bindings)
+		return true;
+	free(pipeline->binding_arrays);
+	return decode_bindings(&pipeline->plan.operators[op], answer, &pipeline->bindings,
+						   &pipeline->binding_arrays);
 }
 
 static bool
@@ -175,7 +182,7 @@ collate_get(void *arg, const uint32_t **numbers, uint32_t *count)
 
 /* The caller frees the columns, which are NULL if nothing can be kept. */
 static DerivedKey
-derived_key(const Pipeline *pipeline, uint32_t index, const EngineRecipe *recipe)
+derived_key(Pipeline *pipeline, uint32_t index, const EngineRecipe *recipe)
 {
 	const Input *input = &pipeline->inputs[index];
 	DerivedKey key = {.device = pipeline->lane.kind,
@@ -185,7 +192,8 @@ derived_key(const Pipeline *pipeline, uint32_t index, const EngineRecipe *recipe
 					  .width = recipe->ncolumns,
 					  .count = input->ncached * recipe->ncolumns};
 
-	if (pipeline->nderived < MAX_DERIVED)
+	if (grow((void **) &pipeline->derived, &pipeline->derived_capacity, pipeline->nderived + 1,
+			 sizeof(Derived *)))
 		key.columns = allocate(key.count * sizeof(SegmentColumn *));
 	for (uint32_t i = 0; key.columns && i < key.count; i++)
 		key.columns[i] = input->pins[i / key.width]->columns[recipe->columns[i % key.width]];
@@ -214,7 +222,7 @@ recall(void *arg, uint32_t index, const EngineRecipe *recipe)
 static EnginePlace
 make_room(void *arg, uint32_t index, const EngineRecipe *recipe, size_t bytes)
 {
-	const Pipeline *pipeline = arg;
+	Pipeline *pipeline = arg;
 	DerivedKey key = derived_key(pipeline, index, recipe);
 	EnginePlace place = key.columns ? cache_place(&key, bytes, pipeline->since) : ENGINE_IN_WORK;
 
@@ -242,33 +250,48 @@ report(void *arg, const EngineProgress *join)
 bool
 pipeline_open(Pipeline **result, const Lane *lane, const PlanRequest *request, void *questions)
 {
-	Pipeline *pipeline = *result = check_plan(request) ? allocate(sizeof(Pipeline)) : NULL;
+	Pipeline *pipeline = *result = allocate(sizeof(Pipeline));
 	EngineHost host = {pipeline,	questions, SLOT_SIZE, supply,	judge, collate_put,
 					   collate_get, recall,	   make_room, remember, report};
 
-	if (!pipeline)
+	if (!pipeline || !decode_plan(request, &pipeline->plan, &pipeline->plan_arrays))
 		return false;
 	pipeline->lane = *lane;
 	pipeline->progress.entry = (ProgressEntry){.requester = request->requester, .device = lane->kind};
 	pipeline->since = cache_tick();
-	pipeline->inputs = allocate(request->plan.ninputs * sizeof(Input));
+	pipeline->inputs = allocate(pipeline->plan.ninputs * sizeof(Input));
 	if (!pipeline->inputs)
 		return false;
-	pipeline->plan = request->plan;
-	for (int i = 0; i < pipeline->plan.ninputs; i++)
+	pipeline->ninputs = pipeline->plan.ninputs;
+	for (uint32_t i = 0; i < pipeline->ninputs; i++)
 		input_begin(&pipeline->inputs[i], &pipeline->lane, &pipeline->plan.inputs[i], request->utf8,
 					pipeline->since);
 	return engine_ok(lane->engine,
-					 lane->engine->pipeline_create(lane->stream, &pipeline->plan, request->bindings, &host,
-												   &pipeline->running));
+					 lane->engine->pipeline_create(lane->stream, &pipeline->plan, &host, &pipeline->running));
+}
+
+static void
+write_report(const Pipeline *pipeline, PipelineReport *report)
+{
+	uint64_t *rows_read = report->rows_read;
+
+	memcpy(report->operators, pipeline->lane.engine->pipeline_counters(pipeline->running),
+		   pipeline->plan.noperators * sizeof(EngineCounters));
+	for (uint32_t i = 0; i < pipeline->ninputs; i++)
+	{
+		const Input *input = &pipeline->inputs[i];
+
+		report->inputs[i] = input->counters;
+		report->inputs[i].ntables = input->ntables;
+		for (uint32_t table = 0; table < input->ntables; table++)
+			*rows_read++ = input->tables[table].rows_read;
+	}
 }
 
 bool
 pipeline_pull(Pipeline *pipeline, const Peer *peer, EngineFetch fetch, void *rows)
 {
 	const EngineDevice *engine = pipeline->lane.engine;
-	PipelineReport *report = (PipelineReport *) (peer->buffer + REPLY_OFFSET);
-	PipelineCounters *counters = &report->counters;
 	EngineStatus status;
 
 	pipeline->peer = *peer;
@@ -281,14 +304,7 @@ pipeline_pull(Pipeline *pipeline, const Peer *peer, EngineFetch fetch, void *row
 	peer->reply->count = fetch.records;
 	peer->reply->more = fetch.more;
 	peer->reply->bytes_from_device = fetch.bytes;
-	memcpy(counters->steps, engine->pipeline_counters(pipeline->running), sizeof(counters->steps));
-	memcpy(counters->inputs, pipeline->counters, sizeof(counters->inputs));
-	for (int i = 0; i < pipeline->plan.ninputs; i++)
-	{
-		report->ntables[i] = pipeline->inputs[i].ntables;
-		for (uint32_t table = 0; table < pipeline->inputs[i].ntables; table++)
-			report->rows_read[i][table] = pipeline->inputs[i].tables[table].rows_read;
-	}
+	write_report(pipeline, (PipelineReport *) (peer->buffer + REPLY_OFFSET));
 	return true;
 }
 
@@ -302,8 +318,11 @@ pipeline_close(Pipeline *pipeline)
 		pipeline->lane.engine->pipeline_destroy(pipeline->running);
 	while (pipeline->nderived > 0)
 		cache_let_go(pipeline->derived[--pipeline->nderived]);
-	for (int i = 0; i < pipeline->plan.ninputs; i++)
+	for (uint32_t i = 0; i < pipeline->ninputs; i++)
 		input_end(&pipeline->inputs[i]);
+	free(pipeline->derived);
 	free(pipeline->inputs);
+	free(pipeline->binding_arrays);
+	free(pipeline->plan_arrays);
 	free(pipeline);
 }

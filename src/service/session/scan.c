@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "protocol/plan_format.h"
 #include "service/cache/cache_room.h"
 #include "service/cache/table.h"
 #include "service/session/scan.h"
@@ -18,6 +19,7 @@ typedef struct Streamed
 	struct Streamed *next;
 	EnginePiece rows;
 	size_t charged;
+	const EngineColumn *columns[];
 } Streamed;
 
 struct Scan
@@ -36,19 +38,47 @@ struct Scan
 };
 
 static bool
-bind_scan(Scan *scan, const EngineBindings *bindings)
+check_scan(const Scan *scan, const EngineScanPlan *plan, const EngineBindings *bindings)
+{
+	const EngineProgram *program = &plan->program;
+	bool sound = program->nnodes <= ENGINE_SCAN_NODES && program->ncolumns == scan->table.row_type.ncolumns &&
+				 program->ncolumns <= ENGINE_SCAN_COLUMNS && plan->nkeys <= ENGINE_SCAN_KEYS &&
+				 plan->noutputs <= ENGINE_SCAN_OUTPUTS && plan->top <= ENGINE_MAX_TOP &&
+				 check_program(program, bindings);
+
+	for (int i = 0; sound && i < program->nnodes; i++)
+		if (program->nodes[i].op == ENGINE_OP_COLUMN)
+			sound = program->nodes[i].type == scan->table.row_type.types[program->nodes[i].args[0]];
+	for (int i = 0; sound && i < plan->nkeys; i++)
+		sound = is_value(program, plan->keys[i].node);
+	for (int i = 0; sound && i < plan->noutputs; i++)
+		sound =
+			is_value(program, plan->outputs[i]) && !engine_is_string(program->nodes[plan->outputs[i]].type);
+	return sound || fail(REPLY_BAD_REQUEST, "malformed scan");
+}
+
+static bool
+bind_scan(Scan *scan, const ScanRequest *request)
 {
 	const EngineDevice *engine = scan->lane.engine;
+	char *arrays = (char *) request->arrays;
+	Transfer transfer = {.next = arrays, .end = arrays + sizeof(request->arrays)};
+	EngineScanPlan plan = request->plan;
+	EngineBindings bindings = request->bindings;
 
 	window_clear(&scan->window);
 	if (scan->window.scan)
 		engine->scan_destroy(scan->window.scan);
 	scan->window.scan = NULL;
-	if (scan->table.program.nnodes == 0)
+	scan->window.width = 1 + plan.noutputs;
+	if (plan.program.nnodes == 0)
 		return true;
-	return check_bindings(&scan->table.program, bindings) &&
-		   engine_ok(engine, engine->scan_create(scan->lane.stream, &scan->table.program, bindings,
-												 &scan->window.scan));
+	TRANSFER(&transfer, plan.program.nodes, plan.program.nnodes);
+	transfer_bindings(&transfer, &bindings);
+	if (transfer.has_overrun)
+		return fail(REPLY_BAD_REQUEST, "malformed scan");
+	return check_scan(scan, &plan, &bindings) &&
+		   engine_ok(engine, engine->scan_create(scan->lane.stream, &plan, &bindings, &scan->window.scan));
 }
 
 /* Runs the cached rows from first_block to the end of the last step, and some batches. */
@@ -93,8 +123,8 @@ scan_open(Scan **result, const Lane *lane, const OpenRequest *request, void *out
 	scan->retain = request->retain;
 	scan->replayable = reply->replayable = true;
 	scan->batches_end = &scan->batches;
-	scan->window = (Window){.lane = &scan->lane, .width = 1 + request->program.noutputs, .since = since};
-	if (!table_open(&scan->table, request, output, reply) || !bind_scan(scan, &request->bindings))
+	scan->window = (Window){.lane = &scan->lane, .since = since};
+	if (!table_open(&scan->table, request, output, reply) || !bind_scan(scan, &request->scan))
 		return false;
 
 	scan->table.only_loads = !scan->window.scan;
@@ -114,7 +144,7 @@ drop_batches(Scan *scan)
 	for (Streamed *batch = scan->batches, *next; batch; batch = next)
 	{
 		next = batch->next;
-		for (int i = -1; i < scan->table.program.ncolumns; i++)
+		for (int i = -1; i < scan->table.row_type.ncolumns; i++)
 		{
 			const EngineColumn *column = i < 0 ? batch->rows.row_ids : batch->rows.columns[i];
 
@@ -134,7 +164,7 @@ static bool
 add_batch(Scan *scan, const BatchData *data, Reply *reply)
 {
 	const EngineDevice *engine = scan->lane.engine;
-	Streamed *batch = allocate(sizeof(Streamed));
+	Streamed *batch = allocate(sizeof(Streamed) + scan->table.row_type.ncolumns * sizeof(EngineColumn *));
 	size_t bytes = 0;
 
 	if (!batch)
@@ -142,9 +172,10 @@ add_batch(Scan *scan, const BatchData *data, Reply *reply)
 	*scan->batches_end = batch;
 	scan->batches_end = &batch->next;
 	scan->nbatches++;
+	batch->rows.columns = batch->columns;
 	batch->rows.end_row = data->row_ids.rows;
 
-	for (int i = -1; i < scan->table.program.ncolumns; i++)
+	for (int i = -1; i < scan->table.row_type.ncolumns; i++)
 	{
 		const EngineColumnData *source = i < 0 ? &data->row_ids : &data->columns[i];
 		EngineColumn *column;
@@ -181,7 +212,7 @@ step(Scan *scan, const void *body, void *output, Reply *reply)
 	Streamed **added;
 	BatchData batch;
 
-	if (!decode_batch(&scan->table.program, body, &batch))
+	if (!decode_batch(&scan->table.row_type, body, &batch))
 		return false;
 	if (batch.end_block < first_block || batch.end_block > scan->table.nblocks)
 		return fail(REPLY_BAD_REQUEST, "steps are out of order");
@@ -193,13 +224,13 @@ step(Scan *scan, const void *body, void *output, Reply *reply)
 }
 
 static bool
-replay(Scan *scan, const EngineBindings *bindings, void *output, Reply *reply)
+replay(Scan *scan, const ScanRequest *request, void *output, Reply *reply)
 {
 	if (!scan->replayable)
 		return fail(REPLY_BAD_REQUEST, "the scan cannot be replayed");
 	for (uint32_t i = 0; i < scan->table.nranges && i * RANGE_BLOCKS < scan->end_block; i++)
 		scan->table.ranges[i].fresh = (BlockSet){0};
-	return bind_scan(scan, bindings) && run_window(scan, 0, scan->batches, output, reply);
+	return bind_scan(scan, request) && run_window(scan, 0, scan->batches, output, reply);
 }
 
 /* A program without nodes is there to load, and has each range ready on the device as soon as it can. */

@@ -428,7 +428,7 @@ pull(Session *session, EngineFetch fetch, void *rows, Reply *reply)
 				 .reply = reply};
 	bool ok = pipeline_pull(session->pipeline, &peer, fetch, rows);
 
-	((PipelineCounters *) (session->buffer + REPLY_OFFSET))->waited_ns = session->waited_ns;
+	((PipelineReport *) (session->buffer + REPLY_OFFSET))->waited_ns = session->waited_ns;
 	admission_release(&session->claim);
 	return ok;
 }

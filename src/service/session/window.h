@@ -37,9 +37,9 @@ typedef struct Source
 typedef struct Window
 {
 	const Lane *lane;
-	EngineScan *scan; /* NULL only brings the pieces to the device */
-	uint32_t width;	  /* words in a result row */
-	uint64_t since;	  /* the cache's tick when the scan began */
+	EngineFuzzyScan *scan; /* NULL only brings the pieces to the device */
+	uint32_t width;		   /* words in a result row */
+	uint64_t since;		   /* the cache's tick when the scan began */
 	Source sources[SOURCE_COUNT];
 } Window;
 

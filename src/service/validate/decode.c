@@ -5,25 +5,29 @@
  * Kernels trust types, offsets and lengths, and a fault in one would cost every
  * session its device.
  */
+#include "protocol/plan_format.h"
 #include "service/validate/decode.h"
 
 #define SIGNATURE(name, traits, signature, ...) [ENGINE_OP_##name] = (signature),
 static const char *const signatures[] = {ENGINE_OPS(SIGNATURE)};
 
-static bool
-is_value(const EngineProgram *program, uint8_t node, int limit)
+bool
+types_are_sound(const uint8_t *types, int count)
 {
-	return node < limit && program->nodes[node].op != ENGINE_OP_FILTER;
+	for (int i = 0; i < count; i++)
+		if (types[i] >= ENGINE_TYPE_COUNT)
+			return false;
+	return true;
 }
 
 static bool
-is_text(const EngineProgram *program, uint8_t node)
+is_text(const EngineProgram *program, int node)
 {
 	return engine_is_string(program->nodes[node].type);
 }
 
 static bool
-node_is_sound(const EngineProgram *program, int index)
+node_is_sound(const EngineProgram *program, int index, uint32_t nscalars)
 {
 	const EngineNode *node = &program->nodes[index];
 	const char *signature;
@@ -32,20 +36,20 @@ node_is_sound(const EngineProgram *program, int index)
 	if (node->op >= ENGINE_OP_COUNT || node->type >= ENGINE_TYPE_COUNT)
 		return false;
 	if (node->op == ENGINE_OP_COLUMN)
-		return node->args[0] < program->ncolumns && node->type == program->column_types[node->args[0]];
+		return node->args[0] < program->ncolumns;
 	if (node->op == ENGINE_OP_SCALAR)
-		return node->args[0] < program->nscalars;
+		return node->args[0] < nscalars;
 
 	signature = signatures[node->op];
 	for (int i = 0; i < ENGINE_MAX_ARGS; i++)
 	{
 		int kind = *signature ? *signature++ : 0;
-		uint8_t arg = node->args[i];
+		int arg = node->args[i];
 		bool text = kind == 't' || kind == 'z';
 
-		if (arg == ENGINE_NO_ARG && (kind == 0 || kind == 'N' || kind == 'S'))
+		if (arg == ENGINE_NONE && (kind == 0 || kind == 'N' || kind == 'S'))
 			continue;
-		if (kind == 0 || !is_value(program, arg, index) ||
+		if (kind == 0 || arg >= index || !is_value(program, arg) ||
 			(kind == 'z' && program->nodes[arg].op != ENGINE_OP_SCALAR))
 			return false;
 		if (kind == 's' || kind == 'S')
@@ -62,28 +66,9 @@ node_is_sound(const EngineProgram *program, int index)
 
 	/* The three costs come together or not at all. */
 	for (int i = ENGINE_ARG_DELETE; node->op == ENGINE_OP_DISTANCE && i <= ENGINE_ARG_SUBSTITUTE; i++)
-		if ((node->args[i] == ENGINE_NO_ARG) != (node->args[ENGINE_ARG_INSERT] == ENGINE_NO_ARG))
+		if ((node->args[i] == ENGINE_NONE) != (node->args[ENGINE_ARG_INSERT] == ENGINE_NONE))
 			return false;
 	return may_be_text || !engine_is_string(node->type);
-}
-
-bool
-check_program(const EngineProgram *program)
-{
-	bool sound = program->nnodes <= ENGINE_MAX_NODES && program->nkeys <= ENGINE_MAX_KEYS &&
-				 program->noutputs <= ENGINE_MAX_OUTPUTS && program->ncolumns <= ENGINE_MAX_COLUMNS &&
-				 program->nscalars <= ENGINE_MAX_SCALARS;
-
-	for (int i = 0; sound && i < program->ncolumns; i++)
-		sound = program->column_types[i] < ENGINE_TYPE_COUNT;
-	for (int i = 0; sound && i < program->nnodes; i++)
-		sound = node_is_sound(program, i);
-	for (int i = 0; sound && i < program->nkeys; i++)
-		sound = is_value(program, program->keys[i].node, program->nnodes);
-	for (int i = 0; sound && i < program->noutputs; i++)
-		sound =
-			is_value(program, program->outputs[i], program->nnodes) && !is_text(program, program->outputs[i]);
-	return sound || fail(REPLY_BAD_REQUEST, "malformed program");
 }
 
 /* Counts characters as the devices do. */
@@ -102,10 +87,10 @@ text_fits(const uint8_t *text, uint32_t size, EngineType type, bool utf8)
 	return characters <= ENGINE_MAX_CHARS;
 }
 
-bool
+static bool
 check_bindings(const EngineProgram *program, const EngineBindings *bindings)
 {
-	bool sound = bindings->top <= ENGINE_MAX_TOP && bindings->text_size <= sizeof(bindings->text);
+	bool sound = true;
 
 	for (int i = 0; sound && i < program->nnodes; i++)
 	{
@@ -123,6 +108,37 @@ check_bindings(const EngineProgram *program, const EngineBindings *bindings)
 					 text_fits(bindings->text + scalar->bits, scalar->size, node->type, program->utf8));
 	}
 	return sound || fail(REPLY_BAD_REQUEST, "malformed bindings");
+}
+
+bool
+check_program(const EngineProgram *program, const EngineBindings *bindings)
+{
+	bool sound = program->nnodes <= ENGINE_MAX_NODES && program->ncolumns <= ENGINE_MAX_FIELDS;
+
+	for (int i = 0; sound && i < program->nnodes; i++)
+		sound = node_is_sound(program, i, bindings->nscalars);
+	return sound ? check_bindings(program, bindings) : fail(REPLY_BAD_REQUEST, "malformed program");
+}
+
+bool
+decode_bindings(const EngineOperator *op, const Answer *answer, EngineBindings *bindings, void **memory)
+{
+	char *arrays = (char *) answer->arrays;
+	Transfer in_slot = {.next = arrays, .end = arrays + sizeof(answer->arrays)};
+	size_t size;
+
+	*bindings = answer->bindings;
+	transfer_bindings(&in_slot, bindings);
+	size = in_slot.next - arrays;
+	*memory = NULL;
+	if (in_slot.has_overrun || bindings->nscalars != op->bindings.nscalars)
+		return fail(REPLY_BAD_REQUEST, "malformed bindings");
+	*memory = allocate(size);
+	if (!*memory)
+		return false;
+	transfer_bindings(&(Transfer){.next = *memory, .end = (char *) *memory + size, .is_sending = true},
+					  bindings);
+	return check_bindings(&op->program, bindings);
 }
 
 static bool
@@ -159,19 +175,20 @@ decode_column(const uint8_t *slot, BatchColumn column, EngineColumnData *data)
 }
 
 bool
-decode_batch(const EngineProgram *program, const void *slot, BatchData *data)
+decode_batch(const RowType *row_type, const void *slot, BatchData *data)
 {
-	Batch batch = *(const Batch *) slot;
+	const Batch *batch = slot;
+	uint32_t rows = batch->rows;
 	bool sound;
 
-	data->end_block = batch.end_block;
-	data->row_ids = (EngineColumnData){.type = ENGINE_INT64, .rows = batch.rows};
-	sound = decode_column(slot, batch.row_ids, &data->row_ids);
-	for (int i = 0; sound && i < program->ncolumns; i++)
+	data->end_block = batch->end_block;
+	data->row_ids = (EngineColumnData){.type = ENGINE_INT64, .rows = rows};
+	sound = decode_column(slot, batch->row_ids, &data->row_ids);
+	for (int i = 0; sound && i < row_type->ncolumns; i++)
 	{
 		data->columns[i] =
-			(EngineColumnData){.type = program->column_types[i], .utf8 = program->utf8, .rows = batch.rows};
-		sound = decode_column(slot, batch.columns[i], &data->columns[i]);
+			(EngineColumnData){.type = row_type->types[i], .utf8 = row_type->utf8, .rows = rows};
+		sound = decode_column(slot, batch->columns[i], &data->columns[i]);
 	}
 	return sound || fail(REPLY_BAD_REQUEST, "malformed batch");
 }

@@ -1,26 +1,74 @@
 /*
  * decode_plan.c
- *		Checks a plan before a device sees it.
+ *		Copies a device plan out of its slot, and checks it before a device sees it.
  *
- * The steps must form a tree, in which each input is scanned once and each field
- * belongs to an input whose rows reach its step.
+ * One pass over the operators follows each input from its scan, grouping or projection, as
+ * cuda/plan/presence.cpp does.  A field must be of an input that is present in its operator's rows.
+ * Every reference is to an earlier operator, so the graph has no cycle.
  */
+#include <stdlib.h>
+
+#include "protocol/plan_format.h"
 #include "service/validate/decode.h"
+
+#define INPUT_WORDS ((ENGINE_MAX_INPUTS + 63) / 64)
+
+typedef struct InputSet
+{
+	uint64_t words[INPUT_WORDS];
+} InputSet;
+
+typedef enum OperatorUse
+{
+	UNUSED,
+	USED_AS_SOURCE,
+	USED_AS_TABLE /* by stored inputs */
+} OperatorUse;
+
+typedef struct CheckedOperator
+{
+	InputSet present; /* in the rows that it gives */
+	OperatorUse use;
+} CheckedOperator;
 
 typedef struct Checker
 {
 	const EnginePlan *plan;
-	uint32_t inputs_below[ENGINE_MAX_STEPS];
-	uint32_t steps_used;
-	uint32_t inputs_used;
-	uint32_t made; /* inputs that steps make, which have no row ids */
+	CheckedOperator *operators;
+	InputSet introduced; /* the inputs that have been scanned or made */
+	int index;			 /* of the operator that is being checked */
 } Checker;
 
 static bool
-is_column(const Checker *checker, EngineField field, uint32_t inputs)
+has_input(const InputSet *set, int input)
 {
-	return field.input < checker->plan->ninputs && (inputs >> field.input & 1) &&
-		   field.column < checker->plan->inputs[field.input].ncolumns;
+	return input < ENGINE_MAX_INPUTS && (set->words[input / 64] >> input % 64 & 1);
+}
+
+static void
+add_input(InputSet *set, int input)
+{
+	set->words[input / 64] |= (uint64_t) 1 << input % 64;
+}
+
+static InputSet
+input_union(InputSet a, const InputSet *b)
+{
+	for (int i = 0; i < INPUT_WORDS; i++)
+		a.words[i] |= b->words[i];
+	return a;
+}
+
+static bool
+is_input_of_kind(const EnginePlan *plan, int input, EngineInputKind kind)
+{
+	return input < plan->ninputs && plan->inputs[input].kind == kind;
+}
+
+static bool
+is_column(const Checker *checker, EngineField field, const InputSet *present)
+{
+	return has_input(present, field.input) && field.column < checker->plan->inputs[field.input].ncolumns;
 }
 
 static EngineType
@@ -29,109 +77,213 @@ type_of(const Checker *checker, EngineField field)
 	return checker->plan->inputs[field.input].column_types[field.column];
 }
 
+/* Adds the input to the operator's rows.  Only one operator may do so. */
 static bool
-columns_are_sound(const Checker *checker, const EngineStep *step, uint32_t inputs)
+introduce_input(Checker *checker, int input, EngineInputKind kind)
 {
-	bool sound = true;
+	if (!is_input_of_kind(checker->plan, input, kind) || has_input(&checker->introduced, input))
+		return false;
+	add_input(&checker->introduced, input);
+	add_input(&checker->operators[checker->index].present, input);
+	return true;
+}
 
-	for (int i = 0; sound && i < step->program.ncolumns; i++)
-		sound = is_column(checker, step->columns[i], inputs) &&
-				type_of(checker, step->columns[i]) == step->program.column_types[i];
+/* Returns the inputs that are present in the source's rows, or NULL if it cannot be a source. */
+static const InputSet *
+use_source(Checker *checker, int source)
+{
+	if (source >= checker->index || checker->operators[source].use != UNUSED)
+		return NULL;
+	checker->operators[source].use = USED_AS_SOURCE;
+	return &checker->operators[source].present;
+}
+
+static bool
+use_projection(Checker *checker, int index, const EngineInput *stored)
+{
+	const EnginePlan *plan = checker->plan;
+	const EngineInput *made;
+
+	if (index >= checker->index || plan->operators[index].kind != ENGINE_OPERATOR_PROJECT ||
+		checker->operators[index].use == USED_AS_SOURCE)
+		return false;
+	checker->operators[index].use = USED_AS_TABLE;
+	made = &plan->inputs[plan->operators[index].project.input];
+	return made->ncolumns == stored->ncolumns &&
+		   memcmp(made->column_types, stored->column_types, stored->ncolumns) == 0;
+}
+
+static bool
+use_stored_input(Checker *checker, int number)
+{
+	bool sound = is_input_of_kind(checker->plan, number, ENGINE_INPUT_STORED);
+	const EngineInput *input = sound ? &checker->plan->inputs[number] : NULL;
+
+	for (int i = 0; sound && i < input->nprojections; i++)
+		sound = use_projection(checker, input->projections[i], input);
 	return sound;
 }
 
-/* Only the result has a program. */
 static bool
-record_is_sound(const Checker *checker, const EngineRecord *record, uint32_t inputs,
-				const EngineProgram *program)
+subquery_is_sound(Checker *checker, const EngineOperator *op, EngineSubquery subquery)
 {
-	bool sound = record->nfields <= ENGINE_MAX_FIELDS;
+	const EngineProgram *program = &op->program;
+	bool sound = subquery.scalar < op->bindings.nscalars && op->bindings.scalars[subquery.scalar].size == 0 &&
+				 use_stored_input(checker, subquery.field.input) &&
+				 subquery.field.column < checker->plan->inputs[subquery.field.input].ncolumns;
 
-	for (int i = 0; sound && i < record->nfields; i++)
-	{
-		EngineField field = record->fields[i];
-
-		if (field.column >= ENGINE_ROW_ID && field.input < ENGINE_MAX_INPUTS &&
-			!(checker->made >> field.input & 1))
-			field.column = 0;
-		sound = program && field.input == ENGINE_COMPUTED
-					? field.column < program->nnodes && !engine_is_string(program->nodes[field.column].type)
-					: is_column(checker, field, inputs);
-	}
+	for (const EngineNode *node = program->nodes; sound && node < program->nodes + program->nnodes; node++)
+		if (node->op == ENGINE_OP_SCALAR && node->args[0] == subquery.scalar)
+			sound = node->type == type_of(checker, subquery.field);
 	return sound;
 }
 
-/* Returns the inputs below it, or 0 if it cannot be used. */
-static uint32_t
-use_step(Checker *checker, int step, int user)
+static bool
+program_fields_are_sound(Checker *checker, const EngineOperator *op, const InputSet *present)
 {
-	if (step >= user || (checker->steps_used >> step & 1))
-		return 0;
-	checker->steps_used |= 1U << step;
-	return checker->inputs_below[step];
+	const EngineProgram *program = &op->program;
+	bool sound = program->nsubqueries <= program->nnodes;
+
+	for (int i = 0; sound && i < program->ncolumns; i++)
+		sound = is_column(checker, program->columns[i], present);
+	for (const EngineNode *node = program->nodes; sound && node < program->nodes + program->nnodes; node++)
+		if (node->op == ENGINE_OP_COLUMN)
+			sound = node->type == type_of(checker, program->columns[node->args[0]]);
+	for (int i = 0; sound && i < program->nsubqueries; i++)
+		sound = subquery_is_sound(checker, op, program->subqueries[i]);
+	return sound;
 }
 
 static bool
-join_is_sound(const Checker *checker, const EngineStep *step, uint32_t left, uint32_t right)
+record_field_is_sound(const Checker *checker, const EngineOperator *op, EngineField field,
+					  const InputSet *present)
 {
-	const EngineJoin *join = &step->join;
-	const EngineStep *side = right ? &checker->plan->steps[join->right] : NULL;
-	bool sound = side && join->kind < ENGINE_JOIN_KIND_COUNT && join->method < ENGINE_METHOD_COUNT;
+	if (field.input == ENGINE_COMPUTED)
+		return op->kind == ENGINE_OPERATOR_RESULT && is_value(&op->program, field.column) &&
+			   !engine_is_string(op->program.nodes[field.column].type);
+	if (field.column >= ENGINE_ROW_ID)
+		return has_input(present, field.input) &&
+			   is_input_of_kind(checker->plan, field.input, ENGINE_INPUT_SUPPLIED);
+	return is_column(checker, field, present);
+}
 
-	if (sound && side->kind == ENGINE_STEP_FILTER)
-		side = &checker->plan->steps[side->source];
-	sound = sound && (!join->indexed || side->kind == ENGINE_STEP_SCAN);
-	for (int i = 0; sound && i < step->nkeys; i++)
-		sound = is_column(checker, join->left_keys[i], left) &&
-				is_column(checker, join->right_keys[i], right) &&
-				engine_is_string(type_of(checker, join->left_keys[i])) ==
-					engine_is_string(type_of(checker, join->right_keys[i]));
+static bool
+record_is_sound(const Checker *checker, const EngineOperator *op, const InputSet *present)
+{
+	bool sound = op->record.nfields <= ENGINE_MAX_FIELDS;
+
+	for (int i = 0; sound && i < op->record.nfields; i++)
+		sound = record_field_is_sound(checker, op, op->record.fields[i], present);
 	return sound;
 }
 
 /* The host can collate only a column. */
 static bool
-is_orderable(const EngineProgram *program, uint8_t node, uint32_t collation)
+is_orderable(const EngineProgram *program, int node, uint32_t collation)
 {
-	return node < program->nnodes && program->nodes[node].op != ENGINE_OP_FILTER &&
-		   (!collation ||
-			(program->nodes[node].op == ENGINE_OP_COLUMN && program->nodes[node].type == ENGINE_TEXT));
+	return is_value(program, node) && (!collation || (program->nodes[node].op == ENGINE_OP_COLUMN &&
+													  program->nodes[node].type == ENGINE_TEXT));
 }
 
 static bool
-fuzzy_join_is_sound(const EngineStep *step)
+order_is_sound(const EngineOperator *op)
 {
-	const EngineJoin *join = &step->join;
-	bool sound =
-		engine_join_is(join->kind, ENGINE_BY_LEFT_ROW) && join->fuzzy.nkeys <= ENGINE_MAX_STEP_KEYS &&
-		step->sort.per_group <= ENGINE_MAX_TOP &&
-		(step->sort.per_group == 0 || (engine_join_gives_pairs(join->kind) && join->fuzzy.nkeys > 0));
+	const EngineOrder *order = &op->order;
+	bool sound = order->nkeys <= ENGINE_MAX_KEYS && order->group_keys <= order->nkeys;
 
-	for (int i = 0; sound && i < join->fuzzy.nkeys; i++)
-		sound = is_orderable(&step->program, step->sort.keys[i].node, 0) &&
-				!engine_is_string(step->program.nodes[step->sort.keys[i].node].type);
+	for (int i = 0; sound && i < order->nkeys; i++)
+		sound = is_orderable(&op->program, order->keys[i].node, order->keys[i].collation);
 	return sound;
 }
 
-/* Only a sort may ask for them, and only of the step before. */
 static bool
-gets_left_rows(const EnginePlan *plan, int index)
+scans_supplied_input(const EnginePlan *plan, int index)
 {
-	const EngineStep *step = &plan->steps[index];
+	const EngineOperator *op = &plan->operators[index];
 
-	return index > 0 && step->kind == ENGINE_STEP_SORT && step->source == index - 1 && step->sort.top == 0 &&
-		   step[-1].kind == ENGINE_STEP_JOIN && step[-1].join.fuzzy.enabled;
+	return op->kind == ENGINE_OPERATOR_SCAN && is_input_of_kind(plan, op->scan.input, ENGINE_INPUT_SUPPLIED);
 }
 
 static bool
-sort_is_sound(const EngineStep *step)
+scan_is_sound(Checker *checker, const EngineOperator *op)
 {
-	const EngineSort *sort = &step->sort;
-	bool sound = sort->group_keys <= step->nkeys && sort->rank_keys <= step->nkeys;
+	int input = op->scan.input;
 
-	for (int i = 0; sound && i < step->nkeys; i++)
-		sound = is_orderable(&step->program, sort->keys[i].node, sort->collations[i]);
+	if (is_input_of_kind(checker->plan, input, ENGINE_INPUT_SUPPLIED))
+		return introduce_input(checker, input, ENGINE_INPUT_SUPPLIED);
+	return use_stored_input(checker, input) && introduce_input(checker, input, ENGINE_INPUT_STORED);
+}
+
+static bool
+search_is_sound(const Checker *checker, const EngineOperator *op)
+{
+	bool sound = scans_supplied_input(checker->plan, op->source) && op->search.top <= ENGINE_MAX_TOP;
+
+	for (int i = 0; sound && i < op->order.nkeys; i++)
+		sound = !op->order.keys[i].collation;
 	return sound;
+}
+
+static bool
+fuzzy_join_is_sound(const EngineOperator *op)
+{
+	const EngineJoin *join = &op->join;
+	bool sound = engine_join_is(join->kind, ENGINE_BY_LEFT_ROW) && join->fuzzy.nearest <= ENGINE_MAX_TOP &&
+				 (join->fuzzy.nearest == 0 || (engine_join_gives_pairs(join->kind) && op->order.nkeys > 0));
+
+	for (int i = 0; sound && i < op->order.nkeys; i++)
+		sound = !engine_is_string(op->program.nodes[op->order.keys[i].node].type);
+	return sound;
+}
+
+static bool
+may_be_indexed(const EnginePlan *plan, int index)
+{
+	const EngineOperator *side = &plan->operators[index];
+	bool filters = side->kind == ENGINE_OPERATOR_FILTER || side->kind == ENGINE_OPERATOR_SEARCH;
+
+	return scans_supplied_input(plan, filters ? side->source : index);
+}
+
+/* Adds the right side's inputs to those that the join's conditions may read. */
+static bool
+join_is_sound(Checker *checker, const EngineOperator *op, InputSet *readable)
+{
+	const EngineJoin *join = &op->join;
+	const InputSet *right = use_source(checker, join->right);
+	InputSet *present = &checker->operators[checker->index].present;
+	bool sound = right && join->kind < ENGINE_JOIN_KIND_COUNT && join->method < ENGINE_METHOD_COUNT &&
+				 join->nkeys <= ENGINE_MAX_KEYS &&
+				 (join->fuzzy.enabled ? fuzzy_join_is_sound(op) : join->nkeys > 0) &&
+				 (!join->indexed || may_be_indexed(checker->plan, join->right));
+
+	for (int i = 0; sound && i < join->nkeys; i++)
+		sound = is_column(checker, join->left_keys[i], readable) &&
+				is_column(checker, join->right_keys[i], right) &&
+				engine_is_string(type_of(checker, join->left_keys[i])) ==
+					engine_is_string(type_of(checker, join->right_keys[i]));
+	if (!sound)
+		return false;
+	*readable = input_union(*readable, right);
+	if (engine_join_is(join->kind, ENGINE_GIVES_RIGHT))
+		*present = engine_join_is(join->kind, ENGINE_GIVES_LEFT) ? *readable : *right;
+	return true;
+}
+
+/* A sort without keys orders by row ids. */
+static bool
+sort_is_sound(const Checker *checker, const EngineOperator *op, const InputSet *present)
+{
+	const EnginePlan *plan = checker->plan;
+	const EngineSort *sort = &op->sort;
+
+	if (op->order.nkeys > 0)
+		return sort->rank_keys <= op->order.nkeys &&
+			   (!sort->by_left_row || (sort->top == 0 && engine_is_fuzzy_join(&plan->operators[op->source])));
+	for (int i = 0; i < plan->ninputs; i++)
+		if (has_input(present, i) && plan->inputs[i].kind != ENGINE_INPUT_SUPPLIED)
+			return false;
+	return sort->top == 0 && sort->per_group == 0 && !sort->by_left_row;
 }
 
 static bool
@@ -139,117 +291,149 @@ aggregate_is_sound(const EngineProgram *program, EngineAggregate aggregate, Engi
 {
 	bool of_strings;
 
-	if (aggregate.node == ENGINE_NO_ARG)
+	if (aggregate.node == ENGINE_NONE)
 		return aggregate.kind == ENGINE_AGGREGATE_COUNT && !engine_is_string(result);
 	if (aggregate.kind >= ENGINE_AGGREGATE_KIND_COUNT ||
 		!is_orderable(program, aggregate.node, aggregate.collation))
 		return false;
 	of_strings = !engine_aggregate_is(aggregate.kind, ENGINE_COUNTING) &&
 				 engine_is_string(program->nodes[aggregate.node].type);
-	return of_strings == engine_is_string(result) &&
-		   (!of_strings || engine_aggregate_is(aggregate.kind, ENGINE_EXTREME));
-}
-
-/* Also marks the input that it makes as used. */
-static bool
-group_is_sound(Checker *checker, const EngineStep *step)
-{
-	int input = step->group.input;
-	bool sound = step->nkeys <= ENGINE_MAX_STEP_KEYS && sort_is_sound(step) &&
-				 input < checker->plan->ninputs && !(checker->inputs_used >> input & 1);
-
-	for (int i = 0; sound && i < checker->plan->inputs[input].ncolumns; i++)
-		sound = aggregate_is_sound(&step->program, step->group.aggregates[i],
-								   checker->plan->inputs[input].column_types[i]);
-	checker->made |= sound ? 1U << input : 0;
-	checker->inputs_used |= checker->made;
-	return sound;
-}
-
-/* Groups have no row ids. */
-static bool
-sort_by_inputs_is_sound(const Checker *checker, const EngineStep *step)
-{
-	return step->nkeys == 0 && !checker->made && step->sort.top == 0 && step->sort.per_group == 0 &&
-		   !step->sort.by_left_row;
-}
-
-/* Those whose rows a step passes on. */
-static uint32_t
-inputs_kept(const EngineStep *step, uint32_t left, uint32_t right)
-{
-	if (step->kind == ENGINE_STEP_GROUP)
-		return (step->nkeys > 0 ? left : 0) | 1U << step->group.input;
-	if (step->kind != ENGINE_STEP_JOIN || engine_join_gives_pairs(step->join.kind))
-		return left | right;
-	return engine_join_is(step->join.kind, ENGINE_GIVES_RIGHT) ? right : left;
+	return of_strings ? engine_aggregate_is(aggregate.kind, ENGINE_EXTREME) &&
+							result == program->nodes[aggregate.node].type
+					  : !engine_is_string(result);
 }
 
 static bool
-step_is_sound(Checker *checker, int index)
+group_is_sound(Checker *checker, const EngineOperator *op)
 {
-	const EngineStep *step = &checker->plan->steps[index];
-	uint32_t *inputs = &checker->inputs_below[index];
-	uint32_t right = 0;
-	bool has_keys = step->nkeys > 0 && step->nkeys <= ENGINE_MAX_STEP_KEYS;
+	const EngineGroup *group = &op->group;
+	const EngineInput *inputs = checker->plan->inputs;
 	bool sound;
 
-	if (step->kind == ENGINE_STEP_SCAN)
-	{
-		sound = step->source < checker->plan->ninputs && !(checker->inputs_used >> step->source & 1);
-		*inputs = sound ? 1U << step->source : 0;
-		checker->inputs_used |= *inputs;
-		return sound;
-	}
-
-	*inputs = use_step(checker, step->source, index);
-	sound = *inputs != 0 && step->kind < ENGINE_STEP_KIND_COUNT;
-
-	/* Groups can only be filtered and sorted. */
-	if (step->kind == ENGINE_STEP_JOIN || step->kind == ENGINE_STEP_GROUP)
-		sound = sound && !checker->made;
-	if (sound && step->kind == ENGINE_STEP_JOIN)
-	{
-		right = use_step(checker, step->join.right, index);
-		sound = (step->join.fuzzy.enabled ? step->nkeys <= ENGINE_MAX_STEP_KEYS && fuzzy_join_is_sound(step)
-										  : has_keys) &&
-				join_is_sound(checker, step, *inputs, right);
-	}
-	if (sound && step->kind == ENGINE_STEP_SORT)
-		sound = has_keys ? sort_is_sound(step) : sort_by_inputs_is_sound(checker, step);
-	sound = sound && columns_are_sound(checker, step, *inputs | right) &&
-			(step->kind != ENGINE_STEP_GROUP || group_is_sound(checker, step)) &&
-			record_is_sound(checker, &step->question, *inputs | right, NULL);
-	*inputs = sound ? inputs_kept(step, *inputs, right) : 0;
+	if (op->order.nkeys == 0)
+		checker->operators[checker->index].present = (InputSet){0};
+	sound = introduce_input(checker, group->input, ENGINE_INPUT_MADE) &&
+			inputs[group->input].ncolumns == group->naggregates;
+	for (int i = 0; sound && i < group->naggregates; i++)
+		sound = aggregate_is_sound(&op->program, group->aggregates[i], inputs[group->input].column_types[i]);
 	return sound;
+}
+
+static bool
+projection_is_sound(Checker *checker, const EngineOperator *op)
+{
+	const EngineProject *project = &op->project;
+	const EngineInput *inputs = checker->plan->inputs;
+	bool sound = introduce_input(checker, project->input, ENGINE_INPUT_MADE) &&
+				 inputs[project->input].ncolumns == project->nnodes;
+
+	for (int i = 0; sound && i < project->nnodes; i++)
+		sound = is_value(&op->program, project->nodes[i]) &&
+				op->program.nodes[project->nodes[i]].type == inputs[project->input].column_types[i];
+	return sound;
+}
+
+/* "readable" has the inputs that are present in its source's rows. */
+static bool
+kind_is_sound(Checker *checker, const EngineOperator *op, InputSet *readable)
+{
+	switch ((EngineOperatorKind) op->kind)
+	{
+		case ENGINE_OPERATOR_SCAN:
+			return scan_is_sound(checker, op);
+		case ENGINE_OPERATOR_SEARCH:
+			return search_is_sound(checker, op);
+		case ENGINE_OPERATOR_JOIN:
+			return join_is_sound(checker, op, readable);
+		case ENGINE_OPERATOR_SORT:
+			return sort_is_sound(checker, op, readable);
+		case ENGINE_OPERATOR_GROUP:
+			return group_is_sound(checker, op);
+		case ENGINE_OPERATOR_PROJECT:
+			return projection_is_sound(checker, op);
+		case ENGINE_OPERATOR_FILTER:
+		case ENGINE_OPERATOR_LIMIT:
+		case ENGINE_OPERATOR_RESULT:
+			return true;
+	}
+	return false;
+}
+
+static bool
+operator_is_sound(Checker *checker, const EngineOperator *op)
+{
+	static const InputSet none;
+	const InputSet *source = op->kind == ENGINE_OPERATOR_SCAN ? &none : use_source(checker, op->source);
+	InputSet readable;
+
+	if (!source || (op->kind == ENGINE_OPERATOR_RESULT) != (checker->index == checker->plan->noperators - 1))
+		return false;
+	readable = checker->operators[checker->index].present = *source;
+	return order_is_sound(op) && kind_is_sound(checker, op, &readable) &&
+		   program_fields_are_sound(checker, op, &readable) && record_is_sound(checker, op, &readable);
+}
+
+static bool
+input_is_sound(const EngineInput *input)
+{
+	bool has_columns = input->kind == ENGINE_INPUT_SUPPLIED
+						   ? input->ncolumns > 0 && input->ncolumns <= ENGINE_MAX_COLUMNS
+						   : input->ncolumns <= ENGINE_MAX_FIELDS;
+
+	return input->kind < ENGINE_INPUT_KIND_COUNT && has_columns &&
+		   types_are_sound(input->column_types, input->ncolumns) &&
+		   (input->kind == ENGINE_INPUT_STORED) == (input->nprojections > 0) &&
+		   input->nprojections <= ENGINE_MAX_OPERATORS;
+}
+
+static bool
+graph_is_sound(Checker *checker)
+{
+	const EnginePlan *plan = checker->plan;
+	bool sound = true;
+
+	for (int i = 0; sound && i < plan->ninputs; i++)
+		sound = input_is_sound(&plan->inputs[i]);
+	for (; sound && checker->index < plan->noperators; checker->index++)
+		sound = operator_is_sound(checker, &plan->operators[checker->index]);
+	for (int i = 0; sound && i < plan->noperators - 1; i++)
+		sound = checker->operators[i].use != UNUSED;
+	for (int i = 0; sound && i < plan->ninputs; i++)
+		sound = has_input(&checker->introduced, i) || plan->inputs[i].kind == ENGINE_INPUT_STORED;
+	return sound;
+}
+
+static bool
+check_plan(const EnginePlan *plan)
+{
+	Checker checker = {.plan = plan};
+	bool sound;
+
+	if (plan->compile >= ENGINE_COMPILE_COUNT || plan->sharing >= ENGINE_SHARING_COUNT ||
+		plan->ninputs > ENGINE_MAX_INPUTS || plan->noperators == 0 || plan->noperators > ENGINE_MAX_OPERATORS)
+		return fail(REPLY_BAD_REQUEST, "malformed plan");
+	for (const EngineOperator *op = plan->operators; op < plan->operators + plan->noperators; op++)
+		if (!check_program(&op->program, &op->bindings))
+			return false;
+	checker.operators = allocate(plan->noperators * sizeof(CheckedOperator));
+	if (!checker.operators)
+		return false;
+	sound = graph_is_sound(&checker);
+	free(checker.operators);
+	return sound || fail(REPLY_BAD_REQUEST, "malformed plan");
 }
 
 bool
-check_plan(const PlanRequest *request)
+decode_plan(const PlanRequest *request, EnginePlan *plan, void **memory)
 {
-	const EnginePlan *plan = &request->plan;
-	Checker checker = {.plan = plan};
-	bool sound = plan->compile < ENGINE_COMPILE_COUNT && plan->sharing < ENGINE_SHARING_COUNT &&
-				 plan->ninputs <= ENGINE_MAX_INPUTS && plan->nsteps > 0 && plan->nsteps < ENGINE_MAX_STEPS;
+	size_t size = lesser(request->size, sizeof(request->arrays));
+	char *arrays = *memory = allocate(size);
 
-	for (const EngineInput *input = plan->inputs; sound && input < plan->inputs + plan->ninputs; input++)
-	{
-		sound = input->ncolumns > 0 && input->ncolumns <= ENGINE_MAX_COLUMNS;
-		for (int i = 0; sound && i < input->ncolumns; i++)
-			sound = input->column_types[i] < ENGINE_TYPE_COUNT;
-	}
-	for (int i = 0; sound && i <= plan->nsteps; i++)
-	{
-		const EngineProgram *program = &plan->steps[i].program;
-
-		if (!check_program(program) ||
-			(program->nnodes > 0 && !check_bindings(program, &request->bindings[i])))
-			return false;
-		sound = plan->steps[i].sort.by_left_row && !gets_left_rows(plan, i) ? false
-				: i < plan->nsteps
-					? step_is_sound(&checker, i)
-					: columns_are_sound(&checker, &plan->steps[i], checker.inputs_below[i - 1]) &&
-						  record_is_sound(&checker, &plan->result, checker.inputs_below[i - 1], program);
-	}
-	return sound || fail(REPLY_BAD_REQUEST, "malformed plan");
+	if (!arrays)
+		return false;
+	memcpy(arrays, request->arrays, size);
+	*plan = request->plan;
+	return transfer_plan(&(Transfer){.next = arrays, .end = arrays + size}, plan)
+			   ? check_plan(plan)
+			   : fail(REPLY_BAD_REQUEST, "a plan is cut short");
 }
