@@ -80,7 +80,7 @@ template <typename Plan> GPUEXT_INLINE void hand_over(const Plan &plan, const Pa
         group.keys[key] = slot[1 + key];
         return true;
     });
-    plan.template each<&Shape::ninputs>([&](int i) GPUEXT_INLINED {
+    plan.template each<&Shape::nkept>([&](int i) GPUEXT_INLINED {
         group.positions[i] = position_in(slot + plan.shape().first_position(), i);
         return true;
     });

@@ -13,7 +13,7 @@ constexpr uint32_t kNoSlot = UINT32_MAX;
 constexpr uint64_t kClaimed = 1;
 constexpr uint64_t kPublished = 2;
 constexpr int kNullShift = 2;
-constexpr int kHeaderHashShift = kNullShift + ENGINE_MAX_STEP_KEYS;
+constexpr int kHeaderHashShift = kNullShift + kMaxGroupKeys;
 
 // A string key's word is its size above its address.
 constexpr int kAddressBits = 53;
@@ -26,8 +26,8 @@ GPUEXT_SHARED inline Value string_in(uint64_t word) {
 // A slot without its cells.
 struct GroupIdentity {
     uint64_t header;
-    uint64_t keys[ENGINE_MAX_STEP_KEYS];
-    uint32_t positions[ENGINE_MAX_INPUTS];
+    uint64_t keys[kMaxGroupKeys];
+    uint32_t positions[kMaxKernelInputs];
 };
 
 template <typename Plan> GPUEXT_INLINE uint8_t key_type(const Plan &plan, int key) {
@@ -109,7 +109,7 @@ template <bool kLocal> struct GroupTable {
             target[1 + key] = group.keys[key];
             return true;
         });
-        plan.template each<&Shape::ninputs>([&](int i) GPUEXT_INLINED {
+        plan.template each<&Shape::nkept>([&](int i) GPUEXT_INLINED {
             target[plan.shape().first_position() + i / 2] |= uint64_t{group.positions[i]} << i % 2 * 32;
             return true;
         });

@@ -49,7 +49,7 @@ class WarpQueue {
 struct BlockMemory {
     uint32_t queues[2 * kPassThreads];
     uint64_t groups;
-    uint64_t rows[ENGINE_MAX_STEPS];
+    uint64_t rows[kMaxFusedOperators];
     uint64_t table[kLocalWords];
 };
 
@@ -76,7 +76,7 @@ template <typename Plan> class PassThread {
     GPUEXT_INLINE void run(uint32_t block, uint32_t blocks) {
         for (uint32_t i = thread_; i < local_.slots * local_.stride; i += kPassThreads)
             memory_.table[i] = 0;
-        for (uint32_t i = thread_; i < ENGINE_MAX_STEPS; i += kPassThreads)
+        for (uint32_t i = thread_; i < kMaxFusedOperators; i += kPassThreads)
             memory_.rows[i] = 0;
         if (thread_ == 0)
             memory_.groups = 0;
@@ -113,7 +113,7 @@ template <typename Plan> class PassThread {
     struct Progress {
         PassRow<Plan> row;
         Run run;
-        uint32_t rows[ENGINE_MAX_STEPS];
+        uint32_t rows[kMaxFusedOperators];
         bool has_failed;
     };
 
@@ -160,8 +160,8 @@ template <typename Plan> class PassThread {
             if (i >= end || progress.has_failed)
                 continue;
             plan_.template each<&Shape::ninputs>([&](int input) GPUEXT_INLINED {
-                const uint32_t *known = args_.positions[plan_.shape().inputs[input]];
-                progress.row.positions[plan_.shape().inputs[input]] = known ? known[args_.first + i] : kNoPosition;
+                const uint32_t *known = args_.positions[input];
+                progress.row.positions[input] = known ? known[args_.first + i] : kNoPosition;
                 return true;
             });
             take_row(progress);
@@ -199,7 +199,7 @@ template <typename Plan> class PassThread {
 
     GPUEXT_INLINE void take_rows(uint32_t begin, uint32_t end) const {
         Progress progress{{plan_, args_}, {}, {}, false};
-        if (plan_.shape().scanned == ENGINE_NO_ARG)
+        if (plan_.shape().scanned == kNoArg)
             take_given(begin, end, progress);
         else
             take_scanned(begin, end, progress);
@@ -217,8 +217,8 @@ template <typename Plan> class PassThread {
             has_keys(plan_, group, [&](int key) GPUEXT_INLINED { return run.group.keys[key]; }))
             return true;
         leave_group(run);
-        plan_.template each<&Shape::ninputs>([&](int i) GPUEXT_INLINED {
-            group.positions[i] = row.positions[plan_.shape().inputs[i]];
+        plan_.template each<&Shape::nkept>([&](int i) GPUEXT_INLINED {
+            group.positions[i] = row.positions[plan_.shape().kept[i]];
             return true;
         });
         run.slot = local_.find(plan_, group, thread_ & (args_.copies - 1));
@@ -250,7 +250,7 @@ template <typename Plan> class PassThread {
             const Cell cell = plan_.shape().cells[i];
             if (is_digit(cell.kind))
                 return fold_digit(plan_.shape(), args_, cell, values[cell.node], cells[i]);
-            if (cell.node == ENGINE_NO_ARG)
+            if (cell.node == kNoArg)
                 fold_value(kCount, ENGINE_INT64, Value::of_integer(0), cells[i]);
             else
                 fold_value(cell.kind, plan_.shape().code[cell.node].node.type, values[cell.node], cells[i]);

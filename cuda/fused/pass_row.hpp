@@ -36,13 +36,13 @@ GPUEXT_INLINE bool is_usable(const Value &value, uint8_t type) {
 GPUEXT_INLINE Value digits_of(const Value &value, uint8_t scale) {
     const Numeric number = Numeric::unpack(value.integer);
     return value.present()
-               ? integer_value(scale == ENGINE_NO_ARG ? number.digits : number.digits_at(scale), ENGINE_INT64)
+               ? integer_value(scale == kNoArg ? number.digits : number.digits_at(scale), ENGINE_INT64)
                : value;
 }
 
 // Changes nothing, but the compiler then knows the scale, and does without the loops that align two numerics.
 GPUEXT_INLINE Value with_scale(Value value, uint8_t scale) {
-    if (scale != ENGINE_NO_ARG)
+    if (scale != kNoArg)
         value.integer = (value.integer & -(int64_t{1} << ENGINE_SCALE_BITS)) | scale;
     return value;
 }
@@ -59,7 +59,7 @@ template <typename Plan> class PassRow {
         return outcome_;
     }
 
-    uint32_t positions[ENGINE_MAX_INPUTS];
+    uint32_t positions[kMaxKernelInputs];
     Value values[kMaxCode];
     int steps_done;
 
@@ -80,7 +80,7 @@ template <typename Plan> class PassRow {
 
     GPUEXT_INLINE void place(const JoinShape &join, uint32_t label) {
         GPUEXT_UNROLL
-        for (int i = 0; i < ENGINE_MAX_INPUTS; ++i) {
+        for (int i = 0; i < kMaxKernelInputs; ++i) {
             if (i >= join.ninputs)
                 break;
             positions[join.inputs[i]] = position_for(join, args_.positions[join.inputs[i]], label);
@@ -170,7 +170,7 @@ template <typename Plan> class PassRow {
     }
 
     template <uint8_t kOp> GPUEXT_INLINE bool execute(int i, const Instruction &instruction) {
-        const EngineNode &node = instruction.node;
+        const Operation &node = instruction.node;
         if (instruction.guarded && !matched_)
             return true;
         switch (kOp == kAnyOp ? node.op : kOp) {

@@ -12,12 +12,17 @@
 
 namespace GPUEXT_DEVICE {
 
+// Work that passes one of these limits is not fused, or is grouped by sorting.
+constexpr int kMaxKernelInputs = 16;
+constexpr int kMaxFusedOperators = 24;
+constexpr int kMaxGroupKeys = 12;
+constexpr int kMaxFormats = 16;
 constexpr int kMaxCode = 160;
 constexpr int kMaxPassFields = 64;
 constexpr int kMaxPassScalars = 64;
 constexpr int kMaxPassJoins = 6;
 constexpr int kMaxProbeKeys = 4;
-constexpr int kMaxCells = 5 * ENGINE_MAX_COLUMNS;
+constexpr int kMaxCells = 80;
 
 // Operations besides EngineOp's.
 enum PassOp : uint8_t {
@@ -25,14 +30,14 @@ enum PassOp : uint8_t {
     kSettle,                  // a join's number; ends its conditions
     kStepDone,
     kRequire, // a key or an argument, which the pass must be able to use
-    kDigits   // a numeric, and the scale to bring it to or ENGINE_NO_ARG
+    kDigits   // a numeric, and the scale to bring it to or kNoArg
 };
 
 struct Instruction {
-    EngineNode node; // a scalar's second argument is 1 if it is known to be present
+    Operation node;  // a scalar's second argument is 1 if it is known to be present
     uint8_t given;   // the type of the first argument
     uint8_t guarded; // a condition of a join that keeps rows without a match
-    uint8_t scale;   // of every value of a numeric, or ENGINE_NO_ARG
+    uint8_t scale;   // of every value of a numeric, or kNoArg
 };
 
 struct FieldShape {
@@ -54,7 +59,7 @@ struct JoinShape {
     uint8_t left_keys[kMaxProbeKeys]; // fields
     uint8_t right_keys[kMaxProbeKeys];
     uint8_t ninputs;
-    uint8_t inputs[ENGINE_MAX_INPUTS];
+    uint8_t inputs[kMaxKernelInputs];
 };
 
 // A word that a group's rows are folded into.  A 64-bit number is summed in two halves, so no cell carries.
@@ -63,25 +68,26 @@ enum CellKind : uint8_t { kCount, kSum, kSumLow, kSumHigh, kSumDigit, kSquareDig
 
 struct Cell {
     uint8_t kind;
-    uint8_t node;   // ENGINE_NO_ARG counts rows
+    uint8_t node;   // kNoArg counts rows
     uint8_t format; // the number of a digit's format
     uint8_t digit;
 };
 
 struct Shape {
     uint8_t utf8;
-    uint8_t scanned; // an input; ENGINE_NO_ARG if other steps give the rows
+    uint8_t ninputs; // a kernel has its own numbers for the inputs that it uses
+    uint8_t scanned; // an input; kNoArg if other operators give the rows
     uint8_t has_dead_rows;
     uint8_t nsteps;
 
     // A group's slot is a header, its keys, the positions of one of its rows in pairs, and its cells.
     uint8_t nkeys;
-    uint8_t ninputs;
+    uint8_t nkept;
     uint8_t ncells;
-    uint8_t keys[ENGINE_MAX_STEP_KEYS];
-    uint8_t inputs[ENGINE_MAX_INPUTS];
+    uint8_t keys[kMaxGroupKeys];
+    uint8_t kept[kMaxKernelInputs]; // the inputs that are read afterwards
     Cell cells[kMaxCells];
-    uint8_t format_digits[ENGINE_MAX_COLUMNS];
+    uint8_t format_digits[kMaxFormats];
 
     uint8_t nfields;
     FieldShape fields[kMaxPassFields];
@@ -97,7 +103,7 @@ struct Shape {
     }
 
     GPUEXT_SHARED constexpr int first_position() const { return 1 + nkeys; }
-    GPUEXT_SHARED constexpr int first_cell() const { return first_position() + (ninputs + 1) / 2; }
+    GPUEXT_SHARED constexpr int first_cell() const { return first_position() + (nkept + 1) / 2; }
     GPUEXT_SHARED constexpr int slot_words() const { return first_cell() + ncells; }
 };
 
@@ -114,12 +120,12 @@ struct JoinArgs {
 // What a pass reports.
 struct KernelStats {
     uint64_t groups;
-    uint64_t rows[ENGINE_MAX_STEPS]; // that got through each of its steps
+    uint64_t rows[kMaxFusedOperators]; // that got through each of its steps
     uint8_t has_deferred;
     uint8_t is_full;
     uint8_t needs_sort; // some value is undecided, or its result would depend on the order of rows
     uint8_t has_misfit;
-    BitRange misfits[ENGINE_MAX_COLUMNS]; // for each format, the floats that did not fit it
+    BitRange misfits[kMaxFormats]; // for each format, the floats that did not fit it
 };
 
 struct PassArgs {
@@ -136,11 +142,11 @@ struct PassArgs {
     uint32_t spared; // words at the end of that table, which the block does not have
     KernelStats *stats;
 
-    const uint32_t *positions[ENGINE_MAX_INPUTS]; // by row or by label
+    const uint32_t *positions[kMaxKernelInputs]; // by row or by label
     const ValuesView *fields[kMaxPassFields];
     Value scalars[kMaxPassScalars];
     JoinArgs joins[kMaxPassJoins];
-    int format_exponents[ENGINE_MAX_COLUMNS];
+    int format_exponents[kMaxFormats];
 };
 
 // A format's size is part of the shape and its place is an argument, so that one kernel serves data of any magnitude.

@@ -87,19 +87,6 @@ GPUEXT_SHARED Value result_of(const Partial &partial, uint8_t kind) {
                                             : value_in(partial);
 }
 
-GPUEXT_SHARED void store(void *values, uint32_t i, uint8_t type, const Value &value) {
-    if (type == ENGINE_BOOL)
-        static_cast<uint8_t *>(values)[i] = value.integer;
-    else if (type == ENGINE_INT16)
-        static_cast<int16_t *>(values)[i] = static_cast<int16_t>(value.integer);
-    else if (type == ENGINE_INT32)
-        static_cast<int32_t *>(values)[i] = static_cast<int32_t>(value.integer);
-    else if (type == ENGINE_FLOAT32)
-        static_cast<float *>(values)[i] = static_cast<float>(value.real);
-    else
-        static_cast<int64_t *>(values)[i] = value.integer;
-}
-
 } // namespace
 
 Buffer<Partial> reduce_groups(Stream &stream, const Grouping &grouping, uint8_t kind, const Value *values, uint8_t type,
@@ -126,7 +113,7 @@ MadeColumn finish_groups(Stream &stream, const Buffer<Partial> &partials, uint8_
     for_each_index(stream, partials.size(), 16, [=] GPUEXT_SHARED(uint32_t i) {
         const Value value = result_of(partial[i], kind);
         states[i] = value.state;
-        store(values, i, type, value);
+        store_value(values, i, type, value);
     });
     return column;
 }

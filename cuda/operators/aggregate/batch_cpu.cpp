@@ -58,10 +58,10 @@ void BatchedPass::finish() {
 
 // Returns where the batch ends, which is within one piece.
 uint32_t BatchedPass::choose_rows(uint32_t first, uint32_t end) {
-    if (shape_.scanned == ENGINE_NO_ARG) {
-        for (const uint8_t *input = shape_.inputs; input < shape_.inputs + shape_.ninputs; ++input)
+    if (shape_.scanned == kNoArg) {
+        for (int input = 0; input < shape_.ninputs; ++input)
             for (uint32_t i = first; i < end; ++i)
-                positions_[*input][i - first] = args_.positions[*input] ? args_.positions[*input][i] : kNoPosition;
+                positions_[input][i - first] = args_.positions[input] ? args_.positions[input][i] : kNoPosition;
     } else {
         const InputPiece *pieces = args_.scanned.pieces;
         if (first < pieces[piece_].first || first >= pieces[piece_].end)
@@ -145,13 +145,13 @@ void BatchedPass::load(int field, Value *values) const {
 template <uint8_t kOp, uint8_t kType>
 void BatchedPass::compute_as(const Instruction &instruction, Value *results) const {
     constexpr int kArgs = kOp == kAnyOp ? ENGINE_MAX_ARGS : 2;
-    EngineNode node = instruction.node;
+    Operation node = instruction.node;
     const Value *columns[kArgs];
     for (int i = 0; i < ENGINE_MAX_ARGS; ++i) {
-        const bool is_given = kOp == kAnyOp ? node.args[i] != ENGINE_NO_ARG : i < kArgs;
+        const bool is_given = kOp == kAnyOp ? node.args[i] != kNoArg : i < kArgs;
         if (i < kArgs)
             columns[i] = column(instruction.node.args[is_given ? i : 0]);
-        node.args[i] = is_given ? i : ENGINE_NO_ARG;
+        node.args[i] = is_given ? i : kNoArg;
     }
     node.type = kType == kAnyType ? node.type : kType;
     const uint8_t given = kType == kAnyType ? instruction.given : kType;
@@ -279,8 +279,8 @@ void BatchedPass::fail(uint8_t *flag) {
 uint64_t *BatchedPass::find_cells(uint32_t row) {
     GroupIdentity group;
     identify(plan_, RowValues{values_ + row, kRows}, group);
-    for (int i = 0; i < shape_.ninputs; ++i)
-        group.positions[i] = positions_[shape_.inputs[i]][row];
+    for (int i = 0; i < shape_.nkept; ++i)
+        group.positions[i] = positions_[shape_.kept[i]][row];
     if (const uint32_t slot = local_.find(plan_, group, 0); slot != kNoSlot)
         return local_.at(slot) + shape_.first_cell();
 
@@ -345,7 +345,7 @@ void BatchedPass::fold() {
 
     for (int i = 0; i < shape_.ncells; ++i) {
         const Cell cell = shape_.cells[i];
-        if (cell.node == ENGINE_NO_ARG) {
+        if (cell.node == kNoArg) {
             for (const uint32_t row : chosen_)
                 ++targets[row][i];
             continue;

@@ -78,13 +78,13 @@ class BatchedPass {
     uint32_t piece_ = 0;
     Choice chosen_;
     Choice unmatched_; // within a join that keeps such rows
-    uint32_t positions_[ENGINE_MAX_INPUTS][kRows];
+    uint32_t positions_[kMaxKernelInputs][kRows];
     Recent recent_[1 << kRecentBits] = {};
     uint32_t spare_slots_[kRows];
     uint32_t spares_ = 0;
     uint32_t deferred_ = 0;
     int steps_done_ = 0;
-    uint64_t step_rows_[ENGINE_MAX_STEPS] = {};
+    uint64_t step_rows_[kMaxFusedOperators] = {};
     bool has_failed_ = false;
 };
 

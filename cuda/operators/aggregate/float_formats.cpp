@@ -30,7 +30,7 @@ FixedFormat FloatFormats::operator[](int argument) const {
 }
 
 bool FloatFormats::adapt(const BitRange *misfits) {
-    for (int i = 0; i < ENGINE_MAX_COLUMNS; ++i) {
+    for (int i = 0; i < kMaxFormats; ++i) {
         BitRange &range = misfits_[i];
         range = {max(range.below, misfits[i].below), max(range.above, misfits[i].above)};
         const FixedFormat format = (*this)[i];

@@ -17,7 +17,7 @@ class FloatFormats {
     bool adapt(const BitRange *misfits);
 
   private:
-    BitRange misfits_[ENGINE_MAX_COLUMNS] = {};
+    BitRange misfits_[kMaxFormats] = {};
     int adaptations_ = 0;
 };
 

@@ -1,4 +1,4 @@
-// The group step.  It hashes if it can, and otherwise runs its source again and sorts.
+// The group op.  It hashes if it can, and otherwise runs its source again and sorts.
 #include "operators/aggregate/group.hpp"
 
 #include "operators/sort/sort_runs.hpp"
@@ -17,13 +17,12 @@ class GroupRows final : public Operator {
         std::optional<Groups> hashed = group_by_hashing(context_, index_);
         Groups groups = hashed ? std::move(*hashed) : group_in_partitions(context_, index_);
         Rows &rows = groups.rows;
+        const uint32_t input = op_.group.input;
+        context_.inputs[input] = {stream_, input, context_.plan.inputs[input], MadeTable{rows.count, std::move(groups.columns)}};
         if (rows.count == 0)
             return std::nullopt;
-
-        const uint32_t input = step_.group.input;
-        context_.inputs[input] = {stream_, input, context_.plan.inputs[input], rows.count, std::move(groups.columns)};
         rows.slots[input] = std::move(context_.inputs[input].rows_from(stream_, 0, rows.count).slots[input]);
-        if (groups.are_sorted || !step_.group.sorted)
+        if (groups.are_sorted || !op_.group.sorted)
             return std::move(rows);
         return rows.take(stream_, order_by_keys(context_, index_, rows));
     }

@@ -27,12 +27,12 @@ constexpr uint32_t kMostCopies = 16;
 constexpr int kOrderBits = 40;
 
 // Sorting is quicker for many groups.  But it holds all rows, and a fuzzy join may make billions.
-uint64_t most_slots(const EnginePlan &plan, const EngineStep &step) {
-    if (step.join.fuzzy.enabled)
+uint64_t most_slots(const EnginePlan &plan, const EngineOperator &op) {
+    if (engine_is_fuzzy_join(&op))
         return std::clamp<uint64_t>(Scratch::limits.total / (2 * kMostSlotWords * sizeof(uint64_t)), kMostSlots,
                                     1U << 27);
-    if (step.kind != ENGINE_STEP_SCAN)
-        return most_slots(plan, plan.steps[step.source]);
+    if (op.kind != ENGINE_OPERATOR_SCAN)
+        return most_slots(plan, plan.operators[op.source]);
     return std::clamp<uint64_t>(Scratch::rows_that_fit(kMostSlotWords * sizeof(uint64_t)), kFewestSlots, kMostSlots);
 }
 
@@ -63,15 +63,15 @@ Buffer<Partial> partials_of(Stream &stream, const SlotsView &view, uint32_t grou
         if (!view.table)
             return partial;
         const uint64_t *cells = view.at(i) + first_cell;
-        partial.count = from.count == ENGINE_NO_ARG ? 1 : cells[from.count];
+        partial.count = from.count == kNoArg ? 1 : cells[from.count];
         if (engine_aggregate_is(kind, ENGINE_EXTREME))
             partial.number =
                 from_sortable(kind == ENGINE_AGGREGATE_MAX ? cells[from.value] : ~cells[from.value], type).integer;
-        else if (from.high != ENGINE_NO_ARG)
+        else if (from.high != kNoArg)
             partial.number = Int128{static_cast<int64_t>(cells[from.high])} * (int64_t{1} << 32) + cells[from.value];
-        else if (from.value != ENGINE_NO_ARG)
+        else if (from.value != kNoArg)
             partial.number = static_cast<int64_t>(cells[from.value]);
-        for (; from.max_scale != ENGINE_NO_ARG && partial.scale > cells[from.max_scale]; --partial.scale)
+        for (; from.max_scale != kNoArg && partial.scale > cells[from.max_scale]; --partial.scale)
             partial.number /= 10;
         return partial;
     });
@@ -81,8 +81,8 @@ Buffer<Partial> float_partials_of(Stream &stream, const SlotsView &view, uint32_
                                   AggregateCells from) {
     return tabulate<Partial>(stream, groups, 64, [=] GPUEXT_SHARED(uint32_t i) {
         const uint64_t *cells = view.at(i) + first_cell;
-        const uint64_t count = from.count == ENGINE_NO_ARG ? 1 : cells[from.count];
-        const double real = from.squares == ENGINE_NO_ARG
+        const uint64_t count = from.count == kNoArg ? 1 : cells[from.count];
+        const double real = from.squares == kNoArg
                                 ? round_sum(cells + from.value, from.format)
                                 : round_deviations(cells + from.value, cells + from.squares, from.format, count);
         return Partial{Value::of_real(real).integer, count, 0, false};
@@ -92,15 +92,15 @@ Buffer<Partial> float_partials_of(Stream &stream, const SlotsView &view, uint32_
 class HashedGrouping {
   public:
     HashedGrouping(Context &context, int step)
-        : context_(context), stream_(context.stream), step_(context.plan.steps[step]), index_(step) {}
+        : context_(context), stream_(context.stream), op_(context.op(step)), index_(step) {}
 
     std::optional<Groups> run() {
         plan_fused();
-        const uint64_t estimate = step_.group.estimate;
-        const uint64_t most = most_slots(context_.plan, step_);
+        const uint64_t estimate = op_.group.estimate;
+        const uint64_t most = most_slots(context_.plan, op_);
         const uint64_t first = min(
             max(std::clamp(2 * kEstimateMargin * estimate, kFewestSlots, kMostSlots), kLargeMargin * estimate), most);
-        for (uint64_t slots = step_.nkeys == 0 ? kSlotsForOne : first; !attempt(slots);) {
+        for (uint64_t slots = op_.order.nkeys == 0 ? kSlotsForOne : first; !attempt(slots);) {
             forget_rows();
             if (stats_.needs_sort || (stats_.is_full && slots == most) || (stats_.has_misfit && !adapt_formats()))
                 return std::nullopt;
@@ -113,15 +113,15 @@ class HashedGrouping {
   private:
     // Resets the row counts of the steps that are run again.  A join's right side is not run again.
     void forget_rows() {
-        for (int step = index_; context_.plan.steps[step].kind != ENGINE_STEP_SCAN;) {
-            step = context_.plan.steps[step].source;
+        for (int step = index_; context_.op(step).kind != ENGINE_OPERATOR_SCAN;) {
+            step = context_.op(step).source;
             context_.counters[step].rows = context_.counters[step].fused = 0;
         }
     }
 
     // Whether a join may be spared its left rows, and with them an error.  The operators see to that.
     bool lacks_right_rows(int index) {
-        if (context_.plan.steps[index].kind != ENGINE_STEP_JOIN || !context_.plan.steps[index].join.right_first)
+        if (context_.op(index).kind != ENGINE_OPERATOR_JOIN || !context_.op(index).join.right_first)
             return false;
         const Context::Turn turn(context_, index);
         return !side_of(context_, index).has_rows();
@@ -133,16 +133,16 @@ class HashedGrouping {
         if (steps.empty() || context_.plan.compile == ENGINE_COMPILE_OFF ||
             std::any_of(steps.rbegin(), steps.rend(), [&](int index) { return lacks_right_rows(index); }))
             return;
-        const uint32_t scanned = context_.plan.steps[steps.front()].source;
+        const uint32_t scanned = context_.op(steps.front()).scan.input;
         context_.supply(scanned, true);
         if (context_.inputs[scanned].rows == 0)
             return;
         for (const int index : steps) {
-            const EngineStep &step = context_.plan.steps[index];
-            if (step.kind != ENGINE_STEP_JOIN)
+            const EngineOperator &op = context_.op(index);
+            if (op.kind != ENGINE_OPERATOR_JOIN)
                 continue;
             const Context::Turn turn(context_, index);
-            const bool wanted = step.join.harmless || make_operator(context_, step.source, false)->next();
+            const bool wanted = op.join.harmless || make_operator(context_, op.source, false)->next();
             forget_rows();
             if (!wanted)
                 return;
@@ -156,7 +156,7 @@ class HashedGrouping {
         if (!fused_)
             return;
         kernel_ =
-            kernel_for(stream_, fused_->shape, context_.plan.compile, context_.inputs[fused_->shape.scanned].rows);
+            kernel_for(stream_, fused_->shape, context_.plan.compile, context_.inputs[fused_->scanned()].rows);
 
         // A GPU runs the operators sooner than it interprets many rows' steps.
         awaits_kernel_ =
@@ -188,11 +188,11 @@ class HashedGrouping {
             if (SharedPass shared(context_, *fused_, slots); shared.is_worthwhile())
                 return take_shared(*fused_, shared);
         }
-        return take_fused(*fused_, {0, context_.inputs[fused_->shape.scanned].rows});
+        return take_fused(*fused_, {0, context_.inputs[fused_->scanned()].rows});
     }
 
     bool take_fused(PassPlan &pass, RowSpan span) {
-        const Input &input = context_.inputs[pass.shape.scanned];
+        const Input &input = context_.inputs[pass.scanned()];
         const uint32_t slice = slice_for(pass);
         for (uint32_t first = span.first; first < span.end; first += slice) {
             const uint32_t count = min(slice, span.end - first);
@@ -216,7 +216,7 @@ class HashedGrouping {
             !take_deferred(shared.deferred_rows()))
             return false;
         context_.counters[index_].helper_rows += shared.helper_rows();
-        context_.counters[index_].device_rows += context_.inputs[pass.shape.scanned].rows - shared.helper_rows();
+        context_.counters[index_].device_rows += context_.inputs[pass.scanned()].rows - shared.helper_rows();
         return true;
     }
 
@@ -234,7 +234,7 @@ class HashedGrouping {
     }
 
     bool take_source() {
-        const std::unique_ptr<Operator> source = make_operator(context_, step_.source, true);
+        const std::unique_ptr<Operator> source = make_operator(context_, op_.source, true);
         while (const std::optional<Rows> rows = source->next()) {
             if (!unfused_)
                 unfused_ = plan_pass(context_, index_, {}, formats_);
@@ -242,8 +242,8 @@ class HashedGrouping {
                 stats_.needs_sort = true;
                 return false;
             }
-            for (int input = 0; input < ENGINE_MAX_INPUTS; ++input)
-                unfused_->args.positions[input] = rows->slots[input].data();
+            for (size_t i = 0; i < unfused_->inputs.size(); ++i)
+                unfused_->args.positions[i] = rows->slots[unfused_->inputs[i]].data();
             const jit::Kernel kernel =
                 awaits_kernel_ ? kernel_ : kernel_for(stream_, unfused_->shape, context_.plan.compile, rows->count);
             if (!fused_)
@@ -273,7 +273,7 @@ class HashedGrouping {
     uint32_t copies_for(const Shape &shape) const {
         const uint64_t room = kLocalWords / local_stride(shape) / 3;
         uint32_t copies = 1;
-        while (copies < min(kMostCopies, kPassThreads) && uint64_t{2} * copies * step_.group.estimate <= room)
+        while (copies < min(kMostCopies, kPassThreads) && uint64_t{2} * copies * op_.group.estimate <= room)
             copies *= 2;
         return copies;
     }
@@ -282,7 +282,7 @@ class HashedGrouping {
     uint32_t spared_by(const Shape &shape, uint32_t copies) const {
         if (kSharesHostMemory)
             return 0;
-        const uint64_t slots = min<uint64_t>(step_.group.estimate, kLocalWords) * copies * 5 / 2;
+        const uint64_t slots = min<uint64_t>(op_.group.estimate, kLocalWords) * copies * 5 / 2;
         return kLocalWords - std::clamp<uint64_t>(slots * local_stride(shape), kLocalWords / 2, kLocalWords);
     }
 
@@ -313,7 +313,7 @@ class HashedGrouping {
             context_.counters[pass.steps[i]].rows += stats_.rows[i];
             context_.counters[pass.steps[i]].fused = true;
         }
-        if (context_.counters[step_.source].rows > UINT32_MAX &&
+        if (context_.counters[op_.source].rows > UINT32_MAX &&
             std::any_of(pass.shape.cells, pass.shape.cells + pass.shape.ncells,
                         [](Cell cell) { return cell.kind >= kSum && cell.kind <= kSquareDigit; }))
             throw Failure(ENGINE_DECLINED, "a sum has more than 2^32 rows");
@@ -324,22 +324,22 @@ class HashedGrouping {
     Groups finish() {
         context_.counters[index_].kernel = kernel_.state;
         Groups groups;
-        const uint32_t count = groups.rows.count = max<uint32_t>(stats_.groups, step_.nkeys == 0);
+        const uint32_t count = groups.rows.count = max<uint32_t>(stats_.groups, op_.order.nkeys == 0);
         const Shape empty{};
         const Shape &shape = last_ ? last_->shape : empty;
 
         SlotsView view{stats_.groups > 0 ? table_.data() : nullptr, used_.data(),
                        static_cast<uint32_t>(shape.slot_words())};
         used_.shorten(stats_.groups);
-        if (count > 1 && !step_.group.sorted)
+        if (count > 1 && !op_.group.sorted)
             used_ = in_hash_order(stream_, view, std::move(used_));
         view.slots = used_.data();
-        for (int i = 0; step_.nkeys > 0 && i < shape.ninputs; ++i)
-            groups.rows.slots[shape.inputs[i]] = positions_of(stream_, view, count, shape.first_position(), i);
+        for (int i = 0; i < shape.nkept; ++i)
+            groups.rows.slots[last_->inputs[shape.kept[i]]] = positions_of(stream_, view, count, shape.first_position(), i);
 
-        const EngineInput &made = context_.plan.inputs[step_.group.input];
+        const EngineInput &made = context_.plan.inputs[op_.group.input];
         for (int i = 0; i < made.ncolumns; ++i) {
-            const uint8_t kind = step_.group.aggregates[i].kind;
+            const uint8_t kind = op_.group.aggregates[i].kind;
             const uint8_t type = made.column_types[i];
             const AggregateCells cells = last_ ? last_->aggregates[i] : AggregateCells{};
             const Buffer<Partial> partials =
@@ -353,7 +353,7 @@ class HashedGrouping {
 
     Context &context_;
     Stream &stream_;
-    const EngineStep &step_;
+    const EngineOperator &op_;
     const int index_;
 
     FloatFormats formats_;
@@ -374,7 +374,7 @@ class HashedGrouping {
 } // namespace
 
 std::optional<Groups> group_by_hashing(Context &context, int step) {
-    return engine_may_hash(&context.plan, &context.plan.steps[step]) ? HashedGrouping(context, step).run()
+    return engine_may_hash(&context.plan, &context.op(step)) ? HashedGrouping(context, step).run()
                                                                      : std::nullopt;
 }
 

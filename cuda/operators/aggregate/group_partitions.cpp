@@ -24,7 +24,7 @@ void add_to_hashes(Stream &stream, const Buffer<Value> &keys, uint8_t type, Numb
 // A key that is undecided may be anywhere, since its partition then declines.
 Flags partition_rows(Context &context, int index, const Rows &rows, uint32_t partitions) {
     Stream &stream = context.stream;
-    const EngineStep &step = context.plan.steps[index];
+    const EngineOperator &op = context.op(index);
     Flags result(stream, rows.count, Lifetime::Bulk);
     for (uint32_t first = 0, count = 0; first < rows.count; first += count) {
         check_interrupt(stream);
@@ -33,8 +33,8 @@ Flags partition_rows(Context &context, int index, const Rows &rows, uint32_t par
             stream, tabulate<uint32_t>(stream, count, 1, [=] GPUEXT_SHARED(uint32_t i) { return first + i; }));
         Numbers hashes(stream, count);
         stream.fill(hashes.data(), 0, hashes.bytes());
-        for (const EngineKey *key = step.sort.keys; key < step.sort.keys + step.sort.group_keys; ++key)
-            add_to_hashes(stream, evaluate_node(context, index, chunk, key->node), step.program.nodes[key->node].type,
+        for (const EngineKey *key = op.order.keys; key < op.order.keys + op.order.group_keys; ++key)
+            add_to_hashes(stream, evaluate_node(context, index, chunk, key->node), op.program.nodes[key->node].type,
                           hashes);
         const uint32_t *hash = hashes.data();
         uint8_t *partition = result.data() + first;
@@ -76,7 +76,7 @@ Groups join_groups(Stream &stream, const EngineInput &shape, std::vector<Groups>
     for (const Groups &part : parts)
         groups += part.rows.count;
     for (uint32_t column = 0; column < shape.ncolumns; ++column) {
-        const uint8_t type = shape.column_types[column];
+        uint8_t type = shape.column_types[column];
         if (!is_string(type)) {
             all.columns.push_back(join_values(stream, parts, column, groups, type));
             continue;
@@ -85,7 +85,8 @@ Groups join_groups(Stream &stream, const EngineInput &shape, std::vector<Groups>
         for (Groups &part : parts) {
             std::vector<MadeColumn> one;
             one.push_back(std::move(part.columns[column]));
-            inputs.emplace_back(stream, 0, EngineInput{1, {type}}, part.rows.count, std::move(one));
+            inputs.emplace_back(stream, 0, EngineInput{&type, nullptr, 1, 0, ENGINE_INPUT_MADE},
+                                MadeTable{part.rows.count, std::move(one)});
         }
         all.columns.push_back(join_strings(stream, inputs, groups, type));
     }
@@ -101,11 +102,11 @@ Groups join_groups(Stream &stream, const EngineInput &shape, std::vector<Groups>
 
 Groups group_in_partitions(Context &context, int index) {
     Stream &stream = context.stream;
-    const EngineStep &step = context.plan.steps[index];
-    Rows rows = make_operator(context, step.source, true)->all();
+    const EngineOperator &op = context.op(index);
+    Rows rows = make_operator(context, op.source, true)->all();
     const uint32_t count = min(divide_up(rows.count, sortable_rows(context, index, rows) / kMargin), kMostPartitions);
     context.counters[index].kernel = ENGINE_KERNEL_SORTED;
-    if (count < 2 || step.sort.group_keys == 0)
+    if (count < 2 || op.order.group_keys == 0)
         return group_by_sorting(context, index, rows);
 
     const Flags partitions = partition_rows(context, index, rows, count);
@@ -115,7 +116,7 @@ Groups group_in_partitions(Context &context, int index) {
             parts.emplace_back(group_by_sorting(context, index, rows.take(stream, which))).rows.park(stream);
     context.counters[index].parts += count;
     rows = {};
-    return join_groups(stream, context.plan.inputs[step.group.input], std::move(parts));
+    return join_groups(stream, context.plan.inputs[op.group.input], std::move(parts));
 }
 
 } // namespace GPUEXT_DEVICE

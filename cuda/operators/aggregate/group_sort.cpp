@@ -31,22 +31,22 @@ void append_rows(Stream &stream, Buffer<Value> &ranks) {
 class SortedGrouping {
   public:
     SortedGrouping(Context &context, int step)
-        : context_(context), stream_(context.stream), step_(context.plan.steps[step]), index_(step) {}
+        : context_(context), stream_(context.stream), op_(context.op(step)), index_(step) {}
 
     Groups run(const Rows &rows) {
-        if (rows.count == 0 && step_.sort.group_keys > 0)
+        if (rows.count == 0 && op_.order.group_keys > 0)
             return {};
 
         KeyParts keys = all_key_parts(context_, index_, rows);
         add_heap_order(rows, keys.parts);
         const Numbers order = sorted_order(stream_, keys.parts, rows.count);
-        const Flags heads = find_heads(stream_, keys.leading(step_.sort.group_keys), order);
+        const Flags heads = find_heads(stream_, keys.leading(op_.order.group_keys), order);
         const Numbers starts = select(stream_, heads, 1);
         Rows firsts = rows.take(stream_, gather(stream_, order, starts));
 
         // Without keys there is a group even of no rows.
         firsts.count = max(firsts.count, 1U);
-        keys.parts.resize(keys.before[step_.sort.group_keys]);
+        keys.parts.resize(keys.before[op_.order.group_keys]);
         const Words groups = number_groups(stream_, heads);
         std::vector<MadeColumn> columns =
             aggregate(rows, keys.parts, {order.data(), groups.data(), starts.data(), rows.count, firsts.count});
@@ -57,19 +57,35 @@ class SortedGrouping {
     }
 
   private:
+    // The table whose order decides which of equal values is shown.  None if an operator below has ordered the rows.
+    std::optional<uint16_t> input_in_heap_order() const {
+        const EngineOperator *op = &context_.op(op_.source);
+        for (; op->kind != ENGINE_OPERATOR_SCAN; op = &context_.op(op->source))
+            if (op->kind == ENGINE_OPERATOR_SORT || op->kind == ENGINE_OPERATOR_GROUP)
+                return std::nullopt;
+        if (op_.program.ncolumns == 0)
+            return std::nullopt;
+        for (const uint16_t input : {op_.program.columns[0].input, op->scan.input})
+            if (context_.plan.inputs[input].kind == ENGINE_INPUT_SUPPLIED)
+                return input;
+        return std::nullopt;
+    }
+
     // Equal numerics, floats and padded strings can be told apart, and core shows a table's first or last.  Streamed
     // rows come after cached ones, so with both the heap's order must be restored.
     void add_heap_order(const Rows &rows, std::vector<KeyPart> &parts) {
-        const EngineProgram &program = step_.program;
+        const EngineProgram &program = op_.program;
         const auto is_ambiguous = [](const EngineNode &node) {
             return node.type == ENGINE_NUMERIC || is_real(node.type);
         };
-        const uint8_t index = step_.columns[0].input;
-        const Input &input = context_.inputs[index];
-        if (program.ncolumns == 0 || input.cached_rows == 0 || input.cached_rows == input.rows ||
-            (!step_.group.first_row && std::none_of(program.nodes, program.nodes + program.nnodes, is_ambiguous)))
+        const std::optional<uint16_t> index = input_in_heap_order();
+        if (!index)
             return;
-        Buffer<Value> ids = load_values(stream_, context_.view(rows, {index, ENGINE_ROW_ID}), rows.count);
+        const Input &input = context_.inputs[*index];
+        if (input.cached_rows == 0 || input.cached_rows == input.rows ||
+            (!op_.group.first_row && std::none_of(program.nodes, program.nodes + program.nnodes, is_ambiguous)))
+            return;
+        Buffer<Value> ids = load_values(stream_, context_.view(rows, {*index, ENGINE_ROW_ID}), rows.count);
         for (KeyPart &part : plain_parts(stream_, std::move(ids), ENGINE_INT64))
             parts.push_back(std::move(part));
     }
@@ -77,7 +93,7 @@ class SortedGrouping {
     // Sorting by the argument too leaves each group at its places.
     Buffer<Partial> count_distinct(const Rows &rows, std::vector<KeyPart> &parts, Grouping grouping, int node,
                                    const Buffer<Value> &values) {
-        const uint8_t type = step_.program.nodes[node].type;
+        const uint8_t type = op_.program.nodes[node].type;
         const size_t of_keys = parts.size();
         for (KeyPart &part : plain_parts(stream_, copy_of(stream_, values.data(), rows.count, Lifetime::Scratch), type))
             parts.push_back(std::move(part));
@@ -93,7 +109,7 @@ class SortedGrouping {
                                const Buffer<Value> &strings) {
         Buffer<Value> ranks = copy_of(stream_, strings.data(), rows.count, Lifetime::Scratch);
         if (rows.count > 0)
-            rank_strings(context_, index_, {aggregate.node, false, false}, {aggregate.collation, false, 0}, rows,
+            rank_strings(context_, index_, {aggregate.collation, aggregate.node, false, false}, {aggregate.collation, false, 0}, rows,
                          ranks);
         append_rows(stream_, ranks);
         return finish_strings(
@@ -102,15 +118,15 @@ class SortedGrouping {
 
     // Neighbours with one argument share its values, and the parts of a sum their reduction.
     std::vector<MadeColumn> aggregate(const Rows &rows, std::vector<KeyPart> &parts, const Grouping &grouping) {
-        const EngineInput &shape = context_.plan.inputs[step_.group.input];
+        const EngineInput &shape = context_.plan.inputs[op_.group.input];
         std::vector<MadeColumn> columns;
         Buffer<Value> values;
         Buffer<Partial> partials;
-        EngineAggregate last{ENGINE_AGGREGATE_KIND_COUNT, ENGINE_NO_ARG, 0};
+        EngineAggregate last{0, ENGINE_NONE, ENGINE_AGGREGATE_KIND_COUNT};
         for (int i = 0; i < shape.ncolumns; ++i) {
             check_interrupt(stream_);
-            const EngineAggregate next = step_.group.aggregates[i];
-            const bool has_argument = next.node != ENGINE_NO_ARG;
+            const EngineAggregate next = op_.group.aggregates[i];
+            const bool has_argument = next.node != ENGINE_NONE;
             if (next.node != last.node)
                 values = has_argument ? evaluate_node(context_, index_, rows, next.node) : Buffer<Value>();
             if (is_string(shape.column_types[i])) {
@@ -124,7 +140,7 @@ class SortedGrouping {
                      last.kind != ENGINE_AGGREGATE_SUM_HIGH)
                 partials =
                     reduce_groups(stream_, grouping, next.kind, values.data(),
-                                  has_argument ? step_.program.nodes[next.node].type : uint8_t{ENGINE_BOOL}, nullptr);
+                                  has_argument ? op_.program.nodes[next.node].type : uint8_t{ENGINE_BOOL}, nullptr);
             columns.push_back(finish_groups(stream_, partials, next.kind, shape.column_types[i]));
             last = next;
         }
@@ -133,7 +149,7 @@ class SortedGrouping {
 
     Context &context_;
     Stream &stream_;
-    const EngineStep &step_;
+    const EngineOperator &op_;
     const int index_;
 };
 

@@ -37,7 +37,7 @@ InputView HostPass::view_of(uint32_t input) {
     std::vector<InputPiece> &pieces = pieces_.emplace_back();
     uint32_t rows = 0;
     for (const EnginePiece &piece : context_.inputs[input].sources) {
-        const void *row_ids = view_of(piece.row_ids, piece.live && input != pass_.shape.scanned).values;
+        const void *row_ids = view_of(piece.row_ids, piece.live && static_cast<int>(input) != pass_.scanned()).values;
         pieces.push_back({rows, rows + piece.end_row, piece.first_block, piece.table, piece.live,
                           static_cast<const uint64_t *>(row_ids)});
         rows += piece.end_row;
@@ -55,13 +55,13 @@ void HostPass::copy_join(int step, const JoinShape &join, JoinArgs &args) {
     }
     for (int i = 0; i < join.ninputs; ++i)
         redirect(args_.positions[join.inputs[i]]);
-    args.input = join.has_dead_rows ? view_of(join.inputs[0]) : InputView{};
+    args.input = join.has_dead_rows ? view_of(pass_.inputs[join.inputs[0]]) : InputView{};
 }
 
 bool HostPass::prepare(uint64_t most_bytes) {
     const Shape &shape = pass_.shape;
     bytes_left_ = most_bytes;
-    args_.scanned = view_of(shape.scanned);
+    args_.scanned = view_of(pass_.scanned());
 
     for (size_t i = 0; i < pass_.fields.size(); ++i) {
         const EngineField field = pass_.fields[i];
@@ -70,13 +70,13 @@ bool HostPass::prepare(uint64_t most_bytes) {
             return false;
         std::vector<ValuesView> &views = columns_.emplace_back();
         for (const EnginePiece &piece : input.sources)
-            views.push_back(view_of(piece.columns[field.column], field.input != shape.scanned));
+            views.push_back(view_of(piece.columns[field.column], field.input != pass_.scanned()));
         args_.fields[i] = views.data();
     }
 
     int joins = 0;
     for (const int step : pass_.steps) {
-        if (context_.plan.steps[step].kind == ENGINE_STEP_JOIN) {
+        if (context_.op(step).kind == ENGINE_OPERATOR_JOIN) {
             copy_join(step, shape.joins[joins], args_.joins[joins]);
             ++joins;
         }

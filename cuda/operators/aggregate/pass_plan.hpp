@@ -6,16 +6,16 @@
 
 namespace GPUEXT_DEVICE {
 
-// The cells that an aggregate is made from, or ENGINE_NO_ARG.
+// The cells that an aggregate is made from, or kNoArg.
 struct AggregateCells {
-    uint8_t value = ENGINE_NO_ARG;
-    uint8_t high = ENGINE_NO_ARG;
-    uint8_t count = ENGINE_NO_ARG; // none if every row has a value
-    uint8_t max_scale = ENGINE_NO_ARG;
+    uint8_t value = kNoArg;
+    uint8_t high = kNoArg;
+    uint8_t count = kNoArg; // none if every row has a value
+    uint8_t max_scale = kNoArg;
     uint8_t scale = 0; // of a sum's cells
 
     // For floats, "value" is the first digit of their sum.
-    uint8_t squares = ENGINE_NO_ARG;
+    uint8_t squares = kNoArg;
     FixedFormat format{0, 0};
 };
 
@@ -24,9 +24,12 @@ struct PassPlan {
     PassArgs args{};
     size_t weight = 0;
     std::vector<int> steps;          // that are fused, from the scan up
+    std::vector<int> inputs;         // the plan's number for each of the shape's
     std::vector<EngineField> fields; // of the shape
     std::vector<AggregateCells> aggregates;
     std::vector<std::pair<int, EngineNode>> scalars; // each one's step and node
+
+    int scanned() const { return inputs[shape.scanned]; }
 
     // A step gets new scalars once PostgreSQL has needed them.
     void bind(const Context &context);

@@ -43,9 +43,9 @@ Numbers positions_of(Stream &stream, InputView input, uint32_t npieces, const Nu
 bool SharedPass::is_possible(const Context &context, const PassPlan &pass) {
     if (context.plan.sharing != ENGINE_SHARING_AUTO)
         return context.plan.sharing == ENGINE_SHARING_FORCED;
-    const Input &input = context.inputs[pass.shape.scanned];
+    const Input &input = context.inputs[pass.scanned()];
     return !kSharesHostMemory && std::any_of(pass.fields.begin(), pass.fields.end(), [&](EngineField field) {
-        return field.input == pass.shape.scanned &&
+        return field.input == pass.scanned() &&
                std::any_of(input.sources.begin(), input.sources.end(),
                            [&](const EnginePiece &piece) { return unwrap(piece.columns[field.column]).is_mapped; });
     });
@@ -62,7 +62,7 @@ SharedPass::SharedPass(Context &context, const PassPlan &pass, uint32_t slots)
 
 // Returns what the device would read over the bus of the pieces in the queue.
 uint64_t SharedPass::deal_pieces() {
-    const uint32_t input = pass_.shape.scanned;
+    const uint32_t input = pass_.scanned();
     uint64_t bus_bytes = 0;
     uint32_t first = 0;
     for (const EnginePiece &piece : context_.inputs[input].sources) {
@@ -165,10 +165,10 @@ void SharedPass::hand_over_groups(const PassArgs &args) {
 }
 
 Rows SharedPass::deferred_rows() const {
-    const Input &input = context_.inputs[pass_.shape.scanned];
+    const Input &input = context_.inputs[pass_.scanned()];
     Rows rows;
     rows.count = deferred_.size();
-    rows.slots[pass_.shape.scanned] = positions_of(context_.stream, input.view(), input.pieces(),
+    rows.slots[pass_.scanned()] = positions_of(context_.stream, input.view(), input.pieces(),
                                                    {context_.stream, deferred_.data(), deferred_.size()});
     return rows;
 }
