@@ -57,7 +57,7 @@ typedef struct EngineNode {
     uint16_t args[ENGINE_MAX_ARGS];
 } EngineNode;
 
-/* A scalar that the plan computes itself: a column of a stored input, null without a row.  Two rows decline. */
+/* A scalar that the plan computes unless the host has: a stored input's one row, or null without any. */
 typedef struct EngineSubquery {
     uint16_t scalar;
     EngineField field;

@@ -15,6 +15,7 @@
 #include "executor/gpuscan.h"
 #include "pipeline/guard.h"
 #include "pipeline/restart.h"
+#include "pipeline/spec.h"
 #include "planner/planner.h"
 #include "settings.h"
 #include "cache/nowait.h"
@@ -66,6 +67,7 @@ _PG_init(void)
 	shmem_startup_hook = attach_shared_memory;
 	supervisor_install(warmer_launch_if_due);
 	gpuscan_install();
+	spec_install();
 	guard_install();
 	restart_install();
 	planner_install();

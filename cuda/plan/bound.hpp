@@ -25,6 +25,8 @@ class Bound {
         return scalar_value(scalars_[node.args[0]], node.type, text_.data());
     }
 
+    bool is_decided(int number) const { return scalars_[number].state != ENGINE_UNDECIDED; }
+
     // Those that the host has yet to compute are undecided too.
     int undecided_scalars() const {
         return static_cast<int>(std::count_if(scalars_.begin(), scalars_.end(), [](const EngineScalar &scalar) {

@@ -62,24 +62,36 @@ void Context::bind(int index, const EngineBindings &bindings) {
     const EngineProgram &program = op(index).program;
     Bound bound(stream, bindings);
     for (const EngineSubquery *query = program.subqueries; query < program.subqueries + program.nsubqueries; ++query)
-        bound.copy(stream, query->scalar, programs[index]);
+        if (programs[index].is_decided(query->scalar))
+            bound.copy(stream, query->scalar, programs[index]);
     programs[index] = std::move(bound);
+}
+
+// Undecided if the subquery declines or has several rows.  The host then runs it, once a row needs it.
+Value Context::subquery_value(EngineField field) {
+    try {
+        supply(field.input, true);
+    } catch (const Failure &failure) {
+        if (failure.status != ENGINE_DECLINED)
+            throw;
+        deferred.reset();
+        return Value::undecided();
+    }
+    const Input &input = inputs[field.input];
+    if (input.rows != 1)
+        return input.rows == 0 ? Value::null() : Value::undecided();
+    const Rows row = input.rows_from(stream, 0, 1);
+    return read_back(stream, load_values(stream, view(row, field), 1).data());
 }
 
 void Context::run_subqueries() {
     for (int index = 0; index < plan.noperators; ++index) {
         const EngineProgram &program = op(index).program;
-        for (int i = 0; i < program.nsubqueries; ++i) {
-            const EngineField field = program.subqueries[i].field;
-            supply(field.input, true);
-            const Input &input = inputs[field.input];
-            if (input.rows > 1)
-                throw Failure(ENGINE_DECLINED, "a subquery has more than one row");
-            const Rows rows = input.rows_from(stream, 0, input.rows);
-            const Value value = read_back(stream, load_values(stream, view(rows, field), 1).data());
-            programs[index].set(stream, program.subqueries[i].scalar, value,
-                                plan.inputs[field.input].column_types[field.column]);
-        }
+        for (const EngineSubquery *query = program.subqueries; query < program.subqueries + program.nsubqueries;
+             ++query)
+            if (!programs[index].is_decided(query->scalar))
+                programs[index].set(stream, query->scalar, subquery_value(query->field),
+                                    plan.inputs[query->field.input].column_types[query->field.column]);
     }
 }
 
@@ -91,9 +103,7 @@ FieldView Context::view(const Rows &rows, EngineField field) const {
             is_row_id ? uint8_t{ENGINE_INT64} : shape.column_types[field.column]};
 }
 
-bool Context::may_be_null(EngineField field) const {
-    return has_outer_join_ || facts(field).has_nulls;
-}
+bool Context::may_be_null(EngineField field) const { return has_outer_join_ || facts(field).has_nulls; }
 
 const Derived *Context::recall(uint32_t input, const EngineRecipe &recipe) {
     return reinterpret_cast<const Derived *>(host.recall(host.arg, input, &recipe));

@@ -88,6 +88,7 @@ class Context {
   private:
     const char *name_of(int index) const;
     int switch_to(int index) noexcept;
+    Value subquery_value(EngineField field);
 
     std::vector<std::unique_ptr<Derived>> own_;
     bool has_outer_join_ = false;
@@ -101,8 +102,7 @@ class Operator {
   public:
     Operator(Context &context, int index, bool whole)
         : context_(context), stream_(context.stream), op_(context.op(index)), counters_(context.counters[index]),
-          index_(index),
-          chunk_rows_(whole ? chunk_rows() : min(chunk_rows(), kFirstChunk)) {}
+          index_(index), chunk_rows_(whole ? chunk_rows() : min(chunk_rows(), kFirstChunk)) {}
     Operator(const Operator &) = delete;
     virtual ~Operator() = default;
 

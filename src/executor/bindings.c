@@ -61,8 +61,7 @@ is_pending(const Binder *binder, int scalar)
 {
 	const Scalar *spec = &binder->program->scalars[scalar];
 
-	return !spec->is_subquery &&
-		   (spec->stage >= binder->stages_done || !params_are_set(binder, binder->scalar_params[scalar]));
+	return spec->stage >= binder->stages_done || !params_are_set(binder, binder->scalar_params[scalar]);
 }
 
 int
@@ -146,7 +145,7 @@ binder_evaluate(Binder *binder)
 		Datum value;
 
 		scalars[i] = (EngineScalar){.state = ENGINE_UNDECIDED};
-		if (program->scalars[i].is_subquery || is_pending(binder, i))
+		if (is_pending(binder, i))
 			continue;
 		value = binder->scalars[i] ? ExecEvalExpr(binder->scalars[i], binder->context, &isnull) : 0;
 		scalars[i] =

@@ -74,8 +74,10 @@ bool
 loader_bring(const Loader *loader)
 {
 	Feed *feed = loader->feed;
+	Batch *batch = channel_slot(feed->channel, feed->slot);
 
-	*(Batch *) channel_slot(feed->channel, feed->slot) = (Batch){.end_block = feed->nblocks};
+	memset(batch, 0, sizeof(Batch) + feed->program->code.ncolumns * sizeof(BatchColumn));
+	batch->end_block = feed->nblocks;
 	return feed->finished || feed_exchange(feed, REQUEST_STEP);
 }
 

@@ -224,6 +224,15 @@ as_device_value(const Expr *expr)
 	return device_type(type) && device_type(exprType((Node *) value)) ? value : NULL;
 }
 
+/* True for a Var as a device has it. */
+bool
+is_plain_column(const Expr *expr)
+{
+	List *vars = pull_var_clause((Node *) expr, 0);
+
+	return list_length(vars) == 1 && (IsA(expr, Var) || equal(expr, as_device_value(linitial(vars))));
+}
+
 /* Casts a char(n) to text as the parser would, which drops trailing spaces. */
 Expr *
 without_padding(Expr *value)

@@ -16,6 +16,7 @@ extern Bitmapset *executor_params(const Expr *expr);
 extern int only_varno(const Expr *expr);
 extern bool is_input_column(const Expr *expr, const Bitmapset *nullable);
 extern Expr *as_device_value(const Expr *expr);
+extern bool is_plain_column(const Expr *expr);
 extern Expr *without_padding(Expr *value);
 
 #endif /* GPUEXT_COLUMNS_H */

@@ -370,14 +370,16 @@ lower_operation(Lowering *lowering, Expr *expr, EngineType type, int stage)
 static bool
 can_be_column(const Program *program, const Expr *expr)
 {
-	return !program->joined || (is_input_column(expr, program->nullable) &&
-								(IsA(expr, Var) || !bms_is_member(only_varno(expr) - 1, program->made)));
+	return !program->joined ||
+		   (is_input_column(expr, program->nullable) &&
+			(is_plain_column(expr) || !bms_is_member(only_varno(expr) - 1, program->made)));
 }
 
 static int
 lower_new(Lowering *lowering, Expr *expr, int stage)
 {
 	const DeviceType *type = device_type(exprType((Node *) expr));
+	Program *program = lowering->program;
 	Expr *offender = NULL;
 	bool harmless;
 
@@ -386,10 +388,21 @@ lower_new(Lowering *lowering, Expr *expr, int stage)
 	harmless = is_harmless(expr, &offender);
 	if (is_clock(expr))
 		return lower_scalar(lowering, expr, type->storage, -1);
+	if (program->stored_params && !IsA(expr, Param) && is_scalar(expr) &&
+		bms_overlap(executor_params(expr), program->stored_params))
+	{
+		/* The backend would have to run the initplan itself to compute this. */
+		ProgramMark before = program_mark(program);
+		int node = lower_operation(&(Lowering){.program = program}, expr, type->storage, stage);
+
+		if (node != NO_NODE)
+			return node;
+		program_rewind(program, before);
+	}
 	if (is_scalar(expr) && (harmless || stage != STAGE_CONDITIONAL))
 		return lower_scalar(lowering, expr, type->storage, harmless ? -1 : stage);
-	if (harmless && (IsA(expr, Var) || type->family == FAMILY_TEXT) && can_be_column(lowering->program, expr))
-		return emit1(lowering, ENGINE_OP_COLUMN, type->storage, program_add_column(lowering->program, expr));
+	if (harmless && (IsA(expr, Var) || type->family == FAMILY_TEXT) && can_be_column(program, expr))
+		return emit1(lowering, ENGINE_OP_COLUMN, type->storage, program_add_column(program, expr));
 	if (type->family == FAMILY_TEXT && !IsA(expr, CaseExpr) && !IsA(expr, CoalesceExpr) &&
 		!IsA(expr, NullIfExpr))
 		return refuse(lowering, offender ? offender : expr);

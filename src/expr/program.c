@@ -148,6 +148,8 @@ program_refusal(const Program *program)
 	const char *name;
 	Call call;
 
+	if (program->limit_met)
+		return (Reason){program->limit_met, NULL};
 	if (!offender || !as_call(offender, &call))
 		return (Reason){"a condition is not supported", hint};
 	if (!IsA(offender, OpExpr))

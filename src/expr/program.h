@@ -30,7 +30,6 @@ typedef struct Scalar
 	const DeviceType *type;
 	int stage;	  /* -1 if harmless */
 	bool is_zone; /* the expression is its name, or NULL for the session's */
-	bool is_subquery; /* the device computes it */
 } Scalar;
 
 /* The arrays grow as expressions are added. */
@@ -48,7 +47,8 @@ typedef struct Program
 	bool joined;			   /* each varno is an input of a plan, counted from 1 */
 	bool packed;			   /* PostgreSQL computes the keys as it packs another node's rows */
 	const Bitmapset *nullable; /* the inputs that are on the nullable side of a join */
-	const Bitmapset *made;	   /* those that a device makes, so that PostgreSQL can add no column to them */
+	Bitmapset *made;		   /* those that a device makes, so that PostgreSQL can add no column to them */
+	Bitmapset *stored_params;  /* those whose initplans the device runs itself */
 
 	/* Only a fuzzy scan has these. */
 	EngineKey keys[ENGINE_SCAN_KEYS];
@@ -57,9 +57,9 @@ typedef struct Program
 	Expr *outputs[ENGINE_SCAN_OUTPUTS]; /* distances that PostgreSQL's part of the work needs */
 	int noutputs;
 
-	const char *limit_met; /* what the program last had no room for */
-	Bitmapset *device_quals;		   /* by position */
-	const Expr *refused;			   /* the part of the first other one that a device cannot do */
+	const char *limit_met;	 /* what the program last had no room for */
+	Bitmapset *device_quals; /* by position */
+	const Expr *refused;	 /* the part of the first other one that a device cannot do */
 	bool has_distance;
 	Reason reason; /* why the first distance left to core was */
 } Program;

@@ -16,6 +16,7 @@
 #include "utils/lsyscache.h"
 
 #include "pipeline/answers.h"
+#include "protocol/plan_format.h"
 
 Judge *
 judge_create(const StepSpec *step, const Layout *layout, Binder *binder, Source **sources, PlanState *parent)
@@ -34,11 +35,25 @@ judge_create(const StepSpec *step, const Layout *layout, Binder *binder, Source 
 }
 
 /* Gives the scalars that may be computed by now. */
-void
-judge_bind(Judge *judge, EngineBindings *bindings)
+EngineBindings
+judge_bind(Judge *judge)
 {
-	binder_write(judge->binder, bindings);
+	EngineBindings bindings = binder_evaluate(judge->binder);
+
 	judge->pending = binder_pending_scalars(judge->binder);
+	return bindings;
+}
+
+static void
+rebind(Judge *judge, Answer *answer)
+{
+	Transfer transfer = {answer->arrays, answer->arrays + sizeof(answer->arrays), .is_sending = true};
+	EngineBindings bindings = judge_bind(judge);
+
+	answer->bindings = bindings;
+	transfer_bindings(&transfer, &answer->bindings);
+	Assert(!transfer.has_overrun);
+	free_bindings(&bindings);
 }
 
 static bool
@@ -71,7 +86,7 @@ judge_records(Judge *judge, char *records, uint32 count, Answer *answer)
 	}
 	answer->rebound = binder_pending_scalars(judge->binder) < judge->pending;
 	if (answer->rebound)
-		judge_bind(judge, &answer->bindings);
+		rebind(judge, answer);
 }
 
 /* It has half of work_mem, and the spools the other half. */

@@ -32,7 +32,7 @@ typedef struct Collator
 
 extern Judge *judge_create(const StepSpec *step, const Layout *layout, Binder *binder, Source **sources,
 						   PlanState *parent);
-extern void judge_bind(Judge *judge, EngineBindings *bindings);
+extern EngineBindings judge_bind(Judge *judge);
 extern void judge_records(Judge *judge, char *records, uint32 count, Answer *answer);
 
 extern void collator_put(Collator *collator, const EngineCollation *collation, char *records, uint32 count,

@@ -2,7 +2,7 @@
  * compile.c
  *		Turns a PipelineSpec into a device's plan.
  *
- * Keys and conditions decide the columns that an input must have.  What core
+ * Keys and conditions decide the columns that an input must have.  What PostgreSQL
  * reads afterwards, to judge a row or to return it, is shipped as well where the
  * spec says so and there is room.  The rest comes from the input's row, by its id.
  */
@@ -16,17 +16,6 @@
 #include "expr/lower.h"
 #include "pipeline/compile.h"
 #include "pipeline/projection.h"
-
-/* The inputs that hold aggregates. */
-uint32
-made_inputs(const PipelineSpec *spec)
-{
-	uint32 made = 0;
-
-	for (int i = 0; i < spec->ninputs; i++)
-		made |= (uint32) (spec->inputs[i].kind == INPUT_AGGREGATES) << i;
-	return made;
-}
 
 /* The quals that the device does not evaluate. */
 List *
@@ -52,105 +41,209 @@ add_field(Compiled *compiled, Expr *column, EngineField *field)
 }
 
 static bool
-add_fields(Compiled *compiled, List *columns, EngineField *fields)
+add_fields(Compiled *compiled, List *columns, EngineField **fields)
 {
 	ListCell *cell;
 
+	*fields = palloc(list_length(columns) * sizeof(EngineField));
 	foreach(cell, columns)
-		if (!add_field(compiled, lfirst(cell), &fields[foreach_current_index(cell)]))
+		if (!add_field(compiled, lfirst(cell), &(*fields)[foreach_current_index(cell)]))
 			return false;
 	return true;
 }
 
 static bool
-compile_sort(const StepSpec *spec, List *keys, Program *program, EngineStep *step)
+compile_order(const StepSpec *spec, List *keys, Program *program, EngineOrder *order)
 {
 	ListCell *cell;
 
-	step->sort = spec->sort;
+	*order =
+		(EngineOrder){palloc0(list_length(keys) * sizeof(EngineKey)), list_length(keys), spec->group_keys};
 	foreach(cell, keys)
 	{
+		int i = foreach_current_index(cell);
 		int node = program_add_key(program, lfirst(cell));
 
 		if (node == NO_NODE)
 			return false;
-		step->sort.keys[foreach_current_index(cell)].node = node;
+		order->keys[i] = key_order(spec, i);
+		order->keys[i].node = node;
 	}
 	return true;
 }
 
-/* The input's columns are registered first, and so in the aggregates' order. */
 static bool
-compile_aggregates(Compiled *compiled, const StepSpec *spec, Program *program, EngineStep *step)
+compile_group(const StepSpec *spec, Program *program, EngineOperator *op)
 {
 	ListCell *cell;
 
-	step->group = spec->group;
+	op->group = spec->group;
+	op->group.input = spec->made;
+	op->group.aggregates = palloc(spec->group.naggregates * sizeof(EngineAggregate));
+	if (!compile_order(spec, spec->keys, program, &op->order))
+		return false;
 	foreach(cell, spec->arguments)
 	{
-		int node = lfirst(cell) ? program_add_key(program, lfirst(cell)) : ENGINE_NO_ARG;
+		int i = foreach_current_index(cell);
+		int node = lfirst(cell) ? program_add_key(program, lfirst(cell)) : ENGINE_NONE;
 
 		if (node == NO_NODE)
 			return false;
-		step->group.aggregates[foreach_current_index(cell)].node = node;
-		program_add_column(compiled->inputs[spec->group.input],
-						   list_nth(spec->results, foreach_current_index(cell)));
+		op->group.aggregates[i] = spec->group.aggregates[i];
+		op->group.aggregates[i].node = node;
 	}
 	return true;
+}
+
+static bool
+compile_project(const Compiled *compiled, const StepSpec *spec, Program *program, EngineOperator *op)
+{
+	int count = list_length(spec->arguments);
+
+	op->project = (EngineProject){palloc(count * sizeof(uint16)), count, spec->made};
+	for (int i = 0; i < count; i++)
+	{
+		int node = program_add_key(program, list_nth(spec->arguments, i));
+
+		if (node == NO_NODE ||
+			program->code.nodes[node].type != compiled->inputs[spec->made]->column_types[i])
+			return false;
+		op->project.nodes[i] = node;
+	}
+	return true;
+}
+
+static bool
+compile_join(Compiled *compiled, const StepSpec *spec, Program *program, EngineOperator *op)
+{
+	op->join = (EngineJoin){.nkeys = list_length(spec->keys),
+							.right = spec->right,
+							.kind = spec->join,
+							.indexed = spec->indexed,
+							.harmless = spec->harmless,
+							.right_first = spec->right_first,
+							.fuzzy = spec->fuzzy};
+	return compile_order(spec, spec->nearest, program, &op->order) &&
+		   add_fields(compiled, spec->keys, &op->join.left_keys) &&
+		   add_fields(compiled, spec->right_keys, &op->join.right_keys);
+}
+
+/* Names the scalars that are the values of stored inputs. */
+static void
+add_subqueries(const PipelineSpec *spec, const Program *program, EngineProgram *code)
+{
+	for (int input = 0; input < spec->ninputs; input++)
+	{
+		for (int i = 0; spec->inputs[input].param && i < program->nscalars; i++)
+		{
+			if (!is_same_param(program->scalars[i].expr, spec->inputs[input].param))
+				continue;
+			RESERVE_ONE(code->subqueries, code->nsubqueries);
+			code->subqueries[code->nsubqueries++] = (EngineSubquery){i, {input, 0}};
+		}
+	}
+}
+
+/* True if a filter's rows can be found by measuring a whole column.  An indexed side's is applied to pairs.
+ */
+static bool
+is_search(const PipelineSpec *spec, int index, const Program *program)
+{
+	const StepSpec *below = &spec->steps[spec->steps[index].source];
+
+	if (below->kind != ENGINE_OPERATOR_SCAN || spec->inputs[below->source].kind != INPUT_TABLE)
+		return false;
+	for (const StepSpec *step = spec->steps + index; step < spec->steps + spec->nsteps; step++)
+		if (step->indexed && step->right == index)
+			return false;
+	for (const EngineNode *node = program->code.nodes; node < program->code.nodes + program->code.nnodes;
+		 node++)
+	{
+		EngineOp source;
+		EngineOp target;
+
+		if (!engine_op_is(node->op, ENGINE_MEASURE))
+			continue;
+		source = program->code.nodes[node->args[ENGINE_ARG_SOURCE]].op;
+		target = program->code.nodes[node->args[ENGINE_ARG_TARGET]].op;
+		if (source != target && engine_op_is(source, ENGINE_LEAF) && engine_op_is(target, ENGINE_LEAF))
+			return true;
+	}
+	return false;
+}
+
+static bool
+compile_kind(Compiled *compiled, const PipelineSpec *pipeline, int index)
+{
+	const StepSpec *spec = &pipeline->steps[index];
+	EngineOperator *op = &compiled->plan.operators[index];
+	Program *program = compiled->steps[index];
+
+	switch (spec->kind)
+	{
+		case ENGINE_OPERATOR_SCAN:
+			op->source = ENGINE_NONE;
+			op->scan.input = spec->source;
+			return true;
+		case ENGINE_OPERATOR_FILTER:
+			op->kind = is_search(pipeline, index, program) ? ENGINE_OPERATOR_SEARCH : op->kind;
+			return true;
+		case ENGINE_OPERATOR_JOIN:
+			return compile_join(compiled, spec, program, op);
+		case ENGINE_OPERATOR_SORT:
+			op->sort = spec->sort;
+			return compile_order(spec, spec->keys, program, &op->order);
+		case ENGINE_OPERATOR_GROUP:
+			return compile_group(spec, program, op);
+		case ENGINE_OPERATOR_PROJECT:
+			return compile_project(compiled, spec, program, op);
+		case ENGINE_OPERATOR_LIMIT:
+			op->limit = spec->limit;
+			return true;
+		case ENGINE_OPERATOR_SEARCH:
+		case ENGINE_OPERATOR_RESULT:
+			break;
+	}
+	elog(ERROR, "the planner makes no operator of kind %d", spec->kind);
+}
+
+static bool
+reads_plan_input(const PipelineSpec *spec, const StepSpec *step)
+{
+	return step->kind != ENGINE_OPERATOR_SCAN && step->kind != ENGINE_OPERATOR_JOIN &&
+		   spec->steps[step->source].kind == ENGINE_OPERATOR_SCAN &&
+		   spec->inputs[spec->steps[step->source].source].kind == INPUT_PLAN;
 }
 
 static bool
 compile_step(Compiled *compiled, const PipelineSpec *pipeline, int index)
 {
 	const StepSpec *spec = &pipeline->steps[index];
-	const StepSpec *below = &pipeline->steps[spec->source];
-	EngineStep *step = &compiled->plan.steps[index];
-	Program *program = compiled->steps[index] = step_program(spec->nullable);
+	EngineOperator *op = &compiled->plan.operators[index];
+	Program *program = compiled->steps[index] = step_program(pipeline, spec->nullable);
 
-	program->made = made_inputs(pipeline);
-	program->packed = spec->kind != ENGINE_STEP_JOIN && below->kind == ENGINE_STEP_SCAN &&
-					  pipeline->inputs[below->source].kind == INPUT_PLAN;
-	step->kind = spec->kind;
-	step->source = spec->source;
-	step->declines = spec->declines;
-	step->nkeys = list_length(spec->keys);
+	program->packed = reads_plan_input(pipeline, spec);
 	program_add_quals(program, spec->quals);
-	step->host_conditions = bms_num_members(program->device_quals) < list_length(spec->quals);
-	if ((spec->kind == ENGINE_STEP_SORT || spec->kind == ENGINE_STEP_GROUP) &&
-		!(compile_sort(spec, spec->keys, program, step) && compile_aggregates(compiled, spec, program, step)))
+	op->kind = spec->kind;
+	op->source = spec->source;
+	op->declines = spec->declines;
+	op->host_conditions = bms_num_members(program->device_quals) < list_length(spec->quals);
+	if (!compile_kind(compiled, pipeline, index) || program->limit_met ||
+		!attach_program(compiled, program, op))
 		return false;
-	if (spec->kind == ENGINE_STEP_JOIN)
-	{
-		step->join = (EngineJoin){.kind = spec->join,
-								  .right = spec->right,
-								  .indexed = spec->indexed,
-								  .harmless = spec->harmless,
-								  .right_first = spec->right_first,
-								  .fuzzy = spec->fuzzy};
-		step->join.fuzzy.nkeys = list_length(spec->nearest);
-		if (!compile_sort(spec, spec->nearest, program, step) ||
-			!add_fields(compiled, spec->keys, step->join.left_keys) ||
-			!add_fields(compiled, spec->right_keys, step->join.right_keys))
-			return false;
-	}
-	step->program = program->code;
-	for (int i = 0; i < program->code.ncolumns; i++)
-		if (!add_field(compiled, program->columns[i], &step->columns[i]))
-			return false;
+	add_subqueries(pipeline, program, &op->program);
 	return true;
 }
 
-/* The column from which a Var's value can be restored, or NULL.  Padding can only if its width is known. */
+/* The column from which a Var's value can be restored, or NULL. */
 static Expr *
 gathered_column(const Compiled *compiled, const PipelineSpec *spec, Var *var)
 {
 	const InputSpec *input = &spec->inputs[var->varno - 1];
-	Expr *column = as_device_value((Expr *) var);
+	Expr *column = restorable_column(var);
 
-	if (!column || (column != (Expr *) var && (var->vartype != BPCHAROID || var->vartypmod < VARHDRSZ)))
-		return NULL;
-	return input->kind != INPUT_TABLE || list_member_int(input->shipped, var->varattno) ||
-				   has_column(compiled->inputs[var->varno - 1], column)
+	return column && (input->kind != INPUT_TABLE || list_member_int(input->shipped, var->varattno) ||
+					  has_column(compiled->inputs[var->varno - 1], column))
 			   ? column
 			   : NULL;
 }
@@ -158,76 +251,143 @@ gathered_column(const Compiled *compiled, const PipelineSpec *spec, Var *var)
 static void
 lay_out(Compiled *compiled, const PipelineSpec *spec, List *exprs, Layout *layout, EngineRecord *record)
 {
-	uint32 undecidable = 0;
+	Bitmapset *with_id = NULL;
 	ListCell *cell;
 
 	layout->vars = list_concat_unique(NIL, pull_var_clause((Node *) exprs, 0));
+	if (layout->vars == NIL)
+		return;
 	layout->fields = palloc(list_length(layout->vars) * sizeof(int));
+	layout->row_ids = palloc(spec->ninputs * sizeof(int));
 	foreach(cell, layout->vars)
 	{
 		Var *var = lfirst(cell);
+		int input = (int) var->varno - 1;
 		Expr *column = gathered_column(compiled, spec, var);
 		const DeviceType *type = column ? device_type(exprType((Node *) column)) : NULL;
+		EngineField field;
 		bool gathered = column && record->nfields < ENGINE_MAX_FIELDS - spec->ninputs &&
-						add_field(compiled, column, &record->fields[record->nfields]);
+						add_field(compiled, column, &field);
 
-		layout->fields[foreach_current_index(cell)] = gathered ? record->nfields++ : NO_FIELD;
+		layout->fields[foreach_current_index(cell)] = gathered ? append_field(record, field) : NO_FIELD;
 		if (!gathered)
-			layout->fetched |= 1U << (var->varno - 1);
-		else if (spec->inputs[var->varno - 1].kind != INPUT_AGGREGATES &&
-				 (type->family == FAMILY_NUMERIC || type->family == FAMILY_TEXT ||
-				  type->family == FAMILY_BYTEA))
-			undecidable |= 1U << (var->varno - 1);
+			layout->fetched = bms_add_member(layout->fetched, input);
+		if (!gathered ||
+			(is_supplied(&spec->inputs[input]) &&
+			 (type->family == FAMILY_NUMERIC || type->family == FAMILY_TEXT || type->family == FAMILY_BYTEA)))
+			with_id = bms_add_member(with_id, input);
 	}
 	for (int input = 0; input < spec->ninputs; input++)
 	{
-		bool always = layout->fetched >> input & 1;
+		EngineField id = {input,
+						  bms_is_member(input, layout->fetched) ? ENGINE_ROW_ID : ENGINE_ROW_ID_IF_UNDECIDED};
 
-		layout->row_ids[input] = always || (undecidable >> input & 1) ? record->nfields++ : NO_FIELD;
-		if (layout->row_ids[input] != NO_FIELD)
-			record->fields[layout->row_ids[input]] =
-				(EngineField){input, always ? ENGINE_ROW_ID : ENGINE_ROW_ID_IF_UNDECIDED};
+		layout->row_ids[input] = bms_is_member(input, with_id) ? append_field(record, id) : NO_FIELD;
 	}
 	layout->nfields = record->nfields;
+	compiled->fetched = bms_add_members(compiled->fetched, layout->fetched);
 }
 
-/* NULL if the steps need more columns or operations than a device takes. */
-Compiled *
-pipeline_compile(const PipelineSpec *spec)
+/* An input that the device makes has its columns from the start, in order. */
+static Program *
+input_program(const InputSpec *input)
 {
-	Compiled *compiled = palloc0(sizeof(Compiled));
-	EnginePlan *plan = &compiled->plan;
+	Program *program = program_create();
+	ListCell *cell;
 
-	plan->ninputs = spec->ninputs;
-	plan->nsteps = spec->nsteps;
+	if (!is_supplied(input))
+		program->most_columns = ENGINE_MAX_FIELDS;
+	foreach(cell, input->columns)
+		program_add_column(program, as_device_value(lfirst(cell)));
+	return program;
+}
+
+static bool
+describe_input(Compiled *compiled, const PipelineSpec *spec, int index)
+{
+	const InputSpec *input = &spec->inputs[index];
+	Program *program = compiled->inputs[index];
+	EngineInput *shape = &compiled->plan.inputs[index];
+	ListCell *cell;
+
+	if (program->code.ncolumns == 0 && input->any_column &&
+		spec->steps[spec->nsteps - 1].kind != ENGINE_OPERATOR_SCAN)
+		program_add_column(program, (Expr *) input->any_column);
+	shape->kind = is_supplied(input)		  ? ENGINE_INPUT_SUPPLIED
+				  : input->kind == INPUT_MADE ? ENGINE_INPUT_MADE
+											  : ENGINE_INPUT_STORED;
+	shape->ncolumns = program->code.ncolumns;
+	shape->column_types = program->column_types;
+	foreach(cell, input->projections)
+	{
+		RESERVE_ONE(shape->projections, shape->nprojections);
+		shape->projections[shape->nprojections++] = lfirst_int(cell);
+	}
+	return is_supplied(input)
+			   ? shape->ncolumns > 0
+			   : shape->ncolumns == list_length(input->columns) && !bms_is_member(index, compiled->fetched);
+}
+
+static bool
+compile_plan(Compiled *compiled, const PipelineSpec *spec)
+{
+	EngineOperator *operators = compiled->plan.operators;
+
 	for (int i = 0; i < spec->ninputs; i++)
-		compiled->inputs[i] = program_create();
+		compiled->inputs[i] = input_program(&spec->inputs[i]);
 	for (int i = 0; i < spec->nsteps; i++)
 		if (!compile_step(compiled, spec, i))
-			return NULL;
-
+			return false;
 	for (int i = 0; i < spec->nsteps; i++)
 		lay_out(compiled, spec, list_concat_copy(spec->steps[i].key_quals, spec->steps[i].quals),
-				&compiled->questions[i], &plan->steps[i].question);
-	lay_out(compiled, spec, spec->targets, &compiled->result, &plan->result);
+				&compiled->questions[i], &operators[i].record);
 
+	operators[spec->nsteps] = (EngineOperator){.kind = ENGINE_OPERATOR_RESULT, .source = spec->nsteps - 1};
+	lay_out(compiled, spec, spec->targets, &compiled->result, &operators[spec->nsteps].record);
 	compile_projection(compiled, spec);
-
-	compiled->fetched = compiled->result.fetched;
-	for (int i = 0; i < spec->nsteps; i++)
-		compiled->fetched |= compiled->questions[i].fetched;
-
 	for (int i = 0; i < spec->ninputs; i++)
-	{
-		const EngineProgram *code = &compiled->inputs[i]->code;
+		if (!describe_input(compiled, spec, i))
+			return false;
+	return true;
+}
 
-		if (code->ncolumns == 0 && spec->inputs[i].any_column &&
-			spec->steps[spec->nsteps - 1].kind != ENGINE_STEP_SCAN)
-			program_add_column(compiled->inputs[i], (Expr *) spec->inputs[i].any_column);
-		if (code->ncolumns == 0 || (spec->inputs[i].kind == INPUT_AGGREGATES && (compiled->fetched >> i & 1)))
-			return NULL;
-		plan->inputs[i].ncolumns = code->ncolumns;
-		memcpy(plan->inputs[i].column_types, code->column_types, sizeof(code->column_types));
+static const char *
+limit_met(const Compiled *compiled, const PipelineSpec *spec)
+{
+	for (int i = 0; i < spec->nsteps; i++)
+		if (compiled->steps[i] && compiled->steps[i]->limit_met)
+			return compiled->steps[i]->limit_met;
+	for (int i = 0; i < spec->ninputs; i++)
+		if (compiled->inputs[i]->limit_met)
+			return compiled->inputs[i]->limit_met;
+	return "a device cannot hold one of its columns, or it reads none";
+}
+
+/* NULL, with the reason, if the plan is past one of a device's limits. */
+Compiled *
+pipeline_compile(const PipelineSpec *spec, Reason *reason)
+{
+	Compiled *compiled;
+
+	if (spec->ninputs > ENGINE_MAX_INPUTS || spec->nsteps >= ENGINE_MAX_OPERATORS)
+	{
+		give_reason(reason,
+					spec->ninputs > ENGINE_MAX_INPUTS
+						? psprintf("it has more than %d inputs", ENGINE_MAX_INPUTS)
+						: psprintf("it has more than %d operators", ENGINE_MAX_OPERATORS),
+					NULL);
+		return NULL;
 	}
-	return compiled;
+	compiled = palloc0(sizeof(Compiled));
+	compiled->plan = (EnginePlan){.inputs = palloc0(spec->ninputs * sizeof(EngineInput)),
+								  .operators = palloc0((spec->nsteps + 1) * sizeof(EngineOperator)),
+								  .ninputs = spec->ninputs,
+								  .noperators = spec->nsteps + 1};
+	compiled->inputs = palloc0(spec->ninputs * sizeof(Program *));
+	compiled->steps = palloc0(spec->nsteps * sizeof(Program *));
+	compiled->questions = palloc0(spec->nsteps * sizeof(Layout));
+	if (compile_plan(compiled, spec))
+		return compiled;
+	give_reason(reason, limit_met(compiled, spec), NULL);
+	return NULL;
 }

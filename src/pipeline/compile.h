@@ -7,8 +7,7 @@
 
 #include "pipeline/compiled.h"
 
-extern uint32 made_inputs(const PipelineSpec *spec);
 extern List *host_quals(const StepSpec *step, const Program *program);
-extern Compiled *pipeline_compile(const PipelineSpec *spec);
+extern Compiled *pipeline_compile(const PipelineSpec *spec, Reason *reason);
 
 #endif /* GPUEXT_COMPILE_H */

@@ -14,20 +14,20 @@
 typedef struct Layout
 {
 	List *vars;
-	int *fields;					/* of each; NO_FIELD if only its row has it */
-	int row_ids[ENGINE_MAX_INPUTS]; /* the field by which to fetch an input's row */
+	int *fields;  /* of each; NO_FIELD if only its row has it */
+	int *row_ids; /* the field by which to fetch an input's row */
 	int nfields;
-	uint32 fetched; /* inputs whose rows are fetched for every record */
+	Bitmapset *fetched; /* inputs whose rows are fetched for every record */
 } Layout;
 
 typedef struct Compiled
 {
 	EnginePlan plan;
-	Program *inputs[ENGINE_MAX_INPUTS]; /* only columns */
-	Program *steps[ENGINE_MAX_STEPS];
-	Layout questions[ENGINE_MAX_STEPS];
+	Program **inputs; /* only columns */
+	Program **steps;
+	Layout *questions;
 	Layout result;
-	uint32 fetched; /* by any of those */
+	Bitmapset *fetched; /* by any of those */
 
 	/*
 	 * The device computes what it can of the targets.  These are what is then left of
@@ -36,11 +36,14 @@ typedef struct Compiled
 	Program *projection;
 	List *quick_targets;
 	Layout quick;
-	uint64 undecided_bits; /* of a record's states */
+	uint64 *undecided_bits; /* by word of a record's states; NULL if the device computes nothing */
 } Compiled;
 
-extern Program *step_program(uint32 nullable);
-extern void compiled_release(Compiled *compiled);
+extern Program *step_program(const PipelineSpec *spec, const Bitmapset *nullable);
+extern bool attach_program(Compiled *compiled, const Program *program, EngineOperator *op);
+extern int append_field(EngineRecord *record, EngineField field);
+extern Expr *restorable_column(Var *var);
+extern bool is_same_param(const Expr *expr, const Param *param);
 extern bool has_column(const Program *program, const Expr *column);
 extern int layout_position(const Layout *layout, const Var *var);
 

@@ -132,6 +132,10 @@ change_all_params(PlanState *node)
 	UpdateChangedParamSet(node, node->plan->allParam);
 	change_all_params(outerPlanState(node));
 	change_all_params(innerPlanState(node));
+	if (IsA(node, SubqueryScanState))
+		change_all_params(((SubqueryScanState *) node)->subplan);
+	for (int i = 0; IsA(node, AppendState) && i < ((AppendState *) node)->as_nplans; i++)
+		change_all_params(((AppendState *) node)->appendplans[i]);
 }
 
 /* These nodes have no initplans to tell them which parameters have changed. */

@@ -33,9 +33,13 @@ for_member(void *expr, const List *member)
 const Program *
 member_program(const Program *program, const List *member)
 {
-	Program *own = member != NIL ? memcpy(palloc(sizeof(Program)), program, sizeof(Program)) : NULL;
+	Program *own;
 
-	for (int i = 0; own && i < own->code.ncolumns; i++)
-		own->columns[i] = for_member(own->columns[i], member);
-	return own ? own : program;
+	if (member == NIL)
+		return program;
+	own = memcpy(palloc(sizeof(Program)), program, sizeof(Program));
+	own->columns = palloc(own->code.ncolumns * sizeof(Expr *));
+	for (int i = 0; i < own->code.ncolumns; i++)
+		own->columns[i] = for_member(program->columns[i], member);
+	return own;
 }

@@ -31,12 +31,16 @@ name_of(const LinkState *state)
 static void attach_link(LinkState *state, LinkState *top);
 
 static void
-attach_child(LinkState *top, PlanState *child, int input)
+attach_child(LinkState *state, PlanState *child, int input)
 {
+	LinkState *top = state->top;
 	Run *run = top->run;
 
 	if (child && input == NO_INPUT)
+	{
+		state->links = lappend(state->links, child);
 		attach_link((LinkState *) child, top);
+	}
 	else if (child && run)
 		run->sources[input] = source_of_plan(child, top->compiled->inputs[input], run->channel,
 											 (size_t) work_mem * 1024 / 2 / top->spec->ninputs);
@@ -59,8 +63,10 @@ attach_link(LinkState *state, LinkState *top)
 		top->run->sources[link->table] =
 			source_of_tables(state->relations, members, top->compiled->inputs[link->table], top->run->channel,
 							 top->run->estate);
-	attach_child(top, outerPlanState(state), link->outer);
-	attach_child(top, innerPlanState(state), link->inner);
+	attach_child(state, outerPlanState(state), link->outer);
+	attach_child(state, innerPlanState(state), link->inner);
+	foreach(cell, link->others)
+		attach_child(state, list_nth(state->css.custom_ps, foreach_current_index(cell)), lfirst_int(cell));
 }
 
 static void
@@ -73,13 +79,13 @@ prepare_steps(LinkState *state)
 
 	for (int i = 0; i < spec->nsteps; i++)
 	{
-		bool is_sort = spec->steps[i].kind == ENGINE_STEP_SORT;
+		bool is_last = i == spec->nsteps - 1;
 
-		if (spec->steps[i].kind == ENGINE_STEP_SCAN)
+		if (spec->steps[i].kind == ENGINE_OPERATOR_SCAN)
 			continue;
 		run->judges[i] = judge_create(&spec->steps[i], &compiled->questions[i],
-									  binder_create(compiled->steps[i], is_sort ? spec->limit : NULL,
-													is_sort ? spec->offset : NULL, node),
+									  binder_create(compiled->steps[i], is_last ? spec->limit : NULL,
+													is_last ? spec->offset : NULL, node),
 									  run->sources, node);
 
 		/* Only for the check of EXECUTE. */
@@ -91,7 +97,7 @@ prepare_steps(LinkState *state)
 			run->sources[i] = source_of_array(spec->inputs[i].array, node, compiled->inputs[i], run->channel,
 											  (size_t) work_mem * 1024 / 2 / spec->ninputs);
 		if (run->sources[i])
-			run->sources[i]->spools_all = compiled->fetched >> i & 1;
+			run->sources[i]->spools_all = bms_is_member(i, compiled->fetched);
 		for (int table = 0; run->sources[i] && table < run->sources[i]->ntables; table++)
 			run->sources[i]->tables[table].fetcher->is_uncounted = spec->hides_rows;
 	}
@@ -133,7 +139,7 @@ prepare_result(LinkState *state)
 
 	state->run->result_binder = binder_create(compiled->projection, NULL, NULL, &state->css.ss.ps);
 	state->quick = state->thorough = make_row_maker(state, &compiled->result, state->spec->targets);
-	if (compiled->undecided_bits != 0)
+	if (compiled->undecided_bits)
 		state->quick = make_row_maker(state, &compiled->quick, compiled->quick_targets);
 }
 
@@ -152,6 +158,8 @@ begin_link(CustomScanState *node, EState *estate, int eflags)
 {
 	LinkState *state = (LinkState *) node;
 	CustomScan *plan = (CustomScan *) node->ss.ps.plan;
+	Reason reason;
+	ListCell *cell;
 
 	state->link = link_load(plan);
 	if (state->link->kind == LINK_AGGREGATE)
@@ -162,22 +170,20 @@ begin_link(CustomScanState *node, EState *estate, int eflags)
 	node->ss.ss_currentRelation = NULL;
 	outerPlanState(node) = ExecInitNode(outerPlan(plan), estate, eflags & ~RANDOM_ACCESS);
 	innerPlanState(node) = ExecInitNode(innerPlan(plan), estate, eflags & ~RANDOM_ACCESS);
+	foreach(cell, plan->custom_plans)
+		node->custom_ps =
+			lappend(node->custom_ps, ExecInitNode(lfirst(cell), estate, eflags & ~RANDOM_ACCESS));
 	state->spec = spec_load(plan);
 	if (!state->spec)
 		return;
 	state->eflags = eflags;
-	state->compiled = pipeline_compile(state->spec);
+	state->compiled = pipeline_compile(state->spec, &reason);
 	if (!state->compiled)
-		elog(ERROR, "a planned pipeline does not compile");
+		elog(ERROR, "a planned pipeline does not compile: %s", reason.text);
 
 	if (!(eflags & EXEC_FLAG_EXPLAIN_ONLY))
 	{
-		state->run = palloc(sizeof(Run));
-		*state->run = (Run){.spec = state->spec,
-							.compiled = state->compiled,
-							.estate = estate,
-							.channel = channel_create(),
-							.retries = statement_retries};
+		state->run = run_create(state->spec, state->compiled, estate);
 		note_chain_begun(state);
 	}
 	attach_link(state, state);
@@ -204,7 +210,7 @@ start_stock(LinkState *state, const char *why)
 	state->fallback = pstrdup(why);
 	stop_run(state);
 	state->stock = start_fallback(state->run, state->eflags);
-	state->css.custom_ps = list_make1(state->stock);
+	state->css.custom_ps = lappend(state->css.custom_ps, state->stock);
 	state->phase = LINK_STOCK;
 	MemoryContextSwitchTo(caller);
 }
@@ -331,7 +337,8 @@ static void
 rescan_link(CustomScanState *node)
 {
 	LinkState *state = (LinkState *) node;
-	const Bitmapset *changed = node->ss.ps.chgParam;
+	Bitmapset *changed = node->ss.ps.chgParam;
+	ListCell *cell;
 
 	state->position = state->mark = 0;
 	if (state->run && !state->stock)
@@ -345,6 +352,14 @@ rescan_link(CustomScanState *node)
 	}
 	rescan_child(outerPlanState(node), state->link->outer != NO_INPUT);
 	rescan_child(innerPlanState(node), state->link->inner != NO_INPUT);
+	foreach(cell, state->link->others)
+	{
+		PlanState *child = list_nth(node->custom_ps, foreach_current_index(cell));
+
+		if (changed)
+			UpdateChangedParamSet(child, changed);
+		rescan_child(child, lfirst_int(cell) != NO_INPUT);
+	}
 	if (state->stock)
 		rescan_fallback(state->stock, changed != NULL);
 }
@@ -373,26 +388,40 @@ static void
 end_link(CustomScanState *node)
 {
 	LinkState *state = (LinkState *) node;
+	ListCell *cell;
 
 	if (state->run)
 		stop_run(state);
-	ExecEndNode(state->stock);
+	foreach(cell, node->custom_ps)
+		ExecEndNode(lfirst(cell));
 	ExecEndNode(outerPlanState(node));
 	ExecEndNode(innerPlanState(node));
 }
 
-#define EXEC_METHODS(name)                                                                                   \
-	{                                                                                                        \
-		.CustomName = (name), .BeginCustomScan = begin_link, .ExecCustomScan = exec_link,                    \
-		.EndCustomScan = end_link, .ReScanCustomScan = rescan_link, .MarkPosCustomScan = mark_position,      \
-		.RestrPosCustomScan = restore_position, .ExplainCustomScan = link_explain                            \
-	}
+/* clang-format off */
+#define LINK_NAMES(ROW) \
+	ROW(LINK_SCAN,		 "GpuScan") \
+	ROW(LINK_JOIN,		 "GpuHashJoin") \
+	ROW(LINK_FUZZY_JOIN, "GpuFuzzyJoin") \
+	ROW(LINK_SORT,		 "GpuSort") \
+	ROW(LINK_AGGREGATE,	 "GpuAgg") \
+	ROW(LINK_LIMIT,		 "GpuLimit") \
+	ROW(LINK_APPEND,	 "GpuAppend") \
+	ROW(LINK_SUBQUERY,	 "GpuSubquery") \
+	ROW(LINK_CTE,		 "GpuCteScan")
+/* clang-format on */
 
-static const CustomExecMethods exec_methods[] = {[LINK_SCAN] = EXEC_METHODS("GpuScan"),
-												 [LINK_JOIN] = EXEC_METHODS("GpuHashJoin"),
-												 [LINK_FUZZY_JOIN] = EXEC_METHODS("GpuFuzzyJoin"),
-												 [LINK_SORT] = EXEC_METHODS("GpuSort"),
-												 [LINK_AGGREGATE] = EXEC_METHODS("GpuAgg")};
+#define EXEC_METHODS(kind, name)                                                                             \
+	[kind] = {.CustomName = (name),                                                                          \
+			  .BeginCustomScan = begin_link,                                                                 \
+			  .ExecCustomScan = exec_link,                                                                   \
+			  .EndCustomScan = end_link,                                                                     \
+			  .ReScanCustomScan = rescan_link,                                                               \
+			  .MarkPosCustomScan = mark_position,                                                            \
+			  .RestrPosCustomScan = restore_position,                                                        \
+			  .ExplainCustomScan = link_explain},
+
+static const CustomExecMethods exec_methods[LINK_KIND_COUNT] = {LINK_NAMES(EXEC_METHODS)};
 
 static Node *
 create_state(CustomScan *plan)
@@ -404,8 +433,5 @@ create_state(CustomScan *plan)
 }
 
 /* These are not registered, as no worker ever has to find them by name. */
-const CustomScanMethods link_methods[] = {[LINK_SCAN] = {"GpuScan", create_state},
-										  [LINK_JOIN] = {"GpuHashJoin", create_state},
-										  [LINK_FUZZY_JOIN] = {"GpuFuzzyJoin", create_state},
-										  [LINK_SORT] = {"GpuSort", create_state},
-										  [LINK_AGGREGATE] = {"GpuAgg", create_state}};
+#define PLAN_METHODS(kind, name) [kind] = {name, create_state},
+const CustomScanMethods link_methods[LINK_KIND_COUNT] = {LINK_NAMES(PLAN_METHODS)};

@@ -1,6 +1,6 @@
 /*
  * node.h
- *		The state of GpuHashJoin, GpuFuzzyJoin, GpuSort, GpuAgg, and a GpuScan that is part of a pipeline.
+ *		The state of the nodes of a device plan.
  */
 #ifndef GPUEXT_NODE_H
 #define GPUEXT_NODE_H
@@ -29,9 +29,10 @@ typedef struct LinkState
 	const Link *link;
 	struct LinkState *top;
 	List *relations; /* of a scan */
+	List *links;	 /* the children that are in the chain */
 
 	/* The rest is the top's alone. */
-	PipelineSpec *spec;
+	const PipelineSpec *spec;
 	Compiled *compiled;
 	Run *run; /* NULL if the plan is only explained */
 	int eflags;
@@ -62,11 +63,15 @@ begin_row(const LinkState *top, uint64 row)
 
 	if (!context->ecxt_per_tuple_memory->isReset)
 		ResetExprContext(context);
-	return compiled->undecided_bits &&
-				   (record_at(&compiled->result, top->run->records, row - top->run->first)[0] &
-					compiled->undecided_bits)
-			   ? &top->thorough
-			   : &top->quick;
+	if (compiled->undecided_bits)
+	{
+		const uint64 *record = record_at(&compiled->result, top->run->records, row - top->run->first);
+
+		for (uint32 i = 0; i < engine_state_words(compiled->result.nfields); i++)
+			if (record[i] & compiled->undecided_bits[i])
+				return &top->thorough;
+	}
+	return &top->quick;
 }
 
 /* fallback.c */

@@ -6,18 +6,13 @@
 
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "parser/parsetree.h"
 #include "utils/builtins.h"
 #include "utils/ruleutils.h"
 
 #include "executor/explain.h"
 #include "pipeline/members.h"
 #include "pipeline/node.h"
-
-static bool
-is_in_chain(const PlanState *child, int input)
-{
-	return child && input == NO_INPUT;
-}
 
 /*
  * The join above reads an indexed table through its hash table, not by running its steps.
@@ -28,6 +23,8 @@ shows_whole_table(const LinkState *state)
 {
 	const PipelineSpec *spec = state->top->spec;
 
+	if (state->link->table == NO_INPUT)
+		return false;
 	for (const StepSpec *step = spec->steps; step < spec->steps + spec->nsteps; step++)
 	{
 		bool is_lateral = step + 1 < spec->steps + spec->nsteps && step[1].sort.by_left_row;
@@ -44,6 +41,7 @@ link_count_run(LinkState *state, const PipelineCounters *counters)
 {
 	const Link *link = state->link;
 	Instrumentation *instrument = state->css.ss.ps.instrument;
+	ListCell *cell;
 
 	if (state != state->top)
 	{
@@ -54,25 +52,24 @@ link_count_run(LinkState *state, const PipelineCounters *counters)
 		InstrStopNode(instrument, 0);
 		instrument->tuplecount = (double) rows;
 	}
-	if (is_in_chain(outerPlanState(state), link->outer))
-		link_count_run((LinkState *) outerPlanState(state), counters);
-	if (is_in_chain(innerPlanState(state), link->inner))
-		link_count_run((LinkState *) innerPlanState(state), counters);
+	foreach(cell, state->links)
+		link_count_run(lfirst(cell), counters);
 }
 
-static bool
-child_has_step(const PlanState *child, int input, int step)
-{
-	const Link *link = is_in_chain(child, input) ? ((const LinkState *) child)->link : NULL;
-
-	return link && step >= link->first_step && step <= link->last_step;
-}
-
+/* For a step between the node's first and last. */
 static bool
 has_step(const LinkState *state, int step)
 {
-	return !child_has_step(outerPlanState(state), state->link->outer, step) &&
-		   !child_has_step(innerPlanState(state), state->link->inner, step);
+	ListCell *cell;
+
+	foreach(cell, state->links)
+	{
+		const Link *link = ((const LinkState *) lfirst(cell))->link;
+
+		if (step >= link->first_step && step <= link->last_step)
+			return false;
+	}
+	return true;
 }
 
 static const char *
@@ -102,10 +99,10 @@ explain_keys(const char *label, const StepSpec *step, List *keys, List *context,
 
 	foreach(cell, keys)
 	{
-		const EngineKey *key = &step->sort.keys[foreach_current_index(cell)];
+		EngineKey key = key_order(step, foreach_current_index(cell));
 
 		described =
-			lappend(described, describe_key(&(SortKeySpec){lfirst(cell), key->descending, key->nulls_first},
+			lappend(described, describe_key(&(SortKeySpec){lfirst(cell), key.descending, key.nulls_first},
 											context, es->verbose || explains_several_tables(es)));
 	}
 	if (described != NIL)
@@ -116,44 +113,83 @@ explain_keys(const char *label, const StepSpec *step, List *keys, List *context,
 }
 
 static void
+explain_join(const LinkState *state, const StepSpec *join, List *shown, List *context, ExplainState *es)
+{
+	const Link *link = state->link;
+
+	ExplainPropertyText("Join Type", join_type_name(link->join_type), es);
+	explain_quals("Hash Cond", list_nth(shown, SHOWN_KEYS), context, es);
+	explain_quals("Join Filter", list_nth(shown, SHOWN_QUALS), context, es);
+	if (link->last_step > link->main_step && join[1].sort.by_left_row)
+		explain_keys("Sort Key", &join[1], list_nth(shown, SHOWN_ORDER), context, es);
+	if (join->fuzzy.nearest > 0)
+		ExplainPropertyUInteger(join->fuzzy.overall ? "Nearest Pairs" : "Nearest per Row", NULL,
+								join->fuzzy.nearest, es);
+}
+
+static void
+explain_lookup(const StepSpec *join, List *keys, List *context, ExplainState *es)
+{
+	ExplainPropertyText("Lookup Type",
+						join->join == ENGINE_JOIN_NOT_IN ? "Not In"
+						: join->join == ENGINE_JOIN_ANTI ? "Not Exists"
+														 : "In",
+						es);
+	explain_quals("Lookup Key", keys, context, es);
+}
+
+/* Names the subquery or common table expression that a node reads. */
+static void
+explain_source(const char *label, const LinkState *state, ExplainState *es)
+{
+	int index = bms_next_member(((CustomScan *) state->css.ss.ps.plan)->custom_relids, -1);
+	const RangeTblEntry *entry = index > 0 ? rt_fetch(index, es->rtable) : NULL;
+
+	if (entry)
+		ExplainPropertyText(
+			label, quote_identifier(entry->rtekind == RTE_CTE ? entry->ctename : entry->eref->aliasname), es);
+}
+
+static void
 explain_work(const LinkState *state, List *ancestors, ExplainState *es)
 {
-	const CustomScan *plan = (CustomScan *) state->css.ss.ps.plan;
+	List *shown = ((CustomScan *) state->css.ss.ps.plan)->custom_exprs;
 	const Link *link = state->link;
+	const StepSpec *step = &state->top->spec->steps[Max(link->main_step, 0)];
 	List *context = set_deparse_context_plan(es->deparse_cxt, state->css.ss.ps.plan, ancestors);
-	List *keys = list_nth(plan->custom_exprs, SHOWN_KEYS);
+	List *keys = list_nth(shown, SHOWN_KEYS);
 	int on_core = 0;
 
-	if (link->kind == LINK_SORT)
-		explain_keys("Sort Key", &state->spec->steps[link->main_step], keys, context, es);
-	else if (link->kind == LINK_AGGREGATE)
+	switch (link->kind)
 	{
-		explain_keys("Group Key", &state->top->spec->steps[link->main_step], keys, context, es);
-		explain_quals("Filter", list_nth(plan->custom_exprs, SHOWN_QUALS), context, es);
+		case LINK_SCAN:
+			if (link->main_step != NO_STEP)
+				explain_lookup(step, keys, context, es);
+			break;
+		case LINK_JOIN:
+		case LINK_FUZZY_JOIN:
+			explain_join(state, step, shown, context, es);
+			break;
+		case LINK_SORT:
+			explain_keys("Sort Key", step, keys, context, es);
+			break;
+		case LINK_AGGREGATE:
+			explain_keys("Group Key", step, keys, context, es);
+			explain_quals("Filter", list_nth(shown, SHOWN_QUALS), context, es);
+			break;
+		case LINK_SUBQUERY:
+			explain_source("Subquery", state, es);
+			break;
+		case LINK_CTE:
+			explain_source("CTE Name", state, es);
+			break;
+		case LINK_LIMIT:
+		case LINK_APPEND:
+		case LINK_KIND_COUNT:
+			break;
 	}
-	else if (link->kind != LINK_SCAN)
-	{
-		const StepSpec *join = &state->top->spec->steps[link->main_step];
-		ExplainPropertyText("Join Type", join_type_name(link->join_type), es);
-		explain_quals("Hash Cond", keys, context, es);
-		explain_quals("Join Filter", list_nth(plan->custom_exprs, SHOWN_QUALS), context, es);
-		if (link->last_step > link->main_step && join[1].sort.by_left_row)
-			explain_keys("Sort Key", &join[1], list_nth(plan->custom_exprs, SHOWN_ORDER), context, es);
-		if (join->sort.per_group > 0)
-			ExplainPropertyUInteger(join->fuzzy.overall ? "Nearest Pairs" : "Nearest per Row", NULL,
-									join->sort.per_group, es);
-	}
-	else if (link->main_step != NO_STEP)
-	{
-		EngineJoinKind kind = state->top->spec->steps[link->main_step].join;
-
-		ExplainPropertyText("Lookup Type",
-							kind == ENGINE_JOIN_NOT_IN ? "Not In"
-							: kind == ENGINE_JOIN_ANTI ? "Not Exists"
-													   : "In",
-							es);
-		explain_quals("Lookup Key", keys, context, es);
-	}
+	if (link->initplan > 0)
+		ExplainPropertyInteger("InitPlan", NULL, link->initplan, es);
 
 	for (int i = link->first_step; i <= link->last_step; i++)
 		if (has_step(state, i))
@@ -184,7 +220,7 @@ explain_kernel(EngineKernel kernel, ExplainState *es)
  * the most selective.
  */
 static void
-explain_search(const EngineStepCounters *join, ExplainState *es)
+explain_search(const EngineCounters *join, ExplainState *es)
 {
 	if (join->methods != 0)
 		ExplainPropertyText("Algorithm",
@@ -199,7 +235,7 @@ static void
 explain_steps(const LinkState *state, const PipelineCounters *counters, ExplainState *es)
 {
 	const Link *link = state->link;
-	const EngineStepCounters *main = link->main_step == NO_STEP ? NULL : &counters->steps[link->main_step];
+	const EngineCounters *main = link->main_step == NO_STEP ? NULL : &counters->steps[link->main_step];
 	bool sorts = link->kind == LINK_SORT || link->kind == LINK_AGGREGATE;
 	uint64 judged = 0;
 	uint64 spilled = 0;
@@ -262,7 +298,7 @@ explain_counts(const LinkState *state, ExplainState *es)
 		explain_mapped_rows(table->rows_mapped, es);
 	}
 	for (int i = link->first_step; i <= link->last_step; i++)
-		if (has_step(state, i) && run->spec->steps[i].kind == ENGINE_STEP_SCAN)
+		if (has_step(state, i) && run->spec->steps[i].kind == ENGINE_OPERATOR_SCAN)
 			bytes += counters->inputs[run->spec->steps[i].source].bytes_to_device;
 	if (bytes > 0 || link->table != NO_INPUT || es->format != EXPLAIN_FORMAT_TEXT)
 		ExplainPropertyUInteger("Bytes to Device", NULL, bytes, es);
@@ -356,7 +392,7 @@ link_explain(CustomScanState *node, List *ancestors, ExplainState *es)
 						es);
 	explain_work(state, ancestors, es);
 	if (state == top)
-		outlook_explain(&top->spec->outlook, es);
+		outlook_explain(outlook_of(plan), es);
 
 	/* A device works on hidden rows too, so each of its counts and choices can depend on their values. */
 	if (es->analyze && top->has_run && !top->spec->hides_rows)

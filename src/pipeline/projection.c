@@ -26,55 +26,62 @@ static int
 try_computing(Compiled *compiled, Expr *expr)
 {
 	Program *program = compiled->projection;
-	EngineProgram before = program->code;
+	ProgramMark before = program_mark(program);
 	int node = program_add_key(program, expr);
 
 	for (int i = before.ncolumns; node != NO_NODE && i < program->code.ncolumns; i++)
 		if (!has_column(compiled->inputs[only_varno(program->columns[i]) - 1], program->columns[i]))
 			node = NO_NODE;
 	if (node == NO_NODE)
-		program->code = before;
+		program_rewind(program, before);
 	return node;
 }
 
 static Node *
 computing_mutator(Node *node, Compiled *compiled)
 {
-	EngineRecord *record = &compiled->plan.result;
+	EngineRecord *record = &compiled->plan.operators[compiled->plan.noperators - 1].record;
 	int computed = node != NULL && record->nfields < ENGINE_MAX_FIELDS && is_computable(node)
 					   ? try_computing(compiled, (Expr *) node)
 					   : NO_NODE;
 
 	if (computed == NO_NODE)
 		return expression_tree_mutator(node, computing_mutator, compiled);
-	compiled->undecided_bits |= (uint64) ENGINE_UNDECIDED << 2 * record->nfields;
-	record->fields[record->nfields++] = (EngineField){ENGINE_COMPUTED, computed};
+	append_field(record, (EngineField){ENGINE_COMPUTED, computed});
 	return (Node *) makeVar(COMPUTED_VARNO, record->nfields, exprType(node), exprTypmod(node), InvalidOid, 0);
+}
+
+/* Marks the states of the computed fields, which follow the first so many. */
+static uint64 *
+undecided_bits_after(int first, int nfields)
+{
+	uint64 *bits = first < nfields ? palloc0(engine_state_words(nfields) * sizeof(uint64)) : NULL;
+
+	for (int i = first; i < nfields; i++)
+		bits[i / ENGINE_STATES_PER_WORD] |= (uint64) ENGINE_UNDECIDED << 2 * (i % ENGINE_STATES_PER_WORD);
+	return bits;
 }
 
 /* The result has been laid out. */
 void
 compile_projection(Compiled *compiled, const PipelineSpec *spec)
 {
-	EngineStep *step = &compiled->plan.steps[spec->nsteps];
-	Program *program = compiled->projection = step_program(PG_UINT32_MAX);
+	EngineOperator *result = &compiled->plan.operators[spec->nsteps];
+	Program *program = compiled->projection = step_program(spec, bms_add_range(NULL, 0, spec->ninputs - 1));
 	Layout *quick = &compiled->quick;
 	ListCell *cell;
+
+	/* Where the targets need an initplan, PostgreSQL runs it. */
+	program->stored_params = NULL;
 
 	/* Two instances of a hashed subplan would not both hear that its parameters have changed. */
 	compiled->quick_targets = contain_subplans((Node *) spec->targets)
 								  ? spec->targets
 								  : (List *) computing_mutator((Node *) spec->targets, compiled);
-	step->program = program->code;
-	for (int i = 0; i < program->code.ncolumns; i++)
-	{
-		int input = only_varno(program->columns[i]) - 1;
+	attach_program(compiled, program, result);
 
-		step->columns[i] =
-			(EngineField){input, program_add_column(compiled->inputs[input], program->columns[i])};
-	}
-
-	compiled->result.nfields = compiled->plan.result.nfields;
+	compiled->undecided_bits = undecided_bits_after(compiled->result.nfields, result->record.nfields);
+	compiled->result.nfields = result->record.nfields;
 	*quick = compiled->result;
 	quick->vars = list_concat_unique(NIL, pull_var_clause((Node *) compiled->quick_targets, 0));
 	quick->fields = palloc(list_length(quick->vars) * sizeof(int));

@@ -42,6 +42,9 @@ struct RecordReader
 	Source **sources;
 	TupleTableSlot *slot;
 	ExprContext *context;
+	int state_words;
+	uint64 rows_read;
+	uint64 *fetched_at; /* by input: the count of rows read when its row was last fetched */
 	int ncolumns;
 	Column columns[FLEXIBLE_ARRAY_MEMBER];
 };
@@ -65,10 +68,12 @@ RecordReader *
 reader_create(const Layout *layout, Source **sources, List *vars, TupleTableSlot *slot, ExprContext *context)
 {
 	RecordReader *reader = palloc0(sizeof(RecordReader) + list_length(vars) * sizeof(Column));
+	int ninputs = 0;
 	ListCell *cell;
 
 	reader->layout = layout;
 	reader->sources = sources;
+	reader->state_words = (int) engine_state_words(layout->nfields);
 	reader->slot = ExecClearTuple(ExecStoreAllNullTuple(slot));
 	reader->context = context;
 	foreach(cell, vars)
@@ -76,12 +81,15 @@ reader_create(const Layout *layout, Source **sources, List *vars, TupleTableSlot
 		const Var *var = lfirst(cell);
 
 		if (var)
+			ninputs = Max(ninputs, (int) var->varno);
+		if (var)
 			reader->columns[reader->ncolumns++] =
 				(Column){.index = foreach_current_index(cell),
 						 .field = layout->fields[layout_position(layout, var)],
 						 .form = form_of(var),
 						 .var = var};
 	}
+	reader->fetched_at = palloc0(ninputs * sizeof(uint64));
 	return reader;
 }
 
@@ -157,12 +165,15 @@ decode(const RecordReader *reader, Column *column, char *records, uint64 word)
 static inline EngineState
 state_of(const uint64 *record, int field)
 {
-	return field == NO_FIELD ? ENGINE_UNDECIDED : record[0] >> 2 * field & 3;
+	return field == NO_FIELD ? ENGINE_UNDECIDED
+							 : record[(unsigned) field / ENGINE_STATES_PER_WORD] >>
+									   2 * ((unsigned) field % ENGINE_STATES_PER_WORD) &
+								   3;
 }
 
-/* Takes a value from the input's own row.  "fetched" has a bit for each input whose row is at hand. */
+/* Takes a value from the input's own row. */
 static pg_noinline Datum
-fetch_value(const RecordReader *reader, const Var *var, const uint64 *record, uint32 *fetched, bool *isnull)
+fetch_value(RecordReader *reader, const Var *var, const uint64 *record, bool *isnull)
 {
 	int input = (int) var->varno - 1;
 	int field = reader->layout->row_ids[input];
@@ -170,9 +181,9 @@ fetch_value(const RecordReader *reader, const Var *var, const uint64 *record, ui
 	*isnull = state_of(record, field) != ENGINE_PRESENT;
 	if (*isnull)
 		return 0;
-	if (!(*fetched >> input & 1))
-		source_fetch(reader->sources[input], record[1 + field]);
-	*fetched |= 1U << input;
+	if (reader->fetched_at[input] != reader->rows_read)
+		source_fetch(reader->sources[input], record[reader->state_words + field]);
+	reader->fetched_at[input] = reader->rows_read;
 	return source_value(reader->sources[input], var->varattno, isnull);
 }
 
@@ -182,18 +193,19 @@ reader_read(RecordReader *reader, char *records, uint32 index)
 {
 	const uint64 *record = record_at(reader->layout, records, index);
 	TupleTableSlot *slot = ExecClearTuple(reader->slot);
-	uint32 fetched = 0;
 
+	reader->rows_read++;
 	for (Column *column = reader->columns; column < reader->columns + reader->ncolumns; column++)
 	{
 		EngineState state = state_of(record, column->field);
 
 		slot->tts_isnull[column->index] = state == ENGINE_NULL;
 		if (likely(state == ENGINE_PRESENT))
-			slot->tts_values[column->index] = decode(reader, column, records, record[1 + column->field]);
+			slot->tts_values[column->index] =
+				decode(reader, column, records, record[reader->state_words + column->field]);
 		else if (state == ENGINE_UNDECIDED)
 			slot->tts_values[column->index] =
-				fetch_value(reader, column->var, record, &fetched, &slot->tts_isnull[column->index]);
+				fetch_value(reader, column->var, record, &slot->tts_isnull[column->index]);
 	}
 	return ExecStoreVirtualTuple(slot);
 }
@@ -212,9 +224,10 @@ reader_read_words(RecordReader *reader, char *records, uint32 index, Datum *valu
 			return false;
 		isnull[column->index] = state == ENGINE_NULL;
 		if (state == ENGINE_PRESENT)
-			values[column->index] = column->form == FORM_NUMERIC
-										? (Datum) record[1 + column->field]
-										: decode(reader, column, records, record[1 + column->field]);
+			values[column->index] =
+				column->form == FORM_NUMERIC
+					? (Datum) record[reader->state_words + column->field]
+					: decode(reader, column, records, record[reader->state_words + column->field]);
 	}
 	return true;
 }

@@ -22,7 +22,8 @@ extern Datum record_string(char *records, uint64 word);
 static inline const uint64 *
 record_at(const Layout *layout, const char *records, uint32 index)
 {
-	return (const uint64 *) records + (size_t) index * (1 + layout->nfields);
+	return (const uint64 *) records +
+		   (size_t) index * (engine_state_words(layout->nfields) + layout->nfields);
 }
 
 #endif /* GPUEXT_READER_H */

@@ -13,6 +13,7 @@
 
 #include "pipeline/guard.h"
 #include "pipeline/run.h"
+#include "protocol/plan_format.h"
 
 /* Windows start small, for a LIMIT's sake. */
 #define FIRST_WINDOW 1024
@@ -21,6 +22,31 @@
 
 /* A step back, or a jump, fetches this many records around its row. */
 #define NEARBY_ROWS 512
+
+static PipelineCounters
+make_counters(const PipelineSpec *spec)
+{
+	return (PipelineCounters){palloc0(spec->nsteps * sizeof(EngineCounters)),
+							  palloc0(spec->ninputs * sizeof(InputCounters)), 0};
+}
+
+/* The caller fills in the sources and judges. */
+Run *
+run_create(const PipelineSpec *spec, Compiled *compiled, EState *estate)
+{
+	Run *run = palloc(sizeof(Run));
+
+	*run = (Run){.spec = spec,
+				 .compiled = compiled,
+				 .estate = estate,
+				 .channel = channel_create(),
+				 .retries = statement_retries,
+				 .sources = palloc0(spec->ninputs * sizeof(Source *)),
+				 .judges = palloc0(spec->nsteps * sizeof(Judge *)),
+				 .counters = make_counters(spec),
+				 .totals.counters = make_counters(spec)};
+	return run;
+}
 
 static bool
 answer_question(Run *run, const Reply *reply)
@@ -51,26 +77,27 @@ answer_question(Run *run, const Reply *reply)
 
 /* Every counter is a running total of the run.  This adds what is new to the totals of all runs. */
 static void
-add_counters(Run *run, const PipelineCounters *now)
+add_counters(Run *run, const PipelineReport *now)
 {
 	for (int i = 0; i < run->spec->nsteps; i++)
 	{
-		EngineStepCounters *total = &run->totals.counters.steps[i];
-		const EngineStepCounters *before = &run->counters.steps[i];
+		EngineCounters *total = &run->totals.counters.steps[i];
+		const EngineCounters *before = &run->counters.steps[i];
 
-		total->rows += now->steps[i].rows - before->rows;
-		total->judged += now->steps[i].judged - before->judged;
-		total->time_ns += now->steps[i].time_ns - before->time_ns;
-		total->candidates += now->steps[i].candidates - before->candidates;
-		total->methods |= now->steps[i].methods;
-		total->spilled += now->steps[i].spilled - before->spilled;
-		total->device_rows += now->steps[i].device_rows - before->device_rows;
-		total->helper_rows += now->steps[i].helper_rows - before->helper_rows;
-		total->parts += now->steps[i].parts - before->parts;
-		total->built += now->steps[i].built - before->built;
-		total->recalled += now->steps[i].recalled - before->recalled;
-		total->kernel = now->steps[i].kernel;
-		total->fused = now->steps[i].fused;
+		total->rows += now->operators[i].rows - before->rows;
+		total->judged += now->operators[i].judged - before->judged;
+		total->time_ns += now->operators[i].time_ns - before->time_ns;
+		total->candidates += now->operators[i].candidates - before->candidates;
+		total->methods |= now->operators[i].methods;
+		total->spilled += now->operators[i].spilled - before->spilled;
+		total->device_rows += now->operators[i].device_rows - before->device_rows;
+		total->helper_rows += now->operators[i].helper_rows - before->helper_rows;
+		total->parts += now->operators[i].parts - before->parts;
+		total->built += now->operators[i].built - before->built;
+		total->recalled += now->operators[i].recalled - before->recalled;
+		total->kernel = now->operators[i].kernel;
+		total->fused = now->operators[i].fused;
+		run->counters.steps[i] = now->operators[i];
 	}
 	for (int i = 0; i < run->spec->ninputs; i++)
 	{
@@ -81,9 +108,10 @@ add_counters(Run *run, const PipelineCounters *now)
 		total->rows_cached += now->inputs[i].rows_cached - before->rows_cached;
 		total->rows_mapped += now->inputs[i].rows_mapped - before->rows_mapped;
 		total->bytes_to_device += now->inputs[i].bytes_to_device - before->bytes_to_device;
+		run->counters.inputs[i] = now->inputs[i];
 	}
 	run->totals.counters.waited_ns += now->waited_ns - run->counters.waited_ns;
-	run->counters = *now;
+	run->counters.waited_ns = now->waited_ns;
 }
 
 /* Answers questions until the outstanding request's records have come. */
@@ -91,6 +119,7 @@ static bool
 receive_records(Run *run)
 {
 	const PipelineReport *report;
+	const uint64 *rows_read;
 	Reply reply;
 
 	do
@@ -108,10 +137,11 @@ receive_records(Run *run)
 	run->more = reply.more;
 	run->totals.bytes_from_device += reply.bytes_from_device;
 	report = channel_reply_body(run->channel);
-	add_counters(run, &report->counters);
-	for (int i = 0; i < run->spec->ninputs; i++)
+	add_counters(run, report);
+	rows_read = report->rows_read;
+	for (int i = 0; i < run->spec->ninputs; rows_read += report->inputs[i++].ntables)
 		if (run->sources[i])
-			source_count_reads(run->sources[i], report->rows_read[i], (int) report->ntables[i]);
+			source_count_reads(run->sources[i], rows_read, (int) report->inputs[i].ntables);
 	return true;
 }
 
@@ -139,6 +169,62 @@ run_rows_wanted(const Run *run)
 	return last ? binder_rows_wanted(last->binder) : 0;
 }
 
+/* Settles what the planner could not know of a step, and computes its scalars. */
+static void
+prepare_operator(Run *run, int index, EngineOperator *op)
+{
+	const StepSpec *step = &run->spec->steps[index];
+
+	if (op->kind == ENGINE_OPERATOR_SORT && index == run->spec->nsteps - 1)
+		op->sort.top = run->top;
+	if (op->kind == ENGINE_OPERATOR_JOIN)
+	{
+		bool is_sparse = bms_is_member(index, run->spec->sparse_joins[run->destination.device]);
+
+		op->join.method = gpuext_join_algorithm == ENGINE_METHOD_AUTO && is_sparse ? ENGINE_METHOD_SPARSE
+																				   : gpuext_join_algorithm;
+		op->join.fuzzy.cautious =
+			step->fuzzy.cautious || (step->may_be_cautious && statement_is_read_in_part(run->estate));
+
+		/* To read a table needlessly is to lock it. */
+		op->join.harmless = step->harmless && !takes_predicate_locks();
+	}
+	if (takes_predicate_locks())
+		op->program.nsubqueries = 0;
+	if (run->judges[index])
+	{
+		run->judges[index]->binder->stages_done = 0;
+		op->bindings = judge_bind(run->judges[index]);
+	}
+}
+
+/* False if the plan does not fit the request. */
+static bool
+write_plan(Run *run, bool timed, PlanRequest *request)
+{
+	EnginePlan *plan = &run->compiled->plan;
+	Transfer transfer = {request->arrays, request->arrays + sizeof(request->arrays), .is_sending = true};
+	bool fits;
+
+	plan->room = (uint64) gpuext_test_room * 1024;
+	plan->timed = timed;
+	plan->compile = gpuext_compile;
+	plan->sharing =
+		gpuext_sharing == ENGINE_SHARING_FORCED && !superuser() ? ENGINE_SHARING_AUTO : gpuext_sharing;
+	plan->least_share = (uint8) (100 * run->spec->least_cpu_share);
+	plan->operators[run->spec->nsteps].bindings = binder_evaluate(run->result_binder);
+	for (int i = 0; i < run->spec->nsteps; i++)
+		prepare_operator(run, i, &plan->operators[i]);
+
+	request->plan = *plan;
+	fits = transfer_plan(&transfer, &request->plan);
+	request->size = transfer.next - request->arrays;
+	for (EngineOperator *op = plan->operators; op < plan->operators + plan->noperators; op++)
+		if (op->kind != ENGINE_OPERATOR_SCAN)
+			free_bindings(&op->bindings);
+	return fits;
+}
+
 /* Fetches the first records.  If it succeeds, the first row is at hand or there is none. */
 bool
 run_start(Run *run, bool timed)
@@ -158,32 +244,12 @@ run_start(Run *run, bool timed)
 	request->destination = run->destination;
 	request->utf8 = GetDatabaseEncoding() == PG_UTF8;
 	request->fetch = (EngineFetch){.most = run->top > 0 ? Min(run->top + 1, LARGEST_WINDOW) : run->window};
-	request->plan = run->compiled->plan;
 	request->work_bytes = (uint64) Min(run->spec->work_bytes, 1e18);
 	request->predicted_ns = (uint64) Min(run->spec->outlook.run.seconds * 1e9, 1e18);
-	request->plan.room = (uint64) gpuext_test_room * 1024;
-	request->plan.timed = timed;
-	request->plan.compile = gpuext_compile;
-	request->plan.sharing =
-		gpuext_sharing == ENGINE_SHARING_FORCED && !superuser() ? ENGINE_SHARING_AUTO : gpuext_sharing;
-	request->plan.least_share = (uint8) (100 * run->spec->least_cpu_share);
-	binder_write(run->result_binder, &request->bindings[run->spec->nsteps]);
-	request->plan.steps[run->spec->nsteps - 1].sort.top = run->top;
-	for (int i = 0; i < run->spec->nsteps; i++)
+	if (!write_plan(run, timed, request))
 	{
-		request->plan.steps[i].join.method = gpuext_join_algorithm == ENGINE_METHOD_AUTO &&
-													 run->spec->sparse_joins[run->destination.device] >> i & 1
-												 ? ENGINE_METHOD_SPARSE
-												 : gpuext_join_algorithm;
-		request->plan.steps[i].join.fuzzy.cautious |=
-			run->spec->steps[i].may_be_cautious && statement_is_read_in_part(run->estate);
-
-		/* To read a table needlessly is to lock it. */
-		request->plan.steps[i].join.harmless &= !takes_predicate_locks();
-		if (!run->judges[i])
-			continue;
-		run->judges[i]->binder->stages_done = 0;
-		judge_bind(run->judges[i], &request->bindings[i]);
+		run->channel->trouble = TROUBLE_DECLINED;
+		return give_reason(&run->channel->problem, "the plan and its constants take more than 1 MB", NULL);
 	}
 	return channel_send(run->channel, REQUEST_PLAN, 0) && receive_records(run) &&
 		   (run->end > 0 || run_fetch(run, 0, true));
@@ -242,5 +308,7 @@ run_stop(Run *run)
 	run->first = run->end = run->requested = 0;
 	run->slot = 0;
 	run->more = false;
-	memset(&run->counters, 0, sizeof(run->counters));
+	memset(run->counters.steps, 0, run->spec->nsteps * sizeof(EngineCounters));
+	memset(run->counters.inputs, 0, run->spec->ninputs * sizeof(InputCounters));
+	run->counters.waited_ns = 0;
 }

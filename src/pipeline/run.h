@@ -7,6 +7,13 @@
 
 #include "pipeline/answers.h"
 
+typedef struct PipelineCounters
+{
+	EngineCounters *steps;
+	InputCounters *inputs;
+	uint64 waited_ns; /* for admission */
+} PipelineCounters;
+
 /* Summed over a pipeline's runs. */
 typedef struct RunTotals
 {
@@ -22,8 +29,8 @@ typedef struct Run
 	Channel *channel;
 	Retries retries;
 	Destination destination;
-	Source *sources[ENGINE_MAX_INPUTS];
-	Judge *judges[ENGINE_MAX_STEPS];
+	Source **sources;
+	Judge **judges;
 	Binder *result_binder;
 	Collator collator;
 
@@ -41,6 +48,8 @@ typedef struct Run
 	PipelineCounters counters; /* of this run */
 	RunTotals totals;
 } Run;
+
+extern Run *run_create(const PipelineSpec *spec, Compiled *compiled, EState *estate);
 
 /* After a failure, the reason is in the channel. */
 extern bool run_start(Run *run, bool timed);

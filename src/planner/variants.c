@@ -84,6 +84,16 @@ add_choice(Variant *variant, const Choice *choice, Cost *saving)
 	*saving += choice->saving;
 }
 
+/* A chain has taken a subplan's work over, and been credited with what "whole" would have cost. */
+static void
+add_spared(Variant *variant, const Choice *choice, const Choice *whole, Cost *saving)
+{
+	Choice unused = *whole;
+
+	unused.pipelines = (Pipelines){.hazards = choice->pipelines.hazards};
+	add_choice(variant, &unused, saving);
+}
+
 /* The variant has no plan if "planned" may not stand in for the stock plan.  See may_replace(). */
 static Variant
 rewrite_statement(Rewriting rewriting, const StockPlan *stock, PlannedStmt *planned, int options,
@@ -126,7 +136,11 @@ rewrite_statement(Rewriting rewriting, const StockPlan *stock, PlannedStmt *plan
 		demand.observers = observation.subplans[foreach_current_index(cell)];
 		choice = choose_plan(&rewriting, subplan, demand);
 		lfirst(cell) = choice->best;
-		add_choice(&variant, choice, &saving);
+		if (bms_is_member(foreach_current_index(cell) + 1, variant.pipelines.spared))
+			add_spared(&variant, choice, subplan_choice(&rewriting, foreach_current_index(cell) + 1),
+					   &saving);
+		else
+			add_choice(&variant, choice, &saving);
 	}
 	plan->jitFlags =
 		reduced_jit_flags(planned->jitFlags, planned->planTree->total_cost - saving - variant.pipelines.cost);

@@ -180,8 +180,11 @@ keys_covering(const Sort *sort, int from, const AttrNumber *columns, int count)
 	return bms_is_empty(missing) ? keys : -1;
 }
 
-/* The top window drops a partition's rows once its run condition fails, so they need not be made. */
-void
+/*
+ * The top window drops a partition's rows once its run condition fails, so they need not be made.
+ * Returns the number of keys that a partition agrees in, or 0.
+ */
+int
 narrow_for_window(const WindowAgg *window, const Sort *sort, EngineSort *narrowed)
 {
 	int group_keys = keys_covering(sort, 0, window->partColIdx, window->partNumCols);
@@ -191,7 +194,7 @@ narrow_for_window(const WindowAgg *window, const Sort *sort, EngineSort *narrowe
 
 	if (!window->topWindow || rank_keys < 0 ||
 		lookahead_walker((Node *) list_make2(window->plan.targetlist, window->plan.qual), NULL))
-		return;
+		return 0;
 	foreach(cell, window->runConditionOrig)
 	{
 		Oid function = InvalidOid;
@@ -200,8 +203,8 @@ narrow_for_window(const WindowAgg *window, const Sort *sort, EngineSort *narrowe
 		if (place > 0 && (function == F_ROW_NUMBER || (function == F_RANK_ && rank_keys > 0)))
 		{
 			narrowed->per_group = place;
-			narrowed->group_keys = group_keys;
 			narrowed->rank_keys = function == F_RANK_ ? rank_keys : 0;
 		}
 	}
+	return narrowed->per_group > 0 ? group_keys : 0;
 }

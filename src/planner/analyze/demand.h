@@ -40,6 +40,6 @@ extern Demand child_demand(const Plan *parent, const Plan *child, const Demand *
 extern Demand likely_demand(const PlannedStmt *statement, const Plan *parent, const Plan *child,
 							const Demand *demand);
 extern Demand subplan_demand(const Plan *subplan);
-extern void narrow_for_window(const WindowAgg *window, const Sort *sort, EngineSort *narrowed);
+extern int narrow_for_window(const WindowAgg *window, const Sort *sort, EngineSort *narrowed);
 
 #endif /* GPUEXT_DEMAND_H */

@@ -34,6 +34,8 @@ other_children(const Plan *plan)
 		return ((const Append *) plan)->appendplans;
 	if (IsA(plan, MergeAppend))
 		return ((const MergeAppend *) plan)->mergeplans;
+	if (IsA(plan, CustomScan))
+		return ((const CustomScan *) plan)->custom_plans;
 	return IsA(plan, SubqueryScan) ? list_make1(((const SubqueryScan *) plan)->subplan) : NIL;
 }
 
@@ -244,4 +246,30 @@ limit_follows_sort(const Limit *limit, const Sort *sort)
 	for (int i = 0; i < limit->uniqNumCols; i++)
 		columns = bms_del_member(columns, limit->uniqColIdx[i]);
 	return limit->plan.lefttree == &sort->plan && bms_is_empty(columns);
+}
+
+static List *
+add_nodes(List *nodes, Plan *plan)
+{
+	ListCell *cell;
+
+	if (!plan)
+		return nodes;
+	check_stack_depth();
+	nodes = lappend(nodes, plan);
+	foreach(cell, all_children(plan))
+		nodes = add_nodes(nodes, lfirst(cell));
+	return nodes;
+}
+
+/* All nodes of a statement and of its subplans. */
+List *
+statement_nodes(const PlannedStmt *statement)
+{
+	List *nodes = add_nodes(NIL, statement->planTree);
+	ListCell *cell;
+
+	foreach(cell, statement->subplans)
+		nodes = add_nodes(nodes, lfirst(cell));
+	return nodes;
 }

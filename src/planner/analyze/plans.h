@@ -19,6 +19,7 @@ extern List *target_exprs(const Plan *plan);
 extern Node *node_conditions(const Plan *plan);
 extern Node *node_exprs(const Plan *plan);
 extern List *row_sources(const PlannedStmt *statement, const Plan *plan);
+extern List *statement_nodes(const PlannedStmt *statement);
 extern bool follows_outer_rows(const Join *join);
 extern bool tries_outer_first(const Plan *plan);
 extern bool any_node(const Plan *plan, NodeTest test);

@@ -110,9 +110,9 @@ chain_keeps_hidden(const PipelineSpec *spec, const Compiled *compiled, Reason *r
 	for (int i = 0; i < spec->nsteps; i++)
 	{
 		const StepSpec *step = &spec->steps[i];
-		int filter = step->kind == ENGINE_STEP_FILTER ? i : step->indexed ? step->right : NO_STEP;
+		int filter = step->kind == ENGINE_OPERATOR_FILTER ? i : step->indexed ? step->right : NO_STEP;
 
-		if (filter != NO_STEP && spec->steps[filter].kind == ENGINE_STEP_FILTER &&
+		if (filter != NO_STEP && spec->steps[filter].kind == ENGINE_OPERATOR_FILTER &&
 			!may_filter_ahead(compiled->steps[filter], spec->steps[filter].quals, step->indexed, reason))
 			return false;
 

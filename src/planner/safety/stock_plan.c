@@ -294,7 +294,7 @@ computes_scalars_early(const Plan *plan)
 	if (is_fuzzy_scan(plan))
 		gpuscan_load_plan((const CustomScan *) plan, &scan);
 	program = scan.hides_rows ? program_compile(plan->qual, plan->targetlist, scan.keys) : NULL;
-	for (int i = 0; program && i < program->code.nscalars; i++)
+	for (int i = 0; program && i < program->nscalars; i++)
 		if (program->scalars[i].stage >= 0)
 			return true;
 	return false;

@@ -35,12 +35,13 @@ collated_aggregate(Aggregates *aggregates, EngineAggregateKind kind, Expr *argum
 			list_nth_node(Var, aggregates->results, i)->varcollid == collation &&
 			equal(list_nth(aggregates->arguments, i), argument))
 			return list_nth(aggregates->results, i);
-	if (count == ENGINE_MAX_COLUMNS)
+	if (count == ENGINE_MAX_FIELDS)
 	{
-		aggregates->problem = "it has more aggregates than a device takes";
+		aggregates->problem = psprintf("its aggregates take more than %d columns", ENGINE_MAX_FIELDS);
 		return (Expr *) makeNullConst(type, -1, InvalidOid);
 	}
-	aggregates->group.aggregates[count] = (EngineAggregate){
+	RESERVE_ONE(aggregates->group.aggregates, count);
+	aggregates->group.aggregates[aggregates->group.naggregates++] = (EngineAggregate){
 		.kind = kind,
 		.collation = OidIsValid(collation) && !lc_collate_is_c(collation) ? collation : InvalidOid};
 	aggregates->arguments = lappend(aggregates->arguments, argument);

@@ -20,20 +20,6 @@
 #include "planner/translate/chain.h"
 #include "planner/translate/error_safety.h"
 
-/* A scan, a join, and a filter after each. */
-#define STEPS_PER_INPUT 4
-/* Grouping, HAVING, a sort and the result's expressions. */
-#define TOP_STEPS 4
-
-/* Is there room for a node with two inputs, and for all that the nodes above will add? */
-bool
-chain_has_room(Chain *chain)
-{
-	return (chain->spec.ninputs + chain->reserved + 2 + chain->has_group <= ENGINE_MAX_INPUTS &&
-			chain->spec.nsteps + (chain->reserved + 2) * STEPS_PER_INPUT + TOP_STEPS <= ENGINE_MAX_STEPS) ||
-		   give_reason(&chain->reason, "the chain has too many joins", NULL);
-}
-
 /* Steps evaluate expressions in batches, some more than once.  Subplans may hide volatile calls. */
 bool
 can_repeat(Chain *chain, void *expr)
@@ -42,27 +28,74 @@ can_repeat(Chain *chain, void *expr)
 		   give_reason(&chain->reason, "one of its expressions is volatile", NULL);
 }
 
-/* Also adds the input's scan, which is then the last step. */
+/* An empty program for the next step. */
+Program *
+chain_program(const Chain *chain)
+{
+	return step_program(&chain->spec, chain->nullable);
+}
+
 int
-add_input(Chain *chain, InputKind kind, InputFacts facts)
+new_input(Chain *chain, InputKind kind, InputFacts facts)
 {
 	int input = chain->spec.ninputs++;
 
+	RESERVE_ONE(chain->spec.inputs, input);
+	RESERVE_ONE(chain->inputs, input);
 	chain->spec.inputs[input] = (InputSpec){.kind = kind};
 	chain->inputs[input] = facts;
-	add_step(chain, (StepSpec){.kind = ENGINE_STEP_SCAN, .source = input}, facts.rows);
 	return input;
 }
 
 int
+add_scan(Chain *chain, int input)
+{
+	return add_step(chain, (StepSpec){.kind = ENGINE_OPERATOR_SCAN, .source = input},
+					chain->inputs[input].rows);
+}
+
+/* Also adds the input's scan, which is then the last step. */
+int
+add_input(Chain *chain, InputKind kind, InputFacts facts)
+{
+	int input = new_input(chain, kind, facts);
+
+	add_scan(chain, input);
+	return input;
+}
+
+/* This may move the chain's arrays. */
+int
 add_step(Chain *chain, StepSpec step, double rows)
 {
+	int index;
+
+	store_initplans(chain, step.quals);
 	step.nullable = chain->nullable;
-	if (step.kind == ENGINE_STEP_JOIN)
+	if (step.kind == ENGINE_OPERATOR_JOIN)
 		order_join_sides(chain, &step);
-	chain->spec.steps[chain->spec.nsteps] = step;
-	chain->rows[chain->spec.nsteps] = rows;
-	return chain->spec.nsteps++;
+	index = chain->spec.nsteps++;
+	RESERVE_ONE(chain->spec.steps, index);
+	RESERVE_ONE(chain->rows, index);
+	RESERVE_ONE(chain->pairs, index);
+	chain->spec.steps[index] = step;
+	chain->rows[index] = rows;
+	return index;
+}
+
+/* Takes back all that was added since the copy was made, but keeps the reason why. */
+void
+rewind_chain(Chain *chain, const Chain *before)
+{
+	Chain now = *chain;
+
+	*chain = *before;
+	chain->spec.inputs = now.spec.inputs;
+	chain->spec.steps = now.spec.steps;
+	chain->inputs = now.inputs;
+	chain->rows = now.rows;
+	chain->pairs = now.pairs;
+	chain->reason = now.reason;
 }
 
 int
@@ -70,7 +103,7 @@ add_filter(Chain *chain, int source, List *quals, double rows)
 {
 	return quals == NIL
 			   ? source
-			   : add_step(chain, (StepSpec){.kind = ENGINE_STEP_FILTER, .source = source, .quals = quals},
+			   : add_step(chain, (StepSpec){.kind = ENGINE_OPERATOR_FILTER, .source = source, .quals = quals},
 						  rows);
 }
 
@@ -89,18 +122,6 @@ void *
 flatten(void *expr, const Side *outer, const Side *inner)
 {
 	return flatten_mutator(expr, (const Side *[]){outer, inner});
-}
-
-/* The key as a column of one input, or NULL. */
-static Expr *
-key_column(const Chain *chain, Expr *key)
-{
-	Expr *column = as_device_value(key);
-
-	if (!column || !is_harmless(column, NULL) || !is_input_column(column, chain->nullable))
-		return NULL;
-	return IsA(column, Var) || chain->spec.inputs[only_varno(column) - 1].kind != INPUT_AGGREGATES ? column
-																								   : NULL;
 }
 
 /* A node for the plan to fall back on.  Its link has the initplans. */
@@ -127,28 +148,74 @@ make_link(Chain *chain, const Plan *stock, Link link, List *keys, List *join_qua
 	plan->parallel_safe = false;
 	plan->lefttree = plan->righttree = NULL;
 	node->custom_exprs = list_make2(keys, join_quals);
+	node->custom_plans = chain->initplans;
+	for (; chain->initplans != NIL; chain->initplans = list_copy_tail(chain->initplans, 1))
+		link.others = lappend_int(link.others, NO_INPUT);
 	link.last_step = chain->spec.nsteps - 1;
 	link_store(&link, node);
 	chain->links++;
 	return plan;
 }
 
+/*
+ * True if a node may feed an operator other than the chain's last grouping and sort.  Unlike the top
+ * of a chain, it cannot be made to keep an order that is observed.
+ */
 bool
-chain_node(Chain *chain, const Choice *choice, bool is_top, bool for_sort, Side *side)
+begin_nesting(Chain *chain, const Choice *choice)
 {
+	if (!chain->may_nest ||
+		(choice->demand.observers.see_order &&
+		 order_source(chain->rewriting->observation, choice->stock, &choice->demand) == ORDER_OF_PLAN))
+		return false;
+	chain->is_nested = true;
+	return true;
+}
+
+bool
+chain_node(Chain *chain, const Choice *choice, Consumer consumer, Side *side)
+{
+	const Plan *plan = choice->stock;
+	bool is_top = consumer == BY_BACKEND;
+	List *members;
+
 	check_stack_depth();
 	*side = (Side){.input = NO_INPUT};
-	if (IsA(choice->stock, SeqScan) || (chain->has_group && is_plain_scan(choice->stock)))
-		return chain_tables(chain, (Scan *) choice->stock, NIL, is_top || for_sort, side);
-	if (IsA(choice->stock, Append))
-		return chain_append(chain, choice, for_sort, side);
-	if (IsA(choice->stock, HashJoin) || is_fuzzy_loop(choice->stock, &choice->demand))
-		return chain_join(chain, choice, for_sort, side);
-	if (IsA(choice->stock, NestLoop))
-		return is_top && chain_lateral(chain, choice, side);
-	if (is_grouping(choice->stock))
-		return (is_top || (for_sort && !chain->has_group)) && chain_group(chain, choice, side);
-	return IsA(choice->stock, Sort) && is_top && chain_sort(chain, choice, side);
+	switch (nodeTag(plan))
+	{
+		case T_SeqScan:
+			return chain_tables(chain, (const Scan *) plan, NIL, consumer != BY_JOIN, side);
+		case T_CustomScan:
+			return chain->has_group && is_plain_scan(plan) &&
+				   chain_tables(chain, (const Scan *) plan, NIL, consumer != BY_JOIN, side);
+		case T_Append:
+			members = partition_members(chain, (const Append *) plan);
+			return members != NIL ? chain_append(chain, choice, members, consumer != BY_JOIN, side)
+								  : begin_nesting(chain, choice) && chain_union(chain, choice, side);
+		case T_HashJoin:
+			return chain_join(chain, choice, consumer == BY_SORT, side);
+		case T_NestLoop:
+			return is_fuzzy_loop(plan, &choice->demand)
+					   ? chain_join(chain, choice, consumer == BY_SORT, side)
+					   : is_lateral_top(plan) && (is_top || begin_nesting(chain, choice)) &&
+							 chain_lateral(chain, choice, side);
+		case T_Agg:
+		case T_Unique:
+			return is_grouping(plan) &&
+				   (is_top || (consumer == BY_SORT && !chain->has_group) || begin_nesting(chain, choice)) &&
+				   chain_group(chain, choice, side);
+		case T_Sort:
+			return (is_top || begin_nesting(chain, choice)) && chain_sort(chain, choice, is_top, side);
+		case T_Limit:
+			return begin_nesting(chain, choice) && chain_limit(chain, choice, side);
+		case T_SubqueryScan:
+		case T_Result:
+			return begin_nesting(chain, choice) && chain_subquery(chain, choice, consumer, side);
+		case T_CteScan:
+			return begin_nesting(chain, choice) && chain_cte(chain, choice, side);
+		default:
+			return false;
+	}
 }
 
 /* A sort cannot wait for scalars.  Only columns can be collated. */
@@ -162,31 +229,26 @@ computed_key(Program *program, Expr *key, bool is_collated)
 			   : NULL;
 }
 
-/* Can the steps above use a child that is in the chain? */
+/* False unless a sort, a grouping or a projection can compute its keys from a child that is in the chain. */
 bool
-find_keys(Chain *chain, List *keys, uint32 collated, bool for_sort, Side *side)
+find_computed_keys(Chain *chain, List *keys, const Bitmapset *collated, Side *side)
 {
-	Program *program = step_program(chain->nullable);
+	Program *program = chain_program(chain);
 	ListCell *cell;
 
-	program->made = made_inputs(&chain->spec);
-
-	/* Above an outer join, or for each pair, an expression would not be the same. */
-	foreach(cell, side->targets)
-		if (!IsA(lfirst(cell), Var) && !(for_sort && can_repeat(chain, lfirst(cell))))
-			return false;
+	if (!can_repeat(chain, side->targets))
+		return false;
 	foreach(cell, keys)
 	{
 		Expr *key = flatten(lfirst(cell), side, side);
 		Expr *column = key_column(chain, key);
 
-		if (for_sort && (!column || program_add_key(program, column) == NO_NODE))
-			column = computed_key(program, key, collated >> foreach_current_index(cell) & 1);
+		if (!column || program_add_key(program, column) == NO_NODE)
+			column = computed_key(program, key, bms_is_member(foreach_current_index(cell), collated));
 		if (!column)
 			return false;
 		side->keys = lappend(side->keys, column);
 	}
-	pfree(program);
 	return true;
 }
 
@@ -204,7 +266,7 @@ add_plan_input(Chain *chain, const Choice *choice, List *keys, Side *side)
 		chain, INPUT_PLAN,
 		(InputFacts){.rows = choice->stock->plan_rows, .width = choice->stock->plan_width, .choice = choice});
 	side->stock = make_replay(choice->stock, side->input);
-	side->inputs = 1U << side->input;
+	side->inputs = bms_make_singleton(side->input);
 	foreach(cell, choice->stock->targetlist)
 		side->targets = lappend(side->targets, makeVarFromTargetEntry(side->input + 1, lfirst(cell)));
 	foreach(cell, keys)
@@ -220,26 +282,21 @@ add_plan_input(Chain *chain, const Choice *choice, List *keys, Side *side)
 
 /* The keys refer to the child as its parent does. */
 bool
-chain_side(Chain *chain, const Choice *choice, List *keys, bool for_sort, Side *side)
+chain_side(Chain *chain, const Choice *choice, List *keys, Consumer consumer, Side *side)
 {
-	int ninputs = chain->spec.ninputs;
-	int nsteps = chain->spec.nsteps;
-	uint32 nullable = chain->nullable;
-	int reserved = chain->reserved;
-	int links = chain->links;
-	bool has_group = chain->has_group;
-	Cost kept = chain->kept;
-	uint32 collated = chain->collated;
+	const Bitmapset *collated = chain->collated;
+	List *initplans = chain->initplans;
+	Chain before;
+	bool is_added;
 
-	chain->collated = 0;
-	if (chain_node(chain, choice, false, for_sort, side) && find_keys(chain, keys, collated, for_sort, side))
-		return true;
-	chain->spec.ninputs = ninputs;
-	chain->spec.nsteps = nsteps;
-	chain->nullable = nullable;
-	chain->reserved = reserved;
-	chain->links = links;
-	chain->has_group = has_group;
-	chain->kept = kept;
-	return add_plan_input(chain, choice, keys, side);
+	chain->collated = NULL;
+	chain->initplans = NIL;
+	before = *chain;
+	is_added = chain_node(chain, choice, consumer, side) &&
+			   (consumer == BY_JOIN ? prepare_join_side(chain, choice, keys, side)
+									: find_computed_keys(chain, keys, collated, side));
+	if (!is_added)
+		rewind_chain(chain, &before);
+	chain->initplans = initplans;
+	return is_added || add_plan_input(chain, choice, keys, side);
 }

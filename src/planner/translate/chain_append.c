@@ -50,8 +50,8 @@ match_attributes(const Chain *chain, const Scan *first, const Scan *other)
 }
 
 /* NIL unless the children are alike. */
-static List *
-find_members(const Chain *chain, const Append *append)
+List *
+partition_members(const Chain *chain, const Append *append)
 {
 	List *members = NIL;
 	ListCell *cell;
@@ -73,18 +73,15 @@ find_members(const Chain *chain, const Append *append)
 }
 
 bool
-chain_append(Chain *chain, const Choice *choice, bool is_alone, Side *side)
+chain_append(Chain *chain, const Choice *choice, List *members, bool is_alone, Side *side)
 {
 	const Append *append = (Append *) choice->stock;
-	List *members = find_members(chain, append);
 	SeqScan all = {.scan.plan = append->plan};
-	InputSpec *input = &chain->spec.inputs[chain->spec.ninputs];
+	int input = chain->spec.ninputs;
 	const Scan *first;
 	CustomScan *link;
 	ListCell *cell;
 
-	if (members == NIL)
-		return false;
 	first = linitial(append->appendplans);
 	all.scan.plan.type = T_SeqScan;
 	all.scan.scanrelid = first->scanrelid;
@@ -98,12 +95,12 @@ chain_append(Chain *chain, const Choice *choice, bool is_alone, Side *side)
 	link->scan.scanrelid = 0;
 	foreach(cell, members)
 	{
-		const Var *counted = for_member(input->any_column, lfirst(cell));
+		const Var *counted = for_member(chain->spec.inputs[input].any_column, lfirst(cell));
 		Oid relation = rt_fetch(linitial_int(lfirst(cell)), chain->rewriting->stock->rtable)->relid;
 
 		link->custom_relids = bms_add_member(link->custom_relids, linitial_int(lfirst(cell)));
 		if (counted && get_atttype(relation, counted->varattno) != counted->vartype)
-			input->any_column = NULL;
+			chain->spec.inputs[input].any_column = NULL;
 	}
 	return true;
 }

@@ -40,9 +40,9 @@ may_be_ordered(const Plan *plan)
 }
 
 static Program *
-program_of(uint32 nullable, List *quals)
+program_of(const Chain *chain, const Bitmapset *nullable, List *quals)
 {
-	Program *program = step_program(nullable);
+	Program *program = step_program(&chain->spec, nullable);
 
 	program_add_quals(program, quals);
 	return program;
@@ -55,7 +55,7 @@ program_of(uint32 nullable, List *quals)
 bool
 check_fuzzy_quals(Chain *chain, StepSpec *join, bool stops_at_match, const Demand *demand)
 {
-	const Program *program = program_of(chain->nullable, join->quals);
+	const Program *program = program_of(chain, chain->nullable, join->quals);
 
 	if (count_measures(program) == 0 && find_distances(join->quals, false) != NIL)
 		return give_reason(
@@ -86,25 +86,27 @@ is_searched_side(const Chain *chain, int step, double probes)
 													LAYOUT_PROBES * chain->rows[step]));
 }
 
-static uint32
+static Bitmapset *
 inputs_of(const Chain *chain, int index)
 {
 	const StepSpec *step = &chain->spec.steps[index];
 
-	if (step->kind == ENGINE_STEP_SCAN)
-		return 1U << step->source;
-	return inputs_of(chain, step->source) |
-		   (step->kind == ENGINE_STEP_JOIN ? inputs_of(chain, step->right) : 0);
+	if (step->kind == ENGINE_OPERATOR_SCAN)
+		return bms_make_singleton(step->source);
+	if (step->kind == ENGINE_OPERATOR_JOIN)
+		return bms_join(inputs_of(chain, step->source), inputs_of(chain, step->right));
+	return step->arguments != NIL ? bms_add_member(inputs_of(chain, step->source), step->made)
+								  : inputs_of(chain, step->source);
 }
 
 static bool
 is_of_step(const Chain *chain, List *exprs, int step)
 {
-	uint32 inputs = inputs_of(chain, step);
+	const Bitmapset *inputs = inputs_of(chain, step);
 	ListCell *cell;
 
 	foreach(cell, pull_var_clause((Node *) exprs, 0))
-		if (!(inputs >> (lfirst_node(Var, cell)->varno - 1) & 1))
+		if (!bms_is_member((int) lfirst_node(Var, cell)->varno - 1, inputs))
 			return false;
 	return true;
 }
@@ -127,9 +129,9 @@ swap_sides(Chain *chain, int index)
 
 /* The leading keys that the join can compute, if the first has a distance. */
 static List *
-nearest_keys(const StepSpec *join, List *keys)
+nearest_keys(const Chain *chain, const StepSpec *join, List *keys)
 {
-	Program *program = program_of(join->nullable, join->quals);
+	Program *program = program_of(chain, join->nullable, join->quals);
 	List *taken = NIL;
 	ListCell *cell;
 
@@ -155,13 +157,13 @@ want_nearest(Chain *chain, const Side *side, Nearest nearest)
 	List *keys;
 	Link link;
 
-	if (join->kind != ENGINE_STEP_JOIN || !engine_join_gives_pairs(join->join) ||
+	if (join->kind != ENGINE_OPERATOR_JOIN || !engine_join_gives_pairs(join->join) ||
 		join->join == ENGINE_JOIN_FULL || nearest.count == 0 || nearest.count > ENGINE_MAX_TOP)
 		return;
 	link = *link_load((CustomScan *) side->plan);
-	keys = nearest_keys(join, nearest.keys);
+	keys = nearest_keys(chain, join, nearest.keys);
 	by_left = join->join != ENGINE_JOIN_RIGHT && is_of_step(chain, nearest.groups, join->source);
-	if (keys == NIL ||
+	if (keys == NIL || link.main_step != side->step ||
 		!(by_left || (join->join != ENGINE_JOIN_LEFT && is_of_step(chain, nearest.groups, join->right))))
 		return;
 	if (!by_left)
@@ -169,8 +171,10 @@ want_nearest(Chain *chain, const Side *side, Nearest nearest)
 
 	join->indexed = is_searched_side(chain, join->right, chain->rows[join->source]);
 	join->nearest = keys;
-	memcpy(join->sort.keys, nearest.orders, list_length(keys) * sizeof(EngineKey));
-	join->sort.per_group = nearest.count;
+	join->norders = list_length(keys);
+	join->orders =
+		memcpy(palloc(join->norders * sizeof(EngineKey)), nearest.orders, join->norders * sizeof(EngineKey));
+	join->fuzzy.nearest = nearest.count;
 	join->fuzzy.enabled = true;
 	join->fuzzy.keeps_ties = nearest.keeps_ties || list_length(keys) < list_length(nearest.keys);
 	/* A left join would take a row whose pairs are all worse than another's to have none. */

@@ -48,8 +48,8 @@ find_group_keys(Chain *chain, const Plan *plan, List **keys)
 {
 	GroupColumns group = columns_of(plan);
 
-	if (group.count > ENGINE_MAX_STEP_KEYS)
-		return give_reason(&chain->reason, "it has more keys than a device takes", NULL);
+	if (group.count > ENGINE_MAX_KEYS)
+		return give_reason(&chain->reason, psprintf("it has more than %d keys", ENGINE_MAX_KEYS), NULL);
 	for (int i = 0; i < group.count; i++)
 	{
 		Expr *key = (Expr *) makeVarFromTargetEntry(
@@ -74,14 +74,13 @@ adopt_order(Chain *chain, const Sort *sort, bool only_groups, StepSpec *step, Li
 {
 	List *sort_keys = NIL;
 
-	if (!describe_sort(chain, sort, &step->sort, &sort_keys))
+	if (!describe_sort(chain, sort, step, &sort_keys))
 		return false;
-	while (step->sort.group_keys < sort->numCols &&
-		   list_member(*keys, list_nth(sort_keys, step->sort.group_keys)))
-		step->sort.group_keys++;
-	if (list_difference(*keys, list_truncate(list_copy(sort_keys), step->sort.group_keys)) != NIL)
+	while (step->group_keys < sort->numCols && list_member(*keys, list_nth(sort_keys, step->group_keys)))
+		step->group_keys++;
+	if (list_difference(*keys, list_truncate(list_copy(sort_keys), step->group_keys)) != NIL)
 		return give_reason(&chain->reason, "its input is not sorted by just its keys", NULL);
-	*keys = only_groups ? list_truncate(sort_keys, step->sort.group_keys) : sort_keys;
+	*keys = only_groups ? list_truncate(sort_keys, step->group_keys) : sort_keys;
 	return true;
 }
 
@@ -102,12 +101,12 @@ order_matters(const Chain *chain, const Demand *demand)
 
 /* Equal strings have equal bytes, so only the groups' order needs core to collate them. */
 static void
-drop_group_collations(Chain *chain, EngineSort *sort)
+drop_group_collations(Chain *chain, StepSpec *step)
 {
-	for (int i = 0; i < sort->group_keys; i++)
+	for (int i = 0; i < Min(step->group_keys, step->norders); i++)
 	{
-		sort->collations[i] = InvalidOid;
-		chain->collated &= ~(1U << i);
+		step->orders[i].collation = InvalidOid;
+		chain->collated = bms_del_member(bms_copy(chain->collated), i);
 	}
 }
 
@@ -171,7 +170,7 @@ count_groups(const Chain *chain, const Plan *plan, const StepSpec *step)
 	double most = 1;
 	bool has_bins = false;
 
-	for (int i = 0; i < step->sort.group_keys; i++)
+	for (int i = 0; i < step->group_keys; i++)
 	{
 		has_bins |= bin_width(list_nth(step->keys, i)) > 0;
 		most *= column_distinct(chain, list_nth(step->keys, i), groups);
@@ -195,12 +194,12 @@ needs_first_row(const Plan *plan, List *keys)
 static void
 pass_demand_on(Chain *chain, const StepSpec *step, bool has_aggregates, const Side *child)
 {
-	int group_keys = step->sort.group_keys;
+	int group_keys = step->group_keys;
 	EngineAggregateKind kind = step->group.aggregates[0].kind;
 	EngineKey order = {.descending = kind == ENGINE_AGGREGATE_MAX};
 	Nearest nearest = {.groups = list_truncate(list_copy(step->keys), group_keys),
 					   .keys = list_copy_tail(step->keys, group_keys),
-					   .orders = step->sort.keys + group_keys,
+					   .orders = step->norders > 0 ? step->orders + group_keys : NULL,
 					   .count = 1};
 
 	if (has_aggregates)
@@ -227,11 +226,12 @@ chain_group(Chain *chain, const Choice *choice, Side *side)
 	List *having = (List *) replace_aggregates((Node *) plan->qual, &aggregates);
 	bool skips_presort = aggregates.is_presorted && !aggregates.shows_order;
 	bool takes_sort = is_sorted || (skips_presort && IsA(plan->lefttree, Sort));
-	StepSpec step = {.kind = ENGINE_STEP_GROUP};
+	StepSpec step = {.kind = ENGINE_OPERATOR_GROUP};
 	Link link = {
 		.kind = LINK_AGGREGATE, .first_step = chain->spec.nsteps, .table = NO_INPUT, .inner = NO_INPUT};
 	bool has_aggregates = aggregates.results != NIL;
 	List *keys = NIL;
+	bool had_group = chain->has_group;
 	bool keeps_order;
 	double groups;
 	List *computed;
@@ -250,27 +250,28 @@ chain_group(Chain *chain, const Choice *choice, Side *side)
 						   "Run ALTER EXTENSION gpuext UPDATE, if gpuext_check() asks for it.");
 	if (!find_group_keys(chain, plan, &keys) || !can_repeat(chain, list_make2(aggregates.arguments, having)))
 		return false;
-	step.sort.group_keys = is_sorted ? 0 : list_length(keys);
+	step.group_keys = is_sorted ? 0 : list_length(keys);
 	if (is_sorted && !adopt_order(chain, (Sort *) plan->lefttree, skips_presort, &step, &keys))
 		return false;
 	keeps_order = is_sorted && order_matters(chain, &choice->demand);
 	if (!keeps_order)
-		drop_group_collations(chain, &step.sort);
+		drop_group_collations(chain, &step);
 
 	computed = list_copy(keys);
 	foreach(cell, aggregates.arguments)
 	{
-		chain->collated |= OidIsValid(aggregates.group.aggregates[foreach_current_index(cell)].collation)
-						   << list_length(computed);
+		if (OidIsValid(aggregates.group.aggregates[foreach_current_index(cell)].collation))
+			chain->collated = with_member(chain->collated, list_length(computed));
 		computed = lfirst(cell) ? lappend(computed, lfirst(cell)) : computed;
 	}
 	chain->has_group = true;
-	if (!chain_side(chain, takes_sort ? choice->outer->outer : choice->outer, computed, true, &child))
+	if (!chain_side(chain, takes_sort ? choice->outer->outer : choice->outer, computed, BY_SORT, &child))
 		return false;
+	chain->has_group = had_group;
 
-	placing = (Placing){&child, chain->spec.ninputs++};
-	chain->spec.inputs[placing.input] = (InputSpec){.kind = INPUT_AGGREGATES};
-	chain->inputs[placing.input] = (InputFacts){.rows = plan->plan_rows};
+	placing = (Placing){&child, new_input(chain, INPUT_MADE, (InputFacts){.rows = plan->plan_rows})};
+	chain->spec.inputs[placing.input].columns =
+		(List *) placing_mutator((Node *) aggregates.results, &placing);
 	take_keys(&step, &aggregates, &child, list_length(keys));
 	if (is_sorted && choice->demand.partial && child.input != NO_INPUT && !cannot_raise(step.arguments))
 		return give_reason(&chain->reason,
@@ -278,11 +279,12 @@ chain_group(Chain *chain, const Choice *choice, Side *side)
 	groups = count_groups(chain, plan, &step);
 	step.source = child.step;
 	step.group = aggregates.group;
-	step.group.input = placing.input;
+	step.made = placing.input;
 	step.group.sorted = keeps_order;
 	step.group.first_row = needs_first_row(plan, keys);
+	if (step.group.first_row && chain->must_agree)
+		return give_reason(&chain->reason, "PostgreSQL could pick other rows of its groups", NULL);
 	step.group.estimate = (uint32) Min(groups, PG_INT32_MAX);
-	step.results = (List *) placing_mutator((Node *) aggregates.results, &placing);
 	pass_demand_on(chain, &step, has_aggregates, &child);
 	groups = Min(groups, chain->rows[child.step]);
 	link.main_step = add_step(chain, step, groups);
@@ -290,9 +292,9 @@ chain_group(Chain *chain, const Choice *choice, Side *side)
 
 	side->step = add_filter(chain, link.main_step, (List *) placing_mutator((Node *) having, &placing),
 							Min(plan->plan_rows, groups));
-	side->inputs = child.inputs | 1U << placing.input;
+	side->inputs = with_member(child.inputs, placing.input);
 	side->targets = (List *) placing_mutator((Node *) targets, &placing);
-	side->plan = make_link(chain, plan, link, list_truncate(keys, step.sort.group_keys), plan->qual);
+	side->plan = make_link(chain, plan, link, list_truncate(keys, step.group_keys), plan->qual);
 	side->plan->lefttree = child.plan;
 	hide_targets((CustomScan *) side->plan);
 	if (takes_sort)

@@ -40,7 +40,7 @@ joins_may_add_errors(Chain *chain)
 
 	for (StepSpec *step = chain->spec.steps; step < chain->spec.steps + chain->spec.nsteps; step++)
 	{
-		if (step->kind != ENGINE_STEP_JOIN)
+		if (step->kind != ENGINE_OPERATOR_JOIN)
 			continue;
 		if (step->stops_at_match && !cannot_raise(step->quals))
 		{
@@ -110,7 +110,7 @@ static bool
 can_restore_order(const Chain *chain, const Choice *choice)
 {
 	return (IsA(choice->stock, SeqScan) || is_fuzzy_loop(choice->stock, &choice->demand)) &&
-		   !chain->has_hash_join && !choice->demand.partial;
+		   !chain->has_hash_join && !chain->is_nested && !choice->demand.partial;
 }
 
 /* Sets the chain's hazards, and has it keep an order that is observed.  False if it cannot be used. */
@@ -147,7 +147,7 @@ find_chain_hazards(Chain *chain, const Choice *choice, List *targets)
 	else if (observers->include_client && !may_read_ahead(chain, false))
 		chain->hazards |= HAZARD_LONG_STRING;
 	if (needs_order)
-		add_step(chain, (StepSpec){.kind = ENGINE_STEP_SORT, .source = chain->spec.nsteps - 1},
+		add_step(chain, (StepSpec){.kind = ENGINE_OPERATOR_SORT, .source = chain->spec.nsteps - 1},
 				 chain->rows[chain->spec.nsteps - 1]);
 	return true;
 }

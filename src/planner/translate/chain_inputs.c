@@ -27,8 +27,7 @@ text_bytes(const Chain *chain, const Program *program)
 	double bytes = 0;
 
 	for (int i = 0; i < program->code.ncolumns; i++)
-		bytes +=
-			engine_is_string(program->column_types[i]) ? column_width(chain, program->columns[i]) : 0;
+		bytes += engine_is_string(program->column_types[i]) ? column_width(chain, program->columns[i]) : 0;
 	return bytes;
 }
 
@@ -156,6 +155,5 @@ choose_shipped(Chain *chain, const Hello *service)
 		if (lasting_heap_share(&residency) * facts->rows * packing <
 			rows_returned(chain) * fetch_seconds(facts))
 			spec->inputs[i].shipped = all;
-		pfree(program);
 	}
 }

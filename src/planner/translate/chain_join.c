@@ -35,9 +35,10 @@ table_scan(const Chain *chain, int step)
 {
 	const StepSpec *steps = chain->spec.steps;
 
-	if (steps[step].kind == ENGINE_STEP_FILTER)
+	if (steps[step].kind == ENGINE_OPERATOR_FILTER)
 		step = steps[step].source;
-	return steps[step].kind == ENGINE_STEP_SCAN && chain->spec.inputs[steps[step].source].kind == INPUT_TABLE
+	return steps[step].kind == ENGINE_OPERATOR_SCAN &&
+				   chain->spec.inputs[steps[step].source].kind == INPUT_TABLE
 			   ? step
 			   : NO_STEP;
 }
@@ -86,8 +87,8 @@ split_keys(Chain *chain, const List *clauses, List **outer_keys, List **inner_ke
 {
 	ListCell *cell;
 
-	if (list_length(clauses) > ENGINE_MAX_STEP_KEYS)
-		return give_reason(&chain->reason, "it has more keys than a device takes", NULL);
+	if (list_length(clauses) > ENGINE_MAX_KEYS)
+		return give_reason(&chain->reason, psprintf("it has more than %d keys", ENGINE_MAX_KEYS), NULL);
 	foreach(cell, clauses)
 	{
 		const OpExpr *clause = lfirst_node(OpExpr, cell);
@@ -204,7 +205,7 @@ add_join(Chain *chain, StepSpec join, double rows, double pairs, const Side *lef
 	double probes = chain->rows[left->step];
 	int step;
 
-	join.kind = ENGINE_STEP_JOIN;
+	join.kind = ENGINE_OPERATOR_JOIN;
 	join.source = left->step;
 	join.keys = left->keys;
 	join.right = right->step;
@@ -216,9 +217,9 @@ add_join(Chain *chain, StepSpec join, double rows, double pairs, const Side *lef
 	chain->pairs[step] = pairs;
 
 	if (engine_join_is(join.join, ENGINE_KEEPS_LEFT) || !engine_join_is(join.join, ENGINE_GIVES_RIGHT))
-		chain->nullable |= right->inputs;
+		chain->nullable = bms_union(chain->nullable, right->inputs);
 	if (engine_join_is(join.join, ENGINE_KEEPS_RIGHT))
-		chain->nullable |= left->inputs;
+		chain->nullable = bms_union(chain->nullable, left->inputs);
 	return step;
 }
 
@@ -245,17 +246,15 @@ chain_join(Chain *chain, const Choice *choice, bool any_order, Side *side)
 
 	if (!chain->rewriting->always && matches_at_once(chain->rewriting->stock->rtable, plan))
 		return give_reason(&chain->reason, "each row is predicted to match within a few pairs", NULL);
-	if (!chain_has_room(chain) || !split_keys(chain, clauses, &outer_keys, &inner_keys) ||
+	if (!split_keys(chain, clauses, &outer_keys, &inner_keys) ||
 		!can_repeat(chain, list_make3(clauses, join->joinqual, plan->qual)))
 		return false;
 
-	chain->reserved++;
-	if (!chain_side(chain, choice->outer, outer_keys, false, &outer))
+	if (!chain_side(chain, choice->outer, outer_keys, BY_JOIN, &outer))
 		return false;
 	kept = chain->kept;
-	if (!chain_side(chain, holder ? choice->inner->outer : choice->inner, inner_keys, false, &inner))
+	if (!chain_side(chain, holder ? choice->inner->outer : choice->inner, inner_keys, BY_JOIN, &inner))
 		return false;
-	chain->reserved--;
 	chain->kept = kept + (holder ? holder->total_cost : 0);
 
 	if (is_loop && (stops_at_match(join) || choice->demand.partial) && !read_whole_safely(chain, inner.step))
@@ -275,6 +274,10 @@ chain_join(Chain *chain, const Choice *choice, bool any_order, Side *side)
 		rows = plan->plan_rows;
 	}
 
+	if (join->jointype == JOIN_LEFT || join->jointype == JOIN_FULL)
+		make_side_nullable(chain, &inner);
+	if (join->jointype == JOIN_RIGHT || join->jointype == JOIN_FULL)
+		make_side_nullable(chain, &outer);
 	any_order |=
 		!is_loop || (!choice->demand.is_aggregated && !choice->demand.partial && !may_be_ordered(plan));
 	swapped = should_swap(chain, join, step.fuzzy.enabled, any_order, &outer, &inner);
@@ -289,7 +292,7 @@ chain_join(Chain *chain, const Choice *choice, bool any_order, Side *side)
 	link.inner = inner.input;
 
 	side->step = add_filter(chain, link.main_step, flatten(plan->qual, &outer, &inner), rows);
-	side->inputs = outer.inputs | inner.inputs;
+	side->inputs = bms_union(outer.inputs, inner.inputs);
 	side->targets = flatten(target_exprs(plan), &outer, &inner);
 	side->plan = make_link(chain, plan, link, clauses, join->joinqual);
 	side->plan->plan_rows = rows;

@@ -231,7 +231,7 @@ add_table(Chain *chain, const Lateral *lateral, List *quals, Side *side)
 static bool
 add_best_matches(Chain *chain, const Lateral *lateral, List *sort_targets, Side *side, List **keys)
 {
-	StepSpec step = {.kind = ENGINE_STEP_SORT, .source = side->step};
+	StepSpec step = {.kind = ENGINE_OPERATOR_SORT, .source = side->step};
 	Side sorted = {.targets = sort_targets};
 	uint64 count = constant_limit(lateral->limit->limitCount, NULL);
 	bool keeps_ties = lateral->limit->limitOption == LIMIT_OPTION_WITH_TIES;
@@ -242,14 +242,15 @@ add_best_matches(Chain *chain, const Lateral *lateral, List *sort_targets, Side 
 						   "its subquery has an OFFSET, or a LIMIT that is not a small constant", NULL);
 	if (!limit_follows_sort(lateral->limit, lateral->sort))
 		return give_reason(&chain->reason, "its subquery keeps ties in only some of its sort keys", NULL);
-	if (!describe_sort(chain, lateral->sort, &step.sort, keys))
+	if (!describe_sort(chain, lateral->sort, &step, keys))
 		return false;
-	if (!find_keys(chain, *keys, chain->collated, true, &sorted))
+	if (!find_computed_keys(chain, *keys, chain->collated, &sorted))
 		return give_reason(&chain->reason, "a device cannot compute its subquery's sort keys", NULL);
 
+	chain->collated = NULL;
 	want_nearest(chain, side,
 				 (Nearest){.keys = sorted.keys,
-						   .orders = step.sort.keys,
+						   .orders = step.orders,
 						   .count = count,
 						   .keeps_ties = keeps_ties,
 						   .by_left_row = true});
@@ -311,11 +312,9 @@ chain_lateral(Chain *chain, const Choice *choice, Side *side)
 						flatten(list_concat_copy(join->joinqual, plan->qual), &outer_columns, &subquery));
 	targets = flatten(target_exprs(plan), &outer_columns, &subquery);
 
-	chain->reserved++;
-	if (!chain_side(chain, choice->outer, NIL, false, &outer) ||
+	if (!chain_side(chain, choice->outer, NIL, BY_JOIN, &outer) ||
 		!add_table(chain, &lateral, own_quals, &inner))
 		return false;
-	chain->reserved--;
 	step.quals = flatten(join_quals, &outer, &inner);
 	if (!check_fuzzy_quals(chain, &step, false, &choice->demand))
 		return false;
@@ -326,11 +325,14 @@ chain_lateral(Chain *chain, const Choice *choice, Side *side)
 	if (!add_best_matches(chain, &lateral, flatten(sorted.targets, &outer, &inner), side, &keys))
 		return false;
 
-	side->step = link.last_step =
-		add_filter(chain, side->step, flatten(quals, &outer, &inner), plan->plan_rows);
-	link_store(&link, (CustomScan *) side->plan);
+	side->step = add_filter(chain, side->step, flatten(quals, &outer, &inner), plan->plan_rows);
+
+	/* The link is made again, now that it has all of its steps. */
+	chain->links--;
+	chain->initplans = list_concat_copy(((CustomScan *) side->plan)->custom_plans, chain->initplans);
+	side->plan = make_link(chain, plan, link, NIL, join_quals);
 	((CustomScan *) side->plan)->custom_exprs = list_make3(NIL, join_quals, flatten(keys, &sorted, NULL));
-	side->inputs = outer.inputs | inner.inputs;
+	side->inputs = bms_union(outer.inputs, inner.inputs);
 	side->targets = flatten(targets, &outer, &inner);
 	side->plan->targetlist = with_exprs(plan->targetlist, targets);
 	side->plan->qual = quals;

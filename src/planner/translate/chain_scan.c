@@ -95,7 +95,7 @@ match_lookup(Expr *qual, Lookup *lookup)
 		ENGINE_OP_EQUAL)
 		return false;
 	lookup->key = as_device_value(lookup->key);
-	return lookup->key && is_harmless(lookup->key, NULL) && is_input_column(lookup->key, 0) &&
+	return lookup->key && is_harmless(lookup->key, NULL) && is_input_column(lookup->key, NULL) &&
 		   as_device_value(lookup->term) && only_varno(lookup->term) == OUTER_VAR;
 }
 
@@ -176,7 +176,7 @@ static bool
 add_subquery(Chain *chain, const Lookup *lookup, Side *terms)
 {
 	Plan *plan = list_nth(chain->rewriting->stock->subplans, lookup->subplan->plan_id - 1);
-	Choice **choice = &chain->rewriting->subqueries[lookup->subplan->plan_id - 1];
+	const Choice *choice;
 	Cost kept = chain->kept + plan->total_cost;
 
 	/* The subplan is started too, and two instances of a node would share the state of its pruning. */
@@ -184,15 +184,14 @@ add_subquery(Chain *chain, const Lookup *lookup, Side *terms)
 		return give_reason(&chain->reason, "its subquery chooses partitions as it runs", NULL);
 
 	/* Core keeps a subquery's rows if it does not hash them. */
+	choice = subplan_choice(chain->rewriting, lookup->subplan->plan_id);
 	if (IsA(plan, Material) && plan->initPlan == NIL)
-		plan = plan->lefttree;
-	if (!*choice)
-		*choice = choose_plan(chain->rewriting, plan, (Demand){.fraction = 1});
+		choice = choice->outer;
 
 	/* Unless it hashes them, PostgreSQL reads the subquery's rows only up to a match. */
 	if (!lookup->subplan->useHashTable && subtree_may_raise(chain->rewriting->stock, plan))
 		chain->hazards |= HAZARD_ERROR;
-	if (!chain_side(chain, *choice, list_make1(lookup->term), false, terms))
+	if (!chain_side(chain, choice, list_make1(lookup->term), BY_JOIN, terms))
 		return false;
 	chain->kept = kept;
 	return true;
@@ -244,7 +243,8 @@ add_lookup(Chain *chain, const Lookup *lookup, int table_step, const Side *terms
 	double count = chain->rows[terms->step];
 
 	/* The terms then come first, so a qual before them must not be their guard. */
-	bool unguarded = chain->spec.steps[table_step].kind == ENGINE_STEP_SCAN || cannot_raise(lookup->array);
+	bool unguarded =
+		chain->spec.steps[table_step].kind == ENGINE_OPERATOR_SCAN || cannot_raise(lookup->array);
 	bool by_index = !lookup->negated && unguarded && pays_to_look_up(chain, table_step, count, rows);
 	OpExpr *equality = copyObject(lookup->equality);
 	List *keys = list_make1(lookup->key);
@@ -252,7 +252,7 @@ add_lookup(Chain *chain, const Lookup *lookup, int table_step, const Side *terms
 	lsecond(equality->args) = flatten(lsecond(equality->args), terms, NULL);
 	return add_step(
 		chain,
-		(StepSpec){.kind = ENGINE_STEP_JOIN,
+		(StepSpec){.kind = ENGINE_OPERATOR_JOIN,
 				   .source = by_index ? terms->step : table_step,
 				   .keys = by_index ? terms->keys : keys,
 				   .join = by_index ? ENGINE_JOIN_RIGHT_SEMI : lookup_kind(lookup),
@@ -266,9 +266,9 @@ add_lookup(Chain *chain, const Lookup *lookup, int table_step, const Side *terms
 
 /* Below a join a short list is as well tested by the filter.  Returns the qual's position, or -1. */
 static int
-find_lookup(List *quals, bool is_alone, Lookup *lookup)
+find_lookup(const Chain *chain, List *quals, bool is_alone, Lookup *lookup)
 {
-	Program *program = step_program(0);
+	Program *program = step_program(&chain->spec, NULL);
 	const Bitmapset *filtered;
 	ListCell *cell;
 
@@ -352,7 +352,7 @@ chain_tables(Chain *chain, const Scan *scan, List *members, bool is_alone, Side 
 	List *shown_quals = list_copy(scan->plan.qual);
 	InputFacts facts;
 	Lookup lookup;
-	int position = chain_has_room(chain) ? find_lookup(quals, is_alone, &lookup) : -1;
+	int position = find_lookup(chain, quals, is_alone, &lookup);
 
 	side->targets = (List *) input_mutator((Node *) target_exprs(&scan->plan), &renaming);
 	if (renaming.has_system_column)
@@ -364,7 +364,7 @@ chain_tables(Chain *chain, const Scan *scan, List *members, bool is_alone, Side 
 	link.table = add_input(chain, INPUT_TABLE, facts);
 	chain->spec.inputs[link.table].members = members;
 	chain->spec.inputs[link.table].any_column = any_column(facts.relation, link.table + 1);
-	side->inputs = 1U << link.table;
+	side->inputs = bms_make_singleton(link.table);
 	side->step = link.first_step;
 
 	if (position >= 0)
@@ -372,10 +372,8 @@ chain_tables(Chain *chain, const Scan *scan, List *members, bool is_alone, Side 
 		int table_step = add_filter(chain, side->step, list_truncate(list_copy(quals), position),
 									Max(rows, facts.rows / 2));
 
-		chain->reserved++;
 		if (!(lookup.subplan ? add_subquery : add_array)(chain, &lookup, &terms))
 			return false;
-		chain->reserved--;
 		side->step = link.main_step = add_lookup(chain, &lookup, table_step, &terms, rows);
 		quals = list_copy_tail(quals, position + 1);
 

@@ -16,7 +16,8 @@ typedef struct Pipelines
 	Cost cost;	   /* for the demanded fraction */
 	Cost deferred; /* that the next execution pays beyond its share */
 	Prediction run;
-	int hazards; /* see pipeline/guard.h */
+	int hazards;	   /* see pipeline/guard.h */
+	Bitmapset *spared; /* the ids of the subplans that they run themselves, and PostgreSQL need not */
 } Pipelines;
 
 /* The best that was found for a subtree. */
@@ -27,6 +28,7 @@ typedef struct Choice
 	Demand demand;
 	struct Choice *outer;
 	struct Choice *inner;
+	List *others; /* for other_children() */
 
 	Cost hidden; /* that the best plan's stock nodes cost beyond core's estimate */
 	Cost saving; /* on that estimate, for the demanded fraction */
@@ -45,7 +47,7 @@ typedef struct Rewriting
 	bool explaining;
 	int lateral_joins;
 	List *decisions;
-	Choice **subqueries; /* by plan id, once a look-up has wanted one */
+	Choice **subqueries; /* by plan id, once a chain has wanted one */
 } Rewriting;
 
 typedef struct TableFacts
@@ -63,23 +65,29 @@ typedef struct InputFacts
 	double rows;
 	double width;
 	const Choice *choice; /* of a plan */
+	int subplan;		  /* the id of the CTE or initplan that is stored, or 0 */
 } InputFacts;
 
-/* A pipeline that is being put together. */
+/* A pipeline that is being put together.  Its sets and lists are replaced, never changed: see rewind_chain().
+ */
 typedef struct Chain
 {
 	Rewriting *rewriting;
 	PipelineSpec spec;
-	InputFacts inputs[ENGINE_MAX_INPUTS];
-	double rows[ENGINE_MAX_STEPS];
-	double pairs[ENGINE_MAX_STEPS]; /* of a fuzzy join, before its conditions */
-	uint32 nullable;
-	int reserved; /* inputs that joins above are yet to add */
+	InputFacts *inputs;
+	double *rows;  /* by step */
+	double *pairs; /* of a fuzzy join, before its conditions */
+	Bitmapset *nullable;
 	int links;
-	bool has_group;
+	bool has_group;		/* a grouping is above the node at hand */
 	bool has_hash_join; /* whose stock order no device can give */
-	uint32 collated;	/* a bit for each key of the next chain_side() that core must order */
-	Cost kept;			/* of what the stock nodes would build only once for all rescans */
+	bool is_rescanned;
+	bool may_nest;		 /* a breaker, a subquery or a subplan may feed another operator */
+	bool is_nested;		 /* one does */
+	bool must_agree;	 /* the node at hand is in a subplan, which PostgreSQL may run too */
+	List *initplans;	 /* the tops of those that are stored, until the next link takes them */
+	Bitmapset *collated; /* the keys of the next chain_side() that PostgreSQL must order */
+	Cost kept;			 /* of what the stock nodes would build only once for all rescans */
 	int hazards;
 	Reason reason;
 } Chain;

@@ -100,7 +100,7 @@ column_may_be_undecided(const Chain *chain, const Expr *column)
 	HeapTuple statistics;
 	bool fit;
 
-	if (var && chain->spec.inputs[var->varno - 1].kind == INPUT_AGGREGATES)
+	if (var && !is_supplied(&chain->spec.inputs[var->varno - 1]))
 		return false;
 	if (engine_is_string(type->storage))
 		return column_width(chain, column) > RISKY_WIDTH;

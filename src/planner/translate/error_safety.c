@@ -55,31 +55,60 @@ plan_may_skip_errors(const Plan *plan, Demand demand)
 	return skips_errors(plan, demand, NULL);
 }
 
+/* The steps whose rows a step takes.  Those of a scan are the projections that its input stores. */
+static List *
+steps_below(const PipelineSpec *spec, const StepSpec *step)
+{
+	if (step->kind == ENGINE_OPERATOR_SCAN)
+		return spec->inputs[step->source].projections;
+	return step->kind == ENGINE_OPERATOR_JOIN ? list_make2_int(step->source, step->right)
+											  : list_make1_int(step->source);
+}
+
+/* The node that PostgreSQL executes for a scan, or NULL. */
+static const Plan *
+scanned_plan(const Chain *chain, const StepSpec *step)
+{
+	const Choice *choice = step->kind == ENGINE_OPERATOR_SCAN ? chain->inputs[step->source].choice : NULL;
+
+	return choice ? choice->stock : NULL;
+}
+
+/* What PostgreSQL may have to evaluate for a step, besides its quals. */
+static List *
+other_host_exprs(const Chain *chain, const StepSpec *step)
+{
+	if (step->kind == ENGINE_OPERATOR_SCAN)
+		return list_make1(chain->spec.inputs[step->source].array);
+	return step->key_quals;
+}
+
 /* Looks at a step, at all below it, and into the nodes that are their inputs. */
-static bool
+bool
 steps_may_raise(const Chain *chain, int index)
 {
 	const StepSpec *step = &chain->spec.steps[index];
+	const Plan *plan = scanned_plan(chain, step);
+	ListCell *cell;
 
-	if (step->kind == ENGINE_STEP_SCAN)
-		return chain->inputs[step->source].choice
-				   ? subtree_may_raise(chain->rewriting->stock, chain->inputs[step->source].choice->stock)
-				   : !cannot_raise(chain->spec.inputs[step->source].array);
-	return !cannot_raise(list_make2(step->quals, step->key_quals)) || steps_may_raise(chain, step->source) ||
-		   (step->kind == ENGINE_STEP_JOIN && steps_may_raise(chain, step->right));
+	foreach(cell, steps_below(&chain->spec, step))
+		if (steps_may_raise(chain, lfirst_int(cell)))
+			return true;
+	return plan ? subtree_may_raise(chain->rewriting->stock, plan)
+				: !cannot_raise(list_make2(step->quals, other_host_exprs(chain, step)));
 }
 
 /* True if the steps may be run needlessly: they read only tables and arrays, and raise no error. */
 static bool
-are_harmless(const PipelineSpec *spec, int top)
+are_harmless(const Chain *chain, int top)
 {
-	const StepSpec *step = &spec->steps[top];
+	const StepSpec *step = &chain->spec.steps[top];
+	ListCell *cell;
 
-	if (step->kind == ENGINE_STEP_SCAN)
-		return spec->inputs[step->source].kind != INPUT_PLAN &&
-			   cannot_raise(spec->inputs[step->source].array);
-	return cannot_raise(step->quals) && cannot_raise(step->key_quals) && are_harmless(spec, step->source) &&
-		   (step->kind != ENGINE_STEP_JOIN || step->harmless);
+	foreach(cell, steps_below(&chain->spec, step))
+		if (!are_harmless(chain, lfirst_int(cell)))
+			return false;
+	return !scanned_plan(chain, step) && cannot_raise(list_make2(step->quals, other_host_exprs(chain, step)));
 }
 
 bool
@@ -92,7 +121,7 @@ left_side_may_raise(const Chain *chain, const StepSpec *join)
 void
 order_join_sides(const Chain *chain, StepSpec *join)
 {
-	join->harmless = are_harmless(&chain->spec, join->right);
+	join->harmless = are_harmless(chain, join->right);
 	join->right_first = join->harmless && !join->stock_reads_left && left_side_may_raise(chain, join);
 }
 
@@ -104,12 +133,11 @@ bool
 read_whole_safely(Chain *chain, int top)
 {
 	StepSpec *step = &chain->spec.steps[top];
-	Program *program = step_program(step->nullable);
+	Program *program = step_program(&chain->spec, step->nullable);
+	ListCell *cell;
 
-	if (step->kind == ENGINE_STEP_SCAN)
-		return chain->inputs[step->source].choice
-				   ? plan_cannot_raise(chain->inputs[step->source].choice->stock)
-				   : cannot_raise(chain->spec.inputs[step->source].array);
+	if (scanned_plan(chain, step))
+		return plan_cannot_raise(scanned_plan(chain, step));
 	program_add_quals(program, step->quals);
 	step->declines = !cannot_raise(step->quals);
 
@@ -117,8 +145,10 @@ read_whole_safely(Chain *chain, int top)
 	if (step->declines && (chain->rewriting->hides_rows || host_quals(step, program) != NIL ||
 						   executor_params((Expr *) step->quals)))
 		return false;
-	return cannot_raise(step->key_quals) && read_whole_safely(chain, step->source) &&
-		   (step->kind != ENGINE_STEP_JOIN || read_whole_safely(chain, step->right));
+	foreach(cell, steps_below(&chain->spec, step))
+		if (!read_whole_safely(chain, lfirst_int(cell)))
+			return false;
+	return cannot_raise(other_host_exprs(chain, step));
 }
 
 /*
@@ -132,12 +162,14 @@ may_read_ahead(const Chain *chain, bool at_run_time)
 	const StepSpec *step = &spec->steps[spec->nsteps - 1];
 	const Choice *leftmost;
 
-	if (step->kind == ENGINE_STEP_SORT || step->kind == ENGINE_STEP_GROUP)
+	if (step->kind == ENGINE_OPERATOR_SORT || step->kind == ENGINE_OPERATOR_GROUP)
 		return true;
-	if (step->kind == ENGINE_STEP_FILTER && spec->steps[step->source].kind == ENGINE_STEP_GROUP)
+	if (step->kind == ENGINE_OPERATOR_FILTER && spec->steps[step->source].kind == ENGINE_OPERATOR_GROUP)
 		return cannot_raise(step->quals);
-	while (step->kind != ENGINE_STEP_SCAN)
+	while (step->kind != ENGINE_OPERATOR_SCAN)
 		step = &spec->steps[step->source];
+	if (spec->inputs[step->source].kind == INPUT_STORED && steps_may_raise(chain, (int) (step - spec->steps)))
+		return false;
 	leftmost = chain->inputs[step->source].choice;
 
 	for (step = spec->steps; step < spec->steps + spec->nsteps; step++)

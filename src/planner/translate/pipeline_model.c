@@ -96,7 +96,8 @@ typedef struct Model
 	double worst_seconds;
 	double bytes;
 	double split_bytes; /* those of them that splitting the work spares */
-	uint32 sparse_joins;
+	Bitmapset *sparse_joins;
+	Bitmapset *stored; /* the projections whose work has been added */
 } Model;
 
 static void
@@ -121,6 +122,53 @@ note_intake(Model *model, Intake intake, const Residency *residency)
 	model->worst_seconds = Max(model->worst_seconds, seconds);
 }
 
+static void add_step_work(Model *model, int index, Work *work);
+
+/* Adds the work of steps that no grouping's kernel takes in. */
+static void
+add_unfused_work(Model *model, int index)
+{
+	bool is_fused = model->is_fused;
+
+	model->is_fused = false;
+	add_step_work(model, index, &model->before);
+	model->is_fused = is_fused;
+}
+
+static void
+add_stored_work(Model *model, int input)
+{
+	ListCell *cell;
+
+	foreach(cell, model->chain->spec.inputs[input].projections)
+	{
+		if (bms_is_member(lfirst_int(cell), model->stored))
+			continue;
+		model->stored = bms_add_member(model->stored, lfirst_int(cell));
+		add_unfused_work(model, lfirst_int(cell));
+	}
+}
+
+static bool
+has_grouping(const Chain *chain)
+{
+	for (int i = 0; i < chain->spec.nsteps; i++)
+		if (chain->spec.steps[i].kind == ENGINE_OPERATOR_GROUP)
+			return true;
+	return false;
+}
+
+/* The rows of a sort that will be asked for, at most. */
+static double
+rows_wanted(const Chain *chain, int index)
+{
+	uint64 top = chain->spec.steps[index].sort.top;
+
+	return index == chain->spec.nsteps - 1 ? rows_returned(chain)
+		   : top > 0					   ? (double) top
+										   : chain->rows[index];
+}
+
 static void
 add_input_work(Model *model, int input, Work *work)
 {
@@ -133,7 +181,7 @@ add_input_work(Model *model, int input, Work *work)
 
 	if (OidIsValid(facts->relation))
 		note_intake(model, intake, residency);
-	else if (model->compiled->fetched >> input & 1)
+	else if (bms_is_member(input, model->compiled->fetched))
 		work->backend += facts->rows * SPOOL_FACTOR * rates.core.record;
 	if (facts->choice)
 	{
@@ -162,7 +210,7 @@ reading_seconds(const Model *model, const Layout *layout, List *exprs)
 					 layout->nfields * model->rates->gather / model->speedup;
 
 	for (int i = 0; i < model->chain->spec.ninputs; i++)
-		seconds += layout->fetched >> i & 1 ? fetch_seconds(&model->chain->inputs[i]) : 0;
+		seconds += bms_is_member(i, layout->fetched) ? fetch_seconds(&model->chain->inputs[i]) : 0;
 	return seconds + expression_seconds(exprs) +
 		   list_length(find_distances(exprs, false)) * (rates.core.distance + USUAL_CELLS * rates.core.cell);
 }
@@ -212,7 +260,7 @@ add_search_work(Model *model, int index, double matches, Work *work)
 	double probes = model->chain->rows[step->source];
 	double searched = step->quals != NIL ? pairs * THRESHOLD_SHARE : pairs;
 
-	model->waiting += (step->sort.per_group > 0 ? NEAREST_ROUNDS : 1) * model->rates->rounds;
+	model->waiting += (step->fuzzy.nearest > 0 ? NEAREST_ROUNDS : 1) * model->rates->rounds;
 	if (count_measures(model->compiled->steps[index]) == 0)
 		return pairs;
 	if (step->quals != NIL && probes >= FEWEST_INDEXED_PROBES)
@@ -236,13 +284,12 @@ pairing_seconds(Model *model, int index, double pairs)
 
 	if (step->fuzzy.enabled || !engine_join_gives_pairs(step->join))
 		return probing;
-	if (gpuext_join_algorithm == ENGINE_METHOD_AUTO && !model->chain->has_group && multiplying < probing)
-		model->sparse_joins |= 1U << index;
-	return gpuext_join_algorithm == ENGINE_METHOD_SPARSE || model->sparse_joins >> index & 1 ? multiplying
-																							 : probing;
+	if (gpuext_join_algorithm == ENGINE_METHOD_AUTO && multiplying < probing && !has_grouping(model->chain))
+		model->sparse_joins = bms_add_member(model->sparse_joins, index);
+	return gpuext_join_algorithm == ENGINE_METHOD_SPARSE || bms_is_member(index, model->sparse_joins)
+			   ? multiplying
+			   : probing;
 }
-
-static void add_step_work(Model *model, int index, Work *work);
 
 static void
 add_join_work(Model *model, int index, Work *work)
@@ -260,7 +307,7 @@ add_join_work(Model *model, int index, Work *work)
 	if (step->indexed)
 	{
 		const StepSpec *right = &model->chain->spec.steps[step->right];
-		int scan = right->kind == ENGINE_STEP_FILTER ? right->source : step->right;
+		int scan = right->kind == ENGINE_OPERATOR_FILTER ? right->source : step->right;
 		int input = model->chain->spec.steps[scan].source;
 
 		add_input_work(model, input, &model->before);
@@ -271,11 +318,7 @@ add_join_work(Model *model, int index, Work *work)
 	}
 	else
 	{
-		bool is_fused = model->is_fused;
-
-		model->is_fused = false;
-		add_step_work(model, step->right, &model->before);
-		model->is_fused = is_fused;
+		add_unfused_work(model, step->right);
 		model->bytes += built * (HASHED_ROW_BYTES + model->chain->spec.ninputs * POSITION_BYTES);
 	}
 	model->before.device +=
@@ -286,10 +329,9 @@ add_join_work(Model *model, int index, Work *work)
 
 /* Core compares the distinct strings. */
 static void
-add_collation_work(Model *model, const Expr *key, bool is_first, double rows)
+add_collation_work(Model *model, const Expr *key, bool is_first, double rows, double wanted)
 {
 	int input = only_varno(key) - 1;
-	double wanted = model->chain->has_group ? rows : rows_returned(model->chain);
 	bool is_bounded = wanted < rows;
 	double distinct = column_distinct(model->chain, key, is_bounded && !is_first ? wanted : rows);
 	double comparisons = is_bounded && is_first ? 1 : log2(Max(distinct, 2));
@@ -310,15 +352,16 @@ follows_fuzzy_join(const Chain *chain, int index)
 {
 	const StepSpec *step = &chain->spec.steps[index];
 
-	return step->fuzzy.enabled || (step->kind != ENGINE_STEP_SCAN && follows_fuzzy_join(chain, step->source));
+	return step->fuzzy.enabled ||
+		   (step->kind != ENGINE_OPERATOR_SCAN && follows_fuzzy_join(chain, step->source));
 }
 
 static void
 add_sort_work(Model *model, int index, double rows)
 {
 	const StepSpec *step = &model->chain->spec.steps[index];
-	double held = step->kind == ENGINE_STEP_SORT && follows_fuzzy_join(model->chain, index)
-					  ? Min(rows, rows_returned(model->chain))
+	double held = step->kind == ENGINE_OPERATOR_SORT && follows_fuzzy_join(model->chain, index)
+					  ? Min(rows, rows_wanted(model->chain, index))
 					  : rows;
 	double position_bytes = 2 * model->chain->spec.ninputs * POSITION_BYTES;
 	double bytes = held * (SORTED_ROW_BYTES + list_length(step->keys) * KEY_BYTES + position_bytes);
@@ -327,36 +370,38 @@ add_sort_work(Model *model, int index, double rows)
 
 	model->bytes += bytes;
 	if (bytes > (double) model->service->devices[model->forecast.device].work_room &&
-		step->sort.per_group == 0 && (step->kind == ENGINE_STEP_SORT || step->sort.group_keys > 0))
+		step->sort.per_group == 0 && (step->kind == ENGINE_OPERATOR_SORT || step->group_keys > 0))
 	{
 		model->split_bytes += bytes - held * (SPLIT_ROW_BYTES + position_bytes);
 		passes = SPLIT_SORT_PASSES;
 	}
 
 	/* Without keys, it sorts twice for each input. */
-	if (step->kind == ENGINE_STEP_SORT && step->keys == NIL)
+	if (step->kind == ENGINE_OPERATOR_SORT && step->keys == NIL)
 		model->before.device += 2 * model->chain->spec.ninputs * rows * model->rates->sort / model->speedup;
 	foreach(cell, step->keys)
 	{
 		int key = foreach_current_index(cell);
 		bool is_string = engine_is_string(device_type(exprType(lfirst(cell)))->storage);
-		double sorted =
-			key == 0 || step->kind == ENGINE_STEP_GROUP ? rows : Min(rows, rows_returned(model->chain) * 8);
+		double sorted = key == 0 || step->kind == ENGINE_OPERATOR_GROUP
+							? rows
+							: Min(rows, rows_wanted(model->chain, index) * 8);
 
 		model->waiting += (1 + is_string) * 2 * model->rates->step;
 		model->before.device +=
 			passes * sorted * (model->rates->sort + is_string * model->rates->string) / model->speedup;
-		if (step->sort.collations[key])
-			add_collation_work(model, lfirst(cell), key == 0, rows);
+		if (key_order(step, key).collation)
+			add_collation_work(model, lfirst(cell), key == 0, rows,
+							   has_grouping(model->chain) ? rows : rows_wanted(model->chain, index));
 	}
 }
 
 static bool
 is_hashed(const Model *model, int index)
 {
-	return model->chain->spec.steps[index].kind == ENGINE_STEP_GROUP &&
+	return model->chain->spec.steps[index].kind == ENGINE_OPERATOR_GROUP &&
 		   (model->chain->rows[index] <= MOST_HASHED_GROUPS || follows_fuzzy_join(model->chain, index)) &&
-		   engine_may_hash(&model->compiled->plan, &model->compiled->plan.steps[index]);
+		   engine_may_hash(&model->compiled->plan, &model->compiled->plan.operators[index]);
 }
 
 static void
@@ -394,29 +439,71 @@ add_group_work(Model *model, int index, double rows)
 }
 
 static void
+add_project_work(Model *model, int index, double rows)
+{
+	int columns = list_length(model->chain->spec.steps[index].arguments);
+
+	model->waiting += columns * model->rates->step;
+	model->before.device += rows * columns * model->rates->gather / model->speedup;
+	model->bytes += rows * (row_bytes(model->compiled->inputs[model->chain->spec.steps[index].made],
+									  text_bytes(model->chain, model->compiled->steps[index])) +
+							SORTED_ROW_BYTES);
+}
+
+/* Adds the work of a breaker's source and program, and returns its rows. */
+static double
+add_intake_work(Model *model, int index)
+{
+	int source = model->chain->spec.steps[index].source;
+	bool was_fused = model->is_fused;
+
+	model->is_fused = is_hashed(model, index) && !follows_fuzzy_join(model->chain, index);
+	add_step_work(model, source, &model->before);
+	model->before.device +=
+		model->chain->rows[source] * program_seconds(model, model->compiled->steps[index]);
+	model->is_fused = was_fused;
+	return model->chain->rows[source];
+}
+
+static void
 add_step_work(Model *model, int index, Work *work)
 {
 	const StepSpec *step = &model->chain->spec.steps[index];
 
 	model->waiting += model->rates->step;
-	if (step->kind == ENGINE_STEP_SCAN)
-		add_input_work(model, step->source, work);
-	else if (step->kind == ENGINE_STEP_JOIN)
-		add_join_work(model, index, work);
-	else if (step->kind == ENGINE_STEP_SORT || step->kind == ENGINE_STEP_GROUP)
+	switch ((EngineOperatorKind) model->compiled->plan.operators[index].kind)
 	{
-		double rows = model->chain->rows[step->source];
-
-		model->is_fused = is_hashed(model, index) && !follows_fuzzy_join(model->chain, index);
-		add_step_work(model, step->source, &model->before);
-		model->before.device += rows * program_seconds(model, model->compiled->steps[index]);
-		model->is_fused = false;
-		(step->kind == ENGINE_STEP_SORT ? add_sort_work : add_group_work)(model, index, rows);
-	}
-	else
-	{
-		add_step_work(model, step->source, work);
-		add_condition_work(model, index, model->chain->rows[step->source], work);
+		case ENGINE_OPERATOR_SCAN:
+			if (model->chain->spec.inputs[step->source].kind == INPUT_STORED)
+				add_stored_work(model, step->source);
+			else
+				add_input_work(model, step->source, work);
+			break;
+		case ENGINE_OPERATOR_FILTER:
+			add_step_work(model, step->source, work);
+			add_condition_work(model, index, model->chain->rows[step->source], work);
+			break;
+		case ENGINE_OPERATOR_SEARCH:
+			add_step_work(model, step->source, work);
+			work->device += model->chain->rows[step->source] * model->rates->search / model->speedup;
+			add_condition_work(model, index, model->chain->rows[index], work);
+			break;
+		case ENGINE_OPERATOR_JOIN:
+			add_join_work(model, index, work);
+			break;
+		case ENGINE_OPERATOR_SORT:
+			add_sort_work(model, index, add_intake_work(model, index));
+			break;
+		case ENGINE_OPERATOR_GROUP:
+			add_group_work(model, index, add_intake_work(model, index));
+			break;
+		case ENGINE_OPERATOR_PROJECT:
+			add_project_work(model, index, add_intake_work(model, index));
+			break;
+		case ENGINE_OPERATOR_LIMIT:
+		case ENGINE_OPERATOR_RESULT:
+			add_step_work(model, step->source, work);
+			break;
 	}
 }
 
@@ -430,7 +517,8 @@ is_likely_to_finish(const Model *model, Reason *reason)
 		(double) model->service->devices[model->forecast.device].work_limit)
 		return give_reason(reason, "it is predicted to need too much memory", "Raise gpuext.work_memory.");
 	for (const StepSpec *step = spec->steps; step < spec->steps + spec->nsteps; step++)
-		foreach(cell, step->kind == ENGINE_STEP_JOIN ? NIL : list_concat_copy(step->keys, step->arguments))
+		foreach(cell,
+				step->kind == ENGINE_OPERATOR_JOIN ? NIL : list_concat_copy(step->keys, step->arguments))
 			if (lfirst(cell) && column_may_be_undecided(model->chain, lfirst(cell)))
 				return give_reason(
 					reason, "a key may have values that are too long or too precise for a device", NULL);
@@ -462,6 +550,9 @@ forecast_pipeline(void *arg, DeviceKind device)
 	model->speedup = pace.speedup;
 	forecast->device = device;
 	add_step_work(model, chain->spec.nsteps - 1, &model->spread);
+	for (int i = 0; i < chain->spec.ninputs; i++)
+		if (chain->spec.inputs[i].param)
+			add_stored_work(model, i);
 	forecast->making = chain->rows[chain->spec.nsteps - 1] *
 					   reading_seconds(model, &model->compiled->quick, model->compiled->quick_targets);
 	first = pace.rates->start + model->waiting + model->before.backend + model->before.device;
@@ -478,7 +569,7 @@ predict_pipeline(Chain *chain, const Compiled *compiled, const Hello *service, d
 				 PipelinePrediction *prediction)
 {
 	PipelineSpec *spec = &chain->spec;
-	Residency residency[ENGINE_MAX_INPUTS] = {0};
+	Residency *residency = palloc0(spec->ninputs * sizeof(Residency));
 	Model models[DEVICE_COUNT];
 	const Model *chosen;
 

@@ -71,7 +71,7 @@ wanted_targets(const Chain *chain, const Demand *demand, List *targets)
 	foreach(cell, targets)
 		if (demand->some_columns && !bms_is_member(foreach_current_index(cell) + 1, demand->columns) &&
 			(IsA(lfirst(cell), Var) ||
-			 (top->kind == ENGINE_STEP_SORT && list_member(top->keys, lfirst(cell)))))
+			 (top->kind == ENGINE_OPERATOR_SORT && list_member(top->keys, lfirst(cell)))))
 			lfirst(cell) = NULL;
 	return targets;
 }
@@ -111,9 +111,37 @@ add_pipelines(Pipelines *sum, const Pipelines *more)
 {
 	sum->links += more->links;
 	sum->hazards |= more->hazards;
+	sum->spared = bms_union(sum->spared, more->spared);
 	sum->cost += more->cost;
 	sum->deferred += more->deferred;
 	sum->run = add_predictions(sum->run, more->run, 1);
+}
+
+/* What PostgreSQL would spend on some subplans, at best. */
+static Cost
+subplans_cost(Rewriting *rewriting, const Bitmapset *ids)
+{
+	Cost cost = 0;
+
+	for (int id = -1; (id = bms_next_member(ids, id)) >= 0;)
+	{
+		const Choice *choice = subplan_choice(rewriting, id);
+
+		cost += Max(choice->stock->total_cost + choice->hidden - choice->saving, 0);
+	}
+	return cost;
+}
+
+/* The subplans that PostgreSQL is spared by a chain, and by the chains within its inputs. */
+static Bitmapset *
+all_spared(const Chain *chain)
+{
+	Bitmapset *ids = spared_subplans(chain);
+
+	for (const InputFacts *input = chain->inputs; input < chain->inputs + chain->spec.ninputs; input++)
+		if (input->choice)
+			ids = bms_add_members(ids, input->choice->pipelines.spared);
+	return ids;
 }
 
 /* The top node has its costs. */
@@ -123,11 +151,15 @@ adopt_pipeline(Choice *choice, Chain *chain, Plan *top, Cost own_cost, const For
 	double fraction = choice->demand.fraction;
 
 	choice->best = top;
-	choice->pipelines =
-		(Pipelines){chain->links, own_cost, seconds_to_cost(forecast->setup - forecast->charged),
-					chain->spec.outlook.run, chain->hazards};
+	choice->pipelines = (Pipelines){chain->links,
+									own_cost,
+									seconds_to_cost(forecast->setup - forecast->charged),
+									chain->spec.outlook.run,
+									chain->hazards,
+									all_spared(chain)};
 	choice->hidden = hidden_in_inputs(chain);
-	choice->saving = cost_at(choice->stock, fraction) - cost_at(top, fraction);
+	choice->saving = cost_at(choice->stock, fraction) - cost_at(top, fraction) +
+					 subplans_cost(chain->rewriting, choice->pipelines.spared);
 	for (const InputFacts *input = chain->inputs; input < chain->inputs + chain->spec.ninputs; input++)
 		if (input->choice)
 			add_pipelines(&choice->pipelines, &input->choice->pipelines);
@@ -144,27 +176,28 @@ static Cost
 subquery_cost(const Plan *plan)
 {
 	const CustomScan *node = (const CustomScan *) plan;
-	const Link *link = link_load(node);
 	QualCost cost;
+	ListCell *cell;
 
 	cost_qual_eval_node(&cost, (Node *) list_make3(plan->targetlist, plan->qual, node->custom_exprs), NULL);
-	return initplan_cost(plan) + cost.startup +
-		   (plan->lefttree && link->outer == NO_INPUT ? subquery_cost(plan->lefttree) : 0) +
-		   (plan->righttree && link->inner == NO_INPUT ? subquery_cost(plan->righttree) : 0);
+	foreach(cell, linked_children(node))
+		cost.startup += subquery_cost(lfirst(cell));
+	return initplan_cost(plan) + cost.startup;
 }
 
 /* The nodes below the top show what they are part of, not what core would have spent. */
 static void
-clear_link_costs(Plan *plan, bool is_top)
+clear_link_costs(const Plan *plan)
 {
-	const Link *link = link_load((CustomScan *) plan);
+	ListCell *cell;
 
-	if (!is_top)
-		plan->startup_cost = plan->total_cost = 0;
-	if (plan->lefttree && link->outer == NO_INPUT)
-		clear_link_costs(plan->lefttree, false);
-	if (plan->righttree && link->inner == NO_INPUT)
-		clear_link_costs(plan->righttree, false);
+	foreach(cell, linked_children((const CustomScan *) plan))
+	{
+		Plan *child = lfirst(cell);
+
+		child->startup_cost = child->total_cost = 0;
+		clear_link_costs(child);
+	}
 }
 
 /* Returns the service, or NULL if the subtree cannot be a chain. */
@@ -179,7 +212,7 @@ build_chain(Choice *choice, Chain *chain, Side *top)
 		give_reason(reason, "it has too few rows to gain from a device", FORCING_HINT);
 	else if (demand->in_cursor && IsA(choice->stock, SeqScan))
 		give_reason(reason, "a cursor may need the scan's current row", NULL);
-	else if (chain_node(chain, choice, true, false, top) && find_chain_hazards(chain, choice, top->targets))
+	else if (chain_node(chain, choice, BY_BACKEND, top) && find_chain_hazards(chain, choice, top->targets))
 		return service_for_work(reason);
 	return NULL;
 }
@@ -197,7 +230,8 @@ weigh_pipeline(Choice *choice, Chain *chain, const Compiled *compiled, Plan *top
 
 	if (rewriting->hides_rows && !chain_keeps_hidden(&chain->spec, compiled, &chain->reason))
 		return false;
-	if (!predict_pipeline(chain, compiled, service, demand->fraction, &prediction) && !rewriting->always)
+	if (!predict_pipeline(chain, compiled, service, demand->fraction, &prediction) &&
+		(!rewriting->always || chain->is_nested))
 		return false;
 
 	*forecast = prediction.forecast;
@@ -205,7 +239,9 @@ weigh_pipeline(Choice *choice, Chain *chain, const Compiled *compiled, Plan *top
 	top->startup_cost = cost + price_at(service, forecast, 0) + prediction.inputs_startup;
 	top->total_cost = cost + price_at(service, forecast, 1) + prediction.inputs_total;
 	cost = cost_at(top, demand->fraction);
-	rival = demand->rescanned && has_plan_input(chain) ? 0 : cost_to_beat(choice, chain);
+	rival = demand->rescanned && has_plan_input(chain)
+				? 0
+				: cost_to_beat(choice, chain) + subplans_cost(rewriting, all_spared(chain));
 	if (is_worth_warming(forecast) &&
 		(cost - demand->fraction * seconds_to_cost(forecast->charged)) * WISHED_GAIN < rival)
 		wish_for_inputs(chain, compiled);
@@ -221,10 +257,24 @@ weigh_pipeline(Choice *choice, Chain *chain, const Compiled *compiled, Plan *top
 
 	chain->spec.outlook.rival.seconds = cost_to_seconds(Max(cost_to_beat(choice, chain), 0));
 	rewriting->lateral_joins += is_lateral_top(choice->stock);
-	clear_link_costs(top, true);
+	clear_link_costs(top);
 	adopt_pipeline(choice, chain, top, price_at(service, forecast, demand->fraction), forecast);
 	chain->reason = (Reason){psprintf("runs on %s", device_name(chain->spec.outlook.device)), NULL};
 	return true;
+}
+
+/* True if PostgreSQL would judge the rows of a stored input.  It might have added a column to a supplied one.
+ */
+static bool
+judges_stored_rows(const Chain *chain, const Compiled *compiled)
+{
+	ListCell *cell;
+
+	for (int i = 0; i < chain->spec.nsteps; i++)
+		foreach(cell, pull_var_clause((Node *) host_quals(&chain->spec.steps[i], compiled->steps[i]), 0))
+			if (chain->spec.inputs[lfirst_node(Var, cell)->varno - 1].kind == INPUT_STORED)
+				return true;
+	return false;
 }
 
 static bool
@@ -232,8 +282,7 @@ try_pipeline(Rewriting *rewriting, Choice *choice, Chain *chain, Forecast *forec
 {
 	Side top;
 	const Hello *service = build_chain(choice, chain, &top);
-	Compiled *compiled;
-	bool has_won;
+	const Compiled *compiled;
 
 	if (!service)
 		return false;
@@ -243,12 +292,25 @@ try_pipeline(Rewriting *rewriting, Choice *choice, Chain *chain, Forecast *forec
 	chain->spec.hides_rows = rewriting->hides_rows;
 	chain->spec.is_volatile = rewriting->is_volatile;
 	choose_shipped(chain, service);
-	compiled = pipeline_compile(&chain->spec);
-	if (!compiled)
-		return give_reason(&chain->reason, "it has more expressions or columns than a device takes", NULL);
-	has_won = weigh_pipeline(choice, chain, compiled, top.plan, service, forecast);
-	compiled_release(compiled);
-	return has_won;
+	compiled = pipeline_compile(&chain->spec, &chain->reason);
+	return compiled && !judges_stored_rows(chain, compiled) &&
+		   weigh_pipeline(choice, chain, compiled, top.plan, service, forecast);
+}
+
+/* Tries the longest chain.  If that is nested and fails, the nested parts may still do as inputs. */
+static bool
+try_pipelines(Rewriting *rewriting, Choice *choice, Chain *chain, Forecast *forecast)
+{
+	Chain empty = {.rewriting = rewriting, .is_rescanned = choice->demand.rescanned};
+
+	*chain = empty;
+	chain->may_nest = !rewriting->is_volatile;
+	if (try_pipeline(rewriting, choice, chain, forecast))
+		return true;
+	if (!chain->is_nested)
+		return false;
+	*chain = empty;
+	return try_pipeline(rewriting, choice, chain, forecast);
 }
 
 static void
@@ -329,8 +391,13 @@ choose_children(Rewriting *rewriting, Choice *choice)
 		choice->inner = choose_child(rewriting, choice, stock->righttree, copy->righttree);
 		copy->righttree = choice->inner->best;
 	}
-	forboth(other, others, other_copy, copies) lfirst(other_copy) =
-		choose_child(rewriting, choice, lfirst(other), lfirst(other_copy))->best;
+	forboth(other, others, other_copy, copies)
+	{
+		Choice *child = choose_child(rewriting, choice, lfirst(other), lfirst(other_copy));
+
+		choice->others = lappend(choice->others, child);
+		lfirst(other_copy) = child->best;
+	}
 	if (IsA(copy, SubqueryScan))
 		((SubqueryScan *) copy)->subplan = linitial(copies);
 
@@ -347,7 +414,7 @@ choose_below(Rewriting *rewriting, Plan *stock, Plan *copy, Demand demand)
 	Choice *choice = palloc(sizeof(Choice));
 	int decided = list_length(rewriting->decisions);
 	Forecast forecast = {0};
-	Chain *chain;
+	Chain chain;
 	bool offloaded;
 
 	check_stack_depth();
@@ -364,16 +431,13 @@ choose_below(Rewriting *rewriting, Plan *stock, Plan *copy, Demand demand)
 		return choice;
 	}
 
-	chain = palloc0(sizeof(Chain));
-	chain->rewriting = rewriting;
-	offloaded = try_pipeline(rewriting, choice, chain, &forecast);
+	offloaded = try_pipelines(rewriting, choice, &chain, &forecast);
 
 	/* Nodes that lost by themselves are now in the chain. */
-	if (offloaded && !has_plan_input(chain))
+	if (offloaded && !has_plan_input(&chain))
 		rewriting->decisions = list_truncate(rewriting->decisions, decided);
 	if (rewriting->explaining)
-		note_decision(rewriting, stock, offloaded, chain->reason, &forecast);
-	pfree(chain);
+		note_decision(rewriting, stock, offloaded, chain.reason, &forecast);
 	return choice;
 }
 
@@ -381,4 +445,20 @@ Choice *
 choose_plan(Rewriting *rewriting, Plan *stock, Demand demand)
 {
 	return choose_below(rewriting, stock, copyObject(stock), demand);
+}
+
+/* The best for a subplan that is read whole, and once.  Its decisions are noted where the statement has it.
+ */
+const Choice *
+subplan_choice(Rewriting *rewriting, int id)
+{
+	Demand demand = {.fraction = 1,
+					 .observers.see_order = rewriting->observation->subplans[id - 1].see_order};
+	int decided = list_length(rewriting->decisions);
+
+	if (!rewriting->subqueries[id - 1])
+		rewriting->subqueries[id - 1] =
+			choose_plan(rewriting, list_nth(rewriting->stock->subplans, id - 1), demand);
+	rewriting->decisions = list_truncate(rewriting->decisions, decided);
+	return rewriting->subqueries[id - 1];
 }

@@ -8,6 +8,7 @@
 #include "planner/translate/chain_state.h"
 
 extern Choice *choose_plan(Rewriting *rewriting, Plan *stock, Demand demand);
+extern const Choice *subplan_choice(Rewriting *rewriting, int id);
 extern void add_pipelines(Pipelines *sum, const Pipelines *more);
 
 #endif /* GPUEXT_REWRITE_H */

@@ -397,7 +397,7 @@ graph_is_sound(Checker *checker)
 	for (; sound && checker->index < plan->noperators; checker->index++)
 		sound = operator_is_sound(checker, &plan->operators[checker->index]);
 	for (int i = 0; sound && i < plan->noperators - 1; i++)
-		sound = checker->operators[i].use != UNUSED;
+		sound = checker->operators[i].use != UNUSED || plan->operators[i].kind == ENGINE_OPERATOR_PROJECT;
 	for (int i = 0; sound && i < plan->ninputs; i++)
 		sound = has_input(&checker->introduced, i) || plan->inputs[i].kind == ENGINE_INPUT_STORED;
 	return sound;
