@@ -40,14 +40,16 @@ Context::Context(Stream &stream, const EnginePlan &plan, const EngineHost &host)
 
 void Context::supply(uint32_t input, bool whole) {
     const EngineInput &shape = plan.inputs[input];
+
+    // An operator that is run again finds all of the input still there.
+    if (inputs[input].ended)
+        return;
     if (shape.kind == ENGINE_INPUT_SUPPLIED) {
         EngineSupply pieces{};
         ask(host.supply, input, whole, &pieces);
         inputs[input] = {stream, input, shape, pieces};
         return;
     }
-    if (inputs[input].ended)
-        return;
     MadeTables tables;
     for (const uint16_t *index = shape.projections; index < shape.projections + shape.nprojections; ++index) {
         const Input &made = inputs[op(*index).project.input];

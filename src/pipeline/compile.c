@@ -13,7 +13,7 @@
 #include "optimizer/optimizer.h"
 
 #include "expr/columns.h"
-#include "expr/lower.h"
+#include "expr/emit.h"
 #include "pipeline/compile.h"
 #include "pipeline/projection.h"
 
@@ -103,10 +103,13 @@ compile_project(const Compiled *compiled, const StepSpec *spec, Program *program
 	op->project = (EngineProject){palloc(count * sizeof(uint16)), count, spec->made};
 	for (int i = 0; i < count; i++)
 	{
+		EngineType type = compiled->inputs[spec->made]->column_types[i];
 		int node = program_add_key(program, list_nth(spec->arguments, i));
 
-		if (node == NO_NODE ||
-			program->code.nodes[node].type != compiled->inputs[spec->made]->column_types[i])
+		/* Lowering leaves out a cast that only widens. */
+		if (node != NO_NODE && program->code.nodes[node].type != type)
+			node = engine_is_string(type) ? NO_NODE : emit1(&(Lowering){program}, ENGINE_OP_CAST, type, node);
+		if (node == NO_NODE)
 			return false;
 		op->project.nodes[i] = node;
 	}
