@@ -1,4 +1,4 @@
-// Arithmetic, rounding and casts of numbers.  Whatever core would refuse is undecided.
+// Arithmetic, rounding and casts of numbers.  Whatever PostgreSQL would refuse is undecided.
 #pragma once
 
 #include "expr/value.hpp"
@@ -100,7 +100,7 @@ GPUEXT_RARE Value round_numeric(uint8_t op, int64_t word, int64_t places, int64_
     return numeric_value({negative ? -digits : digits, scale});
 }
 
-// Both operands of the division are exact, so it rounds as core's reading of the digits does.
+// Both operands of the division are exact, so it rounds as PostgreSQL's reading of the digits does.
 GPUEXT_SHARED inline Value numeric_to_double(const Numeric &number) {
     constexpr int64_t kExact = int64_t{1} << 53;
     const auto digits = static_cast<int64_t>(number.digits);
@@ -111,7 +111,7 @@ GPUEXT_SHARED inline Value numeric_to_double(const Numeric &number) {
                                                : Value::of_real(static_cast<double>(digits) / unit);
 }
 
-// Not from a float to a numeric, nor from a numeric to a float4: core goes through text for those.
+// Not from a float to a numeric, nor from a numeric to a float4: PostgreSQL goes through text for those.
 GPUEXT_SHARED inline Value cast(const Value &value, uint8_t from, uint8_t to) {
     constexpr double kLargestWhole = 9e18;
     if (from == ENGINE_NUMERIC) {

@@ -1,5 +1,5 @@
 // Dates, timestamps and time zones.  They count days and microseconds from 2000.
-// Infinite ones, and those within some centuries of core's limits, are undecided.
+// Infinite ones, and those within some centuries of PostgreSQL's limits, are undecided.
 #pragma once
 
 #include "expr/value.hpp"
@@ -151,7 +151,7 @@ GPUEXT_RARE Value to_local(int64_t time, Zone zone) {
     return zone.knows(period) ? add_time(time, zone.offset(period) * kSecond) : Value::undecided();
 }
 
-// As in core, only the first change since a day before is looked at.  A time that it
+// As in PostgreSQL, only the first change since a day before is looked at.  A time that it
 // skips is read with the earlier offset, and one that it repeats with the later.
 GPUEXT_RARE Value from_local(int64_t time, Zone zone) {
     const int64_t second = floor_divide(time, kSecond);

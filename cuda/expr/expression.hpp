@@ -1,8 +1,8 @@
 // The meaning of each EngineOp.
 //
 // Nodes are evaluated eagerly and nothing raises an error.  A value is
-// undecided where core might raise one, and AND, OR, COALESCE and IF pass that
-// on only from arguments that core would have evaluated.
+// undecided where PostgreSQL might raise one, and AND, OR, COALESCE and IF pass that
+// on only from arguments that PostgreSQL would have evaluated.
 #pragma once
 
 #include "expr/arithmetic.hpp"
@@ -10,21 +10,6 @@
 #include "expr/measures.hpp"
 
 namespace GPUEXT_DEVICE {
-
-// The values that a thread holds at once.
-constexpr int kRegisters = 64;
-
-// A node whose arguments are few enough to be numbered by bytes: registers, or a fused kernel's instructions.
-struct Operation {
-    uint8_t op;
-    uint8_t type;
-    uint8_t args[ENGINE_MAX_ARGS];
-};
-
-constexpr uint8_t kNoArg = 0xFF;
-
-GPUEXT_SHARED constexpr bool has_arg(const Operation &node, int i) { return node.args[i] != kNoArg; }
-GPUEXT_SHARED constexpr bool has_arg(const EngineNode &node, int i) { return node.args[i] != ENGINE_NONE; }
 
 // AND if "decisive" is false, OR if it is true.
 GPUEXT_SHARED inline Value connective(const Value &a, const Value &b, bool decisive) {
@@ -41,30 +26,6 @@ GPUEXT_SHARED inline Value extreme(uint8_t op, const Value &a, const Value &b, u
     return satisfies(op == ENGINE_OP_GREATEST ? ENGINE_OP_LESS : ENGINE_OP_GREATER, compare(a, b, type)) ? b : a;
 }
 
-template <typename Node> GPUEXT_SHARED Costs costs_of(const Node &node, const Value *values) {
-    if (!has_arg(node, ENGINE_ARG_INSERT))
-        return {};
-    return {values[node.args[ENGINE_ARG_INSERT]].integer, values[node.args[ENGINE_ARG_DELETE]].integer,
-            values[node.args[ENGINE_ARG_SUBSTITUTE]].integer};
-}
-
-template <typename Node> GPUEXT_SHARED int64_t bound_of(const Node &node, const Value *values) {
-    return !has_arg(node, ENGINE_ARG_BOUND) ? -1 : values[node.args[ENGINE_ARG_BOUND]].integer;
-}
-
-constexpr int kUncounted = -1;
-
-// "edits" is the number of edits if a kernel has counted them.
-template <typename Node> GPUEXT_SHARED Value distance(const Node &node, const Value *values, bool utf8, int edits) {
-    const Text source = values[node.args[ENGINE_ARG_SOURCE]].text(utf8);
-    const Text target = values[node.args[ENGINE_ARG_TARGET]].text(utf8);
-    const Costs costs = costs_of(node, values);
-    if (!costs.usable())
-        return Value::undecided();
-    const int64_t whole = edits == kUncounted ? edit_distance(source, target, costs) : edits * costs.insert;
-    return Value::of_integer(apply_bound(whole, bound_of(node, values), source.empty() || target.empty()));
-}
-
 constexpr uint8_t kAnyOp = 0xFF;
 
 // Any node but a column, a scalar or a filter, given the values before it.  "given" is its first argument's type.
@@ -77,7 +38,7 @@ GPUEXT_INLINE Value apply(const Node &node, uint8_t given, bool utf8, const Valu
     const Value &c = !has_arg(node, 2) ? a : values[node.args[2]];
     if (engine_op_is(op, ENGINE_STRICT)) {
         uint32_t state = max(max(a.state, b.state), c.state);
-        if (op == ENGINE_OP_DISTANCE)
+        if (engine_op_is(op, ENGINE_MEASURE))
             for (int i = ENGINE_ARG_DELETE; i < ENGINE_MAX_ARGS; ++i)
                 if (has_arg(node, i))
                     state = max(state, values[node.args[i]].state);
@@ -100,12 +61,11 @@ GPUEXT_INLINE Value apply(const Node &node, uint8_t given, bool utf8, const Valu
         if (a.is_undecided() || a.is(true))
             return a.is_undecided() ? a : b;
         return !has_arg(node, 2) ? Value::null() : c;
-    case ENGINE_OP_DISTANCE:
-        return distance(node, values, utf8, edits);
-    case ENGINE_OP_DAMERAU:
-        return Value::of_integer(damerau_distance(a.text(utf8), b.text(utf8)));
-    case ENGINE_OP_JARO_WINKLER:
-        return Value::of_real(jaro_winkler(a.text(utf8), b.text(utf8)));
+#define GPUEXT_ROW(code, Measure)                                                                                      \
+    case code:                                                                                                         \
+        return Measure::value(node, values, utf8, edits);
+        GPUEXT_MEASURES(GPUEXT_ROW)
+#undef GPUEXT_ROW
     case ENGINE_OP_UNLESS_NEAR_ZERO:
         return a.real > b.real || a.real < -b.real ? a : Value::undecided();
     case ENGINE_OP_LENGTH:
@@ -126,9 +86,8 @@ GPUEXT_INLINE Value apply(const Node &node, uint8_t given, bool utf8, const Valu
     case ENGINE_OP_TRUNCATE:
     case ENGINE_OP_FLOOR:
     case ENGINE_OP_CEILING:
-        return is_real(node.type)
-                   ? round_real(op, a.real)
-                   : round_numeric(op, a.integer, b.integer, !has_arg(node, 2) ? 0 : c.integer);
+        return is_real(node.type) ? round_real(op, a.real)
+                                  : round_numeric(op, a.integer, b.integer, !has_arg(node, 2) ? 0 : c.integer);
     case ENGINE_OP_ADD:
     case ENGINE_OP_SUBTRACT:
     case ENGINE_OP_MULTIPLY:

@@ -1,293 +1,183 @@
-// How far apart two strings are.  Both have at most ENGINE_MAX_CHARS characters.
+// The string measures: what each gives for two strings, and what it can give for strings that are known to be apart.
+//
+// An index does not compute a measure.  It counts a distance: a number from 0 to 255, which is 0 for equal strings.
+// A measure is a struct with these members, and has a row in GPUEXT_MEASURES:
+//
+//   kDistance      the kind of distance that its index counts
+//   kReadsLengths  whether bound() depends on the strings' lengths
+//   value()        its result, for arguments that are all present
+//   bound()        a range that has its result for any strings which are as Apart says.  "known" has the lowest and
+//                  the highest value of each further argument.  The range must not grow with the distance.
 #pragma once
 
-#include "expr/text.hpp"
+#include "expr/edit_distance.hpp"
+#include "expr/jaro_winkler.hpp"
+#include "expr/operation.hpp"
+#include "expr/value.hpp"
 
 namespace GPUEXT_DEVICE {
 
-// One word of a column of the distance matrix, as differences between vertical
-// neighbours (Myers 1999, in the form Hyyrö 2003 gives it).
-template <typename Word> struct Deltas {
-    Word plus = static_cast<Word>(~Word{0});
-    Word minus = 0;
+enum class DistanceKind : uint8_t {
+    Edits,
+    Swaps,  // edits, with a swap of neighbours as one
+    Letters // characters of the longer string that the other has no counterpart for, wherever they stand
+};
 
-    // Moves one character to the right.  "matches" marks the rows that hold that
-    // character.  The carries are the horizontal difference, in at the top and
-    // out at the bottom; above the first row it is +1.
-    GPUEXT_SHARED void advance(Word matches, Word &carry_plus, Word &carry_minus) {
-        constexpr int kLast = 8 * sizeof(Word) - 1;
-        const Word free = matches | carry_minus;
-        const Word same = (static_cast<Word>((free & plus) + plus) ^ plus) | free | minus;
-        const Word rises = minus | static_cast<Word>(~(same | plus));
-        const Word falls = same & plus;
-        const Word rises_above = static_cast<Word>(rises + rises) | carry_plus;
-        const Word falls_above = static_cast<Word>(falls + falls) | carry_minus;
-        carry_plus = rises >> kLast;
-        carry_minus = falls >> kLast;
-        plus = falls_above | static_cast<Word>(~(same | rises_above));
-        minus = rises_above & same;
+// The least distance of one kind between strings that have "distance" of another.
+GPUEXT_SHARED inline int least_distance(DistanceKind wanted, DistanceKind known, int distance) {
+    if (wanted == known || (known == DistanceKind::Letters && wanted == DistanceKind::Swaps))
+        return distance;
+    if (wanted == DistanceKind::Edits && (known == DistanceKind::Swaps || known == DistanceKind::Letters))
+        return distance;
+    return wanted == DistanceKind::Swaps && known == DistanceKind::Edits ? (distance + 1) / 2 : 0;
+}
+
+struct DistanceRange {
+    int least;
+    int most;
+};
+
+// The distances that strings of two lengths can have.  The second length is negative if it is not known.
+GPUEXT_SHARED inline DistanceRange possible_distances(DistanceKind kind, int length, int other) {
+    switch (kind) {
+    case DistanceKind::Edits:
+    case DistanceKind::Swaps:
+    case DistanceKind::Letters:
+        return other < 0 ? DistanceRange{0, ENGINE_MAX_CHARS}
+                         : DistanceRange{max(length, other) - min(length, other), max(length, other)};
+    }
+    GPUEXT_UNREACHABLE();
+}
+
+// What is known of a measure's two strings.
+struct Apart {
+    int distance;     // at least, of the measure's own kind
+    int left_length;  // negative if it is not known
+    int right_length; // likewise
+    double longest;   // neither has more characters
+};
+
+struct ResultRange {
+    double lowest;
+    double highest;
+};
+
+template <typename Node> GPUEXT_SHARED Costs costs_of(const Node &node, const Value *values) {
+    if (!has_arg(node, ENGINE_ARG_INSERT))
+        return {};
+    return {values[node.args[ENGINE_ARG_INSERT]].integer, values[node.args[ENGINE_ARG_DELETE]].integer,
+            values[node.args[ENGINE_ARG_SUBSTITUTE]].integer};
+}
+
+template <typename Node> GPUEXT_SHARED int64_t bound_of(const Node &node, const Value *values) {
+    return !has_arg(node, ENGINE_ARG_BOUND) ? -1 : values[node.args[ENGINE_ARG_BOUND]].integer;
+}
+
+// In place of the distance that a kernel has counted.
+constexpr int kUncounted = -1;
+
+struct Levenshtein {
+    static constexpr DistanceKind kDistance = DistanceKind::Edits;
+    static constexpr bool kReadsLengths = false;
+
+    template <typename Node>
+    GPUEXT_SHARED static Value value(const Node &node, const Value *values, bool utf8, int counted) {
+        const Text source = values[node.args[ENGINE_ARG_SOURCE]].text(utf8);
+        const Text target = values[node.args[ENGINE_ARG_TARGET]].text(utf8);
+        const Costs costs = costs_of(node, values);
+        if (!costs.usable())
+            return Value::undecided();
+        const int64_t whole = counted == kUncounted ? edit_distance(source, target, costs) : counted * costs.insert;
+        return Value::of_integer(apply_bound(whole, bound_of(node, values), source.empty() || target.empty()));
     }
 
-    // The change in distance down the first "rows" rows, which may be any number.
-    GPUEXT_SHARED int total(int rows) const {
-        using Wide = decltype(Word{} | 0U);
-        const Wide mask = rows <= 0 ? 0 : rows >= static_cast<int>(8 * sizeof(Wide)) ? ~Wide{0} : (Wide{1} << rows) - 1;
-        return count_bits(static_cast<Wide>(plus & mask)) - count_bits(static_cast<Wide>(minus & mask));
+    template <typename Known>
+    GPUEXT_SHARED static ResultRange bound(const Operation &node, const Known *known, const Apart &apart) {
+        constexpr double kAny = 1e300;
+        ResultRange costs{1, 1};
+        if (has_arg(node, ENGINE_ARG_INSERT)) {
+            costs = {kAny, -kAny};
+            for (int i = ENGINE_ARG_INSERT; i <= ENGINE_ARG_SUBSTITUTE; ++i)
+                costs = {min(costs.lowest, known[node.args[i]].lowest),
+                         max(costs.highest, known[node.args[i]].highest)};
+        }
+        if (costs.lowest < 0 || costs.highest > Costs::kLargest)
+            return {-kAny, kAny};
+        double lowest = apart.distance * costs.lowest;
+        if (const uint8_t most = node.args[ENGINE_ARG_BOUND]; most != kNoArg && known[most].highest >= 0)
+            lowest = min(lowest, max(known[most].lowest, 0.0) + 1);
+        return {lowest, apart.longest * costs.highest};
     }
 };
 
-struct Costs {
-    // Larger costs could overflow an int, where core's result depends on its release.
-    static constexpr int64_t kLargest = 1000000;
+struct Damerau {
+    static constexpr DistanceKind kDistance = DistanceKind::Swaps;
+    static constexpr bool kReadsLengths = false;
 
-    int64_t insert = 1;
-    int64_t remove = 1;
-    int64_t substitute = 1;
+    template <typename Node>
+    GPUEXT_SHARED static Value value(const Node &node, const Value *values, bool utf8, int /* counted */) {
+        return Value::of_integer(damerau_distance(values[node.args[0]].text(utf8), values[node.args[1]].text(utf8)));
+    }
 
-    GPUEXT_SHARED int64_t least() const { return min(insert, min(remove, substitute)); }
-    GPUEXT_SHARED int64_t most() const { return max(insert, max(remove, substitute)); }
-    GPUEXT_SHARED bool usable() const { return least() >= 0 && most() <= kLargest; }
-    GPUEXT_SHARED bool uniform() const { return least() == most(); }
+    template <typename Known>
+    GPUEXT_SHARED static ResultRange bound(const Operation & /* node */, const Known * /* known */,
+                                           const Apart &apart) {
+        return {static_cast<double>(apart.distance), apart.longest};
+    }
 };
 
-// They change no edit distance.
-GPUEXT_SHARED inline void drop_common_ends(Text &a, Text &b) {
-    const auto continues = [](const Text &text, uint32_t i) {
-        return text.utf8 && i < text.size && (text.bytes[i] & 0xC0) == 0x80;
-    };
-    uint32_t same = 0;
-    while (same < min(a.size, b.size) && a.bytes[same] == b.bytes[same])
-        ++same;
-    while (same > 0 && continues(a, same))
-        --same;
-    a = {a.bytes + same, a.size - same, a.utf8};
-    b = {b.bytes + same, b.size - same, b.utf8};
+struct JaroWinkler {
+    static constexpr DistanceKind kDistance = DistanceKind::Letters;
+    static constexpr bool kReadsLengths = true;
 
-    same = 0;
-    while (same < min(a.size, b.size) && a.bytes[a.size - 1 - same] == b.bytes[b.size - 1 - same])
-        ++same;
-    while (same > 0 && continues(a, a.size - same))
-        --same;
-    a.size -= same;
-    b.size -= same;
-}
-
-// The places in a string of up to 32 bytes that hold some byte of another.
-class ByteMatches {
-  public:
-#ifdef __CUDA_ARCH__
-    // A table would be in a GPU thread's slow memory.  So each bit of the bytes has a register.
-    __device__ ByteMatches(const Text &text, const Text & /* other */) {
-        for (uint32_t i = 0; i < text.size; ++i) {
-            const uint32_t byte = text.bytes[i];
-#pragma unroll
-            for (int bit = 0; bit < 8; ++bit)
-                planes_[bit] |= (byte >> bit & 1) << i;
-        }
+    template <typename Node>
+    GPUEXT_SHARED static Value value(const Node &node, const Value *values, bool utf8, int /* counted */) {
+        return Value::of_real(jaro_winkler(values[node.args[0]].text(utf8), values[node.args[1]].text(utf8)));
     }
 
-    __device__ uint32_t of(uint32_t byte) const {
-        uint32_t differ = 0;
-#pragma unroll
-        for (int bit = 0; bit < 8; ++bit)
-            differ |= planes_[bit] ^ static_cast<int32_t>(byte << (31 - bit)) >> 31;
-        return ~differ;
+    template <typename Known>
+    GPUEXT_SHARED static ResultRange bound(const Operation & /* node */, const Known * /* known */,
+                                           const Apart &apart) {
+        const int shorter = min(apart.left_length, apart.right_length);
+        if (shorter < 0)
+            return {0, 1};
+        const int matches = min(max(apart.left_length, apart.right_length) - apart.distance, shorter);
+        return {0, jaro_winkler_score(apart.left_length, apart.right_length, matches, 0, min(matches, kWinklerPrefix))};
     }
-
-  private:
-    uint32_t planes_[8] = {};
-#else
-    ByteMatches(const Text &text, const Text &other) {
-        for (uint32_t i = 0; i < other.size; ++i)
-            places_[other.bytes[i]] = 0;
-        for (uint32_t i = 0; i < text.size; ++i)
-            places_[text.bytes[i]] = 0;
-        for (uint32_t i = 0; i < text.size; ++i)
-            places_[text.bytes[i]] |= 1U << i;
-    }
-
-    uint32_t of(uint32_t byte) const { return places_[byte]; }
-
-  private:
-    uint32_t places_[256];
-#endif
 };
 
-// Counts edits, 32 characters of the source at a time.
-GPUEXT_SHARED inline int count_edits_in_strips(Text source, Text target) {
-    constexpr int kStrip = 32;
-    constexpr uint8_t kPlus = 1;
-    uint8_t carries[ENGINE_MAX_CHARS];
-    uint32_t strip[kStrip];
+// Each operation that has the trait ENGINE_MEASURE, with its struct.
+#define GPUEXT_MEASURES(ROW)                                                                                           \
+    ROW(ENGINE_OP_DISTANCE, Levenshtein)                                                                               \
+    ROW(ENGINE_OP_DAMERAU, Damerau)                                                                                    \
+    ROW(ENGINE_OP_JARO_WINKLER, JaroWinkler)
 
-    const int length = static_cast<int>(target.length());
-    int distance = length;
-    for (bool first = true; !source.empty(); first = false) {
-        int rows = 0;
-        while (rows < kStrip && !source.empty())
-            strip[rows++] = source.next();
+// Equal strings are found by this measure's index.
+constexpr uint8_t kEqualityMeasure = ENGINE_OP_DISTANCE;
 
-        Deltas<uint32_t> deltas;
-        Text rest = target;
-        for (int column = 0; column < length; ++column) {
-            const uint32_t character = rest.next();
-            uint32_t matches = 0;
-            for (int row = 0; row < rows; ++row)
-                matches |= static_cast<uint32_t>(strip[row] == character) << row;
-            const uint8_t carry = first ? kPlus : carries[column];
-            uint32_t carry_plus = carry & kPlus;
-            uint32_t carry_minus = carry >> 1;
-            deltas.advance(matches, carry_plus, carry_minus);
-            carries[column] = carry_plus | carry_minus << 1;
-        }
-        distance += deltas.total(rows);
-    }
-    return distance;
+// The constants of a measure.
+struct MeasureTraits {
+    DistanceKind distance;
+    bool reads_lengths;
+};
+
+GPUEXT_SHARED inline MeasureTraits traits_of_measure(uint8_t op) {
+#define GPUEXT_ROW(code, Measure)                                                                                      \
+    if (op == (code))                                                                                                  \
+        return {Measure::kDistance, Measure::kReadsLengths};
+    GPUEXT_MEASURES(GPUEXT_ROW)
+#undef GPUEXT_ROW
+    GPUEXT_UNREACHABLE();
 }
 
-GPUEXT_SHARED inline int count_edits(Text source, Text target) {
-    drop_common_ends(source, target);
-    const Text down = source.size < target.size ? source : target;
-    const Text across = source.size < target.size ? target : source;
-
-    // A character of several bytes in the other string then matches none, and counts once.
-    if (down.size > 32 || !down.is_bytewise())
-        return count_edits_in_strips(down, across);
-    const ByteMatches matches(down, across);
-    Deltas<uint32_t> deltas;
-    int length = 0;
-    for (Text rest = across; !rest.empty(); rest.next(), ++length) {
-        uint32_t carry_plus = 1;
-        uint32_t carry_minus = 0;
-        deltas.advance(matches.of(*rest.bytes), carry_plus, carry_minus);
-    }
-    return length + deltas.total(static_cast<int>(down.size));
-}
-
-// The cheapest way to turn source into target, for usable costs.
-GPUEXT_SHARED inline int64_t edit_distance(Text source, Text target, const Costs &costs) {
-    if (costs.uniform())
-        return costs.insert * count_edits(source, target);
-
-    const auto insert = static_cast<int32_t>(costs.insert);
-    const auto remove = static_cast<int32_t>(costs.remove);
-    const auto substitute = static_cast<int32_t>(costs.substitute);
-    const int length = static_cast<int>(source.length());
-    int32_t cells[ENGINE_MAX_CHARS + 1];
-    for (int i = 0; i <= length; ++i)
-        cells[i] = i * remove;
-
-    while (!target.empty()) {
-        const uint32_t character = target.next();
-        int32_t diagonal = cells[0];
-        int32_t previous = cells[0] = diagonal + insert;
-        Text rest = source;
-        for (int i = 1; i <= length; ++i) {
-            const int32_t replaced = diagonal + (rest.next() == character ? 0 : substitute);
-            diagonal = cells[i];
-            previous = cells[i] = min(replaced, min(diagonal + insert, previous + remove));
-        }
-    }
-    return cells[length];
-}
-
-// levenshtein_less_equal's result.  Core ignores a negative bound, and any
-// bound when a string is empty.
-GPUEXT_SHARED inline int64_t apply_bound(int64_t distance, int64_t bound, bool either_empty) {
-    return bound < 0 || either_empty ? distance : min(distance, bound + 1);
-}
-
-// The unrestricted distance: further edits may fall between two characters that change places.  That
-// only pays if they are neighbours in one of the strings (Zhao and Sahni 2019), so three rows are enough.
-GPUEXT_RARE int damerau_distance(Text source, Text target) {
-    constexpr int kFar = 4 * ENGINE_MAX_CHARS;
-    drop_common_ends(source, target);
-    const int length = static_cast<int>(target.length());
-    uint8_t above[ENGINE_MAX_CHARS + 1];
-    uint8_t two_above[ENGINE_MAX_CHARS + 1];
-    int16_t down[ENGINE_MAX_CHARS + 1]; // the cost of a swap that ends in this column, less the row that it ends in
-    for (int column = 0; column <= length; ++column) {
-        above[column] = two_above[column] = column;
-        down[column] = kFar;
-    }
-
-    uint32_t earlier = 0;
-    for (int row = 1; !source.empty(); ++row) {
-        const uint32_t character = source.next();
-        int across = kFar; // the same for one that ends in this row
-        int left = row;
-        bool follows_match = false;
-        Text rest = target;
-        for (int column = 1; column <= length; ++column) {
-            const uint32_t other = rest.next();
-            const int diagonal = above[column - 1];
-            int cell = min(diagonal + (character != other), min<int>(left, above[column]) + 1);
-            if (follows_match)
-                cell = min(cell, down[column] + row);
-            if (row > 1 && earlier == other)
-                cell = min(cell, across + column);
-            follows_match = character == other;
-            if (follows_match && column > 1)
-                down[column] = static_cast<int16_t>(two_above[column - 2] - row);
-            if (follows_match)
-                across = two_above[column - 1] - column;
-
-            // The column before is done with, and moves up.
-            two_above[column - 1] = diagonal;
-            above[column - 1] = left;
-            left = cell;
-        }
-        two_above[length] = above[length];
-        above[length] = left;
-        earlier = character;
-    }
-    return above[length];
-}
-
-constexpr int kWinklerPrefix = 4;
-
-// It grows with the matches and the prefix, and falls with the transpositions.
-GPUEXT_SHARED inline double jaro_winkler_score(int source_length, int target_length, int matches, int transpositions,
-                                               int prefix) {
-    if (matches == 0)
-        return source_length + target_length == 0;
-    const double found = matches;
-    const double jaro = (found / source_length + found / target_length + (found - transpositions) / found) / 3;
-    return jaro > 0.7 ? jaro + prefix * 0.1 * (1 - jaro) : jaro;
-}
-
-GPUEXT_RARE double jaro_winkler(Text source, Text target) {
-    const int source_length = static_cast<int>(source.length());
-    const int target_length = static_cast<int>(target.length());
-    const int reach = max(max(source_length, target_length) / 2 - 1, 0);
-    bool taken[ENGINE_MAX_CHARS];
-    uint32_t matched[ENGINE_MAX_CHARS];
-    for (int i = 0; i < target_length; ++i)
-        taken[i] = false;
-
-    int matches = 0;
-    int prefix = 0;
-    Text window = target;
-    for (int i = 0; i < source_length && !window.empty(); ++i) {
-        const uint32_t character = source.next();
-        Text rest = window;
-        for (int j = max(i - reach, 0); j <= i + reach && !rest.empty(); ++j) {
-            if (rest.next() != character || taken[j])
-                continue;
-            taken[j] = true;
-            matched[matches++] = character;
-            prefix += prefix == i && j == i;
-            break;
-        }
-        if (i >= reach)
-            window.next();
-    }
-
-    int misplaced = 0;
-    for (int i = 0, j = 0; i < matches; ++j)
-        if (const uint32_t character = target.next(); taken[j])
-            misplaced += character != matched[i++];
-    return jaro_winkler_score(source_length, target_length, matches, misplaced / 2, min(prefix, kWinklerPrefix));
+template <typename Known>
+GPUEXT_SHARED ResultRange bound_measure(const Operation &node, const Known *known, const Apart &apart) {
+#define GPUEXT_ROW(code, Measure)                                                                                      \
+    if (node.op == (code))                                                                                             \
+        return Measure::bound(node, known, apart);
+    GPUEXT_MEASURES(GPUEXT_ROW)
+#undef GPUEXT_ROW
+    GPUEXT_UNREACHABLE();
 }
 
 } // namespace GPUEXT_DEVICE

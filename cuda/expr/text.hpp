@@ -5,7 +5,7 @@
 
 namespace GPUEXT_DEVICE {
 
-// A cursor over the characters of a string.  As in core, the first byte gives
+// A cursor over the characters of a string.  As in PostgreSQL, the first byte gives
 // a character's width, and two characters are equal if their bytes are.
 // Backends send no text that is malformed or has a zero byte: it is undecided.
 struct Text {

@@ -32,8 +32,10 @@ Numbers select_among(Stream &stream, Between wanted, uint32_t from, uint32_t cou
 
 } // namespace
 
-Numbers sequence(Stream &stream, uint32_t count) {
-    return tabulate<uint32_t>(stream, count, 1, [] GPUEXT_SHARED(uint32_t i) { return i; });
+Numbers sequence(Stream &stream, uint32_t count) { return sequence(stream, 0, count); }
+
+Numbers sequence(Stream &stream, uint32_t first, uint32_t count) {
+    return tabulate<uint32_t>(stream, count, 1, [=] GPUEXT_SHARED(uint32_t i) { return first + i; });
 }
 
 Flags filled(Stream &stream, size_t count, uint8_t flag) {

@@ -1,4 +1,4 @@
-// The few parallel primitives that the steps are made of.  Each of Thrust's
+// The few parallel primitives that the operators are made of.  Each of Thrust's
 // algorithms is instantiated once, here, since each costs nvcc seconds.
 #pragma once
 
@@ -10,8 +10,9 @@ using Numbers = Buffer<uint32_t>;
 using Flags = Buffer<uint8_t>;
 using Words = Buffer<uint64_t>;
 
-// 0, 1, 2 and so on.
+// Consecutive numbers, from 0 or from "first".
 Numbers sequence(Stream &stream, uint32_t count);
+Numbers sequence(Stream &stream, uint32_t first, uint32_t count);
 Flags filled(Stream &stream, size_t count, uint8_t flag);
 
 // The ascending indexes at which the flag is from "lowest" to "highest".
@@ -43,10 +44,35 @@ template <typename T, typename Body> Buffer<T> tabulate(Stream &stream, size_t c
     return result;
 }
 
+template <typename Body> struct FromIndex {
+    uint32_t first;
+    Body body;
+    GPUEXT_SHARED void operator()(uint32_t i) const { body(first + i); }
+};
+
+// Like for_each_index(), for work that may be long: it looks for a cancel request between launches.
+template <typename Body> void for_each_in_slices(Stream &stream, uint32_t count, size_t weight, Body body) {
+    const uint32_t slice = std::clamp<size_t>(kSliceWork / max<size_t>(weight, 1), 1, INT32_MAX);
+    for (uint32_t first = 0; first < count; first += slice) {
+        if (first > 0) {
+            stream.wait();
+            check_interrupt(stream);
+        }
+        for_each_index(stream, min(slice, count - first), weight, FromIndex<Body>{first, body});
+    }
+}
+
+template <typename T, typename Body>
+Buffer<T> tabulate_in_slices(Stream &stream, size_t count, size_t weight, Body body) {
+    Buffer<T> result(stream, count);
+    for_each_in_slices(stream, count, weight, Store<T, Body>{result.data(), body});
+    return result;
+}
+
 template <typename T> struct Gather {
     const T *source;
     const uint32_t *which;
-    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): nothing is gathered from an empty buffer
+    // NOLINTNEXTLINE(clang-analyzer-PostgreSQL.NullDereference): nothing is gathered from an empty buffer
     GPUEXT_SHARED T operator()(uint32_t i) const { return source[which[i]]; }
 };
 
@@ -81,7 +107,7 @@ template <typename Ends, typename Body> struct VisitOwned {
 
     GPUEXT_SHARED void operator()(uint32_t thread) const {
         const uint32_t begin = thread * kOwnedPerThread;
-        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): there is always a tile
+        // NOLINTNEXTLINE(clang-analyzer-PostgreSQL.NullDereference): there is always a tile
         const uint32_t last = tile_owners[begin / kOwnedTile + 1];
         uint32_t owner = find_owner(ends, tile_owners[begin / kOwnedTile], last, first + begin);
         body(begin, owner);

@@ -1,6 +1,6 @@
 // What is known of a value when its operands are known only roughly.
 //
-// Ends are rounded outwards, so they hold whatever type core computes in.  An infinite end
+// Ends are rounded outwards, so they hold whatever type PostgreSQL computes in.  An infinite end
 // is an unknown one, and the upper includes NaN.  Truth values are 0 and 1.
 #pragma once
 
@@ -142,7 +142,7 @@ GPUEXT_SHARED inline Interval apply_strict(const Operation &node, const Interval
     }
 }
 
-// Any node but a column, a scalar or a filter.  It says nothing of the errors that core might raise.
+// Any node but a column, a scalar or a filter.  It says nothing of the errors that PostgreSQL might raise.
 GPUEXT_SHARED inline Interval apply(const Operation &node, const Interval *known) {
     const Interval &a = known[node.args[0]];
     const Interval &b = !has_arg(node, 1) ? a : known[node.args[1]];

@@ -81,7 +81,7 @@ Words drop_repeats(Stream &stream, const KeysView &keys, const Words &sorted) {
     const uint64_t *entries = sorted.data();
     const Flags repeats = tabulate<uint8_t>(stream, sorted.size(), 8, [=] GPUEXT_SHARED(uint32_t i) {
         return i > 0 && hash_in(entries[i]) == hash_in(entries[i - 1]) &&
-               keys.match(label_in(entries[i]), keys, label_in(entries[i - 1])) == Verdict::Pass;
+               keys.match(label_in(entries[i]), keys, label_in(entries[i - 1])) == KeyMatch::Equal;
     });
     return gather(stream, sorted, select(stream, repeats, 0));
 }

@@ -11,6 +11,8 @@
 
 namespace GPUEXT_DEVICE {
 
+enum class KeyMatch { Different, Equal, Undecided };
+
 struct KeysView {
     FieldView fields[ENGINE_MAX_KEYS];
     uint32_t count;
@@ -41,18 +43,20 @@ struct KeysView {
         return found;
     }
 
-    // Are two rows' keys equal?  Neither may be null.
-    GPUEXT_SHARED Verdict match(uint32_t row, const KeysView &other, uint32_t other_row) const {
-        Verdict verdict = Verdict::Pass;
+    // Are two rows' keys equal?  A null equals nothing.
+    GPUEXT_SHARED KeyMatch match(uint32_t row, const KeysView &other, uint32_t other_row) const {
+        KeyMatch found = KeyMatch::Equal;
         for (uint32_t i = 0; i < count; ++i) {
             const Value a = fields[i].load(row);
             const Value b = other.fields[i].load(other_row);
+            if (a.is_null() || b.is_null())
+                return KeyMatch::Different;
             if (!a.present() || !b.present())
-                verdict = Verdict::Undecided;
+                found = KeyMatch::Undecided;
             else if (compare(a, b, fields[i].type) != 0)
-                return Verdict::Reject;
+                return KeyMatch::Different;
         }
-        return verdict;
+        return found;
     }
 };
 

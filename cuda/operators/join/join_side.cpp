@@ -22,10 +22,10 @@ Flags compare_keys(Stream &stream, const KeysView &left, const KeysView &right, 
     return tabulate<uint8_t>(stream, count, size_t{16} * left.count, [=] GPUEXT_SHARED(uint32_t i) -> uint8_t {
         if (screened && screened[i] == kRejected)
             return kRejected;
-        const Verdict verdict = exact ? Verdict::Pass : left.match(i, right, i);
-        if (verdict == Verdict::Reject)
+        const KeyMatch match = exact ? KeyMatch::Equal : left.match(i, right, i);
+        if (match == KeyMatch::Different)
             return kRejected;
-        return verdict == Verdict::Pass ? uint8_t{kOpen} : uint8_t{kForHost};
+        return match == KeyMatch::Equal ? uint8_t{kOpen} : uint8_t{kForHost};
     });
 }
 
@@ -106,12 +106,19 @@ int JoinSide::label_bits() const {
     return input_ ? ENGINE_PIECE_BITS + bit_width(context_.inputs[*input_].pieces()) : bit_width(rows_.count);
 }
 
-Rows JoinSide::rows_of(const Part &part) const {
-    return rows_of(
-        input_
-            ? std::move(context_.inputs[*input_].rows_from(stream_, part.first, part.end - part.first).slots[*input_])
-            : sequence(stream_, part.end));
+Numbers JoinSide::labels_of(const Part &part) const {
+    if (!input_)
+        return sequence(stream_, part.first, part.end - part.first);
+    return std::move(context_.inputs[*input_].rows_from(stream_, part.first, part.end - part.first).slots[*input_]);
 }
+
+const Numbers &JoinSide::all_labels() {
+    if (all_labels_.size() == 0)
+        all_labels_ = labels_of(whole());
+    return all_labels_;
+}
+
+Rows JoinSide::rows_of(const Part &part) const { return rows_of(labels_of(part)); }
 
 Rows JoinSide::rows_of(Numbers labels) const {
     Rows rows;

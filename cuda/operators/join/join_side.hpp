@@ -26,7 +26,7 @@ class JoinSide {
     // Tables are built when they are first needed.
     const std::vector<const Derived *> &parts();
 
-    // For a pass, which applies an indexed side's filter itself.  Sets the positions of the side's inputs.
+    // For a fused kernel, which applies an indexed side's filter itself.  Sets the positions of the side's inputs.
     void describe(JoinShape &join, JoinArgs &args, const uint32_t **positions);
     std::optional<int> filter() const { return filter_; }
 
@@ -46,7 +46,7 @@ class JoinSide {
     // The pairs that screen() does not reject are then still to be judged.
     bool leaves_open(const Rows &pairs) const;
 
-    // For a fuzzy join.  A side is a cached and a streamed part, or one part of its own.
+    // For sources that index the side themselves.  A side is a cached and a streamed part, or one part of its own.
     struct Part {
         uint32_t first;
         uint32_t end;
@@ -57,6 +57,9 @@ class JoinSide {
     Part whole() const { return {0, input_ ? context_.inputs[*input_].rows : rows_.count, false}; }
     int label_bits() const;
     bool has_only_live_rows() const { return !input_ || !(filter_ || context_.inputs[*input_].has_dead_rows); }
+
+    Numbers labels_of(const Part &part) const;
+    const Numbers &all_labels();
 
     // These have their labels as Rows::kRight.
     Rows rows_of(const Part &part) const;
@@ -88,6 +91,7 @@ class JoinSide {
     std::vector<const Derived *> parts_;
     bool is_hashed_ = false;
     const Derived *dense_ = nullptr;
+    Numbers all_labels_;
 
     Flags marks_;
     std::unique_ptr<Operator> rescan_;

@@ -14,13 +14,13 @@ constexpr uint32_t kRankedShare = 2;
 // If a larger share of the rows is new, a search collates more strings than there are.
 constexpr uint32_t kNewShare = 32;
 
-// A round cuts a row's interval into at least so many parts, and into more while it has fewer pivots than this in all.
+// A round cuts a row's range into at least so many parts, and into more while it has fewer pivots than this in all.
 constexpr uint32_t kFewestParts = 4;
 constexpr uint32_t kMostParts = 64;
 constexpr uint32_t kRoundPivots = 4096;
 
 // The ranks that are below a string number from "low" to "high".
-struct Interval {
+struct RankRange {
     uint32_t low;
     uint32_t high;
 
@@ -42,28 +42,28 @@ Numbers by_rank(Stream &stream, const Numbers &ranks, const Numbers &values) {
 }
 
 // The new rows, then their first pivots, and so on.
-Numbers with_pivots(Stream &stream, const Numbers &news, const Interval *intervals, const Numbers &holders,
+Numbers with_pivots(Stream &stream, const Numbers &news, const RankRange *ranges, const Numbers &holders,
                     uint32_t parts) {
     const uint32_t count = news.size();
     const uint32_t ranks = holders.size();
     const uint32_t *own = news.data();
     const uint32_t *holder = holders.data();
     return tabulate<uint32_t>(stream, size_t{count} * parts, 4, [=] GPUEXT_SHARED(uint32_t i) {
-        return i < count ? own[i] : holder[intervals[i % count].pivot(i / count, parts, ranks)];
+        return i < count ? own[i] : holder[ranges[i % count].pivot(i / count, parts, ranks)];
     });
 }
 
-void narrow(Stream &stream, Buffer<Interval> &all, const uint32_t *order, uint32_t parts, uint32_t ranks) {
+void narrow(Stream &stream, Buffer<RankRange> &all, const uint32_t *order, uint32_t parts, uint32_t ranks) {
     const uint32_t count = all.size();
-    Interval *intervals = all.data();
+    RankRange *ranges = all.data();
     for_each_index(stream, count, parts, [=] GPUEXT_SHARED(uint32_t i) {
-        const Interval before = intervals[i];
+        const RankRange before = ranges[i];
         for (uint32_t part = 1; part < parts; ++part) {
             const uint32_t pivot = before.pivot(part, parts, ranks);
             if (order[part * count + i] < order[i])
-                intervals[i].low = max(intervals[i].low, pivot + 1);
+                ranges[i].low = max(ranges[i].low, pivot + 1);
             else
-                intervals[i].high = min(intervals[i].high, pivot);
+                ranges[i].high = min(ranges[i].high, pivot);
         }
     });
 }
@@ -85,25 +85,25 @@ struct Placed {
     Renumbering renumbering() const { return {places.data(), static_cast<uint32_t>(places.size())}; }
 };
 
-Placed number_new_rows(Stream &stream, const Buffer<Interval> &found, const Numbers &order, const FieldView &own,
+Placed number_new_rows(Stream &stream, const Buffer<RankRange> &found, const Numbers &order, const FieldView &own,
                        const FieldView &holders, uint32_t ranks) {
-    const Interval *intervals = found.data();
+    const RankRange *ranges = found.data();
     Placed placed;
-    placed.places = by_rank(stream, order, tabulate<uint32_t>(stream, found.size(), 1, [=] GPUEXT_SHARED(uint32_t i) {
-                                return intervals[i].low;
-                            }));
+    placed.places =
+        by_rank(stream, order,
+                tabulate<uint32_t>(stream, found.size(), 1, [=] GPUEXT_SHARED(uint32_t i) { return ranges[i].low; }));
     const Renumbering renumber = placed.renumbering();
     const uint32_t *own_ranks = order.data();
     placed.numbers = tabulate<uint32_t>(stream, found.size(), 16, [=] GPUEXT_SHARED(uint32_t i) {
-        const uint32_t rank = intervals[i].low;
+        const uint32_t rank = ranges[i].low;
         const bool is_known = rank < ranks && compare(own.load(i), holders.load(rank), ENGINE_BYTES) == 0;
         return is_known ? renumber(rank) : rank + own_ranks[i];
     });
     return placed;
 }
 
-Buffer<Interval> whole_intervals(Stream &stream, uint32_t count, uint32_t ranks) {
-    return tabulate<Interval>(stream, count, 1, [=] GPUEXT_SHARED(uint32_t) { return Interval{0, ranks}; });
+Buffer<RankRange> whole_ranges(Stream &stream, uint32_t count, uint32_t ranks) {
+    return tabulate<RankRange>(stream, count, 1, [=] GPUEXT_SHARED(uint32_t) { return RankRange{0, ranks}; });
 }
 
 Placed place_new_rows(Context &context, int index, EngineField field, uint32_t collation, const Numbers &ranks) {
@@ -120,14 +120,14 @@ Placed place_new_rows(Context &context, int index, EngineField field, uint32_t c
         rows_at(by_rank(stream, ranks, input.rows_from(stream, 0, input.cached_rows).slots[field.input]));
     const uint32_t parts = std::clamp(kRoundPivots / news.count, kFewestParts, kMostParts);
 
-    Buffer<Interval> intervals = whole_intervals(stream, news.count, holders.count);
+    Buffer<RankRange> ranges = whole_ranges(stream, news.count, holders.count);
     for (uint32_t widest = holders.count; widest > 0; widest /= parts) {
         const Rows asked =
-            rows_at(with_pivots(stream, news.slots[field.input], intervals.data(), holders.slots[field.input], parts));
-        narrow(stream, intervals, rank_by_host(context, index, asked, field, {collation, 0, 0}).data(), parts,
+            rows_at(with_pivots(stream, news.slots[field.input], ranges.data(), holders.slots[field.input], parts));
+        narrow(stream, ranges, rank_by_host(context, index, asked, field, {collation, 0, 0}).data(), parts,
                holders.count);
     }
-    return number_new_rows(stream, intervals, rank_by_host(context, index, news, field, {collation, 0, 0}),
+    return number_new_rows(stream, ranges, rank_by_host(context, index, news, field, {collation, 0, 0}),
                            context.view(news, field), context.view(holders, field), holders.count);
 }
 
@@ -159,7 +159,7 @@ void replace(Stream &stream, Buffer<Value> &strings, const uint32_t *positions, 
         if (!values[i].present())
             return;
         const uint32_t row = input.number(positions[i]);
-        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): without new rows, all are ranked
+        // NOLINTNEXTLINE(clang-analyzer-PostgreSQL.NullDereference): without new rows, all are ranked
         values[i] = Value::of_integer(row < ranked ? renumber(rank[row]) : number[row - ranked]);
     });
 }

@@ -2,9 +2,9 @@
 //
 // Its threads test 32 neighbouring signatures at a time.  The strings that pass wait in a queue
 // until there is one for each thread, so that edits are counted by full warps.
-#include "operators/fuzzy_join/pairs.hpp"
-
-#include "runtime/atomics_cuda.hpp"
+//
+// The atomics are CUDA's own.  libcu++'s atomic_ref uses generic addresses, whose registers this kernel has to spill.
+#include "operators/edit_index/pairs.hpp"
 
 namespace GPUEXT_DEVICE {
 namespace {
@@ -26,6 +26,11 @@ constexpr int blocks_at_once(int words) {
     constexpr int kMost = 8;
 #endif
     return words == 1 ? kMost : words == 8 ? 5 : 8;
+}
+
+// Returns what the counter was.
+__device__ uint64_t add_to(uint64_t &counter, uint32_t more) {
+    return atomicAdd(reinterpret_cast<unsigned long long *>(&counter), more);
 }
 
 template <int kWords> struct WarpMemory {
@@ -53,7 +58,7 @@ template <int kWords> class WarpSearch {
         const auto *symbols = reinterpret_cast<const uint8_t *>(search_.symbols_of(number));
         __syncwarp();
         for (int i = lane_; i < length_; i += kWarp)
-            across_block(memory_.matches[i / kWarp * 256 + symbols[i]]).fetch_or(1U << lane_, kRelaxed);
+            atomicOr(memory_.matches + i / kWarp * 256 + symbols[i], 1U << lane_);
         __syncwarp();
 
         for (int step = 0; step <= 2 * cut_ && !is_full_; ++step)
@@ -125,12 +130,11 @@ template <int kWords> class WarpSearch {
         __syncwarp();
         const uint32_t slot = search_.slot_at(visit_, memory_.queue[first + min(lane_, count - 1)]);
         const int elsewhere = search_.want ? __ldcg(search_.cuts + number_) : cut_;
-        const int edits =
-            search_.distance_kind == DistanceKind::Letters
-                ? 0
-                : count_edits_to<kWords>(memory_.matches, length_,
-                                         search_.lexicon.string(visit_.strings, visit_.length, slot), visit_.length,
-                                         edits_within(search_.distance_kind, visit_.limit));
+        const int edits = search_.distance == DistanceKind::Letters
+                              ? 0
+                              : count_edits_to<kWords>(memory_.matches, length_,
+                                                       search_.indexed.string(visit_.strings, visit_.length, slot),
+                                                       visit_.length, edits_within(search_.distance, visit_.limit));
         const int apart = lane_ < count ? search_.apart(visit_, signature_, slot, edits) : INT32_MAX;
         lower_cut(__shfl_sync(kAll, elsewhere, 0));
         if (!__any_sync(kAll, apart <= visit_.limit))
@@ -139,21 +143,21 @@ template <int kWords> class WarpSearch {
         bool gives = apart <= visit_.limit;
         if (search_.want) {
             if (gives)
-                across_device(search_.histograms[size_t{number_} * search_.bins + apart]).fetch_add(1, kRelaxed);
+                atomicAdd(search_.histograms + size_t{number_} * search_.bins + apart, 1);
             __syncwarp();
             const int lowered = __shfl_sync(kAll, lane_ == 0 ? search_.lowered_cut(number_, cut_) : 0, 0);
             if (lane_ == 0 && lowered < cut_)
-                across_device(search_.cuts[number_]).fetch_min(lowered, kRelaxed);
+                atomicMin(search_.cuts + number_, lowered);
             lower_cut(lowered);
             gives &= search_.wants_any || apart <= lowered;
         }
         const uint32_t givers = __ballot_sync(kAll, gives);
-        uint64_t place = lane_ == 0 ? across_device(search_.stats->pairs).fetch_add(count_bits(givers), kRelaxed) : 0;
+        uint64_t place = lane_ == 0 ? add_to(search_.stats->pairs, count_bits(givers)) : 0;
         place = __shfl_sync(kAll, place, 0);
         is_full_ = place + count_bits(givers) > search_.capacity;
         if (!is_full_ && gives)
             search_.pairs[place + count_bits(givers & ((1U << lane_) - 1))] =
-                pair_word(number_, search_.label_bits, search_.lexicon.labels[slot], apart);
+                pair_word(number_, search_.label_bits, search_.indexed.labels[slot], apart);
     }
 
     __device__ void lower_cut(int cut) {
@@ -181,7 +185,7 @@ __global__ __launch_bounds__(kWarps *kWarp,
     for (;;) {
         uint64_t item = UINT64_MAX;
         if (threadIdx.x % kWarp == 0 && clock64() < deadline)
-            item = across_device(search.stats->next_item).fetch_add(1, kRelaxed);
+            item = add_to(search.stats->next_item, 1);
         item = __shfl_sync(kAll, item, 0);
         if (item >= search.items())
             return;

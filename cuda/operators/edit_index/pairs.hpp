@@ -1,4 +1,4 @@
-// The hot kernel of a fuzzy join: for each of some probes, the strings of a lexicon within its limit.
+// The hot kernel of a fuzzy join: for each of some probes, the strings of a string index within its limit.
 // Each device has its own loops over runs of strings, and this is what they share.
 //
 // A probe visits the lengths nearest to its own first.  Of each it takes all strings, or those that a
@@ -8,19 +8,12 @@
 #include "expr/measures.hpp"
 #include "fused/atomics.hpp"
 #include "fused/join_table.hpp"
-#include "runtime/runtime.hpp"
+#include "operators/fuzzy_join/candidates.hpp"
 
 namespace GPUEXT_DEVICE {
 
-// What a limit counts.  For any two strings none is above the one before.
-enum class DistanceKind : uint8_t {
-    Edits,
-    Swaps,  // edits, with a swap of neighbours as one
-    Letters // characters of the longer string that the other has no counterpart for, wherever they stand
-};
-
-GPUEXT_SHARED inline int edits_within(DistanceKind distance_kind, int limit) {
-    return distance_kind == DistanceKind::Swaps ? 2 * limit : limit;
+GPUEXT_SHARED inline int edits_within(DistanceKind distance, int limit) {
+    return distance == DistanceKind::Swaps ? 2 * limit : limit;
 }
 
 // For each of 32 classes of symbols, whether the string has one, and whether it has an even number then.  So one
@@ -53,7 +46,7 @@ struct SegmentChoice {
 };
 
 // Strings sorted by length, and then by their order key.
-struct LexiconView {
+struct StringIndexView {
     const LengthClass *classes;
     int longest;
     const uint64_t *symbols;
@@ -63,8 +56,8 @@ struct LexiconView {
 
     // Its labels are slots.  A length has a list of choices for each difference from a probe's, and then one of its own
     // keys.
-    HashTableView index;
-    const uint64_t *index_signatures;
+    HashTableView segments;
+    const uint64_t *segment_signatures;
     const uint32_t *lists;
     const SegmentChoice *choices;
 
@@ -105,13 +98,6 @@ struct SearchStats {
     uint64_t next_item;
 };
 
-// A pair is a word: the probe's number, the string's label, and a lower bound of how far they are apart.
-constexpr int kApartBits = 8;
-
-GPUEXT_SHARED inline uint64_t pair_word(uint32_t probe, int label_bits, uint32_t label, int apart) {
-    return (uint64_t{probe} << label_bits | label) << kApartBits | apart;
-}
-
 // The strings of one length that a probe has to look at.
 struct Visit {
     LengthClass strings;
@@ -124,8 +110,8 @@ struct Visit {
 };
 
 struct PairSearch {
-    LexiconView lexicon;
-    DistanceKind distance_kind;
+    StringIndexView indexed;
+    DistanceKind distance;
 
     const SearchProbe *probes;
     const uint64_t *probe_symbols;
@@ -158,13 +144,13 @@ struct PairSearch {
     GPUEXT_SHARED bool plan_visit(const SearchProbe &probe, int step, int cut, Visit &visit) const {
         visit.gap = (step + 1) / 2;
         visit.length = probe.length + (step % 2 ? -visit.gap : visit.gap);
-        if (visit.length < 0 || visit.length > lexicon.longest)
+        if (visit.length < 0 || visit.length > indexed.longest)
             return false;
         visit.limit = min<int>(limits[probe.length * limits_stride + visit.length], cut);
         if (visit.limit < visit.gap)
             return false;
-        const LengthClass &strings = visit.strings = lexicon.classes[visit.length];
-        const auto order = [this](uint32_t slot) { return lexicon.orders[slot]; };
+        const LengthClass &strings = visit.strings = indexed.classes[visit.length];
+        const auto order = [this](uint32_t slot) { return indexed.orders[slot]; };
         const uint32_t first = probe.lowest_order > 0
                                    ? find_owner(order, strings.first, strings.end, probe.lowest_order - 1)
                                    : strings.first;
@@ -173,9 +159,9 @@ struct PairSearch {
         visit.slots = {first, end - first};
 
         visit.choices = 0;
-        if (strings.edits >= 0 && (strings.kept == 0 || edits_within(distance_kind, visit.limit) <= strings.edits)) {
+        if (strings.edits >= 0 && (strings.kept == 0 || edits_within(distance, visit.limit) <= strings.edits)) {
             const uint32_t *list =
-                lexicon.lists + strings.first_list + (strings.kept ? strings.edits + probe.length - visit.length : 0);
+                indexed.lists + strings.first_list + (strings.kept ? strings.edits + probe.length - visit.length : 0);
             visit.first_choice = list[0];
             visit.choices = list[1] - list[0];
         }
@@ -185,7 +171,7 @@ struct PairSearch {
     // False if the choice lies outside the probe.
     GPUEXT_SHARED bool key_of(const Visit &visit, uint32_t probe, uint32_t choice, uint64_t &key) const {
         return visit.choices == 0 ||
-               segment_key(visit.strings, visit.length, lexicon.choices[visit.first_choice + choice], symbols_of(probe),
+               segment_key(visit.strings, visit.length, indexed.choices[visit.first_choice + choice], symbols_of(probe),
                            probes[probe].length, probes[probe].block, key);
     }
 
@@ -193,7 +179,7 @@ struct PairSearch {
     GPUEXT_SHARED EntryRun run_of(const Visit &visit, uint64_t key, uint32_t share) const {
         const EntryRun &slots = visit.slots;
         const EntryRun run =
-            visit.choices ? lexicon.index.between(key | slots.first, key | (slots.first + slots.size - 1)) : slots;
+            visit.choices ? indexed.segments.between(key | slots.first, key | (slots.first + slots.size - 1)) : slots;
         if (shares == 1)
             return run;
         const uint32_t size = divide_up(divide_up(run.size, shares), 32U) * 32;
@@ -202,16 +188,16 @@ struct PairSearch {
     }
 
     GPUEXT_SHARED const uint64_t *signatures_for(const Visit &visit) const {
-        return visit.choices ? lexicon.index_signatures : lexicon.signatures;
+        return visit.choices ? indexed.segment_signatures : indexed.signatures;
     }
     GPUEXT_SHARED uint32_t slot_at(const Visit &visit, uint32_t place) const {
-        return visit.choices ? label_in(lexicon.index.entries[place]) : place;
+        return visit.choices ? label_in(indexed.segments.entries[place]) : place;
     }
 
     GPUEXT_SHARED int apart(const Visit &visit, uint64_t signature, uint32_t slot, int edits) const {
-        return distance_kind == DistanceKind::Edits
+        return distance == DistanceKind::Edits
                    ? edits
-                   : max((count_bits(signature ^ lexicon.signatures[slot]) + visit.gap) / 2, (edits + 1) / 2);
+                   : max((count_bits(signature ^ indexed.signatures[slot]) + visit.gap) / 2, (edits + 1) / 2);
     }
 
     // Once a probe's new pairs have been counted.

@@ -1,9 +1,9 @@
 // The right side's strings, laid out for search_pairs().
 //
-// A lexicon's outline has the first slot of each length, and then the number of slots.
+// A string index's outline has the first slot of each length, and then the number of slots.
 #pragma once
 
-#include "operators/fuzzy_join/pairs.hpp"
+#include "operators/edit_index/pairs.hpp"
 #include "plan/context.hpp"
 
 namespace GPUEXT_DEVICE {
@@ -18,15 +18,15 @@ GPUEXT_SHARED inline uint64_t spell(Text text, uint64_t *words) {
             word |= uint64_t{symbol} << 8 * i;
             signature = with_symbol(signature, symbol);
         }
-        *words++ = word; // NOLINT(clang-analyzer-core.NullDereference): only an empty buffer has no address
+        *words++ = word; // NOLINT(clang-analyzer-PostgreSQL.NullDereference): only an empty buffer has no address
     }
     return signature;
 }
 
 // Leaves out the rows whose string or order key is not present.  Rows::kRight has the labels.
-Derived build_lexicon(Stream &stream, const Rows &rows, const FieldView &text, const FieldView *order, bool utf8);
+Derived build_string_index(Stream &stream, const Rows &rows, const FieldView &text, const FieldView *order, bool utf8);
 
 // Up to the longest that has a string, and without a segment index.
-std::vector<LengthClass> classes_of(const Derived &lexicon);
+std::vector<LengthClass> classes_of(const Derived &indexed);
 
 } // namespace GPUEXT_DEVICE

@@ -1,5 +1,5 @@
 // Decides how the strings of each length are cut, and builds their keys.
-#include "operators/fuzzy_join/segments.hpp"
+#include "operators/edit_index/segments.hpp"
 
 #include <map>
 
@@ -84,8 +84,8 @@ int choose_kept(const IndexDemand &demand, int length, double strings, double mo
     return best;
 }
 
-// NOLINTBEGIN(clang-analyzer-core.NullDereference): only an empty buffer has no address
-void write_keys(Stream &stream, const LexiconView &view, const uint32_t *first_entries, const uint32_t *blocks,
+// NOLINTBEGIN(clang-analyzer-PostgreSQL.NullDereference): only an empty buffer has no address
+void write_keys(Stream &stream, const StringIndexView &view, const uint32_t *first_entries, const uint32_t *blocks,
                 uint32_t slots, size_t weight, uint64_t *entries) {
     for_each_index(stream, slots, weight, [=] GPUEXT_SHARED(uint32_t slot) {
         const int length =
@@ -103,7 +103,7 @@ void write_keys(Stream &stream, const LexiconView &view, const uint32_t *first_e
         }
     });
 }
-// NOLINTEND(clang-analyzer-core.NullDereference)
+// NOLINTEND(clang-analyzer-PostgreSQL.NullDereference)
 
 Words signatures_of(Stream &stream, const Words &entries, const uint64_t *by_slot) {
     const uint64_t *entry = entries.data();
@@ -162,14 +162,14 @@ uint32_t SegmentPlan::add_lists(int edits, int kept) {
     return first;
 }
 
-void SegmentPlan::store(Stream &stream, LexiconView &view) {
+void SegmentPlan::store(Stream &stream, StringIndexView &view) {
     stored_lists_ = {stream, lists_.data(), lists_.size()};
     stored_choices_ = {stream, choices_.data(), choices_.size()};
     view.lists = stored_lists_.data();
     view.choices = stored_choices_.data();
 }
 
-Derived SegmentPlan::build(Stream &stream, const LexiconView &view, const uint32_t *blocks) const {
+Derived SegmentPlan::build(Stream &stream, const StringIndexView &view, const uint32_t *blocks) const {
     const Numbers first_entries(stream, first_entries_.data(), first_entries_.size());
     Words entries(stream, entries_);
     write_keys(stream, view, first_entries.data(), blocks, slots_, size_t{32} * most_keys_, entries.data());

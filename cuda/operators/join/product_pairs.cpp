@@ -1,6 +1,11 @@
-// Numbers the keys, cuts the left matrix into blocks, and reads the pairs off each product.
-#include "operators/join/key_product.hpp"
-
+// Finds the pairs of an equi-join as a product of key matrices.
+//
+// The left matrix has a row for each left row, with a one in the column of its key.  The right one has
+// a row for each key, with ones in the columns of the right rows that have it.  Their product has a one for each pair.
+//
+// Keys are numbered by their place in the right side's hash table, whose sorted entries are then the right matrix
+// as they stand.  Left rows are multiplied in blocks of a bounded number of pairs.
+#include "operators/join/pair_source.hpp"
 #include "primitives/product.hpp"
 
 namespace GPUEXT_DEVICE {
@@ -90,12 +95,37 @@ Numbers labels_by_pair(Stream &stream, const SparseMatrix &product, const uint32
     return by_pair;
 }
 
-} // namespace
+class ProductPairs final : public PairSource {
+  public:
+    explicit ProductPairs(const JoinTask &task)
+        : PairSource(task), parts_(task.right.parts()),
+          probes_(hash_rows(stream_, task.left_keys(task.left), task.left.count, nullptr)) {
+        task.note(ENGINE_METHOD_SPARSE);
+    }
 
-KeyProduct::KeyProduct(Stream &stream, const KeysView &keys, uint32_t rows, const std::vector<const Derived *> &parts)
-    : stream_(stream), parts_(parts), probes_(hash_rows(stream, keys, rows, nullptr)) {}
+    std::optional<Rows> next(uint32_t most, const uint8_t *matched) override;
 
-bool KeyProduct::start_part() {
+  private:
+    bool start_part();
+
+    const std::vector<const Derived *> &parts_;
+    size_t next_part_ = 0;
+    Words probes_;
+
+    // Where each key's entries start in the current part, and the number of each entry.
+    Numbers key_starts_;
+    Numbers entry_numbers_;
+
+    // The left rows whose key is in that part: their labels, their keys, and the pairs up to each.
+    Numbers labels_;
+    Numbers keys_;
+    Words ends_;
+
+    uint64_t pairs_ = 0;
+    uint64_t given_ = 0;
+};
+
+bool ProductPairs::start_part() {
     if (next_part_ == parts_.size() || probes_.size() == 0)
         return false;
     const Derived &part = *parts_[next_part_++];
@@ -115,7 +145,7 @@ bool KeyProduct::start_part() {
     return true;
 }
 
-std::optional<Rows> KeyProduct::next(uint32_t most) {
+std::optional<Rows> ProductPairs::next(uint32_t most, const uint8_t * /* matched */) {
     while (given_ == pairs_)
         if (!start_part())
             return std::nullopt;
@@ -143,6 +173,19 @@ std::optional<Rows> KeyProduct::next(uint32_t most) {
     pairs.slots[Rows::kLeft] = labels_by_pair(stream_, product, labels_.data() + block.first_row);
     pairs.slots[Rows::kRight] = labels_of(stream_, parts_[next_part_ - 1]->entries, product.indexes);
     return pairs;
+}
+
+// A product has all of a row's pairs, where some kinds of join stop at the first.
+bool multiplies(Stream &stream, const EngineOperator &op) {
+    return op.join.method == ENGINE_METHOD_SPARSE && engine_join_gives_pairs(op.join.kind) && can_multiply(stream);
+}
+
+} // namespace
+
+PairMethod product_method() {
+    return {multiplies,
+            [](const JoinTask &task) -> std::unique_ptr<PairSource> { return std::make_unique<ProductPairs>(task); },
+            false, false};
 }
 
 } // namespace GPUEXT_DEVICE

@@ -1,12 +1,14 @@
-// The segment index of a lexicon, which finds the strings within a few edits of a probe without looking at the others.
+// The segment index of a string index, which finds the strings within a few edits of a probe without looking at the
+// others.
 //
 // Cut a string into k + r segments.  After k edits, r of them are unchanged, each with no more edits before it
 // than there are other segments before it.  So a string has a key for each choice of r segments, and a probe looks
 // each choice up at the few places to which it can have moved.  More segments in a key mean more keys and fewer
-// strings for each, so r grows with the lexicon.  A key includes the join's own keys, and may consist of just those.
+// strings for each, so r grows with the string index.  A key includes the join's own keys, and may consist of just
+// those.
 #pragma once
 
-#include "operators/fuzzy_join/lexicon.hpp"
+#include "operators/edit_index/string_index.hpp"
 
 namespace GPUEXT_DEVICE {
 
@@ -34,10 +36,10 @@ class SegmentPlan {
     const std::vector<uint32_t> &outline() const { return outline_; }
 
     // Gives the view its lists.
-    void store(Stream &stream, LexiconView &view);
+    void store(Stream &stream, StringIndexView &view);
 
     // "blocks" has the hash of each slot's own keys, or is null.
-    Derived build(Stream &stream, const LexiconView &view, const uint32_t *blocks) const;
+    Derived build(Stream &stream, const StringIndexView &view, const uint32_t *blocks) const;
 
   private:
     uint32_t add_lists(int edits, int kept);

@@ -1,5 +1,5 @@
 // Sorts strings by length, and spells them out as symbols.
-#include "operators/fuzzy_join/lexicon.hpp"
+#include "operators/edit_index/string_index.hpp"
 
 #include "primitives/radix.hpp"
 
@@ -33,30 +33,30 @@ std::vector<uint32_t> outline_of(Stream &stream, const Words &sorted_lengths) {
     return outline;
 }
 
-// NOLINTBEGIN(clang-analyzer-core.NullDereference): only an empty buffer has no address
+// NOLINTBEGIN(clang-analyzer-PostgreSQL.NullDereference): only an empty buffer has no address
 void spell_all(Stream &stream, const FieldView &text, const Numbers &rows, const Words &sorted_lengths, bool utf8,
-               Derived &lexicon) {
-    const std::vector<LengthClass> classes = classes_of(lexicon);
+               Derived &indexed) {
+    const std::vector<LengthClass> classes = classes_of(indexed);
     const LengthClass &last = classes.back();
     const Buffer<LengthClass> stored(stream, classes.data(), classes.size());
-    lexicon.symbols = {stream, last.first_word + size_t{last.end - last.first} * words_for(classes.size() - 1)};
+    indexed.symbols = {stream, last.first_word + size_t{last.end - last.first} * words_for(classes.size() - 1)};
 
     const LengthClass *by_length = stored.data();
     const uint32_t *row = rows.data();
     const uint64_t *lengths = sorted_lengths.data();
-    uint64_t *symbols = lexicon.symbols.data();
-    lexicon.signatures = tabulate<uint64_t>(stream, rows.size(), 64, [=] GPUEXT_SHARED(uint32_t slot) {
+    uint64_t *symbols = indexed.symbols.data();
+    indexed.signatures = tabulate<uint64_t>(stream, rows.size(), 64, [=] GPUEXT_SHARED(uint32_t slot) {
         const LengthClass &strings = by_length[lengths[slot]];
         return spell(text.load(row[slot]).text(utf8),
                      symbols + strings.first_word + size_t{slot - strings.first} * words_for(lengths[slot]));
     });
 }
-// NOLINTEND(clang-analyzer-core.NullDereference)
+// NOLINTEND(clang-analyzer-PostgreSQL.NullDereference)
 
 } // namespace
 
-std::vector<LengthClass> classes_of(const Derived &lexicon) {
-    const std::vector<uint32_t> &firsts = lexicon.outline;
+std::vector<LengthClass> classes_of(const Derived &indexed) {
+    const std::vector<uint32_t> &firsts = indexed.outline;
     std::vector<LengthClass> classes;
     uint64_t words = 0;
     for (uint32_t length = 0; length == 0 || firsts[length] < firsts.back(); ++length) {
@@ -66,7 +66,7 @@ std::vector<LengthClass> classes_of(const Derived &lexicon) {
     return classes;
 }
 
-Derived build_lexicon(Stream &stream, const Rows &rows, const FieldView &text, const FieldView *order, bool utf8) {
+Derived build_string_index(Stream &stream, const Rows &rows, const FieldView &text, const FieldView *order, bool utf8) {
     Numbers slots = sequence(stream, rows.count);
     if (order) {
         Words keys = order_keys(stream, *order, slots);
@@ -76,15 +76,15 @@ Derived build_lexicon(Stream &stream, const Rows &rows, const FieldView &text, c
     Words lengths = lengths_of(stream, text, order ? *order : text, slots, utf8);
     radix_sort(stream, lengths, &slots, 0, bit_width(kLeftOut));
 
-    Derived lexicon;
-    lexicon.outline = outline_of(stream, lengths);
-    slots.shorten(lexicon.outline.back());
-    lexicon.numbers = gather(stream, rows.slots[Rows::kRight], slots);
+    Derived indexed;
+    indexed.outline = outline_of(stream, lengths);
+    slots.shorten(indexed.outline.back());
+    indexed.numbers = gather(stream, rows.slots[Rows::kRight], slots);
     if (order)
-        lexicon.entries = order_keys(stream, *order, slots);
+        indexed.entries = order_keys(stream, *order, slots);
     check_interrupt(stream);
-    spell_all(stream, text, slots, lengths, utf8, lexicon);
-    return lexicon;
+    spell_all(stream, text, slots, lengths, utf8, indexed);
+    return indexed;
 }
 
 } // namespace GPUEXT_DEVICE

@@ -1,0 +1,242 @@
+// The index for edit distances: the right strings by length, and if it pays, their segments.
+//
+// For Jaro-Winkler it only tests signatures.
+#include "operators/edit_index/segments.hpp"
+#include "operators/fuzzy_join/measure_index.hpp"
+
+namespace GPUEXT_DEVICE {
+namespace {
+
+// If the nearest pairs are wanted and the limits are wider, the segments serve just the limits up to this.
+constexpr int kFirstCap = 2;
+
+// About this share of unrelated pairs is left by each further character that must agree.
+constexpr double kSharePerCharacter = 0.3;
+
+// An index that is kept is expected to serve so many joins.
+constexpr double kExpectedReuse = 4;
+
+// An item takes some milliseconds at most, and there are enough to keep the device busy.  Work is in words of strings.
+constexpr size_t kMostItemWork = kSharesHostMemory ? 1U << 19 : 1U << 17;
+constexpr size_t kLeastItemWork = 1U << 12;
+constexpr uint32_t kEnoughItems = kSharesHostMemory ? 64 : 1U << 15;
+
+Buffer<SearchProbe> spell_probes(Stream &stream, uint32_t count, const ProbeView &view,
+                                 const std::optional<OrderCondition> &condition, const int *cuts, uint64_t *symbols,
+                                 uint32_t words) {
+    const bool has_order = condition.has_value();
+    const OrderCondition order = condition.value_or(OrderCondition{});
+    return tabulate<SearchProbe>(stream, count, 64, [=] GPUEXT_SHARED(uint32_t row) {
+        SearchProbe probe{0, 0, UINT64_MAX, 0, 0};
+        if (cuts[row] < 0)
+            return probe;
+        const Text text = view.text.load(row).text(view.utf8);
+        probe.signature = spell(text, symbols + size_t{row} * words);
+        probe.length = static_cast<int>(text.length());
+        probe.block = view.blocks.hash(row);
+        const uint64_t key = has_order ? sortable(view.order.load(row), view.order.type) : 0;
+        if (has_order && order.right_is_greater)
+            probe.lowest_order = key + (order.is_strict && key < UINT64_MAX);
+        else if (has_order)
+            probe.highest_order = key - (order.is_strict && key > 0);
+        return probe;
+    });
+}
+
+// A row with a null key gets a hash all the same.  If that finds it, the keys are compared.
+Numbers hash_blocks(Stream &stream, const KeysView &keys, uint32_t rows) {
+    return tabulate<uint32_t>(stream, rows, size_t{16} * keys.count, [=] GPUEXT_SHARED(uint32_t row) {
+        return keys.has_null(row) ? UINT32_MAX : keys.hash(row);
+    });
+}
+
+class EditIndex final : public MeasureIndex {
+  public:
+    explicit EditIndex(const IndexSubject &subject)
+        : subject_(subject), context_(subject.task.context), stream_(context_.stream), op_(subject.task.op()),
+          right_(subject.task.right), block_keys_(ProbeView::block_keys_of(op_)) {
+        for (const JoinSide::Part &rows : right_.row_parts())
+            add_part(rows);
+    }
+
+    int longest() const override { return longest_right_; }
+    void prepare(const LimitTable &table) override;
+    double search(const IndexQuery &query, PairSpace &space) override;
+    int cap() const override { return is_capped_ && has_segments_ ? kFirstCap : kMostDistance; }
+    bool counts_exactly() const override { return subject_.distance == DistanceKind::Edits; }
+
+  private:
+    struct Part {
+        JoinSide::Part rows;
+        const Derived *indexed;
+        std::vector<LengthClass> classes;
+        Buffer<LengthClass> stored_classes{};
+        std::optional<SegmentPlan> segments{};
+        StringIndexView view{};
+    };
+
+    EngineRecipe recipe_for(EngineDerivedKind kind) const;
+    void add_part(const JoinSide::Part &part);
+    void index_part(Part &part, IndexDemand demand);
+    uint32_t shares_for(const Part &part, uint32_t probes, bool is_capped, size_t &work) const;
+
+    const IndexSubject subject_;
+    Context &context_;
+    Stream &stream_;
+    const EngineOperator &op_;
+    JoinSide &right_;
+    const uint32_t block_keys_;
+
+    std::vector<Part> parts_;
+    int longest_right_ = 0;
+    LimitTable table_{};
+    bool is_capped_ = false;
+    bool has_segments_ = false;
+};
+
+EngineRecipe EditIndex::recipe_for(EngineDerivedKind kind) const {
+    EngineRecipe recipe{kind, subject_.order.has_value(), 1, {subject_.right_text.column}};
+    if (subject_.order)
+        recipe.columns[recipe.ncolumns++] = subject_.order->right.column;
+    for (uint32_t i = 0; kind == ENGINE_SEGMENT_INDEX && i < block_keys_; ++i)
+        recipe.columns[recipe.ncolumns++] = op_.join.right_keys[i].column;
+    return recipe;
+}
+
+void EditIndex::add_part(const JoinSide::Part &part) {
+    const Derived *indexed = right_.derive(part, recipe_for(ENGINE_LEXICON), [&] {
+        const Rows rows = right_.rows_of(part);
+        const FieldView order = context_.view(rows, subject_.order ? subject_.order->right : subject_.right_text);
+        return build_string_index(stream_, rows, context_.view(rows, subject_.right_text),
+                                  subject_.order ? &order : nullptr, op_.program.utf8);
+    });
+    if (indexed->numbers.size() == 0)
+        return;
+    parts_.push_back({part, indexed, classes_of(*indexed)});
+    longest_right_ = max(longest_right_, static_cast<int>(parts_.back().classes.size()) - 1);
+}
+
+void EditIndex::prepare(const LimitTable &table) {
+    table_ = table;
+    IndexDemand demand{table.by_right_length, 0, 1, block_keys_ > 0, op_.join.method};
+    is_capped_ = block_keys_ == 0 && table.widest > 2 * kFirstCap && table.wants_nearest;
+    for (int &edits : demand.edits)
+        edits = edits < 0 ? edits : edits_within(subject_.distance, is_capped_ ? min(edits, kFirstCap) : edits);
+    if (subject_.distance == DistanceKind::Letters)
+        demand.method = ENGINE_METHOD_SWEEP;
+
+    // Joins of like sizes then ask the cache for the same index.
+    demand.probes = std::exp2(bit_width(subject_.task.left.count) / 3 * 3);
+    if (demand.has_blocks)
+        demand.block_share = min(std::exp2(bit_width(op_.join.fuzzy.fanout)) / max(right_.whole().end, 1U), 1.0);
+    for (Part &part : parts_)
+        index_part(part, demand);
+}
+
+void EditIndex::index_part(Part &part, IndexDemand demand) {
+    demand.probes *= part.rows.is_cached ? kExpectedReuse : 1;
+    SegmentPlan &segments = part.segments.emplace(part.classes, demand);
+    const Derived &indexed = *part.indexed;
+    StringIndexView &view = part.view;
+    part.stored_classes = {stream_, part.classes.data(), part.classes.size()};
+    view.classes = part.stored_classes.data();
+    view.longest = static_cast<int>(part.classes.size()) - 1;
+    view.symbols = indexed.symbols.data();
+    view.signatures = indexed.signatures.data();
+    view.orders = indexed.entries.data();
+    view.labels = indexed.numbers.data();
+    has_segments_ |= segments.has_segments();
+    subject_.task.note(segments.has_segments() ? ENGINE_METHOD_SEGMENTS : ENGINE_METHOD_SWEEP);
+    if (!segments.has_index())
+        return;
+
+    segments.store(stream_, view);
+    EngineRecipe recipe = recipe_for(ENGINE_SEGMENT_INDEX);
+    uint32_t hash = 0;
+    for (const uint32_t number : segments.outline())
+        hash = scramble(hash + number) + 1;
+    recipe.variant |= hash << 1;
+    const auto build = [&] {
+        if (block_keys_ == 0)
+            return segments.build(stream_, view, nullptr);
+        const Rows rows = right_.rows_of(copy_of(stream_, view.labels, indexed.numbers.size(), Lifetime::Scratch));
+        return segments.build(
+            stream_, view, hash_blocks(stream_, {context_, rows, op_.join.right_keys, block_keys_}, rows.count).data());
+    };
+    const Derived &index = *right_.derive(part.rows, recipe, build, &segments.outline());
+    view.segments = view_of(index);
+    view.segment_signatures = index.signatures.data();
+}
+
+// Also gives the work of one probe.
+uint32_t EditIndex::shares_for(const Part &part, uint32_t probes, bool is_capped, size_t &work) const {
+    work = 1;
+    for (size_t length = 0; length < part.classes.size(); ++length) {
+        const LengthClass &strings = part.classes[length];
+        const double share = part.segments && is_capped == is_capped_ ? part.segments->share_read_of(length) : 1;
+        work += static_cast<size_t>(share * (strings.end - strings.first) * words_for(length + 1));
+    }
+    work *= divide_up(table_.longest_left + 1, 64);
+    return max(divide_up(work, kMostItemWork),
+               min<size_t>(divide_up(kEnoughItems, probes), divide_up(work, kLeastItemWork)));
+}
+
+double EditIndex::search(const IndexQuery &query, PairSpace &space) {
+    const auto &[probes, cuts, want, is_capped] = query;
+    if (table_.widest < 0)
+        return 1;
+    PairSearch search{};
+    search.distance = subject_.distance;
+    search.nprobes = probes.count;
+    search.probe_words = words_for(table_.longest_left);
+    const Words symbols(stream_, size_t{probes.count} * search.probe_words);
+    const Buffer<SearchProbe> spelled = spell_probes(stream_, probes.count, {subject_, probes}, subject_.order, cuts,
+                                                     symbols.data(), search.probe_words);
+    search.probes = spelled.data();
+    search.probe_symbols = symbols.data();
+    search.limits = table_.limits;
+    search.limits_stride = longest_right_ + 1;
+    search.cuts = cuts;
+    search.wants_any = !engine_join_gives_pairs(op_.join.kind);
+    search.bins = table_.widest + 1;
+    const Numbers histograms(stream_, want ? size_t{probes.count} * search.bins : 0);
+    if (want)
+        stream_.fill(histograms.data(), 0, histograms.bytes());
+    search.histograms = histograms.data();
+    search.pairs = space.pairs.data();
+    search.capacity = space.pairs.size();
+    search.label_bits = right_.label_bits();
+
+    for (const Part &part : parts_) {
+        const SearchStats start{space.used, 0};
+        const Buffer<SearchStats> stats(stream_, &start, 1);
+        size_t work = 0;
+        search.stats = stats.data();
+        search.indexed = part.view;
+        search.shares = shares_for(part, probes.count, is_capped, work);
+
+        // An index may find a pair by each of its keys.
+        search.want = want * (is_capped == is_capped_ && part.segments ? part.segments->most_keys() : 1);
+        const SearchStats end =
+            search_pairs(stream_, search, table_.longest_left, (work + kLeastItemWork / 16) * probes.count);
+        space.used = end.pairs;
+        if (end.pairs > search.capacity)
+            return min(static_cast<double>(end.next_item) / static_cast<double>(search.items()), 0.9);
+    }
+    return 1;
+}
+
+std::unique_ptr<MeasureIndex> make_index(const IndexSubject &subject) { return std::make_unique<EditIndex>(subject); }
+
+double share_within_edits(int length, int limit) { return std::pow(kSharePerCharacter, max(length - limit, 0)); }
+
+// A limit of swaps or letters lets about as many strings through as one of twice as many edits.
+double share_within_loosely(int length, int limit) { return share_within_edits(length, 2 * limit); }
+
+} // namespace
+
+IndexMethod index_method_of(Levenshtein /* measure */) { return {make_index, share_within_edits}; }
+IndexMethod index_method_of(Damerau /* measure */) { return {make_index, share_within_loosely}; }
+IndexMethod index_method_of(JaroWinkler /* measure */) { return {make_index, share_within_loosely}; }
+
+} // namespace GPUEXT_DEVICE

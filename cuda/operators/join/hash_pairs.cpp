@@ -1,0 +1,39 @@
+// Finds the pairs of an equi-join by probing the right side's hash table.
+#include "operators/join/pair_source.hpp"
+
+namespace GPUEXT_DEVICE {
+namespace {
+
+Probe::Order choose_order(const JoinTask &task) {
+    const EngineOperator &op = task.op();
+    if (op.join.kind == ENGINE_JOIN_RIGHT_SEMI && !has_conditions(op))
+        return Probe::Order::Distinct;
+
+    // Partitioning gains at most a tenth, and scatters the reading of the left columns: docs/benchmarks.md.
+    if (op.join.method != ENGINE_METHOD_PARTITIONED)
+        return Probe::Order::AsGiven;
+    task.note(ENGINE_METHOD_PARTITIONED);
+    return Probe::Order::Partitioned;
+}
+
+class HashPairs final : public PairSource {
+  public:
+    explicit HashPairs(const JoinTask &task)
+        : PairSource(task),
+          probe_(stream_, task.left_keys(task.left), task.left.count, choose_order(task), task.right.parts()) {}
+
+    std::optional<Rows> next(uint32_t most, const uint8_t *matched) override { return probe_.next(most, matched); }
+
+  private:
+    Probe probe_;
+};
+
+} // namespace
+
+PairMethod hash_method() {
+    return {[](Stream &, const EngineOperator &) { return true; },
+            [](const JoinTask &task) -> std::unique_ptr<PairSource> { return std::make_unique<HashPairs>(task); },
+            false, false};
+}
+
+} // namespace GPUEXT_DEVICE
