@@ -28,16 +28,6 @@
 #define FUNCTIONS(name, traits, signature, weight, ...) [ENGINE_OP_##name] = {__VA_ARGS__},
 static const Oid functions_of[][MAX_FUNCTIONS] = {ENGINE_OPS(FUNCTIONS)};
 
-static const DistanceForm distance_forms[] = {
-	{"fuzzystrmatch", "levenshtein", ENGINE_OP_DISTANCE, INT4OID, false, false},
-	{"fuzzystrmatch", "levenshtein_with_costs", ENGINE_OP_DISTANCE, INT4OID, true, false},
-	{"fuzzystrmatch", "levenshtein_less_equal", ENGINE_OP_DISTANCE, INT4OID, false, true},
-	{"fuzzystrmatch", "levenshtein_less_equal_with_costs", ENGINE_OP_DISTANCE, INT4OID, true, true},
-	{"gpuext", "gpuext_edit_distance", ENGINE_OP_DISTANCE, INT4OID, false, false},
-	{"gpuext", "gpuext_damerau_levenshtein", ENGINE_OP_DAMERAU, INT4OID, false, false},
-	{"gpuext", "gpuext_jaro_winkler_similarity", ENGINE_OP_JARO_WINKLER, FLOAT8OID, false, false},
-};
-
 typedef struct Definition
 {
 	Oid language;
@@ -82,10 +72,7 @@ is_symbol(const Definition *definition, const char *library, const char *symbol)
 static const DistanceForm *
 form_of(const Definition *definition)
 {
-	for (size_t i = 0; definition->is_plain && i < lengthof(distance_forms); i++)
-		if (is_symbol(definition, distance_forms[i].library, distance_forms[i].symbol))
-			return &distance_forms[i];
-	return NULL;
+	return definition->is_plain ? find_distance_form(definition->library, definition->symbol) : NULL;
 }
 
 bool
@@ -136,7 +123,7 @@ function_may_be_distance(Oid function)
 	return definition.language == SQLlanguageId || form_of(&definition) != NULL;
 }
 
-/* NULL unless the expression is a call of an edit distance. */
+/* NULL unless the expression is a call of a string measure. */
 const DistanceForm *
 distance_form(const void *expr)
 {
@@ -154,7 +141,7 @@ distance_form(const void *expr)
 			   : NULL;
 }
 
-/* Whenever core evaluates such a node, it evaluates everything directly under it. */
+/* Whenever PostgreSQL evaluates such a node, it evaluates everything directly under it. */
 bool
 evaluates_all_arguments(const void *expr)
 {
@@ -382,7 +369,7 @@ offender_walker(Node *node, Expr **offender)
 /*
  * A harmless expression raises no error, has no effect, and depends on nothing
  * but its leaves and append_function_identity().  So it may be evaluated for
- * rows that core would never show it, and its values may be cached.
+ * rows that PostgreSQL would never show it, and its values may be cached.
  */
 bool
 is_harmless(const void *expr, Expr **offender)

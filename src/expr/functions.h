@@ -8,21 +8,7 @@
 #include "lib/stringinfo.h"
 #include "nodes/primnodes.h"
 
-#include "engine.h"
-
-/*
- * A similarity counts as a distance too.  The arguments: two strings, then costs and a bound where
- * these say so.
- */
-typedef struct DistanceForm
-{
-	const char *library;
-	const char *symbol;
-	EngineOp op;
-	Oid result;
-	bool has_costs;
-	bool has_bound;
-} DistanceForm;
+#include "expr/measures.h"
 
 /* A function call or an operator, seen alike. */
 typedef struct Call

@@ -3,7 +3,7 @@
  *		What a finished plan's estimates miss of the distances in and above its joins.
  *
  * Those of a scan have been repriced while planning.  Here it is too late to change
- * core's choices, but the plan is compared with its rewritten forms at its true cost.
+ * PostgreSQL's choices, but the plan is compared with its rewritten forms at its true cost.
  */
 #include "postgres.h"
 
@@ -17,7 +17,7 @@
 #include "planner/cost/estimate.h"
 #include "planner/cost/model.h"
 
-/* Each row of the smaller side is taken to match at least so many, where core takes a third of all. */
+/* Each row of the smaller side is taken to match at least so many, where PostgreSQL takes a third of all. */
 #define MATCHES_PER_ROW 20.0
 #define LIMIT_MARGIN 4.0
 #define QUICK_MATCH_SHARE 0.2
@@ -88,8 +88,9 @@ join_rows(const List *tables, const Plan *plan)
 }
 
 /*
- * By how much core is sure to overestimate a node's rows, and so takes too small a share of them to satisfy a
- * LIMIT.  If in doubt, core keeps the query: it may be done before a device has read its inputs.
+ * By how much PostgreSQL is sure to overestimate a node's rows, and so takes too small a share of them to
+ * satisfy a LIMIT.  If in doubt, PostgreSQL keeps the query: it may be done before a device has read its
+ * inputs.
  */
 double
 rows_overestimate(const List *tables, const Plan *plan)

@@ -1,8 +1,8 @@
 /*
  * estimate.c
- *		The cost and selectivity of edit distances, which core does not know.
+ *		The cost and selectivity of string measures, which PostgreSQL does not know.
  *
- * Core prices a distance like an integer comparison, and takes a third of all
+ * PostgreSQL prices a distance like an integer comparison, and takes a third of all
  * rows to be within any threshold.  The function's COST cannot mend that: it
  * would reorder quals, which changes the rows that raise errors.
  */
@@ -21,7 +21,6 @@
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/selfuncs.h"
-#include "utils/varlena.h"
 
 #include "expr/functions.h"
 #include "expr/values.h"
@@ -32,15 +31,9 @@
 #define DEFAULT_LENGTH 10.0
 #define DEFAULT_THRESHOLD 2.0
 
-/* Each further character that must agree leaves about this share of the rows. */
-#define SHARE_PER_CHARACTER 0.25
-
 /* A short term also meets the column's shorter strings. */
 #define SHORT_STRINGS 0.7
 #define SHORT_PAIRS 0.9
-
-/* A distance with a bound computes about this share of its matrix. */
-#define BOUNDED_SHARE 0.3
 
 /* Values tried from each of a column's lists of statistics. */
 #define MAX_SAMPLES 50
@@ -152,17 +145,7 @@ count_calls(const Expr *expr)
 	return calls;
 }
 
-static double
-call_seconds(const DistanceForm *form, double cells)
-{
-	if (strcmp(form->symbol, "gpuext_edit_distance") == 0)
-		return rates.core.bitwise * (1 + sqrt(cells) / DEFAULT_LENGTH) / 2;
-	return rates.core.distance +
-		   cells * rates.core.cell *
-			   (form->has_bound || form->op == ENGINE_OP_JARO_WINKLER ? BOUNDED_SHARE : 1);
-}
-
-/* What core spends on some distances, their arguments included. */
+/* What PostgreSQL spends on some distances, their arguments included. */
 double
 distance_seconds(const List *tables, const Plan *plan, const List *distances)
 {
@@ -173,26 +156,25 @@ distance_seconds(const List *tables, const Plan *plan, const List *distances)
 	{
 		const DistanceForm *form = distance_form(lfirst(cell));
 
-		seconds += call_seconds(form, cells_in(tables, plan, lfirst(cell))) +
+		seconds += form->call_seconds(cells_in(tables, plan, lfirst(cell))) +
 				   (count_calls(lfirst(cell)) - 1) * rates.core.function;
 	}
 	return seconds;
 }
 
 static bool
-is_within(Datum value, const text *term, int edits)
+is_within(const Nearness *nearness, Datum value, const text *term, int edits)
 {
 	const char *bytes;
 	uint32 size;
 
 	return string_bytes(device_type(TEXTOID), value, &bytes, &size) &&
-		   varstr_levenshtein_less_equal(bytes, (int) size, VARDATA_ANY(term), (int) VARSIZE_ANY_EXHDR(term),
-										 1, 1, 1, edits, true) <= edits;
+		   nearness->is_within(bytes, (int) size, term, edits);
 }
 
 /* The share of rows near the term, going by the values of one kind of statistics. */
 static Selectivity
-sampled_share(const VariableStatData *column, int kind, const text *term, int edits)
+sampled_share(const Nearness *nearness, const VariableStatData *column, int kind, const text *term, int edits)
 {
 	bool common = kind == STATISTIC_KIND_MCV;
 	Selectivity share = 0;
@@ -204,13 +186,13 @@ sampled_share(const VariableStatData *column, int kind, const text *term, int ed
 		return 0;
 	step = 1 + slot.nvalues / MAX_SAMPLES;
 	for (int i = 0; i < slot.nvalues; i += step)
-		if (is_within(slot.values[i], term, edits))
+		if (is_within(nearness, slot.values[i], term, edits))
 			share += step * (common ? (double) slot.numbers[i] : 1.0 / slot.nvalues);
 	free_attstatsslot(&slot);
 	return share;
 }
 
-/* A view may show only an expression of a column, and core has checked the privileges of its owner. */
+/* A view may show only an expression of a column, and PostgreSQL has checked the privileges of its owner. */
 static bool
 may_see_values(const VariableStatData *column, const Expr *side)
 {
@@ -224,7 +206,8 @@ may_see_values(const VariableStatData *column, const Expr *side)
  * values stand in for those of an expression around it.
  */
 static Selectivity
-known_share(PlannerInfo *root, const Expr *side, Node *var, const Const *term, int edits)
+known_share(PlannerInfo *root, const Nearness *nearness, const Expr *side, Node *var, const Const *term,
+			int edits)
 {
 	const DeviceType *type = device_type(exprType(var));
 	VariableStatData column;
@@ -240,8 +223,8 @@ known_share(PlannerInfo *root, const Expr *side, Node *var, const Const *term, i
 		const text *string = DatumGetTextPP(term->constvalue);
 
 		if (value_fits(type, term->constvalue) && edits >= 0 && edits <= ENGINE_MAX_CHARS)
-			share = Max(share, sampled_share(&column, STATISTIC_KIND_MCV, string, edits) +
-								   sampled_share(&column, STATISTIC_KIND_HISTOGRAM, string, edits));
+			share = Max(share, sampled_share(nearness, &column, STATISTIC_KIND_MCV, string, edits) +
+								   sampled_share(nearness, &column, STATISTIC_KIND_HISTOGRAM, string, edits));
 	}
 	ReleaseVariableStats(column);
 	return share;
@@ -251,6 +234,7 @@ known_share(PlannerInfo *root, const Expr *side, Node *var, const Const *term, i
 static Selectivity
 share_within(PlannerInfo *root, const Expr *distance, double edits)
 {
+	const Nearness *nearness = distance_form(distance)->nearness;
 	Selectivity known = 0;
 	double length = 0;
 	Call call;
@@ -263,13 +247,13 @@ share_within(PlannerInfo *root, const Expr *distance, double edits)
 
 		length = Max(length, estimate_length(root, side) * (columns != NIL ? SHORT_STRINGS : 1));
 		if (list_length(columns) == 1)
-			known =
-				known_share(root, side, linitial(columns), list_nth(call.args, 1 - i), (int) Max(edits, -1));
+			known = known_share(root, nearness, side, linitial(columns), list_nth(call.args, 1 - i),
+								(int) Max(edits, -1));
 	}
-	return Min(1.0, Max(pow(SHARE_PER_CHARACTER, length - edits), known));
+	return Min(1.0, Max(nearness->share_within(length, edits), known));
 }
 
-/* If a qual is an edit distance within a threshold, returns that distance. */
+/* If a qual is a distance within a threshold, returns that distance. */
 static const Expr *
 as_threshold(const Expr *qual, double *edits)
 {
@@ -284,7 +268,7 @@ as_threshold(const Expr *qual, double *edits)
 	side = distance_form(linitial(op->args)) ? 0 : 1;
 	distance = list_nth(op->args, side);
 	threshold = list_nth(op->args, 1 - side);
-	if (!distance_form(distance) || exprType((Node *) distance) != INT4OID ||
+	if (!distance_form(distance) || !distance_form(distance)->nearness ||
 		!contain_var_clause((Node *) distance) || contain_var_clause((Node *) threshold))
 		return NULL;
 	*edits = IsA(threshold, Const) && threshold->consttype == INT4OID && !threshold->constisnull
@@ -310,17 +294,18 @@ share_of_pairs(const List *tables, const Plan *join)
 	{
 		double edits;
 		const Expr *distance = as_threshold(lfirst(cell), &edits);
-		Selectivity share = distance
-								? Min(1.0, pow(SHARE_PER_CHARACTER,
-											   SHORT_PAIRS * sqrt(cells_in(tables, join, distance)) - edits))
-								: least;
+		Selectivity share;
 
+		if (!distance)
+			continue;
+		share = distance_form(distance)->nearness->share_within(
+			SHORT_PAIRS * sqrt(cells_in(tables, join, distance)), edits);
 		least = least < 0 ? share : Min(least, share);
 	}
 	return least;
 }
 
-/* Negative for a qual that core estimates. */
+/* Negative for a qual that PostgreSQL estimates. */
 static Selectivity
 own_selectivity(PlannerInfo *root, RelOptInfo *rel, Expr *qual)
 {
@@ -360,7 +345,7 @@ estimate_selectivity(PlannerInfo *root, RelOptInfo *rel, List *quals)
 	return total * clauselist_selectivity(root, others, (int) rel->relid, JOIN_INNER, NULL);
 }
 
-/* The quals are in core's order. */
+/* The quals are in PostgreSQL's order. */
 CoreEstimate
 estimate_core(PlannerInfo *root, RelOptInfo *rel, List *quals, List *targets)
 {
@@ -399,7 +384,7 @@ rows_fetched(const RelOptInfo *rel, const Path *path)
 	return share < 1 ? rel->tuples * share / (1 + path->parallel_workers) : rel->tuples;
 }
 
-/* What a path's cost leaves out for the distances.  Its rows must still be core's estimate. */
+/* What a path's cost leaves out for the distances.  Its rows must still be PostgreSQL's estimate. */
 double
 missing_seconds(const CoreEstimate *core, const Path *path)
 {

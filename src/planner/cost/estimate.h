@@ -1,6 +1,6 @@
 /*
  * estimate.h
- *		The cost and selectivity of edit distances, which core does not know.
+ *		The cost and selectivity of string measures, which PostgreSQL does not know.
  */
 #ifndef GPUEXT_ESTIMATE_H
 #define GPUEXT_ESTIMATE_H
@@ -8,7 +8,7 @@
 #include "nodes/pathnodes.h"
 #include "nodes/plannodes.h"
 
-/* A scan of one table by core. */
+/* A scan of one table by PostgreSQL. */
 typedef struct CoreEstimate
 {
 	const RelOptInfo *rel;
