@@ -68,7 +68,7 @@ class EditIndex final : public MeasureIndex {
   private:
     struct Part {
         JoinSide::Part rows;
-        const Derived *indexed;
+        const Derived *string_index;
         std::vector<LengthClass> classes;
         Buffer<LengthClass> stored_classes{};
         std::optional<SegmentPlan> segments{};
@@ -104,15 +104,15 @@ EngineRecipe EditIndex::recipe_for(EngineDerivedKind kind) const {
 }
 
 void EditIndex::add_part(const JoinSide::Part &part) {
-    const Derived *indexed = right_.derive(part, recipe_for(ENGINE_LEXICON), [&] {
+    const Derived *string_index = right_.derive(part, recipe_for(ENGINE_LEXICON), [&] {
         const Rows rows = right_.rows_of(part);
         const FieldView order = context_.view(rows, subject_.order ? subject_.order->right : subject_.right_text);
         return build_string_index(stream_, rows, context_.view(rows, subject_.right_text),
                                   subject_.order ? &order : nullptr, op_.program.utf8);
     });
-    if (indexed->numbers.size() == 0)
+    if (string_index->numbers.size() == 0)
         return;
-    parts_.push_back({part, indexed, classes_of(*indexed)});
+    parts_.push_back({part, string_index, classes_of(*string_index)});
     longest_right_ = max(longest_right_, static_cast<int>(parts_.back().classes.size()) - 1);
 }
 
@@ -136,15 +136,15 @@ void EditIndex::prepare(const LimitTable &table) {
 void EditIndex::index_part(Part &part, IndexDemand demand) {
     demand.probes *= part.rows.is_cached ? kExpectedReuse : 1;
     SegmentPlan &segments = part.segments.emplace(part.classes, demand);
-    const Derived &indexed = *part.indexed;
+    const Derived &string_index = *part.string_index;
     StringIndexView &view = part.view;
     part.stored_classes = {stream_, part.classes.data(), part.classes.size()};
     view.classes = part.stored_classes.data();
     view.longest = static_cast<int>(part.classes.size()) - 1;
-    view.symbols = indexed.symbols.data();
-    view.signatures = indexed.signatures.data();
-    view.orders = indexed.entries.data();
-    view.labels = indexed.numbers.data();
+    view.symbols = string_index.symbols.data();
+    view.signatures = string_index.signatures.data();
+    view.orders = string_index.entries.data();
+    view.labels = string_index.numbers.data();
     has_segments_ |= segments.has_segments();
     subject_.task.note(segments.has_segments() ? ENGINE_METHOD_SEGMENTS : ENGINE_METHOD_SWEEP);
     if (!segments.has_index())
@@ -159,7 +159,7 @@ void EditIndex::index_part(Part &part, IndexDemand demand) {
     const auto build = [&] {
         if (block_keys_ == 0)
             return segments.build(stream_, view, nullptr);
-        const Rows rows = right_.rows_of(copy_of(stream_, view.labels, indexed.numbers.size(), Lifetime::Scratch));
+        const Rows rows = right_.rows_of(copy_of(stream_, view.labels, string_index.numbers.size(), Lifetime::Scratch));
         return segments.build(
             stream_, view, hash_blocks(stream_, {context_, rows, op_.join.right_keys, block_keys_}, rows.count).data());
     };
@@ -212,7 +212,7 @@ double EditIndex::search(const IndexQuery &query, PairSpace &space) {
         const Buffer<SearchStats> stats(stream_, &start, 1);
         size_t work = 0;
         search.stats = stats.data();
-        search.indexed = part.view;
+        search.string_index = part.view;
         search.shares = shares_for(part, probes.count, is_capped, work);
 
         // An index may find a pair by each of its keys.

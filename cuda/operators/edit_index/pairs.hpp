@@ -1,4 +1,4 @@
-// The hot kernel of a fuzzy join: for each of some probes, the strings of a string index within its limit.
+// The hot kernel of a fuzzy join: for each of some probes, the right strings within its limit.
 // Each device has its own loops over runs of strings, and this is what they share.
 //
 // A probe visits the lengths nearest to its own first.  Of each it takes all strings, or those that a
@@ -110,7 +110,7 @@ struct Visit {
 };
 
 struct PairSearch {
-    StringIndexView indexed;
+    StringIndexView string_index;
     DistanceKind distance;
 
     const SearchProbe *probes;
@@ -144,13 +144,13 @@ struct PairSearch {
     GPUEXT_SHARED bool plan_visit(const SearchProbe &probe, int step, int cut, Visit &visit) const {
         visit.gap = (step + 1) / 2;
         visit.length = probe.length + (step % 2 ? -visit.gap : visit.gap);
-        if (visit.length < 0 || visit.length > indexed.longest)
+        if (visit.length < 0 || visit.length > string_index.longest)
             return false;
         visit.limit = min<int>(limits[probe.length * limits_stride + visit.length], cut);
         if (visit.limit < visit.gap)
             return false;
-        const LengthClass &strings = visit.strings = indexed.classes[visit.length];
-        const auto order = [this](uint32_t slot) { return indexed.orders[slot]; };
+        const LengthClass &strings = visit.strings = string_index.classes[visit.length];
+        const auto order = [this](uint32_t slot) { return string_index.orders[slot]; };
         const uint32_t first = probe.lowest_order > 0
                                    ? find_owner(order, strings.first, strings.end, probe.lowest_order - 1)
                                    : strings.first;
@@ -160,8 +160,8 @@ struct PairSearch {
 
         visit.choices = 0;
         if (strings.edits >= 0 && (strings.kept == 0 || edits_within(distance, visit.limit) <= strings.edits)) {
-            const uint32_t *list =
-                indexed.lists + strings.first_list + (strings.kept ? strings.edits + probe.length - visit.length : 0);
+            const uint32_t *list = string_index.lists + strings.first_list +
+                                   (strings.kept ? strings.edits + probe.length - visit.length : 0);
             visit.first_choice = list[0];
             visit.choices = list[1] - list[0];
         }
@@ -171,15 +171,16 @@ struct PairSearch {
     // False if the choice lies outside the probe.
     GPUEXT_SHARED bool key_of(const Visit &visit, uint32_t probe, uint32_t choice, uint64_t &key) const {
         return visit.choices == 0 ||
-               segment_key(visit.strings, visit.length, indexed.choices[visit.first_choice + choice], symbols_of(probe),
-                           probes[probe].length, probes[probe].block, key);
+               segment_key(visit.strings, visit.length, string_index.choices[visit.first_choice + choice],
+                           symbols_of(probe), probes[probe].length, probes[probe].block, key);
     }
 
     // Slots, or entries of the index.
     GPUEXT_SHARED EntryRun run_of(const Visit &visit, uint64_t key, uint32_t share) const {
         const EntryRun &slots = visit.slots;
         const EntryRun run =
-            visit.choices ? indexed.segments.between(key | slots.first, key | (slots.first + slots.size - 1)) : slots;
+            visit.choices ? string_index.segments.between(key | slots.first, key | (slots.first + slots.size - 1))
+                          : slots;
         if (shares == 1)
             return run;
         const uint32_t size = divide_up(divide_up(run.size, shares), 32U) * 32;
@@ -188,16 +189,16 @@ struct PairSearch {
     }
 
     GPUEXT_SHARED const uint64_t *signatures_for(const Visit &visit) const {
-        return visit.choices ? indexed.segment_signatures : indexed.signatures;
+        return visit.choices ? string_index.segment_signatures : string_index.signatures;
     }
     GPUEXT_SHARED uint32_t slot_at(const Visit &visit, uint32_t place) const {
-        return visit.choices ? label_in(indexed.segments.entries[place]) : place;
+        return visit.choices ? label_in(string_index.segments.entries[place]) : place;
     }
 
     GPUEXT_SHARED int apart(const Visit &visit, uint64_t signature, uint32_t slot, int edits) const {
         return distance == DistanceKind::Edits
                    ? edits
-                   : max((count_bits(signature ^ indexed.signatures[slot]) + visit.gap) / 2, (edits + 1) / 2);
+                   : max((count_bits(signature ^ string_index.signatures[slot]) + visit.gap) / 2, (edits + 1) / 2);
     }
 
     // Once a probe's new pairs have been counted.

@@ -47,7 +47,7 @@ class ThreadSearch {
   private:
     // The index is read at random, so each step of several look-ups is asked for before any is waited for.
     void visit(uint32_t share) {
-        const HashTableView &index = search_.indexed.segments;
+        const HashTableView &index = search_.string_index.segments;
         const uint32_t choices = max(visit_.choices, 1U);
         for (uint32_t choice = 0; choice < choices && visit_.limit >= visit_.gap;) {
             uint64_t keys[kLookups] = {};
@@ -152,7 +152,7 @@ class ThreadSearch {
         int edits[kLanes] = {};
         for (uint32_t lane = 0; lane < kLanes; ++lane) {
             slots[lane] = search_.slot_at(visit_, places[min(lane, count - 1)]);
-            strings[lane] = search_.indexed.string(visit_.strings, visit_.length, slots[lane]);
+            strings[lane] = search_.string_index.string(visit_.strings, visit_.length, slots[lane]);
             prefetch(strings[lane]);
         }
         const int limit = edits_within(search_.distance, visit_.limit);
@@ -169,7 +169,7 @@ class ThreadSearch {
     }
 
     void add_pair(uint32_t slot, int apart) {
-        pairs_[held_++] = pair_word(number_, search_.label_bits, search_.indexed.labels[slot], apart);
+        pairs_[held_++] = pair_word(number_, search_.label_bits, search_.string_index.labels[slot], apart);
         if (held_ == kHeldPairs)
             give_pairs();
         if (!search_.want)

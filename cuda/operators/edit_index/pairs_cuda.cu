@@ -133,7 +133,7 @@ template <int kWords> class WarpSearch {
         const int edits = search_.distance == DistanceKind::Letters
                               ? 0
                               : count_edits_to<kWords>(memory_.matches, length_,
-                                                       search_.indexed.string(visit_.strings, visit_.length, slot),
+                                                       search_.string_index.string(visit_.strings, visit_.length, slot),
                                                        visit_.length, edits_within(search_.distance, visit_.limit));
         const int apart = lane_ < count ? search_.apart(visit_, signature_, slot, edits) : INT32_MAX;
         lower_cut(__shfl_sync(kAll, elsewhere, 0));
@@ -157,7 +157,7 @@ template <int kWords> class WarpSearch {
         is_full_ = place + count_bits(givers) > search_.capacity;
         if (!is_full_ && gives)
             search_.pairs[place + count_bits(givers & ((1U << lane_) - 1))] =
-                pair_word(number_, search_.label_bits, search_.indexed.labels[slot], apart);
+                pair_word(number_, search_.label_bits, search_.string_index.labels[slot], apart);
     }
 
     __device__ void lower_cut(int cut) {

@@ -1,11 +1,9 @@
-// The segment index of a string index, which finds the strings within a few edits of a probe without looking at the
-// others.
+// The segment index, which finds the strings within a few edits of a probe without looking at the others.
 //
 // Cut a string into k + r segments.  After k edits, r of them are unchanged, each with no more edits before it
 // than there are other segments before it.  So a string has a key for each choice of r segments, and a probe looks
 // each choice up at the few places to which it can have moved.  More segments in a key mean more keys and fewer
-// strings for each, so r grows with the string index.  A key includes the join's own keys, and may consist of just
-// those.
+// strings for each, so r grows with the number of strings.  A key includes the join's own keys, or has only those.
 #pragma once
 
 #include "operators/edit_index/string_index.hpp"

@@ -35,17 +35,17 @@ std::vector<uint32_t> outline_of(Stream &stream, const Words &sorted_lengths) {
 
 // NOLINTBEGIN(clang-analyzer-PostgreSQL.NullDereference): only an empty buffer has no address
 void spell_all(Stream &stream, const FieldView &text, const Numbers &rows, const Words &sorted_lengths, bool utf8,
-               Derived &indexed) {
-    const std::vector<LengthClass> classes = classes_of(indexed);
+               Derived &string_index) {
+    const std::vector<LengthClass> classes = classes_of(string_index);
     const LengthClass &last = classes.back();
     const Buffer<LengthClass> stored(stream, classes.data(), classes.size());
-    indexed.symbols = {stream, last.first_word + size_t{last.end - last.first} * words_for(classes.size() - 1)};
+    string_index.symbols = {stream, last.first_word + size_t{last.end - last.first} * words_for(classes.size() - 1)};
 
     const LengthClass *by_length = stored.data();
     const uint32_t *row = rows.data();
     const uint64_t *lengths = sorted_lengths.data();
-    uint64_t *symbols = indexed.symbols.data();
-    indexed.signatures = tabulate<uint64_t>(stream, rows.size(), 64, [=] GPUEXT_SHARED(uint32_t slot) {
+    uint64_t *symbols = string_index.symbols.data();
+    string_index.signatures = tabulate<uint64_t>(stream, rows.size(), 64, [=] GPUEXT_SHARED(uint32_t slot) {
         const LengthClass &strings = by_length[lengths[slot]];
         return spell(text.load(row[slot]).text(utf8),
                      symbols + strings.first_word + size_t{slot - strings.first} * words_for(lengths[slot]));
@@ -55,8 +55,8 @@ void spell_all(Stream &stream, const FieldView &text, const Numbers &rows, const
 
 } // namespace
 
-std::vector<LengthClass> classes_of(const Derived &indexed) {
-    const std::vector<uint32_t> &firsts = indexed.outline;
+std::vector<LengthClass> classes_of(const Derived &string_index) {
+    const std::vector<uint32_t> &firsts = string_index.outline;
     std::vector<LengthClass> classes;
     uint64_t words = 0;
     for (uint32_t length = 0; length == 0 || firsts[length] < firsts.back(); ++length) {
@@ -76,15 +76,15 @@ Derived build_string_index(Stream &stream, const Rows &rows, const FieldView &te
     Words lengths = lengths_of(stream, text, order ? *order : text, slots, utf8);
     radix_sort(stream, lengths, &slots, 0, bit_width(kLeftOut));
 
-    Derived indexed;
-    indexed.outline = outline_of(stream, lengths);
-    slots.shorten(indexed.outline.back());
-    indexed.numbers = gather(stream, rows.slots[Rows::kRight], slots);
+    Derived string_index;
+    string_index.outline = outline_of(stream, lengths);
+    slots.shorten(string_index.outline.back());
+    string_index.numbers = gather(stream, rows.slots[Rows::kRight], slots);
     if (order)
-        indexed.entries = order_keys(stream, *order, slots);
+        string_index.entries = order_keys(stream, *order, slots);
     check_interrupt(stream);
-    spell_all(stream, text, slots, lengths, utf8, indexed);
-    return indexed;
+    spell_all(stream, text, slots, lengths, utf8, string_index);
+    return string_index;
 }
 
 } // namespace GPUEXT_DEVICE

@@ -27,6 +27,6 @@ GPUEXT_SHARED inline uint64_t spell(Text text, uint64_t *words) {
 Derived build_string_index(Stream &stream, const Rows &rows, const FieldView &text, const FieldView *order, bool utf8);
 
 // Up to the longest that has a string, and without a segment index.
-std::vector<LengthClass> classes_of(const Derived &indexed);
+std::vector<LengthClass> classes_of(const Derived &string_index);
 
 } // namespace GPUEXT_DEVICE

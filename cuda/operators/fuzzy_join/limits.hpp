@@ -58,11 +58,11 @@ struct IntervalStatement {
     bool must_hold;
     bool is_key;
 
-    bool is_left;          // of a string, or of the column whose length is taken
-    bool is_ours;          // a measure or an equality of the comparison's columns
-    int16_t apart;         // if not 0, those of another comparison, which are at least so far apart
-    DistanceKind distance; // the kind that is known of them
-    uint16_t column;       // that it is, or whose length it is; or ENGINE_NONE
+    bool is_left;          // the side of "column"
+    bool is_ours;          // it is a measure or an equality of the comparison's columns
+    int16_t apart;         // if not 0, it is one of another comparison's, which are at least so far apart
+    DistanceKind distance; // the kind of distance that is known of its columns
+    uint16_t column;       // the column that it reads or takes the length of, or ENGINE_NONE
 
     Interval known;
     Slack slack;

@@ -213,10 +213,10 @@ std::unique_ptr<PairSource> make_fuzzy_pairs(const JoinTask &task) {
     return comparisons.empty() ? make_all_pairs(task) : std::make_unique<SimilarPairs>(task, comparisons, undecided);
 }
 
+bool is_fuzzy(Stream & /* stream */, const EngineOperator &op) { return engine_is_fuzzy_join(&op); }
+
 } // namespace
 
-PairMethod fuzzy_method() {
-    return {[](Stream &, const EngineOperator &op) { return engine_is_fuzzy_join(&op); }, make_fuzzy_pairs, true, true};
-}
+PairMethod fuzzy_method() { return {is_fuzzy, make_fuzzy_pairs, true, true}; }
 
 } // namespace GPUEXT_DEVICE

@@ -28,12 +28,10 @@ class HashPairs final : public PairSource {
     Probe probe_;
 };
 
+bool serves_any(Stream & /* stream */, const EngineOperator & /* op */) { return true; }
+
 } // namespace
 
-PairMethod hash_method() {
-    return {[](Stream &, const EngineOperator &) { return true; },
-            [](const JoinTask &task) -> std::unique_ptr<PairSource> { return std::make_unique<HashPairs>(task); },
-            false, false};
-}
+PairMethod hash_method() { return {serves_any, make_source<HashPairs>, false, false}; }
 
 } // namespace GPUEXT_DEVICE

@@ -48,6 +48,10 @@ class PairSource {
     const EngineOperator &op_;
 };
 
+template <typename Source> std::unique_ptr<PairSource> make_source(const JoinTask &task) {
+    return std::make_unique<Source>(task);
+}
+
 // A way to find pairs.
 struct PairMethod {
     bool (*serves)(Stream &stream, const EngineOperator &op);

@@ -182,10 +182,6 @@ bool multiplies(Stream &stream, const EngineOperator &op) {
 
 } // namespace
 
-PairMethod product_method() {
-    return {multiplies,
-            [](const JoinTask &task) -> std::unique_ptr<PairSource> { return std::make_unique<ProductPairs>(task); },
-            false, false};
-}
+PairMethod product_method() { return {multiplies, make_source<ProductPairs>, false, false}; }
 
 } // namespace GPUEXT_DEVICE
