@@ -7,7 +7,6 @@
 
 #include "operators/aggregate/helpers.hpp"
 #include "operators/aggregate/launch.hpp"
-#include "operators/search/scan.hpp"
 #include "plan/pipeline.hpp"
 
 namespace GPUEXT_DEVICE {
@@ -104,28 +103,8 @@ EngineStatus column_create(EngineStream *stream, const EngineColumnData *data, E
 
 size_t column_size(const EngineColumn *column) { return reinterpret_cast<const Column *>(column)->bytes(); }
 
-EngineStatus scan_create(EngineStream *stream, const EngineScanPlan *plan, const EngineBindings *bindings,
-                         EngineFuzzyScan **scan) {
-    return create<Scan>(unwrap(stream), scan, unwrap(stream), *plan, *bindings);
-}
-
-EngineStatus run_create(EngineFuzzyScan *handle, const EnginePiece *pieces, uint32_t npieces, EngineRun **run) {
-    Scan &scan = *reinterpret_cast<Scan *>(handle);
-    const TraceRange range("fuzzy scan");
-    return create<Run>(scan.stream, run, scan, pieces, npieces);
-}
-
-EngineStatus run_fetch(EngineRun *handle, uint64_t *rows, uint32_t capacity, uint32_t *nrows, bool *done) {
-    Run &run = *reinterpret_cast<Run *>(handle);
-    const TraceRange range("fuzzy scan");
-    return finished_on(run.stream(), [&] {
-        *nrows = run.fetch(rows, capacity);
-        *done = run.done();
-    });
-}
-
-EngineStatus pipeline_create(EngineStream *stream, const EnginePlan *plan,
-                             const EngineHost *host, EnginePipeline **pipeline) {
+EngineStatus pipeline_create(EngineStream *stream, const EnginePlan *plan, const EngineHost *host,
+                             EnginePipeline **pipeline) {
     Scratch::plan_room = plan->room;
     return create<Pipeline>(unwrap(stream), pipeline, unwrap(stream), *plan, *host);
 }
@@ -133,7 +112,7 @@ EngineStatus pipeline_create(EngineStream *stream, const EnginePlan *plan,
 EngineStatus pipeline_fetch(EnginePipeline *handle, void *records, size_t size, EngineFetch *fetch) {
     Pipeline &pipeline = *reinterpret_cast<Pipeline *>(handle);
     const TraceRange range("fetch rows");
-    Scratch::committed = pipeline.has_given_rows();
+    Scratch::committed = pipeline.has_given_rows() && !fetch->may_decline;
     const EngineStatus status = finished_on(pipeline.stream(), [&] { pipeline.fetch(records, size, *fetch); });
     Scratch::committed = false;
     return status;
@@ -159,11 +138,6 @@ constexpr EngineDevice kDevice = {start,
                                   column_create,
                                   column_size,
                                   destroy<Column>,
-                                  scan_create,
-                                  destroy<Scan>,
-                                  run_create,
-                                  run_fetch,
-                                  destroy<Run>,
                                   pipeline_create,
                                   pipeline_fetch,
                                   pipeline_counters,

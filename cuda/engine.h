@@ -72,21 +72,6 @@ typedef enum EngineTimeField {
 #define ENGINE_OFFSET_BITS 18
 #define ENGINE_OFFSET_UNKNOWN (-(1 << (ENGINE_OFFSET_BITS - 1)))
 
-#define ENGINE_SCAN_NODES 64
-#define ENGINE_SCAN_COLUMNS 16
-#define ENGINE_SCAN_OUTPUTS 15
-#define ENGINE_SCAN_KEYS 4
-
-/* What a fuzzy scan does.  A string key sorts by its first eight bytes, so it can only be the last. */
-typedef struct EngineScanPlan {
-    EngineProgram program; /* without fields: a column is that of a piece */
-    EngineKey keys[ENGINE_SCAN_KEYS];
-    uint16_t outputs[ENGINE_SCAN_OUTPUTS]; /* nodes of any type but text */
-    uint8_t nkeys;
-    uint8_t noutputs;
-    uint32_t top; /* rows that sort after the first so many may be dropped; 0 keeps all */
-} EngineScanPlan;
-
 /*
  * A column in host memory.  In place of an undecided string or numeric it has
  * something that is the same for equal values, so that joins can hash it.
@@ -103,8 +88,6 @@ typedef struct EngineColumnData {
 
 typedef struct EngineStream EngineStream;
 typedef struct EngineColumn EngineColumn;
-typedef struct EngineFuzzyScan EngineFuzzyScan;
-typedef struct EngineRun EngineRun;
 typedef struct EnginePipeline EnginePipeline;
 typedef struct EngineDerived EngineDerived;
 
@@ -122,21 +105,15 @@ typedef enum EnginePlace {
 typedef struct EnginePiece {
     const EngineColumn *row_ids;
     const EngineColumn **columns;
-    uint32_t first_row;
+    uint32_t first_row; /* 0 unless the input is ordered */
     uint32_t end_row;
     const uint64_t *live; /* if set, only rows of these blocks count; bit 0 is first_block */
     uint32_t live_words;
     uint32_t first_block;
-    uint32_t table; /* among those of a pipeline's input */
+    uint32_t dead_rows;
+    uint32_t table;   /* among those of a plan's input */
+    bool interleaves; /* of an ordered input: its row ids are not all above those of the piece before */
 } EnginePiece;
-
-/*
- * A result row is a head word and then a word for each output.  The head has
- * the row id above ENGINE_HEAD_BITS, so heads sort as row ids do.  Bit i below
- * says that output i is null.  A flagged row's outputs mean nothing.
- */
-#define ENGINE_HEAD_BITS 16
-#define ENGINE_HEAD_FLAGGED 0x8000
 
 /* A position is the number of a piece, and of a row in it. */
 #define ENGINE_PIECE_BITS 20
@@ -209,8 +186,7 @@ typedef struct EngineHost {
     bool (*supply)(void *arg, uint32_t input, bool whole, EngineSupply *supply);
 
     /* A byte for each record: 1 passes.  Sets *bindings if the operator's have changed. */
-    bool (*judge)(void *arg, uint32_t op, uint32_t records, const uint8_t **verdicts,
-                  const EngineBindings **bindings);
+    bool (*judge)(void *arg, uint32_t op, uint32_t records, const uint8_t **verdicts, const EngineBindings **bindings);
 
     /* Takes distinct strings, and then gives their numbers in order, until it has none left. */
     bool (*collate_put)(void *arg, const EngineCollation *collation, uint32_t records);
@@ -226,8 +202,9 @@ typedef struct EngineHost {
 } EngineHost;
 
 typedef struct EngineFetch {
-    uint64_t first; /* must follow the last fetch, unless the result is sorted */
-    uint32_t most;  /* records, unless they are empty */
+    uint64_t first;   /* must follow the last fetch, unless the result is sorted */
+    uint32_t most;    /* records, unless they are empty */
+    bool may_decline; /* even after the first rows, as PostgreSQL can take over at any */
 
     /* Set by the device. */
     uint32_t records;
@@ -284,7 +261,7 @@ typedef struct EngineDevice {
     void (*stop)(void); /* once all that it made is destroyed; it may then be started again */
     const char *(*last_error)(void);
 
-    /* Limits hold for the calling thread.  They must not change while it has a scan or a pipeline. */
+    /* Limits hold for the calling thread.  They must not change while it has a pipeline. */
     void (*set_limits)(const EngineLimits *limits);
 
     /* Counts the caller's own memory as working memory.  False if that would pass the limit, unless "force". */
@@ -311,19 +288,6 @@ typedef struct EngineDevice {
                                   EngineColumn **column);
     size_t (*column_size)(const EngineColumn *column);
     void (*column_destroy)(EngineColumn *column);
-
-    /* A scan remembers the best keys that its runs have seen. */
-    EngineStatus (*scan_create)(EngineStream *stream, const EngineScanPlan *plan, const EngineBindings *bindings,
-                                EngineFuzzyScan **scan);
-    void (*scan_destroy)(EngineFuzzyScan *scan);
-
-    /*
-     * A run covers fewer than 2^31 rows and returns them in the order of its
-     * pieces.  With a top it keeps every row that ties with the last one kept.
-     */
-    EngineStatus (*run_create)(EngineFuzzyScan *scan, const EnginePiece *pieces, uint32_t npieces, EngineRun **run);
-    EngineStatus (*run_fetch)(EngineRun *run, uint64_t *rows, uint32_t capacity, uint32_t *nrows, bool *done);
-    void (*run_destroy)(EngineRun *run);
 
     /* The plan must outlive the pipeline.  There are counters for each operator. */
     EngineStatus (*pipeline_create)(EngineStream *stream, const EnginePlan *plan, const EngineHost *host,

@@ -24,6 +24,7 @@
 #define ENGINE_MAX_KEYS 32
 #define ENGINE_MAX_ARGS 6
 #define ENGINE_MAX_TOP 65536
+#define ENGINE_SEARCH_KEYS 4 /* that a search compares rows by; it takes those that agree in them for ties */
 
 /* In place of the number of a node or an operator. */
 #define ENGINE_NONE 0xFFFF
@@ -126,9 +127,14 @@ typedef struct EngineScan {
 /*
  * A search is a filter whose source scans a supplied input, and whose conditions or first key have
  * an edit distance between a column and a scalar.  It measures whole columns to find its candidates.
+ *
+ * An ordered search is a plan's only operator beside its scan and the result.  The host supplies one
+ * table in the order of its row ids, and gets the rows back in that order.  None is judged, so that
+ * the host meets each error at its own row: the record of an undecided row has its id with that state.
  */
 typedef struct EngineSearch {
     uint32_t top; /* if not 0, rows may be dropped that sort after the first so many, and do not tie with those */
+    uint8_t is_ordered;
 } EngineSearch;
 
 typedef enum EngineJoinMethod {
@@ -298,6 +304,14 @@ typedef struct EnginePlan {
 
 static inline bool engine_is_fuzzy_join(const EngineOperator *op) {
     return op->kind == ENGINE_OPERATOR_JOIN && op->join.fuzzy.enabled;
+}
+
+static inline bool engine_is_ordered_search(const EngineOperator *op) {
+    return op->kind == ENGINE_OPERATOR_SEARCH && op->search.is_ordered;
+}
+
+static inline bool engine_plan_is_ordered(const EnginePlan *plan) {
+    return plan->noperators == 3 && engine_is_ordered_search(&plan->operators[1]);
 }
 
 /* False if a grouping is sure to sort. */

@@ -19,7 +19,8 @@ Numbers positions_from(Stream &stream, const InputPiece *pieces, uint32_t npiece
 
 // The bounds that hold for any column of the type.
 ColumnFacts facts_of_made(uint8_t type) {
-    const ValueRange range = type == ENGINE_NUMERIC ? ValueRange{0, ENGINE_MAX_SCALE} : ValueRange{INT64_MIN, INT64_MAX};
+    const ValueRange range =
+        type == ENGINE_NUMERIC ? ValueRange{0, ENGINE_MAX_SCALE} : ValueRange{INT64_MIN, INT64_MAX};
     return {true, false, range, 0, engine_is_string(type) ? ENGINE_MAX_CHARS : 0U};
 }
 
@@ -128,7 +129,8 @@ MadeColumn make_column(Stream &stream, const Buffer<Value> &values, uint8_t type
 }
 
 Input::Input(Stream &stream, uint32_t index, const EngineInput &shape, const EngineSupply &supply)
-    : sources(supply.pieces, supply.pieces + supply.npieces), facts(shape.ncolumns + 1), ended(supply.ended), index_(index) {
+    : sources(supply.pieces, supply.pieces + supply.npieces), facts(shape.ncolumns + 1), ended(supply.ended),
+      index_(index) {
     const EnginePiece *const end = supply.pieces + supply.npieces;
     std::vector<uint64_t> live;
     for (const EnginePiece *piece = supply.pieces; piece < end; ++piece)
@@ -142,10 +144,13 @@ Input::Input(Stream &stream, uint32_t index, const EngineInput &shape, const Eng
     for (const EnginePiece *piece = supply.pieces; piece < end; ++piece) {
         if (uint64_t{rows} + piece->end_row > INT32_MAX)
             throw Failure(ENGINE_DECLINED, "an input has more than 2^31 rows");
-        pieces.push_back({rows, rows + piece->end_row, piece->first_block, piece->table,
+
+        // Rows are numbered as if the piece began at its row 0, in arithmetic that wraps around.
+        const uint32_t origin = rows - piece->first_row;
+        pieces.push_back({origin, origin + piece->end_row, piece->first_block, piece->table,
                           piece->live ? next_live : nullptr,
                           static_cast<const uint64_t *>(unwrap(piece->row_ids).view.values)});
-        rows += piece->end_row;
+        rows = origin + piece->end_row;
         if (pieces.size() <= supply.ncached)
             cached_rows = rows;
         if (piece->live)
@@ -195,6 +200,14 @@ Input::Input(Stream &stream, uint32_t index, const EngineInput &shape, MadeTable
         }
     }
     columns_ = {stream, columns.data(), columns.size()};
+}
+
+const CountedEdits *Input::find_edits(uint32_t column, const Value &string) const {
+    for (const auto &counted : edits)
+        if (counted->column == column &&
+            std::equal(counted->pattern.begin(), counted->pattern.end(), string.bytes, string.bytes + string.size))
+            return counted.get();
+    return nullptr;
 }
 
 Rows Input::rows_from(Stream &stream, uint32_t first, uint32_t count) const {

@@ -7,7 +7,7 @@
 #include <optional>
 #include <vector>
 
-#include "column/column.hpp"
+#include "column/tiles.hpp"
 #include "primitives/primitives.hpp"
 
 namespace GPUEXT_DEVICE {
@@ -36,6 +36,9 @@ struct Rows {
     static constexpr int kLeft = ENGINE_MAX_INPUTS;
     static constexpr int kRight = kLeft + 1;
 
+    // An ordered search gives this slot, which is not 0 for a row that the host must recheck.
+    static constexpr int kRecheck = kRight + 1;
+
     uint32_t count = 0;
     Slots slots;
 
@@ -58,10 +61,14 @@ struct FieldView {
     const InputPiece *tables; // only for row ids
     uint8_t type;
 
+    // The same column of the rows from "first" on.
+    FieldView from(uint32_t first) const { return {positions ? positions + first : nullptr, pieces, tables, type}; }
+
     GPUEXT_SHARED uint32_t position(uint32_t i) const { return positions ? positions[i] : kNoPosition; }
 
-    GPUEXT_SHARED Value load(uint32_t i) const {
-        const uint32_t at = position(i);
+    GPUEXT_SHARED Value load(uint32_t i) const { return load_at(position(i)); }
+
+    GPUEXT_SHARED Value load_at(uint32_t at) const {
         // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): a checked program reads only columns that are set
         Value value = at == kNoPosition ? Value::null() : pieces[piece_of(at)].load(row_of(at), type);
         if (tables && at != kNoPosition)
@@ -134,6 +141,9 @@ class Input {
     // The rows with these numbers, live or not.
     Rows rows_from(Stream &stream, uint32_t first, uint32_t count) const;
 
+    // Null unless a search has counted the edits between the column and this string, whose bytes are on the host.
+    const CountedEdits *find_edits(uint32_t column, const Value &string) const;
+
     uint32_t pieces() const { return pieces_.size(); }
     bool is_made() const { return !tables_.empty(); }
     const MadeTables &tables() const { return tables_; }
@@ -146,6 +156,9 @@ class Input {
     uint32_t cached_rows = 0; // they come first
     bool has_dead_rows = false;
     bool ended = false;
+
+    // The exact counts of a search's last pieces.  They spare any operator computing those distances again.
+    std::vector<std::shared_ptr<const CountedEdits>> edits;
 
   private:
     uint32_t index_;

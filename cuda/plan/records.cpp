@@ -10,7 +10,8 @@ constexpr uint32_t kWord = sizeof(uint64_t);
 
 struct RecordField {
     FieldView column;
-    const Value *computed; // by record, if it is not a column
+    const Value *computed;    // by record, if it is not a column
+    const uint32_t *rechecks; // by row, if it is the id of a row from an ordered search
     bool if_undecided;
 };
 
@@ -50,9 +51,11 @@ void fill_records(Stream &stream, const RecordView &view, uint32_t count, const 
             const bool wanted = !field.if_undecided || any_undecided;
             if (wanted && i + kPrefetchAhead < count)
                 field.column.prefetch(view.first + i + kPrefetchAhead);
-            const Value value = field.computed ? field.computed[i]
-                                : wanted       ? field.column.load(view.first + i)
-                                               : Value::null();
+            Value value = field.computed ? field.computed[i]
+                          : wanted       ? field.column.load(view.first + i)
+                                         : Value::null();
+            if (field.rechecks && field.rechecks[view.first + i])
+                value.state = ENGINE_UNDECIDED;
             const uint32_t place = number % ENGINE_STATES_PER_WORD;
             any_undecided |= value.is_undecided();
             states = (place ? states : 0) | uint64_t{value.state} << 2 * place;
@@ -92,9 +95,11 @@ Written write_records(Context &context, int index, const EngineRecord &record, c
         if (field->input == ENGINE_COMPUTED) {
             // Any computed value fits the record's word.
             computed.push_back(evaluate_node(context, index, rows, field->column, first, count));
-            fields.push_back({{nullptr, nullptr, nullptr, ENGINE_INT64}, computed.back().data(), false});
+            fields.push_back({{nullptr, nullptr, nullptr, ENGINE_INT64}, computed.back().data(), nullptr, false});
         } else {
-            fields.push_back({context.view(rows, *field), nullptr, field->column == ENGINE_ROW_ID_IF_UNDECIDED});
+            const uint32_t *rechecks = field->column == ENGINE_ROW_ID ? rows.slots[Rows::kRecheck].data() : nullptr;
+            fields.push_back(
+                {context.view(rows, *field), nullptr, rechecks, field->column == ENGINE_ROW_ID_IF_UNDECIDED});
         }
         has_strings |= is_string(fields.back().column.type);
     }

@@ -1,6 +1,6 @@
 /*
  * feed.c
- *		Opens a table on the service, and drives its scan to the end.
+ *		Opens a table on the service, and sends the rows that the cache lacks.
  */
 #include "postgres.h"
 
@@ -14,13 +14,11 @@
 #include "cache/log.h"
 #include "cache/visibility.h"
 #include "cache/wishes.h"
-#include "executor/bindings.h"
 #include "executor/feed.h"
 #include "executor/feed_helpers.h"
 #include "executor/feed_requests.h"
 #include "executor/feed_verify.h"
 #include "expr/columns.h"
-#include "protocol/plan_format.h"
 
 bool
 program_is_cacheable(Relation relation, const Program *program, ColumnKey *keys, Reason *reason)
@@ -47,59 +45,26 @@ feed_shortfall(const FeedTotals *totals, Reason *reason)
 }
 
 Feed *
-feed_create(Relation relation, const Program *program, EState *estate, Channel *channel, bool retain)
+feed_create(Relation relation, const Program *program, EState *estate, Channel *channel)
 {
 	Feed *feed = palloc0(sizeof(Feed));
 
 	feed->relation = relation;
 	feed->program = program;
 	feed->estate = estate;
-	feed->retain = retain && relation_is_versioned(relation, &(Reason){0});
 	feed->channel = channel;
-	feed->retries = statement_retries;
 	feed->policy = LOAD_WORTHWHILE;
 	feed->max_helpers = max_parallel_workers_per_gather;
 	return feed;
 }
 
-static void
-wish_for_columns(const Feed *feed, const ColumnKey *keys, bool is_lacking)
-{
-	WishedColumns columns;
-
-	if (describe_wish(feed->relation, keys, feed->program->code.ncolumns, feed->nblocks,
-					  feed->destination.device, &columns) &&
-		!wish_again(&columns, is_lacking))
-		wish_for(&columns, columns_as_text(feed->program), is_lacking);
-}
-
-static void
-write_scan(const Feed *feed, const EngineBindings *bindings, ScanRequest *request)
-{
-	const Program *program = feed->program;
-	Transfer transfer = {request->arrays, request->arrays + sizeof(request->arrays), true};
-	EngineScanPlan *plan = &request->plan;
-
-	*plan = (EngineScanPlan){0};
-	if (!bindings)
-		return;
-	*plan = (EngineScanPlan){
-		.program = program->code, .nkeys = program->nkeys, .noutputs = program->noutputs, .top = feed->top};
-	memcpy(plan->keys, program->keys, sizeof(plan->keys));
-	memcpy(plan->outputs, program->output_nodes, sizeof(plan->outputs));
-	request->bindings = *bindings;
-	TRANSFER(&transfer, plan->program.nodes, plan->program.nnodes);
-	transfer_bindings(&transfer, &request->bindings);
-}
-
-/* The channel is open.  A pipeline's input has no bindings. */
-bool
-feed_open(Feed *feed, const EngineBindings *bindings)
+/* Writes the OpenRequest.  The channel is open. */
+void
+feed_write_open(Feed *feed, int slot)
 {
 	Relation relation = feed->relation;
 	OpenRequest *request;
 	Reason ignored;
-	Reply reply;
 
 	/* From here on, a writer sees our lock or we see its write. */
 	PredicateLockRelation(relation, feed->estate->es_snapshot);
@@ -107,7 +72,7 @@ feed_open(Feed *feed, const EngineBindings *bindings)
 	feed->position = log_position();
 	feed->nblocks = RelationGetNumberOfBlocks(relation);
 
-	request = channel_slot(feed->channel, 0);
+	request = channel_slot(feed->channel, slot);
 	feed->nranges = 0;
 	if (program_is_cacheable(relation, feed->program, request->columns, &ignored))
 		feed->nranges = visibility_copy(relation, feed->nblocks, request->ranges);
@@ -119,7 +84,6 @@ feed_open(Feed *feed, const EngineBindings *bindings)
 	request->destination = feed->destination;
 	request->nblocks = feed->nblocks;
 	request->nranges = feed->nranges;
-	request->retain = feed->retain;
 	request->policy = feed->policy;
 	request->strict = feed->checks_pages;
 	request->position = feed->position;
@@ -127,66 +91,48 @@ feed_open(Feed *feed, const EngineBindings *bindings)
 	request->ncolumns = feed->program->code.ncolumns;
 	request->utf8 = feed->program->code.utf8;
 	memcpy(request->types, feed->program->column_types, request->ncolumns);
-	write_scan(feed, bindings, &request->scan);
-	if (!feed_send(feed, REQUEST_OPEN, 0) || !feed_receive(feed, &reply))
-		return false;
+	feed->wish.identity = 0;
 	if (feed->nranges > 0 && !feed->in_background)
-		wish_for_columns(feed, request->columns, !reply.complete);
+		(void) describe_wish(relation, request->columns, request->ncolumns, feed->nblocks,
+							 feed->destination.device, &feed->wish);
+}
 
-	feed->finished = reply.complete;
-	if (reply.complete)
+/* Takes the reply to that request.  Unless the cache serves every block, the slot must still hold it. */
+bool
+feed_finish_open(Feed *feed, int slot, const Reply *reply)
+{
+	const OpenRequest *request = channel_slot(feed->channel, slot);
+
+	if (feed->wish.identity != 0 && !wish_again(&feed->wish, !reply->complete))
+		wish_for(&feed->wish, columns_as_text(feed->program), !reply->complete);
+	feed->finished = reply->complete;
+	if (reply->complete)
 		return true;
+	feed_keep_answers(feed, reply);
 	feed->seen = feed_keep_copy(feed, feed->seen, request->ranges, feed->nranges * sizeof(RangeVisibility));
 	return feed_verify(feed);
 }
 
-/* Starts from the first row.  What an earlier scan left on the device is used again. */
 bool
-feed_start(Feed *feed, const EngineBindings *bindings)
-{
-	Reply reply;
-	bool replay = feed->channel->connection && feed_await(feed) && feed->replayable;
-
-	feed->nrows = 0;
-	feed->rows_scanned = 0;
-	if (!replay)
-	{
-		feed_stop(feed);
-		return start_work(feed->channel, feed->placement, &feed->retries, &feed->destination) &&
-			   feed_open(feed, bindings);
-	}
-	write_scan(feed, bindings, channel_slot(feed->channel, !feed->slot));
-	return feed_send(feed, REQUEST_REPLAY, !feed->slot) && feed_receive(feed, &reply);
-}
-
-/* The caller sets nrows to 0 when it has used the rows. */
-FeedResult
-feed_next(Feed *feed)
+feed_open(Feed *feed)
 {
 	Reply reply;
 
-	while (feed->nrows == 0)
-	{
-		if (!feed->channel->connection)
-			return FEED_FAILED;
-		if (!feed_send_next(feed))
-			return FEED_FAILED;
-		if (!feed->prepared)
-			feed->prepared = feed_prepare(feed);
-		if (!feed->channel->waiting && !feed->prepared && feed->finished)
-			return FEED_END;
-		if (!feed->channel->waiting && !feed->prepared && !feed_load_with_helpers(feed))
-			return FEED_FAILED;
-		if (feed->channel->waiting && !feed_receive(feed, &reply))
-			return FEED_FAILED;
-	}
-
-	/* The device works on while the caller makes rows.  A failure here shows at the next call. */
-	(void) feed_send_next(feed);
-	return FEED_ROWS;
+	feed_write_open(feed, 0);
+	return feed_send(feed, REQUEST_OPEN, 0) && feed_receive(feed, &reply) &&
+		   feed_finish_open(feed, 0, &reply);
 }
 
-/* For a pipeline: sends at least so many rows, or the rest.  Both slots are then free. */
+/* Sends one request, or has helpers load some ranges. */
+static bool
+advance(Feed *feed)
+{
+	if (feed_prepare(feed))
+		return feed_send_prepared(feed);
+	return feed_await(feed) && feed_load_with_helpers(feed);
+}
+
+/* Sends at least so many rows, or the rest.  Both slots are then free. */
 bool
 feed_supply(Feed *feed, uint64 rows)
 {
@@ -194,9 +140,23 @@ feed_supply(Feed *feed, uint64 rows)
 
 	feed->is_whole = rows == PG_UINT64_MAX;
 	while (!feed->finished && (feed->loading || feed->totals.rows_streamed - start < rows))
-		if (!(feed_prepare(feed) ? feed_send_prepared(feed)
-								 : feed_await(feed) && feed_load_with_helpers(feed)))
+		if (!advance(feed))
 			return false;
+	return feed_await(feed);
+}
+
+/* An ordered input gets no rows but by a STEP.  This sends at least one of those, and at most so many. */
+bool
+feed_supply_in_order(Feed *feed, int steps)
+{
+	feed->is_full = false;
+	while (!feed->finished && steps > 0)
+	{
+		if (!advance(feed))
+			return false;
+		if (feed->sent == REQUEST_STEP && feed->channel->waiting)
+			steps = feed->is_full ? 0 : steps - 1;
+	}
 	return feed_await(feed);
 }
 
@@ -206,15 +166,11 @@ feed_stop(Feed *feed)
 {
 	channel_close(feed->channel);
 	feed_release_tools(feed);
-	if (feed->rows)
-		pfree(feed->rows);
-	feed->rows = NULL;
-	feed->rows_size = 0;
 	if (feed->loading)
 		pfree(feed->loading);
 	feed->loading = NULL;
-	feed->more = feed->prepared = feed->finished = false;
+	feed->finished = false;
 	feed->next_block = feed->stepped_to = 0;
-	feed->nrows = feed->step_rows = feed->ranges_loaded = feed->shared_to = 0;
+	feed->step_rows = feed->ranges_loaded = feed->shared_to = 0;
 	feed->next_line = 0;
 }

@@ -8,20 +8,18 @@
 #include "datatype/timestamp.h"
 
 #include "cache/pack.h"
+#include "cache/wishes.h"
 #include "client/retry.h"
 
 /* Summed over all of a feed's scans. */
 typedef struct FeedTotals
 {
-	uint64 rows_cached;
+	uint64 rows_cached;	  /* only a loader counts these */
 	uint64 rows_streamed; /* read from the heap, whether or not they were then cached */
-	uint64 rows_mapped;
 	uint64 rows_stored;
 	uint64 rows_unstored;	 /* loaded, but the cache had no room */
 	uint64 blocks_unsettled; /* that could not be loaded yet */
 	int helpers;			 /* the most that loaded at once */
-	uint64 bytes_to_device;
-	uint64 bytes_from_device;
 	uint64 device_ns;
 } FeedTotals;
 
@@ -42,32 +40,20 @@ typedef struct Feed
 	EState *estate;
 	LoadPolicy policy;
 	int max_helpers;
-	uint32 top;
-	bool retain;		  /* it will be scanned again */
 	bool is_whole;		  /* the caller will read to the end */
 	bool in_background;	  /* it gives way to others, and makes no wishes */
 	TimestampTz deadline; /* for loading in the background */
 
 	Channel *channel;
-	Placement placement;
-	Retries retries;
 	Destination destination;
-	bool has_run;
 	FeedTotals totals;
-	uint64 rows_scanned; /* by the device, since feed_start() */
-
-	/* What feed_next() got: rows as engine.h lays them out. */
-	uint64 *rows;
-	uint32 nrows;
-	size_t rows_size;
+	WishedColumns wish; /* its identity is 0 unless it is to be made once the table is open */
 
 	/* The conversation. */
 	RequestKind sent;
-	bool more;
-	bool replayable;
 	int slot; /* the one that is free, or holds the prepared request */
-	bool prepared;
 	RequestKind prepared_kind;
+	bool is_full; /* the service wants no more of this supply */
 
 	/* The walk over the table. */
 	XLogRecPtr position;
@@ -95,9 +81,9 @@ extern void *feed_keep_copy(Feed *feed, void *array, const void *source, size_t 
 
 extern bool feed_send(Feed *feed, RequestKind kind, int slot);
 extern bool feed_receive(Feed *feed, Reply *reply);
+extern void feed_keep_answers(Feed *feed, const Reply *reply);
 extern bool feed_await(Feed *feed);
 extern bool feed_exchange(Feed *feed, RequestKind kind);
-extern bool feed_send_next(Feed *feed);
 extern bool feed_send_prepared(Feed *feed);
 
 #endif /* GPUEXT_FEED_EXCHANGE_H */

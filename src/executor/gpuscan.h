@@ -1,16 +1,14 @@
 /*
  * gpuscan.h
- *		The GpuScan node, as its planner, executor and EXPLAIN share it.
+ *		The GpuScan node of a fuzzy search, as the planner sees it.  pipeline/fuzzy_scan.c executes it.
  */
 #ifndef GPUEXT_GPUSCAN_H
 #define GPUEXT_GPUSCAN_H
 
 #include "nodes/extensible.h"
 
-#include "executor/bindings.h"
-#include "executor/feed.h"
-#include "executor/finish.h"
 #include "executor/outlook.h"
+#include "expr/program.h"
 
 #define GPUSCAN_NAME "GpuScan"
 
@@ -27,44 +25,6 @@ typedef struct GpuScanPlan
 	Expr *offset;
 } GpuScanPlan;
 
-typedef enum ScanPhase
-{
-	PHASE_START,
-	PHASE_PRIMING, /* core takes the first rows, so that pending scalars get values */
-	PHASE_DEVICE,
-	PHASE_CORE, /* core takes the rest */
-	PHASE_END
-} ScanPhase;
-
-typedef struct GpuScanState
-{
-	CustomScanState css;
-	GpuScanPlan plan;
-	Program *program;
-	Binder *binder;
-	Finisher *finisher;
-	Feed *feed;
-
-	ScanPhase phase;
-	uint64 position; /* the id of the last row looked at */
-	uint32 next_row; /* of the feed's */
-	int pending;	 /* scalars, when the device started */
-	int primed;		 /* rows */
-	HeapReader *fetcher;
-	HeapReader *walker;
-	BlockNumber nblocks;
-	HeapTupleData tuple;
-
-	/* For pg_stat_user_tables. */
-	uint64 rows_walked;
-	uint64 rows_read;
-
-	/* For EXPLAIN ANALYZE. */
-	uint64 rows_returned; /* by this scan */
-	uint64 rows_on_core;
-	const char *fallback;
-} GpuScanState;
-
 extern const CustomScanMethods gpuscan_plan_methods;
 
 static inline bool
@@ -76,9 +36,6 @@ is_fuzzy_scan(const Plan *plan)
 /* gpuscan_plan.c */
 extern void gpuscan_store_plan(const GpuScanPlan *plan, CustomScan *scan);
 extern void gpuscan_load_plan(const CustomScan *scan, GpuScanPlan *plan);
-
-/* gpuscan_explain.c */
-extern void gpuscan_explain(CustomScanState *node, List *ancestors, ExplainState *es);
 
 extern void gpuscan_install(void);
 

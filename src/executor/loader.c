@@ -41,7 +41,7 @@ loader_open(Relation relation, const Program *program, LoadOptions options)
 {
 	EState *estate = CreateExecutorState();
 	Loader loader = {.caller = MemoryContextSwitchTo(estate->es_query_cxt)};
-	Feed *feed = loader.feed = feed_create(relation, program, estate, channel_create(), false);
+	Feed *feed = loader.feed = feed_create(relation, program, estate, channel_create());
 
 	estate->es_snapshot = GetActiveSnapshot();
 	feed->policy = options.policy;
@@ -50,7 +50,7 @@ loader_open(Relation relation, const Program *program, LoadOptions options)
 	feed->in_background = options.in_background;
 	feed->deadline = TimestampTzPlusMilliseconds(GetCurrentTransactionStartTimestamp(), LONGEST_LOAD_MS);
 	feed->is_whole = true;
-	loader.is_open = channel_open(feed->channel, NO_WAIT) && feed_open(feed, NULL);
+	loader.is_open = channel_open(feed->channel, NO_WAIT) && feed_open(feed);
 	return loader;
 }
 
@@ -74,10 +74,7 @@ bool
 loader_bring(const Loader *loader)
 {
 	Feed *feed = loader->feed;
-	Batch *batch = channel_slot(feed->channel, feed->slot);
 
-	memset(batch, 0, sizeof(Batch) + feed->program->code.ncolumns * sizeof(BatchColumn));
-	batch->end_block = feed->nblocks;
 	return feed->finished || feed_exchange(feed, REQUEST_STEP);
 }
 

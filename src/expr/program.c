@@ -26,7 +26,6 @@ program_create(void)
 	Program *program = palloc0(sizeof(Program));
 
 	program->code.utf8 = GetDatabaseEncoding() == PG_UTF8;
-	program->most_nodes = ENGINE_MAX_NODES;
 	program->most_columns = ENGINE_MAX_COLUMNS;
 	return program;
 }
@@ -51,9 +50,9 @@ program_add_node(Program *program, EngineNode node)
 {
 	EngineProgram *code = &program->code;
 
-	if (code->nnodes == program->most_nodes)
+	if (code->nnodes == ENGINE_MAX_NODES)
 	{
-		program->limit_met = psprintf("its expressions have more than %d operations", program->most_nodes);
+		program->limit_met = psprintf("its expressions have more than %d operations", ENGINE_MAX_NODES);
 		return NO_NODE;
 	}
 	RESERVE_ONE(code->nodes, code->nnodes);
@@ -168,16 +167,16 @@ static void
 add_output(Lowering *lowering, Expr *distance, int stage)
 {
 	Program *program = lowering->program;
-	int node = NO_NODE;
+	int node;
 
 	for (int i = 0; i < program->noutputs; i++)
 		if (equal(program->outputs[i], distance))
 			return;
-	lowering->offender = NULL;
-	if (program->noutputs < ENGINE_SCAN_OUTPUTS)
-		node = try_lower(lowering, lower_expr, distance, stage);
+	node = try_lower(lowering, lower_expr, distance, stage);
 	if (node != NO_NODE)
 	{
+		RESERVE_ONE(program->outputs, program->noutputs);
+		RESERVE_ONE(program->output_nodes, program->noutputs);
 		program->outputs[program->noutputs] = distance;
 		program->output_nodes[program->noutputs++] = node;
 	}
@@ -210,7 +209,7 @@ add_keys(Lowering *lowering, List *keys, int stage)
 		Oid collation = exprCollation((Node *) key->expr);
 		int node;
 
-		if (!type || type->family == FAMILY_NUMERIC || program->nkeys == ENGINE_SCAN_KEYS ||
+		if (!type || type->family == FAMILY_NUMERIC || program->nkeys == ENGINE_SEARCH_KEYS ||
 			(type->family == FAMILY_TEXT && !(OidIsValid(collation) && lc_collate_is_c(collation))))
 			return;
 		node = try_lower(lowering, lower_expr, key->expr, stage);
@@ -258,8 +257,6 @@ program_compile(List *quals, List *targets, List *keys)
 	Lowering lowering = {.program = program};
 	ListCell *cell;
 
-	program->most_nodes = ENGINE_SCAN_NODES;
-	program->most_columns = ENGINE_SCAN_COLUMNS;
 	program_add_quals(program, quals);
 	foreach(cell, quals)
 		if (!bms_is_member(foreach_current_index(cell), program->device_quals))

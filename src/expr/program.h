@@ -41,7 +41,6 @@ typedef struct Program
 	uint8 *column_types;
 	Scalar *scalars;
 	int nscalars;
-	int most_nodes;
 	int most_columns;
 
 	bool joined;			   /* each varno is an input of a plan, counted from 1 */
@@ -51,10 +50,10 @@ typedef struct Program
 	Bitmapset *stored_params;  /* those whose initplans the device runs itself */
 
 	/* Only a fuzzy scan has these. */
-	EngineKey keys[ENGINE_SCAN_KEYS];
+	EngineKey keys[ENGINE_SEARCH_KEYS];
 	int nkeys;
-	uint16 output_nodes[ENGINE_SCAN_OUTPUTS];
-	Expr *outputs[ENGINE_SCAN_OUTPUTS]; /* distances that PostgreSQL's part of the work needs */
+	uint16 *output_nodes;
+	Expr **outputs; /* distances that PostgreSQL's part of the work needs */
 	int noutputs;
 
 	const char *limit_met;	 /* what the program last had no room for */

@@ -165,10 +165,7 @@ decode(const RecordReader *reader, Column *column, char *records, uint64 word)
 static inline EngineState
 state_of(const uint64 *record, int field)
 {
-	return field == NO_FIELD ? ENGINE_UNDECIDED
-							 : record[(unsigned) field / ENGINE_STATES_PER_WORD] >>
-									   2 * ((unsigned) field % ENGINE_STATES_PER_WORD) &
-								   3;
+	return field == NO_FIELD ? ENGINE_UNDECIDED : record_state(record, field);
 }
 
 /* Takes a value from the input's own row. */

@@ -26,4 +26,10 @@ record_at(const Layout *layout, const char *records, uint32 index)
 		   (size_t) index * (engine_state_words(layout->nfields) + layout->nfields);
 }
 
+static inline EngineState
+record_state(const uint64 *record, unsigned field)
+{
+	return record[field / ENGINE_STATES_PER_WORD] >> 2 * (field % ENGINE_STATES_PER_WORD) & 3;
+}
+
 #endif /* GPUEXT_READER_H */

@@ -17,6 +17,7 @@
 
 /* Windows start small, for a LIMIT's sake. */
 #define FIRST_WINDOW 1024
+#define FIRST_ORDERED_WINDOW 32768 /* its records are short, and its chunks start small themselves */
 #define WINDOW_GROWTH 16
 #define LARGEST_WINDOW (1 << 22)
 
@@ -49,6 +50,23 @@ run_create(const PipelineSpec *spec, Compiled *compiled, EState *estate)
 }
 
 static bool
+is_ordered(const Run *run)
+{
+	return engine_plan_is_ordered(&run->compiled->plan);
+}
+
+static bool
+supply_input(Run *run, const Reply *reply)
+{
+	const Question *question = &reply->question;
+	Source *source = run->sources[question->subject];
+
+	run->opening = NULL;
+	return (!question->is_opened || source_finish_open(source, reply)) &&
+		   source_supply(source, question->whole, question->is_opened);
+}
+
+static bool
 answer_question(Run *run, const Reply *reply)
 {
 	const Question *question = &reply->question;
@@ -58,7 +76,7 @@ answer_question(Run *run, const Reply *reply)
 	switch (question->kind)
 	{
 		case QUESTION_INPUT:
-			if (!source_supply(run->sources[question->subject], question->whole))
+			if (!supply_input(run, reply))
 				return false;
 			answer->ended = run->sources[question->subject]->ended;
 			break;
@@ -126,6 +144,8 @@ receive_records(Run *run)
 	{
 		if (!channel_receive(run->channel, &reply))
 			return false;
+		run->totals.device_ns += reply.device_ns;
+		run->totals.has_replies = true;
 	} while (reply.question.kind != QUESTION_NONE && answer_question(run, &reply));
 	if (reply.question.kind != QUESTION_NONE)
 		return false;
@@ -135,20 +155,30 @@ receive_records(Run *run)
 	run->first = run->requested;
 	run->end = run->first + reply.count;
 	run->more = reply.more;
+	run->is_kept = reply.is_kept;
 	run->totals.bytes_from_device += reply.bytes_from_device;
 	report = channel_reply_body(run->channel);
 	add_counters(run, report);
 	rows_read = report->rows_read;
 	for (int i = 0; i < run->spec->ninputs; rows_read += report->inputs[i++].ntables)
-		if (run->sources[i])
-			source_count_reads(run->sources[i], rows_read, (int) report->inputs[i].ntables);
+	{
+		if (!run->sources[i])
+			continue;
+
+		/* The service has opened the table without a question, so the cache serves all of it. */
+		if (run->sources[i] == run->opening && report->inputs[i].ntables > 0)
+			(void) source_finish_open(run->opening, &(Reply){.complete = true});
+		source_count_reads(run->sources[i], rows_read, (int) report->inputs[i].ntables);
+	}
+	run->opening = NULL;
 	return true;
 }
 
 static bool
 request_records(Run *run, uint64 first, uint32 most)
 {
-	*(EngineFetch *) channel_slot(run->channel, !run->slot) = (EngineFetch){.first = first, .most = most};
+	*(EngineFetch *) channel_slot(run->channel, !run->slot) =
+		(EngineFetch){.first = first, .most = most, .may_decline = is_ordered(run)};
 	run->requested = first;
 	return channel_send(run->channel, REQUEST_PULL, !run->slot);
 }
@@ -166,6 +196,8 @@ run_rows_wanted(const Run *run)
 {
 	const Judge *last = run->judges[run->spec->nsteps - 1];
 
+	if (is_ordered(run))
+		return binder_rows_wanted(run->result_binder);
 	return last ? binder_rows_wanted(last->binder) : 0;
 }
 
@@ -198,12 +230,24 @@ prepare_operator(Run *run, int index, EngineOperator *op)
 	}
 }
 
+/* The result needs the search's scalars only if it computes something. */
+static void
+prepare_ordered_search(Run *run, EngineOperator *search, EngineOperator *result)
+{
+	search->search.top = run->top <= ENGINE_MAX_TOP ? run->top : 0;
+	search->bindings = result->bindings;
+	binder_remember(run->result_binder, &search->bindings);
+	if (result->program.nnodes == 0)
+		result->bindings = (EngineBindings){0};
+}
+
 /* False if the plan does not fit the request. */
 static bool
 write_plan(Run *run, bool timed, PlanRequest *request)
 {
 	EnginePlan *plan = &run->compiled->plan;
 	Transfer transfer = {request->arrays, request->arrays + sizeof(request->arrays), .is_sending = true};
+	EngineOperator *result = &plan->operators[run->spec->nsteps];
 	bool fits;
 
 	plan->room = (uint64) gpuext_test_room * 1024;
@@ -212,29 +256,76 @@ write_plan(Run *run, bool timed, PlanRequest *request)
 	plan->sharing =
 		gpuext_sharing == ENGINE_SHARING_FORCED && !superuser() ? ENGINE_SHARING_AUTO : gpuext_sharing;
 	plan->least_share = (uint8) (100 * run->spec->least_cpu_share);
-	plan->operators[run->spec->nsteps].bindings = binder_evaluate(run->result_binder);
+	result->bindings = binder_evaluate(run->result_binder);
 	for (int i = 0; i < run->spec->nsteps; i++)
 		prepare_operator(run, i, &plan->operators[i]);
+	if (is_ordered(run))
+		prepare_ordered_search(run, result - 1, result);
 
 	request->plan = *plan;
 	fits = transfer_plan(&transfer, &request->plan);
 	request->size = transfer.next - request->arrays;
 	for (EngineOperator *op = plan->operators; op < plan->operators + plan->noperators; op++)
-		if (op->kind != ENGINE_OPERATOR_SCAN)
+		if (op->kind != ENGINE_OPERATOR_SCAN && !(op == result && is_ordered(run)))
 			free_bindings(&op->bindings);
 	return fits;
 }
 
-/* Fetches the first records.  If it succeeds, the first row is at hand or there is none. */
+/* The source of the one table that a plan reads, if it is supplied with nothing else. */
+static Source *
+only_table(const Run *run)
+{
+	Source *only = NULL;
+
+	for (int i = 0; i < run->spec->ninputs; i++)
+	{
+		if (run->sources[i] && (only || run->sources[i]->ntables != 1))
+			return NULL;
+		only = run->sources[i] ? run->sources[i] : only;
+	}
+	return only;
+}
+
+/* Opening a table along with the plan saves two round trips, but locks it even if it is never read. */
+static PlanStart
+prepare_input(Run *run)
+{
+	if (run->is_kept)
+		return START_KEPT;
+	run->opening = is_ordered(run) || !takes_predicate_locks() ? only_table(run) : NULL;
+	if (!run->opening)
+		return START_EMPTY;
+	if (is_ordered(run))
+		run->opening->tables->feed->destination = run->destination;
+	source_write_open(run->opening);
+	return START_OPENED;
+}
+
+static void
+forget_records(Run *run)
+{
+	run->records = NULL;
+	run->first = run->end = run->requested = 0;
+	run->slot = 0;
+	run->more = false;
+	memset(run->counters.steps, 0, run->spec->nsteps * sizeof(EngineCounters));
+	memset(run->counters.inputs, 0, run->spec->ninputs * sizeof(InputCounters));
+	run->counters.waited_ns = 0;
+}
+
+/* Fetches the first records.  A run that has kept its input may be started again without being stopped.
+ *  If it succeeds, the first row is at hand or there is none. */
 bool
 run_start(Run *run, bool timed)
 {
 	PlanRequest *request;
 
-	if (!start_work(run->channel, run->spec->outlook.placement, &run->retries, &run->destination))
+	if (run->is_kept)
+		forget_records(run);
+	else if (!start_work(run->channel, run->spec->outlook.placement, &run->retries, &run->destination))
 		return false;
 	run->top = run_rows_wanted(run);
-	run->window = FIRST_WINDOW;
+	run->window = is_ordered(run) ? FIRST_ORDERED_WINDOW : FIRST_WINDOW;
 
 	request = channel_slot(run->channel, 0);
 
@@ -243,7 +334,10 @@ run_start(Run *run, bool timed)
 		(Requester){MyProcPid, GetSessionUserId(), run->spec->hides_rows || GetUserId() != GetOuterUserId()};
 	request->destination = run->destination;
 	request->utf8 = GetDatabaseEncoding() == PG_UTF8;
-	request->fetch = (EngineFetch){.most = run->top > 0 ? Min(run->top + 1, LARGEST_WINDOW) : run->window};
+	request->fetch = (EngineFetch){.most = run->window, .may_decline = is_ordered(run)};
+	if (run->top > 0 && !is_ordered(run))
+		request->fetch.most = Min(run->top + 1, LARGEST_WINDOW);
+	request->keeps_input = run->keeps_input;
 	request->work_bytes = (uint64) Min(run->spec->work_bytes, 1e18);
 	request->predicted_ns = (uint64) Min(run->spec->outlook.run.seconds * 1e9, 1e18);
 	if (!write_plan(run, timed, request))
@@ -251,6 +345,7 @@ run_start(Run *run, bool timed)
 		run->channel->trouble = TROUBLE_DECLINED;
 		return give_reason(&run->channel->problem, "the plan and its constants take more than 1 MB", NULL);
 	}
+	request->start = prepare_input(run);
 	return channel_send(run->channel, REQUEST_PLAN, 0) && receive_records(run) &&
 		   (run->end > 0 || run_fetch(run, 0, true));
 }
@@ -285,7 +380,9 @@ run_fetch(Run *run, uint64 row, bool forward)
 		if (!sent || !receive_records(run))
 			return false;
 	}
-	return !in_turn || !run->more || request_next_window(run);
+
+	/* A kept input is of use only while the service is not waiting for an answer. */
+	return !in_turn || !run->more || run->is_kept || request_next_window(run);
 }
 
 bool
@@ -304,11 +401,7 @@ run_stop(Run *run)
 	for (int i = 0; i < run->spec->ninputs; i++)
 		if (run->sources[i])
 			source_reset(run->sources[i]);
-	run->records = NULL;
-	run->first = run->end = run->requested = 0;
-	run->slot = 0;
-	run->more = false;
-	memset(run->counters.steps, 0, run->spec->nsteps * sizeof(EngineCounters));
-	memset(run->counters.inputs, 0, run->spec->ninputs * sizeof(InputCounters));
-	run->counters.waited_ns = 0;
+	run->is_kept = false;
+	run->opening = NULL;
+	forget_records(run);
 }

@@ -19,6 +19,8 @@ typedef struct RunTotals
 {
 	PipelineCounters counters;
 	uint64 bytes_from_device;
+	uint64 device_ns; /* without the requests that send a table */
+	bool has_replies;
 } RunTotals;
 
 typedef struct Run
@@ -31,8 +33,14 @@ typedef struct Run
 	Destination destination;
 	Source **sources;
 	Judge **judges;
-	Binder *result_binder;
+	Binder *result_binder; /* an ordered search has its result's program, and so shares this */
 	Collator collator;
+
+	/* Only a plan whose input is ordered has these. */
+	bool keeps_input; /* it will be run again */
+	bool is_kept;	  /* the service has all that the input has sent */
+
+	Source *opening; /* the PLAN has carried its OPEN, and no reply has told of that yet */
 
 	/* The records at hand are those from "first" up to "end". */
 	char *records;

@@ -22,6 +22,12 @@
 #define QUOTA_GROWTH 4
 #define LARGEST_QUOTA (1 << 20)
 
+/* An ordered input is supplied in steps, each a batch or a range that has been loaded. */
+#define MOST_STEPS 8
+
+/* An OPEN that goes with a PLAN has the slot that the plan leaves free. */
+#define CARRIED_OPEN_SLOT 1
+
 static Source *
 source_create(InputKind kind, const Program *program, Channel *channel)
 {
@@ -46,11 +52,11 @@ source_of_tables(List *relations, List *members, const Program *program, Channel
 		Relation relation = lfirst(cell);
 		const List *member = members != NIL ? list_nth(members, source->ntables) : NIL;
 
-		source->tables[source->ntables++] = (SourceTable){
-			.feed = feed_create(relation, member_program(program, member), estate, channel, false),
-			.fetcher = heap_reader_create(relation, estate->es_snapshot, false),
-			.row = ExecInitExtraTupleSlot(estate, RelationGetDescr(relation), &TTSOpsHeapTuple),
-			.member = member};
+		source->tables[source->ntables++] =
+			(SourceTable){.feed = feed_create(relation, member_program(program, member), estate, channel),
+						  .fetcher = heap_reader_create(relation, estate->es_snapshot, false),
+						  .row = ExecInitExtraTupleSlot(estate, RelationGetDescr(relation), &TTSOpsHeapTuple),
+						  .member = member};
 	}
 	return source;
 }
@@ -169,23 +175,65 @@ stream_rows(Source *source, uint64 rows)
 	return await_reply(source);
 }
 
-/* What the cache serves of a table is supplied first, and by itself. */
+/* What is allocated in it lasts until the next supply.  Returns the caller's context. */
+static MemoryContext
+enter_supply_context(const Source *source)
+{
+	ResetExprContext(source->context);
+	return MemoryContextSwitchTo(source->context->ecxt_per_tuple_memory);
+}
+
+static void
+start_table(Source *source, SourceTable *table)
+{
+	if (!source->is_ordered)
+		pgstat_count_heap_scan(table->feed->relation);
+	source->started = table->started = true;
+}
+
+/* For a source that is one table: writes its OPEN, which the PLAN is to carry. */
+void
+source_write_open(Source *source)
+{
+	MemoryContext caller = enter_supply_context(source);
+
+	feed_write_open(source->tables->feed, CARRIED_OPEN_SLOT);
+	MemoryContextSwitchTo(caller);
+}
+
+bool
+source_finish_open(Source *source, const Reply *reply)
+{
+	MemoryContext caller = enter_supply_context(source);
+	bool ok;
+
+	start_table(source, source->tables);
+	ok = feed_finish_open(source->tables->feed, CARRIED_OPEN_SLOT, reply);
+	MemoryContextSwitchTo(caller);
+	source->ended = reply->complete;
+	return ok;
+}
+
+/* Unless the input is ordered, what the cache serves of a table is supplied first, and by itself. */
 static bool
-supply_table(Source *source, uint64 rows, bool whole)
+supply_table(Source *source, uint64 rows, bool whole, bool is_opened)
 {
 	SourceTable *table = &source->tables[source->supplying];
 	Feed *feed = table->feed;
-	bool opening = !table->started;
-	MemoryContext caller;
-	bool ok;
+	bool is_first = is_opened || !table->started;
+	MemoryContext caller = enter_supply_context(source);
+	bool ok = true;
 
-	if (opening)
-		pgstat_count_heap_scan(feed->relation);
-	ResetExprContext(source->context);
-	caller = MemoryContextSwitchTo(source->context->ecxt_per_tuple_memory);
-	ok = (!opening || feed_open(feed, NULL)) && ((opening && !whole) || feed_supply(feed, rows));
+	if (!table->started)
+	{
+		start_table(source, table);
+		ok = feed_open(feed);
+	}
+	if (source->is_ordered)
+		ok = ok && feed_supply_in_order(feed, (int) source->quota);
+	else if (whole || !is_first)
+		ok = ok && feed_supply(feed, rows);
 	MemoryContextSwitchTo(caller);
-	source->started = table->started = true;
 	source->supplying += feed->finished;
 	source->ended = source->supplying == source->ntables;
 	return ok;
@@ -193,16 +241,20 @@ supply_table(Source *source, uint64 rows, bool whole)
 
 /*
  * Sends further rows, or all of the next table's.  Both of the channel's slots are used, and are
- * free afterwards.
+ * free afterwards.  "is_opened" says that the table has just been opened along with the plan.
  */
 bool
-source_supply(Source *source, bool whole)
+source_supply(Source *source, bool whole, bool is_opened)
 {
+	bool is_first = !source->started || is_opened;
 	uint64 rows;
 
-	source->quota = source->started ? Min(source->quota * QUOTA_GROWTH, LARGEST_QUOTA) : FIRST_QUOTA;
+	if (source->is_ordered)
+		source->quota = is_first ? 1 : Min(source->quota * 2, MOST_STEPS);
+	else
+		source->quota = is_first ? FIRST_QUOTA : Min(source->quota * QUOTA_GROWTH, LARGEST_QUOTA);
 	rows = whole || source->kind == INPUT_ARRAY ? PG_UINT64_MAX : source->quota;
-	return source->tables ? supply_table(source, rows, whole) : stream_rows(source, rows);
+	return source->tables ? supply_table(source, rows, whole, is_opened) : stream_rows(source, rows);
 }
 
 /* Adds to the tables' statistics what the service has read of each since the last call. */
@@ -213,7 +265,8 @@ source_count_reads(Source *source, const uint64 *rows_read, int ntables)
 	{
 		SourceTable *table = &source->tables[i];
 
-		count_heap_tuples(table->feed->relation, rows_read[i] - table->rows_read);
+		if (!source->is_ordered)
+			count_heap_tuples(table->feed->relation, rows_read[i] - table->rows_read);
 		table->rows_read = rows_read[i];
 	}
 }

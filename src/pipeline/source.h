@@ -27,6 +27,7 @@ typedef struct Source
 	Channel *channel;
 	bool started;
 	bool ended;
+	bool is_ordered;	  /* one table for a fuzzy scan, which keeps the table's statistics itself */
 	uint64 quota;		  /* rows in the next supply, unless all are wanted */
 	ExprContext *context; /* of a table or an array */
 
@@ -54,7 +55,9 @@ extern Source *source_of_plan(PlanState *plan, const Program *program, Channel *
 extern Source *source_of_array(Expr *array, PlanState *parent, const Program *program, Channel *channel,
 							   size_t memory);
 
-extern bool source_supply(Source *source, bool whole);
+extern void source_write_open(Source *source);
+extern bool source_finish_open(Source *source, const Reply *reply);
+extern bool source_supply(Source *source, bool whole, bool is_opened);
 extern void source_count_reads(Source *source, const uint64 *rows_read, int ntables);
 extern void source_fetch(Source *source, uint64 row_id);
 extern Datum source_value(const Source *source, AttrNumber attribute, bool *isnull);

@@ -2,7 +2,7 @@
  * protocol.h
  *		What backends and the service say to each other.
  *
- * A backend opens a channel for each scan that it has in progress: a packet
+ * A backend opens a channel for each plan that it has in progress: a packet
  * socket and a shared buffer of three slots.  The service greets it with a
  * Hello and the descriptors of that buffer and of the Board.  A Request on the
  * socket names the slot that holds its body; the Reply's body is in the third.
@@ -10,31 +10,29 @@
  * slot, which is how packing overlaps with copying and computing.  Closing the
  * socket cancels the work and frees all that the channel held.
  *
- * A scan goes like this:
+ * The service pulls a plan's inputs, so a reply may be a Question instead of rows:
  *
- *	OPEN	carries the program, the log's position and a copy of the visibility
- *			map.  The service pins the segments that may serve it.  If they serve
- *			every block it runs at once, and the reply has rows; otherwise it has a
+ *	PLAN	starts a device plan, and fetches the first rows.
+ *	PULL	fetches further rows.  They are written to the request's slot.
+ *	ANSWER	answers the last Question, and gets the reply that it put off.
+ *	CLOSE	ends the plan.  It alone has no reply.
+ *
+ * Before the answer to a question for an input, these send its rows:
+ *
+ *	OPEN	begins a table, of which an input may have several.  It carries the columns,
+ *			the log's position and a copy of the visibility map.  The service pins the
+ *			segments that may serve it.  Unless they serve every block, the reply has a
  *			RangeAnswer for each range.
  *	VERIFY	sends page LSNs of the blocks that are in doubt, or else
  *	RESOLVE	names those that the log shows to be written.  It ends all doubt, and
  *			gets new answers.
  *	LOAD	adds rows to the segment being built, and COMMIT publishes it.
  *	REPIN	takes what other processes have loaded since, and answers as OPEN does.
- *	STEP	runs the cached blocks below end_block together with a batch of
- *			streamed rows.  Rows come back in heap order.
- *	FETCH	gets the rest of the rows, while replies say there are more.
- *	REPLAY	runs all steps so far again with new bindings.
- *	CLOSE	ends the scan.  It alone has no reply.
+ *	STEP	sends a batch of streamed rows.  An ordered input has then come as far as
+ *			the batch's end_block.
  *
- * A pipeline is a plan of joins and sorts.  The service pulls its inputs, so a
- * reply may be a Question instead of rows:
- *
- *	PLAN	starts it, and fetches the first rows.
- *	PULL	fetches further rows.  They are written to the request's slot.
- *	ANSWER	answers the last Question, and gets the reply that it put off.  Before
- *			it an input is sent as a scan's is: OPEN and all up to REPIN for a
- *			table, and STEP for rows that are streamed.  An input may be several tables.
+ * A PLAN may carry the OPEN of its only table, so that a cached one takes a single round trip.
+ * An OPEN outside any plan only loads a table, and a STEP then brings all of it to the device.
  *
  * Both sides come from one build, and nothing here is ever stored.
  */
@@ -298,9 +296,7 @@ typedef enum RequestKind
 	REQUEST_LOAD,	 /* Batch */
 	REQUEST_COMMIT,	 /* CommitRequest */
 	REQUEST_REPIN,
-	REQUEST_STEP, /* Batch */
-	REQUEST_FETCH,
-	REQUEST_REPLAY, /* ScanRequest */
+	REQUEST_STEP,	/* Batch */
 	REQUEST_PLAN,	/* PlanRequest, in slot 0; the rows come in slot 1 */
 	REQUEST_PULL,	/* EngineFetch */
 	REQUEST_ANSWER, /* Answer */
@@ -346,6 +342,7 @@ typedef struct Question
 	uint32_t kind;
 	uint32_t subject; /* the input or the operator */
 	bool whole;		  /* all of the input is wanted now */
+	bool is_opened;	  /* the reply is also that to the OPEN which the PLAN carried */
 	EngineCollation collation;
 } Question;
 
@@ -353,13 +350,15 @@ typedef struct Reply
 {
 	uint32_t status;
 	Question question;
-	uint32_t count;	 /* items in the body */
-	bool complete;	 /* OPEN: the cache serves every block, and the body has rows */
-	bool has_room;	 /* with answers: the cache could take some more of the table */
-	bool more;		 /* FETCH has further rows */
-	bool replayable; /* the service still has every row sent so far */
+	uint32_t count; /* items in the body */
+	bool complete;	/* OPEN: the cache serves every block */
+	bool has_room;	/* with answers: the cache could take some more of the table */
+	bool more;		/* PULL has further rows */
+	bool is_full;	/* the input should send no more before its answer */
+	bool is_kept;	/* with rows: the service still has all that the ordered input has sent */
 	uint64_t rows_scanned;
 	uint64_t rows_cached;	/* those of them that the cache had before this scan */
+	uint64_t rows_kept;		/* that were streamed for an earlier run */
 	uint64_t rows_mapped;	/* that a GPU read from host memory */
 	uint64_t rows_stored;	/* COMMIT and REPIN: rows that went into the cache */
 	uint64_t rows_unstored; /* COMMIT: rows that it had no room for */
@@ -393,21 +392,12 @@ typedef struct Destination
 	uint32_t fault;		 /* an EngineFault, for tests */
 } Destination;
 
-/* The arrays of the plan and the bindings follow; see plan_format.h. */
-typedef struct ScanRequest
-{
-	EngineScanPlan plan;
-	EngineBindings bindings;
-	_Alignas(8) char arrays[SLOT_SIZE * 5 / 16];
-} ScanRequest;
-
-/* A scan with no nodes only brings its columns to the device.  The arrays are set as far as they are used. */
+/* The arrays are set only as far as they are used. */
 typedef struct OpenRequest
 {
 	Destination destination;
 	uint32_t nblocks;
 	uint32_t nranges; /* 0 if the cache must not be used */
-	uint32_t retain;  /* keep streamed rows for REPLAY */
 	uint32_t policy;
 	uint32_t strict;   /* only its page may vouch for a block */
 	uint64_t position; /* of the log, after the snapshot was taken */
@@ -417,7 +407,6 @@ typedef struct OpenRequest
 	uint8_t types[ENGINE_MAX_COLUMNS];
 	ColumnKey columns[ENGINE_MAX_COLUMNS];
 	RangeVisibility ranges[MAX_RANGES];
-	ScanRequest scan;
 } OpenRequest;
 
 typedef enum RangeState
@@ -491,12 +480,22 @@ typedef struct ProgressEntry
 	EngineProgress join;
 } ProgressEntry;
 
+/* What the service has at the start of a plan.  Unless that is nothing, the plan reads just one table. */
+typedef enum PlanStart
+{
+	START_EMPTY,
+	START_OPENED, /* the table's OpenRequest is in slot 1 */
+	START_KEPT	  /* the ordered input of the channel's last plan */
+} PlanStart;
+
 typedef struct PlanRequest
 {
 	Requester requester;
 	Destination destination;
 	uint32_t utf8;
-	uint64_t work_bytes; /* that it is predicted to need */
+	uint32_t start;		  /* PlanStart */
+	uint32_t keeps_input; /* an ordered one, for a later plan */
+	uint64_t work_bytes;  /* that it is predicted to need */
 	uint64_t predicted_ns;
 	EngineFetch fetch;
 	EnginePlan plan;

@@ -83,8 +83,4 @@ std::unique_ptr<Operator> make_filter(Context &context, int index, bool whole) {
     return std::make_unique<Filter>(context, index, whole);
 }
 
-std::unique_ptr<Operator> make_search(Context &context, int index, bool whole) {
-    return make_filter(context, index, whole);
-}
-
 } // namespace GPUEXT_DEVICE

@@ -25,10 +25,12 @@ GPUEXT_SHARED uint64_t mask_of(const SixteenCodes *codes, uint8_t highest) {
     return mask;
 }
 
-void mask_codes(Stream &stream, const uint8_t *codes, uint8_t highest, uint32_t count, uint64_t *masks,
+void mask_codes(Stream &stream, const uint8_t *codes, uint8_t highest, uint32_t first, uint32_t count, uint64_t *masks,
                 uint32_t *ends) {
     for_each_index(stream, count, 8, [=] GPUEXT_SHARED(uint32_t i) {
         masks[i] = mask_of(reinterpret_cast<const SixteenCodes *>(codes + size_t{i} * 64), highest);
+        if (i * 64 < first)
+            masks[i] &= i < first / 64 ? 0 : ~uint64_t{0} << first % 64;
         ends[i] = masks[i] ? count_bits(masks[i]) : 0;
     });
     thrust::inclusive_scan(policy(stream, count), ends, ends + count, ends);
@@ -36,17 +38,28 @@ void mask_codes(Stream &stream, const uint8_t *codes, uint8_t highest, uint32_t 
 
 } // namespace
 
-Candidates::Candidates(Stream &stream, const Buffer<uint8_t> &codes, int cut)
+Candidates::Candidates(Stream &stream, const Buffer<uint8_t> &codes, int cut, uint32_t first)
     : masks_(stream, codes.size() / 64), ends_(stream, masks_.size()) {
-    mask_codes(stream, codes.data(), code_of(cut), masks_.size(), masks_.data(), ends_.data());
+    mask_codes(stream, codes.data(), code_of(cut), first, masks_.size(), masks_.data(), ends_.data());
     count_ = read_back(stream, ends_.end() - 1);
 }
 
-void force_candidates(Stream &stream, const TableView &table, uint32_t column, EngineState state, uint8_t *codes) {
+std::vector<uint32_t> Candidates::count_before(Stream &stream, std::vector<uint32_t> places) const {
+    if (!are_narrowed())
+        return places;
+    for (uint32_t &place : places)
+        place = place / 64 - 1;
+    const Numbers counts = gather(stream, ends_, Numbers(stream, places.data(), places.size()));
+    stream.to_host(places.data(), counts.data(), counts.bytes());
+    return places;
+}
+
+void force_candidates(Stream &stream, const TilesView &tiles, const ValuesView *column, EngineState state,
+                      uint8_t *codes) {
     constexpr uint32_t kRows = 64;
-    for_each_index(stream, table.positions / kRows, kRows, [=] GPUEXT_SHARED(uint32_t i) {
-        const PieceView &piece = table.piece_at(i * kRows);
-        const uint8_t *states = piece.columns[column].states;
+    for_each_index(stream, tiles.places / kRows, kRows, [=] GPUEXT_SHARED(uint32_t i) {
+        const TiledPiece &piece = tiles.piece_at(i * kRows);
+        const uint8_t *states = column[tiles.number_of(piece)].states;
         const uint32_t first = piece.row_at(i * kRows);
         for (uint32_t row = first; states && row < min(first + kRows, piece.end_row); ++row)
             if (states[row] == state)

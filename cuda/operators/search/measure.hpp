@@ -2,19 +2,12 @@
 // Each device has its own.
 #pragma once
 
-#include "operators/search/table.hpp"
+#include "column/tiles.hpp"
 
 namespace GPUEXT_DEVICE {
 
 constexpr int kLengths = ENGINE_MAX_CHARS + 1;
 constexpr int kUnlimited = ENGINE_MAX_CHARS;
-
-// A row's result is one byte: its edits plus one, or one of these.
-constexpr uint8_t kCodeForced = 0;      // not measured, and a candidate whatever the cut
-constexpr uint8_t kCodeSaturated = 254; // this many edits less one, or more
-constexpr uint8_t kCodeDropped = 255;
-
-GPUEXT_SHARED inline uint8_t code_of(int edits) { return min<int>(edits + 1, kCodeSaturated); }
 
 struct Pattern {
     uint8_t symbols[kLengths];
@@ -22,9 +15,8 @@ struct Pattern {
     uint32_t letters;
 };
 
-struct Search {
+struct Probe {
     Pattern pattern;
-    uint32_t column;
 
     // By length, the most edits that a row may have; -1 if none will do.
     int16_t limits[kLengths];
@@ -56,9 +48,10 @@ template <typename Counter> GPUEXT_SHARED int cut_for(const Counter *histogram, 
     return kUnlimited;
 }
 
-// Writes a code for every position.  Edits are counted over symbols, so they are
+// Writes a code for every place, which is forced in a piece without a search layout.
+//  Edits are counted over symbols, so they are
 // a lower bound where symbols collide.  Returns the cut: no row within its limit
 // and within the cut was dropped.
-int measure(Stream &stream, const TableView &table, const Search &search, uint8_t *codes);
+int measure(Stream &stream, const TilesView &tiles, const Probe &probe, uint8_t *codes);
 
 } // namespace GPUEXT_DEVICE

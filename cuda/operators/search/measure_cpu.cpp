@@ -17,10 +17,10 @@ struct alignas(kGroupRows) Lanes {
     uint8_t at[kGroupRows];
 };
 
-bool any_within(const Search &search, const uint8_t *lengths, const uint32_t *letters, int limit) {
+bool any_within(const Probe &probe, const uint8_t *lengths, const uint32_t *letters, int limit) {
     int fewest = kLengths;
     for (uint32_t lane = 0; lane < kGroupRows; ++lane)
-        fewest = min(fewest, search.fewest_edits(lengths[lane], letters[lane]));
+        fewest = min(fewest, probe.fewest_edits(lengths[lane], letters[lane]));
     return fewest <= limit;
 }
 
@@ -80,28 +80,28 @@ Lanes count_group_edits(const Pattern &pattern, const uint8_t *symbols, const ui
     return edits;
 }
 
-GPUEXT_WIDEST void measure_tile(const Search &search, const SearchLayout &layout, uint32_t first_slot, int cut,
+GPUEXT_WIDEST void measure_tile(const Probe &probe, const SearchLayout &layout, uint32_t first_slot, int cut,
                                 uint8_t *codes, uint32_t *counts) {
-    std::memset(codes, kCodeDropped, kTileRows);
+    std::memset(codes, layout.slots > 0 ? kCodeDropped : kCodeForced, kTileRows);
     for (uint32_t slot = first_slot; slot < min(first_slot + kTileRows, layout.slots); slot += kGroupRows) {
         const Group &group = layout.groups[slot / kGroupRows];
-        if (search.rules_out(group, cut))
+        if (probe.rules_out(group, cut))
             continue;
         int limit = -1;
         for (int length = group.shortest; length <= group.longest; ++length)
-            limit = max(limit, min<int>(search.limits[length], cut));
+            limit = max(limit, min<int>(probe.limits[length], cut));
         const uint8_t *lengths = layout.lengths + slot;
-        if (limit < kUnlimited && !any_within(search, lengths, layout.letters + slot, limit))
+        if (limit < kUnlimited && !any_within(probe, lengths, layout.letters + slot, limit))
             continue;
 
-        const Lanes edits = count_group_edits(search.pattern, layout.symbols + size_t{group.first_step} * kStepBytes,
+        const Lanes edits = count_group_edits(probe.pattern, layout.symbols + size_t{group.first_step} * kStepBytes,
                                               lengths, group.longest);
         uint8_t fewest = kUnlimited;
         for (const uint8_t count : edits.at)
             fewest = min(fewest, count);
         for (uint32_t lane = 0; fewest <= limit && lane < kGroupRows; ++lane) {
             const int count = edits.at[lane];
-            if (count <= limit && count <= search.limits[lengths[lane]] && layout.rows[slot + lane] != kEmptySlot) {
+            if (count <= limit && count <= probe.limits[lengths[lane]] && layout.rows[slot + lane] != kEmptySlot) {
                 codes[layout.rows[slot + lane]] = code_of(count);
                 ++counts[count];
             }
@@ -111,28 +111,27 @@ GPUEXT_WIDEST void measure_tile(const Search &search, const SearchLayout &layout
 
 } // namespace
 
-int measure(Stream &stream, const TableView &table, const Search &search, uint8_t *codes) {
+int measure(Stream &stream, const TilesView &tiles, const Probe &probe, uint8_t *codes) {
     std::atomic<uint32_t> histogram[kLengths] = {};
     std::atomic<bool> cancelled{false};
 
-    stream.choose_threads(size_t{table.positions} * 2);
+    stream.choose_threads(size_t{tiles.places} * 2);
 #pragma omp parallel for schedule(dynamic, 4)
-    for (uint32_t position = 0; position < table.positions; position += kTileRows) {
+    for (uint32_t place = 0; place < tiles.places; place += kTileRows) {
         if (omp_get_thread_num() == 0 && stream.interrupted())
             cancelled = true;
         if (cancelled)
             continue;
-        const PieceView &piece = table.piece_at(position);
+        const TiledPiece &piece = tiles.piece_at(place);
         uint32_t counts[kLengths] = {};
-        measure_tile(search, piece.columns[search.column].search, piece.row_at(position),
-                     cut_for(histogram, search.want), codes + position, counts);
-        for (int edits = 0; search.want > 0 && edits < kLengths; ++edits)
+        measure_tile(probe, piece.layout, piece.row_at(place), cut_for(histogram, probe.want), codes + place, counts);
+        for (int edits = 0; probe.want > 0 && edits < kLengths; ++edits)
             if (counts[edits] > 0)
                 histogram[edits] += counts[edits];
     }
     if (cancelled)
         throw Cancelled();
-    return cut_for(histogram, search.want);
+    return cut_for(histogram, probe.want);
 }
 
 } // namespace GPUEXT_DEVICE

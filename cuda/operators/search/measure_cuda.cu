@@ -58,7 +58,7 @@ template <typename Word, int kWords> struct Matcher {
 };
 
 template <typename Word, int kWords>
-__global__ __launch_bounds__(kThreads) void measure_tiles(TableView table, const __grid_constant__ Search search,
+__global__ __launch_bounds__(kThreads) void measure_tiles(TilesView tiles, const __grid_constant__ Probe probe,
                                                           uint32_t *histogram, uint8_t *codes) {
     __shared__ Matcher<Word, kWords> matcher;
     __shared__ uint4 tile_codes[kThreads];
@@ -68,72 +68,73 @@ __global__ __launch_bounds__(kThreads) void measure_tiles(TableView table, const
     __shared__ int shared_cut;
 
     const uint32_t thread = threadIdx.x;
-    const uint32_t position = blockIdx.x * kTileRows;
-    const PieceView &piece = table.piece_at(position);
-    const SearchLayout layout = piece.columns[search.column].search;
-    const uint32_t first_slot = piece.row_at(position);
-    const uint32_t slots = min(kTileRows, layout.slots - first_slot);
+    const uint32_t place = blockIdx.x * kTileRows;
+    const TiledPiece &piece = tiles.piece_at(place);
+    const SearchLayout layout = piece.layout;
+    const uint32_t first_slot = piece.row_at(place);
+    const uint32_t slots = layout.slots > 0 ? min(kTileRows, layout.slots - first_slot) : 0;
+    const uint32_t four_codes = 0x01010101U * (layout.slots > 0 ? kCodeDropped : kCodeForced);
 
-    matcher.prepare(search.pattern, static_cast<int>(thread));
-    tile_codes[thread] = make_uint4(~0U, ~0U, ~0U, ~0U);
+    matcher.prepare(probe.pattern, static_cast<int>(thread));
+    tile_codes[thread] = make_uint4(four_codes, four_codes, four_codes, four_codes);
     if (thread < slots / kGroupRows)
         groups[thread] = layout.groups[first_slot / kGroupRows + thread];
     // Other blocks are adding to it; any count that they have reached is a safe one.
-    counts[thread] = search.want ? __ldcg(histogram + thread) : 0;
+    counts[thread] = probe.want ? __ldcg(histogram + thread) : 0;
     __syncthreads();
     if (thread == 0)
-        shared_cut = cut_for(counts, search.want);
+        shared_cut = cut_for(counts, probe.want);
     __syncthreads();
     const int cut = shared_cut;
-    limits[thread] = min<int>(search.limits[thread], cut);
+    limits[thread] = min<int>(probe.limits[thread], cut);
     counts[thread] = 0;
     __syncthreads();
 
     for (uint32_t i = thread; i < slots; i += kThreads) {
         const Group group = groups[i / kGroupRows];
-        if (search.rules_out(group, cut))
+        if (probe.rules_out(group, cut))
             continue;
         const uint32_t slot = first_slot + i;
         const int length = layout.lengths[slot];
         const int limit = limits[length];
-        if (search.fewest_edits(length, layout.letters[slot]) > limit)
+        if (probe.fewest_edits(length, layout.letters[slot]) > limit)
             continue;
         const uint16_t row = layout.rows[slot];
         const auto *steps = reinterpret_cast<const uint32_t *>(layout.symbols + size_t{group.first_step} * kStepBytes);
-        const int edits = matcher.edits(steps + i % kGroupRows, length, search.pattern.length);
+        const int edits = matcher.edits(steps + i % kGroupRows, length, probe.pattern.length);
         if (edits > limit || row == kEmptySlot)
             continue;
         reinterpret_cast<uint8_t *>(tile_codes)[row] = code_of(edits);
-        if (search.want)
+        if (probe.want)
             across_block(counts[edits]).fetch_add(1, kRelaxed);
     }
     __syncthreads();
 
-    reinterpret_cast<uint4 *>(codes + position)[thread] = tile_codes[thread];
+    reinterpret_cast<uint4 *>(codes + place)[thread] = tile_codes[thread];
     if (counts[thread] > 0)
         across_device(histogram[thread]).fetch_add(counts[thread], kRelaxed);
 }
 
 } // namespace
 
-int measure(Stream &stream, const TableView &table, const Search &search, uint8_t *codes) {
-    const Buffer<uint32_t> histogram(stream, search.want ? kLengths : 0);
-    if (search.want)
+int measure(Stream &stream, const TilesView &tiles, const Probe &probe, uint8_t *codes) {
+    const Buffer<uint32_t> histogram(stream, probe.want ? kLengths : 0);
+    if (probe.want)
         stream.fill(histogram.data(), 0, histogram.bytes());
 
-    const int length = search.pattern.length;
+    const int length = probe.pattern.length;
     const auto kernel = length <= 32    ? measure_tiles<uint32_t, 1>
                         : length <= 64  ? measure_tiles<uint64_t, 1>
                         : length <= 128 ? measure_tiles<uint64_t, 2>
                                         : measure_tiles<uint64_t, 4>;
-    kernel<<<table.positions / kTileRows, kThreads, 0, stream.handle()>>>(table, search, histogram.data(), codes);
+    kernel<<<tiles.places / kTileRows, kThreads, 0, stream.handle()>>>(tiles, probe, histogram.data(), codes);
     check(cudaGetLastError());
-    if (!search.want)
+    if (!probe.want)
         return kUnlimited;
 
     uint32_t counts[kLengths];
     stream.to_host(counts, histogram.data(), sizeof(counts));
-    return cut_for(counts, search.want);
+    return cut_for(counts, probe.want);
 }
 
 } // namespace GPUEXT_DEVICE

@@ -7,21 +7,81 @@ namespace {
 // With unequal costs every total is tried, so a substitution must be cheap.
 constexpr int64_t kLargestTriedCost = 16;
 
+bool any_argument_in(const EngineNode &node, const std::vector<bool> &nodes) {
+    return !engine_op_is(node.op, ENGINE_LEAF) && std::any_of(node.args, node.args + ENGINE_MAX_ARGS, [&](int arg) {
+        return arg != ENGINE_NONE && nodes[arg];
+    });
+}
+
+// Every other node is undecided.
+std::vector<Value> scalar_nodes(const EngineProgram &program, const Bound &scalars) {
+    std::vector<Value> values(program.nnodes, Value::undecided());
+    for (int i = 0; i < program.nnodes; ++i)
+        if (program.nodes[i].op == ENGINE_OP_SCALAR)
+            values[i] = scalars.scalar_on_host(program.nodes[i]);
+    return values;
+}
+
 } // namespace
 
-std::vector<Term> Term::find_all(const EngineScanPlan &plan, const EngineBindings &bindings) {
-    const EngineProgram &program = plan.program;
-    Value scalars[ENGINE_SCAN_NODES];
-    std::vector<Term> terms;
-    for (int i = 0; i < program.nnodes; ++i) {
-        const EngineNode &node = program.nodes[i];
-        scalars[i] = node.op == ENGINE_OP_SCALAR
-                         ? scalar_value(bindings.scalars[node.args[0]], node.type, bindings.text)
-                         : Value::undecided();
-        const bool counts_edits = node.op == ENGINE_OP_DISTANCE || node.op == ENGINE_OP_DAMERAU;
-        if (Term term(plan, bindings); counts_edits && term.bind(i, scalars))
-            terms.push_back(term);
+// Evaluates the program for a row of which only a length and a distance are known.
+class Term::Trial {
+  public:
+    Trial(const Term &term, const SortKey &threshold)
+        : term_(term), program_(*term.program_), threshold_(threshold),
+          values_(scalar_nodes(program_, *term.scalars_)) {
+        std::vector<bool> varies(program_.nnodes);
+        for (int i = 0; i < program_.nnodes; ++i) {
+            const EngineNode &node = program_.nodes[i];
+            varies[i] = i == term.node_ || term.is_length(node) || any_argument_in(node, varies);
+            if (varies[i])
+                varying_.push_back(i);
+            else if (!engine_op_is(node.op, ENGINE_LEAF))
+                may_pass_ &= evaluate(i);
+        }
     }
+
+    // False if a filter is sure to reject the row, or the threshold rules it out.
+    bool may_need(const Value &length, const Value &distance) {
+        for (const int i : varying_) {
+            if (i == term_.node_)
+                values_[i] = distance;
+            else if (term_.is_length(program_.nodes[i]))
+                values_[i] = length;
+            else if (!evaluate(i))
+                return false;
+        }
+        if (!may_pass_ || !threshold_.decided)
+            return may_pass_;
+        SortKey key{{}, {}, true};
+        key.set(term_.top_, 0, values_[term_.top_.keys[0].node]);
+        return !threshold_.rules_out(key, 1);
+    }
+
+  private:
+    bool evaluate(int i) {
+        const EngineNode &node = program_.nodes[i];
+        if (node.op == ENGINE_OP_FILTER)
+            return !values_[node.args[0]].is_null() && !values_[node.args[0]].is(false);
+        values_[i] = apply(program_, node, values_.data(), kUncounted);
+        return true;
+    }
+
+    const Term &term_;
+    const EngineProgram &program_;
+    SortKey threshold_;
+    std::vector<Value> values_;
+    std::vector<int> varying_; // the nodes that depend on the length or the distance
+    bool may_pass_ = true;
+};
+
+std::vector<Term> Term::find_all(const EngineOperator &op, const Bound &scalars) {
+    const std::vector<Value> values = scalar_nodes(op.program, scalars);
+    std::vector<Term> terms;
+    for (int i = 0; i < op.program.nnodes; ++i)
+        if (op.program.nodes[i].op == ENGINE_OP_DISTANCE || op.program.nodes[i].op == ENGINE_OP_DAMERAU)
+            if (Term term(op, scalars); term.bind(i, values.data()))
+                terms.push_back(term);
     return terms;
 }
 
@@ -42,7 +102,7 @@ bool Term::bind(int node, const Value *scalars) {
     node_ = node;
     column_is_source_ = side == ENGINE_ARG_SOURCE;
     column_node_ = call.args[side];
-    column_ = program_->nodes[column_node_].args[0];
+    column_ = program_->columns[program_->nodes[column_node_].args[0]].column;
     if (always_null_)
         return true;
 
@@ -50,8 +110,8 @@ bool Term::bind(int node, const Value *scalars) {
     bound_ = bound_of(call, scalars);
     swaps_ = call.op == ENGINE_OP_DAMERAU;
     exact_ = costs_.uniform() && !swaps_;
-    const Value &pattern = scalars[call.args[column_is_source_ ? ENGINE_ARG_TARGET : ENGINE_ARG_SOURCE]];
-    for (Text rest = pattern.text(program_->utf8); !rest.empty();) {
+    string_ = scalars[call.args[column_is_source_ ? ENGINE_ARG_TARGET : ENGINE_ARG_SOURCE]];
+    for (Text rest = string_.text(program_->utf8); !rest.empty();) {
         const uint8_t symbol = pattern_.symbols[pattern_.length++] = rest.next_symbol();
         pattern_.letters |= letter_bit(symbol);
         exact_ = exact_ && (symbol < 0x80 || !program_->utf8);
@@ -59,87 +119,54 @@ bool Term::bind(int node, const Value *scalars) {
     return costs_.usable() && costs_.least() > 0 && (costs_.uniform() || costs_.substitute <= kLargestTriedCost);
 }
 
-// Evaluates the program for a row of which only this much is known.  False if
-// some filter is sure to reject it.
-bool Term::suppose(const Value &length, const Value &distance, Value *values) const {
-    for (int i = 0; i < program_->nnodes; ++i) {
-        const EngineNode &node = program_->nodes[i];
-        if (i == node_)
-            values[i] = distance;
-        else if (node.op == ENGINE_OP_LENGTH && node.args[0] == column_node_)
-            values[i] = length;
-        else if (node.op == ENGINE_OP_COLUMN)
-            values[i] = Value::undecided();
-        else if (node.op == ENGINE_OP_SCALAR)
-            values[i] = scalar_value(bindings_->scalars[node.args[0]], node.type, bindings_->text);
-        else if (node.op != ENGINE_OP_FILTER)
-            values[i] = apply(*program_, node, values, kUncounted);
-        else if (values[node.args[0]].is_null() || values[node.args[0]].is(false))
-            return false;
-    }
-    return true;
-}
-
-bool Term::may_need(const Value &length, const Value &distance, const std::optional<SortKey> &threshold) const {
-    Value values[ENGINE_SCAN_NODES];
-    if (!suppose(length, distance, values))
-        return false;
-    if (!threshold)
-        return true;
-    const SortKey key = SortKey::of(*plan_, values, 1);
-    return !key.decided || !threshold->before(key, 1);
-}
-
 bool Term::orders_rows() const {
-    if (plan_->nkeys == 0)
+    if (top_.count == 0)
         return false;
-    bool ours[ENGINE_SCAN_NODES];
-    for (int i = 0; i <= plan_->keys[0].node; ++i) {
+    std::vector<bool> reads_more(program_->nnodes);
+    for (int i = 0; i <= top_.keys[0].node; ++i) {
         const EngineNode &node = program_->nodes[i];
-        ours[i] = node.op != ENGINE_OP_COLUMN;
-        const bool leaf = engine_op_is(node.op, ENGINE_LEAF) || i == node_ ||
-                          (node.op == ENGINE_OP_LENGTH && node.args[0] == column_node_);
-        for (const uint16_t arg : node.args)
-            ours[i] = ours[i] && (leaf || arg == ENGINE_NONE || ours[arg]);
+        reads_more[i] =
+            node.op == ENGINE_OP_COLUMN || (i != node_ && !is_length(node) && any_argument_in(node, reads_more));
     }
-    return ours[plan_->keys[0].node];
+    return !reads_more[top_.keys[0].node];
 }
 
 // The difference in length takes insertions or deletions at a known cost.  Each
 // further edit costs at least the least, and substitutions alone would do.  A swap is two edits.
-int Term::limit_at(int length, const std::optional<SortKey> &threshold) const {
+int Term::limit_at(Trial &trial, int length) const {
     const Value characters = Value::of_integer(length);
     if (always_null_)
-        return may_need(characters, Value::null(), threshold) ? length : -1;
+        return trial.may_need(characters, Value::null()) ? length : -1;
 
     const int shorter = min(length, pattern_.length);
     const int gap = max(length, pattern_.length) - shorter;
     const int64_t gap_cost = gap * ((length > pattern_.length) == column_is_source_ ? costs_.remove : costs_.insert);
     const int64_t stride = costs_.uniform() ? costs_.least() : 1;
     for (int64_t rest = shorter * costs_.substitute; rest >= 0; rest -= stride)
-        if (may_need(characters, Value::of_integer(apply_bound(gap_cost + rest, bound_, shorter == 0)), threshold))
+        if (trial.may_need(characters, Value::of_integer(apply_bound(gap_cost + rest, bound_, shorter == 0))))
             return gap + static_cast<int>(min<int64_t>(swaps_ ? 2 * rest : rest / costs_.least(), shorter));
     return -1;
 }
 
-Search Term::unlimited() const {
-    Search search{pattern_, column_, {}, 0, ENGINE_MAX_CHARS, 0};
-    std::fill_n(search.limits, kLengths, kUnlimited);
-    return search;
+Probe Term::unlimited() const {
+    Probe probe{pattern_, {}, 0, ENGINE_MAX_CHARS, 0};
+    std::fill_n(probe.limits, kLengths, kUnlimited);
+    return probe;
 }
 
-Limits Term::limits(uint32_t longest, const std::optional<SortKey> &threshold) const {
-    Limits found{
-        {pattern_, column_, {}, kLengths, -1, 0}, -1, false, may_need(Value::null(), Value::null(), threshold)};
-    std::fill_n(found.search.limits, kLengths, -1);
+Limits Term::limits(const Stream &stream, uint32_t longest, const SortKey &threshold) const {
+    Trial trial(*this, threshold);
+    Limits found{{pattern_, {}, kLengths, -1, 0}, -1, false, trial.may_need(Value::null(), Value::null())};
+    std::fill_n(found.probe.limits, kLengths, -1);
     for (int length = 0; length <= static_cast<int>(longest); ++length) {
-        const int limit = limit_at(length, threshold);
-        found.search.limits[length] = static_cast<int16_t>(limit);
+        check_interrupt(stream);
+        const int limit = limit_at(trial, length);
+        found.probe.limits[length] = static_cast<int16_t>(limit);
         found.widest = max(found.widest, limit);
         found.narrows |= limit < max(length, pattern_.length);
         if (limit >= 0) {
-            found.search.shortest = min(found.search.shortest, length);
-            found.search.longest = length;
+            found.probe.shortest = min(found.probe.shortest, length);
+            found.probe.longest = length;
         }
     }
     return found;

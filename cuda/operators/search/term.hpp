@@ -7,48 +7,51 @@
 #pragma once
 
 #include "operators/search/measure.hpp"
-#include "operators/search/top.hpp"
+#include "operators/search/threshold.hpp"
+#include "plan/bound.hpp"
 
 namespace GPUEXT_DEVICE {
 
 struct Limits {
-    Search search;
-    int widest;       // the highest of search.limits
+    Probe probe;
+    int widest;       // the highest of probe.limits
     bool narrows;     // some row that could exist is beyond its limit
     bool keeps_nulls; // a row whose column is null may be needed
 };
 
+// A term must not outlast the scalars that it was found with.
 class Term {
   public:
-    static std::vector<Term> find_all(const EngineScanPlan &plan, const EngineBindings &bindings);
+    static std::vector<Term> find_all(const EngineOperator &op, const Bound &scalars);
 
-    int node() const { return node_; }
-    uint32_t column() const { return column_; }
+    uint32_t column() const { return column_; } // of the input
+    const Value &string() const { return string_; }
 
     // The edits that measure() counts give the distance, not only a bound on it.
     bool exact() const { return exact_; }
 
-    // The first sort key depends on nothing but this distance and the length.
+    // The first of the top's keys depends on nothing but this distance and the length.
     bool orders_rows() const;
 
-    Search unlimited() const;
-    Limits limits(uint32_t longest, const std::optional<SortKey> &threshold) const;
+    Probe unlimited() const;
+    Limits limits(const Stream &stream, uint32_t longest, const SortKey &threshold) const;
 
   private:
-    Term(const EngineScanPlan &plan, const EngineBindings &bindings)
-        : plan_(&plan), program_(&plan.program), bindings_(&bindings) {}
+    class Trial;
+
+    Term(const EngineOperator &op, const Bound &scalars) : program_(&op.program), scalars_(&scalars), top_(op) {}
 
     bool bind(int node, const Value *scalars);
-    bool suppose(const Value &length, const Value &distance, Value *values) const;
-    bool may_need(const Value &length, const Value &distance, const std::optional<SortKey> &threshold) const;
-    int limit_at(int length, const std::optional<SortKey> &threshold) const;
+    bool is_length(const EngineNode &node) const { return node.op == ENGINE_OP_LENGTH && node.args[0] == column_node_; }
+    int limit_at(Trial &trial, int length) const;
 
-    const EngineScanPlan *plan_;
     const EngineProgram *program_;
-    const EngineBindings *bindings_;
+    const Bound *scalars_;
+    TopKeys top_;
     int node_ = 0;
     int column_node_ = 0;
     uint32_t column_ = 0;
+    Value string_ = Value::null(); // on the host
     Pattern pattern_{};
     Costs costs_;
     int64_t bound_ = -1;

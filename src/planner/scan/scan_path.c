@@ -14,6 +14,7 @@
 #include "optimizer/pathnode.h"
 #include "optimizer/restrictinfo.h"
 
+#include "client/retry.h"
 #include "energy/rates_shared.h"
 #include "executor/gpuscan.h"
 #include "expr/functions.h"

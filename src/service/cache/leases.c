@@ -59,10 +59,10 @@ leases_take(Leases *leases, const Lane *lane, const Pin *pin, uint64_t since, En
 	return true;
 }
 
-/* Gives it copies in working memory, which have no search layout. */
+/* Gives it copies in working memory, which have a search layout only if it is asked for. */
 bool
-leases_copy(Leases *leases, const Lane *lane, const BatchData *rows, int ncolumns, EnginePiece *piece,
-			uint64_t *bytes_moved)
+leases_copy(Leases *leases, const Lane *lane, const BatchData *rows, int ncolumns, bool is_searched,
+			EnginePiece *piece, uint64_t *bytes_moved)
 {
 	if (!begin_piece(leases, ncolumns, piece))
 		return false;
@@ -71,7 +71,7 @@ leases_copy(Leases *leases, const Lane *lane, const BatchData *rows, int ncolumn
 		EngineColumnData data = i < 0 ? rows->row_ids : rows->columns[i];
 		Lease lease = {.shelf = NO_SHELF};
 
-		data.type = data.type == ENGINE_TEXT ? ENGINE_BYTES : data.type;
+		data.type = data.type == ENGINE_TEXT && !is_searched ? ENGINE_BYTES : data.type;
 		if (!engine_ok(lane->engine,
 					   lane->engine->column_create(lane->stream, &data, ENGINE_IN_WORK, &lease.column)))
 			return false;

@@ -20,13 +20,13 @@ typedef struct Leases
 	Lease *items;
 	uint32_t count;
 	uint32_t capacity;
-	size_t own_bytes; /* of copies that the cache had no room for */
+	size_t own_bytes; /* of copies that are not the cache's */
 } Leases;
 
 extern bool leases_take(Leases *leases, const Lane *lane, const Pin *pin, uint64_t since, EnginePiece *piece,
 						Reply *reply);
 extern bool leases_copy(Leases *leases, const Lane *lane, const BatchData *rows, int ncolumns,
-						EnginePiece *piece, uint64_t *bytes_moved);
+						bool is_searched, EnginePiece *piece, uint64_t *bytes_moved);
 extern bool leases_are_full(const Leases *leases);
 extern void leases_return(Leases *leases, const Lane *lane);
 

@@ -261,12 +261,12 @@ table_serve(Table *table, RequestKind kind, const void *body, void *output, Repl
 }
 
 /*
- * Describes and counts the rows that a layer of a range serves between two blocks.  False if there
- * are none.
+ * Describes the rows that a layer of a range serves between two blocks, and counts those that were
+ * loaded for this reading.  False if it serves none.
  */
 bool
 table_piece(const Table *table, uint32_t index, LayerKind kind, uint32_t first_block, uint32_t end_block,
-			EnginePiece *piece, Reply *reply)
+			EnginePiece *piece, uint32_t *fresh_rows)
 {
 	const Range *range = &table->ranges[index];
 	const Layer *layer = &range->layers[kind];
@@ -281,15 +281,23 @@ table_piece(const Table *table, uint32_t index, LayerKind kind, uint32_t first_b
 		return false;
 	*piece = (EnginePiece){.first_row = segment->first_rows[first], .end_row = segment->first_rows[end]};
 	rows = segment_rows(segment, &layer->served, first, end);
-	if (rows < piece->end_row - piece->first_row)
+	piece->dead_rows = piece->end_row - piece->first_row - rows;
+	if (piece->dead_rows > 0)
 	{
 		piece->live = layer->served.words;
 		piece->live_words = RANGE_WORDS;
 		piece->first_block = base;
 	}
-	reply->rows_scanned += rows;
-	reply->rows_cached += block_set_is_empty(&range->fresh) ? rows : segment_rows(segment, &old, first, end);
+	*fresh_rows = block_set_is_empty(&range->fresh) ? 0 : rows - segment_rows(segment, &old, first, end);
 	return rows > 0;
+}
+
+/* Fresh rows do not count as cached. */
+void
+count_piece(const EnginePiece *piece, uint32_t fresh_rows, Reply *reply)
+{
+	reply->rows_scanned += live_rows(piece);
+	reply->rows_cached += live_rows(piece) - fresh_rows;
 }
 
 /* The blocks that the backend has to load or stream.  Those that are only in doubt do not count. */

@@ -7,13 +7,20 @@
 
 #include "service/cache/ranges.h"
 
+static inline uint32_t
+live_rows(const EnginePiece *piece)
+{
+	return piece->end_row - piece->first_row - piece->dead_rows;
+}
+
 /* Sets reply->complete, or else answers for each range. */
 extern bool table_open(Table *table, const OpenRequest *request, void *output, Reply *reply);
 
 /* Takes VERIFY, RESOLVE, LOAD, COMMIT and REPIN. */
 extern bool table_serve(Table *table, RequestKind kind, const void *body, void *output, Reply *reply);
 extern bool table_piece(const Table *table, uint32_t index, LayerKind kind, uint32_t first_block,
-						uint32_t end_block, EnginePiece *piece, Reply *reply);
+						uint32_t end_block, EnginePiece *piece, uint32_t *fresh_rows);
+extern void count_piece(const EnginePiece *piece, uint32_t fresh_rows, Reply *reply);
 extern uint32_t table_missing_blocks(const Table *table);
 extern void table_close(Table *table);
 

@@ -2,9 +2,9 @@
  * input.c
  *		Collects the pieces of one input of a pipeline.
  *
- * A piece is a cached segment, or batches of streamed rows.  Unlike a scan,
- * a pipeline promises no order, so the two are not merged.  A device derives what
- * it keeps from the bases alone, and takes a patch as it does streamed rows.
+ * A piece is a cached segment, or batches of streamed rows.  Unless the input is ordered
+ * (heap_order.c), the cached ones come first.  A device derives what it keeps from the bases
+ * alone, and takes a patch as it does streamed rows.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -47,7 +47,7 @@ add_own_rows(Input *input, const BatchData *rows, Reply *reply)
 	if (input->ntables > 0)
 		input->tables[piece.table].rows_read += piece.end_row;
 	return piece.end_row == 0 || (leases_copy(&input->leases, input->lane, rows, input->row_type.ncolumns,
-											  &piece, &reply->bytes_to_device) &&
+											  false, &piece, &reply->bytes_to_device) &&
 								  insert_piece(input, input->npieces, &piece));
 }
 
@@ -93,6 +93,9 @@ add_batch(Input *input, const void *body, Reply *reply)
 
 	if (!decode_batch(&input->row_type, body, &batch))
 		return false;
+	if (input->is_ordered)
+		return input->ntables > 0 ? heap_order_add(&input->order, input->lane, input->tables, &batch, reply)
+								  : fail(REPLY_BAD_REQUEST, "no table is open");
 	if (is_own_piece(input, &batch))
 		return add_own_piece(input, &input->tail, reply) && add_own_rows(input, &batch, reply);
 	if (input->tail.segment && tail_is_full(&input->tail, batch.row_ids.rows) &&
@@ -106,14 +109,41 @@ static bool
 open_table(Input *input, const OpenRequest *request, void *output, Reply *reply)
 {
 	const RowType *expected = &input->row_type;
+	BatchData no_rows;
+	Table *table;
 
-	if (input->ntables == ENGINE_MAX_TABLES || request->ncolumns != expected->ncolumns ||
+	if (input->ntables == (input->is_ordered ? 1 : ENGINE_MAX_TABLES) ||
+		request->ncolumns != expected->ncolumns ||
 		memcmp(request->types, expected->types, expected->ncolumns) != 0)
 		return fail(REPLY_BAD_REQUEST, "the table is not the plan's input");
 	if (!add_own_piece(input, &input->tail, reply) ||
 		!grow((void **) &input->tables, &input->tables_capacity, input->ntables + 1, sizeof(Table)))
 		return false;
-	return table_open(memset(&input->tables[input->ntables++], 0, sizeof(Table)), request, output, reply);
+	table = memset(&input->tables[input->ntables++], 0, sizeof(Table));
+	if (!table_open(table, request, output, reply))
+		return false;
+	if (!input->is_ordered || !reply->complete)
+		return true;
+	no_rows.end_block = table->nblocks;
+	no_rows.row_ids = (EngineColumnData){0};
+	return heap_order_add(&input->order, input->lane, table, &no_rows, reply);
+}
+
+static bool
+commit_range(Input *input, Table *table, const CommitRequest *request, Reply *reply)
+{
+	uint32_t index = request->range;
+	Range *range;
+
+	if (!table_serve(table, REQUEST_COMMIT, request, NULL, reply))
+		return false;
+	range = &table->ranges[index];
+	if (input->is_ordered)
+		heap_order_note_range(&input->order, range);
+	for (int i = 0; !input->is_ordered && i < LAYER_COUNT; i++)
+		if (layer_is_unstored(&range->layers[i]) && !add_own_piece(input, &range->layers[i].pin, reply))
+			return false;
+	return true;
 }
 
 /* Takes the requests that come before an answer. */
@@ -121,21 +151,17 @@ bool
 input_serve(Input *input, RequestKind kind, const void *body, void *output, Reply *reply)
 {
 	Table *table = input->ntables > 0 ? &input->tables[input->ntables - 1] : NULL;
-	Range *range;
+	bool ok;
 
 	if (kind == REQUEST_OPEN)
 		return open_table(input, body, output, reply);
-	if (kind == REQUEST_STEP)
-		return add_batch(input, body, reply);
-	if (!table)
+	if (kind != REQUEST_STEP && !table)
 		return fail(REPLY_BAD_REQUEST, "no table is open");
-	if (!table_serve(table, kind, body, output, reply))
-		return false;
-	range = kind == REQUEST_COMMIT ? &table->ranges[((const CommitRequest *) body)->range] : NULL;
-	for (int i = 0; range && i < LAYER_COUNT; i++)
-		if (layer_is_unstored(&range->layers[i]) && !add_own_piece(input, &range->layers[i].pin, reply))
-			return false;
-	return true;
+	ok = kind == REQUEST_STEP	  ? add_batch(input, body, reply)
+		 : kind == REQUEST_COMMIT ? commit_range(input, table, body, reply)
+								  : table_serve(table, kind, body, output, reply);
+	reply->is_full = heap_order_is_full(&input->order);
+	return ok;
 }
 
 /*
@@ -147,13 +173,14 @@ add_cached_piece(Input *input, uint32_t table, uint32_t index, LayerKind kind, R
 {
 	Range *range = &input->tables[table].ranges[index];
 	const Pin *pin = &range->layers[kind].pin;
-	uint64_t scanned = reply->rows_scanned;
+	uint32_t fresh_rows;
 	EnginePiece piece;
 
 	range->given[kind] = true;
-	if (!table_piece(&input->tables[table], index, kind, 0, UINT32_MAX, &piece, reply))
+	if (!table_piece(&input->tables[table], index, kind, 0, UINT32_MAX, &piece, &fresh_rows))
 		return true;
-	input->tables[table].rows_read += reply->rows_scanned - scanned;
+	count_piece(&piece, fresh_rows, reply);
+	input->tables[table].rows_read += live_rows(&piece);
 	piece.table = table;
 	if (!leases_take(&input->leases, input->lane, pin, input->since, &piece, reply))
 		return false;
@@ -187,11 +214,39 @@ gather_layer(Input *input, LayerKind kind, bool whole, bool *more, Reply *reply)
 	return true;
 }
 
+/* Pieces that interleave are supplied together. */
+static bool
+gather_in_order(Input *input, bool *more, Reply *reply)
+{
+	HeapOrder *order = &input->order;
+
+	for (; order->next < order->npieces; order->next++)
+	{
+		const QueuedPiece *queued = &order->pieces[order->next];
+		EnginePiece piece = queued->rows;
+
+		*more = !piece.interleaves &&
+				(leases_are_full(&input->leases) || input->npieces + LAYER_COUNT >= ENGINE_MAX_PIECES);
+		if (*more)
+			break;
+		if ((queued->pin &&
+			 !leases_take(&input->leases, input->lane, queued->pin, input->since, &piece, reply)) ||
+			!insert_piece(input, input->npieces, &piece))
+			return false;
+		reply->rows_scanned += live_rows(&piece);
+		*(queued->pin ? &reply->rows_cached : &reply->rows_kept) += live_rows(&piece) - queued->fresh_rows;
+		input->tables->rows_read += live_rows(&piece);
+	}
+	return true;
+}
+
 /* Adds what has arrived to the group.  Sets *more if some of it did not fit. */
 bool
 input_gather(Input *input, bool whole, bool *more, Reply *reply)
 {
 	*more = false;
+	if (input->is_ordered)
+		return gather_in_order(input, more, reply);
 	return gather_layer(input, LAYER_BASE, whole, more, reply) &&
 		   gather_layer(input, LAYER_PATCH, whole, more, reply) && add_own_piece(input, &input->tail, reply);
 }
@@ -201,12 +256,30 @@ input_drop_group(Input *input)
 {
 	leases_return(&input->leases, input->lane);
 	input->npieces = input->ncached = 0;
+	if (input->is_ordered && input->ntables > 0)
+		heap_order_release(&input->order, input->lane, input->tables);
+}
+
+/* Makes a kept input that of another plan, to which it supplies its rows from the first. */
+bool
+input_rewind(Input *input, const EngineInput *shape)
+{
+	RowType *row_type = &input->row_type;
+
+	if (!input->is_ordered || input->ntables == 0 || shape->ncolumns != row_type->ncolumns ||
+		memcmp(shape->column_types, row_type->types, shape->ncolumns) != 0)
+		return fail(REPLY_BAD_REQUEST, "the kept input is not the plan's");
+	row_type->types = shape->column_types;
+	input->counters = (InputCounters){0};
+	input->tables->rows_read = 0;
+	return heap_order_rewind(&input->order);
 }
 
 void
 input_end(Input *input)
 {
 	input_drop_group(input);
+	heap_order_end(&input->order, input->lane);
 	cache_unpin(&input->tail);
 	for (uint32_t i = 0; i < input->ntables; i++)
 		table_close(&input->tables[i]);

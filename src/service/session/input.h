@@ -5,8 +5,7 @@
 #ifndef GPUEXT_SERVICE_INPUT_H
 #define GPUEXT_SERVICE_INPUT_H
 
-#include "service/cache/leases.h"
-#include "service/cache/table.h"
+#include "service/session/heap_order.h"
 
 typedef struct Input
 {
@@ -19,6 +18,9 @@ typedef struct Input
 	uint32_t tables_capacity;
 	bool ended; /* the backend has sent all */
 	Pin tail;	/* streamed rows that are not yet a piece */
+
+	bool is_ordered;
+	HeapOrder order;
 
 	/* The group for the next supply.  Cached pieces come first. */
 	EnginePiece *pieces;
@@ -34,6 +36,7 @@ extern void input_begin(Input *input, const Lane *lane, const EngineInput *shape
 extern bool input_serve(Input *input, RequestKind kind, const void *body, void *output, Reply *reply);
 extern bool input_gather(Input *input, bool whole, bool *more, Reply *reply);
 extern void input_drop_group(Input *input);
+extern bool input_rewind(Input *input, const EngineInput *shape);
 extern void input_end(Input *input);
 
 #endif /* GPUEXT_SERVICE_INPUT_H */

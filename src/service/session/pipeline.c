@@ -30,7 +30,8 @@ struct Pipeline
 	uint32_t nderived;
 	uint32_t derived_capacity;
 	Progress progress;
-	bool has_given_rows;
+	bool has_open_request;		 /* in slot 1 */
+	bool is_committed;			 /* it has given rows, and PostgreSQL cannot take over */
 	const Input *claiming_input; /* whose reading the pipeline has a turn for */
 	uint32_t claimed_blocks;
 };
@@ -87,32 +88,48 @@ claim_for_table(Pipeline *pipeline, const Input *input)
 }
 
 static bool
+serve_input(Pipeline *pipeline, Input *input, const Request *request)
+{
+	const Peer *peer = &pipeline->peer;
+	Reply before = *peer->reply;
+
+	if (request->kind == REQUEST_OPEN && ++pipeline->ntables > MAX_PLAN_TABLES)
+		return fail(REPLY_DECLINED, "a plan reads too many tables");
+	if (!input_serve(input, request->kind, body_of(pipeline, request), peer->buffer + REPLY_OFFSET,
+					 peer->reply))
+		return false;
+	count_input(&input->counters, peer->reply, &before);
+	return request->kind != REQUEST_OPEN || peer->reply->complete || claim_for_table(pipeline, input);
+}
+
+static bool
 receive_input(Pipeline *pipeline, uint32_t index, bool whole)
 {
 	Input *input = &pipeline->inputs[index];
 	const Peer *peer = &pipeline->peer;
-	const Request *request = put_question(pipeline, (Question){QUESTION_INPUT, index, whole, {0}}, 0);
+	Question question = {.kind = QUESTION_INPUT, .subject = index, .whole = whole};
+	const Request *request;
 
-	for (; request && request->kind != REQUEST_ANSWER; request = exchange(pipeline))
-	{
-		if (request->kind == REQUEST_OPEN && ++pipeline->ntables > MAX_PLAN_TABLES)
-			return fail(REPLY_DECLINED, "a plan reads too many tables");
-		if (!input_serve(input, request->kind, body_of(pipeline, request), peer->buffer + REPLY_OFFSET,
-						 peer->reply))
+	question.is_opened = pipeline->has_open_request;
+	pipeline->has_open_request = false;
+	if (question.is_opened && !serve_input(pipeline, input, &(Request){REQUEST_OPEN, 1}))
+		return false;
+	input->ended = question.is_opened && peer->reply->complete;
+	if (input->ended)
+		return true;
+	for (request = put_question(pipeline, question, 0); request && request->kind != REQUEST_ANSWER;
+		 request = exchange(pipeline))
+		if (!serve_input(pipeline, input, request))
 			return false;
-		if (request->kind == REQUEST_OPEN && !peer->reply->complete && !claim_for_table(pipeline, input))
-			return false;
-		count_input(&input->counters, peer->reply, &(Reply){0});
-	}
 	if (!request)
 		return false;
 	input->ended = as_answer(pipeline, request)->ended;
 
 	/*
-	 * Once it has returned rows a pipeline cannot be declined, so it keeps its turn for what it
-	 * has yet to take.
+	 * A plan that has returned rows cannot be declined, and an ordered input may still hold what the
+	 * cache refused.  Both keep their turn for what they have yet to take.
 	 */
-	if (!input->ended || input != pipeline->claiming_input || pipeline->has_given_rows)
+	if (!input->ended || input != pipeline->claiming_input || pipeline->is_committed || input->is_ordered)
 		return true;
 	pipeline->claimed_blocks = 0;
 	return peer->claim_reading(peer->arg, 0);
@@ -247,12 +264,21 @@ report(void *arg, const EngineProgress *join)
 	progress_update(&((Pipeline *) arg)->progress, join);
 }
 
+static bool
+start_running(Pipeline *pipeline, void *questions)
+{
+	const Lane *lane = &pipeline->lane;
+	EngineHost host = {pipeline,	questions, SLOT_SIZE, supply,	judge, collate_put,
+					   collate_get, recall,	   make_room, remember, report};
+
+	return engine_ok(lane->engine,
+					 lane->engine->pipeline_create(lane->stream, &pipeline->plan, &host, &pipeline->running));
+}
+
 bool
 pipeline_open(Pipeline **result, const Lane *lane, const PlanRequest *request, void *questions)
 {
 	Pipeline *pipeline = *result = allocate(sizeof(Pipeline));
-	EngineHost host = {pipeline,	questions, SLOT_SIZE, supply,	judge, collate_put,
-					   collate_get, recall,	   make_room, remember, report};
 
 	if (!pipeline || !decode_plan(request, &pipeline->plan, &pipeline->plan_arrays))
 		return false;
@@ -266,8 +292,27 @@ pipeline_open(Pipeline **result, const Lane *lane, const PlanRequest *request, v
 	for (uint32_t i = 0; i < pipeline->ninputs; i++)
 		input_begin(&pipeline->inputs[i], &pipeline->lane, &pipeline->plan.inputs[i], request->utf8,
 					pipeline->since);
-	return engine_ok(lane->engine,
-					 lane->engine->pipeline_create(lane->stream, &pipeline->plan, &host, &pipeline->running));
+	pipeline->has_open_request = request->start == START_OPENED;
+	pipeline->inputs->is_ordered = engine_plan_is_ordered(&pipeline->plan);
+	pipeline->inputs->order.keeps = request->keeps_input && pipeline->inputs->is_ordered;
+	return start_running(pipeline, questions);
+}
+
+/* Replaces the plan by another over the input that it has kept. */
+bool
+pipeline_restart(Pipeline *pipeline, const PlanRequest *request, void *questions)
+{
+	void *old_arrays = pipeline->plan_arrays;
+	bool ok;
+
+	pipeline->lane.engine->pipeline_destroy(pipeline->running);
+	pipeline->running = NULL;
+	ok = decode_plan(request, &pipeline->plan, &pipeline->plan_arrays) &&
+		 (engine_plan_is_ordered(&pipeline->plan)
+			  ? input_rewind(pipeline->inputs, pipeline->plan.inputs)
+			  : fail(REPLY_BAD_REQUEST, "the plan has no use for a kept input"));
+	free(old_arrays);
+	return ok && start_running(pipeline, questions);
 }
 
 static void
@@ -295,12 +340,14 @@ pipeline_pull(Pipeline *pipeline, const Peer *peer, EngineFetch fetch, void *row
 	EngineStatus status;
 
 	pipeline->peer = *peer;
-	charge_set_committed(pipeline->has_given_rows);
+	charge_set_committed(pipeline->is_committed);
 	status = engine->pipeline_fetch(pipeline->running, rows, SLOT_SIZE, &fetch);
 	charge_set_committed(false);
 	if (!engine_ok(engine, status))
 		return false;
-	pipeline->has_given_rows = true;
+	pipeline->is_committed = !fetch.may_decline;
+	pipeline->has_open_request = false;
+	peer->reply->is_kept = pipeline->inputs->order.keeps;
 	peer->reply->count = fetch.records;
 	peer->reply->more = fetch.more;
 	peer->reply->bytes_from_device = fetch.bytes;

@@ -20,9 +20,9 @@
 #include "service/cache/cache_store.h"
 #include "service/device/gpu.h"
 #include "service/session/admission.h"
+#include "service/session/load.h"
 #include "service/session/pipeline.h"
 #include "service/session/progress.h"
-#include "service/session/scan.h"
 
 #define POOL_AT_START 2
 #define POOL_LIMIT 16
@@ -45,9 +45,10 @@ typedef struct Session
 	Lane lanes[DEVICE_COUNT];
 
 	int socket;
-	Scan *scan;
+	Load *load;
 	Pipeline *pipeline;
 	DeviceKind device; /* of either */
+	bool is_scan;	   /* the work is a load or a fuzzy scan */
 	bool is_counted;   /* as in progress */
 	bool holds_gpu;
 	bool is_background; /* such work neither wakes the GPU nor keeps it awake */
@@ -302,9 +303,9 @@ close_work(Session *session)
 {
 	admission_release(&session->claim);
 	admission_release(&session->reading_claim);
-	scan_close(session->scan);
+	load_close(session->load);
 	pipeline_close(session->pipeline);
-	session->scan = NULL;
+	session->load = NULL;
 	session->pipeline = NULL;
 	if (session->holds_gpu)
 		gpu_leave(!session->is_background);
@@ -317,19 +318,19 @@ static void
 count_work(const Session *session, Reply *reply)
 {
 	RequestKind kind = session->request.kind;
-	bool starts_scan = kind == REQUEST_REPLAY || (kind == REQUEST_OPEN && !session->pipeline);
+	bool starts = kind == REQUEST_PLAN || (kind == REQUEST_OPEN && !session->pipeline);
 
 	reply->device_ns = now_ns() - session->received_at;
-	device_count(session->device,
-				 &(DeviceCounters){
-					 .scans = starts_scan,
-					 .pipelines = kind == REQUEST_PLAN,
-					 .rows_cached = reply->rows_cached,
-					 .rows_streamed = kind == REQUEST_REPLAY ? 0 : reply->rows_scanned - reply->rows_cached,
-					 .bytes_to_device = reply->bytes_to_device,
-					 .device_ns = reply->device_ns,
-					 .failures = reply->status != REPLY_OK && reply->status != REPLY_CANCELLED &&
-								 reply->status != REPLY_DECLINED});
+	device_count(
+		session->device,
+		&(DeviceCounters){.scans = starts && session->is_scan,
+						  .pipelines = starts && !session->is_scan,
+						  .rows_cached = reply->rows_cached,
+						  .rows_streamed = reply->rows_scanned - reply->rows_cached - reply->rows_kept,
+						  .bytes_to_device = reply->bytes_to_device,
+						  .device_ns = reply->device_ns,
+						  .failures = reply->status != REPLY_OK && reply->status != REPLY_CANCELLED &&
+									  reply->status != REPLY_DECLINED});
 }
 
 /* A pipeline's way to reply in the middle of its work, and to get the next request. */
@@ -409,8 +410,16 @@ claim_reading(void *arg, uint32_t missing_blocks)
 static bool
 start_pipeline(Session *session, const PlanRequest *request, void *output)
 {
-	const Lane *lane = begin_work(session, request->destination, false);
+	const Lane *lane;
 
+	if (request->start == START_KEPT && session->pipeline)
+	{
+		session->waited_ns = 0;
+		take_seat(session);
+		return pipeline_restart(session->pipeline, request, output);
+	}
+	lane = begin_work(session, request->destination, false);
+	session->is_scan = request->fetch.may_decline;
 	if (!lane || !admission_claim_pipeline(&session->claim, request, interrupted, session))
 		return false;
 	session->waited_ns = session->claim.is_listed ? now_ns() - session->received_at : 0;
@@ -434,16 +443,16 @@ pull(Session *session, EngineFetch fetch, void *rows, Reply *reply)
 }
 
 static bool
-start_scan(Session *session, const OpenRequest *request, void *output, Reply *reply)
+start_load(Session *session, const OpenRequest *request, void *output, Reply *reply)
 {
 	const Lane *lane = begin_work(session, request->destination,
 								  request->policy == LOAD_CHANGES || request->policy == LOAD_ALL);
 
+	session->is_scan = true;
 	if (!lane)
 		return false;
 	take_seat(session);
-	return scan_open(&session->scan, lane, request, output, reply) &&
-		   (reply->complete || claim_reading(session, scan_missing_blocks(session->scan)));
+	return load_open(&session->load, lane, request, output, reply);
 }
 
 static bool
@@ -452,18 +461,18 @@ dispatch(Session *session, void *body, void *output, Reply *reply)
 	RequestKind kind = session->request.kind;
 
 	if (kind == REQUEST_OPEN)
-		return start_scan(session, body, output, reply);
+		return start_load(session, body, output, reply);
 	if (kind == REQUEST_PLAN)
 		return start_pipeline(session, body, output) &&
 			   pull(session, ((const PlanRequest *) body)->fetch, session->buffer + SLOT_SIZE, reply);
-	if (kind == REQUEST_PULL ? !session->pipeline : !session->scan)
+	if (kind == REQUEST_PULL ? !session->pipeline : !session->load)
 		return fail(REPLY_BAD_REQUEST, "no such work is open");
 
 	/* These three do not use the device. */
 	if (kind != REQUEST_VERIFY && kind != REQUEST_RESOLVE && kind != REQUEST_LOAD)
 		take_seat(session);
 	return kind == REQUEST_PULL ? pull(session, *(const EngineFetch *) body, body, reply)
-								: scan_continue(session->scan, kind, body, output, reply);
+								: load_continue(session->load, kind, body, output, reply);
 }
 
 static void

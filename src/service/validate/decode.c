@@ -88,22 +88,26 @@ text_fits(const uint8_t *text, uint32_t size, EngineType type, bool utf8)
 }
 
 static bool
+is_within_text(const EngineBindings *bindings, const EngineScalar *scalar)
+{
+	return scalar->state == ENGINE_PRESENT && (uint64_t) scalar->bits <= bindings->text_size &&
+		   scalar->size <= bindings->text_size - scalar->bits && scalar->bits % 8 == 0;
+}
+
+static bool
 check_bindings(const EngineProgram *program, const EngineBindings *bindings)
 {
+	const EngineScalar *scalars = bindings->scalars;
 	bool sound = true;
 
-	for (int i = 0; sound && i < program->nnodes; i++)
+	for (const EngineScalar *scalar = scalars; sound && scalar < scalars + bindings->nscalars; scalar++)
+		sound = scalar->state <= ENGINE_UNDECIDED && (scalar->size == 0 || is_within_text(bindings, scalar));
+	for (const EngineNode *node = program->nodes; sound && node < program->nodes + program->nnodes; node++)
 	{
-		const EngineNode *node = &program->nodes[i];
-		const EngineScalar *scalar;
+		const EngineScalar *scalar = node->op == ENGINE_OP_SCALAR ? &scalars[node->args[0]] : NULL;
 
-		if (node->op != ENGINE_OP_SCALAR)
-			continue;
-		scalar = &bindings->scalars[node->args[0]];
-		sound = scalar->state <= ENGINE_UNDECIDED;
-		if (sound && engine_is_string(node->type) && scalar->state == ENGINE_PRESENT)
-			sound = (uint64_t) scalar->bits <= bindings->text_size &&
-					scalar->size <= bindings->text_size - scalar->bits && scalar->bits % 8 == 0 &&
+		if (scalar && engine_is_string(node->type) && scalar->state == ENGINE_PRESENT)
+			sound = is_within_text(bindings, scalar) &&
 					(node->type == ENGINE_BYTES ||
 					 text_fits(bindings->text + scalar->bits, scalar->size, node->type, program->utf8));
 	}

@@ -128,8 +128,7 @@ static bool
 subquery_is_sound(Checker *checker, const EngineOperator *op, EngineSubquery subquery)
 {
 	const EngineProgram *program = &op->program;
-	bool sound = subquery.scalar < op->bindings.nscalars && op->bindings.scalars[subquery.scalar].size == 0 &&
-				 use_stored_input(checker, subquery.field.input) &&
+	bool sound = subquery.scalar < op->bindings.nscalars && use_stored_input(checker, subquery.field.input) &&
 				 subquery.field.column < checker->plan->inputs[subquery.field.input].ncolumns;
 
 	for (const EngineNode *node = program->nodes; sound && node < program->nodes + program->nnodes; node++)
@@ -212,16 +211,6 @@ scan_is_sound(Checker *checker, const EngineOperator *op)
 	if (is_input_of_kind(checker->plan, input, ENGINE_INPUT_SUPPLIED))
 		return introduce_input(checker, input, ENGINE_INPUT_SUPPLIED);
 	return use_stored_input(checker, input) && introduce_input(checker, input, ENGINE_INPUT_STORED);
-}
-
-static bool
-search_is_sound(const Checker *checker, const EngineOperator *op)
-{
-	bool sound = scans_supplied_input(checker->plan, op->source) && op->search.top <= ENGINE_MAX_TOP;
-
-	for (int i = 0; sound && i < op->order.nkeys; i++)
-		sound = !op->order.keys[i].collation;
-	return sound;
 }
 
 static bool
@@ -342,7 +331,9 @@ kind_is_sound(Checker *checker, const EngineOperator *op, InputSet *readable)
 		case ENGINE_OPERATOR_SCAN:
 			return scan_is_sound(checker, op);
 		case ENGINE_OPERATOR_SEARCH:
-			return search_is_sound(checker, op);
+			return scans_supplied_input(checker->plan, op->source) && op->search.top <= ENGINE_MAX_TOP &&
+				   (!op->search.is_ordered ||
+					(engine_plan_is_ordered(checker->plan) && checker->plan->ninputs == 1));
 		case ENGINE_OPERATOR_JOIN:
 			return join_is_sound(checker, op, readable);
 		case ENGINE_OPERATOR_SORT:

@@ -1,15 +1,15 @@
 /*
- * gpuscan.c
- *		Executes GpuScan.
+ * fuzzy_scan.c
+ *		Executes the GpuScan of a fuzzy search.
  *
  * The node returns the rows of a sequential scan in the same order, less those
  * that cannot be in a top-k.  All it remembers is the id of the last row it looked
- * at, so the device and core can take over from each other anywhere:
+ * at, so the device and PostgreSQL can take over from each other anywhere:
  *
  *	START -> PRIMING -> DEVICE -> END
  *	            ^         |  |     |
  *	            +---------+  v     |    after a failure the device is tried again
- *	                        CORE <-+    that is no use, or a cursor moves back
+ *	                       STOCK <-+    that is no use, or a cursor moves back
  */
 #include "postgres.h"
 
@@ -18,7 +18,7 @@
 #include "pgstat.h"
 #include "storage/predicate.h"
 
-#include "executor/gpuscan.h"
+#include "pipeline/fuzzy_scan.h"
 
 /* If scalars are still pending after this many rows, the device starts without them. */
 #define PRIMING_ROWS 32
@@ -33,9 +33,8 @@ begin_scan(CustomScanState *node, EState *estate, int eflags)
 	CustomScan *scan = (CustomScan *) node->ss.ps.plan;
 	Plan *plan = &scan->scan.plan;
 	Relation relation = node->ss.ss_currentRelation;
-	bool rescanned;
 
-	/* Core has initialised the plan's own expressions, and so checked EXECUTE on every function. */
+	/* PostgreSQL has initialised the plan's own expressions, and so checked EXECUTE on every function. */
 	gpuscan_load_plan(scan, &state->plan);
 	state->program = program_compile(plan->qual, plan->targetlist, state->plan.keys);
 	if (eflags & EXEC_FLAG_EXPLAIN_ONLY)
@@ -43,14 +42,10 @@ begin_scan(CustomScanState *node, EState *estate, int eflags)
 
 	ExecInitScanTupleSlot(estate, &node->ss, RelationGetDescr(relation), &TTSOpsBufferHeapTuple);
 	node->ss.ss_ScanTupleSlot->tts_tableOid = RelationGetRelid(relation);
-	state->finisher = finisher_create(&node->ss, state->program);
+	prepare_scan_exprs(state);
 	state->binder = binder_create(state->program, state->plan.limit, state->plan.offset, &node->ss.ps);
-	state->fetcher = heap_reader_create(relation, estate->es_snapshot, false);
-	state->fetcher->is_uncounted = state->plan.hides_rows;
-	rescanned = (eflags & EXEC_FLAG_REWIND) || !bms_is_empty(plan->extParam);
-	state->feed = feed_create(relation, state->program, estate, channel_create(), rescanned);
-	state->feed->placement = state->plan.outlook.placement;
-	state->feed->is_whole = state->program->nkeys > 0;
+	state->run = make_search_run(state, (eflags & EXEC_FLAG_REWIND) || !bms_is_empty(plan->extParam));
+	state->table = state->run->sources[0]->tables;
 }
 
 static void
@@ -150,139 +145,146 @@ static void
 release_pins(GpuScanState *state)
 {
 	ExecClearTuple(state->css.ss.ss_ScanTupleSlot);
-	heap_reader_release(state->fetcher);
+	heap_reader_release(state->table->fetcher);
 	if (state->walker)
 		heap_reader_release(state->walker);
 }
 
 static void
-leave_to_core(GpuScanState *state, const char *why)
+leave_to_postgres(GpuScanState *state, const char *why)
 {
-	state->phase = PHASE_CORE;
+	state->phase = PHASE_STOCK;
 	state->fallback = MemoryContextStrdup(state->css.ss.ps.state->es_query_cxt, why);
-	feed_stop(state->feed);
+	run_stop(state->run);
 }
 
 static void
 recover_from_failure(GpuScanState *state)
 {
-	Feed *feed = state->feed;
-	Reason problem = feed->channel->problem;
+	Run *run = state->run;
+	Reason problem = run->channel->problem;
 
-	if (prepare_retry(GPUSCAN_NAME, feed->channel, feed->destination.device,
-					  state->plan.outlook.rival.seconds, &feed->retries))
+	if (run_prepare_retry(run, GPUSCAN_NAME, &run->retries))
 	{
-		feed_stop(feed);
+		run_stop(run);
 		state->phase = PHASE_PRIMING;
 		return;
 	}
-	if (!state->fallback && !feed->retries.is_for_core)
+	if (!state->fallback && !run->retries.is_for_core)
 		report_fallback(GPUSCAN_NAME, &problem);
-	leave_to_core(state, problem.text);
+	leave_to_postgres(state, problem.text);
 }
 
+/* What is allocated in it lasts until the next row.  Returns the caller's context. */
+static MemoryContext
+enter_row_context(const GpuScanState *state)
+{
+	ResetExprContext(state->css.ss.ps.ps_ExprContext);
+	return MemoryContextSwitchTo(state->css.ss.ps.ps_ExprContext->ecxt_per_tuple_memory);
+}
+
+/* The device starts from the first row.  What an earlier run has left there is used again. */
 static void
 start_device(GpuScanState *state)
 {
-	MemoryContext caller;
+	MemoryContext caller = enter_row_context(state);
 
-	/* What is allocated on the way lasts until the next row. */
-	ResetExprContext(state->css.ss.ps.ps_ExprContext);
-	caller = MemoryContextSwitchTo(state->css.ss.ps.ps_ExprContext->ecxt_per_tuple_memory);
 	release_pins(state);
+	if (!state->run->is_kept)
+		run_stop(state->run);
 	state->phase = PHASE_DEVICE;
 	state->pending = binder_pending_scalars(state->binder);
-	state->next_row = 0;
+	state->next_record = 0;
 	if (!state->program->has_distance || !IsMVCCSnapshot(state->css.ss.ps.state->es_snapshot))
-		leave_to_core(state, "the scan is not supported as it was finally planned");
+		leave_to_postgres(state, "the scan is not supported as it was finally planned");
+	else if (run_start(state->run, false))
+		count_rows_read(state, state->table->rows_read);
 	else
-	{
-		EngineBindings values = binder_evaluate(state->binder);
-		uint64 wanted = binder_rows_wanted(state->binder);
-
-		state->feed->top = wanted <= ENGINE_MAX_TOP ? wanted : 0;
-		binder_remember(state->binder, &values);
-		if (!feed_start(state->feed, &values))
-			recover_from_failure(state);
-		count_rows_read(state, state->feed->rows_scanned);
-	}
+		recover_from_failure(state);
 	MemoryContextSwitchTo(caller);
 }
 
 /*
- * Rows removed are counted only now, and as one number: core's quals see just
+ * Rows removed are counted only now, and as one number: PostgreSQL's quals see just
  * the device's matches, and how many of those are hidden must not show.
  */
 static void
 finish_device(GpuScanState *state)
 {
-	InstrCountFiltered1(state,
-						state->feed->rows_scanned - Min(state->rows_returned, state->feed->rows_scanned));
+	uint64 scanned = state->table->rows_read;
+
+	InstrCountFiltered1(state, scanned - Min(state->rows_returned, scanned));
 	state->phase = PHASE_END;
 	state->position = AFTER_LAST_ROW;
-	if (!state->feed->retain || channels_are_scarce())
-		feed_stop(state->feed);
+	if (!state->run->is_kept || channels_are_scarce())
+		run_stop(state->run);
 }
 
-/* The device's next result row after the position.  NULL if the phase has changed. */
-static const uint64 *
-next_result(GpuScanState *state)
+/* Unless the next record is then at hand, the phase has changed. */
+static void
+fetch_records(GpuScanState *state)
 {
-	Feed *feed = state->feed;
+	MemoryContext caller = enter_row_context(state);
+	bool ok = run_fetch(state->run, state->next_record, true);
 
-	for (;;)
+	count_rows_read(state, state->table->rows_read);
+	if (!ok)
+		recover_from_failure(state);
+	else if (state->next_record == state->run->end)
+		finish_device(state);
+	MemoryContextSwitchTo(caller);
+}
+
+static uint64
+row_id_in(const GpuScanState *state, const uint64 *record)
+{
+	return record[engine_state_words(state->run->compiled->result.nfields) + ROW_ID_FIELD];
+}
+
+/* The record of the device's first row after the position.  NULL if the phase has changed. */
+static const uint64 *
+next_record(GpuScanState *state)
+{
+	const Run *run = state->run;
+
+	for (; state->phase == PHASE_DEVICE; fetch_records(state))
 	{
-		MemoryContext caller;
-		FeedResult outcome;
-
-		while (state->next_row < feed->nrows)
+		while (state->next_record < run->end)
 		{
-			const uint64 *result = feed->rows + (size_t) state->next_row++ * (1 + state->program->noutputs);
+			const uint64 *record =
+				record_at(&run->compiled->result, run->records, state->next_record++ - run->first);
 
-			if (result[0] >> ENGINE_HEAD_BITS > state->position)
-				return result;
+			if (row_id_in(state, record) > state->position)
+				return record;
 		}
-		feed->nrows = state->next_row = 0;
-
-		ResetExprContext(state->css.ss.ps.ps_ExprContext);
-		caller = MemoryContextSwitchTo(state->css.ss.ps.ps_ExprContext->ecxt_per_tuple_memory);
-		outcome = feed_next(feed);
-		count_rows_read(state, feed->rows_scanned);
-		if (outcome == FEED_FAILED)
-			recover_from_failure(state);
-		else if (outcome == FEED_END)
-			finish_device(state);
-		MemoryContextSwitchTo(caller);
-		if (outcome != FEED_ROWS)
-			return NULL;
 	}
+	return NULL;
 }
 
 static TupleTableSlot *
-finish_device_row(GpuScanState *state, const uint64 *result)
+make_device_row(GpuScanState *state, const uint64 *record)
 {
-	bool flagged = (result[0] & ENGINE_HEAD_FLAGGED) != 0;
+	HeapReader *fetcher = state->table->fetcher;
+	bool is_decided = load_outputs(state, record);
 
-	state->position = result[0] >> ENGINE_HEAD_BITS;
-	state->rows_on_core += flagged;
-	if (flagged || state->finisher->needs_row)
+	state->position = row_id_in(state, record);
+	if (!is_decided || state->exprs.needs_row)
 	{
-		if (state->fetcher->block != RowIdBlock(state->position))
-			heap_reader_pin(state->fetcher, RowIdBlock(state->position));
-		store_row(state, state->fetcher);
+		if (fetcher->block != RowIdBlock(state->position))
+			heap_reader_pin(fetcher, RowIdBlock(state->position));
+		store_row(state, fetcher);
 	}
 	else
 		store_row_id(state);
-	return finish_row(state->finisher, flagged ? NULL : result, &state->binder->stages_done);
+	return make_scan_row(state, is_decided);
 }
 
 static TupleTableSlot *
-finish_core_row(GpuScanState *state)
+make_walked_row(GpuScanState *state)
 {
-	TupleTableSlot *slot = finish_row(state->finisher, NULL, &state->binder->stages_done);
+	TupleTableSlot *slot = make_scan_row(state, false);
 
-	state->rows_on_core++;
-	if (!slot && state->phase == PHASE_CORE)
+	if (!slot && state->phase == PHASE_STOCK)
 		InstrCountFiltered1(state, 1);
 	return slot;
 }
@@ -300,10 +302,10 @@ exec_scan(CustomScanState *node)
 	GpuScanState *state = (GpuScanState *) node;
 	bool forward = !ScanDirectionIsBackward(node->ss.ps.state->es_direction);
 	TupleTableSlot *slot = NULL;
-	const uint64 *result;
+	const uint64 *record;
 
-	if (!forward && state->phase != PHASE_CORE)
-		leave_to_core(state, "the cursor moved backward");
+	if (!forward && state->phase != PHASE_STOCK)
+		leave_to_postgres(state, "the cursor moved backward");
 	if (state->phase == PHASE_DEVICE && binder_is_stale(state->binder, state->plan.is_volatile))
 		start_device(state);
 
@@ -326,7 +328,7 @@ exec_scan(CustomScanState *node)
 				else if (walk(state, true))
 				{
 					state->primed = Min(state->primed + 1, PRIMING_ROWS);
-					slot = finish_core_row(state);
+					slot = make_walked_row(state);
 				}
 				else
 					state->phase = PHASE_END;
@@ -334,16 +336,16 @@ exec_scan(CustomScanState *node)
 			case PHASE_DEVICE:
 				if (state->pending > 0 && binder_pending_scalars(state->binder) < state->pending)
 					start_device(state);
-				else if ((result = next_result(state)) != NULL)
-					slot = finish_device_row(state, result);
+				else if ((record = next_record(state)) != NULL)
+					slot = make_device_row(state, record);
 				break;
-			case PHASE_CORE:
+			case PHASE_STOCK:
 				if (!walk(state, forward))
 				{
 					release_pins(state);
 					return NULL;
 				}
-				slot = finish_core_row(state);
+				slot = make_walked_row(state);
 				break;
 			case PHASE_END:
 				release_pins(state);
@@ -361,7 +363,7 @@ rescan(CustomScanState *node)
 
 	/* The rows on the device were computed from the old parameters. */
 	if (state->binder->column_params)
-		feed_stop(state->feed);
+		run_stop(state->run);
 	release_pins(state);
 	state->phase = PHASE_START;
 	state->position = BEFORE_FIRST_ROW;
@@ -375,9 +377,9 @@ end_scan(CustomScanState *node)
 {
 	GpuScanState *state = (GpuScanState *) node;
 
-	if (!state->feed)
+	if (!state->run)
 		return;
-	feed_stop(state->feed);
+	run_stop(state->run);
 	release_pins(state);
 }
 

@@ -1,6 +1,6 @@
 /*
- * gpuscan_explain.c
- *		GpuScan's lines in EXPLAIN.
+ * fuzzy_scan_explain.c
+ *		A fuzzy scan's lines in EXPLAIN.
  */
 #include "postgres.h"
 
@@ -8,7 +8,7 @@
 #include "utils/ruleutils.h"
 
 #include "executor/explain.h"
-#include "executor/gpuscan.h"
+#include "pipeline/fuzzy_scan.h"
 
 static char *
 deparse(const void *expr, List *context, const ExplainState *es)
@@ -44,14 +44,15 @@ explain_work(const GpuScanState *state, List *ancestors, ExplainState *es)
 static void
 explain_counts(const GpuScanState *state, ExplainState *es)
 {
-	const FeedTotals *totals = &state->feed->totals;
+	const RunTotals *totals = &state->run->totals;
+	const InputCounters *input = totals->counters.inputs;
 
-	ExplainPropertyUInteger("Rows Cached", NULL, totals->rows_cached, es);
-	ExplainPropertyUInteger("Rows Streamed", NULL, totals->rows_streamed, es);
-	explain_mapped_rows(totals->rows_mapped, es);
-	if (state->rows_on_core > 0 || es->format != EXPLAIN_FORMAT_TEXT)
-		ExplainPropertyUInteger("Rows Left to Core", NULL, state->rows_on_core, es);
-	ExplainPropertyUInteger("Bytes to Device", NULL, totals->bytes_to_device, es);
+	ExplainPropertyUInteger("Rows Cached", NULL, input->rows_cached, es);
+	ExplainPropertyUInteger("Rows Streamed", NULL, state->table->feed->totals.rows_streamed, es);
+	explain_mapped_rows(input->rows_mapped, es);
+	if (state->rows_rechecked > 0 || es->format != EXPLAIN_FORMAT_TEXT)
+		ExplainPropertyUInteger("Rows Left to Core", NULL, state->rows_rechecked, es);
+	ExplainPropertyUInteger("Bytes to Device", NULL, input->bytes_to_device, es);
 	ExplainPropertyUInteger("Bytes from Device", NULL, totals->bytes_from_device, es);
 }
 
@@ -59,10 +60,12 @@ explain_counts(const GpuScanState *state, ExplainState *es)
 static void
 explain_run(const GpuScanState *state, ExplainState *es)
 {
+	uint64 device_ns = state->run->totals.device_ns + state->table->feed->totals.device_ns;
+
 	if (!state->plan.hides_rows)
 		explain_counts(state, es);
 	if (es->timing)
-		ExplainPropertyFloat("Device Time", "ms", (double) state->feed->totals.device_ns / 1e6, 3, es);
+		ExplainPropertyFloat("Device Time", "ms", (double) device_ns / 1e6, 3, es);
 	if (state->fallback)
 		ExplainPropertyText("Fallback", state->fallback, es);
 }
@@ -71,11 +74,11 @@ explain_run(const GpuScanState *state, ExplainState *es)
 static const char *
 device_used(const GpuScanState *state, const ExplainState *es)
 {
-	if (!es->analyze || !state->feed)
+	if (!es->analyze || !state->run)
 		return device_name(state->plan.outlook.device);
-	if (state->feed->has_run)
-		return device_name(state->feed->destination.device);
-	return state->rows_on_core > 0 || state->fallback ? "none" : device_name(state->plan.outlook.device);
+	if (state->run->totals.has_replies)
+		return device_name(state->run->destination.device);
+	return state->rows_rechecked > 0 || state->fallback ? "none" : device_name(state->plan.outlook.device);
 }
 
 void
@@ -86,7 +89,7 @@ gpuscan_explain(CustomScanState *node, List *ancestors, ExplainState *es)
 	ExplainPropertyText("Device", device_used(state, es), es);
 	explain_work(state, ancestors, es);
 	outlook_explain(&state->plan.outlook, es);
-	if (es->analyze && state->feed)
+	if (es->analyze && state->run)
 		explain_run(state, es);
-	explain_cache(node->ss.ss_currentRelation, state->program, state->feed, es);
+	explain_cache(node->ss.ss_currentRelation, state->program, state->run ? state->table->feed : NULL, es);
 }
