@@ -15,6 +15,7 @@
 #include "executor/gpuscan.h"
 #include "pipeline/guard.h"
 #include "pipeline/restart.h"
+#include "pipeline/spared.h"
 #include "pipeline/spec.h"
 #include "planner/planner.h"
 #include "settings.h"
@@ -68,6 +69,7 @@ _PG_init(void)
 	supervisor_install(warmer_launch_if_due);
 	gpuscan_install();
 	spec_install();
+	spared_install();
 	guard_install();
 	restart_install();
 	planner_install();

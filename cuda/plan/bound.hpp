@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <set>
 #include <vector>
 
 #include "expr/expression.hpp"
@@ -44,8 +45,10 @@ class Bound {
         store(stream, number, {is_string(type) ? 0 : value.integer, 0, value.state}, bytes.data(), bytes.size());
     }
 
-    // Takes one scalar over from other values of the same program.
+    // Takes one scalar over from other values of the same program, if set() gave it to those.
     void copy(Stream &stream, int number, const Bound &other) {
+        if (other.set_.count(number) == 0)
+            return;
         const EngineScalar &scalar = other.scalars_[number];
         store(stream, number, scalar, other.text_.data() + (scalar.size > 0 ? scalar.bits : 0), scalar.size);
     }
@@ -59,9 +62,11 @@ class Bound {
             device_text_ = {stream, text_.data(), text_.size()};
         }
         scalars_[number] = scalar;
+        set_.insert(number);
     }
 
     std::vector<EngineScalar> scalars_;
+    std::set<int> set_;
     std::vector<uint8_t> text_;
     Buffer<uint8_t> device_text_;
 };

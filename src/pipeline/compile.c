@@ -98,17 +98,20 @@ compile_group(const StepSpec *spec, Program *program, EngineOperator *op)
 static bool
 compile_project(const Compiled *compiled, const StepSpec *spec, Program *program, EngineOperator *op)
 {
+	Lowering lowering = {.program = program};
 	int count = list_length(spec->arguments);
 
 	op->project = (EngineProject){palloc(count * sizeof(uint16)), count, spec->made};
 	for (int i = 0; i < count; i++)
 	{
 		EngineType type = compiled->inputs[spec->made]->column_types[i];
-		int node = program_add_key(program, list_nth(spec->arguments, i));
+		Expr *value = list_nth(spec->arguments, i);
+		int node = IsA(value, Const) ? lower_expr(&lowering, value, STAGE_CONDITIONAL)
+									 : program_add_key(program, value);
 
 		/* Lowering leaves out a cast that only widens. */
 		if (node != NO_NODE && program->code.nodes[node].type != type)
-			node = engine_is_string(type) ? NO_NODE : emit1(&(Lowering){program}, ENGINE_OP_CAST, type, node);
+			node = engine_is_string(type) ? NO_NODE : emit1(&lowering, ENGINE_OP_CAST, type, node);
 		if (node == NO_NODE)
 			return false;
 		op->project.nodes[i] = node;

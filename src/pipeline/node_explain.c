@@ -188,8 +188,8 @@ explain_work(const LinkState *state, List *ancestors, ExplainState *es)
 		case LINK_KIND_COUNT:
 			break;
 	}
-	if (link->initplan > 0)
-		ExplainPropertyInteger("InitPlan", NULL, link->initplan, es);
+	if (link->initplan)
+		ExplainPropertyText("Value of", link->initplan, es);
 
 	for (int i = link->first_step; i <= link->last_step; i++)
 		if (has_step(state, i))

@@ -35,6 +35,7 @@ copy_link(ExtensibleNode *target, const ExtensibleNode *source)
 	*link = *(const Link *) source;
 	link->node.extnodename = LINK_NAME;
 	COPY_NODE(link->others);
+	link->initplan = link->initplan ? pstrdup(link->initplan) : NULL;
 }
 
 static void
@@ -60,6 +61,7 @@ copy_spec(ExtensibleNode *target, const ExtensibleNode *source)
 	spec->node.extnodename = SPEC_NAME;
 	for (int device = 0; device < DEVICE_COUNT; device++)
 		spec->sparse_joins[device] = bms_copy(spec->sparse_joins[device]);
+	spec->spared = bms_copy(spec->spared);
 	COPY_ARRAY(spec->inputs, spec->ninputs);
 	for (int i = 0; i < spec->ninputs; i++)
 	{

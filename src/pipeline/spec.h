@@ -97,8 +97,9 @@ typedef struct PipelineSpec
 	Bitmapset *sparse_joins[DEVICE_COUNT]; /* the steps that are quicker as a product */
 	double work_bytes;					   /* if its steps are not split */
 	double least_cpu_share;
-	bool hides_rows;  /* counts that depend on hidden rows must not be shown */
-	bool is_volatile; /* the statement is */
+	bool hides_rows;   /* counts that depend on hidden rows must not be shown */
+	bool is_volatile;  /* the statement is */
+	Bitmapset *spared; /* the ids of the subplans that the device runs instead of PostgreSQL */
 
 	int ninputs;
 	int nsteps;
@@ -140,7 +141,7 @@ typedef struct Link
 	int inner;
 	List *others; /* likewise for each of custom_plans: further branches, and initplans */
 	JoinType join_type;
-	int initplan; /* the id of the subplan whose value the node gives, or 0 */
+	char *initplan; /* the name of the subplan whose value the node gives, or NULL */
 } Link;
 
 /* What EXPLAIN shows of a node, in custom_exprs. */

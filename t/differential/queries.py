@@ -151,6 +151,7 @@ class Queries(Aggregates):
         scope = [self.canonical(term) if i in query.chosen else term for i, term in enumerate(scope)]
         if not outer and self.chance(0.3):
             self.common_tables.append(f"{alias} AS {self.rng.choice(['', 'MATERIALIZED '])}({query.sql})")
+            self.shared.append(Source(alias, scope, query.rows))
             return Source(alias, scope, query.rows)
         return Source(f"({query.sql}) {alias}", scope, query.rows)
 

@@ -1,7 +1,7 @@
 """Random FROM and WHERE clauses, whose joins stay small enough to be quick."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from expressions import Expressions, Term
 from values import Range
@@ -30,6 +30,7 @@ class Sources(Expressions):
         self.most_pairs = MOST_PAIRS * scale
         self.aliases = 0
         self.common_tables = []
+        self.shared = []
         self.keys = []
 
     def alias(self):
@@ -92,6 +93,12 @@ class Sources(Expressions):
         sql = f"(SELECT * FROM {table.sql} WHERE {self.membership(table)}) {table.sql.split()[-1]}"
         return Source(sql, scope, table.rows)
 
+    def read_again(self, common):
+        """A further scan of a common table expression."""
+        alias = self.alias()
+        scope = [replace(term, sql=re.sub(rf"\b{common.sql}\.", f"{alias}.", term.sql)) for term in common.scope]
+        return Source(f"{common.sql} {alias}", scope, common.rows)
+
     def used_key(self, scope):
         """Joins that share a key let the planner put one column for another."""
         keys = [term for term in self.keys if term in scope]
@@ -100,7 +107,9 @@ class Sources(Expressions):
     def relation(self, most=float("inf")):
         if most >= 300 and self.chance(0.025):
             return self.merged() if self.chance(0.7) else self.recursion()
-        if self.aliases < 4 and self.chance(0.13):
+        if (fitting := [shared for shared in self.shared if shared.rows <= most]) and self.chance(0.5):
+            return self.read_again(self.rng.choice(fitting))
+        if self.aliases < 4 and self.chance(0.2):
             return self.subquery(most)
         if self.aliases < 4 and self.chance(0.08):
             return self.view(most)
@@ -223,6 +232,17 @@ class Sources(Expressions):
             return f"{key} {'<> ALL' if negation else '= ANY'} ({self.array(column, count - self.chance(0.2))})"
         return f"{key} {negation}IN ({', '.join(f'{self.literal(column)}::{column.type}' for _ in range(count))})"
 
+    def initplan(self, source):
+        """A comparison with the value of an uncorrelated subquery."""
+        inner = self.relation(400)
+        inner.conditions += [self.filter(inner.scope)] if self.chance(0.5) else []
+        outer = self.column(source.scope, self.kind({"int", "numeric", "text", "date", "float"}), Range.TAME)
+        value = self.canonical(self.counterpart(outer, inner.scope, Range.TAME)).sql
+        forms = [f"{name}({value}) {inner.clauses()}" for name in ("min", "max")]
+        forms.append(f"{value} {inner.clauses()} ORDER BY 1 LIMIT 1 OFFSET {self.rng.choice([0, 5])}")
+        forms += [f"count(*) {inner.clauses()}"] if outer.kind == "int" else []
+        return f"{outer.sql} {self.rng.choice(['=', '<>', '<', '>='])} (SELECT {self.rng.choice(forms)})"
+
     def trap(self, scope):
         """A term that raises an error for one id, or for the strings that are too long for a distance."""
         ids = [term for term in scope if term.sql.endswith(".id")] or [self.column(scope, "int", Range.TAME)]
@@ -264,6 +284,8 @@ class Sources(Expressions):
             source.conditions.append(f"{self.trap(source.scope).sql} {self.rng.choice(['< 4', '<> 4', '<= 900'])}")
         if self.chance(0.7 if self.failing == "trap" else 0.05):
             source.conditions.append(self.narrowing(source.scope))
+        if self.aliases < 6 and self.chance(0.25 if self.shared else 0.08):
+            source.conditions.append(self.initplan(source))
         if self.aliases < 6 and self.chance(0.2):
             membership = self.membership(source)
             is_optional = source.rows < 300 and self.chance(0.15)

@@ -230,7 +230,7 @@ store_initplan(Chain *chain, const SubPlan *initplan, List *quals)
 	if (steps_may_raise(chain, value.step))
 		chain->hazards |= HAZARD_ERROR;
 	link = *link_load((CustomScan *) value.plan);
-	link.initplan = initplan->plan_id;
+	link.initplan = initplan->plan_name;
 	link_store(&link, (CustomScan *) value.plan);
 	chain->initplans = lappend(list_copy(chain->initplans), value.plan);
 	return is_scalar_of(chain, quals, param);

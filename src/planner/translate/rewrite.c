@@ -168,6 +168,7 @@ adopt_pipeline(Choice *choice, Chain *chain, Plan *top, Cost own_cost, const For
 		chain->spec.stock = copyObject(chain->spec.stock);
 		make_all_floats_exact(chain->spec.stock);
 	}
+	chain->spec.spared = spared_subplans(chain);
 	spec_store(&chain->spec, (CustomScan *) top);
 }
 
