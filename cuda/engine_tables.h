@@ -149,13 +149,13 @@ typedef enum EngineAggregateTrait {
     ENGINE_COUNTING = 1 << 0, /* takes any type, and gives 0 for no rows */
     ENGINE_SUMMING  = 1 << 1,
     ENGINE_EXTREME  = 1 << 2, /* gives one of its values, and of equal ones the last */
-    ENGINE_HASHABLE = 1 << 3  /* its state fits a hash table's slot, unless it is a string */
+    ENGINE_HASHABLE = 1 << 3  /* hash tables can compute it, unless it gives a string */
 } EngineAggregateTrait;
 
 /* The aggregates: name and traits.  The planner makes PostgreSQL's other ones of these. */
 #define ENGINE_AGGREGATES(ROW) \
     ROW(COUNT,          ENGINE_COUNTING | ENGINE_HASHABLE) \
-    ROW(COUNT_DISTINCT, ENGINE_COUNTING) \
+    ROW(COUNT_DISTINCT, ENGINE_COUNTING | ENGINE_HASHABLE) \
     /* Sums floats, or integers of up to 32 bits. */ \
     ROW(SUM,            ENGINE_SUMMING | ENGINE_HASHABLE) \
     /* The two parts of a sum of int64s or numerics: see ENGINE_SUM_UNIT. */ \

@@ -98,7 +98,7 @@ $$;
 -- Hashing takes any data whose bits span little enough, and sorting takes the rest.
 SET gpuext.compile = off;
 SELECT * FROM each_family('SELECT sum(x), avg(x) FROM samples');
-SELECT * FROM each_family('SELECT sum(x), avg(x), var_pop(x), stddev_samp(x), count(DISTINCT id) FROM samples');
+SELECT * FROM each_family('SELECT sum(x), avg(x), var_pop(x), stddev_samp(x), min(family) FROM samples');
 SELECT bool_and(how ~ '^(hash|sort)$') AS on_device FROM each_family('SELECT var_samp(x), stddev_pop(x), avg(x) FILTER (WHERE id > 9) FROM samples');
 
 -- A join whose rows have several matches defers them to the operators.  A shuffled input is streamed.
@@ -124,7 +124,7 @@ SET gpuext.test_room = '32kB';
 SELECT exactly('SELECT sum(x), var_pop(x) FROM samples GROUP BY many');
 RESET gpuext.test_room;
 
--- More digits than a slot has room for.
+-- More digits than one slot has room for.
 SELECT exactly(format('SELECT %s FROM samples WHERE family = ''outliers'' GROUP BY few', string_agg(format('sum(x * %s)', i), ', ')))
 FROM generate_series(1, 16) i;
 

@@ -1,4 +1,4 @@
-// How a pass folds values into cells, and a block's own table into the device's.
+// How a kernel folds values into cells, and a block's own table into the device's.
 #pragma once
 
 #include "fused/group_table.hpp"
@@ -6,10 +6,10 @@
 namespace GPUEXT_DEVICE {
 
 #ifdef __CUDACC__
-constexpr uint32_t kPassThreads = 256;
+constexpr uint32_t kKernelThreads = 256;
 constexpr uint32_t kLocalWords = 2800;
 #else
-constexpr uint32_t kPassThreads = 1;
+constexpr uint32_t kKernelThreads = 1;
 constexpr uint32_t kLocalWords = 32768;
 #endif
 
@@ -22,10 +22,10 @@ GPUEXT_INLINE void report_misfit(KernelStats *stats, int format, const FloatPart
 }
 
 // False if the value does not fit its format, which a sum's first digit checks for all.
-GPUEXT_INLINE bool fold_digit(const Shape &shape, const PassArgs &args, Cell cell, const Value &value,
+GPUEXT_INLINE bool fold_digit(const Signature &signature, const KernelArgs &args, Cell cell, const Value &value,
                               uint64_t &digit) {
     const FloatParts parts = FloatParts::of(value.present() ? value : Value::of_integer(0));
-    const FixedFormat format = format_of(shape, args, cell.format);
+    const FixedFormat format = format_of(signature, args, cell.format);
     if (cell.kind == kSumDigit && cell.digit == 0 && !parts.fits(format)) {
         report_misfit(args.stats, cell.format, parts);
         return false;
@@ -52,40 +52,39 @@ GPUEXT_INLINE void fold_value(uint8_t kind, uint8_t type, const Value &value, ui
 }
 
 // An odd stride spreads slots over the banks of shared memory.
-GPUEXT_SHARED inline uint32_t local_stride(const Shape &shape) { return shape.slot_words() | 1; }
+GPUEXT_SHARED inline uint32_t local_stride(const Signature &signature) { return signature.slot_words() | 1; }
 
-GPUEXT_INLINE GroupTable<true> local_table(const Shape &shape, const PassArgs &args, uint64_t *words,
+GPUEXT_INLINE GroupTable<true> local_table(const Signature &signature, const KernelArgs &args, uint64_t *words,
                                            uint64_t *groups) {
-    return {words, min((kLocalWords - args.spared) / local_stride(shape), args.slots * args.copies),
-            local_stride(shape), groups, nullptr};
+    const uint32_t wanted = min(args.slots, kLocalWords) * 4 * args.copies;
+    return {words, min((kLocalWords - args.spared) / local_stride(signature), wanted), local_stride(signature), groups};
 }
 
-GPUEXT_INLINE GroupTable<false> device_table(const Shape &shape, const PassArgs &args) {
-    return {args.table, args.slots, static_cast<uint32_t>(shape.slot_words()), &args.stats->groups, args.used};
+GPUEXT_INLINE GroupTable<false> device_table(const Signature &signature, const KernelArgs &args) {
+    return {args.table, args.slots, static_cast<uint32_t>(signature.slot_words()), &args.stats->groups};
 }
 
 template <typename Plan>
-GPUEXT_INLINE uint32_t find_in_device_table(const Plan &plan, const PassArgs &args, const GroupIdentity &group) {
-    const uint32_t slot = device_table(plan.shape(), args).find(plan, group, 0);
+GPUEXT_INLINE uint32_t find_in_device_table(const Plan &plan, const KernelArgs &args, const GroupIdentity &group) {
+    const uint32_t slot = device_table(plan.signature(), args).find(plan, group, 0);
     if (slot == kNoSlot)
         raise_flag(&args.stats->is_full);
     return slot;
 }
 
 // Folds a slot of another table into the device's.
-template <typename Plan> GPUEXT_INLINE void hand_over(const Plan &plan, const PassArgs &args, const uint64_t *slot) {
-    GroupIdentity group;
-    group.header = slot[0];
-    plan.template each<&Shape::nkeys>([&](int key) GPUEXT_INLINED {
+template <typename Plan> GPUEXT_INLINE void hand_over(const Plan &plan, const KernelArgs &args, const uint64_t *slot) {
+    GroupIdentity group{slot[0], {}, {}};
+    each_stored_key(plan, [&](int key) GPUEXT_INLINED {
         group.keys[key] = slot[1 + key];
         return true;
     });
-    plan.template each<&Shape::nkept>([&](int i) GPUEXT_INLINED {
-        group.positions[i] = position_in(slot + plan.shape().first_position(), i);
+    plan.template each<&Signature::nkept>([&](int i) GPUEXT_INLINED {
+        group.positions[i] = position_in(slot + plan.signature().first_position(), i);
         return true;
     });
     if (const uint32_t target = find_in_device_table(plan, args, group); target != kNoSlot)
-        device_table(plan.shape(), args).fold(plan, target, slot + plan.shape().first_cell());
+        device_table(plan.signature(), args).fold(plan, target, slot + plan.signature().first_cell());
 }
 
 } // namespace GPUEXT_DEVICE

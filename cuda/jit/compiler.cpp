@@ -95,18 +95,20 @@ class Nvrtc {
     void *library_;
 };
 
-std::string source_for(const std::string &shape) {
+std::string source_for(const std::string &signature) {
     std::string source =
-        "#include \"fused/pass.hpp\"\nusing namespace GPUEXT_DEVICE;\n__device__ constexpr Shape kShape = {";
-    for (const char byte : shape)
+        "#include \"fused/kernel.hpp\"\nusing namespace GPUEXT_DEVICE;\n__device__ constexpr Signature kSignature = {";
+    for (const char byte : signature)
         source += std::to_string(static_cast<uint8_t>(byte)) + ',';
-    return source + "};\nextern \"C\" __global__ __launch_bounds__(kPassThreads, kShape.blocks_at_once()) void " +
-           kKernelName + "(const __grid_constant__ PassArgs args) { run_pass_block(Specialised<kShape>{}, args); }\n";
+    return source + "};\nextern \"C\" __global__ __launch_bounds__(kKernelThreads, kSignature.blocks_at_once()) void " +
+           kKernelName +
+           "(const __grid_constant__ KernelArgs args) { run_gpu_block<kSignature.groups != "
+           "0>(Specialised<kSignature>{}, args); }\n";
 }
 
 } // namespace
 
-std::optional<std::string> compile(const std::string &shape, int arch) {
+std::optional<std::string> compile(const std::string &signature, int arch) {
     static const Nvrtc nvrtc;
     if (!nvrtc.is_loaded())
         return std::nullopt;
@@ -122,7 +124,7 @@ std::optional<std::string> compile(const std::string &shape, int arch) {
                              "--device-as-default-execution-space"};
 
     Program program = nullptr;
-    if (!nvrtc.call("nvrtcCreateProgram", &program, source_for(shape).c_str(), "pass.cu",
+    if (!nvrtc.call("nvrtcCreateProgram", &program, source_for(signature).c_str(), "fused.cu",
                     static_cast<int>(names.size()), texts.data(), names.data()))
         throw std::runtime_error("NVRTC could not take the program");
     const bool compiled = nvrtc.call("nvrtcCompileProgram", program, static_cast<int>(std::size(options)), options);

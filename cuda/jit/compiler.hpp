@@ -1,4 +1,4 @@
-// Generates and compiles the kernel for a shape.  This needs NVRTC, but no GPU.
+// Generates and compiles the kernel for a signature.  This needs NVRTC, but no GPU.
 #pragma once
 
 #include <optional>
@@ -7,10 +7,10 @@
 
 namespace gpuext::jit {
 
-constexpr char kKernelName[] = "gpuext_pass";
+constexpr char kKernelName[] = "gpuext_fused";
 
-// "shape" has the bytes of a Shape, and "arch" is as in sm_90.  Gives a cubin, or nothing
+// "signature" has the bytes of a Signature, and "arch" is as in sm_90.  Gives a cubin, or nothing
 // if there is no NVRTC.  Throws the compiler's log.
-std::optional<std::string> compile(const std::string &shape, int arch);
+std::optional<std::string> compile(const std::string &signature, int arch);
 
 } // namespace gpuext::jit

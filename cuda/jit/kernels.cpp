@@ -22,7 +22,7 @@ constexpr int kNiceness = 10;
 constexpr std::chrono::milliseconds kPoll{10};
 
 struct Entry {
-    std::string shape;
+    std::string signature;
     int arch;
     Loader loader;
     Kernel kernel;
@@ -31,7 +31,7 @@ struct Entry {
 
 std::pair<EngineKernel, std::string> make_cubin(const Entry &entry) {
     try {
-        const std::optional<std::string> cubin = compile(entry.shape, entry.arch);
+        const std::optional<std::string> cubin = compile(entry.signature, entry.arch);
         if (!cubin)
             return {ENGINE_KERNEL_NO_NVRTC, ""};
         return entry.loader ? std::pair{ENGINE_KERNEL_COMPILED, *cubin}
@@ -61,7 +61,7 @@ class Kernels {
         std::unique_lock<std::mutex> held(lock_);
         for (;;) {
             const auto found = std::find_if(entries_.begin(), entries_.end(), [&](const auto &entry) {
-                return entry->loader == wanted.loader && entry->shape == wanted.shape;
+                return entry->loader == wanted.loader && entry->signature == wanted.signature;
             });
             if (found != entries_.end()) {
                 entries_.splice(entries_.begin(), entries_, found);
@@ -125,8 +125,8 @@ class Kernels {
 
 } // namespace
 
-Kernel find_kernel(const std::string &shape, int arch, Loader loader, const std::function<bool()> &waits) {
-    return Kernels::all().find({shape, arch, loader, {}, {}}, waits);
+Kernel find_kernel(const std::string &signature, int arch, Loader loader, const std::function<bool()> &waits) {
+    return Kernels::all().find({signature, arch, loader, {}, {}}, waits);
 }
 
 void unload_kernels() { Kernels::all().unload(); }

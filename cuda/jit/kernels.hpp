@@ -1,4 +1,4 @@
-// The generated kernels by shape.  One background thread compiles those that are asked for.
+// The generated kernels by signature.  One background thread compiles those that are asked for.
 #pragma once
 
 #include <functional>
@@ -18,7 +18,7 @@ struct Kernel {
 using Loader = std::shared_ptr<void> (*)(const std::string &cubin);
 
 // Never waits, unless "waits" is given: then for as long as that returns true.
-Kernel find_kernel(const std::string &shape, int arch, Loader loader, const std::function<bool()> &waits);
+Kernel find_kernel(const std::string &signature, int arch, Loader loader, const std::function<bool()> &waits);
 
 // Keeps their cubins.  None may be in use.
 void unload_kernels();

@@ -1,10 +1,10 @@
-// Carries nullness and the scales of numerics through a program.
+// Carries nullness, the ranges of integers and the scales of numerics through a program.
 #include "plan/facts.hpp"
 
 namespace GPUEXT_DEVICE {
 namespace {
 
-ValueRange only(int64_t scale) { return {scale, scale}; }
+ValueRange only(int64_t number) { return {number, number}; }
 
 ValueRange either(ValueRange a, const ValueRange &b) {
     a.include(b);
@@ -69,6 +69,52 @@ Facts of_operation(const EngineProgram &program, const Bound &bound, const Engin
     }
 }
 
+// Nothing overflows while both ends are within 62 bits.
+bool is_moderate(const ValueRange &range) {
+    return !range.empty() && range.lowest > INT64_MIN / 2 && range.highest < INT64_MAX / 2;
+}
+
+// The range of an operation that gives an integer.
+ValueRange values_of(const EngineProgram &program, const EngineNode &node, const std::vector<Facts> &known) {
+    const auto argument = [&](int i) { return has_arg(node, i) ? known[node.args[i]].values : ValueRange{}; };
+    const ValueRange a = argument(0);
+    const ValueRange b = argument(1);
+    const ValueRange any = Facts{}.values;
+    const bool divides = !a.empty() && b.span() == 1 && b.lowest > 0;
+    switch (node.op) {
+    case ENGINE_OP_CAST:
+        return is_integral(program.nodes[node.args[0]].type) ? a : any;
+    case ENGINE_OP_ADD:
+        return is_moderate(a) && is_moderate(b) ? ValueRange{a.lowest + b.lowest, a.highest + b.highest} : any;
+    case ENGINE_OP_SUBTRACT:
+        return is_moderate(a) && is_moderate(b) ? ValueRange{a.lowest - b.highest, a.highest - b.lowest} : any;
+    case ENGINE_OP_DIVIDE:
+        return divides ? ValueRange{a.lowest / b.lowest, a.highest / b.lowest} : any;
+    case ENGINE_OP_MODULO:
+        return divides ? ValueRange{a.lowest < 0 ? 1 - b.lowest : 0, b.lowest - 1} : any;
+    case ENGINE_OP_COALESCE:
+    case ENGINE_OP_GREATEST:
+    case ENGINE_OP_LEAST:
+        return either(a, b);
+    case ENGINE_OP_IF:
+        return either(b, argument(2));
+    default:
+        return any;
+    }
+}
+
+ValueRange values_of(const Context &context, int index, const EngineNode &node, const std::vector<Facts> &known) {
+    const EngineProgram &program = context.op(index).program;
+    if (node.type == ENGINE_BOOL || !is_integral(node.type))
+        return node.type == ENGINE_BOOL ? ValueRange{0, 1} : Facts{}.values;
+    if (node.op == ENGINE_OP_COLUMN)
+        return context.facts(program.columns[node.args[0]]).range;
+    if (node.op != ENGINE_OP_SCALAR)
+        return values_of(program, node, known);
+    const Value value = context.programs[index].scalar(node);
+    return value.present() ? only(value.integer) : value.is_null() ? ValueRange{} : Facts{}.values;
+}
+
 } // namespace
 
 std::vector<Facts> facts_of(const Context &context, int index, const InputSet &nullable) {
@@ -87,7 +133,8 @@ std::vector<Facts> facts_of(const Context &context, int index, const InputSet &n
 
         // A larger scale is undecided.
         facts.scales.highest = min<int64_t>(facts.scales.highest, ENGINE_MAX_SCALE);
-        known.push_back({facts.may_be_null, node.type == ENGINE_NUMERIC ? facts.scales : ValueRange{}});
+        known.push_back({facts.may_be_null, node.type == ENGINE_NUMERIC ? facts.scales : ValueRange{},
+                         values_of(context, index, node, known)});
     }
     return known;
 }

@@ -7,7 +7,8 @@ namespace GPUEXT_DEVICE {
 
 struct Facts {
     bool may_be_null = true;
-    ValueRange scales{0, ENGINE_MAX_SCALE}; // of a numeric
+    ValueRange scales{0, ENGINE_MAX_SCALE};  // of a numeric
+    ValueRange values{INT64_MIN, INT64_MAX}; // of an integer that is present
 
     // Equal numerics are then identical, and compare as their words do.
     bool has_one_scale() const { return scales.lowest >= scales.highest; }

@@ -1,12 +1,27 @@
 // Makes a plan's operators, and turns the last one's chunks into records.
 #include "plan/pipeline.hpp"
 
+#include "plan/fusion.hpp"
 #include "plan/operators.hpp"
 #include "plan/records.hpp"
 
 namespace GPUEXT_DEVICE {
+namespace {
 
-std::unique_ptr<Operator> make_operator(Context &context, int index, bool whole) {
+// An operator's constructor asks make_operator() for its source.  While make_over() runs, it gets this one.
+struct GivenSource {
+    GivenSource(int index, std::unique_ptr<Operator> source) : index(index), source(std::move(source)) {
+        current = this;
+    }
+    GivenSource(const GivenSource &) = delete;
+    ~GivenSource() { current = nullptr; }
+
+    static inline thread_local GivenSource *current = nullptr;
+    const int index;
+    std::unique_ptr<Operator> source;
+};
+
+std::unique_ptr<Operator> make_plain(Context &context, int index, bool whole) {
     switch (static_cast<EngineOperatorKind>(context.op(index).kind)) {
     case ENGINE_OPERATOR_SCAN:
         return make_scan(context, index, whole);
@@ -28,6 +43,22 @@ std::unique_ptr<Operator> make_operator(Context &context, int index, bool whole)
         break;
     }
     GPUEXT_UNREACHABLE();
+}
+
+} // namespace
+
+std::unique_ptr<Operator> make_operator(Context &context, int index, bool whole) {
+    if (GivenSource::current && GivenSource::current->index == index)
+        return std::move(GivenSource::current->source);
+    std::unique_ptr<Operator> fused = make_fused(context, index, whole);
+    return fused ? std::move(fused) : make_plain(context, index, whole);
+}
+
+std::unique_ptr<Operator> make_over(Context &context, int index, bool whole, std::unique_ptr<Operator> source) {
+    GivenSource given(context.op(index).source, std::move(source));
+    std::unique_ptr<Operator> made = make_plain(context, index, whole);
+    assert(!given.source);
+    return made;
 }
 
 Pipeline::Pipeline(Stream &stream, const EnginePlan &plan, const EngineHost &host) : context_(stream, plan, host) {}

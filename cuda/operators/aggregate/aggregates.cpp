@@ -14,7 +14,6 @@ namespace GPUEXT_DEVICE {
 namespace {
 
 GPUEXT_SHARED bool is_sum(uint8_t kind) { return engine_aggregate_is(kind, ENGINE_SUMMING); }
-GPUEXT_SHARED Value value_in(const Partial &partial) { return Value::of_integer(static_cast<int64_t>(partial.number)); }
 
 // Such a sum can be given as its two parts, and ten times it does not overflow.
 GPUEXT_SHARED bool is_moderate(Int128 digits) {
@@ -74,18 +73,12 @@ struct Merge {
     }
 };
 
-GPUEXT_SHARED Value result_of(const Partial &partial, uint8_t kind) {
-    if (partial.undecided)
-        return Value::undecided();
-    if (engine_aggregate_is(kind, ENGINE_COUNTING))
-        return Value::of_integer(static_cast<int64_t>(partial.count));
-    if (partial.count == 0)
-        return Value::null();
-    if (kind == ENGINE_AGGREGATE_SUM_HIGH)
-        return numeric_value({partial.number / ENGINE_SUM_UNIT, partial.scale});
-    return kind == ENGINE_AGGREGATE_SUM_LOW ? numeric_value({partial.number % ENGINE_SUM_UNIT, partial.scale})
-                                            : value_in(partial);
-}
+struct PartialResult {
+    const Partial *partials;
+    uint8_t kind;
+
+    GPUEXT_SHARED Value operator()(uint32_t group) const { return result_of(partials[group], kind); }
+};
 
 } // namespace
 
@@ -106,16 +99,7 @@ Buffer<Partial> reduce_groups(Stream &stream, const Grouping &grouping, uint8_t 
 }
 
 MadeColumn finish_groups(Stream &stream, const Buffer<Partial> &partials, uint8_t kind, uint8_t type) {
-    MadeColumn column{{stream, partials.size()}, {stream, partials.size()}, {}, {}};
-    const Partial *partial = partials.data();
-    uint8_t *states = column.states.data();
-    void *values = column.values.data();
-    for_each_index(stream, partials.size(), 16, [=] GPUEXT_SHARED(uint32_t i) {
-        const Value value = result_of(partial[i], kind);
-        states[i] = value.state;
-        store_value(values, i, type, value);
-    });
-    return column;
+    return column_of(stream, partials.size(), type, 16, PartialResult{partials.data(), kind});
 }
 
 MadeColumn finish_strings(Stream &stream, const Buffer<Partial> &partials, const Buffer<Value> &strings) {

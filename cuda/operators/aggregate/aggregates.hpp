@@ -13,6 +13,49 @@ struct Partial {
     bool undecided;
 };
 
+GPUEXT_SHARED inline Value value_in(const Partial &partial) {
+    return Value::of_integer(static_cast<int64_t>(partial.number));
+}
+
+GPUEXT_SHARED inline Value result_of(const Partial &partial, uint8_t kind) {
+    if (partial.undecided)
+        return Value::undecided();
+    if (engine_aggregate_is(kind, ENGINE_COUNTING))
+        return Value::of_integer(static_cast<int64_t>(partial.count));
+    if (partial.count == 0)
+        return Value::null();
+    if (kind != ENGINE_AGGREGATE_SUM_HIGH && kind != ENGINE_AGGREGATE_SUM_LOW)
+        return value_in(partial);
+
+    // Dividing 128 bits is slow, and few sums need it.
+    const bool is_small = partial.number > -ENGINE_SUM_UNIT && partial.number < ENGINE_SUM_UNIT;
+    const Int128 high = is_small ? 0 : partial.number / ENGINE_SUM_UNIT;
+    return numeric_value(
+        {kind == ENGINE_AGGREGATE_SUM_HIGH ? high : partial.number - high * ENGINE_SUM_UNIT, partial.scale});
+}
+
+template <typename Result> struct StoreResult {
+    Result result;
+    uint8_t *states;
+    void *values;
+    uint8_t type;
+
+    GPUEXT_SHARED void operator()(uint32_t group) const {
+        const Value value = result(group);
+        states[group] = value.state;
+        store_value(values, group, type, value);
+    }
+};
+
+// The column of result(group), for any type but a string.
+template <typename Result>
+MadeColumn column_of(Stream &stream, uint32_t groups, uint8_t type, size_t weight, Result result) {
+    MadeColumn column{{stream, groups}, {stream, groups}, {}, {}};
+    for_each_index(stream, groups, weight,
+                   StoreResult<Result>{result, column.states.data(), column.values.data(), type});
+    return column;
+}
+
 // Groups of rows that lie together in some order.
 struct Grouping {
     const uint32_t *order;  // the row at each place

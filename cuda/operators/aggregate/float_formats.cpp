@@ -1,6 +1,8 @@
 // Places a format around the values that did not fit earlier ones.
 #include "operators/aggregate/float_formats.hpp"
 
+#include <utility>
+
 #include "operators/aggregate/float_rounding.hpp"
 
 namespace GPUEXT_DEVICE {
@@ -20,20 +22,29 @@ constexpr int kLowestBit = -500;
 
 } // namespace
 
-FixedFormat FloatFormats::operator[](int argument) const {
-    const BitRange &range = misfits_[argument];
-    if (range.empty())
+FixedFormat FloatFormats::operator[](int node) const {
+    const auto found = misfits_.find(node);
+    if (found == misfits_.end())
         return kFirstFormat;
+    const BitRange &range = found->second;
     const int high = min(range.high() + kSpareAbove, kHighestSummedBit);
     const int digits = max(divide_up(high - range.low() + kSpareBelow, kDigitBits), kFirstFormat.digits);
     return {high - digits * kDigitBits, digits};
 }
 
-bool FloatFormats::adapt(const BitRange *misfits) {
-    for (int i = 0; i < kMaxFormats; ++i) {
-        BitRange &range = misfits_[i];
-        range = {max(range.below, misfits[i].below), max(range.above, misfits[i].above)};
-        const FixedFormat format = (*this)[i];
+void FloatFormats::note_misfits(int node, const BitRange &misfits) {
+    if (misfits.empty())
+        return;
+    BitRange &range = misfits_[node];
+    range = {max(range.below, misfits.below), max(range.above, misfits.above)};
+    has_new_misfits_ = true;
+}
+
+bool FloatFormats::adapt() {
+    if (!std::exchange(has_new_misfits_, false))
+        return true;
+    for (const auto &[node, range] : misfits_) {
+        const FixedFormat format = (*this)[node];
         if (range.high() > kHighestSummedBit || format.digits > kMostDigits || format.exponent < kLowestBit)
             return false;
     }

@@ -1,23 +1,29 @@
 // Chooses the fixed-point formats in which a hashed aggregate sums floats.
 //
-// A slot has room for only a few digits of each sum.  The first formats suit most data.  A pass that meets a
+// A slot has room for only a few digits of each sum.  The first formats suit most data.  A kernel that meets a
 // value which does not fit stops and reports its bits, and starts again with formats that cover all those reported.
 #pragma once
 
-#include "fused/shape.hpp"
+#include <map>
+
+#include "expr/fixed_point.hpp"
 
 namespace GPUEXT_DEVICE {
 
 class FloatFormats {
   public:
-    // Float arguments are numbered in the order of the aggregates.
-    FixedFormat operator[](int argument) const;
+    // Arguments go by their nodes.
+    FixedFormat operator[](int node) const;
 
-    // Takes the misfits that a kernel has noted.  False if only sorting can sum them.
-    bool adapt(const BitRange *misfits);
+    // Takes the bits of the values that a kernel could not sum, which may be none.
+    void note_misfits(int node, const BitRange &misfits);
+
+    // Ends an attempt that failed.  False if only sorting can sum the values that were noted.
+    bool adapt();
 
   private:
-    BitRange misfits_[kMaxFormats] = {};
+    std::map<int, BitRange> misfits_;
+    bool has_new_misfits_ = false;
     int adaptations_ = 0;
 };
 

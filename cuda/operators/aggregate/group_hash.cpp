@@ -1,352 +1,300 @@
-// Grouping, by passes that fold rows into a hash table.
+// Grouping, by kernels that fold rows into tables.
 //
-// If it can, one pass scans the leftmost input and does the steps below the group step
-// too.  The rows that it defers, or else all rows, come through those steps' operators
-// to a second pass.  Inputs are held whole, so any attempt can be given up and made again.
-#include "operators/aggregate/aggregates.hpp"
-#include "operators/aggregate/float_rounding.hpp"
+// Mostly one table has all the aggregates.  If it can, one kernel then scans the leftmost input and does the work
+// of the operators below the grouping too.  The rows that it defers, or else all rows, come through those operators
+// to a second kernel.
+//
+// Aggregates that are too many for a kernel are shared out among several tables, and each chunk of rows is folded
+// into all of them.  An argument whose distinct values are counted has a table in which it is one more key.  A row
+// for each of that table's slots is then counted in another.  Tables with the same keys list their groups in the
+// same order, so their columns line up.
+//
+// An attempt is given up and made again if a table fills up, or if a float does not fit its format.
+#include <list>
+
 #include "operators/aggregate/group.hpp"
+#include "operators/aggregate/group_store.hpp"
 #include "operators/aggregate/launch.hpp"
 #include "operators/aggregate/sharing.hpp"
 #include "operators/join/join_side.hpp"
-#include "primitives/radix.hpp"
 
 namespace GPUEXT_DEVICE {
 namespace {
 
-// The first table has room for so many times the estimated groups, and the second is the largest.
-constexpr uint64_t kEstimateMargin = 8;
-constexpr uint64_t kSlotsForOne = 4;
-constexpr uint64_t kFewestSlots = 1U << 10;
-constexpr uint64_t kMostSlots = kSharesHostMemory ? 1U << 19 : 1U << 21;
-constexpr uint64_t kMostSlotWords = 8; // a table of wider slots has fewer
-constexpr uint64_t kLargeMargin = 3;
-constexpr uint32_t kMostCopies = 16;
-
-// Groups are put in the order of so many bits of their hashes, so that a query gives them alike each time.
-constexpr int kOrderBits = 40;
-
-// Sorting is quicker for many groups.  But it holds all rows, and a fuzzy join may make billions.
-uint64_t most_slots(const EnginePlan &plan, const EngineOperator &op) {
-    if (engine_is_fuzzy_join(&op))
-        return std::clamp<uint64_t>(Scratch::limits.total / (2 * kMostSlotWords * sizeof(uint64_t)), kMostSlots,
-                                    1U << 27);
-    if (op.kind != ENGINE_OPERATOR_SCAN)
-        return most_slots(plan, plan.operators[op.source]);
-    return std::clamp<uint64_t>(Scratch::rows_that_fit(kMostSlotWords * sizeof(uint64_t)), kFewestSlots, kMostSlots);
-}
-
-struct SlotsView {
-    const uint64_t *table;
-    const uint32_t *slots;
-    uint32_t stride;
-
-    GPUEXT_SHARED const uint64_t *at(uint32_t group) const { return table + size_t{slots[group]} * stride; }
-};
-
-Numbers in_hash_order(Stream &stream, const SlotsView &view, Numbers slots) {
-    Words headers = tabulate<uint64_t>(stream, slots.size(), 4, [=] GPUEXT_SHARED(uint32_t i) { return *view.at(i); });
-    radix_sort(stream, headers, &slots, 64 - kOrderBits, 64);
-    return slots;
-}
-
-Numbers positions_of(Stream &stream, const SlotsView &view, uint32_t groups, int first_position, int input) {
-    return tabulate<uint32_t>(
-        stream, groups, 4, [=] GPUEXT_SHARED(uint32_t i) { return position_in(view.at(i) + first_position, input); });
-}
-
-// Without a table, there is one group of no rows.
-Buffer<Partial> partials_of(Stream &stream, const SlotsView &view, uint32_t groups, int first_cell, AggregateCells from,
-                            uint8_t kind, uint8_t type) {
-    return tabulate<Partial>(stream, groups, 8, [=] GPUEXT_SHARED(uint32_t i) {
-        Partial partial{0, 0, from.scale, false};
-        if (!view.table)
-            return partial;
-        const uint64_t *cells = view.at(i) + first_cell;
-        partial.count = from.count == kNoArg ? 1 : cells[from.count];
-        if (engine_aggregate_is(kind, ENGINE_EXTREME))
-            partial.number =
-                from_sortable(kind == ENGINE_AGGREGATE_MAX ? cells[from.value] : ~cells[from.value], type).integer;
-        else if (from.high != kNoArg)
-            partial.number = Int128{static_cast<int64_t>(cells[from.high])} * (int64_t{1} << 32) + cells[from.value];
-        else if (from.value != kNoArg)
-            partial.number = static_cast<int64_t>(cells[from.value]);
-        for (; from.max_scale != kNoArg && partial.scale > cells[from.max_scale]; --partial.scale)
-            partial.number /= 10;
-        return partial;
-    });
-}
-
-Buffer<Partial> float_partials_of(Stream &stream, const SlotsView &view, uint32_t groups, int first_cell,
-                                  AggregateCells from) {
-    return tabulate<Partial>(stream, groups, 64, [=] GPUEXT_SHARED(uint32_t i) {
-        const uint64_t *cells = view.at(i) + first_cell;
-        const uint64_t count = from.count == kNoArg ? 1 : cells[from.count];
-        const double real = from.squares == kNoArg
-                                ? round_sum(cells + from.value, from.format)
-                                : round_deviations(cells + from.value, cells + from.squares, from.format, count);
-        return Partial{Value::of_real(real).integer, count, 0, false};
-    });
+bool sums(const Signature &signature) {
+    return std::any_of(signature.cells, signature.cells + signature.ncells,
+                       [](Cell cell) { return cell.kind >= kSum && cell.kind <= kSquareDigit; });
 }
 
 class HashedGrouping {
   public:
-    HashedGrouping(Context &context, int step)
-        : context_(context), stream_(context.stream), op_(context.op(step)), index_(step) {}
+    HashedGrouping(Context &context, int index, GroupSource &source)
+        : context_(context), stream_(context.stream), op_(context.op(index)), index_(index), source_(source),
+          scanned_(context.op(source.scan()).scan.input) {
+        for (int column = 0; column < op_.group.naggregates; ++column) {
+            const EngineAggregate &aggregate = op_.group.aggregates[column];
+            (aggregate.kind == ENGINE_AGGREGATE_COUNT_DISTINCT ? counted_[aggregate.node] : plain_).push_back(column);
+        }
+    }
 
     std::optional<Groups> run() {
-        plan_fused();
-        const uint64_t estimate = op_.group.estimate;
-        const uint64_t most = most_slots(context_.plan, op_);
-        const uint64_t first = min(
-            max(std::clamp(2 * kEstimateMargin * estimate, kFewestSlots, kMostSlots), kLargeMargin * estimate), most);
-        for (uint64_t slots = op_.order.nkeys == 0 ? kSlotsForOne : first; !attempt(slots);) {
-            forget_rows();
-            if (stats_.needs_sort || (stats_.is_full && slots == most) || (stats_.has_misfit && !adapt_formats()))
+        prepare_fusing();
+        while (!attempt())
+            if (!adapt())
                 return std::nullopt;
-            if (stats_.is_full)
-                slots = min(max(kMostSlots, kEstimateMargin * slots), most);
-        }
         return finish();
     }
 
   private:
-    // Resets the row counts of the steps that are run again.  A join's right side is not run again.
-    void forget_rows() {
-        for (int step = index_; context_.op(step).kind != ENGINE_OPERATOR_SCAN;) {
-            step = context_.op(step).source;
-            context_.counters[step].rows = context_.counters[step].fused = 0;
-        }
-    }
-
-    // Whether a join may be spared its left rows, and with them an error.  The operators see to that.
-    bool lacks_right_rows(int index) {
-        if (context_.op(index).kind != ENGINE_OPERATOR_JOIN || !context_.op(index).join.right_first)
-            return false;
-        const Context::Turn turn(context_, index);
-        return !side_of(context_, index).has_rows();
-    }
-
-    // As in core, a side that could raise an error is not read unless there is a left row.
-    void plan_fused() {
-        const std::vector<int> steps = fusable_steps(context_.plan, index_);
-        if (steps.empty() || context_.plan.compile == ENGINE_COMPILE_OFF ||
-            std::any_of(steps.rbegin(), steps.rend(), [&](int index) { return lacks_right_rows(index); }))
+    // The operators from the scan up, if a kernel may do their work.  As in PostgreSQL, a join's side that could
+    // raise an error is not read unless there is a left row.
+    void prepare_fusing() {
+        const OperatorRun run = fusable_run(context_.plan, op_.source);
+        if ((run.empty() ? op_.source : context_.op(run.front()).source) != source_.scan() ||
+            context_.plan.compile == ENGINE_COMPILE_OFF || spares_left_rows(context_, run))
             return;
-        const uint32_t scanned = context_.op(steps.front()).scan.input;
-        context_.supply(scanned, true);
-        if (context_.inputs[scanned].rows == 0)
+        context_.supply(scanned_, true);
+        if (context_.inputs[scanned_].rows == 0)
             return;
-        for (const int index : steps) {
-            const EngineOperator &op = context_.op(index);
-            if (op.kind != ENGINE_OPERATOR_JOIN)
+        for (auto index = run.begin(); index != run.end(); ++index) {
+            if (context_.op(*index).kind != ENGINE_OPERATOR_JOIN)
                 continue;
-            const Context::Turn turn(context_, index);
-            const bool wanted = op.join.harmless || make_operator(context_, op.source, false)->next();
-            forget_rows();
-            if (!wanted)
+            const Context::Turn turn(context_, *index);
+            if (!context_.op(*index).join.harmless &&
+                !make_unfused(context_, {run.begin(), index}, false, make_operator(context_, source_.scan(), false))
+                     ->next())
                 return;
-            side_of(context_, index);
+            side_of(context_, *index);
         }
-        fuse(steps);
+        fusable_ = run;
     }
 
-    void fuse(const std::vector<int> &steps) {
-        fused_ = plan_pass(context_, index_, steps, formats_);
+    bool attempt() {
+        fused_.reset();
+        tables_.clear();
+        planner_.reset();
+        awaited_.reset();
+        kernel_state_ = ENGINE_KERNEL_NONE;
+        most_rows_ = 0;
+        if (fusable_ && !make_tables())
+            return false;
+        return take_source() && count_distinct_values();
+    }
+
+    bool adapt() {
+        if (needs_sort_ || !formats_.adapt())
+            return false;
+        return std::all_of(sizes_.begin(), sizes_.end(), [](auto &size) { return size.second.grow(); });
+    }
+
+    // Only the inputs' facts tell what the tables are like, so they are made once the inputs are there.
+    bool make_tables() {
+        const GroupPlanner &planner = planner_.emplace(context_, index_, formats_);
+        std::vector<GroupPlan> shares;
+        if (!plain_.empty() || counted_.empty()) {
+            shares = planner.plan_shares({plain_, ENGINE_NONE, true});
+            needs_sort_ |= shares.empty();
+        }
+        std::vector<GroupPlan> distinct;
+        counts_.clear();
+        for (const auto &[node, columns] : counted_) {
+            const bool keeps_rows = shares.empty() && counts_.empty();
+            std::optional<GroupPlan> values = planner.plan({{}, node, keeps_rows}, {});
+            std::optional<GroupPlan> count = planner.plan({columns, ENGINE_NONE, keeps_rows}, {});
+            needs_sort_ |= !values || !count;
+            if (values && count) {
+                distinct.push_back(std::move(*values));
+                counts_.push_back(std::move(*count));
+            }
+        }
+        if (!needs_sort_)
+            allocate(std::move(shares), std::move(distinct));
+        return !needs_sort_;
+    }
+
+    void allocate(std::vector<GroupPlan> shares, std::vector<GroupPlan> distinct) {
+        const uint64_t rows = max(context_.inputs[scanned_].rows, most_rows_);
+        const uint64_t bytes = room_for_tables(context_.plan, index_) / (1 + distinct.size());
+        TableNeeds needs{op_.group.estimate, rows, 0, (shares.empty() ? counts_ : shares).front().dense_slots, bytes};
+        for (const std::vector<GroupPlan> *plans : {&shares, &counts_})
+            for (const GroupPlan &plan : *plans)
+                needs.slot_words += plan.signature.slot_words();
+        layout_ = sizes_[ENGINE_NONE].choose(needs);
+        for (GroupPlan &plan : shares)
+            tables_.emplace_back(stream_, std::move(plan), layout_);
+        for (GroupPlan &plan : distinct) {
+            const TableLayout layout = sizes_[plan.job.distinct].choose(
+                {guess_distinct_values(op_.group.estimate, rows), rows,
+                 static_cast<uint64_t>(plan.signature.slot_words()), plan.dense_slots, bytes});
+            tables_.emplace_back(stream_, std::move(plan), layout);
+        }
+    }
+
+    // With several tables, the operators below are run once and not by each kernel.
+    void fuse() {
+        if (!fusable_ || !planner_ || tables_.size() > 1)
+            return;
+        OperatorRun operators{source_.scan()};
+        operators.insert(operators.end(), fusable_->begin(), fusable_->end());
+        fused_ = planner_->plan(tables_.front().plan.job, operators);
         if (!fused_)
             return;
-        kernel_ =
-            kernel_for(stream_, fused_->shape, context_.plan.compile, context_.inputs[fused_->scanned()].rows);
+        tables_.front().lend_to(*fused_);
+        fused_kernel_ = kernel_of(*fused_, context_.inputs[scanned_].rows);
 
-        // A GPU runs the operators sooner than it interprets many rows' steps.
-        awaits_kernel_ =
-            !kSharesHostMemory && (kernel_.state == ENGINE_KERNEL_NO_NVRTC || kernel_.state == ENGINE_KERNEL_FAILED ||
-                                   kernel_.state == ENGINE_KERNEL_PENDING);
-        if (awaits_kernel_)
-            fused_.reset();
+        // A GPU runs the operators sooner than it interprets their work on many rows.
+        const EngineKernel state = fused_kernel_.state;
+        if (!kSharesHostMemory &&
+            (state == ENGINE_KERNEL_NO_NVRTC || state == ENGINE_KERNEL_FAILED || state == ENGINE_KERNEL_PENDING))
+            awaited_ = fused_kernel_;
     }
 
-    // Plans the passes again, for the floats that did not fit.  False if hashing cannot sum those.
-    bool adapt_formats() {
-        if (!formats_.adapt(stats_.misfits))
-            return false;
-        last_ = nullptr;
-        unfused_.reset();
-        if (fused_)
-            fuse(fusable_steps(context_.plan, index_));
-        return true;
+    // While the fused kernel is awaited, no other is asked for.  EXPLAIN gives the first reason why one is lacking.
+    jit::Kernel kernel_of(const GroupPlan &plan, uint32_t rows) {
+        jit::Kernel kernel = awaited_ ? *awaited_ : kernel_for(stream_, plan.signature, context_.plan.compile, rows);
+        const bool was_made = kernel_state_ == ENGINE_KERNEL_COMPILED || kernel_state_ == ENGINE_KERNEL_VERIFIED;
+        if (kernel_state_ == ENGINE_KERNEL_NONE || (was_made && kernel.state != ENGINE_KERNEL_FEW_ROWS))
+            kernel_state_ = kernel.state;
+        return kernel;
     }
 
-    bool attempt(uint64_t slots) {
-        wanted_slots_ = slots;
-        table_ = {};
-        stats_ = {};
+    bool take_source() {
+        fuse();
         if (!fused_)
-            return take_source();
-        if (SharedPass::is_possible(context_, *fused_)) {
-            fused_->bind(context_);
-            if (SharedPass shared(context_, *fused_, slots); shared.is_worthwhile())
-                return take_shared(*fused_, shared);
+            return source_.for_each([&](const Rows &rows) { return take_chunk(rows); });
+        source_.forget_counts();
+        if (awaited_)
+            return take_unfused(make_operator(context_, source_.scan(), true));
+        GroupPlan &plan = *fused_;
+        if (SharedKernel::is_possible(context_, plan)) {
+            plan.bind(context_);
+            if (SharedKernel shared(context_, plan, plan.args.slots); shared.is_worthwhile())
+                return take_shared(plan, shared);
         }
-        return take_fused(*fused_, {0, context_.inputs[fused_->scanned()].rows});
+        return take_fused(plan, {0, context_.inputs[scanned_].rows});
     }
 
-    bool take_fused(PassPlan &pass, RowSpan span) {
-        const Input &input = context_.inputs[pass.scanned()];
-        const uint32_t slice = slice_for(pass);
-        for (uint32_t first = span.first; first < span.end; first += slice) {
-            const uint32_t count = min(slice, span.end - first);
-            const Flags deferred = filled(stream_, pass.steps.size() > 1 ? count : 0, 0);
-            pass.args.deferred = deferred.data();
-            if (!launch(pass, kernel_, first, count))
+    bool take_fused(GroupPlan &plan, RowSpan span) {
+        const Input &input = context_.inputs[scanned_];
+        for (uint32_t first = span.first, count = 0; first < span.end; first += count) {
+            count = min(slice_rows(plan.weight), span.end - first);
+            const Flags deferred = filled(stream_, plan.operators.size() > 1 ? count : 0, 0);
+            plan.args.flags = deferred.data();
+            if (!launch(tables_.front(), plan, fused_kernel_, first, count))
                 return false;
-            if (stats_.has_deferred &&
+            if (has_deferred_ &&
                 !take_deferred(input.rows_from(stream_, first, count).take(stream_, select(stream_, deferred, 1))))
                 return false;
         }
         return true;
     }
 
-    bool take_shared(PassPlan &pass, SharedPass &shared) {
-        if (!shared.run([&](RowSpan span) { return take_fused(pass, span); }))
-            return false;
-        KernelStats start = shared.helper_stats();
-        start.groups = stats_.groups;
-        if (!fill_table(pass, start, [&] { shared.hand_over_groups(pass.args); }) ||
+    bool take_shared(GroupPlan &plan, SharedKernel &shared) {
+        if (!shared.run([&](RowSpan span) { return take_fused(plan, span); }) ||
+            !fill(tables_.front(), plan, shared.helper_stats(), [&] { shared.hand_over_groups(plan.args); }) ||
             !take_deferred(shared.deferred_rows()))
             return false;
         context_.counters[index_].helper_rows += shared.helper_rows();
-        context_.counters[index_].device_rows += context_.inputs[pass.scanned()].rows - shared.helper_rows();
+        context_.counters[index_].device_rows += context_.inputs[scanned_].rows - shared.helper_rows();
         return true;
     }
 
     bool take_deferred(Rows rows) {
-        if (rows.count == 0)
-            return true;
-        context_.deferred = std::move(rows);
-        return take_source();
+        context_.counters[source_.scan()].rows += rows.count;
+        return rows.count == 0 || take_unfused(make_replay(context_, source_.scan(), std::move(rows), nullptr));
     }
 
-    // The cpu device can be cancelled within a slice.
-    static uint32_t slice_for(const PassPlan &pass) {
-        return std::clamp<size_t>(kSharesHostMemory ? SIZE_MAX : kSliceWork / (pass.weight + 1), 1,
-                                  size_t{4} * chunk_rows());
-    }
-
-    bool take_source() {
-        const std::unique_ptr<Operator> source = make_operator(context_, op_.source, true);
-        while (const std::optional<Rows> rows = source->next()) {
-            if (!unfused_)
-                unfused_ = plan_pass(context_, index_, {}, formats_);
-            if (!unfused_) {
-                stats_.needs_sort = true;
+    bool take_unfused(std::unique_ptr<Operator> scan) {
+        const std::unique_ptr<Operator> source =
+            make_unfused(context_, fusable_.value_or(OperatorRun{}), true, std::move(scan));
+        while (const std::optional<Rows> rows = source->next())
+            if (!take_chunk(*rows))
                 return false;
-            }
-            for (size_t i = 0; i < unfused_->inputs.size(); ++i)
-                unfused_->args.positions[i] = rows->slots[unfused_->inputs[i]].data();
-            const jit::Kernel kernel =
-                awaits_kernel_ ? kernel_ : kernel_for(stream_, unfused_->shape, context_.plan.compile, rows->count);
-            if (!fused_)
-                kernel_ = kernel;
-            for (uint32_t first = 0, slice = slice_for(*unfused_); first < rows->count; first += slice)
-                if (!launch(*unfused_, kernel, first, min(slice, rows->count - first)))
-                    return false;
+        return true;
+    }
+
+    // After a failure the other tables still take the chunk, so that the next attempt knows of all their needs.
+    bool take_chunk(const Rows &rows) {
+        most_rows_ = max(most_rows_, rows.count);
+        if (tables_.empty() && !make_tables())
+            return false;
+        bool has_failed = false;
+        for (GroupStore &table : tables_)
+            has_failed |= needs_sort_ || size_of(table).is_full || !fold(table, rows, most_rows_);
+        return !has_failed;
+    }
+
+    bool fold(GroupStore &table, const Rows &rows, uint32_t expected_rows) {
+        const jit::Kernel kernel = kernel_of(table.plan, expected_rows);
+        table.plan.take(rows);
+        for (uint32_t first = 0, count = 0; first < rows.count; first += count) {
+            count = min(slice_rows(table.plan.weight), rows.count - first);
+            if (!launch(table, table.plan, kernel, first, count))
+                return false;
         }
         return true;
     }
 
-    void make_table(const Shape &shape) {
-        const uint64_t words = kMostSlotWords * max(wanted_slots_, kMostSlots);
-        const auto further_digits =
-            std::count_if(shape.cells, shape.cells + shape.ncells, [](Cell cell) { return cell.digit > 0; });
-
-        // A sum of floats counts as one word, as far as working memory has room for its other digits.
-        const uint64_t room =
-            max<uint64_t>(words / shape.slot_words(), Scratch::rows_that_fit(shape.slot_words() * sizeof(uint64_t)));
-        const uint32_t slots = std::min({wanted_slots_, words / (shape.slot_words() - further_digits), room});
-        table_ = {stream_, size_t{slots} * shape.slot_words()};
-        used_ = {stream_, slots};
-        stream_.fill(table_.data(), 0, table_.bytes());
-    }
-
-    // Few groups get several slots in a block's table, so that fewer threads meet at each.
-    uint32_t copies_for(const Shape &shape) const {
-        const uint64_t room = kLocalWords / local_stride(shape) / 3;
-        uint32_t copies = 1;
-        while (copies < min(kMostCopies, kPassThreads) && uint64_t{2} * copies * op_.group.estimate <= room)
-            copies *= 2;
-        return copies;
-    }
-
-    // What shared memory a GPU's blocks do without is cache for the joins' tables.  Half is kept for a low estimate.
-    uint32_t spared_by(const Shape &shape, uint32_t copies) const {
-        if (kSharesHostMemory)
-            return 0;
-        const uint64_t slots = min<uint64_t>(op_.group.estimate, kLocalWords) * copies * 5 / 2;
-        return kLocalWords - std::clamp<uint64_t>(slots * local_stride(shape), kLocalWords / 2, kLocalWords);
-    }
-
-    bool launch(PassPlan &pass, const jit::Kernel &kernel, uint32_t first, uint32_t count) {
-        pass.bind(context_);
-        pass.args.first = first;
-        pass.args.count = count;
-        return fill_table(pass, {stats_.groups, {}, 0, 0, 0, 0, {}},
-                          [&] { run_pass(stream_, pass.shape, kernel, pass.args, pass.weight); });
-    }
-
-    // Gives the pass the table and its statistics, for the time of some work.
-    bool fill_table(PassPlan &pass, const KernelStats &start, const std::function<void()> &work) {
-        check_interrupt(stream_);
-        if (table_.size() == 0)
-            make_table(pass.shape);
-        const Buffer<KernelStats> stats(stream_, &start, 1);
-        PassArgs &args = pass.args;
-        args.table = table_.data();
-        args.slots = used_.size();
-        args.used = used_.data();
-        args.copies = copies_for(pass.shape);
-        args.spared = spared_by(pass.shape, args.copies);
-        args.stats = stats.data();
-        work();
-        stats_ = read_back(stream_, stats.data());
-        for (size_t i = 0; i < pass.steps.size(); ++i) {
-            context_.counters[pass.steps[i]].rows += stats_.rows[i];
-            context_.counters[pass.steps[i]].fused = true;
+    // Replaces each table of distinct values by one of their counts.
+    bool count_distinct_values() {
+        auto count = counts_.begin();
+        for (auto table = tables_.begin(); table != tables_.end(); ++table) {
+            if (table->plan.job.distinct == ENGINE_NONE)
+                continue;
+            table->list_groups();
+            const Rows rows = table->rows();
+            table = tables_.emplace(tables_.erase(table), stream_, std::move(*count++), layout_);
+            if (!fold(*table, rows, rows.count))
+                return false;
         }
-        if (context_.counters[op_.source].rows > UINT32_MAX &&
-            std::any_of(pass.shape.cells, pass.shape.cells + pass.shape.ncells,
-                        [](Cell cell) { return cell.kind >= kSum && cell.kind <= kSquareDigit; }))
+        return true;
+    }
+
+    TableSize &size_of(const GroupStore &table) { return sizes_[table.plan.job.distinct]; }
+
+    bool launch(GroupStore &table, GroupPlan &plan, const jit::Kernel &kernel, uint32_t first, uint32_t count) {
+        const uint64_t groups = plan.job.distinct == ENGINE_NONE ? op_.group.estimate : table.layout.slots;
+        return fill(table, plan, {}, [&] { launch_grouping(context_, plan, kernel, groups, first, count); });
+    }
+
+    // Gives the plan its statistics for the time of some work, and takes note of them.  False ends the attempt.
+    bool fill(GroupStore &table, GroupPlan &plan, KernelStats stats, const std::function<void()> &work) {
+        check_interrupt(stream_);
+        stats.groups = table.counted_groups;
+        const Buffer<KernelStats> on_device(stream_, &stats, 1);
+        plan.args.stats = on_device.data();
+        work();
+        stats = read_back(stream_, on_device.data());
+
+        plan.count(context_, stats);
+        if (context_.counters[op_.source].rows > UINT32_MAX && sums(plan.signature))
             throw Failure(ENGINE_DECLINED, "a sum has more than 2^32 rows");
-        last_ = &pass;
-        return !stats_.is_full && !stats_.needs_sort && !stats_.has_misfit;
+        table.counted_groups = stats.groups;
+        size_of(table).is_full |= stats.is_full != 0;
+        needs_sort_ |= stats.needs_sort != 0;
+        has_deferred_ = stats.has_deferred;
+        for (size_t i = 0; i < plan.float_nodes.size(); ++i)
+            formats_.note_misfits(plan.float_nodes[i], stats.misfits[i]);
+        return !stats.is_full && !stats.needs_sort && !stats.has_misfit;
     }
 
     Groups finish() {
-        context_.counters[index_].kernel = kernel_.state;
+        context_.counters[index_].kernel = kernel_state_;
+        if (!planner_)
+            return group_by_sorting(context_, index_, {});
         Groups groups;
-        const uint32_t count = groups.rows.count = max<uint32_t>(stats_.groups, op_.order.nkeys == 0);
-        const Shape empty{};
-        const Shape &shape = last_ ? last_->shape : empty;
-
-        SlotsView view{stats_.groups > 0 ? table_.data() : nullptr, used_.data(),
-                       static_cast<uint32_t>(shape.slot_words())};
-        used_.shorten(stats_.groups);
-        if (count > 1 && !op_.group.sorted)
-            used_ = in_hash_order(stream_, view, std::move(used_));
-        view.slots = used_.data();
-        for (int i = 0; i < shape.nkept; ++i)
-            groups.rows.slots[last_->inputs[shape.kept[i]]] = positions_of(stream_, view, count, shape.first_position(), i);
-
-        const EngineInput &made = context_.plan.inputs[op_.group.input];
-        for (int i = 0; i < made.ncolumns; ++i) {
-            const uint8_t kind = op_.group.aggregates[i].kind;
-            const uint8_t type = made.column_types[i];
-            const AggregateCells cells = last_ ? last_->aggregates[i] : AggregateCells{};
-            const Buffer<Partial> partials =
-                view.table && cells.format.digits > 0
-                    ? float_partials_of(stream_, view, count, shape.first_cell(), cells)
-                    : partials_of(stream_, view, count, shape.first_cell(), cells, kind, type);
-            groups.columns.push_back(finish_groups(stream_, partials, kind, type));
+        groups.columns.resize(op_.group.naggregates);
+        groups.are_sorted = layout_.is_dense && planner_->is_sorted_if_dense();
+        const uint8_t *types = context_.plan.inputs[op_.group.input].column_types;
+        for (; !tables_.empty(); tables_.pop_front()) {
+            check_interrupt(stream_);
+            GroupStore &table = tables_.front();
+            table.list_groups();
+            if (table.plan.job.keeps_rows)
+                groups.rows = table.rows();
+            int place = 0;
+            for (const int column : table.plan.job.columns)
+                groups.columns[column] = table.column(place++, op_.group.aggregates[column].kind, types[column]);
         }
         return groups;
     }
@@ -355,27 +303,38 @@ class HashedGrouping {
     Stream &stream_;
     const EngineOperator &op_;
     const int index_;
+    GroupSource &source_;
+    const int scanned_; // the leftmost input
+    std::optional<OperatorRun> fusable_;
 
+    // The made columns: those that count the distinct values of each node, and the others.
+    std::map<int, std::vector<int>> counted_;
+    std::vector<int> plain_;
+
+    // What the attempts have found out.  Sizes go by GroupJob::distinct.
     FloatFormats formats_;
+    std::map<int, TableSize> sizes_;
+    bool needs_sort_ = false;
 
-    // Both lay out a slot alike.
-    std::optional<PassPlan> fused_;
-    std::optional<PassPlan> unfused_;
-    const PassPlan *last_ = nullptr;
-    jit::Kernel kernel_{ENGINE_KERNEL_NONE, nullptr};
-    bool awaits_kernel_ = false;
-
-    uint64_t wanted_slots_ = 0;
-    Words table_;
-    Numbers used_;
-    KernelStats stats_{}; // of the last launch
+    // The attempt at hand.
+    std::optional<GroupPlanner> planner_;
+    std::list<GroupStore> tables_;
+    std::vector<GroupPlan> counts_; // one for each table of distinct values
+    TableLayout layout_{};          // of the tables that have just the grouping's keys
+    std::optional<GroupPlan> fused_;
+    jit::Kernel fused_kernel_;
+    std::optional<jit::Kernel> awaited_;
+    EngineKernel kernel_state_ = ENGINE_KERNEL_NONE;
+    uint32_t most_rows_ = 0;    // in a chunk
+    bool has_deferred_ = false; // in the last launch
 };
 
 } // namespace
 
-std::optional<Groups> group_by_hashing(Context &context, int step) {
-    return engine_may_hash(&context.plan, &context.op(step)) ? HashedGrouping(context, step).run()
-                                                                     : std::nullopt;
+std::optional<Groups> group_by_hashing(Context &context, int index, GroupSource &source) {
+    if (!engine_may_hash(&context.plan, &context.op(index)))
+        return std::nullopt;
+    return HashedGrouping(context, index, source).run();
 }
 
 } // namespace GPUEXT_DEVICE

@@ -100,10 +100,9 @@ Groups join_groups(Stream &stream, const EngineInput &shape, std::vector<Groups>
 
 } // namespace
 
-Groups group_in_partitions(Context &context, int index) {
+Groups group_in_partitions(Context &context, int index, Rows rows) {
     Stream &stream = context.stream;
     const EngineOperator &op = context.op(index);
-    Rows rows = make_operator(context, op.source, true)->all();
     const uint32_t count = min(divide_up(rows.count, sortable_rows(context, index, rows) / kMargin), kMostPartitions);
     context.counters[index].kernel = ENGINE_KERNEL_SORTED;
     if (count < 2 || op.order.group_keys == 0)

@@ -1,5 +1,5 @@
 // Grouping, by sorting.  That takes any type of key and any number of groups, and
-// being stable it keeps the row that core would show for a group: its first.
+// being stable it keeps the row that PostgreSQL would show for a group: its first.
 #include "operators/aggregate/aggregates.hpp"
 #include "operators/aggregate/group.hpp"
 #include "operators/sort/sort_keys.hpp"
@@ -30,8 +30,8 @@ void append_rows(Stream &stream, Buffer<Value> &ranks) {
 
 class SortedGrouping {
   public:
-    SortedGrouping(Context &context, int step)
-        : context_(context), stream_(context.stream), op_(context.op(step)), index_(step) {}
+    SortedGrouping(Context &context, int index)
+        : context_(context), stream_(context.stream), op_(context.op(index)), index_(index) {}
 
     Groups run(const Rows &rows) {
         if (rows.count == 0 && op_.order.group_keys > 0)
@@ -71,8 +71,8 @@ class SortedGrouping {
         return std::nullopt;
     }
 
-    // Equal numerics, floats and padded strings can be told apart, and core shows a table's first or last.  Streamed
-    // rows come after cached ones, so with both the heap's order must be restored.
+    // Equal numerics, floats and padded strings can be told apart, and PostgreSQL shows a table's first or last.
+    // Streamed rows come after cached ones, so with both the heap's order must be restored.
     void add_heap_order(const Rows &rows, std::vector<KeyPart> &parts) {
         const EngineProgram &program = op_.program;
         const auto is_ambiguous = [](const EngineNode &node) {
@@ -109,8 +109,8 @@ class SortedGrouping {
                                const Buffer<Value> &strings) {
         Buffer<Value> ranks = copy_of(stream_, strings.data(), rows.count, Lifetime::Scratch);
         if (rows.count > 0)
-            rank_strings(context_, index_, {aggregate.collation, aggregate.node, false, false}, {aggregate.collation, false, 0}, rows,
-                         ranks);
+            rank_strings(context_, index_, {aggregate.collation, aggregate.node, false, false},
+                         {aggregate.collation, false, 0}, rows, ranks);
         append_rows(stream_, ranks);
         return finish_strings(
             stream_, reduce_groups(stream_, grouping, aggregate.kind, ranks.data(), ENGINE_INT64, nullptr), strings);
@@ -155,8 +155,8 @@ class SortedGrouping {
 
 } // namespace
 
-Groups group_by_sorting(Context &context, int step, const Rows &rows) {
-    return SortedGrouping(context, step).run(rows);
+Groups group_by_sorting(Context &context, int index, const Rows &rows) {
+    return SortedGrouping(context, index).run(rows);
 }
 
 } // namespace GPUEXT_DEVICE

@@ -1,4 +1,5 @@
-// Lets the cpu device's threads do part of another device's pass.  Both builds of the operators call the same helpers.
+// Lets the cpu device's threads do part of another device's kernel.  Both builds of the operators call the same
+// helpers.
 #pragma once
 
 #include <cstdint>
@@ -43,9 +44,9 @@ class RowQueue {
     bool is_dismissed_ = false;
 };
 
-// A Shape and its PassArgs, which both builds lay out alike.  All that they point to is in host memory.
+// A Signature and its KernelArgs, which both builds lay out alike.  All that they point to is in host memory.
 struct HelperJob {
-    const void *shape;
+    const void *signature;
     const void *args;
     uint32_t batch_rows;
     bool insists; // on a thread, even if other queries have them all

@@ -5,7 +5,7 @@
 
 #include <omp.h>
 
-#include "operators/aggregate/batch_cpu.hpp"
+#include "operators/fused/batch_cpu.hpp"
 
 namespace gpuext {
 namespace {
@@ -16,24 +16,24 @@ using namespace on_cpu;
 constexpr size_t kMostDeferred = 1U << 16;
 
 std::vector<uint32_t> take_batches(const HelperJob &job, RowQueue &queue) {
-    const auto &shape = *static_cast<const Shape *>(job.shape);
-    PassArgs args = *static_cast<const PassArgs *>(job.args);
-    std::vector<uint64_t> memory(BatchedPass::memory_words(shape));
+    const auto &signature = *static_cast<const Signature *>(job.signature);
+    KernelArgs args = *static_cast<const KernelArgs *>(job.args);
+    std::vector<uint64_t> memory(BatchedKernel::memory_words(signature));
     std::vector<uint8_t> flags(job.batch_rows);
     std::vector<uint32_t> deferred;
-    args.deferred = flags.data();
+    args.flags = flags.data();
 
-    BatchedPass pass(shape, args, memory.data());
+    BatchedKernel batched(signature, args, memory.data());
     while (const std::optional<RowSpan> span = queue.take_last(job.batch_rows)) {
         args.first = span->first;
-        const bool has_deferred = pass.take(span->first, span->end) > 0;
+        const bool has_deferred = batched.take(span->first, span->end) > 0;
         for (uint32_t i = 0; has_deferred && i < span->size(); ++i)
             if (std::exchange(flags[i], 0))
                 deferred.push_back(span->first + i);
-        if (deferred.size() > kMostDeferred || pass.has_failed())
+        if (deferred.size() > kMostDeferred || batched.has_failed())
             break;
     }
-    pass.finish();
+    batched.finish();
     return deferred;
 }
 

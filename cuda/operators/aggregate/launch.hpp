@@ -1,27 +1,38 @@
-// Runs a pass: with a kernel that was generated for its shape, or with the one that interprets any.
+// Launches a grouping's kernel, with its blocks' own tables sized for the estimated groups.
 #pragma once
 
-#include "fused/pass.hpp"
-#include "jit/kernels.hpp"
-#include "runtime/runtime.hpp"
+#include "operators/aggregate/group_plan.hpp"
+#include "operators/fused/launch.hpp"
 
 namespace GPUEXT_DEVICE {
 
-// A GPU takes memory for its threads' stacks when a kernel first needs it, and then the card may be full.
-// So this takes it at once, for the kernel that needs the most.
-void reserve_stacks();
+// Few groups get several slots in a block's table, so that fewer threads meet at each.
+inline uint32_t copies_for(const Signature &signature, uint64_t groups) {
+    constexpr uint32_t kMostCopies = 16;
+    const uint64_t room = kLocalWords / local_stride(signature) / 3;
+    uint32_t copies = 1;
+    while (copies < min(kMostCopies, kKernelThreads) && groups * 2 * copies <= room)
+        copies *= 2;
+    return copies;
+}
 
-// Starts compiling, if that is worth it for so many rows.
-jit::Kernel kernel_for(Stream &stream, const Shape &shape, uint8_t compile, uint32_t rows);
+// What shared memory a GPU's blocks do without is cache for the joins' tables.  Half is kept for a low estimate.
+inline uint32_t spared_by(const Signature &signature, uint64_t groups, uint32_t copies) {
+    if (kSharesHostMemory)
+        return 0;
+    const uint64_t slots = min<uint64_t>(groups, kLocalWords) * copies * 5 / 2;
+    return kLocalWords - std::clamp<uint64_t>(slots * local_stride(signature), kLocalWords / 2, kLocalWords);
+}
 
-void run_pass(Stream &stream, const Shape &shape, const jit::Kernel &kernel, const PassArgs &args, size_t weight);
-
-inline jit::Kernel find_kernel(Stream &stream, const Shape &shape, int arch, jit::Loader loader, bool waits) {
-    const std::function<bool()> not_cancelled = [&] { return !stream.interrupted(); };
-    jit::Kernel kernel = jit::find_kernel({reinterpret_cast<const char *>(&shape), sizeof(shape)}, arch, loader,
-                                          waits ? not_cancelled : nullptr);
-    check_interrupt(stream);
-    return kernel;
+// Takes the rows from "first" on.  The plan has its table and its statistics.
+inline void launch_grouping(Context &context, GroupPlan &plan, const jit::Kernel &kernel, uint64_t groups,
+                            uint32_t first, uint32_t count) {
+    plan.bind(context);
+    plan.args.first = first;
+    plan.args.count = count;
+    plan.args.copies = copies_for(plan.signature, groups);
+    plan.args.spared = spared_by(plan.signature, groups, plan.args.copies);
+    run_kernel(context.stream, plan.signature, kernel, plan.args, plan.weight);
 }
 
 } // namespace GPUEXT_DEVICE

@@ -1,4 +1,4 @@
-// Deals a pass's rows out, and brings the helpers' groups to the device.
+// Deals a kernel's rows out, and brings the helpers' groups to the device.
 #include "operators/aggregate/sharing.hpp"
 
 #include "fused/folding.hpp"
@@ -23,9 +23,10 @@ constexpr uint32_t kLeastLeadRows = 1U << 19;
 // In simple steps.
 constexpr size_t kHelperBatchWork = size_t{1} << 22;
 
-void hand_over_slots(Stream &stream, const Shape *shape, const PassArgs &args, const uint64_t *slots, uint32_t count) {
+void hand_over_slots(Stream &stream, const Signature *signature, const KernelArgs &args, const uint64_t *slots,
+                     uint32_t count) {
     for_each_index(stream, count, 32, [=] GPUEXT_SHARED(uint32_t i) {
-        hand_over(Interpreted{shape}, args, slots + size_t{i} * shape->slot_words());
+        hand_over(Interpreted{signature}, args, slots + size_t{i} * signature->slot_words());
     });
 }
 
@@ -40,20 +41,20 @@ Numbers positions_of(Stream &stream, InputView input, uint32_t npieces, const Nu
 
 } // namespace
 
-bool SharedPass::is_possible(const Context &context, const PassPlan &pass) {
+bool SharedKernel::is_possible(const Context &context, const KernelPlan &plan) {
     if (context.plan.sharing != ENGINE_SHARING_AUTO)
         return context.plan.sharing == ENGINE_SHARING_FORCED;
-    const Input &input = context.inputs[pass.scanned()];
-    return !kSharesHostMemory && std::any_of(pass.fields.begin(), pass.fields.end(), [&](EngineField field) {
-        return field.input == pass.scanned() &&
+    const Input &input = context.inputs[plan.scanned()];
+    return !kSharesHostMemory && std::any_of(plan.fields.begin(), plan.fields.end(), [&](EngineField field) {
+        return field.input == plan.scanned() &&
                std::any_of(input.sources.begin(), input.sources.end(),
                            [&](const EnginePiece &piece) { return unwrap(piece.columns[field.column]).is_mapped; });
     });
 }
 
-SharedPass::SharedPass(Context &context, const PassPlan &pass, uint32_t slots)
-    : context_(context), pass_(pass), slots_(slots), is_forced_(context.plan.sharing == ENGINE_SHARING_FORCED),
-      host_(context, pass) {
+SharedKernel::SharedKernel(Context &context, const KernelPlan &plan, uint32_t slots)
+    : context_(context), plan_(plan), slots_(slots), is_forced_(context.plan.sharing == ENGINE_SHARING_FORCED),
+      host_(context, plan) {
     const uint64_t bus_bytes = deal_pieces();
     is_worthwhile_ =
         is_forced_ ? queue_.left() > 0 && host_.prepare(UINT64_MAX)
@@ -61,15 +62,15 @@ SharedPass::SharedPass(Context &context, const PassPlan &pass, uint32_t slots)
 }
 
 // Returns what the device would read over the bus of the pieces in the queue.
-uint64_t SharedPass::deal_pieces() {
-    const uint32_t input = pass_.scanned();
+uint64_t SharedKernel::deal_pieces() {
+    const uint32_t input = plan_.scanned();
     uint64_t bus_bytes = 0;
     uint32_t first = 0;
     for (const EnginePiece &piece : context_.inputs[input].sources) {
         const RowSpan span{first, first + piece.end_row};
         bool is_readable = unwrap(piece.row_ids).on_host.has_value();
         uint64_t bytes = 0;
-        for (const EngineField field : pass_.fields) {
+        for (const EngineField field : plan_.fields) {
             if (field.input != input)
                 continue;
             const Column &column = unwrap(piece.columns[field.column]);
@@ -88,7 +89,7 @@ uint64_t SharedPass::deal_pieces() {
 }
 
 // Helpers that turn out too slow to pay for their power are stopped.
-bool SharedPass::lead(const Taker &take, RowSpan first) {
+bool SharedKernel::lead(const Taker &take, RowSpan first) {
     const Clock::time_point start = Clock::now();
     if (!std::all_of(own_spans_.begin(), own_spans_.end(), take))
         return false;
@@ -112,20 +113,18 @@ bool SharedPass::lead(const Taker &take, RowSpan first) {
     return true;
 }
 
-bool SharedPass::run(const Taker &take) {
-    table_.resize(size_t{slots_} * pass_.shape.slot_words());
-    used_.resize(slots_);
-    PassArgs args = host_.args();
+bool SharedKernel::run(const Taker &take) {
+    table_.resize(size_t{padded_slots(plan_.signature, slots_)} * plan_.signature.slot_words());
+    KernelArgs args = host_.args();
     args.table = table_.data();
     args.slots = slots_;
-    args.used = used_.data();
     args.copies = 1;
     args.stats = &stats_;
 
-    const auto batch_rows = static_cast<uint32_t>(is_forced_ ? 100 : divide_up(kHelperBatchWork, pass_.weight + 1));
+    const auto batch_rows = static_cast<uint32_t>(is_forced_ ? 100 : divide_up(kHelperBatchWork, plan_.weight + 1));
     const RowSpan first = queue_.take_first(divide_up(queue_.left(), kTrialShare)).value_or(RowSpan{});
     bool is_going = true;
-    deferred_ = work_beside({&pass_.shape, &args, batch_rows, is_forced_}, queue_, [&] {
+    deferred_ = work_beside({&plan_.signature, &args, batch_rows, is_forced_}, queue_, [&] {
         is_going = lead(take, first);
         if (!is_going)
             queue_.stop_helpers();
@@ -136,21 +135,22 @@ bool SharedPass::run(const Taker &take) {
 }
 
 // A string key is an address, so the strings go with the slots.
-void SharedPass::hand_over_groups(const PassArgs &args) {
+void SharedKernel::hand_over_groups(const KernelArgs &args) {
     Stream &stream = context_.stream;
-    const Shape &shape = pass_.shape;
-    const size_t stride = shape.slot_words();
+    const Signature &signature = plan_.signature;
+    const size_t stride = signature.slot_words();
     std::vector<uint64_t> slots;
     std::vector<size_t> string_keys;
     std::vector<uint8_t> text;
-    for (uint32_t group = 0; group < stats_.groups; ++group) {
-        const uint64_t *slot = table_.data() + used_[group] * stride;
+    for (const uint64_t *slot = table_.data(); slot < table_.data() + table_.size(); slot += stride) {
+        if (*slot == 0)
+            continue;
         slots.insert(slots.end(), slot, slot + stride);
-        for (int key = 0; key < shape.nkeys; ++key) {
-            if (!is_string(key_type(Interpreted{&shape}, key)))
+        for (int key = 0; key < signature.nkeys; ++key) {
+            if (!is_string(key_type(Interpreted{&signature}, key)))
                 continue;
             const Value string = string_in(slot[1 + key]);
-            string_keys.push_back(group * stride + 1 + key);
+            string_keys.push_back(slots.size() - stride + 1 + key);
             slots[string_keys.back()] = uint64_t{string.size} << kAddressBits | text.size();
             text.insert(text.end(), string.bytes, string.bytes + string.size);
         }
@@ -159,17 +159,17 @@ void SharedPass::hand_over_groups(const PassArgs &args) {
     for (const size_t word : string_keys)
         slots[word] += reinterpret_cast<uintptr_t>(key_text_.data());
 
-    const Buffer<Shape> stored(stream, &shape, 1);
+    const Buffer<Signature> stored(stream, &signature, 1);
     const Words brought(stream, slots.data(), slots.size());
-    hand_over_slots(stream, stored.data(), args, brought.data(), stats_.groups);
+    hand_over_slots(stream, stored.data(), args, brought.data(), slots.size() / stride);
 }
 
-Rows SharedPass::deferred_rows() const {
-    const Input &input = context_.inputs[pass_.scanned()];
+Rows SharedKernel::deferred_rows() const {
+    const Input &input = context_.inputs[plan_.scanned()];
     Rows rows;
     rows.count = deferred_.size();
-    rows.slots[pass_.scanned()] = positions_of(context_.stream, input.view(), input.pieces(),
-                                                   {context_.stream, deferred_.data(), deferred_.size()});
+    rows.slots[plan_.scanned()] = positions_of(context_.stream, input.view(), input.pieces(),
+                                               {context_.stream, deferred_.data(), deferred_.size()});
     return rows;
 }
 

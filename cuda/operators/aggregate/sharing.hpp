@@ -1,4 +1,4 @@
-// Shares a fused pass between a GPU and the processor.
+// Shares a grouping's fused kernel between a GPU and the processor.
 //
 // A GPU reads the pieces that it has no room for over the bus, and then a few cores are about as quick.
 // So it does its resident pieces first, and both take the others from one queue.  The helpers' groups are
@@ -6,20 +6,20 @@
 #pragma once
 
 #include "operators/aggregate/helpers.hpp"
-#include "operators/aggregate/host_pass.hpp"
+#include "operators/aggregate/host_args.hpp"
 
 namespace GPUEXT_DEVICE {
 
-class SharedPass {
+class SharedKernel {
   public:
-    // Has the device do some rows.  False gives the pass up.
+    // Has the device do some rows.  False gives the kernel up.
     using Taker = std::function<bool(RowSpan)>;
 
-    // A quick test, for which the pass need not be bound.
-    static bool is_possible(const Context &context, const PassPlan &pass);
+    // A quick test, for which the plan need not be bound.
+    static bool is_possible(const Context &context, const KernelPlan &plan);
 
-    // The pass is bound.  The helpers' table gets so many slots.
-    SharedPass(Context &context, const PassPlan &pass, uint32_t slots);
+    // The plan is bound.  The helpers' table gets as many slots as the device's.
+    SharedKernel(Context &context, const KernelPlan &plan, uint32_t slots);
 
     bool is_worthwhile() const { return is_worthwhile_; }
 
@@ -29,7 +29,7 @@ class SharedPass {
     // What the helpers did.
     uint32_t helper_rows() const { return queue_.taken_by_helpers(); }
     const KernelStats &helper_stats() const { return stats_; }
-    void hand_over_groups(const PassArgs &args);
+    void hand_over_groups(const KernelArgs &args);
     Rows deferred_rows() const;
 
   private:
@@ -37,17 +37,16 @@ class SharedPass {
     bool lead(const Taker &take, RowSpan first);
 
     Context &context_;
-    const PassPlan &pass_;
+    const KernelPlan &plan_;
     const uint32_t slots_;
     const bool is_forced_;
-    HostPass host_;
+    HostArgs host_;
     bool is_worthwhile_ = false;
 
     std::deque<RowSpan> own_spans_;
     RowQueue queue_;
 
     std::vector<uint64_t> table_;
-    std::vector<uint32_t> used_;
     KernelStats stats_{};
     std::vector<uint32_t> deferred_;
     Buffer<uint8_t> key_text_; // the device's table points into it

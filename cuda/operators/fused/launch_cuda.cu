@@ -1,5 +1,5 @@
-// A pass on the GPU.  Generated kernels are loaded and launched through the driver, which cudart has opened.
-#include "operators/aggregate/launch.hpp"
+// A fused kernel on the GPU.  Generated kernels are loaded and launched through the driver, which cudart has opened.
+#include "operators/fused/launch.hpp"
 
 #include <cuda.h>
 #include <dlfcn.h>
@@ -8,9 +8,6 @@
 
 namespace GPUEXT_DEVICE {
 namespace {
-
-// With fewer rows, a generated kernel saves next to nothing.
-constexpr uint32_t kRowsWorthCompiling = 1U << 20;
 
 // However many blocks a multiprocessor holds at once, this is nearly a multiple.
 constexpr uint32_t kBlocksPerUnit = 12;
@@ -40,43 +37,44 @@ std::shared_ptr<void> load(const std::string &cubin) {
     return {owner, function};
 }
 
-__global__ __launch_bounds__(kPassThreads) void interpret_pass(const __grid_constant__ PassArgs args,
-                                                               const Shape *shape) {
-    run_pass_block(Interpreted{shape}, args);
+__global__ __launch_bounds__(kKernelThreads) void interpret_grouping(const __grid_constant__ KernelArgs args,
+                                                                     const Signature *signature) {
+    run_gpu_block<true>(Interpreted{signature}, args);
 }
 
 } // namespace
 
 void reserve_stacks() {
     cudaFuncAttributes attributes{};
-    check(cudaFuncGetAttributes(&attributes, interpret_pass));
+    check(cudaFuncGetAttributes(&attributes, interpret_grouping));
     check(cudaDeviceSetLimit(cudaLimitStackSize, attributes.localSizeBytes));
 }
 
-jit::Kernel kernel_for(Stream &stream, const Shape &shape, uint8_t compile, uint32_t rows) {
+jit::Kernel kernel_for(Stream &stream, const Signature &signature, uint8_t compile, uint32_t rows) {
     static const int arch =
         10 * device_attribute(cudaDevAttrComputeCapabilityMajor) + device_attribute(cudaDevAttrComputeCapabilityMinor);
     if (compile == ENGINE_COMPILE_OFF)
         return {ENGINE_KERNEL_OFF, nullptr};
     if (compile == ENGINE_COMPILE_AUTO && rows < kRowsWorthCompiling)
         return {ENGINE_KERNEL_FEW_ROWS, nullptr};
-    return find_kernel(stream, shape, arch, load, compile != ENGINE_COMPILE_AUTO);
+    return find_kernel(stream, signature, arch, load, compile != ENGINE_COMPILE_AUTO);
 }
 
-void run_pass(Stream &stream, const Shape &shape, const jit::Kernel &kernel, const PassArgs &args,
-              size_t /* weight */) {
+void run_kernel(Stream &stream, const Signature &signature, const jit::Kernel &kernel, const KernelArgs &args,
+                size_t /* weight */) {
     static const uint32_t most_blocks = kBlocksPerUnit * device_attribute(cudaDevAttrMultiProcessorCount);
-    const uint32_t blocks = min(divide_up(args.count, kPassThreads * kLeastThreadRows), most_blocks);
+    const uint32_t blocks = min(divide_up(args.count, kKernelThreads * kLeastThreadRows), most_blocks);
     const uint32_t shared = sizeof(BlockMemory) - args.spared * sizeof(uint64_t);
     if (kernel.loaded) {
         static const auto launch = GPUEXT_DRIVER(cuLaunchKernel);
-        void *parameters[] = {const_cast<PassArgs *>(&args)};
-        check_driver(launch(static_cast<CUfunction>(kernel.loaded.get()), blocks, 1, 1, kPassThreads, 1, 1, shared,
+        void *parameters[] = {const_cast<KernelArgs *>(&args)};
+        check_driver(launch(static_cast<CUfunction>(kernel.loaded.get()), blocks, 1, 1, kKernelThreads, 1, 1, shared,
                             stream.handle(), parameters, nullptr));
         return;
     }
-    const Buffer<Shape> stored(stream, &shape, 1);
-    interpret_pass<<<blocks, kPassThreads, shared, stream.handle()>>>(args, stored.data());
+    assert(signature.groups);
+    const Buffer<Signature> stored(stream, &signature, 1);
+    interpret_grouping<<<blocks, kKernelThreads, shared, stream.handle()>>>(args, stored.data());
     check(cudaGetLastError());
 }
 

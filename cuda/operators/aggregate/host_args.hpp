@@ -1,4 +1,4 @@
-// A fused pass's arguments, as the processor can read them.
+// A fused kernel's arguments, as the processor can read them.
 //
 // Cached columns are in host memory already.  The rest, which is mostly the joins' tables, is copied.
 #pragma once
@@ -6,29 +6,29 @@
 #include <list>
 #include <map>
 
-#include "operators/aggregate/pass_plan.hpp"
+#include "operators/fused/kernel_plan.hpp"
 
 namespace GPUEXT_DEVICE {
 
-class HostPass {
+class HostArgs {
   public:
-    HostPass(Context &context, const PassPlan &pass) : context_(context), pass_(pass), args_(pass.args) {}
+    HostArgs(Context &context, const KernelPlan &plan) : context_(context), plan_(plan), args_(plan.args) {}
 
     // False if it would take copies of more than so many bytes.  Of the scanned input, only cached pieces are readable.
     bool prepare(uint64_t most_bytes);
 
-    const PassArgs &args() const { return args_; }
+    const KernelArgs &args() const { return args_; }
 
   private:
     const void *copy(const void *array, size_t bytes);
     template <typename T> void redirect(const T *&array) const;
     ValuesView view_of(const EngineColumn *source, bool copies);
     InputView view_of(uint32_t input);
-    void copy_join(int step, const JoinShape &join, JoinArgs &args);
+    void copy_join(int index, const JoinShape &join, JoinArgs &args);
 
     Context &context_;
-    const PassPlan &pass_;
-    PassArgs args_;
+    const KernelPlan &plan_;
+    KernelArgs args_;
 
     uint64_t bytes_left_ = 0;
     bool is_too_large_ = false;

@@ -1,5 +1,5 @@
-// The instructions of a pass, each as a loop over the rows of a batch that are left.
-#include "operators/aggregate/batch_cpu.hpp"
+// The instructions of a fused kernel, each as a loop over the rows of a batch that are left.
+#include "operators/fused/batch_cpu.hpp"
 
 #include <numeric>
 
@@ -7,6 +7,9 @@ namespace GPUEXT_DEVICE {
 namespace {
 
 constexpr uint8_t kAnyType = ENGINE_TYPE_COUNT;
+
+// A table of up to so many words stays in a processor's caches.
+constexpr size_t kNearWords = size_t{1} << 20;
 
 // Calls the function with the byte as a constant, so that a loop in it is compiled for that.  False if it is none of
 // these.
@@ -24,66 +27,68 @@ struct RowValues {
 
 } // namespace
 
-size_t BatchedPass::memory_words(const Shape &shape) {
-    return kLocalWords + kRows * (shape.ncells + (shape.ncode + kMaxProbeKeys) * sizeof(Value) / sizeof(uint64_t));
+size_t BatchedKernel::memory_words(const Signature &signature) {
+    return kLocalWords +
+           kRows * (signature.ncells + (signature.ncode + kMaxProbeKeys) * sizeof(Value) / sizeof(uint64_t));
 }
 
-BatchedPass::BatchedPass(const Shape &shape, const PassArgs &args, uint64_t *memory)
-    : shape_(shape), plan_{&shape}, args_(args), local_(local_table(shape, args, memory, &groups_)),
+BatchedKernel::BatchedKernel(const Signature &signature, const KernelArgs &args, uint64_t *memory)
+    : signature_(signature), plan_{&signature}, args_(args), local_(local_table(signature, args, memory, &groups_)),
       spare_cells_(memory + kLocalWords),
-      values_(reinterpret_cast<Value *>(spare_cells_ + size_t{kRows} * shape.ncells)), row_(plan_, args) {
+      values_(reinterpret_cast<Value *>(spare_cells_ + size_t{kRows} * signature.ncells)), row_(plan_, args) {
     std::fill_n(memory, local_.slots * local_.stride, 0);
-    for (int i = 0; i < shape.ncode; ++i)
-        if (shape.code[i].node.op == ENGINE_OP_SCALAR)
-            std::fill_n(column(i), kRows, args.scalars[shape.code[i].node.args[0]]);
+    for (int i = 0; i < signature.ncode; ++i)
+        if (signature.code[i].node.op == ENGINE_OP_SCALAR)
+            std::fill_n(column(i), kRows, args.scalars[signature.code[i].node.args[0]]);
 }
 
-uint32_t BatchedPass::take(uint32_t first, uint32_t end) {
+uint32_t BatchedKernel::take(uint32_t first, uint32_t end) {
     while (first < end && !has_failed_) {
         first = choose_rows(first, min(end, first + kRows));
-        for (int i = 0; i < shape_.ncode && chosen_.count + unmatched_.count > 0; ++i)
+        for (int i = 0; i < signature_.ncode && chosen_.count + unmatched_.count > 0; ++i)
             execute(i);
-        fold();
+        signature_.groups ? fold() : select();
     }
     return std::exchange(deferred_, 0);
 }
 
-void BatchedPass::finish() {
+void BatchedKernel::finish() {
     for (uint32_t slot = 0; slot < local_.slots; ++slot)
         if (*local_.at(slot) != 0)
             hand_over(plan_, args_, local_.at(slot));
-    for (int i = 0; i < shape_.nsteps; ++i)
-        Atomic<false>::add(args_.stats->rows + i, step_rows_[i]);
+    for (int i = 0; i < signature_.noperators; ++i)
+        Atomic<false>::add(args_.stats->rows + i, operator_rows_[i]);
 }
 
 // Returns where the batch ends, which is within one piece.
-uint32_t BatchedPass::choose_rows(uint32_t first, uint32_t end) {
-    if (shape_.scanned == kNoArg) {
-        for (int input = 0; input < shape_.ninputs; ++input)
-            for (uint32_t i = first; i < end; ++i)
+uint32_t BatchedKernel::choose_rows(uint32_t first, uint32_t end) {
+    if (signature_.scanned == kNoArg) {
+        for (int input = 0; input < signature_.ninputs; ++input)
+            for (uint32_t i = first; i < end && !signature_.is_joined[input]; ++i)
                 positions_[input][i - first] = args_.positions[input] ? args_.positions[input][i] : kNoPosition;
     } else {
         const InputPiece *pieces = args_.scanned.pieces;
         if (first < pieces[piece_].first || first >= pieces[piece_].end)
             piece_ = find_owner([=](uint32_t piece) { return pieces[piece].end; }, 0, args_.npieces, first);
         end = min(end, pieces[piece_].end);
-        std::iota(positions_[shape_.scanned], positions_[shape_.scanned] + (end - first),
+        std::iota(positions_[signature_.scanned], positions_[signature_.scanned] + (end - first),
                   piece_ << ENGINE_PIECE_BITS | (first - pieces[piece_].first));
     }
     first_ = first;
-    steps_done_ = 0;
+    operators_done_ = 0;
     unmatched_.count = 0;
+    std::fill_n(is_padded_, kRows, false);
     chosen_.count = end - first;
     std::iota(chosen_.rows, chosen_.rows + kRows, 0);
-    if (shape_.has_dead_rows && args_.scanned.pieces[piece_].live)
+    if (signature_.has_dead_rows && args_.scanned.pieces[piece_].live)
         narrow(
             false, [](uint32_t /* row */) { return false; },
-            [this](uint32_t row) { return args_.scanned.is_live(positions_[shape_.scanned][row]); });
+            [this](uint32_t row) { return args_.scanned.is_live(positions_[signature_.scanned][row]); });
     return end;
 }
 
-void BatchedPass::execute(int index) {
-    const Instruction &instruction = shape_.code[index];
+void BatchedKernel::execute(int index) {
+    const Instruction &instruction = signature_.code[index];
     const uint8_t *args = instruction.node.args;
     const auto given = [&](uint32_t row) -> const Value & { return column(args[0])[row]; };
     switch (instruction.node.op) {
@@ -98,14 +103,18 @@ void BatchedPass::execute(int index) {
     case kProbe:
         return probe(args[0]);
     case kSettle:
-        return settle(shape_.joins[args[0]]);
-    case kStepDone:
-        step_rows_[steps_done_++] += chosen_.count;
+        return settle(signature_.joins[args[0]]);
+    case kOperatorDone:
+        operator_rows_[operators_done_++] += chosen_.count;
         return;
     case kRequire:
         if (!std::all_of(chosen_.begin(), chosen_.end(),
                          [&](uint32_t row) { return is_usable(given(row), instruction.given); }))
             fail(&args_.stats->needs_sort);
+        return;
+    case kCanonical:
+        for (const uint32_t row : chosen_)
+            column(index)[row] = canonical(given(row), instruction.given);
         return;
     case kDigits:
         for (const uint32_t row : chosen_)
@@ -117,13 +126,13 @@ void BatchedPass::execute(int index) {
     }
 }
 
-template <typename Taker> void BatchedPass::read(int field, Taker take) const {
-    const FieldShape shape = shape_.fields[field];
+template <typename Taker> void BatchedKernel::read(int field, Taker take) const {
+    const FieldShape signature = signature_.fields[field];
     const ValuesView *pieces = args_.fields[field];
-    const uint32_t *positions = positions_[shape.input];
+    const uint32_t *positions = positions_[signature.input];
     const auto load_as = [&](auto type) {
-        const FieldShape known{shape.input, type, shape.has_states, shape.may_lack_row};
-        if (shape.input == shape_.scanned && !shape.has_states) {
+        const FieldShape known{signature.input, type, signature.has_states, signature.may_lack_row};
+        if (signature.input == signature_.scanned && !signature.has_states) {
             const ValuesView piece = pieces[piece_];
             const uint32_t first = row_of(positions[0]);
             for (const uint32_t row : chosen_)
@@ -133,17 +142,17 @@ template <typename Taker> void BatchedPass::read(int field, Taker take) const {
                 take(row, load_field(known, pieces, positions[row]));
         }
     };
-    if (!as_constant<ENGINE_INT16, ENGINE_INT32, ENGINE_INT64, ENGINE_FLOAT64, ENGINE_NUMERIC>(shape.type, load_as))
-        load_as(shape.type);
+    if (!as_constant<ENGINE_INT16, ENGINE_INT32, ENGINE_INT64, ENGINE_FLOAT64, ENGINE_NUMERIC>(signature.type, load_as))
+        load_as(signature.type);
 }
 
-void BatchedPass::load(int field, Value *values) const {
+void BatchedKernel::load(int field, Value *values) const {
     read(field, [=](uint32_t row, const Value &value) { values[row] = value; });
 }
 
 // Unless it is kAnyType, the type is that of the arguments, and of a result that is a number.
 template <uint8_t kOp, uint8_t kType>
-void BatchedPass::compute_as(const Instruction &instruction, Value *results) const {
+void BatchedKernel::compute_as(const Instruction &instruction, Value *results) const {
     constexpr int kArgs = kOp == kAnyOp ? ENGINE_MAX_ARGS : 2;
     Operation node = instruction.node;
     const Value *columns[kArgs];
@@ -155,7 +164,7 @@ void BatchedPass::compute_as(const Instruction &instruction, Value *results) con
     }
     node.type = kType == kAnyType ? node.type : kType;
     const uint8_t given = kType == kAnyType ? instruction.given : kType;
-    const bool utf8 = shape_.utf8;
+    const bool utf8 = signature_.utf8;
     for (const uint32_t row : chosen_) {
         Value args[kArgs];
         for (int i = 0; i < kArgs; ++i)
@@ -165,7 +174,7 @@ void BatchedPass::compute_as(const Instruction &instruction, Value *results) con
 }
 
 // The commonest operations have loops of their own.  All integers compare alike.
-void BatchedPass::compute(const Instruction &instruction, Value *results) const {
+void BatchedKernel::compute(const Instruction &instruction, Value *results) const {
     const uint8_t op = instruction.node.op;
     const uint8_t type = !engine_op_is(op, ENGINE_COMPARISON) ? instruction.node.type
                          : is_integral(instruction.given)     ? uint8_t{ENGINE_INT64}
@@ -184,7 +193,8 @@ void BatchedPass::compute(const Instruction &instruction, Value *results) const 
 }
 
 // Defers the doubtful rows, and keeps those that pass.  Which do is as good as random, so it is no branch.
-template <typename Doubtful, typename Passes> void BatchedPass::narrow(bool guarded, Doubtful doubtful, Passes passes) {
+template <typename Doubtful, typename Passes>
+void BatchedKernel::narrow(bool guarded, Doubtful doubtful, Passes passes) {
     uint32_t kept = 0;
     uint32_t unmatched = unmatched_.count;
     for (const uint32_t row : chosen_) {
@@ -204,8 +214,8 @@ template <typename Doubtful, typename Passes> void BatchedPass::narrow(bool guar
     unmatched_.count = unmatched;
 }
 
-void BatchedPass::find_labels(int index, uint32_t *labels) {
-    const JoinShape &join = shape_.joins[index];
+void BatchedKernel::find_labels(int index, uint32_t *labels) {
+    const JoinShape &join = signature_.joins[index];
     const JoinArgs side = args_.joins[index];
     const auto without_key = [](uint32_t state) { return state == ENGINE_NULL ? kNoLabel : kUnknownLabel; };
     if (join.dense)
@@ -219,7 +229,7 @@ void BatchedPass::find_labels(int index, uint32_t *labels) {
     for (int key = 0; key < join.nkeys; ++key)
         for (const uint32_t row : chosen_)
             if (const Value &value = key_column(key)[row]; value.present())
-                hashes[row] = hash_key(hashes[row], value, shape_.fields[join.left_keys[key]].type);
+                hashes[row] = hash_key(hashes[row], value, signature_.fields[join.left_keys[key]].type);
     if (const HashTableView &table = side.parts[0]; side.nparts > 0)
         for (const uint32_t row : chosen_)
             prefetch(table.entries + table.directory[uint64_t{hashes[row]} << kHashShift >> table.shift]);
@@ -234,8 +244,8 @@ void BatchedPass::find_labels(int index, uint32_t *labels) {
     }
 }
 
-void BatchedPass::probe(int index) {
-    const JoinShape join = shape_.joins[index];
+void BatchedKernel::probe(int index) {
+    const JoinShape join = signature_.joins[index];
     uint32_t labels[kRows];
     find_labels(index, labels);
     narrow(
@@ -249,57 +259,73 @@ void BatchedPass::probe(int index) {
     }
 }
 
-void BatchedPass::settle(const JoinShape &join) {
+void BatchedKernel::settle(const JoinShape &join) {
     if (join.kind == ENGINE_JOIN_ANTI)
         chosen_.count = 0;
     for (const uint32_t row : unmatched_) {
         for (int i = 0; i < join.ninputs; ++i)
             positions_[join.inputs[i]][row] = kNoPosition;
         chosen_.rows[chosen_.count++] = row;
+        is_padded_[row] = join.kind == ENGINE_JOIN_LEFT;
     }
     unmatched_.count = 0;
 }
 
 // The operators will count it again.
-void BatchedPass::defer(uint32_t row) {
-    args_.deferred[first_ + row - args_.first] = 1;
+void BatchedKernel::defer(uint32_t row) {
+    if (!signature_.groups) {
+        report_deferred(signature_, args_.stats, operators_done_);
+        has_failed_ = true;
+        return;
+    }
+    args_.flags[first_ + row - args_.first] = 1;
     raise_flag(&args_.stats->has_deferred);
     ++deferred_;
-    for (int i = 0; i < steps_done_; ++i)
-        --step_rows_[i];
+    for (int i = 0; i < operators_done_; ++i)
+        --operator_rows_[i];
 }
 
-void BatchedPass::fail(uint8_t *flag) {
+void BatchedKernel::fail(uint8_t *flag) {
     raise_flag(flag);
     has_failed_ = true;
     chosen_.count = 0;
 }
 
 // A group that is not in the thread's own table gets spare cells.  Null if the device's is full.
-uint64_t *BatchedPass::find_cells(uint32_t row) {
+uint64_t *BatchedKernel::find_cells(uint32_t row) {
     GroupIdentity group;
-    identify(plan_, RowValues{values_ + row, kRows}, group);
-    for (int i = 0; i < shape_.nkept; ++i)
-        group.positions[i] = positions_[shape_.kept[i]][row];
+    identify(plan_, args_, RowValues{values_ + row, kRows}, group);
+    for (int i = 0; i < signature_.nkept; ++i)
+        group.positions[i] = positions_[signature_.kept[i]][row];
     if (const uint32_t slot = local_.find(plan_, group, 0); slot != kNoSlot)
-        return local_.at(slot) + shape_.first_cell();
+        return local_.at(slot) + signature_.first_cell();
 
     const uint32_t slot = find_in_device_table(plan_, args_, group);
     if (slot == kNoSlot)
         return nullptr;
     if (spares_ == 0 || spare_slots_[spares_ - 1] != slot) {
-        std::fill_n(spare_cells_ + size_t{spares_} * shape_.ncells, shape_.ncells, 0);
+        std::fill_n(spare_cells_ + size_t{spares_} * signature_.ncells, signature_.ncells, 0);
         spare_slots_[spares_++] = slot;
     }
-    return spare_cells_ + size_t{spares_ - 1} * shape_.ncells;
+    return spare_cells_ + size_t{spares_ - 1} * signature_.ncells;
+}
+
+// A large table is far from the processor's caches.
+void BatchedKernel::prefetch_groups() const {
+    const GroupTable<false> table = device_table(signature_, args_);
+    for (const uint32_t row : chosen_) {
+        GroupIdentity group;
+        identify(plan_, args_, RowValues{values_ + row, kRows}, group);
+        prefetch(table.at(table.home(signature_, group.header, 0)));
+    }
 }
 
 // Gives each row the cells to be folded into.
-bool BatchedPass::find_groups(uint64_t **targets) {
+bool BatchedKernel::find_groups(uint64_t **targets) {
     const Value no_key = Value::of_integer(0);
-    const Value *keys = shape_.nkeys == 0 ? &no_key : column(shape_.keys[0]);
-    const size_t stride = shape_.nkeys;
-    const bool remembers = shape_.nkeys == 0 || (shape_.nkeys == 1 && !is_string(key_type(plan_, 0)));
+    const Value *keys = signature_.nkeys == 0 ? &no_key : column(signature_.keys[0]);
+    const size_t stride = signature_.nkeys;
+    const bool remembers = signature_.nkeys == 0 || (signature_.nkeys == 1 && !is_string(key_type(plan_, 0)));
     for (const uint32_t row : chosen_) {
         Recent *recent = nullptr;
         if (const Value &key = keys[remembers ? row * stride : 0]; remembers && key.present()) {
@@ -318,9 +344,9 @@ bool BatchedPass::find_groups(uint64_t **targets) {
 }
 
 // Folds all the digits of a sum of floats, or of their squares.
-template <CellKind kKind> void BatchedPass::fold_digits(int first_cell, uint64_t *const *targets) {
-    const Cell cell = shape_.cells[first_cell];
-    const FixedFormat format = format_of(shape_, args_, cell.format);
+template <CellKind kKind> void BatchedKernel::fold_digits(int first_cell, uint64_t *const *targets) {
+    const Cell cell = signature_.cells[first_cell];
+    const FixedFormat format = format_of(signature_, args_, cell.format);
     const Value *values = column(cell.node);
     for (const uint32_t row : chosen_) {
         const FloatParts parts = FloatParts::of(values[row]);
@@ -337,14 +363,16 @@ template <CellKind kKind> void BatchedPass::fold_digits(int first_cell, uint64_t
     }
 }
 
-void BatchedPass::fold() {
+void BatchedKernel::fold() {
     uint64_t *targets[kRows];
     spares_ = 0;
+    if (local_.is_full() && size_t{args_.slots} * signature_.slot_words() > kNearWords)
+        prefetch_groups();
     if (!find_groups(targets))
         return fail(&args_.stats->is_full);
 
-    for (int i = 0; i < shape_.ncells; ++i) {
-        const Cell cell = shape_.cells[i];
+    for (int i = 0; i < signature_.ncells; ++i) {
+        const Cell cell = signature_.cells[i];
         if (cell.node == kNoArg) {
             for (const uint32_t row : chosen_)
                 ++targets[row][i];
@@ -355,14 +383,23 @@ void BatchedPass::fold() {
         else if (cell.digit == 0 && cell.kind == kSquareDigit)
             fold_digits<kSquareDigit>(i, targets);
         const Value *values = column(cell.node);
-        const uint8_t type = shape_.code[cell.node].node.type;
+        const uint8_t type = signature_.code[cell.node].node.type;
         as_constant<kCount, kSum, kSumLow, kSumHigh, kMax, kMin, kMaxScale>(cell.kind, [&](auto kind) {
             for (const uint32_t row : chosen_)
                 fold_value(kind, type, values[row], targets[row][i]);
         });
     }
     for (uint32_t i = 0; i < spares_; ++i)
-        device_table(shape_, args_).fold(plan_, spare_slots_[i], spare_cells_ + size_t{i} * shape_.ncells);
+        device_table(signature_, args_).fold(plan_, spare_slots_[i], spare_cells_ + size_t{i} * signature_.ncells);
+}
+
+void BatchedKernel::select() {
+    const uint32_t first = first_ - args_.first;
+    for (const uint32_t row : chosen_)
+        args_.flags[first + row] = is_padded_[row] ? kSelectedPadded : kSelected;
+    for (int i = 0; i < signature_.nkept; ++i)
+        for (const uint32_t row : chosen_)
+            args_.found[i][first + row] = positions_[signature_.kept[i]][row];
 }
 
 } // namespace GPUEXT_DEVICE

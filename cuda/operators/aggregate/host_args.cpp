@@ -1,11 +1,11 @@
-// Redirects each pointer of a pass's arguments to host memory.
-#include "operators/aggregate/host_pass.hpp"
+// Redirects each pointer of a kernel's arguments to host memory.
+#include "operators/aggregate/host_args.hpp"
 
 #include "operators/join/join_side.hpp"
 
 namespace GPUEXT_DEVICE {
 
-const void *HostPass::copy(const void *array, size_t bytes) {
+const void *HostArgs::copy(const void *array, size_t bytes) {
     Buffer<uint8_t> &known = copies_[array];
     if (known.size() >= bytes)
         return known.data();
@@ -18,12 +18,12 @@ const void *HostPass::copy(const void *array, size_t bytes) {
 }
 
 // To a copy that has been made.
-template <typename T> void HostPass::redirect(const T *&array) const {
+template <typename T> void HostArgs::redirect(const T *&array) const {
     const auto found = copies_.find(array);
     array = found == copies_.end() ? nullptr : reinterpret_cast<const T *>(found->second.data());
 }
 
-ValuesView HostPass::view_of(const EngineColumn *source, bool copies) {
+ValuesView HostArgs::view_of(const EngineColumn *source, bool copies) {
     const Column &column = unwrap(source);
     if (column.on_host || !copies)
         return column.on_host.value_or(ValuesView{});
@@ -33,11 +33,11 @@ ValuesView HostPass::view_of(const EngineColumn *source, bool copies) {
     return {copy_buffer(column.states), copy_buffer(column.values), copy_buffer(column.text)};
 }
 
-InputView HostPass::view_of(uint32_t input) {
+InputView HostArgs::view_of(uint32_t input) {
     std::vector<InputPiece> &pieces = pieces_.emplace_back();
     uint32_t rows = 0;
     for (const EnginePiece &piece : context_.inputs[input].sources) {
-        const void *row_ids = view_of(piece.row_ids, piece.live && static_cast<int>(input) != pass_.scanned()).values;
+        const void *row_ids = view_of(piece.row_ids, piece.live && static_cast<int>(input) != plan_.scanned()).values;
         pieces.push_back({rows, rows + piece.end_row, piece.first_block, piece.table, piece.live,
                           static_cast<const uint64_t *>(row_ids)});
         rows += piece.end_row;
@@ -45,8 +45,8 @@ InputView HostPass::view_of(uint32_t input) {
     return {pieces.data()};
 }
 
-void HostPass::copy_join(int step, const JoinShape &join, JoinArgs &args) {
-    for (const auto &[array, bytes] : side_of(context_, step).arrays())
+void HostArgs::copy_join(int index, const JoinShape &join, JoinArgs &args) {
+    for (const auto &[array, bytes] : side_of(context_, index).arrays())
         copy(array, bytes);
     redirect(args.dense.labels);
     for (HashTableView &part : args.parts) {
@@ -55,35 +55,35 @@ void HostPass::copy_join(int step, const JoinShape &join, JoinArgs &args) {
     }
     for (int i = 0; i < join.ninputs; ++i)
         redirect(args_.positions[join.inputs[i]]);
-    args.input = join.has_dead_rows ? view_of(pass_.inputs[join.inputs[0]]) : InputView{};
+    args.input = join.has_dead_rows ? view_of(plan_.inputs[join.inputs[0]]) : InputView{};
 }
 
-bool HostPass::prepare(uint64_t most_bytes) {
-    const Shape &shape = pass_.shape;
+bool HostArgs::prepare(uint64_t most_bytes) {
+    const Signature &signature = plan_.signature;
     bytes_left_ = most_bytes;
-    args_.scanned = view_of(pass_.scanned());
+    args_.scanned = view_of(plan_.scanned());
 
-    for (size_t i = 0; i < pass_.fields.size(); ++i) {
-        const EngineField field = pass_.fields[i];
+    for (size_t i = 0; i < plan_.fields.size(); ++i) {
+        const EngineField field = plan_.fields[i];
         const Input &input = context_.inputs[field.input];
         if (input.is_made())
             return false;
         std::vector<ValuesView> &views = columns_.emplace_back();
         for (const EnginePiece &piece : input.sources)
-            views.push_back(view_of(piece.columns[field.column], field.input != pass_.scanned()));
+            views.push_back(view_of(piece.columns[field.column], field.input != plan_.scanned()));
         args_.fields[i] = views.data();
     }
 
     int joins = 0;
-    for (const int step : pass_.steps) {
-        if (context_.op(step).kind == ENGINE_OPERATOR_JOIN) {
-            copy_join(step, shape.joins[joins], args_.joins[joins]);
+    for (const int index : plan_.operators) {
+        if (context_.op(index).kind == ENGINE_OPERATOR_JOIN) {
+            copy_join(index, signature.joins[joins], args_.joins[joins]);
             ++joins;
         }
     }
 
-    for (size_t i = 0; i < pass_.scalars.size(); ++i)
-        if (Value &scalar = args_.scalars[i]; scalar.present() && is_string(pass_.scalars[i].second.type))
+    for (size_t i = 0; i < plan_.scalars.size(); ++i)
+        if (Value &scalar = args_.scalars[i]; scalar.present() && is_string(plan_.scalars[i].second.type))
             scalar.bytes = scalar.size ? static_cast<const uint8_t *>(copy(scalar.bytes, scalar.size)) : nullptr;
     context_.stream.wait();
     return !is_too_large_;

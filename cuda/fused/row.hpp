@@ -1,10 +1,10 @@
-// Takes one row through a pass's code.
+// Takes one row through a fused kernel's code.
 //
 // A row that needs more than that, such as PostgreSQL's verdict or a second pair from
 // a join, is deferred.  It has had no effect by then, and the operators take it.
 #pragma once
 
-#include "fused/shape.hpp"
+#include "fused/signature.hpp"
 
 namespace GPUEXT_DEVICE {
 
@@ -28,16 +28,23 @@ GPUEXT_INLINE uint32_t position_for(const JoinShape &join, const uint32_t *known
     return join.labels_are_positions ? label : known && label != kNoLabel ? known[label] : kNoPosition;
 }
 
-// Core shows the first or the last of 0 and -0.
+// PostgreSQL shows the first or the last of 0 and -0.
 GPUEXT_INLINE bool is_usable(const Value &value, uint8_t type) {
     return !value.is_undecided() && !(is_real(type) && value.present() && value.integer == -INT64_MAX - 1);
 }
 
 GPUEXT_INLINE Value digits_of(const Value &value, uint8_t scale) {
     const Numeric number = Numeric::unpack(value.integer);
-    return value.present()
-               ? integer_value(scale == kNoArg ? number.digits : number.digits_at(scale), ENGINE_INT64)
-               : value;
+    return value.present() ? integer_value(scale == kNoArg ? number.digits : number.digits_at(scale), ENGINE_INT64)
+                           : value;
+}
+
+GPUEXT_INLINE Value canonical(const Value &value, uint8_t type) {
+    if (!value.present())
+        return value;
+    if (type == ENGINE_NUMERIC)
+        return Value::of_integer(Numeric::unpack(value.integer).reduced().pack());
+    return Value::of_integer(static_cast<int64_t>(sortable(value, type)));
 }
 
 // Changes nothing, but the compiler then knows the scale, and does without the loops that align two numerics.
@@ -47,25 +54,44 @@ GPUEXT_INLINE Value with_scale(Value value, uint8_t scale) {
     return value;
 }
 
-template <typename Plan> class PassRow {
+template <typename Plan> class FusedRow {
   public:
-    GPUEXT_INLINE PassRow(const Plan &plan, const PassArgs &args) : plan_(plan), args_(args) {}
+    GPUEXT_INLINE FusedRow(const Plan &plan, const KernelArgs &args) : plan_(plan), args_(args) {}
 
-    // The caller has set the positions of the row's own inputs.
-    template <uint8_t Shape::*kLength> GPUEXT_INLINE RowOutcome run() {
+    // Takes the positions of a row that another operator has given.
+    GPUEXT_INLINE void take_given(uint32_t number) {
+        plan_.template each<&Signature::ninputs>([&](int input) GPUEXT_INLINED {
+            if (!plan_.signature().is_joined[input])
+                positions[input] = args_.positions[input] ? args_.positions[input][number] : kNoPosition;
+            return true;
+        });
+    }
+
+    // Adds 1 for each operator that the row has got through.
+    GPUEXT_INLINE void count_operators(uint32_t *rows) const {
+        plan_.template each<&Signature::noperators>([&](int i) GPUEXT_INLINED {
+            rows[i] += i < operators_done;
+            return true;
+        });
+    }
+
+    // The positions of the row's own inputs have been set.
+    template <uint8_t Signature::*kLength> GPUEXT_INLINE RowOutcome run() {
         outcome_ = RowOutcome::Kept;
-        steps_done = 0;
+        operators_done = 0;
+        is_padded = false;
         plan_.template each<kLength>([&](auto i) GPUEXT_INLINED { return plan_.execute(*this, i); });
         return outcome_;
     }
 
     uint32_t positions[kMaxKernelInputs];
     Value values[kMaxCode];
-    int steps_done;
+    int operators_done;
+    bool is_padded; // a left join had no match for it
 
   private:
     friend Plan;
-    friend class BatchedPass;
+    friend class BatchedKernel;
     static constexpr uint32_t kLongestRun = 8;
 
     GPUEXT_INLINE bool stop(RowOutcome outcome) {
@@ -74,7 +100,7 @@ template <typename Plan> class PassRow {
     }
 
     GPUEXT_INLINE Value load(int index) const {
-        const FieldShape field = plan_.shape().fields[index];
+        const FieldShape field = plan_.signature().fields[index];
         return load_field(field, args_.fields[index], positions[field.input]);
     }
 
@@ -88,7 +114,7 @@ template <typename Plan> class PassRow {
     }
 
     GPUEXT_INLINE Verdict match(int index, const Value *keys, uint32_t label) {
-        const JoinShape &join = plan_.shape().joins[index];
+        const JoinShape &join = plan_.signature().joins[index];
         if (join.has_dead_rows && !args_.joins[index].input.is_live(label))
             return Verdict::Reject;
         if (!join.exact)
@@ -100,7 +126,7 @@ template <typename Plan> class PassRow {
             const Value other = load(join.right_keys[key]);
             if (!other.present())
                 return Verdict::Undecided;
-            if (compare(keys[key], other, plan_.shape().fields[join.left_keys[key]].type) != 0)
+            if (compare(keys[key], other, plan_.signature().fields[join.left_keys[key]].type) != 0)
                 return Verdict::Reject;
         }
         return Verdict::Pass;
@@ -118,7 +144,7 @@ template <typename Plan> class PassRow {
                     continue;
                 if (verdict == Verdict::Undecided || found != kNoLabel)
                     return kUnknownLabel;
-                if (plan_.shape().joins[index].any_match)
+                if (plan_.signature().joins[index].any_match)
                     return label;
                 found = label;
             }
@@ -127,7 +153,7 @@ template <typename Plan> class PassRow {
     }
 
     GPUEXT_INLINE bool probe(int index) {
-        const JoinShape &join = plan_.shape().joins[index];
+        const JoinShape &join = plan_.signature().joins[index];
         Value keys[kMaxProbeKeys] = {};
         uint32_t state = ENGINE_PRESENT;
         uint32_t hash = 0;
@@ -138,7 +164,7 @@ template <typename Plan> class PassRow {
             keys[key] = load(join.left_keys[key]);
             state = max(state, keys[key].state);
             if (!join.dense && keys[key].present())
-                hash = hash_key(hash, keys[key], plan_.shape().fields[join.left_keys[key]].type);
+                hash = hash_key(hash, keys[key], plan_.signature().fields[join.left_keys[key]].type);
         }
         const uint32_t label = state == ENGINE_UNDECIDED ? kUnknownLabel
                                : state == ENGINE_NULL    ? kNoLabel
@@ -155,8 +181,10 @@ template <typename Plan> class PassRow {
     }
 
     GPUEXT_INLINE bool settle(const JoinShape &join) {
-        if (join.kind == ENGINE_JOIN_LEFT && !matched_)
+        if (join.kind == ENGINE_JOIN_LEFT && !matched_) {
             place(join, kNoLabel);
+            is_padded = true;
+        }
         return join.kind != ENGINE_JOIN_ANTI || !matched_ || stop(RowOutcome::Dropped);
     }
 
@@ -186,24 +214,27 @@ template <typename Plan> class PassRow {
         case kProbe:
             return probe(node.args[0]);
         case kSettle:
-            return settle(plan_.shape().joins[node.args[0]]);
-        case kStepDone:
-            ++steps_done;
+            return settle(plan_.signature().joins[node.args[0]]);
+        case kOperatorDone:
+            ++operators_done;
             return true;
         case kRequire:
             return is_usable(values[node.args[0]], instruction.given) || stop(RowOutcome::NeedsSort);
+        case kCanonical:
+            values[i] = canonical(values[node.args[0]], instruction.given);
+            return true;
         case kDigits:
             values[i] = digits_of(values[node.args[0]], node.args[1]);
             return !values[i].is_undecided() || stop(RowOutcome::NeedsSort);
         default:
-            values[i] = with_scale(apply<kOp>(node, instruction.given, plan_.shape().utf8, values, kUncounted),
+            values[i] = with_scale(apply<kOp>(node, instruction.given, plan_.signature().utf8, values, kUncounted),
                                    instruction.scale);
             return true;
         }
     }
 
     const Plan &plan_;
-    const PassArgs &args_;
+    const KernelArgs &args_;
     RowOutcome outcome_;
     bool matched_ = false;
 };

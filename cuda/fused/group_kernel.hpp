@@ -1,4 +1,4 @@
-// One block's share of a pass.  The cpu device runs this only to verify it, and a block is then a single thread.
+// One block's share of a kernel that groups rows.  The cpu device runs this only to verify it.
 //
 // Rows are aggregated on three levels.  A thread folds rows into registers for as long
 // as they are of one group.  It then folds those into its block's own table, which
@@ -6,8 +6,8 @@
 // the end that whole table, goes to the table in the device's memory.
 #pragma once
 
-#include "fused/folding.hpp"
-#include "fused/pass_row.hpp"
+#include "fused/block.hpp"
+#include "fused/row.hpp"
 
 namespace GPUEXT_DEVICE {
 
@@ -46,51 +46,20 @@ class WarpQueue {
     uint32_t count_ = 0;
 };
 
-struct BlockMemory {
-    uint32_t queues[2 * kPassThreads];
-    uint64_t groups;
-    uint64_t rows[kMaxFusedOperators];
-    uint64_t table[kLocalWords];
-};
-
-GPUEXT_INLINE void wait_for_block() {
-#ifdef __CUDA_ARCH__
-    __syncthreads();
-#endif
-}
-
-// Threads that have parted ways may otherwise stay apart, and each run the next rows alone.
-GPUEXT_INLINE void wait_for_warp() {
-#ifdef __CUDA_ARCH__
-    __syncwarp();
-#endif
-}
-
-template <typename Plan> class PassThread {
+template <typename Plan> class GroupThread {
   public:
-    GPUEXT_INLINE PassThread(const Plan &plan, const PassArgs &args, BlockMemory &memory, uint32_t thread)
+    GPUEXT_INLINE GroupThread(const Plan &plan, const KernelArgs &args, BlockMemory &memory, uint32_t thread)
         : plan_(plan), args_(args), memory_(memory), thread_(thread),
-          local_(local_table(plan.shape(), args, memory.table, &memory.groups)),
-          global_(device_table(plan.shape(), args)) {}
+          local_(local_table(plan.signature(), args, memory.table, &memory.groups)),
+          global_(device_table(plan.signature(), args)) {}
 
     GPUEXT_INLINE void run(uint32_t block, uint32_t blocks) {
-        for (uint32_t i = thread_; i < local_.slots * local_.stride; i += kPassThreads)
-            memory_.table[i] = 0;
-        for (uint32_t i = thread_; i < kMaxFusedOperators; i += kPassThreads)
-            memory_.rows[i] = 0;
-        if (thread_ == 0)
-            memory_.groups = 0;
-        wait_for_block();
-
-        const uint64_t share = uint64_t{divide_up(args_.count, blocks * kPassThreads)} * kPassThreads;
+        start_block(memory_, thread_, local_.slots * local_.stride);
+        const uint64_t share = uint64_t{divide_up(args_.count, blocks * kKernelThreads)} * kKernelThreads;
         take_rows(min<uint64_t>(block * share, args_.count), min<uint64_t>((block + 1) * share, args_.count));
-        wait_for_block();
-
-        for (uint32_t slot = thread_; slot < local_.slots; slot += kPassThreads)
+        for (uint32_t slot = thread_; slot < local_.slots; slot += kKernelThreads)
             if (*local_.at(slot) != 0)
                 hand_over(plan_, args_, local_.at(slot));
-        for (uint32_t i = thread_; i < plan_.shape().nsteps; i += kPassThreads)
-            Atomic<false>::add(args_.stats->rows + i, memory_.rows[i]);
     }
 
   private:
@@ -111,7 +80,7 @@ template <typename Plan> class PassThread {
 
     // What a thread keeps from row to row.
     struct Progress {
-        PassRow<Plan> row;
+        FusedRow<Plan> row;
         Run run;
         uint32_t rows[kMaxFusedOperators];
         bool has_failed;
@@ -128,22 +97,15 @@ template <typename Plan> class PassThread {
         return cursor.piece << ENGINE_PIECE_BITS | (number - cursor.first);
     }
 
-    GPUEXT_INLINE void count_steps(Progress &progress) const {
-        plan_.template each<&Shape::nsteps>([&](int step) GPUEXT_INLINED {
-            progress.rows[step] += step < progress.row.steps_done;
-            return true;
-        });
-    }
-
     GPUEXT_INLINE void take_row(Progress &progress) const {
-        PassRow<Plan> &row = progress.row;
-        const RowOutcome outcome = row.template run<&Shape::ncode>();
+        FusedRow<Plan> &row = progress.row;
+        const RowOutcome outcome = row.template run<&Signature::ncode>();
         if (outcome == RowOutcome::Deferred) {
-            args_.deferred[args_.scanned.number(row.positions[plan_.shape().scanned]) - args_.first] = 1;
+            args_.flags[args_.scanned.number(row.positions[plan_.signature().scanned]) - args_.first] = 1;
             raise_flag(&args_.stats->has_deferred);
             return;
         }
-        count_steps(progress);
+        progress.row.count_operators(progress.rows);
         if (outcome == RowOutcome::NeedsSort) {
             raise_flag(&args_.stats->needs_sort);
             progress.has_failed = true;
@@ -154,71 +116,65 @@ template <typename Plan> class PassThread {
     }
 
     GPUEXT_INLINE void take_given(uint32_t begin, uint32_t end, Progress &progress) const {
-        for (uint32_t first = begin; first < end; first += kPassThreads) {
+        for (uint32_t first = begin; first < end; first += kKernelThreads) {
             const uint32_t i = first + thread_;
             wait_for_warp();
             if (i >= end || progress.has_failed)
                 continue;
-            plan_.template each<&Shape::ninputs>([&](int input) GPUEXT_INLINED {
-                const uint32_t *known = args_.positions[input];
-                progress.row.positions[input] = known ? known[args_.first + i] : kNoPosition;
-                return true;
-            });
+            progress.row.take_given(args_.first + i);
             take_row(progress);
         }
     }
 
     // False if a write has replaced the row, or the screen drops it.
     GPUEXT_INLINE bool gets_through(uint32_t position, Progress &progress) const {
-        if (plan_.shape().has_dead_rows && !args_.scanned.is_live(position))
+        if (plan_.signature().has_dead_rows && !args_.scanned.is_live(position))
             return false;
-        progress.row.positions[plan_.shape().scanned] = position;
-        if (progress.row.template run<&Shape::screen>() != RowOutcome::Dropped)
+        progress.row.positions[plan_.signature().scanned] = position;
+        if (progress.row.template run<&Signature::screen>() != RowOutcome::Dropped)
             return true;
-        count_steps(progress);
+        progress.row.count_operators(progress.rows);
         return false;
     }
 
     GPUEXT_INLINE void take_scanned(uint32_t begin, uint32_t end, Progress &progress) const {
         WarpQueue queue(memory_.queues, thread_);
         Cursor cursor{};
-        for (uint32_t first = begin; first < end || !queue.empty(); first += kPassThreads) {
+        for (uint32_t first = begin; first < end || !queue.empty(); first += kKernelThreads) {
             const uint32_t i = first + thread_;
             wait_for_warp();
             uint32_t position = i < end ? position_of(args_.first + i, cursor) : kNoPosition;
 
             if (position != kNoPosition && (progress.has_failed || !gets_through(position, progress)))
                 position = kNoPosition;
-            if (plan_.shape().screen > 0)
+            if (plan_.signature().screen > 0)
                 position = queue.exchange(position, first >= end);
-            progress.row.positions[plan_.shape().scanned] = position;
+            progress.row.positions[plan_.signature().scanned] = position;
             if (position != kNoPosition && !progress.has_failed)
                 take_row(progress);
         }
     }
 
+    // Ends by waiting for the block.
     GPUEXT_INLINE void take_rows(uint32_t begin, uint32_t end) const {
         Progress progress{{plan_, args_}, {}, {}, false};
-        if (plan_.shape().scanned == kNoArg)
+        if (plan_.signature().scanned == kNoArg)
             take_given(begin, end, progress);
         else
             take_scanned(begin, end, progress);
         leave_group(progress.run);
-        plan_.template each<&Shape::nsteps>([&](int step) GPUEXT_INLINED {
-            Atomic<true>::add(memory_.rows + step, progress.rows[step]);
-            return true;
-        });
+        report_rows(plan_, args_, memory_, thread_, progress.rows);
     }
 
-    GPUEXT_INLINE bool enter_group(const PassRow<Plan> &row, Run &run) const {
+    GPUEXT_INLINE bool enter_group(const FusedRow<Plan> &row, Run &run) const {
         GroupIdentity group;
-        identify(plan_, row.values, group);
+        identify(plan_, args_, row.values, group);
         if (group.header == run.group.header &&
             has_keys(plan_, group, [&](int key) GPUEXT_INLINED { return run.group.keys[key]; }))
             return true;
         leave_group(run);
-        plan_.template each<&Shape::nkept>([&](int i) GPUEXT_INLINED {
-            group.positions[i] = row.positions[plan_.shape().kept[i]];
+        plan_.template each<&Signature::nkept>([&](int i) GPUEXT_INLINED {
+            group.positions[i] = row.positions[plan_.signature().kept[i]];
             return true;
         });
         run.slot = local_.find(plan_, group, thread_ & (args_.copies - 1));
@@ -226,7 +182,7 @@ template <typename Plan> class PassThread {
         if (!run.is_local)
             run.slot = find_in_device_table(plan_, args_, group);
         run.group.header = group.header;
-        plan_.template each<&Shape::nkeys>([&](int key) GPUEXT_INLINED {
+        each_stored_key(plan_, [&](int key) GPUEXT_INLINED {
             run.group.keys[key] = group.keys[key];
             return true;
         });
@@ -239,38 +195,31 @@ template <typename Plan> class PassThread {
             local_.fold(plan_, run.slot, run.cells);
         else
             global_.fold(plan_, run.slot, run.cells);
-        plan_.template each<&Shape::ncells>([&](int i) GPUEXT_INLINED {
+        plan_.template each<&Signature::ncells>([&](int i) GPUEXT_INLINED {
             run.cells[i] = 0;
             return true;
         });
     }
 
     GPUEXT_INLINE bool fold_row(const Value *values, uint64_t *cells) const {
-        return plan_.template each<&Shape::ncells>([&](int i) GPUEXT_INLINED {
-            const Cell cell = plan_.shape().cells[i];
+        return plan_.template each<&Signature::ncells>([&](int i) GPUEXT_INLINED {
+            const Cell cell = plan_.signature().cells[i];
             if (is_digit(cell.kind))
-                return fold_digit(plan_.shape(), args_, cell, values[cell.node], cells[i]);
+                return fold_digit(plan_.signature(), args_, cell, values[cell.node], cells[i]);
             if (cell.node == kNoArg)
                 fold_value(kCount, ENGINE_INT64, Value::of_integer(0), cells[i]);
             else
-                fold_value(cell.kind, plan_.shape().code[cell.node].node.type, values[cell.node], cells[i]);
+                fold_value(cell.kind, plan_.signature().code[cell.node].node.type, values[cell.node], cells[i]);
             return true;
         });
     }
 
     const Plan &plan_;
-    const PassArgs &args_;
+    const KernelArgs &args_;
     BlockMemory &memory_;
     const uint32_t thread_;
     const GroupTable<true> local_;
     const GroupTable<false> global_;
 };
-
-#ifdef __CUDACC__
-template <typename Plan> __device__ inline GPUEXT_INLINED void run_pass_block(const Plan &plan, const PassArgs &args) {
-    extern __shared__ BlockMemory memory[];
-    PassThread<Plan>(plan, args, *memory, threadIdx.x).run(blockIdx.x, gridDim.x);
-}
-#endif
 
 } // namespace GPUEXT_DEVICE

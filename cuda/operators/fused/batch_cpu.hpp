@@ -1,21 +1,20 @@
-// A cpu thread's share of a pass.
+// A cpu thread's share of a fused kernel.
 //
 // It takes a batch of rows through one instruction after another.  So the cost of interpreting
 // is shared, and the loads of neighbouring rows do not wait for one another.
 #pragma once
 
-#include "fused/folding.hpp"
-#include "fused/pass_row.hpp"
+#include "fused/select_kernel.hpp"
 #include "runtime/runtime.hpp"
 
 namespace GPUEXT_DEVICE {
 
-class BatchedPass {
+class BatchedKernel {
   public:
-    static size_t memory_words(const Shape &shape);
+    static size_t memory_words(const Signature &signature);
 
-    // The arguments "first" and "deferred" may change between two calls of take().
-    BatchedPass(const Shape &shape, const PassArgs &args, uint64_t *memory);
+    // The arguments "first" and "flags" may change between two calls of take().
+    BatchedKernel(const Signature &signature, const KernelArgs &args, uint64_t *memory);
 
     // Takes rows by their numbers, and returns how many it has deferred.
     uint32_t take(uint32_t first, uint32_t end);
@@ -46,7 +45,7 @@ class BatchedPass {
     static constexpr int kRecentBits = 10;
 
     Value *column(int instruction) const { return values_ + size_t{kRows} * instruction; }
-    Value *key_column(int key) const { return column(shape_.ncode + key); }
+    Value *key_column(int key) const { return column(signature_.ncode + key); }
 
     uint32_t choose_rows(uint32_t first, uint32_t end);
     void execute(int index);
@@ -61,30 +60,33 @@ class BatchedPass {
     void defer(uint32_t row);
     void fail(uint8_t *flag);
     uint64_t *find_cells(uint32_t row);
+    void prefetch_groups() const;
     bool find_groups(uint64_t **targets);
     template <CellKind kKind> void fold_digits(int first_cell, uint64_t *const *targets);
     void fold();
+    void select();
 
-    const Shape &shape_;
+    const Signature &signature_;
     const Interpreted plan_;
-    const PassArgs &args_;
+    const KernelArgs &args_;
     uint64_t groups_ = 0;
     const GroupTable<true> local_;
     uint64_t *const spare_cells_; // for groups that are in the device's table
     Value *const values_;
-    PassRow<Interpreted> row_;
+    FusedRow<Interpreted> row_;
 
     uint32_t first_ = 0;
     uint32_t piece_ = 0;
     Choice chosen_;
     Choice unmatched_; // within a join that keeps such rows
+    bool is_padded_[kRows];
     uint32_t positions_[kMaxKernelInputs][kRows];
     Recent recent_[1 << kRecentBits] = {};
     uint32_t spare_slots_[kRows];
     uint32_t spares_ = 0;
     uint32_t deferred_ = 0;
-    int steps_done_ = 0;
-    uint64_t step_rows_[kMaxFusedOperators] = {};
+    int operators_done_ = 0;
+    uint64_t operator_rows_[kMaxFusedOperators] = {};
     bool has_failed_ = false;
 };
 
