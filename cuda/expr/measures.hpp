@@ -5,6 +5,8 @@
 //
 //   kDistance      the kind of distance that its index counts
 //   kReadsLengths  whether bound() depends on the strings' lengths
+//   kEditsPerUnit  0 unless its result is a count of edits, with optional costs and a bound.  Then the most plain
+//                  edits that one of its own can stand for.  The search of a column serves such a measure too.
 //   value()        its result, for arguments that are all present
 //   bound()        a range that has its result for any strings which are as Apart says.  "known" has the lowest and
 //                  the highest value of each further argument.  The range must not grow with the distance.
@@ -79,6 +81,7 @@ constexpr int kUncounted = -1;
 struct Levenshtein {
     static constexpr DistanceKind kDistance = DistanceKind::Edits;
     static constexpr bool kReadsLengths = false;
+    static constexpr int kEditsPerUnit = 1;
 
     template <typename Node>
     GPUEXT_SHARED static Value value(const Node &node, const Value *values, bool utf8, int counted) {
@@ -113,6 +116,7 @@ struct Levenshtein {
 struct Damerau {
     static constexpr DistanceKind kDistance = DistanceKind::Swaps;
     static constexpr bool kReadsLengths = false;
+    static constexpr int kEditsPerUnit = 2;
 
     template <typename Node>
     GPUEXT_SHARED static Value value(const Node &node, const Value *values, bool utf8, int /* counted */) {
@@ -129,6 +133,7 @@ struct Damerau {
 struct JaroWinkler {
     static constexpr DistanceKind kDistance = DistanceKind::Letters;
     static constexpr bool kReadsLengths = true;
+    static constexpr int kEditsPerUnit = 0;
 
     template <typename Node>
     GPUEXT_SHARED static Value value(const Node &node, const Value *values, bool utf8, int /* counted */) {
@@ -168,6 +173,13 @@ GPUEXT_SHARED inline MeasureTraits traits_of_measure(uint8_t op) {
     GPUEXT_MEASURES(GPUEXT_ROW)
 #undef GPUEXT_ROW
     GPUEXT_UNREACHABLE();
+}
+
+// A measure's kEditsPerUnit, or 0 for any other operation.
+GPUEXT_SHARED constexpr int edits_per_unit(uint8_t op) {
+#define GPUEXT_ROW(code, Measure) op == (code) ? Measure::kEditsPerUnit:
+    return GPUEXT_MEASURES(GPUEXT_ROW) 0;
+#undef GPUEXT_ROW
 }
 
 template <typename Known>

@@ -44,31 +44,6 @@ template <typename T, typename Body> Buffer<T> tabulate(Stream &stream, size_t c
     return result;
 }
 
-template <typename Body> struct FromIndex {
-    uint32_t first;
-    Body body;
-    GPUEXT_SHARED void operator()(uint32_t i) const { body(first + i); }
-};
-
-// Like for_each_index(), for work that may be long: it looks for a cancel request between launches.
-template <typename Body> void for_each_in_slices(Stream &stream, uint32_t count, size_t weight, Body body) {
-    const uint32_t slice = std::clamp<size_t>(kSliceWork / max<size_t>(weight, 1), 1, INT32_MAX);
-    for (uint32_t first = 0; first < count; first += slice) {
-        if (first > 0) {
-            stream.wait();
-            check_interrupt(stream);
-        }
-        for_each_index(stream, min(slice, count - first), weight, FromIndex<Body>{first, body});
-    }
-}
-
-template <typename T, typename Body>
-Buffer<T> tabulate_in_slices(Stream &stream, size_t count, size_t weight, Body body) {
-    Buffer<T> result(stream, count);
-    for_each_in_slices(stream, count, weight, Store<T, Body>{result.data(), body});
-    return result;
-}
-
 template <typename T> struct Gather {
     const T *source;
     const uint32_t *which;

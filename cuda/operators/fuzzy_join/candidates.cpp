@@ -86,7 +86,7 @@ bool CandidateSet::add_product(const Numbers &probes, const Numbers &labels) {
 bool CandidateSet::add_equal(const Numbers &probes, const EngineField *keys, uint32_t nkeys,
                              const std::vector<const Derived *> &tables) {
     const Rows rows = probes_.take(stream_, probes);
-    Probe probe(stream_, {task_.context, rows, keys, nkeys}, rows.count, Probe::Order::AsGiven, tables);
+    HashProbe probe(stream_, {task_.context, rows, keys, nkeys}, rows.count, HashProbe::Order::AsGiven, tables);
     if (prefix_)
         probe.limit_runs(prefix_);
     while (const std::optional<Rows> pairs = probe.next(chunk_rows(), nullptr)) {

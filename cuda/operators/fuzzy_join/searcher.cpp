@@ -1,8 +1,18 @@
 // Turns a comparison's limits into a table by length, and into what each probe needs.
 #include "operators/fuzzy_join/searcher.hpp"
 
+#include "plan/routine.hpp"
+
 namespace GPUEXT_DEVICE {
 namespace {
+
+// A long program makes for long work, so this looks for a cancel request between launches.
+template <typename T, typename Body>
+Buffer<T> tabulate_in_slices(Stream &stream, size_t count, size_t weight, Body body) {
+    Buffer<T> result(stream, count);
+    for_each_sliced(stream, count, weight, Store<T, Body>{result.data(), body});
+    return result;
+}
 
 // Strings go by their first eight bytes.
 std::optional<OrderCondition> find_order(const Context &context, int index) {

@@ -4,16 +4,16 @@
 namespace GPUEXT_DEVICE {
 namespace {
 
-Probe::Order choose_order(const JoinTask &task) {
+HashProbe::Order choose_order(const JoinTask &task) {
     const EngineOperator &op = task.op();
     if (op.join.kind == ENGINE_JOIN_RIGHT_SEMI && !has_conditions(op))
-        return Probe::Order::Distinct;
+        return HashProbe::Order::Distinct;
 
     // Partitioning gains at most a tenth, and scatters the reading of the left columns: docs/benchmarks.md.
     if (op.join.method != ENGINE_METHOD_PARTITIONED)
-        return Probe::Order::AsGiven;
+        return HashProbe::Order::AsGiven;
     task.note(ENGINE_METHOD_PARTITIONED);
-    return Probe::Order::Partitioned;
+    return HashProbe::Order::Partitioned;
 }
 
 class HashPairs final : public PairSource {
@@ -25,7 +25,7 @@ class HashPairs final : public PairSource {
     std::optional<Rows> next(uint32_t most, const uint8_t *matched) override { return probe_.next(most, matched); }
 
   private:
-    Probe probe_;
+    HashProbe probe_;
 };
 
 bool serves_any(Stream & /* stream */, const EngineOperator & /* op */) { return true; }

@@ -178,8 +178,8 @@ Derived build_dense_table(Stream &stream, const FieldView &key, uint32_t rows, c
     return table;
 }
 
-Probe::Probe(Stream &stream, const KeysView &keys, uint32_t rows, Order order,
-             const std::vector<const Derived *> &parts)
+HashProbe::HashProbe(Stream &stream, const KeysView &keys, uint32_t rows, Order order,
+                     const std::vector<const Derived *> &parts)
     : stream_(stream), parts_(parts), entries_(hash_rows(stream, keys, rows, nullptr)) {
     if (order != Order::AsGiven)
         radix_sort(stream, entries_, nullptr, order == Order::Distinct ? kHashShift : 64 - kPartitionBits, 64);
@@ -189,7 +189,7 @@ Probe::Probe(Stream &stream, const KeysView &keys, uint32_t rows, Order order,
     run_sizes_ = {stream, entries_.size()};
 }
 
-bool Probe::start_round(const uint8_t *settled) {
+bool HashProbe::start_round(const uint8_t *settled) {
     skipped_ += taken_;
     if (pairs_ > 0 && skipped_ < longest_run_) {
         taken_ *= kRoundGrowth;
@@ -207,7 +207,7 @@ bool Probe::start_round(const uint8_t *settled) {
     return true;
 }
 
-std::optional<Rows> Probe::next(uint32_t most, const uint8_t *settled) {
+std::optional<Rows> HashProbe::next(uint32_t most, const uint8_t *settled) {
     while (given_ == pairs_)
         if (!start_round(settled))
             return std::nullopt;

@@ -82,7 +82,7 @@ Derived build_dense_table(Stream &stream, const FieldView &key, uint32_t rows, c
                           const ValueRange &range);
 
 // Finds the pairs with equal hashes between some rows and the parts of a table.
-class Probe {
+class HashProbe {
   public:
     enum class Order {
         AsGiven,
@@ -90,7 +90,8 @@ class Probe {
         Distinct     // skips most rows whose keys another has
     };
 
-    Probe(Stream &stream, const KeysView &keys, uint32_t rows, Order order, const std::vector<const Derived *> &parts);
+    HashProbe(Stream &stream, const KeysView &keys, uint32_t rows, Order order,
+              const std::vector<const Derived *> &parts);
 
     // Before the first pair.  A row then has at most so many with each part.
     void limit_runs(uint32_t pairs) { longest_run_ = pairs; }

@@ -62,7 +62,7 @@ JoinSide::JoinSide(Context &context, int join)
         filter_ = source;
         source = context.op(source).source;
     }
-    const uint32_t input = context.op(source).scan.input;
+    const uint16_t input = context.op(source).scan.input;
     input_ = input;
     context.supply(input, true);
 }
@@ -85,7 +85,7 @@ const Derived *JoinSide::derive(const Part &part, const EngineRecipe &recipe, co
         counters_.built += input_ && part.first == 0;
         return keep(build());
     }
-    const uint32_t input = *input_;
+    const uint16_t input = *input_;
     const Derived *cached = context_.recall(input, recipe);
     const bool fits = cached && (!outline || cached->outline == *outline);
     (fits ? counters_.recalled : counters_.built)++;

@@ -84,7 +84,7 @@ class JoinSide {
     Stream &stream_;
     const EngineOperator &op_;
     EngineCounters &counters_;
-    std::optional<uint32_t> input_; // if it is indexed
+    std::optional<uint16_t> input_; // if it is indexed
     std::optional<int> filter_;
     Rows rows_; // if it is not
     std::list<Derived> own_;

@@ -48,10 +48,9 @@ template <typename Counter> GPUEXT_SHARED int cut_for(const Counter *histogram, 
     return kUnlimited;
 }
 
-// Writes a code for every place, which is forced in a piece without a search layout.
-//  Edits are counted over symbols, so they are
-// a lower bound where symbols collide.  Returns the cut: no row within its limit
-// and within the cut was dropped.
+// Writes a code for every place, which is forced in a piece without a search layout.  Edits are counted over symbols,
+// so they are a lower bound where symbols collide.  Returns the cut: no row within its limit and within the cut was
+// dropped.
 int measure(Stream &stream, const TilesView &tiles, const Probe &probe, uint8_t *codes);
 
 } // namespace GPUEXT_DEVICE

@@ -79,7 +79,7 @@ std::vector<Term> Term::find_all(const EngineOperator &op, const Bound &scalars)
     const std::vector<Value> values = scalar_nodes(op.program, scalars);
     std::vector<Term> terms;
     for (int i = 0; i < op.program.nnodes; ++i)
-        if (op.program.nodes[i].op == ENGINE_OP_DISTANCE || op.program.nodes[i].op == ENGINE_OP_DAMERAU)
+        if (edits_per_unit(op.program.nodes[i].op) > 0)
             if (Term term(op, scalars); term.bind(i, values.data()))
                 terms.push_back(term);
     return terms;
@@ -108,8 +108,8 @@ bool Term::bind(int node, const Value *scalars) {
 
     costs_ = costs_of(call, scalars);
     bound_ = bound_of(call, scalars);
-    swaps_ = call.op == ENGINE_OP_DAMERAU;
-    exact_ = costs_.uniform() && !swaps_;
+    edits_per_unit_ = edits_per_unit(call.op);
+    exact_ = costs_.uniform() && edits_per_unit_ == 1;
     string_ = scalars[call.args[column_is_source_ ? ENGINE_ARG_TARGET : ENGINE_ARG_SOURCE]];
     for (Text rest = string_.text(program_->utf8); !rest.empty();) {
         const uint8_t symbol = pattern_.symbols[pattern_.length++] = rest.next_symbol();
@@ -132,7 +132,7 @@ bool Term::orders_rows() const {
 }
 
 // The difference in length takes insertions or deletions at a known cost.  Each
-// further edit costs at least the least, and substitutions alone would do.  A swap is two edits.
+// further edit costs at least the least, and substitutions alone would do.
 int Term::limit_at(Trial &trial, int length) const {
     const Value characters = Value::of_integer(length);
     if (always_null_)
@@ -144,7 +144,7 @@ int Term::limit_at(Trial &trial, int length) const {
     const int64_t stride = costs_.uniform() ? costs_.least() : 1;
     for (int64_t rest = shorter * costs_.substitute; rest >= 0; rest -= stride)
         if (trial.may_need(characters, Value::of_integer(apply_bound(gap_cost + rest, bound_, shorter == 0))))
-            return gap + static_cast<int>(min<int64_t>(swaps_ ? 2 * rest : rest / costs_.least(), shorter));
+            return gap + static_cast<int>(min<int64_t>(edits_per_unit_ * rest / costs_.least(), shorter));
     return -1;
 }
 

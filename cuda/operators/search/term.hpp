@@ -55,9 +55,9 @@ class Term {
     Pattern pattern_{};
     Costs costs_;
     int64_t bound_ = -1;
+    int edits_per_unit_ = 1;
     bool column_is_source_ = false;
     bool always_null_ = false;
-    bool swaps_ = false;
     bool exact_ = false;
 };
 
