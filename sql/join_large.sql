@@ -42,6 +42,15 @@ SELECT searched(query), pg_temp.candidates(query) < 50
 FROM format('SELECT a.id, m.id FROM typed a, LATERAL (SELECT id FROM known b WHERE %s ORDER BY levenshtein(a.word, b.word) + %s, id LIMIT 2) m',
             pg_temp.terms('a.id + b.id <> 3 * %s', ' AND ', 60), pg_temp.terms('(a.id + b.id = 4 * %s)::int', ' + ', 60)) query;
 
+-- Either side may be what another operator has made, which has no row ids and nothing in the cache.
+SELECT side, searched(format('SELECT a.id, b.id FROM typed a LEFT JOIN %s b ON %s', made, condition), 'segments'),
+       searched(format('SELECT a.id, b.id FROM %s a JOIN typed b ON %s', made, condition))
+FROM (VALUES ('grouping', '(SELECT word, min(id) AS id FROM known GROUP BY word)'),
+             ('limit', '(SELECT word, id FROM known ORDER BY block, id LIMIT 200)'),
+             ('union', '(SELECT word, min(id) AS id FROM known GROUP BY word UNION ALL SELECT word, max(id) FROM typed GROUP BY word)')) sides (side, made),
+     conditions
+WHERE name = 'first';
+
 -- Large conditions of a hash join, and large sort keys.
 SELECT piped(format('SELECT l.id, r.id FROM lefts l %s JOIN rights r ON l.k = r.k AND %s', kind,
                     pg_temp.terms('l.id + r.id <> 7 * %s', ' AND ', 150)))
