@@ -2,173 +2,109 @@
  * requests.c
  *		libFuzzer's entry: a backend that sends the service whatever the input says.
  *
- * Requests are large and mostly zero, so the input gives only the fields in use.  Most
- * of its bytes map to plausible values, and the highest to any.  What the decoder
- * accepts is run on the cpu device, which shows whether it has checked enough.
+ * What the decoder accepts is run on the cpu device, which shows whether it has checked enough.  So
+ * most sessions keep to the protocol, and the others break it anywhere.
  */
 #include <sanitizer/asan_interface.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "plans.h"
+#include "protocol/plan_format.h"
 #include "service/cache/cache.h"
 #include "service/cache/cache_room.h"
 #include "service/cache/cache_store.h"
+#include "service/session/load.h"
 #include "service/session/pipeline.h"
-#include "service/session/scan.h"
 
-#define WILD_BYTE 248
+#define MOST_SESSIONS 4
+#define MOST_REQUESTS 200
+#define MOST_PULLS 8
+#define MOST_POLLS 5000
 #define MOST_ROWS 12
-#define MOST_POLLS 200
+#define MOST_RANGES 2
 #define DATABASE 1
 
-static const uint8_t *input;
-static const uint8_t *input_end;
+/* Every range has rows only in its first blocks. */
+#define USED_BLOCKS 3
+
+/* What the backend knows of the table that it has opened last for an input. */
+typedef struct OpenTable
+{
+	bool is_open;
+	uint32_t nblocks;
+	uint32_t nranges;
+	RangeState states[MOST_RANGES];
+	uint32_t end_block; /* of the last step */
+	bool has_loaded;	/* rows that are not yet committed */
+} OpenTable;
 
 static Lane lane;
 static char *buffer;
 static void *records;
 static int polls;
+static int requests;
 
-/* Of the table or input that batches are for. */
-static EngineInput shape;
-static uint32_t row_number;
+static OpenTable tables[MOST_INPUTS];
+static Question question; /* that is being answered */
+static uint32_t records_asked;
+static uint32_t strings_put;
+static RequestKind last_kind;
+static int steps_left;
 
-static uint64_t
-any(int bytes)
-{
-	uint64_t value = 0;
-
-	while (bytes-- > 0)
-		value = value << 8 | (input < input_end ? *input++ : 0);
-	return value;
-}
-
-static uint64_t
-mostly(uint64_t value)
-{
-	uint64_t byte = any(1);
-
-	return byte >= WILD_BYTE ? any((int) (byte - WILD_BYTE) + 1) : value;
-}
-
-static uint64_t
-mostly_below(uint32_t limit)
-{
-	return mostly(input < input_end ? *input % greater(limit, 1) : 0);
-}
-
-#define for_each(item, array, count)                                                                         \
-	for (__typeof__ (&(array)[0])(item) = (array);                                                           \
-		 (item) < (array) + lesser((size_t) (count), sizeof(array) / sizeof((array)[0])); (item)++)
+static uint64_t plans_sent;
+static uint64_t plans_accepted;
+static uint64_t plans_with_rows;
 
 static void
-make_shape(uint8_t *ncolumns, uint8_t *types)
+make_open(OpenRequest *request, const EngineInput *shape, OpenTable *table)
 {
-	*ncolumns = 1 + mostly_below(3);
-	for (int i = 0; i < lesser(*ncolumns, ENGINE_MAX_COLUMNS); i++)
-		types[i] = mostly_below(ENGINE_TYPE_COUNT);
-}
+	uint32_t nranges = below(MOST_RANGES + 1);
 
-static void
-make_keys(EngineKey *keys, int count, int nnodes)
-{
-	for (int i = 0; i < count; i++)
-		keys[i] = (EngineKey){mostly_below(nnodes), mostly_below(2), mostly_below(2)};
-}
-
-/* It has its columns, and starts with a node for each. */
-static void
-make_program(EngineProgram *program)
-{
-	program->nnodes = program->ncolumns + mostly_below(8);
-	program->nscalars = mostly(4);
-	program->utf8 = mostly_below(2);
-	for_each(node, program->nodes, program->nnodes)
-	{
-		int index = (int) (node - program->nodes);
-
-		memset(node->args, ENGINE_NO_ARG, sizeof(node->args));
-		if (index < lesser(program->ncolumns, ENGINE_MAX_COLUMNS))
-		{
-			*node = (EngineNode){ENGINE_OP_COLUMN, mostly(program->column_types[index]), {mostly(index)}};
-			continue;
-		}
-		node->op = mostly_below(ENGINE_OP_COUNT);
-		node->type = mostly_below(ENGINE_TYPE_COUNT);
-		for (int i = 0, count = (int) any(1) % (ENGINE_MAX_ARGS + 1); i < count; i++)
-			node->args[i] = mostly_below(index);
-	}
-	program->nkeys = mostly_below(3);
-	program->noutputs = mostly_below(3);
-	make_keys(program->keys, lesser(program->nkeys, ENGINE_MAX_KEYS), program->nnodes);
-	for_each(output, program->outputs, program->noutputs)
-		*output = mostly_below(program->nnodes);
-}
-
-static void
-make_bindings(EngineBindings *bindings)
-{
-	memset(bindings, 0, sizeof(*bindings));
-	bindings->top = mostly_below(3);
-	bindings->text_size = mostly(2048);
-	for_each(scalar, bindings->scalars, any(1) % 5)
-		*scalar = (EngineScalar){(int64_t) mostly_below(33), mostly_below(20), mostly_below(3)};
-	for (int i = 0, count = (int) any(1) % 40; i < count; i++)
-		bindings->text[i] = any(1);
-}
-
-static void
-make_open(OpenRequest *request, const EngineInput *expected)
-{
-	EngineProgram *program = &request->program;
-
-	memset(request, 0, offsetof(OpenRequest, ranges[3]));
+	*table = (OpenTable){.is_open = true,
+						 .nblocks = nranges > 1 ? RANGE_BLOCKS + USED_BLOCKS : USED_BLOCKS,
+						 .nranges = nranges};
 	request->relation = (RelationKey){DATABASE, 1, 1, 1};
-	request->nranges = mostly_below(3);
-	request->nblocks = mostly(request->nranges > 1 ? RANGE_BLOCKS + 2 : 2);
-	request->retain = mostly_below(2);
+	request->nranges = mostly(table->nranges);
+	request->nblocks = mostly(table->nblocks);
 	request->policy = mostly_below(LOAD_POLICY_COUNT);
-	request->strict = mostly_below(2);
+	request->strict = mostly(one_in(4));
 	request->position = mostly_below(3);
-	for_each(range, request->ranges, 2)
-		*range = (RangeVisibility){mostly_below(2), {{mostly_below(4)}}};
-	if (expected)
+	request->ncolumns = mostly(shape->ncolumns);
+	request->utf8 = mostly(is_utf8);
+	for (int i = 0; i < MOST_RANGES; i++)
+		request->ranges[i] = (RangeVisibility){mostly_below(2), {{mostly_below(1 << USED_BLOCKS)}}};
+	for (int i = 0; i < shape->ncolumns; i++)
 	{
-		program->ncolumns = mostly(expected->ncolumns);
-		memcpy(program->column_types, expected->column_types, sizeof(program->column_types));
+		request->types[i] = mostly(shape->column_types[i]);
+		request->columns[i] = (ColumnKey){0};
+		memset(request->columns[i].text, 'a' + i, mostly(1) % (sizeof(ColumnKey) + 1));
 	}
-	else
-	{
-		make_shape(&program->ncolumns, program->column_types);
-		make_program(program);
-		make_bindings(&request->bindings);
-	}
-	for_each(key, request->columns, program->ncolumns)
-		memset(key->text, 'a' + (int) any(1) % 4, mostly(1) % (sizeof(key->text) + 1));
-	shape.ncolumns = program->ncolumns;
-	memcpy(shape.column_types, program->column_types, sizeof(shape.column_types));
-	row_number = 0;
 }
 
-/* Column 0 has the row ids.  Each array has a page of the slot. */
+/* Each array has a part of the slot.  Part 0 is the header's. */
+static BatchColumn
+place_column(int number)
+{
+	const uint32_t part = 16384;
+
+	return (BatchColumn){(3 * number + 1) * part, (3 * number + 2) * part, (3 * number + 3) * part, 0};
+}
+
 static BatchColumn
 make_column(uint8_t *slot, int number, EngineType type, uint32_t rows)
 {
-	const uint32_t page = 4096;
-	BatchColumn column = {(3 * number + 1) * page, (3 * number + 2) * page, (3 * number + 3) * page, 0};
-	bool has_states = number > 0 && any(1) % 2;
+	BatchColumn column = place_column(number);
+	bool has_states = one_in(3);
 
-	memset(slot + column.states, 0, (size_t) 3 * page);
-	for (uint32_t row = 0; row < lesser(rows, MOST_ROWS); row++)
+	for (uint32_t row = 0; row < rows; row++)
 	{
-		uint64_t value = number == 0 ? mostly(++row_number) : mostly_below(5);
+		uint64_t value = engine_is_string(type)
+							 ? column.text_size += make_string(slot + column.text + column.text_size)
+							 : make_word(type);
 
-		slot[column.states + row] = has_states ? mostly_below(3) : ENGINE_PRESENT;
-		if (engine_is_string(type))
-		{
-			memset(slot + column.text + column.text_size % (page / 2), (int) any(1), value % (page / 2));
-			value = column.text_size += value;
-		}
+		slot[column.states + row] = mostly(one_in(4) ? ENGINE_NULL : one_in(8) ? ENGINE_UNDECIDED : 0);
 		memcpy(slot + column.values + row * engine_type_width(type), &value, engine_type_width(type));
 	}
 	return (BatchColumn){mostly(has_states ? column.states : 0), mostly(column.values), mostly(column.text),
@@ -176,227 +112,189 @@ make_column(uint8_t *slot, int number, EngineType type, uint32_t rows)
 }
 
 static void
-make_batch(Batch *batch)
+make_batch(Batch *batch, const EngineInput *shape, uint64_t first_block, uint32_t end_block)
 {
-	*batch = (Batch){.end_block = mostly_below(3), .rows = mostly_below(MOST_ROWS)};
-	batch->row_ids = make_column((uint8_t *) batch, 0, ENGINE_INT64, batch->rows);
-	for (int i = 0; i < lesser(shape.ncolumns, ENGINE_MAX_COLUMNS); i++)
-		batch->columns[i] = make_column((uint8_t *) batch, 1 + i, shape.column_types[i], batch->rows);
+	uint32_t rows = below(MOST_ROWS + 1);
+	uint64_t *row_ids = (uint64_t *) ((char *) batch + place_column(0).values);
+
+	*batch = (Batch){mostly(end_block), mostly(rows), {.values = mostly(place_column(0).values)}};
+	for (uint32_t row = 0; row < rows; row++)
+		row_ids[row] = mostly((first_block + row * USED_BLOCKS / rows) << ENGINE_LINE_BITS | (row + 1));
+	for (int i = 0; i < shape->ncolumns; i++)
+		batch->columns[i] = make_column((uint8_t *) batch, 1 + i, shape->column_types[i], rows);
 }
 
-/* A step, and the inputs below it. */
-typedef struct Branch
-{
-	uint8_t step;
-	uint8_t first_input;
-	uint8_t end_input;
-} Branch;
-
-static EngineField
-make_field(const EnginePlan *plan, Branch below)
-{
-	uint8_t input = below.first_input + mostly_below(below.end_input - below.first_input);
-
-	return (EngineField){input, mostly_below(plan->inputs[input % ENGINE_MAX_INPUTS].ncolumns)};
-}
-
+/* The new values have the types of the old ones. */
 static void
-make_record(EngineRecord *record, const EnginePlan *plan, Branch below)
+make_new_bindings(Answer *answer, const EngineOperator *op)
 {
-	record->nfields = mostly_below(3);
-	for_each(field, record->fields, record->nfields)
-		*field = make_field(plan, below);
-}
+	static EngineScalar scalars[MOST_NODES];
+	static uint8_t text[MOST_TEXT];
 
-static void
-make_join(EngineStep *step, const EnginePlan *plan, Branch left, Branch right)
-{
-	EngineJoin *join = &step->join;
-
-	join->kind = mostly_below(ENGINE_JOIN_KIND_COUNT);
-	join->method = mostly_below(ENGINE_METHOD_COUNT);
-	join->right = mostly(right.step);
-	join->indexed = mostly_below(2);
-	join->harmless = mostly_below(2);
-	join->right_first = mostly_below(2);
-	for (int i = 0; i < lesser(step->nkeys, ENGINE_MAX_STEP_KEYS); i++)
-	{
-		join->left_keys[i] = make_field(plan, left);
-		join->right_keys[i] = make_field(plan, right);
-	}
-	if (any(1) % 2)
-		join->fuzzy = (EngineFuzzy){true,
-									mostly_below(2),
-									mostly_below(2),
-									mostly_below(2),
-									mostly_below(2),
-									mostly_below(2),
-									mostly_below(3)};
-}
-
-static void
-make_sort(EngineSort *sort, int nkeys, int nnodes)
-{
-	make_keys(sort->keys, lesser(nkeys, ENGINE_MAX_STEP_KEYS), nnodes);
-	sort->collations[0] = mostly_below(2);
-	sort->top = mostly_below(3);
-	sort->per_group = mostly_below(3);
-	sort->group_keys = mostly_below(nkeys + 1);
-	sort->rank_keys = mostly_below(nkeys + 1);
-	sort->by_left_row = mostly(0);
-}
-
-static uint8_t
-make_input(EnginePlan *plan)
-{
-	make_shape(&plan->inputs[plan->ninputs].ncolumns, plan->inputs[plan->ninputs].column_types);
-	return plan->ninputs++;
-}
-
-static void
-make_group(EngineStep *step, EnginePlan *plan)
-{
-	step->group =
-		(EngineGroup){mostly(make_input(plan)), mostly_below(2), mostly_below(2), mostly_below(3), {{0}}};
-	for_each(aggregate, step->group.aggregates, 3)
-		*aggregate = (EngineAggregate){mostly_below(ENGINE_AGGREGATE_KIND_COUNT),
-									   mostly_below(step->program.nnodes), mostly(0)};
-}
-
-static void
-make_step_program(PlanRequest *request, EngineStep *step, Branch below)
-{
-	EnginePlan *plan = &request->plan;
-
-	step->program.ncolumns = 1 + any(1) % 3;
-	for (int i = 0; i < step->program.ncolumns; i++)
-	{
-		EngineField field = step->columns[i] = make_field(plan, below);
-
-		step->program.column_types[i] = mostly(
-			plan->inputs[field.input % ENGINE_MAX_INPUTS].column_types[field.column % ENGINE_MAX_COLUMNS]);
-	}
-	make_program(&step->program);
-	make_bindings(&request->bindings[step - plan->steps]);
-}
-
-static Branch
-make_branch(PlanRequest *request, int depth)
-{
-	EnginePlan *plan = &request->plan;
-	EngineStepKind kind = depth > 0 ? any(1) % ENGINE_STEP_KIND_COUNT : ENGINE_STEP_SCAN;
-	Branch left = kind != ENGINE_STEP_SCAN ? make_branch(request, depth - 1) : (Branch){0};
-	Branch right = kind == ENGINE_STEP_JOIN ? make_branch(request, depth > 1) : left;
-	Branch both = {plan->nsteps++, left.first_input, right.end_input};
-	EngineStep *step = &plan->steps[both.step];
-
-	step->kind = mostly(kind);
-	step->source = mostly(kind == ENGINE_STEP_SCAN ? make_input(plan) : left.step);
-	if (kind == ENGINE_STEP_SCAN)
-		return (Branch){both.step, plan->ninputs - 1, plan->ninputs};
-	step->nkeys = mostly(1 + any(1) % 2);
-	make_step_program(request, step, both);
-	step->host_conditions = mostly_below(2);
-	step->declines = mostly_below(2);
-	make_record(&step->question, plan, both);
-	if (kind == ENGINE_STEP_JOIN)
-		make_join(step, plan, left, right);
-	if (kind != ENGINE_STEP_FILTER)
-		make_sort(&step->sort, greater(step->nkeys, step->join.fuzzy.nkeys), step->program.nnodes);
-	if (kind == ENGINE_STEP_GROUP)
-		make_group(step, plan);
-	return (Branch){both.step, both.first_input, plan->ninputs};
-}
-
-static void
-make_plan(PlanRequest *request)
-{
-	EnginePlan *plan = &request->plan;
-	Branch top;
-
-	memset(request, 0, sizeof(*request));
-	request->utf8 = mostly_below(2);
-	plan->compile = any(1) % 2 ? ENGINE_COMPILE_AUTO : ENGINE_COMPILE_OFF;
-	plan->sharing = mostly_below(ENGINE_SHARING_COUNT);
-	plan->room = mostly(0);
-	top = make_branch(request, 3);
-	make_step_program(request, &plan->steps[plan->nsteps], top);
-	make_record(&plan->result, plan, top);
-	plan->ninputs = mostly(plan->ninputs);
-	plan->nsteps = mostly(plan->nsteps);
+	answer->bindings = (EngineBindings){memset(scalars, 0, sizeof(scalars)), text, op->bindings.nscalars, 0};
+	for (const EngineNode *node = op->program.nodes; node < op->program.nodes + op->program.nnodes; node++)
+		if (node->op == ENGINE_OP_SCALAR)
+			scalars[node->args[0] % MOST_NODES] = make_scalar(&answer->bindings, node->type);
+	transfer_bindings(&(Transfer){answer->arrays, answer->arrays + sizeof(answer->arrays), true, false},
+					  &answer->bindings);
+	answer->bindings.nscalars = mostly(answer->bindings.nscalars);
+	answer->bindings.text_size = mostly(answer->bindings.text_size);
 }
 
 static void
 make_answer(Answer *answer)
 {
-	answer->ended = any(1) % 4 < 3;
-	answer->rebound = mostly(false) != 0;
-	answer->count = mostly_below(MOST_ROWS);
-	make_bindings(&answer->bindings);
-	memset(answer->numbers, 0, sizeof(answer->numbers));
-	for_each(number, answer->numbers, lesser(answer->count, MOST_ROWS))
-		*number = mostly_below(MOST_ROWS);
+	uint32_t wanted = question.collation.top;
+
+	answer->ended = !one_in(3);
+	answer->rebound = question.kind == QUESTION_JUDGE && one_in(4);
+	if (answer->rebound)
+		make_new_bindings(answer, &operators[question.subject % MOST_OPERATORS]);
+	for (uint32_t i = 0; question.kind == QUESTION_JUDGE && i < records_asked; i++)
+		answer->verdicts[i] = !one_in(3);
+	if (question.kind != QUESTION_COLLATE_GET)
+		return;
+	strings_put = lesser(strings_put, wanted > 0 ? wanted : ANSWER_NUMBERS);
+	for (uint32_t i = 0; i < strings_put; i++)
+		answer->numbers[i] = mostly(i);
+	answer->count = mostly(strings_put);
+	strings_put = 0;
 }
 
-/* One of those that follow OPEN or PLAN. */
-static RequestKind
-make_request(void *body, const EngineInput *expected)
+/* MOST_RANGES if there is none. */
+static uint32_t
+find_range(const OpenTable *table, RangeState state)
 {
-	static const RequestKind usual[] = {REQUEST_ANSWER,	 REQUEST_STEP,	REQUEST_OPEN,	REQUEST_LOAD,
-										REQUEST_COMMIT,	 REQUEST_FETCH, REQUEST_REPLAY, REQUEST_VERIFY,
-										REQUEST_RESOLVE, REQUEST_REPIN};
-	RequestKind kind = mostly(usual[any(1) % (sizeof(usual) / sizeof(*usual))]);
+	for (uint32_t i = 0; i < table->nranges; i++)
+		if (table->states[i] == state)
+			return i;
+	return MOST_RANGES;
+}
+
+/* What a backend would send next of an input, or ANSWER. */
+static RequestKind
+next_kind(const OpenTable *table)
+{
+	if (!table->is_open && (engine_plan_is_ordered(&plan) || one_in(2)))
+		return REQUEST_OPEN;
+	if (find_range(table, RANGE_STALE) < MOST_RANGES)
+		return one_in(3) ? REQUEST_VERIFY : REQUEST_RESOLVE;
+	if (find_range(table, RANGE_ABSENT) < MOST_RANGES)
+		return table->has_loaded ? REQUEST_COMMIT : one_in(8) ? REQUEST_REPIN : REQUEST_LOAD;
+	return steps_left-- > 0 ? REQUEST_STEP : REQUEST_ANSWER;
+}
+
+static RequestKind
+make_request(void *body, RequestKind kind, const EngineInput *shape, OpenTable *table)
+{
+	uint32_t absent = find_range(table, RANGE_ABSENT);
 	VerifyRequest *verify = body;
 
+	kind = last_kind = is_unruly && one_in(16) ? below(REQUEST_CLOSE) : kind;
 	if (kind == REQUEST_OPEN)
-		make_open(body, expected);
-	else if (kind == REQUEST_LOAD || kind == REQUEST_STEP)
-		make_batch(body);
-	else if (kind == REQUEST_REPLAY)
-		make_bindings(body);
-	else if (kind == REQUEST_ANSWER)
-		make_answer(body);
+		make_open(body, shape, table);
+	else if (kind == REQUEST_LOAD)
+		make_batch(body, shape, absent * RANGE_BLOCKS, 0);
+	else if (kind == REQUEST_STEP)
+	{
+		uint32_t first_block = table->end_block;
+
+		table->end_block = one_in(2) ? table->nblocks : lesser(first_block + 2, table->nblocks);
+		make_batch(body, shape, first_block, table->end_block);
+	}
 	else if (kind == REQUEST_COMMIT)
+	{
 		*(CommitRequest *) body = (CommitRequest){
-			.range = mostly_below(2), .loaded = {{mostly_below(4)}}, .page_lsns = {mostly_below(2)}};
+			.range = mostly(absent), .loaded = {{mostly((1 << USED_BLOCKS) - 1)}}, .page_lsns = {below(2)}};
+		table->states[absent % MOST_RANGES] = RANGE_READY;
+	}
 	else if (kind == REQUEST_VERIFY)
 	{
-		verify->count = mostly_below(3);
-		verify->blocks[0] = mostly_below(3);
-		verify->page_lsns[0] = mostly_below(2);
+		verify->count = mostly(1);
+		verify->blocks[0] = mostly_below(USED_BLOCKS);
+		verify->page_lsns[0] = below(2);
 	}
+	else if (kind == REQUEST_ANSWER)
+		make_answer(body);
 	else
-		*(BlockSet *) body = (BlockSet){{mostly_below(4)}};
+		for (int i = 0; i < MOST_RANGES; i++)
+			((BlockSet *) body)[i] = (BlockSet){{mostly_below(1 << USED_BLOCKS)}};
+	table->has_loaded = kind == REQUEST_LOAD;
 	return kind;
 }
 
 static void
-run_scan(void)
+take_reply(OpenTable *table, const Reply *reply)
 {
-	Scan *scan = NULL;
+	const RangeAnswer *answers = (const RangeAnswer *) (buffer + REPLY_OFFSET);
+
+	if (last_kind != REQUEST_OPEN && last_kind != REQUEST_RESOLVE && last_kind != REQUEST_REPIN)
+		return;
+	for (uint32_t i = 0; i < table->nranges; i++)
+		table->states[i] = reply->complete ? RANGE_READY : answers[i].state;
+	table->end_block = reply->complete ? table->nblocks : table->end_block;
+}
+
+static void
+run_load(void)
+{
+	Load *load = NULL;
+	Reply reply = {0};
 	bool ok;
 
-	make_open((OpenRequest *) buffer, NULL);
-	ok = scan_open(&scan, &lane, (OpenRequest *) buffer, buffer + REPLY_OFFSET, &(Reply){0});
-	while (ok && input < input_end)
-		ok = scan_continue(scan, make_request(buffer, NULL), buffer, buffer + REPLY_OFFSET, &(Reply){0});
-	scan_close(scan);
+	begin_plan();
+	add_input(ENGINE_INPUT_SUPPLIED, 1 + (int) below(3));
+	question = (Question){0};
+	steps_left = 1;
+	make_open((OpenRequest *) buffer, inputs, tables);
+	last_kind = REQUEST_OPEN;
+	ok = load_open(&load, &lane, (OpenRequest *) buffer, buffer + REPLY_OFFSET, &reply);
+	while (ok && ++requests < MOST_REQUESTS)
+	{
+		take_reply(tables, &reply);
+		reply = (Reply){0};
+		ok = load_continue(load, make_request(buffer, next_kind(tables), inputs, tables), buffer,
+						   buffer + REPLY_OFFSET, &reply);
+	}
+	load_close(load);
+}
+
+static void
+take_question(const Reply *reply)
+{
+	EngineCollation collation = question.collation;
+
+	question = reply->question;
+	if (question.kind == QUESTION_COLLATE_GET)
+		question.collation = collation;
+	records_asked = reply->count;
+	strings_put += question.kind == QUESTION_COLLATE_PUT ? reply->count : 0;
+	steps_left = 1 + (int) below(2);
+	if (!question.is_opened)
+		return;
+	tables[question.subject % MOST_INPUTS] = tables[0];
+	last_kind = REQUEST_OPEN;
 }
 
 static const Request *
-exchange(void *arg, Reply *reply)
+exchange(void *arg __attribute__((unused)), Reply *reply)
 {
 	static Request request;
+	uint32_t input;
 
-	if (reply->question.kind == QUESTION_INPUT)
-		shape = ((const EnginePlan *) arg)->inputs[reply->question.subject];
+	if (reply->question.kind != QUESTION_NONE)
+		take_question(reply);
+	input = question.kind == QUESTION_INPUT ? question.subject % MOST_INPUTS : 0;
+	take_reply(&tables[input], reply);
 	*reply = (Reply){0};
-	if (input == input_end)
+	if (++requests >= MOST_REQUESTS)
 	{
-		fail(REPLY_CANCELLED, "the input has ended");
+		fail(REPLY_CANCELLED, "the session has ended");
 		return NULL;
 	}
-	request.kind = make_request(buffer, &shape);
+	request.kind =
+		make_request(buffer, question.kind == QUESTION_INPUT ? next_kind(&tables[input]) : REQUEST_ANSWER,
+					 &inputs[input], &tables[input]);
 	return &request;
 }
 
@@ -407,29 +305,85 @@ claim_reading(void *arg __attribute__((unused)), uint32_t missing_blocks __attri
 	return true;
 }
 
-static void
-run_pipeline(void)
+/* An unruly backend also changes some bytes of the message, which may be counts of its arrays. */
+static PlanRequest *
+send_plan(PlanStart start)
 {
-	static EnginePlan plan;
-	Pipeline *pipeline = NULL;
+	PlanRequest *request = memset(buffer, 0, offsetof(PlanRequest, arrays));
+	Transfer transfer = {request->arrays, request->arrays + sizeof(request->arrays), true, false};
+
+	request->utf8 = mostly(is_utf8);
+	request->start = start;
+	request->keeps_input = !one_in(4);
+	request->plan = plan;
+	transfer_plan(&transfer, &request->plan);
+	request->size = transfer.next - request->arrays;
+	while (is_unruly && one_in(3))
+		request->arrays[below(request->size)] = (char) (one_in(2) ? below(4) : next_byte());
+	request->size = mostly(request->size);
+	request->plan.ninputs = mostly(plan.ninputs);
+	request->plan.noperators = mostly(plan.noperators);
+	plans_sent++;
+	return request;
+}
+
+static bool
+pull_rows(Pipeline *pipeline)
+{
 	Reply reply = {0};
-	Peer peer = {.exchange = exchange,
-				 .claim_reading = claim_reading,
-				 .arg = &plan,
-				 .buffer = buffer,
-				 .reply = &reply};
-	EngineFetch fetch = {0};
+	Peer peer = {.exchange = exchange, .claim_reading = claim_reading, .buffer = buffer, .reply = &reply};
+	EngineFetch fetch = {.may_decline = engine_plan_is_ordered(&plan)};
+
+	plans_accepted++;
+	for (int i = 0; i == 0 || (reply.more && i < MOST_PULLS); i++)
+	{
+		fetch.first = mostly(fetch.first + reply.count);
+		fetch.most = mostly(1 + below(4 * MOST_ROWS));
+		reply = (Reply){0};
+		if (!pipeline_pull(pipeline, &peer, fetch, records))
+			return false;
+		plans_with_rows += i == 0 && reply.count > 0;
+	}
+	return true;
+}
+
+static void
+run_plan(bool is_ordered)
+{
+	char *second_slot = buffer + SLOT_SIZE;
+	Pipeline *pipeline = NULL;
+	bool carries_open;
 	bool ok;
 
-	make_plan((PlanRequest *) buffer);
-	plan = ((PlanRequest *) buffer)->plan;
-	ok = pipeline_open(&pipeline, &lane, (PlanRequest *) buffer, buffer + REPLY_OFFSET);
-	for (; ok && input < input_end; fetch.first = mostly(fetch.first + reply.count))
+	if (is_ordered)
+		make_ordered_search(false);
+	else
+		make_graph();
+	carries_open = mostly(plan.ninputs == 1) && one_in(2);
+	if (carries_open)
 	{
-		fetch.most = mostly_below(MOST_ROWS);
-		ok = pipeline_pull(pipeline, &peer, fetch, records);
+		ASAN_UNPOISON_MEMORY_REGION(second_slot, SLOT_SIZE);
+		make_open((OpenRequest *) second_slot, inputs, tables);
+	}
+	ok = pipeline_open(&pipeline, &lane, send_plan(carries_open ? START_OPENED : START_EMPTY),
+					   buffer + REPLY_OFFSET) &&
+		 pull_rows(pipeline);
+	while (ok && mostly(is_ordered) && one_in(2))
+	{
+		make_ordered_search(true);
+		ok = pipeline_restart(pipeline, send_plan(START_KEPT), buffer + REPLY_OFFSET) && pull_rows(pipeline);
 	}
 	pipeline_close(pipeline);
+	if (carries_open)
+		ASAN_POISON_MEMORY_REGION(second_slot, SLOT_SIZE);
+}
+
+static void
+print_counts(void)
+{
+	fprintf(stderr, "%llu plans were sent, %llu reached the device, and %llu gave rows\n",
+			(unsigned long long) plans_sent, (unsigned long long) plans_accepted,
+			(unsigned long long) plans_with_rows);
 }
 
 static bool
@@ -438,7 +392,7 @@ interrupted(void *arg)
 	return ++*(int *) arg > MOST_POLLS;
 }
 
-/* Requests are in the first slot, and the second shows a read past it. */
+/* Requests are in the first slot, and the second is poisoned to show a read past it. */
 static void
 start(void)
 {
@@ -451,6 +405,7 @@ start(void)
 		abort();
 	limits_set(&(ServiceSettings){.host_memory = 16 << 20, .work_memory = 256 << 20, .cpu_threads = 1});
 	limits_adopt();
+	atexit(print_counts);
 	ASAN_POISON_MEMORY_REGION(buffer + SLOT_SIZE, SLOT_SIZE);
 }
 
@@ -459,12 +414,23 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	if (!buffer)
 		start();
-	input = data;
-	input_end = data + size;
-	while (input < input_end)
+	choices = data;
+	choices_end = data + size;
+	noise = 0;
+	is_utf8 = one_in(2);
+	for (int session = (int) below(MOST_SESSIONS); session >= 0; session--)
 	{
-		polls = 0;
-		(any(1) % 2 ? run_pipeline : run_scan)();
+		uint32_t kind = below(8);
+
+		is_unruly = one_in(4);
+		polls = requests = 0;
+		strings_put = 0;
+		last_kind = REQUEST_PLAN;
+		memset(tables, 0, sizeof(tables));
+		if (kind == 0)
+			run_load();
+		else
+			run_plan(kind == 1);
 	}
 	cache_evict(DATABASE, 1);
 	return 0;

@@ -46,7 +46,8 @@ pin_columns(Segment *segment, const Wanted *wanted, Pin *pin)
 		return false;
 	for (int i = 0; i < row_type->ncolumns; i++)
 	{
-		found[i] = segment_column(segment, &wanted->keys[i], wanted->hashes[i], row_type->types[i]);
+		found[i] =
+			segment_column(segment, &wanted->keys[i], wanted->hashes[i], row_type->types[i], row_type->utf8);
 		if (!found[i])
 			return false;
 	}

@@ -59,12 +59,12 @@ segment_is_of(const Segment *segment, const RelationKey *relation, uint32_t rang
 	return segment->range == range && memcmp(&segment->relation, relation, sizeof(*relation)) == 0;
 }
 
-/* A key implies its type, but a column that was read as another type would be overrun. */
+/* A key implies a type and an encoding, but a column that was read as any other would be overrun. */
 static inline SegmentColumn *
-segment_column(const Segment *segment, const ColumnKey *key, uint32_t hash, EngineType type)
+segment_column(const Segment *segment, const ColumnKey *key, uint32_t hash, EngineType type, bool utf8)
 {
 	for (const ListedColumn *each = segment->columns; each < segment->columns + segment->ncolumns; each++)
-		if (each->hash == hash && each->column->data.type == type &&
+		if (each->hash == hash && each->column->data.type == type && each->column->data.utf8 == utf8 &&
 			strcmp(each->column->key.text, key->text) == 0)
 			return each->column;
 	return NULL;
@@ -75,7 +75,7 @@ static inline SegmentColumn *
 column_like(const Segment *segment, const SegmentColumn *other)
 {
 	return segment_column(segment, &other->key, column_hash(&segment->relation, &other->key),
-						  other->data.type);
+						  other->data.type, other->data.utf8);
 }
 
 /* Column -1 is the row ids. */

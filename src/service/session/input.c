@@ -113,7 +113,7 @@ open_table(Input *input, const OpenRequest *request, void *output, Reply *reply)
 	Table *table;
 
 	if (input->ntables == (input->is_ordered ? 1 : ENGINE_MAX_TABLES) ||
-		request->ncolumns != expected->ncolumns ||
+		request->ncolumns != expected->ncolumns || (request->utf8 != 0) != expected->utf8 ||
 		memcmp(request->types, expected->types, expected->ncolumns) != 0)
 		return fail(REPLY_BAD_REQUEST, "the table is not the plan's input");
 	if (!add_own_piece(input, &input->tail, reply) ||

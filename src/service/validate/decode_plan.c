@@ -229,9 +229,8 @@ static bool
 may_be_indexed(const EnginePlan *plan, int index)
 {
 	const EngineOperator *side = &plan->operators[index];
-	bool filters = side->kind == ENGINE_OPERATOR_FILTER || side->kind == ENGINE_OPERATOR_SEARCH;
 
-	return scans_supplied_input(plan, filters ? side->source : index);
+	return scans_supplied_input(plan, side->kind == ENGINE_OPERATOR_FILTER ? side->source : index);
 }
 
 /* Adds the right side's inputs to those that the join's conditions may read. */
@@ -395,7 +394,7 @@ graph_is_sound(Checker *checker)
 }
 
 static bool
-check_plan(const EnginePlan *plan)
+check_plan(const EnginePlan *plan, bool utf8)
 {
 	Checker checker = {.plan = plan};
 	bool sound;
@@ -404,8 +403,13 @@ check_plan(const EnginePlan *plan)
 		plan->ninputs > ENGINE_MAX_INPUTS || plan->noperators == 0 || plan->noperators > ENGINE_MAX_OPERATORS)
 		return fail(REPLY_BAD_REQUEST, "malformed plan");
 	for (const EngineOperator *op = plan->operators; op < plan->operators + plan->noperators; op++)
+	{
+		/* The encoding decides whether a string has too many characters. */
+		if (op->program.nnodes > 0 && (op->program.utf8 != 0) != utf8)
+			return fail(REPLY_BAD_REQUEST, "a program has another encoding than its plan");
 		if (!check_program(&op->program, &op->bindings))
 			return false;
+	}
 	checker.operators = allocate(plan->noperators * sizeof(CheckedOperator));
 	if (!checker.operators)
 		return false;
@@ -425,6 +429,6 @@ decode_plan(const PlanRequest *request, EnginePlan *plan, void **memory)
 	memcpy(arrays, request->arrays, size);
 	*plan = request->plan;
 	return transfer_plan(&(Transfer){.next = arrays, .end = arrays + size}, plan)
-			   ? check_plan(plan)
+			   ? check_plan(plan, request->utf8)
 			   : fail(REPLY_BAD_REQUEST, "a plan is cut short");
 }
