@@ -1,5 +1,6 @@
 -- The search operator: below other operators, and in heap order over cached, patched and streamed rows.
 \pset format unaligned
+SET synchronize_seqscans = off;
 
 -- The rows that a plan's filter gives to a join, a grouping or a sort.
 CREATE TABLE terms AS SELECT id, word FROM names WHERE id <= 50;
@@ -29,7 +30,7 @@ SELECT cached > 30000 AS mostly_cached, streamed > 0 AS some_streamed FROM work(
 CREATE FUNCTION pg_temp.same_within(room int, query text) RETURNS text LANGUAGE plpgsql SET gpuext.test_room = 0 AS $$
 BEGIN
     PERFORM set_config('gpuext.test_room', room::text, true);
-    RETURN same(query, 7);
+    RETURN same(query);
 END $$;
 SELECT room, pg_temp.same_within(room, query) FROM unnest('{0,64}'::int[]) room, unnest(ARRAY[
     $$SELECT ctid, id FROM spread WHERE levenshtein(word, 'abcde') <= 1 AND id > 0$$,
