@@ -61,7 +61,7 @@ mostly_below(uint32_t limit)
 	return mostly(below(limit));
 }
 
-/* Small values, so that rows match, and now and then any bits. */
+/* Small values, so that rows match, and now and then any of the type. */
 static inline uint64_t
 make_word(EngineType type)
 {
@@ -71,8 +71,10 @@ make_word(EngineType type)
 
 	if (type == ENGINE_NUMERIC)
 		return mostly((one_in(16) ? any(7) : below(5)) << ENGINE_SCALE_BITS | below(3));
+	if (type == ENGINE_BOOL)
+		return mostly_below(2);
 	if (one_in(16))
-		return any(8);
+		return mostly((int64_t) any(8) >> (64 - 8 * engine_type_width(type)));
 	if (!engine_type_is(type, ENGINE_FLOATING))
 		return below(5);
 	memcpy(&bits, type == ENGINE_FLOAT32 ? (void *) &narrow : &real, engine_type_width(type));

@@ -193,8 +193,8 @@ add_operation(EngineOperator *op, EngineOp code)
 	uint16_t args[ENGINE_MAX_ARGS];
 	int count = 0;
 
-	if (engine_is_string(type) && !strchr(signature, 's'))
-		type = ENGINE_INT32;
+	if ((engine_is_string(type) || type == ENGINE_BOOL) && !strchr(signature, 's'))
+		type = engine_op_is(code, ENGINE_COMPARISON) ? ENGINE_BOOL : ENGINE_INT32;
 	for (; signature[count] && !(is_short && strchr("NS", signature[count])); count++)
 		args[count] = pick_argument(op, signature[count], args, count, type);
 	return add_node(op, code, type, args, count);
@@ -501,7 +501,7 @@ make_group(Branch source)
 		spaces[op - operators].aggregates, count, mostly(made), below(2), one_in(4), mostly_below(20)};
 	for (int i = 0; i < count; i++)
 		input_types[made][i] = mostly(make_aggregate(op, &op->group.aggregates[i])) % ENGINE_TYPE_COUNT;
-	return branch_of(op, (op->order.nkeys > 0 ? source.inputs : 0) | (uint64_t) 1 << made);
+	return branch_of(op, (op->order.group_keys > 0 ? source.inputs : 0) | (uint64_t) 1 << made);
 }
 
 static Branch

@@ -26,6 +26,23 @@ is_text(const EngineProgram *program, int node)
 	return engine_is_string(program->nodes[node].type);
 }
 
+/* Operators size their tables by a type's range, so a node of type BOOL must give no number but 0 or 1. */
+static bool
+gives_truth(const EngineProgram *program, const EngineNode *node)
+{
+	const char *signature = signatures[node->op];
+	bool passes_on = node->op == ENGINE_OP_AND || node->op == ENGINE_OP_OR;
+
+	if (!passes_on && !strchr(signature, 's'))
+		return engine_op_is(node->op, ENGINE_COMPARISON) || node->op == ENGINE_OP_NOT ||
+			   node->op == ENGINE_OP_IS_NULL || node->op == ENGINE_OP_LIKE || node->op == ENGINE_OP_FILTER;
+	for (int i = 0; signature[i]; i++)
+		if (node->args[i] != ENGINE_NONE && (passes_on || signature[i] != 'n') &&
+			program->nodes[node->args[i]].type != ENGINE_BOOL)
+			return false;
+	return true;
+}
+
 static bool
 node_is_sound(const EngineProgram *program, int index, uint32_t nscalars)
 {
@@ -68,7 +85,7 @@ node_is_sound(const EngineProgram *program, int index, uint32_t nscalars)
 	for (int i = ENGINE_ARG_DELETE; node->op == ENGINE_OP_DISTANCE && i <= ENGINE_ARG_SUBSTITUTE; i++)
 		if ((node->args[i] == ENGINE_NONE) != (node->args[ENGINE_ARG_INSERT] == ENGINE_NONE))
 			return false;
-	return may_be_text || !engine_is_string(node->type);
+	return node->type == ENGINE_BOOL ? gives_truth(program, node) : may_be_text || !engine_is_string(node->type);
 }
 
 /* Counts characters as the devices do. */
@@ -94,6 +111,30 @@ is_within_text(const EngineBindings *bindings, const EngineScalar *scalar)
 		   scalar->size <= bindings->text_size - scalar->bits && scalar->bits % 8 == 0;
 }
 
+/* Operators size their tables by a type's range. */
+static bool
+is_in_range(int64_t word, EngineType type)
+{
+	switch (type)
+	{
+		case ENGINE_BOOL:
+			return word == 0 || word == 1;
+		case ENGINE_INT16:
+			return word == (int16_t) word;
+		case ENGINE_INT32:
+			return word == (int32_t) word;
+		case ENGINE_NUMERIC:
+			return (word & ((1 << ENGINE_SCALE_BITS) - 1)) <= ENGINE_MAX_SCALE;
+		case ENGINE_INT64:
+		case ENGINE_FLOAT32:
+		case ENGINE_FLOAT64:
+		case ENGINE_TEXT:
+		case ENGINE_BYTES:
+			break;
+	}
+	return true;
+}
+
 static bool
 check_bindings(const EngineProgram *program, const EngineBindings *bindings)
 {
@@ -106,7 +147,11 @@ check_bindings(const EngineProgram *program, const EngineBindings *bindings)
 	{
 		const EngineScalar *scalar = node->op == ENGINE_OP_SCALAR ? &scalars[node->args[0]] : NULL;
 
-		if (scalar && engine_is_string(node->type) && scalar->state == ENGINE_PRESENT)
+		if (!scalar || scalar->state != ENGINE_PRESENT)
+			continue;
+		if (!engine_is_string(node->type))
+			sound = is_in_range(scalar->bits, node->type);
+		else
 			sound = is_within_text(bindings, scalar) &&
 					(node->type == ENGINE_BYTES ||
 					 text_fits(bindings->text + scalar->bits, scalar->size, node->type, program->utf8));
@@ -151,6 +196,20 @@ within_slot(uint32_t offset, uint64_t size)
 	return offset % 8 == 0 && offset + size <= SLOT_SIZE;
 }
 
+/* Only these two types have bit patterns that are no value. */
+static bool
+values_are_in_range(const EngineColumnData *data)
+{
+	bool sound = true;
+
+	for (uint32_t row = 0; data->type == ENGINE_BOOL && row < data->rows; row++)
+		sound &= is_in_range(((const uint8_t *) data->values)[row], ENGINE_BOOL);
+	for (uint32_t row = 0; data->type == ENGINE_NUMERIC && row < data->rows; row++)
+		sound &= is_in_range(((const int64_t *) data->values)[row], ENGINE_NUMERIC) ||
+				 (data->states && data->states[row] != ENGINE_PRESENT);
+	return sound;
+}
+
 static bool
 decode_column(const uint8_t *slot, BatchColumn column, EngineColumnData *data)
 {
@@ -166,7 +225,7 @@ decode_column(const uint8_t *slot, BatchColumn column, EngineColumnData *data)
 		if (data->states[row] > ENGINE_UNDECIDED)
 			return false;
 	if (!engine_is_string(data->type))
-		return true;
+		return values_are_in_range(data);
 
 	data->text = slot + column.text;
 	data->text_size = column.text_size;

@@ -280,12 +280,14 @@ aggregate_is_sound(const EngineProgram *program, EngineAggregate aggregate, Engi
 	bool of_strings;
 
 	if (aggregate.node == ENGINE_NONE)
-		return aggregate.kind == ENGINE_AGGREGATE_COUNT && !engine_is_string(result);
+		return aggregate.kind == ENGINE_AGGREGATE_COUNT && !engine_is_string(result) && result != ENGINE_BOOL;
 	if (aggregate.kind >= ENGINE_AGGREGATE_KIND_COUNT ||
 		!is_orderable(program, aggregate.node, aggregate.collation))
 		return false;
 	of_strings = !engine_aggregate_is(aggregate.kind, ENGINE_COUNTING) &&
 				 engine_is_string(program->nodes[aggregate.node].type);
+	if (result == ENGINE_BOOL)
+		return engine_aggregate_is(aggregate.kind, ENGINE_EXTREME) && program->nodes[aggregate.node].type == result;
 	return of_strings ? engine_aggregate_is(aggregate.kind, ENGINE_EXTREME) &&
 							result == program->nodes[aggregate.node].type
 					  : !engine_is_string(result);
@@ -298,7 +300,8 @@ group_is_sound(Checker *checker, const EngineOperator *op)
 	const EngineInput *inputs = checker->plan->inputs;
 	bool sound;
 
-	if (op->order.nkeys == 0)
+	/* Without keys there is a group even of no rows. */
+	if (op->order.group_keys == 0)
 		checker->operators[checker->index].present = (InputSet){0};
 	sound = introduce_input(checker, group->input, ENGINE_INPUT_MADE) &&
 			inputs[group->input].ncolumns == group->naggregates;
@@ -328,7 +331,7 @@ kind_is_sound(Checker *checker, const EngineOperator *op, InputSet *readable)
 	switch ((EngineOperatorKind) op->kind)
 	{
 		case ENGINE_OPERATOR_SCAN:
-			return scan_is_sound(checker, op);
+			return op->source == ENGINE_NONE && scan_is_sound(checker, op);
 		case ENGINE_OPERATOR_SEARCH:
 			return scans_supplied_input(checker->plan, op->source) && op->search.top <= ENGINE_MAX_TOP &&
 				   (!op->search.is_ordered ||
