@@ -40,6 +40,7 @@ SELECT pg_temp.fused(query) FROM unnest(ARRAY[
 SET join_collapse_limit = 1;
 SELECT pg_temp.fused(query) FROM unnest(ARRAY[
     $$SELECT n.id, p.id, k.class FROM names n JOIN parts p ON p.kind = n.id % 500 JOIN kinds k ON k.kind = p.id WHERE n.flag$$,
+    $$SELECT n.id, p.id FROM names n JOIN parts p ON p.word = n.word WHERE n.flag$$,
     $$SELECT n.id, r.s FROM names n JOIN rights r ON r.id = n.id WHERE n.flag$$,
     $$SELECT n.id, p.tag, k.class FROM names n LEFT JOIN parts p ON p.id = n.id LEFT JOIN kinds k ON k.kind = p.kind WHERE n.small = 1$$]) query;
 

@@ -44,4 +44,13 @@ SELECT query, set_config('gpuext.compile', one_of(seed, 9, 'auto', 'auto', 'off'
 FROM generate_series(1, 150) seed, pg_temp.random_grouping(seed) query;
 SELECT * FROM groupings WHERE outcome NOT LIKE 'GpuAgg, Gpu%' OR outcome ~ 'FELL BACK' OR algorithm <> 'hash';
 
+-- So many aggregates need several tables.
+SELECT outcome, algorithm, count(*)
+FROM generate_series(1, 8) seed,
+     format('SELECT %s FROM lefts l LEFT JOIN rights r ON r.id = l.id GROUP BY %s',
+            (SELECT string_agg(format(one_of(seed * 1000 + i, 1, 'sum(l.n + %s)', 'min(r.k * %s)', 'avg(l.i2 %% %s)', 'count(DISTINCT r.id %% 7) + %s'), i), ', ' ORDER BY i)
+             FROM generate_series(1, 60 + pick(seed, 2, 200)) i), pg_temp.random_key(seed)) query,
+     split_part(piped(query), ',', 1) outcome, LATERAL (SELECT n->>'Algorithm' FROM nodes(query) n LIMIT 1) a (algorithm)
+GROUP BY 1, 2;
+
 DROP TABLE parts;

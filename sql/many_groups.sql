@@ -67,3 +67,16 @@ SELECT keys, pg_temp.grouped(format('SELECT %s FROM rights %s', calls, keys))
 FROM (SELECT string_agg(format('round(var_pop(k * %s::float8)::numeric / %1$s / %1$s, 3)', factor), ', ') AS calls
       FROM unnest('{1,2,3,4,5,6e20,7e-20,8}'::text[]) factor) c,
      unnest(ARRAY['', 'GROUP BY b', 'GROUP BY v']) keys;
+
+-- 200 aggregates, by dense and by hashed keys, and beside a count of distinct values.
+SELECT keys, pg_temp.grouped(format('SELECT %s FROM rights l JOIN lefts r USING (id) %s', calls, keys)) ~ '^hash: [(0-9]'
+FROM (SELECT string_agg(format(one_of(i, 1, 'sum(l.n * %s)', 'avg(r.k + %s)', 'max(l.i2 - %s)', 'count(*) FILTER (WHERE r.k > %s)'), i), ', ') AS calls
+      FROM generate_series(1, 200) i) c,
+     unnest(ARRAY['', 'GROUP BY l.k', 'GROUP BY r.v, l.b HAVING count(DISTINCT l.s) > 1']) keys;
+
+-- A grouping that starts again takes the groups below it as they are, and so does one that has to sort.
+SELECT pg_temp.grouped(format('SELECT %s, count(*) FROM (SELECT id, sum(n) AS total, max(id * 1e30::float8) AS far FROM lefts GROUP BY id) g GROUP BY %s', call, key))
+FROM (VALUES ('sum(far * 0 + 1267650600228229401496703205376::float8)', 'id % 3'), ('max(id)', 'total')) v (call, key);
+
+-- A sum keeps its argument's scale, so it can be a hashed key.
+SELECT pg_temp.grouped($$SELECT total, count(*) FROM (SELECT sum(i2 * 0.5) AS total FROM lefts GROUP BY k) g GROUP BY 1$$);

@@ -19,10 +19,13 @@ GPUEXT_INLINE void wait_for_block() {
 #endif
 }
 
-// Threads that have parted ways may otherwise stay apart, and each run the next rows alone.
-GPUEXT_INLINE void wait_for_warp() {
+// True if it is for any thread of the warp.  This also brings together the threads that have parted ways,
+// which might otherwise stay apart and each run the next rows alone.
+GPUEXT_INLINE bool any_in_warp(bool condition) {
 #ifdef __CUDA_ARCH__
-    __syncwarp();
+    return __any_sync(UINT32_MAX, condition);
+#else
+    return condition;
 #endif
 }
 

@@ -83,7 +83,8 @@ template <typename Plan> class GroupThread {
         FusedRow<Plan> row;
         Run run;
         uint32_t rows[kMaxFusedOperators];
-        bool has_failed;
+        bool has_failed; // this stops its whole warp
+        bool has_misfit; // the other threads go on, and may find more for the next attempt to allow for
     };
 
     GPUEXT_INLINE uint32_t position_of(uint32_t number, Cursor &cursor) const {
@@ -109,17 +110,18 @@ template <typename Plan> class GroupThread {
         if (outcome == RowOutcome::NeedsSort) {
             raise_flag(&args_.stats->needs_sort);
             progress.has_failed = true;
-        } else if (outcome == RowOutcome::Kept &&
-                   !(enter_group(row, progress.run) && fold_row(row.values, progress.run.cells))) {
-            progress.has_failed = true;
+        } else if (outcome == RowOutcome::Kept) {
+            progress.has_failed = !enter_group(row, progress.run);
+            progress.has_misfit = !progress.has_failed && !fold_row(row.values, progress.run.cells);
         }
     }
 
     GPUEXT_INLINE void take_given(uint32_t begin, uint32_t end, Progress &progress) const {
         for (uint32_t first = begin; first < end; first += kKernelThreads) {
             const uint32_t i = first + thread_;
-            wait_for_warp();
-            if (i >= end || progress.has_failed)
+            if (any_in_warp(progress.has_failed))
+                return;
+            if (i >= end || progress.has_misfit)
                 continue;
             progress.row.take_given(args_.first + i);
             take_row(progress);
@@ -142,22 +144,23 @@ template <typename Plan> class GroupThread {
         Cursor cursor{};
         for (uint32_t first = begin; first < end || !queue.empty(); first += kKernelThreads) {
             const uint32_t i = first + thread_;
-            wait_for_warp();
+            if (any_in_warp(progress.has_failed))
+                return;
             uint32_t position = i < end ? position_of(args_.first + i, cursor) : kNoPosition;
 
-            if (position != kNoPosition && (progress.has_failed || !gets_through(position, progress)))
+            if (position != kNoPosition && (progress.has_misfit || !gets_through(position, progress)))
                 position = kNoPosition;
             if (plan_.signature().screen > 0)
                 position = queue.exchange(position, first >= end);
             progress.row.positions[plan_.signature().scanned] = position;
-            if (position != kNoPosition && !progress.has_failed)
+            if (position != kNoPosition && !progress.has_misfit)
                 take_row(progress);
         }
     }
 
     // Ends by waiting for the block.
     GPUEXT_INLINE void take_rows(uint32_t begin, uint32_t end) const {
-        Progress progress{{plan_, args_}, {}, {}, false};
+        Progress progress{{plan_, args_}, {}, {}, false, false};
         if (plan_.signature().scanned == kNoArg)
             take_given(begin, end, progress);
         else
@@ -201,17 +204,20 @@ template <typename Plan> class GroupThread {
         });
     }
 
+    // False if a float does not fit its format.  Every one that does not is reported, which saves further attempts.
     GPUEXT_INLINE bool fold_row(const Value *values, uint64_t *cells) const {
-        return plan_.template each<&Signature::ncells>([&](int i) GPUEXT_INLINED {
+        bool fits = true;
+        plan_.template each<&Signature::ncells>([&](int i) GPUEXT_INLINED {
             const Cell cell = plan_.signature().cells[i];
             if (is_digit(cell.kind))
-                return fold_digit(plan_.signature(), args_, cell, values[cell.node], cells[i]);
-            if (cell.node == kNoArg)
+                fits &= fold_digit(plan_.signature(), args_, cell, values[cell.node], cells[i]);
+            else if (cell.node == kNoArg)
                 fold_value(kCount, ENGINE_INT64, Value::of_integer(0), cells[i]);
             else
                 fold_value(cell.kind, plan_.signature().code[cell.node].node.type, values[cell.node], cells[i]);
             return true;
         });
+        return fits;
     }
 
     const Plan &plan_;

@@ -23,8 +23,9 @@ GPUEXT_INLINE void select_rows(const Plan &plan, const KernelArgs &args, BlockMe
     bool has_failed = false;
     for (uint32_t first = block * kKernelThreads; first < args.count; first += blocks * kKernelThreads) {
         const uint32_t i = first + thread;
-        wait_for_warp();
-        if (i >= args.count || has_failed)
+        if (any_in_warp(has_failed))
+            break;
+        if (i >= args.count)
             continue;
         row.take_given(args.first + i);
         const RowOutcome outcome = row.template run<&Signature::ncode>();

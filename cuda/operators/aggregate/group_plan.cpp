@@ -1,14 +1,21 @@
 // Gives a grouping's keys their instructions, and each aggregate its cells.
 #include "operators/aggregate/group_plan.hpp"
 
-#include "fused/group_table.hpp"
+#include "fused/folding.hpp"
 #include "plan/schedule.hpp"
 
 namespace GPUEXT_DEVICE {
 namespace {
 
 // Where several kernels are needed anyway, each takes no more cells than a GPU's thread keeps in registers.
-constexpr int kSharedCells = 24;
+// It takes fewer if all the groups then fit a block's own table.
+int cells_in_share(uint64_t groups) {
+    constexpr int kMost = 24;
+    constexpr int kFewest = 6;
+    constexpr int kOtherWords = 3;
+    const int fitting = static_cast<int>(kLocalWords / (2 * groups + 1)) - kOtherWords;
+    return fitting < kFewest ? kMost : min(fitting, kMost);
+}
 
 struct NeedsSort {};
 
@@ -216,7 +223,7 @@ std::vector<GroupPlan> GroupPlanner::plan_shares(GroupJob job) const {
     while (!job.columns.empty()) {
         GroupPlan trial;
         trial.job = job;
-        build(trial, {}, kSharedCells);
+        build(trial, {}, cells_in_share(op_.group.estimate));
         trial.job.columns.resize(trial.cells.size());
         std::optional<GroupPlan> share = trial.cells.empty() ? std::nullopt : plan(trial.job, {});
         if (!share)

@@ -16,9 +16,9 @@ constexpr uint64_t kUsualSlotWords = 8;
 constexpr uint64_t kUsualMargin = 16;
 constexpr uint64_t kLargeMargin = 3;
 
-// A table grows by the first factor, or by the second if it then has a slot to spare for each row.
+// A table grows by the first factor, up to two slots for each row.  If that was too small, it grows by the second.
 constexpr uint64_t kGrowth = 16;
-constexpr uint64_t kLeastGrowth = 8;
+constexpr uint64_t kJoinedGrowth = 8;
 
 // A dense table may have so many times the slots of a hashed one, up to so many for each row.
 constexpr uint64_t kSparseness = kSharesHostMemory ? 2 : 8;
@@ -73,8 +73,9 @@ bool TableSize::grow() {
     if (!std::exchange(is_full, false))
         return true;
     const TableLayout full = layout();
-    wanted_slots_ =
-        max(usual_slots(), min(kGrowth * wanted_slots_, max(2 * needs_.rows, kLeastGrowth * wanted_slots_)));
+    const uint64_t enough = 2 * needs_.rows;
+    wanted_slots_ = max(usual_slots(), 3 * wanted_slots_ / 2 < enough ? min(kGrowth * wanted_slots_, enough)
+                                                                      : kJoinedGrowth * wanted_slots_);
     const TableLayout next = layout();
     return !full.is_dense && (next.is_dense || next.slots > full.slots + full.slots / 4);
 }

@@ -68,6 +68,14 @@ class FusedRows final : public Operator {
         return base.kind == ENGINE_OPERATOR_SCAN ? context_.inputs[base.scan.input].rows : rows.count;
     }
 
+    // True if a side has far more rows than its key has values, so that the kernel would soon meet several matches.
+    bool repeats_keys(const EngineJoin &join, const JoinSide &side) const {
+        const EngineField key = join.right_keys[0];
+        const ColumnFacts &facts = context_.facts(key);
+        return join.nkeys == 1 && is_integral(context_.plan.inputs[key.input].column_types[key.column]) &&
+               facts.range.span() > 0 && facts.range.span() <= side.whole().end / 2;
+    }
+
     // Builds a join's right side, unless that might raise an error before a left row is known to reach it.
     std::optional<Gap> prepare_join(size_t place) {
         const int index = run_[place];
@@ -80,8 +88,9 @@ class FusedRows final : public Operator {
 
         // The join's operator stops reading if the side is empty, and gives its pairs part by part if it has two.
         const Context::Turn turn(context_, index);
-        const size_t parts = side_of(context_, index).row_parts().size();
-        if (parts == 0 || (parts > 1 && engine_join_gives_pairs(join.kind)))
+        const JoinSide &side = side_of(context_, index);
+        const size_t parts = side.row_parts().size();
+        if (parts == 0 || (engine_join_gives_pairs(join.kind) && (parts > 1 || repeats_keys(join, side))))
             return Gap{place, place + 1};
         return std::nullopt;
     }
