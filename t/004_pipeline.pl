@@ -67,14 +67,13 @@ is_same(
 	'and so many strings as results'
 );
 
-# A hash table holds many more groups than were estimated, and a sort takes over from one that overflows.
-for ([ 'next % 7', 'hash' ], [ 'next % 60000', 'hash' ], [ 'a.id, b.id', 'sort' ])
+# A hash table holds many more groups than were estimated, and a larger one takes over from one that overflows.
+for my $keys ('next % 7', 'next % 60000', 'a.id, b.id')
 {
-	my ($keys, $algorithm) = @$_;
 	my $query =
 	  "SELECT $keys, sum(next) FROM words a JOIN (VALUES (1), (2), (3), (4), (5), (6), (7), (8)) b (id) ON a.id % 2 = b.id % 2 GROUP BY $keys ORDER BY sum(next), $keys LIMIT 9";
 	is_same($node, $query, "groups by $keys");
-	like($node->safe_psql('postgres', "EXPLAIN ANALYZE $query"), qr/Algorithm: $algorithm\n *Kernel/, "by $algorithm");
+	like($node->safe_psql('postgres', "EXPLAIN ANALYZE $query"), qr/Algorithm: hash\n *Kernel/, 'by hashing');
 }
 
 SKIP:

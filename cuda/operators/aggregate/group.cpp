@@ -17,7 +17,7 @@ class GroupRows final : public Operator {
             return std::nullopt;
         Groups groups = group();
         Rows &rows = groups.rows;
-        const uint32_t input = op_.group.input;
+        const uint16_t input = op_.group.input;
         context_.inputs[input] = {stream_, input, context_.plan.inputs[input],
                                   MadeTable{rows.count, std::move(groups.columns)}};
         if (rows.count == 0)

@@ -26,6 +26,12 @@ bool sums(const Signature &signature) {
                        [](Cell cell) { return cell.kind >= kSum && cell.kind <= kSquareDigit; });
 }
 
+// A GPU runs the operators sooner than it interprets their work on many rows.
+bool is_awaited(const jit::Kernel &kernel) {
+    return !kSharesHostMemory && (kernel.state == ENGINE_KERNEL_NO_NVRTC || kernel.state == ENGINE_KERNEL_FAILED ||
+                                  kernel.state == ENGINE_KERNEL_PENDING);
+}
+
 class HashedGrouping {
   public:
     HashedGrouping(Context &context, int index, GroupSource &source)
@@ -142,10 +148,7 @@ class HashedGrouping {
         tables_.front().lend_to(*fused_);
         fused_kernel_ = kernel_of(*fused_, context_.inputs[scanned_].rows);
 
-        // A GPU runs the operators sooner than it interprets their work on many rows.
-        const EngineKernel state = fused_kernel_.state;
-        if (!kSharesHostMemory &&
-            (state == ENGINE_KERNEL_NO_NVRTC || state == ENGINE_KERNEL_FAILED || state == ENGINE_KERNEL_PENDING))
+        if (is_awaited(fused_kernel_))
             awaited_ = fused_kernel_;
     }
 

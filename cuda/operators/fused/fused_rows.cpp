@@ -128,9 +128,9 @@ class FusedRows final : public Operator {
             return Gap{0, run_.size()};
 
         const Flags flags = filled(stream_, rows.count, 0);
-        std::vector<Numbers> found;
-        for (int i = 0; i < plan.signature.nkept; ++i)
-            found.emplace_back(stream_, rows.count);
+        std::vector<Numbers> found(plan.signature.nkept);
+        for (Numbers &positions : found)
+            positions = {stream_, rows.count};
         plan.bind(context_);
         plan.take(rows);
         const KernelStats stats = launch(plan, kernel, flags, found);
