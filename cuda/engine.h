@@ -6,9 +6,9 @@
  * cpu device, and each build fills in one EngineDevice.  No exception leaves
  * it: a call returns a status, and last_error() has the text.
  *
- * The device narrows and core finishes.  Whatever a device cannot decide
+ * The device narrows and PostgreSQL finishes.  Whatever a device cannot decide
  * exactly, including anything on which PostgreSQL would raise an error, is
- * "undecided", and such a row goes back flagged for core to evaluate.
+ * "undecided", and such a row goes back for PostgreSQL to evaluate.
  */
 #ifndef GPUEXT_ENGINE_H
 #define GPUEXT_ENGINE_H
@@ -31,7 +31,7 @@ typedef enum EngineStatus {
     ENGINE_OK,
     ENGINE_NO_MEMORY,
     ENGINE_CANCELLED,
-    ENGINE_DECLINED,    /* the device is sound, but this work is for core */
+    ENGINE_DECLINED,    /* the device is sound, but this work is for PostgreSQL */
     ENGINE_HOST_FAILED, /* a function of EngineHost returned false */
     ENGINE_BROKEN       /* the device is unusable in this process */
 } EngineStatus;

@@ -186,7 +186,7 @@ notice_not_cached(Relation relation, const char *extent, const Reason *reason)
 				  psprintf("\"%s\" is not %s", RelationGetRelationName(relation), extent), reason);
 }
 
-static FeedTotals
+static UploadTotals
 load_program(Relation relation, const Program *program)
 {
 	LoadOptions options = {.policy = LOAD_COMPACT, .max_helpers = max_parallel_maintenance_workers};
@@ -199,7 +199,7 @@ load_program(Relation relation, const Program *program)
 	options.device = destination.device;
 	loader = loader_open(relation, program, options);
 	if (!loader_run(&loader) || !loader_bring(&loader))
-		raise_reason(ERRCODE_SYSTEM_ERROR, "could not load the cache", &loader.feed->channel->problem);
+		raise_reason(ERRCODE_SYSTEM_ERROR, "could not load the cache", &loader.upload->channel->problem);
 	return loader_close(&loader);
 }
 
@@ -216,7 +216,7 @@ load_table(Relation relation, List *columns)
 	{
 		Program *program = program_create();
 		ColumnKey keys[ENGINE_MAX_COLUMNS];
-		FeedTotals totals;
+		UploadTotals totals;
 
 		while (next < list_length(columns) && program_add_column(program, list_nth(columns, next)) >= 0)
 			next++;
@@ -227,7 +227,7 @@ load_table(Relation relation, List *columns)
 		}
 		totals = load_program(relation, program);
 		rows = totals.rows_cached + totals.rows_stored;
-		is_short = is_short || feed_shortfall(&totals, &shortfall);
+		is_short = is_short || upload_shortfall(&totals, &shortfall);
 	}
 	if (is_short)
 		notice_not_cached(relation, "wholly cached", &shortfall);
@@ -289,7 +289,7 @@ gpuext_evict(PG_FUNCTION_ARGS)
 		Reason problem;
 		uint32 count;
 
-		wishes_forget(MyDatabaseId, lfirst_oid(cell));
+		prewarm_queue_forget(MyDatabaseId, lfirst_oid(cell));
 		if (!ask_service(REQUEST_EVICT, lfirst_oid(cell), 0, &count, &problem))
 			raise_reason(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "could not evict from the cache",
 						 &problem);

@@ -1,8 +1,8 @@
 /*
  * warmer.c
- *		The background worker that loads and refreshes what queries have wished for.
+ *		The background worker that loads and refreshes what queries have asked for.
  *
- * One runs at a time, for the wishes of one database that are due, and then exits: a
+ * One runs at a time, for the requests of one database that are due, and then exits: a
  * session that stayed would keep its database from being dropped or copied.
  */
 #include "postgres.h"
@@ -24,11 +24,11 @@
 
 typedef struct Turn
 {
-	Errand errand;
-	ErrandOutcome outcome;
+	PrewarmTask task;
+	PrewarmOutcome outcome;
 } Turn;
 
-PGDLLEXPORT void gpuext_warmer_main(Datum arg);
+PGDLLEXPORT void gpuext_prewarm_worker_main(Datum arg);
 
 /* Called by the supervisor while the service runs. */
 void
@@ -42,7 +42,7 @@ warmer_launch_if_due(void)
 							   .bgw_start_time = BgWorkerStart_ConsistentState,
 							   .bgw_restart_time = BGW_NEVER_RESTART,
 							   .bgw_library_name = "gpuext",
-							   .bgw_function_name = "gpuext_warmer_main"};
+							   .bgw_function_name = "gpuext_prewarm_worker_main"};
 	pid_t pid;
 
 	if (handle)
@@ -53,22 +53,22 @@ warmer_launch_if_due(void)
 		handle = NULL;
 
 		/* It could not connect, and another would fill the log with the same. */
-		if (!wishes_were_visited())
-			wishes_forget(last_database, InvalidOid);
+		if (!prewarm_queue_was_visited())
+			prewarm_queue_forget(last_database, InvalidOid);
 	}
-	last_database = gpuext_warm_workers > 0 ? wishes_due_database() : InvalidOid;
+	last_database = gpuext_warm_workers > 0 ? prewarm_queue_due_database() : InvalidOid;
 	worker.bgw_main_arg = ObjectIdGetDatum(last_database);
 	if (OidIsValid(last_database) && !RegisterDynamicBackgroundWorker(&worker, &handle))
 		handle = NULL;
 }
 
 static uint64
-blocks_cached(const Feed *feed)
+blocks_cached(const TableUpload *upload)
 {
-	uint64 blocks = feed->finished ? feed->nblocks : 0;
+	uint64 blocks = upload->finished ? upload->nblocks : 0;
 
-	for (uint32 i = 0; !feed->finished && i < feed->nranges; i++)
-		blocks += block_set_size(&feed->answers[i].blocks);
+	for (uint32 i = 0; !upload->finished && i < upload->nranges; i++)
+		blocks += block_set_size(&upload->answers[i].blocks);
 	return blocks;
 }
 
@@ -87,29 +87,29 @@ take_turn(Relation relation, const Program *program, void *arg)
 {
 	Turn *turn = arg;
 	Loader loader = loader_open(relation, program,
-								(LoadOptions){.policy = turn->errand.is_lacking ? LOAD_ALL : LOAD_CHANGES,
-											  .device = turn->errand.device,
+								(LoadOptions){.policy = turn->task.is_lacking ? LOAD_ALL : LOAD_CHANGES,
+											  .device = turn->task.device,
 											  .max_helpers = gpuext_warm_workers - 1,
 											  .in_background = true});
-	const Feed *feed = loader.feed;
-	uint64 before = loader.is_open ? blocks_cached(feed) : 0;
+	const TableUpload *upload = loader.upload;
+	uint64 before = loader.is_open ? blocks_cached(upload) : 0;
 
 	if (loader_run(&loader))
 	{
-		if ((blocks_cached(feed) - Min(before, blocks_cached(feed))) * REPLAN_SHARE > feed->nblocks)
+		if ((blocks_cached(upload) - Min(before, blocks_cached(upload))) * REPLAN_SHARE > upload->nblocks)
 			invalidate_plans(relation);
-		if (feed->totals.rows_unstored > 0)
-			turn->outcome = ERRAND_NO_ROOM;
-		else if (feed->totals.blocks_unsettled == 0 && !feed_is_overdue(feed))
-			turn->outcome = ERRAND_DONE;
-		if (turn->outcome == ERRAND_DONE && turn->errand.is_lacking)
+		if (upload->totals.rows_unstored > 0)
+			turn->outcome = PREWARM_NO_ROOM;
+		else if (upload->totals.blocks_unsettled == 0 && !upload_is_overdue(upload))
+			turn->outcome = PREWARM_DONE;
+		if (turn->outcome == PREWARM_DONE && turn->task.is_lacking)
 			(void) loader_bring(&loader);
 	}
 	loader_close(&loader);
 }
 
 void
-gpuext_warmer_main(Datum arg)
+gpuext_prewarm_worker_main(Datum arg)
 {
 	VisitOutcome visit = VISIT_ENDED;
 	TimestampTz started;
@@ -119,12 +119,12 @@ gpuext_warmer_main(Datum arg)
 	started = GetCurrentTimestamp();
 	while (visit != VISIT_GAVE_WAY &&
 		   !TimestampDifferenceExceeds(started, GetCurrentTimestamp(), LONGEST_STAY_MS) &&
-		   wishes_take(&turn.errand))
+		   prewarm_queue_take(&turn.task))
 	{
-		turn.outcome = ERRAND_UNFINISHED;
-		visit = loader_visit(turn.errand.table, turn.errand.columns, take_turn, &turn);
+		turn.outcome = PREWARM_UNFINISHED;
+		visit = loader_visit(turn.task.table, turn.task.columns, take_turn, &turn);
 		if (visit != VISIT_ENDED)
-			turn.outcome = visit == VISIT_GAVE_WAY ? ERRAND_UNFINISHED : ERRAND_POINTLESS;
-		wishes_report(&turn.errand, turn.outcome);
+			turn.outcome = visit == VISIT_GAVE_WAY ? PREWARM_UNFINISHED : PREWARM_POINTLESS;
+		prewarm_queue_report(&turn.task, turn.outcome);
 	}
 }

@@ -31,7 +31,7 @@
 
 volatile Buffer heap_last_pinned = InvalidBuffer;
 
-/* A bulk reader of a large table uses a ring, by core's rule, to spare shared buffers. */
+/* A bulk reader of a large table uses a ring, by PostgreSQL's rule, to spare shared buffers. */
 HeapReader *
 heap_reader_create(Relation relation, Snapshot snapshot, bool bulk)
 {

@@ -60,7 +60,7 @@ close_file(LogFiles *files)
 	files->descriptor = -1;
 }
 
-/* Unlike core's, this neither waits nor raises an error. */
+/* Unlike PostgreSQL's, this neither waits nor raises an error. */
 static int
 read_page(XLogReaderState *reader, XLogRecPtr page, int needed, XLogRecPtr record, char *buffer)
 {

@@ -38,7 +38,7 @@ typedef struct PackedColumn
 	EngineType type;
 	const DeviceType *sql_type;
 	AttrNumber attribute;
-	int offset; /* in a tuple without nulls, if the packer has no slot; a varlena may have padding first */
+	int offset; /* in a tuple without nulls, if the builder has no slot; a varlena may have padding first */
 	ExprState *expression; /* if it is not a plain attribute */
 	List *text_inputs;	   /* the attributes of strings that a harmless expression reads */
 
@@ -50,7 +50,7 @@ typedef struct PackedColumn
 	uint32 text_capacity;
 } PackedColumn;
 
-struct Packer
+struct BatchBuilder
 {
 	TupleDesc row_type;
 	ExprContext *context;
@@ -105,86 +105,87 @@ text_inputs_of(const Expr *expr)
 	return attributes;
 }
 
-Packer *
-packer_create(TupleDesc row_type, const Program *program, EState *estate)
+BatchBuilder *
+builder_create(TupleDesc row_type, const Program *program, EState *estate)
 {
-	Packer *packer = palloc0(offsetof(Packer, columns) + program->code.ncolumns * sizeof(PackedColumn));
+	BatchBuilder *builder =
+		palloc0(offsetof(BatchBuilder, columns) + program->code.ncolumns * sizeof(PackedColumn));
 
-	packer->row_type = row_type;
-	packer->context = CreateExprContext(estate);
-	packer->ncolumns = program->code.ncolumns;
-	packer->row_bytes = sizeof(uint64);
-	for (int i = 0; i < packer->ncolumns; i++)
-		packer->row_bytes += 1 + engine_type_width(program->column_types[i]);
-	packer->most_row_bytes = packer->row_bytes;
-	packer->arrays = AllocSetContextCreate(CurrentMemoryContext, "gpuext batch", ALLOCSET_SMALL_SIZES);
+	builder->row_type = row_type;
+	builder->context = CreateExprContext(estate);
+	builder->ncolumns = program->code.ncolumns;
+	builder->row_bytes = sizeof(uint64);
+	for (int i = 0; i < builder->ncolumns; i++)
+		builder->row_bytes += 1 + engine_type_width(program->column_types[i]);
+	builder->most_row_bytes = builder->row_bytes;
+	builder->arrays = AllocSetContextCreate(CurrentMemoryContext, "gpuext batch", ALLOCSET_SMALL_SIZES);
 
-	for (int i = 0; i < packer->ncolumns; i++)
+	for (int i = 0; i < builder->ncolumns; i++)
 	{
-		PackedColumn *column = &packer->columns[i];
+		PackedColumn *column = &builder->columns[i];
 
 		column->type = program->column_types[i];
 		column->sql_type = device_type(exprType((Node *) program->columns[i]));
 		if (engine_is_string(column->type))
-			packer->most_row_bytes += ENGINE_MAX_TEXT_BYTES;
+			builder->most_row_bytes += ENGINE_MAX_TEXT_BYTES;
 		if (IsA(program->columns[i], Var))
 			column->attribute = ((Var *) program->columns[i])->varattno;
 		else
 		{
 			column->expression = ExecInitExprWithParams(program->columns[i], estate->es_param_list_info);
 			column->text_inputs = text_inputs_of(program->columns[i]);
-			packer->expression_inputs =
-				list_concat(packer->expression_inputs, pull_var_clause((Node *) program->columns[i], 0));
+			builder->expression_inputs =
+				list_concat(builder->expression_inputs, pull_var_clause((Node *) program->columns[i], 0));
 		}
 		column->offset = fixed_offset(row_type, column->attribute);
-		packer->last_attribute = Max(packer->last_attribute, column->attribute);
-		packer->has_expressions |= column->expression != NULL;
+		builder->last_attribute = Max(builder->last_attribute, column->attribute);
+		builder->has_expressions |= column->expression != NULL;
 	}
-	if (packer->has_expressions || fixed_offset(row_type, packer->last_attribute) < 0)
-		packer->slot = ExecInitExtraTupleSlot(estate, row_type, &TTSOpsHeapTuple);
-	packer->context->ecxt_scantuple = packer->slot;
-	return packer;
+	if (builder->has_expressions || fixed_offset(row_type, builder->last_attribute) < 0)
+		builder->slot = ExecInitExtraTupleSlot(estate, row_type, &TTSOpsHeapTuple);
+	builder->context->ecxt_scantuple = builder->slot;
+	return builder;
 }
 
 static void
-make_arrays(Packer *packer)
+make_arrays(BatchBuilder *builder)
 {
-	size_t capacity = BATCH_SPACE / packer->row_bytes;
+	size_t capacity = BATCH_SPACE / builder->row_bytes;
 
-	for (PackedColumn *column = packer->columns; column < packer->columns + packer->ncolumns; column++)
+	for (PackedColumn *column = builder->columns; column < builder->columns + builder->ncolumns; column++)
 	{
-		column->states = MemoryContextAlloc(packer->arrays, capacity);
-		column->values = MemoryContextAlloc(packer->arrays, capacity * engine_type_width(column->type));
-		column->text_capacity = BATCH_SPACE / packer->ncolumns;
+		column->states = MemoryContextAlloc(builder->arrays, capacity);
+		column->values = MemoryContextAlloc(builder->arrays, capacity * engine_type_width(column->type));
+		column->text_capacity = BATCH_SPACE / builder->ncolumns;
 		if (engine_is_string(column->type))
-			column->text = MemoryContextAlloc(packer->arrays, column->text_capacity);
+			column->text = MemoryContextAlloc(builder->arrays, column->text_capacity);
 	}
-	packer->row_ids = MemoryContextAlloc(packer->arrays, capacity * sizeof(uint64));
+	builder->row_ids = MemoryContextAlloc(builder->arrays, capacity * sizeof(uint64));
 }
 
 static void
-empty(Packer *packer)
+empty(BatchBuilder *builder)
 {
-	for (PackedColumn *column = packer->columns; column < packer->columns + packer->ncolumns; column++)
+	for (PackedColumn *column = builder->columns; column < builder->columns + builder->ncolumns; column++)
 	{
 		column->has_absent = false;
 		column->text_size = 0;
 	}
-	packer->rows = 0;
-	packer->bytes = 0;
+	builder->rows = 0;
+	builder->bytes = 0;
 }
 
-/* Drops the rows, and frees the arrays until the packer is used again. */
+/* Drops the rows, and frees the arrays until the builder is used again. */
 void
-packer_release(Packer *packer)
+builder_release(BatchBuilder *builder)
 {
-	empty(packer);
-	MemoryContextReset(packer->arrays);
-	packer->row_ids = NULL;
+	empty(builder);
+	MemoryContextReset(builder->arrays);
+	builder->row_ids = NULL;
 }
 
 static inline EngineState
-store_text(Packer *packer, PackedColumn *column, Datum value)
+store_text(BatchBuilder *builder, PackedColumn *column, Datum value)
 {
 	const char *bytes;
 	uint32 size;
@@ -205,12 +206,12 @@ store_text(Packer *packer, PackedColumn *column, Datum value)
 	}
 	memcpy(column->text + column->text_size, bytes, size);
 	column->text_size += size;
-	packer->bytes += size;
+	builder->bytes += size;
 	return fits ? ENGINE_PRESENT : ENGINE_UNDECIDED;
 }
 
 static pg_attribute_always_inline EngineState
-store_value(Packer *packer, PackedColumn *column, uint32 row, Datum value, bool isnull)
+store_value(BatchBuilder *builder, PackedColumn *column, uint32 row, Datum value, bool isnull)
 {
 	EngineState state = isnull ? ENGINE_NULL : ENGINE_PRESENT;
 	if (isnull)
@@ -225,7 +226,7 @@ store_value(Packer *packer, PackedColumn *column, uint32 row, Datum value, bool 
 		case ENGINE_TEXT:
 		case ENGINE_BYTES:
 			if (!isnull)
-				state = store_text(packer, column, value);
+				state = store_text(builder, column, value);
 			((uint32 *) column->values)[row] = column->text_size;
 			break;
 		case ENGINE_BOOL:
@@ -249,14 +250,14 @@ store_value(Packer *packer, PackedColumn *column, uint32 row, Datum value, bool 
 }
 
 static bool
-has_malformed_input(Packer *packer, const PackedColumn *column)
+has_malformed_input(BatchBuilder *builder, const PackedColumn *column)
 {
 	ListCell *cell;
 
 	foreach(cell, column->text_inputs)
 	{
 		bool isnull;
-		Datum value = slot_getattr(packer->context->ecxt_scantuple, lfirst_int(cell), &isnull);
+		Datum value = slot_getattr(builder->context->ecxt_scantuple, lfirst_int(cell), &isnull);
 
 		if (!isnull && !text_is_valid(value))
 			return true;
@@ -266,27 +267,27 @@ has_malformed_input(Packer *packer, const PackedColumn *column)
 
 /* False if the expression refuses its input, as lower() does malformed text. */
 static bool
-try_to_compute(Packer *packer, const PackedColumn *column, NullableDatum *result)
+try_to_compute(BatchBuilder *builder, const PackedColumn *column, NullableDatum *result)
 {
 	ResourceOwner owner = CurrentResourceOwner;
 	ErrorData *volatile error = NULL;
 
 	BeginInternalSubTransaction(NULL);
-	MemoryContextSwitchTo(packer->context->ecxt_per_tuple_memory);
+	MemoryContextSwitchTo(builder->context->ecxt_per_tuple_memory);
 	PG_TRY();
 	{
-		result->value = ExecEvalExpr(column->expression, packer->context, &result->isnull);
+		result->value = ExecEvalExpr(column->expression, builder->context, &result->isnull);
 		ReleaseCurrentSubTransaction();
 	}
 	PG_CATCH();
 	{
-		MemoryContextSwitchTo(packer->context->ecxt_per_tuple_memory);
+		MemoryContextSwitchTo(builder->context->ecxt_per_tuple_memory);
 		error = CopyErrorData();
 		FlushErrorState();
 		RollbackAndReleaseCurrentSubTransaction();
 	}
 	PG_END_TRY();
-	MemoryContextSwitchTo(packer->context->ecxt_per_tuple_memory);
+	MemoryContextSwitchTo(builder->context->ecxt_per_tuple_memory);
 	CurrentResourceOwner = owner;
 	if (error && ERRCODE_TO_CATEGORY(error->sqlerrcode) != ERRCODE_DATA_EXCEPTION)
 		ReThrowError(error);
@@ -298,49 +299,49 @@ try_to_compute(Packer *packer, const PackedColumn *column, NullableDatum *result
  * malformed text.  Its value is then undecided, so PostgreSQL raises the error if it evaluates that row.
  */
 static EngineState
-store_expression(Packer *packer, PackedColumn *column)
+store_expression(BatchBuilder *builder, PackedColumn *column)
 {
 	NullableDatum result;
 
 	CHECK_FOR_INTERRUPTS();
-	if (likely(!has_malformed_input(packer, column)) || IsInParallelMode())
-		result.value = ExecEvalExpr(column->expression, packer->context, &result.isnull);
-	else if (!try_to_compute(packer, column, &result))
+	if (likely(!has_malformed_input(builder, column)) || IsInParallelMode())
+		result.value = ExecEvalExpr(column->expression, builder->context, &result.isnull);
+	else if (!try_to_compute(builder, column, &result))
 	{
-		store_value(packer, column, packer->rows, 0, true);
-		column->states[packer->rows] = ENGINE_UNDECIDED;
+		store_value(builder, column, builder->rows, 0, true);
+		column->states[builder->rows] = ENGINE_UNDECIDED;
 		return ENGINE_UNDECIDED;
 	}
-	return store_value(packer, column, packer->rows, result.value, result.isnull);
+	return store_value(builder, column, builder->rows, result.value, result.isnull);
 }
 
 static inline void
-add_row(Packer *packer, const HeapReader *reader, OffsetNumber line)
+add_row(BatchBuilder *builder, const HeapReader *reader, OffsetNumber line)
 {
-	heap_reader_tuple(reader, line, &packer->tuple);
-	if (packer->slot)
-		slot_getsomeattrs(ExecStoreHeapTuple(&packer->tuple, packer->slot, false), packer->last_attribute);
+	heap_reader_tuple(reader, line, &builder->tuple);
+	if (builder->slot)
+		slot_getsomeattrs(ExecStoreHeapTuple(&builder->tuple, builder->slot, false), builder->last_attribute);
 
-	for (PackedColumn *column = packer->columns; column < packer->columns + packer->ncolumns; column++)
+	for (PackedColumn *column = builder->columns; column < builder->columns + builder->ncolumns; column++)
 	{
 		bool isnull;
 		Datum value;
 
 		if (column->expression)
 		{
-			store_expression(packer, column);
+			store_expression(builder, column);
 			continue;
 		}
-		value = packer->slot ? slot_getattr(packer->slot, column->attribute, &isnull)
-							 : heap_getattr(&packer->tuple, column->attribute, packer->row_type, &isnull);
-		store_value(packer, column, packer->rows, value, isnull);
+		value = builder->slot ? slot_getattr(builder->slot, column->attribute, &isnull)
+							  : heap_getattr(&builder->tuple, column->attribute, builder->row_type, &isnull);
+		store_value(builder, column, builder->rows, value, isnull);
 	}
-	packer->row_ids[packer->rows++] = MakeRowId(reader->block, line);
-	packer->bytes += packer->row_bytes;
+	builder->row_ids[builder->rows++] = MakeRowId(reader->block, line);
+	builder->bytes += builder->row_bytes;
 
 	/* An expression may have detoasted a huge value. */
-	if (packer->has_expressions)
-		ResetExprContext(packer->context);
+	if (builder->has_expressions)
+		ResetExprContext(builder->context);
 }
 
 static pg_attribute_always_inline void
@@ -351,13 +352,13 @@ copy_values(void *target, char *const *tuples, int count, int offset, size_t wid
 }
 
 static void
-add_column(Packer *packer, PackedColumn *column, char *const *tuples, int count)
+add_column(BatchBuilder *builder, PackedColumn *column, char *const *tuples, int count)
 {
-	Form_pg_attribute attribute = TupleDescAttr(packer->row_type, column->attribute - 1);
+	Form_pg_attribute attribute = TupleDescAttr(builder->row_type, column->attribute - 1);
 	size_t width = engine_type_width(column->type);
-	void *target = (char *) column->values + packer->rows * width;
+	void *target = (char *) column->values + builder->rows * width;
 
-	memset(column->states + packer->rows, ENGINE_PRESENT, count);
+	memset(column->states + builder->rows, ENGINE_PRESENT, count);
 	if (attribute->attbyval && width == sizeof(int32))
 		copy_values(target, tuples, count, column->offset, sizeof(int32));
 	else if (attribute->attbyval && width == sizeof(int64))
@@ -369,7 +370,7 @@ add_column(Packer *packer, PackedColumn *column, char *const *tuples, int count)
 			char *value = tuples[i] + att_align_pointer(column->offset, attribute->attalign,
 														attribute->attlen, tuples[i] + column->offset);
 
-			store_value(packer, column, packer->rows + i, fetchatt(attribute, value), false);
+			store_value(builder, column, builder->rows + i, fetchatt(attribute, value), false);
 		}
 	}
 }
@@ -379,10 +380,10 @@ add_column(Packer *packer, PackedColumn *column, char *const *tuples, int count)
  * their number.
  */
 static int
-add_plain_rows(Packer *packer, const HeapReader *reader, const OffsetNumber *lines, int most)
+add_plain_rows(BatchBuilder *builder, const HeapReader *reader, const OffsetNumber *lines, int most)
 {
 	char *tuples[MaxHeapTuplesPerPage];
-	uint64 *row_ids = packer->row_ids + packer->rows;
+	uint64 *row_ids = builder->row_ids + builder->rows;
 	Page page = reader->page;
 	int count = 0;
 
@@ -390,52 +391,52 @@ add_plain_rows(Packer *packer, const HeapReader *reader, const OffsetNumber *lin
 	{
 		HeapTupleHeader header = (HeapTupleHeader) PageGetItem(page, PageGetItemId(page, lines[count]));
 
-		if ((header->t_infomask & HEAP_HASNULL) || HeapTupleHeaderGetNatts(header) < packer->last_attribute)
+		if ((header->t_infomask & HEAP_HASNULL) || HeapTupleHeaderGetNatts(header) < builder->last_attribute)
 			break;
 		tuples[count] = (char *) header + header->t_hoff;
 		row_ids[count] = MakeRowId(reader->block, lines[count]);
 	}
-	for (PackedColumn *column = packer->columns; count > 0 && column < packer->columns + packer->ncolumns;
+	for (PackedColumn *column = builder->columns; count > 0 && column < builder->columns + builder->ncolumns;
 		 column++)
-		add_column(packer, column, tuples, count);
-	packer->rows += count;
-	packer->bytes += count * packer->row_bytes;
+		add_column(builder, column, tuples, count);
+	builder->rows += count;
+	builder->bytes += count * builder->row_bytes;
 	return count;
 }
 
 bool
-packer_has_room(const Packer *packer, uint32 max_rows)
+builder_has_room(const BatchBuilder *builder, uint32 max_rows)
 {
-	return packer->rows < max_rows && packer->bytes + packer->most_row_bytes <= BATCH_SPACE;
+	return builder->rows < max_rows && builder->bytes + builder->most_row_bytes <= BATCH_SPACE;
 }
 
 /* Adds another node's row, for which there must be room.  False if a value of it is undecided. */
 bool
-packer_add_slot(Packer *packer, TupleTableSlot *slot, uint64 row_id)
+builder_add_slot(BatchBuilder *builder, TupleTableSlot *slot, uint64 row_id)
 {
-	MemoryContext caller = MemoryContextSwitchTo(packer->context->ecxt_per_tuple_memory);
+	MemoryContext caller = MemoryContextSwitchTo(builder->context->ecxt_per_tuple_memory);
 	bool decided = true;
 
-	if (!packer->row_ids)
-		make_arrays(packer);
-	packer->context->ecxt_scantuple = slot;
-	for (PackedColumn *column = packer->columns; column < packer->columns + packer->ncolumns; column++)
+	if (!builder->row_ids)
+		make_arrays(builder);
+	builder->context->ecxt_scantuple = slot;
+	for (PackedColumn *column = builder->columns; column < builder->columns + builder->ncolumns; column++)
 	{
 		bool isnull;
 		Datum value;
 
 		if (column->expression)
 		{
-			decided &= store_expression(packer, column) != ENGINE_UNDECIDED;
+			decided &= store_expression(builder, column) != ENGINE_UNDECIDED;
 			continue;
 		}
 		value = slot_getattr(slot, column->attribute, &isnull);
-		decided &= store_value(packer, column, packer->rows, value, isnull) != ENGINE_UNDECIDED;
+		decided &= store_value(builder, column, builder->rows, value, isnull) != ENGINE_UNDECIDED;
 	}
-	packer->row_ids[packer->rows++] = row_id;
-	packer->bytes += packer->row_bytes;
+	builder->row_ids[builder->rows++] = row_id;
+	builder->bytes += builder->row_bytes;
 	MemoryContextSwitchTo(caller);
-	ResetExprContext(packer->context);
+	ResetExprContext(builder->context);
 	return decided;
 }
 
@@ -444,23 +445,23 @@ packer_add_slot(Packer *packer, TupleTableSlot *slot, uint64 row_id)
  * one that is undecided, and returns that.  It adds none if a column is an expression.
  */
 NullableDatum
-packer_add_elements(Packer *packer, Elements *source, uint32 max_rows, uint64 row_id)
+builder_add_elements(BatchBuilder *builder, Elements *source, uint32 max_rows, uint64 row_id)
 {
 	Elements elements = *source;
 	EngineState state = ENGINE_PRESENT;
 	Datum value = 0;
 	bool isnull;
 
-	if (packer->has_expressions || packer->ncolumns != 1)
+	if (builder->has_expressions || builder->ncolumns != 1)
 		return (NullableDatum){.isnull = true};
-	if (!packer->row_ids)
-		make_arrays(packer);
-	while (state != ENGINE_UNDECIDED && packer_has_room(packer, max_rows) &&
+	if (!builder->row_ids)
+		make_arrays(builder);
+	while (state != ENGINE_UNDECIDED && builder_has_room(builder, max_rows) &&
 		   elements_next(&elements, &value, &isnull))
 	{
-		state = store_value(packer, packer->columns, packer->rows, value, isnull);
-		packer->row_ids[packer->rows++] = row_id;
-		packer->bytes += packer->row_bytes;
+		state = store_value(builder, builder->columns, builder->rows, value, isnull);
+		builder->row_ids[builder->rows++] = row_id;
+		builder->bytes += builder->row_bytes;
 	}
 	*source = elements;
 	return (NullableDatum){value, state != ENGINE_UNDECIDED};
@@ -468,18 +469,18 @@ packer_add_elements(Packer *packer, Elements *source, uint32 max_rows, uint64 ro
 
 /* Adds the reader's lines from *next on.  False if the batch filled up first. */
 bool
-packer_add_lines(Packer *packer, const HeapReader *reader, int *next, uint32 max_rows)
+builder_add_lines(BatchBuilder *builder, const HeapReader *reader, int *next, uint32 max_rows)
 {
-	MemoryContext caller = MemoryContextSwitchTo(packer->context->ecxt_per_tuple_memory);
+	MemoryContext caller = MemoryContextSwitchTo(builder->context->ecxt_per_tuple_memory);
 
-	if (!packer->row_ids)
-		make_arrays(packer);
-	while (*next < reader->nlines && packer_has_room(packer, max_rows))
+	if (!builder->row_ids)
+		make_arrays(builder);
+	while (*next < reader->nlines && builder_has_room(builder, max_rows))
 	{
-		size_t room = packer->slot ? 0
-								   : Min(max_rows - packer->rows, (uint32) (BATCH_SPACE - packer->bytes) /
-																	  (uint32) packer->most_row_bytes);
-		int added = room > 0 ? add_plain_rows(packer, reader, reader->lines + *next,
+		size_t room = builder->slot ? 0
+									: Min(max_rows - builder->rows, (uint32) (BATCH_SPACE - builder->bytes) /
+																		(uint32) builder->most_row_bytes);
+		int added = room > 0 ? add_plain_rows(builder, reader, reader->lines + *next,
 											  Min((int) room, reader->nlines - *next))
 							 : 0;
 
@@ -489,36 +490,36 @@ packer_add_lines(Packer *packer, const HeapReader *reader, int *next, uint32 max
 		if (*next + PREFETCH_LINES < reader->nlines)
 			__builtin_prefetch(PageGetItem(
 				reader->page, PageGetItemId(reader->page, reader->lines[*next + PREFETCH_LINES])));
-		add_row(packer, reader, reader->lines[(*next)++]);
+		add_row(builder, reader, reader->lines[(*next)++]);
 	}
 	MemoryContextSwitchTo(caller);
-	ResetExprContext(packer->context);
+	ResetExprContext(builder->context);
 	return *next >= reader->nlines;
 }
 
 /* Would the expressions read more than so many bytes of some visible row of the reader's page? */
 bool
-packer_has_long_input(Packer *packer, const HeapReader *reader, size_t most_bytes)
+builder_has_long_input(BatchBuilder *builder, const HeapReader *reader, size_t most_bytes)
 {
-	size_t inputs = list_length(packer->expression_inputs);
+	size_t inputs = list_length(builder->expression_inputs);
 
 	for (int i = 0; inputs > 0 && i < reader->nlines; i++)
 	{
 		size_t bytes = 0;
 		ListCell *cell;
 
-		heap_reader_tuple(reader, reader->lines[i], &packer->tuple);
-		if (!HeapTupleHasExternal(&packer->tuple) &&
-			inputs * packer->tuple.t_len * BEST_COMPRESSION <= most_bytes)
+		heap_reader_tuple(reader, reader->lines[i], &builder->tuple);
+		if (!HeapTupleHasExternal(&builder->tuple) &&
+			inputs * builder->tuple.t_len * BEST_COMPRESSION <= most_bytes)
 			continue;
-		ExecStoreHeapTuple(&packer->tuple, packer->slot, false);
-		foreach(cell, packer->expression_inputs)
+		ExecStoreHeapTuple(&builder->tuple, builder->slot, false);
+		foreach(cell, builder->expression_inputs)
 		{
 			AttrNumber number = lfirst_node(Var, cell)->varattno;
 			bool isnull;
-			Datum value = slot_getattr(packer->slot, number, &isnull);
+			Datum value = slot_getattr(builder->slot, number, &isnull);
 
-			if (!isnull && TupleDescAttr(packer->row_type, number - 1)->attlen == -1)
+			if (!isnull && TupleDescAttr(builder->row_type, number - 1)->attlen == -1)
 				bytes += toast_raw_datum_size(value);
 		}
 		if (bytes > most_bytes)
@@ -528,9 +529,9 @@ packer_has_long_input(Packer *packer, const HeapReader *reader, size_t most_byte
 }
 
 uint32
-packer_rows(const Packer *packer)
+builder_rows(const BatchBuilder *builder)
 {
-	return packer->rows;
+	return builder->rows;
 }
 
 static uint32
@@ -544,26 +545,26 @@ write_array(char *slot, size_t *size, const void *array, size_t bytes)
 	return offset;
 }
 
-/* Writes the Batch, empties the packer and returns the batch's size. */
+/* Writes the Batch, empties the builder and returns the batch's size. */
 size_t
-packer_write(Packer *packer, BlockNumber end_block, void *slot)
+builder_write(BatchBuilder *builder, BlockNumber end_block, void *slot)
 {
 	Batch *batch = slot;
-	size_t size = sizeof(Batch) + packer->ncolumns * sizeof(BatchColumn);
+	size_t size = sizeof(Batch) + builder->ncolumns * sizeof(BatchColumn);
 
-	*batch = (Batch){.end_block = end_block, .rows = packer->rows};
-	batch->row_ids.values = write_array(slot, &size, packer->row_ids, packer->rows * sizeof(uint64));
-	for (int i = 0; i < packer->ncolumns; i++)
+	*batch = (Batch){.end_block = end_block, .rows = builder->rows};
+	batch->row_ids.values = write_array(slot, &size, builder->row_ids, builder->rows * sizeof(uint64));
+	for (int i = 0; i < builder->ncolumns; i++)
 	{
-		PackedColumn *column = &packer->columns[i];
+		PackedColumn *column = &builder->columns[i];
 		BatchColumn *written = &batch->columns[i];
 
-		written->states = column->has_absent ? write_array(slot, &size, column->states, packer->rows) : 0;
+		written->states = column->has_absent ? write_array(slot, &size, column->states, builder->rows) : 0;
 		written->values =
-			write_array(slot, &size, column->values, packer->rows * engine_type_width(column->type));
+			write_array(slot, &size, column->values, builder->rows * engine_type_width(column->type));
 		written->text = write_array(slot, &size, column->text, column->text_size);
 		written->text_size = column->text_size;
 	}
-	empty(packer);
+	empty(builder);
 	return size;
 }

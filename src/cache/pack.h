@@ -11,16 +11,17 @@
 #include "cache/heap.h"
 #include "expr/program.h"
 
-typedef struct Packer Packer;
+typedef struct BatchBuilder BatchBuilder;
 
-extern Packer *packer_create(TupleDesc row_type, const Program *program, EState *estate);
-extern bool packer_has_room(const Packer *packer, uint32 max_rows);
-extern bool packer_add_slot(Packer *packer, TupleTableSlot *slot, uint64 row_id);
-extern NullableDatum packer_add_elements(Packer *packer, Elements *source, uint32 max_rows, uint64 row_id);
-extern bool packer_add_lines(Packer *packer, const HeapReader *reader, int *next, uint32 max_rows);
-extern bool packer_has_long_input(Packer *packer, const HeapReader *reader, size_t most_bytes);
-extern void packer_release(Packer *packer);
-extern uint32 packer_rows(const Packer *packer);
-extern size_t packer_write(Packer *packer, BlockNumber end_block, void *slot);
+extern BatchBuilder *builder_create(TupleDesc row_type, const Program *program, EState *estate);
+extern bool builder_has_room(const BatchBuilder *builder, uint32 max_rows);
+extern bool builder_add_slot(BatchBuilder *builder, TupleTableSlot *slot, uint64 row_id);
+extern NullableDatum builder_add_elements(BatchBuilder *builder, Elements *source, uint32 max_rows,
+										  uint64 row_id);
+extern bool builder_add_lines(BatchBuilder *builder, const HeapReader *reader, int *next, uint32 max_rows);
+extern bool builder_has_long_input(BatchBuilder *builder, const HeapReader *reader, size_t most_bytes);
+extern void builder_release(BatchBuilder *builder);
+extern uint32 builder_rows(const BatchBuilder *builder);
+extern size_t builder_write(BatchBuilder *builder, BlockNumber end_block, void *slot);
 
 #endif /* GPUEXT_PACK_H */

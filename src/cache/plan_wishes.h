@@ -1,6 +1,6 @@
 /*
  * plan_wishes.h
- *		Makes the planner's wishes when their plan is run.
+ *		Makes the planner's requests when their plan is run.
  */
 #ifndef GPUEXT_PLAN_WISHES_H
 #define GPUEXT_PLAN_WISHES_H
@@ -9,7 +9,7 @@
 
 #include "cache/wishes.h"
 
-extern void wish_when_run(PlannedStmt *plan, const WishedColumns *columns, const Program *program);
+extern void prewarm_when_run(PlannedStmt *plan, const PrewarmColumns *columns, const Program *program);
 extern void plan_wishes_install(void);
 
 #endif /* GPUEXT_PLAN_WISHES_H */

@@ -2,8 +2,8 @@
  * wishes.c
  *		The columns that queries would like the background to keep cached.
  *
- * A scan wishes for the columns that it reads, and a plan that runs for those that would
- * have made a device win.  Once two statements have, the wish gets turns: one
+ * A scan asks for the columns that it reads, and a plan that runs for those that would
+ * have made a device win.  Once two statements have, the request gets turns: one
  * whenever a query has lacked some of it or the log has moved, though more rarely the
  * longer that it goes unused, and never for more than a tenth of the time.
  *
@@ -24,7 +24,7 @@
 #include "cache/log.h"
 #include "cache/wishes.h"
 
-#define MAX_WISHES 128
+#define MAX_REQUESTS 128
 #define LOCK_NAME "gpuext wishes"
 
 /* A query loads a smaller table sooner than a worker starts. */
@@ -38,7 +38,7 @@
 #define LIFETIME (7 * USECS_PER_DAY)
 #define STORM_BYTES_A_SECOND (1024 * 1024)
 
-typedef struct Wish
+typedef struct PrewarmRequest
 {
 	uint64 identity; /* 0 in a free slot */
 	Oid database;
@@ -53,25 +53,26 @@ typedef struct Wish
 	TimestampTz turn_at;
 	TimestampTz rests_until;
 	XLogRecPtr position; /* invalid if it left work undone */
-} Wish;
+} PrewarmRequest;
 
-typedef struct Wishes
+typedef struct PrewarmQueue
 {
 	bool visited; /* by a worker, since one was last called for */
 	bool is_stormy;
-	Wish wishes[MAX_WISHES];
-	char columns[MAX_WISHES][WISH_TEXT_SIZE];
-} Wishes;
+	PrewarmRequest requests[MAX_REQUESTS];
+	char columns[MAX_REQUESTS][PREWARM_TEXT_SIZE];
+} PrewarmQueue;
 
-static Wishes *shared;
+static PrewarmQueue *shared;
 static LWLock *lock;
 
-#define foreach_wish() for (Wish *wish = shared->wishes; wish < shared->wishes + MAX_WISHES; wish++)
+#define foreach_request()                                                                                    \
+	for (PrewarmRequest *request = shared->requests; request < shared->requests + MAX_REQUESTS; request++)
 
 void
 wishes_request_memory(void)
 {
-	RequestAddinShmemSpace(sizeof(Wishes));
+	RequestAddinShmemSpace(sizeof(PrewarmQueue));
 	RequestNamedLWLockTranche(LOCK_NAME, 1);
 }
 
@@ -81,10 +82,10 @@ wishes_attach_memory(void)
 {
 	bool found;
 
-	shared = ShmemInitStruct(LOCK_NAME, sizeof(Wishes), &found);
+	shared = ShmemInitStruct(LOCK_NAME, sizeof(PrewarmQueue), &found);
 	lock = &GetNamedLWLockTranche(LOCK_NAME)->lock;
 	if (!found)
-		memset(shared->wishes, 0, sizeof(shared->wishes));
+		memset(shared->requests, 0, sizeof(shared->requests));
 }
 
 char *
@@ -109,117 +110,118 @@ identify(Relation relation, const ColumnKey *keys, int count)
 	return sum | 1;
 }
 
-/* Returns the wish, or else the slot that is least missed. */
-static Wish *
-find_wish(uint64 identity)
+/* Returns the request, or else the slot that is least missed. */
+static PrewarmRequest *
+find_request(uint64 identity)
 {
-	Wish *oldest = shared->wishes;
+	PrewarmRequest *oldest = shared->requests;
 
-	foreach_wish()
+	foreach_request()
 	{
-		if (wish->identity == identity)
-			return wish;
-		oldest = wish->used_at < oldest->used_at ? wish : oldest;
+		if (request->identity == identity)
+			return request;
+		oldest = request->used_at < oldest->used_at ? request : oldest;
 	}
 	return oldest;
 }
 
 /* False if the background would not load the table. */
 bool
-describe_wish(Relation relation, const ColumnKey *keys, int count, double pages, DeviceKind device,
-			  WishedColumns *columns)
+describe_prewarm(Relation relation, const ColumnKey *keys, int count, double pages, DeviceKind device,
+				 PrewarmColumns *columns)
 {
 	if (!shared || gpuext_warm_workers == 0 || pages < FEWEST_PAGES || !RelationIsPermanent(relation))
 		return false;
-	*columns = (WishedColumns){identify(relation, keys, count), RelationGetRelid(relation), device};
+	*columns = (PrewarmColumns){identify(relation, keys, count), RelationGetRelid(relation), device};
 	return true;
 }
 
 static void
-count_statement(Wish *wish, DeviceKind device, bool is_lacking)
+count_statement(PrewarmRequest *request, DeviceKind device, bool is_lacking)
 {
 	TimestampTz now = GetCurrentStatementStartTimestamp();
 
-	wish->statements += wish->used_at != now && wish->statements < STATEMENTS_NEEDED;
-	wish->used_at = now;
-	wish->device = device;
-	wish->is_lacking |= is_lacking;
+	request->statements += request->used_at != now && request->statements < STATEMENTS_NEEDED;
+	request->used_at = now;
+	request->device = device;
+	request->is_lacking |= is_lacking;
 }
 
-/* False if the wish is new.  This spares most callers of wish_for() the text. */
+/* False if the request is new.  This spares most callers of prewarm_queue_add() the text. */
 bool
-wish_again(const WishedColumns *columns, bool is_lacking)
+prewarm_queue_renew(const PrewarmColumns *columns, bool is_lacking)
 {
-	Wish *wish;
+	PrewarmRequest *request;
 	bool is_known;
 
 	LWLockAcquire(lock, LW_EXCLUSIVE);
-	wish = find_wish(columns->identity);
-	is_known = wish->identity == columns->identity;
+	request = find_request(columns->identity);
+	is_known = request->identity == columns->identity;
 	if (is_known)
-		count_statement(wish, columns->device, is_lacking);
+		count_statement(request, columns->device, is_lacking);
 	LWLockRelease(lock);
 	return is_known;
 }
 
 /* The text is from columns_as_text(). */
 void
-wish_for(const WishedColumns *columns, const char *text, bool is_lacking)
+prewarm_queue_add(const PrewarmColumns *columns, const char *text, bool is_lacking)
 {
-	Wish *wish;
+	PrewarmRequest *request;
 
-	if (strlen(text) >= WISH_TEXT_SIZE)
+	if (strlen(text) >= PREWARM_TEXT_SIZE)
 		return;
 	LWLockAcquire(lock, LW_EXCLUSIVE);
-	wish = find_wish(columns->identity);
-	if (wish->identity != columns->identity)
+	request = find_request(columns->identity);
+	if (request->identity != columns->identity)
 	{
-		*wish = (Wish){columns->identity, MyDatabaseId, MyDatabaseTableSpace, columns->table};
-		strlcpy(shared->columns[wish - shared->wishes], text, WISH_TEXT_SIZE);
+		*request = (PrewarmRequest){columns->identity, MyDatabaseId, MyDatabaseTableSpace, columns->table};
+		strlcpy(shared->columns[request - shared->requests], text, PREWARM_TEXT_SIZE);
 	}
-	count_statement(wish, columns->device, is_lacking);
+	count_statement(request, columns->device, is_lacking);
 	LWLockRelease(lock);
 }
 
 /* An invalid table stands for all. */
 void
-wishes_forget(Oid database, Oid table)
+prewarm_queue_forget(Oid database, Oid table)
 {
 	if (!shared)
 		return;
 	LWLockAcquire(lock, LW_EXCLUSIVE);
-	foreach_wish()
+	foreach_request()
 	{
-		if (wish->database == database && (wish->table == table || !OidIsValid(table)))
-			*wish = (Wish){0};
+		if (request->database == database && (request->table == table || !OidIsValid(table)))
+			*request = (PrewarmRequest){0};
 	}
 	LWLockRelease(lock);
 }
 
 static bool
-is_due(const Wish *wish, XLogRecPtr position, TimestampTz now)
+is_due(const PrewarmRequest *request, XLogRecPtr position, TimestampTz now)
 {
-	TimestampTz idle = now - wish->used_at;
+	TimestampTz idle = now - request->used_at;
 
-	if (shared->is_stormy && !wish->is_lacking && now < Max(wish->turn_at, wish->used_at) + LONGEST_REST)
+	if (shared->is_stormy && !request->is_lacking &&
+		now < Max(request->turn_at, request->used_at) + LONGEST_REST)
 		return false;
-	return wish->statements == STATEMENTS_NEEDED && (wish->is_lacking || wish->position != position) &&
-		   idle < LIFETIME && now >= wish->rests_until &&
-		   now >= wish->turn_at + Min(idle / IDLE_PER_REST, LONGEST_REST);
+	return request->statements == STATEMENTS_NEEDED &&
+		   (request->is_lacking || request->position != position) && idle < LIFETIME &&
+		   now >= request->rests_until && now >= request->turn_at + Min(idle / IDLE_PER_REST, LONGEST_REST);
 }
 
-/* Finds the due wish that has waited longest.  An invalid database stands for any. */
-static Wish *
+/* Finds the due request that has waited longest.  An invalid database stands for any. */
+static PrewarmRequest *
 find_due(Oid database, XLogRecPtr position)
 {
 	TimestampTz now = GetCurrentTimestamp();
-	Wish *due = NULL;
+	PrewarmRequest *due = NULL;
 
-	foreach_wish()
+	foreach_request()
 	{
-		if ((wish->database == database || !OidIsValid(database)) && is_due(wish, position, now) &&
-			(!due || wish->turn_at < due->turn_at))
-			due = wish;
+		if ((request->database == database || !OidIsValid(database)) && is_due(request, position, now) &&
+			(!due || request->turn_at < due->turn_at))
+			due = request;
 	}
 	return due;
 }
@@ -252,73 +254,77 @@ log_has_stormed(XLogRecPtr position)
 
 /* Where a worker is needed next. */
 Oid
-wishes_due_database(void)
+prewarm_queue_due_database(void)
 {
 	XLogRecPtr position = log_position();
-	Wish *wish;
-	Wish due = {0};
+	PrewarmRequest *request;
+	PrewarmRequest due = {0};
 
 	LWLockAcquire(lock, LW_EXCLUSIVE);
 	shared->visited = false;
 	shared->is_stormy = log_has_stormed(position);
-	wish = find_due(InvalidOid, position);
-	if (wish)
-		due = *wish;
+	request = find_due(InvalidOid, position);
+	if (request)
+		due = *request;
 	LWLockRelease(lock);
-	if (!wish || database_exists(due.database, due.tablespace))
+	if (!request || database_exists(due.database, due.tablespace))
 		return due.database;
-	wishes_forget(due.database, InvalidOid);
+	prewarm_queue_forget(due.database, InvalidOid);
 	return InvalidOid;
 }
 
 /* Asked once that worker has exited. */
 bool
-wishes_were_visited(void)
+prewarm_queue_was_visited(void)
 {
 	return shared->visited;
 }
 
-/* An errand that is never reported, as after an error, gets the longest rest. */
+/* A task that is never reported, as after an error, gets the longest rest. */
 bool
-wishes_take(Errand *errand)
+prewarm_queue_take(PrewarmTask *task)
 {
 	XLogRecPtr position = log_position();
-	Wish *wish;
+	PrewarmRequest *request;
 
 	LWLockAcquire(lock, LW_EXCLUSIVE);
 	shared->visited = true;
-	wish = find_due(MyDatabaseId, position);
-	if (wish)
+	request = find_due(MyDatabaseId, position);
+	if (request)
 	{
-		*errand = (Errand){
-			(int) (wish - shared->wishes), wish->identity, wish->table, wish->device, wish->is_lacking, ""};
-		memcpy(errand->columns, shared->columns[errand->slot], WISH_TEXT_SIZE);
-		wish->is_lacking = false;
-		wish->position = position;
-		wish->turn_at = GetCurrentTimestamp();
-		wish->rests_until = wish->turn_at + LONGEST_REST;
+		*task = (PrewarmTask){(int) (request - shared->requests),
+							  request->identity,
+							  request->table,
+							  request->device,
+							  request->is_lacking,
+							  ""};
+		memcpy(task->columns, shared->columns[task->slot], PREWARM_TEXT_SIZE);
+		request->is_lacking = false;
+		request->position = position;
+		request->turn_at = GetCurrentTimestamp();
+		request->rests_until = request->turn_at + LONGEST_REST;
 	}
 	LWLockRelease(lock);
-	return wish != NULL;
+	return request != NULL;
 }
 
 void
-wishes_report(const Errand *errand, ErrandOutcome outcome)
+prewarm_queue_report(const PrewarmTask *task, PrewarmOutcome outcome)
 {
-	Wish *wish = &shared->wishes[errand->slot];
+	PrewarmRequest *request = &shared->requests[task->slot];
 	TimestampTz now = GetCurrentTimestamp();
 
 	LWLockAcquire(lock, LW_EXCLUSIVE);
-	if (wish->identity == errand->identity && outcome == ERRAND_POINTLESS)
-		*wish = (Wish){0};
-	else if (wish->identity == errand->identity && outcome != ERRAND_NO_ROOM)
+	if (request->identity == task->identity && outcome == PREWARM_POINTLESS)
+		*request = (PrewarmRequest){0};
+	else if (request->identity == task->identity && outcome != PREWARM_NO_ROOM)
 	{
-		wish->rests_until =
-			now + Max(SHORTEST_REST, Min((now - wish->turn_at) * REST_PER_WORK, LONGEST_REST));
-		if (outcome == ERRAND_UNFINISHED)
+		request->rests_until =
+			now + Max(SHORTEST_REST, Min((now - request->turn_at) * REST_PER_WORK, LONGEST_REST));
+		if (outcome == PREWARM_UNFINISHED)
 		{
-			wish->position = InvalidXLogRecPtr;
-			wish->is_lacking |= errand->is_lacking;
+			request->position = InvalidXLogRecPtr;
+			request->is_lacking |= task->is_lacking;
 		}
 	}
 	LWLockRelease(lock);

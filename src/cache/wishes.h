@@ -7,46 +7,46 @@
 
 #include "expr/program.h"
 
-#define WISH_TEXT_SIZE 4096
+#define PREWARM_TEXT_SIZE 4096
 
-/* What a statement wishes for. */
-typedef struct WishedColumns
+/* What a statement asks for. */
+typedef struct PrewarmColumns
 {
 	uint64 identity;
 	Oid table;
 	DeviceKind device;
-} WishedColumns;
+} PrewarmColumns;
 
-/* A wish whose turn it is. */
-typedef struct Errand
+/* A request whose turn it is. */
+typedef struct PrewarmTask
 {
 	int slot;
 	uint64 identity;
 	Oid table;
 	DeviceKind device;
 	bool is_lacking; /* a query has missed some of it since the last turn */
-	char columns[WISH_TEXT_SIZE];
-} Errand;
+	char columns[PREWARM_TEXT_SIZE];
+} PrewarmTask;
 
-typedef enum ErrandOutcome
+typedef enum PrewarmOutcome
 {
-	ERRAND_DONE,
-	ERRAND_UNFINISHED,
-	ERRAND_NO_ROOM,
-	ERRAND_POINTLESS
-} ErrandOutcome;
+	PREWARM_DONE,
+	PREWARM_UNFINISHED,
+	PREWARM_NO_ROOM,
+	PREWARM_POINTLESS
+} PrewarmOutcome;
 
 extern char *columns_as_text(const Program *program);
-extern bool describe_wish(Relation relation, const ColumnKey *keys, int count, double pages,
-						  DeviceKind device, WishedColumns *columns);
-extern bool wish_again(const WishedColumns *columns, bool is_lacking);
-extern void wish_for(const WishedColumns *columns, const char *text, bool is_lacking);
-extern void wishes_forget(Oid database, Oid table);
+extern bool describe_prewarm(Relation relation, const ColumnKey *keys, int count, double pages,
+							 DeviceKind device, PrewarmColumns *columns);
+extern bool prewarm_queue_renew(const PrewarmColumns *columns, bool is_lacking);
+extern void prewarm_queue_add(const PrewarmColumns *columns, const char *text, bool is_lacking);
+extern void prewarm_queue_forget(Oid database, Oid table);
 
-extern Oid wishes_due_database(void);
-extern bool wishes_were_visited(void);
-extern bool wishes_take(Errand *errand);
-extern void wishes_report(const Errand *errand, ErrandOutcome outcome);
+extern Oid prewarm_queue_due_database(void);
+extern bool prewarm_queue_was_visited(void);
+extern bool prewarm_queue_take(PrewarmTask *task);
+extern void prewarm_queue_report(const PrewarmTask *task, PrewarmOutcome outcome);
 
 extern void wishes_request_memory(void);
 extern void wishes_attach_memory(void);

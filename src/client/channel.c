@@ -22,7 +22,7 @@
 #include "client/supervisor.h"
 #include "protocol/spin.h"
 
-/* Scans beyond this many at once run on core. */
+/* Scans beyond this many at once run on PostgreSQL. */
 #define MAX_CONNECTIONS 8
 #define MAX_IDLE 2
 

@@ -2,7 +2,7 @@
  * retry.c
  *		What becomes of work that a device has failed.
  *
- * Core may need hours for what a device does in seconds, so the work is tried again
+ * PostgreSQL may need hours for what a device does in seconds, so the work is tried again
  * once the service is back.  If the GPU was at fault, or the work fails on it a second
  * time, the cpu device takes it.  The work itself may be the cause, so that is the last try.
  */
@@ -11,7 +11,7 @@
 #include "client/retry.h"
 #include "client/supervisor.h"
 
-/* The wait for the service is at most such a share of the time that core would take. */
+/* The wait for the service is at most such a share of the time that PostgreSQL would take. */
 #define WAITED_SHARE 0.5
 
 Retries statement_retries;

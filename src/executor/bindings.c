@@ -1,11 +1,11 @@
 /*
  * bindings.c
- *		Computes a program's scalars, no sooner than core would.
+ *		Computes a program's scalars, no sooner than PostgreSQL would.
  *
- * Core runs an initplan, or a function of constants, when a row first needs it,
- * and never if none does.  Either may raise an error, so until core has done so
+ * PostgreSQL runs an initplan, or a function of constants, when a row first needs it,
+ * and never if none does.  Either may raise an error, so until PostgreSQL has done so
  * the scalar is pending and the device gets it as undecided.  Rows that depend
- * on it come back for core to evaluate, and the scan then starts again.
+ * on it come back for PostgreSQL to evaluate, and the scan then starts again.
  */
 #include "postgres.h"
 

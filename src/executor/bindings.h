@@ -1,6 +1,6 @@
 /*
  * bindings.h
- *		Computes a program's scalars, no sooner than core would.
+ *		Computes a program's scalars, no sooner than PostgreSQL would.
  */
 #ifndef GPUEXT_BINDINGS_H
 #define GPUEXT_BINDINGS_H
@@ -18,11 +18,11 @@ typedef struct Binder
 	Bitmapset *column_params;
 	ExprState *limit;
 	ExprState *offset;
-	int stages_done; /* that core has evaluated for some row of this scan */
+	int stages_done; /* that PostgreSQL has evaluated for some row of this scan */
 
 	bool reads_settings;
 	StringInfo remembered; /* the scalars, and then their text */
-	uint64 checked_at; /* a value of executor_runs */
+	uint64 checked_at;	   /* a value of executor_runs */
 } Binder;
 
 /* How often this backend has begun to run or to resume a statement. */

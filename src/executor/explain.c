@@ -26,17 +26,17 @@ explain_mapped_rows(uint64 rows, ExplainState *es)
 		ExplainPropertyUInteger("Rows in Host Memory", NULL, rows, es);
 }
 
-/* The feed is NULL unless the plan has been started.  False if there is nothing to say. */
+/* The upload is NULL unless the plan has been started.  False if there is nothing to say. */
 bool
-explain_cache(Relation relation, const Program *program, const Feed *feed, ExplainState *es)
+explain_cache(Relation relation, const Program *program, const TableUpload *upload, ExplainState *es)
 {
 	ColumnKey keys[ENGINE_MAX_COLUMNS];
 	Reason reason = {0};
 
-	if (feed && feed->totals.helpers > 0)
-		ExplainPropertyInteger("Loaders Launched", NULL, feed->totals.helpers, es);
-	if (program_is_cacheable(relation, program, keys, &reason) && feed)
-		feed_shortfall(&feed->totals, &reason);
+	if (upload && upload->totals.helpers > 0)
+		ExplainPropertyInteger("Loaders Launched", NULL, upload->totals.helpers, es);
+	if (program_is_cacheable(relation, program, keys, &reason) && upload)
+		upload_shortfall(&upload->totals, &reason);
 	if (reason.text)
 		ExplainPropertyText("Not Cached", reason.text, es);
 	if (reason.hint)

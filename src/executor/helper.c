@@ -1,12 +1,12 @@
 /*
  * helper.c
- *		A worker that loads ranges for another process's feed.
+ *		A worker that loads ranges for another process's upload.
  */
 #include "postgres.h"
 
 #include "storage/dsm.h"
 
-#include "executor/feed_helpers.h"
+#include "executor/upload_helpers.h"
 #include "executor/loader.h"
 
 typedef struct Helper
@@ -26,7 +26,7 @@ help(Relation relation, const Program *program, void *arg)
 	Loader loader =
 		loader_open(relation, program,
 					(LoadOptions){.policy = job->policy, .device = job->device, .in_background = true});
-	bool ok = loader.is_open && !loader.feed->finished;
+	bool ok = loader.is_open && !loader.upload->finished;
 
 	if (ok && !helper->has_joined)
 	{
@@ -34,9 +34,9 @@ help(Relation relation, const Program *program, void *arg)
 		pg_atomic_fetch_add_u32(&job->busy, 1);
 		helper->has_joined = true;
 	}
-	while (ok && load_next_range(job, loader.feed, &ok))
+	while (ok && load_next_range(job, loader.upload, &ok))
 		continue;
-	helper->is_overdue = ok && feed_is_overdue(loader.feed);
+	helper->is_overdue = ok && upload_is_overdue(loader.upload);
 	loader_close(&loader);
 }
 

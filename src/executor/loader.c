@@ -23,8 +23,8 @@
 
 #include "cache/nowait.h"
 #include "cache/waiters.h"
-#include "executor/feed_helpers.h"
-#include "executor/feed_requests.h"
+#include "executor/upload_helpers.h"
+#include "executor/upload_requests.h"
 #include "executor/loader.h"
 #include "expr/functions.h"
 
@@ -41,16 +41,16 @@ loader_open(Relation relation, const Program *program, LoadOptions options)
 {
 	EState *estate = CreateExecutorState();
 	Loader loader = {.caller = MemoryContextSwitchTo(estate->es_query_cxt)};
-	Feed *feed = loader.feed = feed_create(relation, program, estate, channel_create());
+	TableUpload *upload = loader.upload = upload_create(relation, program, estate, channel_create());
 
 	estate->es_snapshot = GetActiveSnapshot();
-	feed->policy = options.policy;
-	feed->destination.device = options.device;
-	feed->max_helpers = options.max_helpers;
-	feed->in_background = options.in_background;
-	feed->deadline = TimestampTzPlusMilliseconds(GetCurrentTransactionStartTimestamp(), LONGEST_LOAD_MS);
-	feed->is_whole = true;
-	loader.is_open = channel_open(feed->channel, NO_WAIT) && feed_open(feed);
+	upload->policy = options.policy;
+	upload->destination.device = options.device;
+	upload->max_helpers = options.max_helpers;
+	upload->in_background = options.in_background;
+	upload->deadline = TimestampTzPlusMilliseconds(GetCurrentTransactionStartTimestamp(), LONGEST_LOAD_MS);
+	upload->is_whole = true;
+	loader.is_open = channel_open(upload->channel, NO_WAIT) && upload_open(upload);
 	return loader;
 }
 
@@ -58,14 +58,14 @@ loader_open(Relation relation, const Program *program, LoadOptions options)
 bool
 loader_run(const Loader *loader)
 {
-	Feed *feed = loader->feed;
+	TableUpload *upload = loader->upload;
 	bool ok = loader->is_open;
 
-	if (ok && !feed->finished && feed_wants_helpers(feed))
-		ok = feed_load_with_helpers(feed);
-	for (uint32 range = 0; ok && !feed->finished && range < feed->nranges; range++)
-		if (feed->answers[range].state == RANGE_ABSENT && !feed_must_stop_loading(feed))
-			ok = feed_load_range(feed, range);
+	if (ok && !upload->finished && upload_wants_helpers(upload))
+		ok = upload_load_with_helpers(upload);
+	for (uint32 range = 0; ok && !upload->finished && range < upload->nranges; range++)
+		if (upload->answers[range].state == RANGE_ABSENT && !upload_must_stop_loading(upload))
+			ok = upload_load_range(upload, range);
 	return ok;
 }
 
@@ -73,18 +73,18 @@ loader_run(const Loader *loader)
 bool
 loader_bring(const Loader *loader)
 {
-	Feed *feed = loader->feed;
+	TableUpload *upload = loader->upload;
 
-	return feed->finished || feed_exchange(feed, REQUEST_STEP);
+	return upload->finished || upload_exchange(upload, REQUEST_STEP);
 }
 
-FeedTotals
+UploadTotals
 loader_close(const Loader *loader)
 {
-	EState *estate = loader->feed->estate;
-	FeedTotals totals = loader->feed->totals;
+	EState *estate = loader->upload->estate;
+	UploadTotals totals = loader->upload->totals;
 
-	feed_stop(loader->feed);
+	upload_stop(loader->upload);
 	MemoryContextSwitchTo(loader->caller);
 	ExecResetTupleTable(estate->es_tupleTable, false);
 	FreeExecutorState(estate);

@@ -5,12 +5,12 @@
 #ifndef GPUEXT_LOADER_H
 #define GPUEXT_LOADER_H
 
-#include "executor/feed.h"
+#include "executor/upload.h"
 
-/* Its feed is open, unless the reason is in the channel. */
+/* Its upload is open, unless the reason is in the channel. */
 typedef struct Loader
 {
-	Feed *feed;
+	TableUpload *upload;
 	bool is_open;
 	MemoryContext caller;
 } Loader;
@@ -26,7 +26,7 @@ typedef struct LoadOptions
 extern Loader loader_open(Relation relation, const Program *program, LoadOptions options);
 extern bool loader_run(const Loader *loader);
 extern bool loader_bring(const Loader *loader);
-extern FeedTotals loader_close(const Loader *loader);
+extern UploadTotals loader_close(const Loader *loader);
 
 /* For a background worker. */
 typedef void (*LoadFunction)(Relation relation, const Program *program, void *arg);

@@ -31,7 +31,7 @@ typedef struct Outlook
 	DeviceKind device;	  /* that this stood for while planning */
 	Prediction run;		  /* the next execution, without the nodes that are inputs */
 	double setup_seconds; /* the part of it that later ones are spared */
-	Prediction rival;	  /* core's; of a chain, only its time */
+	Prediction rival;	  /* PostgreSQL's; of a chain, only its time */
 	int rival_workers;
 	Verdict verdict; /* in a statement's first such node */
 } Outlook;

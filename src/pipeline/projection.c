@@ -3,7 +3,7 @@
  *		Has the device compute what it can of a pipeline's targets.
  *
  * Each such value is a further field of a record.  The record keeps the columns that
- * it was computed from, so where it is undecided core evaluates the original targets,
+ * it was computed from, so where it is undecided PostgreSQL evaluates the original targets,
  * and raises any error when that row is read.
  */
 #include "postgres.h"

@@ -80,7 +80,7 @@ answer_question(Run *run, const Reply *reply)
 				return false;
 			answer->ended = run->sources[question->subject]->ended;
 			break;
-		case QUESTION_JUDGE:
+		case QUESTION_RECHECK:
 			judge_records(run->judges[question->subject], records, reply->count, answer);
 			break;
 		case QUESTION_COLLATE_PUT:

@@ -5,7 +5,7 @@
 #ifndef GPUEXT_RUN_H
 #define GPUEXT_RUN_H
 
-#include "pipeline/answers.h"
+#include "pipeline/recheck.h"
 
 typedef struct PipelineCounters
 {

@@ -53,7 +53,7 @@ source_of_tables(List *relations, List *members, const Program *program, Channel
 		const List *member = members != NIL ? list_nth(members, source->ntables) : NIL;
 
 		source->tables[source->ntables++] =
-			(SourceTable){.feed = feed_create(relation, member_program(program, member), estate, channel),
+			(SourceTable){.feed = upload_create(relation, member_program(program, member), estate, channel),
 						  .fetcher = heap_reader_create(relation, estate->es_snapshot, false),
 						  .row = ExecInitExtraTupleSlot(estate, RelationGetDescr(relation), &TTSOpsHeapTuple),
 						  .member = member};
@@ -64,7 +64,7 @@ source_of_tables(List *relations, List *members, const Program *program, Channel
 static void
 prepare_streaming(Source *source, TupleDesc row_type, EState *estate, size_t memory)
 {
-	source->packer = packer_create(row_type, source->program, estate);
+	source->builder = builder_create(row_type, source->program, estate);
 	source->spool = spool_create(memory);
 	source->row = ExecInitExtraTupleSlot(estate, row_type, &TTSOpsMinimalTuple);
 }
@@ -120,7 +120,7 @@ static void
 add_plain_elements(Source *source, uint32 max_rows)
 {
 	NullableDatum undecided =
-		packer_add_elements(source->packer, &source->elements, max_rows, spool_next_id(source->spool));
+		builder_add_elements(source->builder, &source->elements, max_rows, spool_next_id(source->spool));
 	TupleTableSlot *slot;
 
 	if (undecided.isnull)
@@ -134,7 +134,7 @@ add_plain_elements(Source *source, uint32 max_rows)
 static void
 fill_batch(Source *source, uint32 max_rows)
 {
-	while (packer_has_room(source->packer, max_rows))
+	while (builder_has_room(source->builder, max_rows))
 	{
 		TupleTableSlot *slot = source->plan ? ExecProcNode(source->plan) : next_element(source);
 
@@ -142,7 +142,7 @@ fill_batch(Source *source, uint32 max_rows)
 		source->ended = TupIsNull(slot);
 		if (source->ended)
 			return;
-		if (!packer_add_slot(source->packer, slot, spool_next_id(source->spool)) || source->spools_all)
+		if (!builder_add_slot(source->builder, slot, spool_next_id(source->spool)) || source->spools_all)
 			spool_add(source->spool, slot);
 		if (source->array && !source->spools_all)
 			add_plain_elements(source, max_rows);
@@ -165,13 +165,13 @@ stream_rows(Source *source, uint64 rows)
 	{
 		CHECK_FOR_INTERRUPTS();
 		fill_batch(source, Min(rows, (uint64) gpuext_batch_rows));
-		rows -= packer_rows(source->packer);
-		packer_write(source->packer, 0, channel_slot(source->channel, slot));
+		rows -= builder_rows(source->builder);
+		builder_write(source->builder, 0, channel_slot(source->channel, slot));
 		if (!await_reply(source) || !channel_send(source->channel, REQUEST_STEP, slot))
 			return false;
 	}
 	if (source->ended)
-		packer_release(source->packer);
+		builder_release(source->builder);
 	return await_reply(source);
 }
 
@@ -197,7 +197,7 @@ source_write_open(Source *source)
 {
 	MemoryContext caller = enter_supply_context(source);
 
-	feed_write_open(source->tables->feed, CARRIED_OPEN_SLOT);
+	upload_write_open(source->tables->feed, CARRIED_OPEN_SLOT);
 	MemoryContextSwitchTo(caller);
 }
 
@@ -208,7 +208,7 @@ source_finish_open(Source *source, const Reply *reply)
 	bool ok;
 
 	start_table(source, source->tables);
-	ok = feed_finish_open(source->tables->feed, CARRIED_OPEN_SLOT, reply);
+	ok = upload_finish_open(source->tables->feed, CARRIED_OPEN_SLOT, reply);
 	MemoryContextSwitchTo(caller);
 	source->ended = reply->complete;
 	return ok;
@@ -219,7 +219,7 @@ static bool
 supply_table(Source *source, uint64 rows, bool whole, bool is_opened)
 {
 	SourceTable *table = &source->tables[source->supplying];
-	Feed *feed = table->feed;
+	TableUpload *upload = table->feed;
 	bool is_first = is_opened || !table->started;
 	MemoryContext caller = enter_supply_context(source);
 	bool ok = true;
@@ -227,14 +227,14 @@ supply_table(Source *source, uint64 rows, bool whole, bool is_opened)
 	if (!table->started)
 	{
 		start_table(source, table);
-		ok = feed_open(feed);
+		ok = upload_open(upload);
 	}
 	if (source->is_ordered)
-		ok = ok && feed_supply_in_order(feed, (int) source->quota);
+		ok = ok && upload_supply_in_order(upload, (int) source->quota);
 	else if (whole || !is_first)
-		ok = ok && feed_supply(feed, rows);
+		ok = ok && upload_supply(upload, rows);
 	MemoryContextSwitchTo(caller);
-	source->supplying += feed->finished;
+	source->supplying += upload->finished;
 	source->ended = source->supplying == source->ntables;
 	return ok;
 }
@@ -324,14 +324,14 @@ source_reset(Source *source)
 		source->supplying = 0;
 		for (SourceTable *table = source->tables; table < source->tables + source->ntables; table++)
 		{
-			feed_stop(table->feed);
+			upload_stop(table->feed);
 			table->started = false;
 			table->rows_read = 0;
 		}
 		return;
 	}
 	ExecClearTuple(source->row);
-	packer_release(source->packer);
+	builder_release(source->builder);
 	spool_clear(source->spool);
 	if (source->context)
 		ResetExprContext(source->context);

@@ -6,13 +6,13 @@
 #define GPUEXT_SOURCE_H
 
 #include "cache/spool.h"
-#include "executor/feed.h"
+#include "executor/upload.h"
 #include "pipeline/spec.h"
 
 /* One of an input's tables. */
 typedef struct SourceTable
 {
-	Feed *feed;
+	TableUpload *feed;
 	HeapReader *fetcher;
 	TupleTableSlot *row;
 	const List *member; /* see InputSpec */
@@ -39,7 +39,7 @@ typedef struct Source
 	HeapTupleData tuple;
 
 	/* Any other. */
-	Packer *packer;
+	BatchBuilder *builder;
 	TupleTableSlot *row; /* for a fetched one */
 	Spool *spool;
 	bool spools_all;

@@ -324,7 +324,7 @@ typedef enum ReplyStatus
 	REPLY_BAD_REQUEST,
 	REPLY_NO_MEMORY,
 	REPLY_CANCELLED,
-	REPLY_DECLINED, /* nothing is wrong, but the work is for core */
+	REPLY_DECLINED, /* nothing is wrong, but the work is for PostgreSQL */
 	REPLY_DEVICE_FAILED
 } ReplyStatus;
 
@@ -332,7 +332,7 @@ typedef enum QuestionKind
 {
 	QUESTION_NONE, /* a pipeline's reply has rows, and its body a PipelineReport */
 	QUESTION_INPUT,
-	QUESTION_JUDGE,		  /* the body has records; the answer a byte for each */
+	QUESTION_RECHECK,	  /* the body has records; the answer a byte for each */
 	QUESTION_COLLATE_PUT, /* the body has records of one string */
 	QUESTION_COLLATE_GET  /* the answer has the next strings' numbers */
 } QuestionKind;

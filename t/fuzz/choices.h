@@ -38,7 +38,7 @@ any(int bytes)
 static inline uint32_t
 below(uint32_t limit)
 {
-	return any(limit > 256 ? 2 : 1) % greater(limit, 1);
+	return any(limit > 256 ? 2 : 1) % max(limit, 1);
 }
 
 static inline bool
@@ -88,7 +88,7 @@ make_string(uint8_t *bytes)
 	uint32_t size = mostly(one_in(32) ? below(ENGINE_MAX_CHARS + 1) : below(5)) % (ENGINE_MAX_TEXT_BYTES + 1);
 
 	memset(bytes, one_in(16) ? next_byte() : 'a', size);
-	for (uint32_t i = 0; i < lesser(size, 4); i++)
+	for (uint32_t i = 0; i < min(size, 4); i++)
 		bytes[i] = one_in(16) ? next_byte() : 'a' + below(3);
 	return size;
 }

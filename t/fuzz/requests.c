@@ -40,7 +40,7 @@ typedef struct OpenTable
 	bool has_loaded;	/* rows that are not yet committed */
 } OpenTable;
 
-static Lane lane;
+static DeviceStream stream;
 static char *buffer;
 static void *records;
 static int polls;
@@ -147,14 +147,14 @@ make_answer(Answer *answer)
 	uint32_t wanted = question.collation.top;
 
 	answer->ended = !one_in(3);
-	answer->rebound = question.kind == QUESTION_JUDGE && one_in(4);
+	answer->rebound = question.kind == QUESTION_RECHECK && one_in(4);
 	if (answer->rebound)
 		make_new_bindings(answer, &operators[question.subject % MOST_OPERATORS]);
-	for (uint32_t i = 0; question.kind == QUESTION_JUDGE && i < records_asked; i++)
+	for (uint32_t i = 0; question.kind == QUESTION_RECHECK && i < records_asked; i++)
 		answer->verdicts[i] = !one_in(3);
 	if (question.kind != QUESTION_COLLATE_GET)
 		return;
-	strings_put = lesser(strings_put, wanted > 0 ? wanted : ANSWER_NUMBERS);
+	strings_put = min(strings_put, wanted > 0 ? wanted : ANSWER_NUMBERS);
 	for (uint32_t i = 0; i < strings_put; i++)
 		answer->numbers[i] = mostly(i);
 	answer->count = mostly(strings_put);
@@ -199,7 +199,7 @@ make_request(void *body, RequestKind kind, const EngineInput *shape, OpenTable *
 	{
 		uint32_t first_block = table->end_block;
 
-		table->end_block = one_in(2) ? table->nblocks : lesser(first_block + 2, table->nblocks);
+		table->end_block = one_in(2) ? table->nblocks : min(first_block + 2, table->nblocks);
 		make_batch(body, shape, first_block, table->end_block);
 	}
 	else if (kind == REQUEST_COMMIT)
@@ -248,7 +248,7 @@ run_load(void)
 	steps_left = 1;
 	make_open((OpenRequest *) buffer, inputs, tables);
 	last_kind = REQUEST_OPEN;
-	ok = load_open(&load, &lane, (OpenRequest *) buffer, buffer + REPLY_OFFSET, &reply);
+	ok = load_open(&load, &stream, (OpenRequest *) buffer, buffer + REPLY_OFFSET, &reply);
 	while (ok && ++requests < MOST_REQUESTS)
 	{
 		take_reply(tables, &reply);
@@ -365,7 +365,7 @@ run_plan(bool is_ordered)
 		ASAN_UNPOISON_MEMORY_REGION(second_slot, SLOT_SIZE);
 		make_open((OpenRequest *) second_slot, inputs, tables);
 	}
-	ok = pipeline_open(&pipeline, &lane, send_plan(carries_open ? START_OPENED : START_EMPTY),
+	ok = pipeline_open(&pipeline, &stream, send_plan(carries_open ? START_OPENED : START_EMPTY),
 					   buffer + REPLY_OFFSET) &&
 		 pull_rows(pipeline);
 	while (ok && mostly(is_ordered) && one_in(2))
@@ -399,9 +399,9 @@ start(void)
 	devices_start(&(Options){0});
 	buffer = allocate(CHANNEL_BUFFER_SIZE);
 	records = allocate(SLOT_SIZE);
-	lane = (Lane){.kind = DEVICE_CPU, .engine = &engine_cpu};
-	if (!cache_start() ||
-		engine_cpu.stream_create(buffer, CHANNEL_BUFFER_SIZE, interrupted, &polls, &lane.stream) != ENGINE_OK)
+	stream = (DeviceStream){.kind = DEVICE_CPU, .engine = &engine_cpu};
+	if (!cache_start() || engine_cpu.stream_create(buffer, CHANNEL_BUFFER_SIZE, interrupted, &polls,
+												   &stream.handle) != ENGINE_OK)
 		abort();
 	limits_set(&(ServiceSettings){.host_memory = 16 << 20, .work_memory = 256 << 20, .cpu_threads = 1});
 	limits_adopt();

@@ -2,7 +2,7 @@
  * bins.c
  *		Estimates the groups of date_bin and date_trunc from their column's range.
  *
- * Core takes them to be as many as the column has values.
+ * PostgreSQL takes them to be as many as the column has values.
  */
 #include "postgres.h"
 

@@ -5,7 +5,7 @@
  * Power is the whole machine's, idle included.  Energy times time is P x T^2,
  * so a path priced at T x sqrt(P / P_reference) sorts under add_path() as that
  * product does; the exponents 0 and 1 give time and energy.  The reference is
- * one busy backend, which leaves the costs of core's serial paths as they are.
+ * one busy backend, which leaves the costs of PostgreSQL's serial paths as they are.
  */
 #include "postgres.h"
 
@@ -20,14 +20,14 @@
 /* Less help is lost in the time that merging its result takes. */
 #define LEAST_CPU_SHARE 0.05
 
-/* Less than one, since core prices an operator at more of a tuple than it takes. */
+/* Less than one, since PostgreSQL prices an operator at more of a tuple than it takes. */
 #define TUPLES_PER_TUPLE_COST 0.8
 
 /* Planning for a device takes about as long as starting it.  Work must take a few times that. */
 #define SCAN_STARTS 4
 #define PIPELINE_STARTS 3
 
-/* As in core's costs. */
+/* As in PostgreSQL's costs. */
 #define LEADER_LOSS_PER_WORKER 0.3
 
 /* Processes gain this power of their number. */
@@ -55,7 +55,7 @@ seconds_to_cost(double seconds)
 	return seconds / seconds_per_cost();
 }
 
-/* Core keeps work that it does sooner, without the service being asked. */
+/* PostgreSQL keeps work that it does sooner, without the service being asked. */
 double
 least_scan_seconds(void)
 {
@@ -113,7 +113,7 @@ predict_energy(const Hello *service, double seconds, double more_joules)
 	return (Prediction){seconds, seconds * reference_watts(service) + more_joules};
 }
 
-/* Core takes each process to have such a part of the rows. */
+/* PostgreSQL takes each process to have such a part of the rows. */
 double
 parallel_divisor(int workers)
 {
@@ -147,7 +147,7 @@ price(const Hello *service, Prediction prediction)
 		   power_factor(service, prediction.joules / prediction.seconds);
 }
 
-/* For a share of the rows, as core would work it out from a path's two costs. */
+/* For a share of the rows, as PostgreSQL would work it out from a path's two costs. */
 Cost
 price_at(const Hello *service, const Forecast *forecast, double fraction)
 {

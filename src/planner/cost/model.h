@@ -14,10 +14,10 @@
 /* A column that is loaded is expected to serve this many scans. */
 #define EXPECTED_REUSE 4.0
 
-/* Columns are wished for if a device would then be so many times cheaper than core without its workers. */
+/* Columns are prewarmed if a device would then be so many times cheaper than one backend. */
 #define WISHED_GAIN 2.0
 
-/* Core prices an index scan's pages as disk seeks.  In memory it takes about this share of that. */
+/* PostgreSQL prices an index scan's pages as disk seeks.  In memory it takes about this share of that. */
 #define INDEX_COST_SHARE 0.1
 
 /* Shares of a table, for some of its columns. */
@@ -54,7 +54,7 @@ typedef struct Forecast
 	/* Parts of it, for saying why it loses. */
 	Intake intake;
 	double making;	/* rows */
-	double judging; /* conditions that are left to core */
+	double judging; /* conditions that are left to PostgreSQL */
 	const Program *judged;
 	double forgone;	 /* seconds, by not having a GPU at work */
 	Residency worst; /* of its tables, the one that is read for longest */
@@ -73,7 +73,7 @@ typedef struct ScanShape
 	double cells;		 /* of the distance matrices of one row */
 	bool narrows;		 /* few rows get past the distance kernel */
 	double rows_out;	 /* from the device */
-	double core_seconds; /* for core to finish one of those */
+	double core_seconds; /* for PostgreSQL to finish one of those */
 	Residency residency;
 } ScanShape;
 
@@ -120,8 +120,8 @@ extern Reason explain_loss(const Hello *service, const Forecast *forecast, Cost 
 
 /* residency.c */
 extern void forget_visible_shares(void);
-extern List *exchange_noted_wishes(List *wishes);
-extern void make_noted_wishes(List *wishes, PlannedStmt *plan);
+extern List *exchange_noted_wishes(List *requests);
+extern void make_noted_wishes(List *requests, PlannedStmt *plan);
 extern double settled_share(Relation relation);
 extern void wish_for_program(Relation relation, const Program *program, double pages, DeviceKind device);
 extern Residency find_residency(Relation relation, const Program *program, const Hello *service, double pages,

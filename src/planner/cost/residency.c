@@ -9,7 +9,7 @@
 
 #include "cache/plan_wishes.h"
 #include "cache/visibility.h"
-#include "executor/feed.h"
+#include "executor/upload.h"
 #include "planner/cost/model.h"
 
 /* A scan streams a smaller share of a table before it has loaded much. */
@@ -27,15 +27,15 @@ static struct
 	double share;
 } known[KNOWN_TABLES];
 
-typedef struct NotedWish
+typedef struct NotedRequest
 {
 	Oid table;
 	const Program *program;
 	double pages;
 	DeviceKind device;
-} NotedWish;
+} NotedRequest;
 
-static List *noted_wishes;
+static List *noted_requests;
 
 void
 forget_visible_shares(void)
@@ -104,38 +104,39 @@ find_residency(Relation relation, const Program *program, const Hello *service, 
 void
 wish_for_program(Relation relation, const Program *program, double pages, DeviceKind device)
 {
-	NotedWish *wish = palloc(sizeof(NotedWish));
+	NotedRequest *request = palloc(sizeof(NotedRequest));
 
-	*wish = (NotedWish){RelationGetRelid(relation), program, pages, device};
-	noted_wishes = lappend(noted_wishes, wish);
+	*request = (NotedRequest){RelationGetRelid(relation), program, pages, device};
+	noted_requests = lappend(noted_requests, request);
 }
 
 /* Each call of the planner has its own. */
 List *
-exchange_noted_wishes(List *wishes)
+exchange_noted_wishes(List *requests)
 {
-	List *before = noted_wishes;
+	List *before = noted_requests;
 
-	noted_wishes = wishes;
+	noted_requests = requests;
 	return before;
 }
 
-/* The wishes are made each time that the plan is run. */
+/* The requests are made each time that the plan is run. */
 void
-make_noted_wishes(List *wishes, PlannedStmt *plan)
+make_noted_wishes(List *requests, PlannedStmt *plan)
 {
 	ListCell *cell;
 
-	foreach(cell, wishes)
+	foreach(cell, requests)
 	{
-		const NotedWish *wish = lfirst(cell);
-		Relation relation = table_open(wish->table, NoLock);
+		const NotedRequest *request = lfirst(cell);
+		Relation relation = table_open(request->table, NoLock);
 		ColumnKey keys[ENGINE_MAX_COLUMNS];
-		WishedColumns columns;
+		PrewarmColumns columns;
 
-		if (program_is_cacheable(relation, wish->program, keys, &(Reason){0}) &&
-			describe_wish(relation, keys, wish->program->code.ncolumns, wish->pages, wish->device, &columns))
-			wish_when_run(plan, &columns, wish->program);
+		if (program_is_cacheable(relation, request->program, keys, &(Reason){0}) &&
+			describe_prewarm(relation, keys, request->program->code.ncolumns, request->pages, request->device,
+							 &columns))
+			prewarm_when_run(plan, &columns, request->program);
 		table_close(relation, NoLock);
 	}
 }

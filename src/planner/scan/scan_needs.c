@@ -47,7 +47,7 @@ ordered_quals(const RelOptInfo *rel)
 	return ordered;
 }
 
-/* Only then does core evaluate the query's targets in the scan. */
+/* Only then does PostgreSQL evaluate the query's targets in the scan. */
 bool
 is_only_table(const PlannerInfo *root)
 {

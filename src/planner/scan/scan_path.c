@@ -202,7 +202,7 @@ describe_scan(const Candidate *candidate, const Hello *service)
 	cost_qual_eval(&cost, core_quals, root);
 	shape.core_seconds = cost_to_seconds(cost.per_tuple);
 
-	/* Core would get most rows back, or computes a distance all the same. */
+	/* PostgreSQL would get most rows back, or computes a distance all the same. */
 	if (too_long)
 		shape.rows_out = shape.rows;
 	if (too_long || program->reason.text)
@@ -220,7 +220,7 @@ predict_core_path(const Candidate *candidate, const Hello *service, const Path *
 	return predict_workers(service, path->parallel_workers, core_seconds(candidate, path));
 }
 
-/* The best that core has, with the start of its workers. */
+/* The best that PostgreSQL has, with the start of its workers. */
 static void
 find_rival(const Candidate *candidate, const Hello *service, Outlook *outlook)
 {
@@ -239,7 +239,7 @@ find_rival(const Candidate *candidate, const Hello *service, Outlook *outlook)
 	outlook->rival_workers = partial->parallel_workers;
 }
 
-/* Gives core's paths the distances' true cost, our row estimate and their workers' power. */
+/* Gives PostgreSQL's paths the distances' true cost, our row estimate and their workers' power. */
 static void
 reprice_core(const Candidate *candidate, const Hello *service)
 {

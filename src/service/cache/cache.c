@@ -20,7 +20,7 @@ cache_advance(void)
 {
 	uint64_t now = now_ns();
 
-	return cache.ticks = greater(cache.ticks + 1, now);
+	return cache.ticks = max(cache.ticks + 1, now);
 }
 
 /* A time for "since": later than every use so far. */
@@ -102,8 +102,8 @@ cache_confirm(const Pin *pin, const Proof *proof)
 
 	cache_lock();
 	set_proof(pin->segment,
-			  &(Proof){block_set_common(known->intact, &proof->intact),
-					   greater(known->position, proof->position), later_map(&known->map, &proof->map)});
+			  &(Proof){block_set_common(known->intact, &proof->intact), max(known->position, proof->position),
+					   later_map(&known->map, &proof->map)});
 	cache_unlock();
 }
 

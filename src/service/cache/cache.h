@@ -5,13 +5,13 @@
 #ifndef GPUEXT_CACHE_H
 #define GPUEXT_CACHE_H
 
-#include "service/cache/derived.h"
+#include "service/cache/cached_index.h"
 
 /* A run's use of one column on one device. */
 typedef struct Lease
 {
 	SegmentColumn *source; /* NULL if there was no room, and the copy is the run's own */
-	Shelf shelf;
+	MemoryTier tier;
 	EngineColumn *column;
 	Charge own; /* for a copy of the run's own in host memory */
 	size_t own_on_gpu;
@@ -43,16 +43,16 @@ extern void cache_confirm(const Pin *pin, const Proof *proof);
 extern bool cache_publish(Pin *pin);
 extern void cache_unpin(Pin *pin);
 
-extern bool cache_lease(const Lane *lane, const Segment *segment, SegmentColumn *source, uint64_t since,
-						Lease *lease, uint64_t *bytes_moved);
-extern void cache_return(const Lane *lane, Lease *leases, uint32_t count);
+extern bool cache_lease(const DeviceStream *stream, const Segment *segment, SegmentColumn *source,
+						uint64_t since, Lease *lease, uint64_t *bytes_moved);
+extern void cache_return(const DeviceStream *stream, Lease *leases, uint32_t count);
 extern bool cache_vacate_gpu(void);
 
-extern Derived *cache_recall(const DerivedKey *key, uint64_t since);
-extern EnginePlace cache_place(const DerivedKey *key, size_t bytes, uint64_t since);
-extern Derived *cache_remember(const DerivedKey *key, EngineDerived *object, size_t bytes, EnginePlace place,
-							   uint64_t since);
-extern void cache_let_go(Derived *derived);
+extern CachedIndex *cache_recall(const IndexKey *key, uint64_t since);
+extern EnginePlace cache_place(const IndexKey *key, size_t bytes, uint64_t since);
+extern CachedIndex *cache_remember(const IndexKey *key, EngineDerived *object, size_t bytes,
+								   EnginePlace place, uint64_t since);
+extern void cache_let_go(CachedIndex *cached);
 
 extern uint32_t cache_evict(uint32_t database, uint32_t relation);
 extern CachedRange *cache_ranges(uint32_t *count);

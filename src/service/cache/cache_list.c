@@ -19,9 +19,9 @@ is_newest(const Segment *segment, const SegmentColumn *column)
 static void
 add_bytes(CacheEntry *entry, const SegmentColumn *column)
 {
-	entry->host_bytes += column_host_bytes(column) + column->copies[SHELF_CPU].bytes +
-						 column->copies[SHELF_MAPPED].bytes + derived_bytes(column, DEVICE_CPU);
-	entry->gpu_bytes += column->copies[SHELF_GPU].bytes + derived_bytes(column, DEVICE_CUDA);
+	entry->host_bytes += column_host_bytes(column) + column->copies[TIER_CPU].bytes +
+						 column->copies[TIER_MAPPED].bytes + index_bytes(column, DEVICE_CPU);
+	entry->gpu_bytes += column->copies[TIER_GPU].bytes + index_bytes(column, DEVICE_CUDA);
 }
 
 /* Sums segments by table and column.  Row ids count with a segment's first column. */

@@ -2,7 +2,7 @@
  * cache_room.c
  *		Keeps the cache within its memory limits.
  *
- * There are two tiers, named for their devices.  DEVICE_CPU is host memory: the
+ * There are two budgets, named for their devices.  DEVICE_CPU is host memory: the
  * segments, the cpu device's search layouts, and the copies that a GPU has no room
  * for.  DEVICE_CUDA is GPU memory.  Each evicts its least recently used column, but
  * never one that the asking scan has used, so a table that does not fit keeps its
@@ -12,61 +12,61 @@
 #include "service/cache/cache_store.h"
 
 static bool
-is_evictable(const SegmentColumn *column, DeviceKind tier)
+is_evictable(const SegmentColumn *column, DeviceKind budget)
 {
-	return tier == DEVICE_CPU ? column->pins == 0
-							  : column->copies[SHELF_GPU].column && column->copies[SHELF_GPU].users == 0;
+	return budget == DEVICE_CPU ? column->pins == 0
+								: column->copies[TIER_GPU].column && column->copies[TIER_GPU].users == 0;
 }
 
 /* Evicts what was least recently used, of all that has not been since a tick. */
 static bool
-evict_one(DeviceKind tier, uint64_t since)
+evict_one(DeviceKind budget, uint64_t since)
 {
 	Segment *owner = NULL;
 	SegmentColumn *victim = NULL;
-	Derived *derived;
+	CachedIndex *cached;
 
 	foreach_segment()
 	{
 		/* In host memory row ids go with their segment. */
-		for (int i = tier == DEVICE_CPU ? 0 : -1; i < segment->ncolumns; i++)
+		for (int i = budget == DEVICE_CPU ? 0 : -1; i < segment->ncolumns; i++)
 		{
 			SegmentColumn *column = listed_column(segment, i);
 
-			if (column->last_used < (victim ? victim->last_used : since) && is_evictable(column, tier))
+			if (column->last_used < (victim ? victim->last_used : since) && is_evictable(column, budget))
 			{
 				owner = segment;
 				victim = column;
 			}
 		}
 	}
-	derived = derived_oldest(tier, victim ? victim->last_used + 1 : since);
-	if (derived)
-		cache_drop_derived(derived);
+	cached = index_oldest(budget, victim ? victim->last_used + 1 : since);
+	if (cached)
+		cache_drop_index(cached);
 	else if (!victim)
 		return false;
-	else if (tier == DEVICE_CPU)
+	else if (budget == DEVICE_CPU)
 		unlist_column(owner, victim);
 	else
-		cache_drop_copy(victim, SHELF_GPU);
-	device_count(tier, &(DeviceCounters){.evictions = 1});
+		cache_drop_copy(victim, TIER_GPU);
+	device_count(budget, &(DeviceCounters){.evictions = 1});
 	return true;
 }
 
-/* Counts the bytes against the tier, if they fit once what was last used before "since" is evicted. */
+/* Counts the bytes against the budget, if they fit once what was last used before "since" is evicted. */
 bool
-cache_make_room(DeviceKind tier, size_t bytes, uint64_t since)
+cache_make_room(DeviceKind budget, size_t bytes, uint64_t since)
 {
-	uint64_t limit = device_limits(tier)->cache;
+	uint64_t limit = device_limits(budget)->cache;
 
-	while (cache.used[tier] + bytes > limit)
-		if (bytes > limit || since == 0 || !evict_one(tier, since))
+	while (cache.used[budget] + bytes > limit)
+		if (bytes > limit || since == 0 || !evict_one(budget, since))
 			return false;
-	cache.used[tier] += bytes;
+	cache.used[budget] += bytes;
 	return true;
 }
 
-/* Counts memory that a scan keeps against a tier, if it fits without evicting. */
+/* Counts memory that a scan keeps against a budget, if it fits without evicting. */
 bool
 cache_charge(DeviceKind device, size_t bytes)
 {
@@ -86,7 +86,7 @@ cache_refund(DeviceKind device, size_t bytes)
 	cache_unlock();
 }
 
-/* Halves a tier, as far as it is unused, after its device ran out of memory. */
+/* Halves a budget, as far as it is unused, after its device ran out of memory. */
 void
 cache_shed(DeviceKind device)
 {
@@ -108,12 +108,12 @@ cache_fit_limits(void)
 {
 	bool has_evicted = false;
 
-	for (int tier = 0; tier < DEVICE_COUNT; tier++)
+	for (int budget = 0; budget < DEVICE_COUNT; budget++)
 	{
 		for (bool evicted = true; evicted; has_evicted |= evicted)
 		{
 			cache_lock();
-			evicted = cache.used[tier] > device_limits(tier)->cache && evict_one(tier, UINT64_MAX);
+			evicted = cache.used[budget] > device_limits(budget)->cache && evict_one(budget, UINT64_MAX);
 			cache_unlock();
 		}
 	}

@@ -14,6 +14,6 @@ extern void cache_fit_limits(void);
 extern uint64_t cache_bytes(DeviceKind device);
 
 /* Needs the lock. */
-extern bool cache_make_room(DeviceKind tier, size_t bytes, uint64_t since);
+extern bool cache_make_room(DeviceKind budget, size_t bytes, uint64_t since);
 
 #endif /* GPUEXT_CACHE_ROOM_H */

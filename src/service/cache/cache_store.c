@@ -14,7 +14,7 @@ typedef struct Litter
 {
 	const EngineDevice *engine;
 	EngineColumn *column;
-	EngineDerived *derived;
+	EngineDerived *cached;
 } Litter;
 
 CacheState cache;
@@ -56,8 +56,8 @@ destroy(const Litter *item)
 {
 	if (item->column)
 		item->engine->column_destroy(item->column);
-	if (item->derived)
-		item->engine->derived_destroy(item->derived);
+	if (item->cached)
+		item->engine->derived_destroy(item->cached);
 	cache.gpu_objects -= item->engine == device_engine(DEVICE_CUDA);
 }
 
@@ -87,46 +87,46 @@ discard(Litter item)
 
 /* There is room for it. */
 void
-cache_add_copy(const Segment *segment, SegmentColumn *column, Shelf shelf, DeviceCopy copy)
+cache_add_copy(const Segment *segment, SegmentColumn *column, MemoryTier tier, DeviceCopy copy)
 {
-	if (shelf != SHELF_MAPPED && column != segment->row_ids)
+	if (tier != TIER_MAPPED && column != segment->row_ids)
 	{
-		copy.posted = &board->cells[board_cell(&segment->relation, &column->key)].copied[shelf];
+		copy.posted = &board->cells[board_cell(&segment->relation, &column->key)].copied[tier];
 		copy.blocks = block_set_size(&segment->blocks);
 		*copy.posted += copy.blocks;
 	}
-	column->copies[shelf] = copy;
-	cache.gpu_objects += shelf_device(shelf) == DEVICE_CUDA;
+	column->copies[tier] = copy;
+	cache.gpu_objects += tier_device(tier) == DEVICE_CUDA;
 }
 
 void
-cache_drop_copy(SegmentColumn *column, Shelf shelf)
+cache_drop_copy(SegmentColumn *column, MemoryTier tier)
 {
-	DeviceCopy *copy = &column->copies[shelf];
+	DeviceCopy *copy = &column->copies[tier];
 
 	if (copy->column)
-		discard((Litter){.engine = device_engine(shelf_device(shelf)), .column = copy->column});
+		discard((Litter){.engine = device_engine(tier_device(tier)), .column = copy->column});
 	if (copy->posted)
 		*copy->posted -= copy->blocks;
-	cache.used[shelf_tier(shelf)] -= copy->bytes;
+	cache.used[tier_budget(tier)] -= copy->bytes;
 	*copy = (DeviceCopy){0};
 }
 
 void
-cache_drop_derived(Derived *derived)
+cache_drop_index(CachedIndex *cached)
 {
-	discard((Litter){.engine = device_engine(derived->key.device), .derived = derived->object});
-	cache.used[shelf_tier(derived->shelf)] -= derived->bytes;
-	derived_free(derived);
+	discard((Litter){.engine = device_engine(cached->key.device), .cached = cached->object});
+	cache.used[tier_budget(cached->tier)] -= cached->bytes;
+	index_free(cached);
 }
 
 static void
 free_column(const Segment *segment, SegmentColumn *column)
 {
-	for (Derived *derived; (derived = derived_using(column)) != NULL;)
-		cache_drop_derived(derived);
-	for (int shelf = 0; shelf < SHELF_COUNT; shelf++)
-		cache_drop_copy(column, shelf);
+	for (CachedIndex *cached; (cached = index_using(column)) != NULL;)
+		cache_drop_index(cached);
+	for (int tier = 0; tier < TIER_COUNT; tier++)
+		cache_drop_copy(column, tier);
 	if (segment->charged)
 		cache.used[DEVICE_CPU] -= column_host_bytes(column);
 	column_free(column);

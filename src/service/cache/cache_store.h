@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-#include "service/cache/derived.h"
+#include "service/cache/cached_index.h"
 
 #define BUCKETS 4096
 
@@ -16,7 +16,7 @@ typedef struct CacheState
 	Segment *buckets[BUCKETS]; /* newest first */
 	uint64_t used[DEVICE_COUNT];
 	uint64_t ticks;				  /* nanoseconds, and never the same twice */
-	_Atomic uint64_t gpu_objects; /* copies and derived things, until they are destroyed */
+	_Atomic uint64_t gpu_objects; /* copies and indexes, until they are destroyed */
 } CacheState;
 
 extern CacheState cache;
@@ -43,9 +43,9 @@ extern void unlist_segment(Segment *segment);
 extern void set_proof(Segment *segment, const Proof *proof);
 extern void unpin(Pin *pin);
 
-extern void cache_add_copy(const Segment *segment, SegmentColumn *column, Shelf shelf, DeviceCopy copy);
-extern void cache_drop_copy(SegmentColumn *column, Shelf shelf);
-extern void cache_drop_derived(Derived *derived);
+extern void cache_add_copy(const Segment *segment, SegmentColumn *column, MemoryTier tier, DeviceCopy copy);
+extern void cache_drop_copy(SegmentColumn *column, MemoryTier tier);
+extern void cache_drop_index(CachedIndex *cached);
 
 static inline Segment **
 cache_bucket(const RelationKey *relation, uint32_t range)

@@ -46,7 +46,7 @@ charge_add(Charge *charge, size_t bytes)
 void
 charge_reduce(Charge *charge, size_t bytes)
 {
-	size_t of_cache = lesser(bytes, charge->cache);
+	size_t of_cache = min(bytes, charge->cache);
 
 	if (of_cache > 0)
 		cache_refund(DEVICE_CPU, of_cache);
@@ -77,5 +77,5 @@ charge_portion(size_t most)
 {
 	uint64_t share = device_limits(DEVICE_CPU)->work / PORTION_SHARE;
 
-	return lesser(most, share + 1);
+	return min(most, share + 1);
 }

@@ -29,17 +29,17 @@ column_of(const Pin *pin, int i)
 }
 
 static void
-add(Leases *leases, const Lane *lane, Lease lease, EnginePiece *piece, int i)
+add(Leases *leases, const DeviceStream *stream, Lease lease, EnginePiece *piece, int i)
 {
 	leases->items[leases->count++] = lease;
 	*(i < 0 ? &piece->row_ids : &piece->columns[i]) = lease.column;
 	if (!lease.source)
-		leases->own_bytes += lane->engine->column_size(lease.column);
+		leases->own_bytes += stream->engine->column_size(lease.column);
 }
 
 /* Gives the piece the cache's copies of the pinned columns. */
 bool
-leases_take(Leases *leases, const Lane *lane, const Pin *pin, uint64_t since, EnginePiece *piece,
+leases_take(Leases *leases, const DeviceStream *stream, const Pin *pin, uint64_t since, EnginePiece *piece,
 			Reply *reply)
 {
 	bool is_mapped = false;
@@ -50,10 +50,10 @@ leases_take(Leases *leases, const Lane *lane, const Pin *pin, uint64_t since, En
 	{
 		Lease lease;
 
-		if (!cache_lease(lane, pin->segment, column_of(pin, i), since, &lease, &reply->bytes_to_device))
+		if (!cache_lease(stream, pin->segment, column_of(pin, i), since, &lease, &reply->bytes_to_device))
 			return false;
-		add(leases, lane, lease, piece, i);
-		is_mapped |= i >= 0 && lease.shelf == SHELF_MAPPED;
+		add(leases, stream, lease, piece, i);
+		is_mapped |= i >= 0 && lease.tier == TIER_MAPPED;
 	}
 	reply->rows_mapped += is_mapped ? piece->end_row - piece->first_row : 0;
 	return true;
@@ -61,7 +61,7 @@ leases_take(Leases *leases, const Lane *lane, const Pin *pin, uint64_t since, En
 
 /* Gives it copies in working memory, which have a search layout only if it is asked for. */
 bool
-leases_copy(Leases *leases, const Lane *lane, const BatchData *rows, int ncolumns, bool is_searched,
+leases_copy(Leases *leases, const DeviceStream *stream, const BatchData *rows, int ncolumns, bool is_searched,
 			EnginePiece *piece, uint64_t *bytes_moved)
 {
 	if (!begin_piece(leases, ncolumns, piece))
@@ -69,14 +69,14 @@ leases_copy(Leases *leases, const Lane *lane, const BatchData *rows, int ncolumn
 	for (int i = -1; i < ncolumns; i++)
 	{
 		EngineColumnData data = i < 0 ? rows->row_ids : rows->columns[i];
-		Lease lease = {.shelf = NO_SHELF};
+		Lease lease = {.tier = NO_TIER};
 
 		data.type = data.type == ENGINE_TEXT && !is_searched ? ENGINE_BYTES : data.type;
-		if (!engine_ok(lane->engine,
-					   lane->engine->column_create(lane->stream, &data, ENGINE_IN_WORK, &lease.column)))
+		if (!engine_ok(stream->engine,
+					   stream->engine->column_create(stream->handle, &data, ENGINE_IN_WORK, &lease.column)))
 			return false;
 		*bytes_moved += engine_data_size(&data);
-		add(leases, lane, lease, piece, i);
+		add(leases, stream, lease, piece, i);
 	}
 	return true;
 }
@@ -89,9 +89,9 @@ leases_are_full(const Leases *leases)
 }
 
 void
-leases_return(Leases *leases, const Lane *lane)
+leases_return(Leases *leases, const DeviceStream *stream)
 {
-	cache_return(lane, leases->items, leases->count);
+	cache_return(stream, leases->items, leases->count);
 	for (PieceColumns *piece = leases->pieces, *next; piece; piece = next)
 	{
 		next = piece->next;

@@ -23,11 +23,11 @@ typedef struct Leases
 	size_t own_bytes; /* of copies that are not the cache's */
 } Leases;
 
-extern bool leases_take(Leases *leases, const Lane *lane, const Pin *pin, uint64_t since, EnginePiece *piece,
-						Reply *reply);
-extern bool leases_copy(Leases *leases, const Lane *lane, const BatchData *rows, int ncolumns,
+extern bool leases_take(Leases *leases, const DeviceStream *stream, const Pin *pin, uint64_t since,
+						EnginePiece *piece, Reply *reply);
+extern bool leases_copy(Leases *leases, const DeviceStream *stream, const BatchData *rows, int ncolumns,
 						bool is_searched, EnginePiece *piece, uint64_t *bytes_moved);
 extern bool leases_are_full(const Leases *leases);
-extern void leases_return(Leases *leases, const Lane *lane);
+extern void leases_return(Leases *leases, const DeviceStream *stream);
 
 #endif /* GPUEXT_LEASES_H */

@@ -83,7 +83,7 @@ segment_begin(Pin *pin, const RowType *row_type, const ColumnKey *keys)
 static const void *
 resize(const void *array, size_t size, bool *ok)
 {
-	void *resized = realloc((void *) array, greater(size, 1));
+	void *resized = realloc((void *) array, max(size, 1));
 
 	if (resized)
 		return resized;

@@ -10,15 +10,15 @@
 
 typedef struct Segment Segment;
 
-/* Where copies and derived things are kept.  The first two are numbered as their devices. */
-typedef enum Shelf
+/* Where copies and indexes are kept.  The first two are numbered as their devices. */
+typedef enum MemoryTier
 {
-	SHELF_CPU,
-	SHELF_GPU,
-	SHELF_MAPPED, /* the GPU's, but in host memory */
-	SHELF_COUNT,
-	NO_SHELF = SHELF_COUNT
-} Shelf;
+	TIER_CPU,
+	TIER_GPU,
+	TIER_MAPPED, /* the GPU's, but in host memory */
+	TIER_COUNT,
+	NO_TIER = TIER_COUNT
+} MemoryTier;
 
 /* A column as one device has it. */
 typedef struct DeviceCopy
@@ -31,16 +31,16 @@ typedef struct DeviceCopy
 } DeviceCopy;
 
 static inline DeviceKind
-shelf_device(Shelf shelf)
+tier_device(MemoryTier tier)
 {
-	return shelf == SHELF_CPU ? DEVICE_CPU : DEVICE_CUDA;
+	return tier == TIER_CPU ? DEVICE_CPU : DEVICE_CUDA;
 }
 
-/* The tier of memory that it counts against. */
+/* The device whose memory limit a tier counts against. */
 static inline DeviceKind
-shelf_tier(Shelf shelf)
+tier_budget(MemoryTier tier)
 {
-	return shelf == SHELF_GPU ? DEVICE_CUDA : DEVICE_CPU;
+	return tier == TIER_GPU ? DEVICE_CUDA : DEVICE_CPU;
 }
 
 /* A query visits thousands of these and of segments, so what it needs of each comes first. */
@@ -49,9 +49,9 @@ typedef struct SegmentColumn
 	/* These are under the cache's lock. */
 	bool listed;
 	int pins;
-	int nderived; /* things derived from it */
+	int nindexes; /* that are built from it */
 	uint64_t last_used;
-	DeviceCopy copies[SHELF_COUNT];
+	DeviceCopy copies[TIER_COUNT];
 
 	EngineColumnData data;
 	ColumnKey key;

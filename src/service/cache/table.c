@@ -44,7 +44,7 @@ pin_layer(Table *table, uint32_t index, LayerKind kind)
 		return;
 	}
 	range->in_doubt[kind] = true;
-	range->answer = (RangeAnswer){RANGE_STALE, lesser(range->answer.position, proof.position),
+	range->answer = (RangeAnswer){RANGE_STALE, min(range->answer.position, proof.position),
 								  block_set_union(doubtful, &range->answer.blocks)};
 }
 
@@ -104,7 +104,7 @@ give_answers(const Table *table, RangeAnswer *answers, Reply *reply)
 
 		answers[i] = table->ranges[i].answer;
 		bytes += size;
-		largest = greater(largest, size);
+		largest = max(largest, size);
 	}
 	reply->has_room = CACHE_OVERHEAD * (bytes + largest) < device_limits(DEVICE_CPU)->cache;
 }
@@ -273,8 +273,8 @@ table_piece(const Table *table, uint32_t index, LayerKind kind, uint32_t first_b
 	const Segment *segment = layer->pin.segment;
 	BlockSet old = block_set_without(layer->served, &range->fresh);
 	uint32_t base = index * RANGE_BLOCKS;
-	uint32_t first = greater(first_block, base) - base;
-	uint32_t end = lesser(end_block - base, RANGE_BLOCKS);
+	uint32_t first = max(first_block, base) - base;
+	uint32_t end = min(end_block - base, RANGE_BLOCKS);
 	uint64_t rows;
 
 	if (!segment)

@@ -226,7 +226,7 @@ table_commit(Table *table, const CommitRequest *request, Reply *reply)
 		 * A merge may have loaded no rows of its own, and the backend must still see that the
 		 * cache is full.
 		 */
-		reply->rows_unstored = greater(rows, 1);
+		reply->rows_unstored = max(rows, 1);
 		return drop_range(table, 0);
 	}
 	*(publish(table, range, kind) ? &reply->rows_stored : &reply->rows_unstored) = rows;

@@ -99,7 +99,7 @@ heap_tend(void)
 	bool is_busy = checked_at != last_check;
 	uint64_t peak = engine_cpu.work_peak();
 
-	highest_peak = greater(highest_peak, peak);
+	highest_peak = max(highest_peak, peak);
 	if ((was_busy && !is_busy) || highest_peak > 2 * peak + MEGABYTE)
 	{
 		heap_trim();

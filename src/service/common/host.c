@@ -57,7 +57,7 @@ group_memory(const char *folder)
 	{
 		uint64_t limit = read_limit(folder, files[i], false);
 
-		lowest = lesser(lowest, limit);
+		lowest = min(lowest, limit);
 	}
 	return lowest;
 }
@@ -92,7 +92,7 @@ lowest_above(const char *group, const char *root, const char *mount_point, Group
 		uint64_t limit = limit_of(folder);
 		char *last = strrchr(folder + strlen(mount_point), '/');
 
-		lowest = lesser(lowest, limit);
+		lowest = min(lowest, limit);
 		if (!last)
 			return lowest;
 		*last = '\0';
@@ -117,7 +117,7 @@ lowest_in_mount(const char *root, const char *mount_point, const char *v1_option
 		if (!group || (v1_options ? !controllers[0] || !strstr(v1_options, controllers) : controllers[0]))
 			continue;
 		limit = lowest_above(group, root, mount_point, limit_of);
-		lowest = lesser(lowest, limit);
+		lowest = min(lowest, limit);
 	}
 	if (groups)
 		fclose(groups);
@@ -144,7 +144,7 @@ lowest_limit(uint64_t lowest, GroupLimit limit_of)
 			sscanf(filesystem, " - %15s %*s %1023s", type, options) != 2)
 			continue;
 		limit = lowest_in_mount(root, mount_point, strcmp(type, "cgroup2") == 0 ? NULL : options, limit_of);
-		lowest = lesser(lowest, limit);
+		lowest = min(lowest, limit);
 	}
 	free(line);
 	if (mounts)

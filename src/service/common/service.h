@@ -10,8 +10,8 @@
 
 #include "protocol/protocol.h"
 
-#define lesser(a, b) ((a) < (b) ? (a) : (b))
-#define greater(a, b) ((a) > (b) ? (a) : (b))
+#define min(a, b) ((a) < (b) ? (a) : (b))
+#define max(a, b) ((a) > (b) ? (a) : (b))
 
 #define NS_PER_MS ((uint64_t) 1000000)
 #define NS_PER_SECOND (1000 * NS_PER_MS)
@@ -26,13 +26,13 @@ typedef struct Options
 } Options;
 
 /* A device as one thread uses it. */
-typedef struct Lane
+typedef struct DeviceStream
 {
 	DeviceKind kind;
 	const EngineDevice *engine;
-	EngineStream *stream;
-	struct Lane *next; /* of the GPU's */
-} Lane;
+	EngineStream *handle;
+	struct DeviceStream *next; /* of the GPU's */
+} DeviceStream;
 
 /* devices.c */
 extern void devices_start(const Options *options);

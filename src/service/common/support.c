@@ -56,7 +56,7 @@ take_failure(Reply *reply)
 void *
 allocate(size_t size)
 {
-	void *memory = calloc(1, greater(size, 1));
+	void *memory = calloc(1, max(size, 1));
 
 	if (!memory)
 		fail(REPLY_NO_MEMORY, "out of memory");

@@ -28,8 +28,8 @@ static _Atomic uint64_t idle_limit;
 static uint64_t needed_at; /* or when it was released, or could not be woken */
 static uint64_t wake_ns = USUAL_WAKE_NS;
 
-static pthread_mutex_t lanes_lock = PTHREAD_MUTEX_INITIALIZER;
-static Lane *lanes;
+static pthread_mutex_t streams_lock = PTHREAD_MUTEX_INITIALIZER;
+static DeviceStream *streams;
 
 static _Atomic uint64_t wakes;
 static _Atomic uint64_t forgone_ns;
@@ -68,11 +68,11 @@ gpu_set_idle_time(uint64_t idle_ns)
 }
 
 static void
-close_stream(Lane *lane)
+close_stream(DeviceStream *stream)
 {
-	if (lane->stream)
-		lane->engine->stream_destroy(lane->stream);
-	lane->stream = NULL;
+	if (stream->handle)
+		stream->engine->stream_destroy(stream->handle);
+	stream->handle = NULL;
 }
 
 static bool
@@ -83,10 +83,10 @@ release(void)
 	if (users > 0 || !cache_vacate_gpu())
 		return false;
 	set_state(GPU_ASLEEP);
-	pthread_mutex_lock(&lanes_lock);
-	for (Lane *lane = lanes; lane; lane = lane->next)
-		close_stream(lane);
-	pthread_mutex_unlock(&lanes_lock);
+	pthread_mutex_lock(&streams_lock);
+	for (DeviceStream *stream = streams; stream; stream = stream->next)
+		close_stream(stream);
+	pthread_mutex_unlock(&streams_lock);
 	device_engine(DEVICE_CUDA)->stop();
 	return true;
 }
@@ -189,24 +189,24 @@ gpu_leave(bool was_needed)
 }
 
 void
-gpu_list_lane(Lane *lane)
+gpu_list_stream(DeviceStream *stream)
 {
-	pthread_mutex_lock(&lanes_lock);
-	lane->next = lanes;
-	lanes = lane;
-	pthread_mutex_unlock(&lanes_lock);
+	pthread_mutex_lock(&streams_lock);
+	stream->next = streams;
+	streams = stream;
+	pthread_mutex_unlock(&streams_lock);
 }
 
-/* While a listed lane has a stream, the context is there. */
+/* While a listed stream has a handle, the context is there. */
 void
-gpu_close_lane(Lane *lane)
+gpu_close_stream(DeviceStream *stream)
 {
-	Lane **link = &lanes;
+	DeviceStream **link = &streams;
 
-	pthread_mutex_lock(&lanes_lock);
-	while (*link != lane)
+	pthread_mutex_lock(&streams_lock);
+	while (*link != stream)
 		link = &(*link)->next;
-	*link = lane->next;
-	close_stream(lane);
-	pthread_mutex_unlock(&lanes_lock);
+	*link = stream->next;
+	close_stream(stream);
+	pthread_mutex_unlock(&streams_lock);
 }

@@ -15,12 +15,12 @@ extern bool gpu_sleep(void);
 extern uint64_t gpu_wakes(void);
 extern void gpu_note_forgone(uint64_t ns);
 
-/* All use of the GPU, and of a lane's stream on it, lies between these. */
+/* All use of the GPU, and of a stream on it, lies between these. */
 extern bool gpu_enter(bool wakes_it);
 extern void gpu_leave(bool was_needed);
 
-/* A listed lane loses its stream when the GPU is released. */
-extern void gpu_list_lane(Lane *lane);
-extern void gpu_close_lane(Lane *lane);
+/* A listed stream loses its handle when the GPU is released. */
+extern void gpu_list_stream(DeviceStream *stream);
+extern void gpu_close_stream(DeviceStream *stream);
 
 #endif /* GPUEXT_GPU_H */

@@ -30,7 +30,7 @@ post(DeviceKind kind, uint64_t cache_bytes, uint64_t work, uint64_t room)
 
 	limits->cache = cache_bytes;
 	limits->work = work;
-	limits->room = lesser(room, work);
+	limits->room = min(room, work);
 }
 
 /* The devices and the cache have started. */
@@ -54,8 +54,8 @@ limits_set(const ServiceSettings *settings)
 		 setting_or(settings->work_memory, host_share), UINT64_MAX);
 	if (!cuda->available)
 		return;
-	gpu = lesser(setting_or(settings->gpu_memory, gpu_share), cuda->engine.memory);
-	room = greater(gpu / GPU_WORK_SHARE, LEAST_GPU_WORK);
+	gpu = min(setting_or(settings->gpu_memory, gpu_share), cuda->engine.memory);
+	room = max(gpu / GPU_WORK_SHARE, LEAST_GPU_WORK);
 	post(DEVICE_CUDA, gpu - gpu / GPU_WORK_SHARE, setting_or(settings->work_memory, room + host_share), room);
 }
 
@@ -89,7 +89,7 @@ limits_adopt(void)
 							   .shed = kind == DEVICE_CPU ? shed_host : shed_gpu};
 
 		/* A reload may have come between the two readings. */
-		limits.room = lesser(limits.room, limits.total);
+		limits.room = min(limits.room, limits.total);
 		if (device_engine(kind))
 			device_engine(kind)->set_limits(&limits);
 	}

@@ -75,13 +75,13 @@ static bool
 await_turn(Claim *claim, uint64_t patience_ns, EngineInterrupt interrupt, void *arg)
 {
 	uint64_t room = device_limits(claim->device)->room;
-	uint64_t deadline = now_ns() + lesser(patience_ns, MOST_PATIENCE_NS);
+	uint64_t deadline = now_ns() + min(patience_ns, MOST_PATIENCE_NS);
 	bool cancelled = false;
 	Claim **last = &claims;
 
 	if (claim->bytes <= room / SMALL_SHARE)
 		return true;
-	claim->bytes = lesser(claim->bytes, room);
+	claim->bytes = min(claim->bytes, room);
 	claim->is_listed = true;
 	pthread_mutex_lock(&lock);
 	while (*last)
@@ -102,11 +102,11 @@ await_turn(Claim *claim, uint64_t patience_ns, EngineInterrupt interrupt, void *
 bool
 admission_claim_pipeline(Claim *claim, const PlanRequest *request, EngineInterrupt interrupt, void *arg)
 {
-	uint64_t patience = lesser(request->predicted_ns, MOST_PATIENCE_NS) * PATIENCE;
+	uint64_t patience = min(request->predicted_ns, MOST_PATIENCE_NS) * PATIENCE;
 
 	*claim = (Claim){
 		.device = request->destination.device, .pid = request->requester.pid, .bytes = request->work_bytes};
-	return await_turn(claim, greater(patience, LEAST_PATIENCE_NS), interrupt, arg);
+	return await_turn(claim, max(patience, LEAST_PATIENCE_NS), interrupt, arg);
 }
 
 /* The blocks of a table that the cache lacks pass through host memory, up to a range at a time. */
@@ -117,7 +117,7 @@ admission_claim_reading(Claim *claim, uint32_t pid, uint32_t missing_blocks, Eng
 	*claim = (Claim){.device = DEVICE_CPU,
 					 .is_reading = true,
 					 .pid = pid,
-					 .bytes = lesser(missing_blocks, RANGE_BLOCKS) * BLOCK_BYTES};
+					 .bytes = min(missing_blocks, RANGE_BLOCKS) * BLOCK_BYTES};
 	return await_turn(claim, missing_blocks * BLOCK_PATIENCE_NS, interrupt, arg);
 }
 
@@ -142,7 +142,7 @@ admission_start(void)
 {
 	uint32_t share = devices_hello()->cores / CORES_PER_SEAT;
 
-	sem_init(&seats, 0, lesser(greater(share, FEWEST_SEATS), MOST_SEATS));
+	sem_init(&seats, 0, min(max(share, FEWEST_SEATS), MOST_SEATS));
 }
 
 /* True if it got a seat, which it must then leave.  Otherwise it goes on without one. */

@@ -73,29 +73,32 @@ enqueue_range(HeapOrder *order, const Table *table, uint32_t index, uint32_t end
 
 /* Copies a batch to the device, straight from the pinned slot. */
 static bool
-copy_batch(HeapOrder *order, const Lane *lane, const RowType *row_type, const BatchData *batch,
+copy_batch(HeapOrder *order, const DeviceStream *stream, const RowType *row_type, const BatchData *batch,
 		   EnginePiece *piece, Reply *reply)
 {
 	size_t before = order->batches.own_bytes;
 	size_t bytes;
 
-	if (!leases_copy(&order->batches, lane, batch, row_type->ncolumns, true, piece, &reply->bytes_to_device))
+	if (!leases_copy(&order->batches, stream, batch, row_type->ncolumns, true, piece,
+					 &reply->bytes_to_device))
 		return false;
 	bytes = order->batches.own_bytes - before;
 	order->fresh_bytes += bytes;
-	order->keeps = order->keeps && cache_charge(lane->kind, bytes);
+	order->keeps = order->keeps && cache_charge(stream->kind, bytes);
 	order->kept_bytes += order->keeps ? bytes : 0;
 	return true;
 }
 
 bool
-heap_order_add(HeapOrder *order, const Lane *lane, const Table *table, const BatchData *batch, Reply *reply)
+heap_order_add(HeapOrder *order, const DeviceStream *stream, const Table *table, const BatchData *batch,
+			   Reply *reply)
 {
 	Streamed streamed = {{.end_row = batch->row_ids.rows}, batch->row_ids.values};
 
 	if (batch->end_block < order->end_block || batch->end_block > table->nblocks)
 		return fail(REPLY_BAD_REQUEST, "steps are out of order");
-	if (batch->row_ids.rows > 0 && !copy_batch(order, lane, &table->row_type, batch, &streamed.piece, reply))
+	if (batch->row_ids.rows > 0 &&
+		!copy_batch(order, stream, &table->row_type, batch, &streamed.piece, reply))
 		return false;
 	for (uint32_t i = order->end_block / RANGE_BLOCKS;
 		 i < table->nranges && i * RANGE_BLOCKS < batch->end_block; i++)
@@ -126,23 +129,23 @@ heap_order_is_full(const HeapOrder *order)
 }
 
 static void
-drop_batches(HeapOrder *order, const Lane *lane)
+drop_batches(HeapOrder *order, const DeviceStream *stream)
 {
-	leases_return(&order->batches, lane);
+	leases_return(&order->batches, stream);
 	if (order->kept_bytes > 0)
-		cache_refund(lane->kind, order->kept_bytes);
+		cache_refund(stream->kind, order->kept_bytes);
 	order->kept_bytes = 0;
 }
 
 void
-heap_order_release(HeapOrder *order, const Lane *lane, Table *table)
+heap_order_release(HeapOrder *order, const DeviceStream *stream, Table *table)
 {
 	order->fresh_bytes = 0;
 	if (order->keeps || order->next < order->npieces)
 		return;
 	order->next = order->npieces = 0;
-	drop_batches(order, lane);
-	for (uint32_t i = 0; i < lesser(table->nranges, order->end_block / RANGE_BLOCKS); i++)
+	drop_batches(order, stream);
+	for (uint32_t i = 0; i < min(table->nranges, order->end_block / RANGE_BLOCKS); i++)
 		for (int kind = 0; kind < LAYER_COUNT; kind++)
 			if (layer_is_unstored(&table->ranges[i].layers[kind]))
 				layer_drop(&table->ranges[i].layers[kind]);
@@ -158,8 +161,8 @@ heap_order_rewind(HeapOrder *order)
 }
 
 void
-heap_order_end(HeapOrder *order, const Lane *lane)
+heap_order_end(HeapOrder *order, const DeviceStream *stream)
 {
-	drop_batches(order, lane);
+	drop_batches(order, stream);
 	free(order->pieces);
 }

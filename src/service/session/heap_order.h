@@ -31,14 +31,14 @@ typedef struct HeapOrder
 } HeapOrder;
 
 /* Queues the cached rows up to the batch's end, and the batch's own. */
-extern bool heap_order_add(HeapOrder *order, const Lane *lane, const Table *table, const BatchData *batch,
-						   Reply *reply);
+extern bool heap_order_add(HeapOrder *order, const DeviceStream *stream, const Table *table,
+						   const BatchData *batch, Reply *reply);
 extern void heap_order_note_range(HeapOrder *order, const Range *range);
 extern bool heap_order_is_full(const HeapOrder *order);
 
 /* The device has finished with the last supply. */
-extern void heap_order_release(HeapOrder *order, const Lane *lane, Table *table);
+extern void heap_order_release(HeapOrder *order, const DeviceStream *stream, Table *table);
 extern bool heap_order_rewind(HeapOrder *order);
-extern void heap_order_end(HeapOrder *order, const Lane *lane);
+extern void heap_order_end(HeapOrder *order, const DeviceStream *stream);
 
 #endif /* GPUEXT_SERVICE_HEAP_ORDER_H */

@@ -17,9 +17,9 @@
 #define TAIL_BYTES ((size_t) 16 << 20)
 
 void
-input_begin(Input *input, const Lane *lane, const EngineInput *shape, bool utf8, uint64_t since)
+input_begin(Input *input, const DeviceStream *stream, const EngineInput *shape, bool utf8, uint64_t since)
 {
-	input->lane = lane;
+	input->stream = stream;
 	input->since = since;
 	input->row_type = (RowType){shape->column_types, shape->ncolumns, utf8};
 }
@@ -41,12 +41,12 @@ insert_piece(Input *input, uint32_t index, const EnginePiece *piece)
 static bool
 add_own_rows(Input *input, const BatchData *rows, Reply *reply)
 {
-	EnginePiece piece = {.end_row = rows->row_ids.rows, .table = greater(input->ntables, 1) - 1};
+	EnginePiece piece = {.end_row = rows->row_ids.rows, .table = max(input->ntables, 1) - 1};
 
 	reply->rows_scanned += piece.end_row;
 	if (input->ntables > 0)
 		input->tables[piece.table].rows_read += piece.end_row;
-	return piece.end_row == 0 || (leases_copy(&input->leases, input->lane, rows, input->row_type.ncolumns,
+	return piece.end_row == 0 || (leases_copy(&input->leases, input->stream, rows, input->row_type.ncolumns,
 											  false, &piece, &reply->bytes_to_device) &&
 								  insert_piece(input, input->npieces, &piece));
 }
@@ -94,7 +94,7 @@ add_batch(Input *input, const void *body, Reply *reply)
 	if (!decode_batch(&input->row_type, body, &batch))
 		return false;
 	if (input->is_ordered)
-		return input->ntables > 0 ? heap_order_add(&input->order, input->lane, input->tables, &batch, reply)
+		return input->ntables > 0 ? heap_order_add(&input->order, input->stream, input->tables, &batch, reply)
 								  : fail(REPLY_BAD_REQUEST, "no table is open");
 	if (is_own_piece(input, &batch))
 		return add_own_piece(input, &input->tail, reply) && add_own_rows(input, &batch, reply);
@@ -126,7 +126,7 @@ open_table(Input *input, const OpenRequest *request, void *output, Reply *reply)
 		return true;
 	no_rows.end_block = table->nblocks;
 	no_rows.row_ids = (EngineColumnData){0};
-	return heap_order_add(&input->order, input->lane, table, &no_rows, reply);
+	return heap_order_add(&input->order, input->stream, table, &no_rows, reply);
 }
 
 static bool
@@ -182,7 +182,7 @@ add_cached_piece(Input *input, uint32_t table, uint32_t index, LayerKind kind, R
 	count_piece(&piece, fresh_rows, reply);
 	input->tables[table].rows_read += live_rows(&piece);
 	piece.table = table;
-	if (!leases_take(&input->leases, input->lane, pin, input->since, &piece, reply))
+	if (!leases_take(&input->leases, input->stream, pin, input->since, &piece, reply))
 		return false;
 	if (kind == LAYER_PATCH && input->ncached > 0)
 		return insert_piece(input, input->npieces, &piece);
@@ -230,7 +230,7 @@ gather_in_order(Input *input, bool *more, Reply *reply)
 		if (*more)
 			break;
 		if ((queued->pin &&
-			 !leases_take(&input->leases, input->lane, queued->pin, input->since, &piece, reply)) ||
+			 !leases_take(&input->leases, input->stream, queued->pin, input->since, &piece, reply)) ||
 			!insert_piece(input, input->npieces, &piece))
 			return false;
 		reply->rows_scanned += live_rows(&piece);
@@ -254,10 +254,10 @@ input_gather(Input *input, bool whole, bool *more, Reply *reply)
 void
 input_drop_group(Input *input)
 {
-	leases_return(&input->leases, input->lane);
+	leases_return(&input->leases, input->stream);
 	input->npieces = input->ncached = 0;
 	if (input->is_ordered && input->ntables > 0)
-		heap_order_release(&input->order, input->lane, input->tables);
+		heap_order_release(&input->order, input->stream, input->tables);
 }
 
 /* Makes a kept input that of another plan, to which it supplies its rows from the first. */
@@ -279,7 +279,7 @@ void
 input_end(Input *input)
 {
 	input_drop_group(input);
-	heap_order_end(&input->order, input->lane);
+	heap_order_end(&input->order, input->stream);
 	cache_unpin(&input->tail);
 	for (uint32_t i = 0; i < input->ntables; i++)
 		table_close(&input->tables[i]);

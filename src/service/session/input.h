@@ -9,7 +9,7 @@
 
 typedef struct Input
 {
-	const Lane *lane;
+	const DeviceStream *stream;
 	uint64_t since;
 	RowType row_type;
 	InputCounters counters;
@@ -32,7 +32,8 @@ typedef struct Input
 	Leases leases;
 } Input;
 
-extern void input_begin(Input *input, const Lane *lane, const EngineInput *shape, bool utf8, uint64_t since);
+extern void input_begin(Input *input, const DeviceStream *stream, const EngineInput *shape, bool utf8,
+						uint64_t since);
 extern bool input_serve(Input *input, RequestKind kind, const void *body, void *output, Reply *reply);
 extern bool input_gather(Input *input, bool whole, bool *more, Reply *reply);
 extern void input_drop_group(Input *input);

@@ -13,7 +13,7 @@
 
 struct Load
 {
-	Lane lane;
+	DeviceStream stream;
 	uint64_t since; /* the cache's tick when it began */
 	Table table;
 };
@@ -30,9 +30,9 @@ bring_range(Load *load, uint32_t index, Reply *reply)
 		const Layer *layer = &load->table.ranges[index].layers[kind];
 
 		if (layer->pin.segment && !layer_is_unstored(layer))
-			ok = leases_take(&leases, &load->lane, &layer->pin, load->since, &piece, reply);
+			ok = leases_take(&leases, &load->stream, &layer->pin, load->since, &piece, reply);
 	}
-	leases_return(&leases, &load->lane);
+	leases_return(&leases, &load->stream);
 	return ok || was_declined();
 }
 
@@ -57,13 +57,13 @@ bring_table(Load *load, Reply *reply)
 }
 
 bool
-load_open(Load **result, const Lane *lane, const OpenRequest *request, void *output, Reply *reply)
+load_open(Load **result, const DeviceStream *stream, const OpenRequest *request, void *output, Reply *reply)
 {
 	Load *load = *result = allocate(sizeof(Load));
 
 	if (!load)
 		return false;
-	*load = (Load){.lane = *lane, .since = cache_tick(), .table.only_loads = true};
+	*load = (Load){.stream = *stream, .since = cache_tick(), .table.only_loads = true};
 	if (!table_open(&load->table, request, output, reply))
 		return false;
 

@@ -10,7 +10,8 @@
 typedef struct Load Load;
 
 /* After a failure of either, the load can only be closed. */
-extern bool load_open(Load **load, const Lane *lane, const OpenRequest *request, void *output, Reply *reply);
+extern bool load_open(Load **load, const DeviceStream *stream, const OpenRequest *request, void *output,
+					  Reply *reply);
 extern bool load_continue(Load *load, RequestKind kind, const void *body, void *output, Reply *reply);
 extern void load_close(Load *load);
 

@@ -15,7 +15,7 @@
 
 struct Pipeline
 {
-	Lane lane;
+	DeviceStream stream;
 	uint64_t since;
 	EnginePlan plan;
 	void *plan_arrays;
@@ -26,9 +26,9 @@ struct Pipeline
 	Input *inputs;
 	uint32_t ninputs;
 	uint32_t ntables; /* of all inputs */
-	Derived **derived;
-	uint32_t nderived;
-	uint32_t derived_capacity;
+	CachedIndex **indexes;
+	uint32_t nindexes;
+	uint32_t indexes_capacity;
 	Progress progress;
 	bool has_open_request;		 /* in slot 1 */
 	bool is_committed;			 /* it has given rows, and PostgreSQL cannot take over */
@@ -80,7 +80,7 @@ claim_for_table(Pipeline *pipeline, const Input *input)
 {
 	uint32_t missing = table_missing_blocks(&input->tables[input->ntables - 1]);
 
-	if (lesser(missing, RANGE_BLOCKS) <= pipeline->claimed_blocks)
+	if (min(missing, RANGE_BLOCKS) <= pipeline->claimed_blocks)
 		return true;
 	pipeline->claiming_input = input;
 	pipeline->claimed_blocks = missing;
@@ -164,7 +164,7 @@ judge(void *arg, uint32_t op, uint32_t records, const uint8_t **verdicts, const 
 {
 	Pipeline *pipeline = arg;
 	const Answer *answer = as_answer(
-		pipeline, put_question(pipeline, (Question){.kind = QUESTION_JUDGE, .subject = op}, records));
+		pipeline, put_question(pipeline, (Question){.kind = QUESTION_RECHECK, .subject = op}, records));
 
 	if (!answer)
 		return false;
@@ -198,49 +198,49 @@ collate_get(void *arg, const uint32_t **numbers, uint32_t *count)
 }
 
 /* The caller frees the columns, which are NULL if nothing can be kept. */
-static DerivedKey
-derived_key(Pipeline *pipeline, uint32_t index, const EngineRecipe *recipe)
+static IndexKey
+index_key(Pipeline *pipeline, uint32_t index, const EngineRecipe *recipe)
 {
 	const Input *input = &pipeline->inputs[index];
-	DerivedKey key = {.device = pipeline->lane.kind,
-					  .relation = input->ntables > 0 ? input->tables[0].relation : (RelationKey){0},
-					  .kind = recipe->kind,
-					  .variant = recipe->variant,
-					  .width = recipe->ncolumns,
-					  .count = input->ncached * recipe->ncolumns};
+	IndexKey key = {.device = pipeline->stream.kind,
+					.relation = input->ntables > 0 ? input->tables[0].relation : (RelationKey){0},
+					.kind = recipe->kind,
+					.variant = recipe->variant,
+					.width = recipe->ncolumns,
+					.count = input->ncached * recipe->ncolumns};
 
-	if (grow((void **) &pipeline->derived, &pipeline->derived_capacity, pipeline->nderived + 1,
-			 sizeof(Derived *)))
+	if (grow((void **) &pipeline->indexes, &pipeline->indexes_capacity, pipeline->nindexes + 1,
+			 sizeof(CachedIndex *)))
 		key.columns = allocate(key.count * sizeof(SegmentColumn *));
 	for (uint32_t i = 0; key.columns && i < key.count; i++)
 		key.columns[i] = input->pins[i / key.width]->columns[recipe->columns[i % key.width]];
 	return key;
 }
 
-static Derived *
-hold(Pipeline *pipeline, Derived *derived, DerivedKey *key)
+static CachedIndex *
+hold(Pipeline *pipeline, CachedIndex *cached, IndexKey *key)
 {
-	if (derived)
-		pipeline->derived[pipeline->nderived++] = derived;
+	if (cached)
+		pipeline->indexes[pipeline->nindexes++] = cached;
 	free(key->columns);
-	return derived;
+	return cached;
 }
 
 static const EngineDerived *
 recall(void *arg, uint32_t index, const EngineRecipe *recipe)
 {
-	DerivedKey key = derived_key(arg, index, recipe);
-	const Derived *derived =
+	IndexKey key = index_key(arg, index, recipe);
+	const CachedIndex *cached =
 		hold(arg, key.columns ? cache_recall(&key, ((Pipeline *) arg)->since) : NULL, &key);
 
-	return derived ? derived->object : NULL;
+	return cached ? cached->object : NULL;
 }
 
 static EnginePlace
 make_room(void *arg, uint32_t index, const EngineRecipe *recipe, size_t bytes)
 {
 	Pipeline *pipeline = arg;
-	DerivedKey key = derived_key(pipeline, index, recipe);
+	IndexKey key = index_key(pipeline, index, recipe);
 	EnginePlace place = key.columns ? cache_place(&key, bytes, pipeline->since) : ENGINE_IN_WORK;
 
 	free(key.columns);
@@ -252,7 +252,7 @@ remember(void *arg, uint32_t index, const EngineRecipe *recipe, EngineDerived *o
 		 EnginePlace place)
 {
 	Pipeline *pipeline = arg;
-	DerivedKey key = derived_key(pipeline, index, recipe);
+	IndexKey key = index_key(pipeline, index, recipe);
 
 	return hold(pipeline, key.columns ? cache_remember(&key, object, bytes, place, pipeline->since) : NULL,
 				&key) != NULL;
@@ -267,30 +267,30 @@ report(void *arg, const EngineProgress *join)
 static bool
 start_running(Pipeline *pipeline, void *questions)
 {
-	const Lane *lane = &pipeline->lane;
+	const DeviceStream *stream = &pipeline->stream;
 	EngineHost host = {pipeline,	questions, SLOT_SIZE, supply,	judge, collate_put,
 					   collate_get, recall,	   make_room, remember, report};
 
-	return engine_ok(lane->engine,
-					 lane->engine->pipeline_create(lane->stream, &pipeline->plan, &host, &pipeline->running));
+	return engine_ok(stream->engine, stream->engine->pipeline_create(stream->handle, &pipeline->plan, &host,
+																	 &pipeline->running));
 }
 
 bool
-pipeline_open(Pipeline **result, const Lane *lane, const PlanRequest *request, void *questions)
+pipeline_open(Pipeline **result, const DeviceStream *stream, const PlanRequest *request, void *questions)
 {
 	Pipeline *pipeline = *result = allocate(sizeof(Pipeline));
 
 	if (!pipeline || !decode_plan(request, &pipeline->plan, &pipeline->plan_arrays))
 		return false;
-	pipeline->lane = *lane;
-	pipeline->progress.entry = (ProgressEntry){.requester = request->requester, .device = lane->kind};
+	pipeline->stream = *stream;
+	pipeline->progress.entry = (ProgressEntry){.requester = request->requester, .device = stream->kind};
 	pipeline->since = cache_tick();
 	pipeline->inputs = allocate(pipeline->plan.ninputs * sizeof(Input));
 	if (!pipeline->inputs)
 		return false;
 	pipeline->ninputs = pipeline->plan.ninputs;
 	for (uint32_t i = 0; i < pipeline->ninputs; i++)
-		input_begin(&pipeline->inputs[i], &pipeline->lane, &pipeline->plan.inputs[i], request->utf8,
+		input_begin(&pipeline->inputs[i], &pipeline->stream, &pipeline->plan.inputs[i], request->utf8,
 					pipeline->since);
 	pipeline->has_open_request = request->start == START_OPENED;
 	pipeline->inputs->is_ordered = engine_plan_is_ordered(&pipeline->plan);
@@ -305,7 +305,7 @@ pipeline_restart(Pipeline *pipeline, const PlanRequest *request, void *questions
 	void *old_arrays = pipeline->plan_arrays;
 	bool ok;
 
-	pipeline->lane.engine->pipeline_destroy(pipeline->running);
+	pipeline->stream.engine->pipeline_destroy(pipeline->running);
 	pipeline->running = NULL;
 	ok = decode_plan(request, &pipeline->plan, &pipeline->plan_arrays) &&
 		 (engine_plan_is_ordered(&pipeline->plan)
@@ -320,7 +320,7 @@ write_report(const Pipeline *pipeline, PipelineReport *report)
 {
 	uint64_t *rows_read = report->rows_read;
 
-	memcpy(report->operators, pipeline->lane.engine->pipeline_counters(pipeline->running),
+	memcpy(report->operators, pipeline->stream.engine->pipeline_counters(pipeline->running),
 		   pipeline->plan.noperators * sizeof(EngineCounters));
 	for (uint32_t i = 0; i < pipeline->ninputs; i++)
 	{
@@ -336,7 +336,7 @@ write_report(const Pipeline *pipeline, PipelineReport *report)
 bool
 pipeline_pull(Pipeline *pipeline, const Peer *peer, EngineFetch fetch, void *rows)
 {
-	const EngineDevice *engine = pipeline->lane.engine;
+	const EngineDevice *engine = pipeline->stream.engine;
 	EngineStatus status;
 
 	pipeline->peer = *peer;
@@ -362,12 +362,12 @@ pipeline_close(Pipeline *pipeline)
 		return;
 	progress_withdraw(&pipeline->progress);
 	if (pipeline->running)
-		pipeline->lane.engine->pipeline_destroy(pipeline->running);
-	while (pipeline->nderived > 0)
-		cache_let_go(pipeline->derived[--pipeline->nderived]);
+		pipeline->stream.engine->pipeline_destroy(pipeline->running);
+	while (pipeline->nindexes > 0)
+		cache_let_go(pipeline->indexes[--pipeline->nindexes]);
 	for (uint32_t i = 0; i < pipeline->ninputs; i++)
 		input_end(&pipeline->inputs[i]);
-	free(pipeline->derived);
+	free(pipeline->indexes);
 	free(pipeline->inputs);
 	free(pipeline->binding_arrays);
 	free(pipeline->plan_arrays);

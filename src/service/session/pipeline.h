@@ -23,7 +23,8 @@ typedef struct Peer
 } Peer;
 
 /* After a failure of any of these, the pipeline can only be closed. */
-extern bool pipeline_open(Pipeline **pipeline, const Lane *lane, const PlanRequest *request, void *questions);
+extern bool pipeline_open(Pipeline **pipeline, const DeviceStream *stream, const PlanRequest *request,
+						  void *questions);
 extern bool pipeline_restart(Pipeline *pipeline, const PlanRequest *request, void *questions);
 extern bool pipeline_pull(Pipeline *pipeline, const Peer *peer, EngineFetch fetch, void *rows);
 extern void pipeline_close(Pipeline *pipeline);

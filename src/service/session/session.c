@@ -42,7 +42,7 @@ typedef struct Session
 	uint64_t pooled_at;
 	char *buffer;
 	int descriptor;
-	Lane lanes[DEVICE_COUNT];
+	DeviceStream streams[DEVICE_COUNT];
 
 	int socket;
 	Load *load;
@@ -91,12 +91,12 @@ leave_seat(Session *session)
 static void
 set_urgent(Session *session, bool urgent)
 {
-	const Lane *lane = &session->lanes[DEVICE_CUDA];
+	const DeviceStream *stream = &session->streams[DEVICE_CUDA];
 
 	session->is_urgent = urgent;
 	if (!urgent)
 		leave_seat(session);
-	lane->engine->stream_set_urgent(lane->stream, urgent);
+	stream->engine->stream_set_urgent(stream->handle, urgent);
 }
 
 /* Before the device works on a request. */
@@ -132,15 +132,15 @@ interrupted(void *arg)
 	return poll(&peer, 1, 0) > 0;
 }
 
-static const Lane *
-open_lane(Session *session, DeviceKind kind)
+static const DeviceStream *
+open_stream(Session *session, DeviceKind kind)
 {
-	Lane *lane = &session->lanes[kind];
+	DeviceStream *stream = &session->streams[kind];
 
-	if (lane->stream ||
-		engine_ok(lane->engine, lane->engine->stream_create(session->buffer, CHANNEL_BUFFER_SIZE, interrupted,
-															session, &lane->stream)))
-		return lane;
+	if (stream->handle ||
+		engine_ok(stream->engine, stream->engine->stream_create(session->buffer, CHANNEL_BUFFER_SIZE,
+																interrupted, session, &stream->handle)))
+		return stream;
 	return NULL;
 }
 
@@ -157,8 +157,8 @@ session_new(void)
 		return NULL;
 	}
 	for (int kind = 0; kind < DEVICE_COUNT; kind++)
-		session->lanes[kind] = (Lane){.kind = kind, .engine = device_engine(kind)};
-	gpu_list_lane(&session->lanes[DEVICE_CUDA]);
+		session->streams[kind] = (DeviceStream){.kind = kind, .engine = device_engine(kind)};
+	gpu_list_stream(&session->streams[DEVICE_CUDA]);
 	return session;
 }
 
@@ -181,9 +181,9 @@ session_take(void)
 static void
 session_free(Session *session)
 {
-	gpu_close_lane(&session->lanes[DEVICE_CUDA]);
-	if (session->lanes[DEVICE_CPU].stream)
-		engine_cpu.stream_destroy(session->lanes[DEVICE_CPU].stream);
+	gpu_close_stream(&session->streams[DEVICE_CUDA]);
+	if (session->streams[DEVICE_CPU].handle)
+		engine_cpu.stream_destroy(session->streams[DEVICE_CPU].handle);
 	munmap(session->buffer, CHANNEL_BUFFER_SIZE);
 	close(session->descriptor);
 	free(session);
@@ -241,7 +241,7 @@ session_prepare(void)
 			return;
 		if (gpu_enter(false))
 		{
-			open_lane(session, DEVICE_CUDA);
+			open_stream(session, DEVICE_CUDA);
 			gpu_leave(false);
 		}
 		session_give_back(session);
@@ -270,16 +270,16 @@ send_hello(const Session *session)
 static void
 rest(Session *session)
 {
-	const Lane *cpu = &session->lanes[DEVICE_CPU];
-	const Lane *gpu = &session->lanes[DEVICE_CUDA];
+	const DeviceStream *cpu = &session->streams[DEVICE_CPU];
+	const DeviceStream *gpu = &session->streams[DEVICE_CUDA];
 
 	admission_release(&session->reading_claim);
-	if (cpu->stream)
-		cpu->engine->stream_rest(cpu->stream);
+	if (cpu->handle)
+		cpu->engine->stream_rest(cpu->handle);
 	if (!gpu_enter(false))
 		return;
-	if (gpu->stream)
-		gpu->engine->stream_rest(gpu->stream);
+	if (gpu->handle)
+		gpu->engine->stream_rest(gpu->handle);
 	gpu_leave(false);
 }
 
@@ -354,10 +354,10 @@ exchange(void *arg, Reply *reply)
 	return ok ? &session->request : NULL;
 }
 
-static const Lane *
+static const DeviceStream *
 begin_work(Session *session, Destination destination, bool is_background)
 {
-	const Lane *lane;
+	const DeviceStream *stream;
 
 	close_work(session);
 	if (destination.device >= DEVICE_COUNT || !devices_hello()->devices[destination.device].available)
@@ -372,12 +372,13 @@ begin_work(Session *session, Destination destination, bool is_background)
 	session->device = session->holds_gpu || !is_background ? destination.device : DEVICE_CPU;
 	session->is_counted = true;
 	device_count(session->device, &(DeviceCounters){.in_progress = 1});
-	lane = session->holds_gpu || session->device == DEVICE_CPU ? open_lane(session, session->device) : NULL;
+	stream =
+		session->holds_gpu || session->device == DEVICE_CPU ? open_stream(session, session->device) : NULL;
 #ifdef GPUEXT_TEST_SETTINGS
-	if (lane)
-		lane->engine->stream_spoil(lane->stream, destination.fault);
+	if (stream)
+		stream->engine->stream_spoil(stream->handle, destination.fault);
 #endif
-	return lane;
+	return stream;
 }
 
 static uint32_t
@@ -410,7 +411,7 @@ claim_reading(void *arg, uint32_t missing_blocks)
 static bool
 start_pipeline(Session *session, const PlanRequest *request, void *output)
 {
-	const Lane *lane;
+	const DeviceStream *stream;
 
 	if (request->start == START_KEPT && session->pipeline)
 	{
@@ -418,13 +419,13 @@ start_pipeline(Session *session, const PlanRequest *request, void *output)
 		take_seat(session);
 		return pipeline_restart(session->pipeline, request, output);
 	}
-	lane = begin_work(session, request->destination, false);
+	stream = begin_work(session, request->destination, false);
 	session->is_scan = request->fetch.may_decline;
-	if (!lane || !admission_claim_pipeline(&session->claim, request, interrupted, session))
+	if (!stream || !admission_claim_pipeline(&session->claim, request, interrupted, session))
 		return false;
 	session->waited_ns = session->claim.is_listed ? now_ns() - session->received_at : 0;
 	take_seat(session);
-	return pipeline_open(&session->pipeline, lane, request, output);
+	return pipeline_open(&session->pipeline, stream, request, output);
 }
 
 static bool
@@ -445,14 +446,14 @@ pull(Session *session, EngineFetch fetch, void *rows, Reply *reply)
 static bool
 start_load(Session *session, const OpenRequest *request, void *output, Reply *reply)
 {
-	const Lane *lane = begin_work(session, request->destination,
-								  request->policy == LOAD_CHANGES || request->policy == LOAD_ALL);
+	const DeviceStream *stream = begin_work(session, request->destination,
+											request->policy == LOAD_CHANGES || request->policy == LOAD_ALL);
 
 	session->is_scan = true;
-	if (!lane)
+	if (!stream)
 		return false;
 	take_seat(session);
-	return load_open(&session->load, lane, request, output, reply);
+	return load_open(&session->load, stream, request, output, reply);
 }
 
 static bool

@@ -287,7 +287,8 @@ aggregate_is_sound(const EngineProgram *program, EngineAggregate aggregate, Engi
 	of_strings = !engine_aggregate_is(aggregate.kind, ENGINE_COUNTING) &&
 				 engine_is_string(program->nodes[aggregate.node].type);
 	if (result == ENGINE_BOOL)
-		return engine_aggregate_is(aggregate.kind, ENGINE_EXTREME) && program->nodes[aggregate.node].type == result;
+		return engine_aggregate_is(aggregate.kind, ENGINE_EXTREME) &&
+			   program->nodes[aggregate.node].type == result;
 	return of_strings ? engine_aggregate_is(aggregate.kind, ENGINE_EXTREME) &&
 							result == program->nodes[aggregate.node].type
 					  : !engine_is_string(result);
@@ -424,7 +425,7 @@ check_plan(const EnginePlan *plan, bool utf8)
 bool
 decode_plan(const PlanRequest *request, EnginePlan *plan, void **memory)
 {
-	size_t size = lesser(request->size, sizeof(request->arrays));
+	size_t size = min(request->size, sizeof(request->arrays));
 	char *arrays = *memory = allocate(size);
 
 	if (!arrays)

@@ -1,9 +1,9 @@
 /*
- * feed_exchange.h
- *		A feed's state, and its requests and replies.
+ * upload_exchange.h
+ *		An upload's state, and its requests and replies.
  */
-#ifndef GPUEXT_FEED_EXCHANGE_H
-#define GPUEXT_FEED_EXCHANGE_H
+#ifndef GPUEXT_UPLOAD_EXCHANGE_H
+#define GPUEXT_UPLOAD_EXCHANGE_H
 
 #include "datatype/timestamp.h"
 
@@ -11,8 +11,8 @@
 #include "cache/wishes.h"
 #include "client/retry.h"
 
-/* Summed over all of a feed's scans. */
-typedef struct FeedTotals
+/* Summed over all of an upload's scans. */
+typedef struct UploadTotals
 {
 	uint64 rows_cached;	  /* only a loader counts these */
 	uint64 rows_streamed; /* read from the heap, whether or not they were then cached */
@@ -21,7 +21,7 @@ typedef struct FeedTotals
 	uint64 blocks_unsettled; /* that could not be loaded yet */
 	int helpers;			 /* the most that loaded at once */
 	uint64 device_ns;
-} FeedTotals;
+} UploadTotals;
 
 /* The range that is being loaded. */
 typedef struct Loading
@@ -33,7 +33,7 @@ typedef struct Loading
 	size_t bytes;
 } Loading;
 
-typedef struct Feed
+typedef struct TableUpload
 {
 	Relation relation;
 	const Program *program;
@@ -41,13 +41,13 @@ typedef struct Feed
 	LoadPolicy policy;
 	int max_helpers;
 	bool is_whole;		  /* the caller will read to the end */
-	bool in_background;	  /* it gives way to others, and makes no wishes */
+	bool in_background;	  /* it gives way to others, and queues no columns for prewarming */
 	TimestampTz deadline; /* for loading in the background */
 
 	Channel *channel;
 	Destination destination;
-	FeedTotals totals;
-	WishedColumns wish; /* its identity is 0 unless it is to be made once the table is open */
+	UploadTotals totals;
+	PrewarmColumns prewarm; /* its identity is 0 unless the columns are to be queued once the table is open */
 
 	/* The conversation. */
 	RequestKind sent;
@@ -66,24 +66,24 @@ typedef struct Feed
 	uint32 step_rows;
 	int next_line;
 	HeapReader *reader;
-	Packer *packer;
+	BatchBuilder *builder;
 	Loading *loading;
 	bool checks_pages; /* of all cached blocks */
 	bool finished;
 	bool has_room;		  /* in the cache */
 	uint32 ranges_loaded; /* since it was opened */
 	uint32 shared_to;	  /* helpers have had their turn at the ranges before this */
-} Feed;
+} TableUpload;
 
-extern bool feed_is_overdue(const Feed *feed);
-extern bool feed_must_stop_loading(const Feed *feed);
-extern void *feed_keep_copy(Feed *feed, void *array, const void *source, size_t size);
+extern bool upload_is_overdue(const TableUpload *upload);
+extern bool upload_must_stop_loading(const TableUpload *upload);
+extern void *upload_keep_copy(TableUpload *upload, void *array, const void *source, size_t size);
 
-extern bool feed_send(Feed *feed, RequestKind kind, int slot);
-extern bool feed_receive(Feed *feed, Reply *reply);
-extern void feed_keep_answers(Feed *feed, const Reply *reply);
-extern bool feed_await(Feed *feed);
-extern bool feed_exchange(Feed *feed, RequestKind kind);
-extern bool feed_send_prepared(Feed *feed);
+extern bool upload_send(TableUpload *upload, RequestKind kind, int slot);
+extern bool upload_receive(TableUpload *upload, Reply *reply);
+extern void upload_keep_answers(TableUpload *upload, const Reply *reply);
+extern bool upload_await(TableUpload *upload);
+extern bool upload_exchange(TableUpload *upload, RequestKind kind);
+extern bool upload_send_prepared(TableUpload *upload);
 
-#endif /* GPUEXT_FEED_EXCHANGE_H */
+#endif /* GPUEXT_UPLOAD_EXCHANGE_H */

@@ -1,5 +1,5 @@
 /*
- * feed_helpers.c
+ * upload_helpers.c
  *		Loads the ranges of a cold table in several processes.
  *
  * The leader and its helpers take ranges from one counter, and each loads its own
@@ -16,24 +16,24 @@
 #include "utils/wait_event.h"
 
 #include "cache/wishes.h"
-#include "executor/feed_helpers.h"
-#include "executor/feed_requests.h"
-#include "executor/feed_verify.h"
+#include "executor/upload_helpers.h"
+#include "executor/upload_requests.h"
+#include "executor/upload_verify.h"
 
 /* The leader waits for so long, and so many times its own slowest range. */
 #define LEAST_PATIENCE_MS 500
 #define PATIENCE 4
 
-/* False when none is left.  A helper's feed may have fewer ranges than the leader's, or have this one. */
+/* False when none is left.  A helper's upload may have fewer ranges than the leader's, or have this one. */
 bool
-load_next_range(Job *job, Feed *feed, bool *ok)
+load_next_range(Job *job, TableUpload *upload, bool *ok)
 {
-	uint32 next = feed_must_stop_loading(feed) ? job->count : pg_atomic_fetch_add_u32(&job->next, 1);
+	uint32 next = upload_must_stop_loading(upload) ? job->count : pg_atomic_fetch_add_u32(&job->next, 1);
 
 	if (next >= job->count)
 		return false;
-	if (job->ranges[next] < feed->nranges && feed->answers[job->ranges[next]].state == RANGE_ABSENT)
-		*ok = feed_load_range(feed, job->ranges[next]);
+	if (job->ranges[next] < upload->nranges && upload->answers[job->ranges[next]].state == RANGE_ABSENT)
+		*ok = upload_load_range(upload, job->ranges[next]);
 	return *ok;
 }
 
@@ -46,9 +46,9 @@ close_job(dsm_segment *segment, Datum arg)
 }
 
 static dsm_segment *
-open_job(const Feed *feed, const uint16 *ranges, uint32 count)
+open_job(const TableUpload *upload, const uint16 *ranges, uint32 count)
 {
-	const char *columns = columns_as_text(feed->program);
+	const char *columns = columns_as_text(upload->program);
 	size_t size = strlen(columns) + 1;
 	dsm_segment *segment = dsm_create(sizeof(Job) + size, DSM_CREATE_NULL_IF_MAXSEGMENTS);
 	Job *job;
@@ -57,9 +57,9 @@ open_job(const Feed *feed, const uint16 *ranges, uint32 count)
 		return NULL;
 	job = dsm_segment_address(segment);
 	job->database = MyDatabaseId;
-	job->table = RelationGetRelid(feed->relation);
-	job->policy = feed->policy;
-	job->device = feed->destination.device;
+	job->table = RelationGetRelid(upload->relation);
+	job->policy = upload->policy;
+	job->device = upload->destination.device;
 	job->leader = MyLatch;
 	pg_atomic_init_u32(&job->next, 0);
 	pg_atomic_init_u32(&job->busy, 0);
@@ -105,29 +105,29 @@ wait_for_helpers(Job *job, long patience_ms)
 
 /* No request is outstanding or prepared. */
 bool
-feed_load_with_helpers(Feed *feed)
+upload_load_with_helpers(TableUpload *upload)
 {
 	uint16 ranges[MAX_RANGES];
-	uint32 count = feed_cold_ranges(feed, ranges);
-	dsm_segment *segment = count > 0 ? open_job(feed, ranges, count) : NULL;
+	uint32 count = upload_cold_ranges(upload, ranges);
+	dsm_segment *segment = count > 0 ? open_job(upload, ranges, count) : NULL;
 	TimestampTz started = GetCurrentTimestamp();
-	uint32 loaded = feed->ranges_loaded;
+	uint32 loaded = upload->ranges_loaded;
 	long slowest_ms = 0;
 	bool ok = true;
 	Job *job;
 
-	feed->shared_to = segment ? ranges[count - 1] + 1U : MAX_RANGES;
+	upload->shared_to = segment ? ranges[count - 1] + 1U : MAX_RANGES;
 	if (!segment)
 		return true;
 	job = dsm_segment_address(segment);
-	launch_helpers(segment, Min(feed->max_helpers, (int) (count - 1) / RANGES_PER_HELPER));
-	for (; load_next_range(job, feed, &ok); started = GetCurrentTimestamp())
+	launch_helpers(segment, Min(upload->max_helpers, (int) (count - 1) / RANGES_PER_HELPER));
+	for (; load_next_range(job, upload, &ok); started = GetCurrentTimestamp())
 		slowest_ms = Max(slowest_ms, TimestampDifferenceMilliseconds(started, GetCurrentTimestamp()));
 	close_job(segment, 0);
 	pg_memory_barrier();
 	wait_for_helpers(job, ok ? LEAST_PATIENCE_MS + PATIENCE * slowest_ms : 0);
-	feed->totals.helpers = Max(feed->totals.helpers, (int) pg_atomic_read_u32(&job->helpers));
-	feed->ranges_loaded = loaded + count;
+	upload->totals.helpers = Max(upload->totals.helpers, (int) pg_atomic_read_u32(&job->helpers));
+	upload->ranges_loaded = loaded + count;
 	dsm_detach(segment);
-	return ok && feed_exchange(feed, REQUEST_REPIN) && feed_verify(feed);
+	return ok && upload_exchange(upload, REQUEST_REPIN) && upload_verify(upload);
 }

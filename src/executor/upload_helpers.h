@@ -1,14 +1,14 @@
 /*
- * feed_helpers.h
+ * upload_helpers.h
  *		Loads the ranges of a cold table in several processes.
  */
-#ifndef GPUEXT_FEED_HELPERS_H
-#define GPUEXT_FEED_HELPERS_H
+#ifndef GPUEXT_UPLOAD_HELPERS_H
+#define GPUEXT_UPLOAD_HELPERS_H
 
 #include "port/atomics.h"
 #include "storage/latch.h"
 
-#include "executor/feed_exchange.h"
+#include "executor/upload_exchange.h"
 
 /* What the leader and its helpers share. */
 typedef struct Job
@@ -26,7 +26,7 @@ typedef struct Job
 	char columns[FLEXIBLE_ARRAY_MEMBER];
 } Job;
 
-extern bool feed_load_with_helpers(Feed *feed);
-extern bool load_next_range(Job *job, Feed *feed, bool *ok);
+extern bool upload_load_with_helpers(TableUpload *upload);
+extern bool load_next_range(Job *job, TableUpload *upload, bool *ok);
 
-#endif /* GPUEXT_FEED_HELPERS_H */
+#endif /* GPUEXT_UPLOAD_HELPERS_H */

@@ -1,9 +1,9 @@
 /*
- * answers.h
- *		What core does for a device that cannot decide: judging and collating.
+ * recheck.h
+ *		What PostgreSQL does for a device that cannot decide: judging and collating.
  */
-#ifndef GPUEXT_ANSWERS_H
-#define GPUEXT_ANSWERS_H
+#ifndef GPUEXT_RECHECK_H
+#define GPUEXT_RECHECK_H
 
 #include "utils/tuplesort.h"
 
@@ -40,4 +40,4 @@ extern void collator_put(Collator *collator, const EngineCollation *collation, c
 extern void collator_get(Collator *collator, Answer *answer);
 extern void collator_reset(Collator *collator);
 
-#endif /* GPUEXT_ANSWERS_H */
+#endif /* GPUEXT_RECHECK_H */

@@ -1,9 +1,9 @@
 /*
- * answers.c
- *		What core does for a device that cannot decide: judging and collating.
+ * recheck.c
+ *		What PostgreSQL does for a device that cannot decide: judging and collating.
  *
  * Only rows that have got through the steps below come here, and a step's quals
- * see them in core's order.  So errors arise, and row security holds, as in the
+ * see them in PostgreSQL's order.  So errors arise, and row security holds, as in the
  * stock plan.
  */
 #include "postgres.h"
@@ -15,7 +15,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
-#include "pipeline/answers.h"
+#include "pipeline/recheck.h"
 #include "protocol/plan_format.h"
 
 Judge *
