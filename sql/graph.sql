@@ -93,6 +93,11 @@ FROM unnest('{< 0,> 0}'::text[]) range,
      unnest(ARRAY['SELECT k FROM rights', 'SELECT max(100 / (id - 2)) FROM rights', 'SELECT max(id) FROM rights WHERE 100 / (id - 2) > 5'])
      subquery;
 
+-- A fuzzy filter feeds a join, a grouping and a sort.
+SELECT pg_temp.graph(format(query, $$(SELECT * FROM names WHERE levenshtein(word, 'abcde') <= 2)$$)) FROM unnest(ARRAY[
+    'SELECT n.word, l.id FROM %s n JOIN lefts l ON l.k = n.id', 'SELECT l.id, n.word FROM lefts l LEFT JOIN %s n ON l.k = n.id',
+    'SELECT length(word), count(*) FROM %s n GROUP BY 1', 'SELECT id, word <~> ''abc'' FROM %s n ORDER BY 2, 1']) query;
+
 -- What a device cannot store stays an input.
 SELECT pg_temp.graph(query) FROM unnest(ARRAY[
     'WITH t AS (SELECT id, k, to_jsonb(id) j FROM lefts) SELECT a.j FROM t a JOIN t b ON a.id = b.k',

@@ -43,8 +43,8 @@ END $$;
 CREATE FUNCTION device_scans() RETURNS numeric LANGUAGE sql AS 'SELECT sum(scans) FROM gpuext_stat()';
 
 -- Compares gpuext with stock, twice and then in tiny batches, and says whether a device ran each time.
--- A scan that falls back to core raises a warning, which no expected file has.
-CREATE FUNCTION same(query text, tiny int DEFAULT 100) RETURNS text LANGUAGE plpgsql AS $$
+-- The second time, the scan feeds the operators above it on the device.  A scan that falls back to core raises a warning, which no expected file has.
+CREATE FUNCTION same(query text, tiny int DEFAULT 100) RETURNS text LANGUAGE plpgsql SET gpuext.test_nesting = on AS $$
 DECLARE
     expected text[] := answer(query, 'off');
     got text[];
@@ -54,6 +54,7 @@ DECLARE
 BEGIN
     FOREACH batch_rows IN ARRAY ARRAY[65536, 65536, tiny] LOOP
         scans := device_scans();
+        PERFORM set_config('gpuext.test_nesting', (batch_rows <> tiny AND runs = 1)::text, true);
         got := answer(query, 'always', batch_rows);
         IF got <> expected THEN
             RETURN format('DIFFERS: %s for %s', left(got::text, 200), left(expected::text, 200));

@@ -96,6 +96,7 @@ assign_objective(int value, void *extra)
 
 int gpuext_test_open_delay = 0;
 int gpuext_test_room = 0;
+bool gpuext_test_nesting = true;
 int gpuext_test_cache = TEST_CACHE_NORMAL;
 int gpuext_test_fault = ENGINE_FAULT_NONE;
 
@@ -123,6 +124,10 @@ define_test_settings(void)
 							"Splits work as if there were only so much memory, for tests of that.", NULL,
 							&gpuext_test_room, 0, 0, INT_MAX, PGC_SUSET,
 							GUC_UNIT_KB | GUC_NO_SHOW_ALL | GUC_NOT_IN_SAMPLE, NULL, NULL, NULL);
+	DefineCustomBoolVariable(
+		"gpuext.test_nesting",
+		"Off keeps subqueries and fuzzy scans apart from the plans above them, for tests of that.", NULL,
+		&gpuext_test_nesting, true, PGC_USERSET, GUC_NO_SHOW_ALL | GUC_NOT_IN_SAMPLE, NULL, NULL, NULL);
 	DefineCustomEnumVariable(
 		"gpuext.test_cache", "Forces or breaks a rule of the cache, for tests of those rules.",
 		"load_unsettled and trust_doubtful give wrong answers, until the cache is emptied.",

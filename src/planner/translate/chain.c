@@ -78,6 +78,8 @@ add_step(Chain *chain, StepSpec step, double rows)
 	RESERVE_ONE(chain->spec.steps, index);
 	RESERVE_ONE(chain->rows, index);
 	RESERVE_ONE(chain->pairs, index);
+	RESERVE_ONE(chain->risks, index);
+	chain->risks[index] = assess_step(chain, &step);
 	chain->spec.steps[index] = step;
 	chain->rows[index] = rows;
 	return index;
@@ -95,6 +97,7 @@ rewind_chain(Chain *chain, const Chain *before)
 	chain->inputs = now.inputs;
 	chain->rows = now.rows;
 	chain->pairs = now.pairs;
+	chain->risks = now.risks;
 	chain->reason = now.reason;
 }
 
@@ -186,7 +189,8 @@ chain_node(Chain *chain, const Choice *choice, Consumer consumer, Side *side)
 		case T_SeqScan:
 			return chain_tables(chain, (const Scan *) plan, NIL, consumer != BY_JOIN, side);
 		case T_CustomScan:
-			return chain->has_group && is_plain_scan(plan) &&
+			/* On its own, a fuzzy scan keeps the rows that it has streamed for its next run. */
+			return !chain->is_rescanned && is_searchable(plan) && begin_nesting(chain, choice) &&
 				   chain_tables(chain, (const Scan *) plan, NIL, consumer != BY_JOIN, side);
 		case T_Append:
 			members = partition_members(chain, (const Append *) plan);

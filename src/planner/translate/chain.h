@@ -58,7 +58,8 @@ extern List *partition_members(const Chain *chain, const Append *append);
 extern bool chain_append(Chain *chain, const Choice *choice, List *members, bool is_alone, Side *side);
 extern bool scan_has_lookup(const Plan *scan);
 extern bool scan_has_work(const Plan *scan);
-extern bool is_plain_scan(const Plan *plan);
+extern bool scan_has_top(const Plan *plan);
+extern bool is_searchable(const Plan *plan);
 extern bool chain_join(Chain *chain, const Choice *choice, bool any_order, Side *side);
 extern int add_join(Chain *chain, StepSpec join, double rows, double pairs, const Side *left,
 					const Side *right);

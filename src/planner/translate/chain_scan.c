@@ -111,21 +111,29 @@ scan_has_lookup(const Plan *scan)
 	return false;
 }
 
-/* A fuzzy scan counts too, unless it has a kernel or a top-k that drops rows before they are evaluated. */
+/* True for a fuzzy scan that drops the rows which cannot be among the first in some order. */
 bool
-is_plain_scan(const Plan *plan)
+scan_has_top(const Plan *plan)
 {
 	GpuScanPlan scan;
-	ListCell *cell;
-	Call call;
 
 	if (!is_fuzzy_scan(plan))
-		return IsA(plan, SeqScan);
-	foreach(cell, find_distances(plan->qual, false))
-		if (as_call(lfirst(cell), &call) && (is_scalar(linitial(call.args)) || is_scalar(lsecond(call.args))))
-			return false;
+		return false;
 	gpuscan_load_plan((const CustomScan *) plan, &scan);
-	return scan.keys == NIL;
+	return scan.keys != NIL;
+}
+
+/* A fuzzy scan on its own also computes the distances within the conditions that are PostgreSQL's. */
+bool
+is_searchable(const Plan *plan)
+{
+	Program *program;
+
+	if (!is_fuzzy_scan(plan) || scan_has_top(plan))
+		return false;
+	program = program_create();
+	program_add_quals(program, plan->qual);
+	return find_distances(host_quals(&(StepSpec){.quals = plan->qual}, program), false) == NIL;
 }
 
 /* Would a device filter its rows, or compute on them?  Edit distances have a path of their own. */
@@ -200,10 +208,10 @@ add_subquery(Chain *chain, const Lookup *lookup, Side *terms)
 static bool
 add_array(Chain *chain, const Lookup *lookup, Side *terms)
 {
-	int input = add_input(chain, INPUT_ARRAY, (InputFacts){.rows = count_terms(lookup->array)});
+	int input = new_input(chain, INPUT_ARRAY, (InputFacts){.rows = count_terms(lookup->array)});
 
 	chain->spec.inputs[input].array = lookup->array;
-	*terms = (Side){.input = NO_INPUT, .step = chain->spec.nsteps - 1};
+	*terms = (Side){.input = NO_INPUT, .step = add_scan(chain, input)};
 	terms->targets = list_make1(copyObject(lsecond(lookup->equality->args)));
 	linitial_node(Var, terms->targets)->varno = input + 1;
 	terms->keys = list_make1(as_device_value(flatten(lookup->term, terms, NULL)));

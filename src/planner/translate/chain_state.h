@@ -68,6 +68,13 @@ typedef struct InputFacts
 	int subplan;		  /* the id of the CTE or initplan that is stored, or 0 */
 } InputFacts;
 
+/* What speaks against running a step, and those below it, when PostgreSQL might not. */
+typedef struct StepRisk
+{
+	bool may_raise;
+	bool runs_node; /* one of PostgreSQL's is an input */
+} StepRisk;
+
 /* A pipeline that is being put together.  Its sets and lists are replaced, never changed: see rewind_chain().
  */
 typedef struct Chain
@@ -77,6 +84,7 @@ typedef struct Chain
 	InputFacts *inputs;
 	double *rows;  /* by step */
 	double *pairs; /* of a fuzzy join, before its conditions */
+	StepRisk *risks;
 	Bitmapset *nullable;
 	int links;
 	bool has_group;		/* a grouping is above the node at hand */

@@ -17,7 +17,6 @@
 #include "expr/columns.h"
 #include "pipeline/guard.h"
 #include "planner/translate/chain.h"
-#include "planner/translate/error_safety.h"
 #include "planner/translate/rewrite.h"
 
 /* Each branch of a union takes at least two inputs, and the nodes above need some too. */
@@ -227,7 +226,7 @@ store_initplan(Chain *chain, const SubPlan *initplan, List *quals)
 	chain->inputs[input].subplan = initplan->plan_id;
 
 	/* The device runs it first, and PostgreSQL only when a row needs it. */
-	if (steps_may_raise(chain, value.step))
+	if (chain->risks[value.step].may_raise)
 		chain->hazards |= HAZARD_ERROR;
 	link = *link_load((CustomScan *) value.plan);
 	link.initplan = initplan->plan_name;

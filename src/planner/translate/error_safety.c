@@ -83,45 +83,36 @@ other_host_exprs(const Chain *chain, const StepSpec *step)
 	return step->key_quals;
 }
 
-/* Looks at a step, at all below it, and into the nodes that are their inputs. */
-bool
-steps_may_raise(const Chain *chain, int index)
+/* Notes whether a new step, or any below it, may raise an error.  This looks into the nodes that are inputs.
+ */
+StepRisk
+assess_step(const Chain *chain, const StepSpec *step)
 {
-	const StepSpec *step = &chain->spec.steps[index];
 	const Plan *plan = scanned_plan(chain, step);
+	StepRisk risk = {plan ? subtree_may_raise(chain->rewriting->stock, plan)
+						  : !cannot_raise(list_make2(step->quals, other_host_exprs(chain, step))),
+					 plan != NULL};
 	ListCell *cell;
 
 	foreach(cell, steps_below(&chain->spec, step))
-		if (steps_may_raise(chain, lfirst_int(cell)))
-			return true;
-	return plan ? subtree_may_raise(chain->rewriting->stock, plan)
-				: !cannot_raise(list_make2(step->quals, other_host_exprs(chain, step)));
-}
-
-/* True if the steps may be run needlessly: they read only tables and arrays, and raise no error. */
-static bool
-are_harmless(const Chain *chain, int top)
-{
-	const StepSpec *step = &chain->spec.steps[top];
-	ListCell *cell;
-
-	foreach(cell, steps_below(&chain->spec, step))
-		if (!are_harmless(chain, lfirst_int(cell)))
-			return false;
-	return !scanned_plan(chain, step) && cannot_raise(list_make2(step->quals, other_host_exprs(chain, step)));
+	{
+		risk.may_raise |= chain->risks[lfirst_int(cell)].may_raise;
+		risk.runs_node |= chain->risks[lfirst_int(cell)].runs_node;
+	}
+	return risk;
 }
 
 bool
 left_side_may_raise(const Chain *chain, const StepSpec *join)
 {
-	return steps_may_raise(chain, join->source) || !cannot_raise(join->keys);
+	return chain->risks[join->source].may_raise || !cannot_raise(join->keys);
 }
 
 /* Settles which side of a join the device reads first. */
 void
 order_join_sides(const Chain *chain, StepSpec *join)
 {
-	join->harmless = are_harmless(chain, join->right);
+	join->harmless = !chain->risks[join->right].may_raise && !chain->risks[join->right].runs_node;
 	join->right_first = join->harmless && !join->stock_reads_left && left_side_may_raise(chain, join);
 }
 
@@ -168,7 +159,7 @@ may_read_ahead(const Chain *chain, bool at_run_time)
 		return cannot_raise(step->quals);
 	while (step->kind != ENGINE_OPERATOR_SCAN)
 		step = &spec->steps[step->source];
-	if (spec->inputs[step->source].kind == INPUT_STORED && steps_may_raise(chain, (int) (step - spec->steps)))
+	if (spec->inputs[step->source].kind == INPUT_STORED && chain->risks[step - spec->steps].may_raise)
 		return false;
 	leftmost = chain->inputs[step->source].choice;
 

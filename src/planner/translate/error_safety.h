@@ -9,7 +9,7 @@
 #include "planner/translate/chain_state.h"
 
 extern bool plan_may_skip_errors(const Plan *plan, Demand demand);
-extern bool steps_may_raise(const Chain *chain, int index);
+extern StepRisk assess_step(const Chain *chain, const StepSpec *step);
 extern bool left_side_may_raise(const Chain *chain, const StepSpec *join);
 extern void order_join_sides(const Chain *chain, StepSpec *join);
 extern bool read_whole_safely(Chain *chain, int top);

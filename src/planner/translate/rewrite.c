@@ -31,33 +31,27 @@
 #include "planner/translate/pipeline_model.h"
 #include "planner/translate/rewrite.h"
 
-/* One that has narrowed its table to a few rows. */
+/* True if a node's only input is a scan with a top-k, which leaves it next to nothing to do. */
 static bool
-reads_fuzzy_scan(const Plan *plan)
+reads_top_rows(const Plan *plan)
 {
 	while (plan->lefttree && !plan->righttree)
 		plan = plan->lefttree;
-	return is_fuzzy_scan(plan) && !is_plain_scan(plan);
+	return scan_has_top(plan);
 }
 
 static bool
 is_offloadable(const Plan *plan, const Demand *demand)
 {
-	const Plan *input = plan->lefttree;
-	GpuScanPlan scan;
-
 	/* Cached rows come first, which must not change which rows a query has, or their values. */
 	if (IsA(plan, SeqScan))
 		return scan_has_lookup(plan) ||
 			   (!demand->partial && !demand->is_aggregated && !demand->rescanned && scan_has_work(plan));
 	if (IsA(plan, NestLoop))
 		return is_fuzzy_loop(plan, demand) || is_lateral_top(plan);
-	if (!IsA(plan, Sort) || !is_fuzzy_scan(input))
-		return IsA(plan, Sort) || IsA(plan, HashJoin) || (is_grouping(plan) && !reads_fuzzy_scan(plan));
-
-	/* A scan with a top-k leaves next to nothing to sort. */
-	gpuscan_load_plan((const CustomScan *) input, &scan);
-	return scan.keys == NIL;
+	if (IsA(plan, Sort))
+		return !scan_has_top(plan->lefttree);
+	return IsA(plan, HashJoin) || (is_grouping(plan) && !reads_top_rows(plan));
 }
 
 /* Leaves out the columns that nobody reads, if that skips no error. */
@@ -305,7 +299,7 @@ try_pipelines(Rewriting *rewriting, Choice *choice, Chain *chain, Forecast *fore
 	Chain empty = {.rewriting = rewriting, .is_rescanned = choice->demand.rescanned};
 
 	*chain = empty;
-	chain->may_nest = !rewriting->is_volatile;
+	chain->may_nest = !rewriting->is_volatile && gpuext_test_nesting;
 	if (try_pipeline(rewriting, choice, chain, forecast))
 		return true;
 	if (!chain->is_nested)
