@@ -7,7 +7,7 @@
 
 #include "operators/aggregate/helpers.hpp"
 #include "operators/aggregate/launch.hpp"
-#include "plan/pipeline.hpp"
+#include "plan/execution.hpp"
 
 namespace GPUEXT_DEVICE {
 namespace {
@@ -103,23 +103,23 @@ EngineStatus column_create(EngineStream *stream, const EngineColumnData *data, E
 
 size_t column_size(const EngineColumn *column) { return reinterpret_cast<const Column *>(column)->bytes(); }
 
-EngineStatus pipeline_create(EngineStream *stream, const EnginePlan *plan, const EngineHost *host,
-                             EnginePipeline **pipeline) {
+EngineStatus execution_create(EngineStream *stream, const EnginePlan *plan, const EngineHost *host,
+                              EngineExecution **execution) {
     Scratch::plan_room = plan->room;
-    return create<Pipeline>(unwrap(stream), pipeline, unwrap(stream), *plan, *host);
+    return create<Execution>(unwrap(stream), execution, unwrap(stream), *plan, *host);
 }
 
-EngineStatus pipeline_fetch(EnginePipeline *handle, void *records, size_t size, EngineFetch *fetch) {
-    Pipeline &pipeline = *reinterpret_cast<Pipeline *>(handle);
+EngineStatus execution_fetch(EngineExecution *handle, void *records, size_t size, EngineFetch *fetch) {
+    Execution &execution = *reinterpret_cast<Execution *>(handle);
     const TraceRange range("fetch rows");
-    Scratch::committed = pipeline.has_given_rows() && !fetch->may_decline;
-    const EngineStatus status = finished_on(pipeline.stream(), [&] { pipeline.fetch(records, size, *fetch); });
+    Scratch::committed = execution.has_given_rows() && !fetch->may_decline;
+    const EngineStatus status = finished_on(execution.stream(), [&] { execution.fetch(records, size, *fetch); });
     Scratch::committed = false;
     return status;
 }
 
-const EngineCounters *pipeline_counters(const EnginePipeline *pipeline) {
-    return reinterpret_cast<const Pipeline *>(pipeline)->counters();
+const EngineCounters *execution_counters(const EngineExecution *execution) {
+    return reinterpret_cast<const Execution *>(execution)->counters();
 }
 
 constexpr EngineDevice kDevice = {start,
@@ -138,11 +138,11 @@ constexpr EngineDevice kDevice = {start,
                                   column_create,
                                   column_size,
                                   destroy<Column>,
-                                  pipeline_create,
-                                  pipeline_fetch,
-                                  pipeline_counters,
-                                  destroy<Pipeline>,
-                                  destroy<Derived>};
+                                  execution_create,
+                                  execution_fetch,
+                                  execution_counters,
+                                  destroy<Execution>,
+                                  destroy<DeviceIndex>};
 
 } // namespace
 } // namespace GPUEXT_DEVICE

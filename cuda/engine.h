@@ -88,8 +88,8 @@ typedef struct EngineColumnData {
 
 typedef struct EngineStream EngineStream;
 typedef struct EngineColumn EngineColumn;
-typedef struct EnginePipeline EnginePipeline;
-typedef struct EngineDerived EngineDerived;
+typedef struct EngineExecution EngineExecution;
+typedef struct EngineIndex EngineIndex;
 
 /* Where a column, or what is derived from some, is put. */
 typedef enum EnginePlace {
@@ -146,17 +146,17 @@ typedef struct EngineSupply {
     bool ended;
 } EngineSupply;
 
-typedef enum EngineDerivedKind {
+typedef enum EngineIndexKind {
     ENGINE_HASH_TABLE,
     ENGINE_DENSE_TABLE,
     ENGINE_RANKS,
-    ENGINE_LEXICON,
+    ENGINE_STRING_INDEX,
     ENGINE_SEGMENT_INDEX
-} EngineDerivedKind;
+} EngineIndexKind;
 
 /* What is derived from the cached pieces of an input. */
 typedef struct EngineRecipe {
-    EngineDerivedKind kind;
+    EngineIndexKind kind;
     uint32_t variant; /* tells apart those of one kind, such as by collation */
     uint8_t ncolumns;
     uint16_t columns[ENGINE_MAX_KEYS];
@@ -186,16 +186,17 @@ typedef struct EngineHost {
     bool (*supply)(void *arg, uint32_t input, bool whole, EngineSupply *supply);
 
     /* A byte for each record: 1 passes.  Sets *bindings if the operator's have changed. */
-    bool (*judge)(void *arg, uint32_t op, uint32_t records, const uint8_t **verdicts, const EngineBindings **bindings);
+    bool (*recheck)(void *arg, uint32_t op, uint32_t records, const uint8_t **outcomes,
+                    const EngineBindings **bindings);
 
     /* Takes distinct strings, and then gives their numbers in order, until it has none left. */
     bool (*collate_put)(void *arg, const EngineCollation *collation, uint32_t records);
     bool (*collate_get)(void *arg, const uint32_t **numbers, uint32_t *count);
 
-    /* After a whole supply.  The host keeps what it takes, or recalls, until the pipeline is destroyed. */
-    const EngineDerived *(*recall)(void *arg, uint32_t input, const EngineRecipe *recipe);
+    /* After a whole supply.  The host keeps what it takes, or recalls, until the device plan is destroyed. */
+    const EngineIndex *(*recall)(void *arg, uint32_t input, const EngineRecipe *recipe);
     EnginePlace (*make_room)(void *arg, uint32_t input, const EngineRecipe *recipe, size_t bytes);
-    bool (*remember)(void *arg, uint32_t input, const EngineRecipe *recipe, EngineDerived *derived, size_t bytes,
+    bool (*remember)(void *arg, uint32_t input, const EngineRecipe *recipe, EngineIndex *structure, size_t bytes,
                      EnginePlace place);
 
     void (*report)(void *arg, const EngineProgress *progress);
@@ -214,14 +215,14 @@ typedef struct EngineFetch {
 
 typedef struct EngineCounters {
     uint64_t rows;
-    uint64_t judged;      /* by the host */
+    uint64_t rechecked;   /* by the host */
     uint64_t time_ns;     /* without other operators and the host, in a timed plan */
     uint64_t candidates;  /* pairs that a fuzzy join evaluated */
     uint64_t spilled;     /* bytes of working memory that a GPU took from the host */
     uint64_t device_rows; /* of a shared pass: what the device scanned, and what the processor did */
     uint64_t helper_rows;
     uint32_t parts; /* runs or partitions, if the work was split */
-    uint32_t built; /* hash tables, lexicons or ranks */
+    uint32_t built; /* hash tables, string indexes or ranks */
     uint32_t recalled;
     uint8_t methods; /* a bit for each EngineJoinMethod that was used */
     uint8_t kernel;  /* EngineKernel */
@@ -261,7 +262,7 @@ typedef struct EngineDevice {
     void (*stop)(void); /* once all that it made is destroyed; it may then be started again */
     const char *(*last_error)(void);
 
-    /* Limits hold for the calling thread.  They must not change while it has a pipeline. */
+    /* Limits hold for the calling thread.  They must not change while it has a device plan. */
     void (*set_limits)(const EngineLimits *limits);
 
     /* Counts the caller's own memory as working memory.  False if that would pass the limit, unless "force". */
@@ -289,13 +290,13 @@ typedef struct EngineDevice {
     size_t (*column_size)(const EngineColumn *column);
     void (*column_destroy)(EngineColumn *column);
 
-    /* The plan must outlive the pipeline.  There are counters for each operator. */
-    EngineStatus (*pipeline_create)(EngineStream *stream, const EnginePlan *plan, const EngineHost *host,
-                                    EnginePipeline **pipeline);
-    EngineStatus (*pipeline_fetch)(EnginePipeline *pipeline, void *records, size_t size, EngineFetch *fetch);
-    const EngineCounters *(*pipeline_counters)(const EnginePipeline *pipeline);
-    void (*pipeline_destroy)(EnginePipeline *pipeline);
-    void (*derived_destroy)(EngineDerived *derived);
+    /* The plan must outlive the device plan.  There are counters for each operator. */
+    EngineStatus (*execution_create)(EngineStream *stream, const EnginePlan *plan, const EngineHost *host,
+                                     EngineExecution **execution);
+    EngineStatus (*execution_fetch)(EngineExecution *execution, void *records, size_t size, EngineFetch *fetch);
+    const EngineCounters *(*execution_counters)(const EngineExecution *execution);
+    void (*execution_destroy)(EngineExecution *execution);
+    void (*index_destroy)(EngineIndex *structure);
 } EngineDevice;
 
 extern const EngineDevice engine_cpu;

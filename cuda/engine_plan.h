@@ -81,7 +81,8 @@ typedef struct EngineScalar {
     uint32_t state;
 } EngineScalar;
 
-/* The values of a program's scalars.  They may change from one run to the next, and when the host has judged rows. */
+/* The values of a program's scalars.  They may change from one run to the next, and when the host has rechecked rows.
+ */
 typedef struct EngineBindings {
     EngineScalar *scalars;
     uint8_t *text;
@@ -129,7 +130,7 @@ typedef struct EngineScan {
  * an edit distance between a column and a scalar.  It measures whole columns to find its candidates.
  *
  * An ordered search is a plan's only operator beside its scan and the result.  The host supplies one
- * table in the order of its row ids, and gets the rows back in that order.  None is judged, so that
+ * table in the order of its row ids, and gets the rows back in that order.  None is rechecked, so that
  * the host meets each error at its own row: the record of an undecided row has its id with that state.
  */
 typedef struct EngineSearch {
@@ -241,10 +242,10 @@ typedef struct EngineOperator {
     EngineBindings bindings;
     EngineOrder order;
 
-    /* The host judges the rows that are undecided, and if it has conditions of its own, all that pass. */
+    /* The host rechecks the rows that are undecided, and if it has conditions of its own, all that pass. */
     uint8_t host_conditions;
     uint8_t declines;    /* instead: the host might raise an error for a row that it would not have reached */
-    EngineRecord record; /* what the host gets of a row to judge, or of the result's */
+    EngineRecord record; /* what the host gets of a row to recheck, or of the result's */
 
     union {
         EngineScan scan;

@@ -168,15 +168,15 @@ typedef enum EngineAggregateTrait {
 
 typedef enum EngineOperatorTrait {
     ENGINE_BREAKER = 1 << 0, /* takes all of its source's rows before it gives any */
-    ENGINE_JUDGES  = 1 << 1  /* has conditions, and may ask the host about a row */
+    ENGINE_HAS_CONDITIONS  = 1 << 1  /* has conditions, and may ask the host about a row */
 } EngineOperatorTrait;
 
 /* The operators of a plan: name, traits, and what a profiler calls it.  engine_plan.h describes each. */
 #define ENGINE_OPERATORS(ROW) \
     ROW(SCAN,    0,              "scan") \
-    ROW(FILTER,  ENGINE_JUDGES,  "filter") \
-    ROW(SEARCH,  ENGINE_JUDGES,  "search") \
-    ROW(JOIN,    ENGINE_JUDGES,  "join") \
+    ROW(FILTER,  ENGINE_HAS_CONDITIONS,  "filter") \
+    ROW(SEARCH,  ENGINE_HAS_CONDITIONS,  "search") \
+    ROW(JOIN,    ENGINE_HAS_CONDITIONS,  "join") \
     ROW(SORT,    ENGINE_BREAKER, "sort") \
     ROW(GROUP,   ENGINE_BREAKER, "aggregate") \
     ROW(PROJECT, ENGINE_BREAKER, "project") \

@@ -9,19 +9,19 @@
 #include "storage/ipc.h"
 #include "storage/lwlock.h"
 
-#include "admin/warmer.h"
+#include "admin/prewarm_worker.h"
 #include "client/supervisor.h"
 #include "energy/rates_shared.h"
-#include "executor/gpuscan.h"
-#include "pipeline/guard.h"
-#include "pipeline/restart.h"
-#include "pipeline/spared.h"
-#include "pipeline/spec.h"
+#include "plan/scan_spec.h"
+#include "executor/guard.h"
+#include "executor/restart.h"
+#include "executor/spared.h"
+#include "plan/spec.h"
 #include "planner/planner.h"
 #include "settings.h"
 #include "cache/nowait.h"
-#include "cache/plan_wishes.h"
-#include "cache/wishes.h"
+#include "cache/plan_prewarm.h"
+#include "cache/prewarm_queue.h"
 
 PG_MODULE_MAGIC;
 
@@ -34,7 +34,7 @@ request_shared_memory(void)
 	if (next_request_hook)
 		next_request_hook();
 	supervisor_request_memory();
-	wishes_request_memory();
+	prewarm_request_memory();
 	nowait_request_memory();
 	rates_request_memory();
 }
@@ -46,7 +46,7 @@ attach_shared_memory(void)
 		next_startup_hook();
 	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
 	supervisor_attach_memory();
-	wishes_attach_memory();
+	prewarm_attach_memory();
 	nowait_attach_memory();
 	rates_attach_memory();
 	LWLockRelease(AddinShmemInitLock);
@@ -66,13 +66,13 @@ _PG_init(void)
 	shmem_request_hook = request_shared_memory;
 	next_startup_hook = shmem_startup_hook;
 	shmem_startup_hook = attach_shared_memory;
-	supervisor_install(warmer_launch_if_due);
+	supervisor_install(prewarm_worker_launch_if_due);
 	gpuscan_install();
 	spec_install();
 	spared_install();
 	guard_install();
 	restart_install();
 	planner_install();
-	plan_wishes_install();
+	plan_prewarm_install();
 	nowait_install();
 }

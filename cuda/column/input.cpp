@@ -128,8 +128,8 @@ MadeColumn make_column(Stream &stream, const Buffer<Value> &values, uint8_t type
     return column;
 }
 
-Input::Input(Stream &stream, uint32_t index, const EngineInput &shape, const EngineSupply &supply)
-    : sources(supply.pieces, supply.pieces + supply.npieces), facts(shape.ncolumns + 1), ended(supply.ended),
+Input::Input(Stream &stream, uint32_t index, const EngineInput &schema, const EngineSupply &supply)
+    : sources(supply.pieces, supply.pieces + supply.npieces), facts(schema.ncolumns + 1), ended(supply.ended),
       index_(index) {
     const EnginePiece *const end = supply.pieces + supply.npieces;
     std::vector<uint64_t> live;
@@ -159,9 +159,9 @@ Input::Input(Stream &stream, uint32_t index, const EngineInput &shape, const Eng
     pieces_ = {stream, pieces.data(), pieces.size()};
 
     std::vector<ValuesView> columns;
-    for (uint32_t i = 0; i <= shape.ncolumns; ++i) {
+    for (uint32_t i = 0; i <= schema.ncolumns; ++i) {
         for (const EnginePiece *piece = supply.pieces; piece < end; ++piece) {
-            const Column &column = unwrap(i < shape.ncolumns ? piece->columns[i] : piece->row_ids);
+            const Column &column = unwrap(i < schema.ncolumns ? piece->columns[i] : piece->row_ids);
             columns.push_back(static_cast<const ValuesView &>(column.view));
             facts[i].has_nulls |= column.has_nulls;
             facts[i].has_undecided |= column.has_undecided;
@@ -173,8 +173,8 @@ Input::Input(Stream &stream, uint32_t index, const EngineInput &shape, const Eng
     columns_ = {stream, columns.data(), columns.size()};
 }
 
-Input::Input(Stream &stream, uint32_t index, const EngineInput &shape, MadeTables tables)
-    : facts(shape.ncolumns + 1), ended(true), index_(index), tables_(std::move(tables)) {
+Input::Input(Stream &stream, uint32_t index, const EngineInput &schema, MadeTables tables)
+    : facts(schema.ncolumns + 1), ended(true), index_(index), tables_(std::move(tables)) {
     std::vector<InputPiece> pieces;
     for (const auto &table : tables_) {
         if (uint64_t{rows} + table->rows > INT32_MAX)
@@ -186,9 +186,9 @@ Input::Input(Stream &stream, uint32_t index, const EngineInput &shape, MadeTable
     pieces_ = {stream, pieces.data(), pieces.size()};
 
     std::vector<ValuesView> columns;
-    for (uint32_t i = 0; i < shape.ncolumns; ++i) {
-        const size_t width = engine_type_width(shape.column_types[i]);
-        facts[i] = facts_of_made(shape.column_types[i]);
+    for (uint32_t i = 0; i < schema.ncolumns; ++i) {
+        const size_t width = engine_type_width(schema.column_types[i]);
+        facts[i] = facts_of_made(schema.column_types[i]);
         for (const auto &table : tables_) {
             for (uint32_t first = 0; first < table->rows; first += kPieceRows) {
                 const MadeColumn &made = table->columns[i];

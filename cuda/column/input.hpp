@@ -32,7 +32,7 @@ class Slots {
 
 // Rows as their positions in each input.  An empty slot stands for kNoPosition.
 struct Rows {
-    // While a join judges pairs, these say which of its rows each is made of.
+    // While a join rechecks pairs, these say which of its rows each is made of.
     static constexpr int kLeft = ENGINE_MAX_INPUTS;
     static constexpr int kRight = kLeft + 1;
 
@@ -69,7 +69,7 @@ struct FieldView {
     GPUEXT_SHARED Value load(uint32_t i) const { return load_at(position(i)); }
 
     GPUEXT_SHARED Value load_at(uint32_t at) const {
-        // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): a checked program reads only columns that are set
+        // NOLINTNEXTLINE(clang-analyzer-PostgreSQL.CallAndMessage): a checked program reads only columns that are set
         Value value = at == kNoPosition ? Value::null() : pieces[piece_of(at)].load(row_of(at), type);
         if (tables && at != kNoPosition)
             value.integer |= int64_t{tables[piece_of(at)].table} << ENGINE_TABLE_SHIFT;
@@ -132,11 +132,11 @@ struct ColumnFacts {
 class Input {
   public:
     // One that has no rows yet.
-    Input(uint32_t index, const EngineInput &shape) : facts(shape.ncolumns + 1), index_(index) {}
-    Input(Stream &stream, uint32_t index, const EngineInput &shape, const EngineSupply &supply);
-    Input(Stream &stream, uint32_t index, const EngineInput &shape, MadeTables tables);
-    Input(Stream &stream, uint32_t index, const EngineInput &shape, MadeTable table)
-        : Input(stream, index, shape, MadeTables{std::make_shared<const MadeTable>(std::move(table))}) {}
+    Input(uint32_t index, const EngineInput &schema) : facts(schema.ncolumns + 1), index_(index) {}
+    Input(Stream &stream, uint32_t index, const EngineInput &schema, const EngineSupply &supply);
+    Input(Stream &stream, uint32_t index, const EngineInput &schema, MadeTables tables);
+    Input(Stream &stream, uint32_t index, const EngineInput &schema, MadeTable table)
+        : Input(stream, index, schema, MadeTables{std::make_shared<const MadeTable>(std::move(table))}) {}
 
     // The rows with these numbers, live or not.
     Rows rows_from(Stream &stream, uint32_t first, uint32_t count) const;

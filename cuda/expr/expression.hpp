@@ -146,6 +146,6 @@ template <typename Node> GPUEXT_SHARED bool has_its_traits(const Node &node, con
     return result.state == state || !engine_op_is(node.op, ENGINE_STRICT);
 }
 
-enum class Verdict { Reject, Pass, Undecided };
+enum class Outcome { Reject, Pass, Undecided };
 
 } // namespace GPUEXT_DEVICE

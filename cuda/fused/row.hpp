@@ -1,6 +1,6 @@
 // Takes one row through a fused kernel's code.
 //
-// A row that needs more than that, such as PostgreSQL's verdict or a second pair from
+// A row that needs more than that, such as PostgreSQL's outcome or a second pair from
 // a join, is deferred.  It has had no effect by then, and the operators take it.
 #pragma once
 
@@ -12,11 +12,11 @@ enum class RowOutcome { Kept, Dropped, Deferred, NeedsSort };
 
 constexpr uint32_t kUnknownLabel = kManyLabels - 1;
 
-GPUEXT_INLINE bool must_defer(const JoinShape &join, uint32_t label) {
+GPUEXT_INLINE bool must_defer(const JoinSignature &join, uint32_t label) {
     return label == kUnknownLabel || (label == kManyLabels && !join.any_match);
 }
 
-GPUEXT_INLINE Value load_field(const FieldShape &field, const ValuesView *pieces, uint32_t position) {
+GPUEXT_INLINE Value load_field(const FieldSignature &field, const ValuesView *pieces, uint32_t position) {
     if (field.may_lack_row && position == kNoPosition)
         return Value::null();
     const ValuesView &piece = pieces[piece_of(position)];
@@ -24,7 +24,7 @@ GPUEXT_INLINE Value load_field(const FieldShape &field, const ValuesView *pieces
 }
 
 // The position of a join's right row in one of that side's inputs.
-GPUEXT_INLINE uint32_t position_for(const JoinShape &join, const uint32_t *known, uint32_t label) {
+GPUEXT_INLINE uint32_t position_for(const JoinSignature &join, const uint32_t *known, uint32_t label) {
     return join.labels_are_positions ? label : known && label != kNoLabel ? known[label] : kNoPosition;
 }
 
@@ -100,11 +100,11 @@ template <typename Plan> class FusedRow {
     }
 
     GPUEXT_INLINE Value load(int index) const {
-        const FieldShape field = plan_.signature().fields[index];
+        const FieldSignature field = plan_.signature().fields[index];
         return load_field(field, args_.fields[index], positions[field.input]);
     }
 
-    GPUEXT_INLINE void place(const JoinShape &join, uint32_t label) {
+    GPUEXT_INLINE void place(const JoinSignature &join, uint32_t label) {
         GPUEXT_UNROLL
         for (int i = 0; i < kMaxKernelInputs; ++i) {
             if (i >= join.ninputs)
@@ -113,10 +113,10 @@ template <typename Plan> class FusedRow {
         }
     }
 
-    GPUEXT_INLINE Verdict match(int index, const Value *keys, uint32_t label) {
-        const JoinShape &join = plan_.signature().joins[index];
+    GPUEXT_INLINE Outcome match(int index, const Value *keys, uint32_t label) {
+        const JoinSignature &join = plan_.signature().joins[index];
         if (join.has_dead_rows && !args_.joins[index].input.is_live(label))
-            return Verdict::Reject;
+            return Outcome::Reject;
         if (!join.exact)
             place(join, label);
         GPUEXT_UNROLL
@@ -125,11 +125,11 @@ template <typename Plan> class FusedRow {
                 break;
             const Value other = load(join.right_keys[key]);
             if (!other.present())
-                return Verdict::Undecided;
+                return Outcome::Undecided;
             if (compare(keys[key], other, plan_.signature().fields[join.left_keys[key]].type) != 0)
-                return Verdict::Reject;
+                return Outcome::Reject;
         }
-        return Verdict::Pass;
+        return Outcome::Pass;
     }
 
     GPUEXT_INLINE uint32_t search(int index, const Value *keys, uint32_t hash) {
@@ -139,10 +139,10 @@ template <typename Plan> class FusedRow {
             const EntryRun run = side.parts[part].find(hash);
             for (uint32_t i = 0; i < run.size; ++i) {
                 const uint32_t label = label_in(side.parts[part].entries[run.first + i]);
-                const Verdict verdict = i < kLongestRun ? match(index, keys, label) : Verdict::Undecided;
-                if (verdict == Verdict::Reject)
+                const Outcome outcome = i < kLongestRun ? match(index, keys, label) : Outcome::Undecided;
+                if (outcome == Outcome::Reject)
                     continue;
-                if (verdict == Verdict::Undecided || found != kNoLabel)
+                if (outcome == Outcome::Undecided || found != kNoLabel)
                     return kUnknownLabel;
                 if (plan_.signature().joins[index].any_match)
                     return label;
@@ -153,7 +153,7 @@ template <typename Plan> class FusedRow {
     }
 
     GPUEXT_INLINE bool probe(int index) {
-        const JoinShape &join = plan_.signature().joins[index];
+        const JoinSignature &join = plan_.signature().joins[index];
         Value keys[kMaxProbeKeys] = {};
         uint32_t state = ENGINE_PRESENT;
         uint32_t hash = 0;
@@ -180,7 +180,7 @@ template <typename Plan> class FusedRow {
         return true;
     }
 
-    GPUEXT_INLINE bool settle(const JoinShape &join) {
+    GPUEXT_INLINE bool settle(const JoinSignature &join) {
         if (join.kind == ENGINE_JOIN_LEFT && !matched_) {
             place(join, kNoLabel);
             is_padded = true;

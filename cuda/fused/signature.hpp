@@ -7,7 +7,7 @@
 
 #include "expr/expression.hpp"
 #include "expr/fixed_point.hpp"
-#include "fused/shape.hpp"
+#include "fused/fields.hpp"
 
 namespace GPUEXT_DEVICE {
 
@@ -69,8 +69,8 @@ struct Signature {
     uint8_t format_digits[kMaxFormats];
 
     uint8_t nfields;
-    FieldShape fields[kMaxKernelFields];
-    JoinShape joins[kMaxKernelJoins];
+    FieldSignature fields[kMaxKernelFields];
+    JoinSignature joins[kMaxKernelJoins];
     uint8_t ncode;
     uint8_t screen; // the instructions up to the end of the first operator that is likely to drop rows, or 0
     Instruction code[kMaxCode];

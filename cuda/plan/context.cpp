@@ -6,14 +6,14 @@ namespace GPUEXT_DEVICE {
 namespace {
 
 // Null if there is no memory for it.
-std::unique_ptr<Derived> lasting_copy(Stream &stream, const Derived &derived, EnginePlace place) {
+std::unique_ptr<DeviceIndex> lasting_copy(Stream &stream, const DeviceIndex &structure, EnginePlace place) {
     const auto copy = [&](const auto &buffer) {
         return copy_of(stream, buffer.data(), buffer.size(), lifetime_in(place));
     };
     try {
-        auto kept =
-            std::make_unique<Derived>(Derived{copy(derived.entries), copy(derived.numbers), copy(derived.signatures),
-                                              copy(derived.symbols), derived.outline});
+        auto kept = std::make_unique<DeviceIndex>(DeviceIndex{copy(structure.entries), copy(structure.numbers),
+                                                              copy(structure.signatures), copy(structure.symbols),
+                                                              structure.outline});
         stream.wait();
         return kept;
     } catch (const Failure &failure) {
@@ -39,25 +39,25 @@ Context::Context(Stream &stream, const EnginePlan &plan, const EngineHost &host)
 }
 
 void Context::supply(uint32_t input, bool whole) {
-    const EngineInput &shape = plan.inputs[input];
+    const EngineInput &schema = plan.inputs[input];
 
     // An operator that is run again finds all of the input still there.
     if (inputs[input].ended)
         return;
-    if (shape.kind == ENGINE_INPUT_SUPPLIED) {
+    if (schema.kind == ENGINE_INPUT_SUPPLIED) {
         EngineSupply pieces{};
         ask(host.supply, input, whole, &pieces);
-        inputs[input] = {stream, input, shape, pieces};
+        inputs[input] = {stream, input, schema, pieces};
         return;
     }
     MadeTables tables;
-    for (const uint16_t *index = shape.projections; index < shape.projections + shape.nprojections; ++index) {
+    for (const uint16_t *index = schema.projections; index < schema.projections + schema.nprojections; ++index) {
         const Input &made = inputs[op(*index).project.input];
         if (!made.ended)
             make_operator(*this, *index, true)->next();
         tables.push_back(made.tables().front());
     }
-    inputs[input] = {stream, input, shape, std::move(tables)};
+    inputs[input] = {stream, input, schema, std::move(tables)};
 }
 
 void Context::bind(int index, const EngineBindings &bindings) {
@@ -98,27 +98,27 @@ void Context::run_subqueries() {
 }
 
 FieldView Context::view(const Rows &rows, EngineField field) const {
-    const EngineInput &shape = plan.inputs[field.input];
+    const EngineInput &schema = plan.inputs[field.input];
     const bool is_row_id = field.column >= ENGINE_ROW_ID;
-    return {rows.slots[field.input].data(), inputs[field.input].column(is_row_id ? shape.ncolumns : field.column),
+    return {rows.slots[field.input].data(), inputs[field.input].column(is_row_id ? schema.ncolumns : field.column),
             is_row_id ? inputs[field.input].view().pieces : nullptr,
-            is_row_id ? uint8_t{ENGINE_INT64} : shape.column_types[field.column]};
+            is_row_id ? uint8_t{ENGINE_INT64} : schema.column_types[field.column]};
 }
 
 bool Context::may_be_null(EngineField field) const { return has_outer_join_ || facts(field).has_nulls; }
 
-const Derived *Context::recall(uint32_t input, const EngineRecipe &recipe) {
-    return reinterpret_cast<const Derived *>(host.recall(host.arg, input, &recipe));
+const DeviceIndex *Context::recall(uint32_t input, const EngineRecipe &recipe) {
+    return reinterpret_cast<const DeviceIndex *>(host.recall(host.arg, input, &recipe));
 }
 
-const Derived *Context::remember(uint32_t input, const EngineRecipe &recipe, Derived derived) {
-    const size_t bytes =
-        derived.entries.bytes() + derived.numbers.bytes() + derived.signatures.bytes() + derived.symbols.bytes();
+const DeviceIndex *Context::remember(uint32_t input, const EngineRecipe &recipe, DeviceIndex structure) {
+    const size_t bytes = structure.entries.bytes() + structure.numbers.bytes() + structure.signatures.bytes() +
+                         structure.symbols.bytes();
     const EnginePlace place = host.make_room(host.arg, input, &recipe, bytes);
-    if (std::unique_ptr<Derived> kept = place == ENGINE_IN_WORK ? nullptr : lasting_copy(stream, derived, place))
-        if (host.remember(host.arg, input, &recipe, reinterpret_cast<EngineDerived *>(kept.get()), bytes, place))
+    if (std::unique_ptr<DeviceIndex> kept = place == ENGINE_IN_WORK ? nullptr : lasting_copy(stream, structure, place))
+        if (host.remember(host.arg, input, &recipe, reinterpret_cast<EngineIndex *>(kept.get()), bytes, place))
             return kept.release();
-    return own_.emplace_back(std::make_unique<Derived>(std::move(derived))).get();
+    return own_.emplace_back(std::make_unique<DeviceIndex>(std::move(structure))).get();
 }
 
 const char *Context::name_of(int index) const {

@@ -14,11 +14,11 @@ namespace GPUEXT_DEVICE {
 class JoinSide;
 
 // What is made from some columns, and may be kept with them.
-struct Derived {
-    Words entries;   // of a hash table, or a lexicon's order keys
+struct DeviceIndex {
+    Words entries;   // of a hash table, or a string index's order keys
     Numbers numbers; // a hash table's directory, labels, or the ranks of a column's rows
 
-    // Only a lexicon or its segment index has these.  The outline is on the host.
+    // Only a string index or its segment index has these.  The outline is on the host.
     Words signatures{};
     Words symbols{};
     std::vector<uint32_t> outline{};
@@ -45,8 +45,8 @@ class Context {
     bool may_be_undecided(EngineField field) const { return facts(field).has_undecided; }
 
     // What is derived from an input's cached pieces.  Both results last as long as the context.
-    const Derived *recall(uint32_t input, const EngineRecipe &recipe);
-    const Derived *remember(uint32_t input, const EngineRecipe &recipe, Derived derived);
+    const DeviceIndex *recall(uint32_t input, const EngineRecipe &recipe);
+    const DeviceIndex *remember(uint32_t input, const EngineRecipe &recipe, DeviceIndex structure);
 
     // Calls one of the host's functions, once the records for it have arrived.
     template <typename Function, typename... Args> void ask(Function function, Args... args) {
@@ -90,7 +90,7 @@ class Context {
     int switch_to(int index) noexcept;
     Value subquery_value(EngineField field);
 
-    std::vector<std::unique_ptr<Derived>> own_;
+    std::vector<std::unique_ptr<DeviceIndex>> own_;
     bool has_outer_join_ = false;
     int running_ = kNoOperator;
     std::chrono::steady_clock::time_point since_;

@@ -25,31 +25,31 @@ struct NumberedRow {
 };
 
 void run_filters(Stream &stream, Routine routine, size_t weight, bool may_pass, Flags &flags) {
-    uint8_t *verdicts = flags.data();
+    uint8_t *outcomes = flags.data();
     for_each_sliced(stream, flags.size(), weight, [=] GPUEXT_SHARED(uint32_t i) {
-        if (verdicts[i] < kOpen)
+        if (outcomes[i] < kOpen)
             return;
         NumberedRow row{i};
-        const Verdict verdict = routine.run(row);
-        if (verdict == Verdict::Reject)
-            verdicts[i] = kRejected;
-        else if (verdict == Verdict::Pass && may_pass && verdicts[i] == kOpen)
-            verdicts[i] = kPassed;
+        const Outcome outcome = routine.run(row);
+        if (outcome == Outcome::Reject)
+            outcomes[i] = kRejected;
+        else if (outcome == Outcome::Pass && may_pass && outcomes[i] == kOpen)
+            outcomes[i] = kPassed;
     });
 }
 
-void note_answers(Stream &stream, const uint8_t *answers, const uint32_t *which, uint32_t count, uint8_t *verdicts) {
+void note_answers(Stream &stream, const uint8_t *answers, const uint32_t *which, uint32_t count, uint8_t *outcomes) {
     const Flags copy(stream, answers, count);
     const uint8_t *passed = copy.data();
     for_each_index(stream, count, 2,
-                   [=] GPUEXT_SHARED(uint32_t i) { verdicts[which[i]] = passed[i] ? kPassed : kRejected; });
+                   [=] GPUEXT_SHARED(uint32_t i) { outcomes[which[i]] = passed[i] ? kPassed : kRejected; });
 }
 
 // False if the operator has new scalars, and the program should run again.
-bool ask_host(Context &context, int index, const Rows &rows, Flags &verdicts) {
+bool ask_host(Context &context, int index, const Rows &rows, Flags &outcomes) {
     Stream &stream = context.stream;
     const EngineOperator &op = context.op(index);
-    const Numbers open = select(stream, verdicts, kOpen, kForHost);
+    const Numbers open = select(stream, outcomes, kOpen, kForHost);
     if (op.declines && open.size() > 0)
         throw Failure(ENGINE_DECLINED, "a condition might raise an error for a row that PostgreSQL need not read");
     const Rows asked = rows.take(stream, open);
@@ -61,9 +61,9 @@ bool ask_host(Context &context, int index, const Rows &rows, Flags &verdicts) {
                 .records;
         const uint8_t *answers = nullptr;
         const EngineBindings *bindings = nullptr;
-        context.ask(context.host.judge, index, count, &answers, &bindings);
-        note_answers(stream, answers, open.data() + first, count, verdicts.data());
-        context.counters[index].judged += count;
+        context.ask(context.host.recheck, index, count, &answers, &bindings);
+        note_answers(stream, answers, open.data() + first, count, outcomes.data());
+        context.counters[index].rechecked += count;
         first += count;
         if (bindings) {
             context.bind(index, *bindings);
@@ -107,16 +107,16 @@ size_t weight_of(const Context &context, int index) {
     return weight;
 }
 
-void judge_on_device(Context &context, int index, const Rows &rows, Flags &verdicts) {
+void apply_device_conditions(Context &context, int index, const Rows &rows, Flags &outcomes) {
     const EngineOperator &op = context.op(index);
     const LinkedRoutine routine(context, index, filters_of(op.program), rows, 0);
-    run_filters(context.stream, routine.view(), routine.weight(), !op.host_conditions, verdicts);
+    run_filters(context.stream, routine.view(), routine.weight(), !op.host_conditions, outcomes);
 }
 
-void judge(Context &context, int index, const Rows &rows, Flags &verdicts) {
+void apply_conditions(Context &context, int index, const Rows &rows, Flags &outcomes) {
     do
-        judge_on_device(context, index, rows, verdicts);
-    while (!decides_all(context, index) && !ask_host(context, index, rows, verdicts));
+        apply_device_conditions(context, index, rows, outcomes);
+    while (!decides_all(context, index) && !ask_host(context, index, rows, outcomes));
 }
 
 Buffer<Value> evaluate_node(Context &context, int index, const Rows &rows, int node, uint32_t first, uint32_t count) {

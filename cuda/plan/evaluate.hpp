@@ -16,11 +16,11 @@ constexpr size_t kOperationWeight = 8;
 // The simple steps that an operator's program takes for a row.
 size_t weight_of(const Context &context, int index);
 
-// Leaves as they are the verdicts that only the host can give.
-void judge_on_device(Context &context, int index, const Rows &rows, Flags &verdicts);
+// Leaves as they are the outcomes that only the host can give.
+void apply_device_conditions(Context &context, int index, const Rows &rows, Flags &outcomes);
 
-// Turns the verdicts that are open or for the host into rejected or passed.
-void judge(Context &context, int index, const Rows &rows, Flags &verdicts);
+// Turns the outcomes that are open or for the host into rejected or passed.
+void apply_conditions(Context &context, int index, const Rows &rows, Flags &outcomes);
 
 // A node's values for some consecutive rows, or for all.
 Buffer<Value> evaluate_node(Context &context, int index, const Rows &rows, int node, uint32_t first, uint32_t count);

@@ -16,7 +16,7 @@ std::unique_ptr<Operator> make_sort(Context &context, int index);
 std::unique_ptr<Operator> make_group(Context &context, int index);
 std::unique_ptr<Operator> make_project(Context &context, int index);
 
-// For each position, kRejected if a write has replaced its cached row, and otherwise "verdict".
-Flags verdicts_of_live(Stream &stream, const Input &input, const Numbers &positions, uint8_t verdict);
+// For each position, kRejected if a write has replaced its cached row, and otherwise "outcome".
+Flags outcomes_of_live(Stream &stream, const Input &input, const Numbers &positions, uint8_t outcome);
 
 } // namespace GPUEXT_DEVICE

@@ -63,7 +63,7 @@ LinkedRoutine::LinkedRoutine(const Context &context, int index, const std::vecto
             statement.column = context.view(rows, program.columns[node.args[0]]).from(first);
         else if (node.op == ENGINE_OP_SCALAR)
             statement.scalar = context.programs[index].scalar(node);
-        else if (node.op == ENGINE_OP_DISTANCE)
+        else if (edits_per_unit(node.op) == 1)
             statement.edits = known_edits(context, index, node, rows, first);
         weight_ += weight_of_node(context, index, node);
     }

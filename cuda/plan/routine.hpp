@@ -31,13 +31,13 @@ struct Routine {
 
     // Stops at the first filter that does not pass.  The row gives its position() in an array of positions, and
     // gets a note() of each value.
-    template <typename Row> GPUEXT_SHARED Verdict run(Row &row) const {
+    template <typename Row> GPUEXT_SHARED Outcome run(Row &row) const {
         Value registers[kRegisters];
         for (const Statement *statement = statements; statement < statements + count; ++statement) {
             const Operation operation = statement->operation;
             if (operation.op == ENGINE_OP_FILTER) {
                 if (const Value &condition = registers[operation.args[0]]; !condition.is(true))
-                    return condition.is_undecided() ? Verdict::Undecided : Verdict::Reject;
+                    return condition.is_undecided() ? Outcome::Undecided : Outcome::Reject;
                 continue;
             }
             Value value;
@@ -47,7 +47,7 @@ struct Routine {
                 value = statement->scalar;
             } else {
                 const KnownEdits &known = statement->edits;
-                const int edits = operation.op == ENGINE_OP_DISTANCE && known.counts.codes
+                const int edits = edits_per_unit(operation.op) == 1 && known.counts.codes
                                       ? known.counts.at(row.position(known.positions))
                                       : kUncounted;
                 value = apply(operation, statement->given, utf8, registers, edits);
@@ -56,7 +56,7 @@ struct Routine {
             registers[statement->target] = value;
             row.note(*statement, value);
         }
-        return Verdict::Pass;
+        return Outcome::Pass;
     }
 };
 

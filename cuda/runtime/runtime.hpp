@@ -62,7 +62,7 @@ struct Scratch {
         return std::clamp<uint64_t>(room() / 2 / row_bytes, kFewest, INT32_MAX);
     }
 
-    // Set while a thread's work cannot be left to core any more.  What it still needs is bounded by a chunk.
+    // Set while a thread's work cannot be left to PostgreSQL any more.  What it still needs is bounded by a chunk.
     static inline thread_local bool committed = false;
 
     // Only a build for tests sets or reads this.

@@ -23,8 +23,8 @@
 #include "utils/lsyscache.h"
 #include "utils/rls.h"
 
-#include "cache/wishes.h"
-#include "executor/loader.h"
+#include "cache/prewarm_queue.h"
+#include "upload/loader.h"
 #include "expr/columns.h"
 #include "expr/functions.h"
 #include "planner/safety/row_security.h"

@@ -23,7 +23,7 @@
 #include "energy/rates_shared.h"
 #include "expr/types.h"
 
-#define MOST_CORE_ROWS 1000000
+#define MOST_POSTGRES_ROWS 1000000
 
 /* No trial starts after this, which leaves time for the rest. */
 #define TIMING_SECONDS 32
@@ -43,13 +43,13 @@ seconds_since(uint64 started)
 static List *
 time_trials(const Hello *service, const char *table, int rows, uint64 started)
 {
-	static const int runners[] = {DEVICE_CUDA, DEVICE_CPU, ON_CORE};
+	static const int runners[] = {DEVICE_CUDA, DEVICE_CPU, ON_POSTGRES};
 	List *timed = NIL;
 	ListCell *cell;
 
 	for (const int *runner = runners; runner < runners + lengthof(runners); runner++)
 	{
-		if (*runner == ON_CORE ? rows > MOST_CORE_ROWS : !service->devices[*runner].available)
+		if (*runner == ON_POSTGRES ? rows > MOST_POSTGRES_ROWS : !service->devices[*runner].available)
 			continue;
 		ereport(NOTICE, (errmsg("timing %s on %d rows (%.0f s so far)", runner_name(*runner), rows,
 								seconds_since(started))));

@@ -8,7 +8,7 @@
 #include "planner/cost/model.h"
 
 /* Who runs a trial: a DeviceKind, or this. */
-#define ON_CORE DEVICE_COUNT
+#define ON_POSTGRES DEVICE_COUNT
 
 #define TERMS_TABLE "terms"
 #define TERMS_ROWS 30

@@ -45,7 +45,7 @@ typedef struct Equation
 	double parts[TIMED_RATES]; /* of that */
 } Equation;
 
-/* A trial depends on core's rates, and on those of its device. */
+/* A trial depends on PostgreSQL's rates, and on those of its device. */
 static bool
 may_depend_on(const Trial *trial, int rate)
 {
@@ -132,8 +132,8 @@ measure_levenshtein(Calibration *calibration)
 {
 	double call = time_levenshtein(1);
 
-	calibration->values[RATE_NUMBER(core.distance)] = call;
-	calibration->values[RATE_NUMBER(core.cell)] =
+	calibration->values[RATE_NUMBER(postgres.distance)] = call;
+	calibration->values[RATE_NUMBER(postgres.cell)] =
 		(time_levenshtein(WORD_LENGTH) - call) / (WORD_LENGTH * WORD_LENGTH);
 }
 

@@ -14,13 +14,13 @@
 #include "cache/visibility.h"
 #include "calibration/calibration.h"
 #include "client/retry.h"
-#include "planner/analyze/verdict.h"
+#include "planner/analyze/statement_estimate.h"
 
 /* A trial is repeated so often, or for so long. */
 #define MOST_RUNS 15
 #define ENOUGH_SECONDS 0.1
 
-#define CORE_ONLY 1
+#define POSTGRES_ONLY 1
 #define DEVICES_ONLY 2
 
 /* %1$s is the table, and %2$s the distance. */
@@ -29,7 +29,7 @@ typedef struct Pattern
 	const char *text;
 	TrialWay way;
 	int only;
-	int most_core_rows; /* 0 is no limit */
+	int most_postgres_rows; /* 0 is no limit */
 	int most_rows;
 } Pattern;
 
@@ -38,7 +38,7 @@ typedef struct Pattern
 #define SEARCH "SELECT id FROM %1$s WHERE %2$s(word, 'calibrated') <= 2"
 
 static const Pattern patterns[] = {
-	{"SELECT id FROM %1$s", AS_USUAL, CORE_ONLY},
+	{"SELECT id FROM %1$s", AS_USUAL, POSTGRES_ONLY},
 	{"SELECT id, ref FROM %1$s WHERE kind >= 50"},
 	{"SELECT id FROM %1$s WHERE (kind + ref) / 3 - id %% 7 = -5"},
 	{SUM_BY_KIND},
@@ -54,12 +54,12 @@ static const Pattern patterns[] = {
 	{SEARCH},
 	{"SELECT kind FROM %1$s WHERE %2$s(word, 'calibrated') <= 8 AND ref > 0", AS_USUAL, DEVICES_ONLY},
 	{"SELECT id FROM %1$s ORDER BY %2$s(word, 'calibrated'), id LIMIT 10"},
-	{"SELECT id FROM %1$s WHERE %2$s(word, 'ab') = 0", AS_USUAL, CORE_ONLY},
+	{"SELECT id FROM %1$s WHERE %2$s(word, 'ab') = 0", AS_USUAL, POSTGRES_ONLY},
 	{"SELECT count(*) FROM %1$s a JOIN " TERMS_TABLE " b ON %2$s(a.word, b.word) <= 2", AS_USUAL, 0, 10000},
 	{"SELECT b.id, min(%2$s(a.word, b.word)) FROM %1$s a, " TERMS_TABLE " b GROUP BY b.id", AT_FULL_POWER, 0,
 	 10000},
-	{SUM_BY_KIND, IN_PARALLEL, CORE_ONLY},
-	{"SELECT id FROM %1$s WHERE kind >= 50", IN_PARALLEL, CORE_ONLY},
+	{SUM_BY_KIND, IN_PARALLEL, POSTGRES_ONLY},
+	{"SELECT id FROM %1$s WHERE kind >= 50", IN_PARALLEL, POSTGRES_ONLY},
 	{SUM_BY_KIND, UNCACHED, DEVICES_ONLY},
 	{"SELECT count(*) FROM %1$s a JOIN %1$s b ON a.ref = b.id", UNCACHED, DEVICES_ONLY},
 	{SEARCH, UNCACHED, DEVICES_ONLY},
@@ -112,8 +112,9 @@ make_trials(int runner, const char *table, int rows)
 	{
 		Trial *trial;
 
-		if (pattern->only == (runner == ON_CORE ? DEVICES_ONLY : CORE_ONLY) ||
-			(runner == ON_CORE && pattern->most_core_rows > 0 && rows > pattern->most_core_rows) ||
+		if (pattern->only == (runner == ON_POSTGRES ? DEVICES_ONLY : POSTGRES_ONLY) ||
+			(runner == ON_POSTGRES && pattern->most_postgres_rows > 0 &&
+			 rows > pattern->most_postgres_rows) ||
 			(pattern->most_rows > 0 && rows > pattern->most_rows) ||
 			(pattern->way == IN_PARALLEL && max_parallel_workers < 2))
 			continue;
@@ -130,13 +131,13 @@ make_trials(int runner, const char *table, int rows)
 const char *
 runner_name(int runner)
 {
-	return runner == ON_CORE ? "PostgreSQL" : device_name(runner);
+	return runner == ON_POSTGRES ? "PostgreSQL" : device_name(runner);
 }
 
 static PlannedStmt *
 plan_trial(const Trial *trial)
 {
-	set_option("gpuext.mode", trial->runner == ON_CORE ? "off" : "always");
+	set_option("gpuext.mode", trial->runner == ON_POSTGRES ? "off" : "always");
 	set_option("gpuext.device", trial->runner == DEVICE_CUDA ? "cuda" : "cpu");
 	set_option("gpuext.join_algorithm", trial->way == AS_PRODUCT ? "sparse" : "auto");
 	set_option("max_parallel_workers_per_gather", trial->way == IN_PARALLEL ? "2" : "0");
@@ -188,7 +189,7 @@ time_trial(Trial *trial)
 	double total = 0;
 	int runs = 0;
 
-	if (trial->runner != ON_CORE)
+	if (trial->runner != ON_POSTGRES)
 		run_trial(trial);
 	for (; runs < MOST_RUNS && total < ENOUGH_SECONDS; runs++)
 		total += times[runs] = run_trial(trial);

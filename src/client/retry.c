@@ -21,10 +21,10 @@ uint64 failures_reported;
 bool
 start_work(Channel *channel, Placement placement, const Retries *retries, Destination *destination)
 {
-	channel->trouble = retries->is_for_core ? TROUBLE_DECLINED : TROUBLE_NO_SERVICE;
+	channel->trouble = retries->is_for_postgres ? TROUBLE_DECLINED : TROUBLE_NO_SERVICE;
 	channel->lost_instance = 0;
 	*destination = (Destination){DEVICE_CPU};
-	if (retries->is_for_core)
+	if (retries->is_for_postgres)
 		return give_reason(&channel->problem, "a device could not finish the statement", NULL);
 	if (!retries->shuns_gpu && !find_destination(placement, destination, &channel->problem))
 		return false;

@@ -13,7 +13,7 @@ typedef struct Retries
 {
 	int count;
 	bool shuns_gpu;
-	bool is_for_core;
+	bool is_for_postgres;
 } Retries;
 
 /* Those of the statement that is being repeated, which new work starts from. */

@@ -12,26 +12,26 @@
  */
 #define DEFAULT_RATES                                                                                        \
 	{                                                                                                        \
-		.core = {.page = 1 * MICRO,                                                                          \
-				 .tuple = 45 * NANO,                                                                         \
-				 .operation = 6 * NANO,                                                                      \
-				 .function = 80 * NANO,                                                                      \
-				 .distance = 50 * NANO,                                                                      \
-				 .cell = 2.3 * NANO,                                                                         \
-				 .bitwise = 230 * NANO,                                                                      \
-				 .build = 110 * NANO,                                                                        \
-				 .probe = 50 * NANO,                                                                         \
-				 .miss = 400 * NANO,                                                                         \
-				 .group = 100 * NANO,                                                                        \
-				 .compare = 10 * NANO,                                                                       \
-				 .collate = 130 * NANO,                                                                      \
-				 .launch = 7000 * MICRO,                                                                     \
-				 .gather = 50 * NANO,                                                                        \
-				 .check = 375 * NANO,                                                                        \
-				 .pack = 4 * NANO,                                                                           \
-				 .convert = 50 * NANO,                                                                       \
-				 .record = 12 * NANO,                                                                        \
-				 .fetch = 250 * NANO},                                                                       \
+		.postgres = {.page = 1 * MICRO,                                                                      \
+					 .tuple = 45 * NANO,                                                                     \
+					 .operation = 6 * NANO,                                                                  \
+					 .function = 80 * NANO,                                                                  \
+					 .distance = 50 * NANO,                                                                  \
+					 .cell = 2.3 * NANO,                                                                     \
+					 .bitwise = 230 * NANO,                                                                  \
+					 .build = 110 * NANO,                                                                    \
+					 .probe = 50 * NANO,                                                                     \
+					 .miss = 400 * NANO,                                                                     \
+					 .group = 100 * NANO,                                                                    \
+					 .compare = 10 * NANO,                                                                   \
+					 .collate = 130 * NANO,                                                                  \
+					 .launch = 7000 * MICRO,                                                                 \
+					 .gather = 50 * NANO,                                                                    \
+					 .check = 375 * NANO,                                                                    \
+					 .pack = 4 * NANO,                                                                       \
+					 .convert = 50 * NANO,                                                                   \
+					 .record = 12 * NANO,                                                                    \
+					 .fetch = 250 * NANO},                                                                   \
 		.devices[DEVICE_CPU] = {.byte = 0.5 * NANO,                                                          \
 								.layout = 3.5 * NANO,                                                        \
 								.scan = 50 * MICRO,                                                          \
@@ -103,13 +103,13 @@
 
 /* Files have these, so a name keeps its meaning. */
 static const char *const names[RATE_COUNT] = {
-	NAMED("core", core, page),		   NAMED("core", core, tuple),		  NAMED("core", core, operation),
-	NAMED("core", core, function),	   NAMED("core", core, distance),	  NAMED("core", core, cell),
-	NAMED("core", core, bitwise),	   NAMED("core", core, build),		  NAMED("core", core, probe),
-	NAMED("core", core, miss),		   NAMED("core", core, group),		  NAMED("core", core, compare),
-	NAMED("core", core, collate),	   NAMED("core", core, launch),		  NAMED("core", core, gather),
-	NAMED("core", core, check),		   NAMED("core", core, pack),		  NAMED("core", core, convert),
-	NAMED("core", core, record),	   NAMED("core", core, fetch),		  DEVICE_NAMES("cpu", DEVICE_CPU),
+	NAMED("core", postgres, page),	   NAMED("core", postgres, tuple),	  NAMED("core", postgres, operation),
+	NAMED("core", postgres, function), NAMED("core", postgres, distance), NAMED("core", postgres, cell),
+	NAMED("core", postgres, bitwise),  NAMED("core", postgres, build),	  NAMED("core", postgres, probe),
+	NAMED("core", postgres, miss),	   NAMED("core", postgres, group),	  NAMED("core", postgres, compare),
+	NAMED("core", postgres, collate),  NAMED("core", postgres, launch),	  NAMED("core", postgres, gather),
+	NAMED("core", postgres, check),	   NAMED("core", postgres, pack),	  NAMED("core", postgres, convert),
+	NAMED("core", postgres, record),   NAMED("core", postgres, fetch),	  DEVICE_NAMES("cpu", DEVICE_CPU),
 	DEVICE_NAMES("cuda", DEVICE_CUDA), [RATE_NUMBER(wake)] = "cuda.wake", NAMED("watts", watts, idle),
 	NAMED("watts", watts, core),	   NAMED("watts", watts, gpu_asleep), NAMED("watts", watts, gpu_idle),
 	NAMED("watts", watts, gpu_busy)};

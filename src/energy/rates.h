@@ -11,7 +11,7 @@
 #define NANO 1e-9
 
 /* Seconds that a backend takes. */
-typedef struct CoreRates
+typedef struct PostgresRates
 {
 	double page;
 	double tuple;	  /* that a node passes on */
@@ -35,7 +35,7 @@ typedef struct CoreRates
 	double convert; /* a string or a numeric */
 	double record;	/* a row of the result */
 	double fetch;	/* a row by its id, from a page that is in memory */
-} CoreRates;
+} PostgresRates;
 
 /* Seconds that a GPU takes, or one thread of the cpu device. */
 typedef struct DeviceRates
@@ -49,7 +49,7 @@ typedef struct DeviceRates
 	double cell;	 /* in the distance kernel */
 	double evaluate; /* a row that gets past it */
 
-	/* A pipeline. */
+	/* A device plan. */
 	double start; /* the round trips */
 	double step;  /* a step's launches and waits */
 	double node;  /* of a program, for a row */
@@ -79,7 +79,7 @@ typedef struct PowerRates
 
 typedef struct Rates
 {
-	CoreRates core;
+	PostgresRates postgres;
 	DeviceRates devices[DEVICE_COUNT];
 	double wake; /* seconds, for the GPU */
 	PowerRates watts;

@@ -5,7 +5,7 @@
 #ifndef GPUEXT_EXPLAIN_H
 #define GPUEXT_EXPLAIN_H
 
-#include "executor/upload.h"
+#include "upload/upload.h"
 
 extern char *describe_key(const SortKeySpec *key, List *context, bool qualified);
 extern void explain_mapped_rows(uint64 rows, ExplainState *es);

@@ -66,7 +66,7 @@ with_operator(Oid opno, const OpExpr *like)
 }
 
 static Expr *
-plainer_test(const BooleanTest *test)
+desugar_test(const BooleanTest *test)
 {
 	BoolTestType type = test->booltesttype;
 	Expr *holds = type == IS_UNKNOWN || type == IS_NOT_UNKNOWN
@@ -78,7 +78,7 @@ plainer_test(const BooleanTest *test)
 }
 
 static Expr *
-plainer_distinct(const DistinctExpr *distinct)
+desugar_distinct(const DistinctExpr *distinct)
 {
 	Expr *both_null = makeBoolExpr(
 		AND_EXPR, list_make2(is_null(linitial(distinct->args)), is_null(lsecond(distinct->args))), -1);
@@ -97,7 +97,7 @@ operand_mutator(Node *node, Expr *operand)
 }
 
 static Expr *
-plainer_case(CaseExpr *simple)
+desugar_case(CaseExpr *simple)
 {
 	CaseExpr *searched = copyObject(simple);
 	ListCell *cell;
@@ -111,22 +111,22 @@ plainer_case(CaseExpr *simple)
 
 /* NULL if there is none. */
 Expr *
-plainer_form(Expr *expr)
+desugar(Expr *expr)
 {
 	OpExpr *op = (OpExpr *) expr;
 
 	switch (nodeTag(expr))
 	{
 		case T_BooleanTest:
-			return plainer_test((BooleanTest *) expr);
+			return desugar_test((BooleanTest *) expr);
 		case T_DistinctExpr:
-			return plainer_distinct(op);
+			return desugar_distinct(op);
 		case T_NullIfExpr:
 			return make_choice(with_operator(op->opno, op),
 							   (Expr *) makeNullConst(op->opresulttype, -1, op->opcollid),
 							   linitial(op->args));
 		case T_CaseExpr:
-			return ((CaseExpr *) expr)->arg ? plainer_case((CaseExpr *) expr) : NULL;
+			return ((CaseExpr *) expr)->arg ? desugar_case((CaseExpr *) expr) : NULL;
 		case T_OpExpr:
 			return get_opcode(op->opno) == F_TEXTNLIKE ? negated(with_operator(OID_TEXT_LIKE_OP, op)) : NULL;
 		default:

@@ -8,6 +8,6 @@
 #include "nodes/primnodes.h"
 
 extern Expr *make_choice(Expr *condition, Expr *then, Expr *otherwise);
-extern Expr *plainer_form(Expr *expr);
+extern Expr *desugar(Expr *expr);
 
 #endif /* GPUEXT_DESUGAR_H */

@@ -2,7 +2,7 @@
  * lower.c
  *		Turns one expression into nodes of a program.
  *
- * The leaves are scalars and columns, both computed by core.  A column is a
+ * The leaves are scalars and columns, both computed by PostgreSQL.  A column is a
  * table's own or a harmless text expression such as lower(name).
  */
 #include "postgres.h"
@@ -43,7 +43,7 @@ later_stage(const void *parent, int stage)
 	return evaluates_all_arguments(parent) ? stage : STAGE_CONDITIONAL;
 }
 
-/* Chains a binary operation over arguments, of which core is sure to evaluate the first. */
+/* Chains a binary operation over arguments, of which PostgreSQL is sure to evaluate the first. */
 static int
 lower_chain(Lowering *lowering, const void *parent, List *args, EngineOp op, EngineType type, int stage)
 {
@@ -78,7 +78,7 @@ is_scalar(Expr *expr)
 		   !expression_returns_set((Node *) expr);
 }
 
-/* Might a device save core some work by computing this for the result?  It makes no strings. */
+/* Might a device save PostgreSQL some work by computing this for the result?  It makes no strings. */
 bool
 is_computable(const Node *node)
 {
@@ -174,9 +174,9 @@ lower_function(Lowering *lowering, FuncExpr *call, EngineType type, int stage)
 	return emit(lowering, op, type, list_length(call->args), args);
 }
 
-/* Does the device's operation mean the same as core's operator on these types? */
+/* Does the device's operation mean the same as PostgreSQL's operator on these types? */
 static bool
-agrees_with_core(EngineOp op, const DeviceType *left, const DeviceType *right, Oid collation)
+agrees_with_postgres(EngineOp op, const DeviceType *left, const DeviceType *right, Oid collation)
 {
 	if (!left || !right || left->family != right->family)
 		return false;
@@ -192,7 +192,7 @@ agrees_with_core(EngineOp op, const DeviceType *left, const DeviceType *right, O
 			   : lc_collate_is_c(collation);
 }
 
-/* What one of core's operators would be, whatever its types; or ENGINE_OP_COUNT. */
+/* What one of PostgreSQL's operators would be, whatever its types; or ENGINE_OP_COUNT. */
 static EngineOp
 operation_of(Oid opno)
 {
@@ -220,7 +220,7 @@ device_operator(Oid opno, Oid collation, Expr **left, Expr **right)
 		left_type = right_type = TEXTOID;
 	}
 	return op != ENGINE_OP_COUNT &&
-				   agrees_with_core(op, device_type(left_type), device_type(right_type), collation)
+				   agrees_with_postgres(op, device_type(left_type), device_type(right_type), collation)
 			   ? op
 			   : ENGINE_OP_COUNT;
 }
@@ -315,7 +315,7 @@ static int
 lower_operation(Lowering *lowering, Expr *expr, EngineType type, int stage)
 {
 	const DistanceForm *form = distance_form(expr);
-	Expr *plainer = plainer_form(expr);
+	Expr *plainer = desugar(expr);
 	Call call;
 
 	if (plainer)
@@ -427,7 +427,7 @@ lower_expr(Lowering *lowering, Expr *expr, int stage)
 	return node;
 }
 
-/* Makes any expression a column, for core to compute. */
+/* Makes any expression a column, for PostgreSQL to compute. */
 int
 lower_column(Lowering *lowering, Expr *expr, int stage)
 {

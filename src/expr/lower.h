@@ -9,13 +9,13 @@
 
 #define NO_NODE (-1)
 
-/* The stage of an expression that core may skip when it evaluates its qual or target. */
+/* The stage of an expression that PostgreSQL may skip when it evaluates its qual or target. */
 #define STAGE_CONDITIONAL (-1)
 
 typedef struct Lowering
 {
 	Program *program;
-	bool is_condition;	  /* so core can be asked about a row at little cost */
+	bool is_condition;	  /* so PostgreSQL can be asked about a row at little cost */
 	const Expr *offender; /* the first part that was not supported; NULL if a limit was hit */
 } Lowering;
 

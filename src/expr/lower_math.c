@@ -17,7 +17,7 @@ lower_cast(Lowering *lowering, FuncExpr *call, int stage)
 	const DeviceType *to = device_type(call->funcresulttype);
 	int value;
 
-	/* Core goes through text for these. */
+	/* PostgreSQL goes through text for these. */
 	if ((from->family == FAMILY_FLOAT && to->family == FAMILY_NUMERIC) ||
 		(from->family == FAMILY_NUMERIC && to->storage == ENGINE_FLOAT32))
 		return refuse(lowering, call);

@@ -2,8 +2,8 @@
  * lower_ratio.c
  *		Lowers a condition on a quotient of numerics, such as 1 - d::numeric / length >= 0.8.
  *
- * Core's quotient has more digits than a device keeps.  So the two sides are computed
- * as floats, with a bound on how far those can be from core's values.  Where they are
+ * PostgreSQL's quotient has more digits than a device keeps.  So the two sides are computed
+ * as floats, with a bound on how far those can be from PostgreSQL's values.  Where they are
  * closer together than that, the comparison is undecided.
  */
 #include "postgres.h"
@@ -22,7 +22,7 @@
 /* The relative error of one operation: a float's rounding, and PostgreSQL's to 16 digits or more. */
 #define ROUNDING 2e-15
 
-/* With more, core would get most rows back. */
+/* With more, PostgreSQL would get most rows back. */
 #define LARGEST_ERROR 0.51
 
 typedef struct Estimate

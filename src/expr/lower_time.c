@@ -3,7 +3,7 @@
  *		Lowers the functions and operators of dates and timestamps.
  *
  * A device's calendar knows only local time.  So a timestamptz is made local, worked
- * on, and made universal again, at the same points as in core.
+ * on, and made universal again, at the same points as in PostgreSQL.
  */
 #include "postgres.h"
 
@@ -142,7 +142,7 @@ emit_bin(Lowering *lowering, int time, int64 stride, int origin)
 				(int[]){time, lower_number(lowering, stride), origin});
 }
 
-/* 0 unless it is a constant that core accepts. */
+/* 0 unless it is a constant that PostgreSQL accepts. */
 static int64
 stride_of(const FuncExpr *call)
 {
@@ -182,7 +182,7 @@ lower_date_bin(Lowering *lowering, FuncExpr *call, int stage)
 	return emit_bin(lowering, time, stride, lower_expr(lowering, lthird(call->args), stage));
 }
 
-/* Below a day, core keeps the offset that the time had. */
+/* Below a day, PostgreSQL keeps the offset that the time had. */
 static int
 lower_date_trunc(Lowering *lowering, FuncExpr *call, int stage)
 {
@@ -231,7 +231,7 @@ lower_epoch(Lowering *lowering, Time time, EngineType type)
 				 with_number(lowering, ENGINE_OP_DIVIDE, ENGINE_INT64, since, USECS_PER_SEC));
 }
 
-/* Core adds a float's whole seconds to its fraction, which can round otherwise than one division. */
+/* PostgreSQL adds a float's whole seconds to its fraction, which can round otherwise than one division. */
 static int
 float_seconds(Lowering *lowering, int microseconds)
 {

@@ -27,7 +27,7 @@
 static double
 matrix_seconds(double cells)
 {
-	return rates.core.distance + cells * rates.core.cell;
+	return rates.postgres.distance + cells * rates.postgres.cell;
 }
 
 static double
@@ -39,7 +39,7 @@ band_seconds(double cells)
 static double
 bitwise_seconds(double cells)
 {
-	return rates.core.bitwise * (1 + sqrt(cells) / BITWISE_LENGTH) / 2;
+	return rates.postgres.bitwise * (1 + sqrt(cells) / BITWISE_LENGTH) / 2;
 }
 
 static Selectivity

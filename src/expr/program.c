@@ -1,12 +1,12 @@
 /*
  * program.c
- *		Divides a scan's work between a device and core.
+ *		Divides a scan's work between a device and PostgreSQL.
  *
  * The device takes the quals that it can evaluate whole.  Of the other quals
- * and of the targets it takes the distances, and core does the rest.
+ * and of the targets it takes the distances, and PostgreSQL does the rest.
  *
- * As with an index scan, a row that the device drops never reaches core's
- * part.  So the device stops filtering after a qual of core's whose calls can be
+ * As with an index scan, a row that the device drops never reaches PostgreSQL's
+ * part.  So the device stops filtering after a qual of PostgreSQL's whose calls can be
  * seen: one that is volatile, or has a distance, which may find a string too long.
  */
 #include "postgres.h"
@@ -138,7 +138,7 @@ reason_for(const Expr *offender)
 	return (Reason){"an argument of the edit distance is not supported", hint};
 }
 
-/* Names what the first condition that is left to core has in it. */
+/* Names what the first condition that is left to PostgreSQL has in it. */
 Reason
 program_refusal(const Program *program)
 {
@@ -195,7 +195,7 @@ add_outputs(Lowering *lowering, void *expr, int stage)
 		add_output(lowering, lfirst(cell), STAGE_CONDITIONAL);
 }
 
-/* The device orders by as many leading keys as it can, and keeps the ties for core. */
+/* The device orders by as many leading keys as it can, and keeps the ties for PostgreSQL. */
 static void
 add_keys(Lowering *lowering, List *keys, int stage)
 {
@@ -221,7 +221,7 @@ add_keys(Lowering *lowering, List *keys, int stage)
 	}
 }
 
-/* The quals are in core's order. */
+/* The quals are in PostgreSQL's order. */
 void
 program_add_quals(Program *program, List *quals)
 {
@@ -241,7 +241,7 @@ program_add_quals(Program *program, List *quals)
 	}
 }
 
-/* Returns the node of a pipeline's key or argument, or NO_NODE. */
+/* Returns the node of a device plan's key or argument, or NO_NODE. */
 int
 program_add_key(Program *program, Expr *key)
 {
@@ -249,7 +249,7 @@ program_add_key(Program *program, Expr *key)
 					 STAGE_CONDITIONAL);
 }
 
-/* The quals are in core's order.  With keys, only the first rows in their order are needed. */
+/* The quals are in PostgreSQL's order.  With keys, only the first rows in their order are needed. */
 Program *
 program_compile(List *quals, List *targets, List *keys)
 {
@@ -263,7 +263,7 @@ program_compile(List *quals, List *targets, List *keys)
 			add_outputs(&lowering, lfirst(cell), foreach_current_index(cell));
 	add_outputs(&lowering, targets, list_length(quals));
 
-	/* A row can count towards the top only if core will not drop it. */
+	/* A row can count towards the top only if PostgreSQL will not drop it. */
 	if (bms_num_members(program->device_quals) == list_length(quals) && !program->reason.text)
 		add_keys(&lowering, keys, list_length(quals));
 

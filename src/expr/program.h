@@ -3,7 +3,7 @@
  *		Compiles a scan's expressions for a device.
  *
  * The planner compiles to see what a device would do, and the executor compiles
- * again from the finished plan.  Whatever does not compile stays with core.
+ * again from the finished plan.  Whatever does not compile stays with PostgreSQL.
  */
 #ifndef GPUEXT_PROGRAM_H
 #define GPUEXT_PROGRAM_H
@@ -21,7 +21,7 @@ typedef struct SortKeySpec
 
 /*
  * A value that is the same for every row.  Unless it is harmless, it might
- * raise an error, so it may be computed only after core has evaluated its
+ * raise an error, so it may be computed only after PostgreSQL has evaluated its
  * stage for some row.  Stage i is qual i, and the last stage is the targets.
  */
 typedef struct Scalar
@@ -60,7 +60,7 @@ typedef struct Program
 	Bitmapset *device_quals; /* by position */
 	const Expr *refused;	 /* the part of the first other one that a device cannot do */
 	bool has_distance;
-	Reason reason; /* why the first distance left to core was */
+	Reason reason; /* why the first distance left to PostgreSQL was */
 } Program;
 
 /* How far a program had got, so that what is added after that can be taken back. */

@@ -44,7 +44,7 @@ device_type(Oid type)
 	return NULL;
 }
 
-/* Core has no operator class of varchar's own, so a user's can be the default. */
+/* PostgreSQL has no operator class of varchar's own, so a user's can be the default. */
 bool
 is_usual_order(Oid sort_operator, Oid type, bool *is_descending)
 {

@@ -2,8 +2,8 @@
  * values.c
  *		Converts between Datums and the forms that devices compute on.
  *
- * Core keeps the layout of a numeric to itself, but it is the format on disk and
- * so cannot change.  Going through core's functions would cost more than all the
+ * PostgreSQL keeps the layout of a numeric to itself, but it is the format on disk and
+ * so cannot change.  Going through PostgreSQL's functions would cost more than all the
  * rest of a row.
  */
 #include "postgres.h"

@@ -72,7 +72,7 @@ list_periods(const pg_tz *zone, int64 *periods)
 }
 
 /*
- * NULL names the session's zone.  Returns 0 for what is left to core: an unknown name,
+ * NULL names the session's zone.  Returns 0 for what is left to PostgreSQL: an unknown name,
  * an abbreviation whose meaning has changed over time, and a zone with leap seconds.
  */
 int

@@ -3,8 +3,8 @@
  *		Where gpuext enters the planner.
  *
  * A query that may hold an edit distance is planned with device paths.  Where one
- * is added, core's paths for that table are repriced by the same model, so that
- * core's own search compares whole plans, with their LIMITs, loops and Gathers.
+ * is added, PostgreSQL's paths for that table are repriced by the same model, so that
+ * PostgreSQL's own search compares whole plans, with their LIMITs, loops and Gathers.
  * If the winner has no device node, the query is planned again from a copy, and
  * the user gets the stock plan untouched.  A winner that may have lost an index or changed
  * its joins is checked against that plan.
@@ -18,7 +18,7 @@
 #include "optimizer/planner.h"
 
 #include "energy/rates_shared.h"
-#include "planner/analyze/verdict.h"
+#include "planner/analyze/statement_estimate.h"
 #include "planner/cost/bins.h"
 #include "planner/cost/model.h"
 #include "planner/planner.h"
@@ -63,7 +63,7 @@ typedef struct Problem
 	const char *text;
 	ParamListInfo params;
 	Planning *planning;
-	bool may_have_pipeline;
+	bool may_have_device_plan;
 	bool was_planned;
 } Problem;
 
@@ -147,15 +147,15 @@ choose_plan(Problem *problem, int options)
 	plan = plan_with_scans(problem, problem->query, options, planning);
 	if (planning->offloaded)
 		plan = check_against_stock(problem, plan, options, &stock, &hazards);
-	if (problem->may_have_pipeline)
+	if (problem->may_have_device_plan)
 		return choose_variant(planning, problem->query, plan, stock, hazards, options, plan_again, problem);
 	if (planning->offloaded)
-		note_scans_verdict(plan, options);
+		note_scans_estimate(plan, options);
 	guard_plan(&stock, plan, hazards, options);
 	return plan;
 }
 
-/* False if the query is for core alone. */
+/* False if the query is for PostgreSQL alone. */
 static bool
 screen(Problem *problem)
 {
@@ -166,8 +166,8 @@ screen(Problem *problem)
 	if (gpuext_mode == MODE_AUTO && finds_one_row(problem->query))
 		return give_reason(reason, "the query is too small to gain from a device", FORCING_HINT);
 	problem->planning->has_distance = may_have_distance(problem->query);
-	problem->may_have_pipeline = may_have_pipeline(problem->query);
-	return problem->planning->has_distance || problem->may_have_pipeline ||
+	problem->may_have_device_plan = may_have_device_plan(problem->query);
+	return problem->planning->has_distance || problem->may_have_device_plan ||
 		   give_reason(reason, "the query has nothing that a device could do", NULL);
 }
 
@@ -177,23 +177,23 @@ plan_query(Query *query, const char *text, int options, ParamListInfo params)
 	Planning own = {0};
 	Problem problem = {query, text, params, requested ? requested : &own};
 	List *outer;
-	List *wishes;
+	List *requests;
 	PlannedStmt *plan;
 
 	requested = NULL;
 	if (!screen(&problem))
 		return plan_once(NULL, query, text, options, params);
-	outer = exchange_noted_wishes(NIL);
+	outer = exchange_prewarm_requests(NIL);
 	PG_TRY();
 	{
 		plan = choose_plan(&problem, options);
 	}
 	PG_FINALLY();
 	{
-		wishes = exchange_noted_wishes(outer);
+		requests = exchange_prewarm_requests(outer);
 	}
 	PG_END_TRY();
-	make_noted_wishes(wishes, plan);
+	attach_prewarm_requests(requests, plan);
 	return plan;
 }
 
@@ -266,7 +266,7 @@ add_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, R
 void
 planner_install(void)
 {
-	screening_install();
+	precheck_install();
 	next_planner_hook = planner_hook;
 	planner_hook = plan_query;
 	next_pathlist_hook = set_rel_pathlist_hook;

@@ -35,7 +35,7 @@ forget_keys(Datum arg, Oid relation)
 }
 
 void
-screening_install(void)
+precheck_install(void)
 {
 	CacheRegisterRelcacheCallback(forget_keys, 0);
 }
@@ -147,7 +147,7 @@ filters_or_computes(const Query *query)
 }
 
 static bool
-pipeline_walker(Node *node, void *context)
+offloadable_walker(Node *node, void *context)
 {
 	const Query *query = (Query *) node;
 
@@ -156,18 +156,18 @@ pipeline_walker(Node *node, void *context)
 	if (IsA(node, ScalarArrayOpExpr) || IsA(node, SubLink))
 		return true;
 	if (!IsA(node, Query))
-		return expression_tree_walker(node, pipeline_walker, context);
+		return expression_tree_walker(node, offloadable_walker, context);
 	return query->sortClause != NIL || query->groupClause != NIL || query->distinctClause != NIL ||
 		   query->hasWindowFuncs || query->hasAggs || list_length(query->rtable) > 1 ||
-		   filters_or_computes(query) || query_tree_walker((Query *) node, pipeline_walker, context, 0);
+		   filters_or_computes(query) || query_tree_walker((Query *) node, offloadable_walker, context, 0);
 }
 
 bool
-may_have_pipeline(Query *query)
+may_have_device_plan(Query *query)
 {
 	return (query->commandType == CMD_SELECT ||
 			(query->commandType == CMD_INSERT && query->jointree->fromlist != NIL)) &&
-		   pipeline_walker((Node *) query, NULL);
+		   offloadable_walker((Node *) query, NULL);
 }
 
 bool

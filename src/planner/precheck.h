@@ -1,6 +1,6 @@
 /*
  * precheck.h
- *		Tells quickly which queries are for core alone.
+ *		Tells quickly which queries are for PostgreSQL alone.
  */
 #ifndef GPUEXT_PRECHECK_H
 #define GPUEXT_PRECHECK_H
@@ -9,10 +9,10 @@
 
 #include "common.h"
 
-extern void screening_install(void);
+extern void precheck_install(void);
 extern bool finds_one_row(const Query *query);
 extern bool may_have_distance(Query *query);
-extern bool may_have_pipeline(Query *query);
+extern bool may_have_device_plan(Query *query);
 
 extern bool extension_is_usable(Reason *reason);
 

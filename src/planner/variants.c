@@ -2,8 +2,8 @@
  * variants.c
  *		Chooses among the stock plan and rewritten ones.
  *
- * Only hash joins, loops around a distance, sorts and sequential scans can become a pipeline, and only
- * outside a Gather.  Core may have preferred others, so a costly query is planned
+ * Only hash joins, loops around a distance, sorts and sequential scans can become a device plan, and only
+ * outside a Gather.  PostgreSQL may have preferred others, so a costly query is planned
  * up to twice more: serially, and flat, with nothing but those.  One with hopping
  * windows is also planned by slices, and one with best matches in subqueries by joins.  Each plan is
  * checked against the stock plan, rewritten and priced as a whole.  If none wins, the stock plan stands.
@@ -26,7 +26,7 @@
 #include "planner/analyze/join_distances.h"
 #include "planner/analyze/plan_features.h"
 #include "planner/analyze/stock_model.h"
-#include "planner/analyze/verdict.h"
+#include "planner/analyze/statement_estimate.h"
 #include "planner/optimize/best_matches.h"
 #include "planner/optimize/shards.h"
 #include "planner/optimize/slices.h"
@@ -52,7 +52,7 @@
 /* One that searches an index seldom gains, so it must take this many times longer to be looked at. */
 #define INDEXED_LEAST_FACTOR 4
 
-/* Core's cost is never less than such a part of the time, unless there is a distance. */
+/* PostgreSQL's cost is never less than such a part of the time, unless there is a distance. */
 #define MOST_UNDERSTATED 4.0
 
 typedef struct Variant
@@ -60,37 +60,37 @@ typedef struct Variant
 	PlannedStmt *plan;
 	Cost cost;
 	Cost burden; /* the part of that which is caution */
-	Pipelines pipelines;
+	Offloads offloads;
 	int lateral_joins;
 	List *decisions;
 	Reason refusal; /* why it has no plan */
 } Variant;
 
-/* Compiling would take longer than what is left for core to do. */
+/* Compiling would take longer than what is left for PostgreSQL to do. */
 static int
-reduced_jit_flags(int flags, Cost core_cost)
+reduced_jit_flags(int flags, Cost stock_cost)
 {
-	if (core_cost <= jit_above_cost)
+	if (stock_cost <= jit_above_cost)
 		return PGJIT_NONE;
-	return flags & ~(core_cost <= jit_optimize_above_cost ? PGJIT_OPT3 : 0) &
-		   ~(core_cost <= jit_inline_above_cost ? PGJIT_INLINE : 0);
+	return flags & ~(stock_cost <= jit_optimize_above_cost ? PGJIT_OPT3 : 0) &
+		   ~(stock_cost <= jit_inline_above_cost ? PGJIT_INLINE : 0);
 }
 
 static void
 add_choice(Variant *variant, const Choice *choice, Cost *saving)
 {
 	variant->cost += choice->hidden - choice->saving;
-	add_pipelines(&variant->pipelines, &choice->pipelines);
+	add_offloads(&variant->offloads, &choice->offloads);
 	*saving += choice->saving;
 }
 
-/* A chain has taken a subplan's work over, and been credited with what "whole" would have cost. */
+/* A device plan has taken a subplan's work over, and been credited with what "whole" would have cost. */
 static void
 add_spared(Variant *variant, const Choice *choice, const Choice *whole, Cost *saving)
 {
 	Choice unused = *whole;
 
-	unused.pipelines = (Pipelines){.hazards = choice->pipelines.hazards};
+	unused.offloads = (Offloads){.hazards = choice->offloads.hazards};
 	add_choice(variant, &unused, saving);
 }
 
@@ -112,7 +112,7 @@ rewrite_statement(Rewriting rewriting, const StockPlan *stock, PlannedStmt *plan
 	if (!may_replace(stock, planned, exact_floats, keeps_errors, &replacement, &variant.refusal))
 		return variant;
 	variant.plan = plan = memcpy(palloc(sizeof(PlannedStmt)), planned, sizeof(PlannedStmt));
-	variant.pipelines.hazards = replacement.hazards;
+	variant.offloads.hazards = replacement.hazards;
 	observation = observe_statement(planned, stock->is_volatile, exact_floats, replacement.any_order);
 	if (exact_floats)
 		depend_on_float_aggregates(plan, planned);
@@ -136,14 +136,14 @@ rewrite_statement(Rewriting rewriting, const StockPlan *stock, PlannedStmt *plan
 		demand.observers = observation.subplans[foreach_current_index(cell)];
 		choice = choose_plan(&rewriting, subplan, demand);
 		lfirst(cell) = choice->best;
-		if (bms_is_member(foreach_current_index(cell) + 1, variant.pipelines.spared))
+		if (bms_is_member(foreach_current_index(cell) + 1, variant.offloads.spared))
 			add_spared(&variant, choice, subplan_choice(&rewriting, foreach_current_index(cell) + 1),
 					   &saving);
 		else
 			add_choice(&variant, choice, &saving);
 	}
 	plan->jitFlags =
-		reduced_jit_flags(planned->jitFlags, planned->planTree->total_cost - saving - variant.pipelines.cost);
+		reduced_jit_flags(planned->jitFlags, planned->planTree->total_cost - saving - variant.offloads.cost);
 	variant.lateral_joins = rewriting.lateral_joins;
 	variant.decisions = rewriting.decisions;
 	return variant;
@@ -221,7 +221,7 @@ as_outdone(List *decisions, Cost excess)
 
 		if (decision->offloaded && service)
 			decision->reason =
-				explain_loss(service, &decision->forecast, excess, "it has workers or indexes");
+				explain_loss(service, &decision->device_cost, excess, "it has workers or indexes");
 		decision->offloaded = false;
 	}
 	return decisions;
@@ -286,7 +286,7 @@ plan_flat(Search *search, Query *other, bool with_loops)
 	if (!enable_hashjoin || !enable_seqscan || !enable_sort)
 		return NULL;
 	plan = plan_with_settings(search, other, disabled, NULL);
-	return could_flatten(survey_of(plan)) ? NULL : plan;
+	return could_flatten(features_of(plan)) ? NULL : plan;
 }
 
 /* With every join done by the foreign tables' servers, or NULL. */
@@ -296,7 +296,7 @@ plan_for_shards(Search *search)
 	const char *const disabled[] = {"enable_nestloop", "enable_mergejoin", "enable_hashjoin", NULL};
 	PlannedStmt *plan = plan_with_settings(search, NULL, disabled, "enable_partitionwise_join");
 
-	return survey_of(plan).has_join ? NULL : plan;
+	return features_of(plan).has_join ? NULL : plan;
 }
 
 static bool
@@ -307,13 +307,13 @@ is_worth_searching(Search *search)
 	const char *too_small = "the query is too small to gain from a device";
 
 	if (!search->rewriting.always && !planning->has_distance &&
-		cost_to_seconds(stock->planTree->total_cost) * MOST_UNDERSTATED < least_pipeline_seconds())
+		cost_to_seconds(stock->planTree->total_cost) * MOST_UNDERSTATED < least_plan_seconds())
 		return keep_stock(planning, too_small, FORCING_HINT);
 	search->demand = statement_demand(stock, search->options);
 	search->score = score_plan(NULL, stock, search->demand);
 	if (!search->rewriting.always &&
 		cost_to_seconds(search->score.cost) * rows_overestimate(stock->rtable, stock->planTree) <
-			least_pipeline_seconds() * (survey_of(stock).has_index ? INDEXED_LEAST_FACTOR : 1))
+			least_plan_seconds() * (features_of(stock).has_index ? INDEXED_LEAST_FACTOR : 1))
 		return keep_stock(planning, too_small, FORCING_HINT);
 	if (stock->rowMarks != NIL || stock->hasModifyingCTE)
 		return keep_stock(planning, "the query updates, deletes or locks rows", NULL);
@@ -342,7 +342,7 @@ consider(Search *search, Variant other, bool is_flat)
 	if (search->rewriting.always)
 		better = !is_flat || other.cost < best->cost * ALWAYS_TOLERANCE ||
 				 other.cost < seconds_to_cost(ALWAYS_SECONDS);
-	if (better && other.pipelines.links > 0)
+	if (better && other.offloads.gpu_nodes > 0)
 		*best = other;
 	else
 		search->closest = other;
@@ -352,31 +352,32 @@ consider(Search *search, Variant other, bool is_flat)
 static Variant
 flat_variant(Search *search, Query *other, const PlannedStmt *serial, bool keeps_errors)
 {
-	Survey survey = survey_of(serial);
-	bool is_cautious = survey.has_index && !search->rewriting.always;
-	/* A subplan's index keeps core's cost, since nothing says how much of it is read, or how often. */
-	double margin = survey.has_subplan_index ? 1 / INDEX_COST_SHARE : INDEX_MARGIN;
+	PlanFeatures features = features_of(serial);
+	bool is_cautious = features.has_index && !search->rewriting.always;
+	/* A subplan's index keeps PostgreSQL's cost, since nothing says how much of it is read, or how often. */
+	double margin = features.has_subplan_index ? 1 / INDEX_COST_SHARE : INDEX_MARGIN;
 	PlannedStmt *flat;
 	Variant variant;
 
-	if (!could_flatten(survey) || (search->demand.in_cursor && suits_cursor(serial, survey)) ||
+	if (!could_flatten(features) || (search->demand.in_cursor && suits_cursor(serial, features)) ||
 		may_skip_errors(serial, search->demand) ||
 		(!search->rewriting.always &&
-		 (survey.may_stop_early ||
+		 (features.may_stop_early ||
 		  cost_to_seconds(search->best.cost) < REPLANNING_SECONDS * list_length(serial->rtable))))
 		return (Variant){0};
-	flat = plan_flat(search, other, keeps_loops(survey));
+	flat = plan_flat(search, other, keeps_loops(features));
 	if (!flat)
 		return (Variant){0};
 
 	/* An index gives way only to a plan that is quicker now, not once the cache is loaded. */
 	variant = make_variant(search, flat, keeps_errors);
-	variant.burden = is_cautious ? (variant.cost + variant.pipelines.deferred) * margin - variant.cost : 0;
+	variant.burden = is_cautious ? (variant.cost + variant.offloads.deferred) * margin - variant.cost : 0;
 	variant.cost += variant.burden;
 	return variant;
 }
 
-/* Has a kept plan made again when EXECUTE on one of the aggregates changes.  Core follows none of its own. */
+/* Has a kept plan made again when EXECUTE on one of the aggregates changes.  PostgreSQL follows none of its
+ * own. */
 static bool
 aggregate_dependency_walker(Node *node, PlannedStmt *plan)
 {
@@ -392,10 +393,10 @@ static void
 try_query(Search *search, Query *other, bool is_sliced)
 {
 	PlannedStmt *plan = other ? search->plan_again(search->arg, other, is_sliced, search->options) : NULL;
-	Survey survey = plan ? survey_of(search->stock.plan) : (Survey){0};
+	PlanFeatures features = plan ? features_of(search->stock.plan) : (PlanFeatures){0};
 
 	/* A lifted subquery runs for the same rows as before, if both of its tables are simply scanned. */
-	bool keeps_errors = !is_sliced && !survey.has_join && !survey.could_flatten;
+	bool keeps_errors = !is_sliced && !features.has_join && !features.could_flatten;
 	Variant variant = plan ? make_variant(search, plan, keeps_errors) : (Variant){0};
 
 	if (plan && !is_sliced && variant.lateral_joins == 0)
@@ -442,7 +443,7 @@ search_variants(Search *search)
 		search->best = variant;
 		return;
 	}
-	if (survey_of(serial).workers > 0)
+	if (features_of(serial).workers > 0)
 		serial = search->plan_again(search->arg, NULL, false, search->options);
 	variant = make_variant(search, serial, false);
 	consider(search, variant.plan ? variant : make_variant(search, search->first, false), false);
@@ -450,7 +451,7 @@ search_variants(Search *search)
 	if (rewriting->is_volatile)
 		return;
 	try_query(search, slice_windows(search->query), true);
-	if (survey_of(serial).has_distance && !search->demand.partial)
+	if (features_of(serial).has_distance && !search->demand.partial)
 		try_query(search, lift_best_matches(search->query), false);
 }
 
@@ -473,7 +474,7 @@ choose_variant(Planning *planning, Query *query, PlannedStmt *first, StockPlan s
 								   .explaining = planning->explaining},
 					 .best.plan = first};
 	const Variant *best = &search.best;
-	Verdict *verdict = &search.score.verdict;
+	StatementEstimate *statement = &search.score.statement;
 
 	if (is_worth_searching(&search))
 	{
@@ -489,19 +490,19 @@ choose_variant(Planning *planning, Query *query, PlannedStmt *first, StockPlan s
 		if (search.refusal.text && !planning->offloaded)
 			planning->reason = search.refusal;
 		if (planning->offloaded && search.service)
-			note_verdict(first, *verdict);
+			note_statement_estimate(first, *statement);
 		else if (planning->offloaded)
-			note_scans_verdict(first, options);
+			note_scans_estimate(first, options);
 		guard_plan(&stock, first, hazards, options);
 		return first;
 	}
 	planning->decisions = list_concat(planning->decisions, best->decisions);
-	verdict->chosen = add_predictions(
-		best->pipelines.run,
+	statement->chosen = add_predictions(
+		best->offloads.run,
 		predict_energy(search.service,
-					   cost_to_seconds(Max(best->cost - best->burden - best->pipelines.cost, 0)), 0),
+					   cost_to_seconds(Max(best->cost - best->burden - best->offloads.cost, 0)), 0),
 		1);
-	note_verdict(best->plan, *verdict);
-	guard_plan(&search.stock, best->plan, best->pipelines.hazards, options);
+	note_statement_estimate(best->plan, *statement);
+	guard_plan(&search.stock, best->plan, best->offloads.hazards, options);
 	return best->plan;
 }

@@ -330,7 +330,7 @@ typedef enum ReplyStatus
 
 typedef enum QuestionKind
 {
-	QUESTION_NONE, /* a pipeline's reply has rows, and its body a PipelineReport */
+	QUESTION_NONE, /* a device plan's reply has rows, and its body a PipelineReport */
 	QUESTION_INPUT,
 	QUESTION_RECHECK,	  /* the body has records; the answer a byte for each */
 	QUESTION_COLLATE_PUT, /* the body has records of one string */
@@ -363,7 +363,7 @@ typedef struct Reply
 	uint64_t rows_stored;	/* COMMIT and REPIN: rows that went into the cache */
 	uint64_t rows_unstored; /* COMMIT: rows that it had no room for */
 	uint64_t bytes_to_device;
-	uint64_t bytes_from_device; /* of a pipeline's rows */
+	uint64_t bytes_from_device; /* of a device plan's rows */
 	uint64_t device_ns;
 	char message[MESSAGE_SIZE];
 } Reply;
@@ -513,7 +513,7 @@ typedef struct Answer
 	EngineBindings bindings;
 	union
 	{
-		uint8_t verdicts[ANSWER_NUMBERS * sizeof(uint32_t)];
+		uint8_t outcomes[ANSWER_NUMBERS * sizeof(uint32_t)];
 		uint32_t numbers[ANSWER_NUMBERS];
 	};
 	_Alignas(8) char arrays[SLOT_SIZE / 2]; /* of the bindings */
@@ -531,14 +531,14 @@ typedef struct InputCounters
 /* The inputs of a plan have so many tables at most. */
 #define MAX_PLAN_TABLES 65536
 
-/* The body of a pipeline's reply with rows.  Only as much of each array is written as the plan needs. */
-typedef struct PipelineReport
+/* The body of a device plan's reply with rows.  Only as much of each array is written as the plan needs. */
+typedef struct PlanReport
 {
 	uint64_t waited_ns; /* for admission */
 	InputCounters inputs[ENGINE_MAX_INPUTS];
 	EngineCounters operators[ENGINE_MAX_OPERATORS];
 	uint64_t rows_read[MAX_PLAN_TABLES]; /* by table, one input after another */
-} PipelineReport;
+} PlanReport;
 
 typedef struct CacheEntry
 {
@@ -562,7 +562,7 @@ typedef struct DeviceCounters
 	uint64_t failures;
 	uint64_t evictions;
 	uint64_t cache_bytes;
-	uint64_t in_progress; /* scans and pipelines */
+	uint64_t in_progress; /* scans and device plans */
 } DeviceCounters;
 
 /* A figure that no counter gives is negative. */
@@ -577,7 +577,7 @@ typedef struct Meter
 
 _Static_assert(sizeof(OpenRequest) <= SLOT_SIZE && sizeof(PlanRequest) <= SLOT_SIZE &&
 				   sizeof(Answer) <= SLOT_SIZE && sizeof(VerifyRequest) <= SLOT_SIZE &&
-				   sizeof(PipelineReport) <= SLOT_SIZE && MAX_RANGES * sizeof(RangeAnswer) <= SLOT_SIZE,
+				   sizeof(PlanReport) <= SLOT_SIZE && MAX_RANGES * sizeof(RangeAnswer) <= SLOT_SIZE,
 			   "a slot is too small");
 
 #endif /* GPUEXT_PROTOCOL_H */

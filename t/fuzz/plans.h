@@ -227,7 +227,7 @@ make_program(EngineOperator *op, uint64_t readable)
 		if (!engine_op_is(code, ENGINE_LEAF) && code != ENGINE_OP_FILTER)
 			add_operation(op, code);
 	}
-	if (engine_operator_is(op->kind, ENGINE_JUDGES) && one_in(2))
+	if (engine_operator_is(op->kind, ENGINE_HAS_CONDITIONS) && one_in(2))
 		add_operation(op, ENGINE_OP_FILTER);
 }
 

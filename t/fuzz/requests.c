@@ -16,7 +16,7 @@
 #include "service/cache/cache_room.h"
 #include "service/cache/cache_store.h"
 #include "service/session/load.h"
-#include "service/session/pipeline.h"
+#include "service/session/execution.h"
 
 #define MOST_SESSIONS 4
 #define MOST_REQUESTS 200
@@ -151,7 +151,7 @@ make_answer(Answer *answer)
 	if (answer->rebound)
 		make_new_bindings(answer, &operators[question.subject % MOST_OPERATORS]);
 	for (uint32_t i = 0; question.kind == QUESTION_RECHECK && i < records_asked; i++)
-		answer->verdicts[i] = !one_in(3);
+		answer->outcomes[i] = !one_in(3);
 	if (question.kind != QUESTION_COLLATE_GET)
 		return;
 	strings_put = min(strings_put, wanted > 0 ? wanted : ANSWER_NUMBERS);
@@ -328,7 +328,7 @@ send_plan(PlanStart start)
 }
 
 static bool
-pull_rows(Pipeline *pipeline)
+pull_rows(Execution *execution)
 {
 	Reply reply = {0};
 	Peer peer = {.exchange = exchange, .claim_reading = claim_reading, .buffer = buffer, .reply = &reply};
@@ -340,7 +340,7 @@ pull_rows(Pipeline *pipeline)
 		fetch.first = mostly(fetch.first + reply.count);
 		fetch.most = mostly(1 + below(4 * MOST_ROWS));
 		reply = (Reply){0};
-		if (!pipeline_pull(pipeline, &peer, fetch, records))
+		if (!execution_pull(execution, &peer, fetch, records))
 			return false;
 		plans_with_rows += i == 0 && reply.count > 0;
 	}
@@ -351,7 +351,7 @@ static void
 run_plan(bool is_ordered)
 {
 	char *second_slot = buffer + SLOT_SIZE;
-	Pipeline *pipeline = NULL;
+	Execution *execution = NULL;
 	bool carries_open;
 	bool ok;
 
@@ -365,15 +365,16 @@ run_plan(bool is_ordered)
 		ASAN_UNPOISON_MEMORY_REGION(second_slot, SLOT_SIZE);
 		make_open((OpenRequest *) second_slot, inputs, tables);
 	}
-	ok = pipeline_open(&pipeline, &stream, send_plan(carries_open ? START_OPENED : START_EMPTY),
-					   buffer + REPLY_OFFSET) &&
-		 pull_rows(pipeline);
+	ok = execution_open(&execution, &stream, send_plan(carries_open ? START_OPENED : START_EMPTY),
+						buffer + REPLY_OFFSET) &&
+		 pull_rows(execution);
 	while (ok && mostly(is_ordered) && one_in(2))
 	{
 		make_ordered_search(true);
-		ok = pipeline_restart(pipeline, send_plan(START_KEPT), buffer + REPLY_OFFSET) && pull_rows(pipeline);
+		ok = execution_restart(execution, send_plan(START_KEPT), buffer + REPLY_OFFSET) &&
+			 pull_rows(execution);
 	}
-	pipeline_close(pipeline);
+	execution_close(execution);
 	if (carries_open)
 		ASAN_POISON_MEMORY_REGION(second_slot, SLOT_SIZE);
 }

@@ -70,13 +70,13 @@ MadeColumn join_values(Stream &stream, std::vector<Groups> &parts, uint32_t colu
     return whole;
 }
 
-Groups join_groups(Stream &stream, const EngineInput &shape, std::vector<Groups> parts) {
+Groups join_groups(Stream &stream, const EngineInput &schema, std::vector<Groups> parts) {
     Groups all;
     uint32_t groups = 0;
     for (const Groups &part : parts)
         groups += part.rows.count;
-    for (uint32_t column = 0; column < shape.ncolumns; ++column) {
-        uint8_t type = shape.column_types[column];
+    for (uint32_t column = 0; column < schema.ncolumns; ++column) {
+        uint8_t type = schema.column_types[column];
         if (!is_string(type)) {
             all.columns.push_back(join_values(stream, parts, column, groups, type));
             continue;

@@ -118,18 +118,18 @@ class SortedGrouping {
 
     // Neighbours with one argument share its values, and the parts of a sum their reduction.
     std::vector<MadeColumn> aggregate(const Rows &rows, std::vector<KeyPart> &parts, const Grouping &grouping) {
-        const EngineInput &shape = context_.plan.inputs[op_.group.input];
+        const EngineInput &schema = context_.plan.inputs[op_.group.input];
         std::vector<MadeColumn> columns;
         Buffer<Value> values;
         Buffer<Partial> partials;
         EngineAggregate last{0, ENGINE_NONE, ENGINE_AGGREGATE_KIND_COUNT};
-        for (int i = 0; i < shape.ncolumns; ++i) {
+        for (int i = 0; i < schema.ncolumns; ++i) {
             check_interrupt(stream_);
             const EngineAggregate next = op_.group.aggregates[i];
             const bool has_argument = next.node != ENGINE_NONE;
             if (next.node != last.node)
                 values = has_argument ? evaluate_node(context_, index_, rows, next.node) : Buffer<Value>();
-            if (is_string(shape.column_types[i])) {
+            if (is_string(schema.column_types[i])) {
                 columns.push_back(extreme_strings(rows, grouping, next, values));
                 last = next;
                 continue;
@@ -141,7 +141,7 @@ class SortedGrouping {
                 partials =
                     reduce_groups(stream_, grouping, next.kind, values.data(),
                                   has_argument ? op_.program.nodes[next.node].type : uint8_t{ENGINE_BOOL}, nullptr);
-            columns.push_back(finish_groups(stream_, partials, next.kind, shape.column_types[i]));
+            columns.push_back(finish_groups(stream_, partials, next.kind, schema.column_types[i]));
             last = next;
         }
         return columns;

@@ -45,7 +45,7 @@ InputView HostArgs::view_of(uint32_t input) {
     return {pieces.data()};
 }
 
-void HostArgs::copy_join(int index, const JoinShape &join, JoinArgs &args) {
+void HostArgs::copy_join(int index, const JoinSignature &join, JoinArgs &args) {
     for (const auto &[array, bytes] : side_of(context_, index).arrays())
         copy(array, bytes);
     redirect(args.dense.labels);

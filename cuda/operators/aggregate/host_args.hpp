@@ -24,7 +24,7 @@ class HostArgs {
     template <typename T> void redirect(const T *&array) const;
     ValuesView view_of(const EngineColumn *source, bool copies);
     InputView view_of(uint32_t input);
-    void copy_join(int index, const JoinShape &join, JoinArgs &args);
+    void copy_join(int index, const JoinSignature &join, JoinArgs &args);
 
     Context &context_;
     const KernelPlan &plan_;

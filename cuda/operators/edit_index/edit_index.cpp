@@ -68,14 +68,14 @@ class EditIndex final : public MeasureIndex {
   private:
     struct Part {
         JoinSide::Part rows;
-        const Derived *string_index;
+        const DeviceIndex *string_index;
         std::vector<LengthClass> classes;
         Buffer<LengthClass> stored_classes{};
         std::optional<SegmentPlan> segments{};
         StringIndexView view{};
     };
 
-    EngineRecipe recipe_for(EngineDerivedKind kind) const;
+    EngineRecipe recipe_for(EngineIndexKind kind) const;
     void add_part(const JoinSide::Part &part);
     void index_part(Part &part, IndexDemand demand);
     uint32_t shares_for(const Part &part, uint32_t probes, bool is_capped, size_t &work) const;
@@ -94,7 +94,7 @@ class EditIndex final : public MeasureIndex {
     bool has_segments_ = false;
 };
 
-EngineRecipe EditIndex::recipe_for(EngineDerivedKind kind) const {
+EngineRecipe EditIndex::recipe_for(EngineIndexKind kind) const {
     EngineRecipe recipe{kind, subject_.order.has_value(), 1, {subject_.right_text.column}};
     if (subject_.order)
         recipe.columns[recipe.ncolumns++] = subject_.order->right.column;
@@ -104,7 +104,7 @@ EngineRecipe EditIndex::recipe_for(EngineDerivedKind kind) const {
 }
 
 void EditIndex::add_part(const JoinSide::Part &part) {
-    const Derived *string_index = right_.derive(part, recipe_for(ENGINE_LEXICON), [&] {
+    const DeviceIndex *string_index = right_.derive(part, recipe_for(ENGINE_STRING_INDEX), [&] {
         const Rows rows = right_.rows_of(part);
         const FieldView order = context_.view(rows, subject_.order ? subject_.order->right : subject_.right_text);
         return build_string_index(stream_, rows, context_.view(rows, subject_.right_text),
@@ -136,7 +136,7 @@ void EditIndex::prepare(const LimitTable &table) {
 void EditIndex::index_part(Part &part, IndexDemand demand) {
     demand.probes *= part.rows.is_cached ? kExpectedReuse : 1;
     SegmentPlan &segments = part.segments.emplace(part.classes, demand);
-    const Derived &string_index = *part.string_index;
+    const DeviceIndex &string_index = *part.string_index;
     StringIndexView &view = part.view;
     part.stored_classes = {stream_, part.classes.data(), part.classes.size()};
     view.classes = part.stored_classes.data();
@@ -163,7 +163,7 @@ void EditIndex::index_part(Part &part, IndexDemand demand) {
         return segments.build(
             stream_, view, hash_blocks(stream_, {context_, rows, op_.join.right_keys, block_keys_}, rows.count).data());
     };
-    const Derived &index = *right_.derive(part.rows, recipe, build, &segments.outline());
+    const DeviceIndex &index = *right_.derive(part.rows, recipe, build, &segments.outline());
     view.segments = view_of(index);
     view.segment_signatures = index.signatures.data();
 }

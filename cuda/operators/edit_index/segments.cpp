@@ -84,7 +84,7 @@ int choose_kept(const IndexDemand &demand, int length, double strings, double mo
     return best;
 }
 
-// NOLINTBEGIN(clang-analyzer-core.NullDereference): only an empty buffer has no address
+// NOLINTBEGIN(clang-analyzer-PostgreSQL.NullDereference): only an empty buffer has no address
 void write_keys(Stream &stream, const StringIndexView &view, const uint32_t *first_entries, const uint32_t *blocks,
                 uint32_t slots, size_t weight, uint64_t *entries) {
     for_each_index(stream, slots, weight, [=] GPUEXT_SHARED(uint32_t slot) {
@@ -103,7 +103,7 @@ void write_keys(Stream &stream, const StringIndexView &view, const uint32_t *fir
         }
     });
 }
-// NOLINTEND(clang-analyzer-core.NullDereference)
+// NOLINTEND(clang-analyzer-PostgreSQL.NullDereference)
 
 Words signatures_of(Stream &stream, const Words &entries, const uint64_t *by_slot) {
     const uint64_t *entry = entries.data();
@@ -169,11 +169,11 @@ void SegmentPlan::store(Stream &stream, StringIndexView &view) {
     view.choices = stored_choices_.data();
 }
 
-Derived SegmentPlan::build(Stream &stream, const StringIndexView &view, const uint32_t *blocks) const {
+DeviceIndex SegmentPlan::build(Stream &stream, const StringIndexView &view, const uint32_t *blocks) const {
     const Numbers first_entries(stream, first_entries_.data(), first_entries_.size());
     Words entries(stream, entries_);
     write_keys(stream, view, first_entries.data(), blocks, slots_, size_t{32} * most_keys_, entries.data());
-    Derived index = table_of(stream, std::move(entries));
+    DeviceIndex index = table_of(stream, std::move(entries));
     check_interrupt(stream);
     index.signatures = signatures_of(stream, index.entries, view.signatures);
     index.outline = outline_;

@@ -37,7 +37,7 @@ class SegmentPlan {
     void store(Stream &stream, StringIndexView &view);
 
     // "blocks" has the hash of each slot's own keys, or is null.
-    Derived build(Stream &stream, const StringIndexView &view, const uint32_t *blocks) const;
+    DeviceIndex build(Stream &stream, const StringIndexView &view, const uint32_t *blocks) const;
 
   private:
     uint32_t add_lists(int edits, int kept);

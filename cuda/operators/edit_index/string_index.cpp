@@ -33,9 +33,9 @@ std::vector<uint32_t> outline_of(Stream &stream, const Words &sorted_lengths) {
     return outline;
 }
 
-// NOLINTBEGIN(clang-analyzer-core.NullDereference): only an empty buffer has no address
+// NOLINTBEGIN(clang-analyzer-PostgreSQL.NullDereference): only an empty buffer has no address
 void spell_all(Stream &stream, const FieldView &text, const Numbers &rows, const Words &sorted_lengths, bool utf8,
-               Derived &string_index) {
+               DeviceIndex &string_index) {
     const std::vector<LengthClass> classes = classes_of(string_index);
     const LengthClass &last = classes.back();
     const Buffer<LengthClass> stored(stream, classes.data(), classes.size());
@@ -51,11 +51,11 @@ void spell_all(Stream &stream, const FieldView &text, const Numbers &rows, const
                      symbols + strings.first_word + size_t{slot - strings.first} * words_for(lengths[slot]));
     });
 }
-// NOLINTEND(clang-analyzer-core.NullDereference)
+// NOLINTEND(clang-analyzer-PostgreSQL.NullDereference)
 
 } // namespace
 
-std::vector<LengthClass> classes_of(const Derived &string_index) {
+std::vector<LengthClass> classes_of(const DeviceIndex &string_index) {
     const std::vector<uint32_t> &firsts = string_index.outline;
     std::vector<LengthClass> classes;
     uint64_t words = 0;
@@ -66,7 +66,8 @@ std::vector<LengthClass> classes_of(const Derived &string_index) {
     return classes;
 }
 
-Derived build_string_index(Stream &stream, const Rows &rows, const FieldView &text, const FieldView *order, bool utf8) {
+DeviceIndex build_string_index(Stream &stream, const Rows &rows, const FieldView &text, const FieldView *order,
+                               bool utf8) {
     Numbers slots = sequence(stream, rows.count);
     if (order) {
         Words keys = order_keys(stream, *order, slots);
@@ -76,7 +77,7 @@ Derived build_string_index(Stream &stream, const Rows &rows, const FieldView &te
     Words lengths = lengths_of(stream, text, order ? *order : text, slots, utf8);
     radix_sort(stream, lengths, &slots, 0, bit_width(kLeftOut));
 
-    Derived string_index;
+    DeviceIndex string_index;
     string_index.outline = outline_of(stream, lengths);
     slots.shorten(string_index.outline.back());
     string_index.numbers = gather(stream, rows.slots[Rows::kRight], slots);

@@ -18,15 +18,16 @@ GPUEXT_SHARED inline uint64_t spell(Text text, uint64_t *words) {
             word |= uint64_t{symbol} << 8 * i;
             signature = with_symbol(signature, symbol);
         }
-        *words++ = word; // NOLINT(clang-analyzer-core.NullDereference): only an empty buffer has no address
+        *words++ = word; // NOLINT(clang-analyzer-PostgreSQL.NullDereference): only an empty buffer has no address
     }
     return signature;
 }
 
 // Leaves out the rows whose string or order key is not present.  Rows::kRight has the labels.
-Derived build_string_index(Stream &stream, const Rows &rows, const FieldView &text, const FieldView *order, bool utf8);
+DeviceIndex build_string_index(Stream &stream, const Rows &rows, const FieldView &text, const FieldView *order,
+                               bool utf8);
 
 // Up to the longest that has a string, and without a segment index.
-std::vector<LengthClass> classes_of(const Derived &string_index);
+std::vector<LengthClass> classes_of(const DeviceIndex &string_index);
 
 } // namespace GPUEXT_DEVICE

@@ -127,11 +127,11 @@ void BatchedKernel::execute(int index) {
 }
 
 template <typename Taker> void BatchedKernel::read(int field, Taker take) const {
-    const FieldShape signature = signature_.fields[field];
+    const FieldSignature signature = signature_.fields[field];
     const ValuesView *pieces = args_.fields[field];
     const uint32_t *positions = positions_[signature.input];
     const auto load_as = [&](auto type) {
-        const FieldShape known{signature.input, type, signature.has_states, signature.may_lack_row};
+        const FieldSignature known{signature.input, type, signature.has_states, signature.may_lack_row};
         if (signature.input == signature_.scanned && !signature.has_states) {
             const ValuesView piece = pieces[piece_];
             const uint32_t first = row_of(positions[0]);
@@ -215,7 +215,7 @@ void BatchedKernel::narrow(bool guarded, Doubtful doubtful, Passes passes) {
 }
 
 void BatchedKernel::find_labels(int index, uint32_t *labels) {
-    const JoinShape &join = signature_.joins[index];
+    const JoinSignature &join = signature_.joins[index];
     const JoinArgs side = args_.joins[index];
     const auto without_key = [](uint32_t state) { return state == ENGINE_NULL ? kNoLabel : kUnknownLabel; };
     if (join.dense)
@@ -245,7 +245,7 @@ void BatchedKernel::find_labels(int index, uint32_t *labels) {
 }
 
 void BatchedKernel::probe(int index) {
-    const JoinShape join = signature_.joins[index];
+    const JoinSignature join = signature_.joins[index];
     uint32_t labels[kRows];
     find_labels(index, labels);
     narrow(
@@ -259,7 +259,7 @@ void BatchedKernel::probe(int index) {
     }
 }
 
-void BatchedKernel::settle(const JoinShape &join) {
+void BatchedKernel::settle(const JoinSignature &join) {
     if (join.kind == ENGINE_JOIN_ANTI)
         chosen_.count = 0;
     for (const uint32_t row : unmatched_) {

@@ -100,17 +100,17 @@ uint8_t KernelBuilder::add_inputs(const InputSet &inputs, uint8_t *list) {
 
 uint8_t KernelBuilder::add_field(EngineField field) {
     const ColumnFacts &facts = context_.facts(field);
-    const FieldShape shape{add_input(field.input), context_.plan.inputs[field.input].column_types[field.column],
-                           facts.has_nulls || facts.has_undecided, nullable_[field.input]};
+    const FieldSignature signature{add_input(field.input), context_.plan.inputs[field.input].column_types[field.column],
+                                   facts.has_nulls || facts.has_undecided, nullable_[field.input]};
     for (uint8_t i = 0; i < signature_.nfields; ++i)
-        if (plan_.fields[i].column == field.column && signature_.fields[i].input == shape.input &&
-            signature_.fields[i].may_lack_row == shape.may_lack_row)
+        if (plan_.fields[i].column == field.column && signature_.fields[i].input == signature.input &&
+            signature_.fields[i].may_lack_row == signature.may_lack_row)
             return i;
 
     ensure(signature_.nfields < kMaxKernelFields);
     plan_.fields.push_back(field);
     plan_.args.fields[signature_.nfields] = context_.inputs[field.input].column(field.column);
-    signature_.fields[signature_.nfields] = shape;
+    signature_.fields[signature_.nfields] = signature;
     return signature_.nfields++;
 }
 
@@ -163,7 +163,7 @@ void KernelBuilder::add_join(int index) {
     plan_.weight += kProbeWeight;
     nullable_ |= right.nullable;
 
-    JoinShape &join = signature_.joins[number];
+    JoinSignature &join = signature_.joins[number];
     join.kind = wanted.kind;
     join.nkeys = wanted.nkeys;
     join.ninputs = add_inputs(right.inputs & inputs_read_after(context_.plan, wanted.right), join.inputs);

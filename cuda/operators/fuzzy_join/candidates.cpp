@@ -27,7 +27,7 @@ Words as_words(Stream &stream, const Rows &pairs, const Numbers &probes, int lab
     });
 }
 
-// NOLINTBEGIN(clang-analyzer-core.NullDereference): only an empty buffer has no address
+// NOLINTBEGIN(clang-analyzer-PostgreSQL.NullDereference): only an empty buffer has no address
 Rows as_rows(Stream &stream, const Words &words, const Numbers &numbers, int label_bits) {
     const uint32_t *number = numbers.data();
     const uint64_t *word = words.data();
@@ -40,7 +40,7 @@ Rows as_rows(Stream &stream, const Words &words, const Numbers &numbers, int lab
     });
     return pairs;
 }
-// NOLINTEND(clang-analyzer-core.NullDereference)
+// NOLINTEND(clang-analyzer-PostgreSQL.NullDereference)
 
 Words joined(Stream &stream, std::vector<Words> parts) {
     if (parts.size() == 1)
@@ -84,7 +84,7 @@ bool CandidateSet::add_product(const Numbers &probes, const Numbers &labels) {
 }
 
 bool CandidateSet::add_equal(const Numbers &probes, const EngineField *keys, uint32_t nkeys,
-                             const std::vector<const Derived *> &tables) {
+                             const std::vector<const DeviceIndex *> &tables) {
     const Rows rows = probes_.take(stream_, probes);
     HashProbe probe(stream_, {task_.context, rows, keys, nkeys}, rows.count, HashProbe::Order::AsGiven, tables);
     if (prefix_)

@@ -34,7 +34,7 @@ class CandidateSet {
 
     bool add_product(const Numbers &probes, const Numbers &labels);
     bool add_equal(const Numbers &probes, const EngineField *keys, uint32_t nkeys,
-                   const std::vector<const Derived *> &tables);
+                   const std::vector<const DeviceIndex *> &tables);
 
     // Adds every pair of the probes that has equal keys.
     bool add_every_pair(const Numbers &probes);

@@ -105,7 +105,7 @@ class SimilarPairs final : public PairsInRounds {
     // An operand of an OR.
     struct Equality {
         EngineField left;
-        std::vector<const Derived *> tables;
+        std::vector<const DeviceIndex *> tables;
     };
 
     // If a condition may raise an error, the early rounds must have the pairs that PostgreSQL would have tried first.

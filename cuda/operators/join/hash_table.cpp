@@ -44,7 +44,7 @@ Words sort_in_partitions(Stream &stream, const KeysView &keys, uint32_t rows, co
 // Between one and two entries a bucket, on average.
 int bucket_bits(size_t entries) { return max(bit_width(entries) - 1, 1); }
 
-void fill_directory(Stream &stream, Derived &table) {
+void fill_directory(Stream &stream, DeviceIndex &table) {
     table.numbers = {stream, (size_t{1} << bucket_bits(table.entries.size())) + 1, Lifetime::Bulk};
     const HashTableView view = view_of(table);
     uint32_t *directory = table.numbers.data();
@@ -123,7 +123,7 @@ Rows expand(Stream &stream, const Expansion &from, uint32_t nprobes, uint64_t fi
 
 } // namespace
 
-HashTableView view_of(const Derived &table) {
+HashTableView view_of(const DeviceIndex &table) {
     return {table.entries.data(), table.numbers.data(), 64 - bucket_bits(table.entries.size())};
 }
 
@@ -149,24 +149,24 @@ uint32_t table_partitions(uint32_t rows) {
     return min<uint32_t>(divide_up(rows, Scratch::rows_that_fit(kSortedEntryBytes)), kNoPartition);
 }
 
-Derived build_hash_table(Stream &stream, const KeysView &keys, uint32_t rows, const uint32_t *labels) {
+DeviceIndex build_hash_table(Stream &stream, const KeysView &keys, uint32_t rows, const uint32_t *labels) {
     if (table_partitions(rows) < 2)
         return table_of(stream, hash_rows(stream, keys, rows, labels));
-    Derived table{sort_in_partitions(stream, keys, rows, labels), {}};
+    DeviceIndex table{sort_in_partitions(stream, keys, rows, labels), {}};
     fill_directory(stream, table);
     return table;
 }
 
-Derived table_of(Stream &stream, Words entries) {
-    Derived table{std::move(entries), {}};
+DeviceIndex table_of(Stream &stream, Words entries) {
+    DeviceIndex table{std::move(entries), {}};
     radix_sort(stream, table.entries, nullptr, kHashShift, 64);
     fill_directory(stream, table);
     return table;
 }
 
-Derived build_dense_table(Stream &stream, const FieldView &key, uint32_t rows, const uint32_t *labels,
-                          const ValueRange &range) {
-    Derived table{{}, {stream, range.span()}};
+DeviceIndex build_dense_table(Stream &stream, const FieldView &key, uint32_t rows, const uint32_t *labels,
+                              const ValueRange &range) {
+    DeviceIndex table{{}, {stream, range.span()}};
     uint32_t *cells = table.numbers.data();
     const uint64_t lowest = range.lowest;
     stream.fill(cells, 0xFF, table.numbers.bytes());
@@ -179,7 +179,7 @@ Derived build_dense_table(Stream &stream, const FieldView &key, uint32_t rows, c
 }
 
 HashProbe::HashProbe(Stream &stream, const KeysView &keys, uint32_t rows, Order order,
-                     const std::vector<const Derived *> &parts)
+                     const std::vector<const DeviceIndex *> &parts)
     : stream_(stream), parts_(parts), entries_(hash_rows(stream, keys, rows, nullptr)) {
     if (order != Order::AsGiven)
         radix_sort(stream, entries_, nullptr, order == Order::Distinct ? kHashShift : 64 - kPartitionBits, 64);

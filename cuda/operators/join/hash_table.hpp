@@ -70,16 +70,16 @@ Words hash_rows(Stream &stream, const KeysView &keys, uint32_t rows, const uint3
 uint32_t table_partitions(uint32_t rows);
 
 // Leaves out rows with a null key.  Without labels, a row's is its number.
-Derived build_hash_table(Stream &stream, const KeysView &keys, uint32_t rows, const uint32_t *labels);
+DeviceIndex build_hash_table(Stream &stream, const KeysView &keys, uint32_t rows, const uint32_t *labels);
 
 // Entries with one hash keep their order.
-Derived table_of(Stream &stream, Words entries);
+DeviceIndex table_of(Stream &stream, Words entries);
 
-HashTableView view_of(const Derived &table);
+HashTableView view_of(const DeviceIndex &table);
 
 // For DenseTableView.  The range is the key's, and not empty.
-Derived build_dense_table(Stream &stream, const FieldView &key, uint32_t rows, const uint32_t *labels,
-                          const ValueRange &range);
+DeviceIndex build_dense_table(Stream &stream, const FieldView &key, uint32_t rows, const uint32_t *labels,
+                              const ValueRange &range);
 
 // Finds the pairs with equal hashes between some rows and the parts of a table.
 class HashProbe {
@@ -91,7 +91,7 @@ class HashProbe {
     };
 
     HashProbe(Stream &stream, const KeysView &keys, uint32_t rows, Order order,
-              const std::vector<const Derived *> &parts);
+              const std::vector<const DeviceIndex *> &parts);
 
     // Before the first pair.  A row then has at most so many with each part.
     void limit_runs(uint32_t pairs) { longest_run_ = pairs; }
@@ -104,7 +104,7 @@ class HashProbe {
     bool start_round(const uint8_t *settled);
 
     Stream &stream_;
-    const std::vector<const Derived *> &parts_;
+    const std::vector<const DeviceIndex *> &parts_;
     Words entries_;
     size_t next_part_ = 0;
 

@@ -1,6 +1,6 @@
 // The join.
 //
-// A source gives candidate pairs for each batch of left rows.  The keys and the conditions judge them.  What then
+// A source gives candidate pairs for each batch of left rows.  The keys and the conditions recheck them.  What then
 // leaves the operator, the pairs or the rows with or without one, is all that the kinds of join differ in.
 #include "operators/join/pair_source.hpp"
 #include "plan/evaluate.hpp"
@@ -23,14 +23,14 @@ Numbers sorted_distinct(Stream &stream, const Numbers &numbers) {
 // PostgreSQL stops at a row's first match, and so meets no error in a later pair.
 void spare_matched(Stream &stream, const Rows &pairs, uint8_t *matched, Flags &flags) {
     const uint32_t *left = pairs.slots[Rows::kLeft].data();
-    uint8_t *verdicts = flags.data();
+    uint8_t *outcomes = flags.data();
     for_each_index(stream, pairs.count, 2, [=] GPUEXT_SHARED(uint32_t i) {
-        if (verdicts[i] == kPassed)
+        if (outcomes[i] == kPassed)
             raise_flag(matched + left[i]);
     });
     for_each_index(stream, pairs.count, 2, [=] GPUEXT_SHARED(uint32_t i) {
-        if (verdicts[i] >= kOpen && matched[left[i]])
-            verdicts[i] = kRejected;
+        if (outcomes[i] >= kOpen && matched[left[i]])
+            outcomes[i] = kRejected;
     });
 }
 
@@ -145,27 +145,27 @@ class Join final : public Operator {
         source_ = method_.make({context_, index_, left_, done_, *right_});
     }
 
-    void judge_pairs(Rows &pairs) {
+    void filter_pairs(Rows &pairs) {
         pairs.take_from(stream_, left_, pairs.slots[Rows::kLeft].data());
         right_->complete(pairs);
         if (!keeps_right() && !is(ENGINE_JOIN_RIGHT_SEMI))
             pairs.slots[Rows::kRight] = {};
-        std::optional<Flags> verdicts = right_->screen(pairs);
-        if (!verdicts)
+        std::optional<Flags> outcomes = right_->screen(pairs);
+        if (!outcomes)
             return;
         if (right_->leaves_open(pairs)) {
             if (method_.acts_as_loop && wants_one_match()) {
-                judge_on_device(context_, index_, pairs, *verdicts);
-                spare_matched(stream_, pairs, matched_.data(), *verdicts);
+                apply_device_conditions(context_, index_, pairs, *outcomes);
+                spare_matched(stream_, pairs, matched_.data(), *outcomes);
             }
-            judge(context_, index_, pairs, *verdicts);
+            apply_conditions(context_, index_, pairs, *outcomes);
         }
-        pairs.keep(stream_, *verdicts, kPassed);
+        pairs.keep(stream_, *outcomes, kPassed);
     }
 
     Rows use_pairs(Rows pairs) {
         if (pairs.count > 0)
-            judge_pairs(pairs);
+            filter_pairs(pairs);
         if (matched_.size() > 0)
             raise_flags(stream_, pairs.slots[Rows::kLeft], matched_.data());
         source_->review(pairs, settled_rows());

@@ -29,7 +29,7 @@ Flags compare_keys(Stream &stream, const KeysView &left, const KeysView &right, 
     });
 }
 
-EngineRecipe recipe_for(EngineDerivedKind kind, const EngineField *keys, uint32_t nkeys) {
+EngineRecipe recipe_for(EngineIndexKind kind, const EngineField *keys, uint32_t nkeys) {
     EngineRecipe recipe{kind, 0, static_cast<uint8_t>(nkeys), {}};
     for (uint32_t i = 0; i < nkeys; ++i)
         recipe.columns[i] = keys[i].column;
@@ -73,20 +73,20 @@ JoinSide &side_of(Context &context, int join) {
     return *context.sides[join];
 }
 
-const Derived *JoinSide::keep(Derived table) { return &own_.emplace_back(std::move(table)); }
+const DeviceIndex *JoinSide::keep(DeviceIndex table) { return &own_.emplace_back(std::move(table)); }
 
 KeysView JoinSide::keys_of(const Rows &rows) const { return {context_, rows, op_.join.right_keys, op_.join.nkeys}; }
 
 const InputPiece *JoinSide::numbering() const { return input_ ? context_.inputs[*input_].view().pieces : nullptr; }
 
-const Derived *JoinSide::derive(const Part &part, const EngineRecipe &recipe, const std::function<Derived()> &build,
-                                const std::vector<uint32_t> *outline) {
+const DeviceIndex *JoinSide::derive(const Part &part, const EngineRecipe &recipe,
+                                    const std::function<DeviceIndex()> &build, const std::vector<uint32_t> *outline) {
     if (!part.is_cached || !input_) {
         counters_.built += input_ && part.first == 0;
         return keep(build());
     }
     const uint16_t input = *input_;
-    const Derived *cached = context_.recall(input, recipe);
+    const DeviceIndex *cached = context_.recall(input, recipe);
     const bool fits = cached && (!outline || cached->outline == *outline);
     (fits ? counters_.recalled : counters_.built)++;
     return fits ? cached : cached ? keep(build()) : context_.remember(input, recipe, build());
@@ -128,8 +128,8 @@ Rows JoinSide::rows_of(Numbers labels) const {
     return rows;
 }
 
-std::vector<const Derived *> JoinSide::hash_tables(const EngineField *keys, uint32_t nkeys) {
-    std::vector<const Derived *> tables;
+std::vector<const DeviceIndex *> JoinSide::hash_tables(const EngineField *keys, uint32_t nkeys) {
+    std::vector<const DeviceIndex *> tables;
     for (const Part &part : row_parts())
         tables.push_back(derive(part, recipe_for(ENGINE_HASH_TABLE, keys, nkeys), [&] {
             if (const uint32_t partitions = table_partitions(part.end - part.first); partitions > 1)
@@ -143,14 +143,14 @@ std::vector<const Derived *> JoinSide::hash_tables(const EngineField *keys, uint
     return tables;
 }
 
-const std::vector<const Derived *> &JoinSide::parts() {
+const std::vector<const DeviceIndex *> &JoinSide::parts() {
     if (!std::exchange(is_hashed_, true))
         parts_ = hash_tables(op_.join.right_keys, op_.join.nkeys);
     return parts_;
 }
 
 // Null if the keys are sparse, or mostly repeated.  A table that has been written keeps its hash table instead.
-const Derived *JoinSide::dense_table(const ValueRange &range, const uint32_t *labels) {
+const DeviceIndex *JoinSide::dense_table(const ValueRange &range, const uint32_t *labels) {
     const EngineField key = op_.join.right_keys[0];
     const Input &input = context_.inputs[key.input];
     const uint64_t rows = input_ ? input.rows : rows_.count;
@@ -167,7 +167,7 @@ const Derived *JoinSide::dense_table(const ValueRange &range, const uint32_t *la
     });
 }
 
-void JoinSide::describe(JoinShape &join, JoinArgs &args, const uint32_t **positions) {
+void JoinSide::describe(JoinSignature &join, JoinArgs &args, const uint32_t **positions) {
     const EngineField key = op_.join.right_keys[0];
     const ValueRange &range = context_.facts(key).range;
     const KeysView keys = keys_of(rows_);
@@ -188,14 +188,14 @@ void JoinSide::describe(JoinShape &join, JoinArgs &args, const uint32_t **positi
     join.exact = has_exact_keys(rows_);
     join.has_dead_rows = input_ && context_.inputs[*input_].has_dead_rows;
     args.input = {numbering()};
-    for (const Derived *part : parts())
+    for (const DeviceIndex *part : parts())
         args.parts[args.nparts++] = view_of(*part);
 }
 
 std::vector<std::pair<const void *, size_t>> JoinSide::arrays() const {
     std::vector<std::pair<const void *, size_t>> arrays;
     const auto add = [&](const auto &buffer) { arrays.emplace_back(buffer.data(), buffer.bytes()); };
-    for (const Derived *table : dense_ ? std::vector<const Derived *>{dense_} : parts_) {
+    for (const DeviceIndex *table : dense_ ? std::vector<const DeviceIndex *>{dense_} : parts_) {
         add(table->entries);
         add(table->numbers);
     }
@@ -243,15 +243,15 @@ bool JoinSide::has_exact_keys(const Rows &pairs) const {
 }
 
 std::optional<Flags> JoinSide::screen(const Rows &pairs) {
-    std::optional<Flags> verdicts;
+    std::optional<Flags> outcomes;
     if (input_ && (filter_ || context_.inputs[*input_].has_dead_rows))
-        verdicts = verdicts_of_live(stream_, context_.inputs[*input_], pairs.slots[*input_], filter_ ? kOpen : kPassed);
-    if (filter_ && verdicts)
-        judge(context_, *filter_, pairs, *verdicts);
+        outcomes = outcomes_of_live(stream_, context_.inputs[*input_], pairs.slots[*input_], filter_ ? kOpen : kPassed);
+    if (filter_ && outcomes)
+        apply_conditions(context_, *filter_, pairs, *outcomes);
     if (leaves_open(pairs))
-        verdicts = compare_keys(stream_, {context_, pairs, op_.join.left_keys, op_.join.nkeys}, keys_of(pairs),
-                                pairs.count, has_exact_keys(pairs), verdicts ? verdicts->data() : nullptr);
-    return verdicts;
+        outcomes = compare_keys(stream_, {context_, pairs, op_.join.left_keys, op_.join.nkeys}, keys_of(pairs),
+                                pairs.count, has_exact_keys(pairs), outcomes ? outcomes->data() : nullptr);
+    return outcomes;
 }
 
 void JoinSide::mark(const Rows &pairs) {

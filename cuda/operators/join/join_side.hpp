@@ -9,7 +9,7 @@
 #include <functional>
 #include <list>
 
-#include "fused/shape.hpp"
+#include "fused/fields.hpp"
 #include "operators/join/hash_table.hpp"
 
 namespace GPUEXT_DEVICE {
@@ -24,10 +24,10 @@ class JoinSide {
     JoinSide(Context &context, int join);
 
     // Tables are built when they are first needed.
-    const std::vector<const Derived *> &parts();
+    const std::vector<const DeviceIndex *> &parts();
 
     // For a fused kernel, which applies an indexed side's filter itself.  Sets the positions of the side's inputs.
-    void describe(JoinShape &join, JoinArgs &args, const uint32_t **positions);
+    void describe(JoinSignature &join, JoinArgs &args, const uint32_t **positions);
     std::optional<int> filter() const { return filter_; }
 
     // All that describe() may have pointed to, besides inputs, with their sizes.
@@ -43,7 +43,7 @@ class JoinSide {
     // Rejects the pairs whose right row the query does not have, or whose keys differ.  Nothing if all pass.
     std::optional<Flags> screen(const Rows &pairs);
 
-    // The pairs that screen() does not reject are then still to be judged.
+    // The pairs that screen() does not reject are then still to be rechecked.
     bool leaves_open(const Rows &pairs) const;
 
     // For sources that index the side themselves.  A side is a cached and a streamed part, or one part of its own.
@@ -53,7 +53,7 @@ class JoinSide {
         bool is_cached;
     };
     std::vector<Part> row_parts() const;
-    std::vector<const Derived *> hash_tables(const EngineField *keys, uint32_t nkeys);
+    std::vector<const DeviceIndex *> hash_tables(const EngineField *keys, uint32_t nkeys);
     Part whole() const { return {0, input_ ? context_.inputs[*input_].rows : rows_.count, false}; }
     int label_bits() const;
     bool has_only_live_rows() const { return !input_ || !(filter_ || context_.inputs[*input_].has_dead_rows); }
@@ -66,17 +66,17 @@ class JoinSide {
     Rows rows_of(Numbers labels) const;
 
     // What build() makes of a part, or what the cache has.  With an outline, that must have the same.
-    const Derived *derive(const Part &part, const EngineRecipe &recipe, const std::function<Derived()> &build,
-                          const std::vector<uint32_t> *outline = nullptr);
+    const DeviceIndex *derive(const Part &part, const EngineRecipe &recipe, const std::function<DeviceIndex()> &build,
+                              const std::vector<uint32_t> *outline = nullptr);
 
     void mark(const Rows &pairs);
     std::optional<Rows> next_unmarked();
     void forget_marks();
 
   private:
-    const Derived *dense_table(const ValueRange &range, const uint32_t *labels);
+    const DeviceIndex *dense_table(const ValueRange &range, const uint32_t *labels);
     bool has_exact_keys(const Rows &pairs) const;
-    const Derived *keep(Derived table);
+    const DeviceIndex *keep(DeviceIndex table);
     KeysView keys_of(const Rows &rows) const;
     const InputPiece *numbering() const;
 
@@ -87,10 +87,10 @@ class JoinSide {
     std::optional<uint16_t> input_; // if it is indexed
     std::optional<int> filter_;
     Rows rows_; // if it is not
-    std::list<Derived> own_;
-    std::vector<const Derived *> parts_;
+    std::list<DeviceIndex> own_;
+    std::vector<const DeviceIndex *> parts_;
     bool is_hashed_ = false;
-    const Derived *dense_ = nullptr;
+    const DeviceIndex *dense_ = nullptr;
     Numbers all_labels_;
 
     Flags marks_;

@@ -33,7 +33,7 @@ Numbers find_key_starts(Stream &stream, const Words &entries) {
 }
 
 // kNoLabel where the table does not have the key.
-Numbers number_keys(Stream &stream, const Derived &part, const Numbers &key_starts, const Words &probes) {
+Numbers number_keys(Stream &stream, const DeviceIndex &part, const Numbers &key_starts, const Words &probes) {
     const Numbers keys_by_entry(stream, part.entries.size());
     uint32_t *key_at = keys_by_entry.data();
     const uint32_t *starts = key_starts.data();
@@ -108,7 +108,7 @@ class ProductPairs final : public PairSource {
   private:
     bool start_part();
 
-    const std::vector<const Derived *> &parts_;
+    const std::vector<const DeviceIndex *> &parts_;
     size_t next_part_ = 0;
     Words probes_;
 
@@ -128,7 +128,7 @@ class ProductPairs final : public PairSource {
 bool ProductPairs::start_part() {
     if (next_part_ == parts_.size() || probes_.size() == 0)
         return false;
-    const Derived &part = *parts_[next_part_++];
+    const DeviceIndex &part = *parts_[next_part_++];
     pairs_ = given_ = 0;
     if (part.entries.size() == 0)
         return true;
@@ -182,6 +182,6 @@ bool multiplies(Stream &stream, const EngineOperator &op) {
 
 } // namespace
 
-PairMethod product_method() { return {multiplies, make_source<ProductPairs>, false, false}; }
+PairMethod product_method() { return {multiplies, make_input<ProductPairs>, false, false}; }
 
 } // namespace GPUEXT_DEVICE

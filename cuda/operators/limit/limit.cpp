@@ -4,10 +4,6 @@
 namespace GPUEXT_DEVICE {
 namespace {
 
-Numbers numbers_from(Stream &stream, uint32_t first, uint32_t count) {
-    return tabulate<uint32_t>(stream, count, 1, [=] GPUEXT_SHARED(uint32_t i) { return first + i; });
-}
-
 class Limit final : public Operator {
   public:
     Limit(Context &context, int index, bool whole)
@@ -24,7 +20,7 @@ class Limit final : public Operator {
         to_give_ -= count;
         if (count == rows->count)
             return rows;
-        return rows->take(stream_, numbers_from(stream_, first, count));
+        return rows->take(stream_, sequence(stream_, first, count));
     }
 
     bool is_drained() const override { return to_give_ == 0 || source_->is_drained(); }

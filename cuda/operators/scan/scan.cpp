@@ -20,7 +20,7 @@ class ScanInput final : public Operator {
         Rows rows = input.rows_from(stream_, next_row_, min(next_chunk_rows(), input.rows - next_row_));
         next_row_ += rows.count;
         if (input.has_dead_rows)
-            rows.keep(stream_, verdicts_of_live(stream_, input, rows.slots[op_.scan.input], kPassed), kPassed);
+            rows.keep(stream_, outcomes_of_live(stream_, input, rows.slots[op_.scan.input], kPassed), kPassed);
         return rows;
     }
 
@@ -48,9 +48,9 @@ class Filter final : public Operator {
     std::optional<Rows> produce() override {
         std::optional<Rows> rows = source_->next();
         if (rows) {
-            Flags verdicts = filled(stream_, rows->count, kOpen);
-            judge(context_, index_, *rows, verdicts);
-            rows->keep(stream_, verdicts, kPassed);
+            Flags outcomes = filled(stream_, rows->count, kOpen);
+            apply_conditions(context_, index_, *rows, outcomes);
+            rows->keep(stream_, outcomes, kPassed);
         }
         return rows;
     }
@@ -63,13 +63,13 @@ class Filter final : public Operator {
 
 } // namespace
 
-Flags verdicts_of_live(Stream &stream, const Input &input, const Numbers &positions, uint8_t verdict) {
+Flags outcomes_of_live(Stream &stream, const Input &input, const Numbers &positions, uint8_t outcome) {
     if (!input.has_dead_rows)
-        return filled(stream, positions.size(), verdict);
+        return filled(stream, positions.size(), outcome);
     const InputView view = input.view();
     const uint32_t *at = positions.data();
     return tabulate<uint8_t>(stream, positions.size(), 8, [=] GPUEXT_SHARED(uint32_t i) {
-        return view.is_live(at[i]) ? verdict : uint8_t{kRejected};
+        return view.is_live(at[i]) ? outcome : uint8_t{kRejected};
     });
 }
 

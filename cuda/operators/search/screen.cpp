@@ -38,24 +38,24 @@ struct Screen {
     Routine routine;
     TopKeys top;
     SortKey threshold;
-    uint8_t passed; // the verdict for a row that the device's conditions pass
+    uint8_t passed; // the outcome for a row that the device's conditions pass
     SortKey *keys;
     uint32_t *positions;
-    uint8_t *verdicts;
+    uint8_t *outcomes;
 
     GPUEXT_SHARED void operator()(uint32_t i) const {
         Candidate row{slice.tiles.position_at(slice.candidates.place(slice.first + i)), top, {{}, {}, true}};
-        const Verdict verdict = row.at != kNoPosition && input.is_live(row.at) ? routine.run(row) : Verdict::Reject;
+        const Outcome outcome = row.at != kNoPosition && input.is_live(row.at) ? routine.run(row) : Outcome::Reject;
         if (keys) {
-            row.key.decided = verdict == Verdict::Pass && row.key < threshold;
+            row.key.decided = outcome == Outcome::Pass && row.key < threshold;
             keys[i] = row.key;
             return;
         }
         positions[i] = row.at;
-        if (verdict == Verdict::Pass)
-            verdicts[i] = threshold.rules_out(row.key) ? uint8_t{kRejected} : passed;
+        if (outcome == Outcome::Pass)
+            outcomes[i] = threshold.rules_out(row.key) ? uint8_t{kRejected} : passed;
         else
-            verdicts[i] = verdict == Verdict::Reject ? uint8_t{kRejected} : uint8_t{kOpen};
+            outcomes[i] = outcome == Outcome::Reject ? uint8_t{kRejected} : uint8_t{kOpen};
     }
 };
 
@@ -64,15 +64,15 @@ struct IsDecided {
 };
 
 struct IsKept {
-    GPUEXT_SHARED bool operator()(uint8_t verdict) const { return verdict != kRejected; }
+    GPUEXT_SHARED bool operator()(uint8_t outcome) const { return outcome != kRejected; }
 };
 
 struct IsOpen {
-    GPUEXT_SHARED uint32_t operator()(uint8_t verdict) const { return verdict == kOpen; }
+    GPUEXT_SHARED uint32_t operator()(uint8_t outcome) const { return outcome == kOpen; }
 };
 
 void run_screen(Context &context, int index, const CandidateSlice &slice, const SortKey &threshold, SortKey *keys,
-                uint32_t *positions, uint8_t *verdicts) {
+                uint32_t *positions, uint8_t *outcomes) {
     const EngineOperator &op = context.op(index);
     TopKeys top(op);
     top.count = keys || threshold.decided ? top.count : 0;
@@ -86,7 +86,7 @@ void run_screen(Context &context, int index, const CandidateSlice &slice, const 
     const LinkedRoutine linked(context, index, roots, {}, 0);
     for_each_sliced(context.stream, slice.count, linked.weight(),
                     Screen{slice, context.inputs[searched_input(context, index)].view(), linked.view(), top, threshold,
-                           op.host_conditions ? kOpen : kPassed, keys, positions, verdicts});
+                           op.host_conditions ? kOpen : kPassed, keys, positions, outcomes});
 }
 
 } // namespace
@@ -130,20 +130,20 @@ void rank_candidates(Context &context, int index, const CandidateSlice &slice, B
 Screened screen_candidates(Context &context, int index, const CandidateSlice &slice, const SortKey &threshold) {
     Screened screened{{slice.count, {}}, {context.stream, slice.count}};
     Numbers &positions = screened.rows.slots[searched_input(context, index)] = {context.stream, slice.count};
-    run_screen(context, index, slice, threshold, nullptr, positions.data(), screened.verdicts.data());
+    run_screen(context, index, slice, threshold, nullptr, positions.data(), screened.outcomes.data());
     return screened;
 }
 
 Rows mark_open_rows(Stream &stream, const Screened &screened, uint32_t input) {
     const uint32_t count = screened.rows.count;
-    const uint8_t *verdicts = screened.verdicts.data();
+    const uint8_t *outcomes = screened.outcomes.data();
     Rows kept;
     Numbers &positions = kept.slots[input] = {stream, count};
     Numbers &open = kept.slots[Rows::kRecheck] = {stream, count};
     const auto from = thrust::make_zip_iterator(
-        thrust::make_tuple(screened.rows.slots[input].data(), thrust::make_transform_iterator(verdicts, IsOpen{})));
+        thrust::make_tuple(screened.rows.slots[input].data(), thrust::make_transform_iterator(outcomes, IsOpen{})));
     const auto to = thrust::make_zip_iterator(thrust::make_tuple(positions.data(), open.data()));
-    kept.count = thrust::copy_if(serial_policy(stream), from, from + count, verdicts, to, IsKept{}) - to;
+    kept.count = thrust::copy_if(serial_policy(stream), from, from + count, outcomes, to, IsKept{}) - to;
     positions.shorten(kept.count);
     open.shorten(kept.count);
     return kept;

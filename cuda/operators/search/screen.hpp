@@ -29,10 +29,10 @@ void rank_candidates(Context &context, int index, const CandidateSlice &slice, B
 
 struct Screened {
     Rows rows;
-    Flags verdicts;
+    Flags outcomes;
 };
 
-// Gives each candidate a verdict.  One that holds no live row, or that the threshold rules out, is rejected.
+// Gives each candidate a outcome.  One that holds no live row, or that the threshold rules out, is rejected.
 Screened screen_candidates(Context &context, int index, const CandidateSlice &slice, const SortKey &threshold);
 
 // The rows that are not rejected, with the slot Rows::kRecheck.

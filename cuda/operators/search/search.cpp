@@ -42,8 +42,8 @@ class Search final : public Operator {
         if (is_ordered())
             return in_row_id_order(mark_open_rows(stream_, screened, number_));
 
-        judge(context_, index_, screened.rows, screened.verdicts);
-        screened.rows.keep(stream_, screened.verdicts, kPassed);
+        apply_conditions(context_, index_, screened.rows, screened.outcomes);
+        screened.rows.keep(stream_, screened.outcomes, kPassed);
         if (context_.programs[index_].undecided_scalars() < pending)
             narrow_again();
         return std::move(screened.rows);

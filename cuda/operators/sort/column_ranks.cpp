@@ -131,13 +131,13 @@ Placed place_new_rows(Context &context, int index, EngineField field, uint32_t c
                            context.view(news, field), context.view(holders, field), holders.count);
 }
 
-const Derived *ranks_of_bases(Context &context, int index, EngineField field, uint32_t collation, uint32_t rows) {
+const DeviceIndex *ranks_of_bases(Context &context, int index, EngineField field, uint32_t collation, uint32_t rows) {
     const Input &input = context.inputs[field.input];
     const EngineRecipe recipe{ENGINE_RANKS, collation, 1, {field.column}};
     const uint32_t news = input.rows - input.cached_rows;
     if (input.cached_rows == 0 || news > min(input.cached_rows, rows) / kNewShare || context.may_be_undecided(field))
         return nullptr;
-    if (const Derived *ranks = context.recall(field.input, recipe)) {
+    if (const DeviceIndex *ranks = context.recall(field.input, recipe)) {
         context.counters[index].recalled++;
         return ranks;
     }
@@ -159,7 +159,7 @@ void replace(Stream &stream, Buffer<Value> &strings, const uint32_t *positions, 
         if (!values[i].present())
             return;
         const uint32_t row = input.number(positions[i]);
-        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): without new rows, all are ranked
+        // NOLINTNEXTLINE(clang-analyzer-PostgreSQL.NullDereference): without new rows, all are ranked
         values[i] = Value::of_integer(row < ranked ? renumber(rank[row]) : number[row - ranked]);
     });
 }
@@ -169,7 +169,7 @@ void replace(Stream &stream, Buffer<Value> &strings, const uint32_t *positions, 
 bool rank_by_column(Context &context, int index, EngineField field, uint32_t collation, const Rows &rows,
                     Buffer<Value> &strings) {
     const Input &input = context.inputs[field.input];
-    const Derived *ranks = ranks_of_bases(context, index, field, collation, rows.count);
+    const DeviceIndex *ranks = ranks_of_bases(context, index, field, collation, rows.count);
     if (!ranks)
         return false;
     replace(context.stream, strings, rows.slots[field.input].data(), input.view(), ranks->numbers,

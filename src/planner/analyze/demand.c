@@ -75,7 +75,7 @@ find_columns(const Plan *parent, const Demand *of_parent, Demand *demand)
 	}
 }
 
-/* Core has put its estimate into the Limit's cost. */
+/* PostgreSQL has put its estimate into the Limit's cost. */
 static double
 limit_fraction(const Plan *limit, double fraction)
 {

@@ -17,74 +17,74 @@ searches_index(const Plan *plan)
 	return !IsA(plan, IndexOnlyScan) || ((const IndexOnlyScan *) plan)->indexqual != NIL;
 }
 
-static void survey_plans(const List *plans, Survey *survey);
+static void note_all_features(const List *plans, PlanFeatures *features);
 
 static void
-survey_plan(const Plan *plan, Survey *survey)
+note_features(const Plan *plan, PlanFeatures *features)
 {
 	if (plan == NULL)
 		return;
-	survey->workers = Max(survey->workers, planned_workers(plan));
-	survey->has_distance |= computes_distance(plan);
-	survey->has_join |= is_join(plan);
-	survey->may_stop_early |= window_stops_early(plan) && !IsA(plan->lefttree, Sort);
+	features->workers = Max(features->workers, planned_workers(plan));
+	features->has_distance |= computes_distance(plan);
+	features->has_join |= is_join(plan);
+	features->may_stop_early |= window_stops_early(plan) && !IsA(plan->lefttree, Sort);
 	switch (nodeTag(plan))
 	{
 		case T_IndexScan:
 		case T_IndexOnlyScan:
 		case T_BitmapHeapScan:
-			survey->has_index |= searches_index(plan);
-			survey->could_flatten = true;
+			features->has_index |= searches_index(plan);
+			features->could_flatten = true;
 			break;
 		case T_Agg:
-			survey->could_flatten |= ((const Agg *) plan)->aggsplit != AGGSPLIT_SIMPLE;
+			features->could_flatten |= ((const Agg *) plan)->aggsplit != AGGSPLIT_SIMPLE;
 			break;
 		case T_NestLoop:
-			survey->has_loop = true;
+			features->has_loop = true;
 			break;
 		case T_MergeJoin:
 		case T_IncrementalSort:
-			survey->could_flatten = true;
+			features->could_flatten = true;
 			break;
 		default:
-			survey_plans(other_children(plan), survey);
+			note_all_features(other_children(plan), features);
 			break;
 	}
-	survey_plan(plan->lefttree, survey);
-	survey_plan(plan->righttree, survey);
+	note_features(plan->lefttree, features);
+	note_features(plan->righttree, features);
 }
 
 static void
-survey_plans(const List *plans, Survey *survey)
+note_all_features(const List *plans, PlanFeatures *features)
 {
 	ListCell *cell;
 
 	foreach(cell, plans)
-		survey_plan(lfirst(cell), survey);
+		note_features(lfirst(cell), features);
 }
 
-Survey
-survey_of(const PlannedStmt *plan)
+PlanFeatures
+features_of(const PlannedStmt *plan)
 {
-	Survey survey = {0};
+	PlanFeatures features = {0};
 
-	survey_plans(plan->subplans, &survey);
-	survey.has_subplan_index = survey.has_index;
-	survey_plan(plan->planTree, &survey);
-	return survey;
+	note_all_features(plan->subplans, &features);
+	features.has_subplan_index = features.has_index;
+	note_features(plan->planTree, &features);
+	return features;
 }
 
 /* A join on a distance can only be a loop. */
 bool
-keeps_loops(Survey survey)
+keeps_loops(PlanFeatures features)
 {
-	return survey.has_loop && survey.has_distance;
+	return features.has_loop && features.has_distance;
 }
 
 bool
-could_flatten(Survey survey)
+could_flatten(PlanFeatures features)
 {
-	return survey.could_flatten || (survey.has_loop && !keeps_loops(survey));
+	return features.could_flatten || (features.has_loop && !keeps_loops(features));
 }
 
 /*
@@ -92,9 +92,9 @@ could_flatten(Survey survey)
  * distance and has the rest hours later.
  */
 bool
-suits_cursor(const PlannedStmt *plan, Survey survey)
+suits_cursor(const PlannedStmt *plan, PlanFeatures features)
 {
 	const Plan *top = IsA(plan->planTree, Limit) ? plan->planTree->lefttree : plan->planTree;
 
-	return !IsA(top, Sort) && !IsA(top, Agg) && !(survey.has_distance && survey.has_join);
+	return !IsA(top, Sort) && !IsA(top, Agg) && !(features.has_distance && features.has_join);
 }

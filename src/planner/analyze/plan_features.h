@@ -7,7 +7,7 @@
 
 #include "nodes/plannodes.h"
 
-typedef struct Survey
+typedef struct PlanFeatures
 {
 	int workers;
 	bool has_index;
@@ -17,11 +17,11 @@ typedef struct Survey
 	bool has_join;
 	bool has_distance;
 	bool could_flatten; /* apart from its loops */
-} Survey;
+} PlanFeatures;
 
-extern Survey survey_of(const PlannedStmt *plan);
-extern bool keeps_loops(Survey survey);
-extern bool could_flatten(Survey survey);
-extern bool suits_cursor(const PlannedStmt *plan, Survey survey);
+extern PlanFeatures features_of(const PlannedStmt *plan);
+extern bool keeps_loops(PlanFeatures features);
+extern bool could_flatten(PlanFeatures features);
+extern bool suits_cursor(const PlannedStmt *plan, PlanFeatures features);
 
 #endif /* GPUEXT_PLAN_FEATURES_H */

@@ -17,20 +17,20 @@ typedef struct Decision
 	bool offloaded;
 	const char *subject; /* the kind of node, unless it is a fuzzy scan */
 	Reason reason;
-	Forecast forecast;
+	DeviceCost device_cost;
 } Decision;
 
 /* One pass of the planner with device paths. */
 typedef struct Planning
 {
-	bool repriced;	/* core's costs or estimates were changed */
+	bool repriced;	/* PostgreSQL's costs or estimates were changed */
 	bool offloaded; /* the plan has a device node */
 	bool has_distance;
 	bool explaining;
 	bool is_sliced;	  /* it adds no paths, and only estimates slices */
 	bool keeps_shape; /* a fuzzy scan only takes the place of a sequential one, at that one's estimates */
 	bool may_reshape; /* other estimates could change more of the plan than a scan's method */
-	Reason reason;	  /* why the whole query stays on core */
+	Reason reason;	  /* why the whole query stays on PostgreSQL */
 	List *decisions;
 } Planning;
 

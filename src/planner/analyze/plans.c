@@ -191,7 +191,7 @@ depend_on_function(PlannedStmt *statement, Oid function)
 	statement->invalItems = lappend(list_copy(statement->invalItems), item);
 }
 
-/* Once its run condition fails.  Core's costs take no notice of that. */
+/* Once its run condition fails.  PostgreSQL's costs take no notice of that. */
 bool
 window_stops_early(const Plan *plan)
 {

@@ -1,11 +1,11 @@
 /*
  * stock_model.c
- *		Predicts the time and energy of a finished plan that has no pipeline.
+ *		Predicts the time and energy of a finished plan that has no device plan.
  *
- * Core's costs rank its own plans, but are no times: they price a numeric as an
+ * PostgreSQL's costs rank its own plans, but are no times: they price a numeric as an
  * integer, a hash table as if it were in the processor's cache, and an index as if
  * it were on a disk.  So the commonest nodes are timed here from their rows, and the
- * others keep core's cost.  The difference for a node is its surplus.
+ * others keep PostgreSQL's cost.  The difference for a node is its surplus.
  */
 #include "postgres.h"
 
@@ -22,7 +22,7 @@
 #include "parser/parsetree.h"
 #include "utils/lsyscache.h"
 
-#include "executor/gpuscan.h"
+#include "plan/scan_spec.h"
 #include "expr/functions.h"
 #include "planner/analyze/join_distances.h"
 #include "planner/analyze/stock_model.h"
@@ -51,7 +51,7 @@ typedef struct Sums
 	Cost surplus;
 	double joules;	   /* of workers */
 	Prediction scans;  /* what the next execution of the fuzzy scans takes beyond their cost */
-	Prediction rivals; /* the same, were core to do them */
+	Prediction rivals; /* the same, were PostgreSQL to do them */
 	int workers;
 	int rival_workers;
 } Sums;
@@ -70,7 +70,8 @@ wide_call_walker(Node *node, double *seconds)
 	if (node == NULL || IsA(node, Aggref))
 		return false;
 	if (as_call((Expr *) node, &call) && call.args != NIL && (is_wide(node) || is_wide(linitial(call.args))))
-		*seconds += exprType(node) == BOOLOID ? WIDE_COMPARISON * rates.core.operation : rates.core.function;
+		*seconds +=
+			exprType(node) == BOOLOID ? WIDE_COMPARISON * rates.postgres.operation : rates.postgres.function;
 	return expression_tree_walker(node, wide_call_walker, seconds);
 }
 
@@ -82,7 +83,7 @@ expression_seconds(const void *expr)
 	double seconds;
 
 	cost_qual_eval_node(&cost, (Node *) expr, NULL);
-	seconds = cpu_operator_cost > 0 ? cost.per_tuple / cpu_operator_cost * rates.core.operation : 0;
+	seconds = cpu_operator_cost > 0 ? cost.per_tuple / cpu_operator_cost * rates.postgres.operation : 0;
 	wide_call_walker((Node *) expr, &seconds);
 	return seconds;
 }
@@ -90,7 +91,7 @@ expression_seconds(const void *expr)
 static double
 miss_seconds(double entries)
 {
-	return rates.core.miss * Min(log2(Max(entries / NEAR_ENTRIES, 1)) / FAR_DOUBLINGS, 1);
+	return rates.postgres.miss * Min(log2(Max(entries / NEAR_ENTRIES, 1)) / FAR_DOUBLINGS, 1);
 }
 
 /* With our estimate for a join on a distance. */
@@ -126,7 +127,7 @@ scan_seconds(const PlannedStmt *statement, const Plan *plan, double divisor)
 	rows = Max(rows / divisor, 1);
 	kept = pow(Min(plan->plan_rows / rows, 1), 1.0 / Max(list_length(plan->qual), 1));
 	seconds =
-		pages * rates.core.page / divisor + rows * rates.core.tuple + output_seconds(plan) +
+		pages * rates.postgres.page / divisor + rows * rates.postgres.tuple + output_seconds(plan) +
 		plan->plan_rows * distance_seconds(statement->rtable, plan, find_all_distances(plan->targetlist));
 	foreach(cell, plan->qual)
 	{
@@ -145,19 +146,19 @@ hash_join_seconds(const HashJoin *join, double divisor, double fraction)
 	double miss = miss_seconds(built * (plan->parallel_aware ? divisor : 1));
 	double pairs = join->join.joinqual != NIL ? join_pairs(plan) : plan->plan_rows;
 	double probing =
-		plan->lefttree->plan_rows * (rates.core.probe + miss + expression_seconds(join->hashkeys)) +
-		pairs * (rates.core.tuple +
+		plan->lefttree->plan_rows * (rates.postgres.probe + miss + expression_seconds(join->hashkeys)) +
+		pairs * (rates.postgres.tuple +
 				 expression_seconds(list_make3(join->hashclauses, join->join.joinqual, plan->qual)));
 
-	return built * (rates.core.build + miss) + fraction * (probing + output_seconds(plan));
+	return built * (rates.postgres.build + miss) + fraction * (probing + output_seconds(plan));
 }
 
 static double
 comparison_seconds(const Node *key, Oid collation)
 {
 	if (OidIsValid(collation) && !lc_collate_is_c(collation))
-		return rates.core.collate;
-	return rates.core.compare * (is_wide(key) ? WIDE_KEY_FACTOR : 1);
+		return rates.postgres.collate;
+	return rates.postgres.compare * (is_wide(key) ? WIDE_KEY_FACTOR : 1);
 }
 
 /* A sort under a LIMIT compares most rows only once. */
@@ -168,12 +169,12 @@ sort_seconds(const Sort *sort, double rows, const Demand *demand)
 	double wanted =
 		demand->limit ? (double) constant_limit(demand->limit->limitCount, demand->limit->limitOffset) : 0;
 	double comparison = comparison_seconds((Node *) key->expr, sort->collations[0]) +
-						(sort->numCols - 1) * FURTHER_KEY_SHARE * rates.core.compare;
+						(sort->numCols - 1) * FURTHER_KEY_SHARE * rates.postgres.compare;
 
 	if (wanted > 0 && wanted * 2 < rows)
-		return rows * (rates.core.tuple + comparison) +
+		return rows * (rates.postgres.tuple + comparison) +
 			   wanted * log2(rows / wanted) * log2(2 * wanted) * comparison;
-	return rows * (SORTED_ROW * rates.core.tuple + log2(Max(rows, 2)) * comparison);
+	return rows * (SORTED_ROW * rates.postgres.tuple + log2(Max(rows, 2)) * comparison);
 }
 
 static double
@@ -181,7 +182,8 @@ aggregate_seconds(const Agg *agg, double rows, double fraction)
 {
 	const Plan *plan = &agg->plan;
 	double groups = Max(Min((double) agg->numGroups, rows), 1);
-	double each = agg->numCols * (agg->aggstrategy == AGG_HASHED ? rates.core.group : rates.core.compare);
+	double each =
+		agg->numCols * (agg->aggstrategy == AGG_HASHED ? rates.postgres.group : rates.postgres.compare);
 	double seconds;
 	ListCell *cell;
 
@@ -193,17 +195,17 @@ aggregate_seconds(const Agg *agg, double rows, double fraction)
 		if (!IsA(call, Aggref))
 			continue;
 		argument = call->args != NIL ? (Node *) linitial_node(TargetEntry, call->args)->expr : NULL;
-		each +=
-			TRANSITION * rates.core.operation + expression_seconds(list_make2(call->args, call->aggfilter));
+		each += TRANSITION * rates.postgres.operation +
+				expression_seconds(list_make2(call->args, call->aggfilter));
 		if (argument && is_wide(argument))
-			each += rates.core.function / 2;
+			each += rates.postgres.function / 2;
 		if (argument && (call->aggdistinct != NIL || call->aggorder != NIL))
-			each += rates.core.tuple +
+			each += rates.postgres.tuple +
 					log2(Max(rows / groups, 2)) * comparison_seconds(argument, call->inputcollid);
 	}
-	seconds = rows * each + groups * rates.core.tuple + output_seconds(plan);
+	seconds = rows * each + groups * rates.postgres.tuple + output_seconds(plan);
 	if (agg->aggstrategy == AGG_HASHED)
-		seconds += groups * rates.core.build + (rows + groups) * miss_seconds(groups);
+		seconds += groups * rates.postgres.build + (rows + groups) * miss_seconds(groups);
 	return agg->aggstrategy == AGG_SORTED ? seconds * fraction : seconds;
 }
 
@@ -225,7 +227,7 @@ loops_over_index(const Plan *plan)
 	return reads_index(IsA(inner, Memoize) ? inner->lefttree : inner);
 }
 
-/* Core's cost of a node without its children and initplans. */
+/* PostgreSQL's cost of a node without its children and initplans. */
 static Cost
 own_cost(const Plan *plan, const Demand *demand)
 {
@@ -237,7 +239,7 @@ own_cost(const Plan *plan, const Demand *demand)
 	return cost - initplan_cost(plan);
 }
 
-/* Negative for a node that keeps core's cost. */
+/* Negative for a node that keeps PostgreSQL's cost. */
 static double
 own_seconds(const PlannedStmt *statement, const Plan *plan, const Demand *demand, double divisor)
 {
@@ -249,7 +251,7 @@ own_seconds(const PlannedStmt *statement, const Plan *plan, const Demand *demand
 		return -1;
 	if (reads_index(plan) || loops_over_index(plan))
 		return cost_to_seconds(Max(own_cost(plan, demand), 0)) * INDEX_COST_SHARE +
-			   fraction * rates.core.tuple *
+			   fraction * rates.postgres.tuple *
 				   (plan->plan_rows * (IsA(plan, IndexOnlyScan) ? 1 : INDEXED_ROW) +
 					(IsA(plan, NestLoop) ? plan->lefttree->plan_rows : 1) * INDEX_DESCENT);
 	switch (nodeTag(plan))
@@ -266,7 +268,7 @@ own_seconds(const PlannedStmt *statement, const Plan *plan, const Demand *demand
 					   : -1;
 		case T_Gather:
 		case T_GatherMerge:
-			return rates.core.launch + fraction * plan->plan_rows * rates.core.gather;
+			return rates.postgres.launch + fraction * plan->plan_rows * rates.postgres.gather;
 		default:
 			return -1;
 	}
@@ -296,13 +298,13 @@ planned_workers(const Plan *plan)
 static void
 add_fuzzy_scan(const Hello *service, const Plan *plan, double fraction, Sums *sums)
 {
-	const Outlook *outlook = outlook_of((const CustomScan *) plan);
+	const NodeEstimate *estimate = node_estimate_of((const CustomScan *) plan);
 	Prediction priced = predict_energy(service, cost_to_seconds(cost_at(plan, fraction)), 0);
 	double share = plan->total_cost > 0 ? cost_at(plan, fraction) / plan->total_cost : 1;
 
-	sums->scans = add_predictions(add_predictions(sums->scans, outlook->run, share), priced, -1);
-	sums->rivals = add_predictions(add_predictions(sums->rivals, outlook->rival, fraction), priced, -1);
-	sums->rival_workers = Max(sums->rival_workers, outlook->rival_workers);
+	sums->scans = add_predictions(add_predictions(sums->scans, estimate->run, share), priced, -1);
+	sums->rivals = add_predictions(add_predictions(sums->rivals, estimate->rival, fraction), priced, -1);
+	sums->rival_workers = Max(sums->rival_workers, estimate->rival_workers);
 }
 
 static void

@@ -1,6 +1,6 @@
 /*
  * stock_model.h
- *		Predicts a plan that core executes.
+ *		Predicts a plan that PostgreSQL executes.
  */
 #ifndef GPUEXT_STOCK_MODEL_H
 #define GPUEXT_STOCK_MODEL_H
@@ -12,7 +12,7 @@
 typedef struct Score
 {
 	Cost cost;
-	Verdict verdict;
+	StatementEstimate statement;
 } Score;
 
 extern double expression_seconds(const void *expr);

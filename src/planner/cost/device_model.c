@@ -21,20 +21,21 @@
 /* A top-k's kernel has no threshold to begin with. */
 #define RANKED_CELL_FACTOR 4
 
-/* A scan makes a row in so many times what a pipeline takes. */
+/* A scan makes a row in so many times what a device plan takes. */
 #define SCANNED_ROW_FACTOR 8
 
 /* The size is in rows. */
-Pace
-pace_of(const Hello *service, DeviceKind device, double size)
+Throughput
+throughput_of(const Hello *service, DeviceKind device, double size)
 {
 	double most = Min(service->devices[DEVICE_CPU].engine.units, service->cores);
 	double threads = Max(Min(size / ROWS_PER_THREAD, most), 1);
 
 	/* The backend sleeps while the cpu device works.  For a GPU one thread spins, and briefly a second. */
 	if (device == DEVICE_CUDA)
-		return (Pace){&rates.devices[device], 1, rates.watts.gpu_busy};
-	return (Pace){&rates.devices[device], pow(threads, THREAD_SCALING), (threads - 1) * rates.watts.core};
+		return (Throughput){&rates.devices[device], 1, rates.watts.gpu_busy};
+	return (Throughput){&rates.devices[device], pow(threads, THREAD_SCALING),
+						(threads - 1) * rates.watts.core};
 }
 
 double
@@ -64,29 +65,29 @@ packing_seconds(const Program *program, int column)
 	EngineType type = program->column_types[column];
 
 	return (engine_type_is(type, ENGINE_INTEGRAL) || engine_type_is(type, ENGINE_FLOATING)
-				? rates.core.pack
-				: rates.core.convert) +
-		   count_calls(program->columns[column]) * rates.core.function;
+				? rates.postgres.pack
+				: rates.postgres.convert) +
+		   count_calls(program->columns[column]) * rates.postgres.function;
 }
 
-Intake
-predict_intake(DeviceKind device, const Program *program, double pages, double rows, double text_bytes,
-			   const Residency *residency)
+TransferCost
+predict_transfer(DeviceKind device, const Program *program, double pages, double rows, double text_bytes,
+				 const Residency *residency)
 {
 	double streamed = 1 - residency->cached - residency->loadable;
 	double copying = rows * (row_bytes(program, text_bytes) * rates.devices[device].byte +
 							 text_bytes * rates.devices[device].layout);
-	double packing = pages * rates.core.page + rows * rates.core.pack;
+	double packing = pages * rates.postgres.page + rows * rates.postgres.pack;
 
 	for (int i = 0; i < program->code.ncolumns; i++)
 		packing += rows * packing_seconds(program, i);
-	return (Intake){.reading = packing * streamed,
-					.loading = packing * residency->loadable,
-					.checking = pages * rates.core.check *
-								Max(residency->cached + residency->loadable - residency->visible, 0),
-					.streaming = copying * streamed,
-					.copying = copying * residency->cached,
-					.uncopied = copying * (residency->cached - residency->copied[device])};
+	return (TransferCost){.reading = packing * streamed,
+						  .loading = packing * residency->loadable,
+						  .checking = pages * rates.postgres.check *
+									  Max(residency->cached + residency->loadable - residency->visible, 0),
+						  .streaming = copying * streamed,
+						  .copying = copying * residency->cached,
+						  .uncopied = copying * (residency->cached - residency->copied[device])};
 }
 
 /* Packing overlaps with the device's work, but for the share of the rows that is in the first batch. */
@@ -98,45 +99,45 @@ overlapped_seconds(double packing, double on_device, double first_share)
 
 /* Is there much that the background could do ahead of the next execution? */
 bool
-is_worth_warming(const Forecast *forecast)
+is_worth_warming(const DeviceCost *device_cost)
 {
-	return (forecast->worst.loads && forecast->intake.loading > 0) ||
-		   forecast->intake.uncopied > forecast->intake.copying / 2;
+	return (device_cost->worst.loads && device_cost->transfer.loading > 0) ||
+		   device_cost->transfer.uncopied > device_cost->transfer.copying / 2;
 }
 
-/* A Forecaster. */
-Forecast
-forecast_scan(void *arg, DeviceKind device)
+/* A CostFunction. */
+DeviceCost
+cost_fuzzy_scan(void *arg, DeviceKind device)
 {
-	const ScanShape *shape = arg;
-	const Residency *residency = &shape->residency;
-	bool ranks = shape->program->nkeys > 0;
-	Pace pace = pace_of(shape->service, device, shape->rows / 2);
-	Intake intake =
-		predict_intake(device, shape->program, shape->pages, shape->rows, shape->text_bytes, residency);
-	double fixed = pace.rates->scan + ranks * pace.rates->rank + intake.checking;
-	double reading = intake.reading + intake.loading / EXPECTED_REUSE;
-	double computing = (shape->rows * shape->cells * pace.rates->cell * (ranks ? RANKED_CELL_FACTOR : 1) +
-						(shape->narrows ? shape->rows_out : shape->rows) * pace.rates->evaluate) /
-					   pace.speedup;
+	const ScanWork *work = arg;
+	const Residency *residency = &work->residency;
+	bool ranks = work->program->nkeys > 0;
+	Throughput throughput = throughput_of(work->service, device, work->rows / 2);
+	TransferCost transfer =
+		predict_transfer(device, work->program, work->pages, work->rows, work->text_bytes, residency);
+	double fixed = throughput.rates->scan + ranks * throughput.rates->rank + transfer.checking;
+	double reading = transfer.reading + transfer.loading / EXPECTED_REUSE;
+	double computing = (work->rows * work->cells * throughput.rates->cell * (ranks ? RANKED_CELL_FACTOR : 1) +
+						(work->narrows ? work->rows_out : work->rows) * throughput.rates->evaluate) /
+					   throughput.speedup;
 	double first_share =
-		ranks
-			? 1
-			: Min(Max(FIRST_STEP_ROWS / shape->rows, residency->loads ? RANGE_BLOCKS / shape->pages : 0), 1);
-	Forecast forecast = {.device = device,
-						 .setup = intake.loading,
-						 .charged = intake.loading / EXPECTED_REUSE,
-						 .intake = intake,
-						 .making =
-							 Min(shape->rows_out, shape->pages) * rates.core.page +
-							 shape->rows_out * (rates.core.record * SCANNED_ROW_FACTOR + shape->core_seconds),
-						 .worst = *residency};
+		ranks ? 1
+			  : Min(Max(FIRST_STEP_ROWS / work->rows, residency->loads ? RANGE_BLOCKS / work->pages : 0), 1);
+	DeviceCost device_cost = {
+		.device = device,
+		.setup = transfer.loading,
+		.charged = transfer.loading / EXPECTED_REUSE,
+		.transfer = transfer,
+		.making = Min(work->rows_out, work->pages) * rates.postgres.page +
+				  work->rows_out * (rates.postgres.record * SCANNED_ROW_FACTOR + work->postgres_seconds),
+		.worst = *residency};
 	double scanning =
-		overlapped_seconds(reading, computing + intake.streaming, FIRST_STEP_ROWS / shape->rows);
+		overlapped_seconds(reading, computing + transfer.streaming, FIRST_STEP_ROWS / work->rows);
 
-	forecast.first =
-		predict_energy(shape->service, fixed + Max(scanning * first_share, computing * residency->cached),
-					   computing * residency->cached * pace.watts);
-	forecast.all = predict_energy(shape->service, fixed + scanning + forecast.making, computing * pace.watts);
-	return forecast;
+	device_cost.first =
+		predict_energy(work->service, fixed + Max(scanning * first_share, computing * residency->cached),
+					   computing * residency->cached * throughput.watts);
+	device_cost.all =
+		predict_energy(work->service, fixed + scanning + device_cost.making, computing * throughput.watts);
+	return device_cost;
 }

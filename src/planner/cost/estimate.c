@@ -157,7 +157,7 @@ distance_seconds(const List *tables, const Plan *plan, const List *distances)
 		const DistanceForm *form = distance_form(lfirst(cell));
 
 		seconds += form->call_seconds(cells_in(tables, plan, lfirst(cell))) +
-				   (count_calls(lfirst(cell)) - 1) * rates.core.function;
+				   (count_calls(lfirst(cell)) - 1) * rates.postgres.function;
 	}
 	return seconds;
 }
@@ -346,26 +346,26 @@ estimate_selectivity(PlannerInfo *root, RelOptInfo *rel, List *quals)
 }
 
 /* The quals are in PostgreSQL's order. */
-CoreEstimate
-estimate_core(PlannerInfo *root, RelOptInfo *rel, List *quals, List *targets)
+StockEstimate
+estimate_stock(PlannerInfo *root, RelOptInfo *rel, List *quals, List *targets)
 {
-	CoreEstimate core = {.rel = rel,
-						 .rows = clamp_row_est(rel->tuples * estimate_selectivity(root, rel, quals)),
-						 .nquals = list_length(quals),
-						 .qual_seconds = palloc(list_length(quals) * sizeof(double)),
-						 .qual_rows = palloc0(list_length(quals) * sizeof(double)),
-						 .target_seconds =
-							 distance_seconds(root->parse->rtable, NULL, find_distances(targets, false))};
+	StockEstimate stock = {.rel = rel,
+						   .rows = clamp_row_est(rel->tuples * estimate_selectivity(root, rel, quals)),
+						   .nquals = list_length(quals),
+						   .qual_seconds = palloc(list_length(quals) * sizeof(double)),
+						   .qual_rows = palloc0(list_length(quals) * sizeof(double)),
+						   .target_seconds =
+							   distance_seconds(root->parse->rtable, NULL, find_distances(targets, false))};
 
-	for (int i = 0; i < core.nquals; i++)
+	for (int i = 0; i < stock.nquals; i++)
 	{
-		core.qual_seconds[i] =
+		stock.qual_seconds[i] =
 			distance_seconds(root->parse->rtable, NULL, find_distances(list_nth(quals, i), false));
-		if (core.qual_seconds[i] > 0)
-			core.qual_rows[i] =
+		if (stock.qual_seconds[i] > 0)
+			stock.qual_rows[i] =
 				rel->tuples * estimate_selectivity(root, rel, list_truncate(list_copy(quals), i));
 	}
-	return core;
+	return stock;
 }
 
 /* The rows that a path reads from the heap, in each of its processes. */
@@ -386,13 +386,13 @@ rows_fetched(const RelOptInfo *rel, const Path *path)
 
 /* What a path's cost leaves out for the distances.  Its rows must still be PostgreSQL's estimate. */
 double
-missing_seconds(const CoreEstimate *core, const Path *path)
+missing_seconds(const StockEstimate *stock, const Path *path)
 {
-	double share = path->rows / core->rel->rows;
-	double fetched = rows_fetched(core->rel, path);
-	double seconds = core->target_seconds * core->rows * share;
+	double share = path->rows / stock->rel->rows;
+	double fetched = rows_fetched(stock->rel, path);
+	double seconds = stock->target_seconds * stock->rows * share;
 
-	for (int i = 0; i < core->nquals; i++)
-		seconds += core->qual_seconds[i] * Min(core->qual_rows[i] * share, fetched);
+	for (int i = 0; i < stock->nquals; i++)
+		seconds += stock->qual_seconds[i] * Min(stock->qual_rows[i] * share, fetched);
 	return seconds;
 }

@@ -9,7 +9,7 @@
 #include "nodes/plannodes.h"
 
 /* A scan of one table by PostgreSQL. */
-typedef struct CoreEstimate
+typedef struct StockEstimate
 {
 	const RelOptInfo *rel;
 	double rows; /* that pass the quals */
@@ -17,10 +17,10 @@ typedef struct CoreEstimate
 	double *qual_seconds; /* for the distances in each qual, a row */
 	double *qual_rows;	  /* that reach each qual in a sequential scan */
 	double target_seconds;
-} CoreEstimate;
+} StockEstimate;
 
-extern CoreEstimate estimate_core(PlannerInfo *root, RelOptInfo *rel, List *quals, List *targets);
-extern double missing_seconds(const CoreEstimate *core, const Path *path);
+extern StockEstimate estimate_stock(PlannerInfo *root, RelOptInfo *rel, List *quals, List *targets);
+extern double missing_seconds(const StockEstimate *stock, const Path *path);
 
 extern double estimate_length(PlannerInfo *root, const Expr *text);
 extern double distance_seconds(const List *tables, const Plan *plan, const List *distances);

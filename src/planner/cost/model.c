@@ -25,7 +25,7 @@
 
 /* Planning for a device takes about as long as starting it.  Work must take a few times that. */
 #define SCAN_STARTS 4
-#define PIPELINE_STARTS 3
+#define PLAN_STARTS 3
 
 /* As in PostgreSQL's costs. */
 #define LEADER_LOSS_PER_WORKER 0.3
@@ -39,7 +39,7 @@
 static double
 seconds_per_cost(void)
 {
-	return rates.core.tuple * TUPLES_PER_TUPLE_COST /
+	return rates.postgres.tuple * TUPLES_PER_TUPLE_COST /
 		   (cpu_tuple_cost > 0 ? cpu_tuple_cost : DEFAULT_CPU_TUPLE_COST);
 }
 
@@ -63,9 +63,9 @@ least_scan_seconds(void)
 }
 
 double
-least_pipeline_seconds(void)
+least_plan_seconds(void)
 {
-	return PIPELINE_STARTS * (rates.devices[DEVICE_CPU].start + 2 * rates.devices[DEVICE_CPU].step);
+	return PLAN_STARTS * (rates.devices[DEVICE_CPU].start + 2 * rates.devices[DEVICE_CPU].step);
 }
 
 /* A machine whose service is not known is taken to have no GPU. */
@@ -149,28 +149,28 @@ price(const Hello *service, Prediction prediction)
 
 /* For a share of the rows, as PostgreSQL would work it out from a path's two costs. */
 Cost
-price_at(const Hello *service, const Forecast *forecast, double fraction)
+price_at(const Hello *service, const DeviceCost *device_cost, double fraction)
 {
-	Cost total = price(service, forecast->all);
-	Cost first = Min(price(service, forecast->first), total);
+	Cost total = price(service, device_cost->all);
+	Cost first = Min(price(service, device_cost->first), total);
 
 	return first + fraction * (total - first);
 }
 
 /* Copying is spread as loading is.  Waking is not, as the GPU may well fall asleep again. */
-static Forecast
-with_start_up(const Hello *service, Forecast forecast, bool is_asleep)
+static DeviceCost
+with_start_up(const Hello *service, DeviceCost device_cost, bool is_asleep)
 {
-	bool wakes = is_asleep && forecast.device == DEVICE_CUDA;
-	double copying = wakes ? forecast.intake.copying : forecast.intake.uncopied;
+	bool wakes = is_asleep && device_cost.device == DEVICE_CUDA;
+	double copying = wakes ? device_cost.transfer.copying : device_cost.transfer.uncopied;
 	double waking = wakes ? rates.wake : 0;
 	Prediction share = predict_energy(service, waking + copying / EXPECTED_REUSE, 0);
 
-	forecast.first = add_predictions(forecast.first, share, 1);
-	forecast.all = add_predictions(forecast.all, share, 1);
-	forecast.setup += waking + copying;
-	forecast.charged += share.seconds;
-	return forecast;
+	device_cost.first = add_predictions(device_cost.first, share, 1);
+	device_cost.all = add_predictions(device_cost.all, share, 1);
+	device_cost.setup += waking + copying;
+	device_cost.charged += share.seconds;
+	return device_cost;
 }
 
 /*
@@ -178,12 +178,12 @@ with_start_up(const Hello *service, Forecast forecast, bool is_asleep)
  * columns now.
  */
 static Placement
-choose_placement(const Hello *service, const Forecast *forecasts, double fraction)
+choose_placement(const Hello *service, const DeviceCost *device_costs, double fraction)
 {
-	Cost gain = price_at(service, &forecasts[DEVICE_CPU], fraction) -
-				price_at(service, &forecasts[DEVICE_CUDA], fraction);
-	Forecast on_cpu = with_start_up(service, forecasts[DEVICE_CPU], true);
-	Forecast on_gpu = with_start_up(service, forecasts[DEVICE_CUDA], true);
+	Cost gain = price_at(service, &device_costs[DEVICE_CPU], fraction) -
+				price_at(service, &device_costs[DEVICE_CUDA], fraction);
+	DeviceCost on_cpu = with_start_up(service, device_costs[DEVICE_CPU], true);
+	DeviceCost on_gpu = with_start_up(service, device_costs[DEVICE_CUDA], true);
 
 	return (Placement){gain > 0 ? DEVICE_CUDA : DEVICE_CPU,
 					   price_at(service, &on_gpu, fraction) < price_at(service, &on_cpu, fraction),
@@ -191,33 +191,33 @@ choose_placement(const Hello *service, const Forecast *forecasts, double fractio
 }
 
 /* Returns the forecast for where the work would run now. */
-Forecast
-place_work(const Hello *service, Forecaster forecaster, void *arg, double fraction, bool explaining,
-		   Outlook *outlook)
+DeviceCost
+place_work(const Hello *service, CostFunction cost_function, void *arg, double fraction, bool explaining,
+		   NodeEstimate *estimate)
 {
-	Forecast forecasts[DEVICE_COUNT];
+	DeviceCost device_costs[DEVICE_COUNT];
 	DeviceKind given;
 	bool is_given = device_is_given(service, &given);
-	Forecast chosen;
+	DeviceCost chosen;
 
 	if (is_given && !explaining && service_gpu_state() != GPU_TAKEN)
 	{
-		forecasts[given] = forecaster(arg, given);
-		outlook->placement = (Placement){given, true, 0};
+		device_costs[given] = cost_function(arg, given);
+		estimate->placement = (Placement){given, true, 0};
 	}
 	else
 	{
 		for (int device = 0; device < DEVICE_COUNT; device++)
-			forecasts[device] = forecaster(arg, device);
-		outlook->placement = choose_placement(service, forecasts, fraction);
+			device_costs[device] = cost_function(arg, device);
+		estimate->placement = choose_placement(service, device_costs, fraction);
 	}
-	outlook->device = destination_for(service, outlook->placement).device;
-	chosen = with_start_up(service, forecasts[outlook->device], service_gpu_state() != GPU_AWAKE);
-	chosen.forgone = outlook->device == DEVICE_CPU ? outlook->placement.gain : 0;
+	estimate->device = destination_for(service, estimate->placement).device;
+	chosen = with_start_up(service, device_costs[estimate->device], service_gpu_state() != GPU_AWAKE);
+	chosen.forgone = estimate->device == DEVICE_CPU ? estimate->placement.gain : 0;
 
-	outlook->run = add_predictions(chosen.first, add_predictions(chosen.all, chosen.first, -1), fraction);
-	outlook->run = add_predictions(outlook->run,
-								   predict_energy(service, (chosen.setup - chosen.charged) * fraction, 0), 1);
-	outlook->setup_seconds = chosen.setup * fraction;
+	estimate->run = add_predictions(chosen.first, add_predictions(chosen.all, chosen.first, -1), fraction);
+	estimate->run = add_predictions(
+		estimate->run, predict_energy(service, (chosen.setup - chosen.charged) * fraction, 0), 1);
+	estimate->setup_seconds = chosen.setup * fraction;
 	return chosen;
 }

@@ -7,9 +7,9 @@
 #include "access/table.h"
 #include "pgstat.h"
 
-#include "cache/plan_wishes.h"
+#include "cache/plan_prewarm.h"
 #include "cache/visibility.h"
-#include "executor/upload.h"
+#include "upload/upload.h"
 #include "planner/cost/model.h"
 
 /* A scan streams a smaller share of a table before it has loaded much. */
@@ -102,7 +102,7 @@ find_residency(Relation relation, const Program *program, const Hello *service, 
 
 /* For a plan that would gain from the cache, whether or not it is chosen.  It is only noted. */
 void
-wish_for_program(Relation relation, const Program *program, double pages, DeviceKind device)
+request_prewarm(Relation relation, const Program *program, double pages, DeviceKind device)
 {
 	NotedRequest *request = palloc(sizeof(NotedRequest));
 
@@ -112,7 +112,7 @@ wish_for_program(Relation relation, const Program *program, double pages, Device
 
 /* Each call of the planner has its own. */
 List *
-exchange_noted_wishes(List *requests)
+exchange_prewarm_requests(List *requests)
 {
 	List *before = noted_requests;
 
@@ -122,7 +122,7 @@ exchange_noted_wishes(List *requests)
 
 /* The requests are made each time that the plan is run. */
 void
-make_noted_wishes(List *requests, PlannedStmt *plan)
+attach_prewarm_requests(List *requests, PlannedStmt *plan)
 {
 	ListCell *cell;
 

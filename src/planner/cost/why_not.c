@@ -46,29 +46,29 @@ blame_gpu(const Hello *service)
 
 /* The device would have to save "excess".  If that is not known, it is 0, and the cause is "otherwise". */
 Reason
-explain_loss(const Hello *service, const Forecast *forecast, Cost excess, const char *otherwise)
+explain_loss(const Hello *service, const DeviceCost *device_cost, Cost excess, const char *otherwise)
 {
-	const Intake *intake = &forecast->intake;
+	const TransferCost *transfer = &device_cost->transfer;
 	double missing = cost_to_seconds(excess);
-	double uncached = intake->reading + intake->streaming + intake->checking + forecast->setup;
+	double uncached = transfer->reading + transfer->streaming + transfer->checking + device_cost->setup;
 
 	if (missing <= 0)
 		return because(otherwise, FORCING_HINT);
-	if (forecast->judging > missing)
+	if (device_cost->rechecking > missing)
 	{
-		Reason refusal = program_refusal(forecast->judged);
+		Reason refusal = program_refusal(device_cost->rechecked);
 
 		return because(refusal.text, refusal.hint);
 	}
-	if (intake->checking > missing)
+	if (transfer->checking > missing)
 		return because("the table is not vacuumed", "Run VACUUM on it.");
-	if (forecast->device == DEVICE_CUDA && service_gpu_state() != GPU_AWAKE && rates.wake > missing)
+	if (device_cost->device == DEVICE_CUDA && service_gpu_state() != GPU_AWAKE && rates.wake > missing)
 		return blame_gpu(service);
-	if (forecast->worst.copied[forecast->device] < 1 && uncached > missing)
-		return blame_cache(&forecast->worst);
-	if (forecast->forgone > missing)
+	if (device_cost->worst.copied[device_cost->device] < 1 && uncached > missing)
+		return blame_cache(&device_cost->worst);
+	if (device_cost->forgone > missing)
 		return blame_gpu(service);
-	if (forecast->making > missing && forecast->making * 2 > forecast->all.seconds)
+	if (device_cost->making > missing && device_cost->making * 2 > device_cost->all.seconds)
 		return because("a device would leave too many rows for PostgreSQL to make",
 					   "Filter, aggregate or limit the rows.");
 	return because(otherwise, FORCING_HINT);

@@ -35,7 +35,7 @@ reads_one_table(const Query *query)
 		   !query->hasTargetSRFs && !query->limitOffset && query->rowMarks == NIL;
 }
 
-/* That by which core would read an aggregate from an index. */
+/* That by which PostgreSQL would read an aggregate from an index. */
 static Oid
 sort_operator_of(const Aggref *aggregate)
 {

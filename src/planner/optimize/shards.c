@@ -2,7 +2,7 @@
  * shards.c
  *		Recognises a fuzzy join of tables on other servers that have gpuext.
  *
- * Core takes a third of all pairs to match, so fetching them seems to cost more than fetching the
+ * PostgreSQL takes a third of all pairs to match, so fetching them seems to cost more than fetching the
  * tables.  Or it searches a shard once for each row.  Either way the shards' devices do not see the join.
  */
 #include "postgres.h"

@@ -193,7 +193,7 @@ is_safe_key(const Node *expr)
 														   : expr);
 }
 
-/* Core may fold a key away or skip its row, so what could raise an error is left to the outer query. */
+/* PostgreSQL may fold a key away or skip its row, so what could raise an error is left to the outer query. */
 static bool
 is_liftable(Node *node)
 {
@@ -346,11 +346,11 @@ read_slices(Query *query, Query *slices, RangeTblEntry *hops)
 }
 
 /*
- * Core does not aggregate a row that has no hops, or whose hops a condition drops.  That
+ * PostgreSQL does not aggregate a row that has no hops, or whose hops a condition drops.  That
  * may be one of HAVING, or of a query around this one.
  */
 static bool
-raises_as_core_would(const Query *query, bool is_top, const Query *slices, const RangeTblEntry *hops)
+raises_as_postgres_would(const Query *query, bool is_top, const Query *slices, const RangeTblEntry *hops)
 {
 	ListCell *cell;
 
@@ -399,7 +399,7 @@ slice_query(Query *query, bool is_top)
 	slicing.lifts = false;
 	targets = (List *) outer_mutator((Node *) query->targetList, &slicing);
 	having = outer_mutator(query->havingQual, &slicing);
-	if (slicing.failed || !slicing.has_bin || !raises_as_core_would(query, is_top, slicing.slices, hops))
+	if (slicing.failed || !slicing.has_bin || !raises_as_postgres_would(query, is_top, slicing.slices, hops))
 		return false;
 	query->targetList = targets;
 	query->havingQual = having;

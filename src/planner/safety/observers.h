@@ -7,7 +7,7 @@
 
 #include "planner/analyze/demand.h"
 
-/* Why a plan or a chain is refused. */
+/* Why a plan or a device plan is refused. */
 #define ORDER_REASON "the result depends on the order in which the stock plan makes its rows"
 #define ORDER_HINT "Sort the rows by a primary key, or by all of their columns."
 #define ERROR_REASON                                                                                         \

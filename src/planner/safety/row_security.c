@@ -2,8 +2,8 @@
  * row_security.c
  *		What a device must not do where a policy or a security barrier hides rows.
  *
- * It works on all rows, and applies any condition ahead of those that core evaluates.
- * That is safe as long as the user can neither measure its columns nor watch core's part.
+ * It works on all rows, and applies any condition ahead of those that PostgreSQL evaluates.
+ * That is safe as long as the user can neither measure its columns nor watch PostgreSQL's part.
  */
 #include "postgres.h"
 
@@ -102,23 +102,24 @@ scan_keeps_hidden(const Program *program, const List *quals, Reason *reason)
 }
 
 bool
-chain_keeps_hidden(const PipelineSpec *spec, const Compiled *compiled, Reason *reason)
+keeps_rows_hidden(const DevicePlanSpec *spec, const Compiled *compiled, Reason *reason)
 {
 	for (int i = 0; i < spec->ninputs; i++)
 		if (spec->inputs[i].kind == INPUT_TABLE && !may_compute_columns(compiled->inputs[i], reason))
 			return false;
-	for (int i = 0; i < spec->nsteps; i++)
+	for (int i = 0; i < spec->noperators; i++)
 	{
-		const StepSpec *step = &spec->steps[i];
-		int filter = step->kind == ENGINE_OPERATOR_FILTER ? i : step->indexed ? step->right : NO_STEP;
+		const OperatorSpec *op = &spec->operators[i];
+		int filter = op->kind == ENGINE_OPERATOR_FILTER ? i : op->indexed ? op->right : NO_OPERATOR;
 
-		if (filter != NO_STEP && spec->steps[filter].kind == ENGINE_OPERATOR_FILTER &&
-			!may_filter_ahead(compiled->steps[filter], spec->steps[filter].quals, step->indexed, reason))
+		if (filter != NO_OPERATOR && spec->operators[filter].kind == ENGINE_OPERATOR_FILTER &&
+			!may_filter_ahead(compiled->operators[filter], spec->operators[filter].quals, op->indexed,
+							  reason))
 			return false;
 
 		/* A lateral subquery's join can have its table's policy. */
-		if (step->sort.by_left_row &&
-			!may_filter_ahead(compiled->steps[step->source], spec->steps[step->source].quals, true, reason))
+		if (op->sort.by_left_row && !may_filter_ahead(compiled->operators[op->source],
+													  spec->operators[op->source].quals, true, reason))
 			return false;
 	}
 	return true;

@@ -5,11 +5,11 @@
 #ifndef GPUEXT_ROW_SECURITY_H
 #define GPUEXT_ROW_SECURITY_H
 
-#include "pipeline/compile.h"
+#include "plan/compile.h"
 
 extern bool may_compute_for_hidden(const Expr *column, Reason *reason);
 extern bool scan_keeps_hidden(const Program *program, const List *quals, Reason *reason);
 
-extern bool chain_keeps_hidden(const PipelineSpec *spec, const Compiled *compiled, Reason *reason);
+extern bool keeps_rows_hidden(const DevicePlanSpec *spec, const Compiled *compiled, Reason *reason);
 
 #endif /* GPUEXT_ROW_SECURITY_H */

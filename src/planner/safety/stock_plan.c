@@ -5,7 +5,7 @@
  * A plan with other scans or joins gives the same rows, but it may give them in another
  * order, evaluate a condition for rows that an index or a join had spared, and lock a whole
  * table where an index locks a page.  It is refused where the order shows.  The rest are
- * hazards, which pipeline/guard.c watches as the statement runs.
+ * hazards, which executor/guard.c watches as the statement runs.
  */
 #include "postgres.h"
 
@@ -14,11 +14,11 @@
 #include "nodes/nodeFuncs.h"
 #include "parser/parsetree.h"
 
-#include "executor/gpuscan.h"
+#include "plan/scan_spec.h"
 #include "expr/functions.h"
-#include "pipeline/guard.h"
+#include "executor/guard.h"
 #include "planner/analyze/join_distances.h"
-#include "planner/analyze/verdict.h"
+#include "planner/analyze/statement_estimate.h"
 #include "planner/safety/raising.h"
 #include "planner/safety/stock_plan.h"
 

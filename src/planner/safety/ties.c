@@ -13,7 +13,7 @@
 #include "parser/parsetree.h"
 #include "utils/lsyscache.h"
 
-#include "executor/gpuscan.h"
+#include "plan/scan_spec.h"
 #include "planner/analyze/join_distances.h"
 #include "planner/safety/ties.h"
 

@@ -16,7 +16,7 @@
 
 #include "client/retry.h"
 #include "energy/rates_shared.h"
-#include "executor/gpuscan.h"
+#include "plan/scan_spec.h"
 #include "expr/functions.h"
 #include "planner/cost/estimate.h"
 #include "planner/cost/model.h"
@@ -41,8 +41,8 @@ typedef struct Candidate
 	GpuScanPlan plan;
 	Program *program;
 
-	CoreEstimate core;
-	Forecast forecast;
+	StockEstimate stock;
+	DeviceCost device_cost;
 } Candidate;
 
 static Plan *
@@ -56,7 +56,7 @@ plan_scan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *targets, L
 	scan->scan.scanrelid = rel->relid;
 	scan->flags = path->flags;
 	gpuscan_load_plan(scan, &plan);
-	note_scan_chosen(rel, plan.outlook.device);
+	note_scan_chosen(rel, plan.estimate.device);
 	return &scan->scan.plan;
 }
 
@@ -116,7 +116,7 @@ compile(Candidate *candidate, Reason *reason)
 }
 
 static const Path *
-cheapest_core_path(const RelOptInfo *rel)
+cheapest_stock_path(const RelOptInfo *rel)
 {
 	ListCell *cell;
 
@@ -134,10 +134,10 @@ is_indexed(const Path *path)
 }
 
 static double
-core_seconds(const Candidate *candidate, const Path *path)
+postgres_seconds(const Candidate *candidate, const Path *path)
 {
 	return cost_to_seconds(path->total_cost * (is_indexed(path) ? INDEX_COST_SHARE : 1)) +
-		   missing_seconds(&candidate->core, path);
+		   missing_seconds(&candidate->stock, path);
 }
 
 /* An index applies its quals first, and so may spare a distance an overlong string. */
@@ -158,95 +158,95 @@ distances_come_last(List *quals)
 	return true;
 }
 
-static ScanShape
+static ScanWork
 describe_scan(const Candidate *candidate, const Hello *service)
 {
 	PlannerInfo *root = candidate->root;
 	RelOptInfo *rel = candidate->rel;
 	const Program *program = candidate->program;
-	ScanShape shape = {
+	ScanWork work = {
 		.service = service, .program = program, .rows = Max(rel->tuples, 1), .pages = Max(rel->pages, 1)};
 	List *device_quals = NIL;
-	List *core_quals = NIL;
+	List *postgres_quals = NIL;
 	bool too_long = false;
 	QualCost cost;
 	ListCell *cell;
 
 	for (int i = 0; i < program->code.ncolumns; i++)
 		if (program->column_types[i] == ENGINE_TEXT)
-			shape.text_bytes += estimate_length(root, program->columns[i]);
+			work.text_bytes += estimate_length(root, program->columns[i]);
 	for (int i = 0; i < program->code.nnodes; i++)
 	{
 		const EngineNode *node = &program->code.nodes[i];
 
 		if (!engine_op_is(node->op, ENGINE_MEASURE))
 			continue;
-		shape.cells += estimate_cells(root, program->nodes[i]);
+		work.cells += estimate_cells(root, program->nodes[i]);
 		for (int side = ENGINE_ARG_SOURCE; side <= ENGINE_ARG_TARGET; side++)
 			too_long |= estimate_length(root, program->nodes[node->args[side]]) > ENGINE_MAX_CHARS;
 	}
 	foreach(cell, candidate->quals)
 	{
-		List **quals =
-			bms_is_member(foreach_current_index(cell), program->device_quals) ? &device_quals : &core_quals;
+		List **quals = bms_is_member(foreach_current_index(cell), program->device_quals) ? &device_quals
+																						 : &postgres_quals;
 
 		*quals = lappend(*quals, lfirst(cell));
 	}
 
-	shape.rows_out = core_quals == NIL
-						 ? candidate->core.rows
-						 : clamp_row_est(shape.rows * estimate_selectivity(root, rel, device_quals));
+	work.rows_out = postgres_quals == NIL
+						? candidate->stock.rows
+						: clamp_row_est(work.rows * estimate_selectivity(root, rel, device_quals));
 	if (program->nkeys > 0)
-		shape.rows_out =
-			Min(shape.rows_out, TOP_SURPLUS * (root->limit_tuples > 0 ? root->limit_tuples : DEFAULT_TOP));
-	cost_qual_eval(&cost, core_quals, root);
-	shape.core_seconds = cost_to_seconds(cost.per_tuple);
+		work.rows_out =
+			Min(work.rows_out, TOP_SURPLUS * (root->limit_tuples > 0 ? root->limit_tuples : DEFAULT_TOP));
+	cost_qual_eval(&cost, postgres_quals, root);
+	work.postgres_seconds = cost_to_seconds(cost.per_tuple);
 
 	/* PostgreSQL would get most rows back, or computes a distance all the same. */
 	if (too_long)
-		shape.rows_out = shape.rows;
+		work.rows_out = work.rows;
 	if (too_long || program->reason.text)
-		shape.core_seconds += missing_seconds(&candidate->core, cheapest_core_path(rel)) / shape.rows;
-	shape.narrows = shape.rows_out < shape.rows * NARROW_SHARE;
-	shape.residency = find_residency(candidate->relation, program, service, shape.pages,
-									 shape.rows * row_bytes(program, shape.text_bytes));
-	return shape;
+		work.postgres_seconds += missing_seconds(&candidate->stock, cheapest_stock_path(rel)) / work.rows;
+	work.narrows = work.rows_out < work.rows * NARROW_SHARE;
+	work.residency = find_residency(candidate->relation, program, service, work.pages,
+									work.rows * row_bytes(program, work.text_bytes));
+	return work;
 }
 
 /* Predicts the making of all of a path's rows.  Its row count must still be PostgreSQL's estimate. */
 static Prediction
-predict_core_path(const Candidate *candidate, const Hello *service, const Path *path)
+predict_stock_path(const Candidate *candidate, const Hello *service, const Path *path)
 {
-	return predict_workers(service, path->parallel_workers, core_seconds(candidate, path));
+	return predict_workers(service, path->parallel_workers, postgres_seconds(candidate, path));
 }
 
 /* The best that PostgreSQL has, with the start of its workers. */
 static void
-find_rival(const Candidate *candidate, const Hello *service, Outlook *outlook)
+find_rival(const Candidate *candidate, const Hello *service, NodeEstimate *estimate)
 {
 	const RelOptInfo *rel = candidate->rel;
 	const Path *partial = rel->partial_pathlist != NIL ? linitial(rel->partial_pathlist) : NULL;
 	Prediction parallel;
 
-	outlook->rival = predict_core_path(candidate, service, cheapest_core_path(rel));
+	estimate->rival = predict_stock_path(candidate, service, cheapest_stock_path(rel));
 	if (!partial)
 		return;
-	parallel = add_predictions(predict_core_path(candidate, service, partial),
-							   predict_energy(service, rates.core.launch, 0), 1);
-	if (price(service, parallel) >= price(service, outlook->rival))
+	parallel = add_predictions(predict_stock_path(candidate, service, partial),
+							   predict_energy(service, rates.postgres.launch, 0), 1);
+	if (price(service, parallel) >= price(service, estimate->rival))
 		return;
-	outlook->rival = parallel;
-	outlook->rival_workers = partial->parallel_workers;
+	estimate->rival = parallel;
+	estimate->rival_workers = partial->parallel_workers;
 }
 
 /* Gives PostgreSQL's paths the distances' true cost, our row estimate and their workers' power. */
 static void
-reprice_core(const Candidate *candidate, const Hello *service)
+reprice_stock(const Candidate *candidate, const Hello *service)
 {
 	RelOptInfo *rel = candidate->rel;
 	List *paths = list_concat_copy(rel->pathlist, rel->partial_pathlist);
 	int serial = list_length(rel->pathlist);
-	double scale = candidate->core.rows / rel->rows;
+	double scale = candidate->stock.rows / rel->rows;
 	ListCell *cell;
 
 	rel->pathlist = rel->partial_pathlist = NIL;
@@ -254,7 +254,7 @@ reprice_core(const Candidate *candidate, const Hello *service)
 	{
 		Path *path = lfirst(cell);
 
-		path->total_cost += seconds_to_cost(missing_seconds(&candidate->core, path));
+		path->total_cost += seconds_to_cost(missing_seconds(&candidate->stock, path));
 		path->rows = clamp_row_est(path->rows * scale);
 		if (gpuext_mode == MODE_ALWAYS && !path->param_info)
 			continue;
@@ -271,32 +271,32 @@ reprice_core(const Candidate *candidate, const Hello *service)
 	foreach(cell, rel->ppilist)
 		((ParamPathInfo *) lfirst(cell))->ppi_rows =
 			clamp_row_est(((ParamPathInfo *) lfirst(cell))->ppi_rows * scale);
-	rel->rows = candidate->core.rows;
+	rel->rows = candidate->stock.rows;
 }
 
 static Path *
 make_path(Candidate *candidate, const Hello *service, bool explaining)
 {
-	ScanShape shape = describe_scan(candidate, service);
-	Outlook *outlook = &candidate->plan.outlook;
-	const Forecast *forecast = &candidate->forecast;
+	ScanWork work = describe_scan(candidate, service);
+	NodeEstimate *estimate = &candidate->plan.estimate;
+	const DeviceCost *device_cost = &candidate->device_cost;
 	CustomPath *path = makeNode(CustomPath);
 	CustomScan *scan = makeNode(CustomScan);
 
-	candidate->forecast = place_work(service, forecast_scan, &shape, 1, explaining, outlook);
-	find_rival(candidate, service, outlook);
-	if (is_worth_warming(forecast) && (forecast->all.seconds - forecast->charged) * WISHED_GAIN <
-										  core_seconds(candidate, cheapest_core_path(candidate->rel)))
-		wish_for_program(candidate->relation, candidate->program, shape.pages, outlook->placement.device);
+	candidate->device_cost = place_work(service, cost_fuzzy_scan, &work, 1, explaining, estimate);
+	find_rival(candidate, service, estimate);
+	if (is_worth_warming(device_cost) && (device_cost->all.seconds - device_cost->charged) * PREWARM_GAIN <
+											 postgres_seconds(candidate, cheapest_stock_path(candidate->rel)))
+		request_prewarm(candidate->relation, candidate->program, work.pages, estimate->placement.device);
 	scan->methods = &gpuscan_plan_methods;
 	gpuscan_store_plan(&candidate->plan, scan);
 
 	path->path.pathtype = T_CustomScan;
 	path->path.parent = candidate->rel;
 	path->path.pathtarget = candidate->rel->reltarget;
-	path->path.rows = Min(candidate->core.rows, shape.rows_out);
-	path->path.startup_cost = price_at(service, forecast, 0);
-	path->path.total_cost = price_at(service, forecast, 1);
+	path->path.rows = Min(candidate->stock.rows, work.rows_out);
+	path->path.startup_cost = price_at(service, device_cost, 0);
+	path->path.total_cost = price_at(service, device_cost, 1);
 	path->flags = CUSTOMPATH_SUPPORT_PROJECTION | CUSTOMPATH_SUPPORT_BACKWARD_SCAN;
 	path->custom_private = list_make1(scan);
 	path->methods = &path_methods;
@@ -328,7 +328,7 @@ static bool
 offer_path(Planning *planning, Candidate *candidate, const RangeTblEntry *entry, Reason *reason)
 {
 	const Hello *service;
-	const Path *core_path;
+	const Path *stock_path;
 	Path *path;
 
 	if (find_distances(candidate->quals, false) == NIL && find_distances(candidate->targets, false) == NIL)
@@ -336,15 +336,15 @@ offer_path(Planning *planning, Candidate *candidate, const RangeTblEntry *entry,
 						   "A distance between two tables is decided with their join.");
 	if (!table_is_supported(candidate, entry, reason))
 		return false;
-	candidate->core = estimate_core(candidate->root, candidate->rel, candidate->quals, candidate->targets);
-	core_path = cheapest_core_path(candidate->rel);
-	if (gpuext_mode != MODE_ALWAYS && core_seconds(candidate, core_path) < least_scan_seconds())
+	candidate->stock = estimate_stock(candidate->root, candidate->rel, candidate->quals, candidate->targets);
+	stock_path = cheapest_stock_path(candidate->rel);
+	if (gpuext_mode != MODE_ALWAYS && postgres_seconds(candidate, stock_path) < least_scan_seconds())
 		return give_reason(reason, "too few rows are compared to gain from a device", FORCING_HINT);
-	if (is_indexed(core_path) && !distances_come_last(candidate->quals))
+	if (is_indexed(stock_path) && !distances_come_last(candidate->quals))
 		return give_reason(reason, "an index rules out rows before their distance is computed", NULL);
 	if (!compile(candidate, reason))
 		return false;
-	await_starting_service(core_seconds(candidate, core_path));
+	await_starting_service(postgres_seconds(candidate, stock_path));
 	service = service_for_work(reason);
 	if (!service)
 		return false;
@@ -352,12 +352,12 @@ offer_path(Planning *planning, Candidate *candidate, const RangeTblEntry *entry,
 
 	/* An index scan gives way only to a scan that is quicker now, not once the cache is loaded. */
 	path = make_path(candidate, service, planning->explaining);
-	if (gpuext_mode != MODE_ALWAYS && is_indexed(core_path) &&
-		core_seconds(candidate, core_path) < candidate->plan.outlook.run.seconds)
+	if (gpuext_mode != MODE_ALWAYS && is_indexed(stock_path) &&
+		postgres_seconds(candidate, stock_path) < candidate->plan.estimate.run.seconds)
 	{
 		*reason = explain_loss(
-			service, &candidate->forecast,
-			seconds_to_cost(candidate->plan.outlook.run.seconds - core_seconds(candidate, core_path)),
+			service, &candidate->device_cost,
+			seconds_to_cost(candidate->plan.estimate.run.seconds - postgres_seconds(candidate, stock_path)),
 			"it has an index");
 		return false;
 	}
@@ -365,18 +365,18 @@ offer_path(Planning *planning, Candidate *candidate, const RangeTblEntry *entry,
 	/* It stands unless the path is chosen. */
 	if (planning->explaining)
 	{
-		Cost excess = path->total_cost - price(service, candidate->plan.outlook.rival);
+		Cost excess = path->total_cost - price(service, candidate->plan.estimate.rival);
 
-		*reason = explain_loss(service, &candidate->forecast, excess,
+		*reason = explain_loss(service, &candidate->device_cost, excess,
 							   excess > 0 ? "too few rows are compared"
 										  : "it can stop early, or has its rows in order");
 	}
 	if (planning->keeps_shape)
 		return (gpuext_mode == MODE_ALWAYS ||
-				path->total_cost < price(service, candidate->plan.outlook.rival)) &&
+				path->total_cost < price(service, candidate->plan.estimate.rival)) &&
 			   replace_sequential_scan(candidate->rel, path);
 	planning->repriced = true;
-	reprice_core(candidate, service);
+	reprice_stock(candidate, service);
 	add_path(candidate->rel, path);
 	return true;
 }

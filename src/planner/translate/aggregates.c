@@ -1,9 +1,9 @@
 /*
  * aggregates.c
- *		Expresses core's aggregates by the few that a device computes.
+ *		Expresses PostgreSQL's aggregates by the few that a device computes.
  *
- * A device gives counts, exact sums and extremes.  Core's own arithmetic makes the
- * result of those, in the steps that its final functions take, so that digits and
+ * A device gives counts, exact sums and extremes.  PostgreSQL's own arithmetic makes the
+ * result of those, in the operators that its final functions take, so that digits and
  * scale come out the same.
  */
 #include "postgres.h"
@@ -69,7 +69,7 @@ call(Oid function, List *args)
 								 COERCE_EXPLICIT_CALL);
 }
 
-/* One of core's own operators, which a device may know too. */
+/* One of PostgreSQL's own operators, which a device may know too. */
 static Expr *
 apply(const char *name, Expr *left, Expr *right)
 {
@@ -171,8 +171,8 @@ float_spread(Aggregates *aggregates, Expr *argument, bool of_sample, bool root)
 }
 
 /*
- * Core's average starts from 0, and its sum from the first value, which may be -0.
- * A sum of float4 is rounded to that at each step, so any other order is far off.
+ * PostgreSQL's average starts from 0, and its sum from the first value, which may be -0.
+ * A sum of float4 is rounded to that at each operator, so any other order is far off.
  */
 static Expr *
 float_aggregate(Aggregates *aggregates, const Aggref *aggref, const char *name, Expr *argument)

@@ -15,7 +15,7 @@ typedef struct Aggregates
 	EngineGroup group;
 	List *results;
 	List *arguments;
-	bool is_presorted; /* core sorts the rows for one of them */
+	bool is_presorted; /* PostgreSQL sorts the rows for one of them */
 	bool shows_order;  /* one picks among equal values that can be told apart, or rounds a sum */
 	const char *problem;
 } Aggregates;

@@ -1,6 +1,6 @@
 /*
  * column_facts.c
- *		What statistics say of a pipeline's columns, now that the planner is done.
+ *		What statistics say of a device plan's columns, now that the planner is done.
  *
  * An expression counts as its first Var.  Only a table's columns have statistics.
  */
@@ -33,9 +33,9 @@ first_var(const Expr *column)
 
 /* The caller releases it. */
 static HeapTuple
-search_statistics(const Chain *chain, const Var *var)
+search_statistics(const PlanBuilder *builder, const Var *var)
 {
-	Oid relation = var ? chain->inputs[var->varno - 1].relation : InvalidOid;
+	Oid relation = var ? builder->inputs[var->varno - 1].relation : InvalidOid;
 
 	return OidIsValid(relation) ? SearchSysCache3(STATRELATTINH, ObjectIdGetDatum(relation),
 												  Int16GetDatum(var->varattno), BoolGetDatum(false))
@@ -43,10 +43,10 @@ search_statistics(const Chain *chain, const Var *var)
 }
 
 double
-column_width(const Chain *chain, const Expr *column)
+column_width(const PlanBuilder *builder, const Expr *column)
 {
 	const Var *var = first_var(column);
-	const InputFacts *input = var ? &chain->inputs[var->varno - 1] : NULL;
+	const InputFacts *input = var ? &builder->inputs[var->varno - 1] : NULL;
 	int32 width = input && OidIsValid(input->relation) ? get_attavgwidth(input->relation, var->varattno) : 0;
 
 	if (width > 0)
@@ -59,10 +59,10 @@ column_width(const Chain *chain, const Expr *column)
 
 /* Among so many of its rows. */
 double
-column_distinct(const Chain *chain, const Expr *column, double rows)
+column_distinct(const PlanBuilder *builder, const Expr *column, double rows)
 {
 	const Var *var = first_var(column);
-	HeapTuple statistics = search_statistics(chain, var);
+	HeapTuple statistics = search_statistics(builder, var);
 	double bins = count_bins(column, statistics);
 	double distinct;
 
@@ -71,7 +71,7 @@ column_distinct(const Chain *chain, const Expr *column, double rows)
 	distinct = ((Form_pg_statistic) GETSTRUCT(statistics))->stadistinct;
 	ReleaseSysCache(statistics);
 	if (distinct < 0)
-		distinct *= -chain->inputs[var->varno - 1].rows;
+		distinct *= -builder->inputs[var->varno - 1].rows;
 	distinct = distinct > 0 ? Min(distinct, rows) : rows;
 	return bins > 0 ? Min(bins, distinct) : distinct;
 }
@@ -92,7 +92,7 @@ samples_fit(HeapTuple statistics, int kind, const DeviceType *type)
 
 /* Is some value likely to be too long or too precise for a device? */
 bool
-column_may_be_undecided(const Chain *chain, const Expr *column)
+column_may_be_undecided(const PlanBuilder *builder, const Expr *column)
 {
 	const DeviceType *type = device_type(exprType((Node *) column));
 	const Var *var = first_var(column);
@@ -100,23 +100,24 @@ column_may_be_undecided(const Chain *chain, const Expr *column)
 	HeapTuple statistics;
 	bool fit;
 
-	if (var && !is_supplied(&chain->spec.inputs[var->varno - 1]))
+	if (var && !is_supplied(&builder->spec.inputs[var->varno - 1]))
 		return false;
 	if (engine_is_string(type->storage))
-		return column_width(chain, column) > RISKY_WIDTH;
+		return column_width(builder, column) > RISKY_WIDTH;
 	if (type->family != FAMILY_NUMERIC ||
 		(modifier >= VARHDRSZ && (modifier - VARHDRSZ) >> 16 <= SAFE_PRECISION))
 		return false;
 	if (!IsA(column, Var))
-		return var && device_type(var->vartype) == type && column_may_be_undecided(chain, (const Expr *) var);
+		return var && device_type(var->vartype) == type &&
+			   column_may_be_undecided(builder, (const Expr *) var);
 
-	statistics = search_statistics(chain, var);
+	statistics = search_statistics(builder, var);
 	if (!statistics)
 		return true;
 
 	/* The samples include hidden rows. */
-	fit = chain->rewriting->hides_rows || (samples_fit(statistics, STATISTIC_KIND_MCV, type) &&
-										   samples_fit(statistics, STATISTIC_KIND_HISTOGRAM, type));
+	fit = builder->rewriting->hides_rows || (samples_fit(statistics, STATISTIC_KIND_MCV, type) &&
+											 samples_fit(statistics, STATISTIC_KIND_HISTOGRAM, type));
 	ReleaseSysCache(statistics);
 	return !fit;
 }

@@ -1,10 +1,10 @@
 /*
  * error_safety.c
- *		Whether a pipeline may work on rows that its consumer might never ask for.
+ *		Whether a device plan may work on rows that its consumer might never ask for.
  *
- * Under a LIMIT or an EXISTS, core stops at the last row that is wanted.  A device
+ * Under a LIMIT or an EXISTS, PostgreSQL stops at the last row that is wanted.  A device
  * works a chunk at a time, so it could meet an error, or a costly function, that
- * core would not have.  It may go ahead only with expressions known to be neither.
+ * PostgreSQL would not have.  It may go ahead only with expressions known to be neither.
  */
 #include "postgres.h"
 
@@ -55,91 +55,92 @@ plan_may_skip_errors(const Plan *plan, Demand demand)
 	return skips_errors(plan, demand, NULL);
 }
 
-/* The steps whose rows a step takes.  Those of a scan are the projections that its input stores. */
+/* The operators whose rows an operator takes.  Those of a scan are the projections that its input stores. */
 static List *
-steps_below(const PipelineSpec *spec, const StepSpec *step)
+operators_below(const DevicePlanSpec *spec, const OperatorSpec *op)
 {
-	if (step->kind == ENGINE_OPERATOR_SCAN)
-		return spec->inputs[step->source].projections;
-	return step->kind == ENGINE_OPERATOR_JOIN ? list_make2_int(step->source, step->right)
-											  : list_make1_int(step->source);
+	if (op->kind == ENGINE_OPERATOR_SCAN)
+		return spec->inputs[op->source].projections;
+	return op->kind == ENGINE_OPERATOR_JOIN ? list_make2_int(op->source, op->right)
+											: list_make1_int(op->source);
 }
 
 /* The node that PostgreSQL executes for a scan, or NULL. */
 static const Plan *
-scanned_plan(const Chain *chain, const StepSpec *step)
+scanned_plan(const PlanBuilder *builder, const OperatorSpec *op)
 {
-	const Choice *choice = step->kind == ENGINE_OPERATOR_SCAN ? chain->inputs[step->source].choice : NULL;
+	const Choice *choice = op->kind == ENGINE_OPERATOR_SCAN ? builder->inputs[op->source].choice : NULL;
 
 	return choice ? choice->stock : NULL;
 }
 
-/* What PostgreSQL may have to evaluate for a step, besides its quals. */
+/* What PostgreSQL may have to evaluate for an operator, besides its quals. */
 static List *
-other_host_exprs(const Chain *chain, const StepSpec *step)
+other_host_exprs(const PlanBuilder *builder, const OperatorSpec *op)
 {
-	if (step->kind == ENGINE_OPERATOR_SCAN)
-		return list_make1(chain->spec.inputs[step->source].array);
-	return step->key_quals;
+	if (op->kind == ENGINE_OPERATOR_SCAN)
+		return list_make1(builder->spec.inputs[op->source].array);
+	return op->key_quals;
 }
 
-/* Notes whether a new step, or any below it, may raise an error.  This looks into the nodes that are inputs.
+/* Notes whether a new operator, or any below it, may raise an error.  This looks into the nodes that are
+ * inputs.
  */
-StepRisk
-assess_step(const Chain *chain, const StepSpec *step)
+OperatorRisk
+assess_operator(const PlanBuilder *builder, const OperatorSpec *op)
 {
-	const Plan *plan = scanned_plan(chain, step);
-	StepRisk risk = {plan ? subtree_may_raise(chain->rewriting->stock, plan)
-						  : !cannot_raise(list_make2(step->quals, other_host_exprs(chain, step))),
-					 plan != NULL};
+	const Plan *plan = scanned_plan(builder, op);
+	OperatorRisk risk = {plan ? subtree_may_raise(builder->rewriting->stock, plan)
+							  : !cannot_raise(list_make2(op->quals, other_host_exprs(builder, op))),
+						 plan != NULL};
 	ListCell *cell;
 
-	foreach(cell, steps_below(&chain->spec, step))
+	foreach(cell, operators_below(&builder->spec, op))
 	{
-		risk.may_raise |= chain->risks[lfirst_int(cell)].may_raise;
-		risk.runs_node |= chain->risks[lfirst_int(cell)].runs_node;
+		risk.may_raise |= builder->risks[lfirst_int(cell)].may_raise;
+		risk.runs_node |= builder->risks[lfirst_int(cell)].runs_node;
 	}
 	return risk;
 }
 
 bool
-left_side_may_raise(const Chain *chain, const StepSpec *join)
+left_side_may_raise(const PlanBuilder *builder, const OperatorSpec *join)
 {
-	return chain->risks[join->source].may_raise || !cannot_raise(join->keys);
+	return builder->risks[join->source].may_raise || !cannot_raise(join->keys);
 }
 
 /* Settles which side of a join the device reads first. */
 void
-order_join_sides(const Chain *chain, StepSpec *join)
+order_join_sides(const PlanBuilder *builder, OperatorSpec *join)
 {
-	join->harmless = !chain->risks[join->right].may_raise && !chain->risks[join->right].runs_node;
-	join->right_first = join->harmless && !join->stock_reads_left && left_side_may_raise(chain, join);
+	join->harmless = !builder->risks[join->right].may_raise && !builder->risks[join->right].runs_node;
+	join->right_first = join->harmless && !join->stock_reads_left && left_side_may_raise(builder, join);
 }
 
 /*
- * A loop reads its inner side only as far as it needs to.  To read all of it first, a step
- * that could raise an error must leave the whole chain to core if it cannot decide a row.
+ * A loop reads its inner side only as far as it needs to.  To read all of it first, an operator
+ * that could raise an error must leave the whole device plan to PostgreSQL if it cannot decide a row.
  */
 bool
-read_whole_safely(Chain *chain, int top)
+read_whole_safely(PlanBuilder *builder, int top)
 {
-	StepSpec *step = &chain->spec.steps[top];
-	Program *program = step_program(&chain->spec, step->nullable);
+	OperatorSpec *op = &builder->spec.operators[top];
+	Program *program = operator_program(&builder->spec, op->nullable);
 	ListCell *cell;
 
-	if (scanned_plan(chain, step))
-		return plan_cannot_raise(scanned_plan(chain, step));
-	program_add_quals(program, step->quals);
-	step->declines = !cannot_raise(step->quals);
+	if (scanned_plan(builder, op))
+		return plan_cannot_raise(scanned_plan(builder, op));
+	program_add_quals(program, op->quals);
+	op->declines = !cannot_raise(op->quals);
 
 	/* Declining would tell that some hidden row has passed the quals before the policy. */
-	if (step->declines && (chain->rewriting->hides_rows || host_quals(step, program) != NIL ||
-						   executor_params((Expr *) step->quals)))
+	if (op->declines && (builder->rewriting->hides_rows || host_quals(op, program) != NIL ||
+						 executor_params((Expr *) op->quals)))
 		return false;
-	foreach(cell, steps_below(&chain->spec, step))
-		if (!read_whole_safely(chain, lfirst_int(cell)))
+	foreach(cell, operators_below(&builder->spec, op))
+		if (!read_whole_safely(builder, lfirst_int(cell)))
 			return false;
-	return cannot_raise(other_host_exprs(chain, step));
+	return cannot_raise(other_host_exprs(builder, op));
 }
 
 /*
@@ -147,25 +148,25 @@ read_whole_safely(Chain *chain, int top)
  * turn cautious.
  */
 bool
-may_read_ahead(const Chain *chain, bool at_run_time)
+may_read_ahead(const PlanBuilder *builder, bool at_run_time)
 {
-	const PipelineSpec *spec = &chain->spec;
-	const StepSpec *step = &spec->steps[spec->nsteps - 1];
+	const DevicePlanSpec *spec = &builder->spec;
+	const OperatorSpec *op = &spec->operators[spec->noperators - 1];
 	const Choice *leftmost;
 
-	if (step->kind == ENGINE_OPERATOR_SORT || step->kind == ENGINE_OPERATOR_GROUP)
+	if (op->kind == ENGINE_OPERATOR_SORT || op->kind == ENGINE_OPERATOR_GROUP)
 		return true;
-	if (step->kind == ENGINE_OPERATOR_FILTER && spec->steps[step->source].kind == ENGINE_OPERATOR_GROUP)
-		return cannot_raise(step->quals);
-	while (step->kind != ENGINE_OPERATOR_SCAN)
-		step = &spec->steps[step->source];
-	if (spec->inputs[step->source].kind == INPUT_STORED && chain->risks[step - spec->steps].may_raise)
+	if (op->kind == ENGINE_OPERATOR_FILTER && spec->operators[op->source].kind == ENGINE_OPERATOR_GROUP)
+		return cannot_raise(op->quals);
+	while (op->kind != ENGINE_OPERATOR_SCAN)
+		op = &spec->operators[op->source];
+	if (spec->inputs[op->source].kind == INPUT_STORED && builder->risks[op - spec->operators].may_raise)
 		return false;
-	leftmost = chain->inputs[step->source].choice;
+	leftmost = builder->inputs[op->source].choice;
 
-	for (step = spec->steps; step < spec->steps + spec->nsteps; step++)
-		if (!((at_run_time ? step->may_be_cautious : step->fuzzy.cautious) || cannot_raise(step->quals)) ||
-			!cannot_raise(step->key_quals))
+	for (op = spec->operators; op < spec->operators + spec->noperators; op++)
+		if (!((at_run_time ? op->may_be_cautious : op->fuzzy.cautious) || cannot_raise(op->quals)) ||
+			!cannot_raise(op->key_quals))
 			return false;
 	return !leftmost || plan_cannot_raise(leftmost->stock);
 }

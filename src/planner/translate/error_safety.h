@@ -1,18 +1,18 @@
 /*
  * error_safety.h
- *		What may be computed before core would, as it cannot raise an error.
+ *		What may be computed before PostgreSQL would, as it cannot raise an error.
  */
 #ifndef GPUEXT_ERROR_SAFETY_H
 #define GPUEXT_ERROR_SAFETY_H
 
 #include "planner/safety/raising.h"
-#include "planner/translate/chain_state.h"
+#include "planner/translate/builder.h"
 
 extern bool plan_may_skip_errors(const Plan *plan, Demand demand);
-extern StepRisk assess_step(const Chain *chain, const StepSpec *step);
-extern bool left_side_may_raise(const Chain *chain, const StepSpec *join);
-extern void order_join_sides(const Chain *chain, StepSpec *join);
-extern bool read_whole_safely(Chain *chain, int top);
-extern bool may_read_ahead(const Chain *chain, bool at_run_time);
+extern OperatorRisk assess_operator(const PlanBuilder *builder, const OperatorSpec *op);
+extern bool left_side_may_raise(const PlanBuilder *builder, const OperatorSpec *join);
+extern void order_join_sides(const PlanBuilder *builder, OperatorSpec *join);
+extern bool read_whole_safely(PlanBuilder *builder, int top);
+extern bool may_read_ahead(const PlanBuilder *builder, bool at_run_time);
 
 #endif /* GPUEXT_ERROR_SAFETY_H */

@@ -1,14 +1,14 @@
 /*
  * rewrite.c
- *		Puts pipelines in the place of parts of a finished plan.
+ *		Puts device plans in the place of parts of a finished plan.
  *
  * From the leaves up, each join, sort, aggregate and scan is tried as the top of
- * the longest chain that can hang from it, against the stock node over the best of its
+ * the longest device plan that can hang from it, against the stock node over the best of its
  * children.  The stock plan is only read.
  *
  * A hash join and a sequential scan promise no order, and a sort only its own.  A nested loop
- * may promise that of its outer rows, and a fuzzy join then keeps it.  chain_hazards.c refuses
- * a chain where a node above depends on more than that promise.
+ * may promise that of its outer rows, and a fuzzy join then keeps it.  hazards.c refuses
+ * a device plan where a node above depends on more than that promise.
  */
 #include "postgres.h"
 
@@ -19,16 +19,16 @@
 
 #include "client/channel.h"
 #include "energy/rates_shared.h"
-#include "executor/gpuscan.h"
+#include "plan/scan_spec.h"
 #include "planner/analyze/join_distances.h"
 #include "planner/analyze/planning.h"
 #include "planner/analyze/stock_model.h"
 #include "planner/safety/float_aggregates.h"
 #include "planner/safety/row_security.h"
-#include "planner/translate/chain.h"
-#include "planner/translate/chain_hazards.h"
-#include "planner/translate/chain_inputs.h"
-#include "planner/translate/pipeline_model.h"
+#include "planner/translate/translate.h"
+#include "planner/translate/hazards.h"
+#include "planner/translate/inputs.h"
+#include "planner/translate/plan_cost.h"
 #include "planner/translate/rewrite.h"
 
 /* True if a node's only input is a scan with a top-k, which leaves it next to nothing to do. */
@@ -56,9 +56,9 @@ is_offloadable(const Plan *plan, const Demand *demand)
 
 /* Leaves out the columns that nobody reads, if that skips no error. */
 static List *
-wanted_targets(const Chain *chain, const Demand *demand, List *targets)
+wanted_targets(const PlanBuilder *builder, const Demand *demand, List *targets)
 {
-	const StepSpec *top = &chain->spec.steps[chain->spec.nsteps - 1];
+	const OperatorSpec *top = &builder->spec.operators[builder->spec.noperators - 1];
 	ListCell *cell;
 
 	targets = list_copy(targets);
@@ -71,39 +71,39 @@ wanted_targets(const Chain *chain, const Demand *demand, List *targets)
 }
 
 static bool
-has_plan_input(const Chain *chain)
+has_plan_input(const PlanBuilder *builder)
 {
-	for (int i = 0; i < chain->spec.ninputs; i++)
-		if (chain->inputs[i].choice)
+	for (int i = 0; i < builder->spec.ninputs; i++)
+		if (builder->inputs[i].choice)
 			return true;
 	return false;
 }
 
 static Cost
-hidden_in_inputs(const Chain *chain)
+hidden_in_inputs(const PlanBuilder *builder)
 {
 	Cost hidden = 0;
 
-	for (int i = 0; i < chain->spec.ninputs; i++)
-		hidden += chain->inputs[i].choice ? chain->inputs[i].choice->hidden : 0;
+	for (int i = 0; i < builder->spec.ninputs; i++)
+		hidden += builder->inputs[i].choice ? builder->inputs[i].choice->hidden : 0;
 	return hidden;
 }
 
 /* What the stock node would cost over its children's best.  A rescanned one keeps what it has built. */
 static Cost
-cost_to_beat(const Choice *choice, const Chain *chain)
+cost_to_beat(const Choice *choice, const PlanBuilder *builder)
 {
 	const Plan *stock = choice->stock;
-	Cost kept = bms_is_empty(stock->extParam) ? Max(stock->startup_cost, chain->kept) : chain->kept;
+	Cost kept = bms_is_empty(stock->extParam) ? Max(stock->startup_cost, builder->kept) : builder->kept;
 
-	return cost_at(stock, choice->demand.fraction) + choice->hidden - hidden_in_inputs(chain) -
+	return cost_at(stock, choice->demand.fraction) + choice->hidden - hidden_in_inputs(builder) -
 		   choice->saving - (choice->demand.rescanned ? kept : 0);
 }
 
 void
-add_pipelines(Pipelines *sum, const Pipelines *more)
+add_offloads(Offloads *sum, const Offloads *more)
 {
-	sum->links += more->links;
+	sum->gpu_nodes += more->gpu_nodes;
 	sum->hazards |= more->hazards;
 	sum->spared = bms_union(sum->spared, more->spared);
 	sum->cost += more->cost;
@@ -126,47 +126,48 @@ subplans_cost(Rewriting *rewriting, const Bitmapset *ids)
 	return cost;
 }
 
-/* The subplans that PostgreSQL is spared by a chain, and by the chains within its inputs. */
+/* The subplans that PostgreSQL is spared by a device plan, and by the device plans within its inputs. */
 static Bitmapset *
-all_spared(const Chain *chain)
+all_spared(const PlanBuilder *builder)
 {
-	Bitmapset *ids = spared_subplans(chain);
+	Bitmapset *ids = spared_subplans(builder);
 
-	for (const InputFacts *input = chain->inputs; input < chain->inputs + chain->spec.ninputs; input++)
+	for (const InputFacts *input = builder->inputs; input < builder->inputs + builder->spec.ninputs; input++)
 		if (input->choice)
-			ids = bms_add_members(ids, input->choice->pipelines.spared);
+			ids = bms_add_members(ids, input->choice->offloads.spared);
 	return ids;
 }
 
 /* The top node has its costs. */
 static void
-adopt_pipeline(Choice *choice, Chain *chain, Plan *top, Cost own_cost, const Forecast *forecast)
+adopt_device_plan(Choice *choice, PlanBuilder *builder, Plan *top, Cost own_cost,
+				  const DeviceCost *device_cost)
 {
 	double fraction = choice->demand.fraction;
 
 	choice->best = top;
-	choice->pipelines = (Pipelines){chain->links,
-									own_cost,
-									seconds_to_cost(forecast->setup - forecast->charged),
-									chain->spec.outlook.run,
-									chain->hazards,
-									all_spared(chain)};
-	choice->hidden = hidden_in_inputs(chain);
+	choice->offloads = (Offloads){builder->gpu_nodes,
+								  own_cost,
+								  seconds_to_cost(device_cost->setup - device_cost->charged),
+								  builder->spec.estimate.run,
+								  builder->hazards,
+								  all_spared(builder)};
+	choice->hidden = hidden_in_inputs(builder);
 	choice->saving = cost_at(choice->stock, fraction) - cost_at(top, fraction) +
-					 subplans_cost(chain->rewriting, choice->pipelines.spared);
-	for (const InputFacts *input = chain->inputs; input < chain->inputs + chain->spec.ninputs; input++)
+					 subplans_cost(builder->rewriting, choice->offloads.spared);
+	for (const InputFacts *input = builder->inputs; input < builder->inputs + builder->spec.ninputs; input++)
 		if (input->choice)
-			add_pipelines(&choice->pipelines, &input->choice->pipelines);
-	if (chain->rewriting->observation->exact_floats)
+			add_offloads(&choice->offloads, &input->choice->offloads);
+	if (builder->rewriting->observation->exact_floats)
 	{
-		chain->spec.stock = copyObject(chain->spec.stock);
-		make_all_floats_exact(chain->spec.stock);
+		builder->spec.stock = copyObject(builder->spec.stock);
+		make_all_floats_exact(builder->spec.stock);
 	}
-	chain->spec.spared = spared_subplans(chain);
-	spec_store(&chain->spec, (CustomScan *) top);
+	builder->spec.spared = spared_subplans(builder);
+	spec_store(&builder->spec, (CustomScan *) top);
 }
 
-/* Core charges a node for the subqueries that it runs once.  The chain's nodes still run them. */
+/* PostgreSQL charges a node for the subqueries that it runs once.  The device plan's nodes still run them. */
 static Cost
 subquery_cost(const Plan *plan)
 {
@@ -175,142 +176,144 @@ subquery_cost(const Plan *plan)
 	ListCell *cell;
 
 	cost_qual_eval_node(&cost, (Node *) list_make3(plan->targetlist, plan->qual, node->custom_exprs), NULL);
-	foreach(cell, linked_children(node))
+	foreach(cell, gpu_children(node))
 		cost.startup += subquery_cost(lfirst(cell));
 	return initplan_cost(plan) + cost.startup;
 }
 
-/* The nodes below the top show what they are part of, not what core would have spent. */
+/* The nodes below the top show what they are part of, not what PostgreSQL would have spent. */
 static void
-clear_link_costs(const Plan *plan)
+clear_inner_costs(const Plan *plan)
 {
 	ListCell *cell;
 
-	foreach(cell, linked_children((const CustomScan *) plan))
+	foreach(cell, gpu_children((const CustomScan *) plan))
 	{
 		Plan *child = lfirst(cell);
 
 		child->startup_cost = child->total_cost = 0;
-		clear_link_costs(child);
+		clear_inner_costs(child);
 	}
 }
 
-/* Returns the service, or NULL if the subtree cannot be a chain. */
+/* Returns the service, or NULL if the subtree cannot be a device plan. */
 static const Hello *
-build_chain(Choice *choice, Chain *chain, Side *top)
+build_device_plan(Choice *choice, PlanBuilder *builder, Side *top)
 {
 	const Demand *demand = &choice->demand;
-	Reason *reason = &chain->reason;
+	Reason *reason = &builder->reason;
 
-	if (!chain->rewriting->always &&
-		cost_to_seconds(cost_at(choice->stock, demand->fraction) + choice->hidden) < least_pipeline_seconds())
+	if (!builder->rewriting->always &&
+		cost_to_seconds(cost_at(choice->stock, demand->fraction) + choice->hidden) < least_plan_seconds())
 		give_reason(reason, "it has too few rows to gain from a device", FORCING_HINT);
 	else if (demand->in_cursor && IsA(choice->stock, SeqScan))
 		give_reason(reason, "a cursor may need the scan's current row", NULL);
-	else if (chain_node(chain, choice, BY_BACKEND, top) && find_chain_hazards(chain, choice, top->targets))
+	else if (translate_node(builder, choice, BY_BACKEND, top) && find_hazards(builder, choice, top->targets))
 		return service_for_work(reason);
 	return NULL;
 }
 
-/* Adopts the chain if it wins. */
+/* Adopts the device plan if it wins. */
 static bool
-weigh_pipeline(Choice *choice, Chain *chain, const Compiled *compiled, Plan *top, const Hello *service,
-			   Forecast *forecast)
+weigh_device_plan(Choice *choice, PlanBuilder *builder, const Compiled *compiled, Plan *top,
+				  const Hello *service, DeviceCost *device_cost)
 {
-	Rewriting *rewriting = chain->rewriting;
+	Rewriting *rewriting = builder->rewriting;
 	const Demand *demand = &choice->demand;
-	PipelinePrediction prediction;
+	PlanPrediction prediction;
 	Cost cost;
 	Cost rival;
 
-	if (rewriting->hides_rows && !chain_keeps_hidden(&chain->spec, compiled, &chain->reason))
+	if (rewriting->hides_rows && !keeps_rows_hidden(&builder->spec, compiled, &builder->reason))
 		return false;
-	if (!predict_pipeline(chain, compiled, service, demand->fraction, &prediction) &&
-		(!rewriting->always || chain->is_nested))
+	if (!predict_device_plan(builder, compiled, service, demand->fraction, &prediction) &&
+		(!rewriting->always || builder->is_nested))
 		return false;
 
-	*forecast = prediction.forecast;
+	*device_cost = prediction.device_cost;
 	cost = rewriting->stock->subplans != NIL ? subquery_cost(top) : 0;
-	top->startup_cost = cost + price_at(service, forecast, 0) + prediction.inputs_startup;
-	top->total_cost = cost + price_at(service, forecast, 1) + prediction.inputs_total;
+	top->startup_cost = cost + price_at(service, device_cost, 0) + prediction.inputs_startup;
+	top->total_cost = cost + price_at(service, device_cost, 1) + prediction.inputs_total;
 	cost = cost_at(top, demand->fraction);
-	rival = demand->rescanned && has_plan_input(chain)
+	rival = demand->rescanned && has_plan_input(builder)
 				? 0
-				: cost_to_beat(choice, chain) + subplans_cost(rewriting, all_spared(chain));
-	if (is_worth_warming(forecast) &&
-		(cost - demand->fraction * seconds_to_cost(forecast->charged)) * WISHED_GAIN < rival)
-		wish_for_inputs(chain, compiled);
+				: cost_to_beat(choice, builder) + subplans_cost(rewriting, all_spared(builder));
+	if (is_worth_warming(device_cost) &&
+		(cost - demand->fraction * seconds_to_cost(device_cost->charged)) * PREWARM_GAIN < rival)
+		request_inputs_prewarm(builder, compiled);
 	if (!rewriting->always && cost >= rival)
 	{
 		if (rewriting->explaining)
-			chain->reason = explain_loss(service, forecast, rival > 0 ? cost - rival : 0,
-										 demand->rescanned		? "it is run many times"
-										 : demand->fraction < 1 ? "it can stop early"
-																: "it has too few rows");
+			builder->reason = explain_loss(service, device_cost, rival > 0 ? cost - rival : 0,
+										   demand->rescanned	  ? "it is run many times"
+										   : demand->fraction < 1 ? "it can stop early"
+																  : "it has too few rows");
 		return false;
 	}
 
-	chain->spec.outlook.rival.seconds = cost_to_seconds(Max(cost_to_beat(choice, chain), 0));
+	builder->spec.estimate.rival.seconds = cost_to_seconds(Max(cost_to_beat(choice, builder), 0));
 	rewriting->lateral_joins += is_lateral_top(choice->stock);
-	clear_link_costs(top);
-	adopt_pipeline(choice, chain, top, price_at(service, forecast, demand->fraction), forecast);
-	chain->reason = (Reason){psprintf("runs on %s", device_name(chain->spec.outlook.device)), NULL};
+	clear_inner_costs(top);
+	adopt_device_plan(choice, builder, top, price_at(service, device_cost, demand->fraction), device_cost);
+	builder->reason = (Reason){psprintf("runs on %s", device_name(builder->spec.estimate.device)), NULL};
 	return true;
 }
 
-/* True if PostgreSQL would judge the rows of a stored input.  It might have added a column to a supplied one.
+/* True if PostgreSQL would recheck the rows of a stored input.  It might have added a column to a supplied
+ * one.
  */
 static bool
-judges_stored_rows(const Chain *chain, const Compiled *compiled)
+rechecks_stored_rows(const PlanBuilder *builder, const Compiled *compiled)
 {
 	ListCell *cell;
 
-	for (int i = 0; i < chain->spec.nsteps; i++)
-		foreach(cell, pull_var_clause((Node *) host_quals(&chain->spec.steps[i], compiled->steps[i]), 0))
-			if (chain->spec.inputs[lfirst_node(Var, cell)->varno - 1].kind == INPUT_STORED)
+	for (int i = 0; i < builder->spec.noperators; i++)
+		foreach(cell,
+				pull_var_clause((Node *) host_quals(&builder->spec.operators[i], compiled->operators[i]), 0))
+			if (builder->spec.inputs[lfirst_node(Var, cell)->varno - 1].kind == INPUT_STORED)
 				return true;
 	return false;
 }
 
 static bool
-try_pipeline(Rewriting *rewriting, Choice *choice, Chain *chain, Forecast *forecast)
+try_device_plan(Rewriting *rewriting, Choice *choice, PlanBuilder *builder, DeviceCost *device_cost)
 {
 	Side top;
-	const Hello *service = build_chain(choice, chain, &top);
+	const Hello *service = build_device_plan(choice, builder, &top);
 	const Compiled *compiled;
 
 	if (!service)
 		return false;
 	rates_refresh(service);
-	chain->spec.targets = wanted_targets(chain, &choice->demand, top.targets);
-	chain->spec.stock = top.stock;
-	chain->spec.hides_rows = rewriting->hides_rows;
-	chain->spec.is_volatile = rewriting->is_volatile;
-	choose_shipped(chain, service);
-	compiled = pipeline_compile(&chain->spec, &chain->reason);
-	return compiled && !judges_stored_rows(chain, compiled) &&
-		   weigh_pipeline(choice, chain, compiled, top.plan, service, forecast);
+	builder->spec.targets = wanted_targets(builder, &choice->demand, top.targets);
+	builder->spec.stock = top.stock;
+	builder->spec.hides_rows = rewriting->hides_rows;
+	builder->spec.is_volatile = rewriting->is_volatile;
+	choose_shipped(builder, service);
+	compiled = compile_device_plan(&builder->spec, &builder->reason);
+	return compiled && !rechecks_stored_rows(builder, compiled) &&
+		   weigh_device_plan(choice, builder, compiled, top.plan, service, device_cost);
 }
 
-/* Tries the longest chain.  If that is nested and fails, the nested parts may still do as inputs. */
+/* Tries the longest device plan.  If that is nested and fails, the nested parts may still do as inputs. */
 static bool
-try_pipelines(Rewriting *rewriting, Choice *choice, Chain *chain, Forecast *forecast)
+try_device_plans(Rewriting *rewriting, Choice *choice, PlanBuilder *builder, DeviceCost *device_cost)
 {
-	Chain empty = {.rewriting = rewriting, .is_rescanned = choice->demand.rescanned};
+	PlanBuilder empty = {.rewriting = rewriting, .is_rescanned = choice->demand.rescanned};
 
-	*chain = empty;
-	chain->may_nest = !rewriting->is_volatile && gpuext_test_nesting;
-	if (try_pipeline(rewriting, choice, chain, forecast))
+	*builder = empty;
+	builder->may_nest = !rewriting->is_volatile && gpuext_test_nesting;
+	if (try_device_plan(rewriting, choice, builder, device_cost))
 		return true;
-	if (!chain->is_nested)
+	if (!builder->is_nested)
 		return false;
-	*chain = empty;
-	return try_pipeline(rewriting, choice, chain, forecast);
+	*builder = empty;
+	return try_device_plan(rewriting, choice, builder, device_cost);
 }
 
 static void
 note_decision(Rewriting *rewriting, const Plan *stock, bool offloaded, Reason reason,
-			  const Forecast *forecast)
+			  const DeviceCost *device_cost)
 {
 	Decision *decision = palloc0(sizeof(Decision));
 
@@ -318,7 +321,7 @@ note_decision(Rewriting *rewriting, const Plan *stock, bool offloaded, Reason re
 		decision->relation = rt_fetch(((const Scan *) stock)->scanrelid, rewriting->stock->rtable)->relid;
 	decision->offloaded = offloaded;
 	decision->reason = reason;
-	decision->forecast = *forecast;
+	decision->device_cost = *device_cost;
 	decision->subject = is_grouping(stock)	  ? "aggregate"
 						: IsA(stock, Sort)	  ? "sort"
 						: IsA(stock, SeqScan) ? (scan_has_lookup(stock) ? "look-up" : "scan")
@@ -335,7 +338,7 @@ note_refusal(Rewriting *rewriting, const Plan *scan)
 
 	program_add_quals(program, scan->qual);
 	if (scan->qual != NIL && bms_is_empty(program->device_quals) && !computes_distance(scan))
-		note_decision(rewriting, scan, false, program_refusal(program), &(Forecast){0});
+		note_decision(rewriting, scan, false, program_refusal(program), &(DeviceCost){0});
 }
 
 static Choice *choose_below(Rewriting *rewriting, Plan *stock, Plan *copy, Demand demand);
@@ -351,8 +354,8 @@ choose_child(Rewriting *rewriting, Choice *parent, Plan *stock, Plan *copy)
 	child = choose_below(rewriting, stock, copy, demand);
 	parent->hidden += child->hidden;
 	parent->saving += child->saving;
-	add_pipelines(&parent->pipelines, &child->pipelines);
-	if (child->pipelines.links > 0)
+	add_offloads(&parent->offloads, &child->offloads);
+	if (child->offloads.gpu_nodes > 0)
 	{
 		plan->total_cost = Max(plan->total_cost - child->saving, child->best->startup_cost);
 		plan->startup_cost -=
@@ -408,8 +411,8 @@ choose_below(Rewriting *rewriting, Plan *stock, Plan *copy, Demand demand)
 {
 	Choice *choice = palloc(sizeof(Choice));
 	int decided = list_length(rewriting->decisions);
-	Forecast forecast = {0};
-	Chain chain;
+	DeviceCost device_cost = {0};
+	PlanBuilder builder;
 	bool offloaded;
 
 	check_stack_depth();
@@ -426,13 +429,13 @@ choose_below(Rewriting *rewriting, Plan *stock, Plan *copy, Demand demand)
 		return choice;
 	}
 
-	offloaded = try_pipelines(rewriting, choice, &chain, &forecast);
+	offloaded = try_device_plans(rewriting, choice, &builder, &device_cost);
 
-	/* Nodes that lost by themselves are now in the chain. */
-	if (offloaded && !has_plan_input(&chain))
+	/* Nodes that lost by themselves are now in the device plan. */
+	if (offloaded && !has_plan_input(&builder))
 		rewriting->decisions = list_truncate(rewriting->decisions, decided);
 	if (rewriting->explaining)
-		note_decision(rewriting, stock, offloaded, chain.reason, &forecast);
+		note_decision(rewriting, stock, offloaded, builder.reason, &device_cost);
 	return choice;
 }
 

@@ -50,8 +50,8 @@ extern bool cache_vacate_gpu(void);
 
 extern CachedIndex *cache_recall(const IndexKey *key, uint64_t since);
 extern EnginePlace cache_place(const IndexKey *key, size_t bytes, uint64_t since);
-extern CachedIndex *cache_remember(const IndexKey *key, EngineDerived *object, size_t bytes,
-								   EnginePlace place, uint64_t since);
+extern CachedIndex *cache_remember(const IndexKey *key, EngineIndex *object, size_t bytes, EnginePlace place,
+								   uint64_t since);
 extern void cache_let_go(CachedIndex *cached);
 
 extern uint32_t cache_evict(uint32_t database, uint32_t relation);

@@ -273,7 +273,7 @@ cache_place(const IndexKey *key, size_t bytes, uint64_t since)
 
 /* Takes the object, unless there is no room and the result is NULL. */
 CachedIndex *
-cache_remember(const IndexKey *key, EngineDerived *object, size_t bytes, EnginePlace place, uint64_t since)
+cache_remember(const IndexKey *key, EngineIndex *object, size_t bytes, EnginePlace place, uint64_t since)
 {
 	MemoryTier tier = place == ENGINE_ON_HOST ? TIER_MAPPED : (MemoryTier) key->device;
 	CachedIndex *cached = NULL;

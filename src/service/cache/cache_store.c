@@ -14,7 +14,7 @@ typedef struct Litter
 {
 	const EngineDevice *engine;
 	EngineColumn *column;
-	EngineDerived *cached;
+	EngineIndex *cached;
 } Litter;
 
 CacheState cache;
@@ -57,7 +57,7 @@ destroy(const Litter *item)
 	if (item->column)
 		item->engine->column_destroy(item->column);
 	if (item->cached)
-		item->engine->derived_destroy(item->cached);
+		item->engine->index_destroy(item->cached);
 	cache.gpu_objects -= item->engine == device_engine(DEVICE_CUDA);
 }
 

@@ -15,7 +15,7 @@ static CachedIndex *all;
 
 /* The result has one user. */
 CachedIndex *
-index_add(const IndexKey *key, EngineDerived *object, MemoryTier tier, size_t bytes, uint64_t tick)
+index_add(const IndexKey *key, EngineIndex *object, MemoryTier tier, size_t bytes, uint64_t tick)
 {
 	size_t size = key->count * sizeof(SegmentColumn *);
 	CachedIndex *cached = allocate(sizeof(CachedIndex) + size);

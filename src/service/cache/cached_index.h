@@ -11,7 +11,7 @@ typedef struct IndexKey
 {
 	DeviceKind device;
 	RelationKey relation;
-	EngineDerivedKind kind;
+	EngineIndexKind kind;
 	uint32_t variant;
 	uint32_t width; /* columns of each segment */
 	uint32_t count;
@@ -21,7 +21,7 @@ typedef struct IndexKey
 typedef struct CachedIndex
 {
 	IndexKey key;
-	EngineDerived *object;
+	EngineIndex *object;
 	MemoryTier tier;
 	size_t bytes;
 	int users;
@@ -30,7 +30,7 @@ typedef struct CachedIndex
 } CachedIndex;
 
 /* All of these need the cache's lock. */
-extern CachedIndex *index_add(const IndexKey *key, EngineDerived *object, MemoryTier tier, size_t bytes,
+extern CachedIndex *index_add(const IndexKey *key, EngineIndex *object, MemoryTier tier, size_t bytes,
 							  uint64_t tick);
 extern void index_free(CachedIndex *cached); /* but not its object */
 extern CachedIndex *index_find(const IndexKey *key);

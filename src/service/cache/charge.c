@@ -16,7 +16,7 @@
 
 static _Thread_local bool is_committed;
 
-/* A pipeline that has returned rows cannot be left to PostgreSQL, so its charges never fail. */
+/* A device plan that has returned rows cannot be left to PostgreSQL, so its charges never fail. */
 void
 charge_set_committed(bool committed)
 {

@@ -14,7 +14,7 @@ typedef struct Range
 	Layer layers[LAYER_COUNT];
 	bool in_doubt[LAYER_COUNT];
 	BlockSet fresh;			 /* blocks that were loaded for this reading */
-	bool given[LAYER_COUNT]; /* to a pipeline */
+	bool given[LAYER_COUNT]; /* to a device plan */
 } Range;
 
 typedef struct Table
@@ -31,7 +31,7 @@ typedef struct Table
 	uint32_t nranges;
 	bool merges; /* so much has changed that patches go into their bases */
 	Pin loading;
-	uint64_t rows_read; /* by a pipeline */
+	uint64_t rows_read; /* by a device plan */
 
 	/* A reading that no query depends on drops the rows that there is no memory for. */
 	bool only_loads;

@@ -3,7 +3,7 @@
  *		Turns the settings into each device's limits, at the start and at every reload.
  *
  * The limits are on the board, where backends read them too.  The cache follows them
- * at once.  A scan or a pipeline keeps the working memory and the threads that it
+ * at once.  A scan or a device plan keeps the working memory and the threads that it
  * began with, so a reload ends none.
  */
 #include "service/cache/cache_room.h"

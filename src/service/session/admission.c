@@ -3,7 +3,7 @@
  *		Decides when a request may start.
  *
  * Queries that together would need more working memory than a device has room for
- * take turns, in the order they came.  A pipeline's claim ends with its first rows, when
+ * take turns, in the order they came.  A device plan's claim ends with its first rows, when
  * the most memory has been needed.  A claim for reading a table ends with that work, or when
  * its session falls idle.  So a cursor that is left open keeps nobody waiting.
  *
@@ -20,7 +20,7 @@
 /* A query that needs no more than such a share of the room never waits. */
 #define SMALL_SHARE 16
 
-/* A pipeline's patience is so many times the predicted time, within bounds. */
+/* A device plan's patience is so many times the predicted time, within bounds. */
 #define PATIENCE 16
 #define LEAST_PATIENCE_NS (2 * NS_PER_SECOND)
 #define MOST_PATIENCE_NS (60 * NS_PER_SECOND)
@@ -51,7 +51,7 @@ time_in(uint64_t ns)
 	return (struct timespec){time.tv_sec + (time_t) (ns / NS_PER_SECOND), (long) (ns % NS_PER_SECOND)};
 }
 
-/* A backend whose pipeline has a claim is running this one as an input of that. */
+/* A backend whose device plan has a claim is running this one as an input of that. */
 static bool
 may_start(const Claim *claim, uint64_t room)
 {
@@ -100,7 +100,7 @@ await_turn(Claim *claim, uint64_t patience_ns, EngineInterrupt interrupt, void *
 }
 
 bool
-admission_claim_pipeline(Claim *claim, const PlanRequest *request, EngineInterrupt interrupt, void *arg)
+admission_claim_plan(Claim *claim, const PlanRequest *request, EngineInterrupt interrupt, void *arg)
 {
 	uint64_t patience = min(request->predicted_ns, MOST_PATIENCE_NS) * PATIENCE;
 

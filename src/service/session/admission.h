@@ -11,7 +11,7 @@
 typedef struct Claim
 {
 	DeviceKind device;
-	bool is_reading; /* such claims have a queue of their own, as a pipeline may have one of each */
+	bool is_reading; /* such claims have a queue of their own, as a device plan may have one of each */
 	uint32_t pid;	 /* of its backend */
 	uint64_t bytes;
 	bool is_listed;
@@ -20,8 +20,8 @@ typedef struct Claim
 } Claim;
 
 /* These return false if the wait was cancelled.  Either way the claim must be released. */
-extern bool admission_claim_pipeline(Claim *claim, const PlanRequest *request, EngineInterrupt interrupt,
-									 void *arg);
+extern bool admission_claim_plan(Claim *claim, const PlanRequest *request, EngineInterrupt interrupt,
+								 void *arg);
 extern bool admission_claim_reading(Claim *claim, uint32_t pid, uint32_t missing_blocks,
 									EngineInterrupt interrupt, void *arg);
 extern void admission_release(Claim *claim);

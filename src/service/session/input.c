@@ -1,6 +1,6 @@
 /*
  * input.c
- *		Collects the pieces of one input of a pipeline.
+ *		Collects the pieces of one input of a device plan.
  *
  * A piece is a cached segment, or batches of streamed rows.  Unless the input is ordered
  * (heap_order.c), the cached ones come first.  A device derives what it keeps from the bases
@@ -17,11 +17,11 @@
 #define TAIL_BYTES ((size_t) 16 << 20)
 
 void
-input_begin(Input *input, const DeviceStream *stream, const EngineInput *shape, bool utf8, uint64_t since)
+input_begin(Input *input, const DeviceStream *stream, const EngineInput *schema, bool utf8, uint64_t since)
 {
 	input->stream = stream;
 	input->since = since;
-	input->row_type = (RowType){shape->column_types, shape->ncolumns, utf8};
+	input->row_type = (RowType){schema->column_types, schema->ncolumns, utf8};
 }
 
 static bool
@@ -262,14 +262,14 @@ input_drop_group(Input *input)
 
 /* Makes a kept input that of another plan, to which it supplies its rows from the first. */
 bool
-input_rewind(Input *input, const EngineInput *shape)
+input_rewind(Input *input, const EngineInput *schema)
 {
 	RowType *row_type = &input->row_type;
 
-	if (!input->is_ordered || input->ntables == 0 || shape->ncolumns != row_type->ncolumns ||
-		memcmp(shape->column_types, row_type->types, shape->ncolumns) != 0)
+	if (!input->is_ordered || input->ntables == 0 || schema->ncolumns != row_type->ncolumns ||
+		memcmp(schema->column_types, row_type->types, schema->ncolumns) != 0)
 		return fail(REPLY_BAD_REQUEST, "the kept input is not the plan's");
-	row_type->types = shape->column_types;
+	row_type->types = schema->column_types;
 	input->counters = (InputCounters){0};
 	input->tables->rows_read = 0;
 	return heap_order_rewind(&input->order);

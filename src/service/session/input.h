@@ -1,6 +1,6 @@
 /*
  * input.h
- *		Collects the pieces of one input of a pipeline.
+ *		Collects the pieces of one input of a device plan.
  */
 #ifndef GPUEXT_SERVICE_INPUT_H
 #define GPUEXT_SERVICE_INPUT_H
@@ -32,12 +32,12 @@ typedef struct Input
 	Leases leases;
 } Input;
 
-extern void input_begin(Input *input, const DeviceStream *stream, const EngineInput *shape, bool utf8,
+extern void input_begin(Input *input, const DeviceStream *stream, const EngineInput *schema, bool utf8,
 						uint64_t since);
 extern bool input_serve(Input *input, RequestKind kind, const void *body, void *output, Reply *reply);
 extern bool input_gather(Input *input, bool whole, bool *more, Reply *reply);
 extern void input_drop_group(Input *input);
-extern bool input_rewind(Input *input, const EngineInput *shape);
+extern bool input_rewind(Input *input, const EngineInput *schema);
 extern void input_end(Input *input);
 
 #endif /* GPUEXT_SERVICE_INPUT_H */

@@ -21,7 +21,7 @@
 #include "service/device/gpu.h"
 #include "service/session/admission.h"
 #include "service/session/load.h"
-#include "service/session/pipeline.h"
+#include "service/session/execution.h"
 #include "service/session/progress.h"
 
 #define POOL_AT_START 2
@@ -46,10 +46,11 @@ typedef struct Session
 
 	int socket;
 	Load *load;
-	Pipeline *pipeline;
+	Execution *execution;
 	DeviceKind device; /* of either */
 	bool is_scan;	   /* the work is a load or a fuzzy scan */
-	bool is_counted;   /* as in progress */
+	bool has_search;
+	bool is_counted; /* as in progress */
 	bool holds_gpu;
 	bool is_background; /* such work neither wakes the GPU nor keeps it awake */
 	Request request;	/* that is being served */
@@ -304,26 +305,26 @@ close_work(Session *session)
 	admission_release(&session->claim);
 	admission_release(&session->reading_claim);
 	load_close(session->load);
-	pipeline_close(session->pipeline);
+	execution_close(session->execution);
 	session->load = NULL;
-	session->pipeline = NULL;
+	session->execution = NULL;
 	if (session->holds_gpu)
 		gpu_leave(!session->is_background);
 	if (session->is_counted)
 		device_count(session->device, &(DeviceCounters){.in_progress = -1});
-	session->is_counted = session->holds_gpu = session->is_urgent = false;
+	session->is_counted = session->holds_gpu = session->is_urgent = session->has_search = false;
 }
 
 static void
 count_work(const Session *session, Reply *reply)
 {
 	RequestKind kind = session->request.kind;
-	bool starts = kind == REQUEST_PLAN || (kind == REQUEST_OPEN && !session->pipeline);
+	bool starts = kind == REQUEST_PLAN || (kind == REQUEST_OPEN && !session->execution);
 
 	reply->device_ns = now_ns() - session->received_at;
 	device_count(
 		session->device,
-		&(DeviceCounters){.scans = starts && session->is_scan,
+		&(DeviceCounters){.scans = starts && (session->is_scan || session->has_search),
 						  .pipelines = starts && !session->is_scan,
 						  .rows_cached = reply->rows_cached,
 						  .rows_streamed = reply->rows_scanned - reply->rows_cached - reply->rows_kept,
@@ -333,7 +334,7 @@ count_work(const Session *session, Reply *reply)
 									  reply->status != REPLY_DECLINED});
 }
 
-/* A pipeline's way to reply in the middle of its work, and to get the next request. */
+/* A device plan's way to reply in the middle of its work, and to get the next request. */
 static const Request *
 exchange(void *arg, Reply *reply)
 {
@@ -409,23 +410,26 @@ claim_reading(void *arg, uint32_t missing_blocks)
 }
 
 static bool
-start_pipeline(Session *session, const PlanRequest *request, void *output)
+start_execution(Session *session, const PlanRequest *request, void *output)
 {
 	const DeviceStream *stream;
 
-	if (request->start == START_KEPT && session->pipeline)
+	if (request->start == START_KEPT && session->execution)
 	{
 		session->waited_ns = 0;
 		take_seat(session);
-		return pipeline_restart(session->pipeline, request, output);
+		return execution_restart(session->execution, request, output);
 	}
 	stream = begin_work(session, request->destination, false);
 	session->is_scan = request->fetch.may_decline;
-	if (!stream || !admission_claim_pipeline(&session->claim, request, interrupted, session))
+	if (!stream || !admission_claim_plan(&session->claim, request, interrupted, session))
 		return false;
 	session->waited_ns = session->claim.is_listed ? now_ns() - session->received_at : 0;
 	take_seat(session);
-	return pipeline_open(&session->pipeline, stream, request, output);
+	if (!execution_open(&session->execution, stream, request, output))
+		return false;
+	session->has_search = execution_has_search(session->execution);
+	return true;
 }
 
 static bool
@@ -436,9 +440,9 @@ pull(Session *session, EngineFetch fetch, void *rows, Reply *reply)
 				 .arg = session,
 				 .buffer = session->buffer,
 				 .reply = reply};
-	bool ok = pipeline_pull(session->pipeline, &peer, fetch, rows);
+	bool ok = execution_pull(session->execution, &peer, fetch, rows);
 
-	((PipelineReport *) (session->buffer + REPLY_OFFSET))->waited_ns = session->waited_ns;
+	((PlanReport *) (session->buffer + REPLY_OFFSET))->waited_ns = session->waited_ns;
 	admission_release(&session->claim);
 	return ok;
 }
@@ -464,9 +468,9 @@ dispatch(Session *session, void *body, void *output, Reply *reply)
 	if (kind == REQUEST_OPEN)
 		return start_load(session, body, output, reply);
 	if (kind == REQUEST_PLAN)
-		return start_pipeline(session, body, output) &&
+		return start_execution(session, body, output) &&
 			   pull(session, ((const PlanRequest *) body)->fetch, session->buffer + SLOT_SIZE, reply);
-	if (kind == REQUEST_PULL ? !session->pipeline : !session->load)
+	if (kind == REQUEST_PULL ? !session->execution : !session->load)
 		return fail(REPLY_BAD_REQUEST, "no such work is open");
 
 	/* These three do not use the device. */
@@ -540,7 +544,7 @@ serve(Session *session)
 			break;
 	}
 
-	/* The backend may close a pipeline that is waiting for an answer. */
+	/* The backend may close a device plan that is waiting for an answer. */
 	if (request->kind == REQUEST_CLOSE)
 		return true;
 	sent = send_reply(session, &reply);

@@ -82,10 +82,11 @@ node_is_sound(const EngineProgram *program, int index, uint32_t nscalars)
 	}
 
 	/* The three costs come together or not at all. */
-	for (int i = ENGINE_ARG_DELETE; node->op == ENGINE_OP_DISTANCE && i <= ENGINE_ARG_SUBSTITUTE; i++)
+	for (int i = ENGINE_ARG_DELETE; engine_op_is(node->op, ENGINE_MEASURE) && i <= ENGINE_ARG_SUBSTITUTE; i++)
 		if ((node->args[i] == ENGINE_NONE) != (node->args[ENGINE_ARG_INSERT] == ENGINE_NONE))
 			return false;
-	return node->type == ENGINE_BOOL ? gives_truth(program, node) : may_be_text || !engine_is_string(node->type);
+	return node->type == ENGINE_BOOL ? gives_truth(program, node)
+									 : may_be_text || !engine_is_string(node->type);
 }
 
 /* Counts characters as the devices do. */

@@ -1,0 +1,130 @@
+/*
+ * prewarm_worker.c
+ *		The background worker that loads and refreshes what queries have asked for.
+ *
+ * One runs at a time, for the requests of one database that are due, and then exits: a
+ * session that stayed would keep its database from being dropped or copied.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "postmaster/bgworker.h"
+#include "storage/sinval.h"
+#include "utils/timestamp.h"
+
+#include "admin/prewarm_worker.h"
+#include "cache/prewarm_queue.h"
+#include "upload/loader.h"
+
+/* Other databases get their turn after this. */
+#define LONGEST_STAY_MS 1000
+
+/* Kept plans are made again when a turn has loaded more than such a share of a table. */
+#define REPLAN_SHARE 4
+
+typedef struct Turn
+{
+	PrewarmTask task;
+	PrewarmOutcome outcome;
+} Turn;
+
+PGDLLEXPORT void gpuext_prewarm_worker_main(Datum arg);
+
+/* Called by the supervisor while the service runs. */
+void
+prewarm_worker_launch_if_due(void)
+{
+	static BackgroundWorkerHandle *handle;
+	static Oid last_database;
+	BackgroundWorker worker = {.bgw_name = "gpuext warmer",
+							   .bgw_type = "gpuext warmer",
+							   .bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION,
+							   .bgw_start_time = BgWorkerStart_ConsistentState,
+							   .bgw_restart_time = BGW_NEVER_RESTART,
+							   .bgw_library_name = "gpuext",
+							   .bgw_function_name = "gpuext_prewarm_worker_main"};
+	pid_t pid;
+
+	if (handle)
+	{
+		if (GetBackgroundWorkerPid(handle, &pid) != BGWH_STOPPED)
+			return;
+		pfree(handle);
+		handle = NULL;
+
+		/* It could not connect, and another would fill the log with the same. */
+		if (!prewarm_queue_was_visited())
+			prewarm_queue_forget(last_database, InvalidOid);
+	}
+	last_database = gpuext_warm_workers > 0 ? prewarm_queue_due_database() : InvalidOid;
+	worker.bgw_main_arg = ObjectIdGetDatum(last_database);
+	if (OidIsValid(last_database) && !RegisterDynamicBackgroundWorker(&worker, &handle))
+		handle = NULL;
+}
+
+static uint64
+blocks_cached(const TableUpload *upload)
+{
+	uint64 blocks = upload->finished ? upload->nblocks : 0;
+
+	for (uint32 i = 0; !upload->finished && i < upload->nranges; i++)
+		blocks += block_set_size(&upload->answers[i].blocks);
+	return blocks;
+}
+
+/* Sent directly, since a standby cannot log it at commit.  It only makes sessions plan again. */
+static void
+invalidate_plans(Relation relation)
+{
+	SharedInvalidationMessage message = {
+		.rc = {.id = SHAREDINVALRELCACHE_ID, .dbId = MyDatabaseId, .relId = RelationGetRelid(relation)}};
+
+	SendSharedInvalidMessages(&message, 1);
+}
+
+static void
+take_turn(Relation relation, const Program *program, void *arg)
+{
+	Turn *turn = arg;
+	Loader loader = loader_open(relation, program,
+								(LoadOptions){.policy = turn->task.is_lacking ? LOAD_ALL : LOAD_CHANGES,
+											  .device = turn->task.device,
+											  .max_helpers = gpuext_warm_workers - 1,
+											  .in_background = true});
+	const TableUpload *upload = loader.upload;
+	uint64 before = loader.is_open ? blocks_cached(upload) : 0;
+
+	if (loader_run(&loader))
+	{
+		if ((blocks_cached(upload) - Min(before, blocks_cached(upload))) * REPLAN_SHARE > upload->nblocks)
+			invalidate_plans(relation);
+		if (upload->totals.rows_unstored > 0)
+			turn->outcome = PREWARM_NO_ROOM;
+		else if (upload->totals.blocks_unsettled == 0 && !upload_is_overdue(upload))
+			turn->outcome = PREWARM_DONE;
+		if (turn->outcome == PREWARM_DONE && turn->task.is_lacking)
+			(void) loader_bring(&loader);
+	}
+	loader_close(&loader);
+}
+
+void
+gpuext_prewarm_worker_main(Datum arg)
+{
+	VisitOutcome visit = VISIT_ENDED;
+	TimestampTz started;
+	Turn turn;
+
+	loader_connect(DatumGetObjectId(arg));
+	started = GetCurrentTimestamp();
+	while (visit != VISIT_GAVE_WAY &&
+		   !TimestampDifferenceExceeds(started, GetCurrentTimestamp(), LONGEST_STAY_MS) &&
+		   prewarm_queue_take(&turn.task))
+	{
+		turn.outcome = PREWARM_UNFINISHED;
+		visit = loader_visit(turn.task.table, turn.task.columns, take_turn, &turn);
+		if (visit != VISIT_ENDED)
+			turn.outcome = visit == VISIT_GAVE_WAY ? PREWARM_UNFINISHED : PREWARM_POINTLESS;
+		prewarm_queue_report(&turn.task, turn.outcome);
+	}
+}

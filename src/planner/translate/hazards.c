@@ -1,0 +1,156 @@
+/*
+ * hazards.c
+ *		How a device plan could be told from the stock nodes that it replaces.
+ *
+ * A device plan gives its rows in an order of its own, works ahead of its consumer, and computes
+ * its scalars once.  Where the plan shows that this matters, the device plan is refused.  Where
+ * only the execution can show it, the device plan gets a hazard for executor/guard.c to watch.
+ */
+#include "postgres.h"
+
+#include "expr/functions.h"
+#include "executor/guard.h"
+#include "planner/translate/translate.h"
+#include "planner/translate/hazards.h"
+#include "planner/translate/error_safety.h"
+
+/*
+ * A device reads a join's right side only if there is a left row.  It reads the left side
+ * whatever the right one has, unless it has looked at that first.
+ */
+static bool
+join_reads_needlessly(const PlanBuilder *builder, const OperatorSpec *join)
+{
+	return !engine_join_is(join->join, ENGINE_KEEPS_LEFT) && !join->stock_reads_left && !join->right_first &&
+		   left_side_may_raise(builder, join);
+}
+
+/* PostgreSQL computes no key of a row after one that is null. */
+static bool
+later_keys_may_raise(List *keys)
+{
+	return !cannot_raise(list_copy_tail(keys, 1));
+}
+
+/* A device rechecks the pairs after a row's first match too.  A cautious fuzzy join declines instead. */
+static bool
+joins_may_add_errors(PlanBuilder *builder)
+{
+	bool found = false;
+
+	for (OperatorSpec *op = builder->spec.operators; op < builder->spec.operators + builder->spec.noperators;
+		 op++)
+	{
+		if (op->kind != ENGINE_OPERATOR_JOIN)
+			continue;
+		if (op->stops_at_match && !cannot_raise(op->quals))
+		{
+			op->fuzzy.cautious |= op->may_be_cautious && !builder->rewriting->can_restart;
+			found |= !op->fuzzy.cautious;
+		}
+		found |= join_reads_needlessly(builder, op) || later_keys_may_raise(op->keys) ||
+				 later_keys_may_raise(op->right_keys);
+	}
+	return found;
+}
+
+/* The distances for which a cautious fuzzy join would have declined already. */
+static List *
+checked_distances(const PlanBuilder *builder, bool at_run_time)
+{
+	List *distances = NIL;
+
+	for (const OperatorSpec *op = builder->spec.operators;
+		 op < builder->spec.operators + builder->spec.noperators; op++)
+		if (at_run_time ? op->may_be_cautious : op->fuzzy.cautious)
+			distances = list_concat(distances, find_distances(op->quals, false));
+	return distances;
+}
+
+/* True if rows other than stock's first ones, or those made ahead of them, could raise an error. */
+static bool
+early_rows_may_raise(const PlanBuilder *builder, const Choice *choice, List *targets, bool at_run_time)
+{
+	const Plan *stock = choice->stock;
+
+	if (!may_read_ahead(builder, at_run_time))
+		return true;
+	if (order_source(builder->rewriting->observation, stock, &choice->demand) != ORDER_OF_PLAN ||
+		IsA(stock, Sort))
+		return false;
+	return choice->demand.observers.may_raise ||
+		   !raises_only_for_length(is_grouping(stock) ? stock->targetlist : targets,
+								   checked_distances(builder, at_run_time));
+}
+
+static bool
+node_reads_settings(const Plan *plan)
+{
+	return reads_settings(node_exprs(plan));
+}
+
+/* True if the device plan and its stock nodes would read a setting at different rows. */
+static bool
+reads_settings_late(const Plan *stock, List *targets)
+{
+	if (IsA(stock, Agg) && ((const Agg *) stock)->aggstrategy == AGG_PLAIN)
+		return false;
+	if (IsA(stock, Sort) || is_grouping(stock))
+		return reads_settings(targets) || node_reads_settings(stock);
+	return any_node(stock, node_reads_settings);
+}
+
+/* A cursor on a GpuSort may scroll, which the guard could leave only to the whole stock plan. */
+static bool
+may_be_guarded(const Choice *choice)
+{
+	return !(choice->demand.in_cursor && IsA(choice->stock, Sort));
+}
+
+/* A sort by row ids gives the order of scans and of nested loops, but only once it has all rows. */
+static bool
+can_restore_order(const PlanBuilder *builder, const Choice *choice)
+{
+	return (IsA(choice->stock, SeqScan) || is_fuzzy_loop(choice->stock, &choice->demand)) &&
+		   !builder->has_hash_join && !builder->is_nested && !choice->demand.partial;
+}
+
+/* Sets the device plan's hazards, and has it keep an order that is observed.  False if it cannot be used. */
+bool
+find_hazards(PlanBuilder *builder, const Choice *choice, List *targets)
+{
+	const Demand *demand = &choice->demand;
+	const Observers *observers = &demand->observers;
+	const Plan *stock = choice->stock;
+	Reason *reason = &builder->reason;
+	bool needs_order =
+		observers->see_order && order_source(builder->rewriting->observation, stock, demand) == ORDER_OF_PLAN;
+	bool reads_late =
+		(observers->change_settings || observers->include_client) && reads_settings_late(stock, targets);
+
+	if (demand->partial && !may_read_ahead(builder, false))
+		return give_reason(reason, "only some of its rows may be read, and the others could raise an error",
+						   NULL);
+	if (needs_order && !can_restore_order(builder, choice))
+		return give_reason(reason, ORDER_REASON, ORDER_HINT);
+	if (reads_late && (observers->change_settings || !may_be_guarded(choice)))
+		return give_reason(reason, "it reads a setting that could change between its rows", NULL);
+
+	if (joins_may_add_errors(builder) || (observers->may_abandon && !may_read_ahead(builder, false)) ||
+		(demand->partial && early_rows_may_raise(builder, choice, targets, false)))
+		builder->hazards |= HAZARD_ERROR;
+	if ((builder->hazards & HAZARD_ERROR) && !(builder->rewriting->can_restart && may_be_guarded(choice)))
+		return give_reason(reason, ERROR_REASON, NULL);
+
+	/* Stock's first rows of a scan are the table's, and a cursor may ask which is its current one. */
+	if (observers->include_client &&
+		(reads_late || IsA(stock, SeqScan) || early_rows_may_raise(builder, choice, targets, true)))
+		builder->hazards |= HAZARD_PARTIAL_READ;
+	else if (observers->include_client && !may_read_ahead(builder, false))
+		builder->hazards |= HAZARD_LONG_STRING;
+	if (needs_order)
+		add_operator(builder,
+					 (OperatorSpec){.kind = ENGINE_OPERATOR_SORT, .source = builder->spec.noperators - 1},
+					 builder->rows[builder->spec.noperators - 1]);
+	return true;
+}

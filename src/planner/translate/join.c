@@ -1,0 +1,308 @@
+/*
+ * join.c
+ *		Adds a hash join, or a nested loop around a distance, to a device plan.
+ *
+ * PostgreSQL hashes the smaller side.  A device would rather hash a cached table, whose
+ * hash table then stays, so few rows against a large table change sides.  A fuzzy
+ * join searches the larger side.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "catalog/pg_type.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "cache/visibility.h"
+#include "expr/functions.h"
+#include "expr/lower.h"
+#include "planner/analyze/join_distances.h"
+#include "planner/translate/translate.h"
+#include "planner/translate/error_safety.h"
+
+/* A look-up touches at most this share of its table. */
+#define LOOKUP_SHARE 0.25
+
+/* Below an aggregate it competes with a scan that is fused with that. */
+#define GROUPED_LOOKUP_SHARE 0.02
+
+/* The scan of the table that an operator reads or filters, or NO_OPERATOR. */
+static int
+table_scan(const PlanBuilder *builder, int op)
+{
+	const OperatorSpec *operators = builder->spec.operators;
+
+	if (operators[op].kind == ENGINE_OPERATOR_FILTER)
+		op = operators[op].source;
+	return operators[op].kind == ENGINE_OPERATOR_SCAN &&
+				   builder->spec.inputs[operators[op].source].kind == INPUT_TABLE
+			   ? op
+			   : NO_OPERATOR;
+}
+
+#define MOSTLY_CACHED 0.9
+
+/* Like table_scan(), but NO_OPERATOR unless the cache will serve most of the table. */
+int
+cached_table_scan(const PlanBuilder *builder, int op)
+{
+	int scan = table_scan(builder, op);
+	Relation relation;
+	bool cacheable;
+
+	if (scan == NO_OPERATOR)
+		return NO_OPERATOR;
+	relation = table_open(builder->inputs[builder->spec.operators[scan].source].relation, NoLock);
+	cacheable = relation_is_cacheable(relation, &(Reason){0}) && settled_share(relation) >= MOSTLY_CACHED;
+	table_close(relation, NoLock);
+	return cacheable ? scan : NO_OPERATOR;
+}
+
+/*
+ * Should so many rows probe the cached hash table of an operator's table?  That has the rows that the
+ * operator drops too.
+ */
+bool
+pays_to_look_up(const PlanBuilder *builder, int table_op, double probes, double matches)
+{
+	int scan = table_scan(builder, table_op);
+	double share = builder->has_group ? GROUPED_LOOKUP_SHARE : LOOKUP_SHARE;
+
+	return scan != NO_OPERATOR && probes <= builder->rows[scan] * LOOKUP_SHARE &&
+		   matches <= builder->rows[table_op] * share && cached_table_scan(builder, table_op) != NO_OPERATOR;
+}
+
+/* Is the operator a table whose hash table the cache should keep? */
+bool
+is_indexed_side(const PlanBuilder *builder, int op, double probes, double matches)
+{
+	return table_scan(builder, op) == op || pays_to_look_up(builder, op, probes, matches);
+}
+
+static bool
+split_keys(PlanBuilder *builder, const List *clauses, List **outer_keys, List **inner_keys)
+{
+	ListCell *cell;
+
+	if (list_length(clauses) > ENGINE_MAX_KEYS)
+		return give_reason(&builder->reason, psprintf("it has more than %d keys", ENGINE_MAX_KEYS), NULL);
+	foreach(cell, clauses)
+	{
+		const OpExpr *clause = lfirst_node(OpExpr, cell);
+		Expr *outer = linitial(clause->args);
+		Expr *inner = lsecond(clause->args);
+
+		if (device_operator(clause->opno, clause->inputcollid, &outer, &inner) != ENGINE_OP_EQUAL)
+			return give_reason(
+				&builder->reason,
+				psprintf("equality of type %s is not supported, or its collation is not deterministic",
+						 format_type_be(exprType((Node *) outer))),
+				NULL);
+		*outer_keys = lappend(*outer_keys, outer);
+		*inner_keys = lappend(*inner_keys, inner);
+	}
+	return true;
+}
+
+static EngineJoinKind
+join_kind(JoinType type, bool swapped)
+{
+	if (type == JOIN_LEFT || type == JOIN_RIGHT)
+		return (type == JOIN_LEFT) != swapped ? ENGINE_JOIN_LEFT : ENGINE_JOIN_RIGHT;
+	if (type == JOIN_SEMI || is_right_semi_join(type))
+		return (type == JOIN_SEMI) != swapped ? ENGINE_JOIN_SEMI : ENGINE_JOIN_RIGHT_SEMI;
+	return type == JOIN_INNER ? ENGINE_JOIN_INNER : type == JOIN_FULL ? ENGINE_JOIN_FULL : ENGINE_JOIN_ANTI;
+}
+
+static bool
+should_swap(const PlanBuilder *builder, const Join *join, bool is_fuzzy, bool any_order, const Side *outer,
+			const Side *inner)
+{
+	JoinType type = join->jointype;
+
+	if (is_right_anti_join(type) || is_right_semi_join(type))
+		return true;
+	if (is_fuzzy)
+		return type == JOIN_RIGHT ||
+			   (type == JOIN_INNER && any_order && builder->rows[outer->op] > builder->rows[inner->op]);
+	return (type == JOIN_INNER || type == JOIN_RIGHT || (type == JOIN_SEMI && join->joinqual == NIL)) &&
+		   pays_to_look_up(builder, outer->op, builder->rows[inner->op], join->plan.plan_rows);
+}
+
+static bool
+stops_at_match(const Join *join)
+{
+	return join->jointype == JOIN_SEMI || join->jointype == JOIN_ANTI ||
+		   (join->inner_unique && IsA(join, NestLoop));
+}
+
+/*
+ * A column of the other side that the join has found to be the same as this one, or NULL.  1.0 is
+ * not 1.00.
+ */
+static Expr *
+equal_column(const Var *var, const List *clauses)
+{
+	const DeviceType *type = device_type(var->vartype);
+	ListCell *cell;
+
+	if (!type || type->family == FAMILY_FLOAT || type->family == FAMILY_NUMERIC)
+		return NULL;
+	foreach(cell, clauses)
+	{
+		const List *args = lfirst_node(OpExpr, cell)->args;
+		int side = var->varno == INNER_VAR;
+		Expr *other = (Expr *) strip_relabel(list_nth(args, 1 - side));
+
+		if (equal(strip_relabel(list_nth(args, side)), var) && IsA(other, Var) &&
+			exprType((Node *) other) == var->vartype && exprType(linitial(args)) != BPCHAROID)
+			return other;
+	}
+	return NULL;
+}
+
+/*
+ * A device passes on the rows of only one side of a semi or anti join, but PostgreSQL's may show the other
+ * too. After an anti join that is null.  After a semi join it is a key, which a further join may use for its
+ * equal.
+ */
+static bool
+replace_dropped_side(PlanBuilder *builder, const Join *join, const List *clauses, Side *outer, Side *inner)
+{
+	JoinType type = join->jointype;
+	bool drops_inner = type == JOIN_SEMI || type == JOIN_ANTI;
+	Side *dropped = drops_inner ? inner : outer;
+	ListCell *cell;
+
+	/* NOLINTNEXTLINE(misc-redundant-expression): on older versions both are false */
+	if (!drops_inner && !is_right_semi_join(type) && !is_right_anti_join(type))
+		return true;
+	dropped->targets = list_copy(dropped->targets);
+	foreach(cell, pull_var_clause((Node *) list_make2(join->plan.targetlist, join->plan.qual), 0))
+	{
+		const Var *var = lfirst(cell);
+		Expr *value;
+
+		if ((var->varno == INNER_VAR) != drops_inner)
+			continue;
+		value = type == JOIN_ANTI || is_right_anti_join(type)
+					? (Expr *) makeNullConst(var->vartype, var->vartypmod, var->varcollid)
+					: equal_column(var, clauses);
+		if (!value)
+			return give_reason(&builder->reason, "a key of its subquery is used after the join", NULL);
+		lfirst(list_nth_cell(dropped->targets, var->varattno - 1)) = flatten(value, outer, inner);
+	}
+	return true;
+}
+
+/* The operator has its kind and its conditions. */
+int
+add_join(PlanBuilder *builder, OperatorSpec join, double rows, double pairs, const Side *left,
+		 const Side *right)
+{
+	double probes = builder->rows[left->op];
+	int op;
+
+	join.kind = ENGINE_OPERATOR_JOIN;
+	join.source = left->op;
+	join.keys = left->keys;
+	join.right = right->op;
+	join.right_keys = right->keys;
+	join.indexed = join.fuzzy.enabled ? is_searched_side(builder, right->op, probes)
+									  : is_indexed_side(builder, right->op, probes, rows);
+	join.fuzzy.fanout = (uint32) Min(pairs / probes, PG_INT32_MAX);
+	op = add_operator(builder, join, rows);
+	builder->pairs[op] = pairs;
+
+	if (engine_join_is(join.join, ENGINE_KEEPS_LEFT) || !engine_join_is(join.join, ENGINE_GIVES_RIGHT))
+		builder->nullable = bms_union(builder->nullable, right->inputs);
+	if (engine_join_is(join.join, ENGINE_KEEPS_RIGHT))
+		builder->nullable = bms_union(builder->nullable, left->inputs);
+	return op;
+}
+
+/* With "any_order", the operator above puts the rows in an order of its own. */
+bool
+translate_join(PlanBuilder *builder, const Choice *choice, bool any_order, Side *side)
+{
+	const Plan *plan = choice->stock;
+	const Join *join = (const Join *) plan;
+	bool is_loop = IsA(plan, NestLoop);
+	List *clauses = is_loop ? NIL : ((const HashJoin *) plan)->hashclauses;
+
+	/* A Hash or Material node goes.  Its targets are its child's. */
+	const Plan *holder = !is_loop || IsA(plan->righttree, Material) ? plan->righttree : NULL;
+	OperatorSpec op = {.fuzzy.enabled = is_loop || (join->jointype != JOIN_FULL && joins_by_distance(plan))};
+	GpuNode gpu_node = {.first_op = builder->spec.noperators, .table = NO_INPUT, .join_type = join->jointype};
+	double rows = join_rows(builder->rewriting->stock->rtable, plan);
+	List *outer_keys = NIL;
+	List *inner_keys = NIL;
+	Side outer;
+	Side inner;
+	Cost kept;
+	bool swapped;
+
+	if (!builder->rewriting->always && matches_at_once(builder->rewriting->stock->rtable, plan))
+		return give_reason(&builder->reason, "each row is predicted to match within a few pairs", NULL);
+	if (!split_keys(builder, clauses, &outer_keys, &inner_keys) ||
+		!can_repeat(builder, list_make3(clauses, join->joinqual, plan->qual)))
+		return false;
+
+	if (!translate_side(builder, choice->outer, outer_keys, BY_JOIN, &outer))
+		return false;
+	kept = builder->kept;
+	if (!translate_side(builder, holder ? choice->inner->outer : choice->inner, inner_keys, BY_JOIN, &inner))
+		return false;
+	builder->kept = kept + (holder ? holder->total_cost : 0);
+
+	if (is_loop && (stops_at_match(join) || choice->demand.partial) && !read_whole_safely(builder, inner.op))
+		return give_reason(&builder->reason,
+						   "only some of its inner rows may be read, and the others could raise an error",
+						   NULL);
+
+	op.quals = flatten(join->joinqual, &outer, &inner);
+	op.key_quals = flatten(clauses, &outer, &inner);
+	if (!replace_dropped_side(builder, join, clauses, &outer, &inner))
+		return false;
+	if (op.fuzzy.enabled && !check_fuzzy_quals(builder, &op, stops_at_match(join), &choice->demand))
+	{
+		if (is_loop)
+			return false;
+		op.fuzzy.enabled = false;
+		rows = plan->plan_rows;
+	}
+
+	if (join->jointype == JOIN_LEFT || join->jointype == JOIN_FULL)
+		make_side_nullable(builder, &inner);
+	if (join->jointype == JOIN_RIGHT || join->jointype == JOIN_FULL)
+		make_side_nullable(builder, &outer);
+	any_order |=
+		!is_loop || (!choice->demand.is_aggregated && !choice->demand.partial && !may_be_ordered(plan));
+	swapped = should_swap(builder, join, op.fuzzy.enabled, any_order, &outer, &inner);
+	op.join = join_kind(join->jointype, swapped);
+	builder->has_hash_join |= !is_loop;
+	op.stock_reads_left = is_loop && !swapped;
+	op.stops_at_match = stops_at_match(join) || is_right_semi_join(join->jointype);
+	gpu_node.kind = op.fuzzy.enabled ? GPU_NODE_FUZZY_JOIN : GPU_NODE_JOIN;
+	gpu_node.main_op =
+		add_join(builder, op, rows, join_pairs(plan), swapped ? &inner : &outer, swapped ? &outer : &inner);
+	gpu_node.outer = outer.input;
+	gpu_node.inner = inner.input;
+
+	side->op = add_filter(builder, gpu_node.main_op, flatten(plan->qual, &outer, &inner), rows);
+	side->inputs = bms_union(outer.inputs, inner.inputs);
+	side->targets = flatten(target_exprs(plan), &outer, &inner);
+	side->plan = make_gpu_node(builder, plan, gpu_node, clauses, join->joinqual);
+	side->plan->plan_rows = rows;
+	side->plan->lefttree = outer.plan;
+	side->plan->righttree = inner.plan;
+	side->plan->initPlan = list_concat_copy(plan->initPlan, holder ? holder->initPlan : NIL);
+	side->stock =
+		copy_stock(plan, is_loop ? sizeof(NestLoop) : sizeof(HashJoin), outer.stock,
+				   holder ? copy_stock(holder, is_loop ? sizeof(Material) : sizeof(Hash), inner.stock, NULL)
+						  : inner.stock);
+	return true;
+}

@@ -1,0 +1,124 @@
+/*
+ * sort.c
+ *		Adds a sort to a device plan.
+ */
+#include "postgres.h"
+
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
+#include "optimizer/optimizer.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "expr/columns.h"
+#include "planner/translate/translate.h"
+
+static bool
+describe_order(PlanBuilder *builder, const Sort *sort, int index, const Expr *key, EngineKey *order)
+{
+	Oid key_type = exprType((Node *) key);
+	const Expr *value = as_device_value(key);
+	Oid collation = sort->collations[index];
+	bool is_descending;
+
+	if (!value)
+		return give_reason(&builder->reason,
+						   psprintf("keys of type %s are not supported", format_type_be(key_type)),
+						   "Cast the key to a type that a device has.");
+	if (!is_usual_order(sort->sortOperators[index], getBaseType(key_type), &is_descending))
+		return give_reason(&builder->reason, "a key is not in its type's usual order", NULL);
+	*order = (EngineKey){.descending = is_descending, .nulls_first = sort->nullsFirst[index]};
+	if (device_type(exprType((Node *) value))->family != FAMILY_TEXT)
+		return true;
+	if (!OidIsValid(collation) || !get_collation_isdeterministic(collation))
+		return give_reason(&builder->reason, "a key's collation is not deterministic",
+						   "Use a deterministic one, if that will do.");
+	order->collation = lc_collate_is_c(collation) ? InvalidOid : collation;
+	if (OidIsValid(order->collation))
+		builder->collated = with_member(builder->collated, index);
+	return true;
+}
+
+/* The keys refer to the sort's child. */
+bool
+describe_sort(PlanBuilder *builder, const Sort *sort, OperatorSpec *op, List **keys)
+{
+	builder->collated = NULL;
+	if (sort->numCols > ENGINE_MAX_KEYS)
+		return give_reason(&builder->reason, psprintf("it has more than %d keys", ENGINE_MAX_KEYS), NULL);
+	op->norders = sort->numCols;
+	op->orders = palloc(op->norders * sizeof(EngineKey));
+	for (int i = 0; i < sort->numCols; i++)
+	{
+		*keys = lappend(*keys, makeVarFromTargetEntry(
+								   OUTER_VAR, list_nth(sort->plan.targetlist, sort->sortColIdx[i] - 1)));
+		if (!describe_order(builder, sort, i, llast(*keys), &op->orders[i]))
+			return false;
+	}
+	return true;
+}
+
+static void
+note_limit(PlanBuilder *builder, const Limit *limit)
+{
+	Node *both = limit ? (Node *) list_make2(limit->limitCount, limit->limitOffset) : NULL;
+
+	if (limit && !contain_volatile_functions(both) && !contain_subplans(both))
+	{
+		builder->spec.limit = (Expr *) limit->limitCount;
+		builder->spec.offset = (Expr *) limit->limitOffset;
+	}
+}
+
+/* A LIMIT wants the first rows of all, and a window's run condition those of each partition. */
+static void
+pass_demand_on(PlanBuilder *builder, const OperatorSpec *op, const Limit *limit, const Side *input)
+{
+	const EngineSort *sort = &op->sort;
+	List *keys = sort->rank_keys > 0 ? list_truncate(list_copy(op->keys), sort->rank_keys) : op->keys;
+	Nearest nearest = {.groups = list_truncate(list_copy(keys), op->group_keys),
+					   .keys = list_copy_tail(keys, op->group_keys),
+					   .orders = op->orders + op->group_keys,
+					   .count = sort->per_group,
+					   .keeps_ties = sort->rank_keys > 0};
+
+	if (limit && sort->per_group == 0)
+	{
+		nearest.count = constant_limit(limit->limitCount, limit->limitOffset);
+		nearest.keeps_ties = limit->limitOption == LIMIT_OPTION_WITH_TIES;
+	}
+	want_nearest(builder, input, nearest);
+}
+
+bool
+translate_sort(PlanBuilder *builder, const Choice *choice, bool is_top, Side *side)
+{
+	const Sort *sort = (Sort *) choice->stock;
+	const Limit *limit = choice->demand.limit;
+	OperatorSpec op = {.kind = ENGINE_OPERATOR_SORT};
+	GpuNode gpu_node = gpu_node_of_kind(builder, GPU_NODE_SORT);
+	List *keys = NIL;
+	Side input;
+
+	if (!describe_sort(builder, sort, &op, &keys) ||
+		!translate_side(builder, choice->outer, keys, BY_SORT, &input))
+		return false;
+	if (choice->demand.window)
+		op.group_keys = narrow_for_window(choice->demand.window, sort, &op.sort);
+	note_limit(builder, is_top ? limit : NULL);
+
+	op.source = input.op;
+	op.keys = input.keys;
+	pass_demand_on(builder, &op, limit && limit_follows_sort(limit, sort) ? limit : NULL, &input);
+	side->op = add_operator(builder, op, Min(sort->plan.plan_rows, builder->rows[input.op]));
+	side->targets = input.targets;
+	side->inputs = input.inputs;
+	gpu_node.main_op = side->op;
+	gpu_node.outer = input.input;
+	side->plan = make_gpu_node(builder, &sort->plan, gpu_node, keys, NIL);
+	side->plan->lefttree = input.plan;
+	side->stock = copy_stock(&sort->plan, sizeof(Sort), input.stock, NULL);
+	((CustomScan *) side->plan)->flags = CUSTOMPATH_SUPPORT_BACKWARD_SCAN | CUSTOMPATH_SUPPORT_MARK_RESTORE;
+	return true;
+}

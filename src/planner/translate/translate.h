@@ -1,0 +1,124 @@
+/*
+ * translate.h
+ *		Puts a device plan together from a stock subtree.  These files are one recursive descent.
+ */
+#ifndef GPUEXT_TRANSLATE_H
+#define GPUEXT_TRANSLATE_H
+
+#include "planner/translate/builder.h"
+
+/* A subtree, as the operator above sees it. */
+typedef struct Side
+{
+	Plan *plan;
+	Plan *stock; /* see DevicePlanSpec */
+	int input;	 /* if it is not in the device plan */
+	int op;
+	Bitmapset *inputs;
+	List *targets; /* flattened */
+	List *keys;
+} Side;
+
+/* What takes a subtree's rows. */
+typedef enum Consumer
+{
+	BY_BACKEND,	  /* the subtree is the whole device plan */
+	BY_JOIN,	  /* it reads keys as columns */
+	BY_SORT,	  /* a sort or a grouping: it computes its keys, and takes the rows in any order */
+	BY_PROJECTION /* it computes its keys too, but keeps the order */
+} Consumer;
+
+static inline Bitmapset *
+with_member(const Bitmapset *set, int member)
+{
+	return bms_add_member(bms_copy(set), member);
+}
+
+/* translate.c */
+extern bool translate_node(PlanBuilder *builder, const Choice *choice, Consumer consumer, Side *side);
+extern bool translate_side(PlanBuilder *builder, const Choice *choice, List *keys, Consumer consumer,
+						   Side *side);
+extern bool find_computed_keys(PlanBuilder *builder, List *keys, const Bitmapset *collated, Side *side);
+extern bool begin_nesting(PlanBuilder *builder, const Choice *choice);
+extern void rewind_builder(PlanBuilder *builder, const PlanBuilder *before);
+extern bool can_repeat(PlanBuilder *builder, void *expr);
+extern Program *next_program(const PlanBuilder *builder);
+extern int new_input(PlanBuilder *builder, InputKind kind, InputFacts facts);
+extern int add_scan(PlanBuilder *builder, int input);
+extern int add_input(PlanBuilder *builder, InputKind kind, InputFacts facts);
+extern int add_operator(PlanBuilder *builder, OperatorSpec op, double rows);
+extern int add_filter(PlanBuilder *builder, int source, List *quals, double rows);
+extern void *flatten(void *expr, const Side *outer, const Side *inner);
+extern Plan *copy_stock(const Plan *stock, size_t size, Plan *outer, Plan *inner);
+extern Plan *make_gpu_node(PlanBuilder *builder, const Plan *stock, GpuNode gpu_node, List *keys,
+						   List *join_quals);
+
+/* scan.c, partitions.c, join.c, sort.c */
+extern bool translate_tables(PlanBuilder *builder, const Scan *scan, List *members, bool is_alone,
+							 Side *side);
+extern Var *any_column(Oid relid, int varno);
+extern List *partition_members(const PlanBuilder *builder, const Append *append);
+extern bool translate_partitions(PlanBuilder *builder, const Choice *choice, List *members, bool is_alone,
+								 Side *side);
+extern bool scan_has_lookup(const Plan *scan);
+extern bool scan_has_work(const Plan *scan);
+extern bool scan_has_top(const Plan *plan);
+extern bool is_searchable(const Plan *plan);
+extern bool translate_join(PlanBuilder *builder, const Choice *choice, bool any_order, Side *side);
+extern int add_join(PlanBuilder *builder, OperatorSpec join, double rows, double pairs, const Side *left,
+					const Side *right);
+extern int cached_table_scan(const PlanBuilder *builder, int op);
+extern bool pays_to_look_up(const PlanBuilder *builder, int table_op, double probes, double matches);
+extern bool is_indexed_side(const PlanBuilder *builder, int op, double probes, double matches);
+extern bool describe_sort(PlanBuilder *builder, const Sort *sort, OperatorSpec *op, List **keys);
+extern bool translate_sort(PlanBuilder *builder, const Choice *choice, bool is_top, Side *side);
+
+/* fuzzy_join.c */
+
+/* The operator above a join wants only the first rows of each group, in the order of some keys. */
+typedef struct Nearest
+{
+	List *groups;
+	List *keys;
+	const EngineKey *orders;
+	uint64 count;
+	bool keeps_ties;
+	bool by_left_row; /* instead of groups */
+} Nearest;
+
+extern bool is_fuzzy_loop(const Plan *plan, const Demand *demand);
+extern bool may_be_ordered(const Plan *plan);
+extern bool check_fuzzy_quals(PlanBuilder *builder, OperatorSpec *join, bool stops_at_match,
+							  const Demand *demand);
+extern bool is_searched_side(const PlanBuilder *builder, int op, double probes);
+extern void want_nearest(PlanBuilder *builder, const Side *side, Nearest nearest);
+
+/* lateral.c */
+extern bool is_lateral_top(const Plan *plan);
+extern bool translate_lateral(PlanBuilder *builder, const Choice *choice, Side *side);
+
+/* group.c */
+extern bool translate_group(PlanBuilder *builder, const Choice *choice, Side *side);
+
+/* project.c */
+extern List *columns_like(List *exprs, int input);
+extern bool can_store(List *exprs);
+extern List *add_projection(PlanBuilder *builder, Side *side, List *values, List *like);
+extern Expr *key_column(const PlanBuilder *builder, Expr *key);
+extern bool prepare_join_side(PlanBuilder *builder, const Choice *choice, List *keys, Side *side);
+extern void make_side_nullable(PlanBuilder *builder, Side *side);
+
+/* subquery.c */
+extern GpuNode gpu_node_of_kind(const PlanBuilder *builder, GpuNodeKind kind);
+extern bool reads_named_columns(const PlanBuilder *builder, const Scan *scan);
+extern void apply_scan(PlanBuilder *builder, const Plan *plan, GpuNode gpu_node, Side *side);
+extern bool translate_subquery(PlanBuilder *builder, const Choice *choice, Consumer consumer, Side *side);
+extern bool translate_limit(PlanBuilder *builder, const Choice *choice, Side *side);
+
+/* stored.c */
+extern bool translate_union(PlanBuilder *builder, const Choice *choice, Side *side);
+extern bool translate_cte(PlanBuilder *builder, const Choice *choice, Side *side);
+extern void store_initplans(PlanBuilder *builder, List *quals);
+extern Bitmapset *spared_subplans(const PlanBuilder *builder);
+
+#endif /* GPUEXT_TRANSLATE_H */
