@@ -43,23 +43,29 @@ END $$;
 CREATE FUNCTION device_scans() RETURNS numeric LANGUAGE sql AS 'SELECT sum(scans) FROM gpuext_stat()';
 
 -- Compares gpuext with stock, twice and then in tiny batches, and says whether a device ran each time.
--- The second time, the scan feeds the operators above it on the device.  A scan that falls back to core raises a warning, which no expected file has.
+-- The second time, the scan may be part of a larger device plan, and a prepared statement may keep that plan.
+-- A scan that falls back to PostgreSQL raises a warning, which no expected file has.
 CREATE FUNCTION same(query text, tiny int DEFAULT 100) RETURNS text LANGUAGE plpgsql SET gpuext.test_nesting = on AS $$
 DECLARE
     expected text[] := answer(query, 'off');
     got text[];
     scans numeric;
+    plans numeric;
+    is_nested bool;
     runs int := 0;
     batch_rows int;
 BEGIN
     FOREACH batch_rows IN ARRAY ARRAY[65536, 65536, tiny] LOOP
         scans := device_scans();
-        PERFORM set_config('gpuext.test_nesting', (batch_rows <> tiny AND runs = 1)::text, true);
+        plans := sum(pipelines) FROM gpuext_stat();
+        is_nested := batch_rows <> tiny AND runs = 1;
+        PERFORM set_config('gpuext.test_nesting', is_nested::text, true);
         got := answer(query, 'always', batch_rows);
         IF got <> expected THEN
             RETURN format('DIFFERS: %s for %s', left(got::text, 200), left(expected::text, 200));
         END IF;
-        runs := runs + (device_scans() > scans)::int;
+        runs := runs + (device_scans() > scans OR
+                        (is_nested OR query ~ '^EXECUTE') AND (SELECT sum(pipelines) FROM gpuext_stat()) > plans)::int;
     END LOOP;
     RETURN CASE runs WHEN 3 THEN 'device: ' WHEN 0 THEN 'core: ' ELSE 'MIXED: ' END ||
            CASE WHEN expected[1] LIKE 'error %' THEN expected[1]
