@@ -32,7 +32,7 @@ class Slots {
 
 // Rows as their positions in each input.  An empty slot stands for kNoPosition.
 struct Rows {
-    // While a join rechecks pairs, these say which of its rows each is made of.
+    // While a join filters pairs, these say which of its rows each is made of.
     static constexpr int kLeft = ENGINE_MAX_INPUTS;
     static constexpr int kRight = kLeft + 1;
 

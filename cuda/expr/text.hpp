@@ -34,6 +34,19 @@ struct Text {
         return character < 0x100 ? character : 0x80 | (character & 0x3F) | (character >> 2 & 0x40);
     }
 
+    // Removes all before the first character that starts with some byte, or everything.
+    GPUEXT_SHARED void skip_to(uint8_t first) {
+        const uint8_t *end = bytes + size;
+#ifdef __CUDA_ARCH__
+        while (bytes < end && *bytes != first)
+            ++bytes;
+#else
+        const void *found = __builtin_memchr(bytes, first, size);
+        bytes = found ? static_cast<const uint8_t *>(found) : end;
+#endif
+        size = static_cast<uint32_t>(end - bytes);
+    }
+
     GPUEXT_SHARED bool is_bytewise() const {
         uint32_t bits = 0;
         for (uint32_t i = 0; utf8 && i < size; ++i)
@@ -51,6 +64,13 @@ struct Text {
     }
 };
 
+// After a %, the rest of a pattern can match only where its first character is.
+GPUEXT_SHARED inline void skip_to_start(Text &text, const Text &pattern) {
+    const uint8_t first = *pattern.bytes;
+    if (first != '%' && first != '_')
+        text.skip_to(first == '\\' ? pattern.bytes[1] : first);
+}
+
 // The pattern must not end in an escape.  Only the last % is ever tried again, with one more character.
 GPUEXT_RARE bool is_like(Text text, Text pattern) {
     Text retry_text{};
@@ -60,6 +80,7 @@ GPUEXT_RARE bool is_like(Text text, Text pattern) {
             pattern.next();
             if (pattern.empty())
                 return true;
+            skip_to_start(text, pattern);
             retry_text = text;
             retry_pattern = pattern;
             continue;
@@ -75,6 +96,7 @@ GPUEXT_RARE bool is_like(Text text, Text pattern) {
         if (retry_pattern.empty())
             return false;
         retry_text.next();
+        skip_to_start(retry_text, retry_pattern);
         text = retry_text;
         pattern = retry_pattern;
     }

@@ -1,6 +1,6 @@
 // Takes one row through a fused kernel's code.
 //
-// A row that needs more than that, such as PostgreSQL's outcome or a second pair from
+// A row that needs more than that, such as a recheck by PostgreSQL or a second pair from
 // a join, is deferred.  It has had no effect by then, and the operators take it.
 #pragma once
 

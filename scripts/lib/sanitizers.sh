@@ -26,7 +26,7 @@ preload_in_servers() {
 build_with_sanitizer() {
     local kind=$1 flags="-fsanitize=address,undefined -fno-omit-frame-pointer -O1 -g1" log=log_path=$run/sanitizer
     # The scripts that a test run starts then share this build.
-    export TEST_SETTINGS=1 ASSERTIONS=1
+    export TEST_SETTINGS=1 ASSERTIONS=${ASSERTIONS-1}
     case $kind in
     "") build_and_stage WERROR=1 ;;
     compute)

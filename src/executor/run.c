@@ -31,7 +31,7 @@ make_counters(const DevicePlanSpec *spec)
 						  palloc0(spec->ninputs * sizeof(InputCounters)), 0};
 }
 
-/* The caller fills in the sources and rechecks. */
+/* The caller fills in the inputs and recheckers. */
 Run *
 run_create(const DevicePlanSpec *spec, Compiled *compiled, EState *estate)
 {

@@ -2,7 +2,7 @@
  * spec.h
  *		What the planner tells the executor about a device plan.
  *
- * A device plan is a device plan of adjacent Gpu nodes.  Each is in the plan for EXPLAIN's
+ * A device plan is a tree of adjacent Gpu nodes.  Each is in the plan for EXPLAIN's
  * sake, and to start and end its children, but only the top one is executed.  It
  * has the whole device plan as operators, whose expressions are flattened: a Var's varno is
  * an input's number plus one.

@@ -32,6 +32,6 @@ bool serves_any(Stream & /* stream */, const EngineOperator & /* op */) { return
 
 } // namespace
 
-PairMethod hash_method() { return {serves_any, make_input<HashPairs>, false, false}; }
+PairMethod hash_method() { return {serves_any, make_source<HashPairs>, false, false}; }
 
 } // namespace GPUEXT_DEVICE

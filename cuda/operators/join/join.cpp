@@ -1,6 +1,6 @@
 // The join.
 //
-// A source gives candidate pairs for each batch of left rows.  The keys and the conditions recheck them.  What then
+// A source gives candidate pairs for each batch of left rows.  The keys and the conditions filter them.  What then
 // leaves the operator, the pairs or the rows with or without one, is all that the kinds of join differ in.
 #include "operators/join/pair_source.hpp"
 #include "plan/evaluate.hpp"

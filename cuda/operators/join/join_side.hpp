@@ -43,7 +43,7 @@ class JoinSide {
     // Rejects the pairs whose right row the query does not have, or whose keys differ.  Nothing if all pass.
     std::optional<Flags> screen(const Rows &pairs);
 
-    // The pairs that screen() does not reject are then still to be rechecked.
+    // The pairs that screen() does not reject are then still to be filtered.
     bool leaves_open(const Rows &pairs) const;
 
     // For sources that index the side themselves.  A side is a cached and a streamed part, or one part of its own.

@@ -1,7 +1,7 @@
 // Where a join gets its pairs.
 //
 // A source serves one chunk of left rows, in batches of consecutive rows.  For each batch it gives candidates: at
-// least the pairs that the join needs, and each once.  The join compares their keys and rechecks them, so a source
+// least the pairs that the join needs, and each once.  The join compares their keys and filters them, so a source
 // need not be exact, and it knows nothing of outer joins.
 #pragma once
 
@@ -48,8 +48,8 @@ class PairSource {
     const EngineOperator &op_;
 };
 
-template <typename PlanInput> std::unique_ptr<PairSource> make_input(const JoinTask &task) {
-    return std::make_unique<PlanInput>(task);
+template <typename Source> std::unique_ptr<PairSource> make_source(const JoinTask &task) {
+    return std::make_unique<Source>(task);
 }
 
 // A way to find pairs.

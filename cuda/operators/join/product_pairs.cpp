@@ -182,6 +182,6 @@ bool multiplies(Stream &stream, const EngineOperator &op) {
 
 } // namespace
 
-PairMethod product_method() { return {multiplies, make_input<ProductPairs>, false, false}; }
+PairMethod product_method() { return {multiplies, make_source<ProductPairs>, false, false}; }
 
 } // namespace GPUEXT_DEVICE

@@ -32,7 +32,7 @@ later_keys_may_raise(List *keys)
 	return !cannot_raise(list_copy_tail(keys, 1));
 }
 
-/* A device rechecks the pairs after a row's first match too.  A cautious fuzzy join declines instead. */
+/* A device evaluates the pairs after a row's first match too.  A cautious fuzzy join declines instead. */
 static bool
 joins_may_add_errors(PlanBuilder *builder)
 {
