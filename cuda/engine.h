@@ -200,6 +200,9 @@ typedef struct EngineHost {
                      EnginePlace place);
 
     void (*report)(void *arg, const EngineProgress *progress);
+
+    /* Kept at the rows that all operators but scans have given so far. */
+    volatile uint64_t *rows_made;
 } EngineHost;
 
 typedef struct EngineFetch {
@@ -224,9 +227,10 @@ typedef struct EngineCounters {
     uint32_t parts; /* runs or partitions, if the work was split */
     uint32_t built; /* hash tables, string indexes or ranks */
     uint32_t recalled;
-    uint8_t methods; /* a bit for each EngineJoinMethod that was used */
-    uint8_t kernel;  /* EngineKernel */
-    uint8_t fused;   /* the operator ran within a fused kernel */
+    uint8_t methods;    /* a bit for each EngineJoinMethod that was used */
+    uint8_t kernel;     /* EngineKernel */
+    uint8_t key_filter; /* a join's keys were tested before the joins below it */
+    uint8_t fused;      /* the operator ran within a fused kernel */
 } EngineCounters;
 
 typedef struct EngineInfo {

@@ -22,6 +22,7 @@
 #define ENGINE_MAX_FIELDS 4096 /* of a record or a program, and columns of an input that an operator makes */
 #define ENGINE_MAX_NODES 4096  /* of one operator's program */
 #define ENGINE_MAX_KEYS 32
+#define ENGINE_MAX_RANGES 8
 #define ENGINE_MAX_ARGS 6
 #define ENGINE_MAX_TOP 65536
 #define ENGINE_SEARCH_KEYS 4 /* that a search compares rows by; it takes those that agree in them for ties */
@@ -143,7 +144,9 @@ typedef enum EngineJoinMethod {
     ENGINE_METHOD_HASH,
     ENGINE_METHOD_PARTITIONED,
     ENGINE_METHOD_SPARSE,
-    /* A fuzzy join has one of these. */
+    ENGINE_METHOD_RANGE,
+
+    /* A fuzzy join has one of these, or a range. */
     ENGINE_METHOD_SWEEP,
     ENGINE_METHOD_SEGMENTS,
     ENGINE_METHOD_EVERY_PAIR,
@@ -167,11 +170,24 @@ typedef struct EngineFuzzy {
     uint32_t nearest;
 } EngineFuzzy;
 
-/* The operator's source is the join's left side. */
+/*
+ * Nodes of a join's program that bound its pairs: right_low <= left_high and left_low <= right_high.
+ * Any may be ENGINE_NONE.  A null is in no pair.  Strings can only be equal, so each side has one node.
+ */
+typedef struct EngineRange {
+    uint16_t left_low;
+    uint16_t left_high;
+    uint16_t right_low;
+    uint16_t right_high;
+} EngineRange;
+
+/* The operator's source is the join's left side.  With neither keys nor ranges, it tries every pair. */
 typedef struct EngineJoin {
     EngineField *left_keys;
     EngineField *right_keys;
+    EngineRange *ranges; /* if there are any, each pair that meets the conditions is within one of them */
     uint16_t nkeys;
+    uint16_t nranges;
     uint16_t right;      /* an operator */
     uint8_t kind;        /* EngineJoinKind */
     uint8_t method;      /* EngineJoinMethod */
@@ -234,18 +250,19 @@ typedef struct EngineLimit {
 } EngineLimit;
 
 typedef struct EngineOperator {
-    uint8_t kind;    /* EngineOperatorKind */
-    uint16_t source; /* ENGINE_NONE in a scan */
-
     /* Its conditions, and what it computes. */
     EngineProgram program;
     EngineBindings bindings;
     EngineOrder order;
 
+    EngineRecord record; /* what the host gets of a row to recheck, or of the result's */
+
     /* The host rechecks the rows that are undecided, and if it has conditions of its own, all that pass. */
     uint8_t host_conditions;
-    uint8_t declines;    /* instead: the host might raise an error for a row that it would not have reached */
-    EngineRecord record; /* what the host gets of a row to recheck, or of the result's */
+    uint8_t declines; /* instead: the host might raise an error for a row that it would not have reached */
+
+    uint8_t kind;    /* EngineOperatorKind */
+    uint16_t source; /* ENGINE_NONE in a scan */
 
     union {
         EngineScan scan;

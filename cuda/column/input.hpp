@@ -161,7 +161,7 @@ class Input {
     std::vector<std::shared_ptr<const CountedEdits>> edits;
 
   private:
-    uint32_t index_;
+    uint16_t index_;
     MadeTables tables_;
     Words live_;
     Buffer<InputPiece> pieces_;

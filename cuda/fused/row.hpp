@@ -152,11 +152,9 @@ template <typename Plan> class FusedRow {
         return found;
     }
 
-    GPUEXT_INLINE bool probe(int index) {
-        const JoinSignature &join = plan_.signature().joins[index];
-        Value keys[kMaxProbeKeys] = {};
+    // Returns the worst of the keys' states.  A dense table needs no hash.
+    GPUEXT_INLINE uint32_t load_keys(const JoinSignature &join, Value *keys, uint32_t &hash) const {
         uint32_t state = ENGINE_PRESENT;
-        uint32_t hash = 0;
         GPUEXT_UNROLL
         for (int key = 0; key < kMaxProbeKeys; ++key) {
             if (key >= join.nkeys)
@@ -166,6 +164,24 @@ template <typename Plan> class FusedRow {
             if (!join.dense && keys[key].present())
                 hash = hash_key(hash, keys[key], plan_.signature().fields[join.left_keys[key]].type);
         }
+        return state;
+    }
+
+    GPUEXT_INLINE bool may_match(int index) const {
+        const JoinSignature &join = plan_.signature().joins[index];
+        const JoinArgs &side = args_.joins[index];
+        Value keys[kMaxProbeKeys] = {};
+        uint32_t hash = 0;
+        if (const uint32_t state = load_keys(join, keys, hash); state != ENGINE_PRESENT)
+            return state == ENGINE_UNDECIDED;
+        return join.dense ? side.dense.find(keys[0].integer) != kNoLabel : side.parts[0].find(hash).size > 0;
+    }
+
+    GPUEXT_INLINE bool probe(int index) {
+        const JoinSignature &join = plan_.signature().joins[index];
+        Value keys[kMaxProbeKeys] = {};
+        uint32_t hash = 0;
+        const uint32_t state = load_keys(join, keys, hash);
         const uint32_t label = state == ENGINE_UNDECIDED ? kUnknownLabel
                                : state == ENGINE_NULL    ? kNoLabel
                                : join.dense              ? args_.joins[index].dense.find(keys[0].integer)
@@ -213,6 +229,8 @@ template <typename Plan> class FusedRow {
             return filter(values[node.args[0]], instruction.guarded);
         case kProbe:
             return probe(node.args[0]);
+        case kKeyFilter:
+            return may_match(node.args[0]) || stop(RowOutcome::Dropped);
         case kSettle:
             return settle(plan_.signature().joins[node.args[0]]);
         case kOperatorDone:

@@ -18,13 +18,14 @@ constexpr int kMaxFormats = 16;
 constexpr int kMaxCode = 160;
 constexpr int kMaxKernelFields = 64;
 constexpr int kMaxKernelScalars = 64;
-constexpr int kMaxKernelJoins = 6;
+constexpr int kMaxKernelJoins = 8;
 constexpr int kMaxCells = 80;
 
 // Operations besides EngineOp's.
 enum KernelOp : uint8_t {
     kProbe = ENGINE_OP_COUNT, // a join's number; its conditions follow
     kSettle,                  // a join's number; ends its conditions
+    kKeyFilter,               // a later join's number; drops a row whose keys that join does not have
     kOperatorDone,
     kRequire,   // a key or an argument, which the kernel must be able to use
     kCanonical, // a numeric or a float, to be given the one word that all values equal to it get

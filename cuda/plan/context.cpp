@@ -121,6 +121,13 @@ const DeviceIndex *Context::remember(uint32_t input, const EngineRecipe &recipe,
     return own_.emplace_back(std::make_unique<DeviceIndex>(std::move(structure))).get();
 }
 
+void Context::report_rows() const {
+    uint64_t rows = 0;
+    for (int index = 0; index < plan.noperators; ++index)
+        rows += op(index).kind == ENGINE_OPERATOR_SCAN ? 0 : counters[index].rows;
+    *host.rows_made = rows;
+}
+
 const char *Context::name_of(int index) const {
 #define ENGINE_ROW(name, traits, label) label,
     static const char *const labels[] = {ENGINE_OPERATORS(ENGINE_ROW)};
@@ -150,6 +157,7 @@ std::optional<Rows> Operator::next() {
         if (rows && rows->count == 0)
             continue;
         counters_.rows += rows ? rows->count : 0;
+        context_.report_rows();
         return rows;
     }
 }

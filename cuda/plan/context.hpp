@@ -48,6 +48,9 @@ class Context {
     const DeviceIndex *recall(uint32_t input, const EngineRecipe &recipe);
     const DeviceIndex *remember(uint32_t input, const EngineRecipe &recipe, DeviceIndex structure);
 
+    // Tells the host how many rows the counters have.
+    void report_rows() const;
+
     // Calls one of the host's functions, once the records for it have arrived.
     template <typename Function, typename... Args> void ask(Function function, Args... args) {
         const Turn turn(*this, kNoOperator);

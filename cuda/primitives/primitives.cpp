@@ -19,7 +19,7 @@ struct Between {
 };
 
 struct Larger {
-    GPUEXT_SHARED uint32_t operator()(uint32_t a, uint32_t b) const { return max(a, b); }
+    template <typename T> GPUEXT_SHARED T operator()(T a, T b) const { return max(a, b); }
 };
 
 Numbers select_among(Stream &stream, Between wanted, uint32_t from, uint32_t count) {
@@ -84,6 +84,11 @@ void running_sum(Stream &stream, Words &words) {
 
 void running_max(Stream &stream, Numbers &numbers) {
     thrust::inclusive_scan(serial_policy(stream), numbers.data(), numbers.end(), numbers.data(), Larger{});
+}
+
+void running_max(Stream &stream, const Numbers &keys, Words &words) {
+    thrust::inclusive_scan_by_key(serial_policy(stream), keys.data(), keys.end(), words.data(), words.data(),
+                                  thrust::equal_to<uint32_t>(), Larger{});
 }
 
 } // namespace GPUEXT_DEVICE

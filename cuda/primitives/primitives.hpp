@@ -31,6 +31,9 @@ Words without_repeats(Stream &stream, const Words &words, int first_bit);
 void running_sum(Stream &stream, Words &words);
 void running_max(Stream &stream, Numbers &numbers);
 
+// It starts anew wherever the key changes.
+void running_max(Stream &stream, const Numbers &keys, Words &words);
+
 // Calls body(i) and keeps what it returns.
 template <typename T, typename Body> struct Store {
     T *target;

@@ -63,6 +63,7 @@ transfer_operator(Transfer *transfer, EngineOperator *op)
 		case ENGINE_OPERATOR_JOIN:
 			TRANSFER(transfer, op->join.left_keys, op->join.nkeys);
 			TRANSFER(transfer, op->join.right_keys, op->join.nkeys);
+			TRANSFER(transfer, op->join.ranges, op->join.nranges);
 			break;
 		case ENGINE_OPERATOR_GROUP:
 			TRANSFER(transfer, op->group.aggregates, op->group.naggregates);

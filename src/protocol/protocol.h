@@ -44,7 +44,7 @@
 
 #include "engine.h"
 
-#define PROTOCOL_VERSION 8
+#define PROTOCOL_VERSION 9
 
 /* Under the data directory, in a folder that base backups leave out. */
 #define PROTOCOL_SOCKET "pg_stat_tmp/gpuext.sock"
@@ -73,7 +73,8 @@ typedef struct ServiceSettings
 #define SLOT_SIZE ((size_t) 1 << 20)
 #define REQUEST_SLOTS 2
 #define REPLY_OFFSET (REQUEST_SLOTS * SLOT_SIZE)
-#define CHANNEL_BUFFER_SIZE (REPLY_OFFSET + SLOT_SIZE)
+#define ROWS_MADE_OFFSET (REPLY_OFFSET + SLOT_SIZE) /* see EngineHost.rows_made */
+#define CHANNEL_BUFFER_SIZE (ROWS_MADE_OFFSET + 4096)
 
 /* A busy service sends REPLY_WORKING this often. */
 #define HEARTBEAT_MS 1000

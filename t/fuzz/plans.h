@@ -33,6 +33,7 @@ typedef struct OperatorSpace
 	EngineKey keys[MOST_ITEMS];
 	EngineField fields[MOST_ITEMS];
 	EngineField join_keys[2][MOST_ITEMS];
+	EngineRange ranges[MOST_ITEMS];
 	EngineAggregate aggregates[MOST_ITEMS];
 	uint16_t projected[MOST_ITEMS];
 } OperatorSpace;
@@ -403,6 +404,23 @@ make_join_keys(EngineOperator *op, Branch left, Branch right, int tries)
 	}
 }
 
+static uint16_t
+pick_bound(EngineOperator *op)
+{
+	return one_in(4) ? ENGINE_NONE : mostly(pick_node(op, ANY_VALUE));
+}
+
+static void
+make_ranges(EngineOperator *op)
+{
+	EngineJoin *join = &op->join;
+
+	join->ranges = spaces[op - operators].ranges;
+	while (join->nranges < MOST_ITEMS && one_in(3))
+		join->ranges[join->nranges++] =
+			(EngineRange){pick_bound(op), pick_bound(op), pick_bound(op), pick_bound(op)};
+}
+
 static void
 make_fuzzy(EngineOperator *op)
 {
@@ -435,7 +453,8 @@ make_join(Branch left, int depth)
 							.harmless = below(2),
 							.right_first = below(2)};
 	make_join_keys(op, left, right, one_in(6) ? 0 : 8);
-	if (op->join.nkeys == 0 || one_in(6))
+	make_ranges(op);
+	if (one_in(op->join.nkeys == 0 ? 2 : 6))
 		make_fuzzy(op);
 	op->join.kind = mostly(op->join.kind);
 	present |= engine_join_is(op->join.kind, ENGINE_GIVES_LEFT) ? left.inputs : 0;

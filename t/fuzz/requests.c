@@ -32,12 +32,12 @@
 /* What the backend knows of the table that it has opened last for an input. */
 typedef struct OpenTable
 {
-	bool is_open;
 	uint32_t nblocks;
 	uint32_t nranges;
 	RangeState states[MOST_RANGES];
 	uint32_t end_block; /* of the last step */
-	bool has_loaded;	/* rows that are not yet committed */
+	bool is_open;
+	bool has_loaded; /* rows that are not yet committed */
 } OpenTable;
 
 static DeviceStream stream;
@@ -194,7 +194,7 @@ make_request(void *body, RequestKind kind, const EngineInput *shape, OpenTable *
 	if (kind == REQUEST_OPEN)
 		make_open(body, shape, table);
 	else if (kind == REQUEST_LOAD)
-		make_batch(body, shape, absent * RANGE_BLOCKS, 0);
+		make_batch(body, shape, (uint64_t) absent * RANGE_BLOCKS, 0);
 	else if (kind == REQUEST_STEP)
 	{
 		uint32_t first_block = table->end_block;

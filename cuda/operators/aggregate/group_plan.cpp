@@ -181,7 +181,7 @@ InputSet GroupPlanner::kept_inputs(const GroupJob &job) const {
 
 // After a failure, the plan has cells for the columns that did fit.  The first may have more than "most_cells".
 bool GroupPlanner::build(GroupPlan &plan, const OperatorRun &operators, int most_cells) const {
-    KernelBuilder kernel(context_, plan, operators.empty() ? op_.source : operators.front());
+    KernelBuilder kernel(context_, plan, operators.empty() ? op_.source : operators.front(), operators);
     GroupBuilder group(kernel, plan, op_.program, index_, facts_, formats_);
     plan.signature.groups = true;
     plan.dense_slots = 1;

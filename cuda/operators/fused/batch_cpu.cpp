@@ -102,6 +102,8 @@ void BatchedKernel::execute(int index) {
             [condition = &given(0)](uint32_t row) { return condition[row].present() & (condition[row].integer != 0); });
     case kProbe:
         return probe(args[0]);
+    case kKeyFilter:
+        return filter_keys(args[0]);
     case kSettle:
         return settle(signature_.joins[args[0]]);
     case kOperatorDone:
@@ -257,6 +259,13 @@ void BatchedKernel::probe(int index) {
         for (const uint32_t row : chosen_)
             positions[row] = position_for(join, known, labels[row]);
     }
+}
+
+void BatchedKernel::filter_keys(int index) {
+    uint32_t labels[kRows];
+    find_labels(index, labels);
+    narrow(
+        false, [](uint32_t /* row */) { return false; }, [&](uint32_t row) { return labels[row] != kNoLabel; });
 }
 
 void BatchedKernel::settle(const JoinSignature &join) {

@@ -56,6 +56,7 @@ class BatchedKernel {
     template <typename Doubtful, typename Passes> void narrow(bool guarded, Doubtful doubtful, Passes passes);
     void find_labels(int index, uint32_t *labels);
     void probe(int index);
+    void filter_keys(int index);
     void settle(const JoinSignature &join);
     void defer(uint32_t row);
     void fail(uint8_t *flag);

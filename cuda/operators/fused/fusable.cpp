@@ -11,9 +11,10 @@ bool is_fusable(const EnginePlan &plan, const EngineOperator &op) {
     if (op.kind != ENGINE_OPERATOR_JOIN)
         return op.kind == ENGINE_OPERATOR_FILTER && !op.host_conditions;
     const EngineJoin &join = op.join;
-    return engine_join_is(join.kind, ENGINE_BY_LEFT_ROW) && !join.fuzzy.enabled && join.nkeys > 0 &&
-           join.nkeys <= kMaxProbeKeys && (join.method == ENGINE_METHOD_AUTO || join.method == ENGINE_METHOD_HASH) &&
-           !op.host_conditions && !(join.indexed && plan.operators[join.right].host_conditions);
+    return engine_join_is(join.kind, ENGINE_BY_LEFT_ROW) && !join.fuzzy.enabled && join.nranges == 0 &&
+           join.nkeys > 0 && join.nkeys <= kMaxProbeKeys &&
+           (join.method == ENGINE_METHOD_AUTO || join.method == ENGINE_METHOD_HASH) && !op.host_conditions &&
+           !(join.indexed && plan.operators[join.right].host_conditions);
 }
 
 // The join may look for a row again, so this look is not counted.

@@ -97,7 +97,7 @@ class FusedRows final : public Operator {
 
     // Each supply of streamed rows has columns and facts of its own, so each chunk gets a new plan.
     std::optional<Gap> build(KernelPlan &plan) {
-        KernelBuilder builder(context_, plan, base_);
+        KernelBuilder builder(context_, plan, base_, run_);
         size_t place = 0;
         try {
             for (; place < run_.size(); ++place) {

@@ -1,6 +1,7 @@
 // Strings the operators' programs together.
 #include "operators/fused/kernel_plan.hpp"
 
+#include "operators/fused/key_filters.hpp"
 #include "operators/join/join_side.hpp"
 #include "plan/evaluate.hpp"
 
@@ -23,16 +24,22 @@ void KernelPlan::count(Context &context, const KernelStats &stats) const {
         context.counters[operators[i]].rows += stats.rows[i];
         context.counters[operators[i]].fused = true;
     }
+    for (const int join : key_filters)
+        context.counters[join].key_filter = true;
+    context.report_rows();
 }
 
-KernelBuilder::KernelBuilder(Context &context, KernelPlan &plan, int base)
-    : context_(context), plan_(plan), signature_(plan.signature), nullable_(presence_in(context.plan, base).nullable) {
+KernelBuilder::KernelBuilder(Context &context, KernelPlan &plan, int base, const OperatorRun &run)
+    : context_(context), plan_(plan), signature_(plan.signature), run_(run),
+      given_(presence_in(context.plan, base).inputs), nullable_(presence_in(context.plan, base).nullable) {
     signature_.scanned = kNoArg;
 }
 
 void KernelBuilder::add_operator(int index) {
     const EngineOperator &op = context_.op(index);
     ensure(signature_.noperators < kMaxFusedOperators);
+    if (op.kind == ENGINE_OPERATOR_JOIN && njoins_ == 0)
+        add_key_filters();
     if (op.kind == ENGINE_OPERATOR_SCAN)
         add_scan(op.scan.input);
     else if (op.kind == ENGINE_OPERATOR_JOIN)
@@ -40,13 +47,27 @@ void KernelBuilder::add_operator(int index) {
     else
         add_conditions(index, false);
 
-    // A cpu thread gains nothing by a screen, but verifies the kernel that a GPU would get.
-    if ((!kSharesHostMemory || context_.plan.compile == ENGINE_COMPILE_VERIFY) && signature_.scanned != kNoArg &&
-        signature_.screen == 0 && is_likely_to_drop(op))
-        signature_.screen = signature_.ncode;
+    if (is_likely_to_drop(op))
+        end_screen();
     emit(kOperatorDone, kNoArg);
     plan_.operators.push_back(index);
     signature_.noperators++;
+}
+
+// A cpu thread gains nothing by a screen, but verifies the kernel that a GPU would get.
+void KernelBuilder::end_screen() {
+    if ((!kSharesHostMemory || context_.plan.compile == ENGINE_COMPILE_VERIFY) && signature_.scanned != kNoArg &&
+        signature_.screen == 0)
+        signature_.screen = signature_.ncode;
+}
+
+void KernelBuilder::add_key_filters() {
+    for (const KeyFilter &filter : choose_key_filters(context_, run_, given_)) {
+        emit(kKeyFilter, filter.place);
+        plan_.key_filters.push_back(filter.join);
+    }
+    if (!plan_.key_filters.empty())
+        end_screen();
 }
 
 void KernelBuilder::keep(const InputSet &inputs) { signature_.nkept = add_inputs(inputs, signature_.kept); }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fused/signature.hpp"
+#include "operators/fused/fusable.hpp"
 #include "plan/facts.hpp"
 
 namespace GPUEXT_DEVICE {
@@ -11,6 +12,7 @@ struct KernelPlan {
     KernelArgs args{};
     size_t weight = 0;
     std::vector<int> operators;                      // that are fused, from the bottom up
+    std::vector<int> key_filters;                    // the joins that have one
     std::vector<int> inputs;                         // the plan's number for each of the kernel's
     std::vector<EngineField> fields;                 // of the signature
     std::vector<std::pair<int, EngineNode>> scalars; // each one's operator and node
@@ -33,8 +35,8 @@ class KernelBuilder {
     // Thrown at any of a signature's limits.  The plan is then of no use.
     struct TooLarge {};
 
-    // The rows come from the operator "base".
-    KernelBuilder(Context &context, KernelPlan &plan, int base);
+    // The rows come from the operator "base".  All operators of the run are to be added.
+    KernelBuilder(Context &context, KernelPlan &plan, int base, const OperatorRun &run);
 
     // Appends a scan, which must be the base, or a filter or a join.  A join's right side is built if it is not yet.
     void add_operator(int index);
@@ -55,6 +57,8 @@ class KernelBuilder {
 
   private:
     bool is_likely_to_drop(const EngineOperator &op) const;
+    void end_screen();
+    void add_key_filters();
     uint8_t append(const Instruction &instruction);
     uint8_t add_input(int input);
     uint8_t add_inputs(const InputSet &inputs, uint8_t *list);
@@ -66,6 +70,8 @@ class KernelBuilder {
     Context &context_;
     KernelPlan &plan_;
     Signature &signature_;
+    const OperatorRun &run_;
+    const InputSet given_;
     InputSet nullable_;
     uint8_t njoins_ = 0;
 };

@@ -1,6 +1,7 @@
 // Keeps pairs as words, and sorts those to drop the pairs that were found twice.
 #include "operators/fuzzy_join/candidates.hpp"
 
+#include "operators/join/range_index.hpp"
 #include "primitives/radix.hpp"
 
 namespace GPUEXT_DEVICE {
@@ -93,6 +94,17 @@ bool CandidateSet::add_equal(const Numbers &probes, const EngineField *keys, uin
         if (!count(pairs->count))
             return false;
         add(as_words(stream_, *pairs, probes, task_.right.label_bits()));
+    }
+    return true;
+}
+
+bool CandidateSet::add_in_range() {
+    const Numbers all = sequence(stream_, probes_.count);
+    RangeProbe probe(task_, probes_);
+    while (const std::optional<Rows> pairs = probe.next_distinct(chunk_rows(), nullptr)) {
+        if (!count(pairs->count))
+            return false;
+        add(as_words(stream_, *pairs, all, task_.right.label_bits()));
     }
     return true;
 }

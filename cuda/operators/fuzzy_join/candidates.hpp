@@ -36,6 +36,9 @@ class CandidateSet {
     bool add_equal(const Numbers &probes, const EngineField *keys, uint32_t nkeys,
                    const std::vector<const DeviceIndex *> &tables);
 
+    // Adds the pairs of all probes that have equal keys and are within a range.
+    bool add_in_range();
+
     // Adds every pair of the probes that has equal keys.
     bool add_every_pair(const Numbers &probes);
 

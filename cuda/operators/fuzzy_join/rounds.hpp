@@ -69,4 +69,8 @@ class PairsInRounds : public PairSource {
 // Every pair with equal keys is a candidate.
 std::unique_ptr<PairSource> make_all_pairs(const JoinTask &task);
 
+// Every pair with equal keys that is within a range is one.  The first counts those.
+bool ranges_beat_search(const JoinTask &task);
+std::unique_ptr<PairSource> make_pairs_in_range(const JoinTask &task);
+
 } // namespace GPUEXT_DEVICE

@@ -210,6 +210,8 @@ std::unique_ptr<PairSource> make_fuzzy_pairs(const JoinTask &task) {
 
     // EXPLAIN names the methods of the last source.
     task.context.counters[task.index].methods = 0;
+    if (comparisons.empty() ? task.op().join.nranges > 0 : ranges_beat_search(task))
+        return make_pairs_in_range(task);
     return comparisons.empty() ? make_all_pairs(task) : std::make_unique<SimilarPairs>(task, comparisons, undecided);
 }
 

@@ -1,4 +1,4 @@
-// Hashes keys, builds tables, and counts, scans and expands the pairs.
+// Hashes keys, builds tables, and finds the runs in them.
 #include "operators/join/hash_table.hpp"
 
 #include "primitives/radix.hpp"
@@ -7,7 +7,6 @@ namespace GPUEXT_DEVICE {
 namespace {
 
 constexpr int kPartitionBits = 8;
-constexpr uint64_t kRoundGrowth = 8;
 
 // Sorting an entry takes two of them, and its row's number.
 constexpr uint64_t kSortedEntryBytes = 20;
@@ -53,8 +52,7 @@ void fill_directory(Stream &stream, DeviceIndex &table) {
         table.numbers.size(), [=] GPUEXT_SHARED(uint32_t bucket, uint32_t first) { directory[bucket] = first; });
 }
 
-// A run of one entry is given by its label, which saves reading it again.
-void find_runs(Stream &stream, const HashTableView &table, const Words &probes, uint32_t *firsts, uint32_t *sizes) {
+void find_hashes(Stream &stream, const HashTableView &table, const Words &probes, uint32_t *firsts, uint32_t *sizes) {
     const uint64_t *entries = probes.data();
     const uint32_t count = probes.size();
     for_each_index(stream, count, 32, [=] GPUEXT_SHARED(uint32_t i) {
@@ -84,41 +82,6 @@ Words drop_repeats(Stream &stream, const KeysView &keys, const Words &sorted) {
                keys.match(label_in(entries[i]), keys, label_in(entries[i - 1])) == KeyMatch::Equal;
     });
     return gather(stream, sorted, select(stream, repeats, 0));
-}
-
-Words count_pairs(Stream &stream, const Words &probes, const uint32_t *sizes, uint64_t skipped, uint64_t taken,
-                  const uint8_t *settled) {
-    const uint64_t *entries = probes.data();
-    Words ends = tabulate<uint64_t>(stream, probes.size(), 2, [=] GPUEXT_SHARED(uint32_t i) -> uint64_t {
-        return sizes[i] <= skipped || (settled && settled[label_in(entries[i])]) ? 0 : min(sizes[i] - skipped, taken);
-    });
-    running_sum(stream, ends);
-    return ends;
-}
-
-struct Expansion {
-    const uint64_t *probes;
-    const uint64_t *ends;
-    const uint32_t *firsts;
-    const uint32_t *sizes;
-    const uint64_t *entries; // past those skipped
-};
-
-Rows expand(Stream &stream, const Expansion &from, uint32_t nprobes, uint64_t first, uint32_t count) {
-    Rows pairs;
-    pairs.count = count;
-    uint32_t *left = (pairs.slots[Rows::kLeft] = {stream, count}).data();
-    uint32_t *right = (pairs.slots[Rows::kRight] = {stream, count}).data();
-    for_each_owned(
-        stream, [=] GPUEXT_SHARED(uint32_t probe) { return from.ends[probe]; }, nprobes, first, count,
-        [=] GPUEXT_SHARED(uint32_t i, uint32_t probe) {
-            left[i] = label_in(from.probes[probe]);
-            const uint32_t run = from.firsts[probe];
-            right[i] = from.sizes[probe] == 1
-                           ? run
-                           : label_in(from.entries[run + (first + i - (probe ? from.ends[probe - 1] : 0))]);
-        });
-    return pairs;
 }
 
 } // namespace
@@ -180,41 +143,16 @@ DeviceIndex build_dense_table(Stream &stream, const FieldView &key, uint32_t row
 
 HashProbe::HashProbe(Stream &stream, const KeysView &keys, uint32_t rows, Order order,
                      const std::vector<const DeviceIndex *> &parts)
-    : stream_(stream), parts_(parts), entries_(hash_rows(stream, keys, rows, nullptr)) {
+    : RunProbe(stream, hash_rows(stream, keys, rows, nullptr), parts.size()), parts_(parts) {
     if (order != Order::AsGiven)
-        radix_sort(stream, entries_, nullptr, order == Order::Distinct ? kHashShift : 64 - kPartitionBits, 64);
+        radix_sort(stream, probes_, nullptr, order == Order::Distinct ? kHashShift : 64 - kPartitionBits, 64);
     if (order == Order::Distinct)
-        entries_ = drop_repeats(stream, keys, entries_);
-    run_firsts_ = {stream, entries_.size()};
-    run_sizes_ = {stream, entries_.size()};
+        probes_ = drop_repeats(stream, keys, probes_);
 }
 
-bool HashProbe::start_round(const uint8_t *settled) {
-    skipped_ += taken_;
-    if (pairs_ > 0 && skipped_ < longest_run_) {
-        taken_ *= kRoundGrowth;
-    } else if (next_part_ < parts_.size() && entries_.size() > 0) {
-        find_runs(stream_, view_of(*parts_[next_part_++]), entries_, run_firsts_.data(), run_sizes_.data());
-        skipped_ = 0;
-        taken_ = settled ? 1 : longest_run_;
-    } else {
-        pairs_ = given_ = 0;
-        return false;
-    }
-    ends_ = count_pairs(stream_, entries_, run_sizes_.data(), skipped_, taken_, settled);
-    pairs_ = read_back(stream_, ends_.end() - 1);
-    given_ = 0;
-    return true;
-}
-
-std::optional<Rows> HashProbe::next(uint32_t most, const uint8_t *settled) {
-    while (given_ == pairs_)
-        if (!start_round(settled))
-            return std::nullopt;
-    const uint32_t count = min<uint64_t>(most, pairs_ - given_);
-    const Expansion from{entries_.data(), ends_.data(), run_firsts_.data(), run_sizes_.data(),
-                         parts_[next_part_ - 1]->entries.data() + skipped_};
-    return expand(stream_, from, entries_.size(), std::exchange(given_, given_ + count), count);
+const uint64_t *HashProbe::find_runs(size_t part, uint32_t *firsts, uint32_t *sizes) {
+    find_hashes(stream_, view_of(*parts_[part]), probes_, firsts, sizes);
+    return parts_[part]->entries.data();
 }
 
 } // namespace GPUEXT_DEVICE

@@ -6,8 +6,7 @@
 // chains nor uneven work: pairs are counted, and then dealt out evenly.
 #pragma once
 
-#include "fused/join_table.hpp"
-#include "plan/context.hpp"
+#include "operators/join/run_probe.hpp"
 
 namespace GPUEXT_DEVICE {
 
@@ -82,7 +81,7 @@ DeviceIndex build_dense_table(Stream &stream, const FieldView &key, uint32_t row
                               const ValueRange &range);
 
 // Finds the pairs with equal hashes between some rows and the parts of a table.
-class HashProbe {
+class HashProbe final : public RunProbe {
   public:
     enum class Order {
         AsGiven,
@@ -93,31 +92,10 @@ class HashProbe {
     HashProbe(Stream &stream, const KeysView &keys, uint32_t rows, Order order,
               const std::vector<const DeviceIndex *> &parts);
 
-    // Before the first pair.  A row then has at most so many with each part.
-    void limit_runs(uint32_t pairs) { longest_run_ = pairs; }
-
-    // Up to "most" pairs, as Rows::kLeft and Rows::kRight.  With "settled", each row's
-    // pairs come in growing rounds, and stop once the caller has set its flag.
-    std::optional<Rows> next(uint32_t most, const uint8_t *settled);
-
   private:
-    bool start_round(const uint8_t *settled);
+    const uint64_t *find_runs(size_t part, uint32_t *firsts, uint32_t *sizes) override;
 
-    Stream &stream_;
     const std::vector<const DeviceIndex *> &parts_;
-    Words entries_;
-    size_t next_part_ = 0;
-
-    // By entry: its run in the part or the one label in that, and the pairs up to it in this round.
-    Numbers run_firsts_;
-    Numbers run_sizes_;
-    Words ends_;
-
-    uint64_t longest_run_ = uint64_t{1} << 32;
-    uint64_t skipped_ = 0; // of each run, in earlier rounds
-    uint64_t taken_ = 0;   // of each run, in this round; 0 before a part's first
-    uint64_t pairs_ = 0;
-    uint64_t given_ = 0;
 };
 
 } // namespace GPUEXT_DEVICE

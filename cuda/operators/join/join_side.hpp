@@ -19,6 +19,8 @@ inline bool has_conditions(const EngineOperator &op) {
                                              [](const EngineNode &node) { return node.op == ENGINE_OP_FILTER; });
 }
 
+struct RangeIndex;
+
 class JoinSide {
   public:
     JoinSide(Context &context, int join);
@@ -72,6 +74,8 @@ class JoinSide {
     void mark(const Rows &pairs);
     std::optional<Rows> next_unmarked();
     void forget_marks();
+
+    std::shared_ptr<const RangeIndex> range_index; // once a source has needed it
 
   private:
     const DeviceIndex *dense_table(const ValueRange &range, const uint32_t *labels);

@@ -66,12 +66,13 @@ struct PairMethod {
 };
 
 PairMethod fuzzy_method();
+PairMethod range_method();
 PairMethod product_method();
 PairMethod hash_method();
 
 // The first method that serves a join.
 inline PairMethod choose_pair_method(Stream &stream, const EngineOperator &op) {
-    for (const PairMethod &method : {fuzzy_method(), product_method(), hash_method()})
+    for (const PairMethod &method : {fuzzy_method(), range_method(), product_method(), hash_method()})
         if (method.serves(stream, op))
             return method;
     GPUEXT_UNREACHABLE();

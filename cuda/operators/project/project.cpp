@@ -12,7 +12,7 @@ class Project final : public Operator {
     std::optional<Rows> produce() override {
         if (std::exchange(has_run_, true))
             return std::nullopt;
-        const uint32_t input = op_.project.input;
+        const uint16_t input = op_.project.input;
         Rows rows = make_operator(context_, op_.source, true)->all();
         MadeTable table{rows.count, {}};
         for (int i = 0; rows.count > 0 && i < op_.project.nnodes; ++i)

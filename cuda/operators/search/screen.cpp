@@ -134,7 +134,7 @@ Screened screen_candidates(Context &context, int index, const CandidateSlice &sl
     return screened;
 }
 
-Rows mark_open_rows(Stream &stream, const Screened &screened, uint32_t input) {
+Rows mark_open_rows(Stream &stream, const Screened &screened, uint16_t input) {
     const uint32_t count = screened.rows.count;
     const uint8_t *outcomes = screened.outcomes.data();
     Rows kept;

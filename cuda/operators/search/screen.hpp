@@ -16,7 +16,7 @@ struct CandidateSlice {
 };
 
 // The input that a search reads.
-inline uint32_t searched_input(const Context &context, int index) {
+inline uint16_t searched_input(const Context &context, int index) {
     return context.op(context.op(index).source).scan.input;
 }
 
@@ -36,6 +36,6 @@ struct Screened {
 Screened screen_candidates(Context &context, int index, const CandidateSlice &slice, const SortKey &threshold);
 
 // The rows that are not rejected, with the slot Rows::kRecheck.
-Rows mark_open_rows(Stream &stream, const Screened &screened, uint32_t input);
+Rows mark_open_rows(Stream &stream, const Screened &screened, uint16_t input);
 
 } // namespace GPUEXT_DEVICE

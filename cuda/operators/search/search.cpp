@@ -126,7 +126,7 @@ class Search final : public Operator {
     }
 
     bool whole_;
-    uint32_t number_; // of the input
+    uint16_t number_; // of the input
     Input &input_;
     BestKeys best_;
     Reservation best_copies_;

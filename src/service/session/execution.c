@@ -268,8 +268,11 @@ static bool
 start_running(Execution *execution, void *questions)
 {
 	const DeviceStream *stream = &execution->stream;
-	EngineHost host = {execution,	questions, SLOT_SIZE, supply,	recheck, collate_put,
-					   collate_get, recall,	   make_room, remember, report};
+	EngineHost host = {
+		execution,	 questions, SLOT_SIZE,
+		supply,		 recheck,	collate_put,
+		collate_get, recall,	make_room,
+		remember,	 report,	(uint64_t *) ((char *) questions + (ROWS_MADE_OFFSET - REPLY_OFFSET))};
 
 	return engine_ok(stream->engine, stream->engine->execution_create(stream->handle, &execution->plan, &host,
 																	  &execution->running));

@@ -233,6 +233,17 @@ may_be_indexed(const EnginePlan *plan, int index)
 	return scans_supplied_input(plan, side->kind == ENGINE_OPERATOR_FILTER ? side->source : index);
 }
 
+static bool
+range_is_sound(const EngineProgram *program, EngineRange range)
+{
+	const uint16_t bounds[] = {range.left_low, range.left_high, range.right_low, range.right_high};
+
+	for (int i = 0; i < 4; i++)
+		if (bounds[i] != ENGINE_NONE && !is_value(program, bounds[i]))
+			return false;
+	return true;
+}
+
 /* Adds the right side's inputs to those that the join's conditions may read. */
 static bool
 join_is_sound(Checker *checker, const EngineOperator *op, InputSet *readable)
@@ -241,8 +252,8 @@ join_is_sound(Checker *checker, const EngineOperator *op, InputSet *readable)
 	const InputSet *right = use_source(checker, join->right);
 	InputSet *present = &checker->operators[checker->index].present;
 	bool sound = right && join->kind < ENGINE_JOIN_KIND_COUNT && join->method < ENGINE_METHOD_COUNT &&
-				 join->nkeys <= ENGINE_MAX_KEYS &&
-				 (join->fuzzy.enabled ? fuzzy_join_is_sound(op) : join->nkeys > 0) &&
+				 join->nkeys <= ENGINE_MAX_KEYS && join->nranges <= ENGINE_MAX_RANGES &&
+				 (!join->fuzzy.enabled || fuzzy_join_is_sound(op)) &&
 				 (!join->indexed || may_be_indexed(checker->plan, join->right));
 
 	for (int i = 0; sound && i < join->nkeys; i++)
@@ -250,6 +261,8 @@ join_is_sound(Checker *checker, const EngineOperator *op, InputSet *readable)
 				is_column(checker, join->right_keys[i], right) &&
 				engine_is_string(type_of(checker, join->left_keys[i])) ==
 					engine_is_string(type_of(checker, join->right_keys[i]));
+	for (int i = 0; sound && i < join->nranges; i++)
+		sound = range_is_sound(&op->program, join->ranges[i]);
 	if (!sound)
 		return false;
 	*readable = input_union(*readable, right);
