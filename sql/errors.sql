@@ -134,16 +134,15 @@ SET statement_timeout = 200;
 SELECT count(*) FROM indexed WHERE slowly(total) > 10 AND id % 2 = 0 AND shelf IN (1, 2, 3, 4, 5, 6, 7, 8);
 RESET statement_timeout;
 
--- A cancel while the query is planned again leaves the planner's settings as they were.
-CREATE FUNCTION cutoff() RETURNS int LANGUAGE plpgsql STABLE SET enable_indexscan = on AS $$
+-- A function that the planner runs has the session's settings.
+CREATE FUNCTION cutoff() RETURNS int LANGUAGE plpgsql STABLE AS $$
 BEGIN
-    IF current_setting('enable_bitmapscan') = 'off' THEN
+    IF EXISTS (SELECT FROM pg_settings WHERE name LIKE 'enable\_%' AND setting <> reset_val) THEN
         RAISE query_canceled;
     END IF;
     RETURN 900;
 END $$;
-SELECT shelf, count(*) FROM indexed WHERE id < cutoff() GROUP BY 1;
-SELECT name FROM pg_settings WHERE name LIKE 'enable\_%' AND setting <> reset_val;
+SELECT ran('SELECT shelf, count(*) FROM indexed WHERE id < cutoff() GROUP BY 1');
 
 DROP TABLE stocked, indexed, shelves, kept;
 DROP FUNCTION read_by, slowly, cutoff;

@@ -45,8 +45,8 @@ SELECT pg_temp.fused(query) FROM unnest(ARRAY[
     $$SELECT n.id, p.tag, k.class FROM names n LEFT JOIN parts p ON p.id = n.id LEFT JOIN kinds k ON k.kind = p.kind WHERE n.small = 1$$]) query;
 
 -- More joins than a kernel has.
-SELECT pg_temp.fused('SELECT n.id, k8.class FROM names n ' || string_agg(format('JOIN kinds k%s ON k%1$s.kind = n.small', i), ' '))
-FROM generate_series(1, 8) i;
+SELECT pg_temp.fused('SELECT n.id, k10.class FROM names n ' || string_agg(format('JOIN kinds k%s ON k%1$s.kind = n.small', i), ' '))
+FROM generate_series(1, 10) i;
 
 -- PostgreSQL judges the rows that a kernel cannot, and raises their errors.
 SELECT pg_temp.fused($$SELECT l.id, p.tag FROM lefts l JOIN parts p ON p.id = l.k WHERE l.wide > 0$$);

@@ -83,7 +83,7 @@ CREATE FUNCTION pg_temp.alike(a text, b text) RETURNS bool LANGUAGE sql RETURN l
 CREATE TEMP VIEW scored AS SELECT a.id, b.id AS other, levenshtein(a.word, b.word) AS edits FROM typed a, known b;
 SELECT pg_temp.on('pg_temp.alike(a.name, b.name)'), searched('SELECT * FROM scored WHERE edits = 1');
 
--- A loop's order is kept where the nodes above rely on it.
+-- Where the nodes above rely on a loop's order, it is kept or made again.
 SELECT searched($$SELECT a.id FROM (SELECT * FROM typed ORDER BY id OFFSET 0) a LEFT JOIN known b ON a.word <~> b.word <= 1 ORDER BY a.id$$);
 SELECT searched($$SELECT t, n FROM unnest(ARRAY['deqa', 'zzzzzzzz', 'abc']) WITH ORDINALITY u (t, n) LEFT JOIN known ON t <~> word <= 1 ORDER BY n$$);
 

@@ -25,7 +25,7 @@ END $$;
 -- A group under a join of each kind, on either side, by its key or by an aggregate.
 CREATE VIEW totals AS SELECT k, count(*) AS c, sum(n) AS s, avg(i2) AS a, max(id) AS last, 1 AS one FROM rights GROUP BY k;
 SELECT kind, pg_temp.graph(format('SELECT l.id, t.* FROM lefts l %s JOIN totals t ON %s', kind, how))
-FROM unnest('{INNER,LEFT,RIGHT,FULL}'::text[]) kind, unnest('{l.k = t.k,l.id = t.last,l.n = t.s}'::text[]) how;
+FROM unnest('{INNER,LEFT,RIGHT,FULL}'::text[]) kind, unnest('{l.k = t.k,l.id = t.last,l.n = t.s}'::text[]) how ORDER BY kind, how;
 SELECT pg_temp.graph(query) FROM unnest(ARRAY[
     'SELECT id FROM lefts WHERE k IN (SELECT k FROM rights GROUP BY k HAVING sum(i2) > 200)',
     'SELECT id FROM lefts l WHERE NOT EXISTS (SELECT FROM totals t WHERE t.last = l.id AND t.c > 1)',

@@ -34,8 +34,10 @@ RESET from_collapse_limit;
 -- NOT EXISTS can look like NOT IN, but takes no notice of nulls.
 INSERT INTO near VALUES (0);
 INSERT INTO far VALUES (0);
+SET join_collapse_limit = 1;
 SELECT piped(format('SELECT count(*) FROM near WHERE %s OR near.id = NULL::int', test))
 FROM unnest(ARRAY['NOT EXISTS (SELECT FROM far WHERE far.x = near.x)', 'x NOT IN (SELECT x FROM far)']) test;
+RESET join_collapse_limit;
 DROP TABLE near, far, further;
 
 -- WITH TIES can go by fewer keys than the sort below has.

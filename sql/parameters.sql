@@ -2,6 +2,8 @@
 \pset format unaligned
 \pset tuples_only on
 SELECT layered('mixed');
+-- Subqueries stay subqueries.
+SET join_collapse_limit = 1;
 
 -- Custom and generic plans.
 CREATE FUNCTION nearest(typed text, edits int, n int) RETURNS int[] LANGUAGE plpgsql AS $$

@@ -7,6 +7,7 @@ SELECT current_database() AS database \gset
 ALTER DATABASE :"database" SET gpuext.mode = always;
 ALTER DATABASE :"database" SET max_parallel_workers_per_gather = 0;
 ALTER DATABASE :"database" SET jit = off;
+ALTER DATABASE :"database" SET gpuext.feedback = off;
 
 -- Without ICU, a collation of the C library stands in.  A device cannot sort by that either.
 DO $$

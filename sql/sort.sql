@@ -76,9 +76,10 @@ SELECT piped($$SELECT id, lag(id) OVER (PARTITION BY c ORDER BY ts, id) FROM rig
 SET enable_hashjoin = off;
 SET enable_nestloop = off;
 SET enable_material = off;
-SELECT piped($$SELECT l.id, r.id FROM lefts l FULL JOIN rights r ON l.s = r.s$$);
-SELECT piped($$SELECT count(*), sum(length(a.s)), sum(b.id) FROM strings a JOIN strings b ON a.id % 2 = b.id % 2 WHERE a.id < 9$$);
-SELECT piped($$SELECT count(*), sum(r.id) FROM lefts l JOIN rights r ON l.wide = r.wide$$);
+-- The clock keeps each merge join with PostgreSQL.
+SELECT piped($$SELECT l.id, r.id, clock_timestamp() IS NULL FROM lefts l FULL JOIN rights r ON l.s = r.s$$);
+SELECT piped($$SELECT count(*), sum(length(a.s)), sum(b.id) FROM strings a JOIN strings b ON a.id % 2 = b.id % 2 WHERE a.id < 9 AND (clock_timestamp() IS NOT NULL OR a.id = b.id)$$);
+SELECT piped($$SELECT count(*), sum(r.id) FROM lefts l JOIN rights r ON l.wide = r.wide AND (clock_timestamp() IS NOT NULL OR l.id = r.id)$$);
 RESET ALL;
 
 -- Seeded walks of a scroll cursor.  The strings are so long that few rows fit the buffer.

@@ -17,7 +17,7 @@ BEGIN
     IF outcome LIKE '%error%' OR outcome LIKE 'DIFFERS%' THEN
         RETURN outcome;
     END IF;
-    RETURN CASE WHEN EXISTS (SELECT FROM nodes(query) n WHERE n ? 'Group Key' AND n->'Plans'->0 ? 'Custom Plan Provider' AND NOT n ? 'Fallback')
+    RETURN CASE WHEN EXISTS (SELECT FROM nodes(query) n WHERE n ? 'Group Key' AND n->'Plans'->0->>'Custom Plan Provider' <> 'GpuNestLoop' AND NOT n ? 'Fallback')
                 THEN 'sliced' ELSE 'not sliced (' || split_part(outcome, ':', 1) || ')' END || substring(outcome FROM ': .*');
 END $$;
 

@@ -80,9 +80,11 @@ zone_abbreviation_kind(char *lower_case, int *offset)
 /* 18 keeps a plan's pruning elsewhere, and a sort clause's direction beside its operator. */
 #if PG_VERSION_NUM >= 180000
 #define append_prunes(append) ((append)->part_prune_index >= 0)
+#define append_prunes_nothing(append) ((append)->part_prune_index = -1)
 #define set_reverse_sort(clause, reverse) ((clause)->reverse_sort = (reverse))
 #else
 #define append_prunes(append) ((append)->part_prune_info != NULL)
+#define append_prunes_nothing(append) ((append)->part_prune_info = NULL)
 #define set_reverse_sort(clause, reverse) ((void) (reverse))
 #endif
 

@@ -37,6 +37,7 @@ request_shared_memory(void)
 	prewarm_request_memory();
 	nowait_request_memory();
 	rates_request_memory();
+	history_request_memory();
 }
 
 static void
@@ -49,6 +50,7 @@ attach_shared_memory(void)
 	prewarm_attach_memory();
 	nowait_attach_memory();
 	rates_attach_memory();
+	history_attach_memory();
 	LWLockRelease(AddinShmemInitLock);
 }
 

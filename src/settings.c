@@ -33,6 +33,7 @@ int gpuext_warm_workers = DEFAULT_WARM_WORKERS;
 int gpuext_join_algorithm = ENGINE_METHOD_AUTO;
 int gpuext_compile = ENGINE_COMPILE_AUTO;
 int gpuext_sharing = ENGINE_SHARING_AUTO;
+bool gpuext_feedback = true;
 
 static const struct config_enum_entry modes[] = {
 	{"auto", MODE_AUTO, false}, {"always", MODE_ALWAYS, false}, {"off", MODE_OFF, false}, {NULL, 0, false}};
@@ -168,6 +169,10 @@ settings_install(void)
 							 "Sets whether the processor helps a GPU with rows that the GPU has no room for.",
 							 "auto lets it for as long as gpuext.objective gains.", &gpuext_sharing,
 							 ENGINE_SHARING_AUTO, sharing_modes, PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
+	DefineCustomBoolVariable("gpuext.feedback",
+							 "Lets a device plan give way to the stock plan if it turns out to be slower.",
+							 "Later executions then avoid it for a while.", &gpuext_feedback, true,
+							 PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
 	DefineCustomIntVariable("gpuext.batch_rows", "Sets the most rows sent to the device at once.", NULL,
 							&gpuext_batch_rows, DEFAULT_BATCH_ROWS, 100, INT_MAX, PGC_USERSET, 0, NULL, NULL,
 							NULL);

@@ -49,6 +49,7 @@ extern int gpuext_warm_workers;
 extern int gpuext_join_algorithm;
 extern int gpuext_compile;
 extern int gpuext_sharing;
+extern bool gpuext_feedback;
 
 /*
  * Only "make TEST_SETTINGS=1" builds the settings for tests, as some give wrong answers or end the

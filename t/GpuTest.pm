@@ -34,6 +34,7 @@ sub new_server
 		'gpuext.device = ' . ($ENV{GPUEXT_DEVICE} // 'auto'),
 		'autovacuum = off',
 		'gpuext.warm_workers = 0',
+		'gpuext.feedback = off',
 		'jit = off',
 		'synchronize_seqscans = off',
 		'log_statement = none',

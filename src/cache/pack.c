@@ -201,7 +201,7 @@ store_text(BatchBuilder *builder, PackedColumn *column, Datum value)
 	}
 	if (unlikely(column->text_size + size > column->text_capacity))
 	{
-		column->text_capacity = Min(2 * (column->text_size + size), BATCH_SPACE);
+		column->text_capacity = Min((size_t) 2 * (column->text_size + size), BATCH_SPACE);
 		column->text = repalloc(column->text, column->text_capacity);
 	}
 	memcpy(column->text + column->text_size, bytes, size);

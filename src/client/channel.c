@@ -27,6 +27,7 @@
 #define MAX_IDLE 2
 
 #define START_POLL_MS 5
+#define PATIENCE_POLL_MS 10
 
 /* A service that has ended is taken for ready at most so long. */
 #define UNNOTICED_MS (2L * PULSE_MS)
@@ -110,10 +111,26 @@ channel_create(void)
 	return channel;
 }
 
+static volatile uint64 *
+rows_made_of(const Channel *channel)
+{
+	return (uint64 *) (channel->connection->buffer + ROWS_MADE_OFFSET);
+}
+
+/* Ends the request if its sender has run out of patience. */
+bool
+channel_goes_on(Channel *channel)
+{
+	const char *why = channel->gives_up ? channel->gives_up(channel->arg, *rows_made_of(channel)) : NULL;
+
+	return !why || lose(channel, TROUBLE_DECLINED, why);
+}
+
 static bool
 receive_message(Channel *channel, struct msghdr *message)
 {
 	int socket = channel->connection->socket;
+	int wait_ms = channel->gives_up ? PATIENCE_POLL_MS : HEARTBEAT_MS;
 
 	/* Waits are counted instead of time, which passes while a machine is suspended. */
 	for (int silent_ms = 0;;)
@@ -131,10 +148,12 @@ receive_message(Channel *channel, struct msghdr *message)
 			service_report_stall(channel->connection->instance);
 			return lose(channel, TROUBLE_DEVICE_FAILED, "the gpuext service does not answer");
 		}
+		if (!channel_goes_on(channel))
+			return false;
 		events =
 			WaitLatchOrSocket(MyLatch, WL_LATCH_SET | WL_SOCKET_READABLE | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
-							  socket, HEARTBEAT_MS, PG_WAIT_EXTENSION);
-		silent_ms += events & WL_TIMEOUT ? HEARTBEAT_MS : 0;
+							  socket, wait_ms, PG_WAIT_EXTENSION);
+		silent_ms += events & WL_TIMEOUT ? wait_ms : 0;
 		if (events & WL_LATCH_SET)
 			ResetLatch(MyLatch);
 		CHECK_FOR_INTERRUPTS();
@@ -338,6 +357,8 @@ channel_send(Channel *channel, RequestKind kind, int slot)
 {
 	Request request = {.kind = kind, .slot = slot};
 
+	if (kind == REQUEST_PLAN)
+		*rows_made_of(channel) = 0;
 	if (send(channel->connection->socket, &request, sizeof(request), MSG_NOSIGNAL) != sizeof(request))
 		return lose(channel, TROUBLE_NO_SERVICE, "the connection to the gpuext service was lost");
 	channel->waiting = kind != REQUEST_CLOSE;

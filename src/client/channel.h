@@ -13,6 +13,9 @@
 
 typedef struct Connection Connection;
 
+/* Is asked often during a wait.  A reason ends the request. */
+typedef const char *(*Patience)(void *arg, uint64 rows_made);
+
 /* What kept a channel from its work. */
 typedef enum Trouble
 {
@@ -33,6 +36,9 @@ typedef struct Channel
 	bool waiting; /* for a reply */
 	bool spins;	  /* replies are expected soon */
 
+	Patience gives_up;
+	void *arg;
+
 	/* Why the last call returned false. */
 	Reason problem;
 	Trouble trouble;
@@ -48,6 +54,7 @@ extern bool channels_are_scarce(void);
 extern void *channel_slot(const Channel *channel, int slot);
 extern const void *channel_reply_body(const Channel *channel);
 extern bool channel_send(Channel *channel, RequestKind kind, int slot);
+extern bool channel_goes_on(Channel *channel);
 extern bool channel_receive(Channel *channel, Reply *reply);
 
 extern void *ask_service(RequestKind kind, Oid relation, size_t item_size, uint32 *count, Reason *problem);

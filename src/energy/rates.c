@@ -53,7 +53,10 @@
 								.scatter = 200 * NANO,                                                       \
 								.rounds = 150 * MICRO,                                                       \
 								.measure = 60 * NANO,                                                        \
-								.search = 2.5 * NANO},                                                       \
+								.search = 2.5 * NANO,                                                        \
+								.bisect = 8 * NANO,                                                          \
+								.pair = 12 * NANO,                                                           \
+								.match = 1 * NANO},                                                          \
 		.devices[DEVICE_CUDA] = {.byte = 0.4 * NANO,                                                         \
 								 .layout = 0.3 * NANO,                                                       \
 								 .scan = 110 * MICRO,                                                        \
@@ -75,7 +78,10 @@
 								 .scatter = 0.1 * NANO,                                                      \
 								 .rounds = 190 * MICRO,                                                      \
 								 .measure = 0.2 * NANO,                                                      \
-								 .search = 0.005 * NANO},                                                    \
+								 .search = 0.005 * NANO,                                                     \
+								 .bisect = 0.02 * NANO,                                                      \
+								 .pair = 0.06 * NANO,                                                        \
+								 .match = 0.003 * NANO},                                                     \
 		.wake = 0.15, .watts = {                                                                             \
 			.idle = 100,                                                                                     \
 			.core = 10,                                                                                      \
@@ -99,7 +105,9 @@
 		NAMED(prefix, devices[device], string), NAMED(prefix, devices[device], gather),                      \
 		NAMED(prefix, devices[device], reduce), NAMED(prefix, devices[device], fold),                        \
 		NAMED(prefix, devices[device], scatter), NAMED(prefix, devices[device], rounds),                     \
-		NAMED(prefix, devices[device], measure), NAMED(prefix, devices[device], search)
+		NAMED(prefix, devices[device], measure), NAMED(prefix, devices[device], search),                     \
+		NAMED(prefix, devices[device], bisect), NAMED(prefix, devices[device], pair),                        \
+		NAMED(prefix, devices[device], match)
 
 /* Files have these, so a name keeps its meaning. */
 static const char *const names[RATE_COUNT] = {

@@ -66,6 +66,9 @@ typedef struct DeviceRates
 	double rounds;	 /* the launches of a fuzzy join */
 	double measure;	 /* a distance in a program */
 	double search;	 /* a pair that a fuzzy join passes over */
+	double bisect;	 /* a step of the search for a range */
+	double pair;	 /* that a range join or a cross join makes */
+	double match;	 /* a byte that LIKE looks at */
 } DeviceRates;
 
 typedef struct PowerRates

@@ -107,6 +107,8 @@ encode(StringInfo strings, const Scalar *spec, Datum value)
 
 		return count > 0 ? add_bytes(strings, periods, count * sizeof(int64)) : undecided;
 	}
+	if (spec->rounding != ROUND_NEVER)
+		return rounded_numeric_word(value, spec->rounding, &scalar.bits) ? scalar : undecided;
 	if (!engine_is_string(spec->type->storage))
 		return value_word(spec->type, value, &scalar.bits) ? scalar : undecided;
 	return string_bytes(spec->type, value, &bytes, &scalar.size) ? add_bytes(strings, bytes, scalar.size)

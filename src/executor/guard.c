@@ -31,6 +31,7 @@
 #include "executor/repeat.h"
 #include "executor/restart.h"
 #include "plan/spec.h"
+#include "planner/analyze/plans.h"
 
 #define GUARD_NAME "GpuGuard"
 

@@ -4,7 +4,7 @@
  *
  *	START -> DEVICE -> END
  *	  |
- *	  +----> STOCK		before the first row, the device declines or keeps failing
+ *	  +----> STOCK		before the first row, the device declines, keeps failing or is too slow
  *
  * The planner has seen to it that the inputs can then be read a second time.  After
  * the first row nothing can take over, since no other plan would give the rest in the
@@ -231,6 +231,7 @@ start_run(GpuNodeState *state)
 
 	while (!run_start(run, instrument && instrument->need_timer))
 	{
+		run->regret.history.key = run->channel->trouble == TROUBLE_DECLINED ? run->regret.history.key : 0;
 		if (!run_prepare_retry(run, name_of(state), &run->retries))
 			return false;
 		stop_run(state);
@@ -244,10 +245,18 @@ start_run(GpuNodeState *state)
 static void
 start_device(GpuNodeState *state)
 {
+	const EState *estate = state->css.ss.ps.state;
 	const Channel *channel = state->run->channel;
+	Regret *regret = &state->run->regret;
+	const char *objection = !IsMVCCSnapshot(estate->es_snapshot) ? "the snapshot is not an ordinary one"
+							: !regret->spec						 ? regret_begin(regret, state->spec, estate)
+																 : NULL;
 
-	if (!IsMVCCSnapshot(state->css.ss.ps.state->es_snapshot))
-		start_stock(state, "the snapshot is not an ordinary one");
+	if (objection)
+	{
+		regret->is_warm = false;
+		start_stock(state, objection);
+	}
 	else if (start_run(state))
 	{
 		state->phase = PHASE_DEVICE;
@@ -257,8 +266,24 @@ start_device(GpuNodeState *state)
 	{
 		if (channel->trouble != TROUBLE_DECLINED)
 			report_fallback(name_of(state), &channel->problem);
+		else if (state->run->totals.has_begun)
+			regret_note_decline(regret, channel->problem.text);
 		start_stock(state, channel->problem.text);
 	}
+}
+
+static TupleTableSlot *
+next_stock_row(GpuNodeState *state)
+{
+	Regret *regret = &state->run->regret;
+	TupleTableSlot *row;
+
+	if (regret->times_stock)
+		regret_start_clock(regret);
+	row = pass_row_on(state->stock, state->css.ss.ps.ps_ResultTupleSlot);
+	if (regret->times_stock)
+		regret_stop_clock(regret);
+	return row;
 }
 
 static inline TupleTableSlot *
@@ -288,8 +313,10 @@ next_device_row(GpuNodeState *state, bool forward)
 	}
 	if (row < run->first || row >= run->end)
 	{
+		regret_start_clock(&run->regret);
 		if (!run_fetch(run, row, forward))
 			raise_plan_lost(state);
+		regret_stop_clock(&run->regret);
 		count_rows(state);
 	}
 	if (row < run->end)
@@ -322,7 +349,7 @@ exec_gpu_node(CustomScanState *node)
 	}
 	if (state->phase == PHASE_DEVICE)
 		return next_device_row(state, !ScanDirectionIsBackward(direction));
-	return state->phase == PHASE_STOCK ? pass_row_on(state->stock, node->ss.ps.ps_ResultTupleSlot) : NULL;
+	return state->phase == PHASE_STOCK ? next_stock_row(state) : NULL;
 }
 
 /* A node with changed parameters is rescanned when it is next executed, which one in the device plan never
@@ -342,6 +369,8 @@ rescan_gpu_node(CustomScanState *node)
 	ListCell *cell;
 
 	state->position = state->mark = 0;
+	if (state->run)
+		regret_end(&state->run->regret);
 	if (state->run && !state->stock)
 	{
 		/* A Limit has its new values by now. */
@@ -362,7 +391,7 @@ rescan_gpu_node(CustomScanState *node)
 		rescan_child(child, lfirst_int(cell) != NO_INPUT);
 	}
 	if (state->stock)
-		rescan_fallback(state->stock, changed != NULL);
+		rescan_fallback(state->run, state->stock, changed);
 }
 
 static void
@@ -392,7 +421,10 @@ end_gpu_node(CustomScanState *node)
 	ListCell *cell;
 
 	if (state->run)
+	{
+		regret_end(&state->run->regret);
 		stop_run(state);
+	}
 	foreach(cell, node->custom_ps)
 		ExecEndNode(lfirst(cell));
 	ExecEndNode(outerPlanState(node));
@@ -403,6 +435,7 @@ end_gpu_node(CustomScanState *node)
 #define GPU_NODE_NAMES(ROW) \
 	ROW(GPU_NODE_SCAN,		 "GpuScan") \
 	ROW(GPU_NODE_JOIN,		 "GpuHashJoin") \
+	ROW(GPU_NODE_LOOP,			"GpuNestLoop") \
 	ROW(GPU_NODE_FUZZY_JOIN, "GpuFuzzyJoin") \
 	ROW(GPU_NODE_SORT,		 "GpuSort") \
 	ROW(GPU_NODE_AGGREGATE,	 "GpuAgg") \

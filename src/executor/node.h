@@ -76,7 +76,7 @@ begin_row(const GpuNodeState *top, uint64 row)
 
 /* fallback.c */
 extern PlanState *start_fallback(const Run *run, int eflags);
-extern void rescan_fallback(PlanState *stock, bool changed);
+extern void rescan_fallback(const Run *run, PlanState *stock, Bitmapset *changed);
 extern TupleTableSlot *pass_row_on(PlanState *source, TupleTableSlot *result);
 
 /* printer.c */

@@ -168,6 +168,7 @@ explain_work(const GpuNodeState *state, List *ancestors, ExplainState *es)
 				explain_lookup(op, keys, context, es);
 			break;
 		case GPU_NODE_JOIN:
+		case GPU_NODE_LOOP:
 		case GPU_NODE_FUZZY_JOIN:
 			explain_join(state, op, shown, context, es);
 			break;
@@ -228,6 +229,7 @@ explain_search(const EngineCounters *join, ExplainState *es)
 		ExplainPropertyText("Algorithm",
 							join->methods >> ENGINE_METHOD_SEGMENTS & 1 ? "segments"
 							: join->methods >> ENGINE_METHOD_SWEEP & 1	? "sweep"
+							: join->methods >> ENGINE_METHOD_RANGE & 1	? "range"
 																		: "every pair",
 							es);
 	ExplainPropertyUInteger("Candidate Pairs", NULL, join->candidates, es);
@@ -262,10 +264,14 @@ explain_operators(const GpuNodeState *state, const PlanCounters *counters, Expla
 		ExplainPropertyText("Algorithm",
 							main->methods >> ENGINE_METHOD_SPARSE & 1		 ? "sparse"
 							: main->methods >> ENGINE_METHOD_PARTITIONED & 1 ? "partitioned"
+							: main->methods >> ENGINE_METHOD_RANGE & 1		 ? "range"
+							: main->methods >> ENGINE_METHOD_EVERY_PAIR & 1	 ? "every pair"
 																			 : "hash",
 							es);
 	if (main && gpu_node->kind == GPU_NODE_AGGREGATE)
 		explain_kernel(main->kernel, es);
+	if (main && main->key_filter)
+		ExplainPropertyBool("Key Filter", true, es);
 	if (main && main->parts > 0)
 		ExplainPropertyUInteger(gpu_node->kind == GPU_NODE_SORT ? "Runs" : "Partitions", NULL, main->parts,
 								es);

@@ -135,13 +135,13 @@ is_for_client_as_text(const QueryDesc *query)
 	return is_text;
 }
 
-/* True for a statement with a device plan, if it only reads, in one process, and its nodes are not being
+/* True for a statement with a device plan, if it only reads, and its nodes are not being
  * timed. */
 static bool
 is_printable(const QueryDesc *query)
 {
 	return query->estate == candidate && query->operation == CMD_SELECT &&
-		   !query->plannedstmt->parallelModeNeeded && query->estate->es_instrument == 0 &&
+		   query->estate->es_instrument == 0 &&
 		   !(query->estate->es_top_eflags & (EXEC_FLAG_REWIND | EXEC_FLAG_BACKWARD));
 }
 

@@ -96,7 +96,6 @@ bool
 is_repeated_after_fault(const PlannedStmt *statement, int eflags)
 {
 	if (statement->commandType != CMD_SELECT || statement->hasModifyingCTE || statement->rowMarks != NIL ||
-		statement->parallelModeNeeded ||
 		(eflags & (EXEC_FLAG_EXPLAIN_ONLY | EXEC_FLAG_REWIND | EXEC_FLAG_BACKWARD)))
 		return false;
 	return (has_repeatable_plan_below(source_of_first_row(statement->planTree)) ||

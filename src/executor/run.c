@@ -55,15 +55,23 @@ is_ordered(const Run *run)
 	return engine_plan_is_ordered(&run->compiled->plan);
 }
 
+/* A stock plan would have to read its inputs too, and later runs gain from what is loaded. */
 static bool
 supply_input(Run *run, const Reply *reply)
 {
 	const Question *question = &reply->question;
 	PlanInput *source = run->inputs[question->subject];
+	Patience gives_up = run->channel->gives_up;
+	uint64 started = now_ns();
+	bool is_supplied;
 
 	run->opening = NULL;
-	return (!question->is_opened || input_finish_open(source, reply)) &&
-		   input_supply(source, question->whole, question->is_opened);
+	run->channel->gives_up = NULL;
+	is_supplied = (!question->is_opened || input_finish_open(source, reply)) &&
+				  input_supply(source, question->whole, question->is_opened);
+	run->channel->gives_up = gives_up;
+	run->regret.supplying += (double) (now_ns() - started) * 1e-9;
+	return is_supplied;
 }
 
 static bool
@@ -90,7 +98,7 @@ answer_question(Run *run, const Reply *reply)
 			collator_get(&run->collator, answer);
 			break;
 	}
-	return channel_send(run->channel, REQUEST_ANSWER, 0);
+	return channel_goes_on(run->channel) && channel_send(run->channel, REQUEST_ANSWER, 0);
 }
 
 /* Every counter is a running total of the run.  This adds what is new to the totals of all runs. */
@@ -113,7 +121,9 @@ add_counters(Run *run, const PlanReport *now)
 		total->parts += now->operators[i].parts - before->parts;
 		total->built += now->operators[i].built - before->built;
 		total->recalled += now->operators[i].recalled - before->recalled;
+		run->regret.is_warm &= now->operators[i].kernel != ENGINE_KERNEL_PENDING;
 		total->kernel = now->operators[i].kernel;
+		total->key_filter = now->operators[i].key_filter;
 		total->fused = now->operators[i].fused;
 		run->counters.operators[i] = now->operators[i];
 	}
@@ -313,6 +323,22 @@ forget_records(Run *run)
 	run->counters.waited_ns = 0;
 }
 
+/* Only until then can the stock plan take over. */
+static bool
+await_first_row(Run *run)
+{
+	bool has_started;
+
+	run->channel->gives_up = run->regret.history.key != 0 ? regret_gives_up : NULL;
+	run->channel->arg = &run->regret;
+	regret_start_clock(&run->regret);
+	has_started = channel_send(run->channel, REQUEST_PLAN, 0) && receive_records(run) &&
+				  (run->end > 0 || run_fetch(run, 0, true));
+	regret_stop_clock(&run->regret);
+	run->channel->gives_up = NULL;
+	return has_started;
+}
+
 /* Fetches the first records.  A run that has kept its input may be started again without being stopped.
  *  If it succeeds, the first row is at hand or there is none. */
 bool
@@ -324,6 +350,7 @@ run_start(Run *run, bool timed)
 		forget_records(run);
 	else if (!start_work(run->channel, run->spec->estimate.placement, &run->retries, &run->destination))
 		return false;
+	run->totals.has_begun = true;
 	run->top = run_rows_wanted(run);
 	run->window = is_ordered(run) ? FIRST_ORDERED_WINDOW : FIRST_WINDOW;
 
@@ -346,8 +373,7 @@ run_start(Run *run, bool timed)
 		return give_reason(&run->channel->problem, "the plan and its constants take more than 1 MB", NULL);
 	}
 	request->start = prepare_input(run);
-	return channel_send(run->channel, REQUEST_PLAN, 0) && receive_records(run) &&
-		   (run->end > 0 || run_fetch(run, 0, true));
+	return await_first_row(run);
 }
 
 /*

@@ -6,6 +6,7 @@
 #define GPUEXT_RUN_H
 
 #include "executor/recheck.h"
+#include "executor/regret.h"
 
 typedef struct PlanCounters
 {
@@ -20,6 +21,7 @@ typedef struct RunTotals
 	PlanCounters counters;
 	uint64 bytes_from_device;
 	uint64 device_ns; /* without the requests that send a table */
+	bool has_begun;	  /* on a device */
 	bool has_replies;
 } RunTotals;
 
@@ -30,6 +32,7 @@ typedef struct Run
 	EState *estate;
 	Channel *channel;
 	Retries retries;
+	Regret regret;
 	Destination destination;
 	PlanInput **inputs;
 	Rechecker **recheckers;

@@ -225,20 +225,60 @@ device_operator(Oid opno, Oid collation, Expr **left, Expr **right)
 			   : ENGINE_OP_COUNT;
 }
 
+/*
+ * One side of a comparison.  A numeric scalar, such as an average, may have more digits than a device's
+ * values.  Any of those is above it just if it is above the next lower one of them.
+ */
+static int
+lower_compared(Lowering *lowering, Expr *side, Rounding rounding, int stage)
+{
+	Program *program = lowering->program;
+	const Const *known = (const Const *) side;
+	bool harmless;
+
+	if (rounding == ROUND_NEVER || exprType((Node *) side) != NUMERICOID || !is_scalar(side) ||
+		bms_overlap(executor_params(side), program->stored_params) ||
+		(IsA(side, Const) && (known->constisnull || numeric_word(known->constvalue, &(int64){0}))))
+		return lower_expr(lowering, side, stage);
+	harmless = is_harmless(side, NULL);
+	if (!harmless && stage == STAGE_CONDITIONAL)
+		return lower_expr(lowering, side, stage);
+	return add_scalar(lowering,
+					  (Scalar){side, device_type(NUMERICOID), harmless ? -1 : stage, .rounding = rounding},
+					  ENGINE_NUMERIC);
+}
+
+/* For a scalar on the right of the operator. */
+static Rounding
+rounding_for(EngineOp op)
+{
+	return op == ENGINE_OP_GREATER || op == ENGINE_OP_LESS_EQUAL   ? ROUND_DOWN
+		   : op == ENGINE_OP_LESS || op == ENGINE_OP_GREATER_EQUAL ? ROUND_UP
+																   : ROUND_NEVER;
+}
+
 static int
 lower_operator(Lowering *lowering, const void *expr, Oid opno, Oid collation, Expr *left, Expr *right,
 			   int stage)
 {
 	EngineOp op = device_operator(opno, collation, &left, &right);
+	Rounding rounding;
 	int first;
 
 	if (op == ENGINE_OP_COUNT)
 		return lower_time_operator(lowering, expr, operation_of(opno), left, right, stage);
 	if (lowering->is_condition && compares_ratio(op, left, right))
 		return lower_ratio(lowering, op, left, right, stage);
-	first = lower_expr(lowering, left, stage);
+	rounding = exprType((Node *) left) != NUMERICOID || is_scalar(left) == is_scalar(right)
+				   ? ROUND_NEVER
+				   : rounding_for(op);
+	first = lower_compared(lowering, left,
+						   rounding == ROUND_NEVER ? rounding
+						   : rounding == ROUND_UP  ? ROUND_DOWN
+												   : ROUND_UP,
+						   stage);
 	return emit2(lowering, op, device_type(exprType(expr))->storage, first,
-				 lower_expr(lowering, right, stage));
+				 lower_compared(lowering, right, rounding, stage));
 }
 
 static int

@@ -5,6 +5,9 @@
  * PostgreSQL's quotient has more digits than a device keeps.  So the two sides are computed
  * as floats, with a bound on how far those can be from PostgreSQL's values.  Where they are
  * closer together than that, the comparison is undecided.
+ *
+ * Beside a distance the bound is a constant, which a fuzzy join's filters can reason with.  Anywhere
+ * else, as in x < 0.2 * avg(x), it is computed for each row.
  */
 #include "postgres.h"
 
@@ -114,8 +117,9 @@ division_walker(Node *node, void *context)
 {
 	Call call;
 
-	return node != NULL && ((as_call(node, &call) && call.function == F_NUMERIC_DIV) ||
-							expression_tree_walker(node, division_walker, context));
+	return node != NULL && !(IsA(node, OpExpr) && is_scalar((Expr *) node)) &&
+		   ((as_call(node, &call) && call.function == F_NUMERIC_DIV) ||
+			expression_tree_walker(node, division_walker, context));
 }
 
 /* The other side's own rounding matters only where it is about as large as this. */
@@ -134,11 +138,11 @@ compares_ratio(EngineOp op, Expr *left, Expr *right)
 	List *both = list_make2(left, right);
 
 	return engine_op_is(op, ENGINE_COMPARISON) && exprType((Node *) left) == NUMERICOID &&
-		   division_walker((Node *) both, NULL) && find_distances(both, false) != NIL;
+		   division_walker((Node *) both, NULL);
 }
 
-int
-lower_ratio(Lowering *lowering, EngineOp op, Expr *left, Expr *right, int stage)
+static int
+lower_distance_ratio(Lowering *lowering, EngineOp op, Expr *left, Expr *right, int stage)
 {
 	Estimate a = estimate_side(lowering, left, stage);
 	Estimate b = estimate_side(lowering, right, stage);
@@ -149,5 +153,80 @@ lower_ratio(Lowering *lowering, EngineOp op, Expr *left, Expr *right, int stage)
 		return refuse(lowering, left);
 	difference =
 		emit2(lowering, ENGINE_OP_UNLESS_NEAR_ZERO, ENGINE_FLOAT64, difference, lower_float(lowering, error));
+	return emit2(lowering, op, ENGINE_BOOL, difference, lower_float(lowering, 0));
+}
+
+/* A float that differs from PostgreSQL's value by at most so many roundings of its size. */
+typedef struct Approximation
+{
+	int node;
+	int size; /* ENGINE_NONE if that is the value's own */
+	int roundings;
+} Approximation;
+
+static int
+size_of(Lowering *lowering, Approximation value)
+{
+	return value.size != ENGINE_NONE ? value.size
+									 : emit1(lowering, ENGINE_OP_ABS, ENGINE_FLOAT64, value.node);
+}
+
+static Approximation
+approximate(Lowering *lowering, Expr *expr, int stage)
+{
+	Approximation result = {NO_NODE, ENGINE_NONE, 1};
+	Approximation a;
+	Approximation b;
+	EngineOp op;
+	Call call = {0};
+
+	if (!division_walker((Node *) expr, NULL))
+		return (Approximation){
+			emit1(lowering, ENGINE_OP_CAST, ENGINE_FLOAT64, lower_expr(lowering, expr, stage)), ENGINE_NONE,
+			1};
+	as_call(strip_relabel(expr), &call);
+	op = call.function == F_NUMERIC_ADD	  ? ENGINE_OP_ADD
+		 : call.function == F_NUMERIC_SUB ? ENGINE_OP_SUBTRACT
+		 : call.function == F_NUMERIC_MUL ? ENGINE_OP_MULTIPLY
+										  : ENGINE_OP_DIVIDE;
+	if (op == ENGINE_OP_DIVIDE && call.function != F_NUMERIC_DIV)
+		return (Approximation){refuse(lowering, expr)};
+
+	a = approximate(lowering, linitial(call.args), stage);
+	b = approximate(lowering, lsecond(call.args), stage);
+
+	/* A divisor that is a difference could be all error. */
+	if (op == ENGINE_OP_DIVIDE && b.size != ENGINE_NONE)
+		return (Approximation){refuse(lowering, expr)};
+	result.node = emit2(lowering, op, ENGINE_FLOAT64, a.node, b.node);
+	result.roundings += a.roundings + b.roundings;
+	if (op == ENGINE_OP_ADD || op == ENGINE_OP_SUBTRACT || a.size != ENGINE_NONE || b.size != ENGINE_NONE)
+	{
+		int first = size_of(lowering, a);
+
+		result.size = emit2(lowering, op == ENGINE_OP_SUBTRACT ? ENGINE_OP_ADD : op, ENGINE_FLOAT64, first,
+							size_of(lowering, b));
+	}
+	return result;
+}
+
+int
+lower_ratio(Lowering *lowering, EngineOp op, Expr *left, Expr *right, int stage)
+{
+	Approximation a;
+	Approximation b;
+	int margin;
+	int difference;
+
+	if (find_distances(list_make2(left, right), false) != NIL)
+		return lower_distance_ratio(lowering, op, left, right, stage);
+	a = approximate(lowering, left, stage);
+	b = approximate(lowering, right, stage);
+	margin = size_of(lowering, a);
+	margin = emit2(lowering, ENGINE_OP_ADD, ENGINE_FLOAT64, margin, size_of(lowering, b));
+	margin = emit2(lowering, ENGINE_OP_MULTIPLY, ENGINE_FLOAT64, margin,
+				   lower_float(lowering, (a.roundings + b.roundings) * ROUNDING));
+	difference = emit2(lowering, ENGINE_OP_SUBTRACT, ENGINE_FLOAT64, a.node, b.node);
+	difference = emit2(lowering, ENGINE_OP_UNLESS_NEAR_ZERO, ENGINE_FLOAT64, difference, margin);
 	return emit2(lowering, op, ENGINE_BOOL, difference, lower_float(lowering, 0));
 }

@@ -11,6 +11,7 @@
 #include "nodes/primnodes.h"
 
 #include "expr/types.h"
+#include "expr/values.h"
 
 typedef struct SortKeySpec
 {
@@ -28,8 +29,9 @@ typedef struct Scalar
 {
 	Expr *expr;
 	const DeviceType *type;
-	int stage;	  /* -1 if harmless */
-	bool is_zone; /* the expression is its name, or NULL for the session's */
+	int stage;		   /* -1 if harmless */
+	bool is_zone;	   /* the expression is its name, or NULL for the session's */
+	Rounding rounding; /* of a numeric that is only compared, if it has too many digits */
 } Scalar;
 
 /* The arrays grow as expressions are added. */

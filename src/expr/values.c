@@ -205,6 +205,30 @@ numeric_word(Datum value, int64 *word)
 	return packing == PACKED;
 }
 
+/* The nearest numeric on one side of the value that a device holds.  No other that it holds lies between. */
+bool
+rounded_numeric_word(Datum value, Rounding rounding, int64 *word)
+{
+	if (numeric_word(value, word))
+		return true;
+	for (int scale = ENGINE_MAX_SCALE; scale >= 0; scale--)
+	{
+		Datum cut = DirectFunctionCall2(numeric_trunc, value, Int32GetDatum(scale));
+		int order = DatumGetInt32(DirectFunctionCall2(numeric_cmp, cut, value));
+		int64 digits;
+
+		if (!numeric_word(cut, word))
+			continue;
+		digits = *word >> ENGINE_SCALE_BITS;
+		*word += (rounding == ROUND_UP ? order < 0 : -(order > 0)) * (INT64_C(1) << ENGINE_SCALE_BITS);
+
+		/* Near the largest digits, a value with one more place could lie between. */
+		return order == 0 || (llabs(digits) < ENGINE_MAX_DIGITS &&
+							  (scale == ENGINE_MAX_SCALE || llabs(digits) > ENGINE_MAX_DIGITS / 10));
+	}
+	return false;
+}
+
 /* Like numeric_word(), but allocates nothing, and so is false for a toasted value too. */
 bool
 plain_numeric_word(Datum value, int64 *word)

@@ -13,10 +13,18 @@ typedef struct NumericSpace
 	int32 words[5];
 } NumericSpace;
 
+typedef enum Rounding
+{
+	ROUND_NEVER,
+	ROUND_DOWN,
+	ROUND_UP
+} Rounding;
+
 /* These are false for a value that is undecided on a device. */
 extern bool string_bytes(const DeviceType *type, Datum value, const char **bytes, uint32 *size);
 extern bool numeric_word(Datum value, int64 *word);
 extern bool plain_numeric_word(Datum value, int64 *word);
+extern bool rounded_numeric_word(Datum value, Rounding rounding, int64 *word);
 extern bool value_word(const DeviceType *type, Datum value, int64 *word);
 extern bool value_fits(const DeviceType *type, Datum value);
 

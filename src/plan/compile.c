@@ -120,6 +120,26 @@ compile_project(const Compiled *compiled, const OperatorSpec *spec, Program *pro
 }
 
 static bool
+compile_ranges(const OperatorSpec *spec, Program *program, EngineJoin *join)
+{
+	ListCell *range;
+	ListCell *bound;
+
+	join->ranges = palloc(list_length(spec->ranges) * sizeof(EngineRange));
+	foreach(range, spec->ranges)
+	{
+		int nodes[4] = {0};
+
+		foreach(bound, lfirst(range))
+			if ((nodes[foreach_current_index(bound)] =
+					 lfirst(bound) ? program_add_key(program, lfirst(bound)) : ENGINE_NONE) == NO_NODE)
+				return false;
+		join->ranges[join->nranges++] = (EngineRange){nodes[0], nodes[1], nodes[2], nodes[3]};
+	}
+	return true;
+}
+
+static bool
 compile_join(Compiled *compiled, const OperatorSpec *spec, Program *program, EngineOperator *op)
 {
 	op->join = (EngineJoin){.nkeys = list_length(spec->keys),
@@ -130,6 +150,7 @@ compile_join(Compiled *compiled, const OperatorSpec *spec, Program *program, Eng
 							.right_first = spec->right_first,
 							.fuzzy = spec->fuzzy};
 	return compile_order(spec, spec->nearest, program, &op->order) &&
+		   compile_ranges(spec, program, &op->join) &&
 		   add_fields(compiled, spec->keys, &op->join.left_keys) &&
 		   add_fields(compiled, spec->right_keys, &op->join.right_keys);
 }

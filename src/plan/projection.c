@@ -48,7 +48,8 @@ computing_mutator(Node *node, Compiled *compiled)
 	if (computed == NO_NODE)
 		return expression_tree_mutator(node, computing_mutator, compiled);
 	append_field(record, (EngineField){ENGINE_COMPUTED, computed});
-	return (Node *) makeVar(COMPUTED_VARNO, record->nfields, exprType(node), exprTypmod(node), InvalidOid, 0);
+	return (Node *) makeVar(COMPUTED_VARNO, (AttrNumber) record->nfields, exprType(node), exprTypmod(node),
+							InvalidOid, 0);
 }
 
 /* Marks the states of the computed fields, which follow the first so many. */

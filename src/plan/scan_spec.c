@@ -72,3 +72,11 @@ gpuscan_load_plan(const CustomScan *scan, GpuScanPlan *plan)
 		plan->offset = list_nth(scan->custom_exprs, EXPR_OFFSET);
 	}
 }
+
+/* True for a fuzzy scan that drops the rows which cannot be among the first in some order. */
+bool
+scan_has_top(const Plan *plan)
+{
+	return is_fuzzy_scan(plan) &&
+		   list_nth(((const CustomScan *) plan)->custom_private, PRIVATE_KEY_FLAGS) != NIL;
+}

@@ -34,6 +34,7 @@ is_fuzzy_scan(const Plan *plan)
 }
 
 /* scan_spec.c */
+extern bool scan_has_top(const Plan *plan);
 extern void gpuscan_store_plan(const GpuScanPlan *plan, CustomScan *scan);
 extern void gpuscan_load_plan(const CustomScan *scan, GpuScanPlan *plan);
 

@@ -46,6 +46,7 @@ copy_operator(OperatorSpec *op)
 	COPY_NODE(op->keys);
 	COPY_ARRAY(op->orders, op->norders);
 	COPY_NODE(op->right_keys);
+	COPY_NODE(op->ranges);
 	COPY_NODE(op->key_quals);
 	COPY_NODE(op->nearest);
 	COPY_ARRAY(op->group.aggregates, op->group.naggregates);

@@ -12,6 +12,7 @@
 
 #include "nodes/extensible.h"
 
+#include "plan/history.h"
 #include "plan/node_estimate.h"
 
 #define NO_INPUT (-1)
@@ -71,6 +72,7 @@ typedef struct OperatorSpec
 	bool stops_at_match;   /* the stock plan looks at no pair after a row's first match */
 	bool may_be_cautious;  /* if the caller turns out to read only some rows */
 	List *right_keys;
+	List *ranges;	 /* for each a list of its bounds, as in EngineRange; NULL where there is none */
 	List *key_quals; /* the keys' equalities, as PostgreSQL evaluates them */
 	EngineFuzzy fuzzy;
 	List *nearest; /* the keys of a fuzzy join's sort */
@@ -110,15 +112,19 @@ typedef struct DevicePlanSpec
 	Expr *limit;   /* of a sort that is the last operator */
 	Expr *offset;
 
-	/* PostgreSQL's nodes for the device plan.  They have no initplans, and get their other inputs from replay
-	 * nodes. */
-	Plan *stock;
+	Plan *stock; /* the part of the stock plan that this stands for, as PostgreSQL made it */
+	HistoryKeys history;
+	double build_seconds; /* for the hash tables that the cache may have already */
+	double rows_made;	  /* as predicted; see EngineHost */
+	bool is_reshaped;	  /* so its counts say less of the stock plan's */
+	bool is_bounded;	  /* a Limit would tell that how many rows it needs */
 } DevicePlanSpec;
 
 typedef enum GpuNodeKind
 {
 	GPU_NODE_SCAN,
 	GPU_NODE_JOIN,
+	GPU_NODE_LOOP,
 	GPU_NODE_FUZZY_JOIN,
 	GPU_NODE_SORT,
 	GPU_NODE_AGGREGATE,
@@ -163,9 +169,5 @@ extern void spec_store(const DevicePlanSpec *spec, CustomScan *top);
 extern bool is_device_plan_top(const Plan *plan);
 extern bool device_plan_is_volatile(const CustomScan *top);
 extern const DevicePlanSpec *spec_load(const CustomScan *node);
-
-/* fallback.c */
-extern List *pass_through_targets(const Plan *child);
-extern Plan *make_replay(Plan *input_plan, int input);
 
 #endif /* GPUEXT_SPEC_H */

@@ -18,9 +18,11 @@
 #include "optimizer/planner.h"
 
 #include "energy/rates_shared.h"
+#include "planner/analyze/notes.h"
 #include "planner/analyze/statement_estimate.h"
 #include "planner/cost/bins.h"
 #include "planner/cost/model.h"
+#include "planner/optimize/shards.h"
 #include "planner/planner.h"
 #include "planner/precheck.h"
 #include "planner/scan/scan_aggregates.h"
@@ -90,16 +92,12 @@ plan_with_scans(Problem *problem, const Query *query, int options, Planning *pla
 																: plan_copy(problem, NULL, query, options);
 }
 
-/* Plans the query again, or else one that has been made of it. */
+/* Plans a query that has been made of the statement's. */
 static PlannedStmt *
-plan_again(void *arg, Query *other, bool is_sliced, int options)
+plan_again(void *arg, Query *other, Planning planning, int options)
 {
-	Problem *problem = arg;
-
-	if (is_sliced)
-		return plan_copy(problem, &(Planning){.is_sliced = true}, other, options);
-	return plan_with_scans(problem, other ? other : problem->query, options,
-						   &(Planning){.has_distance = problem->planning->has_distance});
+	return planning.has_distance ? plan_with_scans(arg, other, options, &planning)
+								 : plan_copy(arg, &planning, other, options);
 }
 
 /*
@@ -171,30 +169,42 @@ screen(Problem *problem)
 		   give_reason(reason, "the query has nothing that a device could do", NULL);
 }
 
+/* The notes are NULL unless gpuext looks at the plan. */
+static PlannedStmt *
+plan_with_notes(Problem *problem, int options, PlanNotes *notes)
+{
+	PlanNotes *outer_notes = current_notes;
+	List *outer_requests = exchange_prewarm_requests(NIL);
+	List *requests;
+	PlannedStmt *plan;
+
+	current_notes = notes;
+	PG_TRY();
+	{
+		plan = notes ? choose_plan(problem, options)
+					 : plan_once(NULL, problem->query, problem->text, options, problem->params);
+	}
+	PG_FINALLY();
+	{
+		current_notes = outer_notes;
+		requests = exchange_prewarm_requests(outer_requests);
+	}
+	PG_END_TRY();
+	attach_prewarm_requests(requests, plan);
+	return plan;
+}
+
 static PlannedStmt *
 plan_query(Query *query, const char *text, int options, ParamListInfo params)
 {
 	Planning own = {0};
 	Problem problem = {query, text, params, requested ? requested : &own};
-	List *outer;
-	List *requests;
-	PlannedStmt *plan;
 
 	requested = NULL;
-	if (!screen(&problem))
-		return plan_once(NULL, query, text, options, params);
-	outer = exchange_prewarm_requests(NIL);
-	PG_TRY();
-	{
-		plan = choose_plan(&problem, options);
-	}
-	PG_FINALLY();
-	{
-		requests = exchange_prewarm_requests(outer);
-	}
-	PG_END_TRY();
-	attach_prewarm_requests(requests, plan);
-	return plan;
+	if (screen(&problem))
+		return plan_with_notes(&problem, options, &(PlanNotes){0});
+	return current_notes ? plan_with_notes(&problem, options, NULL)
+						 : plan_once(NULL, query, text, options, params);
 }
 
 /* Plans as EXPLAIN would, and fills in what was decided. */
@@ -238,7 +248,11 @@ add_table_paths(PlannerInfo *root, RelOptInfo *rel, Index index, RangeTblEntry *
 	if (next_pathlist_hook)
 		next_pathlist_hook(root, rel, index, entry);
 
-	if (!current_planning || current_planning->is_sliced)
+	if (current_notes && entry->rtekind == RTE_RELATION && !entry->inh)
+		note_table(root, rel, entry);
+	if (current_planning && current_planning->is_for_shards && entry->relkind == RELKIND_FOREIGN_TABLE)
+		discourage_fetching(rel);
+	if (!current_planning || !current_planning->has_distance)
 		return;
 	current_planning->may_reshape |= has_other_shapes(root, rel);
 
@@ -253,13 +267,15 @@ add_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, R
 {
 	if (next_upper_paths_hook)
 		next_upper_paths_hook(root, stage, input, output, extra);
+	if (current_notes && stage == UPPERREL_ORDERED)
+		current_notes->has_order_by = true;
 
 	/* A partition's own aggregate comes here too, and has other columns than the query names. */
 	if (!current_planning || stage != UPPERREL_GROUP_AGG || output->reloptkind != RELOPT_UPPER_REL)
 		return;
 	if (current_planning->is_sliced)
 		estimate_binned_groups(root, input, output);
-	else
+	else if (current_planning->has_distance)
 		feed_distances_to_aggregates(root, output);
 }
 

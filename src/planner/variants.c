@@ -2,11 +2,10 @@
  * variants.c
  *		Chooses among the stock plan and rewritten ones.
  *
- * Only hash joins, loops around a distance, sorts and sequential scans can become a device plan, and only
- * outside a Gather.  PostgreSQL may have preferred others, so a costly query is planned
- * up to twice more: serially, and flat, with nothing but those.  One with hopping
- * windows is also planned by slices, and one with best matches in subqueries by joins.  Each plan is
- * checked against the stock plan, rewritten and priced as a whole.  If none wins, the stock plan stands.
+ * PostgreSQL plans a query once, and rewrite.c offloads parts of that plan.  Only a query that can be put
+ * in other words is planned again: one with hopping windows by slices, and one with best matches in
+ * subqueries by joins.  Each such plan is checked against the stock plan, rewritten and priced as a
+ * whole.  If none wins, the stock plan stands.
  *
  * A fuzzy join of shards is not weighed: their devices have the rows cached, and work side by side.
  */
@@ -24,7 +23,8 @@
 #include "client/retry.h"
 #include "energy/rates_shared.h"
 #include "planner/analyze/join_distances.h"
-#include "planner/analyze/plan_features.h"
+#include "planner/analyze/notes.h"
+#include "planner/analyze/serial.h"
 #include "planner/analyze/stock_model.h"
 #include "planner/analyze/statement_estimate.h"
 #include "planner/optimize/best_matches.h"
@@ -36,18 +36,9 @@
 #include "planner/translate/rewrite.h"
 #include "planner/variants.h"
 
-/* Under gpuext.mode = always, the flat plan may cost this many times more, or a second. */
-#define ALWAYS_TOLERANCE 10.0
-#define ALWAYS_SECONDS 1.0
-
-/*
- * A plan without its indexes must win by this factor, since it reads whole tables on the word of
- * estimates.
- */
-#define INDEX_MARGIN 2.0
-
-/* A query is planned again only if it takes this long for each of its tables. */
-#define REPLANNING_SECONDS 0.0005
+/* Planning for a device may take this long, and this share of the stock plan's time more. */
+#define LEAST_BUDGET 0.0005
+#define BUDGET_SHARE 0.1
 
 /* One that searches an index seldom gains, so it must take this many times longer to be looked at. */
 #define INDEXED_LEAST_FACTOR 4
@@ -59,9 +50,8 @@ typedef struct Variant
 {
 	PlannedStmt *plan;
 	Cost cost;
-	Cost burden; /* the part of that which is caution */
+	Cost saving; /* on PostgreSQL's estimate */
 	Offloads offloads;
-	int lateral_joins;
 	List *decisions;
 	Reason refusal; /* why it has no plan */
 } Variant;
@@ -77,21 +67,46 @@ reduced_jit_flags(int flags, Cost stock_cost)
 }
 
 static void
-add_choice(Variant *variant, const Choice *choice, Cost *saving)
+add_choice(Variant *variant, const Choice *choice)
 {
 	variant->cost += choice->hidden - choice->saving;
+	variant->saving += choice->saving;
+	variant->decisions = list_concat(variant->decisions, choice->decisions);
 	add_offloads(&variant->offloads, &choice->offloads);
-	*saving += choice->saving;
 }
 
-/* A device plan has taken a subplan's work over, and been credited with what "whole" would have cost. */
+/*
+ * A subplan stays as it is if workers may run it, or if a device plan has taken its work over.  One that is
+ * run many times is part of the cost of the node that calls it.
+ */
 static void
-add_spared(Variant *variant, const Choice *choice, const Choice *whole, Cost *saving)
+rewrite_subplan(Variant *variant, Rewriting *rewriting, int id)
 {
-	Choice unused = *whole;
+	Demand demand = rewriting->subplan_demands[id - 1];
+	Choice *choice;
 
-	unused.offloads = (Offloads){.hazards = choice->offloads.hazards};
-	add_choice(variant, &unused, saving);
+	if (bms_is_member(id, variant->offloads.unnested))
+		return;
+	demand.observers = rewriting->observation->subplans[id - 1];
+	choice = top_choice(rewriting, id, demand);
+	price_choice(choice);
+	if (demand.rescanned)
+		variant->cost -= choice->hidden;
+	if (!demand.in_worker && !bms_is_member(id, variant->offloads.spared))
+		lfirst(list_nth_cell(variant->plan->subplans, id - 1)) = settle_choice(choice)->best;
+	add_choice(variant, choice);
+}
+
+static void
+use_exact_floats(PlannedStmt *plan, const PlannedStmt *planned)
+{
+	ListCell *cell;
+
+	plan->planTree = copyObject(plan->planTree);
+	plan->subplans = copyObject(plan->subplans);
+	foreach(cell, lcons(plan->planTree, list_copy(plan->subplans)))
+		make_all_floats_exact(lfirst(cell));
+	depend_on_float_aggregates(plan, planned);
 }
 
 /* The variant has no plan if "planned" may not stand in for the stock plan.  See may_replace(). */
@@ -106,58 +121,32 @@ rewrite_statement(Rewriting rewriting, const StockPlan *stock, PlannedStmt *plan
 	Observation observation;
 	const Choice *choice;
 	PlannedStmt *plan;
-	Cost saving = 0;
-	ListCell *cell;
 
 	if (!may_replace(stock, planned, exact_floats, keeps_errors, &replacement, &variant.refusal))
 		return variant;
-	variant.plan = plan = memcpy(palloc(sizeof(PlannedStmt)), planned, sizeof(PlannedStmt));
-	variant.offloads.hazards = replacement.hazards;
 	observation = observe_statement(planned, stock->is_volatile, exact_floats, replacement.any_order);
-	if (exact_floats)
-		depend_on_float_aggregates(plan, planned);
-
-	rewriting.stock = planned;
+	rewriting.original = planned;
+	rewriting.stock = serial_statement(planned);
 	rewriting.observation = &observation;
 	rewriting.subqueries = palloc0(list_length(planned->subplans) * sizeof(Choice *));
-	choice = choose_plan(&rewriting, planned->planTree, demand);
+	rewriting.subplan_demands = subplan_demands(planned, demand);
+	choice = settle_choice(top_choice(&rewriting, 0, demand));
+
+	variant.plan = plan = memcpy(palloc(sizeof(PlannedStmt)), planned, sizeof(PlannedStmt));
+	variant.offloads.hazards = replacement.hazards;
 	plan->planTree = choice->best;
-	add_choice(&variant, choice, &saving);
+	add_choice(&variant, choice);
 
-	/* A subplan that workers may run must stay as it is. */
+	/* A subplan is used only by those that were planned after it. */
 	plan->subplans = list_copy(planned->subplans);
-	foreach(cell, plan->subplans)
-	{
-		Plan *subplan = lfirst(cell);
-
-		if (!subplan || (planned->parallelModeNeeded && subplan->parallel_safe))
-			continue;
-		demand = subplan_demand(subplan);
-		demand.observers = observation.subplans[foreach_current_index(cell)];
-		choice = choose_plan(&rewriting, subplan, demand);
-		lfirst(cell) = choice->best;
-		if (bms_is_member(foreach_current_index(cell) + 1, variant.offloads.spared))
-			add_spared(&variant, choice, subplan_choice(&rewriting, foreach_current_index(cell) + 1),
-					   &saving);
-		else
-			add_choice(&variant, choice, &saving);
-	}
-	plan->jitFlags =
-		reduced_jit_flags(planned->jitFlags, planned->planTree->total_cost - saving - variant.offloads.cost);
-	variant.lateral_joins = rewriting.lateral_joins;
-	variant.decisions = rewriting.decisions;
+	for (int id = list_length(plan->subplans); id > 0; id--)
+		if (list_nth(plan->subplans, id - 1))
+			rewrite_subplan(&variant, &rewriting, id);
+	if (exact_floats && variant.offloads.gpu_nodes > 0)
+		use_exact_floats(plan, planned);
+	plan->jitFlags = reduced_jit_flags(planned->jitFlags, planned->planTree->total_cost - variant.saving -
+															  variant.offloads.cost);
 	return variant;
-}
-
-static bool
-may_skip_errors(const PlannedStmt *plan, Demand demand)
-{
-	ListCell *cell;
-
-	foreach(cell, plan->subplans)
-		if (lfirst(cell) && plan_may_skip_errors(lfirst(cell), (Demand){.partial = true}))
-			return true;
-	return plan_may_skip_errors(plan->planTree, demand);
 }
 
 static bool
@@ -208,25 +197,6 @@ keep_stock(Planning *planning, const char *why, const char *hint)
 	return false;
 }
 
-/* The reasons of a variant that lost by so much. */
-static List *
-as_outdone(List *decisions, Cost excess)
-{
-	const Hello *service = decisions != NIL ? service_hello(NO_WAIT, &(Reason){0}) : NULL;
-	ListCell *cell;
-
-	foreach(cell, decisions)
-	{
-		Decision *decision = lfirst(cell);
-
-		if (decision->offloaded && service)
-			decision->reason =
-				explain_loss(service, &decision->device_cost, excess, "it has workers or indexes");
-		decision->offloaded = false;
-	}
-	return decisions;
-}
-
 /* The search for the best plan of one query. */
 typedef struct Search
 {
@@ -238,66 +208,12 @@ typedef struct Search
 	PlanVariant plan_again;
 	void *arg;
 
-	const Hello *service; /* NULL if it is not running */
 	Rewriting rewriting;
 	Demand demand;
 	Score score; /* of the first plan */
 	Variant best;
-	Variant closest; /* of those that lost */
-	Reason refusal;	 /* of the last plan that could not stand in for the stock plan */
+	Reason refusal; /* of the last plan that could not stand in for the stock plan */
 } Search;
-
-/* As by a function's SET clause: the end of the caller's nest level undoes it, and so does an error. */
-static void
-set_while_planning(const char *name, const char *value)
-{
-	(void) set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
-}
-
-static PlannedStmt *
-plan_with_settings(Search *search, Query *other, const char *const *disabled, const char *enabled)
-{
-	int level = NewGUCNestLevel();
-	PlannedStmt *plan;
-
-	for (; *disabled; disabled++)
-		set_while_planning(*disabled, "off");
-	if (enabled)
-		set_while_planning(enabled, "on");
-	plan = search->plan_again(search->arg, other, false, search->options);
-	AtEOXact_GUC(true, level);
-	return plan;
-}
-
-/* A kind of node that the user has switched off stays off, and then the plan may need the others. */
-static PlannedStmt *
-plan_flat(Search *search, Query *other, bool with_loops)
-{
-	const char *const disabled[] = {"enable_mergejoin",
-									"enable_indexscan",
-									"enable_indexonlyscan",
-									"enable_bitmapscan",
-									"enable_incremental_sort",
-									"enable_partitionwise_aggregate",
-									with_loops ? NULL : "enable_nestloop",
-									NULL};
-	PlannedStmt *plan;
-
-	if (!enable_hashjoin || !enable_seqscan || !enable_sort)
-		return NULL;
-	plan = plan_with_settings(search, other, disabled, NULL);
-	return could_flatten(features_of(plan)) ? NULL : plan;
-}
-
-/* With every join done by the foreign tables' servers, or NULL. */
-static PlannedStmt *
-plan_for_shards(Search *search)
-{
-	const char *const disabled[] = {"enable_nestloop", "enable_mergejoin", "enable_hashjoin", NULL};
-	PlannedStmt *plan = plan_with_settings(search, NULL, disabled, "enable_partitionwise_join");
-
-	return features_of(plan).has_join ? NULL : plan;
-}
 
 static bool
 is_worth_searching(Search *search)
@@ -313,8 +229,12 @@ is_worth_searching(Search *search)
 	search->score = score_plan(NULL, stock, search->demand);
 	if (!search->rewriting.always &&
 		cost_to_seconds(search->score.cost) * rows_overestimate(stock->rtable, stock->planTree) <
-			least_plan_seconds() * (features_of(stock).has_index ? INDEXED_LEAST_FACTOR : 1))
+			least_plan_seconds() * (any_statement_node(stock, searches_index) ? INDEXED_LEAST_FACTOR : 1))
 		return keep_stock(planning, too_small, FORCING_HINT);
+	search->rewriting.budget = LEAST_BUDGET + cost_to_seconds(search->score.cost) * BUDGET_SHARE;
+	if (!search->rewriting.always &&
+		count_nodes(stock->planTree) * NODE_PLANNING_SECONDS > search->rewriting.budget)
+		return keep_stock(planning, "planning the query for a device would take too long", FORCING_HINT);
 	if (stock->rowMarks != NIL || stock->hasModifyingCTE)
 		return keep_stock(planning, "the query updates, deletes or locks rows", NULL);
 	return extension_is_usable(&planning->reason);
@@ -331,49 +251,16 @@ make_variant(Search *search, PlannedStmt *planned, bool keeps_errors)
 	return variant;
 }
 
+/* The first variant's decisions stand even if it has no device plan, as they say why. */
 static void
-consider(Search *search, Variant other, bool is_flat)
+consider(Search *search, Variant other)
 {
-	Variant *best = &search->best;
-	bool better = other.cost < best->cost;
-
-	if (!other.plan)
-		return;
-	if (search->rewriting.always)
-		better = !is_flat || other.cost < best->cost * ALWAYS_TOLERANCE ||
-				 other.cost < seconds_to_cost(ALWAYS_SECONDS);
-	if (better && other.offloads.gpu_nodes > 0)
-		*best = other;
-	else
-		search->closest = other;
-}
-
-/* The flat variant of the query, or else of "other".  It has no plan if there is none to try. */
-static Variant
-flat_variant(Search *search, Query *other, const PlannedStmt *serial, bool keeps_errors)
-{
-	PlanFeatures features = features_of(serial);
-	bool is_cautious = features.has_index && !search->rewriting.always;
-	/* A subplan's index keeps PostgreSQL's cost, since nothing says how much of it is read, or how often. */
-	double margin = features.has_subplan_index ? 1 / INDEX_COST_SHARE : INDEX_MARGIN;
-	PlannedStmt *flat;
-	Variant variant;
-
-	if (!could_flatten(features) || (search->demand.in_cursor && suits_cursor(serial, features)) ||
-		may_skip_errors(serial, search->demand) ||
-		(!search->rewriting.always &&
-		 (features.may_stop_early ||
-		  cost_to_seconds(search->best.cost) < REPLANNING_SECONDS * list_length(serial->rtable))))
-		return (Variant){0};
-	flat = plan_flat(search, other, keeps_loops(features));
-	if (!flat)
-		return (Variant){0};
-
-	/* An index gives way only to a plan that is quicker now, not once the cache is loaded. */
-	variant = make_variant(search, flat, keeps_errors);
-	variant.burden = is_cautious ? (variant.cost + variant.offloads.deferred) * margin - variant.cost : 0;
-	variant.cost += variant.burden;
-	return variant;
+	if (other.plan && other.offloads.gpu_nodes > 0 &&
+		(search->rewriting.always || other.cost < search->best.cost))
+		search->best = other;
+	else if (search->best.plan == search->first && search->best.decisions == NIL)
+		search->best.decisions =
+			as_outdone(other.decisions, "the stock plan is predicted to cost less as a whole");
 }
 
 /* Has a kept plan made again when EXECUTE on one of the aggregates changes.  PostgreSQL follows none of its
@@ -388,71 +275,88 @@ aggregate_dependency_walker(Node *node, PlannedStmt *plan)
 	return expression_tree_walker(node, aggregate_dependency_walker, plan);
 }
 
+static bool
+is_more_than_scan(const Plan *plan)
+{
+	return is_join(plan) || reads_index(plan);
+}
+
 /* Another query with the same answer, if there is one. */
 static void
-try_query(Search *search, Query *other, bool is_sliced)
+try_query(Search *search, Query *other, Planning planning)
 {
-	PlannedStmt *plan = other ? search->plan_again(search->arg, other, is_sliced, search->options) : NULL;
-	PlanFeatures features = plan ? features_of(search->stock.plan) : (PlanFeatures){0};
-
 	/* A lifted subquery runs for the same rows as before, if both of its tables are simply scanned. */
-	bool keeps_errors = !is_sliced && !features.has_join && !features.could_flatten;
-	Variant variant = plan ? make_variant(search, plan, keeps_errors) : (Variant){0};
+	bool keeps_errors = !planning.is_sliced && !any_statement_node(search->stock.plan, is_more_than_scan);
+	Variant variant;
 
-	if (plan && !is_sliced && variant.lateral_joins == 0)
-		variant = flat_variant(search, other, plan, keeps_errors);
+	if (!other)
+		return;
+	variant = make_variant(
+		search, search->plan_again(search->arg, other, planning, search->options & ~CURSOR_OPT_PARALLEL_OK),
+		keeps_errors);
 	if (!variant.plan)
 		return;
 
 	/* It may lack some of the query's aggregates, whose privileges have been checked only now. */
 	variant.plan->dependsOnRole = true;
 	aggregate_dependency_walker((Node *) search->query, variant.plan);
-	if (is_sliced || variant.lateral_joins > 0)
-		consider(search, variant, false);
+	if (planning.is_sliced || variant.offloads.lateral_joins > 0)
+		consider(search, variant);
+}
+
+/* Has the foreign tables' servers do all joins, if they can. */
+static bool
+try_shards(Search *search)
+{
+	PlannedStmt *pushed =
+		search->plan_again(search->arg, search->query, (Planning){.is_for_shards = true}, search->options);
+	Variant variant =
+		any_statement_node(pushed, is_join) ? (Variant){0} : make_variant(search, pushed, false);
+
+	search->best = variant.plan ? variant : search->best;
+	return variant.plan != NULL;
 }
 
 static void
 search_variants(Search *search)
 {
 	Rewriting *rewriting = &search->rewriting;
-	PlannedStmt *serial = search->first;
-	PlannedStmt *pushed;
-	Variant variant;
+	PlannedStmt *first = search->first;
 
 	if (!search->stock.plan)
-		search->stock = describe_stock_plan(search->first);
-
-	/* Where the order of sorted groups shows, a plan that hashes them could not stand in. */
-	if (observe_statement(search->stock.plan, search->stock.is_volatile,
-						  can_make_floats_exact(search->stock.plan), false)
-			.order == ORDER_GROUPED)
-		set_while_planning("enable_hashagg", "off");
+		search->stock = describe_stock_plan(first);
 	rewriting->is_volatile = search->stock.is_volatile;
 	rewriting->can_restart = search->stock.can_restart;
-	rewriting->hides_rows = hides_rows(search->query, serial);
-	await_starting_service(cost_to_seconds(search->score.cost));
-	search->service = service_hello(NO_WAIT, &(Reason){0});
-	rates_refresh(search->service);
-	search->score = score_plan(search->service, serial, search->demand);
-	search->best = (Variant){.plan = serial, .cost = search->score.cost};
+	rewriting->hides_rows = hides_rows(search->query, first);
+	rewriting->has_distance = search->planning->has_distance && any_statement_node(first, computes_distance);
 
-	search->options &= ~CURSOR_OPT_PARALLEL_OK;
-	if (joins_shards_by_distance(serial) && (pushed = plan_for_shards(search)) != NULL &&
-		(variant = make_variant(search, pushed, false)).plan)
-	{
-		search->best = variant;
+	await_starting_service(cost_to_seconds(search->score.cost));
+	rewriting->service = service_hello(rewriting->always ? LONGEST_WAIT_MS : NO_WAIT, &(Reason){0});
+	rates_refresh(rewriting->service);
+	search->score = score_plan(rewriting->service, first, search->demand);
+	search->best.cost = search->score.cost;
+	if (joins_shards_by_distance(first) && try_shards(search))
 		return;
-	}
-	if (features_of(serial).workers > 0)
-		serial = search->plan_again(search->arg, NULL, false, search->options);
-	variant = make_variant(search, serial, false);
-	consider(search, variant.plan ? variant : make_variant(search, search->first, false), false);
-	consider(search, flat_variant(search, NULL, serial, false), true);
+
+	consider(search, make_variant(search, first, false));
 	if (rewriting->is_volatile)
 		return;
-	try_query(search, slice_windows(search->query), true);
-	if (features_of(serial).has_distance && !search->demand.partial)
-		try_query(search, lift_best_matches(search->query), false);
+	try_query(search, slice_windows(search->query), (Planning){.is_sliced = true});
+	if (rewriting->has_distance && !search->demand.partial)
+		try_query(search, lift_best_matches(search->query), (Planning){.has_distance = true});
+}
+
+/*
+ * PostgreSQL keeps a generic plan for good once that costs less than the custom ones have.  A device
+ * plan's cost hardly depends on the parameters, so it must not hide that an index could serve some.
+ */
+static void
+keep_custom_plans(PlannedStmt *plan, const PlannedStmt *stock)
+{
+	if (gpuext_mode != MODE_AUTO || !may_search_by_parameter())
+		return;
+	plan->planTree = copy_plan_node(plan->planTree);
+	plan->planTree->total_cost = Max(plan->planTree->total_cost, stock->planTree->total_cost);
 }
 
 /*
@@ -477,32 +381,26 @@ choose_variant(Planning *planning, Query *query, PlannedStmt *first, StockPlan s
 	StatementEstimate *statement = &search.score.statement;
 
 	if (is_worth_searching(&search))
-	{
-		int level = NewGUCNestLevel();
-
 		search_variants(&search);
-		AtEOXact_GUC(true, level);
-	}
+	planning->decisions = list_concat(planning->decisions, best->decisions);
 	if (best->plan == first)
 	{
-		planning->decisions = list_concat(
-			planning->decisions, as_outdone(search.closest.decisions, search.closest.cost - best->cost));
 		if (search.refusal.text && !planning->offloaded)
 			planning->reason = search.refusal;
-		if (planning->offloaded && search.service)
+		if (planning->offloaded && search.rewriting.service)
 			note_statement_estimate(first, *statement);
 		else if (planning->offloaded)
 			note_scans_estimate(first, options);
 		guard_plan(&stock, first, hazards, options);
 		return first;
 	}
-	planning->decisions = list_concat(planning->decisions, best->decisions);
-	statement->chosen = add_predictions(
-		best->offloads.run,
-		predict_energy(search.service,
-					   cost_to_seconds(Max(best->cost - best->burden - best->offloads.cost, 0)), 0),
-		1);
+	statement->chosen =
+		add_predictions(best->offloads.run,
+						predict_energy(search.rewriting.service,
+									   cost_to_seconds(Max(best->cost - best->offloads.cost, 0)), 0),
+						1);
 	note_statement_estimate(best->plan, *statement);
+	keep_custom_plans(best->plan, first);
 	guard_plan(&search.stock, best->plan, best->offloads.hazards, options);
 	return best->plan;
 }

@@ -8,7 +8,7 @@
 #include "planner/analyze/planning.h"
 #include "planner/safety/stock_plan.h"
 
-typedef PlannedStmt *(*PlanVariant)(void *arg, Query *other, bool is_sliced, int options);
+typedef PlannedStmt *(*PlanVariant)(void *arg, Query *other, Planning planning, int options);
 extern PlannedStmt *choose_variant(Planning *planning, Query *query, PlannedStmt *first, StockPlan stock,
 								   int hazards, int options, PlanVariant plan_again, void *arg);
 

@@ -13,6 +13,7 @@
 #include "expr/values.h"
 #include "planner/analyze/demand.h"
 #include "planner/analyze/join_distances.h"
+#include "planner/analyze/notes.h"
 
 /* Columns that are there only for sorting are dropped on the way out. */
 Demand
@@ -21,6 +22,7 @@ statement_demand(const PlannedStmt *statement, int options)
 	Demand demand = {.fraction = options & CURSOR_OPT_FAST_PLAN ? cursor_tuple_fraction : 1,
 					 .partial = options & CURSOR_OPT_FAST_PLAN,
 					 .some_columns = true,
+					 .needs_order = !current_notes || current_notes->has_order_by,
 					 .in_cursor = options & (CURSOR_OPT_FAST_PLAN | CURSOR_OPT_SCROLL),
 					 .observers.include_client = true};
 	ListCell *cell;
@@ -86,6 +88,51 @@ limit_fraction(const Plan *limit, double fraction)
 						: fraction;
 }
 
+static bool
+presorted_walker(Node *node, void *context)
+{
+	return node != NULL && IsA(node, Aggref) ? aggregate_is_presorted((Aggref *) node)
+											 : expression_tree_walker(node, presorted_walker, context);
+}
+
+static bool
+needs_order_of(const Plan *parent, const Plan *child, const Demand *demand)
+{
+	switch (nodeTag(parent))
+	{
+		case T_Sort:
+		case T_Hash:
+		case T_HashJoin:
+		case T_Gather:
+			return false;
+		case T_Agg:
+			return ((const Agg *) parent)->aggstrategy == AGG_SORTED ||
+				   ((const Agg *) parent)->aggstrategy == AGG_MIXED ||
+				   presorted_walker((Node *) list_make2(parent->targetlist, parent->qual), NULL);
+		case T_NestLoop:
+			return demand->needs_order && child == parent->lefttree;
+		case T_Append:
+		case T_Material:
+		case T_Memoize:
+		case T_ModifyTable:
+		case T_ProjectSet:
+		case T_Result:
+		case T_SubqueryScan:
+			return demand->needs_order;
+		default:
+			return true;
+	}
+}
+
+/* As ExecSetTupleBound() does.  Only the nodes right below a Limit are known to keep its ties. */
+static bool
+passes_limit_on(const Plan *plan, const Limit *limit)
+{
+	if (IsA(plan, Append) || IsA(plan, SubqueryScan))
+		return plan->qual == NIL && limit && limit->limitOption != LIMIT_OPTION_WITH_TIES;
+	return (IsA(plan, Result) && plan->qual == NIL) || IsA(plan, MergeAppend) || IsA(plan, GatherMerge);
+}
+
 Demand
 child_demand(const Plan *parent, const Plan *child, const Demand *demand)
 {
@@ -95,22 +142,25 @@ child_demand(const Plan *parent, const Plan *child, const Demand *demand)
 				 (IsA(parent, NestLoop) && child == parent->righttree) ||
 				 (IsA(parent, Limit) && ((const Limit *) parent)->limitCount);
 	bool keeps_rows = IsA(parent, Material) || IsA(parent, Hash) || IsA(parent, Sort);
-	Demand result = {
-		.fraction = reads_all_first(parent) ? 1
-					: IsA(parent, Limit)	? limit_fraction(parent, demand->fraction)
-											: demand->fraction,
-		.partial = !reads_all_first(parent) && (stops || demand->partial),
-		.is_aggregated =
-			IsA(parent, Agg) || IsA(parent, WindowAgg) || (demand->is_aggregated && !IsA(parent, Sort)),
-		.rescanned = is_loop || (demand->rescanned && !(keeps_rows && bms_is_empty(child->extParam))),
-		.in_cursor = demand->in_cursor && (is_projection || IsA(parent, Limit) || IsA(parent, Append) ||
-										   IsA(parent, SubqueryScan)),
-		.has_distance = demand->has_distance || computes_distance(parent),
-		.limit = IsA(parent, Limit) ? (const Limit *) parent
-				 : is_projection || IsA(parent, MergeAppend) || IsA(parent, GatherMerge) ? demand->limit
-																						 : NULL,
-		.window = IsA(parent, WindowAgg) ? (const WindowAgg *) parent : NULL,
-		.reader = IsA(parent, Result) || IsA(parent, SubqueryScan) ? demand->reader : parent};
+	Demand result = {.fraction = reads_all_first(parent)	  ? 1
+								 : window_stops_early(parent) ? 0
+								 : IsA(parent, Limit)		  ? limit_fraction(parent, demand->fraction)
+															  : demand->fraction,
+					 .partial = !reads_all_first(parent) && (stops || demand->partial),
+					 .is_aggregated = IsA(parent, Agg) || IsA(parent, WindowAgg) ||
+									  (demand->is_aggregated && !IsA(parent, Sort)),
+					 .needs_order = needs_order_of(parent, child, demand),
+					 .in_worker = demand->in_worker || is_gather(parent),
+					 .rescanned =
+						 is_loop || (demand->rescanned && !(keeps_rows && bms_is_empty(child->extParam))),
+					 .in_cursor = demand->in_cursor && (is_projection || IsA(parent, Limit) ||
+														IsA(parent, Append) || IsA(parent, SubqueryScan)),
+					 .has_distance = demand->has_distance || computes_distance(parent),
+					 .limit = IsA(parent, Limit)					   ? (const Limit *) parent
+							  : passes_limit_on(parent, demand->limit) ? demand->limit
+																	   : NULL,
+					 .window = IsA(parent, WindowAgg) ? (const WindowAgg *) parent : NULL,
+					 .reader = IsA(parent, Result) || IsA(parent, SubqueryScan) ? demand->reader : parent};
 
 	if (child == parent->lefttree)
 		find_columns(parent, demand, &result);
@@ -128,11 +178,74 @@ likely_demand(const PlannedStmt *statement, const Plan *parent, const Plan *chil
 	return result;
 }
 
-/* Nothing says how much of it is read. */
-Demand
-subplan_demand(const Plan *subplan)
+typedef struct SubplanUse
 {
-	return (Demand){.partial = true, .rescanned = !bms_is_empty(subplan->extParam)};
+	const PlannedStmt *statement;
+	Demand *demands;
+	const Demand *of_node;
+} SubplanUse;
+
+/* PostgreSQL takes a search that is not hashed to stop halfway. */
+static bool
+subplan_use_walker(Node *node, const SubplanUse *use)
+{
+	const SubPlan *subplan = (const SubPlan *) node;
+	const Plan *plan;
+	Demand *demand;
+	bool stops;
+
+	if (node == NULL || !IsA(node, SubPlan))
+		return expression_tree_walker(node, subplan_use_walker, unconstify(SubplanUse *, use));
+	plan = list_nth(use->statement->subplans, subplan->plan_id - 1);
+	demand = &use->demands[subplan->plan_id - 1];
+	stops = subplan->subLinkType == EXISTS_SUBLINK ||
+			(subplan->testexpr && subplan->subLinkType != ROWCOMPARE_SUBLINK && !subplan->useHashTable);
+
+	demand->in_worker |= use->of_node->in_worker;
+	demand->rescanned |=
+		subplan->parParam != NIL || (use->of_node->rescanned && !bms_is_empty(plan->extParam));
+	demand->needs_order |= subplan->subLinkType == ARRAY_SUBLINK;
+	demand->partial |= stops;
+	if (subplan->subLinkType != CTE_SUBLINK)
+		demand->fraction = !stops ? 1 : subplan->testexpr ? 0.5 : 1 / Max(plan->plan_rows, 1);
+	return expression_tree_walker(node, subplan_use_walker, unconstify(SubplanUse *, use));
+}
+
+static void
+add_subplan_uses(const PlannedStmt *statement, const Plan *plan, Demand demand, Demand *demands)
+{
+	ListCell *cell;
+
+	check_stack_depth();
+	subplan_use_walker((Node *) list_make2(plan->initPlan, node_exprs(plan)),
+					   &(SubplanUse){statement, demands, &demand});
+	if (IsA(plan, CteScan))
+	{
+		Demand *cte = &demands[((const CteScan *) plan)->ctePlanId - 1];
+
+		cte->fraction = Max(cte->fraction, demand.fraction);
+		cte->partial |= demand.partial;
+		cte->needs_order |= demand.needs_order;
+		cte->is_aggregated |= demand.is_aggregated;
+	}
+	foreach(cell, all_children(plan))
+		if (lfirst(cell))
+			add_subplan_uses(statement, lfirst(cell), child_demand(plan, lfirst(cell), &demand), demands);
+}
+
+/* By plan id, less one, and without observers.  A subplan is used only by those that were planned after it.
+ */
+Demand *
+subplan_demands(const PlannedStmt *statement, Demand demand)
+{
+	Demand *demands = palloc0(list_length(statement->subplans) * sizeof(Demand));
+
+	if (statement->subplans != NIL)
+		add_subplan_uses(statement, statement->planTree, demand, demands);
+	for (int i = list_length(statement->subplans) - 1; i >= 0; i--)
+		if (list_nth(statement->subplans, i))
+			add_subplan_uses(statement, list_nth(statement->subplans, i), demands[i], demands);
+	return demands;
 }
 
 /* True at a window function that looks at later rows. */

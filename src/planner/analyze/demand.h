@@ -25,7 +25,9 @@ typedef struct Demand
 	bool partial;	 /* they may stop before its end */
 	bool some_columns;
 	Bitmapset *columns; /* which, by resno */
+	bool needs_order;	/* they may rely on any order that it promises */
 	bool rescanned;
+	bool in_worker;		/* the stock plan has a Gather above it */
 	bool is_aggregated; /* by a node that could show which of equal values came last */
 	bool in_cursor;		/* a cursor may move backward over it, or ask for its current row */
 	bool has_distance;	/* one of them computes an edit distance */
@@ -39,7 +41,7 @@ extern Demand statement_demand(const PlannedStmt *statement, int options);
 extern Demand child_demand(const Plan *parent, const Plan *child, const Demand *demand);
 extern Demand likely_demand(const PlannedStmt *statement, const Plan *parent, const Plan *child,
 							const Demand *demand);
-extern Demand subplan_demand(const Plan *subplan);
+extern Demand *subplan_demands(const PlannedStmt *statement, Demand demand);
 extern int narrow_for_window(const WindowAgg *window, const Sort *sort, EngineSort *narrowed);
 
 #endif /* GPUEXT_DEMAND_H */

@@ -26,3 +26,22 @@ note_scan_chosen(const RelOptInfo *rel, DeviceKind device)
 		}
 	}
 }
+
+/* The same decisions, after the plan that they were made for has lost. */
+List *
+as_outdone(List *decisions, const char *why)
+{
+	List *outdone = NIL;
+	ListCell *cell;
+
+	foreach(cell, decisions)
+	{
+		Decision *decision = memcpy(palloc(sizeof(Decision)), lfirst(cell), sizeof(Decision));
+
+		if (decision->offloaded)
+			decision->reason = (Reason){why, FORCING_HINT};
+		decision->offloaded = false;
+		outdone = lappend(outdone, decision);
+	}
+	return outdone;
+}

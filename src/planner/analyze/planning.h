@@ -17,7 +17,6 @@ typedef struct Decision
 	bool offloaded;
 	const char *subject; /* the kind of node, unless it is a fuzzy scan */
 	Reason reason;
-	DeviceCost device_cost;
 } Decision;
 
 /* One pass of the planner with device paths. */
@@ -27,10 +26,11 @@ typedef struct Planning
 	bool offloaded; /* the plan has a device node */
 	bool has_distance;
 	bool explaining;
-	bool is_sliced;	  /* it adds no paths, and only estimates slices */
-	bool keeps_shape; /* a fuzzy scan only takes the place of a sequential one, at that one's estimates */
-	bool may_reshape; /* other estimates could change more of the plan than a scan's method */
-	Reason reason;	  /* why the whole query stays on PostgreSQL */
+	bool is_for_shards; /* it adds no paths, and makes the scans of foreign tables seem costly */
+	bool is_sliced;		/* it adds no paths, and only estimates slices */
+	bool keeps_shape;	/* a fuzzy scan only takes the place of a sequential one, at that one's estimates */
+	bool may_reshape;	/* other estimates could change more of the plan than a scan's method */
+	Reason reason;		/* why the whole query stays on PostgreSQL */
 	List *decisions;
 } Planning;
 
@@ -38,5 +38,6 @@ typedef struct Planning
 extern Planning *current_planning;
 
 extern void note_scan_chosen(const RelOptInfo *rel, DeviceKind device);
+extern List *as_outdone(List *decisions, const char *why);
 
 #endif /* GPUEXT_PLANNING_H */

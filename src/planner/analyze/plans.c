@@ -5,6 +5,8 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "parser/parsetree.h"
 #include "utils/syscache.h"
 
 #include "planner/analyze/plans.h"
@@ -272,4 +274,95 @@ statement_nodes(const PlannedStmt *statement)
 	foreach(cell, statement->subplans)
 		nodes = add_nodes(nodes, lfirst(cell));
 	return nodes;
+}
+
+/* The target list of a node that returns its outer child's rows as they are. */
+List *
+pass_through_targets(const Plan *child)
+{
+	List *targets = NIL;
+	ListCell *cell;
+
+	foreach(cell, child->targetlist)
+	{
+		TargetEntry *target = flatCopyTargetEntry(lfirst(cell));
+
+		target->expr = (Expr *) makeVarFromTargetEntry(OUTER_VAR, target);
+		targets = lappend(targets, target);
+	}
+	return targets;
+}
+
+/* All conditions that a node's rows meet, unless it is an outer join. */
+List *
+node_conjuncts(const Plan *plan)
+{
+	List *quals = plan->qual;
+
+	if (IsA(plan, NestLoop) || IsA(plan, HashJoin) || IsA(plan, MergeJoin))
+		quals = list_concat_copy(quals, ((const Join *) plan)->joinqual);
+	return list_concat_copy(quals, IsA(plan, IndexScan)		  ? ((const IndexScan *) plan)->indexqualorig
+								   : IsA(plan, IndexOnlyScan) ? ((const IndexOnlyScan *) plan)->recheckqual
+								   : IsA(plan, BitmapHeapScan)
+									   ? ((const BitmapHeapScan *) plan)->bitmapqualorig
+								   : IsA(plan, HashJoin)  ? ((const HashJoin *) plan)->hashclauses
+								   : IsA(plan, MergeJoin) ? ((const MergeJoin *) plan)->mergeclauses
+														  : NIL);
+}
+
+bool
+reads_index(const Plan *plan)
+{
+	return IsA(plan, IndexScan) || IsA(plan, IndexOnlyScan) || IsA(plan, BitmapHeapScan) ||
+		   IsA(plan, BitmapIndexScan);
+}
+
+/* As against reading all of it, for its order. */
+bool
+searches_index(const Plan *plan)
+{
+	if (IsA(plan, IndexScan))
+		return ((const IndexScan *) plan)->indexqual != NIL;
+	return IsA(plan, IndexOnlyScan) ? ((const IndexOnlyScan *) plan)->indexqual != NIL : reads_index(plan);
+}
+
+bool
+is_gather(const Plan *plan)
+{
+	return IsA(plan, Gather) || IsA(plan, GatherMerge);
+}
+
+/* True for the union of a table's partitions or children, as against a UNION ALL. */
+bool
+appends_partitions(const PlannedStmt *statement, const Plan *plan)
+{
+	const Bitmapset *parents = IsA(plan, Append)		? ((const Append *) plan)->apprelids
+							   : IsA(plan, MergeAppend) ? ((const MergeAppend *) plan)->apprelids
+														: NULL;
+	int parent;
+
+	return bms_get_singleton_member(parents, &parent) &&
+		   rt_fetch(parent, statement->rtable)->rtekind == RTE_RELATION;
+}
+
+bool
+prunes_partitions(const Plan *plan)
+{
+	return (IsA(plan, Append) && append_prunes((const Append *) plan)) ||
+		   (IsA(plan, MergeAppend) && append_prunes((const MergeAppend *) plan));
+}
+
+/* The plan may be NULL. */
+int
+count_nodes(const Plan *plan)
+{
+	int count = 1;
+	ListCell *cell;
+
+	if (!plan)
+		return 0;
+	check_stack_depth();
+	foreach(cell, other_children(plan))
+		count += count_nodes(lfirst(cell));
+	return count + count_nodes(plan->lefttree) + count_nodes(plan->righttree);
 }

@@ -31,5 +31,13 @@ extern bool reads_all_first(const Plan *plan);
 extern bool is_grouping(const Plan *plan);
 extern uint64 constant_limit(const Node *limit, const Node *offset);
 extern bool limit_follows_sort(const Limit *limit, const Sort *sort);
+extern List *pass_through_targets(const Plan *child);
+extern List *node_conjuncts(const Plan *plan);
+extern bool reads_index(const Plan *plan);
+extern bool searches_index(const Plan *plan);
+extern bool is_gather(const Plan *plan);
+extern bool appends_partitions(const PlannedStmt *statement, const Plan *plan);
+extern bool prunes_partitions(const Plan *plan);
+extern int count_nodes(const Plan *plan);
 
 #endif /* GPUEXT_PLANS_H */

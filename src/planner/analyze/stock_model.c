@@ -14,6 +14,7 @@
 #include "access/table.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
+#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/cost.h"
@@ -25,6 +26,7 @@
 #include "plan/scan_spec.h"
 #include "expr/functions.h"
 #include "planner/analyze/join_distances.h"
+#include "planner/analyze/notes.h"
 #include "planner/analyze/stock_model.h"
 #include "planner/cost/estimate.h"
 
@@ -44,6 +46,8 @@
 #define SORTED_ROW 3.0
 #define INDEXED_ROW 3.0
 #define INDEX_DESCENT 30.0
+
+#define SAMPLED_PARTITIONS 16
 
 /* What a walk over a plan adds up. */
 typedef struct Sums
@@ -75,14 +79,30 @@ wide_call_walker(Node *node, double *seconds)
 	return expression_tree_walker(node, wide_call_walker, seconds);
 }
 
-/* For a row, without aggregates and without the work within distances. */
+static bool
+subplan_walker(Node *node, List **subplans)
+{
+	if (node != NULL && IsA(node, SubPlan))
+		*subplans = list_append_unique_ptr(*subplans, node);
+	return expression_tree_walker(node, subplan_walker, subplans);
+}
+
+static Node *
+without_subplans(Node *node, void *context)
+{
+	return node != NULL && IsA(node, SubPlan) ? (Node *) makeNullConst(exprType(node), -1, InvalidOid)
+											  : expression_tree_mutator(node, without_subplans, context);
+}
+
+/* For a row, without aggregates, subqueries and the work within distances. */
 double
 expression_seconds(const void *expr)
 {
 	QualCost cost;
 	double seconds;
 
-	cost_qual_eval_node(&cost, (Node *) expr, NULL);
+	cost_qual_eval_node(
+		&cost, contain_subplans((Node *) expr) ? without_subplans((Node *) expr, NULL) : (Node *) expr, NULL);
 	seconds = cpu_operator_cost > 0 ? cost.per_tuple / cpu_operator_cost * rates.postgres.operation : 0;
 	wide_call_walker((Node *) expr, &seconds);
 	return seconds;
@@ -110,25 +130,17 @@ output_seconds(const Plan *plan)
 
 /* Each condition is taken to keep the same share of the rows. */
 static double
-scan_seconds(const PlannedStmt *statement, const Plan *plan, double divisor)
+scan_seconds(const PlannedStmt *statement, const Plan *plan, double workers_divisor)
 {
-	Relation relation =
-		table_open(rt_fetch(((const Scan *) plan)->scanrelid, statement->rtable)->relid, NoLock);
-	BlockNumber pages;
-	double rows;
-	double all_visible;
-	double seconds;
-	double kept;
+	TableSize size = table_size(statement, ((const Scan *) plan)->scanrelid);
+	double divisor = plan->parallel_aware ? workers_divisor : 1;
+	double rows = Max(size.tuples / divisor, 1);
+	double kept = pow(Min(plan->plan_rows / rows, 1), 1.0 / Max(list_length(plan->qual), 1));
+	double seconds =
+		size.pages * rates.postgres.page / divisor + rows * rates.postgres.tuple + output_seconds(plan) +
+		plan->plan_rows * distance_seconds(statement->rtable, plan, find_all_distances(plan->targetlist));
 	ListCell *cell;
 
-	estimate_rel_size(relation, NULL, &pages, &rows, &all_visible);
-	table_close(relation, NoLock);
-	divisor = plan->parallel_aware ? divisor : 1;
-	rows = Max(rows / divisor, 1);
-	kept = pow(Min(plan->plan_rows / rows, 1), 1.0 / Max(list_length(plan->qual), 1));
-	seconds =
-		pages * rates.postgres.page / divisor + rows * rates.postgres.tuple + output_seconds(plan) +
-		plan->plan_rows * distance_seconds(statement->rtable, plan, find_all_distances(plan->targetlist));
 	foreach(cell, plan->qual)
 	{
 		seconds += rows * (expression_seconds(lfirst(cell)) +
@@ -209,13 +221,6 @@ aggregate_seconds(const Agg *agg, double rows, double fraction)
 	return agg->aggstrategy == AGG_SORTED ? seconds * fraction : seconds;
 }
 
-static bool
-reads_index(const Plan *plan)
-{
-	return IsA(plan, IndexScan) || IsA(plan, IndexOnlyScan) || IsA(plan, BitmapHeapScan) ||
-		   IsA(plan, BitmapIndexScan);
-}
-
 /* Such a loop's own cost is that of the searches. */
 static bool
 loops_over_index(const Plan *plan)
@@ -224,7 +229,7 @@ loops_over_index(const Plan *plan)
 
 	if (!IsA(plan, NestLoop) || ((const NestLoop *) plan)->nestParams == NIL)
 		return false;
-	return reads_index(IsA(inner, Memoize) ? inner->lefttree : inner);
+	return any_node(inner, reads_index);
 }
 
 /* PostgreSQL's cost of a node without its children and initplans. */
@@ -239,21 +244,23 @@ own_cost(const Plan *plan, const Demand *demand)
 	return cost - initplan_cost(plan);
 }
 
+static double
+index_seconds(const Plan *plan, Cost cost, double fraction)
+{
+	return cost_to_seconds(cost) * INDEX_COST_SHARE +
+		   fraction * rates.postgres.tuple *
+			   (plan->plan_rows * (IsA(plan, IndexOnlyScan) ? 1 : INDEXED_ROW) +
+				(IsA(plan, NestLoop) ? plan->lefttree->plan_rows : 1) * INDEX_DESCENT);
+}
+
 /* Negative for a node that keeps PostgreSQL's cost. */
 static double
 own_seconds(const PlannedStmt *statement, const Plan *plan, const Demand *demand, double divisor)
 {
 	double fraction = demand->fraction;
 
-	if (statement->subplans != NIL &&
-		contain_subplans((Node *) list_make3(plan->targetlist, plan->qual,
-											 IsA(plan, HashJoin) ? ((const Join *) plan)->joinqual : NIL)))
-		return -1;
 	if (reads_index(plan) || loops_over_index(plan))
-		return cost_to_seconds(Max(own_cost(plan, demand), 0)) * INDEX_COST_SHARE +
-			   fraction * rates.postgres.tuple *
-				   (plan->plan_rows * (IsA(plan, IndexOnlyScan) ? 1 : INDEXED_ROW) +
-					(IsA(plan, NestLoop) ? plan->lefttree->plan_rows : 1) * INDEX_DESCENT);
+		return index_seconds(plan, Max(own_cost(plan, demand), 0), fraction);
 	switch (nodeTag(plan))
 	{
 		case T_SeqScan:
@@ -274,6 +281,42 @@ own_seconds(const PlannedStmt *statement, const Plan *plan, const Demand *demand
 	}
 }
 
+/* A scan's other conditions come first, though PostgreSQL charges it for a call on each row. */
+static double
+subquery_seconds(const PlannedStmt *statement, const Plan *plan, const Demand *demand, Cost *charged)
+{
+	List *subplans = NIL;
+	Cost startup = 0;
+	Cost each = 0;
+	double seconds = 0;
+	double calls;
+	ListCell *cell;
+
+	if (statement->subplans != NIL)
+		subplan_walker(node_exprs(plan), &subplans);
+	foreach(cell, subplans)
+	{
+		const SubPlan *subplan = lfirst(cell);
+		const Plan *called = list_nth(statement->subplans, subplan->plan_id - 1);
+
+		startup += subplan->startup_cost;
+		each += subplan->per_call_cost;
+		seconds += subplan->parParam != NIL && called->total_cost > 0
+					   ? subtree_seconds(statement, called) * subplan->per_call_cost / called->total_cost
+					   : cost_to_seconds(subplan->per_call_cost);
+	}
+	if (each <= 0)
+		return 0;
+	*charged = Max(own_cost(plan, demand), 0);
+	calls = Max(*charged - startup, 0) / each;
+	if (IsA(plan, SeqScan))
+		calls =
+			Min(calls, table_size(statement, ((const Scan *) plan)->scanrelid).plain_rows * demand->fraction);
+	else if (plan->lefttree)
+		calls = Min(calls, Max(plan->lefttree->plan_rows, is_join(plan) ? join_pairs(plan) : 0));
+	return cost_to_seconds(startup) + calls * seconds;
+}
+
 /*
  * What one node takes beyond its cost, for the rows that are demanded.  Workers divide a table by
  * "divisor".
@@ -281,10 +324,16 @@ own_seconds(const PlannedStmt *statement, const Plan *plan, const Demand *demand
 Cost
 node_surplus(const PlannedStmt *statement, const Plan *plan, const Demand *demand, double divisor)
 {
-	double seconds = own_seconds(statement, plan, demand, divisor);
+	Cost charged = 0;
+	double in_subqueries = subquery_seconds(statement, plan, demand, &charged);
+	double seconds = charged > 0 && (reads_index(plan) || loops_over_index(plan))
+						 ? index_seconds(plan, 0, demand->fraction)
+						 : own_seconds(statement, plan, demand, divisor);
 
 	return hidden_cost(statement, plan) * (reads_all_first(plan) ? 1 : demand->fraction) +
-		   (seconds < 0 ? 0 : seconds_to_cost(seconds) - own_cost(plan, demand));
+		   (seconds < 0 && charged == 0
+				? 0
+				: seconds_to_cost(Max(seconds, 0) + in_subqueries) - own_cost(plan, demand));
 }
 
 int
@@ -307,22 +356,49 @@ add_fuzzy_scan(const Hello *service, const Plan *plan, double fraction, Sums *su
 	sums->rival_workers = Max(sums->rival_workers, estimate->rival_workers);
 }
 
+static void add_up(const Hello *service, const PlannedStmt *statement, const Plan *plan, Demand demand,
+				   double divisor, Sums *sums);
+
+/* Of many partitions, some stand for all. */
+static void
+add_children(const Hello *service, const PlannedStmt *statement, const Plan *plan, const Demand *demand,
+			 double divisor, Sums *sums)
+{
+	List *children = all_children(plan);
+	bool is_sampled = list_length(children) > 2 * SAMPLED_PARTITIONS && appends_partitions(statement, plan) &&
+					  !any_node(plan, is_fuzzy_scan);
+	int step = is_sampled ? list_length(children) / SAMPLED_PARTITIONS : 1;
+	Cost before = sums->surplus;
+	Cost sampled = 0;
+	Cost all = 0;
+	ListCell *cell;
+
+	foreach(cell, children)
+	{
+		const Plan *child = lfirst(cell);
+
+		all += child ? child->total_cost : 0;
+		if (!child || foreach_current_index(cell) % step != 0)
+			continue;
+		sampled += child->total_cost;
+		add_up(service, statement, child, likely_demand(statement, plan, child, demand), divisor, sums);
+	}
+	if (is_sampled && sampled > 0)
+		sums->surplus = before + (sums->surplus - before) * all / sampled;
+}
+
 static void
 add_up(const Hello *service, const PlannedStmt *statement, const Plan *plan, Demand demand, double divisor,
 	   Sums *sums)
 {
 	int workers = planned_workers(plan);
 	Cost before;
-	ListCell *cell;
 
 	check_stack_depth();
 	if (is_fuzzy_scan(plan))
 		add_fuzzy_scan(service, plan, demand.fraction, sums);
 	before = sums->surplus += node_surplus(statement, plan, &demand, divisor);
-	foreach(cell, all_children(plan))
-		if (lfirst(cell))
-			add_up(service, statement, lfirst(cell), likely_demand(statement, plan, lfirst(cell), &demand),
-				   workers > 0 ? parallel_divisor(workers) : divisor, sums);
+	add_children(service, statement, plan, &demand, workers > 0 ? parallel_divisor(workers) : divisor, sums);
 	if (workers > 0)
 	{
 		double each =
@@ -335,21 +411,46 @@ add_up(const Hello *service, const PlannedStmt *statement, const Plan *plan, Dem
 	}
 }
 
-/* The service may be NULL. */
+static Prediction
+predict_sums(const Hello *service, const Plan *plan, double fraction, const Sums *sums)
+{
+	return predict_energy(service, Max(cost_to_seconds(cost_at(plan, fraction) + sums->surplus), NANO),
+						  sums->joules);
+}
+
+/* The price of a part of a statement, without what its initplans take beyond their costs. */
+Cost
+subtree_cost(const Hello *service, const PlannedStmt *statement, const Plan *plan, Demand demand)
+{
+	Sums sums = {0};
+
+	add_up(service, statement, plan, demand, 1, &sums);
+	return price(service, predict_sums(service, plan, demand.fraction, &sums));
+}
+
+/* The time for all of its rows. */
+double
+subtree_seconds(const PlannedStmt *statement, const Plan *plan)
+{
+	return cost_to_seconds(subtree_cost(NULL, statement, plan, (Demand){.fraction = 1}));
+}
+
+/* The service may be NULL.  A subplan that is run many times is part of the node that calls it. */
 Score
 score_plan(const Hello *service, const PlannedStmt *statement, Demand demand)
 {
+	const Demand *demands = subplan_demands(statement, demand);
 	Sums sums = {0};
 	Prediction priced;
 	ListCell *cell;
 
 	add_up(service, statement, statement->planTree, demand, 1, &sums);
 	foreach(cell, statement->subplans)
-		if (lfirst(cell))
-			add_up(service, statement, lfirst(cell), subplan_demand(lfirst(cell)), 1, &sums);
-	priced = predict_energy(
-		service, Max(cost_to_seconds(cost_at(statement->planTree, demand.fraction) + sums.surplus), NANO),
-		sums.joules);
+		if (lfirst(cell) &&
+			(!demands[foreach_current_index(cell)].rescanned || any_node(lfirst(cell), is_fuzzy_scan)))
+			add_up(service, statement, lfirst(cell), demands[foreach_current_index(cell)], 1, &sums);
+
+	priced = predict_sums(service, statement->planTree, demand.fraction, &sums);
 	return (Score){price(service, priced),
 				   {add_predictions(priced, sums.scans, 1), add_predictions(priced, sums.rivals, 1),
 					Max(sums.workers, sums.rival_workers)}};

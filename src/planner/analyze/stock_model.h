@@ -20,5 +20,7 @@ extern int planned_workers(const Plan *plan);
 extern Cost node_surplus(const PlannedStmt *statement, const Plan *plan, const Demand *demand,
 						 double divisor);
 extern Score score_plan(const Hello *service, const PlannedStmt *statement, Demand demand);
+extern Cost subtree_cost(const Hello *service, const PlannedStmt *statement, const Plan *plan, Demand demand);
+extern double subtree_seconds(const PlannedStmt *statement, const Plan *plan);
 
 #endif /* GPUEXT_STOCK_MODEL_H */

@@ -24,6 +24,13 @@
 /* A scan makes a row in so many times what a device plan takes. */
 #define SCANNED_ROW_FACTOR 8
 
+/* A look-up touches at most this share of its table. */
+#define LOOKUP_SHARE 0.25
+
+/* A join's table of so few rows stays in a device's caches, and costs this share to probe. */
+#define NEAR_ROWS 200000.0
+#define NEAR_PROBE_SHARE 0.3
+
 /* The size is in rows. */
 Throughput
 throughput_of(const Hello *service, DeviceKind device, double size)
@@ -36,6 +43,29 @@ throughput_of(const Hello *service, DeviceKind device, double size)
 		return (Throughput){&rates.devices[device], 1, rates.watts.gpu_busy};
 	return (Throughput){&rates.devices[device], pow(threads, THREAD_SCALING),
 						(threads - 1) * rates.watts.core};
+}
+
+/* The device that large work gets. */
+DeviceKind
+likely_device(const Hello *service)
+{
+	DeviceKind device;
+
+	(void) device_is_given(service, &device);
+	return device;
+}
+
+/* Should a join probe the cached hash table of all of a table's tuples, where only some rows are wanted? */
+bool
+suits_lookup(double tuples, double rows, double probes, double matches)
+{
+	return probes <= tuples * LOOKUP_SHARE && matches <= rows * LOOKUP_SHARE;
+}
+
+double
+probe_seconds(const DeviceRates *device, double entries)
+{
+	return device->probe * (entries <= NEAR_ROWS ? NEAR_PROBE_SHARE : 1);
 }
 
 double

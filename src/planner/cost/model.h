@@ -104,6 +104,9 @@ typedef struct Throughput
 } Throughput;
 
 extern Throughput throughput_of(const Hello *service, DeviceKind device, double size);
+extern DeviceKind likely_device(const Hello *service);
+extern bool suits_lookup(double tuples, double rows, double probes, double matches);
+extern double probe_seconds(const DeviceRates *device, double entries);
 extern double row_bytes(const Program *program, double text_bytes);
 extern double lasting_heap_share(const Residency *residency);
 extern double packing_seconds(const Program *program, int column);

@@ -9,11 +9,14 @@
 
 #include "commands/defrem.h"
 #include "foreign/foreign.h"
+#include "nodes/pathnodes.h"
 #include "utils/varlena.h"
 
 #include "expr/functions.h"
 #include "planner/analyze/join_distances.h"
 #include "planner/optimize/shards.h"
+
+#define FETCHING_COST 1e18
 
 /* By postgres_fdw's list of the extensions whose functions a server has. */
 static bool
@@ -59,4 +62,17 @@ joins_shards_by_distance(const PlannedStmt *statement)
 	bool by_distance = false;
 
 	return is_of_shards(statement->planTree, false, &by_distance) && by_distance;
+}
+
+/* Makes a foreign table's own scans cost more than any join that its server could do. */
+void
+discourage_fetching(RelOptInfo *rel)
+{
+	ListCell *cell;
+
+	foreach(cell, rel->pathlist)
+	{
+		((Path *) lfirst(cell))->startup_cost += FETCHING_COST;
+		((Path *) lfirst(cell))->total_cost += FETCHING_COST;
+	}
 }

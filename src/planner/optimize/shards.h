@@ -8,5 +8,6 @@
 #include "planner/analyze/plans.h"
 
 extern bool joins_shards_by_distance(const PlannedStmt *statement);
+extern void discourage_fetching(RelOptInfo *rel);
 
 #endif /* GPUEXT_SHARDS_H */

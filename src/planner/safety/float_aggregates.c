@@ -19,6 +19,7 @@
 #include "utils/fmgroids.h"
 #include "utils/syscache.h"
 
+#include "plan/spec.h"
 #include "planner/safety/float_aggregates.h"
 
 typedef struct Counterpart
@@ -134,37 +135,44 @@ may_execute(Oid function)
 	return OidIsValid(function) && pg_proc_aclcheck(function, GetUserId(), ACL_EXECUTE) == ACLCHECK_OK;
 }
 
-/* The exact aggregates have no partial states, and parallel workers run their part of a plan unchanged. */
+/* The exact aggregates have no partial states. */
+static bool
+is_split(const Plan *plan)
+{
+	return IsA(plan, Agg) && ((const Agg *) plan)->aggsplit != AGGSPLIT_SIMPLE && has_float_aggregates(plan);
+}
+
 static bool
 keeps_rounded_floats(const Plan *plan)
 {
 	ListCell *cell;
 
-	if (IsA(plan, Gather) || IsA(plan, GatherMerge))
-		return any_node(plan->lefttree, has_float_aggregates);
 	foreach(cell, float_aggregates(plan))
-		if (IsA(plan, ForeignScan) || (IsA(plan, Agg) && ((const Agg *) plan)->aggsplit != AGGSPLIT_SIMPLE) ||
-			!may_execute(lfirst_oid(cell)) || !may_execute(exact_aggregate(lfirst_oid(cell))))
+		if (IsA(plan, ForeignScan) || !may_execute(lfirst_oid(cell)) ||
+			!may_execute(exact_aggregate(lfirst_oid(cell))))
 			return true;
 	return false;
 }
 
-/* False also if the statement has no float aggregate. */
+/*
+ * False also if the statement has no float aggregate.  Sums that parallel workers share are not the same
+ * twice in the stock plan either.
+ */
 bool
 can_make_floats_exact(const PlannedStmt *statement)
 {
 	return any_statement_node(statement, has_float_aggregates) &&
-		   !(statement->parallelModeNeeded && any_subplan_node(statement, has_float_aggregates)) &&
+		   (statement->parallelModeNeeded || !any_statement_node(statement, is_split)) &&
 		   !any_statement_node(statement, keeps_rounded_floats);
 }
 
 /* Changes one node in place.  Aggregates that shared a state may no longer, so each gets its own. */
-void
+static void
 make_floats_exact(Plan *plan)
 {
 	ListCell *cell;
 
-	foreach(cell, has_float_aggregates(plan) ? aggregate_calls(plan) : NIL)
+	foreach(cell, has_float_aggregates(plan) && !is_split(plan) ? aggregate_calls(plan) : NIL)
 	{
 		Aggref *aggref = IsA(lfirst(cell), Aggref) ? lfirst(cell) : NULL;
 		Oid *function = function_field(lfirst(cell));
@@ -183,10 +191,11 @@ static bool
 visit_to_make_exact(const Plan *plan)
 {
 	make_floats_exact(unconstify(Plan *, plan));
-	return false;
+	return is_device_plan_top(plan) &&
+		   any_node(spec_load((const CustomScan *) plan)->stock, visit_to_make_exact);
 }
 
-/* Changes a node and all below it in place. */
+/* Changes a node and all below it in place, and what they fall back on. */
 void
 make_all_floats_exact(Plan *plan)
 {

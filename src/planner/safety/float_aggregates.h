@@ -10,7 +10,6 @@
 extern bool is_float_aggregate(Oid aggregate);
 extern bool has_float_aggregates(const Plan *plan);
 extern bool can_make_floats_exact(const PlannedStmt *statement);
-extern void make_floats_exact(Plan *plan);
 extern void make_all_floats_exact(Plan *plan);
 extern void depend_on_float_aggregates(PlannedStmt *statement, const PlannedStmt *original);
 

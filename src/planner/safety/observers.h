@@ -12,6 +12,7 @@
 #define ORDER_HINT "Sort the rows by a primary key, or by all of their columns."
 #define ERROR_REASON                                                                                         \
 	"rows that the stock plan skips could raise an error, and the statement cannot be run again"
+#define TABLE_LOCK_REASON "a serializable transaction would lock all of a table that an index narrows"
 
 /* What decides the order of the rows wherever the result depends on it, from the weakest tie to the plan. */
 typedef enum OrderSource

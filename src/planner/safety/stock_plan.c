@@ -84,16 +84,6 @@ is_selective_scan(const Plan *plan)
 	return OidIsValid(index_of(plan)) || IsA(plan, BitmapHeapScan) || IsA(plan, TidScan);
 }
 
-static bool
-keeps_top_rows(const Plan *plan)
-{
-	GpuScanPlan scan = {0};
-
-	if (is_fuzzy_scan(plan))
-		gpuscan_load_plan((const CustomScan *) plan, &scan);
-	return scan.keys != NIL;
-}
-
 static const RangeTblEntry *
 scanned_entry(const PlannedStmt *statement, const Plan *plan)
 {
@@ -114,7 +104,7 @@ same_node(const Comparison *comparison, const Plan *a, const Plan *b)
 		list_length(a->qual) != list_length(b->qual) || !first != !second ||
 		(first && (first->relid != second->relid || !equal(first->eref, second->eref))))
 		return false;
-	if ((comparison->likeness == SAME_ORDER && (a->plan_rows != b->plan_rows || keeps_top_rows(b))) ||
+	if ((comparison->likeness == SAME_ORDER && (a->plan_rows != b->plan_rows || scan_has_top(b))) ||
 		(comparison->likeness == SAME_FIRST_READS && tries_outer_first(a) != tries_outer_first(b)))
 		return false;
 	if (is_join(a))
@@ -327,8 +317,7 @@ may_replace(const StockPlan *stock, const PlannedStmt *other, bool exact_floats,
 	if ((*hazards & HAZARD_PARTIAL_READ) && other->commandType == CMD_SELECT && other->hasModifyingCTE)
 		return give_reason(reason, ERROR_REASON, NULL);
 	return !((*hazards & HAZARD_TABLE_LOCK) && takes_predicate_locks()) ||
-		   give_reason(reason, "a serializable transaction would lock all of a table that an index narrows",
-					   NULL);
+		   give_reason(reason, TABLE_LOCK_REASON, NULL);
 }
 
 /*

@@ -1,54 +1,12 @@
 /*
  * builder.h
- *		What is known of a plan that is being rewritten, and of a device plan within it.
+ *		What is known of a device plan that is being put together.
  */
 #ifndef GPUEXT_BUILDER_H
 #define GPUEXT_BUILDER_H
 
 #include "plan/compile.h"
-#include "planner/cost/model.h"
-#include "planner/safety/observers.h"
-
-/* Sums over those in a plan, without the nodes that are their inputs. */
-typedef struct Offloads
-{
-	int gpu_nodes;
-	Cost cost;	   /* for the demanded fraction */
-	Cost deferred; /* that the next execution pays beyond its share */
-	Prediction run;
-	int hazards;	   /* see executor/guard.h */
-	Bitmapset *spared; /* the ids of the subplans that they run themselves, and PostgreSQL need not */
-} Offloads;
-
-/* The best that was found for a subtree. */
-typedef struct Choice
-{
-	Plan *stock;
-	Plan *best;
-	Demand demand;
-	struct Choice *outer;
-	struct Choice *inner;
-	List *others; /* for other_children() */
-
-	Cost hidden; /* that the best plan's stock nodes cost beyond PostgreSQL's estimate */
-	Cost saving; /* on that estimate, for the demanded fraction */
-	Offloads offloads;
-} Choice;
-
-/* One plan that is being rewritten. */
-typedef struct Rewriting
-{
-	PlannedStmt *stock;
-	bool always;
-	bool is_volatile; /* so no node may be run twice */
-	bool can_restart; /* see StockPlan */
-	const Observation *observation;
-	bool hides_rows;
-	bool explaining;
-	int lateral_joins;
-	List *decisions;
-	Choice **subqueries; /* by plan id, once a device plan has wanted one */
-} Rewriting;
+#include "planner/translate/choice.h"
 
 typedef struct TableFacts
 {
@@ -84,10 +42,16 @@ typedef struct PlanBuilder
 	DevicePlanSpec spec;
 	InputFacts *inputs;
 	double *rows;  /* by operator */
-	double *pairs; /* of a fuzzy join, before its conditions */
+	double *pairs; /* of a join, before its conditions */
 	OperatorRisk *risks;
 	Bitmapset *nullable;
 	int gpu_nodes;
+	int lateral_joins;
+
+	bool may_normalize; /* the subplans that it takes in */
+	bool may_reorder;
+	Changes changes;
+
 	bool has_group;		/* a grouping is above the node at hand */
 	bool has_hash_join; /* whose stock order no device can give */
 	bool is_rescanned;
@@ -99,6 +63,7 @@ typedef struct PlanBuilder
 	Cost kept;			 /* of what the stock nodes would build only once for all rescans */
 	int hazards;
 	Reason reason;
+	Reason obstacle; /* why the first node that is an input could not be more */
 } PlanBuilder;
 
 #endif /* GPUEXT_BUILDER_H */

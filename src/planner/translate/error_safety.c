@@ -28,33 +28,6 @@ plan_cannot_raise(const Plan *plan)
 	return other_children(plan) != NIL;
 }
 
-/* "params" are the outer columns of the loops that the plan is within. */
-static bool
-skips_errors(const Plan *plan, Demand demand, const Bitmapset *params)
-{
-	Bitmapset *within = bms_copy(params);
-	ListCell *cell;
-
-	/* A distance to an outer row is a condition of the join in any plan, and gets the same pairs. */
-	foreach(cell, demand.partial && !plan->lefttree ? plan->qual : NIL)
-		if (!cannot_raise(lfirst(cell)) && !(bms_overlap(executor_params(lfirst(cell)), params) &&
-											 find_distances(list_make1(lfirst(cell)), false) != NIL))
-			return true;
-	foreach(cell, IsA(plan, NestLoop) ? ((const NestLoop *) plan)->nestParams : NIL)
-		within = bms_add_member(within, lfirst_node(NestLoopParam, cell)->paramno);
-	foreach(cell, all_children(plan))
-		if (lfirst(cell) && skips_errors(lfirst(cell), child_demand(plan, lfirst(cell), &demand), within))
-			return true;
-	return false;
-}
-
-/* Does the plan spare some rows of a table a condition that could raise an error?  Another plan might not. */
-bool
-plan_may_skip_errors(const Plan *plan, Demand demand)
-{
-	return skips_errors(plan, demand, NULL);
-}
-
 /* The operators whose rows an operator takes.  Those of a scan are the projections that its input stores. */
 static List *
 operators_below(const DevicePlanSpec *spec, const OperatorSpec *op)

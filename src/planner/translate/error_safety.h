@@ -8,7 +8,6 @@
 #include "planner/safety/raising.h"
 #include "planner/translate/builder.h"
 
-extern bool plan_may_skip_errors(const Plan *plan, Demand demand);
 extern OperatorRisk assess_operator(const PlanBuilder *builder, const OperatorSpec *op);
 extern bool left_side_may_raise(const PlanBuilder *builder, const OperatorSpec *join);
 extern void order_join_sides(const PlanBuilder *builder, OperatorSpec *join);

@@ -86,31 +86,6 @@ is_searched_side(const PlanBuilder *builder, int op, double probes)
 													  LAYOUT_PROBES * builder->rows[op]));
 }
 
-static Bitmapset *
-inputs_of(const PlanBuilder *builder, int index)
-{
-	const OperatorSpec *op = &builder->spec.operators[index];
-
-	if (op->kind == ENGINE_OPERATOR_SCAN)
-		return bms_make_singleton(op->source);
-	if (op->kind == ENGINE_OPERATOR_JOIN)
-		return bms_join(inputs_of(builder, op->source), inputs_of(builder, op->right));
-	return op->arguments != NIL ? bms_add_member(inputs_of(builder, op->source), op->made)
-								: inputs_of(builder, op->source);
-}
-
-static bool
-is_of_operator(const PlanBuilder *builder, List *exprs, int op)
-{
-	const Bitmapset *inputs = inputs_of(builder, op);
-	ListCell *cell;
-
-	foreach(cell, pull_var_clause((Node *) exprs, 0))
-		if (!bms_is_member((int) lfirst_node(Var, cell)->varno - 1, inputs))
-			return false;
-	return true;
-}
-
 static void
 swap_sides(PlanBuilder *builder, int index)
 {
@@ -177,6 +152,7 @@ want_nearest(PlanBuilder *builder, const Side *side, Nearest nearest)
 		memcpy(palloc(join->norders * sizeof(EngineKey)), nearest.orders, join->norders * sizeof(EngineKey));
 	join->fuzzy.nearest = nearest.count;
 	join->fuzzy.enabled = true;
+	find_ranges(builder, join);
 	join->fuzzy.keeps_ties = nearest.keeps_ties || list_length(keys) < list_length(nearest.keys);
 	/* A left join would take a row whose pairs are all worse than another's to have none. */
 	join->fuzzy.overall = nearest.groups == NIL && !nearest.by_left_row && join->join == ENGINE_JOIN_INNER;

@@ -269,8 +269,8 @@ translate_group(PlanBuilder *builder, const Choice *choice, Side *side)
 		computed = lfirst(cell) ? lappend(computed, lfirst(cell)) : computed;
 	}
 	builder->has_group = true;
-	if (!translate_side(builder, takes_sort ? choice->outer->outer : choice->outer, computed, BY_SORT,
-						&child))
+	if (!translate_side(builder, takes_sort ? outer_choice(outer_choice(choice)) : outer_choice(choice),
+						computed, BY_SORT, &child))
 		return false;
 	builder->has_group = had_group;
 
@@ -303,10 +303,6 @@ translate_group(PlanBuilder *builder, const Choice *choice, Side *side)
 	side->plan->lefttree = child.plan;
 	hide_targets((CustomScan *) side->plan);
 	if (takes_sort)
-	{
 		side->plan->initPlan = list_concat_copy(plan->initPlan, plan->lefttree->initPlan);
-		child.stock = copy_stock(plan->lefttree, sizeof(Sort), child.stock, NULL);
-	}
-	side->stock = copy_stock(plan, IsA(plan, Agg) ? sizeof(Agg) : sizeof(Unique), child.stock, NULL);
 	return true;
 }

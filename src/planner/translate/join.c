@@ -1,6 +1,6 @@
 /*
  * join.c
- *		Adds a hash join, or a nested loop around a distance, to a device plan.
+ *		Adds a hash join, or a nested loop without parameters, to a device plan.
  *
  * PostgreSQL hashes the smaller side.  A device would rather hash a cached table, whose
  * hash table then stays, so few rows against a large table change sides.  A fuzzy
@@ -17,16 +17,16 @@
 #include "utils/lsyscache.h"
 
 #include "cache/visibility.h"
+#include "expr/columns.h"
 #include "expr/functions.h"
 #include "expr/lower.h"
 #include "planner/analyze/join_distances.h"
+#include "planner/translate/column_facts.h"
 #include "planner/translate/translate.h"
 #include "planner/translate/error_safety.h"
 
-/* A look-up touches at most this share of its table. */
-#define LOOKUP_SHARE 0.25
-
-/* Below an aggregate it competes with a scan that is fused with that. */
+/* Below an aggregate, a look-up competes with a scan that is fused with that.  It touches at most this share.
+ */
 #define GROUPED_LOOKUP_SHARE 0.02
 
 /* The scan of the table that an operator reads or filters, or NO_OPERATOR. */
@@ -62,24 +62,31 @@ cached_table_scan(const PlanBuilder *builder, int op)
 }
 
 /*
- * Should so many rows probe the cached hash table of an operator's table?  That has the rows that the
+ * Is an operator a table whose cached hash table so many rows could probe?  That has the rows that the
  * operator drops too.
  */
+static bool
+may_look_up(const PlanBuilder *builder, int op, double probes, double matches)
+{
+	int scan = table_scan(builder, op);
+
+	return scan != NO_OPERATOR && suits_lookup(builder->rows[scan], builder->rows[op], probes, matches) &&
+		   cached_table_scan(builder, op) != NO_OPERATOR;
+}
+
+/* Is that better than scanning the table? */
 bool
 pays_to_look_up(const PlanBuilder *builder, int table_op, double probes, double matches)
 {
-	int scan = table_scan(builder, table_op);
-	double share = builder->has_group ? GROUPED_LOOKUP_SHARE : LOOKUP_SHARE;
-
-	return scan != NO_OPERATOR && probes <= builder->rows[scan] * LOOKUP_SHARE &&
-		   matches <= builder->rows[table_op] * share && cached_table_scan(builder, table_op) != NO_OPERATOR;
+	return (!builder->has_group || matches <= builder->rows[table_op] * GROUPED_LOOKUP_SHARE) &&
+		   may_look_up(builder, table_op, probes, matches);
 }
 
 /* Is the operator a table whose hash table the cache should keep? */
 bool
 is_indexed_side(const PlanBuilder *builder, int op, double probes, double matches)
 {
-	return table_scan(builder, op) == op || pays_to_look_up(builder, op, probes, matches);
+	return table_scan(builder, op) == op || may_look_up(builder, op, probes, matches);
 }
 
 static bool
@@ -128,7 +135,8 @@ should_swap(const PlanBuilder *builder, const Join *join, bool is_fuzzy, bool an
 	if (is_fuzzy)
 		return type == JOIN_RIGHT ||
 			   (type == JOIN_INNER && any_order && builder->rows[outer->op] > builder->rows[inner->op]);
-	return (type == JOIN_INNER || type == JOIN_RIGHT || (type == JOIN_SEMI && join->joinqual == NIL)) &&
+	return IsA(join, HashJoin) &&
+		   (type == JOIN_INNER || type == JOIN_RIGHT || (type == JOIN_SEMI && join->joinqual == NIL)) &&
 		   pays_to_look_up(builder, outer->op, builder->rows[inner->op], join->plan.plan_rows);
 }
 
@@ -198,6 +206,38 @@ replace_dropped_side(PlanBuilder *builder, const Join *join, const List *clauses
 	return true;
 }
 
+/* The values that a key has before any condition.  Without statistics, each of so many rows has its own. */
+static double
+key_distinct(const PlanBuilder *builder, const Expr *key, double rows)
+{
+	const InputFacts *input = &builder->inputs[only_varno(key) - 1];
+
+	return column_distinct(builder, key, OidIsValid(input->relation) ? input->rows : rows);
+}
+
+/* The pairs whose keys are equal, by statistics.  PostgreSQL's estimate is of those that meet all conditions.
+ */
+static double
+keyed_pairs(const PlanBuilder *builder, const OperatorSpec *join)
+{
+	double left = builder->rows[join->source];
+	double right = builder->rows[join->right];
+	double values = 1;
+	double most = Max(left, right);
+	ListCell *left_key;
+	ListCell *right_key;
+
+	forboth(left_key, join->keys, right_key, join->right_keys)
+	{
+		double distinct = Max(key_distinct(builder, lfirst(left_key), left),
+							  key_distinct(builder, lfirst(right_key), right));
+
+		values *= distinct;
+		most = Max(most, distinct);
+	}
+	return left * right / Max(Min(values, most), 1);
+}
+
 /* The operator has its kind and its conditions. */
 int
 add_join(PlanBuilder *builder, OperatorSpec join, double rows, double pairs, const Side *left,
@@ -211,9 +251,16 @@ add_join(PlanBuilder *builder, OperatorSpec join, double rows, double pairs, con
 	join.keys = left->keys;
 	join.right = right->op;
 	join.right_keys = right->keys;
-	join.indexed = join.fuzzy.enabled ? is_searched_side(builder, right->op, probes)
-									  : is_indexed_side(builder, right->op, probes, rows);
+	pairs = join.keys != NIL && join.quals != NIL && !join.fuzzy.enabled
+				? Max(keyed_pairs(builder, &join), rows)
+				: pairs;
 	join.fuzzy.fanout = (uint32) Min(pairs / probes, PG_INT32_MAX);
+	find_ranges(builder, &join);
+	if (join.ranges != NIL && !join.fuzzy.enabled)
+		pairs = Min(pairs, Max(rows, pairs * share_in_ranges(&join)));
+	join.indexed = join.fuzzy.enabled ? is_searched_side(builder, right->op, probes)
+									  : join.keys != NIL && join.ranges == NIL &&
+											is_indexed_side(builder, right->op, probes, pairs);
 	op = add_operator(builder, join, rows);
 	builder->pairs[op] = pairs;
 
@@ -222,6 +269,27 @@ add_join(PlanBuilder *builder, OperatorSpec join, double rows, double pairs, con
 	if (engine_join_is(join.join, ENGINE_KEEPS_RIGHT))
 		builder->nullable = bms_union(builder->nullable, left->inputs);
 	return op;
+}
+
+/* A loop that stands for a join without keys.  It is part of a normal plan, and so promises no order. */
+bool
+is_plain_loop(const Plan *plan)
+{
+	return IsA(plan, NestLoop) && ((const NestLoop *) plan)->nestParams == NIL && is_made_node(plan);
+}
+
+/* A join that has no key gains nothing if PostgreSQL must judge each pair. */
+static bool
+narrows_pairs(PlanBuilder *builder, List *quals)
+{
+	Program *program = next_program(builder);
+	Reason refusal;
+
+	program_add_quals(program, quals);
+	if (quals == NIL || !bms_is_empty(program->device_quals))
+		return true;
+	refusal = program_refusal(program);
+	return give_reason(&builder->reason, refusal.text, refusal.hint);
 }
 
 /* With "any_order", the operator above puts the rows in an order of its own. */
@@ -235,7 +303,8 @@ translate_join(PlanBuilder *builder, const Choice *choice, bool any_order, Side 
 
 	/* A Hash or Material node goes.  Its targets are its child's. */
 	const Plan *holder = !is_loop || IsA(plan->righttree, Material) ? plan->righttree : NULL;
-	OperatorSpec op = {.fuzzy.enabled = is_loop || (join->jointype != JOIN_FULL && joins_by_distance(plan))};
+	OperatorSpec op = {.fuzzy.enabled = is_fuzzy_loop(plan, &choice->demand) ||
+										(join->jointype != JOIN_FULL && joins_by_distance(plan))};
 	GpuNode gpu_node = {.first_op = builder->spec.noperators, .table = NO_INPUT, .join_type = join->jointype};
 	double rows = join_rows(builder->rewriting->stock->rtable, plan);
 	List *outer_keys = NIL;
@@ -251,14 +320,16 @@ translate_join(PlanBuilder *builder, const Choice *choice, bool any_order, Side 
 		!can_repeat(builder, list_make3(clauses, join->joinqual, plan->qual)))
 		return false;
 
-	if (!translate_side(builder, choice->outer, outer_keys, BY_JOIN, &outer))
+	if (!translate_side(builder, outer_choice(choice), outer_keys, BY_JOIN, &outer))
 		return false;
 	kept = builder->kept;
-	if (!translate_side(builder, holder ? choice->inner->outer : choice->inner, inner_keys, BY_JOIN, &inner))
+	if (!translate_side(builder, holder ? outer_choice(inner_choice(choice)) : inner_choice(choice),
+						inner_keys, BY_JOIN, &inner))
 		return false;
 	builder->kept = kept + (holder ? holder->total_cost : 0);
 
-	if (is_loop && (stops_at_match(join) || choice->demand.partial) && !read_whole_safely(builder, inner.op))
+	if (is_loop && op.fuzzy.enabled && (stops_at_match(join) || choice->demand.partial) &&
+		!read_whole_safely(builder, inner.op))
 		return give_reason(&builder->reason,
 						   "only some of its inner rows may be read, and the others could raise an error",
 						   NULL);
@@ -275,6 +346,8 @@ translate_join(PlanBuilder *builder, const Choice *choice, bool any_order, Side 
 		rows = plan->plan_rows;
 	}
 
+	if (is_loop && !op.fuzzy.enabled && !narrows_pairs(builder, op.quals))
+		return false;
 	if (join->jointype == JOIN_LEFT || join->jointype == JOIN_FULL)
 		make_side_nullable(builder, &inner);
 	if (join->jointype == JOIN_RIGHT || join->jointype == JOIN_FULL)
@@ -283,10 +356,10 @@ translate_join(PlanBuilder *builder, const Choice *choice, bool any_order, Side 
 		!is_loop || (!choice->demand.is_aggregated && !choice->demand.partial && !may_be_ordered(plan));
 	swapped = should_swap(builder, join, op.fuzzy.enabled, any_order, &outer, &inner);
 	op.join = join_kind(join->jointype, swapped);
-	builder->has_hash_join |= !is_loop;
+	builder->has_hash_join |= !is_loop || is_made_node(plan);
 	op.stock_reads_left = is_loop && !swapped;
 	op.stops_at_match = stops_at_match(join) || is_right_semi_join(join->jointype);
-	gpu_node.kind = op.fuzzy.enabled ? GPU_NODE_FUZZY_JOIN : GPU_NODE_JOIN;
+	gpu_node.kind = op.fuzzy.enabled ? GPU_NODE_FUZZY_JOIN : is_loop ? GPU_NODE_LOOP : GPU_NODE_JOIN;
 	gpu_node.main_op =
 		add_join(builder, op, rows, join_pairs(plan), swapped ? &inner : &outer, swapped ? &outer : &inner);
 	gpu_node.outer = outer.input;
@@ -300,9 +373,5 @@ translate_join(PlanBuilder *builder, const Choice *choice, bool any_order, Side 
 	side->plan->lefttree = outer.plan;
 	side->plan->righttree = inner.plan;
 	side->plan->initPlan = list_concat_copy(plan->initPlan, holder ? holder->initPlan : NIL);
-	side->stock =
-		copy_stock(plan, is_loop ? sizeof(NestLoop) : sizeof(HashJoin), outer.stock,
-				   holder ? copy_stock(holder, is_loop ? sizeof(Material) : sizeof(Hash), inner.stock, NULL)
-						  : inner.stock);
 	return true;
 }

@@ -312,7 +312,7 @@ translate_lateral(PlanBuilder *builder, const Choice *choice, Side *side)
 						flatten(list_concat_copy(join->joinqual, plan->qual), &outer_columns, &subquery));
 	targets = flatten(target_exprs(plan), &outer_columns, &subquery);
 
-	if (!translate_side(builder, choice->outer, NIL, BY_JOIN, &outer) ||
+	if (!translate_side(builder, outer_choice(choice), NIL, BY_JOIN, &outer) ||
 		!add_table(builder, &lateral, own_quals, &inner))
 		return false;
 	op.quals = flatten(join_quals, &outer, &inner);
@@ -339,6 +339,6 @@ translate_lateral(PlanBuilder *builder, const Choice *choice, Side *side)
 	side->plan->plan_rows = plan->plan_rows;
 	side->plan->lefttree = outer.plan;
 	side->plan->righttree = inner.plan;
-	side->stock = copy_stock(plan, sizeof(NestLoop), outer.stock, plan->righttree);
+	builder->lateral_joins++;
 	return true;
 }

@@ -16,37 +16,10 @@
 #include "plan/members.h"
 #include "planner/translate/translate.h"
 
-static Oid
-relation_of(const PlanBuilder *builder, const Scan *scan)
-{
-	return rt_fetch(scan->scanrelid, builder->rewriting->stock->rtable)->relid;
-}
-
 static List *
 expressions_of(const Scan *scan)
 {
 	return list_make2(target_exprs(&scan->plan), scan->plan.qual);
-}
-
-/* See InputSpec.  Attributes that are not read get 0. */
-static List *
-match_attributes(const PlanBuilder *builder, const Scan *first, const Scan *other)
-{
-	List *member = list_make1_int((int) other->scanrelid);
-	Var *counted = any_column(relation_of(builder, first), 0);
-	ListCell *cell;
-
-	foreach(cell, pull_var_clause((Node *) list_make2(expressions_of(first), counted), 0))
-	{
-		AttrNumber number = lfirst_node(Var, cell)->varattno;
-
-		while (list_length(member) <= number)
-			member = lappend_int(member, 0);
-		if (number > 0)
-			lfirst_int(list_nth_cell(member, number)) = get_attnum(
-				relation_of(builder, other), get_attname(relation_of(builder, first), number, false));
-	}
-	return member;
 }
 
 /* NIL unless the children are alike. */
@@ -65,7 +38,9 @@ partition_members(const PlanBuilder *builder, const Append *append)
 
 		if (!IsA(scan, SeqScan) || scan->plan.initPlan != NIL)
 			return NIL;
-		members = lappend(members, match_attributes(builder, first, scan));
+		members = lappend(members,
+						  match_member(builder->rewriting->stock->rtable, first->scanrelid, scan->scanrelid,
+									   pull_var_clause((Node *) expressions_of(first), 0)));
 		if (!equal(for_member(expressions_of(first), llast(members)), expressions_of(scan)))
 			return NIL;
 	}
@@ -90,7 +65,6 @@ translate_partitions(PlanBuilder *builder, const Choice *choice, List *members, 
 	if (!translate_tables(builder, &all.scan, members, is_alone, side))
 		return false;
 
-	side->stock = copy_stock(&append->plan, sizeof(Append), NULL, NULL);
 	gpu_node = (CustomScan *) side->plan;
 	gpu_node->scan.scanrelid = 0;
 	foreach(cell, members)

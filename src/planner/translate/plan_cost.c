@@ -26,6 +26,9 @@
 #define FIELD_SHARE 0.5
 #define SPOOL_FACTOR 10
 
+/* Likewise opening a table for a device. */
+#define TABLE_RECORDS 3000
+
 /* The size of the matrix of a distance that the backend is left to compute. */
 #define USUAL_CELLS 100
 
@@ -48,9 +51,11 @@
 #define INDEXED_PROBE_PAIRS 2000.0
 #define INDEXED_SHARE 0.02
 
-/* A join's table of so few rows stays in a device's caches, and costs this share to probe. */
-#define NEAR_ROWS 200000.0
-#define NEAR_PROBE_SHARE 0.3
+/* The launches that a range takes, in steps. */
+#define RANGE_STEPS 3
+
+/* Starting on a string takes as long as matching so many bytes. */
+#define MATCH_START_BYTES 16
 
 /* Threads have tables of their own for so many, and after so many doublings all rows go to the shared one. */
 #define FEW_GROUPS 500.0
@@ -91,6 +96,7 @@ typedef struct Model
 	double waiting; /* for launches, before the first row */
 	DeviceCost device_cost;
 	double worst_seconds;
+	double build_seconds;
 	double bytes;
 	double split_bytes; /* those of them that splitting the work spares */
 	Bitmapset *sparse_joins;
@@ -176,6 +182,7 @@ add_input_work(Model *model, int input, Work *work)
 	TransferCost transfer =
 		predict_transfer(model->device_cost.device, program, facts->pages, facts->rows, text, residency);
 
+	work->backend += list_length(facts->tables) * TABLE_RECORDS * rates.postgres.record;
 	if (OidIsValid(facts->relation))
 		note_transfer(model, transfer, residency);
 	else if (bms_is_member(input, model->compiled->fetched))
@@ -214,11 +221,25 @@ reading_seconds(const Model *model, const Layout *layout, List *exprs)
 			   (rates.postgres.distance + USUAL_CELLS * rates.postgres.cell);
 }
 
+/* The bytes of a row that patterns are matched with. */
+static double
+matched_bytes(const PlanBuilder *builder, const Program *program)
+{
+	double bytes = 0;
+
+	for (const EngineNode *node = program->code.nodes; node < program->code.nodes + program->code.nnodes;
+		 node++)
+		if (node->op == ENGINE_OP_LIKE && program->nodes[node->args[0]])
+			bytes += MATCH_START_BYTES + column_width(builder, program->nodes[node->args[0]]);
+	return bytes;
+}
+
 static double
 program_seconds(const Model *model, const Program *program)
 {
 	return (program->code.nnodes * (model->is_fused ? model->rates->fold : model->rates->node) +
-			count_measures(program) * model->rates->measure) /
+			count_measures(program) * model->rates->measure +
+			matched_bytes(model->builder, program) * model->rates->match) /
 		   model->speedup;
 }
 
@@ -276,8 +297,7 @@ pairing_seconds(Model *model, int index, double pairs)
 	const OperatorSpec *op = &model->builder->spec.operators[index];
 	const double *rows = model->builder->rows;
 	double items = (rows[op->source] + pairs) / 2 / model->speedup;
-	double probing = items * list_length(op->keys) * model->rates->probe *
-					 (rows[op->right] <= NEAR_ROWS ? NEAR_PROBE_SHARE : 1);
+	double probing = items * list_length(op->keys) * probe_seconds(model->rates, rows[op->right]);
 	double multiplying =
 		model->rates->product + (items + rows[op->right] / model->speedup / 2) * model->rates->multiply;
 
@@ -288,6 +308,23 @@ pairing_seconds(Model *model, int index, double pairs)
 	return gpuext_join_algorithm == ENGINE_METHOD_SPARSE || bms_is_member(index, model->sparse_joins)
 			   ? multiplying
 			   : probing;
+}
+
+/* For each range the right side is sorted, and each left row is searched for.  No kernel takes such a join
+ * in. */
+static void
+add_range_work(Model *model, int index, double pairs, Work *work)
+{
+	const OperatorSpec *op = &model->builder->spec.operators[index];
+	const double *rows = model->builder->rows;
+	int ranges = list_length(op->ranges);
+
+	model->waiting += (1 + ranges) * RANGE_STEPS * model->rates->step;
+	model->before.device +=
+		ranges * rows[op->right] * (model->rates->sort + 2 * model->rates->gather) / model->speedup;
+	work->device += (ranges * rows[op->source] * log2(rows[op->right] + 1) * model->rates->bisect +
+					 pairs * Max(ranges, 1) * model->rates->pair) /
+					model->speedup;
 }
 
 static void
@@ -303,6 +340,8 @@ add_join_work(Model *model, int index, Work *work)
 	add_operator_work(model, op->source, op->fuzzy.enabled ? &model->before : work);
 	if (op->fuzzy.enabled)
 		pairs = add_search_work(model, index, pairs, work);
+	else if (op->quals != NIL)
+		pairs = Max(pairs, model->builder->pairs[index]);
 	if (op->indexed)
 	{
 		const OperatorSpec *right = &model->builder->spec.operators[op->right];
@@ -313,6 +352,7 @@ add_join_work(Model *model, int index, Work *work)
 		if (scan != op->right)
 			add_condition_work(model, op->right, pairs * rows[scan] / rows[op->right], work);
 		built = rows[scan] * building_share(model, input);
+		model->build_seconds += rows[scan] * model->rates->build / model->speedup;
 		model->bytes += rows[scan] * HASHED_ROW_BYTES;
 	}
 	else
@@ -322,7 +362,10 @@ add_join_work(Model *model, int index, Work *work)
 	}
 	model->before.device +=
 		built * model->rates->build * (op->fuzzy.enabled ? LAYOUT_FACTOR : 1) / model->speedup;
-	work->device += pairing_seconds(model, index, pairs);
+	if (!op->fuzzy.enabled && (op->keys == NIL || op->ranges != NIL))
+		add_range_work(model, index, pairs, work);
+	else
+		work->device += pairing_seconds(model, index, pairs);
 	add_condition_work(model, index, pairs, work);
 }
 
@@ -585,6 +628,9 @@ predict_device_plan(PlanBuilder *builder, const Compiled *compiled, const Hello 
 	prediction->inputs_startup = chosen->before.inputs;
 	prediction->inputs_total = chosen->before.inputs + chosen->spread.inputs;
 	spec->work_bytes = chosen->bytes;
+	spec->build_seconds = chosen->build_seconds;
+	for (int i = 0; i < spec->noperators; i++)
+		spec->rows_made += spec->operators[i].kind != ENGINE_OPERATOR_SCAN ? builder->rows[i] : 0;
 	spec->least_cpu_share = least_cpu_share(service);
 	for (int device = 0; device < DEVICE_COUNT; device++)
 		spec->sparse_joins[device] = models[device].sparse_joins;

@@ -5,10 +5,11 @@
 #ifndef GPUEXT_REWRITE_H
 #define GPUEXT_REWRITE_H
 
-#include "planner/translate/builder.h"
+#include "planner/translate/choice.h"
 
-extern Choice *choose_plan(Rewriting *rewriting, Plan *stock, Demand demand);
-extern const Choice *subplan_choice(Rewriting *rewriting, int id);
-extern void add_offloads(Offloads *sum, const Offloads *more);
+/* Trying a device plan takes about so long for each node of the stock plan. */
+#define NODE_PLANNING_SECONDS 15e-6
+
+extern const Choice *settle_choice(Choice *choice);
 
 #endif /* GPUEXT_REWRITE_H */

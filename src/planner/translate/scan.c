@@ -19,11 +19,13 @@
 #include "utils/array.h"
 #include "utils/lsyscache.h"
 
+#include "plan/members.h"
 #include "plan/scan_spec.h"
 #include "expr/columns.h"
 #include "expr/functions.h"
 #include "expr/lower.h"
 #include "executor/guard.h"
+#include "planner/analyze/notes.h"
 #include "planner/translate/translate.h"
 #include "planner/translate/error_safety.h"
 #include "planner/translate/rewrite.h"
@@ -111,18 +113,6 @@ scan_has_lookup(const Plan *scan)
 	return false;
 }
 
-/* True for a fuzzy scan that drops the rows which cannot be among the first in some order. */
-bool
-scan_has_top(const Plan *plan)
-{
-	GpuScanPlan scan;
-
-	if (!is_fuzzy_scan(plan))
-		return false;
-	gpuscan_load_plan((const CustomScan *) plan, &scan);
-	return scan.keys != NIL;
-}
-
 /* A fuzzy scan on its own also computes the distances within the conditions that are PostgreSQL's. */
 bool
 is_searchable(const Plan *plan)
@@ -167,20 +157,6 @@ count_terms(const Expr *array)
 }
 
 static bool
-prunes_partitions(const Plan *plan)
-{
-	ListCell *cell;
-
-	if ((IsA(plan, Append) && append_prunes((const Append *) plan)) ||
-		(IsA(plan, MergeAppend) && append_prunes((const MergeAppend *) plan)))
-		return true;
-	foreach(cell, all_children(plan))
-		if (lfirst(cell) && prunes_partitions(lfirst(cell)))
-			return true;
-	return false;
-}
-
-static bool
 add_subquery(PlanBuilder *builder, const Lookup *lookup, Side *terms)
 {
 	Plan *plan = list_nth(builder->rewriting->stock->subplans, lookup->subplan->plan_id - 1);
@@ -188,18 +164,18 @@ add_subquery(PlanBuilder *builder, const Lookup *lookup, Side *terms)
 	Cost kept = builder->kept + plan->total_cost;
 
 	/* The subplan is started too, and two instances of a node would share the state of its pruning. */
-	if (prunes_partitions(plan))
+	if (any_node(plan, prunes_partitions))
 		return give_reason(&builder->reason, "its subquery chooses partitions as it runs", NULL);
 
 	/* PostgreSQL keeps a subquery's rows if it does not hash them. */
 	choice = subplan_choice(builder->rewriting, lookup->subplan->plan_id);
 	if (IsA(plan, Material) && plan->initPlan == NIL)
-		choice = choice->outer;
+		choice = outer_choice(choice);
 
 	/* Unless it hashes them, PostgreSQL reads the subquery's rows only up to a match. */
 	if (!lookup->subplan->useHashTable && subtree_may_raise(builder->rewriting->stock, plan))
 		builder->hazards |= HAZARD_ERROR;
-	if (!translate_side(builder, choice, list_make1(lookup->term), BY_JOIN, terms))
+	if (!translate_side(builder, normal_subplan(builder, choice), list_make1(lookup->term), BY_JOIN, terms))
 		return false;
 	builder->kept = kept;
 	return true;
@@ -290,43 +266,19 @@ find_lookup(const PlanBuilder *builder, List *quals, bool is_alone, Lookup *look
 	return -1;
 }
 
-/* The first attribute of a device type that is no string, or NULL. */
-Var *
-any_column(Oid relid, int varno)
-{
-	Relation relation = table_open(relid, NoLock);
-	Var *found = NULL;
-
-	for (int i = 0; !found && i < RelationGetNumberOfAttributes(relation); i++)
-	{
-		Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(relation), i);
-		const DeviceType *type =
-			attribute->attisdropped || attribute->attgenerated ? NULL : device_type(attribute->atttypid);
-
-		if (type && !engine_is_string(type->storage))
-			found = makeVar(varno, attribute->attnum, attribute->atttypid, attribute->atttypmod,
-							attribute->attcollation, 0);
-	}
-	table_close(relation, NoLock);
-	return found;
-}
-
 static bool
 add_table(PlanBuilder *builder, Index index, InputFacts *facts)
 {
 	Relation relation = table_open(rt_fetch(index, builder->rewriting->stock->rtable)->relid, NoLock);
 	bool is_heap = relation->rd_tableam == GetHeapamTableAmRoutine();
 	TableFacts *table = palloc(sizeof(TableFacts));
-	BlockNumber pages;
-	double rows;
-	double all_visible;
+	TableSize size = table_size(builder->rewriting->stock, index);
 
-	estimate_rel_size(relation, NULL, &pages, &rows, &all_visible);
-	*table = (TableFacts){RelationGetRelid(relation), Max(pages, 1)};
+	*table = (TableFacts){RelationGetRelid(relation), size.pages};
 	facts->tables = lappend(facts->tables, table);
 	facts->relation = ((TableFacts *) linitial(facts->tables))->relation;
 	facts->pages += table->pages;
-	facts->rows += Max(rows, 1);
+	facts->rows += size.tuples;
 	table_close(relation, NoLock);
 	return is_heap || give_reason(&builder->reason, "it is not a heap table", NULL);
 }
@@ -397,8 +349,6 @@ translate_tables(PlanBuilder *builder, const Scan *scan, List *members, bool is_
 
 	gpu_node.outer = terms.input;
 	side->plan = make_gpu_node(builder, &scan->plan, gpu_node, shown_keys, NIL);
-	side->stock =
-		copy_stock(&scan->plan, IsA(scan, SeqScan) ? sizeof(SeqScan) : sizeof(CustomScan), NULL, NULL);
 	side->plan->plan_rows = rows;
 	side->plan->qual = shown_quals;
 	side->plan->lefttree = terms.plan;

@@ -68,6 +68,7 @@ note_limit(PlanBuilder *builder, const Limit *limit)
 	{
 		builder->spec.limit = (Expr *) limit->limitCount;
 		builder->spec.offset = (Expr *) limit->limitOffset;
+		builder->spec.is_bounded = limit->limitOption != LIMIT_OPTION_WITH_TIES;
 	}
 }
 
@@ -102,7 +103,7 @@ translate_sort(PlanBuilder *builder, const Choice *choice, bool is_top, Side *si
 	Side input;
 
 	if (!describe_sort(builder, sort, &op, &keys) ||
-		!translate_side(builder, choice->outer, keys, BY_SORT, &input))
+		!translate_side(builder, outer_choice(choice), keys, BY_SORT, &input))
 		return false;
 	if (choice->demand.window)
 		op.group_keys = narrow_for_window(choice->demand.window, sort, &op.sort);
@@ -118,7 +119,6 @@ translate_sort(PlanBuilder *builder, const Choice *choice, bool is_top, Side *si
 	gpu_node.outer = input.input;
 	side->plan = make_gpu_node(builder, &sort->plan, gpu_node, keys, NIL);
 	side->plan->lefttree = input.plan;
-	side->stock = copy_stock(&sort->plan, sizeof(Sort), input.stock, NULL);
 	((CustomScan *) side->plan)->flags = CUSTOMPATH_SUPPORT_BACKWARD_SCAN | CUSTOMPATH_SUPPORT_MARK_RESTORE;
 	return true;
 }

@@ -13,6 +13,7 @@
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
+#include "utils/fmgrprotos.h"
 
 #include "expr/columns.h"
 #include "executor/guard.h"
@@ -85,13 +86,12 @@ translate_union(PlanBuilder *builder, const Choice *choice, Side *side)
 	GpuNode gpu_node = gpu_node_of_kind(builder, GPU_NODE_APPEND);
 	List *projections = NIL;
 	List *plans = NIL;
-	List *stocks = NIL;
 	bool has_gpu_node = false;
 	ListCell *cell;
 
-	if (append_prunes(append) || append->nasyncplans > 0 || list_length(choice->others) > MOST_BRANCHES)
+	if (append_prunes(append) || append->nasyncplans > 0 || list_length(append->appendplans) > MOST_BRANCHES)
 		return false;
-	foreach(cell, choice->others)
+	foreach(cell, other_choices(choice))
 	{
 		Side branch;
 
@@ -100,7 +100,6 @@ translate_union(PlanBuilder *builder, const Choice *choice, Side *side)
 		has_gpu_node |= branch.input == NO_INPUT;
 		projections = lappend_int(projections, branch.op);
 		plans = lappend(plans, branch.plan);
-		stocks = lappend(stocks, branch.stock);
 		gpu_node.others = lappend_int(gpu_node.others, branch.input);
 	}
 	if (!has_gpu_node)
@@ -114,8 +113,6 @@ translate_union(PlanBuilder *builder, const Choice *choice, Side *side)
 	side->plan->lefttree = linitial(plans);
 	((CustomScan *) side->plan)->custom_plans = list_delete_first(plans);
 	((CustomScan *) side->plan)->custom_relids = append->apprelids;
-	side->stock = copy_stock(&append->plan, sizeof(Append), NULL, NULL);
-	((Append *) side->stock)->appendplans = stocks;
 	return true;
 }
 
@@ -129,7 +126,7 @@ subplan_of(const PlanBuilder *builder, int id)
 static bool
 project_subplan(PlanBuilder *builder, int id, Side *side)
 {
-	const Choice *choice = subplan_choice(builder->rewriting, id);
+	const Choice *choice = normal_subplan(builder, subplan_choice(builder->rewriting, id));
 	int first_input = builder->spec.ninputs;
 	bool had_group = builder->has_group;
 	bool had_to_agree = builder->must_agree;
@@ -172,7 +169,6 @@ translate_cte(PlanBuilder *builder, const Choice *choice, Side *side)
 	builder->inputs[builder->spec.ninputs - 1].subplan = scan->ctePlanId;
 	side->plan = cte.plan;
 	apply_scan(builder, choice->stock, gpu_node, side);
-	side->stock = copy_stock(choice->stock, sizeof(CteScan), NULL, NULL);
 	return true;
 }
 
@@ -208,6 +204,19 @@ is_scalar_of(const PlanBuilder *builder, List *quals, const Param *param)
 	return false;
 }
 
+/* Only conditions read a stored initplan, so its scale does not show.  Zeros could leave no room for its
+ * digits. */
+static Node *
+without_trailing_zeros(Node *node, void *context)
+{
+	const Const *known = (const Const *) node;
+
+	if (node == NULL || !IsA(node, Const) || known->consttype != NUMERICOID || known->constisnull)
+		return expression_tree_mutator(node, without_trailing_zeros, context);
+	return (Node *) makeConst(NUMERICOID, -1, InvalidOid, -1,
+							  DirectFunctionCall1(numeric_trim_scale, known->constvalue), false, false);
+}
+
 static bool
 store_initplan(PlanBuilder *builder, const SubPlan *initplan, List *quals)
 {
@@ -220,6 +229,8 @@ store_initplan(PlanBuilder *builder, const SubPlan *initplan, List *quals)
 	param->paramid = linitial_int(initplan->setParam);
 	if (!project_subplan(builder, initplan->plan_id, &value))
 		return false;
+	builder->spec.operators[value.op].arguments =
+		(List *) without_trailing_zeros((Node *) builder->spec.operators[value.op].arguments, NULL);
 	input = new_stored_input(builder, list_make1_int(value.op),
 							 output_columns(subplan_of(builder, initplan->plan_id), false));
 	builder->spec.inputs[input].param = param;

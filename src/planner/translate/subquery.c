@@ -63,7 +63,7 @@ bool
 translate_subquery(PlanBuilder *builder, const Choice *choice, Consumer consumer, Side *side)
 {
 	const Plan *plan = choice->stock;
-	const Choice *child = IsA(plan, Result) ? choice->outer : linitial(choice->others);
+	const Choice *child = IsA(plan, Result) ? outer_choice(choice) : linitial(other_choices(choice));
 	GpuNode gpu_node = gpu_node_of_kind(builder, GPU_NODE_SUBQUERY);
 
 	if (IsA(plan, Result) ? !child || ((const Result *) plan)->resconstantqual
@@ -74,15 +74,6 @@ translate_subquery(PlanBuilder *builder, const Choice *choice, Consumer consumer
 	if (!translate_node(builder, child, consumer, side) || contain_subplans((Node *) side->targets))
 		return false;
 	apply_scan(builder, plan, gpu_node, side);
-	if (IsA(plan, Result))
-		side->stock = copy_stock(plan, sizeof(Result), side->stock, NULL);
-	else
-	{
-		SubqueryScan *stock = (SubqueryScan *) copy_stock(plan, sizeof(SubqueryScan), NULL, NULL);
-
-		stock->subplan = side->stock;
-		side->stock = &stock->scan.plan;
-	}
 	return true;
 }
 
@@ -91,7 +82,7 @@ bool
 translate_limit(PlanBuilder *builder, const Choice *choice, Side *side)
 {
 	const Limit *limit = (const Limit *) choice->stock;
-	const Choice *child = choice->outer;
+	const Choice *child = outer_choice(choice);
 	OrderSource order = order_source(builder->rewriting->observation, child->stock, &child->demand);
 	uint64 end = constant_limit(limit->limitCount, limit->limitOffset);
 	uint64 count = constant_limit(limit->limitCount, NULL);
@@ -109,7 +100,6 @@ translate_limit(PlanBuilder *builder, const Choice *choice, Side *side)
 
 	op.source = side->op;
 	side->op = add_operator(builder, op, Max(Min(builder->rows[op.source], (double) count), 1));
-	side->stock = copy_stock(&limit->plan, sizeof(Limit), side->stock, NULL);
 	below = side->plan;
 	side->plan = make_gpu_node(builder, &limit->plan, gpu_node, NIL, NIL);
 	side->plan->lefttree = below;

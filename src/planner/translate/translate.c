@@ -17,6 +17,7 @@
 #include "expr/columns.h"
 #include "expr/functions.h"
 #include "expr/lower.h"
+#include "planner/translate/rewrite.h"
 #include "planner/translate/translate.h"
 #include "planner/translate/error_safety.h"
 
@@ -112,6 +113,32 @@ add_filter(PlanBuilder *builder, int source, List *quals, double rows)
 					 (OperatorSpec){.kind = ENGINE_OPERATOR_FILTER, .source = source, .quals = quals}, rows);
 }
 
+static Bitmapset *
+inputs_of(const PlanBuilder *builder, int index)
+{
+	const OperatorSpec *op = &builder->spec.operators[index];
+
+	if (op->kind == ENGINE_OPERATOR_SCAN)
+		return bms_make_singleton(op->source);
+	if (op->kind == ENGINE_OPERATOR_JOIN)
+		return bms_join(inputs_of(builder, op->source), inputs_of(builder, op->right));
+	return op->arguments != NIL ? bms_add_member(inputs_of(builder, op->source), op->made)
+								: inputs_of(builder, op->source);
+}
+
+/* True if the expressions read only the rows of an operator. */
+bool
+is_of_operator(const PlanBuilder *builder, List *exprs, int op)
+{
+	const Bitmapset *inputs = inputs_of(builder, op);
+	ListCell *cell;
+
+	foreach(cell, pull_var_clause((Node *) exprs, 0))
+		if (!bms_is_member((int) lfirst_node(Var, cell)->varno - 1, inputs))
+			return false;
+	return true;
+}
+
 static Node *
 flatten_mutator(Node *node, const Side **sides)
 {
@@ -127,18 +154,6 @@ void *
 flatten(void *expr, const Side *outer, const Side *inner)
 {
 	return flatten_mutator(expr, (const Side *[]){outer, inner});
-}
-
-/* A node for the plan to fall back on.  Its Gpu node has the initplans. */
-Plan *
-copy_stock(const Plan *stock, size_t size, Plan *outer, Plan *inner)
-{
-	Plan *copy = memcpy(palloc(size), stock, size);
-
-	copy->initPlan = NIL;
-	copy->lefttree = outer;
-	copy->righttree = inner;
-	return copy;
 }
 
 /* The caller gives the node its children. */
@@ -201,7 +216,7 @@ translate_node(PlanBuilder *builder, const Choice *choice, Consumer consumer, Si
 		case T_HashJoin:
 			return translate_join(builder, choice, consumer == BY_SORT, side);
 		case T_NestLoop:
-			return is_fuzzy_loop(plan, &choice->demand)
+			return is_fuzzy_loop(plan, &choice->demand) || is_plain_loop(plan)
 					   ? translate_join(builder, choice, consumer == BY_SORT, side)
 					   : is_lateral_top(plan) && (is_top || begin_nesting(builder, choice)) &&
 							 translate_lateral(builder, choice, side);
@@ -261,23 +276,50 @@ find_computed_keys(PlanBuilder *builder, List *keys, const Bitmapset *collated, 
 	return true;
 }
 
+/* PostgreSQL 18 keeps the state of such a node outside it, where the fallback's instance would upset it. */
+static bool
+prunes_at_run_time(const Plan *plan)
+{
+	return prunes_partitions(plan) && !bms_is_empty(plan->extParam);
+}
+
+/* The best plan for the stock node with these rows, or NULL with the reason. */
+static const Choice *
+choose_input(PlanBuilder *builder, const Choice *choice)
+{
+	Choice *origin = origin_choice(choice);
+
+	if (builder->reason.text && !builder->obstacle.text)
+		builder->obstacle = builder->reason;
+	if (builder->rewriting->is_volatile)
+		give_reason(&builder->reason,
+					"the query is volatile, so an input that is not a table could not be read again", NULL);
+	else if (origin && any_node(origin->stock, prunes_at_run_time))
+		give_reason(&builder->reason, "an input chooses partitions as it runs", NULL);
+	else if (origin)
+		return settle_choice(origin);
+	else if (!builder->reason.text)
+		give_reason(&builder->reason, "a device cannot do a part of it that PostgreSQL has no node for",
+					NULL);
+	return NULL;
+}
+
 static bool
 add_plan_input(PlanBuilder *builder, const Choice *choice, List *keys, Side *side)
 {
 	ListCell *cell;
 
-	if (builder->rewriting->is_volatile)
-		return give_reason(&builder->reason,
-						   "the query is volatile, so an input that is not a table could not be read again",
-						   NULL);
+	choice = choose_input(builder, choice);
+	if (!choice)
+		return false;
 	*side = (Side){.plan = choice->best, .op = builder->spec.noperators};
 	side->input = add_input(
 		builder, INPUT_PLAN,
 		(InputFacts){.rows = choice->stock->plan_rows, .width = choice->stock->plan_width, .choice = choice});
-	side->stock = make_replay(choice->stock, side->input);
 	side->inputs = bms_make_singleton(side->input);
 	foreach(cell, choice->stock->targetlist)
 		side->targets = lappend(side->targets, makeVarFromTargetEntry(side->input + 1, lfirst(cell)));
+
 	foreach(cell, keys)
 	{
 		Expr *key = as_device_value(flatten(lfirst(cell), side, side));
@@ -287,6 +329,13 @@ add_plan_input(PlanBuilder *builder, const Choice *choice, List *keys, Side *sid
 		side->keys = lappend(side->keys, key);
 	}
 	return true;
+}
+
+/* A subplan as it is translated: restated, if the device plan may be. */
+const Choice *
+normal_subplan(PlanBuilder *builder, const Choice *choice)
+{
+	return builder->may_normalize ? normal_choice(choice, builder->may_reorder, &builder->changes) : choice;
 }
 
 /* The keys refer to the child as its parent does. */

@@ -11,8 +11,7 @@
 typedef struct Side
 {
 	Plan *plan;
-	Plan *stock; /* see DevicePlanSpec */
-	int input;	 /* if it is not in the device plan */
+	int input; /* if it is not in the device plan */
 	int op;
 	Bitmapset *inputs;
 	List *targets; /* flattened */
@@ -39,6 +38,7 @@ extern bool translate_node(PlanBuilder *builder, const Choice *choice, Consumer 
 extern bool translate_side(PlanBuilder *builder, const Choice *choice, List *keys, Consumer consumer,
 						   Side *side);
 extern bool find_computed_keys(PlanBuilder *builder, List *keys, const Bitmapset *collated, Side *side);
+extern const Choice *normal_subplan(PlanBuilder *builder, const Choice *choice);
 extern bool begin_nesting(PlanBuilder *builder, const Choice *choice);
 extern void rewind_builder(PlanBuilder *builder, const PlanBuilder *before);
 extern bool can_repeat(PlanBuilder *builder, void *expr);
@@ -48,22 +48,21 @@ extern int add_scan(PlanBuilder *builder, int input);
 extern int add_input(PlanBuilder *builder, InputKind kind, InputFacts facts);
 extern int add_operator(PlanBuilder *builder, OperatorSpec op, double rows);
 extern int add_filter(PlanBuilder *builder, int source, List *quals, double rows);
+extern bool is_of_operator(const PlanBuilder *builder, List *exprs, int op);
 extern void *flatten(void *expr, const Side *outer, const Side *inner);
-extern Plan *copy_stock(const Plan *stock, size_t size, Plan *outer, Plan *inner);
 extern Plan *make_gpu_node(PlanBuilder *builder, const Plan *stock, GpuNode gpu_node, List *keys,
 						   List *join_quals);
 
 /* scan.c, partitions.c, join.c, sort.c */
 extern bool translate_tables(PlanBuilder *builder, const Scan *scan, List *members, bool is_alone,
 							 Side *side);
-extern Var *any_column(Oid relid, int varno);
 extern List *partition_members(const PlanBuilder *builder, const Append *append);
 extern bool translate_partitions(PlanBuilder *builder, const Choice *choice, List *members, bool is_alone,
 								 Side *side);
 extern bool scan_has_lookup(const Plan *scan);
 extern bool scan_has_work(const Plan *scan);
-extern bool scan_has_top(const Plan *plan);
 extern bool is_searchable(const Plan *plan);
+extern bool is_plain_loop(const Plan *plan);
 extern bool translate_join(PlanBuilder *builder, const Choice *choice, bool any_order, Side *side);
 extern int add_join(PlanBuilder *builder, OperatorSpec join, double rows, double pairs, const Side *left,
 					const Side *right);
@@ -92,6 +91,10 @@ extern bool check_fuzzy_quals(PlanBuilder *builder, OperatorSpec *join, bool sto
 							  const Demand *demand);
 extern bool is_searched_side(const PlanBuilder *builder, int op, double probes);
 extern void want_nearest(PlanBuilder *builder, const Side *side, Nearest nearest);
+
+/* ranges.c */
+extern void find_ranges(const PlanBuilder *builder, OperatorSpec *join);
+extern double share_in_ranges(const OperatorSpec *join);
 
 /* lateral.c */
 extern bool is_lateral_top(const Plan *plan);

@@ -1,0 +1,110 @@
+/*
+ * regret.c
+ *		Bounds what a device plan can lose against the stock plan, when estimates were wrong.
+ *
+ * A plan that has no row yet gives way once it is past both its own prediction and the stock plan's.
+ * The stock plan is then timed, and that is how long the device may take the next time.
+ *
+ * A plan that finishes, but not clearly sooner than the stock plan was expected to, is compared with
+ * one execution of that.  Whatever loses, or declines, is avoided for a while.
+ */
+#include "postgres.h"
+
+#include "executor/regret.h"
+
+/* A device may take so many times its prediction, and in any case so long. */
+#define OWN_MARGIN 4.0
+#define LEAST_PATIENCE 0.1
+
+/* More rows than predicted slow the stock plan too.  If that has other joins, it is by at most this factor.
+ */
+#define MOST_SURPRISE 10.0
+
+/* A plan is compared after so many runs that took more than this share of the stock plan's prediction. */
+#define COMPARED_RUNS 2
+#define SUSPECT_SHARE 0.33
+
+/* A run that is predicted to spend more than this share on loading says nothing of the next. */
+#define SETUP_SHARE 0.2
+
+/* Times differ by this factor by chance. */
+#define NOISE 1.1
+
+#define SLOWER "it was slower than the stock plan"
+
+/* Returns why the stock plan is to run at once, or NULL. */
+const char *
+regret_begin(Regret *regret, const DevicePlanSpec *spec, const EState *estate)
+{
+	bool compares = spec->history.exact != 0 && gpuext_feedback && gpuext_objective != OBJECTIVE_ENERGY &&
+					gpuext_compile != ENGINE_COMPILE_WAIT;
+	uint64 key = compares ? history_key_with(spec->history.exact, estate->es_param_list_info) : 0;
+	const char *objection = gpuext_feedback ? history_objection(spec->history.shape) : NULL;
+
+	*regret = (Regret){spec, compares ? history_of(key) : (History){0},
+					   .is_warm = spec->estimate.setup_seconds <= spec->estimate.run.seconds * SETUP_SHARE &&
+								  estate->es_instrument == 0};
+	objection = objection ? objection : history_objection(key);
+	regret->times_stock = !objection && regret->is_warm && regret->history.runs >= COMPARED_RUNS &&
+						  regret->history.stock_seconds == 0;
+	return regret->times_stock ? "the stock plan is being timed" : objection;
+}
+
+/* For Channel.gives_up, while the clock runs. */
+const char *
+regret_gives_up(void *arg, uint64 rows_made)
+{
+	Regret *regret = arg;
+	const DevicePlanSpec *spec = regret->spec;
+	double seconds = regret->seconds + (double) (now_ns() - regret->started_ns) * 1e-9;
+	double surprise = Max((double) rows_made / Max(spec->rows_made, 1), 1);
+	double stock =
+		regret->history.stock_seconds > 0
+			? regret->history.stock_seconds
+			: spec->estimate.rival.seconds * (spec->is_reshaped ? Min(surprise, MOST_SURPRISE) : surprise);
+
+	if (seconds - regret->supplying <
+		Max(Max((spec->estimate.run.seconds + spec->build_seconds) * OWN_MARGIN, LEAST_PATIENCE), stock))
+		return NULL;
+	regret->gave_way_after = seconds;
+	return "it has taken longer than the stock plan is expected to";
+}
+
+/* The clock has been stopped, and the stock plan is about to start. */
+void
+regret_note_decline(Regret *regret, const char *cause)
+{
+	if (regret->gave_way_after == 0 && regret->spec->history.shape != 0)
+		history_avoid(regret->spec->history.shape, cause, regret->seconds);
+	regret->times_stock = regret->gave_way_after > 0;
+	regret->is_warm = false;
+	regret->seconds = 0;
+}
+
+/* The plan has given its last row, or the last that was wanted. */
+void
+regret_end(Regret *regret)
+{
+	History *history = &regret->history;
+
+	if (history->key == 0)
+		return;
+	if (regret->times_stock)
+		history->stock_seconds = regret->seconds;
+	else if (regret->is_warm && regret->seconds > regret->spec->estimate.rival.seconds * SUSPECT_SHARE)
+		history->device_seconds =
+			history->runs++ == 0 ? regret->seconds : Min(history->device_seconds, regret->seconds);
+	else if (regret->is_warm && history->runs > 0)
+		history->runs = 0;
+	else
+		return;
+
+	if (regret->gave_way_after * NOISE > history->stock_seconds && regret->gave_way_after > 0)
+		history_avoid(history->key, SLOWER, regret->gave_way_after);
+	else if (history->runs > 0 && history->stock_seconds > 0 &&
+			 history->device_seconds > history->stock_seconds * NOISE)
+		history_avoid(history->key, SLOWER, history->device_seconds);
+	else
+		history_store(history);
+	history->key = 0;
+}

@@ -1,0 +1,43 @@
+/*
+ * regret.h
+ *		Bounds what a device plan can lose against the stock plan, when estimates were wrong.
+ */
+#ifndef GPUEXT_REGRET_H
+#define GPUEXT_REGRET_H
+
+#include "nodes/execnodes.h"
+
+#include "client/channel.h"
+#include "plan/spec.h"
+
+/* The first execution of a device plan's top node. */
+typedef struct Regret
+{
+	const DevicePlanSpec *spec;
+	History history;	   /* its key is 0 if times are not compared */
+	uint64 started_ns;	   /* of the clock, while that runs */
+	double seconds;		   /* of the device plan, or else of the stock plan */
+	double supplying;	   /* those of them that went to its inputs */
+	double gave_way_after; /* or 0 */
+	bool times_stock;
+	bool is_warm;
+} Regret;
+
+extern const char *regret_begin(Regret *regret, const DevicePlanSpec *spec, const EState *estate);
+extern const char *regret_gives_up(void *arg, uint64 rows_made);
+extern void regret_note_decline(Regret *regret, const char *cause);
+extern void regret_end(Regret *regret);
+
+static inline void
+regret_start_clock(Regret *regret)
+{
+	regret->started_ns = now_ns();
+}
+
+static inline void
+regret_stop_clock(Regret *regret)
+{
+	regret->seconds += (double) (now_ns() - regret->started_ns) * 1e-9;
+}
+
+#endif /* GPUEXT_REGRET_H */
