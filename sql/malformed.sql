@@ -69,6 +69,13 @@ SELECT misjudged(format(query, :'rows')) FROM unnest(ARRAY[
 SELECT misjudged(format('SELECT count(*) FROM known WHERE ' || test, '(SELECT s FROM flaws WHERE id = %1$s)'))
 FROM unnest(ARRAY['word LIKE %s', '%s LIKE word', 'levenshtein(word, %s) <= 2', 'length(word) = length(%s)']) test;
 
+-- A statement with workers is in parallel mode throughout.
+SET max_parallel_workers_per_gather = 2;
+SET parallel_setup_cost = 0;
+SET min_parallel_table_scan_size = 0;
+SELECT count(*) FROM damaged WHERE id > 100 AND upper(reverse(s) COLLATE "und-x-icu") = 'BA';
+RESET ALL;
+
 -- Loading raises no error.
 SELECT gpuext_prewarm('damaged', '{reverse(s), length(s)}');
 

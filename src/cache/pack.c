@@ -42,6 +42,7 @@ typedef struct PackedColumn
 	ExprState *expression; /* if it is not a plain attribute */
 	List *text_inputs;	   /* the attributes of strings that a harmless expression reads */
 
+	bool is_tested_only; /* see Program */
 	uint8 *states;
 	bool has_absent;
 	void *values;
@@ -57,6 +58,7 @@ struct BatchBuilder
 	TupleTableSlot *slot; /* only if there are expressions, or attributes at varying offsets */
 	AttrNumber last_attribute;
 	bool has_expressions;
+	bool is_streaming;		 /* the rows serve one query */
 	List *expression_inputs; /* their Vars, each as often as it is used */
 	HeapTupleData tuple;
 
@@ -134,6 +136,7 @@ builder_create(TupleDesc row_type, const Program *program, EState *estate)
 		{
 			column->expression = ExecInitExprWithParams(program->columns[i], estate->es_param_list_info);
 			column->text_inputs = text_inputs_of(program->columns[i]);
+			column->is_tested_only = bms_is_member(i, program->tested_only);
 			builder->expression_inputs =
 				list_concat(builder->expression_inputs, pull_var_clause((Node *) program->columns[i], 0));
 		}
@@ -145,6 +148,12 @@ builder_create(TupleDesc row_type, const Program *program, EState *estate)
 		builder->slot = ExecInitExtraTupleSlot(estate, row_type, &TTSOpsHeapTuple);
 	builder->context->ecxt_scantuple = builder->slot;
 	return builder;
+}
+
+void
+builder_set_streaming(BatchBuilder *builder, bool is_streaming)
+{
+	builder->is_streaming = is_streaming;
 }
 
 static void
@@ -250,6 +259,23 @@ store_value(BatchBuilder *builder, PackedColumn *column, uint32 row, Datum value
 }
 
 static bool
+has_toasted_input(BatchBuilder *builder, const PackedColumn *column)
+{
+	ListCell *cell;
+
+	foreach(cell, column->text_inputs)
+	{
+		bool isnull;
+		Datum value = slot_getattr(builder->context->ecxt_scantuple, lfirst_int(cell), &isnull);
+
+		if (!isnull &&
+			(VARATT_IS_EXTERNAL(DatumGetPointer(value)) || VARATT_IS_COMPRESSED(DatumGetPointer(value))))
+			return true;
+	}
+	return false;
+}
+
+static bool
 has_malformed_input(BatchBuilder *builder, const PackedColumn *column)
 {
 	ListCell *cell;
@@ -265,26 +291,33 @@ has_malformed_input(BatchBuilder *builder, const PackedColumn *column)
 	return false;
 }
 
-/* False if the expression refuses its input, as lower() does malformed text. */
+/*
+ * False if the expression refuses its input, as lower() does malformed text.  Parallel mode allows no
+ * subtransaction, but a harmless expression holds nothing but memory when it does that.
+ */
 static bool
 try_to_compute(BatchBuilder *builder, const PackedColumn *column, NullableDatum *result)
 {
 	ResourceOwner owner = CurrentResourceOwner;
+	bool is_nested = !IsInParallelMode();
 	ErrorData *volatile error = NULL;
 
-	BeginInternalSubTransaction(NULL);
+	if (is_nested)
+		BeginInternalSubTransaction(NULL);
 	MemoryContextSwitchTo(builder->context->ecxt_per_tuple_memory);
 	PG_TRY();
 	{
 		result->value = ExecEvalExpr(column->expression, builder->context, &result->isnull);
-		ReleaseCurrentSubTransaction();
+		if (is_nested)
+			ReleaseCurrentSubTransaction();
 	}
 	PG_CATCH();
 	{
 		MemoryContextSwitchTo(builder->context->ecxt_per_tuple_memory);
 		error = CopyErrorData();
 		FlushErrorState();
-		RollbackAndReleaseCurrentSubTransaction();
+		if (is_nested)
+			RollbackAndReleaseCurrentSubTransaction();
 	}
 	PG_END_TRY();
 	MemoryContextSwitchTo(builder->context->ecxt_per_tuple_memory);
@@ -294,9 +327,18 @@ try_to_compute(BatchBuilder *builder, const PackedColumn *column, NullableDatum 
 	return error == NULL;
 }
 
+static EngineState
+store_undecided(BatchBuilder *builder, PackedColumn *column)
+{
+	store_value(builder, column, builder->rows, 0, true);
+	column->states[builder->rows] = ENGINE_UNDECIDED;
+	return ENGINE_UNDECIDED;
+}
+
 /*
  * A harmless expression is computed for rows that the query may never need, and raises an error only for
  * malformed text.  Its value is then undecided, so PostgreSQL raises the error if it evaluates that row.
+ * A document is not detoasted for one query's filter either, as the other conditions may drop its row.
  */
 static EngineState
 store_expression(BatchBuilder *builder, PackedColumn *column)
@@ -304,14 +346,12 @@ store_expression(BatchBuilder *builder, PackedColumn *column)
 	NullableDatum result;
 
 	CHECK_FOR_INTERRUPTS();
-	if (likely(!has_malformed_input(builder, column)) || IsInParallelMode())
+	if (builder->is_streaming && column->is_tested_only && has_toasted_input(builder, column))
+		return store_undecided(builder, column);
+	if (likely(!has_malformed_input(builder, column)))
 		result.value = ExecEvalExpr(column->expression, builder->context, &result.isnull);
 	else if (!try_to_compute(builder, column, &result))
-	{
-		store_value(builder, column, builder->rows, 0, true);
-		column->states[builder->rows] = ENGINE_UNDECIDED;
-		return ENGINE_UNDECIDED;
-	}
+		return store_undecided(builder, column);
 	return store_value(builder, column, builder->rows, result.value, result.isnull);
 }
 

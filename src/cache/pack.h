@@ -20,6 +20,7 @@ extern NullableDatum builder_add_elements(BatchBuilder *builder, Elements *sourc
 										  uint64 row_id);
 extern bool builder_add_lines(BatchBuilder *builder, const HeapReader *reader, int *next, uint32 max_rows);
 extern bool builder_has_long_input(BatchBuilder *builder, const HeapReader *reader, size_t most_bytes);
+extern void builder_set_streaming(BatchBuilder *builder, bool is_streaming);
 extern void builder_release(BatchBuilder *builder);
 extern uint32 builder_rows(const BatchBuilder *builder);
 extern size_t builder_write(BatchBuilder *builder, BlockNumber end_block, void *slot);

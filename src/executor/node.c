@@ -254,7 +254,7 @@ start_device(GpuNodeState *state)
 
 	if (objection)
 	{
-		regret->is_warm = false;
+		regret->is_timed = false;
 		start_stock(state, objection);
 	}
 	else if (start_run(state))

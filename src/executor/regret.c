@@ -42,10 +42,10 @@ regret_begin(Regret *regret, const DevicePlanSpec *spec, const EState *estate)
 	const char *objection = gpuext_feedback ? history_objection(spec->history.shape) : NULL;
 
 	*regret = (Regret){spec, compares ? history_of(key) : (History){0},
-					   .is_warm = spec->estimate.setup_seconds <= spec->estimate.run.seconds * SETUP_SHARE &&
-								  estate->es_instrument == 0};
+					   .is_timed = !(estate->es_instrument & INSTRUMENT_TIMER),
+					   .is_cold = spec->estimate.setup_seconds > spec->estimate.run.seconds * SETUP_SHARE};
 	objection = objection ? objection : history_objection(key);
-	regret->times_stock = !objection && regret->is_warm && regret->history.runs >= COMPARED_RUNS &&
+	regret->times_stock = !objection && regret->is_timed && regret->history.runs >= COMPARED_RUNS &&
 						  regret->history.stock_seconds == 0;
 	return regret->times_stock ? "the stock plan is being timed" : objection;
 }
@@ -77,8 +77,26 @@ regret_note_decline(Regret *regret, const char *cause)
 	if (regret->gave_way_after == 0 && regret->spec->history.shape != 0)
 		history_avoid(regret->spec->history.shape, cause, regret->seconds);
 	regret->times_stock = regret->gave_way_after > 0;
-	regret->is_warm = false;
+	regret->is_timed = false;
 	regret->seconds = 0;
+}
+
+/* False if there is nothing to remember.  One run is enough if it was slower than predicted for the stock
+ * plan. */
+static bool
+note_device_run(Regret *regret)
+{
+	History *history = &regret->history;
+	double expected = regret->spec->estimate.rival.seconds;
+	int before = history->runs;
+
+	if (regret->seconds <= expected * SUSPECT_SHARE)
+		history->runs = 0;
+	else
+		history->runs += regret->seconds > expected && !regret->has_built ? COMPARED_RUNS : 1;
+	history->device_seconds = before == 0 ? regret->seconds : Min(history->device_seconds, regret->seconds);
+	history->runs = Min(history->runs, COMPARED_RUNS);
+	return before + history->runs > 0;
 }
 
 /* The plan has given its last row, or the last that was wanted. */
@@ -91,12 +109,7 @@ regret_end(Regret *regret)
 		return;
 	if (regret->times_stock)
 		history->stock_seconds = regret->seconds;
-	else if (regret->is_warm && regret->seconds > regret->spec->estimate.rival.seconds * SUSPECT_SHARE)
-		history->device_seconds =
-			history->runs++ == 0 ? regret->seconds : Min(history->device_seconds, regret->seconds);
-	else if (regret->is_warm && history->runs > 0)
-		history->runs = 0;
-	else
+	else if (!regret->is_timed || regret->is_cold || !note_device_run(regret))
 		return;
 
 	if (regret->gave_way_after * NOISE > history->stock_seconds && regret->gave_way_after > 0)

@@ -20,7 +20,9 @@ typedef struct Regret
 	double supplying;	   /* those of them that went to its inputs */
 	double gave_way_after; /* or 0 */
 	bool times_stock;
-	bool is_warm;
+	bool is_timed;	/* its time can be compared */
+	bool is_cold;	/* it loads what later runs will have */
+	bool has_built; /* a hash table that later runs may have */
 } Regret;
 
 extern const char *regret_begin(Regret *regret, const DevicePlanSpec *spec, const EState *estate);

@@ -70,6 +70,10 @@ supply_input(Run *run, const Reply *reply)
 	is_supplied = (!question->is_opened || input_finish_open(source, reply)) &&
 				  input_supply(source, question->whole, question->is_opened);
 	run->channel->gives_up = gives_up;
+
+	/* The next run will do no better if the cache could not take the rows. */
+	for (int i = 0; i < source->ntables; i++)
+		run->regret.is_cold &= !upload_shortfall(&source->tables[i].upload->totals, &(Reason){0});
 	run->regret.supplying += (double) (now_ns() - started) * 1e-9;
 	return is_supplied;
 }
@@ -121,7 +125,8 @@ add_counters(Run *run, const PlanReport *now)
 		total->parts += now->operators[i].parts - before->parts;
 		total->built += now->operators[i].built - before->built;
 		total->recalled += now->operators[i].recalled - before->recalled;
-		run->regret.is_warm &= now->operators[i].kernel != ENGINE_KERNEL_PENDING;
+		run->regret.is_timed &= now->operators[i].kernel != ENGINE_KERNEL_PENDING;
+		run->regret.has_built |= run->spec->operators[i].indexed && now->operators[i].built > 0;
 		total->kernel = now->operators[i].kernel;
 		total->key_filter = now->operators[i].key_filter;
 		total->fused = now->operators[i].fused;

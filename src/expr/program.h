@@ -44,6 +44,7 @@ typedef struct Program
 	Scalar *scalars;
 	int nscalars;
 	int most_columns;
+	Bitmapset *tested_only; /* of an input's columns, those that nothing but filters read */
 
 	bool joined;			   /* each varno is an input of a plan, counted from 1 */
 	bool packed;			   /* PostgreSQL computes the keys as it packs another node's rows */

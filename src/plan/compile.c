@@ -355,6 +355,34 @@ describe_input(Compiled *compiled, const DevicePlanSpec *spec, int index)
 			   : schema->ncolumns == list_length(input->columns) && !bms_is_member(index, compiled->fetched);
 }
 
+static Bitmapset *
+add_columns_of(Bitmapset *columns, int input, const EngineField *fields, int count)
+{
+	for (int i = 0; i < count; i++)
+		if (fields[i].input == input)
+			columns = bms_add_member(columns, fields[i].column);
+	return columns;
+}
+
+static void
+note_tested_columns(Compiled *compiled, int input)
+{
+	Bitmapset *tested = NULL;
+	Bitmapset *others = NULL;
+
+	for (const EngineOperator *op = compiled->plan.operators;
+		 op < compiled->plan.operators + compiled->plan.noperators; op++)
+	{
+		Bitmapset **columns = op->kind == ENGINE_OPERATOR_FILTER ? &tested : &others;
+
+		*columns = add_columns_of(*columns, input, op->program.columns, op->program.ncolumns);
+		if (op->kind == ENGINE_OPERATOR_JOIN)
+			others = add_columns_of(add_columns_of(others, input, op->join.left_keys, op->join.nkeys), input,
+									op->join.right_keys, op->join.nkeys);
+	}
+	compiled->inputs[input]->tested_only = bms_del_members(tested, others);
+}
+
 static bool
 compile_plan(Compiled *compiled, const DevicePlanSpec *spec)
 {
@@ -374,8 +402,11 @@ compile_plan(Compiled *compiled, const DevicePlanSpec *spec)
 	lay_out(compiled, spec, spec->targets, &compiled->result, &operators[spec->noperators].record);
 	compile_projection(compiled, spec);
 	for (int i = 0; i < spec->ninputs; i++)
+	{
 		if (!describe_input(compiled, spec, i))
 			return false;
+		note_tested_columns(compiled, i);
+	}
 	return true;
 }
 

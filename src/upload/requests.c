@@ -130,6 +130,7 @@ prepare_load(TableUpload *upload)
 	Loading *loading = upload->loading;
 	uint32 end = range_size(loading->commit.range, upload->nblocks);
 
+	builder_set_streaming(upload->builder, false);
 	while (builder_add_lines(upload->builder, upload->reader, &upload->next_line, gpuext_batch_rows) &&
 		   loading->next < end && loading->bytes < MAX_SEGMENT_BYTES && !upload_is_overdue(upload))
 		load_block(upload, loading->next++);
@@ -159,6 +160,7 @@ fill_step(TableUpload *upload)
 {
 	uint32 max_rows = Min(Max(upload->step_rows, FIRST_STEP_ROWS), (uint32) gpuext_batch_rows);
 
+	builder_set_streaming(upload->builder, true);
 	while (builder_add_lines(upload->builder, upload->reader, &upload->next_line, max_rows))
 	{
 		BlockNumber block = upload->next_block;

@@ -12,6 +12,7 @@
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
+#include "optimizer/paths.h"
 #include "optimizer/restrictinfo.h"
 
 #include "client/retry.h"
@@ -156,6 +157,29 @@ distances_come_last(List *quals)
 		seen = has_distance;
 	}
 	return true;
+}
+
+static bool
+param_walker(Node *node, void *context)
+{
+	return node != NULL && (IsA(node, Param) || expression_tree_walker(node, param_walker, context));
+}
+
+/* Nothing says how soon an index's order meets a match for a term that is not known yet.  It may be at once.
+ */
+static bool
+may_match_early(const Candidate *candidate)
+{
+	const PlannerInfo *root = candidate->root;
+	ListCell *cell;
+
+	if (root->limit_tuples <= 0 || root->query_pathkeys == NIL ||
+		!param_walker((Node *) find_distances(candidate->quals, false), NULL))
+		return false;
+	foreach(cell, candidate->rel->pathlist)
+		if (pathkeys_contained_in(root->query_pathkeys, ((const Path *) lfirst(cell))->pathkeys))
+			return true;
+	return false;
 }
 
 static ScanWork
@@ -342,6 +366,9 @@ offer_path(Planning *planning, Candidate *candidate, const RangeTblEntry *entry,
 		return give_reason(reason, "too few rows are compared to gain from a device", FORCING_HINT);
 	if (is_indexed(stock_path) && !distances_come_last(candidate->quals))
 		return give_reason(reason, "an index rules out rows before their distance is computed", NULL);
+	if (gpuext_mode != MODE_ALWAYS && may_match_early(candidate))
+		return give_reason(reason, "an index has the rows in order, and may come to a match at once",
+						   FORCING_HINT);
 	if (!compile(candidate, reason))
 		return false;
 	await_starting_service(postgres_seconds(candidate, stock_path));
