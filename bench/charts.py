@@ -17,6 +17,8 @@ STYLES = {
     "cpu warm": ("gpuext, cpu device", "#0072b2", "^"),
     "cuda cold": ("gpuext, GPU, cold", "#009e73", "o"),
     "cuda warm": ("gpuext, GPU", "#009e73", "o"),
+    "cpu always": ("gpuext, always the cpu device", "#0072b2", "^"),
+    "auto warm": ("gpuext", "#009e73", "o"),
 }
 
 
@@ -61,8 +63,13 @@ def draw_growth(results: Sequence[Result], scale: float, path: Path) -> None:
     save(figure, path)
 
 
+def is_shown(result: Result) -> bool:
+    """A device's marker must not stand for PostgreSQL's work."""
+    return not result.was_kept or result.contender.startswith("auto")
+
+
 def draw_charts(results: Sequence[Result], scale: float, folder: Path) -> None:
-    if whole := [result for result in results if result.scale == scale and not result.was_kept]:
+    if whole := [result for result in results if result.scale == scale and not result.was_cut_off and is_shown(result)]:
         draw_queries(whole, lambda result: result.usage.milliseconds, "milliseconds", folder / "time.svg")
         label = "joules: the GPU's measured, the host's estimated"
         draw_queries(whole, lambda result: result.usage.joules, label, folder / "joules.svg")

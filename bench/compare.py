@@ -26,10 +26,11 @@ class Result:
     was_kept: bool
     usage: Usage
     parts: Parts | None
+    was_cut_off: bool = False
 
     @property
     def marks(self) -> str:
-        return "*" * (self.factor > 1) + "†" * self.was_kept
+        return "*" * (self.factor > 1) + "†" * self.was_kept + "‡" * self.was_cut_off
 
 
 def plain(answer: str, query: Query) -> list[str]:

@@ -23,6 +23,7 @@ class Outcome:
     oracle: Query | None = None  # what gives these in PostgreSQL, if the query does not
     was_kept: bool = False  # the planner left it to PostgreSQL, though it had a device
     parts: Parts | None = None  # of a warm run on the machine's best device
+    was_cut_off: bool = False  # by the time limit, so that it has no answer
 
 
 class Contender(Protocol):
@@ -56,7 +57,7 @@ class Setup:
         if query.stock_index and not self.device:
             psql(f"{script} CREATE INDEX IF NOT EXISTS for_stock ON {query.stock_index}")
         else:
-            psql(f"{script} DROP INDEX IF EXISTS for_stock, tpch.for_stock")
+            psql(f"{script} DROP INDEX IF EXISTS for_stock")
 
     def run(self, name: str, query: Query, meter: Session, scale: float) -> Outcome | None:
         if not self.compiles and query.node != "GpuAgg":

@@ -6,7 +6,9 @@ A time is that of the whole statement as its client sees it.  Start this through
 import argparse
 import os
 import re
+import sys
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 from capped import time_capped
@@ -19,11 +21,11 @@ from live import time_live, time_users
 from overhead import time_selects, time_writers
 from product import compare_algorithms
 from queries import QUERIES
-from report import write_tables
+from report import write_charts, write_tables
 from sleep import measure_sleep
 from stream import time_streams
 from sweep import sweep_joins
-from tpch import TPCH
+from tpch import compare_tpch
 
 GROWN = ("fuzzy_filter", "fuzzy_dedupe", "join_sum", "star")
 
@@ -53,48 +55,52 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument(
         "--only",
         default="",
-        help="regular expression for the queries, for limits (all of them), for joules (all but tpch_), "
-        f"and for growth, {', '.join(SECTIONS)}",
+        help="regular expression for the queries, for tpch_01 to tpch_22, for joules (all but those), "
+        f"for limits (all), and for growth, {', '.join(SECTIONS)}",
     )
     for option, pattern in (("--peers", "joules|tpch|growth"), ("--words-only", "^fuzzy")):
         parser.add_argument(option, action="store_const", dest="only", const=pattern, help=f"--only '{pattern}'")
     parser.add_argument("--setups", default="", help="regular expression for the columns, such as 'cuda|tuned|DuckDB'")
+    parser.add_argument("--limit", type=float, default=60, help="the seconds after which a query of TPC-H is cut off")
     parser.add_argument("--out", type=Path, default=Path("results"), help="the folder for the tables and the charts")
     return parser.parse_args()
 
 
 def compare_and_report(options: argparse.Namespace, device: str) -> None:
-    only, scale, has_packages = re.compile(options.only).search, options.scale, os.environ["HAS_PACKAGES"]
-    offered = QUERIES | TPCH
-    queries = {
-        name: offered[name] for name in offered if only(name) or only("limits") or (name in QUERIES and only("joules"))
-    }
+    only, scale = re.compile(options.only).search, options.scale
+    queries = {name: query for name, query in QUERIES.items() if only(name) or only("limits") or only("joules")}
     everyone: list[Contender] = [*setups(device)]
-    if has_packages:
-        from charts import draw_charts
-        from peers import DuckDB, RapidFuzz
+    if find_spec("duckdb"):
+        from peer_duckdb import DuckDB
 
-        everyone += [DuckDB(), RapidFuzz()]
+        everyone.append(DuckDB())
+    if find_spec("rapidfuzz") and find_spec("numpy"):
+        from peer_rapidfuzz import RapidFuzz
+
+        everyone.append(RapidFuzz())
     chosen = [contender for contender in everyone if re.search(options.setups, contender.name)]
     results = compare_smaller({name: QUERIES[name] for name in GROWN}, chosen, scale) if only("growth") else []
-    write = partial(write_tables, results, scale, f"{device} warm", options.out)
+    write = partial(write_tables, results, scale, f"{device} warm", device, options.out)
     for more in compare(queries, chosen, scale) if queries else []:
         results += more
         write()  # a run that is cut short keeps what it has
     if results:
         print(f"\n{write()}")
-        if has_packages:
-            draw_charts(results, scale, options.out)
-        print(f"The results are in {options.out}.")
+        write_charts(results, scale, options.out)
 
 
 def main() -> None:
     options = parse_options()
     device = os.environ["DEVICE"]
+    if missing := [name for name in ("duckdb", "rapidfuzz", "numpy", "matplotlib") if not find_spec(name)]:
+        print(f"The peers and charts that need {', '.join(missing)} are left out.")
     compare_and_report(options, device)
+    faults = compare_tpch(options, device)
     for name, section in SECTIONS.items():
         if re.search(options.only, name):
             section(device, options.scale)
+    if faults:
+        sys.exit("\n".join(faults))
 
 
 if __name__ == "__main__":

@@ -48,6 +48,10 @@ class Watts:
         return Usage(milliseconds, self.gpu, self.host)
 
 
+class StatementFailed(SystemExit):
+    """The session can go on."""
+
+
 class Session:
     """One psql that stays, so that no run pays for connecting."""
 
@@ -64,7 +68,7 @@ class Session:
             lines.append(line)
         text = "".join(lines)
         if "WARNING:" in text or ("ERROR:" in text and "statement timeout" not in text):
-            raise SystemExit(text)
+            raise StatementFailed(text)
         return text
 
     def times(self, statements: Sequence[str]) -> list[float]:

@@ -1,33 +1,15 @@
-"""DuckDB and RapidFuzz, in this process, on all cores, with the same rows in memory."""
+"""What the peers share.  Each has a module of its own, since its package may be missing."""
 
-import re
 import statistics
-import subprocess
-import tempfile
 import time
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
-from functools import lru_cache, partial
 from itertools import count
-from typing import TypeVar
 
-import duckdb
-import numpy
 from contenders import Outcome
 from meter import SECONDS, Session
-from queries import RUNS, Query
-from rapidfuzz import process
-from rapidfuzz.distance import Levenshtein
-from server import CORES
-from tables import define_table
+from queries import RUNS
 
 Rows = Iterable[tuple[object, ...]]
-Part = TypeVar("Part")
-
-# RapidFuzz takes so many words at once.  In a self-join they meet all that follow the first of them.
-SEARCH_CHUNK = 65_536
-DEDUPE_CHUNK = 128
 
 
 def repeat(work: Callable[[int], Rows], meter: Session) -> Outcome:
@@ -40,93 +22,8 @@ def repeat(work: Callable[[int], Rows], meter: Session) -> Outcome:
             times.append(time.perf_counter() - started)
             if sum(times) >= SECONDS:
                 break
-    lines = ["".join("|".join(map(str, row)) + "\n" for row in rows) for rows in answers[:RUNS]]
+    lines = [
+        "".join("|".join("" if cell is None else str(cell) for cell in row) + "\n" for row in rows)
+        for rows in answers[:RUNS]
+    ]
     return Outcome(watts.usage(statistics.median(times) * 1000), lines)
-
-
-class DuckDB:
-    name = family = "DuckDB"
-
-    def __init__(self) -> None:
-        self.database = duckdb.connect(config={"threads": CORES})
-        self.database.execute("SET enable_progress_bar = false; CREATE SCHEMA tpch")
-        self.scales: dict[str, float] = {}
-
-    def load(self, name: str, scale: float) -> None:
-        table = define_table(name, scale)
-        with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(CORES) as pool:
-            commands = [f"{source} >{folder}/{part:03}" for part, source in enumerate(table.sources)]
-            list(pool.map(lambda command: subprocess.run(command, shell=True, check=True), commands))
-            self.database.execute(f"""
-                CREATE OR REPLACE TABLE {name} ({table.columns});
-                COPY {name} FROM '{folder}/*' (FORMAT csv, DELIMITER '\t', QUOTE '', HEADER false)""")
-        self.scales[name] = scale
-
-    def run(self, name: str, query: Query, meter: Session, scale: float) -> Outcome | None:
-        if query.prepare and not query.duckdb_sql:
-            return None
-        for table in query.tables:
-            if self.scales.get(table) != scale:
-                self.load(table, scale)
-        statements = replace(query, sql=query.duckdb_sql or query.sql).statements(RUNS)
-        outcome = repeat(lambda run: self.database.execute(statements[run]).fetchall(), meter)
-
-        # Its distances count bytes.
-        in_bytes = re.sub(r"\w\.entry", r"convert_from(convert_to(\g<0>, 'UTF8'), 'LATIN1')", query.sql)
-        return replace(outcome, oracle=replace(query, sql=in_bytes)) if in_bytes != query.sql else outcome
-
-
-@lru_cache(maxsize=2 * RUNS)
-def read_strings(name: str, scale: float) -> tuple[list[int], list[str]]:
-    """The ids and the strings."""
-    source = define_table(name, scale).source
-    cells = subprocess.run(source, shell=True, check=True, stdout=subprocess.PIPE, encoding="utf-8").stdout.split()
-    return list(map(int, cells[::2])), cells[1::2]
-
-
-def on_all_cores(work: Callable[[slice], Part], rows: int, chunk: int) -> list[Part]:
-    """RapidFuzz's own workers share out the terms, and a few terms are one task."""
-    with ThreadPoolExecutor(CORES) as pool:
-        return list(pool.map(work, (slice(first, first + chunk) for first in range(0, rows, chunk))))
-
-
-class RapidFuzz:
-    name = family = "RapidFuzz"
-
-    def run(self, name: str, query: Query, meter: Session, scale: float) -> Outcome | None:
-        if not name.startswith("fuzzy_"):
-            return None
-        tables = {table: read_strings(table, scale) for table in query.tables}
-        ids, words = tables[query.tables[0]]
-        arguments = query.arguments()
-        distances = partial(process.cdist, scorer=Levenshtein.distance, dtype=numpy.uint8)
-        over_words = partial(on_all_cores, rows=len(words), chunk=SEARCH_CHUNK)
-
-        def within_two(run: int) -> Rows:
-            counts = over_words(lambda part: (distances([arguments[run]], words[part], score_cutoff=2) <= 2).sum())
-            return [(sum(counts),)]
-
-        def nearest_ten(run: int) -> Rows:
-            edits = numpy.concatenate(over_words(lambda part: distances([arguments[run]], words[part])[0]))
-            return [(words[place],) for place in numpy.argsort(edits, kind="stable")[:10]]
-
-        def nearest_to_each(run: int) -> Rows:
-            term_ids, terms = tables[arguments[run]]
-            least = over_words(lambda part: distances(terms, words[part]).min(axis=1))
-            return list(zip(term_ids, numpy.min(least, axis=0), strict=True))
-
-        def count_later(part: slice) -> int:
-            start = ids[part][0]
-            rows = zip(ids[part], distances(words[part], tables["dictionary"][1][start:], score_cutoff=2), strict=True)
-            return sum(numpy.count_nonzero(row[own - start :] <= 2) for own, row in rows)
-
-        def near_pairs(_run: int) -> Rows:
-            return [(sum(on_all_cores(count_later, len(words), DEDUPE_CHUNK)),)]
-
-        works = {
-            "fuzzy_filter": within_two,
-            "fuzzy_top10": nearest_ten,
-            "fuzzy_batch": nearest_to_each,
-            "fuzzy_dedupe": near_pairs,
-        }
-        return repeat(works[name], meter)

@@ -2,12 +2,14 @@
 
 import csv
 import math
-import statistics
 from collections.abc import Callable, Sequence
+from importlib.util import find_spec
 from pathlib import Path
 
 from compare import Result
 from limits import card_bytes_per_ms
+
+OURS = ("auto", "cpu", "cuda")
 
 
 def figure(value: float) -> str:
@@ -34,19 +36,16 @@ def joules(result: Result) -> str:
 def leads(results: Sequence[Result], ours: str) -> str:
     """How many times longer the best of the others takes."""
     times = {(result.query, result.contender): result.usage.milliseconds for result in results}
-    rows, tpch = [], []
+    rows = []
     for query in (query for query, contender in times if contender == ours):
-        others = [(time, c) for (q, c), time in times.items() if q == query and not c.startswith(("cpu", "cuda"))]
+        others = [(time, c) for (q, c), time in times.items() if q == query and not c.startswith(OURS)]
         rows += [[query, name, figure(time / times[query, ours])] for time, name in sorted(others)[:1]]
-        if query.startswith("tpch") and (query, "DuckDB") in times:
-            tpch.append(times[query, "DuckDB"] / times[query, ours])
-    rows += [["tpch, geometric mean", "DuckDB", figure(statistics.geometric_mean(tpch))]] if tpch else []
     return markdown(["Query", "Best of the others", f"Its time over that of {ours}"], rows)
 
 
-def limits(results: Sequence[Result], ours: str) -> str:
+def limits(results: Sequence[Result], ours: str, device: str) -> str:
     """Without a GPU there is no limit to compare with, but the parts are given."""
-    rate = card_bytes_per_ms() if ours.startswith("cuda") else 0
+    rate = card_bytes_per_ms() if device == "cuda" else 0
     rows = []
     for result in results:
         if not (parts := result.parts):
@@ -60,22 +59,32 @@ def limits(results: Sequence[Result], ours: str) -> str:
     return f"Where the milliseconds of {ours} go.  {card}\n\n{markdown(head, rows)}"
 
 
-def write_tables(results: Sequence[Result], scale: float, ours: str, folder: Path) -> str:
+def write_tables(
+    results: Sequence[Result], scale: float, ours: str, device: str, folder: Path, summary: str = ""
+) -> str:
     """Returns the tables."""
     whole = [result for result in results if result.scale == scale]
     text = (
-        f"Milliseconds.  Those with * are scaled up from a slice.  For those with †, the planner chose PostgreSQL.\n\n"
+        f"Milliseconds.  Those with * are scaled up from a slice.  For those with †, the planner chose PostgreSQL.\n"
+        f"Those with ‡ were cut off by the time limit.\n\n"
         f"{by_contender(whole, lambda result: figure(result.usage.milliseconds))}\n"
         f"Joules: the GPU's, measured, + the host's, estimated.\n\n{by_contender(whole, joules)}\n"
-        f"{leads(whole, ours)}\n{limits(whole, ours)}"
+        f"{leads(whole, ours)}\n{limits(whole, ours, device)}{summary}"
     )
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "tables.md").write_text(text)
     with (folder / "results.csv").open("w", newline="") as file:
         rows = csv.writer(file)
-        rows.writerow(
-            ["query", "contender", "scale", "factor", "was_kept", "ms", "measured_gpu_watts", "estimated_host_watts"]
-        )
+        marks = ["factor", "was_kept", "was_cut_off"]
+        rows.writerow(["query", "contender", "scale", *marks, "ms", "measured_gpu_watts", "estimated_host_watts"])
         for r in results:
-            rows.writerow([r.query, r.contender, r.scale, r.factor, r.was_kept, *vars(r.usage).values()])
+            rows.writerow([r.query, r.contender, r.scale, r.factor, r.was_kept, r.was_cut_off, *vars(r.usage).values()])
     return text
+
+
+def write_charts(results: Sequence[Result], scale: float, folder: Path) -> None:
+    if find_spec("matplotlib"):
+        from charts import draw_charts
+
+        draw_charts(results, scale, folder)
+    print(f"The results are in {folder}.", flush=True)

@@ -19,11 +19,6 @@ class Table:
     columns: str
     source: str  # a command that prints the rows
     is_cacheable: bool = True
-    parts: int = 1  # with more, the command also takes a part's number and their count
-
-    @property
-    def sources(self) -> list[str]:
-        return [f"{self.source} {part} {self.parts}" for part in range(self.parts)] if self.parts > 1 else [self.source]
 
 
 def psql(script: str, port: int = 5432) -> str:
@@ -43,19 +38,12 @@ def generator(*arguments: object) -> str:
     return shlex.join([os.environ["GENERATE"], *map(str, arguments)])
 
 
-def copy_rows(table: Table, source: str, options: str = "") -> str:
-    quoted = source.replace("'", "''")
-    return f"\\copy {table.name} FROM PROGRAM '{quoted}' {options}\n\\echo :ROW_COUNT\n"
-
-
 def make_table(table: Table, quiet: bool, prewarm: bool) -> None:
-    create = f"CREATE {'' if table.is_cacheable else 'UNLOGGED'} TABLE {table.name} ({table.columns});\n"
-    if table.parts > 1:
-        psql(create)
-        with ThreadPoolExecutor(table.parts) as pool:
-            rows = sum(map(int, pool.map(psql, (copy_rows(table, source) for source in table.sources))))
-    else:
-        rows = int(psql(f"BEGIN; {create}{copy_rows(table, table.source, '(FREEZE)')}COMMIT"))
+    create = f"CREATE {'' if table.is_cacheable else 'UNLOGGED'} TABLE {table.name} ({table.columns});"
+    quoted = table.source.replace("'", "''")
+    rows = int(
+        psql(f"BEGIN; {create}\n\\copy {table.name} FROM PROGRAM '{quoted}' (FREEZE)\n\\echo :ROW_COUNT\nCOMMIT")
+    )
     psql(f"VACUUM ANALYZE {table.name}")
     if prewarm:
         psql(f"SELECT gpuext_prewarm('{table.name}')")
