@@ -67,6 +67,20 @@ SELECT pg_temp.instead(query) FROM unnest(ARRAY[
     $$SELECT count(*) FROM clients c WHERE EXISTS (SELECT FROM bills b WHERE b.client = c.id AND b.amount < c.region)$$,
     $$SELECT r.name, sum(amount) FROM bills b JOIN clients c ON b.client = c.id JOIN regions r ON r.id = c.region GROUP BY 1$$,
     $$SELECT r.id, count(b.id) FROM regions r LEFT JOIN (clients c JOIN bills b ON b.client = c.id) ON c.id = r.id GROUP BY 1$$]) query;
+
+-- An index is searched for a CASE.
+SELECT pg_temp.instead('SELECT count(*) FROM clients c JOIN bills b ON b.id = CASE c.grade WHEN 1 THEN c.id WHEN 2 THEN 7 END');
+
+-- A later key of an order may be shown as a column that equals it, or be computed above.
+CREATE INDEX ON clients (grade, region);
+CREATE INDEX ON clients (region, reverse(name));
+SET enable_sort = off;
+SET enable_incremental_sort = off;
+SELECT piped(query) ~ 'DIFFERS|error' FROM unnest(ARRAY[
+    $$SELECT grade, r.id FROM clients c JOIN regions r ON r.id = c.region ORDER BY 1, 2$$,
+    $$SELECT grade, b.id FROM clients c JOIN bills b ON b.id = c.region ORDER BY 1, 2$$,
+    $$SELECT region, reverse(name) FROM clients c, generate_series(1, c.grade) ORDER BY 1, 2$$]) query;
+DROP INDEX clients_grade_region_idx, clients_region_reverse_idx;
 RESET ALL;
 
 -- Workers, and the two halves of their aggregates.

@@ -17,21 +17,11 @@
 typedef struct TableNote
 {
 	const Alias *alias; /* a finished plan's range table has new entries, but shares these */
-	PlannerInfo *root;
 	RelOptInfo *rel;
-	TableSize size; /* all zeros until it is asked for */
+	TableSize size;
 } TableNote;
 
 PlanNotes *current_notes;
-
-void
-note_table(PlannerInfo *root, RelOptInfo *rel, const RangeTblEntry *entry)
-{
-	TableNote *note = palloc(sizeof(TableNote));
-
-	*note = (TableNote){entry->eref, root, rel};
-	current_notes->tables = lappend(current_notes->tables, note);
-}
 
 /* Partitions are asked for in order, so the search starts where the last one ended. */
 static TableNote *
@@ -61,9 +51,8 @@ param_walker(Node *node, ParamKind *kind)
 }
 
 static TableSize
-noted_size(const TableNote *note)
+planned_size(PlannerInfo *root, const RelOptInfo *rel)
 {
-	const RelOptInfo *rel = note->rel;
 	TableSize size = {Max(rel->tuples, 1), Max(rel->pages, 1), rel->rows, rel->rows};
 	List *plain = NIL;
 	ListCell *cell;
@@ -77,8 +66,18 @@ noted_size(const TableNote *note)
 	}
 	if (list_length(plain) < list_length(rel->baserestrictinfo))
 		size.plain_rows =
-			clamp_row_est(size.tuples * clauselist_selectivity(note->root, plain, 0, JOIN_INNER, NULL));
+			clamp_row_est(size.tuples * clauselist_selectivity(root, plain, 0, JOIN_INNER, NULL));
 	return size;
+}
+
+/* Nothing can be estimated later: finishing a plan renumbers the partitions in its PlannerInfo. */
+void
+note_table(PlannerInfo *root, RelOptInfo *rel, const RangeTblEntry *entry)
+{
+	TableNote *note = palloc(sizeof(TableNote));
+
+	*note = (TableNote){entry->eref, rel, planned_size(root, rel)};
+	current_notes->tables = lappend(current_notes->tables, note);
 }
 
 static TableSize
@@ -102,11 +101,7 @@ table_size(const PlannedStmt *statement, Index index)
 	const RangeTblEntry *entry = rt_fetch(index, statement->rtable);
 	TableNote *note = find_note(entry->eref);
 
-	if (!note)
-		return size_of_file(entry->relid);
-	if (note->size.tuples == 0)
-		note->size = noted_size(note);
-	return note->size;
+	return note ? note->size : size_of_file(entry->relid);
 }
 
 static bool

@@ -3,7 +3,7 @@
  *		Works out again the order that the planner knew a node's rows to have.
  *
  * A finished plan keeps no path keys.  But an order starts at a sort or an index, and the nodes above can
- * have relied only on those of its keys that are among the node's columns.  Expressions are compared
+ * have relied only on those of its keys that they can get from the node's columns.  Expressions are compared
  * after tracing them down to the scans.
  */
 #include "postgres.h"
@@ -212,6 +212,46 @@ add_equalities(const Plan *plan, List **pairs)
 		add_equalities(plan->righttree, pairs);
 }
 
+static List *
+inputs_of(Node *expr)
+{
+	return pull_var_clause(expr, PVC_INCLUDE_AGGREGATES | PVC_INCLUDE_WINDOWFUNCS);
+}
+
+/* Adds the columns that any condition below equates with a column, or that a loop passes to its inner side.
+ */
+static void
+add_linked_columns(const Plan *plan, List **columns)
+{
+	ListCell *cell;
+
+	check_stack_depth();
+	foreach(cell, node_conjuncts(plan))
+	{
+		const OpExpr *op = lfirst(cell);
+
+		if (IsA(op, OpExpr) && list_length(op->args) == 2 && contain_var_clause(linitial(op->args)) &&
+			contain_var_clause(lsecond(op->args)) && op_mergejoinable(op->opno, exprType(linitial(op->args))))
+			*columns = list_concat(*columns, inputs_of(trace(plan, op->args)));
+	}
+	foreach(cell, IsA(plan, NestLoop) ? ((const NestLoop *) plan)->nestParams : NIL)
+		*columns = list_concat(*columns, inputs_of(trace(plan, lfirst_node(NestLoopParam, cell)->paramval)));
+	if (first_child(plan))
+		add_linked_columns(first_child(plan), columns);
+	if (plan->righttree)
+		add_linked_columns(plan->righttree, columns);
+}
+
+/* True if a node above might have a key that is no column: by computing it, or as something equal to it. */
+static bool
+may_be_derived(const Plan *plan, List *targets, Node *key)
+{
+	List *columns = IsA(key, Var) ? NIL : inputs_of((Node *) targets);
+
+	add_linked_columns(plan, &columns);
+	return !equal(list_difference(inputs_of(key), columns), inputs_of(key));
+}
+
 /* An expression, and all that equal it. */
 static List *
 equals_of(Node *expr, List *pairs)
@@ -297,8 +337,12 @@ visible_order(const PlannedStmt *statement, const Plan *plan, List **keys)
 			return false;
 		if (key->order.column != 0)
 			*keys = lappend(*keys, &key->order);
-		else
-			has_gap |= !has_constant(equals);
+		else if (!has_gap && !has_constant(equals))
+		{
+			if (may_be_derived(plan, targets, key->expr))
+				return false;
+			has_gap = true;
+		}
 	}
 	return *keys != NIL || !has_gap;
 }

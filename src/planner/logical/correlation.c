@@ -15,6 +15,7 @@
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
+#include "utils/array.h"
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
@@ -109,6 +110,23 @@ has_no_twins(const Var *var)
 		   (!OidIsValid(var->varcollid) || get_collation_isdeterministic(var->varcollid));
 }
 
+static bool
+is_filled_array(const Const *array)
+{
+	return IsA(array, Const) && !array->constisnull && ARR_NDIM(DatumGetArrayTypeP(array->constvalue)) > 0;
+}
+
+/* ANY and ALL of an empty array are not null, even for a null. */
+static bool
+empty_array_walker(Node *node, void *context)
+{
+	const ScalarArrayOpExpr *test = (const ScalarArrayOpExpr *) node;
+
+	if (node != NULL && IsA(node, ScalarArrayOpExpr) && !is_filled_array(lsecond(test->args)))
+		return true;
+	return expression_tree_walker(node, empty_array_walker, context);
+}
+
 /* A null joins no group, so the subquery must have no rows for it. */
 static bool
 rejects_null(List *quals, const Var *var)
@@ -116,7 +134,8 @@ rejects_null(List *quals, const Var *var)
 	ListCell *cell;
 
 	foreach(cell, quals)
-		if (list_member(vars_of(lfirst(cell)), var) && !contain_nonstrict_functions(lfirst(cell)))
+		if (list_member(vars_of(lfirst(cell)), var) && !contain_nonstrict_functions(lfirst(cell)) &&
+			!empty_array_walker(lfirst(cell), NULL))
 			return true;
 	return false;
 }

@@ -223,7 +223,7 @@ index_is_quicker(const Normalizer *normalizer, const Plan *plan, const Logical *
 static Node *
 without_scalars(Node *node, void *context)
 {
-	if (node != NULL && !IsA(node, List) && is_scalar((Expr *) node))
+	if (node != NULL && !IsA(node, List) && !IsA(node, CaseWhen) && is_scalar((Expr *) node))
 		return (Node *) makeNullConst(exprType(node), -1, InvalidOid);
 	return expression_tree_mutator(node, without_scalars, context);
 }

@@ -31,6 +31,7 @@ typedef struct Unnesting
 {
 	Normalizer *normalizer;
 	JoinGraph *graph;
+	Bitmapset *relations; /* of its vertices, before any is added */
 } Unnesting;
 
 /* An uncorrelated NOT IN is a scan's look-up, and an uncorrelated scalar an initplan. */
@@ -366,12 +367,16 @@ leave_subquery(Normalizer *normalizer, const Normalizer *before, const SubPlan *
 	return is_unnested;
 }
 
-/* A subquery's arguments are computed for each row that is joined, and its test for each pair. */
+/*
+ * A subquery's arguments are computed for each row that is joined, and its test for each pair.  Within
+ * another subquery, they may have a column of that one's outer row, which the graph cannot join to.
+ */
 static bool
-may_start(const SubPlan *subplan)
+may_start(const Unnesting *unnesting, const SubPlan *subplan)
 {
 	return is_candidate((const Node *) subplan) &&
-		   !contain_subplans((Node *) list_make2(subplan->args, subplan->testexpr));
+		   !contain_subplans((Node *) list_make2(subplan->args, subplan->testexpr)) &&
+		   bms_is_subset(relations_of(subplan), unnesting->relations);
 }
 
 static Node *
@@ -381,7 +386,7 @@ unnesting_mutator(Node *node, Unnesting *unnesting)
 	Normalizer before;
 	Node *value;
 
-	if (!may_start(subplan))
+	if (!may_start(unnesting, subplan))
 		return expression_tree_mutator(node, unnesting_mutator, unnesting);
 	before = enter_subquery(unnesting->normalizer, subplan);
 	value = value_of_subquery(unnesting, subplan);
@@ -400,7 +405,7 @@ unnest_condition(Unnesting *unnesting, Node *qual)
 	const SubPlan *subplan = is_negated ? (const SubPlan *) get_notclausearg(qual) : (const SubPlan *) qual;
 	Normalizer before;
 
-	if (!may_start(subplan))
+	if (!may_start(unnesting, subplan))
 		return false;
 	before = enter_subquery(unnesting->normalizer, subplan);
 	return leave_subquery(unnesting->normalizer, &before, subplan,
@@ -433,6 +438,9 @@ unnest_subqueries(Normalizer *normalizer, JoinGraph *graph, List **targets)
 
 	if (normalizer->options.statement->subplans == NIL)
 		return;
+	foreach(cell, graph->vertices)
+		unnesting.relations =
+			bms_add_members(unnesting.relations, ((Vertex *) lfirst(cell))->tree->relations);
 	foreach(cell, graph->quals)
 		if (!unnest_condition(&unnesting, lfirst(cell)))
 			quals = lappend(quals, unnesting_mutator(lfirst(cell), &unnesting));
