@@ -52,6 +52,11 @@ SELECT pg_temp.unnested('SELECT id FROM shops s WHERE ' || condition) FROM unnes
     'town = 3 OR id IN (SELECT shop FROM sales WHERE price > 49)']) condition;
 SELECT pg_temp.unnested('SELECT s.id, n, total FROM shops s, LATERAL (SELECT count(*) n, sum(price) total FROM sales WHERE shop = s.id) t');
 
+-- The rows may be those of a common table expression, or of a subquery.
+SELECT pg_temp.unnested($$WITH totals AS (SELECT shop, size, sum(price) AS total FROM sales GROUP BY 1, 2)
+                          SELECT shop, size FROM totals a WHERE total > (SELECT avg(total) * 1.2 FROM totals b WHERE b.size = a.size)$$);
+SELECT pg_temp.unnested('SELECT shop FROM (SELECT shop, count(*) AS n FROM sales GROUP BY 1 OFFSET 0) t WHERE n > (SELECT max(size) FROM shops WHERE town = t.shop)');
+
 -- A second row is an error only where the stock plan gets to it.
 SELECT pg_temp.unnested('SELECT id, (SELECT price FROM sales WHERE id = s.id * 3) FROM shops s');
 SELECT pg_temp.unnested('SELECT id, (SELECT price FROM sales WHERE shop = s.id) FROM shops s');

@@ -22,7 +22,7 @@
 
 /* A plan is compared after so many runs that took more than this share of the stock plan's prediction. */
 #define COMPARED_RUNS 2
-#define SUSPECT_SHARE 0.33
+#define SUSPECT_SHARE 0.5
 
 /* A run that is predicted to spend more than this share on loading says nothing of the next. */
 #define SETUP_SHARE 0.2

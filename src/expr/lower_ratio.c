@@ -190,14 +190,14 @@ approximate(Lowering *lowering, Expr *expr, int stage)
 		 : call.function == F_NUMERIC_MUL ? ENGINE_OP_MULTIPLY
 										  : ENGINE_OP_DIVIDE;
 	if (op == ENGINE_OP_DIVIDE && call.function != F_NUMERIC_DIV)
-		return (Approximation){refuse(lowering, expr)};
+		return (Approximation){refuse(lowering, expr), ENGINE_NONE};
 
 	a = approximate(lowering, linitial(call.args), stage);
 	b = approximate(lowering, lsecond(call.args), stage);
 
 	/* A divisor that is a difference could be all error. */
 	if (op == ENGINE_OP_DIVIDE && b.size != ENGINE_NONE)
-		return (Approximation){refuse(lowering, expr)};
+		return (Approximation){refuse(lowering, expr), ENGINE_NONE};
 	result.node = emit2(lowering, op, ENGINE_FLOAT64, a.node, b.node);
 	result.roundings += a.roundings + b.roundings;
 	if (op == ENGINE_OP_ADD || op == ENGINE_OP_SUBTRACT || a.size != ENGINE_NONE || b.size != ENGINE_NONE)

@@ -99,6 +99,10 @@ extern bool is_table_scan(const Normalizer *normalizer, const Plan *plan);
 extern bool collect_table(Normalizer *normalizer, Plan *plan, LogicalPart *part);
 extern bool is_unique_in(const Normalizer *normalizer, const Logical *table, List *columns);
 
+/* filtered_scan.c */
+extern bool is_filtered_scan(const Normalizer *normalizer, const Plan *plan);
+extern bool collect_filtered_scan(Normalizer *normalizer, Plan *plan, LogicalPart *part);
+
 /* logical.c */
 extern Logical *new_relation(Normalizer *normalizer, LogicalKind kind, double rows);
 extern Logical *node_relation(Normalizer *normalizer, Plan *node, List **columns);

@@ -20,7 +20,7 @@
 /* Any numeric of this precision fits a device. */
 #define SAFE_PRECISION 17
 
-/* Strings that are this long on average are likely to include one that does not fit. */
+/* Strings that are this long on average may include one that does not fit, which the samples then tell. */
 #define RISKY_WIDTH 100
 
 static const Var *
@@ -102,11 +102,14 @@ column_may_be_undecided(const PlanBuilder *builder, const Expr *column)
 
 	if (var && !is_supplied(&builder->spec.inputs[var->varno - 1]))
 		return false;
-	if (engine_is_string(type->storage))
-		return column_width(builder, column) > RISKY_WIDTH;
-	if (type->family != FAMILY_NUMERIC ||
-		(modifier >= VARHDRSZ && (modifier - VARHDRSZ) >> 16 <= SAFE_PRECISION))
+	if (engine_is_string(type->storage)
+			? column_width(builder, column) <= RISKY_WIDTH
+			: type->family != FAMILY_NUMERIC ||
+				  (modifier >= VARHDRSZ && (modifier - VARHDRSZ) >> 16 <= SAFE_PRECISION))
 		return false;
+	if (engine_is_string(type->storage) &&
+		(column_width(builder, column) > ENGINE_MAX_CHARS || builder->rewriting->hides_rows))
+		return true;
 	if (!IsA(column, Var))
 		return var && device_type(var->vartype) == type &&
 			   column_may_be_undecided(builder, (const Expr *) var);

@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "optimizer/clauses.h"
 #include "parser/parsetree.h"
 
 #include "planner/analyze/join_distances.h"
@@ -53,6 +54,10 @@ try_normal_plan(const Choice *choice, const Choice *normal, PlanBuilder empty, O
 			wins = give_reason(&next.builder.reason, "planning it for a device would take too long",
 							   FORCING_HINT);
 
+		elog(DEBUG2, "gpuext %s a device plan for node %d: %s", wins ? "may take" : "rejects",
+			 choice->stock->plan_node_id,
+			 next.builder.reason.text ? next.builder.reason.text : "no objection");
+
 		/* The longest plan that has a reason has the one that matters. */
 		if (wins || !offer->builder.reason.text)
 			*offer = next;
@@ -94,6 +99,7 @@ may_be_top(const Choice *choice)
 
 	return is_join(plan) || is_gather(plan) || IsA(plan, SeqScan) || reads_index(plan) || IsA(plan, Sort) ||
 		   IsA(plan, IncrementalSort) || IsA(plan, Unique) || IsA(plan, Group) || IsA(plan, MergeAppend) ||
+		   ((IsA(plan, CteScan) || IsA(plan, SubqueryScan)) && contain_subplans(node_exprs(plan))) ||
 		   (IsA(plan, Agg) && !DO_AGGSPLIT_SKIPFINAL(((const Agg *) plan)->aggsplit)) ||
 		   (IsA(plan, Append) && choice->demand.needs_order &&
 			appends_partitions(choice->rewriting->stock, plan));
