@@ -94,6 +94,14 @@ SELECT pg_temp.instead(query) FROM unnest(ARRAY[
     $$SELECT id FROM bills ORDER BY amount, id LIMIT 5$$,
     $$SELECT bit_or(b.id) FROM bills b JOIN clients c ON client = c.id AND grade = 2$$,
     $$SELECT count(*) FROM bills WHERE amount > (SELECT avg(amount) FROM bills)$$]) query;
+
+-- Such a statement may fill a new table.
+CREATE TABLE totals AS SELECT b.id, bit_or(region) FROM bills b JOIN clients c ON client = c.id AND grade = 2 GROUP BY 1;
+CREATE MATERIALIZED VIEW viewed AS SELECT b.id, bit_or(region) FROM bills b JOIN clients c ON client = c.id AND grade = 2 GROUP BY 1;
+REFRESH MATERIALIZED VIEW viewed;
+SELECT count(*) FROM totals NATURAL JOIN viewed;
+DROP TABLE totals;
+DROP MATERIALIZED VIEW viewed;
 RESET ALL;
 
 -- A generic plan does not hide that an index could serve some of its parameters.

@@ -147,6 +147,9 @@ run_in_subtransaction(QueryDesc *query, ExecutorRun_hook_type run, DestReceiver 
 	query->dest = receiver;
 	PG_TRY();
 	{
+		/* Parallel mode can assign no transaction id, and only the caller's transaction has one. */
+		if (receiver->mydest == DestIntoRel || receiver->mydest == DestTransientRel)
+			GetCurrentTransactionId();
 		run(query, ForwardScanDirection, count RUN_ONCE_ARGUMENT(true));
 		ReleaseCurrentSubTransaction();
 	}
