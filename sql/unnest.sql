@@ -66,6 +66,25 @@ SELECT agrees('SELECT count(CASE WHEN id > 280 THEN (SELECT price FROM sales WHE
 SELECT agrees('SELECT sum((SELECT sum(100 / (shop - 7)) FROM sales WHERE shop = s.id)) FROM shops s WHERE id <> 7');
 SELECT agrees('SELECT sum((SELECT sum(100 / (shop - 7)) FROM sales WHERE shop = s.id)) FROM shops s');
 
+-- A subquery's own subquery tests a column of the outermost row.
+SELECT agrees(format('SELECT id FROM shops s WHERE size %s (SELECT size FROM sales x WHERE shop = s.id AND (price < 9 OR s.town IN (%s)))', test, towns))
+FROM unnest('{> ALL,NOT IN}'::text[]) test, unnest('{SELECT town FROM shops WHERE id = x.size,SELECT town FROM shops WHERE id < 9}'::text[]) towns;
+
+-- A null is unlike all of no values.
+SELECT agrees($$SELECT sum((SELECT count(*) FROM sales WHERE shop = s.id AND s.size <> ALL (array_remove(ARRAY[id % 2], 0)))) FROM shops s$$);
+
+-- Partitions with a subquery in their conditions, in a statement of several levels.
+CREATE TABLE split (id int, shop int) PARTITION BY HASH (id);
+CREATE TABLE split_0 PARTITION OF split FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+CREATE TABLE split_1 PARTITION OF split FOR VALUES WITH (MODULUS 2, REMAINDER 1);
+INSERT INTO split SELECT id, shop FROM sales;
+CREATE INDEX ON split (id);
+ANALYZE split;
+SELECT agrees('SELECT size FROM shops UNION SELECT shop FROM split p WHERE id < 30 AND shop IS NOT NULL AND id NOT IN (SELECT size FROM sales WHERE shop = p.shop) ORDER BY 1');
+
+-- A condition on groups has a quotient that no device computes.
+SELECT agrees('SELECT shop FROM sales GROUP BY 1 HAVING var_samp(price) < var_samp(size)');
+
 -- These stay as they are.
 SELECT pg_temp.unnested(format('SELECT id, (%s) FROM shops s', subquery)) FROM unnest(ARRAY[
     'SELECT price FROM sales WHERE shop = s.id ORDER BY id LIMIT 1',
@@ -91,4 +110,4 @@ FROM generate_series(1, 150) seed, pg_temp.unnested(format(
 WHERE outcome !~ '^kept'
 GROUP BY 1;
 
-DROP TABLE shops, sales;
+DROP TABLE shops, sales, split;

@@ -8,7 +8,7 @@ import re
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-from schema import CASELESS
+from schema import CASELESS, INDEXED_COLUMNS
 from values import Range, items, quoted, words
 
 
@@ -39,6 +39,8 @@ KINDS = {
     "bytea": 2,
     "interval": 0.5,
 }
+
+INDEXED_KINDS = {"int", "text", "numeric", "float", "date", "timestamptz", "char"}
 
 ZONES = words(
     """UTC Europe/Berlin America/New_York America/Sao_Paulo Australia/Lord_Howe Asia/Kathmandu Pacific/Apia
@@ -103,6 +105,9 @@ FORMS = {
         "({int} {compare} {numeric})",
         "({int} {compare} {float})",
         "({numeric} {compare} {float})",
+        "({numeric} / nullif({numeric.column}, 0) {compare} {numeric})",
+        "({int.column} {compare} {int}::numeric / nullif({int.column}, 0))",
+        "({numeric} {compare} {numeric.constant} / 3)",
         "({date} {compare} {timestamp})",
         "({date} {compare} {timestamptz})",
         "({timestamp} {compare} {timestamptz})",
@@ -288,6 +293,9 @@ class Expressions:
         self.rng = rng
         self.collation = rng.choice(schema.collations) if rng.random() < 0.4 else ""
         self.columns = [column for column in schema.columns if column.collation in ("", self.collation)]
+        # Where the indexed columns are the only ones, the stock plan often has the order or the keys of an index.
+        if rng.random() < 0.25:
+            self.columns = [c for c in self.columns if c.name in INDEXED_COLUMNS or c.kind not in INDEXED_KINDS]
         self.latest = ""  # the name of the column that was last chosen
         self.parameters = [] if rng.random() < 0.15 else None  # each a type and a literal
 

@@ -1,7 +1,8 @@
 """Random queries."""
 
-from aggregates import HAS_EXTREMES, Aggregates
+from aggregates import HAS_EXTREMES
 from expressions import Term
+from orders import Orders
 from query import Query, listed
 from readers import EARLY_STOPS, FORWARD, SCROLLING
 from schema import CASELESS
@@ -11,7 +12,7 @@ from values import Range
 DIRECTIONS = ["", "", "", " DESC", " DESC", " NULLS FIRST", " DESC NULLS LAST"]
 
 
-class Queries(Aggregates):
+class Queries(Orders):
     """Makes one query."""
 
     def projection(self, source, top):
@@ -24,6 +25,9 @@ class Queries(Aggregates):
             terms += [term for term in source.scope if term.sql.endswith(".id")]
         if top and source.rows < 400 and self.chance(0.06):
             terms.append(self.correlated(source))
+        if self.aliases < 5 and self.chance(0.12):
+            is_test = self.chance(0.3)
+            terms.append(Term(self.correlated_test(source), "bool") if is_test else self.correlated_value(source))
         if self.chance(0.04):
             terms.append(self.window_function(source.scope))
         if self.chance(0.02):
@@ -197,6 +201,8 @@ class Queries(Aggregates):
             query = self.observer()
         elif self.failing != "select" and self.chance(0.05):
             query = self.best_matches()
+        elif self.failing != "select" and self.chance(0.08):
+            query = self.in_index_order()
         else:
             query = self.ordered(self.select(self.source(), top=True))
         if self.common_tables:

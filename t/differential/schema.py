@@ -1,7 +1,8 @@
 """A database of random tables, and the writes that change them."""
 
 import random
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, field
 
 from values import Range, make_columns, quoted
 
@@ -47,7 +48,20 @@ INDEXES = [
     "(d)",
     "(tz)",
     "USING hash (i8)",
+    "(k DESC NULLS LAST, i2)",
+    "(small, k)",
+    "(small, dom, i8 DESC)",
+    "(dom, lower(word))",
+    "(small, abs(i2), k)",
+    "(name, price)",
+    "(n)",
+    "(f8 NULLS FIRST)",
+    "(c6)",
+    "(word text_pattern_ops)",
+    "(i8) WHERE price > 0 AND b",
+    "USING brin (i2)",
 ]
+INDEXED_COLUMNS = {"id", "k", "word", "small", "i2", "dom", "d", "tz", "i8", "name", "price", "n", "f8", "c6"}
 
 FUNCTIONS = """
 CREATE SEQUENCE tickets;
@@ -73,6 +87,7 @@ class Table:
     name: str
     rows: int
     last_id: int = 0
+    orders: list[list[str]] = field(default_factory=list)  # the keys of each whole B-tree
 
 
 class Schema:
@@ -112,6 +127,7 @@ class Schema:
             session.keep(f"CREATE EXTENSION {extension}")
         session.keep("SET jit = off; SET synchronous_commit = local")
         session.keep("SET parallel_setup_cost = 0; SET parallel_tuple_cost = 0; SET min_parallel_table_scan_size = 8")
+        session.keep("SET min_parallel_index_scan_size = 0")
         session.keep("CREATE DOMAIN score AS int CHECK (VALUE >= 0)")
         session.keep(FUNCTIONS)
         for name, definition in COLLATIONS.items():
@@ -147,8 +163,12 @@ class Schema:
             keep(f"ALTER TABLE plain DROP {column.name}, ADD {self.definitions([column])} DEFAULT {default}")
         if name == "indexed" or (name not in ("listed", "hashed") and self.rng.random() < 0.4):
             keep(f"ALTER TABLE {name} ADD PRIMARY KEY (id)")
-        for index in self.rng.sample(INDEXES, 6 if name == "indexed" else self.rng.choice([0, 0, 1, 3])):
+        elif name in PARTITIONINGS:
+            keep(f"CREATE INDEX ON {name} (id); CREATE INDEX ON {name} (k)")
+        for index in self.rng.sample(INDEXES, 15 if name == "indexed" else self.rng.choice([0, 1, 4, 9])):
             keep(f"CREATE INDEX ON {name} {index}")
+            if index[0] == "(" and not re.search("WHERE|INCLUDE|_ops", index):
+                table.orders.append(index[1:-1].split(", "))
 
     def insertion(self, table, count, target=None):
         rng = self.rng

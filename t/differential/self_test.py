@@ -11,7 +11,7 @@ CREATE TABLE stale WITH (fillfactor = 50, autovacuum_enabled = off) AS SELECT 1 
 INSERT INTO stale SELECT i, i FROM generate_series(2, 900) i;
 CREATE TABLE plain AS SELECT i AS id, i % 100 AS k, i * 1e30 AS wide FROM generate_series(1, 900) i;
 CREATE TABLE pair AS SELECT i AS id FROM generate_series(1, 2) i;
-CREATE INDEX ON plain (abs(id + 1));
+CREATE INDEX ON plain (id);
 VACUUM ANALYZE stale, plain, pair;
 SELECT gpuext_prewarm('stale');
 CREATE FUNCTION fails(id int, code text, message text) RETURNS int LANGUAGE plpgsql STABLE AS $$
@@ -65,7 +65,7 @@ def device_checks(session):
         return [name for name in ("on the device", "handed back", "stock plan") if trial.counts[name]]
 
     dividing = "SELECT a.id AS c0 FROM plain a JOIN plain b ON a.k = b.k WHERE 9999 / (a.id + b.id) > 0"
-    spared = "SELECT count(*) FROM plain WHERE 9 / k > 0 AND abs(id + 1) < 9"
+    spared = "SELECT a.id FROM plain a JOIN plain b ON b.id = a.k AND b.id % 9 = a.id WHERE a.id < 9 AND 9 / b.k > 0"
     total = "SELECT sum(k) AS c0 FROM plain"
     return {
         "a join counts as the device's": outcome(dividing) == ["on the device"],

@@ -10,6 +10,30 @@ from values import Range
 MOST_ROWS = 2500
 MOST_PAIRS = 5000
 
+# A and C are of one side of a join, and B and D of the other.  W is a width.
+RANGES = [
+    "{A} BETWEEN {B} AND {D}",
+    "{A} {order} {B}",
+    "({A} {order} {B} AND {A} {order} {D})",
+    "({A} <= {D} AND {C} >= {B})",
+    "{A} {not}BETWEEN SYMMETRIC {B} AND {D}",
+]
+BANDS = [
+    "{A} BETWEEN {B} - {W} AND {B} + {W}",
+    "({A} >= {B} AND {A} < {B} + {W})",
+    "({B} - {W} < {A} AND {B} > {A})",
+    "({A} < {B} + {W} AND {A} + {W} > {B})",
+    "{A} {order} {B} + {W}",
+]
+WIDTHS = {
+    "int": ["0", "1", "3", "2.5"],
+    "numeric": ["1", "0.25", "0.0001"],
+    "float": ["1", "0.25"],
+    "date": ["1", "30", "interval '36 hours'"],
+    "timestamp": ["interval '1 hour'", "interval '1 day'"],
+    "timestamptz": ["interval '1 hour'", "interval '1 day'", "interval '1 month'"],
+}
+
 
 @dataclass
 class Source:
@@ -41,11 +65,21 @@ class Sources(Expressions):
         """A source that is a query of its own, and may refer to the outer one."""
         raise NotImplementedError
 
+    def correlated_test(self, outer, depth=1):
+        """A condition with a correlated subquery, which may have so many levels of others in it."""
+        raise NotImplementedError
+
+    def lateral_aggregate(self, left):
+        raise NotImplementedError
+
     def table(self, most=float("inf")):
         tables = [table for table in self.tables if table.rows <= max(most, 12)]
         table = self.rng.choices(
             tables, [1 if table.rows > 12 else 0.4 if table.rows > 1 else 0.04 for table in tables]
         )[0]
+        return self.scan(table)
+
+    def scan(self, table):
         alias = self.alias()
         scope = [Term(f"{alias}.id", "int", Range.TAME, max(table.rows, 1))]
         scope += [Term(f"{alias}.{c.name}", c.kind, c.range, len(set(c.values)), c.exact) for c in self.columns]
@@ -142,11 +176,36 @@ class Sources(Expressions):
             rows /= distinct
         return conditions, rows
 
+    def band(self, left, right):
+        """A condition that bounds a value of one side by values of the other."""
+        sides = self.rng.sample([left.scope, right.scope], 2)
+        kind = self.kind({term.kind for term in left.scope} & {term.kind for term in right.scope} or {"int"})
+        is_shifted = kind in WIDTHS and self.chance(0.7)
+        most = Range.TAME if is_shifted and not self.may_fail else Range.ANY
+        first = self.column(sides[0], kind, most)
+        given = {"A": first.sql, "B": self.counterpart(first, sides[1], most).sql}
+        given |= {"C": self.column(sides[0], kind, most).sql, "D": self.column(sides[1], kind, most).sql}
+        given["W"] = self.rng.choice(WIDTHS[kind]) if is_shifted else ""
+        return self.fill(self.rng.choice(BANDS if is_shifted else RANGES), [], **given)
+
+    def alternatives(self, left, right):
+        arms = []
+        for _ in range(self.rng.choice([2, 2, 2, 3, 5])):
+            arm = self.band(left, right) if self.chance(0.3) else " = ".join(self.key_pair(left.scope, right.scope)[:2])
+            arms.append(arm + (f" AND {self.filter(left.scope + right.scope)}" if self.chance(0.2) else ""))
+        return f"({' OR '.join(arms)})"
+
     def link(self, left, fuzzy, needs_key=False):
         """Another relation, the condition that joins it, and about how many pairs pass."""
-        if fuzzy or self.chance(0.03):
+        if fuzzy or self.chance(0.2):
             right = self.relation(self.most_pairs / left.rows)
-            conditions = [self.threshold(left.scope, right.scope)] if fuzzy else [self.filter(right.scope)]
+            if fuzzy:
+                conditions = [self.threshold(left.scope, right.scope)]
+                conditions += [self.band(left, right)] if self.chance(0.2) else []
+            elif self.chance(0.8):
+                conditions = [self.band(left, right) if self.chance(0.6) else self.alternatives(left, right)]
+            else:
+                conditions = [self.filter(right.scope) if self.chance(0.6) else "true"]
             rows = left.rows * right.rows / 3
             if needs_key or self.chance(0.15):
                 conditions += self.equalities(left, right)[0]
@@ -156,6 +215,7 @@ class Sources(Expressions):
         else:
             right = self.relation(40 * self.most_rows / left.rows)
             conditions, rows = self.equalities(left, right)
+            conditions += [self.band(left, right)] if self.chance(0.08) else []
         if self.chance(0.25):
             conditions.append(self.filter(left.scope + right.scope))
         if self.failing == "trap" and self.chance(0.3):
@@ -239,6 +299,7 @@ class Sources(Expressions):
         outer = self.column(source.scope, self.kind({"int", "numeric", "text", "date", "float"}), Range.TAME)
         value = self.canonical(self.counterpart(outer, inner.scope, Range.TAME)).sql
         forms = [f"{name}({value}) {inner.clauses()}" for name in ("min", "max")]
+        forms += [f"avg({value}) {inner.clauses()}"] * 2 if outer.kind in ("int", "numeric") else []
         forms.append(f"{value} {inner.clauses()} ORDER BY 1 LIMIT 1 OFFSET {self.rng.choice([0, 5])}")
         forms += [f"count(*) {inner.clauses()}"] if outer.kind == "int" else []
         return f"{outer.sql} {self.rng.choice(['=', '<>', '<', '>='])} (SELECT {self.rng.choice(forms)})"
@@ -271,6 +332,8 @@ class Sources(Expressions):
             small = source.rows * 12 <= self.most_pairs
             if source.rows <= 12 and self.aliases < 5 and self.chance(0.4):
                 source = self.repeated(source)
+            elif self.aliases < 5 and self.chance(0.05):
+                source = self.lateral_aggregate(source)
             elif small and self.chance(0.25 if fuzzy else 0.02):
                 source = self.lateral(source)
             else:
@@ -294,6 +357,8 @@ class Sources(Expressions):
             elif source.rows < 300 and self.chance(0.15):
                 membership = self.rng.choice(["({} OR NULL)", "({}) IS TRUE", "({}) IS NOT FALSE"]).format(membership)
             source.conditions.append(membership)
+        if self.aliases < 5 and self.chance(0.14):
+            source.conditions.append(self.correlated_test(source))
         if " LEFT JOIN " in source.sql and self.chance(0.15) and (key := self.used_key(source.scope)):
             source.conditions.append(f"{key.sql} IS NULL")
         return source

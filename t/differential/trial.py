@@ -7,6 +7,7 @@ from compare import compare
 from expressions import ZONES
 from readers import cursor_script, early_stop_script
 from session import FIELD, NULL, SUCCESS
+from stock_plans import stock_plan_settings
 from witness import stock_raises
 
 TIMED_OUT = "57014"
@@ -45,7 +46,8 @@ SETTINGS = {
 
 
 def random_settings(rng):
-    return {name: rng.choice(values[1:]) if rng.random() < p else values[0] for name, (p, values) in SETTINGS.items()}
+    drawn = {name: rng.choice(values[1:]) if rng.random() < p else values[0] for name, (p, values) in SETTINGS.items()}
+    return drawn | stock_plan_settings(rng)
 
 
 def device_nodes(plan):
@@ -63,8 +65,9 @@ def device_failures(messages):
 class Trial:
     def __init__(self, session, query, settings, mode):
         self.session, self.query, self.mode = session, query, mode
+        settings = settings | query.settings
         if query.observes_order:
-            settings = {**settings, "max_parallel_workers_per_gather": "0"}
+            settings["max_parallel_workers_per_gather"] = "0"
         self.settings = "SELECT " + ", ".join(f"set_config('{n}', '{v}', false)" for n, v in settings.items())
         self.counts = Counter(queries=1)
 
