@@ -19,6 +19,7 @@
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
+#include "compat.h"
 #include "plan/history.h"
 
 #define HISTORY_ENTRIES 1024
