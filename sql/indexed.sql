@@ -95,6 +95,13 @@ SELECT pg_temp.instead(query) FROM unnest(ARRAY[
     $$SELECT bit_or(b.id) FROM bills b JOIN clients c ON client = c.id AND grade = 2$$,
     $$SELECT count(*) FROM bills WHERE amount > (SELECT avg(amount) FROM bills)$$]) query;
 
+-- Workers need not know a subquery whose own subquery has a device plan.
+ALTER TABLE regions SET (parallel_workers = 0);
+SELECT agrees($$SELECT bit_or(id), (SELECT max(id) FROM bills),
+                       (SELECT bit_or(g) FROM generate_series(1, 9) g WHERE g NOT IN (SELECT count(*) FROM regions GROUP BY name))
+                FROM bills$$);
+ALTER TABLE regions RESET (parallel_workers);
+
 -- Such a statement may fill a new table.
 CREATE TABLE totals AS SELECT b.id, bit_or(region) FROM bills b JOIN clients c ON client = c.id AND grade = 2 GROUP BY 1;
 CREATE MATERIALIZED VIEW viewed AS SELECT b.id, bit_or(region) FROM bills b JOIN clients c ON client = c.id AND grade = 2 GROUP BY 1;

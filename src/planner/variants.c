@@ -97,6 +97,23 @@ rewrite_subplan(Variant *variant, Rewriting *rewriting, int id)
 	add_choice(variant, choice);
 }
 
+/* A worker starts every subplan that is marked safe, and would miss one of that one's that has a device plan.
+ */
+static void
+keep_subplans_from_workers(PlannedStmt *plan, const Demand *demands)
+{
+	ListCell *cell;
+
+	foreach(cell, plan->subplans)
+	{
+		if (!lfirst(cell) || !((Plan *) lfirst(cell))->parallel_safe ||
+			demands[foreach_current_index(cell)].in_worker)
+			continue;
+		lfirst(cell) = copy_plan_node(lfirst(cell));
+		((Plan *) lfirst(cell))->parallel_safe = false;
+	}
+}
+
 static void
 use_exact_floats(PlannedStmt *plan, const PlannedStmt *planned)
 {
@@ -142,6 +159,8 @@ rewrite_statement(Rewriting rewriting, const StockPlan *stock, PlannedStmt *plan
 	for (int id = list_length(plan->subplans); id > 0; id--)
 		if (list_nth(plan->subplans, id - 1))
 			rewrite_subplan(&variant, &rewriting, id);
+	if (plan->parallelModeNeeded)
+		keep_subplans_from_workers(plan, rewriting.subplan_demands);
 	if (exact_floats && variant.offloads.gpu_nodes > 0)
 		use_exact_floats(plan, planned);
 	plan->jitFlags = reduced_jit_flags(planned->jitFlags, planned->planTree->total_cost - variant.saving -
