@@ -117,7 +117,8 @@ is_repeated(
 # The division could fail for a row that stock's index spares.  So the rows are stored, and the client has none yet.
 is_repeated(
 	'a statement that carries its stock plan',
-	'SELECT n FROM (SELECT n FROM numbers WHERE 1000000 / n > 0 AND n < 20000 ORDER BY -n OFFSET 0) s
+	'SELECT n FROM (SELECT n FROM numbers WHERE n < 20000
+		AND 0 < (SELECT sum(1000000 / m.n) FROM numbers m WHERE m.n = numbers.n) ORDER BY -n OFFSET 0) s
 	WHERE fail_at(n, 19999) % 19999 < 2'
 );
 

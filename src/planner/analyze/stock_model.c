@@ -25,6 +25,7 @@
 
 #include "plan/scan_spec.h"
 #include "expr/functions.h"
+#include "planner/analyze/bands.h"
 #include "planner/analyze/join_distances.h"
 #include "planner/analyze/notes.h"
 #include "planner/analyze/stock_model.h"
@@ -66,6 +67,16 @@ is_wide(const Node *expr)
 	return !get_typbyval(exprType(expr));
 }
 
+/* Any other condition, such as LIKE, takes as long as a function. */
+static bool
+is_comparison(const Node *expr)
+{
+	const char *name =
+		IsA(expr, OpExpr) && exprType(expr) == BOOLOID ? get_opname(((const OpExpr *) expr)->opno) : NULL;
+
+	return name && strspn(name, "<=>") == strlen(name);
+}
+
 static bool
 wide_call_walker(Node *node, double *seconds)
 {
@@ -75,7 +86,7 @@ wide_call_walker(Node *node, double *seconds)
 		return false;
 	if (as_call((Expr *) node, &call) && call.args != NIL && (is_wide(node) || is_wide(linitial(call.args))))
 		*seconds +=
-			exprType(node) == BOOLOID ? WIDE_COMPARISON * rates.postgres.operation : rates.postgres.function;
+			is_comparison(node) ? WIDE_COMPARISON * rates.postgres.operation : rates.postgres.function;
 	return expression_tree_walker(node, wide_call_walker, seconds);
 }
 
@@ -329,8 +340,15 @@ node_surplus(const PlannedStmt *statement, const Plan *plan, const Demand *deman
 	double seconds = charged > 0 && (reads_index(plan) || loops_over_index(plan))
 						 ? index_seconds(plan, 0, demand->fraction)
 						 : own_seconds(statement, plan, demand, divisor);
+	double share = input_band_share(plan);
 
-	return hidden_cost(statement, plan) * (reads_all_first(plan) ? 1 : demand->fraction) +
+	if (share < 1)
+		seconds =
+			(seconds < 0 ? cost_to_seconds(Max(own_cost(plan, demand), 0)) : seconds) * share +
+			(loops_over_index(plan)
+				 ? index_seconds(&(Plan){.type = T_NestLoop, .lefttree = plan->lefttree}, 0, demand->fraction)
+				 : 0);
+	return hidden_cost(statement, plan) * (reads_all_first(plan) ? 1 : demand->fraction) * share +
 		   (seconds < 0 && charged == 0
 				? 0
 				: seconds_to_cost(Max(seconds, 0) + in_subqueries) - own_cost(plan, demand));

@@ -13,6 +13,7 @@
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
 
+#include "planner/analyze/bands.h"
 #include "planner/analyze/join_distances.h"
 #include "planner/analyze/plans.h"
 #include "planner/logical/logical.h"
@@ -314,9 +315,10 @@ collect_sides(Normalizer *normalizer, Plan *plan, const LogicalPart *outer, Logi
 			outer->targets, inner.targets, 0, &quals))
 		return false;
 	on = linitial(quals);
-	*part = (LogicalPart){logical_join(join->jointype, outer->tree, inner.tree, NIL,
-									   is_own ? plan->plan_rows : Max(outer->tree->rows, inner.tree->rows)),
-						  lthird(quals)};
+	*part = (LogicalPart){
+		logical_join(join->jointype, outer->tree, inner.tree, NIL,
+					 is_own ? plan->plan_rows * band_share(plan) : Max(outer->tree->rows, inner.tree->rows)),
+		lthird(quals)};
 	if (!lift_quals(outer, &inner, on, part))
 		return false;
 	place_quals(lsecond(quals), part->tree->relations, &part->tree->quals, &part->correlated);

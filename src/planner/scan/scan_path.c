@@ -32,6 +32,9 @@
 #define TOP_SURPLUS 2.0
 #define DEFAULT_TOP 100.0
 
+/* The scan takes several times longer than predicted where many strings are alike. */
+#define INDEX_MARGIN 4.0
+
 typedef struct Candidate
 {
 	PlannerInfo *root;
@@ -380,12 +383,12 @@ offer_path(Planning *planning, Candidate *candidate, const RangeTblEntry *entry,
 	/* An index scan gives way only to a scan that is quicker now, not once the cache is loaded. */
 	path = make_path(candidate, service, planning->explaining);
 	if (gpuext_mode != MODE_ALWAYS && is_indexed(stock_path) &&
-		postgres_seconds(candidate, stock_path) < candidate->plan.estimate.run.seconds)
+		postgres_seconds(candidate, stock_path) < candidate->plan.estimate.run.seconds * INDEX_MARGIN)
 	{
-		*reason = explain_loss(
-			service, &candidate->device_cost,
-			seconds_to_cost(candidate->plan.estimate.run.seconds - postgres_seconds(candidate, stock_path)),
-			"it has an index");
+		*reason = explain_loss(service, &candidate->device_cost,
+							   seconds_to_cost(candidate->plan.estimate.run.seconds * INDEX_MARGIN -
+											   postgres_seconds(candidate, stock_path)),
+							   "it has an index");
 		return false;
 	}
 

@@ -257,7 +257,7 @@ add_join(PlanBuilder *builder, OperatorSpec join, double rows, double pairs, con
 	join.fuzzy.fanout = (uint32) Min(pairs / probes, PG_INT32_MAX);
 	find_ranges(builder, &join);
 	if (join.ranges != NIL && !join.fuzzy.enabled)
-		pairs = Min(pairs, Max(rows, pairs * share_in_ranges(&join)));
+		pairs = pairs_in_ranges(builder, &join, pairs, rows);
 	join.indexed = join.fuzzy.enabled ? is_searched_side(builder, right->op, probes)
 									  : join.keys != NIL && join.ranges == NIL &&
 											is_indexed_side(builder, right->op, probes, pairs);

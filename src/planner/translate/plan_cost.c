@@ -230,7 +230,8 @@ matched_bytes(const PlanBuilder *builder, const Program *program)
 	for (const EngineNode *node = program->code.nodes; node < program->code.nodes + program->code.nnodes;
 		 node++)
 		if (node->op == ENGINE_OP_LIKE && program->nodes[node->args[0]])
-			bytes += MATCH_START_BYTES + column_width(builder, program->nodes[node->args[0]]);
+			bytes += MATCH_START_BYTES +
+					 Min(column_width(builder, program->nodes[node->args[0]]), ENGINE_MAX_CHARS);
 	return bytes;
 }
 

@@ -148,11 +148,18 @@ share_of(const List *ranges)
 	return share;
 }
 
-/* Guesses the share of the pairs that are within a join's ranges.  For equalities that is the join's rows. */
+/* Guesses how many of a join's pairs are within its ranges.  Where PostgreSQL must judge them, it guesses
+ * high. */
 double
-share_in_ranges(const OperatorSpec *join)
+pairs_in_ranges(const PlanBuilder *builder, const OperatorSpec *join, double pairs, double rows)
 {
-	return share_of(join->ranges);
+	Program *program = next_program(builder);
+	double within = pairs * share_of(join->ranges);
+
+	program_add_quals(program, join->quals);
+	if (host_quals(join, program) == NIL)
+		within = Min(within, rows * list_length(join->quals));
+	return Min(pairs, Max(rows, within));
 }
 
 /* The join has its sides, its conditions and its fanout. */

@@ -94,7 +94,8 @@ extern void want_nearest(PlanBuilder *builder, const Side *side, Nearest nearest
 
 /* ranges.c */
 extern void find_ranges(const PlanBuilder *builder, OperatorSpec *join);
-extern double share_in_ranges(const OperatorSpec *join);
+extern double pairs_in_ranges(const PlanBuilder *builder, const OperatorSpec *join, double pairs,
+							  double rows);
 
 /* lateral.c */
 extern bool is_lateral_top(const Plan *plan);
