@@ -80,6 +80,13 @@ SELECT piped(query) ~ 'DIFFERS|error' FROM unnest(ARRAY[
     $$SELECT grade, r.id FROM clients c JOIN regions r ON r.id = c.region ORDER BY 1, 2$$,
     $$SELECT grade, b.id FROM clients c JOIN bills b ON b.id = c.region ORDER BY 1, 2$$,
     $$SELECT region, reverse(name) FROM clients c, generate_series(1, c.grade) ORDER BY 1, 2$$]) query;
+
+-- A loop's parameter is no constant, and what a union's first branch has twice may differ in the next.
+SET enable_memoize = off;
+SET join_collapse_limit = 1;
+SELECT piped(query) ~ 'DIFFERS|error' FROM unnest(ARRAY[
+    $$SELECT r FROM clients c JOIN (generate_series(30, 1, -1) r JOIN bills b ON b.id = r) ON c.id = b.id WHERE c.id < 40 ORDER BY 1$$,
+    $$SELECT sum(a) FROM (SELECT * FROM (SELECT id a, id b FROM bills UNION ALL SELECT -id, id FROM clients) u ORDER BY b LIMIT 600) first$$]) query;
 DROP INDEX clients_grade_region_idx, clients_region_reverse_idx;
 RESET ALL;
 

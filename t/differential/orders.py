@@ -7,6 +7,7 @@ from expressions import Term, column_name
 from query import Query, listed
 from stock_plans import NO_SORTING
 from subqueries import Subqueries
+from values import Range
 
 
 class Orders(Subqueries):
@@ -36,7 +37,21 @@ class Orders(Subqueries):
                 keys[place] = other if how == "JOIN" and "." in other.sql and self.chance(0.6) else keys[place]
         return source
 
+    def merged_branches(self):
+        """A union in the order of its ids.  What its first branch says of its columns is not true of the second."""
+        branches = []
+        for _ in range(2):
+            source = self.table(300)
+            id, other = source.scope[0].sql, self.column(source.scope, "int", Range.TAME).sql
+            source.conditions += [f"{id} = {other}"] if self.chance(0.2) else []
+            first = self.rng.choice([id, "1", f"{other}::int", f"{other}::int"])
+            branches.append(f"SELECT {first} AS c0, {id} AS c1 {source.clauses()}")
+        sql = f"SELECT * FROM ({' UNION ALL '.join(branches)}) {self.alias()} ORDER BY 2"
+        return Query(sql, [Term("c0", "int"), Term("c1", "int")], 600, keys=[1], settings=NO_SORTING)
+
     def in_index_order(self):
+        if self.chance(0.1):
+            return self.merged_branches()
         table = self.rng.choice([table for table in self.tables if table.orders])
         source = self.scan(table)
         definitions = max(self.rng.choices(table.orders, k=3), key=len)

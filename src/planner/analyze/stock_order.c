@@ -24,11 +24,29 @@
 #include "utils/rel.h"
 #include "utils/typcache.h"
 
+#include "expr/columns.h"
+#include "expr/lower.h"
 #include "expr/types.h"
 #include "plan/scan_spec.h"
 #include "planner/analyze/join_distances.h"
 #include "planner/analyze/plans.h"
 #include "planner/analyze/stock_order.h"
+
+/* A union's columns have a special varno: this, less its node's id. */
+#define UNION_VARNO (-100)
+
+typedef struct Tracing
+{
+	const PlannedStmt *statement;
+	const Plan *plan;
+} Tracing;
+
+/* What holds for all of a node's rows. */
+typedef struct Equalities
+{
+	List *pairs;			/* of expressions that are equal */
+	Bitmapset *loop_params; /* which change from row to row */
+} Equalities;
 
 typedef struct TracedKey
 {
@@ -42,37 +60,48 @@ first_child(const Plan *plan)
 	return plan->lefttree || other_children(plan) == NIL ? plan->lefttree : linitial(other_children(plan));
 }
 
-static Node *
-tracing_mutator(Node *node, Plan *plan)
+/* What is true of one partition is true of all, which does not hold for the branches of a UNION ALL. */
+static bool
+is_union(const PlannedStmt *statement, const Plan *plan)
 {
+	return (IsA(plan, Append) || IsA(plan, MergeAppend)) && !appends_partitions(statement, plan);
+}
+
+static Node *
+tracing_mutator(Node *node, Tracing *tracing)
+{
+	const Plan *plan = tracing->plan;
 	const Var *var = (Var *) node;
 
 	if (node != NULL && IsA(node, RelabelType))
-		return tracing_mutator((Node *) ((RelabelType *) node)->arg, plan);
+		return tracing_mutator((Node *) ((RelabelType *) node)->arg, tracing);
 	if (node == NULL || !IsA(node, Var))
-		return expression_tree_mutator(node, tracing_mutator, plan);
+		return expression_tree_mutator(node, tracing_mutator, tracing);
+	if (is_union(tracing->statement, plan))
+		return (Node *) makeVar(UNION_VARNO - abs(plan->plan_node_id), var->varattno, var->vartype, -1,
+								InvalidOid, 0);
 	if (var->varno == INNER_VAR)
-		return traced_target(plan->righttree, var->varattno);
+		return traced_target(tracing->statement, plan->righttree, var->varattno);
 	if (var->varno == OUTER_VAR || (IsA(plan, SubqueryScan) && var->varattno > 0))
-		return traced_target(first_child(plan), var->varattno);
+		return traced_target(tracing->statement, first_child(plan), var->varattno);
 	if (var->varno == INDEX_VAR && IsA(plan, IndexOnlyScan))
 		return tracing_mutator(
-			(Node *) get_tle_by_resno(((IndexOnlyScan *) plan)->indextlist, var->varattno)->expr, plan);
+			(Node *) get_tle_by_resno(((IndexOnlyScan *) plan)->indextlist, var->varattno)->expr, tracing);
 	return (Node *) makeVar(var->varno, var->varattno, var->vartype, -1, InvalidOid, 0);
 }
 
 static Node *
-trace(const Plan *plan, const void *expr)
+trace(const PlannedStmt *statement, const Plan *plan, const void *expr)
 {
-	return tracing_mutator((Node *) expr, unconstify(Plan *, plan));
+	return tracing_mutator((Node *) expr, &(Tracing){statement, plan});
 }
 
-/* A node's column as an expression on the scans below.  The first branch of a union stands for all. */
+/* A node's column as an expression on the scans and unions below.  The first partition stands for all. */
 Node *
-traced_target(const Plan *plan, AttrNumber column)
+traced_target(const PlannedStmt *statement, const Plan *plan, AttrNumber column)
 {
 	check_stack_depth();
-	return trace(plan, list_nth_node(TargetEntry, plan->targetlist, column - 1)->expr);
+	return trace(statement, plan, list_nth_node(TargetEntry, plan->targetlist, column - 1)->expr);
 }
 
 static List *
@@ -84,9 +113,9 @@ add_key(List *keys, Node *expr, Oid sort_operator, Oid collation, bool nulls_fir
 	return lappend(keys, key);
 }
 
-#define ADD_SORT_KEYS(keys, node)                                                                            \
+#define ADD_SORT_KEYS(keys, node, source)                                                                    \
 	for (int i = 0; i < (node)->numCols; i++)                                                                \
-	(keys) = add_key(keys, traced_target(first_child((const Plan *) (node)), (node)->sortColIdx[i]),         \
+	(keys) = add_key(keys, traced_target(statement, source, (node)->sortColIdx[i]),                          \
 					 (node)->sortOperators[i], (node)->collations[i], (node)->nullsFirst[i])
 
 static bool
@@ -109,7 +138,7 @@ order_of_index(const PlannedStmt *statement, const Scan *scan, Oid oid, ScanDire
 								 : list_nth(exprs, next++);
 
 		*keys =
-			add_key(*keys, trace(&scan->plan, expr),
+			add_key(*keys, trace(statement, &scan->plan, expr),
 					get_opfamily_member(index->rd_opfamily[i], index->rd_opcintype[i], index->rd_opcintype[i],
 										descends ? BTGreaterStrategyNumber : BTLessStrategyNumber),
 					index->rd_indcollation[i],
@@ -140,13 +169,13 @@ order_of(const PlannedStmt *statement, const Plan *plan, List **keys)
 	{
 		case T_Sort:
 		case T_IncrementalSort:
-			ADD_SORT_KEYS(*keys, (const Sort *) plan);
+			ADD_SORT_KEYS(*keys, (const Sort *) plan, plan->lefttree);
 			return true;
 		case T_GatherMerge:
-			ADD_SORT_KEYS(*keys, (const GatherMerge *) plan);
+			ADD_SORT_KEYS(*keys, (const GatherMerge *) plan, plan->lefttree);
 			return true;
 		case T_MergeAppend:
-			ADD_SORT_KEYS(*keys, (const MergeAppend *) plan);
+			ADD_SORT_KEYS(*keys, (const MergeAppend *) plan, plan);
 			return true;
 		case T_IndexScan:
 			return scan->indexorderby == NIL &&
@@ -189,9 +218,30 @@ order_of(const PlannedStmt *statement, const Plan *plan, List **keys)
 	}
 }
 
-/* Adds the pairs of expressions that are equal in all of a node's rows. */
+/* A loop's parameter equals a value of its outer row. */
 static void
-add_equalities(const Plan *plan, List **pairs)
+add_loop_params(const PlannedStmt *statement, const NestLoop *loop, Equalities *known)
+{
+	ListCell *cell;
+
+	foreach(cell, loop->nestParams)
+	{
+		const NestLoopParam *given = lfirst(cell);
+		Param *param = makeNode(Param);
+
+		param->paramkind = PARAM_EXEC;
+		param->paramid = given->paramno;
+		param->paramtype = exprType((Node *) given->paramval);
+		param->paramtypmod = exprTypmod((Node *) given->paramval);
+		param->paramcollid = exprCollation((Node *) given->paramval);
+		known->pairs =
+			lappend(known->pairs, list_make2(trace(statement, &loop->join.plan, given->paramval), param));
+		known->loop_params = bms_add_member(known->loop_params, given->paramno);
+	}
+}
+
+static void
+add_equalities(const PlannedStmt *statement, const Plan *plan, Equalities *known)
 {
 	bool is_inner = !is_join(plan) || ((const Join *) plan)->jointype == JOIN_INNER;
 	List *quals = is_inner ? node_conjuncts(plan) : plan->qual;
@@ -204,12 +254,14 @@ add_equalities(const Plan *plan, List **pairs)
 
 		if (IsA(op, OpExpr) && list_length(op->args) == 2 &&
 			op_mergejoinable(op->opno, exprType(linitial(op->args))))
-			*pairs = lappend(*pairs, trace(plan, op->args));
+			known->pairs = lappend(known->pairs, trace(statement, plan, op->args));
 	}
-	if (first_child(plan) && (!is_join(plan) || keeps_outer_rows(plan)))
-		add_equalities(first_child(plan), pairs);
+	if (IsA(plan, NestLoop))
+		add_loop_params(statement, (const NestLoop *) plan, known);
+	if (first_child(plan) && !is_union(statement, plan) && (!is_join(plan) || keeps_outer_rows(plan)))
+		add_equalities(statement, first_child(plan), known);
 	if (is_join(plan) && is_inner)
-		add_equalities(plan->righttree, pairs);
+		add_equalities(statement, plan->righttree, known);
 }
 
 static List *
@@ -221,7 +273,7 @@ inputs_of(Node *expr)
 /* Adds the columns that any condition below equates with a column, or that a loop passes to its inner side.
  */
 static void
-add_linked_columns(const Plan *plan, List **columns)
+add_linked_columns(const PlannedStmt *statement, const Plan *plan, List **columns)
 {
 	ListCell *cell;
 
@@ -232,23 +284,24 @@ add_linked_columns(const Plan *plan, List **columns)
 
 		if (IsA(op, OpExpr) && list_length(op->args) == 2 && contain_var_clause(linitial(op->args)) &&
 			contain_var_clause(lsecond(op->args)) && op_mergejoinable(op->opno, exprType(linitial(op->args))))
-			*columns = list_concat(*columns, inputs_of(trace(plan, op->args)));
+			*columns = list_concat(*columns, inputs_of(trace(statement, plan, op->args)));
 	}
 	foreach(cell, IsA(plan, NestLoop) ? ((const NestLoop *) plan)->nestParams : NIL)
-		*columns = list_concat(*columns, inputs_of(trace(plan, lfirst_node(NestLoopParam, cell)->paramval)));
+		*columns = list_concat(*columns,
+							   inputs_of(trace(statement, plan, lfirst_node(NestLoopParam, cell)->paramval)));
 	if (first_child(plan))
-		add_linked_columns(first_child(plan), columns);
+		add_linked_columns(statement, first_child(plan), columns);
 	if (plan->righttree)
-		add_linked_columns(plan->righttree, columns);
+		add_linked_columns(statement, plan->righttree, columns);
 }
 
 /* True if a node above might have a key that is no column: by computing it, or as something equal to it. */
 static bool
-may_be_derived(const Plan *plan, List *targets, Node *key)
+may_be_derived(const PlannedStmt *statement, const Plan *plan, List *targets, Node *key)
 {
 	List *columns = IsA(key, Var) ? NIL : inputs_of((Node *) targets);
 
-	add_linked_columns(plan, &columns);
+	add_linked_columns(statement, plan, &columns);
 	return !equal(list_difference(inputs_of(key), columns), inputs_of(key));
 }
 
@@ -270,12 +323,25 @@ equals_of(Node *expr, List *pairs)
 }
 
 static bool
-has_constant(List *exprs)
+has_constant(List *exprs, const Equalities *known)
 {
 	ListCell *cell;
 
 	foreach(cell, exprs)
-		if (!contain_var_clause(lfirst(cell)) && !contain_agg_clause(lfirst(cell)))
+		if (is_scalar(lfirst(cell)) && !bms_overlap(executor_params(lfirst(cell)), known->loop_params))
+			return true;
+	return false;
+}
+
+/* An expression that is computed both below an outer join and above it has two values. */
+static bool
+is_ambiguous(const Plan *plan, List *targets, AttrNumber column)
+{
+	List *own = target_exprs(plan);
+	Node *traced = list_nth(targets, column - 1);
+
+	for (int i = column; i < list_length(targets) && !IsA(traced, Var); i++)
+		if (equal(list_nth(targets, i), traced) && !equal(list_nth(own, i), list_nth(own, column - 1)))
 			return true;
 	return false;
 }
@@ -293,7 +359,8 @@ find_column(const Plan *plan, List *targets, List *exprs, TracedKey *key)
 				key->order.column = (AttrNumber) column;
 	if (key->order.column == 0)
 		return true;
-	if (!is_usual_order(key->order.sort_operator, getBaseType(exprType(key->expr)), &descends))
+	if (is_ambiguous(plan, targets, key->order.column) ||
+		!is_usual_order(key->order.sort_operator, getBaseType(exprType(key->expr)), &descends))
 		return false;
 	type = lookup_type_cache(
 		getBaseType(
@@ -315,7 +382,7 @@ bool
 visible_order(const PlannedStmt *statement, const Plan *plan, List **keys)
 {
 	List *traced = NIL;
-	List *pairs = NIL;
+	Equalities known = {0};
 	List *targets;
 	bool has_gap = false;
 	ListCell *cell;
@@ -324,12 +391,12 @@ visible_order(const PlannedStmt *statement, const Plan *plan, List **keys)
 		return false;
 	if (traced == NIL)
 		return true;
-	targets = (List *) trace(plan, target_exprs(plan));
-	add_equalities(plan, &pairs);
+	targets = (List *) trace(statement, plan, target_exprs(plan));
+	add_equalities(statement, plan, &known);
 	foreach(cell, traced)
 	{
 		TracedKey *key = lfirst(cell);
-		List *equals = equals_of(key->expr, pairs);
+		List *equals = equals_of(key->expr, known.pairs);
 
 		if (!find_column(plan, targets, equals, key))
 			return false;
@@ -337,9 +404,9 @@ visible_order(const PlannedStmt *statement, const Plan *plan, List **keys)
 			return false;
 		if (key->order.column != 0)
 			*keys = lappend(*keys, &key->order);
-		else if (!has_gap && !has_constant(equals))
+		else if (!has_gap && !has_constant(equals, &known))
 		{
-			if (may_be_derived(plan, targets, key->expr))
+			if (may_be_derived(statement, plan, targets, key->expr))
 				return false;
 			has_gap = true;
 		}

@@ -17,7 +17,7 @@ typedef struct OrderKey
 	bool nulls_first;
 } OrderKey;
 
-extern Node *traced_target(const Plan *plan, AttrNumber column);
+extern Node *traced_target(const PlannedStmt *statement, const Plan *plan, AttrNumber column);
 extern bool visible_order(const PlannedStmt *statement, const Plan *plan, List **keys);
 
 #endif /* GPUEXT_STOCK_ORDER_H */

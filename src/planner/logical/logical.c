@@ -201,7 +201,7 @@ count_distinct(const Normalizer *normalizer, const Node *expr)
 		distinct = distinct_in_table(statement, relation->scanrelid, var->varattno, relation->tuples);
 		return Max(distinct > 0 ? distinct : relation->tuples, 1);
 	}
-	var = (const Var *) traced_target(relation->node, var->varattno);
+	var = (const Var *) traced_target(statement, relation->node, var->varattno);
 	if (IsA(var, Var) && !IS_SPECIAL_VARNO(var->varno) &&
 		rt_fetch(var->varno, statement->rtable)->rtekind == RTE_RELATION)
 		distinct =
