@@ -118,6 +118,14 @@ DROP TABLE totals;
 DROP MATERIALIZED VIEW viewed;
 RESET ALL;
 
+-- A worker that runs a whole statement keeps its order.
+SET max_parallel_workers_per_gather = 2;
+SELECT set_config(name, 'on', false) FROM pg_settings WHERE name IN ('force_parallel_mode', 'debug_parallel_query');
+SELECT piped(query) ~ 'DIFFERS|error' FROM unnest(ARRAY[
+    $$SELECT c.id, r.name FROM clients c JOIN regions r ON r.id = c.region ORDER BY 1 DESC$$,
+    $$SELECT region, count(*) FROM clients GROUP BY 1 ORDER BY 1 DESC$$]) query;
+RESET ALL;
+
 -- A generic plan does not hide that an index could serve some of its parameters.
 SET gpuext.mode = auto;
 SET gpuext.device = cpu;

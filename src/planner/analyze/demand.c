@@ -103,8 +103,9 @@ needs_order_of(const Plan *parent, const Plan *child, const Demand *demand)
 		case T_Sort:
 		case T_Hash:
 		case T_HashJoin:
-		case T_Gather:
 			return false;
+		case T_Gather:
+			return demand->needs_order && ((const Gather *) parent)->single_copy;
 		case T_Agg:
 			return ((const Agg *) parent)->aggstrategy == AGG_SORTED ||
 				   ((const Agg *) parent)->aggstrategy == AGG_MIXED ||

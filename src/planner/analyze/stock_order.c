@@ -211,8 +211,9 @@ order_of(const PlannedStmt *statement, const Plan *plan, List **keys)
 		case T_BitmapHeapScan:
 		case T_ValuesScan:
 		case T_HashJoin:
-		case T_Gather:
 			return true;
+		case T_Gather:
+			return !((const Gather *) plan)->single_copy || order_of(statement, plan->lefttree, keys);
 		default:
 			return is_fuzzy_scan(plan);
 	}
