@@ -27,7 +27,7 @@ CUDA_LIBS = $(addprefix -L,$(wildcard $(CUDA_HOME)/lib64 $(CUDA_HOME)/lib)) -lcu
 NVRTC := $(firstword $(wildcard $(CUDA_HOME)/lib64/libnvrtc.so.?? $(CUDA_HOME)/lib/libnvrtc.so.?? $(CUDA_HOME)/lib/*/libnvrtc.so.??))
 DEVICES = the cuda device (sm $(CUDA_ARCHS)) and the cpu device
 else
-DEVICES = the cpu device only, as there is no nvcc
+DEVICES = the cpu device only, without nvcc
 endif
 
 ASSERT_FLAG = $(if $(filter 1,$(ASSERTIONS)),,-DNDEBUG)

@@ -7,12 +7,19 @@
 namespace GPUEXT_DEVICE {
 namespace {
 
+// A kernel would defer nearly every row that such a join matches, and with it the work of the joins above.
+bool meets_several_rows(const EnginePlan &plan, const EngineOperator &op) {
+    const EngineJoin &join = op.join;
+    return join.fuzzy.fanout > 1 && (engine_join_gives_pairs(join.kind) || op.program.nnodes > 0 ||
+                                     (join.indexed && plan.operators[join.right].kind != ENGINE_OPERATOR_SCAN));
+}
+
 bool is_fusable(const EnginePlan &plan, const EngineOperator &op) {
     if (op.kind != ENGINE_OPERATOR_JOIN)
         return op.kind == ENGINE_OPERATOR_FILTER && !op.host_conditions;
     const EngineJoin &join = op.join;
     return engine_join_is(join.kind, ENGINE_BY_LEFT_ROW) && !join.fuzzy.enabled && join.nranges == 0 &&
-           join.nkeys > 0 && join.nkeys <= kMaxProbeKeys &&
+           join.nkeys > 0 && join.nkeys <= kMaxProbeKeys && !meets_several_rows(plan, op) &&
            (join.method == ENGINE_METHOD_AUTO || join.method == ENGINE_METHOD_HASH) && !op.host_conditions &&
            !(join.indexed && plan.operators[join.right].host_conditions);
 }

@@ -57,5 +57,7 @@ input_band_share(const Plan *plan)
 double
 band_share(const Plan *plan)
 {
-	return IsA(plan, Agg) || IsA(plan, Limit) ? 1 : Max(input_band_share(plan), 1 / Max(plan->plan_rows, 1));
+	double share = IsA(plan, Agg) || IsA(plan, Limit) ? 1 : input_band_share(plan);
+
+	return Max(share, 1 / Max(plan->plan_rows, 1));
 }

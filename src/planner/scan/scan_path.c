@@ -386,8 +386,8 @@ offer_path(Planning *planning, Candidate *candidate, const RangeTblEntry *entry,
 		postgres_seconds(candidate, stock_path) < candidate->plan.estimate.run.seconds * INDEX_MARGIN)
 	{
 		*reason = explain_loss(service, &candidate->device_cost,
-							   seconds_to_cost(candidate->plan.estimate.run.seconds * INDEX_MARGIN -
-											   postgres_seconds(candidate, stock_path)),
+							   seconds_to_cost(candidate->plan.estimate.run.seconds -
+											   postgres_seconds(candidate, stock_path) / INDEX_MARGIN),
 							   "it has an index");
 		return false;
 	}

@@ -238,6 +238,19 @@ keyed_pairs(const PlanBuilder *builder, const OperatorSpec *join)
 	return left * right / Max(Min(values, most), 1);
 }
 
+/* The entries of its hash table that a left row is likely to find, if it finds any. */
+static double
+entries_per_key(const PlanBuilder *builder, const OperatorSpec *join, double pairs)
+{
+	double rows = builder->rows[join->right];
+	double entries = join->indexed ? builder->rows[table_scan(builder, join->right)] : rows;
+	double found = pairs * entries / rows / builder->rows[join->source];
+
+	return list_length(join->right_keys) > 1
+			   ? found
+			   : entries / Max(key_distinct(builder, linitial(join->right_keys), entries), 1);
+}
+
 /* The operator has its kind and its conditions. */
 int
 add_join(PlanBuilder *builder, OperatorSpec join, double rows, double pairs, const Side *left,
@@ -251,9 +264,8 @@ add_join(PlanBuilder *builder, OperatorSpec join, double rows, double pairs, con
 	join.keys = left->keys;
 	join.right = right->op;
 	join.right_keys = right->keys;
-	pairs = join.keys != NIL && join.quals != NIL && !join.fuzzy.enabled
-				? Max(keyed_pairs(builder, &join), rows)
-				: pairs;
+	if (join.keys != NIL && !join.fuzzy.enabled)
+		pairs = join.quals != NIL ? Max(keyed_pairs(builder, &join), rows) : rows;
 	join.fuzzy.fanout = (uint32) Min(pairs / probes, PG_INT32_MAX);
 	find_ranges(builder, &join);
 	if (join.ranges != NIL && !join.fuzzy.enabled)
@@ -261,6 +273,8 @@ add_join(PlanBuilder *builder, OperatorSpec join, double rows, double pairs, con
 	join.indexed = join.fuzzy.enabled ? is_searched_side(builder, right->op, probes)
 									  : join.keys != NIL && join.ranges == NIL &&
 											is_indexed_side(builder, right->op, probes, pairs);
+	if (join.keys != NIL && !join.fuzzy.enabled)
+		join.fuzzy.fanout = (uint32) Min(entries_per_key(builder, &join, pairs), PG_INT32_MAX);
 	op = add_operator(builder, join, rows);
 	builder->pairs[op] = pairs;
 

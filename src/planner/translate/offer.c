@@ -298,7 +298,9 @@ offer_wins(const Choice *choice, Offer *offer)
 					 builder->obstacle.hint};
 	else
 		builder->reason = explain_loss(offer->service, &offer->device_cost,
-									   rival > 0 ? offer->cost + offer->caution - rival : 0,
+									   rival > 0 ? (offer->cost + offer->caution - rival) /
+													   (builder->changes.drops_index ? INDEX_MARGIN : 1)
+												 : 0,
 									   demand->rescanned			  ? "it is run many times"
 									   : demand->fraction < 1		  ? "it can stop early"
 									   : builder->changes.drops_index ? "it has an index"
