@@ -6,7 +6,7 @@ import re
 import shutil
 import statistics
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
@@ -20,7 +20,7 @@ from meter import SECONDS, Session, StatementFailed, Usage, open_session
 from queries import Query
 from report import figure, write_charts, write_tables
 from server import CORES, psql, restart
-from tpch_tables import TABLES, load_tables
+from tpch_tables import TABLES, at_once, load_tables
 
 NAMES = [f"tpch_{number:02}" for number in range(1, 23)]
 TUNED, AUTO, PEER = f"{STOCK} tuned", "auto warm", "DuckDB"
@@ -168,6 +168,17 @@ def summary(results: Sequence[Result]) -> str:
     return "\n" + "".join(f"{line}\n" for line in lines)
 
 
+def compile_kernels(queries: Iterable[Query]) -> None:
+    """Side by side, which takes less time than each query's own first run would."""
+    started = time.monotonic()
+    at_once(psql, [f"{SETTINGS['cuda']} SET gpuext.compile = wait; {query.sql} \\g /dev/null" for query in queries])
+    print(f"tpch: compiled the kernels in {time.monotonic() - started:.0f} s", flush=True)
+
+
+def write_plan(name: str, query: Query, meter: Session, settings: str, folder: Path) -> None:
+    (folder / f"{name}.plan").write_text(meter.run(f"{settings} EXPLAIN ANALYZE {query.sql};"))
+
+
 def compare_tpch(options: argparse.Namespace, device: str) -> list[str]:
     """Returns the faults."""
     names = [name for name in NAMES if re.search(options.only, name) or re.search(options.only, "limits")]
@@ -194,6 +205,8 @@ def compare_tpch(options: argparse.Namespace, device: str) -> list[str]:
     folder = options.out / "tpch"
     with suited_server():
         load_tables(options.scale, copy_to_peer)
+        if device == "cuda":
+            compile_kernels(queries[name] for name in names)
         print(f"\n{'ms, J':8}" + "".join(f"{contender.name:>22}" for contender in contenders))
         with open_session() as meter:
             for name in names:
@@ -201,6 +214,8 @@ def compare_tpch(options: argparse.Namespace, device: str) -> list[str]:
                 results += more
                 faults += found
                 text = write_tables(results, options.scale, AUTO, device, folder, summary(results))
+                if any(result.parts for result in more):
+                    write_plan(name, queries[name], meter, auto, folder)
         print(f"\n{text}")
         write_charts(results, options.scale, folder)
     return faults

@@ -8,6 +8,7 @@
 #include <list>
 #include <mutex>
 #include <thread>
+#include <utility>
 
 #include <sys/resource.h>
 #include <unistd.h>
@@ -19,6 +20,10 @@ namespace {
 
 constexpr size_t kMostKernels = 256;
 constexpr int kNiceness = 10;
+
+// A kernel takes a second or more, and a query of several groupings and joins has several.
+constexpr unsigned kCoresPerCompiler = 4;
+constexpr unsigned kMostCompilers = 4;
 constexpr std::chrono::milliseconds kPoll{10};
 
 struct Entry {
@@ -26,7 +31,8 @@ struct Entry {
     int arch;
     Loader loader;
     Kernel kernel;
-    std::string cubin; // never changes once it is there
+    std::string cubin;     // never changes once it is there
+    bool is_taken = false; // by a compiling thread
 };
 
 std::pair<EngineKernel, std::string> make_cubin(const Entry &entry) {
@@ -45,7 +51,7 @@ std::pair<EngineKernel, std::string> make_cubin(const Entry &entry) {
 class Kernels {
   public:
     static Kernels &all() {
-        // Its thread never ends, so it is never destroyed.
+        // Its threads never end, so it is never destroyed.
         static Kernels &kernels = *new Kernels;
         return kernels;
     }
@@ -66,7 +72,7 @@ class Kernels {
             if (found != entries_.end()) {
                 entries_.splice(entries_.begin(), entries_, found);
             } else {
-                std::call_once(started_, [this] { std::thread([this] { compile_all(); }).detach(); });
+                std::call_once(started_, [this] { start_compilers(); });
                 entries_.push_front(std::make_shared<Entry>(wanted));
                 changed_.notify_all();
             }
@@ -102,8 +108,14 @@ class Kernels {
         std::unique_lock<std::mutex> held(lock_);
         for (;; changed_.wait(held))
             for (const auto &entry : entries_)
-                if (entry->kernel.state == ENGINE_KERNEL_PENDING)
+                if (!std::exchange(entry->is_taken, true))
                     return entry;
+    }
+
+    void start_compilers() {
+        for (unsigned left = std::clamp(std::thread::hardware_concurrency() / kCoresPerCompiler, 1U, kMostCompilers);
+             left > 0; --left)
+            std::thread([this] { compile_all(); }).detach();
     }
 
     void compile_all() {
