@@ -57,7 +57,7 @@ SELECT piped($$SELECT n.id FROM names n JOIN parts p ON p.id = n.id AND 1 / (n.i
 -- A right side that would raise an error is read only if a left row reaches it, and an empty one spares the left side.
 SELECT piped(format('SELECT n.id, s.id FROM names n LEFT JOIN (SELECT p.id FROM parts p JOIN kinds k USING (kind) WHERE 1 / (p.id - 700) = 0) s USING (id) WHERE n.id + 0 < %s', most))
 FROM unnest('{0,9000}'::int[]) most;
-SELECT piped(format('SELECT n.id FROM names n JOIN kinds k ON k.kind = n.small WHERE 1 / (n.id - 8000) < 1 AND k.class + 0 > %s', least))
+SELECT piped(format('SELECT n.id FROM names n JOIN kinds k ON k.kind = n.small WHERE 1 / (n.id - 8000) < 1 AND k.class > %s', least))
 FROM unnest('{5,0}'::int[]) least;
 RESET join_collapse_limit;
 
