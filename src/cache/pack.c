@@ -259,24 +259,19 @@ store_value(BatchBuilder *builder, PackedColumn *column, uint32 row, Datum value
 }
 
 static bool
-has_toasted_input(BatchBuilder *builder, const PackedColumn *column)
+is_toasted(Datum value)
 {
-	ListCell *cell;
-
-	foreach(cell, column->text_inputs)
-	{
-		bool isnull;
-		Datum value = slot_getattr(builder->context->ecxt_scantuple, lfirst_int(cell), &isnull);
-
-		if (!isnull &&
-			(VARATT_IS_EXTERNAL(DatumGetPointer(value)) || VARATT_IS_COMPRESSED(DatumGetPointer(value))))
-			return true;
-	}
-	return false;
+	return VARATT_IS_EXTERNAL(DatumGetPointer(value)) || VARATT_IS_COMPRESSED(DatumGetPointer(value));
 }
 
 static bool
-has_malformed_input(BatchBuilder *builder, const PackedColumn *column)
+is_malformed(Datum value)
+{
+	return !text_is_valid(value);
+}
+
+static inline bool
+any_text_input(BatchBuilder *builder, const PackedColumn *column, bool (*test)(Datum))
 {
 	ListCell *cell;
 
@@ -285,7 +280,7 @@ has_malformed_input(BatchBuilder *builder, const PackedColumn *column)
 		bool isnull;
 		Datum value = slot_getattr(builder->context->ecxt_scantuple, lfirst_int(cell), &isnull);
 
-		if (!isnull && !text_is_valid(value))
+		if (!isnull && test(value))
 			return true;
 	}
 	return false;
@@ -346,9 +341,9 @@ store_expression(BatchBuilder *builder, PackedColumn *column)
 	NullableDatum result;
 
 	CHECK_FOR_INTERRUPTS();
-	if (builder->is_streaming && column->is_tested_only && has_toasted_input(builder, column))
+	if (builder->is_streaming && column->is_tested_only && any_text_input(builder, column, is_toasted))
 		return store_undecided(builder, column);
-	if (likely(!has_malformed_input(builder, column)))
+	if (likely(!any_text_input(builder, column, is_malformed)))
 		result.value = ExecEvalExpr(column->expression, builder->context, &result.isnull);
 	else if (!try_to_compute(builder, column, &result))
 		return store_undecided(builder, column);

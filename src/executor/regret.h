@@ -36,10 +36,14 @@ regret_start_clock(Regret *regret)
 	regret->started_ns = now_ns();
 }
 
-static inline void
+/* Returns the seconds since it was started. */
+static inline double
 regret_stop_clock(Regret *regret)
 {
-	regret->seconds += (double) (now_ns() - regret->started_ns) * 1e-9;
+	double seconds = (double) (now_ns() - regret->started_ns) * 1e-9;
+
+	regret->seconds += seconds;
+	return seconds;
 }
 
 #endif /* GPUEXT_REGRET_H */

@@ -312,7 +312,9 @@ prepare_input(Run *run)
 		return START_EMPTY;
 	if (is_ordered(run))
 		run->opening->tables->upload->destination = run->destination;
+	regret_start_clock(&run->regret);
 	input_write_open(run->opening);
+	run->regret.supplying += regret_stop_clock(&run->regret);
 	return START_OPENED;
 }
 

@@ -1,0 +1,73 @@
+# A device plan that turns out slower than the stock plan gives way to it, and is then avoided.
+use strict;
+use warnings;
+use FindBin;
+use lib $FindBin::RealBin;
+use GpuTest;
+use Test::More;
+
+my $node = new_server(
+	'feedback', q{
+	gpuext.mode = auto
+	gpuext.device = cpu
+	gpuext.compile = off
+	gpuext.feedback = on
+	max_parallel_workers_per_gather = 0}
+);
+$node->safe_psql(
+	'postgres', q{
+	CREATE EXTENSION gpuext;
+	CREATE TABLE sales AS SELECT i % 20 AS kind, i AS price FROM generate_series(1, 200000) i;
+	VACUUM ANALYZE sales;
+	SELECT gpuext_prewarm('sales')}
+);
+
+# A plan's history goes by its constants.
+sub totals { return "SELECT kind, sum(price) FROM sales WHERE price > $_[0] GROUP BY 1" }
+
+# What ran, for each EXPLAIN in a script.
+sub outcomes
+{
+	my ($script) = @_;
+
+	return join '; ',
+	  map { /Fallback: (.*)/ ? $1 : /Gpu/ ? 'device' : 'stock' }
+	  $node->safe_psql('postgres', $script) =~ /(.*?)Execution Time/gs;
+}
+
+my $explain = 'EXPLAIN (ANALYZE, TIMING OFF)';
+my $slowed = "SET gpuext.test_open_delay = '2s'; $explain @{[ totals(1) ]}; RESET gpuext.test_open_delay;";
+
+is(
+	outcomes($slowed . "$explain @{[ totals(1) ]};" x 2),
+	'device; the stock plan is being timed; stock',
+	'a plan that finishes late is compared with the stock plan, and loses');
+like($node->safe_psql('postgres', "SELECT reason FROM gpuext_why('@{[ totals(1) ]}')"),
+	qr/slower than the stock plan/, 'gpuext_why says so to another session');
+is(outcomes("$explain @{[ totals(2) ]}"), 'device', 'other constants still get the device');
+is(outcomes("SET gpuext.feedback = off; $explain @{[ totals(1) ]}"), 'device', 'as do these, without feedback');
+
+# The plans are made while the service still answers.
+my $pid = service_pid($node);
+my $ordered = totals(3) . ' ORDER BY 1';
+my $output = $node->safe_psql(
+	'postgres', qq{
+	PREPARE shown AS @{[ totals(3) ]};
+	PREPARE answered AS $ordered;
+	$explain EXECUTE shown;
+	$explain EXECUTE answered;
+	\\! kill -STOP $pid
+	$explain EXECUTE shown;
+	\\! kill -CONT $pid
+	$explain EXECUTE answered;
+	\\! kill -STOP $pid
+	\\echo ROWS
+	EXECUTE answered;
+	\\! kill -CONT $pid});
+
+like($output, qr/Fallback: it has taken longer than the stock plan/, 'a plan that has no row in time gives way');
+is($output =~ s/.*ROWS\n//sr, $node->safe_psql('postgres', "SET gpuext.mode = off; $ordered"), "with stock's answer");
+is(service_pid($node), $pid, 'which does not wait for the service to be replaced');
+is(outcomes("$explain @{[ totals(3) ]}"), 'stock', 'and it is avoided from then on');
+
+done_testing();
