@@ -57,7 +57,7 @@ SELECT ran($$SELECT l.id, gen_random_uuid() FROM lefts l JOIN rights r USING (k)
 BEGIN;
 SET LOCAL max_parallel_workers_per_gather = 2; SET LOCAL parallel_setup_cost = 0; SET LOCAL parallel_tuple_cost = 0;
 SET LOCAL min_parallel_table_scan_size = 0;
-SELECT ran($$SELECT cardinality(array_agg(l.id)) FROM lefts l JOIN rights r USING (k)$$);
+SELECT ran($$SELECT json_array_length(json_agg(l.id)) FROM lefts l JOIN rights r USING (k)$$);
 COMMIT;
 
 -- Groups that the stock plan sorts keep that order, though a serial plan would hash them.

@@ -221,6 +221,8 @@ DECLARE
     line text;
 BEGIN
     FOR line IN EXECUTE 'EXPLAIN (COSTS OFF) ' || query LOOP
+        -- PostgreSQL 17 names an initplan's value in another way.
+        line := regexp_replace(regexp_replace(line, ' \(returns \$\d+\)$', ''), '\(InitPlan \d+\)\.col1|\$\d+', '$*');
         RETURN NEXT regexp_replace(line, 'Device: (cpu|cuda:0)$', 'Device: *');
     END LOOP;
 END $$;

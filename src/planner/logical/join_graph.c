@@ -36,6 +36,7 @@ changed_copy(const Logical *tree)
 static bool
 is_turned(JoinType type)
 {
+	/* NOLINTNEXTLINE(misc-redundant-expression): PostgreSQL 15 has neither of the last two */
 	return type == JOIN_RIGHT || is_right_semi_join(type) || is_right_anti_join(type);
 }
 

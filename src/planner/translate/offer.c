@@ -212,7 +212,7 @@ build_device_plan(const Choice *choice, Offer *offer)
 	PlanBuilder *builder = &offer->builder;
 	const Rewriting *rewriting = builder->rewriting;
 	const Compiled *compiled;
-	Side top;
+	Side top = {0};
 
 	if (choice->demand.in_cursor && IsA(offer->normal->stock, SeqScan))
 		give_reason(&builder->reason, "a cursor may need the scan's current row", NULL);
