@@ -48,6 +48,9 @@
 #define INDEXED_ROW 3.0
 #define INDEX_DESCENT 30.0
 
+/* The cache misses of a search of a large index, besides one for each row. */
+#define DESCENT_MISSES 2.0
+
 #define SAMPLED_PARTITIONS 16
 
 /* What a walk over a plan adds up. */
@@ -255,13 +258,28 @@ own_cost(const Plan *plan, const Demand *demand)
 	return cost - initplan_cost(plan);
 }
 
+/* For the table that a loop or a subquery searches again and again.  Any other reading of an index is too
+ * orderly to miss. */
 static double
-index_seconds(const Plan *plan, Cost cost, double fraction)
+search_miss_seconds(const PlannedStmt *statement, const Plan *plan)
 {
+	while (plan && !reads_index(plan))
+		plan = IsA(plan, NestLoop) ? plan->righttree : plan->lefttree;
+	return plan && !bms_is_empty(plan->extParam)
+			   ? miss_seconds(table_size(statement, ((const Scan *) plan)->scanrelid).tuples)
+			   : 0;
+}
+
+static double
+index_seconds(const PlannedStmt *statement, const Plan *plan, Cost cost, double fraction)
+{
+	double miss = search_miss_seconds(statement, plan);
+	double row = IsA(plan, IndexOnlyScan) ? rates.postgres.tuple : INDEXED_ROW * rates.postgres.tuple + miss;
+	double searches = IsA(plan, NestLoop) ? plan->lefttree->plan_rows : 1;
+
 	return cost_to_seconds(cost) * INDEX_COST_SHARE +
-		   fraction * rates.postgres.tuple *
-			   (plan->plan_rows * (IsA(plan, IndexOnlyScan) ? 1 : INDEXED_ROW) +
-				(IsA(plan, NestLoop) ? plan->lefttree->plan_rows : 1) * INDEX_DESCENT);
+		   fraction * (plan->plan_rows * row +
+					   searches * (INDEX_DESCENT * rates.postgres.tuple + DESCENT_MISSES * miss));
 }
 
 /* Negative for a node that keeps PostgreSQL's cost. */
@@ -271,7 +289,7 @@ own_seconds(const PlannedStmt *statement, const Plan *plan, const Demand *demand
 	double fraction = demand->fraction;
 
 	if (reads_index(plan) || loops_over_index(plan))
-		return index_seconds(plan, Max(own_cost(plan, demand), 0), fraction);
+		return index_seconds(statement, plan, Max(own_cost(plan, demand), 0), fraction);
 	switch (nodeTag(plan))
 	{
 		case T_SeqScan:
@@ -338,7 +356,7 @@ node_surplus(const PlannedStmt *statement, const Plan *plan, const Demand *deman
 	Cost charged = 0;
 	double in_subqueries = subquery_seconds(statement, plan, demand, &charged);
 	double seconds = charged > 0 && (reads_index(plan) || loops_over_index(plan))
-						 ? index_seconds(plan, 0, demand->fraction)
+						 ? index_seconds(statement, plan, 0, demand->fraction)
 						 : own_seconds(statement, plan, demand, divisor);
 	double share = input_band_share(plan);
 
@@ -346,7 +364,10 @@ node_surplus(const PlannedStmt *statement, const Plan *plan, const Demand *deman
 		seconds =
 			(seconds < 0 ? cost_to_seconds(Max(own_cost(plan, demand), 0)) : seconds) * share +
 			(loops_over_index(plan)
-				 ? index_seconds(&(Plan){.type = T_NestLoop, .lefttree = plan->lefttree}, 0, demand->fraction)
+				 ? index_seconds(
+					   statement,
+					   &(Plan){.type = T_NestLoop, .lefttree = plan->lefttree, .righttree = plan->righttree},
+					   0, demand->fraction)
 				 : 0);
 	return hidden_cost(statement, plan) * (reads_all_first(plan) ? 1 : demand->fraction) * share +
 		   (seconds < 0 && charged == 0
