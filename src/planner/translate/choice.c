@@ -282,5 +282,6 @@ add_offloads(Offloads *sum, const Offloads *more)
 	sum->spared = bms_union(sum->spared, more->spared);
 	sum->unnested = bms_union(sum->unnested, more->unnested);
 	sum->cost += more->cost;
+	sum->caution += more->caution;
 	sum->run = add_predictions(sum->run, more->run, 1);
 }

@@ -20,6 +20,7 @@ typedef struct Offloads
 	int hazards;		 /* see executor/guard.h */
 	Bitmapset *spared;	 /* the ids of the subplans that they run themselves, and PostgreSQL need not */
 	Bitmapset *unnested; /* and of those that have become their joins */
+	Cost caution;		 /* the margins by which they had to beat an index */
 } Offloads;
 
 typedef struct Rewriting Rewriting;

@@ -285,6 +285,9 @@ offer_wins(const Choice *choice, Offer *offer)
 	const Demand *demand = &choice->demand;
 	Cost rival = cost_to_beat(choice, builder);
 
+	/* The best so far may have given up its indexes too. */
+	if (rival > 0)
+		rival += choice->offloads.caution;
 	if (builder->rewriting->always
 			? !builder->changes.is_reshaped ||
 				  offer->cost < Max(rival * ALWAYS_TOLERANCE, seconds_to_cost(ALWAYS_SECONDS))
@@ -349,7 +352,8 @@ adopt_offer(Choice *choice, Offer *offer)
 								  builder->spec.estimate.run,
 								  builder->hazards,
 								  all_spared(builder),
-								  builder->changes.unnested};
+								  builder->changes.unnested,
+								  offer->caution};
 	choice->decisions = NIL;
 	for (const InputFacts *input = builder->inputs; input < builder->inputs + builder->spec.ninputs; input++)
 	{
