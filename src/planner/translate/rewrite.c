@@ -288,6 +288,29 @@ settle_children(Choice *choice)
 					   "the stock plan is predicted to cost less, as the rest of it would lose its workers");
 }
 
+/*
+ * True if PostgreSQL would sort or group the rows of a device's join.  Their estimate can be far too low.
+ * Keeping them on the device then costs little, and handing them over a lot.
+ */
+static bool
+takes_joined_rows(const Plan *plan)
+{
+	bool has_work = false;
+
+	for (; IsA(plan, Sort) || IsA(plan, Agg) || IsA(plan, Unique) || IsA(plan, Group) || IsA(plan, Result);
+		 plan = plan->lefttree)
+	{
+		if (!plan->lefttree)
+			return false;
+		has_work |= !IsA(plan, Result);
+	}
+	if (!has_work || !is_device_plan_top(plan))
+		return false;
+	if (gpu_node_load((const CustomScan *) plan)->kind == GPU_NODE_SORT)
+		plan = gpu_node_load((const CustomScan *) plan)->outer == NO_INPUT ? plan->lefttree : plan;
+	return gpu_node_load((const CustomScan *) plan)->kind == GPU_NODE_JOIN;
+}
+
 /* Finds the best plan for a part of the serial plan, and returns the part. */
 const Choice *
 settle_choice(Choice *choice)
@@ -319,7 +342,7 @@ settle_choice(Choice *choice)
 	if (!wins || !(rewriting->always || offer.cost <= choice_cost(choice) * OUTRIGHT_SHARE))
 	{
 		settle_children(choice);
-		wins = wins && offer_wins(choice, &offer);
+		wins = wins && (takes_joined_rows(choice->best) || offer_wins(choice, &offer));
 	}
 	if (wins)
 		adopt_offer(choice, &offer);
