@@ -70,9 +70,9 @@ SELECT query, offloaded, reason FROM (VALUES
     ($$SELECT FROM big ORDER BY id * interval '1 day'$$),
     ('SELECT FROM big ORDER BY id / 7.0'),
     ('SELECT FROM big ORDER BY random()'),
-    ('SELECT FROM big a JOIN big b ON a.id = b.id AND a.id / b.id > 0 LIMIT 90000'),
     ('SELECT FROM big ORDER BY word FOR UPDATE')
 ) v (query), LATERAL (SELECT offloaded, regexp_replace(reason, 'runs on .*', 'runs') AS reason FROM gpuext_why(query)) why;
+SELECT offloaded, reason FROM gpuext_why('SELECT FROM big a JOIN big b ON a.id = b.id AND a.id / b.id > 0 LIMIT 90000') WHERE reason ^@ 'join';
 
 -- Every objective takes a clear gain.
 SELECT set_config('gpuext.objective', objective, true), offloaded
