@@ -41,9 +41,13 @@ my $slowed = "SET gpuext.test_open_delay = '2s'; $explain @{[ totals(1) ]}; RESE
 is(
 	outcomes($slowed . "$explain @{[ totals(1) ]};" x 2),
 	'device; the stock plan is being timed; stock',
-	'a plan that finishes late is compared with the stock plan, and loses');
-like($node->safe_psql('postgres', "SELECT reason FROM gpuext_why('@{[ totals(1) ]}')"),
-	qr/slower than the stock plan/, 'gpuext_why says so to another session');
+	'a plan that finishes late is compared with the stock plan, and loses'
+);
+like(
+	$node->safe_psql('postgres', "SELECT reason FROM gpuext_why('@{[ totals(1) ]}')"),
+	qr/slower than the stock plan/,
+	'gpuext_why says so to another session'
+);
 is(outcomes("$explain @{[ totals(2) ]}"), 'device', 'other constants still get the device');
 is(outcomes("SET gpuext.feedback = off; $explain @{[ totals(1) ]}"), 'device', 'as do these, without feedback');
 
@@ -63,7 +67,8 @@ my $output = $node->safe_psql(
 	\\! kill -STOP $pid
 	\\echo ROWS
 	EXECUTE answered;
-	\\! kill -CONT $pid});
+	\\! kill -CONT $pid}
+);
 
 like($output, qr/Fallback: it has taken longer than the stock plan/, 'a plan that has no row in time gives way');
 is($output =~ s/.*ROWS\n//sr, $node->safe_psql('postgres', "SET gpuext.mode = off; $ordered"), "with stock's answer");
