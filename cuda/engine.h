@@ -23,9 +23,21 @@
 extern "C" {
 #endif
 
-/* Longer or malformed text is not shipped: it is undecided. */
+/* A longer string is not shipped, nor is malformed text: it is undecided. */
+#define ENGINE_MAX_STRING_BYTES (256 << 10)
+
+/* Strings up to this size always fit, however many a row has.  Longer ones share ENGINE_MAX_STRING_BYTES in a batch. */
+#define ENGINE_SHORT_STRING_BYTES 1020
+
+/* Searches and indexes measure no longer text. */
 #define ENGINE_MAX_CHARS 255
-#define ENGINE_MAX_TEXT_BYTES 1020
+
+ENGINE_INLINE uint64_t engine_hash_bytes(const uint8_t *bytes, uint32_t size) {
+    uint64_t hash = size;
+    for (uint32_t i = 0; i < size; ++i)
+        hash = (hash ^ bytes[i]) * 0x9E3779B97F4A7C15;
+    return hash;
+}
 
 typedef enum EngineStatus {
     ENGINE_OK,
@@ -72,9 +84,43 @@ typedef enum EngineTimeField {
 #define ENGINE_OFFSET_BITS 18
 #define ENGINE_OFFSET_UNKNOWN (-(1 << (ENGINE_OFFSET_BITS - 1)))
 
+/* A set is a scalar of bytes.  Its members follow this header in the order of their values, and then their strings. */
+typedef struct EngineSet {
+    uint32_t count;
+    uint32_t otherwise; /* the EngineState of = ANY for a value that is no member */
+} EngineSet;
+
+typedef struct EngineMember {
+    int64_t bits; /* as in a scalar, with a string's offset from the header */
+    uint32_t size;
+    int32_t rank;
+} EngineMember;
+
+/*
+ * An automaton is a scalar of bytes.  It is deterministic, and reads the colour of each character.
+ * Its ranges follow this header, and then a uint16 for each state and colour with the next state.  A state's
+ * number is the place of its first entry, plus ENGINE_FIRST_STATE.  Lower numbers end the match.
+ */
+#define ENGINE_LOW_CHARACTERS 2048
+enum { ENGINE_MATCH_FAILED, ENGINE_MATCH_FOUND, ENGINE_MATCH_UNDECIDED, ENGINE_FIRST_STATE };
+
+typedef struct EngineAutomaton {
+    uint16_t start;
+    uint16_t end_color; /* is read after the last character */
+    uint32_t nranges;
+    uint8_t colors[ENGINE_LOW_CHARACTERS]; /* by code point */
+} EngineAutomaton;
+
+/* The other characters, from "first" up to the next range.  That has a character's bytes as one number. */
+typedef struct EngineColorRange {
+    uint32_t first;
+    uint32_t color;
+} EngineColorRange;
+
 /*
  * A column in host memory.  In place of an undecided string or numeric it has
- * something that is the same for equal values, so that joins can hash it.
+ * something that is the same for equal values, so that joins can hash it.  For a string that
+ * is a uint64, which is its engine_hash_bytes() if an equal string could be present.
  */
 typedef struct EngineColumnData {
     EngineType type;

@@ -53,8 +53,8 @@ typedef enum EngineOpTrait {
  * The operations of an expression: name, traits, signature, weight, and the PostgreSQL functions that are
  * this operation of their own arguments.  src/expr/ makes the other uses of an operation.
  *
- * A signature has a letter for each argument, by which the service checks requests: 't' is text, 'z' a
- * zone, 'n' any type but a string, 's' like the result, '=' like the first.  Capitals may be left out.
+ * A signature has a letter for each argument, by which the service checks requests: 't' is text, 'b' a
+ * scalar of bytes, 'n' any type but a string, 's' like the result, '=' like the first.  Capitals may be left out.
  *
  * The weight is the rough number of instructions for one row.  It keeps each launch short.
  */
@@ -66,11 +66,19 @@ typedef enum EngineOpTrait {
     \
     /* Source, target; optionally the costs of insertion, deletion and substitution; optionally a bound. */ \
     ROW(DISTANCE,         ENGINE_STRICT | ENGINE_MEASURE,                   "ttNNNN", 2048) \
+    /* The same without costs, for longer strings too. */ \
+    ROW(LONG_DISTANCE,    ENGINE_STRICT | ENGINE_MEASURE,                   "tt",     2048) \
     ROW(DAMERAU,          ENGINE_STRICT | ENGINE_MEASURE,                   "tt",     2048) \
     ROW(JARO_WINKLER,     ENGINE_STRICT | ENGINE_MEASURE,                   "tt",     2048) \
     ROW(LENGTH,           ENGINE_STRICT,                                    "t",      8, \
         F_LENGTH_TEXT, F_TEXTLEN, F_CHAR_LENGTH_TEXT, F_CHARACTER_LENGTH_TEXT) \
     ROW(LIKE,             ENGINE_STRICT,                                    "tt",     128) \
+    /* Then an EngineAutomaton. */ \
+    ROW(MATCH,            ENGINE_STRICT,                                    "tb",     256) \
+    \
+    /* Then an EngineSet.  The first is = ANY.  The second is undecided for a value that is no member. */ \
+    ROW(IN_SET,           0,                                                "=b",     64) \
+    ROW(RANK,             ENGINE_STRICT,                                    "=b",     32) \
     \
     /* From one type of number to another. */ \
     ROW(CAST,             ENGINE_STRICT,                                    "n",      8) \
@@ -105,8 +113,8 @@ typedef enum EngineOpTrait {
     ROW(BIN_MONTHS,       ENGINE_STRICT,                                    "nn",     8) \
     /* Then an EngineTimeField. */ \
     ROW(FIELD,            ENGINE_STRICT,                                    "nn",     8) \
-    ROW(TO_LOCAL,         ENGINE_STRICT,                                    "nz",     8) \
-    ROW(FROM_LOCAL,       ENGINE_STRICT,                                    "nz",     8) \
+    ROW(TO_LOCAL,         ENGINE_STRICT,                                    "nb",     8) \
+    ROW(FROM_LOCAL,       ENGINE_STRICT,                                    "nb",     8) \
     \
     ROW(EQUAL,            ENGINE_STRICT | ENGINE_TOTAL | ENGINE_COMPARISON, "==",     8) \
     ROW(NOT_EQUAL,        ENGINE_STRICT | ENGINE_TOTAL | ENGINE_COMPARISON, "==",     8) \

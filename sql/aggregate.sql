@@ -7,7 +7,7 @@ SELECT plan($$SELECT k, sum(n) FROM lefts WHERE b GROUP BY k HAVING count(*) > 1
 
 -- Each type as the key.  Of equal values that can be told apart, a group shows its first.
 SELECT key, piped(format('SELECT %1$s, count(*), sum(id) FROM lefts GROUP BY %1$s', key))
-FROM unnest('{b,i2,i8,f4,f8,n,d,t,ts,tz,u,s,v,c,y,dom,lower(s),k % 5,md5(s),wide,long,span}'::text[]) key;
+FROM unnest('{b,i2,i8,f4,f8,n,d,t,ts,tz,u,s,v,c,y,dom,lower(s),k % 5,md5(s),format(s),wide,long,span}'::text[]) key;
 
 -- Each aggregate of each type, to the last digit: with no keys, few groups, groups of one or two, and no rows.
 SELECT call, string_agg(DISTINCT regexp_replace(piped(format('SELECT %s FROM rights %s', call, rest)), ': [(0-9].*', ''), '; ')

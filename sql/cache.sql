@@ -166,7 +166,7 @@ COMMIT;
 -- Bad arguments.
 SELECT gpuext_prewarm('t', '{nothing}');
 SELECT gpuext_prewarm('t', '{point(id\, id)}');
-SELECT gpuext_prewarm('t', '{md5(word)}');
+SELECT gpuext_prewarm('t', '{format(word)}');
 SELECT gpuext_prewarm('t', '{NULL}');
 SELECT gpuext_prewarm('t', '{}');
 SELECT gpuext_prewarm('cached');

@@ -3,7 +3,7 @@
 
 SELECT plan($$SELECT word FROM names ORDER BY levenshtein(word, 'abcde'), id DESC LIMIT 10$$);
 SELECT plan($$SELECT id FROM names WHERE levenshtein(lower(word), 'abc') <= 2 AND price / 2 > 3 AND small = 1$$);
-SELECT plan($$SELECT id FROM names WHERE levenshtein(word, 'abc') <= 2 OR word ~ '^e'$$);
+SELECT plan($$SELECT id FROM names WHERE levenshtein(word, 'abc') <= 2 OR word ~ format(name)$$);
 
 SELECT key, jsonb_typeof(value) FROM scans($$SELECT id FROM names WHERE levenshtein(word, 'abc') <= 1$$) s, jsonb_each(s)
 WHERE key ~ 'Device|Predicted [TE]|Plan$|Cached|Streamed' ORDER BY key COLLATE "C";
@@ -52,8 +52,8 @@ SELECT query, stock_plan(query), offloaded, regexp_replace(reason, 'cpu|cuda:0',
     ($$SELECT * FROM big WHERE id < 5000 AND levenshtein(lower(word), 'abc') <= 2$$),
     ($$SELECT levenshtein(word, 'abc') FROM big LIMIT 5$$),
     ($$SELECT levenshtein(word, 'abc') FROM big ORDER BY id LIMIT 5$$),
-    ($$SELECT * FROM big WHERE levenshtein(md5(word), 'abc') <= 2$$),
-    ($$SELECT * FROM big WHERE levenshtein((id / 2.0)::text, 'abc') <= 2$$),
+    ($$SELECT * FROM big WHERE levenshtein(format(word), 'abc') <= 2$$),
+    ($$SELECT * FROM big WHERE levenshtein(id::regclass::text, 'abc') <= 2$$),
     ($$SELECT * FROM big TABLESAMPLE SYSTEM (50) WHERE levenshtein(word, 'abc') <= 2$$),
     ($$DELETE FROM big WHERE levenshtein(word, 'abc') <= 2$$),
     ($$SELECT * FROM big a, little b WHERE levenshtein(a.word, b.word) <= 2$$),
@@ -67,7 +67,7 @@ SELECT query, offloaded, reason FROM (VALUES
     ('SELECT FROM big ORDER BY word DESC'),
     ($$SELECT FROM big WHERE word IN ('abc', 'abd')$$),
     ('SELECT FROM little a JOIN little b USING (word) WHERE a.id < 9 AND b.id < 9 ORDER BY word'),
-    ($$SELECT FROM big ORDER BY id * interval '1 day'$$),
+    ($$SELECT FROM big ORDER BY to_jsonb(id)$$),
     ('SELECT FROM big ORDER BY id / 7.0'),
     ('SELECT FROM big ORDER BY random()'),
     ('SELECT FROM big ORDER BY word FOR UPDATE')

@@ -87,7 +87,7 @@ GROUP BY 1;
 SELECT (n->>'Bytes from Device')::int / 1500 / 8 AS words
 FROM unnest('{a,a + a}'::text[]) expr, nodes(format('SELECT %s FROM operands WHERE id <= 1500', expr)) n;
 
--- What a device does not know is core's, and so are its errors.
+-- What a device does not know is computed by core, as a column or a key, and so are its errors.
 SELECT piped(format('SELECT %s, count(*) FROM operands WHERE id <= 1500 GROUP BY 1', expr))
 FROM unnest(ARRAY['n / m', 'g::numeric', 'round(n, -1)', 's ILIKE pattern', 'date_trunc(''century'', ts)', 'extract(hour FROM d)', 'extract(day FROM t)',
                   'date_trunc(''dow'', ts)', 'tz AT TIME ZONE ''Nowhere''', 'tz AT TIME ZONE ''MSK''', 'ts - tz::timestamp']) expr;

@@ -3,7 +3,7 @@
 \pset tuples_only on
 CREATE TABLE odd_one AS
 SELECT i AS id, i % 20 AS kind, CASE i WHEN 59999 THEN 'NaN' ELSE i % 999 / 10.0 END::numeric(8,1) AS amount,
-       CASE i WHEN 59999 THEN repeat('x', 300) ELSE left(md5(i::text), 8) END COLLATE "C" AS label
+       CASE i WHEN 59999 THEN repeat('x', 300000) ELSE left(md5(i::text), 8) END COLLATE "C" AS label
 FROM generate_series(1, 60000) i;
 ALTER TABLE odd_one ADD PRIMARY KEY (id);
 VACUUM ANALYZE odd_one;

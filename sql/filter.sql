@@ -57,7 +57,7 @@ SELECT condition, same('SELECT id, word FROM mixed WHERE ' || condition) FROM (V
     ($$levenshtein(unaccent('unaccent', name), 'ei') <= 1$$),
     ($$levenshtein(code, 'xy') = 0$$),
     ($$levenshtein(CASE WHEN flag THEN word ELSE name END, 'ab') <= 1$$),
-    ($$levenshtein(md5(word), 'abc') <= 29$$)
+    ($$levenshtein(md5(word), 'abc') <= 29$$), ($$levenshtein(format(word), 'abc') <= 2$$)
 ) AS cases (condition);
 
 -- Any column rides along, and so do system columns and whole rows.

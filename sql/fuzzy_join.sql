@@ -163,4 +163,4 @@ SELECT piped('SELECT a.id, b.id FROM keyed_names a JOIN keyed_names b ON a.id < 
 DROP TABLE keyed_names;
 RESET gpuext.mode;
 
-SELECT reason FROM gpuext_why($$SELECT 1 FROM typed a JOIN known b ON levenshtein(md5(a.word), b.word) <= 1$$) WHERE reason LIKE 'fuzzy join%';
+SELECT reason FROM gpuext_why($$SELECT 1 FROM typed a JOIN known b ON levenshtein(format(a.word), b.word) <= 1$$) WHERE reason LIKE 'fuzzy join%';

@@ -20,7 +20,7 @@ FROM unnest('{i2,i8,f4,f8,n,wide,d,t,ts,tz,u,s,v,c,y,long,dom,span}'::text[]) ke
 SELECT keys, piped('SELECT l.id, r.id FROM lefts l JOIN rights r ON ' || keys)
 FROM unnest(ARRAY['l.i2 = r.i8', 'l.k = r.i2', 'l.f4 = r.f8', 'l.n = r.wide', 'l.k = r.n', 'l.k = r.f8', 'l.dom = r.k',
                   'l.c = r.v AND l.k = r.id', 'l.s = r.c', 'lower(l.s) = r.v || r.c', 'l.k + 1 = r.k * 2',
-                  'l.b = r.b AND l.u = r.u AND l.y = r.y AND l.n = r.n', 'md5(l.s) = md5(r.s) AND l.k = r.id']) keys;
+                  'l.b = r.b AND l.u = r.u AND l.y = r.y AND l.n = r.n', 'md5(l.s) = md5(r.s) AND l.k = r.id', 'format(l.s) = format(r.s) AND l.k = r.id']) keys;
 
 -- Any type rides along, and so do more columns than a device takes.
 SELECT piped($$SELECT l.*, r.* FROM lefts l FULL JOIN rights r ON l.id = r.k$$);

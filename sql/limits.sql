@@ -10,7 +10,7 @@ CREATE FUNCTION pg_temp.reason(query text) RETURNS text LANGUAGE sql
 SELECT format('CREATE TABLE broad AS SELECT id, word, %s FROM names WHERE id <= 300', pg_temp.listed('pick(id, #, 3) AS c#', 260)) \gexec
 VACUUM ANALYZE broad;
 
--- Strings: 255 characters, or 1,020 bytes.
+-- Strings: 255 characters for fuzzystrmatch.  sql/long_text.sql has the other limits.
 CREATE TABLE lengthy AS SELECT size, repeat(letter, size) AS word FROM unnest('{254,255,256,100000}'::int[]) size, unnest('{a,😀}'::text[]) letter;
 SELECT most, piped(q), (SELECT sum((n->>'Rows Left to Core')::int) FROM nodes(q) n)
 FROM unnest('{255,256}'::int[]) most, format($$SELECT size FROM lengthy WHERE size <= %s AND word <~> 'ab' < 300$$, most) q;

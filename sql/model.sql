@@ -85,8 +85,8 @@ SELECT query, reason, hint FROM unnest(ARRAY[
     'SELECT * FROM stock WHERE 7 = id AND levenshtein(word, ''abc'') < 2 ORDER BY word',
     'SELECT id FROM loose WHERE word LIKE ''a%'' AND lower(word) <> upper(word)',
     'SELECT kind, string_agg(word, '','') FROM stock GROUP BY kind',
-    'SELECT id FROM stock WHERE word ~ ''^a.*b''',
-    'SELECT id FROM stock WHERE kind >= 0 AND strpos(word, ''ab'') > 1',
+    'SELECT id FROM stock WHERE word @@ ''abc''',
+    'SELECT id FROM stock WHERE kind >= 0 AND format(word) > ''ab''',
     'SELECT id FROM stock ORDER BY ROW(kind, id)']) query, gpuext_why(query);
 
 -- An index stays where a subquery searches it, and where a window function stops early.

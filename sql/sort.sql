@@ -13,7 +13,7 @@ GROUP BY key ORDER BY key;
 
 -- Several keys, expressions, and whatever rides along.
 SELECT keys, piped(format('SELECT * FROM rights ORDER BY %s, id', keys))
-FROM unnest(ARRAY['b, c DESC, i8, f8 DESC, y, u', 'k % 10, n * n - k DESC', 'lower(s), length(v) DESC', 'md5(s)', 'coalesce(i2, k)',
+FROM unnest(ARRAY['b, c DESC, i8, f8 DESC, y, u', 'k % 10, n * n - k DESC', 'lower(s), length(v) DESC', 'md5(s)', 'format(s)', 'coalesce(i2, k)',
                   'k + (SELECT min(id) FROM lefts)', 'k / (id - 700)', 'i8 - 1', 's USING ~<~']) keys;
 SELECT piped($$SELECT l.id, r.id, r.j FROM lefts l LEFT JOIN rights r USING (k) ORDER BY r.s DESC, l.n, r.id, l.id$$);
 SELECT piped($$SELECT k, max(span), count(*) FROM lefts GROUP BY k ORDER BY 3, 1$$);

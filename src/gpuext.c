@@ -16,6 +16,7 @@
 #include "executor/guard.h"
 #include "executor/restart.h"
 #include "executor/spared.h"
+#include "plan/sightings.h"
 #include "plan/spec.h"
 #include "planner/planner.h"
 #include "settings.h"
@@ -38,6 +39,7 @@ request_shared_memory(void)
 	nowait_request_memory();
 	rates_request_memory();
 	history_request_memory();
+	sightings_request_memory();
 }
 
 static void
@@ -51,6 +53,7 @@ attach_shared_memory(void)
 	nowait_attach_memory();
 	rates_attach_memory();
 	history_attach_memory();
+	sightings_attach_memory();
 	LWLockRelease(AddinShmemInitLock);
 }
 

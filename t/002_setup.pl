@@ -133,7 +133,7 @@ SKIP:
 	like(
 		$node->safe_psql(
 			'postgres',
-			q{SELECT reason, hint FROM gpuext_why($$SELECT id FROM words WHERE word < 'a' COLLATE "und-x-icu"$$)}
+			q{SELECT reason, hint FROM gpuext_why($$SELECT id FROM words WHERE word < format('a') COLLATE "und-x-icu"$$)}
 		),
 		qr/operator < is not supported in collation "und-x-icu"\|Use COLLATE "C"/,
 		'gpuext_why names a collation that is in the way'

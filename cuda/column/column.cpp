@@ -22,7 +22,7 @@ constexpr uint32_t kMaxRows = kTileRows << (32 - kTileShift);
 
 GPUEXT_SHARED uint8_t length_in(uint32_t key) { return key >> kRowBits & 0xFF; }
 
-Buffer<uint32_t> sort_by_length(Stream &stream, const ColumnView &view, uint32_t rows, uint32_t slots, bool utf8) {
+Buffer<uint32_t> sort_by_length(Stream &stream, const ValuesView &view, uint32_t rows, uint32_t slots, bool utf8) {
     Buffer<uint32_t> sorted(stream, slots);
     uint32_t *keys = sorted.data();
     for_each_index(stream, slots, 16, [=] GPUEXT_SHARED(uint32_t row) {
@@ -50,7 +50,7 @@ Buffer<uint32_t> place_groups(Stream &stream, const uint32_t *keys, uint32_t cou
 void build_search_layout(Stream &stream, Column &column, bool utf8, Lifetime lifetime) {
     if (column.rows > kMaxRows)
         throw Failure(ENGINE_NO_MEMORY, "too many rows in one column");
-    const ColumnView view = column.view;
+    const ValuesView view = column.as_measured();
     const uint32_t count = divide_up(column.rows, kGroupRows);
     const uint32_t slots = count * kGroupRows;
     if (slots == 0)
@@ -102,7 +102,15 @@ uint32_t longest_text(const EngineColumnData &data) {
     uint32_t longest = data.rows > 0 ? ends[0] : 0;
     for (uint32_t row = 1; row < data.rows; ++row)
         longest = max(longest, ends[row] - ends[row - 1]);
-    return min<uint32_t>(longest, ENGINE_MAX_CHARS);
+    return longest;
+}
+
+bool has_overlong_text(const EngineColumnData &data) {
+    const ValuesView text{data.states, data.values, data.text};
+    for (uint32_t row = 0; row < data.rows; ++row)
+        if (text.load(row, ENGINE_TEXT).text(data.utf8).is_overlong())
+            return true;
+    return false;
 }
 
 // ASCII need not be decoded.
@@ -149,6 +157,17 @@ ValueRange range_of(const EngineColumnData &data) {
 
 } // namespace
 
+Buffer<uint8_t> states_as_measured(Stream &stream, const ValuesView &text, uint32_t rows, bool utf8,
+                                   Lifetime lifetime) {
+    Buffer<uint8_t> result(stream, rows, lifetime);
+    uint8_t *states = result.data();
+    for_each_index(stream, rows, 16, [=] GPUEXT_SHARED(uint32_t row) {
+        states[row] =
+            text.load(row, ENGINE_TEXT).text(utf8).is_overlong() ? uint32_t{ENGINE_UNDECIDED} : text.state(row);
+    });
+    return result;
+}
+
 Column::Column(Stream &stream, const EngineColumnData &data, Lifetime lifetime)
     : rows(data.rows), text_size(data.text_size), has_nulls(holds(data, ENGINE_NULL)),
       has_undecided(holds(data, ENGINE_UNDECIDED)), is_mapped(lifetime == Lifetime::Mapped), range(range_of(data)) {
@@ -166,13 +185,17 @@ Column::Column(Stream &stream, const EngineColumnData &data, Lifetime lifetime)
     view.values = bring(values, data.values, rows * engine_type_width(data.type));
     view.text = bring(text, data.text, data.text_size);
     longest = engine_is_string(data.type) ? longest_text(data) : 0;
+
+    // Text that no search reads comes as bytes, and a join may still measure it.
+    if (longest > ENGINE_MAX_CHARS && has_overlong_text(data))
+        measured_states = states_as_measured(stream, view, rows, data.utf8, lifetime);
     if (data.type == ENGINE_TEXT && view.values)
         build_search_layout(stream, *this, has_multibyte(data), lifetime);
 }
 
 size_t Column::bytes() const {
-    return states.bytes() + values.bytes() + text.bytes() + groups.bytes() + slot_rows.bytes() + lengths.bytes() +
-           symbols.bytes() + letters.bytes();
+    return states.bytes() + measured_states.bytes() + values.bytes() + text.bytes() + groups.bytes() +
+           slot_rows.bytes() + lengths.bytes() + symbols.bytes() + letters.bytes();
 }
 
 } // namespace GPUEXT_DEVICE

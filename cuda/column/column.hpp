@@ -22,7 +22,7 @@ constexpr uint32_t kGroupRows = 32;
 constexpr uint32_t kPack = kSharesHostMemory ? 1 : 4;
 constexpr uint32_t kStepBytes = kPack * kGroupRows;
 
-// In place of a row number: padding, a null or an undecided value.
+// In place of a row number: padding, a null, or an undecided or overlong value.
 constexpr uint16_t kEmptySlot = 0xFFFF;
 
 struct Group {
@@ -58,14 +58,21 @@ struct ValueRange {
     uint64_t span() const { return empty() ? 0 : static_cast<uint64_t>(highest) - lowest + 1; }
 };
 
+// The states of some text as a search or an index has them, in which an overlong string is undecided.
+Buffer<uint8_t> states_as_measured(Stream &stream, const ValuesView &text, uint32_t rows, bool utf8, Lifetime lifetime);
+
 struct Column {
     Column(Stream &stream, const EngineColumnData &data, Lifetime lifetime);
     size_t bytes() const;
+    bool has_overlong() const { return measured_states.size() > 0; }
+    ValuesView as_measured() const {
+        return {has_overlong() ? measured_states.data() : view.states, view.values, view.text};
+    }
 
     ColumnView view{};
     std::optional<ValuesView> on_host; // the cache's own, unless this is working memory
     uint32_t rows;
-    uint32_t longest = 0; // no text has more characters
+    uint32_t longest = 0; // no string has more bytes
     uint32_t text_size;
     bool has_nulls;
     bool has_undecided;
@@ -73,6 +80,7 @@ struct Column {
     ValueRange range;
 
     Buffer<uint8_t> states, values, text;
+    Buffer<uint8_t> measured_states; // only if some text is overlong
     Buffer<Group> groups;
     Buffer<uint16_t> slot_rows;
     Buffer<uint8_t> lengths, symbols;

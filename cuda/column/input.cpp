@@ -21,7 +21,22 @@ Numbers positions_from(Stream &stream, const InputPiece *pieces, uint32_t npiece
 ColumnFacts facts_of_made(uint8_t type) {
     const ValueRange range =
         type == ENGINE_NUMERIC ? ValueRange{0, ENGINE_MAX_SCALE} : ValueRange{INT64_MIN, INT64_MAX};
-    return {true, false, range, 0, engine_is_string(type) ? ENGINE_MAX_CHARS : 0U};
+    return {true, false, range};
+}
+
+// A made row cannot be fetched from the heap, so a record must have room for all of its strings.
+void check_fits_record(const EngineInput &schema, uint32_t longest) {
+    const auto strings = std::count_if(schema.column_types, schema.column_types + schema.ncolumns, is_string);
+    if (longest > ENGINE_SHORT_STRING_BYTES && longest * strings > ENGINE_MAX_STRING_BYTES / 2)
+        throw Failure(ENGINE_DECLINED, "a subquery or an aggregate has very long strings");
+}
+
+uint32_t longest_of(Stream &stream, const Buffer<Value> &strings) {
+    const Value *string = strings.data();
+    Numbers sizes =
+        tabulate<uint32_t>(stream, strings.size(), 1, [=] GPUEXT_SHARED(uint32_t i) { return string[i].size; });
+    running_max(stream, sizes);
+    return read_back(stream, sizes.end() - 1);
 }
 
 } // namespace
@@ -99,6 +114,9 @@ MadeColumn make_strings(Stream &stream, const Buffer<Value> &strings) {
     MadeColumn column{{stream, count}, {stream, count}, {stream, read_back(stream, ends.end() - 1)}, {0}};
     for (uint32_t first = kPieceRows; first < count; first += kPieceRows)
         column.text_starts.push_back(read_back(stream, ends.data() + first - 1));
+    column.longest = column.text.size() > ENGINE_MAX_CHARS ? longest_of(stream, strings) : column.text.size();
+    if (column.longest > ENGINE_SHORT_STRING_BYTES && column.text.size() > UINT32_MAX)
+        throw Failure(ENGINE_DECLINED, "a subquery or an aggregate has more than 4 GB of long strings");
 
     const uint64_t *end = ends.data();
     uint8_t *states = column.states.data();
@@ -159,10 +177,13 @@ Input::Input(Stream &stream, uint32_t index, const EngineInput &schema, const En
     pieces_ = {stream, pieces.data(), pieces.size()};
 
     std::vector<ValuesView> columns;
+    std::vector<ValuesView> measured;
     for (uint32_t i = 0; i <= schema.ncolumns; ++i) {
         for (const EnginePiece *piece = supply.pieces; piece < end; ++piece) {
             const Column &column = unwrap(i < schema.ncolumns ? piece->columns[i] : piece->row_ids);
             columns.push_back(static_cast<const ValuesView &>(column.view));
+            measured.push_back(column.as_measured());
+            facts[i].has_overlong |= column.has_overlong();
             facts[i].has_nulls |= column.has_nulls;
             facts[i].has_undecided |= column.has_undecided;
             facts[i].range.include(column.range);
@@ -171,6 +192,7 @@ Input::Input(Stream &stream, uint32_t index, const EngineInput &schema, const En
         }
     }
     columns_ = {stream, columns.data(), columns.size()};
+    keep_measured(stream, measured);
 }
 
 Input::Input(Stream &stream, uint32_t index, const EngineInput &schema, MadeTables tables)
@@ -186,6 +208,7 @@ Input::Input(Stream &stream, uint32_t index, const EngineInput &schema, MadeTabl
     pieces_ = {stream, pieces.data(), pieces.size()};
 
     std::vector<ValuesView> columns;
+    std::vector<ValuesView> measured;
     for (uint32_t i = 0; i < schema.ncolumns; ++i) {
         const size_t width = engine_type_width(schema.column_types[i]);
         facts[i] = facts_of_made(schema.column_types[i]);
@@ -196,10 +219,29 @@ Input::Input(Stream &stream, uint32_t index, const EngineInput &schema, MadeTabl
                     {made.states.data() + first, reinterpret_cast<const uint8_t *>(made.values.data()) + first * width,
                      made.text_starts.empty() ? nullptr : made.text.data() + made.text_starts[first / kPieceRows]});
                 facts[i].text_size += first == 0 ? made.text.size() : 0;
+                facts[i].longest = max(facts[i].longest, made.longest);
+                measured.push_back(columns.back());
+                if (schema.column_types[i] != ENGINE_TEXT || made.longest <= ENGINE_MAX_CHARS)
+                    continue;
+
+                // Each byte counts as a character here, which only leaves more strings to be tried in all pairs.
+                facts[i].has_overlong = true;
+                measured.back().states =
+                    measured_states_
+                        .emplace_back(states_as_measured(stream, columns.back(), min(table->rows - first, kPieceRows),
+                                                         false, Lifetime::Scratch))
+                        .data();
             }
         }
+        check_fits_record(schema, facts[i].longest);
     }
     columns_ = {stream, columns.data(), columns.size()};
+    keep_measured(stream, measured);
+}
+
+void Input::keep_measured(Stream &stream, const std::vector<ValuesView> &measured) {
+    if (std::any_of(facts.begin(), facts.end(), [](const ColumnFacts &column) { return column.has_overlong; }))
+        measured_ = {stream, measured.data(), measured.size()};
 }
 
 const CountedEdits *Input::find_edits(uint32_t column, const Value &string) const {

@@ -106,6 +106,7 @@ struct MadeColumn {
     Words values; // each as wide as its type
     Buffer<uint8_t> text;
     std::vector<uint64_t> text_starts; // of each piece
+    uint32_t longest = 0;              // in bytes
 };
 
 MadeColumn make_strings(Stream &stream, const Buffer<Value> &strings);
@@ -125,7 +126,8 @@ struct ColumnFacts {
     bool has_undecided = false;
     ValueRange range;
     uint64_t text_size = 0;
-    uint32_t longest = 0; // no string has more characters
+    uint32_t longest = 0; // no string has more bytes
+    bool has_overlong = false;
 };
 
 // One supply of pieces, or some made tables.
@@ -150,6 +152,11 @@ class Input {
     InputView view() const { return {pieces_.data()}; }
     const ValuesView *column(uint32_t column) const { return columns_.data() + size_t{column} * pieces_.size(); }
 
+    // The same, with overlong text as undecided.
+    const ValuesView *measured_column(uint32_t column) const {
+        return facts[column].has_overlong ? measured_.data() + size_t{column} * pieces_.size() : this->column(column);
+    }
+
     std::vector<EnginePiece> sources; // none if it is made
     std::vector<ColumnFacts> facts;   // the row ids' are last
     uint32_t rows = 0;
@@ -161,11 +168,15 @@ class Input {
     std::vector<std::shared_ptr<const CountedEdits>> edits;
 
   private:
+    void keep_measured(Stream &stream, const std::vector<ValuesView> &measured);
+
     uint16_t index_;
     MadeTables tables_;
     Words live_;
     Buffer<InputPiece> pieces_;
-    Buffer<ValuesView> columns_; // the row ids are last
+    Buffer<ValuesView> columns_;         // the row ids are last
+    Buffer<ValuesView> measured_;        // empty unless some text is overlong
+    std::vector<Flags> measured_states_; // of made tables
 };
 
 } // namespace GPUEXT_DEVICE

@@ -1,4 +1,4 @@
-// The edits between two strings.  Both have at most ENGINE_MAX_CHARS characters.
+// The edits between two strings.  Both have at most ENGINE_MAX_CHARS characters, unless a function says otherwise.
 #pragma once
 
 #include "expr/text.hpp"
@@ -113,11 +113,11 @@ class ByteMatches {
 #endif
 };
 
-// Counts edits, 32 characters of the source at a time.
-GPUEXT_SHARED inline int count_edits_in_strips(Text source, Text target) {
+// Counts edits, 32 characters of the source at a time.  That may have any length, and the target up to kLongest.
+template <int kLongest = ENGINE_MAX_CHARS> GPUEXT_SHARED int count_edits_in_strips(Text source, Text target) {
     constexpr int kStrip = 32;
     constexpr uint8_t kPlus = 1;
-    uint8_t carries[ENGINE_MAX_CHARS];
+    uint8_t carries[kLongest];
     uint32_t strip[kStrip];
 
     const int length = static_cast<int>(target.length());
@@ -162,6 +162,19 @@ GPUEXT_SHARED inline int count_edits(Text source, Text target) {
         deltas.advance(matches.of(*rest.bytes), carry_plus, carry_minus);
     }
     return length + deltas.total(static_cast<int>(down.size));
+}
+
+// For strings of any length.  It gives -1 if they differ over too long a stretch for one thread.
+GPUEXT_RARE int count_long_edits(Text source, Text target) {
+    constexpr uint32_t kLongest = 1024;
+    constexpr uint64_t kMostCells = uint64_t{1} << 22;
+    drop_common_ends(source, target);
+    const Text shorter = source.size < target.size ? source : target;
+    const Text longer = source.size < target.size ? target : source;
+    const uint32_t length = shorter.length();
+    return length > kLongest || uint64_t{length} * longer.size > kMostCells
+               ? -1
+               : count_edits_in_strips<kLongest>(longer, shorter);
 }
 
 // The cheapest way to turn source into target, for usable costs.

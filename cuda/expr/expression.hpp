@@ -6,8 +6,10 @@
 #pragma once
 
 #include "expr/arithmetic.hpp"
+#include "expr/automaton.hpp"
 #include "expr/calendar.hpp"
 #include "expr/measures.hpp"
+#include "expr/set.hpp"
 
 namespace GPUEXT_DEVICE {
 
@@ -63,7 +65,9 @@ GPUEXT_INLINE Value apply(const Node &node, uint8_t given, bool utf8, const Valu
         return !has_arg(node, 2) ? Value::null() : c;
 #define GPUEXT_ROW(code, Measure)                                                                                      \
     case code:                                                                                                         \
-        return Measure::value(node, values, utf8, edits);
+        return a.text(utf8).is_overlong() || b.text(utf8).is_overlong()                                                \
+                   ? Measure::long_value(a.text(utf8), b.text(utf8))                                                   \
+                   : Measure::value(node, values, utf8, edits);
         GPUEXT_MEASURES(GPUEXT_ROW)
 #undef GPUEXT_ROW
     case ENGINE_OP_UNLESS_NEAR_ZERO:
@@ -73,6 +77,12 @@ GPUEXT_INLINE Value apply(const Node &node, uint8_t given, bool utf8, const Valu
     case ENGINE_OP_LIKE:
         return ends_in_escape(b.text(utf8)) ? Value::undecided()
                                             : Value::of_integer(is_like(a.text(utf8), b.text(utf8)));
+    case ENGINE_OP_MATCH:
+        return match(a.text(utf8), b);
+    case ENGINE_OP_IN_SET:
+        return in_set(a, b, given);
+    case ENGINE_OP_RANK:
+        return rank_in_set(a, b, given);
     case ENGINE_OP_NOT:
         return Value::of_integer(a.integer == 0);
     case ENGINE_OP_CAST:

@@ -7,7 +7,8 @@
 //   kReadsLengths  whether bound() depends on the strings' lengths
 //   kEditsPerUnit  0 unless its result is a count of edits, with optional costs and a bound.  Then the most plain
 //                  edits that one of its own can stand for.  The search of a column serves such a measure too.
-//   value()        its result, for arguments that are all present
+//   value()        its result, for arguments that are all present and not overlong
+//   long_value()   its result if a string is overlong
 //   bound()        a range that has its result for any strings which are as Apart says.  "known" has the lowest and
 //                  the highest value of each further argument.  The range must not grow with the distance.
 #pragma once
@@ -78,7 +79,14 @@ template <typename Node> GPUEXT_SHARED int64_t bound_of(const Node &node, const 
 // In place of the distance that a kernel has counted.
 constexpr int kUncounted = -1;
 
-struct Levenshtein {
+// PostgreSQL computes such a measure of overlong strings, or raises its error.
+struct ShortMeasure {
+    GPUEXT_SHARED static Value long_value(const Text & /* source */, const Text & /* target */) {
+        return Value::undecided();
+    }
+};
+
+struct Levenshtein : ShortMeasure {
     static constexpr DistanceKind kDistance = DistanceKind::Edits;
     static constexpr bool kReadsLengths = false;
     static constexpr int kEditsPerUnit = 1;
@@ -113,7 +121,14 @@ struct Levenshtein {
     }
 };
 
-struct Damerau {
+struct LongLevenshtein : Levenshtein {
+    GPUEXT_SHARED static Value long_value(const Text &source, const Text &target) {
+        const int edits = count_long_edits(source, target);
+        return edits < 0 ? Value::undecided() : Value::of_integer(edits);
+    }
+};
+
+struct Damerau : ShortMeasure {
     static constexpr DistanceKind kDistance = DistanceKind::Swaps;
     static constexpr bool kReadsLengths = false;
     static constexpr int kEditsPerUnit = 2;
@@ -130,7 +145,7 @@ struct Damerau {
     }
 };
 
-struct JaroWinkler {
+struct JaroWinkler : ShortMeasure {
     static constexpr DistanceKind kDistance = DistanceKind::Letters;
     static constexpr bool kReadsLengths = true;
     static constexpr int kEditsPerUnit = 0;
@@ -154,6 +169,7 @@ struct JaroWinkler {
 // Each operation that has the trait ENGINE_MEASURE, with its struct.
 #define GPUEXT_MEASURES(ROW)                                                                                           \
     ROW(ENGINE_OP_DISTANCE, Levenshtein)                                                                               \
+    ROW(ENGINE_OP_LONG_DISTANCE, LongLevenshtein)                                                                      \
     ROW(ENGINE_OP_DAMERAU, Damerau)                                                                                    \
     ROW(ENGINE_OP_JARO_WINKLER, JaroWinkler)
 

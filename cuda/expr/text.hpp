@@ -62,6 +62,10 @@ struct Text {
             ++count;
         return count;
     }
+
+    GPUEXT_SHARED bool is_overlong() const {
+        return size > ENGINE_MAX_CHARS && (size > ENGINE_SHORT_STRING_BYTES || length() > ENGINE_MAX_CHARS);
+    }
 };
 
 // After a %, the rest of a pattern can match only where its first character is.

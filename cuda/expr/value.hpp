@@ -77,7 +77,13 @@ GPUEXT_SHARED inline Value from_sortable(uint64_t word, uint8_t type) {
 
 GPUEXT_SHARED inline int compare(const Value &a, const Value &b, uint8_t type) {
     if (is_string(type)) {
-        for (uint32_t i = 0; i < min(a.size, b.size); ++i)
+        uint32_t i = 0;
+#ifndef __CUDA_ARCH__
+        for (constexpr uint32_t kWord = 8; i + kWord <= min(a.size, b.size); i += kWord)
+            if (__builtin_memcmp(a.bytes + i, b.bytes + i, kWord) != 0)
+                break;
+#endif
+        for (; i < min(a.size, b.size); ++i)
             if (a.bytes[i] != b.bytes[i])
                 return a.bytes[i] - b.bytes[i];
         return static_cast<int>(a.size) - static_cast<int>(b.size);

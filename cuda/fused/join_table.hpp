@@ -24,10 +24,12 @@ GPUEXT_SHARED inline uint32_t fold(uint64_t word) {
 }
 
 GPUEXT_SHARED inline uint64_t hash_bytes(const Value &string) {
-    uint64_t hash = string.size;
-    for (uint32_t i = 0; i < string.size; ++i)
-        hash = (hash ^ string.bytes[i]) * 0x9E3779B97F4A7C15;
-    return hash;
+    if (!string.is_undecided())
+        return engine_hash_bytes(string.bytes, string.size);
+    uint64_t stand_in = 0;
+    for (uint32_t i = 0; i < min<uint32_t>(string.size, sizeof(stand_in)); ++i)
+        stand_in |= uint64_t{string.bytes[i]} << 8 * i;
+    return stand_in;
 }
 
 // Adds a key to a hash.  Equal values add the same, whatever their width.  An undecided one has its stand-in.

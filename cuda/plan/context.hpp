@@ -44,6 +44,14 @@ class Context {
     const ColumnFacts &facts(EngineField field) const { return inputs[field.input].facts[field.column]; }
     bool may_be_undecided(EngineField field) const { return facts(field).has_undecided; }
 
+    // As a search or an index has a column of text: an overlong string is undecided.
+    FieldView measured_view(const Rows &rows, EngineField field) const {
+        FieldView measured = view(rows, field);
+        measured.pieces = inputs[field.input].measured_column(field.column);
+        return measured;
+    }
+    bool may_be_unmeasured(EngineField field) const { return may_be_undecided(field) || facts(field).has_overlong; }
+
     // What is derived from an input's cached pieces.  Both results last as long as the context.
     const DeviceIndex *recall(uint32_t input, const EngineRecipe &recipe);
     const DeviceIndex *remember(uint32_t input, const EngineRecipe &recipe, DeviceIndex structure);

@@ -2,6 +2,7 @@
 #include "plan/records.hpp"
 
 #include "plan/evaluate.hpp"
+#include "plan/presence.hpp"
 
 namespace GPUEXT_DEVICE {
 namespace {
@@ -13,6 +14,12 @@ struct RecordField {
     const Value *computed;    // by record, if it is not a column
     const uint32_t *rechecks; // by row, if it is the id of a row from an ordered search
     bool if_undecided;
+    uint32_t most_bytes = UINT32_MAX; // a longer string is undecided, and so comes from the input's own row
+
+    GPUEXT_SHARED Value load(uint32_t row) const {
+        const Value value = column.load(row);
+        return value.size > most_bytes ? Value::undecided() : value;
+    }
 };
 
 struct RecordView {
@@ -30,7 +37,7 @@ Words string_ends(Stream &stream, const RecordView &view, uint32_t count) {
         uint64_t bytes = 0;
         for (uint32_t field = 0; field < view.nfields; ++field)
             if (is_string(view.fields[field].column.type))
-                if (const Value value = view.fields[field].column.load(view.first + i); value.present())
+                if (const Value value = view.fields[field].load(view.first + i); value.present())
                     bytes += space_for(value);
         return bytes;
     });
@@ -51,9 +58,7 @@ void fill_records(Stream &stream, const RecordView &view, uint32_t count, const 
             const bool wanted = !field.if_undecided || any_undecided;
             if (wanted && i + kPrefetchAhead < count)
                 field.column.prefetch(view.first + i + kPrefetchAhead);
-            Value value = field.computed ? field.computed[i]
-                          : wanted       ? field.column.load(view.first + i)
-                                         : Value::null();
+            Value value = field.computed ? field.computed[i] : wanted ? field.load(view.first + i) : Value::null();
             if (field.rechecks && field.rechecks[view.first + i])
                 value.state = ENGINE_UNDECIDED;
             const uint32_t place = number % ENGINE_STATES_PER_WORD;
@@ -70,6 +75,20 @@ void fill_records(Stream &stream, const RecordView &view, uint32_t count, const 
             offset += space_for(value);
         }
     });
+}
+
+// Leaves a record's strings half of the room, so that it fits whatever they are.
+void limit_strings(const EngineRecord &record, size_t room, std::vector<RecordField> &fields) {
+    const auto strings = std::count_if(fields.begin(), fields.end(),
+                                       [](const RecordField &field) { return is_string(field.column.type); });
+    InputSet with_id;
+    for (int i = record.nfields - 1; i >= 0; --i) {
+        const EngineField field = record.fields[i];
+        if (field.input != ENGINE_COMPUTED && field.column >= ENGINE_ROW_ID)
+            with_id[field.input] = true;
+        else if (is_string(fields[i].column.type) && with_id[field.input])
+            fields[i].most_bytes = max<size_t>(room / 2 / strings, ENGINE_SHORT_STRING_BYTES);
+    }
 }
 
 } // namespace
@@ -103,6 +122,7 @@ Written write_records(Context &context, int index, const EngineRecord &record, c
         }
         has_strings |= is_string(fields.back().column.type);
     }
+    limit_strings(record, size, fields);
     const Buffer<RecordField> on_device(stream, fields.data(), fields.size());
     const RecordView view{on_device.data(), record.nfields, first};
 

@@ -34,20 +34,37 @@ KnownEdits known_edits(const Context &context, int index, const EngineNode &dist
     return counted ? KnownEdits{context.view(rows, field).from(first).positions, counted->view()} : KnownEdits{};
 }
 
+struct StringSizes {
+    size_t longest;
+    size_t mean;
+};
+
+StringSizes sizes_of(const Context &context, int index, const EngineNode &string) {
+    if (string.op == ENGINE_OP_SCALAR) {
+        const size_t size = context.programs[index].scalar_on_host(string).size;
+        return {size, size};
+    }
+    const EngineField *field =
+        string.op == ENGINE_OP_COLUMN ? &context.op(index).program.columns[string.args[0]] : nullptr;
+    if (!field || context.inputs[field->input].rows == 0)
+        return {ENGINE_MAX_CHARS, ENGINE_MAX_CHARS};
+    const ColumnFacts &facts = context.facts(*field);
+    return {facts.longest, facts.text_size / context.inputs[field->input].rows};
+}
+
 } // namespace
 
 size_t weight_of_node(const Context &context, int index, const EngineNode &node) {
     const EngineProgram &program = context.op(index).program;
-    const auto longest = [&](int arg) -> size_t {
-        const EngineNode &string = program.nodes[node.args[arg]];
-        if (string.op == ENGINE_OP_SCALAR)
-            return min<size_t>(context.programs[index].scalar_on_host(string).size, ENGINE_MAX_CHARS);
-        const EngineField *field = string.op == ENGINE_OP_COLUMN ? &program.columns[string.args[0]] : nullptr;
-        return field && context.inputs[field->input].pieces() > 0 ? context.facts(*field).longest : ENGINE_MAX_CHARS;
-    };
-    return engine_op_is(node.op, ENGINE_MEASURE)
-               ? max(engine_op_weight(node.op), longest(ENGINE_ARG_SOURCE) * longest(ENGINE_ARG_TARGET))
-               : engine_op_weight(node.op);
+    const size_t weight = engine_op_weight(node.op);
+    if (engine_op_is(node.op, ENGINE_LEAF) || !is_string(program.nodes[node.args[0]].type))
+        return weight;
+    const StringSizes first = sizes_of(context, index, program.nodes[node.args[0]]);
+    if (!engine_op_is(node.op, ENGINE_MEASURE))
+        return first.longest > ENGINE_SHORT_STRING_BYTES ? weight + first.mean : weight;
+    const StringSizes second = sizes_of(context, index, program.nodes[node.args[1]]);
+    const size_t most = node.op == ENGINE_OP_LONG_DISTANCE ? ENGINE_SHORT_STRING_BYTES : ENGINE_MAX_CHARS;
+    return max(weight, min(first.longest, most) * min(second.longest, most));
 }
 
 LinkedRoutine::LinkedRoutine(const Context &context, int index, const std::vector<int> &roots, const Rows &rows,

@@ -24,6 +24,7 @@
 #include "utils/rls.h"
 
 #include "cache/prewarm_queue.h"
+#include "expr/cacheable.h"
 #include "upload/loader.h"
 #include "expr/columns.h"
 #include "expr/functions.h"
@@ -54,7 +55,8 @@ static Expr *
 as_device_column(Expr *expr)
 {
 	expr = as_device_value(expr);
-	return expr && is_harmless(expr, NULL) && contain_var_clause((Node *) expr) ? expr : NULL;
+	return expr && !(column_traits(expr) & COLUMN_IS_REFUSED) && contain_var_clause((Node *) expr) ? expr
+																								   : NULL;
 }
 
 static Expr *

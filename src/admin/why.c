@@ -11,6 +11,7 @@
 
 #include "client/channel.h"
 #include "client/supervisor.h"
+#include "planner/optimize/wrappers.h"
 #include "planner/planner.h"
 
 static void
@@ -38,6 +39,7 @@ check_privileges(PlannedStmt *plan, const char *text)
 static void
 explain_query(ReturnSetInfo *result, Query *query, const char *text)
 {
+	List *advice = advise_on_wrappers(query);
 	Planning planning;
 	ListCell *cell;
 
@@ -51,6 +53,8 @@ explain_query(ReturnSetInfo *result, Query *query, const char *text)
 		(void) service_hello(NO_WAIT, &planning.reason);
 	else if (!planning.reason.text && planning.decisions == NIL)
 		give_reason(&planning.reason, "the plan has nothing that a device does", NULL);
+	foreach(cell, advice)
+		add_row(result, InvalidOid, false, lfirst(cell));
 	if (planning.reason.text)
 		add_row(result, InvalidOid, false, &planning.reason);
 	foreach(cell, planning.decisions)

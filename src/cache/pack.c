@@ -7,6 +7,8 @@
  */
 #include "postgres.h"
 
+#include <endian.h>
+
 #include "access/detoast.h"
 #include "access/xact.h"
 #include "executor/executor.h"
@@ -15,6 +17,8 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
+#include "cache/attempt.h"
+#include "cache/compute.h"
 #include "cache/pack.h"
 #include "expr/columns.h"
 #include "expr/functions.h"
@@ -24,7 +28,9 @@
 #define BATCH_SPACE                                                                                          \
 	(SLOT_SIZE - sizeof(Batch) - (sizeof(BatchColumn) + (size_t) 8 * 3) * (ENGINE_MAX_COLUMNS + 1))
 
-StaticAssertDecl((size_t) ENGINE_MAX_COLUMNS *(ENGINE_MAX_TEXT_BYTES + 2 * sizeof(uint64)) < BATCH_SPACE,
+StaticAssertDecl((size_t) ENGINE_MAX_COLUMNS *(ENGINE_SHORT_STRING_BYTES + 2 * sizeof(uint64)) +
+						 ENGINE_MAX_STRING_BYTES <
+					 BATCH_SPACE,
 				 "a batch must hold the widest row");
 
 /* A page in shared buffers is seldom in the processor's cache. */
@@ -39,10 +45,8 @@ typedef struct PackedColumn
 	const DeviceType *sql_type;
 	AttrNumber attribute;
 	int offset; /* in a tuple without nulls, if the builder has no slot; a varlena may have padding first */
-	ExprState *expression; /* if it is not a plain attribute */
-	List *text_inputs;	   /* the attributes of strings that a harmless expression reads */
+	ComputedColumn *expression; /* if it is not a plain attribute */
 
-	bool is_tested_only; /* see Program */
 	uint8 *states;
 	bool has_absent;
 	void *values;
@@ -58,12 +62,16 @@ struct BatchBuilder
 	TupleTableSlot *slot; /* only if there are expressions, or attributes at varying offsets */
 	AttrNumber last_attribute;
 	bool has_expressions;
-	bool is_streaming;		 /* the rows serve one query */
-	List *expression_inputs; /* their Vars, each as often as it is used */
+	bool is_streaming;		   /* the rows serve one query */
+	List *expression_inputs;   /* their Vars, each as often as it is used */
+	List *raising;			   /* the ComputedColumns that may raise an error */
+	ComputedColumn *computing; /* the one that is being evaluated */
 	HeapTupleData tuple;
 
 	size_t row_bytes;	   /* without the text */
-	size_t most_row_bytes; /* with the longest text */
+	size_t most_row_bytes; /* with the longest short strings */
+	size_t space;		   /* for rows like that */
+	size_t long_bytes;	   /* of the row at hand, in the other strings */
 	size_t bytes;
 	uint32 rows;
 	MemoryContext arrays;
@@ -92,23 +100,8 @@ fixed_offset(TupleDesc row_type, AttrNumber number)
 	return (int) offset;
 }
 
-static List *
-text_inputs_of(const Expr *expr)
-{
-	List *attributes = NIL;
-	ListCell *cell;
-
-	if (!is_harmless(expr, NULL) || executor_params(expr))
-		return NIL;
-	foreach(cell, pull_var_clause((Node *) expr, 0))
-		if (type_is_collatable(lfirst_node(Var, cell)->vartype) &&
-			get_typlen(lfirst_node(Var, cell)->vartype) == -1)
-			attributes = list_append_unique_int(attributes, lfirst_node(Var, cell)->varattno);
-	return attributes;
-}
-
 BatchBuilder *
-builder_create(TupleDesc row_type, const Program *program, EState *estate)
+builder_create(TupleDesc row_type, const Program *program, EState *estate, bool is_table)
 {
 	BatchBuilder *builder =
 		palloc0(offsetof(BatchBuilder, columns) + program->code.ncolumns * sizeof(PackedColumn));
@@ -129,14 +122,15 @@ builder_create(TupleDesc row_type, const Program *program, EState *estate)
 		column->type = program->column_types[i];
 		column->sql_type = device_type(exprType((Node *) program->columns[i]));
 		if (engine_is_string(column->type))
-			builder->most_row_bytes += ENGINE_MAX_TEXT_BYTES;
+			builder->most_row_bytes += ENGINE_SHORT_STRING_BYTES;
 		if (IsA(program->columns[i], Var))
 			column->attribute = ((Var *) program->columns[i])->varattno;
 		else
 		{
-			column->expression = ExecInitExprWithParams(program->columns[i], estate->es_param_list_info);
-			column->text_inputs = text_inputs_of(program->columns[i]);
-			column->is_tested_only = bms_is_member(i, program->tested_only);
+			column->expression = computed_create(program->columns[i], builder->context, is_table,
+												 bms_is_member(i, program->tested_only));
+			if (column->expression->state_context)
+				builder->raising = lappend(builder->raising, column->expression);
 			builder->expression_inputs =
 				list_concat(builder->expression_inputs, pull_var_clause((Node *) program->columns[i], 0));
 		}
@@ -144,6 +138,8 @@ builder_create(TupleDesc row_type, const Program *program, EState *estate)
 		builder->last_attribute = Max(builder->last_attribute, column->attribute);
 		builder->has_expressions |= column->expression != NULL;
 	}
+	builder->space =
+		BATCH_SPACE - (builder->most_row_bytes > builder->row_bytes ? ENGINE_MAX_STRING_BYTES : 0);
 	if (builder->has_expressions || fixed_offset(row_type, builder->last_attribute) < 0)
 		builder->slot = ExecInitExtraTupleSlot(estate, row_type, &TTSOpsHeapTuple);
 	builder->context->ecxt_scantuple = builder->slot;
@@ -198,15 +194,21 @@ store_text(BatchBuilder *builder, PackedColumn *column, Datum value)
 {
 	const char *bytes;
 	uint32 size;
-	uint64 digest;
+	uint64 stand_in;
 	bool fits = string_bytes(column->sql_type, value, &bytes, &size);
 
-	if (unlikely(!fits))
+	if (unlikely(!fits || size > ENGINE_SHORT_STRING_BYTES))
 	{
 		CHECK_FOR_INTERRUPTS();
-		digest = string_digest(value);
-		bytes = (const char *) &digest;
-		size = sizeof(digest);
+		if (fits && builder->long_bytes + size <= ENGINE_MAX_STRING_BYTES)
+			builder->long_bytes += size;
+		else
+		{
+			stand_in = htole64(fits ? engine_hash_bytes((const uint8 *) bytes, size) : string_digest(value));
+			bytes = (const char *) &stand_in;
+			size = sizeof(stand_in);
+			fits = false;
+		}
 	}
 	if (unlikely(column->text_size + size > column->text_capacity))
 	{
@@ -258,70 +260,6 @@ store_value(BatchBuilder *builder, PackedColumn *column, uint32 row, Datum value
 	return state;
 }
 
-static bool
-is_toasted(Datum value)
-{
-	return VARATT_IS_EXTERNAL(DatumGetPointer(value)) || VARATT_IS_COMPRESSED(DatumGetPointer(value));
-}
-
-static bool
-is_malformed(Datum value)
-{
-	return !text_is_valid(value);
-}
-
-static inline bool
-any_text_input(BatchBuilder *builder, const PackedColumn *column, bool (*test)(Datum))
-{
-	ListCell *cell;
-
-	foreach(cell, column->text_inputs)
-	{
-		bool isnull;
-		Datum value = slot_getattr(builder->context->ecxt_scantuple, lfirst_int(cell), &isnull);
-
-		if (!isnull && test(value))
-			return true;
-	}
-	return false;
-}
-
-/*
- * False if the expression refuses its input, as lower() does malformed text.  Parallel mode allows no
- * subtransaction, but a harmless expression holds nothing but memory when it does that.
- */
-static bool
-try_to_compute(BatchBuilder *builder, const PackedColumn *column, NullableDatum *result)
-{
-	ResourceOwner owner = CurrentResourceOwner;
-	bool is_nested = !IsInParallelMode();
-	ErrorData *volatile error = NULL;
-
-	if (is_nested)
-		BeginInternalSubTransaction(NULL);
-	MemoryContextSwitchTo(builder->context->ecxt_per_tuple_memory);
-	PG_TRY();
-	{
-		result->value = ExecEvalExpr(column->expression, builder->context, &result->isnull);
-		if (is_nested)
-			ReleaseCurrentSubTransaction();
-	}
-	PG_CATCH();
-	{
-		MemoryContextSwitchTo(builder->context->ecxt_per_tuple_memory);
-		error = CopyErrorData();
-		FlushErrorState();
-		if (is_nested)
-			RollbackAndReleaseCurrentSubTransaction();
-	}
-	PG_END_TRY();
-	MemoryContextSwitchTo(builder->context->ecxt_per_tuple_memory);
-	CurrentResourceOwner = owner;
-	if (error && ERRCODE_TO_CATEGORY(error->sqlerrcode) != ERRCODE_DATA_EXCEPTION)
-		ReThrowError(error);
-	return error == NULL;
-}
-
 static EngineState
 store_undecided(BatchBuilder *builder, PackedColumn *column)
 {
@@ -330,29 +268,25 @@ store_undecided(BatchBuilder *builder, PackedColumn *column)
 	return ENGINE_UNDECIDED;
 }
 
-/*
- * A harmless expression is computed for rows that the query may never need, and raises an error only for
- * malformed text.  Its value is then undecided, so PostgreSQL raises the error if it evaluates that row.
- * A document is not detoasted for one query's filter either, as the other conditions may drop its row.
- */
 static EngineState
 store_expression(BatchBuilder *builder, PackedColumn *column)
 {
 	NullableDatum result;
+	bool is_decided;
 
-	CHECK_FOR_INTERRUPTS();
-	if (builder->is_streaming && column->is_tested_only && any_text_input(builder, column, is_toasted))
-		return store_undecided(builder, column);
-	if (likely(!any_text_input(builder, column, is_malformed)))
-		result.value = ExecEvalExpr(column->expression, builder->context, &result.isnull);
-	else if (!try_to_compute(builder, column, &result))
-		return store_undecided(builder, column);
-	return store_value(builder, column, builder->rows, result.value, result.isnull);
+	builder->computing = column->expression;
+	is_decided = computed_value(column->expression, builder->is_streaming, &result);
+	builder->computing = NULL;
+	return is_decided ? store_value(builder, column, builder->rows, result.value, result.isnull)
+					  : store_undecided(builder, column);
 }
 
 static inline void
 add_row(BatchBuilder *builder, const HeapReader *reader, OffsetNumber line)
 {
+	ListCell *cell;
+
+	builder->long_bytes = 0;
 	heap_reader_tuple(reader, line, &builder->tuple);
 	if (builder->slot)
 		slot_getsomeattrs(ExecStoreHeapTuple(&builder->tuple, builder->slot, false), builder->last_attribute);
@@ -374,8 +308,11 @@ add_row(BatchBuilder *builder, const HeapReader *reader, OffsetNumber line)
 	builder->row_ids[builder->rows++] = MakeRowId(reader->block, line);
 	builder->bytes += builder->row_bytes;
 
-	/* An expression may have detoasted a huge value. */
-	if (builder->has_expressions)
+	foreach(cell, builder->raising)
+		((ComputedColumn *) lfirst(cell))->has_failed = false;
+
+	/* A huge value may have been detoasted. */
+	if (builder->has_expressions || builder->long_bytes > 0 || HeapTupleHasExternal(&builder->tuple))
 		ResetExprContext(builder->context);
 }
 
@@ -411,8 +348,8 @@ add_column(BatchBuilder *builder, PackedColumn *column, char *const *tuples, int
 }
 
 /*
- * Adds up to so many lines a column at a time, as far as their tuples have no nulls.  Returns
- * their number.
+ * Adds up to so many lines a column at a time, as far as their tuples have no nulls and no toasted string.
+ * Returns their number.
  */
 static int
 add_plain_rows(BatchBuilder *builder, const HeapReader *reader, const OffsetNumber *lines, int most)
@@ -420,8 +357,12 @@ add_plain_rows(BatchBuilder *builder, const HeapReader *reader, const OffsetNumb
 	char *tuples[MaxHeapTuplesPerPage];
 	uint64 *row_ids = builder->row_ids + builder->rows;
 	Page page = reader->page;
+	Form_pg_attribute last = TupleDescAttr(builder->row_type, builder->last_attribute - 1);
+	int offset = last->attlen == -1 ? fixed_offset(builder->row_type, builder->last_attribute) : -1;
 	int count = 0;
 
+	/* Their strings together are shorter than the page. */
+	builder->long_bytes = 0;
 	for (; count < most; count++)
 	{
 		HeapTupleHeader header = (HeapTupleHeader) PageGetItem(page, PageGetItemId(page, lines[count]));
@@ -429,6 +370,10 @@ add_plain_rows(BatchBuilder *builder, const HeapReader *reader, const OffsetNumb
 		if ((header->t_infomask & HEAP_HASNULL) || HeapTupleHeaderGetNatts(header) < builder->last_attribute)
 			break;
 		tuples[count] = (char *) header + header->t_hoff;
+		if (offset >= 0 &&
+			is_toasted(PointerGetDatum(
+				tuples[count] + att_align_pointer(offset, last->attalign, -1, tuples[count] + offset))))
+			break;
 		row_ids[count] = MakeRowId(reader->block, lines[count]);
 	}
 	for (PackedColumn *column = builder->columns; count > 0 && column < builder->columns + builder->ncolumns;
@@ -442,10 +387,11 @@ add_plain_rows(BatchBuilder *builder, const HeapReader *reader, const OffsetNumb
 bool
 builder_has_room(const BatchBuilder *builder, uint32 max_rows)
 {
-	return builder->rows < max_rows && builder->bytes + builder->most_row_bytes <= BATCH_SPACE;
+	return builder->rows < max_rows && builder->bytes + builder->most_row_bytes <= builder->space;
 }
 
-/* Adds another node's row, for which there must be room.  False if a value of it is undecided. */
+/* Adds another node's row, for which there must be room.  False if a device may not give back one of its
+ * values. */
 bool
 builder_add_slot(BatchBuilder *builder, TupleTableSlot *slot, uint64 row_id)
 {
@@ -454,6 +400,7 @@ builder_add_slot(BatchBuilder *builder, TupleTableSlot *slot, uint64 row_id)
 
 	if (!builder->row_ids)
 		make_arrays(builder);
+	builder->long_bytes = 0;
 	builder->context->ecxt_scantuple = slot;
 	for (PackedColumn *column = builder->columns; column < builder->columns + builder->ncolumns; column++)
 	{
@@ -472,12 +419,12 @@ builder_add_slot(BatchBuilder *builder, TupleTableSlot *slot, uint64 row_id)
 	builder->bytes += builder->row_bytes;
 	MemoryContextSwitchTo(caller);
 	ResetExprContext(builder->context);
-	return decided;
+	return decided && builder->long_bytes == 0;
 }
 
 /*
  * For rows of one attribute: adds an array's elements while there is room, all with one id.  It stops after
- * one that is undecided, and returns that.  It adds none if a column is an expression.
+ * one that a device may not give back, and returns that.  It adds none if a column is an expression.
  */
 NullableDatum
 builder_add_elements(BatchBuilder *builder, Elements *source, uint32 max_rows, uint64 row_id)
@@ -494,7 +441,9 @@ builder_add_elements(BatchBuilder *builder, Elements *source, uint32 max_rows, u
 	while (state != ENGINE_UNDECIDED && builder_has_room(builder, max_rows) &&
 		   elements_next(&elements, &value, &isnull))
 	{
+		builder->long_bytes = 0;
 		state = store_value(builder, builder->columns, builder->rows, value, isnull);
+		state = builder->long_bytes > 0 ? ENGINE_UNDECIDED : state;
 		builder->row_ids[builder->rows++] = row_id;
 		builder->bytes += builder->row_bytes;
 	}
@@ -502,33 +451,97 @@ builder_add_elements(BatchBuilder *builder, Elements *source, uint32 max_rows, u
 	return (NullableDatum){value, state != ENGINE_UNDECIDED};
 }
 
+typedef struct Lines
+{
+	BatchBuilder *builder;
+	const HeapReader *reader;
+	int next;
+	uint32 max_rows;
+} Lines;
+
+/* An AttemptFunction. */
+static void
+add_lines(void *arg)
+{
+	Lines *lines = arg;
+	BatchBuilder *builder = lines->builder;
+	const HeapReader *reader = lines->reader;
+
+	while (lines->next < reader->nlines && builder_has_room(builder, lines->max_rows))
+	{
+		size_t room = builder->slot
+						  ? 0
+						  : Min(lines->max_rows - builder->rows, (uint32) (builder->space - builder->bytes) /
+																	 (uint32) builder->most_row_bytes);
+		int added = room > 0 ? add_plain_rows(builder, reader, reader->lines + lines->next,
+											  Min((int) room, reader->nlines - lines->next))
+							 : 0;
+
+		lines->next += added;
+		if (added > 0)
+			continue;
+		if (lines->next + PREFETCH_LINES < reader->nlines)
+			__builtin_prefetch(PageGetItem(
+				reader->page, PageGetItemId(reader->page, reader->lines[lines->next + PREFETCH_LINES])));
+		add_row(builder, reader, reader->lines[lines->next]);
+		lines->next++;
+	}
+}
+
+static void
+drop_unfinished_row(BatchBuilder *builder)
+{
+	for (PackedColumn *column = builder->columns; column < builder->columns + builder->ncolumns; column++)
+	{
+		uint32 end = builder->rows > 0 && engine_is_string(column->type)
+						 ? ((uint32 *) column->values)[builder->rows - 1]
+						 : 0;
+
+		builder->bytes -= column->text_size - end;
+		column->text_size = end;
+	}
+}
+
+/* One subtransaction serves all rows up to the next error. */
+static void
+add_lines_that_may_raise(Lines *lines)
+{
+	BatchBuilder *builder = lines->builder;
+	ErrorData *error;
+	ListCell *cell;
+
+	foreach(cell, builder->raising)
+	{
+		((ComputedColumn *) lfirst(cell))->failures = 0;
+		if (!can_start_subtransaction())
+			computed_give_up(lfirst(cell));
+	}
+	while ((error = attempt(add_lines, lines)) != NULL)
+	{
+		if (!list_member_ptr(builder->raising, builder->computing))
+			ReThrowError(error);
+		computed_note_failure(builder->computing);
+		builder->computing = NULL;
+		drop_unfinished_row(builder);
+	}
+}
+
 /* Adds the reader's lines from *next on.  False if the batch filled up first. */
 bool
 builder_add_lines(BatchBuilder *builder, const HeapReader *reader, int *next, uint32 max_rows)
 {
 	MemoryContext caller = MemoryContextSwitchTo(builder->context->ecxt_per_tuple_memory);
+	Lines lines = {builder, reader, *next, max_rows};
 
 	if (!builder->row_ids)
 		make_arrays(builder);
-	while (*next < reader->nlines && builder_has_room(builder, max_rows))
-	{
-		size_t room = builder->slot ? 0
-									: Min(max_rows - builder->rows, (uint32) (BATCH_SPACE - builder->bytes) /
-																		(uint32) builder->most_row_bytes);
-		int added = room > 0 ? add_plain_rows(builder, reader, reader->lines + *next,
-											  Min((int) room, reader->nlines - *next))
-							 : 0;
-
-		*next += added;
-		if (added > 0)
-			continue;
-		if (*next + PREFETCH_LINES < reader->nlines)
-			__builtin_prefetch(PageGetItem(
-				reader->page, PageGetItemId(reader->page, reader->lines[*next + PREFETCH_LINES])));
-		add_row(builder, reader, reader->lines[(*next)++]);
-	}
+	if (builder->raising != NIL && *next < reader->nlines)
+		add_lines_that_may_raise(&lines);
+	else
+		add_lines(&lines);
 	MemoryContextSwitchTo(caller);
 	ResetExprContext(builder->context);
+	*next = lines.next;
 	return *next >= reader->nlines;
 }
 

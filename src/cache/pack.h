@@ -13,7 +13,8 @@
 
 typedef struct BatchBuilder BatchBuilder;
 
-extern BatchBuilder *builder_create(TupleDesc row_type, const Program *program, EState *estate);
+extern BatchBuilder *builder_create(TupleDesc row_type, const Program *program, EState *estate,
+									bool is_table);
 extern bool builder_has_room(const BatchBuilder *builder, uint32 max_rows);
 extern bool builder_add_slot(BatchBuilder *builder, TupleTableSlot *slot, uint64 row_id);
 extern NullableDatum builder_add_elements(BatchBuilder *builder, Elements *source, uint32 max_rows,

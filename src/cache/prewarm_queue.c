@@ -23,6 +23,7 @@
 
 #include "cache/log.h"
 #include "cache/prewarm_queue.h"
+#include "expr/cacheable.h"
 
 #define MAX_REQUESTS 128
 #define LOCK_NAME "gpuext wishes"
@@ -95,7 +96,8 @@ columns_as_text(const Program *program)
 
 	for (int i = 0; i < program->code.ncolumns; i++)
 		columns = lappend(columns, program->columns[i]);
-	return nodeToString(columns);
+	return nodeToString(
+		list_make2(columns, program_traits(program) & COLUMN_READS_SETTINGS ? column_settings() : NIL));
 }
 
 /* In whatever order the columns are. */
@@ -127,12 +129,14 @@ find_request(uint64 identity)
 
 /* False if the background would not load the table. */
 bool
-describe_prewarm(Relation relation, const ColumnKey *keys, int count, double pages, DeviceKind device,
-				 PrewarmColumns *columns)
+describe_prewarm(Relation relation, const Program *program, const ColumnKey *keys, double pages,
+				 DeviceKind device, PrewarmColumns *columns)
 {
-	if (!shared || gpuext_warm_workers == 0 || pages < FEWEST_PAGES || !RelationIsPermanent(relation))
+	if (!shared || gpuext_warm_workers == 0 || pages < FEWEST_PAGES || !RelationIsPermanent(relation) ||
+		(program_traits(program) & COLUMN_IS_PRIVATE))
 		return false;
-	*columns = (PrewarmColumns){identify(relation, keys, count), RelationGetRelid(relation), device};
+	*columns = (PrewarmColumns){identify(relation, keys, program->code.ncolumns), RelationGetRelid(relation),
+								device};
 	return true;
 }
 

@@ -37,7 +37,7 @@ typedef enum PrewarmOutcome
 } PrewarmOutcome;
 
 extern char *columns_as_text(const Program *program);
-extern bool describe_prewarm(Relation relation, const ColumnKey *keys, int count, double pages,
+extern bool describe_prewarm(Relation relation, const Program *program, const ColumnKey *keys, double pages,
 							 DeviceKind device, PrewarmColumns *columns);
 extern bool prewarm_queue_renew(const PrewarmColumns *columns, bool is_lacking);
 extern void prewarm_queue_add(const PrewarmColumns *columns, const char *text, bool is_lacking);

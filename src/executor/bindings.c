@@ -14,13 +14,15 @@
 #include "nodes/nodeFuncs.h"
 
 #include "executor/bindings.h"
+#include "expr/automaton.h"
 #include "expr/columns.h"
 #include "expr/functions.h"
+#include "expr/set.h"
 #include "expr/values.h"
 #include "expr/zone.h"
 
 /* Strings that would take one program's scalars past this many bytes are undecided. */
-#define MOST_SCALAR_TEXT (256 * 1024)
+#define MOST_SCALAR_TEXT (768 * 1024)
 
 uint64 executor_runs;
 
@@ -38,7 +40,8 @@ binder_create(const Program *program, Expr *limit, Expr *offset, PlanState *pare
 	{
 		binder->scalars[i] = ExecInitExpr(program->scalars[i].expr, parent);
 		binder->scalar_params[i] = executor_params(program->scalars[i].expr);
-		binder->reads_settings |= program->scalars[i].is_zone || reads_settings(program->scalars[i].expr);
+		binder->reads_settings |=
+			program->scalars[i].form == SCALAR_ZONE || reads_settings(program->scalars[i].expr);
 	}
 	for (int i = 0; i < program->code.ncolumns; i++)
 		binder->column_params = bms_join(binder->column_params, executor_params(program->columns[i]));
@@ -94,25 +97,55 @@ add_bytes(StringInfo strings, const void *bytes, uint32 size)
 }
 
 static EngineScalar
-encode(StringInfo strings, const Scalar *spec, Datum value)
+encode_value(StringInfo strings, const Scalar *spec, Datum value)
 {
 	EngineScalar scalar = {.state = ENGINE_PRESENT};
 	EngineScalar undecided = {.state = ENGINE_UNDECIDED};
 	const char *bytes;
 
-	if (spec->is_zone)
-	{
-		int64 periods[MAX_ZONE_PERIODS];
-		int count = zone_periods(spec->expr ? DatumGetTextPP(value) : NULL, periods);
-
-		return count > 0 ? add_bytes(strings, periods, count * sizeof(int64)) : undecided;
-	}
 	if (spec->rounding != ROUND_NEVER)
 		return rounded_numeric_word(value, spec->rounding, &scalar.bits) ? scalar : undecided;
 	if (!engine_is_string(spec->type->storage))
 		return value_word(spec->type, value, &scalar.bits) ? scalar : undecided;
 	return string_bytes(spec->type, value, &bytes, &scalar.size) ? add_bytes(strings, bytes, scalar.size)
 																 : undecided;
+}
+
+static void
+write_zone(StringInfo bytes, text *name)
+{
+	int64 periods[MAX_ZONE_PERIODS];
+	int count = zone_periods(name, periods);
+
+	appendBinaryStringInfo(bytes, (char *) periods, (int) (count * sizeof(int64)));
+}
+
+static EngineScalar
+encode(StringInfo strings, const Scalar *spec, Datum value)
+{
+	StringInfoData bytes = {0};
+
+	if (spec->form != SCALAR_VALUE)
+		initStringInfo(&bytes);
+	switch (spec->form)
+	{
+		case SCALAR_VALUE:
+			return encode_value(strings, spec, value);
+		case SCALAR_ZONE:
+			write_zone(&bytes, spec->expr ? DatumGetTextPP(value) : NULL);
+			break;
+		case SCALAR_SET:
+			write_array_set(&bytes, value);
+			break;
+		case SCALAR_LABELS:
+			write_enum_set(&bytes, spec->enum_type);
+			break;
+		case SCALAR_AUTOMATON:
+			bytes = automaton_for(DatumGetTextPP(value), spec->collation, spec->ignores_case)->bytes;
+			break;
+	}
+	return bytes.len > 0 ? add_bytes(strings, bytes.data, bytes.len)
+						 : (EngineScalar){.state = ENGINE_UNDECIDED};
 }
 
 /* The Limit node above has evaluated both already.  0 stands for every row. */

@@ -36,7 +36,8 @@ begin_scan(CustomScanState *node, EState *estate, int eflags)
 
 	/* PostgreSQL has initialised the plan's own expressions, and so checked EXECUTE on every function. */
 	gpuscan_load_plan(scan, &state->plan);
-	state->program = program_compile(plan->qual, plan->targetlist, state->plan.keys);
+	state->program =
+		program_compile(plan->qual, plan->targetlist, state->plan.keys, state->plan.precomputing);
 	if (eflags & EXEC_FLAG_EXPLAIN_ONLY)
 		return;
 

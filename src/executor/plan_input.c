@@ -64,7 +64,7 @@ input_of_tables(List *relations, List *members, const Program *program, Channel 
 static void
 prepare_streaming(PlanInput *input, TupleDesc row_type, EState *estate, size_t memory)
 {
-	input->builder = builder_create(row_type, input->program, estate);
+	input->builder = builder_create(row_type, input->program, estate, false);
 	input->spool = spool_create(memory);
 	input->row = ExecInitExtraTupleSlot(estate, row_type, &TTSOpsMinimalTuple);
 }

@@ -24,6 +24,7 @@ typedef enum Form
 	FORM_NUMERIC,
 	FORM_STRING,
 	FORM_PADDED,
+	FORM_INET,
 	FORM_UUID
 } Form;
 
@@ -57,7 +58,9 @@ form_of(const Var *var)
 	if (!type)
 		return FORM_PADDED;
 	if (engine_is_string(type->storage))
-		return type->family == FAMILY_UUID ? FORM_UUID : FORM_STRING;
+		return type->family == FAMILY_UUID	 ? FORM_UUID
+			   : type->family == FAMILY_INET ? FORM_INET
+											 : FORM_STRING;
 	return type->storage == ENGINE_NUMERIC	 ? FORM_NUMERIC
 		   : type->storage == ENGINE_FLOAT32 ? FORM_FLOAT4
 											 : FORM_WORD;
@@ -143,6 +146,16 @@ padded_string(const RecordReader *reader, const Column *column, const char *byte
 	return PointerGetDatum(string);
 }
 
+static pg_noinline Datum
+network_address(const RecordReader *reader, const char *bytes, uint32 size)
+{
+	MemoryContext caller = MemoryContextSwitchTo(reader->context->ecxt_per_tuple_memory);
+	Datum address = bytes_inet(bytes, size);
+
+	MemoryContextSwitchTo(caller);
+	return address;
+}
+
 static inline Datum
 decode(const RecordReader *reader, Column *column, char *records, uint64 word)
 {
@@ -158,6 +171,8 @@ decode(const RecordReader *reader, Column *column, char *records, uint64 word)
 			return record_string(records, word);
 		case FORM_PADDED:
 			return padded_string(reader, column, records + (uint32) word, (int) (word >> 32));
+		case FORM_INET:
+			return network_address(reader, records + (uint32) word, word >> 32);
 		default:
 			return PointerGetDatum(records + (uint32) word);
 	}

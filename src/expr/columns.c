@@ -1,11 +1,13 @@
 /*
  * columns.c
- *		Names a table's column, or a harmless expression of some, to the cache.
+ *		Names a table's column, or an expression of some, to the cache.
  */
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "catalog/namespace.h"
 #include "catalog/pg_type.h"
+#include "common/sha2.h"
 #include "mb/pg_wchar.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
@@ -16,7 +18,9 @@
 #include "utils/lsyscache.h"
 #include "utils/ruleutils.h"
 
+#include "expr/cacheable.h"
 #include "expr/columns.h"
+#include "expr/definitions.h"
 #include "expr/functions.h"
 #include "expr/types.h"
 
@@ -48,7 +52,7 @@ write_value(StringInfo text, Datum value, bool isnull, bool by_value, int length
 	else if (length == -2)
 		size = strlen(bytes);
 	appendStringInfo(text, "s%zu:", size);
-	for (size_t i = 0; i < Min(size, sizeof(ColumnKey)); i++)
+	for (size_t i = 0; i < size; i++)
 		if (bytes[i] == '\0' || bytes[i] == '\\')
 			appendStringInfo(text, "\\%c", bytes[i] ? '\\' : '0');
 		else
@@ -95,15 +99,76 @@ key_walker(Node *node, KeyWriter *writer)
 	return false;
 }
 
-/* False if the column cannot be cached: it has a parameter, or is too long to spell out. */
+/* Writes down what the tree does not say, and makes it the same in every query. */
+static Node *
+canonical_mutator(Node *node, KeyWriter *writer)
+{
+	const Var *var = (const Var *) node;
+	Call call;
+
+	if (node != NULL && IsA(node, Var))
+	{
+		write_column(writer, var->varattno);
+		return (Node *) makeVar(1, var->varattno, var->vartype, var->vartypmod, var->varcollid, 0);
+	}
+	if (node != NULL && as_call(node, &call) && call.args != NIL)
+		append_function_identity(&writer->text, &call);
+	return expression_tree_mutator(node, canonical_mutator, writer);
+}
+
+static void
+write_tree(KeyWriter *writer, const Expr *column)
+{
+	const char *field = ":location ";
+	Node *tree = canonical_mutator((Node *) column, writer);
+	const char *rest;
+
+	fix_opfuncids(tree);
+	rest = nodeToString(tree);
+	for (const char *found; (found = strstr(rest, field)) != NULL; rest += strspn(rest, "-0123456789"))
+	{
+		appendBinaryStringInfo(&writer->text, rest, (int) (found - rest));
+		rest = found + strlen(field);
+	}
+	appendStringInfoString(&writer->text, rest);
+}
+
+static void
+write_context(StringInfo text, int traits)
+{
+	if (traits & COLUMN_READS_SETTINGS)
+		appendStringInfoString(text, nodeToString(column_settings()));
+	if (traits & COLUMN_IS_PRIVATE)
+		appendStringInfo(text, " %u " UINT64_FORMAT " %s", GetUserId(), definitions_fingerprint(),
+						 nodeToString(fetch_search_path(false)));
+}
+
+/* False if the column cannot be cached, as it has a parameter.  A long key is replaced by its SHA-256. */
 bool
 column_key(Relation relation, const Expr *column, ColumnKey *key)
 {
 	KeyWriter writer = {.row_type = RelationGetDescr(relation)};
+	int traits = column_traits(column);
 
 	initStringInfo(&writer.text);
-	if (key_walker((Node *) column, &writer) || writer.text.len >= (int) sizeof(key->text))
+	if (traits != 0)
+	{
+		write_tree(&writer, column);
+		write_context(&writer.text, traits);
+	}
+	if ((traits & COLUMN_IS_REFUSED) || (traits == 0 && key_walker((Node *) column, &writer)))
 		return false;
+	if (traits != 0 || writer.text.len >= (int) sizeof(key->text))
+	{
+		const bytea *digest =
+			DatumGetByteaPP(DirectFunctionCall1(sha256_bytea, CStringGetTextDatum(writer.text.data)));
+		char hex[PG_SHA256_DIGEST_STRING_LENGTH] = {0};
+
+		hex_encode(VARDATA_ANY(digest), PG_SHA256_DIGEST_LENGTH, hex);
+		snprintf(key->text, sizeof(key->text), "#%d/%s",
+				 IsA(column, Var) ? ((const Var *) column)->varattno : 0, hex);
+		return true;
+	}
 	strlcpy(key->text, writer.text.data, sizeof(key->text));
 	return true;
 }
@@ -137,7 +202,13 @@ label_mutator(Node *node, int *hidden)
 		param->paramtype = exprType(node);
 		return (Node *) param;
 	}
-	return expression_tree_mutator(node, label_mutator, hidden);
+	node = expression_tree_mutator(node, label_mutator, hidden);
+
+	/* The syntax of EXTRACT and its kin is printed only for a constant. */
+	if (IsA(node, FuncExpr) && ((FuncExpr *) node)->funcformat == COERCE_SQL_SYNTAX &&
+		!is_harmless_node(node))
+		((FuncExpr *) node)->funcformat = COERCE_EXPLICIT_CALL;
+	return node;
 }
 
 void

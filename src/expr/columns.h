@@ -1,6 +1,6 @@
 /*
  * columns.h
- *		Names a table's column, or a harmless expression of some, to the cache.
+ *		Names a table's column, or an expression of some, to the cache.
  */
 #ifndef GPUEXT_COLUMNS_H
 #define GPUEXT_COLUMNS_H

@@ -6,11 +6,10 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_operator.h"
+#include "access/stratnum.h"
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
-#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
 #include "expr/desugar.h"
@@ -38,7 +37,7 @@ negated(Expr *condition)
 	return makeBoolExpr(NOT_EXPR, list_make1(condition), -1);
 }
 
-static Expr *
+Expr *
 is_null(Expr *value)
 {
 	NullTest *test = makeNode(NullTest);
@@ -61,8 +60,11 @@ or_else(Expr *condition, Expr *otherwise)
 static Expr *
 with_operator(Oid opno, const OpExpr *like)
 {
-	return make_opclause(opno, BOOLOID, false, linitial(like->args), lsecond(like->args), InvalidOid,
-						 like->inputcollid);
+	Expr *op = make_opclause(opno, BOOLOID, false, linitial(like->args), lsecond(like->args), InvalidOid,
+							 like->inputcollid);
+
+	set_opfuncid((OpExpr *) op);
+	return op;
 }
 
 static Expr *
@@ -109,6 +111,28 @@ desugar_case(CaseExpr *simple)
 	return (Expr *) searched;
 }
 
+/* The first pair that is not known to be equal decides. */
+static Expr *
+desugar_rows(const RowCompareExpr *rows, int index)
+{
+	OpExpr pair = {.args = list_make2(list_nth(rows->largs, index), list_nth(rows->rargs, index)),
+				   .inputcollid = list_nth_oid(rows->inputcollids, index)};
+	Oid opno = list_nth_oid(rows->opnos, index);
+	Expr *rest;
+	Oid left;
+	Oid right;
+	Oid equality;
+
+	if (index == list_length(rows->largs) - 1)
+		return with_operator(opno, &pair);
+	op_input_types(opno, &left, &right);
+	equality = get_opfamily_member(list_nth_oid(rows->opfamilies, index), left, right, BTEqualStrategyNumber);
+	rest = desugar_rows(rows, index + 1);
+	return rest && OidIsValid(equality)
+			   ? make_choice(with_operator(equality, &pair), rest, with_operator(opno, &pair))
+			   : NULL;
+}
+
 /* NULL if there is none. */
 Expr *
 desugar(Expr *expr)
@@ -127,8 +151,8 @@ desugar(Expr *expr)
 							   linitial(op->args));
 		case T_CaseExpr:
 			return ((CaseExpr *) expr)->arg ? desugar_case((CaseExpr *) expr) : NULL;
-		case T_OpExpr:
-			return get_opcode(op->opno) == F_TEXTNLIKE ? negated(with_operator(OID_TEXT_LIKE_OP, op)) : NULL;
+		case T_RowCompareExpr:
+			return desugar_rows((RowCompareExpr *) expr, 0);
 		default:
 			return NULL;
 	}

@@ -9,5 +9,6 @@
 
 extern Expr *make_choice(Expr *condition, Expr *then, Expr *otherwise);
 extern Expr *desugar(Expr *expr);
+extern Expr *is_null(Expr *value);
 
 #endif /* GPUEXT_DESUGAR_H */

@@ -6,6 +6,7 @@
 #define GPUEXT_EMIT_H
 
 #include "expr/lower.h"
+#include "expr/pattern.h"
 
 static inline int
 refuse(Lowering *lowering, const void *expr)
@@ -49,6 +50,15 @@ emit2(Lowering *lowering, EngineOp op, EngineType type, int left, int right)
 /* lower.c */
 extern int lower_number(Lowering *lowering, int64 number);
 extern int lower_zone(Lowering *lowering, Expr *name);
+extern int lower_encoded(Lowering *lowering, Scalar scalar);
+extern int lower_operator(Lowering *lowering, const void *expr, Oid opno, Oid collation, Expr *left,
+						  Expr *right, int stage);
+
+/* lower_list.c */
+extern int lower_in_list(Lowering *lowering, ScalarArrayOpExpr *in, int stage);
+
+/* lower_pattern.c */
+extern int lower_pattern(Lowering *lowering, const Pattern *pattern, int stage);
 
 /* lower_ratio.c */
 extern bool compares_ratio(EngineOp op, Expr *left, Expr *right);

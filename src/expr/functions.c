@@ -50,6 +50,9 @@ definition_of(Oid function)
 	form = (Form_pg_proc) GETSTRUCT(tuple);
 	definition.language = form->prolang;
 	definition.is_plain = form->proisstrict && !form->proretset && form->provolatile != PROVOLATILE_VOLATILE;
+	if (form->prolang == INTERNALlanguageId)
+		definition.symbol =
+			TextDatumGetCString(SysCacheGetAttr(PROCOID, tuple, Anum_pg_proc_prosrc, &isnull));
 	if (form->prolang == ClanguageId)
 	{
 		const char *path = TextDatumGetCString(SysCacheGetAttr(PROCOID, tuple, Anum_pg_proc_probin, &isnull));
@@ -121,6 +124,50 @@ function_may_be_distance(Oid function)
 	Definition definition = definition_of(function);
 
 	return definition.language == SQLlanguageId || form_of(&definition) != NULL;
+}
+
+bool
+function_is_distance(Oid function)
+{
+	Definition definition = definition_of(function);
+
+	return form_of(&definition) != NULL;
+}
+
+/* False for a built-in function. */
+bool
+is_in_language(Oid function, Oid language)
+{
+	return OidIsValid(language) && definition_of(function).language == language;
+}
+
+/* The built-in function of which this is another name, or else itself. */
+Oid
+builtin_function(Oid function)
+{
+	Definition definition = definition_of(function);
+
+	return definition.language == INTERNALlanguageId && definition.is_plain
+			   ? fmgr_internal_function(definition.symbol)
+			   : function;
+}
+
+/* The symbol of a strict function in a library, or "". */
+const char *
+symbol_in_library(Oid function, const char *library)
+{
+	Definition definition = definition_of(function);
+
+	return definition.is_plain && strcmp(definition.library, library) == 0 ? definition.symbol : "";
+}
+
+/* True for a user's function that is not written in C. */
+bool
+is_interpreted(Oid function)
+{
+	Oid language = definition_of(function).language;
+
+	return OidIsValid(language) && language != ClanguageId && language != INTERNALlanguageId;
 }
 
 /* NULL unless the expression is a call of a string measure. */
@@ -329,7 +376,8 @@ is_harmless_call(const Call *call)
 	}
 }
 
-static bool
+/* Whatever is below it. */
+bool
 is_harmless_node(const Node *node)
 {
 	const DeviceType *type;
@@ -342,6 +390,8 @@ is_harmless_node(const Node *node)
 		case T_RelabelType:
 		case T_CoalesceExpr:
 			return true;
+		case T_ArrayExpr:
+			return !((const ArrayExpr *) node)->multidims;
 		case T_Var:
 			return ((const Var *) node)->varattno > 0;
 		case T_Param:

@@ -22,6 +22,11 @@ extern bool as_call(const void *expr, Call *call);
 extern Expr *strip_relabel(const void *expr);
 
 extern bool function_may_be_distance(Oid function);
+extern bool function_is_distance(Oid function);
+extern bool is_in_language(Oid function, Oid language);
+extern Oid builtin_function(Oid function);
+extern const char *symbol_in_library(Oid function, const char *library);
+extern bool is_interpreted(Oid function);
 extern const DistanceForm *distance_form(const void *expr);
 extern List *find_distances(const void *expr, bool unconditional_only);
 extern List *find_all_distances(const void *expr);
@@ -29,6 +34,7 @@ extern bool evaluates_all_arguments(const void *expr);
 
 extern bool is_clock(const Expr *expr);
 extern EngineOp function_operation(Oid function);
+extern bool is_harmless_node(const Node *node);
 extern bool is_harmless(const void *expr, Expr **offender);
 extern bool reads_settings(const void *expr);
 extern void append_function_identity(StringInfo key, const Call *call);

@@ -3,28 +3,26 @@
  *		Turns one expression into nodes of a program.
  *
  * The leaves are scalars and columns, both computed by PostgreSQL.  A column is a
- * table's own or a harmless text expression such as lower(name).
+ * table's own, a harmless text expression such as lower(name), or the smallest part that a device
+ * cannot compute and the cache can hold.
  */
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
-#include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "utils/array.h"
-
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
+#include "expr/cacheable.h"
 #include "expr/columns.h"
+#include "expr/comparable.h"
 #include "expr/desugar.h"
 #include "expr/emit.h"
 #include "expr/functions.h"
-
-/* An IN list becomes ORs up to this length. */
-#define MAX_LIST_ITEMS 12
 
 static const struct
 {
@@ -34,7 +32,7 @@ static const struct
 	{"=", ENGINE_OP_EQUAL},		  {"<>", ENGINE_OP_NOT_EQUAL}, {"<", ENGINE_OP_LESS},
 	{"<=", ENGINE_OP_LESS_EQUAL}, {">", ENGINE_OP_GREATER},	   {">=", ENGINE_OP_GREATER_EQUAL},
 	{"+", ENGINE_OP_ADD},		  {"-", ENGINE_OP_SUBTRACT},   {"*", ENGINE_OP_MULTIPLY},
-	{"/", ENGINE_OP_DIVIDE},	  {"%", ENGINE_OP_MODULO},	   {"~~", ENGINE_OP_LIKE},
+	{"/", ENGINE_OP_DIVIDE},	  {"%", ENGINE_OP_MODULO},
 };
 
 static int
@@ -109,7 +107,7 @@ add_scalar(Lowering *lowering, Scalar scalar, EngineType type)
 static int
 lower_scalar(Lowering *lowering, Expr *expr, EngineType type, int stage)
 {
-	return add_scalar(lowering, (Scalar){expr, device_type(exprType((Node *) expr)), stage, false}, type);
+	return add_scalar(lowering, (Scalar){expr, device_type(exprType((Node *) expr)), stage}, type);
 }
 
 /* The name must be the same for all rows.  NULL stands for the session's zone. */
@@ -122,10 +120,35 @@ lower_zone(Lowering *lowering, Expr *name)
 	if (name && !(is_scalar(name) && is_harmless(name, NULL)))
 		return refuse(lowering, name);
 	for (int i = 0; i < program->code.nnodes; i++)
-		if (nodes[i].op == ENGINE_OP_SCALAR && program->scalars[nodes[i].args[0]].is_zone &&
+		if (nodes[i].op == ENGINE_OP_SCALAR && program->scalars[nodes[i].args[0]].form == SCALAR_ZONE &&
 			equal(program->scalars[nodes[i].args[0]].expr, name))
 			return i;
-	return add_scalar(lowering, (Scalar){name, NULL, -1, true}, ENGINE_BYTES);
+	return add_scalar(lowering, (Scalar){name, NULL, -1, SCALAR_ZONE}, ENGINE_BYTES);
+}
+
+/* For a scalar that reaches a device in a form of its own.  Its stage is that of the expression around it. */
+int
+lower_encoded(Lowering *lowering, Scalar scalar)
+{
+	bool harmless = is_harmless(scalar.expr, NULL);
+
+	if (!is_scalar(scalar.expr) || (!harmless && scalar.stage == STAGE_CONDITIONAL))
+		return refuse(lowering, scalar.expr);
+	scalar.stage = harmless ? -1 : scalar.stage;
+	return add_scalar(lowering, scalar, ENGINE_BYTES);
+}
+
+/* Takes a value's node, and gives one that has its order.  That is another only for an enum. */
+int
+lower_rank(Lowering *lowering, const Expr *value, int node)
+{
+	Oid type = getBaseType(exprType((Node *) strip_relabel(value)));
+
+	if (node == NO_NODE || device_type(exprType((Node *) value))->family != FAMILY_ENUM)
+		return node;
+	return emit2(
+		lowering, ENGINE_OP_RANK, ENGINE_INT32, node,
+		add_scalar(lowering, (Scalar){.stage = -1, .form = SCALAR_LABELS, .enum_type = type}, ENGINE_BYTES));
 }
 
 static int
@@ -178,25 +201,25 @@ lower_function(Lowering *lowering, FuncExpr *call, EngineType type, int stage)
 static bool
 agrees_with_postgres(EngineOp op, const DeviceType *left, const DeviceType *right, Oid collation)
 {
+	bool is_equality = op == ENGINE_OP_EQUAL || op == ENGINE_OP_NOT_EQUAL;
+
 	if (!left || !right || left->family != right->family)
 		return false;
 	if (engine_op_is(op, ENGINE_ARITHMETIC))
 		return left->family == FAMILY_INTEGER || left->family == FAMILY_FLOAT ||
 			   (left->family == FAMILY_NUMERIC && op != ENGINE_OP_DIVIDE);
 	if (left->family != FAMILY_TEXT)
-		return op != ENGINE_OP_LIKE;
+		return is_equality || left->family != FAMILY_ENUM;
 	if (!OidIsValid(collation))
 		return false;
-	return op == ENGINE_OP_EQUAL || op == ENGINE_OP_NOT_EQUAL || op == ENGINE_OP_LIKE
-			   ? get_collation_isdeterministic(collation)
-			   : lc_collate_is_c(collation);
+	return is_equality ? get_collation_isdeterministic(collation) : lc_collate_is_c(collation);
 }
 
 /* What one of PostgreSQL's operators would be, whatever its types; or ENGINE_OP_COUNT. */
 static EngineOp
 operation_of(Oid opno)
 {
-	const char *name = opno < FirstGenbkiObjectId ? get_opname(opno) : "";
+	const char *name = opno < FirstGenbkiObjectId || is_citext_comparison(opno) ? get_opname(opno) : "";
 
 	for (size_t i = 0; i < lengthof(operators); i++)
 		if (strcmp(name, operators[i].name) == 0)
@@ -204,7 +227,7 @@ operation_of(Oid opno)
 	return ENGINE_OP_COUNT;
 }
 
-/* The device's operation for an operator, or ENGINE_OP_COUNT.  Operands of char(n) lose their padding. */
+/* The device's operation for an operator, or ENGINE_OP_COUNT.  Operands become those that it compares. */
 EngineOp
 device_operator(Oid opno, Oid collation, Expr **left, Expr **right)
 {
@@ -218,6 +241,12 @@ device_operator(Oid opno, Oid collation, Expr **left, Expr **right)
 		*left = without_padding(*left);
 		*right = without_padding(*right);
 		left_type = right_type = TEXTOID;
+	}
+	else if (engine_op_is(op, ENGINE_COMPARISON) && (left_type == INTERVALOID || opno >= FirstGenbkiObjectId))
+	{
+		*left = as_comparable(*left, opno);
+		*right = as_comparable(*right, opno);
+		left_type = right_type = exprType((Node *) *left);
 	}
 	return op != ENGINE_OP_COUNT &&
 				   agrees_with_postgres(op, device_type(left_type), device_type(right_type), collation)
@@ -257,14 +286,36 @@ rounding_for(EngineOp op)
 																   : ROUND_NEVER;
 }
 
-static int
+static bool
+orders_enums(Oid opno)
+{
+	Oid function = get_opcode(opno);
+
+	return opno < FirstGenbkiObjectId &&
+		   (function == F_ENUM_LT || function == F_ENUM_LE || function == F_ENUM_GT || function == F_ENUM_GE);
+}
+
+int
 lower_operator(Lowering *lowering, const void *expr, Oid opno, Oid collation, Expr *left, Expr *right,
 			   int stage)
 {
 	EngineOp op = device_operator(opno, collation, &left, &right);
 	Rounding rounding;
+	Pattern pattern;
 	int first;
 
+	if (op == ENGINE_OP_COUNT &&
+		as_pattern(&(Call){get_opcode(opno), collation, list_make2(left, right)}, &pattern))
+	{
+		first = lower_pattern(lowering, &pattern, stage);
+		return first == NO_NODE ? refuse(lowering, expr) : first;
+	}
+	if (op == ENGINE_OP_COUNT && orders_enums(opno))
+	{
+		first = lower_rank(lowering, left, lower_expr(lowering, left, stage));
+		return emit2(lowering, operation_of(opno), ENGINE_BOOL, first,
+					 lower_rank(lowering, right, lower_expr(lowering, right, stage)));
+	}
 	if (op == ENGINE_OP_COUNT)
 		return lower_time_operator(lowering, expr, operation_of(opno), left, right, stage);
 	if (lowering->is_condition && compares_ratio(op, left, right))
@@ -279,41 +330,6 @@ lower_operator(Lowering *lowering, const void *expr, Oid opno, Oid collation, Ex
 						   stage);
 	return emit2(lowering, op, device_type(exprType(expr))->storage, first,
 				 lower_compared(lowering, right, rounding, stage));
-}
-
-static int
-lower_in_list(Lowering *lowering, ScalarArrayOpExpr *in, int stage)
-{
-	const Const *list = lsecond(in->args);
-	ArrayType *array;
-	int16 length;
-	bool by_value;
-	char alignment;
-	Datum *items;
-	bool *nulls;
-	int count;
-	int result = NO_NODE;
-
-	if (!IsA(list, Const) || list->constisnull)
-		return refuse(lowering, in);
-	array = DatumGetArrayTypeP(list->constvalue);
-	count = ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array));
-	if (count == 0 || count > MAX_LIST_ITEMS)
-		return refuse(lowering, in);
-	get_typlenbyvalalign(ARR_ELEMTYPE(array), &length, &by_value, &alignment);
-	deconstruct_array(array, ARR_ELEMTYPE(array), length, by_value, alignment, &items, &nulls, &count);
-
-	for (int i = 0; i < count && (i == 0 || result != NO_NODE); i++)
-	{
-		Expr *item = (Expr *) makeConst(ARR_ELEMTYPE(array), -1, list->constcollid, length, items[i],
-										nulls[i], by_value);
-		int test = lower_operator(lowering, in, in->opno, in->inputcollid, linitial(in->args), item, stage);
-
-		result = i == 0
-					 ? test
-					 : emit2(lowering, in->useOr ? ENGINE_OP_OR : ENGINE_OP_AND, ENGINE_BOOL, result, test);
-	}
-	return result;
 }
 
 static int
@@ -392,14 +408,13 @@ lower_operation(Lowering *lowering, Expr *expr, EngineType type, int stage)
 		{
 			MinMaxExpr *extreme = (MinMaxExpr *) expr;
 
-			if (type == ENGINE_TEXT)
+			if (type == ENGINE_TEXT || device_type(extreme->minmaxtype)->family == FAMILY_ENUM)
 				break;
 			return lower_chain(lowering, expr, extreme->args,
 							   extreme->op == IS_GREATEST ? ENGINE_OP_GREATEST : ENGINE_OP_LEAST, type,
 							   stage);
 		}
 		case T_CaseExpr:
-
 			return lower_case(lowering, (CaseExpr *) expr, type, 0, stage);
 		default:
 			break;
@@ -415,17 +430,40 @@ can_be_column(const Program *program, const Expr *expr)
 			(is_plain_column(expr) || !bms_is_member(only_varno(expr) - 1, program->made)));
 }
 
-static int
-lower_new(Lowering *lowering, Expr *expr, int stage)
+/* Most quotients, roots and powers have more digits than a device holds. */
+static bool
+is_likely_to_fit(const Expr *numeric)
 {
-	const DeviceType *type = device_type(exprType((Node *) expr));
+	const FuncExpr *call = (const FuncExpr *) numeric;
+
+	return IsA(numeric, CoerceViaIO) || IsA(numeric, SubscriptingRef) || IsA(numeric, FieldSelect) ||
+		   (IsA(call, FuncExpr) &&
+			(call->funcformat != COERCE_EXPLICIT_CALL || call->funcid >= FirstGenbkiObjectId ||
+			 call->funcid == F_ROUND_NUMERIC || call->funcid == F_ROUND_NUMERIC_INT4 ||
+			 call->funcid == F_TRUNC_NUMERIC || call->funcid == F_TRUNC_NUMERIC_INT4 ||
+			 call->funcid == F_FLOOR_NUMERIC || call->funcid == F_CEIL_NUMERIC));
+}
+
+/* A fuzzy scan could not follow a setting that changes between its rows. */
+static bool
+can_precompute(const Program *program, const Expr *expr, const DeviceType *type)
+{
+	int traits = column_traits(expr);
+
+	return traits != 0 && !(traits & COLUMN_IS_REFUSED) && only_varno(expr) > 0 &&
+		   (type->family != FAMILY_NUMERIC || is_likely_to_fit(expr)) &&
+		   (program->joined
+				? can_be_column(program, expr) && bms_is_member(only_varno(expr) - 1, program->tables)
+				: !reads_settings(expr));
+}
+
+static int
+lower_on_device(Lowering *lowering, Expr *expr, const DeviceType *type, int stage)
+{
 	Program *program = lowering->program;
 	Expr *offender = NULL;
-	bool harmless;
+	bool harmless = is_harmless(expr, &offender);
 
-	if (!type)
-		return refuse(lowering, expr);
-	harmless = is_harmless(expr, &offender);
 	if (is_clock(expr))
 		return lower_scalar(lowering, expr, type->storage, -1);
 	if (program->stored_params && !IsA(expr, Param) && is_scalar(expr) &&
@@ -447,6 +485,31 @@ lower_new(Lowering *lowering, Expr *expr, int stage)
 		!IsA(expr, NullIfExpr))
 		return refuse(lowering, offender ? offender : expr);
 	return lower_operation(lowering, expr, type->storage, stage);
+}
+
+/* True for a CASE of one column, such as one that casts a string only if it has digits. */
+static bool
+is_guard(Expr *expr)
+{
+	return IsA(expr, CaseExpr) &&
+		   list_length(list_concat_unique(NIL, pull_var_clause((Node *) expr, 0))) == 1;
+}
+
+static int
+lower_new(Lowering *lowering, Expr *expr, int stage)
+{
+	const DeviceType *type = device_type(exprType((Node *) expr));
+	Program *program = lowering->program;
+	ProgramMark before = program_mark(program);
+	int node = type ? lower_on_device(lowering, expr, type, stage) : refuse(lowering, expr);
+
+	if (!type || !lowering->may_precompute || program->limit_met ||
+		(node != NO_NODE && !(is_guard(expr) && traits_from(program, before.ncolumns) != 0)) ||
+		!can_precompute(program, expr, type))
+		return node;
+	program_rewind(program, before);
+	lowering->offender = NULL;
+	return emit1(lowering, ENGINE_OP_COLUMN, type->storage, program_add_column(program, expr));
 }
 
 int

@@ -65,7 +65,7 @@ static const DistanceForm distance_forms[] = {
 	 .has_bound = true},
 	{"fuzzystrmatch", "levenshtein_less_equal_with_costs", ENGINE_OP_DISTANCE, INT4OID, band_seconds,
 	 &by_edits, .has_costs = true, .has_bound = true},
-	{"gpuext", "gpuext_edit_distance", ENGINE_OP_DISTANCE, INT4OID, bitwise_seconds, &by_edits},
+	{"gpuext", "gpuext_edit_distance", ENGINE_OP_LONG_DISTANCE, INT4OID, bitwise_seconds, &by_edits},
 	{"gpuext", "gpuext_damerau_levenshtein", ENGINE_OP_DAMERAU, INT4OID, matrix_seconds, &by_edits},
 	{"gpuext", "gpuext_jaro_winkler_similarity", ENGINE_OP_JARO_WINKLER, FLOAT8OID, band_seconds, NULL},
 };

@@ -17,6 +17,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "expr/cacheable.h"
 #include "expr/functions.h"
 #include "expr/lower.h"
 
@@ -71,7 +72,7 @@ program_add_scalar(Program *program, Scalar scalar)
 	return program->nscalars++;
 }
 
-/* Returns the number of a harmless expression of a device type, or NO_NODE if there are too many. */
+/* Returns the number of an expression of a device type, or NO_NODE if there are too many. */
 int
 program_add_column(Program *program, Expr *column)
 {
@@ -102,6 +103,23 @@ count_measures(const Program *program)
 	return count;
 }
 
+int
+traits_from(const Program *program, int first)
+{
+	int traits = 0;
+
+	for (int i = first; i < program->code.ncolumns; i++)
+		traits |= column_traits(program->columns[i]);
+	return traits;
+}
+
+/* The ColumnTraits that any of its columns has. */
+int
+program_traits(const Program *program)
+{
+	return traits_from(program, 0);
+}
+
 /* Lowers all of an expression or nothing. */
 static int
 try_lower(Lowering *lowering, int (*lower)(Lowering *, Expr *, int), Expr *expr, int stage)
@@ -119,8 +137,8 @@ try_lower(Lowering *lowering, int (*lower)(Lowering *, Expr *, int), Expr *expr,
 static Reason
 reason_for(const Expr *offender)
 {
-	const char *hint = "A column may be wrapped in lower, upper, initcap, trim, coalesce, left, right, ||, "
-					   "substr, reverse, concat, concat_ws, soundex, dmetaphone or unaccent.";
+	const char *hint =
+		"A column may be wrapped in immutable functions without parameters, unless rows are hidden.";
 	Call call;
 
 	if (!offender)
@@ -212,7 +230,7 @@ add_keys(Lowering *lowering, List *keys, int stage)
 		if (!type || type->family == FAMILY_NUMERIC || program->nkeys == ENGINE_SEARCH_KEYS ||
 			(type->family == FAMILY_TEXT && !(OidIsValid(collation) && lc_collate_is_c(collation))))
 			return;
-		node = try_lower(lowering, lower_expr, key->expr, stage);
+		node = lower_rank(lowering, key->expr, try_lower(lowering, lower_expr, key->expr, stage));
 		if (node == NO_NODE)
 			return;
 		program->keys[program->nkeys++] = (EngineKey){0, node, key->descending, key->nulls_first};
@@ -230,13 +248,19 @@ program_add_quals(Program *program, List *quals)
 
 	foreach(cell, quals)
 	{
+		bool has_distance = find_distances(lfirst(cell), false) != NIL;
+		int columns = program->code.ncolumns;
+
+		lowering.may_precompute = program->precomputing == PRECOMPUTE_CONDITIONS ||
+								  (program->precomputing == PRECOMPUTE_OPERANDS && has_distance);
 		if (try_lower(&lowering, lower_filter, lfirst(cell), foreach_current_index(cell)) != NO_NODE)
 		{
+			program->precomputes_condition |= !has_distance && traits_from(program, columns) != 0;
 			program->device_quals = bms_add_member(program->device_quals, foreach_current_index(cell));
 			continue;
 		}
 		program->refused = program->refused ? program->refused : lowering.offender;
-		if (contain_volatile_functions(lfirst(cell)) || find_distances(lfirst(cell), false) != NIL)
+		if (contain_volatile_functions(lfirst(cell)) || has_distance)
 			break;
 	}
 }
@@ -245,25 +269,35 @@ program_add_quals(Program *program, List *quals)
 int
 program_add_key(Program *program, Expr *key)
 {
-	return try_lower(&(Lowering){.program = program}, program->packed ? lower_column : lower_expr, key,
-					 STAGE_CONDITIONAL);
+	return try_lower(
+		&(Lowering){.program = program, .may_precompute = program->precomputing != PRECOMPUTE_HARMLESS},
+		program->packed ? lower_column : lower_expr, key, STAGE_CONDITIONAL);
+}
+
+/* Likewise, for a key whose order matters. */
+int
+program_add_sort_key(Program *program, Expr *key)
+{
+	return lower_rank(&(Lowering){.program = program}, key, program_add_key(program, key));
 }
 
 /* The quals are in PostgreSQL's order.  With keys, only the first rows in their order are needed. */
 Program *
-program_compile(List *quals, List *targets, List *keys)
+program_compile(List *quals, List *targets, List *keys, Precomputing precomputing)
 {
 	Program *program = program_create();
-	Lowering lowering = {.program = program};
+	Lowering lowering = {.program = program, .may_precompute = precomputing != PRECOMPUTE_HARMLESS};
 	ListCell *cell;
 
+	program->precomputing = precomputing;
 	program_add_quals(program, quals);
 	foreach(cell, quals)
 		if (!bms_is_member(foreach_current_index(cell), program->device_quals))
 			add_outputs(&lowering, lfirst(cell), foreach_current_index(cell));
 	add_outputs(&lowering, targets, list_length(quals));
 
-	/* A row can count towards the top only if PostgreSQL will not drop it. */
+	/* A row can count towards the top only if PostgreSQL will not drop it.  That can break ties too. */
+	lowering.may_precompute = false;
 	if (bms_num_members(program->device_quals) == list_length(quals) && !program->reason.text)
 		add_keys(&lowering, keys, list_length(quals));
 

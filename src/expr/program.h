@@ -20,6 +20,15 @@ typedef struct SortKeySpec
 	bool nulls_first;
 } SortKeySpec;
 
+typedef enum ScalarForm
+{
+	SCALAR_VALUE,
+	SCALAR_ZONE,	 /* the expression is its name, or NULL for the session's */
+	SCALAR_SET,		 /* of an array's elements */
+	SCALAR_LABELS,	 /* the set of an enum's, without an expression */
+	SCALAR_AUTOMATON /* of a regular expression */
+} ScalarForm;
+
 /*
  * A value that is the same for every row.  Unless it is harmless, it might
  * raise an error, so it may be computed only after PostgreSQL has evaluated its
@@ -29,10 +38,21 @@ typedef struct Scalar
 {
 	Expr *expr;
 	const DeviceType *type;
-	int stage;		   /* -1 if harmless */
-	bool is_zone;	   /* the expression is its name, or NULL for the session's */
+	int stage; /* -1 if harmless */
+	ScalarForm form;
 	Rounding rounding; /* of a numeric that is only compared, if it has too many digits */
+	Oid enum_type;
+	Oid collation; /* of a regular expression */
+	bool ignores_case;
 } Scalar;
+
+/* Which expressions of a table become its columns, where a device cannot compute them. */
+typedef enum Precomputing
+{
+	PRECOMPUTE_HARMLESS,
+	PRECOMPUTE_OPERANDS,  /* also any that is cacheable, in keys, arguments and distances */
+	PRECOMPUTE_CONDITIONS /* and in other conditions, which PostgreSQL could evaluate for fewer rows */
+} Precomputing;
 
 /* The arrays grow as expressions are added. */
 typedef struct Program
@@ -46,11 +66,15 @@ typedef struct Program
 	int most_columns;
 	Bitmapset *tested_only; /* of an input's columns, those that nothing but filters read */
 
+	Precomputing precomputing;
+	bool precomputes_condition; /* so PRECOMPUTE_OPERANDS would give another program */
+
 	bool joined;			   /* each varno is an input of a plan, counted from 1 */
 	bool packed;			   /* PostgreSQL computes the keys as it packs another node's rows */
 	const Bitmapset *nullable; /* the inputs that are on the nullable side of a join */
-	Bitmapset *made;		   /* those that a device makes, so that PostgreSQL can add no column to them */
-	Bitmapset *stored_params;  /* those whose initplans the device runs itself */
+	Bitmapset *tables;
+	Bitmapset *made;		  /* those that a device makes, so that PostgreSQL can add no column to them */
+	Bitmapset *stored_params; /* those whose initplans the device runs itself */
 
 	/* Only a fuzzy scan has these. */
 	EngineKey keys[ENGINE_SEARCH_KEYS];
@@ -84,6 +108,9 @@ extern Reason program_refusal(const Program *program);
 extern int count_measures(const Program *program);
 extern void program_add_quals(Program *program, List *quals);
 extern int program_add_key(Program *program, Expr *key);
-extern Program *program_compile(List *quals, List *targets, List *keys);
+extern int program_add_sort_key(Program *program, Expr *key);
+extern int traits_from(const Program *program, int first);
+extern int program_traits(const Program *program);
+extern Program *program_compile(List *quals, List *targets, List *keys, Precomputing precomputing);
 
 #endif /* GPUEXT_PROGRAM_H */

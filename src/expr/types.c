@@ -8,9 +8,12 @@
 
 #include "catalog/pg_type.h"
 #include "mb/pg_wchar.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
+#include "utils/syscache.h"
 #include "utils/typcache.h"
 
+#include "expr/functions.h"
 #include "expr/types.h"
 
 /* char(n) is missing because it reaches a device as text, without its padding. */
@@ -26,17 +29,46 @@ static const DeviceType types[] = {
 	{NUMERICOID, ENGINE_NUMERIC, FAMILY_NUMERIC},
 	{BYTEAOID, ENGINE_BYTES, FAMILY_BYTEA},
 	{UUIDOID, ENGINE_BYTES, FAMILY_UUID},
+	{INETOID, ENGINE_BYTES, FAMILY_INET},
+	{CIDROID, ENGINE_BYTES, FAMILY_INET},
+	{ANYENUMOID, ENGINE_INT32, FAMILY_ENUM},
 	{DATEOID, ENGINE_INT32, FAMILY_DATE},
 	{TIMEOID, ENGINE_INT64, FAMILY_TIME},
 	{TIMESTAMPOID, ENGINE_INT64, FAMILY_TIMESTAMP},
 	{TIMESTAMPTZOID, ENGINE_INT64, FAMILY_TIMESTAMPTZ},
 };
 
+/* True for citext, whose values are text.  Its operators are another matter: see comparable.c. */
+static bool
+is_like_text(const FormData_pg_type *type)
+{
+	return type->typtype == TYPTYPE_BASE && type->typlen == -1 &&
+		   builtin_function(type->typoutput) == F_TEXTOUT;
+}
+
+/* The built-in type whose row of the table serves another. */
+static Oid
+stand_in_for(Oid type)
+{
+	HeapTuple row = type < FirstGenbkiObjectId ? NULL : SearchSysCache1(TYPEOID, ObjectIdGetDatum(type));
+	const FormData_pg_type *form;
+
+	if (!row)
+		return type;
+	form = (Form_pg_type) GETSTRUCT(row);
+	type = form->typtype == TYPTYPE_DOMAIN ? stand_in_for(form->typbasetype)
+		   : form->typtype == TYPTYPE_ENUM ? ANYENUMOID
+		   : is_like_text(form)			   ? TEXTOID
+										   : type;
+	ReleaseSysCache(row);
+	return type;
+}
+
 /* NULL if devices do not know the type.  A domain counts as its base type. */
 const DeviceType *
 device_type(Oid type)
 {
-	Oid base = type < FirstGenbkiObjectId ? type : getBaseType(type);
+	Oid base = stand_in_for(type);
 
 	for (size_t i = 0; i < lengthof(types); i++)
 		if (types[i].oid == base)

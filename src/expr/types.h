@@ -17,6 +17,8 @@ typedef enum TypeFamily
 	FAMILY_TEXT,
 	FAMILY_BYTEA,
 	FAMILY_UUID,
+	FAMILY_INET,
+	FAMILY_ENUM, /* its storage tells only whether two are equal */
 	FAMILY_DATE,
 	FAMILY_TIME,
 	FAMILY_TIMESTAMP,

@@ -12,6 +12,7 @@
 #include "common/hashfn.h"
 #include "mb/pg_wchar.h"
 #include "utils/builtins.h"
+#include "utils/inet.h"
 #include "utils/uuid.h"
 
 #include "expr/values.h"
@@ -75,12 +76,9 @@ is_plain_ascii(const char *bytes, uint32 size)
 
 /* Malformed text is undecided, since each of PostgreSQL's functions treats it in a way of its own. */
 static inline bool
-text_fits(const char *bytes, uint32 size)
+is_well_formed(const char *bytes, uint32 size)
 {
-	if (likely(is_plain_ascii(bytes, size)))
-		return size <= ENGINE_MAX_CHARS;
-	return pg_verifymbstr(bytes, (int) size, true) &&
-		   (size <= ENGINE_MAX_CHARS || pg_mbstrlen_with_len(bytes, (int) size) <= ENGINE_MAX_CHARS);
+	return likely(is_plain_ascii(bytes, size)) || pg_verifymbstr(bytes, (int) size, true);
 }
 
 /* True if a string of any length is valid in the database's encoding, and has no zero byte. */
@@ -89,8 +87,35 @@ text_is_valid(Datum value)
 {
 	const text *string = DatumGetTextPP(value);
 
-	return is_plain_ascii(VARDATA_ANY(string), VARSIZE_ANY_EXHDR(string)) ||
-		   pg_verifymbstr(VARDATA_ANY(string), (int) VARSIZE_ANY_EXHDR(string), true);
+	return is_well_formed(VARDATA_ANY(string), VARSIZE_ANY_EXHDR(string));
+}
+
+/* Addresses sort by their family, their network, the length of its mask, and then all of their bits. */
+static const char *
+inet_bytes(Datum value, uint32 *size)
+{
+	const inet *address = DatumGetInetPP(value);
+	const inet *network = DatumGetInetPP(DirectFunctionCall1(network_network, PointerGetDatum(address)));
+	int length = ip_addrsize(address);
+	char *bytes = palloc(*size = 2 * (1 + length));
+
+	bytes[0] = (char) ip_family(address);
+	memcpy(bytes + 1, ip_addr(network), length);
+	bytes[1 + length] = (char) ip_bits(address);
+	memcpy(bytes + 2 + length, ip_addr(address), length);
+	return bytes;
+}
+
+Datum
+bytes_inet(const char *bytes, uint32 size)
+{
+	inet *address = palloc0(sizeof(inet));
+
+	ip_family(address) = bytes[0];
+	ip_bits(address) = bytes[size / 2];
+	memcpy(ip_addr(address), bytes + size / 2 + 1, ip_addrsize(address));
+	SET_INET_VARSIZE(address);
+	return InetPGetDatum(address);
 }
 
 /* Detoasts a string. */
@@ -105,15 +130,21 @@ string_bytes(const DeviceType *type, Datum value, const char **bytes, uint32 *si
 		*size = UUID_LEN;
 		return true;
 	}
-	if (unlikely(VARATT_IS_EXTERNAL(string) || VARATT_IS_COMPRESSED(string)))
+	if (type->family == FAMILY_INET)
 	{
-		if (toast_raw_datum_size(value) > ENGINE_MAX_TEXT_BYTES + VARHDRSZ)
+		*bytes = inet_bytes(value, size);
+		return true;
+	}
+	if (unlikely(is_toasted(value)))
+	{
+		if (toast_raw_datum_size(value) > ENGINE_MAX_STRING_BYTES + VARHDRSZ)
 			return false;
 		string = detoast_attr(string);
 	}
 	*bytes = VARDATA_ANY(string);
 	*size = VARSIZE_ANY_EXHDR(string);
-	return *size <= ENGINE_MAX_TEXT_BYTES && (type->family == FAMILY_BYTEA || text_fits(*bytes, *size));
+	return *size <= ENGINE_MAX_STRING_BYTES &&
+		   (type->family == FAMILY_BYTEA || is_well_formed(*bytes, *size));
 }
 
 /* Stands in for an undecided string.  Its bytes are ASCII, which keeps a column's search layout simple. */
@@ -235,8 +266,7 @@ plain_numeric_word(Datum value, int64 *word)
 {
 	const struct varlena *stored = (struct varlena *) DatumGetPointer(value);
 
-	return !VARATT_IS_EXTERNAL(stored) && !VARATT_IS_COMPRESSED(stored) &&
-		   read_numeric(stored, word) == PACKED;
+	return !is_toasted(value) && read_numeric(stored, word) == PACKED;
 }
 
 Datum

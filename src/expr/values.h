@@ -20,6 +20,12 @@ typedef enum Rounding
 	ROUND_UP
 } Rounding;
 
+static inline bool
+is_toasted(Datum value)
+{
+	return VARATT_IS_EXTERNAL(DatumGetPointer(value)) || VARATT_IS_COMPRESSED(DatumGetPointer(value));
+}
+
 /* These are false for a value that is undecided on a device. */
 extern bool string_bytes(const DeviceType *type, Datum value, const char **bytes, uint32 *size);
 extern bool numeric_word(Datum value, int64 *word);
@@ -31,5 +37,6 @@ extern bool value_fits(const DeviceType *type, Datum value);
 extern bool text_is_valid(Datum value);
 extern uint64 string_digest(Datum value);
 extern Datum word_numeric(int64 word, NumericSpace *space);
+extern Datum bytes_inet(const char *bytes, uint32 size);
 
 #endif /* GPUEXT_VALUES_H */

@@ -62,7 +62,8 @@ compile_order(const OperatorSpec *spec, List *keys, Program *program, EngineOrde
 	foreach(cell, keys)
 	{
 		int i = foreach_current_index(cell);
-		int node = program_add_key(program, lfirst(cell));
+		bool is_ordered = spec->kind != ENGINE_OPERATOR_GROUP || i < spec->norders;
+		int node = (is_ordered ? program_add_sort_key : program_add_key)(program, lfirst(cell));
 
 		if (node == NO_NODE)
 			return false;
@@ -163,7 +164,8 @@ add_subqueries(const DevicePlanSpec *spec, const Program *program, EngineProgram
 	{
 		for (int i = 0; spec->inputs[input].param && i < program->nscalars; i++)
 		{
-			if (!is_same_param(program->scalars[i].expr, spec->inputs[input].param))
+			if (program->scalars[i].form != SCALAR_VALUE ||
+				!is_same_param(program->scalars[i].expr, spec->inputs[input].param))
 				continue;
 			RESERVE_ONE(code->subqueries, code->nsubqueries);
 			code->subqueries[code->nsubqueries++] = (EngineSubquery){i, {input, 0}};

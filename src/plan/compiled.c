@@ -19,8 +19,11 @@ operator_program(const DevicePlanSpec *spec, const Bitmapset *nullable)
 	program->most_columns = ENGINE_MAX_FIELDS;
 	program->joined = true;
 	program->nullable = nullable;
+	program->precomputing = spec->precomputing;
 	for (int i = 0; i < spec->ninputs; i++)
 	{
+		if (spec->inputs[i].kind == INPUT_TABLE)
+			program->tables = bms_add_member(program->tables, i);
 		if (!is_supplied(&spec->inputs[i]))
 			program->made = bms_add_member(program->made, i);
 		if (spec->inputs[i].param)

@@ -13,6 +13,7 @@
 
 enum
 {
+	PRIVATE_PRECOMPUTING,
 	PRIVATE_HIDES_ROWS,
 	PRIVATE_IS_VOLATILE,
 	PRIVATE_KEY_FLAGS
@@ -44,7 +45,8 @@ gpuscan_store_plan(const GpuScanPlan *plan, CustomScan *scan)
 		flags = lappend_int(flags, key->descending * KEY_DESCENDING | key->nulls_first * KEY_NULLS_FIRST);
 	}
 	scan->custom_exprs = copyObject(scan->custom_exprs);
-	scan->custom_private = list_make3(makeBoolean(plan->hides_rows), makeBoolean(plan->is_volatile), flags);
+	scan->custom_private = list_make4(makeInteger(plan->precomputing), makeBoolean(plan->hides_rows),
+									  makeBoolean(plan->is_volatile), flags);
 	node_estimate_store(&plan->estimate, scan);
 }
 
@@ -55,6 +57,7 @@ gpuscan_load_plan(const CustomScan *scan, GpuScanPlan *plan)
 	ListCell *cell;
 
 	*plan = (GpuScanPlan){.estimate = *node_estimate_of(scan),
+						  .precomputing = intVal(list_nth(stored, PRIVATE_PRECOMPUTING)),
 						  .hides_rows = boolVal(list_nth(stored, PRIVATE_HIDES_ROWS)),
 						  .is_volatile = boolVal(list_nth(stored, PRIVATE_IS_VOLATILE))};
 	foreach(cell, (List *) list_nth(stored, PRIVATE_KEY_FLAGS))

@@ -16,6 +16,7 @@
 typedef struct GpuScanPlan
 {
 	NodeEstimate estimate;
+	Precomputing precomputing;
 	bool hides_rows;  /* row security applies, so counts of matches must not be shown */
 	bool is_volatile; /* the statement could change a setting that the scan reads */
 

@@ -12,6 +12,7 @@
 
 #include "nodes/extensible.h"
 
+#include "expr/program.h"
 #include "plan/history.h"
 #include "plan/node_estimate.h"
 
@@ -99,6 +100,7 @@ typedef struct DevicePlanSpec
 	Bitmapset *sparse_joins[DEVICE_COUNT]; /* the operators that are quicker as a product */
 	double work_bytes;					   /* if its operators are not split */
 	double least_cpu_share;
+	Precomputing precomputing;
 	bool hides_rows;   /* counts that depend on hidden rows must not be shown */
 	bool is_volatile;  /* the statement is */
 	Bitmapset *spared; /* the ids of the subplans that the device runs instead of PostgreSQL */

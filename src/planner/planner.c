@@ -17,12 +17,15 @@
 #include "optimizer/paths.h"
 #include "optimizer/planner.h"
 
+#include "cache/attempt.h"
 #include "energy/rates_shared.h"
+#include "executor/guard.h"
 #include "planner/analyze/notes.h"
 #include "planner/analyze/statement_estimate.h"
 #include "planner/cost/bins.h"
 #include "planner/cost/model.h"
 #include "planner/optimize/shards.h"
+#include "planner/optimize/wrappers.h"
 #include "planner/planner.h"
 #include "planner/precheck.h"
 #include "planner/scan/scan_aggregates.h"
@@ -132,9 +135,73 @@ check_against_stock(Problem *problem, PlannedStmt *plan, int options, StockPlan 
 }
 
 static PlannedStmt *
+finish_plan(Problem *problem, Query *query, PlannedStmt *plan, StockPlan stock, int hazards, int options)
+{
+	if (problem->may_have_device_plan)
+		return choose_variant(problem->planning, query, plan, stock, hazards, options, plan_again, problem);
+	if (problem->planning->offloaded)
+		note_scans_estimate(plan, options);
+	guard_plan(&stock, plan, hazards, options);
+	return plan;
+}
+
+typedef struct Unwrapping
+{
+	Problem *problem;
+	int options;
+	Query *query;
+	List *functions;
+	PlannedStmt *plan;
+} Unwrapping;
+
+/* An AttemptFunction, as folding an inlined body's constants may raise an error. */
+static void
+plan_inlined(void *arg)
+{
+	Unwrapping *unwrapping = arg;
+	Problem *problem = unwrapping->problem;
+
+	unwrapping->query = inline_wrappers(problem->query, &unwrapping->functions);
+	if (unwrapping->query)
+		unwrapping->plan =
+			plan_with_scans(problem, unwrapping->query, unwrapping->options, problem->planning);
+}
+
+/* NULL unless the query has distances within functions, and a plan without those may stand in for stock's. */
+static PlannedStmt *
+choose_unwrapped_plan(Problem *problem, int options)
+{
+	Unwrapping inlined = {problem, options};
+	Replacement replacement;
+	PlannedStmt *chosen;
+	StockPlan stock;
+	ListCell *cell;
+
+	if (!may_have_wrapper(problem->query) || !can_start_subtransaction() || attempt(plan_inlined, &inlined) ||
+		!inlined.plan)
+		return NULL;
+	stock = describe_stock_plan(plan_copy(problem, NULL, problem->query, options));
+	stock.hazards = HAZARD_ERROR | HAZARD_PARTIAL_READ;
+
+	/* An index may be on the function's result. */
+	if (!may_replace(&stock, inlined.plan, false, false, &replacement, &(Reason){0}) ||
+		(any_statement_node(stock.plan, reads_index) &&
+		 stock.plan->planTree->total_cost < inlined.plan->planTree->total_cost))
+		return NULL;
+	chosen = finish_plan(problem, inlined.query, inlined.plan, stock, replacement.hazards, options);
+	if (chosen == inlined.plan && !problem->planning->offloaded)
+		return stock.plan;
+	chosen->dependsOnRole = true;
+	foreach(cell, inlined.functions)
+		depend_on_function(chosen, lfirst_oid(cell));
+	return chosen;
+}
+
+static PlannedStmt *
 choose_plan(Problem *problem, int options)
 {
 	Planning *planning = problem->planning;
+	Planning untried;
 	StockPlan stock = {0};
 	int hazards = 0;
 	PlannedStmt *plan;
@@ -142,15 +209,15 @@ choose_plan(Problem *problem, int options)
 	forget_visible_shares();
 	rates_refresh(NULL);
 	planning->has_distance = planning->has_distance && extension_is_usable(&planning->reason);
+	untried = *planning;
+	plan = planning->has_distance ? choose_unwrapped_plan(problem, options) : NULL;
+	if (plan)
+		return plan;
+	*planning = untried;
 	plan = plan_with_scans(problem, problem->query, options, planning);
 	if (planning->offloaded)
 		plan = check_against_stock(problem, plan, options, &stock, &hazards);
-	if (problem->may_have_device_plan)
-		return choose_variant(planning, problem->query, plan, stock, hazards, options, plan_again, problem);
-	if (planning->offloaded)
-		note_scans_estimate(plan, options);
-	guard_plan(&stock, plan, hazards, options);
-	return plan;
+	return finish_plan(problem, problem->query, plan, stock, hazards, options);
 }
 
 /* False if the query is for PostgreSQL alone. */

@@ -443,6 +443,7 @@ typedef struct FileSpot
 typedef struct CommitRequest
 {
 	uint32_t range;
+	uint8_t is_abandoned; /* the rows are dropped, and will be streamed */
 	FileSpot spot;
 	BlockSet loaded;
 	uint64_t page_lsns[RANGE_BLOCKS];

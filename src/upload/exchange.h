@@ -28,8 +28,9 @@ typedef struct Loading
 {
 	CommitRequest commit;
 	TransactionId horizon;
-	uint32 next; /* block of the range */
-	int credit;	 /* more unsettled blocks than this end the search for settled ones */
+	uint64 definitions; /* their version, if a column is private */
+	uint32 next;		/* block of the range */
+	int credit;			/* more unsettled blocks than this end the search for settled ones */
 	size_t bytes;
 } Loading;
 
@@ -56,6 +57,8 @@ typedef struct TableUpload
 	bool is_full; /* the service wants no more of this supply */
 
 	/* The walk over the table. */
+	int traits;		  /* of the columns */
+	uint64 keys_hash; /* as it was opened, unless the columns are harmless */
 	XLogRecPtr position;
 	BlockNumber nblocks;
 	uint32 nranges;

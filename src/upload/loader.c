@@ -3,7 +3,7 @@
  *		Loads a table's columns into the cache, outside any query.
  *
  * Segments are right for every snapshot, so a worker needs nothing of the process
- * that it loads for but the columns' expressions.  It never waits for a table, and
+ * that it loads for but the columns' expressions and their settings.  It never waits for a table, and
  * its transaction is cancelled when anybody waits for it (cache/waiters.c).
  */
 #include "postgres.h"
@@ -23,6 +23,7 @@
 
 #include "cache/nowait.h"
 #include "cache/waiters.h"
+#include "expr/cacheable.h"
 #include "upload/helpers.h"
 #include "upload/requests.h"
 #include "upload/loader.h"
@@ -118,17 +119,19 @@ is_still_column(Relation relation, Expr *column)
 		if (attribute->attisdropped || attribute->atttypid != var->vartype)
 			return false;
 	}
-	return is_harmless(column, NULL);
+	return !(column_traits(column) & (COLUMN_IS_PRIVATE | COLUMN_IS_REFUSED));
 }
 
 static const Program *
 read_program(Relation relation, const char *text)
 {
-	List *columns = stringToNode(text);
+	List *parts = stringToNode(text);
+	List *columns = linitial(parts);
 	Program *program = program_create();
 	ColumnKey keys[ENGINE_MAX_COLUMNS];
 	ListCell *cell;
 
+	adopt_column_settings(lsecond(parts));
 	fix_opfuncids((Node *) columns);
 	foreach(cell, columns)
 		if (!is_still_column(relation, lfirst(cell)) || program_add_column(program, lfirst(cell)) < 0)

@@ -8,11 +8,16 @@
  */
 #include "postgres.h"
 
+#include "common/hashfn.h"
 #include "miscadmin.h"
 #include "storage/procarray.h"
+#include "utils/inval.h"
 
+#include "cache/attempt.h"
 #include "cache/visibility.h"
+#include "expr/definitions.h"
 #include "upload/requests.h"
+#include "expr/cacheable.h"
 #include "expr/columns.h"
 
 /* Steps start small, for a LIMIT's sake. */
@@ -40,7 +45,8 @@ upload_make_tools(TableUpload *upload)
 		return;
 	caller = MemoryContextSwitchTo(upload->estate->es_query_cxt);
 	upload->reader = heap_reader_create(upload->relation, upload->estate->es_snapshot, true);
-	upload->builder = builder_create(RelationGetDescr(upload->relation), upload->program, upload->estate);
+	upload->builder =
+		builder_create(RelationGetDescr(upload->relation), upload->program, upload->estate, true);
 	MemoryContextSwitchTo(caller);
 }
 
@@ -68,6 +74,34 @@ start_loading(TableUpload *upload, uint32 range)
 	upload->loading->commit.range = range;
 	upload->loading->horizon = GetOldestNonRemovableTransactionId(upload->relation);
 	upload->loading->credit = UNSETTLED_CREDIT;
+	upload->loading->definitions = upload->traits & COLUMN_IS_PRIVATE ? definitions_version() : 0;
+}
+
+/* Of the columns' keys as they would be now. */
+uint64
+upload_hash_keys(const TableUpload *upload)
+{
+	uint64 hash = 0;
+
+	for (int i = 0; i < upload->program->code.ncolumns; i++)
+	{
+		ColumnKey key = {0};
+
+		(void) column_key(upload->relation, upload->program->columns[i], &key);
+		hash = hash_bytes_extended((const unsigned char *) key.text, (int) strlen(key.text), hash);
+	}
+	return hash;
+}
+
+/* A setting, the role or a function may have changed since the table was opened. */
+static bool
+values_match_keys(const TableUpload *upload)
+{
+	if (upload->traits == 0)
+		return true;
+	AcceptInvalidationMessages();
+	return can_start_subtransaction() && upload_hash_keys(upload) == upload->keys_hash &&
+		   (!(upload->traits & COLUMN_IS_PRIVATE) || definitions_version() == upload->loading->definitions);
 }
 
 static void
@@ -78,6 +112,9 @@ prepare_commit(TableUpload *upload)
 
 	for (int i = 0; i < upload->program->code.ncolumns; i++)
 		column_label(upload->relation, upload->program->columns[i], &commit->labels[i]);
+	commit->is_abandoned = !values_match_keys(upload);
+	if (commit->is_abandoned)
+		commit->loaded = (BlockSet){0};
 	commit->spot = range_spot(upload->relation, commit->range);
 	memcpy(channel_slot(upload->channel, upload->slot), commit, sizeof(*commit));
 	upload->prepared_kind = REQUEST_COMMIT;
@@ -203,7 +240,8 @@ upload_wants_helpers(const TableUpload *upload)
 	uint16 ranges[MAX_RANGES];
 
 	/* Where blocks have turned out to be unsettled, helpers would find no more. */
-	return upload->max_helpers > 0 && upload->has_room && upload->totals.rows_unstored == 0 &&
+	return upload->max_helpers > 0 && !(upload->traits & COLUMN_IS_PRIVATE) && upload->has_room &&
+		   upload->totals.rows_unstored == 0 &&
 		   (upload->ranges_loaded > 0 || upload->totals.blocks_unsettled == 0) && IsUnderPostmaster &&
 		   upload->next_block / RANGE_BLOCKS >= upload->shared_to &&
 		   upload_cold_ranges(upload, ranges) > RANGES_PER_HELPER;

@@ -16,5 +16,6 @@ extern bool upload_prepare(TableUpload *upload);
 extern bool upload_load_range(TableUpload *upload, uint32 range);
 extern uint32 upload_cold_ranges(const TableUpload *upload, uint16 *ranges);
 extern bool upload_wants_helpers(const TableUpload *upload);
+extern uint64 upload_hash_keys(const TableUpload *upload);
 
 #endif /* GPUEXT_UPLOAD_REQUESTS_H */

@@ -27,8 +27,7 @@ program_is_cacheable(Relation relation, const Program *program, ColumnKey *keys,
 		return false;
 	for (int i = 0; i < program->code.ncolumns; i++)
 		if (!column_key(relation, program->columns[i], &keys[i]))
-			return give_reason(
-				reason, "a column is wrapped in an expression that has a parameter or is very long", NULL);
+			return give_reason(reason, "a column is wrapped in an expression that has a parameter", NULL);
 	return true;
 }
 
@@ -76,6 +75,8 @@ upload_write_open(TableUpload *upload, int slot)
 	upload->nranges = 0;
 	if (program_is_cacheable(relation, upload->program, request->columns, &ignored))
 		upload->nranges = visibility_copy(relation, upload->nblocks, request->ranges);
+	upload->traits = program_traits(upload->program);
+	upload->keys_hash = upload->nranges > 0 && upload->traits != 0 ? upload_hash_keys(upload) : 0;
 	if (gpuext_test_open_delay > 0)
 	{
 		(void) WaitLatch(NULL, WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, gpuext_test_open_delay, WAIT_EVENT_PG_SLEEP);
@@ -93,7 +94,7 @@ upload_write_open(TableUpload *upload, int slot)
 	memcpy(request->types, upload->program->column_types, request->ncolumns);
 	upload->prewarm.identity = 0;
 	if (upload->nranges > 0 && !upload->in_background)
-		(void) describe_prewarm(relation, request->columns, request->ncolumns, upload->nblocks,
+		(void) describe_prewarm(relation, upload->program, request->columns, upload->nblocks,
 								upload->destination.device, &upload->prewarm);
 }
 

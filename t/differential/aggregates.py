@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from expressions import Term
+from expressions import KINDS, Term
 from query import Query, listed, ordinals
 from sources import Sources
 from values import Range
 
-HAS_EXTREMES = {"int", "float", "numeric", "text", "char", "date", "time", "timestamp", "timestamptz"}
+HAS_EXTREMES = set(KINDS) - {"bool", "uuid", "bytea"}
 SPREADS = ["variance", "var_samp", "var_pop", "stddev", "stddev_samp", "stddev_pop"]
 FORMS = {"count": 10, "extreme": 10, "sum": 10, "spread": 3, "float": 4, "bool": 2, "ordered": 0.3}
 CHOSEN, ROUNDED = "chosen", "rounded"

@@ -3,6 +3,7 @@
 import math
 import re
 from collections import Counter
+from decimal import Decimal
 
 from session import FIELD, NULL, SUCCESS
 
@@ -18,7 +19,15 @@ LENIENCIES = [EQUAL_VALUES, LAST_DIGITS, OTHER_TIES, SKIPPED_ERROR, OTHER_ERROR,
 # The errors that a row's values can cause.  The second is that of a numeric NaN cast to an integer.
 DATA_EXCEPTION = ("22", "0A000")
 TOLERANCE = 1e-11
+DAYS = {"year": 360, "mon": 30, "day": 1}
 IGNORED_BY_ICU = re.compile("[\x01-\x08\x0e-\x1f]")
+
+
+def span_seconds(cell):
+    clock = re.search(r"(-?)(\d+):(\d+):([\d.]+)", cell)
+    sign, hours, minutes, seconds = clock.groups() if clock else ("", 0, 0, 0)
+    days = sum(int(count) * DAYS[unit] for count, unit in re.findall(r"(-?\d+) (year|mon|day)", cell))
+    return days * 86400 + (int(hours) * 3600 + int(minutes) * 60 + Decimal(seconds)) * (-1 if sign else 1)
 
 
 def canonical(query, column, cell):
@@ -28,6 +37,10 @@ def canonical(query, column, cell):
         return "0"
     if kind == "numeric" and "." in cell:
         return cell.rstrip("0").rstrip(".")
+    if kind == "interval" and cell != NULL and "infinity" not in cell:
+        return span_seconds(cell)
+    if kind == "citext":
+        return cell.lower()
     if kind == "char":
         cell = cell.rstrip(" ")
     return IGNORED_BY_ICU.sub("", cell.lower()) if query.caseless and kind in ("text", "char") else cell

@@ -23,7 +23,7 @@ class Term:
     exact: bool = False
 
 
-# How often each kind is chosen.  No device knows intervals.
+# How often each kind is chosen. 
 KINDS = {
     "int": 30,
     "text": 16,
@@ -37,7 +37,10 @@ KINDS = {
     "time": 2,
     "uuid": 2,
     "bytea": 2,
-    "interval": 0.5,
+    "interval": 2,
+    "enum": 2,
+    "citext": 2,
+    "inet": 1,
 }
 
 INDEXED_KINDS = {"int", "text", "numeric", "float", "date", "timestamptz", "char"}
@@ -71,6 +74,10 @@ WORDS = {
     ],
     "origin": [quoted(origin) for origin in items("2000-01-01, 2024-03-31 02:30, 1960-06-01 00:00:00.5, 2300-01-01")],
     "pattern": [quoted(p) for p in [*words(r"a% %a %b% _ __% %é% a_% %a%b% % %\%% %\_ prefix% %_a_% %%e _é%"), ""]],
+    "regex": [quoted(p) for p in words(r"[ab]. ^a b$ ^$ (ab|É)+ \w{3} \mb [[:upper:]] ^[^a]*$ (.)\1 a(?=b) e.{9}a \s")],
+    "similar": [quoted(p) for p in words("(a|b)% %[A-Z]_ _{2,3} %é+")],
+    "matches": words("~ ~* !~ !~*"),
+    "layout": [quoted(layout) for layout in items("YYYY-MM, HH24, Dy, IYYY IW")],
     "folding": words("lower upper initcap btrim ltrim rtrim reverse unaccent lower soundex dmetaphone"),
 }
 
@@ -92,6 +99,8 @@ TESTS = [
     "({T} IS {not}DISTINCT FROM {T})",
     "({T} {not}BETWEEN SYMMETRIC {T.constant} AND {T.constant})",
     "({T} {not}IN ({T.constant}, {T.constant}, {T.constant}))",
+    "({T} {not}IN (" + ", ".join(["{T.constant}"] * 14) + "))",
+    "(({T}, {int.column}) {order} ({T.constant}, {int.constant}))",
 ]
 
 # These raise no error on tame operands.
@@ -116,7 +125,14 @@ FORMS = {
         "({text} {not}LIKE {pattern})",
         "({char} LIKE {pattern})",
         "({text.column} LIKE {text.column})",
-        "({text} ~ '[ab].')",
+        "({text} {not}ILIKE {pattern})",
+        "({text} {matches} {regex})",
+        "({text} {matches} {regex})",
+        "({text} {not}SIMILAR TO {similar})",
+        "({citext} LIKE {pattern})",
+        "({citext} ~ {regex})",
+        "({inet} << {inet.constant})",
+        "({jsonb.column} ? 'n')",
         "(now() > {timestamptz.constant} OR random() < 0)",
         "(current_user <> {text.constant})",
         "(SELECT max(k) {order} {int.constant} FROM few)",
@@ -145,6 +161,8 @@ FORMS = {
         "length({bytea})",
         "({date} - {date})",
         "levenshtein({text}, {text})",
+        "({jsonb.column}->>'n')::int",
+        "strpos({text}, 'a')",
         "(SELECT count(*) FROM few JOIN tiny USING (small))",
     ],
     "float": [
@@ -228,7 +246,17 @@ FORMS = {
         "{char}::text",
         "{int.column}::text",
         "{text}::varchar(3)",
+        "regexp_replace({text}, '[^a-c]', '', 'g')",
+        "split_part({text}, 'a', 2)",
+        "squeezed({text})",
+        "({jsonb.column}->>'city')",
+        "({jsonb.column}#>>ARRAY['home', 'floor'])",
+        "to_char({timestamptz}, {layout})",
+        "to_char({date}, {layout})",
+        "{enum}::text",
+        "{citext}::text",
     ],
+    "interval": ["({timestamp} - {timestamp})", "({interval} {sign} {interval})"],
     "char": ["{text}::char(3)"],
 }
 
@@ -242,20 +270,28 @@ FAILING_FORMS = {
         "{numeric}::{integer}",
         "(SELECT 1 / min(small) FROM few)",
         "(SELECT 1 / {int.constant})",
+        "nullif({text.column}, '')::int",
     ],
     "float": ["({float} / {float})", "({float} * {float})"],
     "numeric": ["({numeric} % {numeric})", "{numeric}::numeric(3,2)", "{numeric}::numeric(17,0)"],
 }
 
 # These make equal values look the same.
-CANONICAL = {"float": "({} + 0)", "numeric": "trim_scale({})", "char": "{}::char(9)"}
+CANONICAL = {
+    "float": "({} + 0)",
+    "numeric": "trim_scale({})",
+    "char": "{}::char(9)",
+    "interval": "justify_interval({})",
+    "citext": "lower({}::text)::citext",
+}
 
 # A nondeterministic collation refuses these.
-NEEDS_DETERMINISM = re.compile(r"LIKE|~|replace")
+NEEDS_DETERMINISM = re.compile(r"LIKE|~|SIMILAR|replace|strpos|split_part")
 
 PLAIN_DISTANCES = [
     *["levenshtein({}, {})"] * 4,
     "({} <~> {})",
+    "edits({}, {})",
     "damerau_levenshtein({}, {})",
     "levenshtein_less_equal({}, {}, 2)",
     "levenshtein_less_equal({}, {}, {count})",

@@ -68,6 +68,10 @@ CREATE SEQUENCE tickets;
 CREATE FUNCTION doubled(x int8) RETURNS int8 LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN x * 2;
 CREATE FUNCTION cleaned(x text) RETURNS text LANGUAGE sql IMMUTABLE PARALLEL SAFE RETURN lower(btrim(x));
 CREATE FUNCTION halved(x int8) RETURNS int8 LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS 'BEGIN RETURN x / 2; END';
+CREATE FUNCTION squeezed(x text) RETURNS text LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE
+    AS $$ BEGIN RETURN translate(x, ' a', ''); END $$;
+CREATE FUNCTION edits(x text, y text) RETURNS int LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
+    RETURN coalesce(levenshtein(x, y), 0);
 CREATE FUNCTION zone_hours() RETURNS int LANGUAGE plpgsql STABLE PARALLEL SAFE
     AS $$ BEGIN RETURN extract(timezone_hour FROM timestamptz '2024-07-01 00:00+00'); END $$;
 CREATE FUNCTION unless(x int8, refused int8) RETURNS int8 LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE COST 1
@@ -123,12 +127,14 @@ class Schema:
             if session.attempt(f"CREATE DATABASE {database} TEMPLATE template0 ENCODING '{encoding}' {locale}"):
                 break
         session.connect(database, "SQL_ASCII" if encoding == "SQL_ASCII" else "UTF8")
-        for extension in ["gpuext", "fuzzystrmatch", "unaccent"]:
+        for extension in ["gpuext", "fuzzystrmatch", "unaccent", "citext"]:
             session.keep(f"CREATE EXTENSION {extension}")
         session.keep("SET jit = off; SET synchronous_commit = local")
         session.keep("SET parallel_setup_cost = 0; SET parallel_tuple_cost = 0; SET min_parallel_table_scan_size = 8")
         session.keep("SET min_parallel_index_scan_size = 0")
         session.keep("CREATE DOMAIN score AS int CHECK (VALUE >= 0)")
+        # The labels' order is not that of their OIDs.
+        session.keep("CREATE TYPE mood AS ENUM ('sad', 'calm', 'glad'); ALTER TYPE mood ADD VALUE 'glum' BEFORE 'calm'")
         session.keep(FUNCTIONS)
         for name, definition in COLLATIONS.items():
             if (encoding != "UTF8" and name in UTF8_ONLY) or (encoding == "SQL_ASCII" and name in NEED_ICU):

@@ -1,6 +1,7 @@
 """The columns that every table has, and the values that they draw from."""
 
 import enum
+import json
 import uuid
 from dataclasses import dataclass
 
@@ -68,6 +69,8 @@ FAR_DAYS = items(
 )
 EDGE_DAYS = items("infinity, -infinity, 4714-11-24 BC, 294276-12-31, 294277-01-01, 5874897-12-31")
 EDGE_MOMENTS = items("infinity, -infinity, 4714-11-24 00:00+00 BC, 294276-12-31 23:59:59.999999+00")
+
+MOODS = words("sad glum calm glad")
 
 # Д and Ҕ share a symbol in the search layout, and so do é and ĩ.
 ALPHABETS = {"UTF8": "aAbB éÉĩДҔ語😀_%", "LATIN1": "aAbB éÉñÿ_%", "SQL_ASCII": "aAbB éД_%"}
@@ -190,6 +193,26 @@ def string_columns(rng, encoding, collations, scale):
     ]
 
 
+def other_columns(rng, encoding):
+    def address():
+        if rng.random() < 0.2:
+            return f"::{rng.randrange(3)}:1/{rng.choice([100, 114, 128])}"
+        return f"10.{rng.choice([0, 128, 255])}.0.{rng.randrange(3)}/{rng.choice([8, 9, 24, 32])}"
+
+    def document():
+        members = {"city": spell(rng, "abé", rng.randrange(4)), "n": rng.randint(-5, 20), "home": {"floor": None}}
+        return json.dumps({k: v for k, v in members.items() if rng.random() < 0.9}, ensure_ascii=False)
+
+    spans = [f"{rng.choice([0, 0, 1, -12])} mons {rng.choice([0, 1, 30])} days {h * 6} hours" for h in range(-20, 20)]
+    return [
+        Column("span", "interval", "interval", spans),
+        Column("mood", "mood", "enum", MOODS),
+        Column("email", "citext", "citext", [spell(rng, ALPHABETS[encoding][:7], rng.randrange(4)) for _ in range(50)]),
+        Column("host", "inet", "inet", [address() for _ in range(30)]),
+        Column("doc", "jsonb", "jsonb", [document() for _ in range(40)]),
+    ]
+
+
 def make_columns(rng, encoding, collations, scale):
     """Tables and constants draw from the same few values, so that keys match."""
     return [
@@ -197,5 +220,5 @@ def make_columns(rng, encoding, collations, scale):
         *time_columns(rng),
         *string_columns(rng, encoding, collations, scale),
         Column("b", "bool", "bool", ["true", "false"]),
-        Column("span", "interval", "interval", [f"{hours} hours" for hours in range(-20, 20)], Range.ANY),
+        *other_columns(rng, encoding),
     ]

@@ -174,7 +174,7 @@ type_of_node(const EngineOperator *op, int node)
 static uint16_t
 pick_argument(EngineOperator *op, char letter, const uint16_t *args, int index, EngineType result)
 {
-	if (letter == 'z')
+	if (letter == 'b')
 		return add_scalar(op, ENGINE_BYTES);
 	if (letter == 't')
 		return pick_node(op, ENGINE_TEXT);

@@ -107,7 +107,7 @@ void EditIndex::add_part(const JoinSide::Part &part) {
     const DeviceIndex *string_index = right_.derive(part, recipe_for(ENGINE_STRING_INDEX), [&] {
         const Rows rows = right_.rows_of(part);
         const FieldView order = context_.view(rows, subject_.order ? subject_.order->right : subject_.right_text);
-        return build_string_index(stream_, rows, context_.view(rows, subject_.right_text),
+        return build_string_index(stream_, rows, context_.measured_view(rows, subject_.right_text),
                                   subject_.order ? &order : nullptr, op_.program.utf8);
     });
     if (string_index->numbers.size() == 0)
@@ -236,6 +236,7 @@ double share_within_loosely(int length, int limit) { return share_within_edits(l
 } // namespace
 
 IndexMethod index_method_of(Levenshtein /* measure */) { return {make_index, share_within_edits}; }
+IndexMethod index_method_of(LongLevenshtein /* measure */) { return index_method_of(Levenshtein()); }
 IndexMethod index_method_of(Damerau /* measure */) { return {make_index, share_within_loosely}; }
 IndexMethod index_method_of(JaroWinkler /* measure */) { return {make_index, share_within_loosely}; }
 

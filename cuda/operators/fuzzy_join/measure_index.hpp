@@ -109,7 +109,7 @@ struct ProbeView {
     static uint32_t block_keys_of(const EngineOperator &op) { return min<uint32_t>(op.join.nkeys, 4); }
 
     ProbeView(const IndexSubject &subject, const Rows &probes)
-        : text(subject.task.context.view(probes, subject.left_text)),
+        : text(subject.task.context.measured_view(probes, subject.left_text)),
           order(subject.order ? subject.task.context.view(probes, subject.order->left) : text),
           blocks(subject.task.context, probes, subject.task.op().join.left_keys, block_keys_of(subject.task.op())),
           utf8(subject.task.op().program.utf8 != 0) {}

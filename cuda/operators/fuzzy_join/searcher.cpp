@@ -135,7 +135,7 @@ void flag_state(Stream &stream, const FieldView &field, uint32_t state, const Fl
 Flags find_state(Context &context, const Rows &rows, const std::vector<EngineField> &columns, EngineState state) {
     Flags flags = filled(context.stream, rows.count, 0);
     for (const EngineField column : columns)
-        flag_state(context.stream, context.view(rows, column), state, flags);
+        flag_state(context.stream, context.measured_view(rows, column), state, flags);
     return flags;
 }
 
@@ -171,17 +171,18 @@ void Searcher::relate_lengths() {
         const Rows &rows = is_left ? task_.left
                            : right ? *right
                                    : right.emplace(task_.right.rows_of(task_.right.whole()));
-        const LengthsSeen seen =
-            LengthsSeen::in(stream_, rows.count, context.view(rows, program.columns[column]),
-                            context.view(rows, is_left ? subject_.left_text : subject_.right_text), true, program.utf8);
+        const LengthsSeen seen = LengthsSeen::in(
+            stream_, rows.count, context.measured_view(rows, program.columns[column]),
+            context.measured_view(rows, is_left ? subject_.left_text : subject_.right_text), true, program.utf8);
         limits_.relate_length(column, {seen.outermost(-ENGINE_MAX_CHARS), seen.outermost(LengthsSeen::kTooLong),
                                        seen.has(LengthsSeen::kNull)});
     }
 }
 
 LimitTable Searcher::find_limits() {
-    const LengthsSeen lengths = LengthsSeen::in(stream_, task_.left.count, task_.context.view(task_.left, left_text()),
-                                                {}, false, task_.op().program.utf8);
+    const LengthsSeen lengths =
+        LengthsSeen::in(stream_, task_.left.count, task_.context.measured_view(task_.left, left_text()), {}, false,
+                        task_.op().program.utf8);
     const int longest_left = lengths.outermost(ENGINE_MAX_CHARS);
     table_ = tabulate_limits(stream_, limits_.on_device(stream_), lengths, longest_left + 1, index_->longest() + 1);
 

@@ -45,7 +45,7 @@ UndecidedColumns find_undecided(const JoinTask &task, const std::vector<Comparis
     const ColumnSet is_left = left_columns_of(task.context.plan, task.index);
     UndecidedColumns undecided;
     for (int i = 0; i < program.ncolumns; ++i)
-        if (measured[i] && task.context.may_be_undecided(program.columns[i]))
+        if (measured[i] && task.context.may_be_unmeasured(program.columns[i]))
             (is_left[i] ? undecided.left : undecided.right).push_back(program.columns[i]);
     return undecided;
 }

@@ -39,7 +39,7 @@ Narrowing::Narrowing(Context &context, int index, PieceSpan span, uint32_t first
 }
 
 Limits Narrowing::limits_of(const Term &term, const BestKeys &best) const {
-    return term.limits(stream_, input_.facts[term.column()].longest, best.threshold());
+    return term.limits(stream_, min<uint32_t>(input_.facts[term.column()].longest, ENGINE_MAX_CHARS), best.threshold());
 }
 
 bool Narrowing::needs_nulls(const Term &term, const Limits &limits) const {
@@ -64,7 +64,8 @@ void Narrowing::narrow(const std::vector<Term> &terms, const Term &term, Limits 
         const int cut = measure(stream_, tiles(), limits.probe, codes.data());
         const bool betting = cut < limits.widest;
         for (const int node : undecided_measured_columns(context_, index_))
-            force_candidates(stream_, tiles(), input_.column(program.columns[program.nodes[node].args[0]].column),
+            force_candidates(stream_, tiles(),
+                             input_.measured_column(program.columns[program.nodes[node].args[0]].column),
                              ENGINE_UNDECIDED, codes.data());
         if (!betting && needs_nulls(term, limits))
             force_candidates(stream_, tiles(), input_.column(term.column()), ENGINE_NULL, codes.data());

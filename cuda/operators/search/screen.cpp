@@ -19,11 +19,13 @@ struct Candidate {
     uint32_t at;
     const TopKeys &top;
     SortKey key;
+    bool utf8;
 
     GPUEXT_SHARED uint32_t position(const uint32_t * /* positions */) const { return at; }
 
     GPUEXT_SHARED void note(const Statement &statement, const Value &value) {
-        if (statement.operation.op == ENGINE_OP_COLUMN && value.is_undecided())
+        if (statement.operation.op == ENGINE_OP_COLUMN &&
+            (value.is_undecided() || (statement.operation.type == ENGINE_TEXT && value.text(utf8).is_overlong())))
             key.decided = false;
         for (int i = 0; i < top.count; ++i)
             if (top.keys[i].node == statement.node)
@@ -44,7 +46,8 @@ struct Screen {
     uint8_t *outcomes;
 
     GPUEXT_SHARED void operator()(uint32_t i) const {
-        Candidate row{slice.tiles.position_at(slice.candidates.place(slice.first + i)), top, {{}, {}, true}};
+        Candidate row{
+            slice.tiles.position_at(slice.candidates.place(slice.first + i)), top, {{}, {}, true}, routine.utf8};
         const Outcome outcome = row.at != kNoPosition && input.is_live(row.at) ? routine.run(row) : Outcome::Reject;
         if (keys) {
             row.key.decided = outcome == Outcome::Pass && row.key < threshold;
@@ -101,7 +104,7 @@ std::vector<int> undecided_measured_columns(const Context &context, int index) {
     std::vector<int> columns;
     for (int i = 0; i < program.nnodes; ++i)
         if (measured[i] && program.nodes[i].op == ENGINE_OP_COLUMN &&
-            context.may_be_undecided(program.columns[program.nodes[i].args[0]]))
+            context.may_be_unmeasured(program.columns[program.nodes[i].args[0]]))
             columns.push_back(i);
     return columns;
 }

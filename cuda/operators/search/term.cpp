@@ -94,7 +94,8 @@ bool Term::bind(int node, const Value *scalars) {
     for (int i = 0; i < ENGINE_MAX_ARGS; ++i) {
         if (i == side || call.args[i] == ENGINE_NONE)
             continue;
-        if (scalars[call.args[i]].is_undecided())
+        if (scalars[call.args[i]].is_undecided() ||
+            (i <= ENGINE_ARG_TARGET && scalars[call.args[i]].text(program_->utf8).is_overlong()))
             return false;
         always_null_ |= scalars[call.args[i]].is_null();
     }

@@ -1,14 +1,18 @@
 // Sorts strings seven bytes at a time.  Each round sorts only the groups of rows
-// that have been equal so far and have more to come.
+// that have been equal so far and have more to come.  What is left after many rounds is sorted by comparing.
 #include "operators/sort/string_ranks.hpp"
+
+#include <thrust/sort.h>
 
 #include "plan/records.hpp"
 #include "primitives/radix.hpp"
+#include "runtime/policy.hpp"
 
 namespace GPUEXT_DEVICE {
 namespace {
 
 constexpr uint32_t kRoundBytes = 7;
+constexpr uint32_t kMostRounds = 16;
 
 // The next bytes, and below them how many there are; one more if the string goes on.
 GPUEXT_SHARED uint64_t word_at(const Value &string, uint32_t depth) {
@@ -68,6 +72,30 @@ void refine(Stream &stream, const Value *strings, uint32_t depth, Progress &prog
     progress.open = gather(stream, progress.open, select(stream, unsettled, 1));
 }
 
+struct ComesBefore {
+    const Value *strings;
+
+    GPUEXT_SHARED bool operator()(uint32_t a, uint32_t b) const {
+        return compare(strings[a], strings[b], ENGINE_BYTES) < 0;
+    }
+};
+
+// The groups are in order among themselves, so each keeps its places.
+void finish_by_comparing(Stream &stream, const Value *strings, Progress &progress) {
+    const Numbers sorted = gather(stream, progress.order, progress.open);
+    const Reservation temporaries(sorted.bytes());
+    uint32_t *rows = sorted.data();
+    thrust::stable_sort(policy(stream, sorted.size() * 1024), rows, rows + sorted.size(), ComesBefore{strings});
+
+    const uint32_t *places = progress.open.data();
+    uint32_t *order = progress.order.data();
+    uint8_t *heads = progress.heads.data();
+    for_each_index(stream, sorted.size(), 256, [=] GPUEXT_SHARED(uint32_t i) {
+        order[places[i]] = rows[i];
+        heads[places[i]] = i == 0 || ComesBefore{strings}(rows[i - 1], rows[i]);
+    });
+}
+
 Numbers ranks_of(Stream &stream, const Progress &progress) {
     const Words counts = count_heads(stream, progress.heads.data(), sequence(stream, progress.order.size()));
     Numbers result(stream, counts.size());
@@ -98,10 +126,12 @@ Numbers repeated(Stream &stream, uint32_t count, uint32_t number) {
 StringRanks rank_by_bytes(Stream &stream, const Buffer<Value> &strings) {
     const uint32_t count = strings.size();
     Progress progress{sequence(stream, count), filled(stream, count, 0), sequence(stream, count)};
-    for (uint32_t depth = 0; progress.open.size() > 0; depth += kRoundBytes) {
+    for (uint32_t depth = 0; progress.open.size() > 0 && depth < kMostRounds * kRoundBytes; depth += kRoundBytes) {
         check_interrupt(stream);
         refine(stream, strings.data(), depth, progress);
     }
+    if (progress.open.size() > 0)
+        finish_by_comparing(stream, strings.data(), progress);
     return {ranks_of(stream, progress), gather(stream, progress.order, select(stream, progress.heads, 1))};
 }
 

@@ -89,7 +89,7 @@ wide_call_walker(Node *node, double *seconds)
 		return false;
 	if (as_call((Expr *) node, &call) && call.args != NIL && (is_wide(node) || is_wide(linitial(call.args))))
 		*seconds +=
-			is_comparison(node) ? WIDE_COMPARISON * rates.postgres.operation : rates.postgres.function;
+			is_comparison(node) ? WIDE_COMPARISON * rates.postgres.operation : call_seconds(call.function);
 	return expression_tree_walker(node, wide_call_walker, seconds);
 }
 

@@ -85,7 +85,7 @@ row_bytes(const Program *program, double text_bytes)
 double
 lasting_heap_share(const Residency *residency)
 {
-	return 1 - residency->cached - residency->loadable * (1 - 1 / EXPECTED_REUSE);
+	return 1 - residency->cached - residency->loadable * (1 - 1 / Max(residency->reuse, 1));
 }
 
 /* The time to pack one value of a column. */
@@ -97,7 +97,7 @@ packing_seconds(const Program *program, int column)
 	return (engine_type_is(type, ENGINE_INTEGRAL) || engine_type_is(type, ENGINE_FLOATING)
 				? rates.postgres.pack
 				: rates.postgres.convert) +
-		   count_calls(program->columns[column]) * rates.postgres.function;
+		   calls_seconds(program->columns[column]);
 }
 
 TransferCost
@@ -131,7 +131,7 @@ overlapped_seconds(double packing, double on_device, double first_share)
 bool
 is_worth_warming(const DeviceCost *device_cost)
 {
-	return (device_cost->worst.loads && device_cost->transfer.loading > 0) ||
+	return (device_cost->worst.loads && device_cost->worst.reuse > 1 && device_cost->transfer.loading > 0) ||
 		   device_cost->transfer.uncopied > device_cost->transfer.copying / 2;
 }
 
@@ -146,7 +146,7 @@ cost_fuzzy_scan(void *arg, DeviceKind device)
 	TransferCost transfer =
 		predict_transfer(device, work->program, work->pages, work->rows, work->text_bytes, residency);
 	double fixed = throughput.rates->scan + ranks * throughput.rates->rank + transfer.checking;
-	double reading = transfer.reading + transfer.loading / EXPECTED_REUSE;
+	double reading = transfer.reading + transfer.loading / residency->reuse;
 	double computing = (work->rows * work->cells * throughput.rates->cell * (ranks ? RANKED_CELL_FACTOR : 1) +
 						(work->narrows ? work->rows_out : work->rows) * throughput.rates->evaluate) /
 					   throughput.speedup;
@@ -156,7 +156,7 @@ cost_fuzzy_scan(void *arg, DeviceKind device)
 	DeviceCost device_cost = {
 		.device = device,
 		.setup = transfer.loading,
-		.charged = transfer.loading / EXPECTED_REUSE,
+		.charged = transfer.loading / residency->reuse,
 		.transfer = transfer,
 		.making = Min(work->rows_out, work->pages) * rates.postgres.page +
 				  work->rows_out * (rates.postgres.record * SCANNED_ROW_FACTOR + work->postgres_seconds),

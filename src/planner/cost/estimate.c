@@ -10,6 +10,7 @@
 
 #include <math.h>
 
+#include "access/detoast.h"
 #include "catalog/pg_statistic.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
@@ -26,6 +27,12 @@
 #include "expr/values.h"
 #include "planner/cost/estimate.h"
 #include "planner/cost/model.h"
+
+/* In plain calls: matching or formatting a string, finding the parts of a match, and a function that is not
+ * in C. */
+#define MATCH_CALLS 5
+#define CAPTURE_CALLS 20
+#define INTERPRETED_CALLS 12
 
 /* For a parameter, or a column without statistics. */
 #define DEFAULT_LENGTH 10.0
@@ -127,22 +134,54 @@ estimate_cells(PlannerInfo *root, const Expr *distance)
 	return cells_in(root->parse->rtable, NULL, distance);
 }
 
-static bool
-call_counter(Node *node, int *calls)
+/* The time of a call that works on strings or numerics.  PostgreSQL's own cost is the same for nearly all. */
+double
+call_seconds(Oid function)
 {
-	if (node == NULL)
-		return false;
-	*calls += IsA(node, FuncExpr) || IsA(node, OpExpr);
-	return expression_tree_walker(node, call_counter, calls);
+	switch (function)
+	{
+		case F_TEXTREGEXEQ:
+		case F_TEXTREGEXNE:
+		case F_TEXTICREGEXEQ:
+		case F_TEXTICREGEXNE:
+		case F_TEXTICLIKE:
+		case F_TEXTICNLIKE:
+		case F_TO_CHAR_TIMESTAMPTZ_TEXT:
+		case F_TO_CHAR_TIMESTAMP_TEXT:
+			return MATCH_CALLS * rates.postgres.function;
+		case F_REGEXP_REPLACE_TEXT_TEXT_TEXT:
+		case F_REGEXP_REPLACE_TEXT_TEXT_TEXT_TEXT:
+		case F_REGEXP_MATCH_TEXT_TEXT:
+		case F_REGEXP_MATCH_TEXT_TEXT_TEXT:
+		case F_REGEXP_SUBSTR_TEXT_TEXT:
+		case F_SUBSTRING_TEXT_TEXT:
+			return CAPTURE_CALLS * rates.postgres.function;
+		default:
+			return (is_interpreted(function) ? INTERPRETED_CALLS : 1) * rates.postgres.function;
+	}
 }
 
-int
-count_calls(const Expr *expr)
+static bool
+call_timer(Node *node, double *seconds)
 {
-	int calls = 0;
+	Call call;
 
-	call_counter((Node *) expr, &calls);
-	return calls;
+	if (node == NULL)
+		return false;
+	if (as_call(node, &call))
+		*seconds += call_seconds(call.function);
+	else if (IsA(node, CoerceViaIO) || IsA(node, SubscriptingRef) || IsA(node, ScalarArrayOpExpr))
+		*seconds += rates.postgres.function;
+	return expression_tree_walker(node, call_timer, seconds);
+}
+
+double
+calls_seconds(const Expr *expr)
+{
+	double seconds = 0;
+
+	call_timer((Node *) expr, &seconds);
+	return seconds;
 }
 
 /* What PostgreSQL spends on some distances, their arguments included. */
@@ -156,8 +195,8 @@ distance_seconds(const List *tables, const Plan *plan, const List *distances)
 	{
 		const DistanceForm *form = distance_form(lfirst(cell));
 
-		seconds += form->call_seconds(cells_in(tables, plan, lfirst(cell))) +
-				   (count_calls(lfirst(cell)) - 1) * rates.postgres.function;
+		seconds += form->call_seconds(cells_in(tables, plan, lfirst(cell))) + calls_seconds(lfirst(cell)) -
+				   rates.postgres.function;
 	}
 	return seconds;
 }
@@ -222,7 +261,8 @@ known_share(PlannerInfo *root, const Nearness *nearness, const Expr *side, Node 
 	{
 		const text *string = DatumGetTextPP(term->constvalue);
 
-		if (value_fits(type, term->constvalue) && edits >= 0 && edits <= ENGINE_MAX_CHARS)
+		if (toast_raw_datum_size(term->constvalue) <= ENGINE_SHORT_STRING_BYTES &&
+			value_fits(type, term->constvalue) && edits >= 0 && edits <= ENGINE_MAX_CHARS)
 			share = Max(share, sampled_share(nearness, &column, STATISTIC_KIND_MCV, string, edits) +
 								   sampled_share(nearness, &column, STATISTIC_KIND_HISTOGRAM, string, edits));
 	}

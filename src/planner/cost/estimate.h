@@ -24,7 +24,8 @@ extern double missing_seconds(const StockEstimate *stock, const Path *path);
 
 extern double estimate_length(PlannerInfo *root, const Expr *text);
 extern double distance_seconds(const List *tables, const Plan *plan, const List *distances);
-extern int count_calls(const Expr *expr);
+extern double call_seconds(Oid function);
+extern double calls_seconds(const Expr *expr);
 extern double estimate_cells(PlannerInfo *root, const Expr *distance);
 
 extern Selectivity share_of_pairs(const List *tables, const Plan *join);

@@ -27,6 +27,7 @@ typedef struct Residency
 	double copied[DEVICE_COUNT]; /* cached, and ready on the device */
 	double loadable;			 /* not cached, but the next execution will cache it */
 	double visible;				 /* all-visible */
+	double reuse;				 /* the executions that are expected to gain from loading it */
 	bool loads;					 /* it reads whole segments before their first row */
 	Reason obstacle;			 /* to caching all of it */
 } Residency;

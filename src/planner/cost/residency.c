@@ -9,6 +9,8 @@
 
 #include "cache/plan_prewarm.h"
 #include "cache/visibility.h"
+#include "expr/cacheable.h"
+#include "plan/sightings.h"
 #include "upload/upload.h"
 #include "planner/cost/model.h"
 
@@ -64,6 +66,26 @@ settled_share(Relation relation)
 	return relation->pgstat_info && relation->pgstat_info->trans ? planned_visible_share(relation) : 1;
 }
 
+/*
+ * An expression is expected to come as often as it has so far.  The background cannot load a private one, so
+ * that pays only once the statements without it have together lost as much time as loading takes.
+ */
+static double
+expected_reuse(const RelationKey *relation, const Program *program, const ColumnKey *keys, double pages)
+{
+	double reuse = program_traits(program) & COLUMN_IS_PRIVATE ? PG_UINT32_MAX : EXPECTED_REUSE;
+
+	for (int i = 0; i < program->code.ncolumns; i++)
+	{
+		uint32 statements =
+			column_traits(program->columns[i]) != 0 ? note_sighting(column_hash(relation, &keys[i])) : 0;
+
+		if (statements > 0 && service_board_cell(relation, &keys[i])->blocks < pages * LEAST_LOADING)
+			reuse = Min(reuse, statements);
+	}
+	return reuse == PG_UINT32_MAX ? EXPECTED_REUSE : reuse;
+}
+
 /* "bytes" is the size of the program's columns. */
 Residency
 find_residency(Relation relation, const Program *program, const Hello *service, double pages, double bytes)
@@ -71,11 +93,12 @@ find_residency(Relation relation, const Program *program, const Hello *service, 
 	RelationKey key = relation_key(relation);
 	ColumnKey columns[ENGINE_MAX_COLUMNS];
 	double room = (double) service->devices[DEVICE_CPU].cache_limit / (bytes * CACHE_OVERHEAD);
-	Residency residency = {0};
+	Residency residency = {.reuse = EXPECTED_REUSE};
 	double settled;
 
 	if (!program_is_cacheable(relation, program, columns, &residency.obstacle))
 		return residency;
+	residency.reuse = expected_reuse(&key, program, columns, pages);
 	residency.visible = planned_visible_share(relation);
 	residency.cached = residency.copied[DEVICE_CPU] = residency.copied[DEVICE_CUDA] = settled =
 		settled_share(relation);
@@ -134,8 +157,7 @@ attach_prewarm_requests(List *requests, PlannedStmt *plan)
 		PrewarmColumns columns;
 
 		if (program_is_cacheable(relation, request->program, keys, &(Reason){0}) &&
-			describe_prewarm(relation, keys, request->program->code.ncolumns, request->pages, request->device,
-							 &columns))
+			describe_prewarm(relation, request->program, keys, request->pages, request->device, &columns))
 			prewarm_when_run(plan, &columns, request->program);
 		table_close(relation, NoLock);
 	}

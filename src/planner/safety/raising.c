@@ -13,8 +13,10 @@
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
+#include "expr/desugar.h"
 #include "expr/functions.h"
 #include "expr/lower.h"
+#include "expr/pattern.h"
 #include "planner/safety/raising.h"
 
 /* What the caller has ruled out. */
@@ -34,15 +36,14 @@ is_safe_operator(Oid opno, Oid collation, const List *args)
 	return engine_op_is(op, ENGINE_COMPARISON) || get_func_leakproof(get_opcode(opno));
 }
 
-/* A pattern is refused only for a last escape character, or for its collation. */
 static bool
-is_safe_like(const Call *call)
+is_safe_pattern(Call call)
 {
-	const Const *pattern = lsecond(call->args);
+	Pattern pattern;
 
-	return IsA(pattern, Const) && !pattern->constisnull &&
-		   !strchr(TextDatumGetCString(pattern->constvalue), '\\') && OidIsValid(call->collation) &&
-		   get_collation_isdeterministic(call->collation);
+	if (call.function == F_BPCHARLIKE || call.function == F_BPCHARNLIKE)
+		call.function = F_TEXTLIKE;
+	return as_pattern(&call, &pattern) && pattern_cannot_raise(&pattern);
 }
 
 static bool
@@ -57,17 +58,12 @@ is_safe_call(const Node *node, const Assumptions *assumed)
 		return false;
 	switch (call.function)
 	{
-		case F_TEXTLIKE:
-		case F_TEXTNLIKE:
-		case F_BPCHARLIKE:
-		case F_BPCHARNLIKE:
-			return is_safe_like(&call);
 		case F_GENERATE_SERIES_INT4_INT4:
 		case F_GENERATE_SERIES_INT8_INT8:
 		case F_UNNEST_ANYARRAY:
 			return true;
 		default:
-			return is_clock((const Expr *) node) || is_harmless(node, NULL) ||
+			return is_clock((const Expr *) node) || is_safe_pattern(call) || is_harmless(node, NULL) ||
 				   get_func_leakproof(call.function);
 	}
 }
@@ -102,6 +98,10 @@ is_safe_node(const Node *node, const Assumptions *assumed)
 		case T_DistinctExpr:
 		case T_NullIfExpr:
 			return is_safe_operator(op->opno, op->inputcollid, op->args);
+		case T_RowCompareExpr:
+			return desugar((Expr *) node) && cannot_raise(desugar((Expr *) node));
+		case T_ArrayExpr:
+			return !((const ArrayExpr *) node)->multidims;
 		case T_FuncExpr:
 			return is_safe_call(node, assumed);
 		case T_ScalarArrayOpExpr:

@@ -42,6 +42,9 @@ measure_walker(Node *node, int *leaves)
 bool
 may_compute_for_hidden(const Expr *column, Reason *reason)
 {
+	if (!is_harmless(column, NULL))
+		return give_reason(reason, "an expression would be computed for hidden rows",
+						   "Use a generated column.");
 	return !measure_walker((Node *) column, &(int){0}) ||
 		   give_reason(reason, "an expression's size would tell of hidden rows",
 					   "Use functions of one argument, or a generated column.");

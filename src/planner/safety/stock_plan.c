@@ -283,7 +283,8 @@ computes_scalars_early(const Plan *plan)
 
 	if (is_fuzzy_scan(plan))
 		gpuscan_load_plan((const CustomScan *) plan, &scan);
-	program = scan.hides_rows ? program_compile(plan->qual, plan->targetlist, scan.keys) : NULL;
+	program =
+		scan.hides_rows ? program_compile(plan->qual, plan->targetlist, scan.keys, scan.precomputing) : NULL;
 	for (int i = 0; program && i < program->nscalars; i++)
 		if (program->scalars[i].stage >= 0)
 			return true;
@@ -300,6 +301,7 @@ may_replace(const StockPlan *stock, const PlannedStmt *other, bool exact_floats,
 	*replacement = (Replacement){0};
 	if (other == stock->plan)
 		return true;
+	*hazards = stock->hazards;
 	if (!keeps_order(stock, other, exact_floats, &replacement->any_order))
 		return give_reason(reason, ORDER_REASON, ORDER_HINT);
 	*hazards |= any_statement_node(other, computes_scalars_early) ? HAZARD_ERROR : 0;

@@ -13,6 +13,7 @@ typedef struct StockPlan
 	PlannedStmt *plan;
 	bool is_volatile;
 	bool can_restart; /* after an error of another plan */
+	int hazards;	  /* that any other plan has, as it is made of another query */
 } StockPlan;
 
 /* What has been found of a plan that may stand in. */

@@ -99,13 +99,15 @@ is_in_volatile_statement(const PlannerInfo *root)
 }
 
 static bool
-compile(Candidate *candidate, Reason *reason)
+compile(Candidate *candidate, Precomputing precomputing, Reason *reason)
 {
 	const Query *query = candidate->root->parse;
 	GpuScanPlan *plan = &candidate->plan;
 
 	plan->keys = current_planning->keeps_shape ? NIL : top_keys(candidate->root, candidate->rel);
-	candidate->program = program_compile(candidate->quals, candidate->targets, plan->keys);
+	plan->precomputing = plan->hides_rows ? PRECOMPUTE_HARMLESS : precomputing;
+	candidate->program =
+		program_compile(candidate->quals, candidate->targets, plan->keys, plan->precomputing);
 	if (!candidate->program->has_distance)
 		return give_reason(reason, candidate->program->reason.text, candidate->program->reason.hint);
 	if (plan->hides_rows && !scan_keeps_hidden(candidate->program, candidate->quals, reason))
@@ -330,6 +332,24 @@ make_path(Candidate *candidate, const Hello *service, bool explaining)
 	return &path->path;
 }
 
+/* PostgreSQL may do better to evaluate a condition for the rows that are left, than to cache it for all. */
+static Path *
+make_best_path(Candidate *candidate, const Hello *service, bool explaining)
+{
+	Path *path = make_path(candidate, service, explaining);
+	Candidate other = *candidate;
+	Path *plainer;
+
+	if (gpuext_mode == MODE_ALWAYS || !candidate->program->precomputes_condition ||
+		!compile(&other, PRECOMPUTE_OPERANDS, &(Reason){0}))
+		return path;
+	plainer = make_path(&other, service, explaining);
+	if (plainer->total_cost >= path->total_cost)
+		return path;
+	*candidate = other;
+	return plainer;
+}
+
 /* Gives the path the place and the estimates of the sequential scan, so that the rest of the plan stays. */
 static bool
 replace_sequential_scan(RelOptInfo *rel, Path *path)
@@ -372,7 +392,7 @@ offer_path(Planning *planning, Candidate *candidate, const RangeTblEntry *entry,
 	if (gpuext_mode != MODE_ALWAYS && may_match_early(candidate))
 		return give_reason(reason, "an index has the rows in order, and may come to a match at once",
 						   FORCING_HINT);
-	if (!compile(candidate, reason))
+	if (!compile(candidate, PRECOMPUTE_CONDITIONS, reason))
 		return false;
 	await_starting_service(postgres_seconds(candidate, stock_path));
 	service = service_for_work(reason);
@@ -381,7 +401,7 @@ offer_path(Planning *planning, Candidate *candidate, const RangeTblEntry *entry,
 	rates_refresh(service);
 
 	/* An index scan gives way only to a scan that is quicker now, not once the cache is loaded. */
-	path = make_path(candidate, service, planning->explaining);
+	path = make_best_path(candidate, service, planning->explaining);
 	if (gpuext_mode != MODE_ALWAYS && is_indexed(stock_path) &&
 		postgres_seconds(candidate, stock_path) < candidate->plan.estimate.run.seconds * INDEX_MARGIN)
 	{

@@ -18,6 +18,7 @@
 #include "utils/numeric.h"
 
 #include "expr/columns.h"
+#include "expr/comparable.h"
 #include "expr/desugar.h"
 #include "expr/types.h"
 #include "planner/translate/aggregates.h"
@@ -214,13 +215,12 @@ express(Aggregates *aggregates, const Aggref *aggref, const char *name, Expr *ar
 	if (!type || ((is_distinct || !is_count) && type->family == FAMILY_TEXT &&
 				  !(OidIsValid(aggref->inputcollid) && get_collation_isdeterministic(aggref->inputcollid))))
 		return NULL;
-	if (is_distinct && linitial_node(SortGroupClause, aggref->aggdistinct)->eqop >= FirstGenbkiObjectId)
-		return NULL;
 	if (is_count)
 		return device_aggregate(aggregates,
 								is_distinct ? ENGINE_AGGREGATE_COUNT_DISTINCT : ENGINE_AGGREGATE_COUNT,
 								argument, INT8OID);
-	if (is_distinct || (engine_is_string(type->storage) && aggref->aggtype != TEXTOID))
+	if (is_distinct || type->family == FAMILY_ENUM ||
+		(engine_is_string(type->storage) && aggref->aggtype != TEXTOID))
 		return NULL;
 	aggregates->shows_order |= type->family == FAMILY_FLOAT ||
 							   (type->family == FAMILY_NUMERIC && (is_least || strcmp(name, "max") == 0));
@@ -234,6 +234,22 @@ express(Aggregates *aggregates, const Aggref *aggref, const char *name, Expr *ar
 																			root);
 	return (type->family == FAMILY_FLOAT ? float_aggregate : exact_aggregate)(aggregates, aggref, name,
 																			  argument);
+}
+
+/* What a device needs to count the values, or the distinct ones.  NULL if it cannot tell those apart. */
+static Expr *
+counted_value(const Aggref *aggref, Expr *argument)
+{
+	Oid equality =
+		aggref->aggdistinct != NIL ? linitial_node(SortGroupClause, aggref->aggdistinct)->eqop : InvalidOid;
+
+	if (OidIsValid(equality))
+		return equality < FirstGenbkiObjectId || is_citext_comparison(equality)
+				   ? as_comparable(argument, equality)
+				   : NULL;
+	return as_device_value(argument) ? argument
+									 : make_choice(is_null(argument), (Expr *) makeBoolConst(false, true),
+												   (Expr *) makeBoolConst(true, false));
 }
 
 /* Notes a problem, and leaves the Aggref, where that cannot be done. */
@@ -256,7 +272,10 @@ replace_aggregates(Node *node, Aggregates *aggregates)
 	aggregates->is_presorted |= aggregate_is_presorted(aggref);
 	argument = aggref->args != NIL ? linitial_node(TargetEntry, aggref->args)->expr
 								   : (Expr *) makeBoolConst(true, false);
-	if (aggref->aggfnoid < FirstGenbkiObjectId && aggref->aggorder == NIL && list_length(aggref->args) <= 1)
+	if (aggref->aggfnoid == F_COUNT_ANY)
+		argument = counted_value(aggref, argument);
+	if (argument && aggref->aggfnoid < FirstGenbkiObjectId && aggref->aggorder == NIL &&
+		list_length(aggref->args) <= 1)
 		result = express(aggregates, aggref, name,
 						 aggref->aggfilter ? make_choice(aggref->aggfilter, argument, NULL) : argument);
 	if (!result)

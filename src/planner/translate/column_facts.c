@@ -7,9 +7,11 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "access/table.h"
 #include "catalog/pg_statistic.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
+#include "storage/bufmgr.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
@@ -19,9 +21,6 @@
 
 /* Any numeric of this precision fits a device. */
 #define SAFE_PRECISION 17
-
-/* Strings that are this long on average may include one that does not fit, which the samples then tell. */
-#define RISKY_WIDTH 100
 
 static const Var *
 first_var(const Expr *column)
@@ -42,6 +41,38 @@ search_statistics(const PlanBuilder *builder, const Var *var)
 								: NULL;
 }
 
+/*
+ * Statistics count only the pointer to a value that is out of line, and have no samples of long values.  A
+ * column without any is taken to have all that the table keeps out of line.
+ */
+static double
+toasted_width(const PlanBuilder *builder, const Var *var)
+{
+	const InputFacts *input = &builder->inputs[var->varno - 1];
+	HeapTuple statistics =
+		get_typlen(var->vartype) == -1 && var->vartypmod < 0 ? search_statistics(builder, var) : NULL;
+	Relation relation;
+	Oid toast;
+	bool has_samples;
+	double bytes;
+
+	if (!statistics)
+		return 0;
+	has_samples = ((Form_pg_statistic) GETSTRUCT(statistics))->stakind1 != 0;
+	ReleaseSysCache(statistics);
+	if (has_samples)
+		return 0;
+	relation = table_open(input->relation, NoLock);
+	toast = relation->rd_rel->reltoastrelid;
+	table_close(relation, NoLock);
+	if (!OidIsValid(toast))
+		return 0;
+	relation = table_open(toast, AccessShareLock);
+	bytes = (double) RelationGetNumberOfBlocks(relation) * BLCKSZ * list_length(input->tables);
+	table_close(relation, AccessShareLock);
+	return Min(bytes / Max(input->rows, 1), ENGINE_MAX_STRING_BYTES);
+}
+
 double
 column_width(const PlanBuilder *builder, const Expr *column)
 {
@@ -50,7 +81,7 @@ column_width(const PlanBuilder *builder, const Expr *column)
 	int32 width = input && OidIsValid(input->relation) ? get_attavgwidth(input->relation, var->varattno) : 0;
 
 	if (width > 0)
-		return width;
+		return width + (IsA(column, Var) ? toasted_width(builder, var) : 0);
 	width = get_typavgwidth(exprType((Node *) column), exprTypmod((Node *) column));
 	return input && input->choice && get_typlen(var->vartype) < 0
 			   ? Min(input->width, Max(width, input->width / 2))
@@ -90,7 +121,7 @@ samples_fit(HeapTuple statistics, int kind, const DeviceType *type)
 	return fit;
 }
 
-/* Is some value likely to be too long or too precise for a device? */
+/* Is some value likely to be too precise for a device? */
 bool
 column_may_be_undecided(const PlanBuilder *builder, const Expr *column)
 {
@@ -102,14 +133,9 @@ column_may_be_undecided(const PlanBuilder *builder, const Expr *column)
 
 	if (var && !is_supplied(&builder->spec.inputs[var->varno - 1]))
 		return false;
-	if (engine_is_string(type->storage)
-			? column_width(builder, column) <= RISKY_WIDTH
-			: type->family != FAMILY_NUMERIC ||
-				  (modifier >= VARHDRSZ && (modifier - VARHDRSZ) >> 16 <= SAFE_PRECISION))
+	if (type->family != FAMILY_NUMERIC ||
+		(modifier >= VARHDRSZ && (modifier - VARHDRSZ) >> 16 <= SAFE_PRECISION))
 		return false;
-	if (engine_is_string(type->storage) &&
-		(column_width(builder, column) > ENGINE_MAX_CHARS || builder->rewriting->hides_rows))
-		return true;
 	if (!IsA(column, Var))
 		return var && device_type(var->vartype) == type &&
 			   column_may_be_undecided(builder, (const Expr *) var);

@@ -15,6 +15,7 @@
 #include "utils/lsyscache.h"
 
 #include "expr/columns.h"
+#include "expr/comparable.h"
 #include "expr/lower.h"
 #include "planner/safety/float_aggregates.h"
 #include "planner/translate/aggregates.h"
@@ -55,7 +56,7 @@ find_group_keys(PlanBuilder *builder, const Plan *plan, List **keys)
 		Expr *key = (Expr *) makeVarFromTargetEntry(
 			OUTER_VAR, list_nth(plan->lefttree->targetlist, group.columns[i] - 1));
 
-		*keys = lappend(*keys, key);
+		*keys = lappend(*keys, as_comparable(key, group.operators[i]));
 		if (device_operator(group.operators[i], group.collations[i], &key, &(Expr *){key}) !=
 				ENGINE_OP_EQUAL ||
 			!equal(key, as_device_value(llast(*keys))))
@@ -178,15 +179,15 @@ count_groups(const PlanBuilder *builder, const Plan *plan, const OperatorSpec *o
 	return has_bins ? Min(groups, most) : groups;
 }
 
-/* DISTINCT ON shows more than its keys, and char(n) reaches a device without the padding that PostgreSQL
- * shows. */
+/* DISTINCT ON shows more than its keys.  A device lacks the padding of char(n), and the case of citext. */
 static bool
 needs_first_row(const Plan *plan, List *keys)
 {
 	ListCell *cell;
 
 	foreach(cell, keys)
-		if (getBaseType(exprType(lfirst(cell))) == BPCHAROID && exprTypmod(lfirst(cell)) < VARHDRSZ)
+		if (!IsA(lfirst(cell), Var) ||
+			(getBaseType(exprType(lfirst(cell))) == BPCHAROID && exprTypmod(lfirst(cell)) < VARHDRSZ))
 			return true;
 	return IsA(plan, Unique) && ((const Unique *) plan)->numCols < list_length(plan->targetlist);
 }

@@ -62,6 +62,7 @@ input_residency(const PlanBuilder *builder, int input, const Program *program, c
 			all.copied[device] += residency.copied[device] * share;
 		all.loadable += residency.loadable * share;
 		all.visible += residency.visible * share;
+		all.reuse = all.reuse > 0 ? Min(all.reuse, residency.reuse) : residency.reuse;
 		all.loads |= residency.loads;
 		all.obstacle = all.obstacle.text ? all.obstacle : residency.obstacle;
 	}
@@ -116,7 +117,7 @@ add_shippable(const PlanBuilder *builder, int input, List *exprs, List *attribut
 	foreach(cell, pull_var_clause((Node *) exprs, 0))
 	{
 		Var *var = lfirst(cell);
-		Expr *column = (int) var->varno == input + 1 ? as_device_value((Expr *) var) : NULL;
+		Expr *column = (int) var->varno == input + 1 ? restorable_column(var) : NULL;
 
 		if (column && column_width(builder, column) <= WIDEST_SHIPPED &&
 			program_add_column(program, column) >= 0)

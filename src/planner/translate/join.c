@@ -18,6 +18,7 @@
 
 #include "cache/visibility.h"
 #include "expr/columns.h"
+#include "expr/comparable.h"
 #include "expr/functions.h"
 #include "expr/lower.h"
 #include "planner/analyze/join_distances.h"
@@ -166,7 +167,8 @@ equal_column(const Var *var, const List *clauses)
 		Expr *other = (Expr *) strip_relabel(list_nth(args, 1 - side));
 
 		if (equal(strip_relabel(list_nth(args, side)), var) && IsA(other, Var) &&
-			exprType((Node *) other) == var->vartype && exprType(linitial(args)) != BPCHAROID)
+			exprType((Node *) other) == var->vartype && exprType(linitial(args)) != BPCHAROID &&
+			!is_citext_comparison(lfirst_node(OpExpr, cell)->opno))
 			return other;
 	}
 	return NULL;

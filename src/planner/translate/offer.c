@@ -50,8 +50,8 @@ is_offloadable(const Choice *choice)
 
 	/* Cached rows come first, which must not change which rows a query has, or their values. */
 	if (IsA(plan, SeqScan))
-		return scan_has_lookup(plan) ||
-			   (!demand->partial && !demand->is_aggregated && !demand->rescanned && scan_has_work(plan));
+		return scan_has_lookup(plan) || (!demand->partial && !demand->is_aggregated && !demand->rescanned &&
+										 scan_has_work(plan, choice->rewriting->hides_rows));
 	if (IsA(plan, NestLoop))
 		return is_fuzzy_loop(plan, demand) || is_plain_loop(plan) || is_lateral_top(plan);
 	if (IsA(plan, Sort))
@@ -232,6 +232,8 @@ build_device_plan(const Choice *choice, Offer *offer)
 	builder->spec.is_volatile = rewriting->is_volatile;
 	choose_shipped(builder, offer->service);
 	compiled = compile_device_plan(&builder->spec, &builder->reason);
+	for (int i = 0; compiled && i < builder->spec.noperators; i++)
+		offer->precomputes_condition |= compiled->operators[i]->precomputes_condition;
 	return compiled && !rechecks_stored_rows(builder, compiled) &&
 				   (!rewriting->hides_rows || keeps_rows_hidden(&builder->spec, compiled, &builder->reason))
 			   ? compiled

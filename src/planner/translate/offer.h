@@ -16,6 +16,7 @@ typedef struct Offer
 	DeviceCost device_cost;
 	Cost cost;	  /* with its inputs, and less the subplans that it spares PostgreSQL */
 	Cost caution; /* by which it must win */
+	bool precomputes_condition;
 } Offer;
 
 extern bool is_offloadable(const Choice *choice);

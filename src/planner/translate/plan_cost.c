@@ -104,11 +104,11 @@ typedef struct Model
 } Model;
 
 static void
-add_setup(Model *model, double seconds, Work *work)
+add_setup(Model *model, double seconds, double reuse, Work *work)
 {
 	model->device_cost.setup += seconds;
-	model->device_cost.charged += seconds / EXPECTED_REUSE;
-	work->backend += seconds / EXPECTED_REUSE;
+	model->device_cost.charged += seconds / reuse;
+	work->backend += seconds / reuse;
 }
 
 static void
@@ -192,10 +192,10 @@ add_input_work(Model *model, int input, Work *work)
 		model->before.inputs += facts->choice->best->startup_cost;
 		work->inputs += facts->choice->best->total_cost - facts->choice->best->startup_cost;
 	}
-	add_setup(model, transfer.loading, work);
+	add_setup(model, transfer.loading, Max(residency->reuse, 1), work);
 	if (work == &model->spread && residency->loads)
 	{
-		double first = transfer.loading / EXPECTED_REUSE * Min(RANGE_BLOCKS / facts->pages, 1);
+		double first = transfer.loading / residency->reuse * Min(RANGE_BLOCKS / facts->pages, 1);
 
 		model->before.backend += first;
 		work->backend -= first;
@@ -229,9 +229,8 @@ matched_bytes(const PlanBuilder *builder, const Program *program)
 
 	for (const EngineNode *node = program->code.nodes; node < program->code.nodes + program->code.nnodes;
 		 node++)
-		if (node->op == ENGINE_OP_LIKE && program->nodes[node->args[0]])
-			bytes += MATCH_START_BYTES +
-					 Min(column_width(builder, program->nodes[node->args[0]]), ENGINE_MAX_CHARS);
+		if ((node->op == ENGINE_OP_LIKE || node->op == ENGINE_OP_MATCH) && program->nodes[node->args[0]])
+			bytes += MATCH_START_BYTES + column_width(builder, program->nodes[node->args[0]]);
 	return bytes;
 }
 
@@ -384,7 +383,7 @@ add_collation_work(Model *model, const Expr *key, bool is_first, double rows, do
 				   rows * 2 >= model->builder->inputs[input].rows;
 
 	if (is_kept)
-		add_setup(model, seconds, &model->before);
+		add_setup(model, seconds, EXPECTED_REUSE, &model->before);
 	else
 		model->before.backend += seconds;
 }
@@ -566,8 +565,7 @@ is_likely_to_finish(const Model *model, Reason *reason)
 	for (const OperatorSpec *op = spec->operators; op < spec->operators + spec->noperators; op++)
 		foreach(cell, op->kind == ENGINE_OPERATOR_JOIN ? NIL : list_concat_copy(op->keys, op->arguments))
 			if (lfirst(cell) && column_may_be_undecided(model->builder, lfirst(cell)))
-				return give_reason(
-					reason, "a key may have values that are too long or too precise for a device", NULL);
+				return give_reason(reason, "a key may have values that are too precise for a device", NULL);
 	return true;
 }
 

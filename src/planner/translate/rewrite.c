@@ -36,6 +36,26 @@ within_budget(const Choice *choice)
 	return true;
 }
 
+/* PostgreSQL may do better to evaluate a condition for the rows that are left, than to cache it for all. */
+static bool
+make_best_offer(const Choice *choice, Offer *offer)
+{
+	Offer plainer = *offer;
+	bool is_made;
+
+	offer->builder.spec.precomputing =
+		choice->rewriting->hides_rows ? PRECOMPUTE_HARMLESS : PRECOMPUTE_CONDITIONS;
+	is_made = make_offer(choice, offer);
+	if (!offer->precomputes_condition || (is_made && choice->rewriting->always))
+		return is_made;
+	plainer.builder.spec.precomputing = PRECOMPUTE_OPERANDS;
+	if (!make_offer(choice, &plainer) ||
+		(is_made && plainer.cost + plainer.caution >= offer->cost + offer->caution))
+		return is_made;
+	*offer = plainer;
+	return true;
+}
+
 /* If a nested plan fails or loses, its nested parts may still do as inputs. */
 static bool
 try_normal_plan(const Choice *choice, const Choice *normal, PlanBuilder empty, Offer *offer)
@@ -49,7 +69,7 @@ try_normal_plan(const Choice *choice, const Choice *normal, PlanBuilder empty, O
 
 		next.builder.may_nest = may_nest;
 		if (within_budget(choice))
-			wins = make_offer(choice, &next) && offer_wins(choice, &next);
+			wins = make_best_offer(choice, &next) && offer_wins(choice, &next);
 		else
 			wins = give_reason(&next.builder.reason, "planning it for a device would take too long",
 							   FORCING_HINT);
@@ -151,6 +171,7 @@ explain_choice(Choice *choice, const Offer *offer, bool offloaded, bool is_small
 								   : "its order may be relied on, or its loop cannot be made a join"});
 	else if (IsA(stock, SeqScan) && stock->qual != NIL && !computes_distance(stock))
 	{
+		program->precomputing = choice->rewriting->hides_rows ? PRECOMPUTE_HARMLESS : PRECOMPUTE_CONDITIONS;
 		program_add_quals(program, stock->qual);
 		if (bms_is_empty(program->device_quals))
 			note_decision(choice, stock, false, program_refusal(program));

@@ -115,27 +115,30 @@ scan_has_lookup(const Plan *scan)
 
 /* A fuzzy scan on its own also computes the distances within the conditions that are PostgreSQL's. */
 bool
-is_searchable(const Plan *plan)
+is_searchable(const PlanBuilder *builder, const Plan *plan)
 {
 	Program *program;
 
 	if (!is_fuzzy_scan(plan) || scan_has_top(plan))
 		return false;
 	program = program_create();
+	program->precomputing = builder->spec.precomputing;
 	program_add_quals(program, plan->qual);
 	return find_distances(host_quals(&(OperatorSpec){.quals = plan->qual}, program), false) == NIL;
 }
 
 /* Would a device filter its rows, or compute on them?  Edit distances have a path of their own. */
 bool
-scan_has_work(const Plan *scan)
+scan_has_work(const Plan *scan, bool hides_rows)
 {
 	Program *program = program_create();
 	ListCell *cell;
 
 	if (find_distances(list_make2(scan->qual, scan->targetlist), false) != NIL)
 		return false;
+	program->precomputing = hides_rows ? PRECOMPUTE_HARMLESS : PRECOMPUTE_CONDITIONS;
 	program_add_quals(program, scan->qual);
+	program->precomputing = PRECOMPUTE_HARMLESS;
 	foreach(cell, target_exprs(scan))
 		if (is_computable(lfirst(cell)))
 			program_add_key(program, lfirst(cell));
@@ -256,12 +259,14 @@ find_lookup(const PlanBuilder *builder, List *quals, bool is_alone, Lookup *look
 	const Bitmapset *filtered;
 	ListCell *cell;
 
+	program->precomputing = PRECOMPUTE_HARMLESS;
 	program_add_quals(program, quals);
 	filtered = program->device_quals;
 	pfree(program);
 	foreach(cell, quals)
-		if ((is_alone || !bms_is_member(foreach_current_index(cell), filtered)) &&
-			match_lookup(lfirst(cell), lookup))
+		if (match_lookup(lfirst(cell), lookup) &&
+			(is_alone || !bms_is_member(foreach_current_index(cell), filtered) ||
+			 !is_short_list(lookup->array)))
 			return foreach_current_index(cell);
 	return -1;
 }

@@ -12,12 +12,13 @@
 #include "utils/lsyscache.h"
 
 #include "expr/columns.h"
+#include "expr/comparable.h"
 #include "planner/translate/translate.h"
 
 static bool
-describe_order(PlanBuilder *builder, const Sort *sort, int index, const Expr *key, EngineKey *order)
+describe_order(PlanBuilder *builder, const Sort *sort, int index, Oid key_type, const Expr *key,
+			   EngineKey *order)
 {
-	Oid key_type = exprType((Node *) key);
 	const Expr *value = as_device_value(key);
 	Oid collation = sort->collations[index];
 	bool is_descending;
@@ -26,7 +27,9 @@ describe_order(PlanBuilder *builder, const Sort *sort, int index, const Expr *ke
 		return give_reason(&builder->reason,
 						   psprintf("keys of type %s are not supported", format_type_be(key_type)),
 						   "Cast the key to a type that a device has.");
-	if (!is_usual_order(sort->sortOperators[index], getBaseType(key_type), &is_descending))
+	if (is_citext_comparison(sort->sortOperators[index]))
+		is_descending = get_opname(sort->sortOperators[index])[0] == '>';
+	else if (!is_usual_order(sort->sortOperators[index], getBaseType(key_type), &is_descending))
 		return give_reason(&builder->reason, "a key is not in its type's usual order", NULL);
 	*order = (EngineKey){.descending = is_descending, .nulls_first = sort->nullsFirst[index]};
 	if (device_type(exprType((Node *) value))->family != FAMILY_TEXT)
@@ -51,9 +54,11 @@ describe_sort(PlanBuilder *builder, const Sort *sort, OperatorSpec *op, List **k
 	op->orders = palloc(op->norders * sizeof(EngineKey));
 	for (int i = 0; i < sort->numCols; i++)
 	{
-		*keys = lappend(*keys, makeVarFromTargetEntry(
-								   OUTER_VAR, list_nth(sort->plan.targetlist, sort->sortColIdx[i] - 1)));
-		if (!describe_order(builder, sort, i, llast(*keys), &op->orders[i]))
+		Var *key =
+			makeVarFromTargetEntry(OUTER_VAR, list_nth(sort->plan.targetlist, sort->sortColIdx[i] - 1));
+
+		*keys = lappend(*keys, as_comparable((Expr *) key, sort->sortOperators[i]));
+		if (!describe_order(builder, sort, i, key->vartype, llast(*keys), &op->orders[i]))
 			return false;
 	}
 	return true;

@@ -207,7 +207,7 @@ translate_node(PlanBuilder *builder, const Choice *choice, Consumer consumer, Si
 			return translate_tables(builder, (const Scan *) plan, NIL, consumer != BY_JOIN, side);
 		case T_CustomScan:
 			/* On its own, a fuzzy scan keeps the rows that it has streamed for its next run. */
-			return !builder->is_rescanned && is_searchable(plan) && begin_nesting(builder, choice) &&
+			return !builder->is_rescanned && is_searchable(builder, plan) && begin_nesting(builder, choice) &&
 				   translate_tables(builder, (const Scan *) plan, NIL, consumer != BY_JOIN, side);
 		case T_Append:
 			members = partition_members(builder, (const Append *) plan);
@@ -246,10 +246,10 @@ static Expr *
 computed_key(Program *program, Expr *key, bool is_collated)
 {
 	Expr *value = as_device_value(key);
+	int node = value && !executor_params(value) ? program_add_key(program, value) : NO_NODE;
 
-	return value && !is_collated && !executor_params(value) && program_add_key(program, value) != NO_NODE
-			   ? value
-			   : NULL;
+	return node != NO_NODE && (!is_collated || program->code.nodes[node].op == ENGINE_OP_COLUMN) ? value
+																								 : NULL;
 }
 
 /* False unless a sort, a grouping or a projection can compute its keys from a child that is in the device

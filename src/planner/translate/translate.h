@@ -60,8 +60,8 @@ extern List *partition_members(const PlanBuilder *builder, const Append *append)
 extern bool translate_partitions(PlanBuilder *builder, const Choice *choice, List *members, bool is_alone,
 								 Side *side);
 extern bool scan_has_lookup(const Plan *scan);
-extern bool scan_has_work(const Plan *scan);
-extern bool is_searchable(const Plan *plan);
+extern bool scan_has_work(const Plan *scan, bool hides_rows);
+extern bool is_searchable(const PlanBuilder *builder, const Plan *plan);
 extern bool is_plain_loop(const Plan *plan);
 extern bool translate_join(PlanBuilder *builder, const Choice *choice, bool any_order, Side *side);
 extern int add_join(PlanBuilder *builder, OperatorSpec join, double rows, double pairs, const Side *left,

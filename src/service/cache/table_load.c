@@ -199,8 +199,9 @@ table_commit(Table *table, const CommitRequest *request, Reply *reply)
 
 	if (!range || range->answer.state != RANGE_ABSENT)
 		return fail(REPLY_BAD_REQUEST, "the range is not being loaded");
-	if (table->rows_dropped > 0)
+	if (table->rows_dropped > 0 || request->is_abandoned)
 	{
+		cache_unpin(&table->loading);
 		reply->rows_unstored = table->rows_dropped;
 		table->rows_dropped = 0;
 		range->answer.state = RANGE_READY;

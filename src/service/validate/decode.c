@@ -35,7 +35,8 @@ gives_truth(const EngineProgram *program, const EngineNode *node)
 
 	if (!passes_on && !strchr(signature, 's'))
 		return engine_op_is(node->op, ENGINE_COMPARISON) || node->op == ENGINE_OP_NOT ||
-			   node->op == ENGINE_OP_IS_NULL || node->op == ENGINE_OP_LIKE || node->op == ENGINE_OP_FILTER;
+			   node->op == ENGINE_OP_IS_NULL || node->op == ENGINE_OP_LIKE || node->op == ENGINE_OP_MATCH ||
+			   node->op == ENGINE_OP_IN_SET || node->op == ENGINE_OP_FILTER;
 	for (int i = 0; signature[i]; i++)
 		if (node->args[i] != ENGINE_NONE && (passes_on || signature[i] != 'n') &&
 			program->nodes[node->args[i]].type != ENGINE_BOOL)
@@ -62,12 +63,12 @@ node_is_sound(const EngineProgram *program, int index, uint32_t nscalars)
 	{
 		int kind = *signature ? *signature++ : 0;
 		int arg = node->args[i];
-		bool text = kind == 't' || kind == 'z';
+		bool text = kind == 't' || kind == 'b';
 
 		if (arg == ENGINE_NONE && (kind == 0 || kind == 'N' || kind == 'S'))
 			continue;
 		if (kind == 0 || arg >= index || !is_value(program, arg) ||
-			(kind == 'z' && program->nodes[arg].op != ENGINE_OP_SCALAR))
+			(kind == 'b' && program->nodes[arg].op != ENGINE_OP_SCALAR))
 			return false;
 		if (kind == 's' || kind == 'S')
 		{
@@ -81,28 +82,15 @@ node_is_sound(const EngineProgram *program, int index, uint32_t nscalars)
 			return false;
 	}
 
+	if (node->op == ENGINE_OP_RANK && node->type != ENGINE_INT32)
+		return false;
+
 	/* The three costs come together or not at all. */
 	for (int i = ENGINE_ARG_DELETE; engine_op_is(node->op, ENGINE_MEASURE) && i <= ENGINE_ARG_SUBSTITUTE; i++)
 		if ((node->args[i] == ENGINE_NONE) != (node->args[ENGINE_ARG_INSERT] == ENGINE_NONE))
 			return false;
 	return node->type == ENGINE_BOOL ? gives_truth(program, node)
 									 : may_be_text || !engine_is_string(node->type);
-}
-
-/* Counts characters as the devices do. */
-static bool
-text_fits(const uint8_t *text, uint32_t size, EngineType type, bool utf8)
-{
-	uint32_t characters = 0;
-
-	if (type == ENGINE_BYTES || size > ENGINE_MAX_TEXT_BYTES)
-		return size <= ENGINE_MAX_TEXT_BYTES;
-
-	if (size <= ENGINE_MAX_CHARS)
-		return true;
-	for (uint32_t i = 0; i < size && characters <= ENGINE_MAX_CHARS; characters++)
-		i += !utf8 || text[i] < 0xC0 || text[i] >= 0xF8 ? 1 : text[i] < 0xE0 ? 2 : text[i] < 0xF0 ? 3 : 4;
-	return characters <= ENGINE_MAX_CHARS;
 }
 
 static bool
@@ -153,9 +141,7 @@ check_bindings(const EngineProgram *program, const EngineBindings *bindings)
 		if (!engine_is_string(node->type))
 			sound = is_in_range(scalar->bits, node->type);
 		else
-			sound = is_within_text(bindings, scalar) &&
-					(node->type == ENGINE_BYTES ||
-					 text_fits(bindings->text + scalar->bits, scalar->size, node->type, program->utf8));
+			sound = is_within_text(bindings, scalar);
 	}
 	return sound || fail(REPLY_BAD_REQUEST, "malformed bindings");
 }
@@ -232,8 +218,7 @@ decode_column(const uint8_t *slot, BatchColumn column, EngineColumnData *data)
 	data->text_size = column.text_size;
 	ends = data->values;
 	for (uint32_t row = 0; row < data->rows; begin = ends[row++])
-		if (ends[row] < begin || ends[row] > data->text_size ||
-			!text_fits(data->text + begin, ends[row] - begin, data->type, data->utf8))
+		if (ends[row] < begin || ends[row] > data->text_size || ends[row] - begin > ENGINE_MAX_STRING_BYTES)
 			return false;
 	return begin == data->text_size;
 }
