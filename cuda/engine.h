@@ -50,11 +50,22 @@ typedef enum EngineStatus {
 
 /*
  * A numeric is an int64: its digits as a whole number, times 32, plus its display
- * scale.  Any other, NaN included, is undecided.
+ * scale.  Any other, NaN included, is wide.  It is undecided, except to the slower code that reads its bytes.
  */
 #define ENGINE_SCALE_BITS 5
 #define ENGINE_MAX_SCALE 20
 #define ENGINE_MAX_DIGITS ((INT64_C(1) << (63 - ENGINE_SCALE_BITS)) - 1)
+
+/* engine_wide.h has the format of a wide numeric. */
+#define ENGINE_WIDE_ORDER_AT 10
+#define ENGINE_MAX_WIDE_BYTES 256
+
+ENGINE_INLINE int64_t engine_wide_word(const uint8_t *bytes) {
+    uint64_t word = 0;
+    for (int i = 0; i < 8; ++i)
+        word |= (uint64_t)bytes[i] << 8 * i;
+    return (int64_t)word;
+}
 
 /* These are ranks: a strict operation has the greatest of its arguments' states. */
 typedef enum EngineState { ENGINE_PRESENT = 0, ENGINE_NULL = 1, ENGINE_UNDECIDED = 2 } EngineState;
@@ -118,9 +129,9 @@ typedef struct EngineColorRange {
 } EngineColorRange;
 
 /*
- * A column in host memory.  In place of an undecided string or numeric it has
- * something that is the same for equal values, so that joins can hash it.  For a string that
- * is a uint64, which is its engine_hash_bytes() if an equal string could be present.
+ * A column in host memory.  In place of an undecided string it has a uint64 that is the same for equal
+ * ones, so that joins can hash it.  That is its engine_hash_bytes() if an equal string could be present.
+ * An undecided numeric's word has the size of its bytes, if it is wide, above their offset in the text.
  */
 typedef struct EngineColumnData {
     EngineType type;
@@ -234,6 +245,9 @@ typedef struct EngineHost {
     /* A byte for each record: 1 passes.  Sets *bindings if the operator's have changed. */
     bool (*recheck)(void *arg, uint32_t op, uint32_t records, const uint8_t **outcomes,
                     const EngineBindings **bindings);
+
+    /* A node's values for the first one or more of the records.  A wide numeric is present here. */
+    bool (*evaluate)(void *arg, uint32_t op, uint32_t node, uint32_t records, const EngineBindings **values);
 
     /* Takes distinct strings, and then gives their numbers in order, until it has none left. */
     bool (*collate_put)(void *arg, const EngineCollation *collation, uint32_t records);

@@ -76,6 +76,7 @@ typedef struct EngineProgram {
     uint8_t utf8; /* otherwise a character is a byte */
 } EngineProgram;
 
+/* A numeric that has a size is wide.  If it is present too, the word in its bytes serves beside narrow values. */
 typedef struct EngineScalar {
     int64_t bits;  /* an int64, a double's bits, or an offset into the text that is a multiple of 8 */
     uint32_t size; /* bytes of text */
@@ -95,6 +96,7 @@ typedef struct EngineBindings {
  * The columns of a record.  A record has two bits of EngineState for each field, in as many words
  * as those take, and then a word for each field: a value as in expressions, or a string's size above
  * its offset from the first record.  A string starts on a multiple of eight, after four unused bytes.
+ * A wide numeric that a device has made is undecided, and has its bytes as a string does.
  */
 typedef struct EngineRecord {
     EngineField *fields;
@@ -198,7 +200,7 @@ typedef struct EngineJoin {
 } EngineJoin;
 
 /*
- * A sort is stable.  It declines if a key is undecided.  Without keys it orders the rows as nested
+ * A sort is stable.  Without keys it orders the rows as nested
  * loops over its inputs would, the first input outermost and each table in the order of its row ids.
  */
 typedef struct EngineSort {
@@ -223,7 +225,7 @@ typedef struct EngineAggregate {
 
 /*
  * A grouping gives one row of each group.  The aggregates become the columns of an input that it
- * makes, in which the row has a position too.  It declines if a key or an argument is undecided.
+ * makes, in which the row has a position too.
  */
 typedef struct EngineGroup {
     EngineAggregate *aggregates;
@@ -236,7 +238,7 @@ typedef struct EngineGroup {
 
 /*
  * A projection takes all rows of its source, and computes some nodes for them.  The values become the
- * columns of an input that it makes, in which each row gains a position.  It declines if one is undecided.
+ * columns of an input that it makes, in which each row gains a position.
  */
 typedef struct EngineProject {
     uint16_t *nodes;
@@ -255,11 +257,14 @@ typedef struct EngineOperator {
     EngineBindings bindings;
     EngineOrder order;
 
-    EngineRecord record; /* what the host gets of a row to recheck, or of the result's */
+    EngineRecord record; /* what the host gets of a row to recheck or evaluate, or of the result's */
 
     /* The host rechecks the rows that are undecided, and if it has conditions of its own, all that pass. */
     uint8_t host_conditions;
     uint8_t declines; /* instead: the host might raise an error for a row that it would not have reached */
+
+    /* The host evaluates a breaker's keys and arguments where they are undecided.  Otherwise that declines. */
+    uint8_t host_values;
 
     uint8_t kind;    /* EngineOperatorKind */
     uint16_t source; /* ENGINE_NONE in a scan */
@@ -332,12 +337,20 @@ static inline bool engine_plan_is_ordered(const EnginePlan *plan) {
     return plan->noperators == 3 && engine_is_ordered_search(&plan->operators[1]);
 }
 
+/* True if the node's value is as a rule a wide numeric. */
+static inline bool engine_is_wide(const EngineNode *node) {
+    return node->type == ENGINE_NUMERIC && (node->op == ENGINE_OP_DIVIDE || node->op == ENGINE_OP_SQRT);
+}
+
 /* False if a grouping is sure to sort. */
 static inline bool engine_may_hash(const EnginePlan *plan, const EngineOperator *op) {
     const EngineInput *made = &plan->inputs[op->group.input];
     for (int i = 0; i < made->ncolumns; i++)
         if (!engine_aggregate_is(op->group.aggregates[i].kind, ENGINE_HASHABLE) ||
             engine_is_string(made->column_types[i]))
+            return false;
+    for (int i = 0; i < op->program.nnodes; i++)
+        if (engine_is_wide(&op->program.nodes[i]))
             return false;
     return !op->group.first_row && op->order.nkeys == op->order.group_keys;
 }

@@ -85,7 +85,8 @@ typedef enum EngineOpTrait {
     ROW(NEGATE,           ENGINE_STRICT,                                    "n",      8) \
     ROW(ABS,              ENGINE_STRICT,                                    "n",      8, \
         F_ABS_INT2, F_ABS_INT4, F_ABS_INT8, F_ABS_FLOAT4, F_ABS_FLOAT8, F_ABS_NUMERIC) \
-    ROW(SQRT,             ENGINE_STRICT,                                    "n",      8, F_SQRT_FLOAT8) \
+    /* With a second argument, a numeric keeps its scale. */ \
+    ROW(SQRT,             ENGINE_STRICT,                                    "nN",     8, F_SQRT_FLOAT8, F_SQRT_NUMERIC) \
     /* A float, which is undecided unless its size is above the second argument. */ \
     ROW(UNLESS_NEAR_ZERO, ENGINE_STRICT,                                    "nn",     8) \
     ROW(ROUND,            ENGINE_STRICT | ENGINE_ROUNDING,                  "nNN",    8) \

@@ -136,17 +136,23 @@ RESET ROLE;
 SELECT bool_or(n ? 'Rows Cached') AS counts FROM nodes('SELECT count(*) FROM odd WHERE pin = 4711') n;
 
 -- Statistics have hidden rows too.
-CREATE TABLE prices AS SELECT i AS id, CASE i WHEN 1 THEN 1e30 ELSE i END AS price FROM generate_series(1, 30000) i;
+CREATE TABLE prices AS SELECT i AS id, CASE i WHEN 1 THEN 1e30 ELSE i END AS price, i::numeric AS usual FROM generate_series(1, 30000) i;
 VACUUM ANALYZE prices;
 GRANT SELECT ON prices TO PUBLIC;
 ALTER TABLE prices ENABLE ROW LEVEL SECURITY;
 CREATE POLICY own ON prices USING (id > 1);
-SET gpuext.mode = auto;
-SELECT reason ~ 'too precise' AS tells FROM gpuext_why('SELECT price FROM prices ORDER BY 1') WHERE reason ~ '^sort';
+CREATE FUNCTION predicted(name text) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    plan jsonb;
+BEGIN
+    EXECUTE format('EXPLAIN (FORMAT JSON) SELECT sum(%I) FROM prices', name) INTO plan;
+    RETURN plan->0->'Plan'->>'Total Cost';
+END $$;
+SELECT predicted('price') <> predicted('usual') AS tells;
 SET ROLE regress_gpuext_tenant;
-SELECT reason ~ 'too precise' AS tells FROM gpuext_why('SELECT price FROM prices ORDER BY 1') WHERE reason ~ '^sort';
+SELECT predicted('price') <> predicted('usual') AS tells;
 RESET ROLE;
-RESET gpuext.mode;
+DROP FUNCTION predicted;
 
 -- And they have whole values, where a view shows a part.
 CREATE TABLE cards AS SELECT CASE WHEN i % 2 = 0 THEN '4111222233334444' ELSE left(md5(i::text), 16) END AS card FROM generate_series(1, 1000) i;

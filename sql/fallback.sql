@@ -2,7 +2,7 @@
 \pset format unaligned
 \pset tuples_only on
 CREATE TABLE odd_one AS
-SELECT i AS id, i % 20 AS kind, CASE i WHEN 59999 THEN 'NaN' ELSE i % 999 / 10.0 END::numeric(8,1) AS amount,
+SELECT i AS id, i % 20 AS kind, CASE i WHEN 59999 THEN 1e99 ELSE round(i % 999 / 10.0, 1) END AS amount,
        CASE i WHEN 59999 THEN repeat('x', 300000) ELSE left(md5(i::text), 8) END COLLATE "C" AS label
 FROM generate_series(1, 60000) i;
 ALTER TABLE odd_one ADD PRIMARY KEY (id);

@@ -134,19 +134,19 @@ FROM unnest('{1,3,6,10}'::int[]) n;
 CREATE TABLE readings AS SELECT sensor, 1.7e15::float8 + n AS at FROM generate_series(1, 3000) sensor, unnest('{1,3,6,10}'::int[]) n;
 SELECT piped('SELECT DISTINCT var_pop(at) FROM readings GROUP BY sensor');
 
--- An average that underflows is no error, and PostgreSQL takes what is huge or not finite.
+-- An average that underflows is no error, and PostgreSQL takes what is huge.
 SELECT piped(format('SELECT %s(x) FROM unnest(%L::float8[]) x', call, list))
 FROM (VALUES ('avg', '{-5e-324,0,0}'), ('var_pop', '{0,0,0,3e-162}'), ('sum', '{1e141,1e141}'), ('sum', '{1,NaN}'), ('avg', '{1,Infinity}'),
              ('sum', '{1e308,1e308}')) v (call, list);
 
 -- Two evaluations in one statement agree, also if PostgreSQL computes one: for an aggregate that no device has,
--- in a window, or after a device has declined for a NaN.  Each finds all three groups.
+-- in a window, or after a device has declined for a huge value.  Each finds all three groups.
 CREATE VIEW prices AS SELECT few, x FROM samples WHERE family = 'prices';
 SELECT answer('SELECT count(*) FILTER (WHERE rounded <> exact) > 0 FROM (SELECT sum(x) rounded, gpuext_sum(x) exact FROM prices GROUP BY few) s', 'off');
 SELECT answer(query, 'always'), ran(query)
 FROM unnest(ARRAY['SELECT few, sum(x) s, avg(x) a, stddev(x) d, max(ARRAY[few]) FROM prices GROUP BY few',
                   'SELECT DISTINCT few, sum(x) OVER w s, avg(x) OVER w a, stddev(x) OVER w d FROM prices WINDOW w AS (PARTITION BY few)',
-                  'SELECT few, sum(x) s, avg(x) a, stddev(x) d FROM (TABLE prices UNION ALL SELECT 9, ''NaN'') p GROUP BY few']) other,
+                  'SELECT few, sum(x) s, avg(x) a, stddev(x) d FROM (TABLE prices UNION ALL SELECT 9, 1e141) p GROUP BY few']) other,
      format('SELECT count(*) FROM (SELECT few, sum(x) s, avg(x) a, stddev(x) d FROM prices GROUP BY few) one
              WHERE (few, s, a, d) IN (SELECT few, s, a, d FROM (%s) two) OR few < 0', other) query;
 

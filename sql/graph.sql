@@ -105,9 +105,9 @@ SELECT pg_temp.graph(query) FROM unnest(ARRAY[
     'WITH t AS (SELECT id, s FROM lefts) SELECT a.id FROM t a JOIN t b ON a.id = b.id AND upper(a.s) <> b.s',
     'WITH t AS (SELECT k, avg(n) a FROM lefts GROUP BY k) SELECT x.k FROM t x JOIN t y ON x.k = y.k + 1 AND x.a < y.a']) query;
 
--- A value that only PostgreSQL can compute sends the plan back, with all of its nodes.
+-- A value past the limits sends the plan back, with all of its nodes.  A sum past 64 bits does not.
 SELECT pg_temp.graph(query) FROM unnest(ARRAY[
-    'SELECT count(v) FROM (SELECT n FROM lefts UNION ALL SELECT ''NaN''::numeric(9, 2) FROM (SELECT k FROM rights ORDER BY id LIMIT 2) t) u (v)',
+    'SELECT count(v) FROM (SELECT n FROM lefts UNION ALL SELECT repeat(''7'', 600)::numeric FROM (SELECT k FROM rights ORDER BY id LIMIT 2) t) u (v)',
     'WITH t AS (SELECT k, sum(i8) s FROM lefts GROUP BY k) SELECT a.s FROM t a JOIN t b ON a.k = b.k + 1']) query;
 
 -- Rescans with new parameters, and a cached plan.

@@ -31,6 +31,14 @@ void check_fits_record(const EngineInput &schema, uint32_t longest) {
         throw Failure(ENGINE_DECLINED, "a subquery or an aggregate has very long strings");
 }
 
+Words ends_of(Stream &stream, const Buffer<Value> &strings) {
+    const Value *string = strings.data();
+    Words ends =
+        tabulate<uint64_t>(stream, strings.size(), 1, [=] GPUEXT_SHARED(uint32_t i) { return string[i].size; });
+    running_sum(stream, ends);
+    return ends;
+}
+
 uint32_t longest_of(Stream &stream, const Buffer<Value> &strings) {
     const Value *string = strings.data();
     Numbers sizes =
@@ -106,11 +114,14 @@ Buffer<Value> load_values(Stream &stream, const FieldView &field, uint32_t count
     return tabulate<Value>(stream, count, 8, [=] GPUEXT_SHARED(uint32_t i) { return field.load(i); });
 }
 
+Buffer<Value> load_wide_values(Stream &stream, const FieldView &field, uint32_t count) {
+    return tabulate<Value>(stream, count, 8, [=] GPUEXT_SHARED(uint32_t i) { return field.load_wide(i); });
+}
+
 MadeColumn make_strings(Stream &stream, const Buffer<Value> &strings) {
     const uint32_t count = strings.size();
     const Value *string = strings.data();
-    Words ends = tabulate<uint64_t>(stream, count, 1, [=] GPUEXT_SHARED(uint32_t i) { return string[i].size; });
-    running_sum(stream, ends);
+    const Words ends = ends_of(stream, strings);
     MadeColumn column{{stream, count}, {stream, count}, {stream, read_back(stream, ends.end() - 1)}, {0}};
     for (uint32_t first = kPieceRows; first < count; first += kPieceRows)
         column.text_starts.push_back(read_back(stream, ends.data() + first - 1));
@@ -142,6 +153,28 @@ MadeColumn make_column(Stream &stream, const Buffer<Value> &values, uint8_t type
     for_each_index(stream, values.size(), 4, [=] GPUEXT_SHARED(uint32_t i) {
         states[i] = value[i].state;
         store_value(stored, i, type, value[i]);
+    });
+    return column;
+}
+
+MadeColumn make_wide_column(Stream &stream, const Buffer<Value> &numerics) {
+    const Words ends = ends_of(stream, numerics);
+    const uint64_t bytes = read_back(stream, ends.end() - 1);
+    if (bytes > UINT32_MAX)
+        throw Failure(ENGINE_DECLINED, "a subquery or an aggregate has more than 4 GB of wide numerics");
+    MadeColumn column{
+        {stream, numerics.size(), Lifetime::Bulk}, {stream, numerics.size(), Lifetime::Bulk}, {stream, bytes}, {}};
+    const Value *value = numerics.data();
+    const uint64_t *end = ends.data();
+    uint8_t *states = column.states.data();
+    uint64_t *words = column.values.data();
+    uint8_t *text = column.text.data();
+    for_each_index(stream, numerics.size(), 16, [=] GPUEXT_SHARED(uint32_t i) {
+        const uint32_t size = value[i].size;
+        states[i] = size > 0 ? uint32_t{ENGINE_UNDECIDED} : value[i].state;
+        words[i] = size > 0 ? uint64_t{size} << 32 | (end[i] - size) : value[i].integer;
+        if (size > 0)
+            memcpy(text + end[i] - size, value[i].bytes, size);
     });
     return column;
 }
@@ -217,7 +250,8 @@ Input::Input(Stream &stream, uint32_t index, const EngineInput &schema, MadeTabl
                 const MadeColumn &made = table->columns[i];
                 columns.push_back(
                     {made.states.data() + first, reinterpret_cast<const uint8_t *>(made.values.data()) + first * width,
-                     made.text_starts.empty() ? nullptr : made.text.data() + made.text_starts[first / kPieceRows]});
+                     made.text.data() + (made.text_starts.empty() ? 0 : made.text_starts[first / kPieceRows])});
+                facts[i].has_undecided |= schema.column_types[i] == ENGINE_NUMERIC && made.text.size() > 0;
                 facts[i].text_size += first == 0 ? made.text.size() : 0;
                 facts[i].longest = max(facts[i].longest, made.longest);
                 measured.push_back(columns.back());

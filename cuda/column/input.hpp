@@ -76,6 +76,15 @@ struct FieldView {
         return value;
     }
 
+    // Like load(), but a wide numeric is present.
+    GPUEXT_SHARED Value load_wide(uint32_t i) const {
+        const Value value = load(i);
+        if (type != ENGINE_NUMERIC || !value.is_undecided())
+            return value;
+        const Value wide = pieces[piece_of(position(i))].wide(row_of(position(i)));
+        return wide.size > ENGINE_WIDE_ORDER_AT ? wide : value;
+    }
+
     GPUEXT_SHARED void prefetch([[maybe_unused]] uint32_t i) const {
 #ifndef __CUDACC__
         if (const uint32_t at = position(i); at != kNoPosition)
@@ -86,6 +95,7 @@ struct FieldView {
 };
 
 Buffer<Value> load_values(Stream &stream, const FieldView &field, uint32_t count);
+Buffer<Value> load_wide_values(Stream &stream, const FieldView &field, uint32_t count);
 
 // Writes a value of any type but a string as a column has it.
 GPUEXT_SHARED inline void store_value(void *values, uint32_t i, uint8_t type, const Value &value) {
@@ -112,7 +122,10 @@ struct MadeColumn {
 MadeColumn make_strings(Stream &stream, const Buffer<Value> &strings);
 MadeColumn make_column(Stream &stream, const Buffer<Value> &values, uint8_t type);
 
-// What an operator leaves on the device.  It has no row ids, and no undecided value.
+// Takes numerics of which some may be wide.
+MadeColumn make_wide_column(Stream &stream, const Buffer<Value> &numerics);
+
+// What an operator leaves on the device.  It has no row ids, and no undecided value but wide numerics.
 struct MadeTable {
     uint32_t rows;
     std::vector<MadeColumn> columns;

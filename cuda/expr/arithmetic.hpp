@@ -47,7 +47,7 @@ GPUEXT_SHARED inline Value real_arithmetic(uint8_t op, double a, double b, uint8
                       is_additive(op) || a == 0 || b == 0);
 }
 
-// A quotient has more digits than a device holds.
+// A quotient is wide.
 GPUEXT_SHARED inline Value numeric_arithmetic(uint8_t op, const Numeric &a, const Numeric &b) {
     if (op == ENGINE_OP_MULTIPLY)
         return numeric_value({a.digits * b.digits, a.scale + b.scale});

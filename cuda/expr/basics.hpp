@@ -102,6 +102,14 @@ GPUEXT_SHARED inline int count_bits(uint32_t word) {
 #endif
 }
 
+GPUEXT_SHARED inline int bit_width(uint64_t word) {
+#ifdef __CUDA_ARCH__
+    return 64 - __clzll(static_cast<long long>(word));
+#else
+    return word ? 64 - __builtin_clzll(word) : 0;
+#endif
+}
+
 // The first owner from "low" up to "high" that ends after an item.
 template <typename Ends, typename Item>
 GPUEXT_SHARED uint32_t find_owner(const Ends &ends, uint32_t low, uint32_t high, Item item) {

@@ -91,7 +91,7 @@ GPUEXT_INLINE Value apply(const Node &node, uint8_t given, bool utf8, const Valu
     case ENGINE_OP_ABS:
         return change_sign(op, a, node.type);
     case ENGINE_OP_SQRT:
-        return real_value(sqrt(a.real), node.type, true);
+        return node.type == ENGINE_NUMERIC ? Value::undecided() : real_value(sqrt(a.real), node.type, true);
     case ENGINE_OP_ROUND:
     case ENGINE_OP_TRUNCATE:
     case ENGINE_OP_FLOOR:

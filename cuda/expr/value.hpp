@@ -50,6 +50,11 @@ GPUEXT_SHARED inline Value scalar_value(const EngineScalar &scalar, uint8_t type
     return is_string(type) ? Value::of_text(text + scalar.bits, scalar.size) : Value::of_integer(scalar.bits);
 }
 
+// The part of a wide numeric's bytes that sorts as it does.
+GPUEXT_SHARED inline Value ordered_bytes(const Value &wide) {
+    return Value::of_text(wide.bytes + ENGINE_WIDE_ORDER_AT, wide.size - ENGINE_WIDE_ORDER_AT);
+}
+
 // An unsigned number that sorts as the value does.  NaNs are equal and above
 // everything, and -0 equals 0.  Of a string only the first eight bytes count.
 // Numerics must have one scale.

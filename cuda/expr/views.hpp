@@ -17,6 +17,12 @@ struct ValuesView {
         return state(row) == ENGINE_PRESENT ? stored(row, type) : Value::absent(state(row));
     }
 
+    // A numeric that is undecided here, as its bytes.  Those are none unless it is wide.
+    GPUEXT_SHARED Value wide(uint32_t row) const {
+        const auto word = at<uint64_t>(row);
+        return Value::of_text(text + static_cast<uint32_t>(word), word >> 32);
+    }
+
     // Whatever the row's state.
     GPUEXT_SHARED Value stored(uint32_t row, uint8_t type) const {
         switch (static_cast<EngineType>(type)) {

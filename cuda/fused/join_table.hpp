@@ -32,12 +32,17 @@ GPUEXT_SHARED inline uint64_t hash_bytes(const Value &string) {
     return stand_in;
 }
 
-// Adds a key to a hash.  Equal values add the same, whatever their width.  An undecided one has its stand-in.
+// A wide one is given as its bytes.
+GPUEXT_SHARED inline uint64_t hash_numeric(const Value &numeric) {
+    return numeric.size > 0 ? engine_wide_word(numeric.bytes) : Numeric::unpack(numeric.integer).reduced().pack();
+}
+
+// Adds a key to a hash.  Equal values add the same, whatever their width.  An undecided string has its stand-in.
 GPUEXT_SHARED inline uint32_t hash_key(uint32_t hash, const Value &value, uint8_t type) {
-    const uint64_t word = is_string(type)                             ? hash_bytes(value)
-                          : is_real(type)                             ? sortable(value, type)
-                          : type == ENGINE_NUMERIC && value.present() ? Numeric::unpack(value.integer).reduced().pack()
-                                                                      : value.integer;
+    const uint64_t word = is_string(type)          ? hash_bytes(value)
+                          : is_real(type)          ? sortable(value, type)
+                          : type == ENGINE_NUMERIC ? hash_numeric(value)
+                                                   : value.integer;
     return scramble(hash * 0x9E3779B1U + fold(word));
 }
 

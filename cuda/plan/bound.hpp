@@ -17,16 +17,24 @@ class Bound {
           text_(bindings.text, bindings.text + bindings.text_size), device_text_(stream, text_.data(), text_.size()) {}
 
     // A string's bytes are on the device.
-    Value scalar(const EngineNode &node) const {
-        return scalar_value(scalars_[node.args[0]], node.type, device_text_.data());
-    }
+    Value scalar(const EngineNode &node) const { return narrow(node, device_text_.data()); }
 
     // A string's bytes are on the host.
-    Value scalar_on_host(const EngineNode &node) const {
-        return scalar_value(scalars_[node.args[0]], node.type, text_.data());
+    Value scalar_on_host(const EngineNode &node) const { return narrow(node, text_.data()); }
+
+    bool is_wide(const EngineNode &node) const {
+        return node.type == ENGINE_NUMERIC && scalars_[node.args[0]].size > 0;
     }
 
-    bool is_decided(int number) const { return scalars_[number].state != ENGINE_UNDECIDED; }
+    // Like scalar(), but a wide numeric is present, and is not rounded.
+    Value wide_scalar(const EngineNode &node) const {
+        const EngineScalar &stored = scalars_[node.args[0]];
+        return is_wide(node) ? Value::of_text(device_text_.data() + stored.bits, stored.size) : scalar(node);
+    }
+
+    bool is_decided(int number) const {
+        return scalars_[number].state != ENGINE_UNDECIDED || scalars_[number].size > 0;
+    }
 
     // Those that the host has yet to compute are undecided too.
     int undecided_scalars() const {
@@ -35,14 +43,15 @@ class Bound {
         }));
     }
 
-    // Replaces one scalar.  A string's bytes are on the device.
+    // Replaces one scalar.  The bytes of a string or a wide numeric are on the device.
     void set(Stream &stream, int number, const Value &value, uint8_t type) {
-        std::vector<uint8_t> bytes(value.present() && is_string(type) ? value.size : 0);
+        std::vector<uint8_t> bytes(value.size);
         if (!bytes.empty()) {
             stream.to_host(bytes.data(), value.bytes, bytes.size());
             stream.wait();
         }
-        store(stream, number, {is_string(type) ? 0 : value.integer, 0, value.state}, bytes.data(), bytes.size());
+        const uint32_t state = type == ENGINE_NUMERIC && value.size > 0 ? uint32_t{ENGINE_UNDECIDED} : value.state;
+        store(stream, number, {is_string(type) ? 0 : value.integer, 0, state}, bytes.data(), bytes.size());
     }
 
     // Takes one scalar over from other values of the same program, if set() gave it to those.
@@ -54,10 +63,17 @@ class Bound {
     }
 
   private:
+    Value narrow(const EngineNode &node, const uint8_t *text) const {
+        const EngineScalar &scalar = scalars_[node.args[0]];
+        return is_wide(node) && scalar.state == ENGINE_PRESENT
+                   ? Value::of_integer(engine_wide_word(text_.data() + scalar.bits))
+                   : scalar_value(scalar, node.type, text);
+    }
+
     void store(Stream &stream, int number, EngineScalar scalar, const uint8_t *bytes, uint32_t size) {
         if (size > 0) {
             text_.resize(divide_up(text_.size(), sizeof(int64_t)) * sizeof(int64_t));
-            scalar = {static_cast<int64_t>(text_.size()), size, ENGINE_PRESENT};
+            scalar = {static_cast<int64_t>(text_.size()), size, scalar.state};
             text_.insert(text_.end(), bytes, bytes + size);
             device_text_ = {stream, text_.data(), text_.size()};
         }

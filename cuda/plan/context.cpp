@@ -83,7 +83,7 @@ Value Context::subquery_value(EngineField field) {
     if (input.rows != 1)
         return input.rows == 0 ? Value::null() : Value::undecided();
     const Rows row = input.rows_from(stream, 0, 1);
-    return read_back(stream, load_values(stream, view(row, field), 1).data());
+    return read_back(stream, load_wide_values(stream, view(row, field), 1).data());
 }
 
 void Context::run_subqueries() {

@@ -4,6 +4,7 @@
 #include "plan/records.hpp"
 #include "plan/routine.hpp"
 #include "plan/schedule.hpp"
+#include "plan/wide.hpp"
 
 namespace GPUEXT_DEVICE {
 namespace {
@@ -49,7 +50,11 @@ void note_answers(Stream &stream, const uint8_t *answers, const uint32_t *which,
 bool ask_host(Context &context, int index, const Rows &rows, Flags &outcomes) {
     Stream &stream = context.stream;
     const EngineOperator &op = context.op(index);
-    const Numbers open = select(stream, outcomes, kOpen, kForHost);
+    Numbers open = select(stream, outcomes, kOpen, kForHost);
+    if (open.size() > 0 && has_numerics(op.program, filters_of(op.program))) {
+        apply_wide_conditions(context, index, rows, open, outcomes);
+        open = select(stream, outcomes, kOpen, kForHost);
+    }
     if (op.declines && open.size() > 0)
         throw Failure(ENGINE_DECLINED, "a condition might raise an error for a row that PostgreSQL need not read");
     const Rows asked = rows.take(stream, open);
@@ -73,17 +78,10 @@ bool ask_host(Context &context, int index, const Rows &rows, Flags &outcomes) {
     return true;
 }
 
-// Comparisons and logic are decided wherever their operands are.
 bool decides_all(const Context &context, int index) {
     const EngineOperator &op = context.op(index);
     return op.kind != ENGINE_OPERATOR_JOIN && !op.host_conditions &&
-           std::all_of(op.program.nodes, op.program.nodes + op.program.nnodes, [&](const EngineNode &node) {
-               if (node.op == ENGINE_OP_SCALAR)
-                   return !context.programs[index].scalar(node).is_undecided();
-               if (node.op != ENGINE_OP_COLUMN)
-                   return engine_op_is(node.op, ENGINE_TOTAL);
-               return !context.may_be_undecided(op.program.columns[node.args[0]]);
-           });
+           is_always_decided(context, index, NodeSet(op.program.nnodes, true));
 }
 
 Buffer<Value> compute_values(Stream &stream, Routine routine, size_t weight, uint32_t count) {
@@ -98,6 +96,22 @@ Buffer<Value> compute_values(Stream &stream, Routine routine, size_t weight, uin
 }
 
 } // namespace
+
+// Comparisons and logic are decided wherever their operands are.
+bool is_always_decided(const Context &context, int index, const std::vector<bool> &nodes) {
+    const EngineProgram &program = context.op(index).program;
+    const auto is_decided = [&](const EngineNode &node) {
+        if (node.op == ENGINE_OP_SCALAR)
+            return !context.programs[index].scalar(node).is_undecided();
+        if (node.op != ENGINE_OP_COLUMN)
+            return engine_op_is(node.op, ENGINE_TOTAL);
+        return !context.may_be_undecided(program.columns[node.args[0]]);
+    };
+    for (int i = 0; i < program.nnodes; ++i)
+        if (nodes[i] && !is_decided(program.nodes[i]))
+            return false;
+    return true;
+}
 
 size_t weight_of(const Context &context, int index) {
     const EngineProgram &program = context.op(index).program;

@@ -16,6 +16,9 @@ constexpr size_t kOperationWeight = 8;
 // The simple steps that an operator's program takes for a row.
 size_t weight_of(const Context &context, int index);
 
+// True if no row leaves any of these nodes undecided.  There is a flag for each node.
+bool is_always_decided(const Context &context, int index, const std::vector<bool> &nodes);
+
 // Leaves as they are the outcomes that only the host can give.
 void apply_device_conditions(Context &context, int index, const Rows &rows, Flags &outcomes);
 

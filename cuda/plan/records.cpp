@@ -15,9 +15,12 @@ struct RecordField {
     const uint32_t *rechecks; // by row, if it is the id of a row from an ordered search
     bool if_undecided;
     uint32_t most_bytes = UINT32_MAX; // a longer string is undecided, and so comes from the input's own row
+    bool has_wide = false;            // no input's row has them, so their bytes are sent
+
+    GPUEXT_SHARED bool has_bytes() const { return has_wide || is_string(column.type); }
 
     GPUEXT_SHARED Value load(uint32_t row) const {
-        const Value value = column.load(row);
+        const Value value = has_wide ? column.load_wide(row) : column.load(row);
         return value.size > most_bytes ? Value::undecided() : value;
     }
 };
@@ -28,6 +31,10 @@ struct RecordView {
     uint32_t first;
 };
 
+GPUEXT_SHARED bool takes_space(const Value &value, uint8_t type) {
+    return value.size > 0 || (value.present() && is_string(type));
+}
+
 GPUEXT_SHARED uint32_t space_for(const Value &string) {
     return divide_up(ENGINE_STRING_GAP + string.size, kWord) * kWord;
 }
@@ -36,8 +43,9 @@ Words string_ends(Stream &stream, const RecordView &view, uint32_t count) {
     Words ends = tabulate<uint64_t>(stream, count, size_t{8} * view.nfields, [=] GPUEXT_SHARED(uint32_t i) {
         uint64_t bytes = 0;
         for (uint32_t field = 0; field < view.nfields; ++field)
-            if (is_string(view.fields[field].column.type))
-                if (const Value value = view.fields[field].load(view.first + i); value.present())
+            if (view.fields[field].has_bytes())
+                if (const Value value = view.fields[field].load(view.first + i);
+                    takes_space(value, view.fields[field].column.type))
                     bytes += space_for(value);
         return bytes;
     });
@@ -59,7 +67,7 @@ void fill_records(Stream &stream, const RecordView &view, uint32_t count, const 
             if (wanted && i + kPrefetchAhead < count)
                 field.column.prefetch(view.first + i + kPrefetchAhead);
             Value value = field.computed ? field.computed[i] : wanted ? field.load(view.first + i) : Value::null();
-            if (field.rechecks && field.rechecks[view.first + i])
+            if ((field.rechecks && field.rechecks[view.first + i]) || (field.has_wide && value.size > 0))
                 value.state = ENGINE_UNDECIDED;
             const uint32_t place = number % ENGINE_STATES_PER_WORD;
             any_undecided |= value.is_undecided();
@@ -67,7 +75,7 @@ void fill_records(Stream &stream, const RecordView &view, uint32_t count, const 
             if (place == ENGINE_STATES_PER_WORD - 1 || number == view.nfields - 1)
                 record[number / ENGINE_STATES_PER_WORD] = states;
 
-            const bool has_bytes = value.present() && is_string(field.column.type);
+            const bool has_bytes = field.has_bytes() && takes_space(value, field.column.type);
             record[state_words + number] = has_bytes ? uint64_t{value.size} << 32 | offset : value.integer;
             if (!has_bytes)
                 continue;
@@ -119,8 +127,10 @@ Written write_records(Context &context, int index, const EngineRecord &record, c
             const uint32_t *rechecks = field->column == ENGINE_ROW_ID ? rows.slots[Rows::kRecheck].data() : nullptr;
             fields.push_back(
                 {context.view(rows, *field), nullptr, rechecks, field->column == ENGINE_ROW_ID_IF_UNDECIDED});
+            fields.back().has_wide =
+                context.plan.inputs[field->input].kind != ENGINE_INPUT_SUPPLIED && context.may_be_undecided(*field);
         }
-        has_strings |= is_string(fields.back().column.type);
+        has_strings |= fields.back().has_bytes();
     }
     limit_strings(record, size, fields);
     const Buffer<RecordField> on_device(stream, fields.data(), fields.size());

@@ -68,9 +68,10 @@ size_t weight_of_node(const Context &context, int index, const EngineNode &node)
 }
 
 LinkedRoutine::LinkedRoutine(const Context &context, int index, const std::vector<int> &roots, const Rows &rows,
-                             uint32_t first)
+                             uint32_t first, Width width)
     : utf8_(context.op(index).program.utf8) {
     const EngineProgram &program = context.op(index).program;
+    const Bound &scalars = context.programs[index];
     std::vector<Statement> statements;
     for (const Scheduled &next : schedule(program, roots)) {
         const EngineNode &node = program.nodes[next.node];
@@ -79,7 +80,7 @@ LinkedRoutine::LinkedRoutine(const Context &context, int index, const std::vecto
         if (node.op == ENGINE_OP_COLUMN)
             statement.column = context.view(rows, program.columns[node.args[0]]).from(first);
         else if (node.op == ENGINE_OP_SCALAR)
-            statement.scalar = context.programs[index].scalar(node);
+            statement.scalar = width == Width::Wide ? scalars.wide_scalar(node) : scalars.scalar(node);
         else if (edits_per_unit(node.op) == 1)
             statement.edits = known_edits(context, index, node, rows, first);
         weight_ += weight_of_node(context, index, node);

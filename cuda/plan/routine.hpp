@@ -63,10 +63,14 @@ struct Routine {
 // The simple steps that a node takes for a row.
 size_t weight_of_node(const Context &context, int index, const EngineNode &node);
 
+// The numerics that a routine is to take.  wide.hpp runs the second kind.
+enum class Width { Narrow, Wide };
+
 // A routine on the device.  It is for the rows from "first" on, with the operator's scalars as they are now.
 class LinkedRoutine {
   public:
-    LinkedRoutine(const Context &context, int index, const std::vector<int> &roots, const Rows &rows, uint32_t first);
+    LinkedRoutine(const Context &context, int index, const std::vector<int> &roots, const Rows &rows, uint32_t first,
+                  Width width = Width::Narrow);
 
     Routine view() const { return {statements_.data(), static_cast<uint32_t>(statements_.size()), utf8_}; }
     size_t weight() const { return weight_; }

@@ -194,6 +194,4 @@ template <typename Body> void for_each_index(Stream &stream, uint32_t count, siz
 }
 
 // The bits that a number needs.
-inline int bit_width(uint64_t number) { return number ? 64 - __builtin_clzll(number) : 0; }
-
 } // namespace GPUEXT_DEVICE

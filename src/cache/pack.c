@@ -52,6 +52,7 @@ typedef struct PackedColumn
 	void *values;
 	char *text;
 	uint32 text_size;
+	uint32 finished_text_size; /* without the row at hand */
 	uint32 text_capacity;
 } PackedColumn;
 
@@ -69,7 +70,7 @@ struct BatchBuilder
 	HeapTupleData tuple;
 
 	size_t row_bytes;	   /* without the text */
-	size_t most_row_bytes; /* with the longest short strings */
+	size_t most_row_bytes; /* with the longest short strings and wide numerics */
 	size_t space;		   /* for rows like that */
 	size_t long_bytes;	   /* of the row at hand, in the other strings */
 	size_t bytes;
@@ -113,6 +114,7 @@ builder_create(TupleDesc row_type, const Program *program, EState *estate, bool 
 	for (int i = 0; i < builder->ncolumns; i++)
 		builder->row_bytes += 1 + engine_type_width(program->column_types[i]);
 	builder->most_row_bytes = builder->row_bytes;
+	builder->space = BATCH_SPACE;
 	builder->arrays = AllocSetContextCreate(CurrentMemoryContext, "gpuext batch", ALLOCSET_SMALL_SIZES);
 
 	for (int i = 0; i < builder->ncolumns; i++)
@@ -122,7 +124,12 @@ builder_create(TupleDesc row_type, const Program *program, EState *estate, bool 
 		column->type = program->column_types[i];
 		column->sql_type = device_type(exprType((Node *) program->columns[i]));
 		if (engine_is_string(column->type))
+		{
 			builder->most_row_bytes += ENGINE_SHORT_STRING_BYTES;
+			builder->space = BATCH_SPACE - ENGINE_MAX_STRING_BYTES;
+		}
+		else if (column->type == ENGINE_NUMERIC)
+			builder->most_row_bytes += ENGINE_MAX_WIDE_BYTES;
 		if (IsA(program->columns[i], Var))
 			column->attribute = ((Var *) program->columns[i])->varattno;
 		else
@@ -138,8 +145,6 @@ builder_create(TupleDesc row_type, const Program *program, EState *estate, bool 
 		builder->last_attribute = Max(builder->last_attribute, column->attribute);
 		builder->has_expressions |= column->expression != NULL;
 	}
-	builder->space =
-		BATCH_SPACE - (builder->most_row_bytes > builder->row_bytes ? ENGINE_MAX_STRING_BYTES : 0);
 	if (builder->has_expressions || fixed_offset(row_type, builder->last_attribute) < 0)
 		builder->slot = ExecInitExtraTupleSlot(estate, row_type, &TTSOpsHeapTuple);
 	builder->context->ecxt_scantuple = builder->slot;
@@ -161,9 +166,8 @@ make_arrays(BatchBuilder *builder)
 	{
 		column->states = MemoryContextAlloc(builder->arrays, capacity);
 		column->values = MemoryContextAlloc(builder->arrays, capacity * engine_type_width(column->type));
-		column->text_capacity = BATCH_SPACE / builder->ncolumns;
-		if (engine_is_string(column->type))
-			column->text = MemoryContextAlloc(builder->arrays, column->text_capacity);
+		column->text_capacity = engine_is_string(column->type) ? BATCH_SPACE / builder->ncolumns : 0;
+		column->text = MemoryContextAlloc(builder->arrays, column->text_capacity);
 	}
 	builder->row_ids = MemoryContextAlloc(builder->arrays, capacity * sizeof(uint64));
 }
@@ -189,6 +193,30 @@ builder_release(BatchBuilder *builder)
 	builder->row_ids = NULL;
 }
 
+static inline void
+append_text(BatchBuilder *builder, PackedColumn *column, const void *bytes, uint32 size)
+{
+	if (unlikely(column->text_size + size > column->text_capacity))
+	{
+		column->text_capacity = Min((size_t) 2 * (column->text_size + size), BATCH_SPACE);
+		column->text = repalloc(column->text, column->text_capacity);
+	}
+	memcpy(column->text + column->text_size, bytes, size);
+	column->text_size += size;
+	builder->bytes += size;
+}
+
+static pg_noinline EngineState
+store_wide(BatchBuilder *builder, PackedColumn *column, uint32 row, Datum value)
+{
+	uint8 bytes[ENGINE_MAX_WIDE_BYTES];
+	uint32 size = numeric_bytes(value, bytes);
+
+	((uint64 *) column->values)[row] = (uint64) size << 32 | column->text_size;
+	append_text(builder, column, bytes, size);
+	return ENGINE_UNDECIDED;
+}
+
 static inline EngineState
 store_text(BatchBuilder *builder, PackedColumn *column, Datum value)
 {
@@ -210,14 +238,7 @@ store_text(BatchBuilder *builder, PackedColumn *column, Datum value)
 			fits = false;
 		}
 	}
-	if (unlikely(column->text_size + size > column->text_capacity))
-	{
-		column->text_capacity = Min((size_t) 2 * (column->text_size + size), BATCH_SPACE);
-		column->text = repalloc(column->text, column->text_capacity);
-	}
-	memcpy(column->text + column->text_size, bytes, size);
-	column->text_size += size;
-	builder->bytes += size;
+	append_text(builder, column, bytes, size);
 	return fits ? ENGINE_PRESENT : ENGINE_UNDECIDED;
 }
 
@@ -232,7 +253,7 @@ store_value(BatchBuilder *builder, PackedColumn *column, uint32 row, Datum value
 		case ENGINE_NUMERIC:
 			((int64 *) column->values)[row] = 0;
 			if (!isnull && !numeric_word(value, (int64 *) column->values + row))
-				state = ENGINE_UNDECIDED;
+				state = store_wide(builder, column, row, value);
 			break;
 		case ENGINE_TEXT:
 		case ENGINE_BYTES:
@@ -286,6 +307,8 @@ add_row(BatchBuilder *builder, const HeapReader *reader, OffsetNumber line)
 {
 	ListCell *cell;
 
+	for (int i = 0; builder->raising != NIL && i < builder->ncolumns; i++)
+		builder->columns[i].finished_text_size = builder->columns[i].text_size;
 	builder->long_bytes = 0;
 	heap_reader_tuple(reader, line, &builder->tuple);
 	if (builder->slot)
@@ -493,12 +516,8 @@ drop_unfinished_row(BatchBuilder *builder)
 {
 	for (PackedColumn *column = builder->columns; column < builder->columns + builder->ncolumns; column++)
 	{
-		uint32 end = builder->rows > 0 && engine_is_string(column->type)
-						 ? ((uint32 *) column->values)[builder->rows - 1]
-						 : 0;
-
-		builder->bytes -= column->text_size - end;
-		column->text_size = end;
+		builder->bytes -= column->text_size - column->finished_text_size;
+		column->text_size = column->finished_text_size;
 	}
 }
 

@@ -13,6 +13,7 @@
 #include "executor/executor.h"
 #include "nodes/nodeFuncs.h"
 
+#include "engine_wide.h"
 #include "executor/bindings.h"
 #include "expr/automaton.h"
 #include "expr/columns.h"
@@ -22,7 +23,7 @@
 #include "expr/zone.h"
 
 /* Strings that would take one program's scalars past this many bytes are undecided. */
-#define MOST_SCALAR_TEXT (768 * 1024)
+#define MOST_SCALAR_TEXT (700 * 1024)
 
 uint64 executor_runs;
 
@@ -77,6 +78,13 @@ binder_pending_scalars(const Binder *binder)
 	return count;
 }
 
+/* True if no initplan that the expression reads is pending. */
+bool
+binder_has_params(const Binder *binder, Expr *expr)
+{
+	return params_are_set(binder, executor_params(expr));
+}
+
 /* Columns cannot be packed while an initplan in them is pending. */
 bool
 binder_columns_ready(const Binder *binder)
@@ -84,7 +92,8 @@ binder_columns_ready(const Binder *binder)
 	return params_are_set(binder, binder->column_params);
 }
 
-static EngineScalar
+/* Undecided if there is no room. */
+EngineScalar
 add_bytes(StringInfo strings, const void *bytes, uint32 size)
 {
 	EngineScalar scalar = {strings->len, size, ENGINE_PRESENT};
@@ -96,19 +105,37 @@ add_bytes(StringInfo strings, const void *bytes, uint32 size)
 	return scalar;
 }
 
-static EngineScalar
-encode_value(StringInfo strings, const Scalar *spec, Datum value)
+/* A wide numeric is present. */
+EngineScalar
+encode_value(StringInfo strings, const DeviceType *type, Datum value)
 {
 	EngineScalar scalar = {.state = ENGINE_PRESENT};
 	EngineScalar undecided = {.state = ENGINE_UNDECIDED};
+	uint8 wide[ENGINE_MAX_WIDE_BYTES];
 	const char *bytes;
+	uint32 size;
 
-	if (spec->rounding != ROUND_NEVER)
-		return rounded_numeric_word(value, spec->rounding, &scalar.bits) ? scalar : undecided;
-	if (!engine_is_string(spec->type->storage))
-		return value_word(spec->type, value, &scalar.bits) ? scalar : undecided;
-	return string_bytes(spec->type, value, &bytes, &scalar.size) ? add_bytes(strings, bytes, scalar.size)
-																 : undecided;
+	if (engine_is_string(type->storage))
+		return string_bytes(type, value, &bytes, &size) ? add_bytes(strings, bytes, size) : undecided;
+	if (value_word(type, value, &scalar.bits))
+		return scalar;
+	size = numeric_bytes(value, wide);
+	return size > ENGINE_WIDE_ORDER_AT ? add_bytes(strings, wide, size) : undecided;
+}
+
+static EngineScalar
+encode_operand(StringInfo strings, const Scalar *spec, Datum value)
+{
+	EngineScalar scalar = encode_value(strings, spec->type, value);
+	int64 rounded;
+
+	if (spec->type->storage != ENGINE_NUMERIC || scalar.size == 0)
+		return scalar;
+	if (spec->rounding != ROUND_NEVER && rounded_numeric_word(value, spec->rounding, &rounded))
+		engine_put_wide_word((uint8 *) strings->data + scalar.bits, rounded);
+	else
+		scalar.state = ENGINE_UNDECIDED;
+	return scalar;
 }
 
 static void
@@ -130,7 +157,7 @@ encode(StringInfo strings, const Scalar *spec, Datum value)
 	switch (spec->form)
 	{
 		case SCALAR_VALUE:
-			return encode_value(strings, spec, value);
+			return encode_operand(strings, spec, value);
 		case SCALAR_ZONE:
 			write_zone(&bytes, spec->expr ? DatumGetTextPP(value) : NULL);
 			break;

@@ -156,6 +156,16 @@ network_address(const RecordReader *reader, const char *bytes, uint32 size)
 	return address;
 }
 
+static pg_noinline Datum
+wide_numeric(const RecordReader *reader, const char *records, uint64 word)
+{
+	MemoryContext caller = MemoryContextSwitchTo(reader->context->ecxt_per_tuple_memory);
+	Datum numeric = bytes_numeric((const uint8 *) records + (uint32) word, word >> 32);
+
+	MemoryContextSwitchTo(caller);
+	return numeric;
+}
+
 static inline Datum
 decode(const RecordReader *reader, Column *column, char *records, uint64 word)
 {
@@ -216,6 +226,10 @@ reader_read(RecordReader *reader, char *records, uint32 index)
 		if (likely(state == ENGINE_PRESENT))
 			slot->tts_values[column->index] =
 				decode(reader, column, records, record[reader->state_words + column->field]);
+		else if (state == ENGINE_UNDECIDED && column->form == FORM_NUMERIC && column->field != NO_FIELD &&
+				 record[reader->state_words + column->field] != 0)
+			slot->tts_values[column->index] =
+				wide_numeric(reader, records, record[reader->state_words + column->field]);
 		else if (state == ENGINE_UNDECIDED)
 			slot->tts_values[column->index] =
 				fetch_value(reader, column->var, record, &slot->tts_isnull[column->index]);

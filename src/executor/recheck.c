@@ -26,6 +26,7 @@ recheck_create(const OperatorSpec *op, const Layout *layout, Binder *binder, Pla
 	ListCell *cell;
 
 	rechecker->binder = binder;
+	rechecker->layout = layout;
 	rechecker->context = CreateExprContext(parent->state);
 	rechecker->reader = reader_for_exprs(layout, inputs, rechecker->context, parent->state);
 	rechecker->keys = ExecInitQual((List *) refer_to_record(layout, op->key_quals), parent);

@@ -15,6 +15,7 @@ typedef struct Rechecker
 {
 	Binder *binder;
 	ExprContext *context;
+	const Layout *layout;
 	RecordReader *reader;
 	ExprState *keys;
 	List *quals; /* of ExprState */

@@ -11,6 +11,7 @@
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 
+#include "executor/evaluator.h"
 #include "executor/guard.h"
 #include "executor/run.h"
 #include "protocol/plan_format.h"
@@ -94,6 +95,11 @@ answer_question(Run *run, const Reply *reply)
 			break;
 		case QUESTION_RECHECK:
 			recheck_records(run->recheckers[question->subject], records, reply->count, answer);
+			break;
+		case QUESTION_EVALUATE:
+			evaluate_records(run->recheckers[question->subject],
+							 find_host_value(run->compiled, question->subject, question->node), records,
+							 reply->count, answer);
 			break;
 		case QUESTION_COLLATE_PUT:
 			collator_put(&run->collator, &question->collation, records, reply->count, run->estate);

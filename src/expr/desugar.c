@@ -10,9 +10,15 @@
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "utils/fmgroids.h"
+#include "utils/fmgrprotos.h"
 #include "utils/lsyscache.h"
+#include "utils/numeric.h"
 
 #include "expr/desugar.h"
+
+/* A square root with so many more places rounds as the exact one does. */
+#define ROOT_PLACES 200
 
 /* Without "otherwise", that is null. */
 Expr *
@@ -156,4 +162,27 @@ desugar(Expr *expr)
 		default:
 			return NULL;
 	}
+}
+
+static Expr *
+numeric_call(Oid function, Oid type, List *args)
+{
+	return (Expr *) makeFuncExpr(function, type, args, InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL);
+}
+
+/* A numeric's square root as stddev() gives it.  A NaN has no scale. */
+Expr *
+root_at_own_scale(Expr *numeric)
+{
+	Datum zero =
+		DirectFunctionCall2(numeric_round, NumericGetDatum(int64_to_numeric(0)), Int32GetDatum(ROOT_PLACES));
+	Const *padding = makeConst(NUMERICOID, -1, InvalidOid, -1, zero, false, false);
+	Expr *padded = numeric_call(F_NUMERIC_ADD, NUMERICOID, list_make2(numeric, padding));
+	CoalesceExpr *scale = makeNode(CoalesceExpr);
+
+	scale->coalescetype = INT4OID;
+	scale->args = list_make2(numeric_call(F_SCALE, INT4OID, list_make1(numeric)),
+							 makeConst(INT4OID, -1, InvalidOid, sizeof(int32), 0, false, true));
+	return numeric_call(F_ROUND_NUMERIC_INT4, NUMERICOID,
+						list_make2(numeric_call(F_SQRT_NUMERIC, NUMERICOID, list_make1(padded)), scale));
 }

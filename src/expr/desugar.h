@@ -7,6 +7,7 @@
 
 #include "nodes/primnodes.h"
 
+extern Expr *root_at_own_scale(Expr *numeric);
 extern Expr *make_choice(Expr *condition, Expr *then, Expr *otherwise);
 extern Expr *desugar(Expr *expr);
 extern Expr *is_null(Expr *value);

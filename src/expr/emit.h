@@ -48,6 +48,7 @@ emit2(Lowering *lowering, EngineOp op, EngineType type, int left, int right)
 }
 
 /* lower.c */
+extern bool may_be_wide(const Lowering *lowering, const void *expr);
 extern int lower_number(Lowering *lowering, int64 number);
 extern int lower_zone(Lowering *lowering, Expr *name);
 extern int lower_encoded(Lowering *lowering, Scalar scalar);

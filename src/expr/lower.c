@@ -177,6 +177,13 @@ lower_number(Lowering *lowering, int64 number)
 		(Expr *) makeConst(INT8OID, -1, InvalidOid, sizeof(int64), Int64GetDatum(number), false, true), 0);
 }
 
+/* Searches and fuzzy joins bound their distances with narrow numerics alone. */
+bool
+may_be_wide(const Lowering *lowering, const void *expr)
+{
+	return lowering->program->takes_wide && find_distances(unconstify(void *, expr), false) == NIL;
+}
+
 static int
 lower_function(Lowering *lowering, FuncExpr *call, EngineType type, int stage)
 {
@@ -185,6 +192,8 @@ lower_function(Lowering *lowering, FuncExpr *call, EngineType type, int stage)
 	int args[ENGINE_MAX_ARGS];
 
 	if (!last || call->funcid >= FirstGenbkiObjectId)
+		return refuse(lowering, call);
+	if (op == ENGINE_OP_SQRT && type == ENGINE_NUMERIC && !may_be_wide(lowering, call))
 		return refuse(lowering, call);
 	if (op == ENGINE_OP_COUNT)
 		return is_time_family(last->family) || call->funcid == F_DATE_TRUNC_TEXT_TIMESTAMPTZ_TEXT
@@ -207,7 +216,7 @@ agrees_with_postgres(EngineOp op, const DeviceType *left, const DeviceType *righ
 		return false;
 	if (engine_op_is(op, ENGINE_ARITHMETIC))
 		return left->family == FAMILY_INTEGER || left->family == FAMILY_FLOAT ||
-			   (left->family == FAMILY_NUMERIC && op != ENGINE_OP_DIVIDE);
+			   left->family == FAMILY_NUMERIC;
 	if (left->family != FAMILY_TEXT)
 		return is_equality || left->family != FAMILY_ENUM;
 	if (!OidIsValid(collation))
@@ -255,8 +264,8 @@ device_operator(Oid opno, Oid collation, Expr **left, Expr **right)
 }
 
 /*
- * One side of a comparison.  A numeric scalar, such as an average, may have more digits than a device's
- * values.  Any of those is above it just if it is above the next lower one of them.
+ * One side of a comparison.  A numeric scalar, such as an average, may be wide.
+ * A narrow value is above it just if it is above the next lower narrow one.
  */
 static int
 lower_compared(Lowering *lowering, Expr *side, Rounding rounding, int stage)
@@ -319,7 +328,17 @@ lower_operator(Lowering *lowering, const void *expr, Oid opno, Oid collation, Ex
 	if (op == ENGINE_OP_COUNT)
 		return lower_time_operator(lowering, expr, operation_of(opno), left, right, stage);
 	if (lowering->is_condition && compares_ratio(op, left, right))
-		return lower_ratio(lowering, op, left, right, stage);
+	{
+		ProgramMark before = program_mark(lowering->program);
+
+		first = lower_ratio(lowering, op, left, right, stage);
+		if (first != NO_NODE || !may_be_wide(lowering, expr))
+			return first;
+		program_rewind(lowering->program, before);
+		lowering->offender = NULL;
+	}
+	if (op == ENGINE_OP_DIVIDE && exprType(expr) == NUMERICOID && !may_be_wide(lowering, expr))
+		return refuse(lowering, expr);
 	rounding = exprType((Node *) left) != NUMERICOID || is_scalar(left) == is_scalar(right)
 				   ? ROUND_NEVER
 				   : rounding_for(op);
@@ -430,13 +449,14 @@ can_be_column(const Program *program, const Expr *expr)
 			(is_plain_column(expr) || !bms_is_member(only_varno(expr) - 1, program->made)));
 }
 
-/* Most quotients, roots and powers have more digits than a device holds. */
-static bool
-is_likely_to_fit(const Expr *numeric)
+/* Most quotients, roots and powers are wide. */
+bool
+is_likely_narrow(const Expr *numeric)
 {
 	const FuncExpr *call = (const FuncExpr *) numeric;
 
-	return IsA(numeric, CoerceViaIO) || IsA(numeric, SubscriptingRef) || IsA(numeric, FieldSelect) ||
+	return IsA(numeric, CoerceViaIO) || IsA(numeric, CoalesceExpr) || IsA(numeric, SubscriptingRef) ||
+		   IsA(numeric, FieldSelect) ||
 		   (IsA(call, FuncExpr) &&
 			(call->funcformat != COERCE_EXPLICIT_CALL || call->funcid >= FirstGenbkiObjectId ||
 			 call->funcid == F_ROUND_NUMERIC || call->funcid == F_ROUND_NUMERIC_INT4 ||
@@ -451,7 +471,7 @@ can_precompute(const Program *program, const Expr *expr, const DeviceType *type)
 	int traits = column_traits(expr);
 
 	return traits != 0 && !(traits & COLUMN_IS_REFUSED) && only_varno(expr) > 0 &&
-		   (type->family != FAMILY_NUMERIC || is_likely_to_fit(expr)) &&
+		   (type->family != FAMILY_NUMERIC || program->takes_wide || is_likely_narrow(expr)) &&
 		   (program->joined
 				? can_be_column(program, expr) && bms_is_member(only_varno(expr) - 1, program->tables)
 				: !reads_settings(expr));
@@ -495,6 +515,16 @@ is_guard(Expr *expr)
 		   list_length(list_concat_unique(NIL, pull_var_clause((Node *) expr, 0))) == 1;
 }
 
+/* True if a column would serve better than the nodes that have been added for an expression. */
+static bool
+prefers_column(const Program *program, Expr *expr, const DeviceType *type, ProgramMark before)
+{
+	if (is_guard(expr) && traits_from(program, before.ncolumns) != 0)
+		return true;
+	return has_wide_nodes(program, before.nnodes) &&
+		   (type->family != FAMILY_NUMERIC || is_likely_narrow(expr));
+}
+
 static int
 lower_new(Lowering *lowering, Expr *expr, int stage)
 {
@@ -504,7 +534,7 @@ lower_new(Lowering *lowering, Expr *expr, int stage)
 	int node = type ? lower_on_device(lowering, expr, type, stage) : refuse(lowering, expr);
 
 	if (!type || !lowering->may_precompute || program->limit_met ||
-		(node != NO_NODE && !(is_guard(expr) && traits_from(program, before.ncolumns) != 0)) ||
+		(node != NO_NODE && !prefers_column(program, expr, type, before)) ||
 		!can_precompute(program, expr, type))
 		return node;
 	program_rewind(program, before);

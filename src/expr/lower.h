@@ -21,6 +21,7 @@ typedef struct Lowering
 } Lowering;
 
 extern double bin_width(const Expr *expr);
+extern bool is_likely_narrow(const Expr *numeric);
 extern bool is_scalar(Expr *expr);
 extern bool is_short_list(const Expr *array);
 extern bool is_computable(const Node *node);

@@ -8,7 +8,9 @@
 #include "nodes/nodeFuncs.h"
 #include "utils/fmgroids.h"
 
+#include "expr/desugar.h"
 #include "expr/emit.h"
+#include "expr/functions.h"
 
 static int
 lower_cast(Lowering *lowering, FuncExpr *call, int stage)
@@ -52,9 +54,30 @@ lower_rounding(Lowering *lowering, FuncExpr *call, EngineOp op, int stage)
 	return emit(lowering, op, type, 2 + is_cast, args);
 }
 
+/* The x of a call that root_at_own_scale() has made, or NULL. */
+static Expr *
+radicand_of(const FuncExpr *rounding)
+{
+	Call root;
+	Call sum;
+
+	if (!as_call(linitial(rounding->args), &root) || root.function != F_SQRT_NUMERIC ||
+		!as_call(linitial(root.args), &sum) || sum.function != F_NUMERIC_ADD)
+		return NULL;
+	return equal(rounding, root_at_own_scale(linitial(sum.args))) ? linitial(sum.args) : NULL;
+}
+
 int
 lower_math_function(Lowering *lowering, FuncExpr *call, int stage)
 {
+	Expr *radicand = call->funcid == F_ROUND_NUMERIC_INT4 ? radicand_of(call) : NULL;
+
+	if (radicand && may_be_wide(lowering, call))
+	{
+		int node = lower_expr(lowering, radicand, stage);
+
+		return emit2(lowering, ENGINE_OP_SQRT, ENGINE_NUMERIC, node, node);
+	}
 	switch (call->funcid)
 	{
 		case F_INT2_INT4:

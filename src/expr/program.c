@@ -113,6 +113,16 @@ traits_from(const Program *program, int first)
 	return traits;
 }
 
+/* True if a node from the first one on gives wide numerics as a rule. */
+bool
+has_wide_nodes(const Program *program, int first)
+{
+	for (int i = first; i < program->code.nnodes; i++)
+		if (engine_is_wide(&program->code.nodes[i]))
+			return true;
+	return false;
+}
+
 /* The ColumnTraits that any of its columns has. */
 int
 program_traits(const Program *program)

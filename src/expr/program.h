@@ -69,6 +69,7 @@ typedef struct Program
 	Precomputing precomputing;
 	bool precomputes_condition; /* so PRECOMPUTE_OPERANDS would give another program */
 
+	bool takes_wide;		   /* a numeric may be wide as a rule, such as a quotient */
 	bool joined;			   /* each varno is an input of a plan, counted from 1 */
 	bool packed;			   /* PostgreSQL computes the keys as it packs another node's rows */
 	const Bitmapset *nullable; /* the inputs that are on the nullable side of a join */
@@ -109,6 +110,7 @@ extern int count_measures(const Program *program);
 extern void program_add_quals(Program *program, List *quals);
 extern int program_add_key(Program *program, Expr *key);
 extern int program_add_sort_key(Program *program, Expr *key);
+extern bool has_wide_nodes(const Program *program, int first);
 extern int traits_from(const Program *program, int first);
 extern int program_traits(const Program *program);
 extern Program *program_compile(List *quals, List *targets, List *keys, Precomputing precomputing);

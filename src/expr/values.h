@@ -7,7 +7,7 @@
 
 #include "expr/types.h"
 
-/* Room for any numeric that a device holds. */
+/* Room for any narrow numeric. */
 typedef struct NumericSpace
 {
 	int32 words[5];
@@ -37,6 +37,8 @@ extern bool value_fits(const DeviceType *type, Datum value);
 extern bool text_is_valid(Datum value);
 extern uint64 string_digest(Datum value);
 extern Datum word_numeric(int64 word, NumericSpace *space);
+extern uint32 numeric_bytes(Datum value, uint8 *bytes);
+extern Datum bytes_numeric(const uint8 *bytes, uint32 size);
 extern Datum bytes_inet(const char *bytes, uint32 size);
 
 #endif /* GPUEXT_VALUES_H */

@@ -15,6 +15,7 @@
 #include "expr/columns.h"
 #include "expr/emit.h"
 #include "plan/compile.h"
+#include "plan/host_values.h"
 #include "plan/projection.h"
 
 /* The quals that the device does not evaluate. */
@@ -403,6 +404,8 @@ compile_plan(Compiled *compiled, const DevicePlanSpec *spec)
 		(EngineOperator){.kind = ENGINE_OPERATOR_RESULT, .source = spec->noperators - 1};
 	lay_out(compiled, spec, spec->targets, &compiled->result, &operators[spec->noperators].record);
 	compile_projection(compiled, spec);
+	for (int i = 0; i < spec->noperators; i++)
+		compile_host_values(compiled, spec, i);
 	for (int i = 0; i < spec->ninputs; i++)
 	{
 		if (!describe_input(compiled, spec, i))
@@ -446,6 +449,7 @@ compile_device_plan(const DevicePlanSpec *spec, Reason *reason)
 								  .noperators = spec->noperators + 1};
 	compiled->inputs = palloc0(spec->ninputs * sizeof(Program *));
 	compiled->operators = palloc0(spec->noperators * sizeof(Program *));
+	compiled->host_values = palloc0(spec->noperators * sizeof(List *));
 	compiled->questions = palloc0(spec->noperators * sizeof(Layout));
 	if (compile_plan(compiled, spec))
 		return compiled;

@@ -18,6 +18,7 @@ operator_program(const DevicePlanSpec *spec, const Bitmapset *nullable)
 
 	program->most_columns = ENGINE_MAX_FIELDS;
 	program->joined = true;
+	program->takes_wide = true;
 	program->nullable = nullable;
 	program->precomputing = spec->precomputing;
 	for (int i = 0; i < spec->ninputs; i++)
@@ -93,4 +94,16 @@ layout_position(const Layout *layout, const Var *var)
 	while (!equal(list_nth(layout->vars, position), var))
 		position++;
 	return position;
+}
+
+/* NULL if the node has none. */
+HostValue *
+find_host_value(const Compiled *compiled, uint32 op, uint32 node)
+{
+	ListCell *cell;
+
+	foreach(cell, compiled->host_values[op])
+		if (((HostValue *) lfirst(cell))->node == node)
+			return lfirst(cell);
+	return NULL;
 }

@@ -20,11 +20,20 @@ typedef struct Layout
 	Bitmapset *fetched; /* inputs whose rows are fetched for every record */
 } Layout;
 
+/* A key or an argument that PostgreSQL computes for the rows in which it is undecided. */
+typedef struct HostValue
+{
+	int node;
+	Expr *expr;
+	bool is_only_matched; /* it is neither ordered nor shown, so a digest will do */
+} HostValue;
+
 typedef struct Compiled
 {
 	EnginePlan plan;
 	Program **inputs; /* only columns */
 	Program **operators;
+	List **host_values; /* of each operator */
 	Layout *questions;
 	Layout result;
 	Bitmapset *fetched; /* by any of those */
@@ -45,6 +54,7 @@ extern int append_field(EngineRecord *record, EngineField field);
 extern Expr *restorable_column(Var *var);
 extern bool is_same_param(const Expr *expr, const Param *param);
 extern bool has_column(const Program *program, const Expr *column);
+extern HostValue *find_host_value(const Compiled *compiled, uint32 op, uint32 node);
 extern int layout_position(const Layout *layout, const Var *var);
 
 #endif /* GPUEXT_COMPILED_H */

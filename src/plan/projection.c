@@ -76,6 +76,9 @@ compile_projection(Compiled *compiled, const DevicePlanSpec *spec)
 	/* Where the targets need an initplan, PostgreSQL runs it. */
 	program->stored_params = NULL;
 
+	/* PostgreSQL divides about as quickly as it would read a wide quotient. */
+	program->takes_wide = false;
+
 	/* Two instances of a hashed subplan would not both hear that its parameters have changed. */
 	compiled->quick_targets = contain_subplans((Node *) spec->targets)
 								  ? spec->targets

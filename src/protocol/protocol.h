@@ -44,7 +44,7 @@
 
 #include "engine.h"
 
-#define PROTOCOL_VERSION 9
+#define PROTOCOL_VERSION 10
 
 /* Under the data directory, in a folder that base backups leave out. */
 #define PROTOCOL_SOCKET "pg_stat_tmp/gpuext.sock"
@@ -334,6 +334,7 @@ typedef enum QuestionKind
 	QUESTION_NONE, /* a device plan's reply has rows, and its body a PipelineReport */
 	QUESTION_INPUT,
 	QUESTION_RECHECK,	  /* the body has records; the answer a byte for each */
+	QUESTION_EVALUATE,	  /* the body has records; the answer's bindings a value for each of the first */
 	QUESTION_COLLATE_PUT, /* the body has records of one string */
 	QUESTION_COLLATE_GET  /* the answer has the next strings' numbers */
 } QuestionKind;
@@ -342,6 +343,7 @@ typedef struct Question
 {
 	uint32_t kind;
 	uint32_t subject; /* the input or the operator */
+	uint32_t node;	  /* that is to be evaluated */
 	bool whole;		  /* all of the input is wanted now */
 	bool is_opened;	  /* the reply is also that to the OPEN which the PLAN carried */
 	EngineCollation collation;
@@ -518,7 +520,7 @@ typedef struct Answer
 		uint8_t outcomes[ANSWER_NUMBERS * sizeof(uint32_t)];
 		uint32_t numbers[ANSWER_NUMBERS];
 	};
-	_Alignas(8) char arrays[SLOT_SIZE / 2]; /* of the bindings */
+	_Alignas(8) char arrays[SLOT_SIZE - ANSWER_NUMBERS * sizeof(uint32_t) - 256]; /* of the bindings */
 } Answer;
 
 typedef struct InputCounters

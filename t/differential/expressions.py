@@ -193,6 +193,8 @@ FORMS = {
         "({numeric} {sign} {int})",
         "({numeric} % nullif({numeric}, 0))",
         "({numeric} / nullif({numeric.column}, 0))",
+        "({numeric} / nullif({int}, 0))",
+        "sqrt(abs({numeric}))",
         "abs({numeric})",
         "(- {numeric})",
         "{rounding}({numeric})",
@@ -273,7 +275,7 @@ FAILING_FORMS = {
         "nullif({text.column}, '')::int",
     ],
     "float": ["({float} / {float})", "({float} * {float})"],
-    "numeric": ["({numeric} % {numeric})", "{numeric}::numeric(3,2)", "{numeric}::numeric(17,0)"],
+    "numeric": ["({numeric} % {numeric})", "({numeric} / {numeric})", "{numeric}::numeric(3,2)", "{numeric}::numeric(17,0)"],
 }
 
 # These make equal values look the same.

@@ -8,6 +8,7 @@
 #ifndef GPUEXT_FUZZ_CHOICES_H
 #define GPUEXT_FUZZ_CHOICES_H
 
+#include "engine_wide.h"
 #include "service/common/service.h"
 
 #define WILD_BYTE 254
@@ -81,15 +82,33 @@ make_word(EngineType type)
 	return bits;
 }
 
-/* Writes at most ENGINE_MAX_TEXT_BYTES, and returns the size. */
+/* Writes at most ENGINE_SHORT_STRING_BYTES, and returns the size. */
 static inline uint32_t
 make_string(uint8_t *bytes)
 {
-	uint32_t size = mostly(one_in(32) ? below(ENGINE_MAX_CHARS + 1) : below(5)) % (ENGINE_MAX_TEXT_BYTES + 1);
+	uint32_t size =
+		mostly(one_in(32) ? below(ENGINE_MAX_CHARS + 1) : below(5)) % (ENGINE_SHORT_STRING_BYTES + 1);
 
 	memset(bytes, one_in(16) ? next_byte() : 'a', size);
 	for (uint32_t i = 0; i < min(size, 4); i++)
 		bytes[i] = one_in(16) ? next_byte() : 'a' + below(3);
+	return size;
+}
+
+/* Writes at most ENGINE_SHORT_STRING_BYTES, and returns the size. */
+static inline uint32_t
+make_wide(uint8_t *bytes)
+{
+	uint16_t digits[16];
+	EngineDigits number = {below(ENGINE_NAN + 1), (uint16_t) mostly_below(40),
+						   (int16_t) (mostly_below(12) - 6), (int) below(13)};
+	uint32_t size;
+
+	for (int i = 0; i < number.count; i++)
+		digits[i] = one_in(2) ? ENGINE_DIGIT_BASE - 1 : mostly_below(3);
+	size = engine_write_wide(&number, digits, bytes);
+	if (one_in(16))
+		bytes[below(size)] = next_byte();
 	return size;
 }
 

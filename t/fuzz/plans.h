@@ -120,12 +120,14 @@ make_scalar(EngineBindings *bindings, EngineType type)
 
 	if (scalar.state != ENGINE_PRESENT)
 		return scalar;
-	if (!engine_is_string(type))
+	if (!engine_is_string(type) && (type != ENGINE_NUMERIC || !one_in(4)))
 		return (EngineScalar){(int64_t) make_word(type == ENGINE_FLOAT32 ? ENGINE_FLOAT64 : type), mostly(0),
 							  0};
-	if (bindings->text_size + ENGINE_MAX_TEXT_BYTES + 8 > MOST_TEXT)
+	if (bindings->text_size + ENGINE_SHORT_STRING_BYTES + 8 > MOST_TEXT)
 		return scalar;
-	scalar = (EngineScalar){bindings->text_size, make_string(bindings->text + bindings->text_size), 0};
+	scalar = (EngineScalar){
+		bindings->text_size,
+		(type == ENGINE_NUMERIC ? make_wide : make_string)(bindings->text + bindings->text_size), 0};
 	bindings->text_size += (scalar.size + 7) / 8 * 8;
 	return (EngineScalar){(int64_t) mostly(scalar.bits), mostly(scalar.size), ENGINE_PRESENT};
 }
@@ -215,6 +217,21 @@ add_distance_filter(EngineOperator *op, bool has_scalar)
 }
 
 static void
+make_record(EngineOperator *op, uint64_t readable)
+{
+	EngineField field;
+
+	for (int i = (int) below(MOST_ITEMS + 1); i > 0 && pick_field(readable, &field); i--)
+	{
+		if (inputs[field.input].kind == ENGINE_INPUT_SUPPLIED && one_in(4))
+			field.column = ENGINE_ROW_ID + below(2);
+		if (op->kind == ENGINE_OPERATOR_RESULT && one_in(3))
+			field = (EngineField){ENGINE_COMPUTED, pick_node(op, NO_STRING)};
+		op->record.fields[op->record.nfields++] = mostly_field(field);
+	}
+}
+
+static void
 make_program(EngineOperator *op, uint64_t readable)
 {
 	EngineField field;
@@ -230,6 +247,9 @@ make_program(EngineOperator *op, uint64_t readable)
 	}
 	if (engine_operator_is(op->kind, ENGINE_HAS_CONDITIONS) && one_in(2))
 		add_operation(op, ENGINE_OP_FILTER);
+	op->host_values = engine_operator_is(op->kind, ENGINE_BREAKER) && !one_in(4);
+	if (op->host_values)
+		make_record(op, readable);
 }
 
 static uint32_t
@@ -250,21 +270,6 @@ make_order(EngineOperator *op, int nkeys, NodeClass wanted)
 
 		op->order.keys[i] =
 			(EngineKey){make_collation(op, node), mostly(node), mostly_below(2), mostly_below(2)};
-	}
-}
-
-static void
-make_record(EngineOperator *op, uint64_t readable)
-{
-	EngineField field;
-
-	for (int i = (int) below(MOST_ITEMS + 1); i > 0 && pick_field(readable, &field); i--)
-	{
-		if (inputs[field.input].kind == ENGINE_INPUT_SUPPLIED && one_in(4))
-			field.column = ENGINE_ROW_ID + below(2);
-		if (op->kind == ENGINE_OPERATOR_RESULT && one_in(3))
-			field = (EngineField){ENGINE_COMPUTED, pick_node(op, NO_STRING)};
-		op->record.fields[op->record.nfields++] = mostly_field(field);
 	}
 }
 

@@ -105,6 +105,13 @@ make_column(uint8_t *slot, int number, EngineType type, uint32_t rows)
 							 : make_word(type);
 
 		slot[column.states + row] = mostly(one_in(4) ? ENGINE_NULL : one_in(8) ? ENGINE_UNDECIDED : 0);
+		if (type == ENGINE_NUMERIC && has_states && slot[column.states + row] == ENGINE_UNDECIDED)
+		{
+			uint64_t size = one_in(4) ? 0 : make_wide(slot + column.text + column.text_size);
+
+			value = mostly(size > 0 ? size << 32 | column.text_size : 0);
+			column.text_size += size;
+		}
 		memcpy(slot + column.values + row * engine_type_width(type), &value, engine_type_width(type));
 	}
 	return (BatchColumn){mostly(has_states ? column.states : 0), mostly(column.values), mostly(column.text),
@@ -142,6 +149,20 @@ make_new_bindings(Answer *answer, const EngineOperator *op)
 }
 
 static void
+make_values(Answer *answer, const EngineOperator *op)
+{
+	static EngineScalar values[MOST_ROWS];
+	static _Alignas(8) uint8_t text[MOST_TEXT];
+
+	answer->bindings = (EngineBindings){values, text, min(records_asked, 1 + below(MOST_ROWS)), 0};
+	for (uint32_t i = 0; i < answer->bindings.nscalars; i++)
+		values[i] = make_scalar(&answer->bindings, op->program.nodes[question.node % MOST_NODES].type);
+	transfer_bindings(&(Transfer){answer->arrays, answer->arrays + sizeof(answer->arrays), true, false},
+					  &answer->bindings);
+	answer->bindings.nscalars = mostly(answer->bindings.nscalars);
+}
+
+static void
 make_answer(Answer *answer)
 {
 	uint32_t wanted = question.collation.top;
@@ -150,6 +171,8 @@ make_answer(Answer *answer)
 	answer->rebound = question.kind == QUESTION_RECHECK && one_in(4);
 	if (answer->rebound)
 		make_new_bindings(answer, &operators[question.subject % MOST_OPERATORS]);
+	if (question.kind == QUESTION_EVALUATE)
+		make_values(answer, &operators[question.subject % MOST_OPERATORS]);
 	for (uint32_t i = 0; question.kind == QUESTION_RECHECK && i < records_asked; i++)
 		answer->outcomes[i] = !one_in(3);
 	if (question.kind != QUESTION_COLLATE_GET)

@@ -73,6 +73,22 @@ struct Merge {
     }
 };
 
+// Takes two rows.
+struct PickRow {
+    const Value *keys;
+    uint8_t kind;
+    uint8_t type;
+
+    GPUEXT_SHARED uint32_t operator()(uint32_t a, uint32_t b) const {
+        if (!keys[a].present() || !keys[b].present())
+            return keys[b].present() ? b : a;
+        return satisfies(kind == ENGINE_AGGREGATE_MIN ? ENGINE_OP_LESS : ENGINE_OP_GREATER,
+                         compare(keys[a], keys[b], type))
+                   ? a
+                   : b;
+    }
+};
+
 struct PartialResult {
     const Partial *partials;
     uint8_t kind;
@@ -98,18 +114,19 @@ Buffer<Partial> reduce_groups(Stream &stream, const Grouping &grouping, uint8_t 
     return partials;
 }
 
-MadeColumn finish_groups(Stream &stream, const Buffer<Partial> &partials, uint8_t kind, uint8_t type) {
-    return column_of(stream, partials.size(), type, 16, PartialResult{partials.data(), kind});
+Buffer<Value> pick_extremes(Stream &stream, const Grouping &grouping, uint8_t kind, const Buffer<Value> &keys,
+                            uint8_t key_type, const Buffer<Value> &values) {
+    if (grouping.places == 0)
+        return tabulate<Value>(stream, grouping.count, 1, [] GPUEXT_SHARED(uint32_t) { return Value::null(); });
+    const Numbers rows(stream, grouping.count);
+    thrust::reduce_by_key(serial_policy(stream), grouping.groups, grouping.groups + grouping.places, grouping.order,
+                          thrust::make_discard_iterator(), rows.data(), thrust::equal_to<uint64_t>(),
+                          PickRow{keys.data(), kind, key_type});
+    return gather(stream, values, rows);
 }
 
-MadeColumn finish_strings(Stream &stream, const Buffer<Partial> &partials, const Buffer<Value> &strings) {
-    const Partial *partial = partials.data();
-    const Value *string = strings.data();
-    return make_strings(stream, tabulate<Value>(stream, partials.size(), 4, [=] GPUEXT_SHARED(uint32_t i) {
-                            return partial[i].undecided    ? Value::undecided()
-                                   : partial[i].count == 0 ? Value::null()
-                                                           : string[static_cast<uint32_t>(partial[i].number)];
-                        }));
+MadeColumn finish_groups(Stream &stream, const Buffer<Partial> &partials, uint8_t kind, uint8_t type) {
+    return column_of(stream, partials.size(), type, 16, PartialResult{partials.data(), kind});
 }
 
 } // namespace GPUEXT_DEVICE

@@ -71,7 +71,8 @@ Buffer<Partial> reduce_groups(Stream &stream, const Grouping &grouping, uint8_t 
 
 MadeColumn finish_groups(Stream &stream, const Buffer<Partial> &partials, uint8_t kind, uint8_t type);
 
-// The low half of each number is the row whose string it stands for.
-MadeColumn finish_strings(Stream &stream, const Buffer<Partial> &partials, const Buffer<Value> &strings);
+// Each group's value in the row that has its least or greatest key.
+Buffer<Value> pick_extremes(Stream &stream, const Grouping &grouping, uint8_t kind, const Buffer<Value> &keys,
+                            uint8_t key_type, const Buffer<Value> &values);
 
 } // namespace GPUEXT_DEVICE

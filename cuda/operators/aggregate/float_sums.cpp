@@ -18,7 +18,7 @@ constexpr size_t kRoundingWeight = 64;
 // Only the digits from "first" to "end" are set, so that ordinary values touch little memory.
 template <bool kWithSquares> class FloatSum {
   public:
-    enum Counter { kValues, kNegativeZeros, kUndecided, kCounters };
+    enum Counter { kValues, kNegativeZeros, kUndecided, kInfinities, kMinusInfinities, kCounters };
     static constexpr int kSquareWords = kWithSquares ? 2 * kWidestDigits : 0;
     static constexpr int kWords = kCounters + kWidestDigits + kSquareWords;
 
@@ -63,6 +63,8 @@ template <bool kWithSquares> class FloatSum {
         const uint64_t count = words_[kValues];
         if (count == 0 || words_[kUndecided] > 0)
             return {0, 0, 0, words_[kUndecided] > 0};
+        if (words_[kInfinities] + words_[kMinusInfinities] > 0)
+            return {not_finite().integer, count, 0, false};
         const FixedFormat format{kLeastExponent + first_ * kDigitBits, end_ - first_};
         const uint64_t *sum = words_ + kSumAt + first_;
         double real = 0;
@@ -76,6 +78,12 @@ template <bool kWithSquares> class FloatSum {
   private:
     static constexpr int kSumAt = kCounters;
     static constexpr int kSquaresAt = kSumAt + kWidestDigits;
+
+    // A NaN counts as both infinities.
+    GPUEXT_SHARED Value not_finite() const {
+        const bool is_nan = kWithSquares || (words_[kInfinities] > 0 && words_[kMinusInfinities] > 0);
+        return Value::of_real(is_nan ? __builtin_nan("") : words_[kInfinities] > 0 ? HUGE_VAL : -HUGE_VAL);
+    }
 
     GPUEXT_SHARED void clear(int digit) {
         words_[kSumAt + digit] = 0;
@@ -95,6 +103,12 @@ template <bool kWithSquares> class FloatSum {
     GPUEXT_SHARED void add(const Value &value) {
         constexpr FixedFormat kWidest{kLeastExponent, kWidestDigits};
         const FloatParts parts = FloatParts::of(value);
+        if (value.present() && !(fabs(value.real) <= kLargestDouble)) {
+            ++words_[kValues];
+            words_[kInfinities] += !(value.real < 0);
+            words_[kMinusInfinities] += !(value.real > 0);
+            return;
+        }
         if (!value.present() || parts.high() > kHighestSummedBit) {
             words_[kUndecided] += !value.is_null();
             return;

@@ -22,7 +22,8 @@ class GroupRows final : public Operator {
                                   MadeTable{rows.count, std::move(groups.columns)}};
         if (rows.count == 0)
             return std::nullopt;
-        narrow_facts(context_.inputs[input].facts);
+        if (!groups.has_odd)
+            narrow_facts(context_.inputs[input].facts);
         rows.slots[input] = std::move(context_.inputs[input].rows_from(stream_, 0, rows.count).slots[input]);
         if (groups.are_sorted || !op_.group.sorted)
             return std::move(rows);

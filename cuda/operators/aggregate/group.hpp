@@ -9,6 +9,7 @@ struct Groups {
     Rows rows;
     std::vector<MadeColumn> columns;
     bool are_sorted = false;
+    bool has_odd = false; // as in DecidedValues, of any argument
 };
 
 // Nothing if there is no room for the groups, or if they have values or aggregates that need sorting.

@@ -2,7 +2,7 @@
 #include "fused/join_table.hpp"
 #include "operators/aggregate/group.hpp"
 #include "operators/sort/sort_runs.hpp"
-#include "plan/evaluate.hpp"
+#include "plan/decided.hpp"
 
 namespace GPUEXT_DEVICE {
 namespace {
@@ -21,7 +21,6 @@ void add_to_hashes(Stream &stream, const Buffer<Value> &keys, uint8_t type, Numb
     });
 }
 
-// A key that is undecided may be anywhere, since its partition then declines.
 Flags partition_rows(Context &context, int index, const Rows &rows, uint32_t partitions) {
     Stream &stream = context.stream;
     const EngineOperator &op = context.op(index);
@@ -34,8 +33,8 @@ Flags partition_rows(Context &context, int index, const Rows &rows, uint32_t par
         Numbers hashes(stream, count);
         stream.fill(hashes.data(), 0, hashes.bytes());
         for (const EngineKey *key = op.order.keys; key < op.order.keys + op.order.group_keys; ++key)
-            add_to_hashes(stream, evaluate_node(context, index, chunk, key->node), op.program.nodes[key->node].type,
-                          hashes);
+            add_to_hashes(stream, decide_node(context, index, chunk, key->node).values,
+                          op.program.nodes[key->node].type, hashes);
         const uint32_t *hash = hashes.data();
         uint8_t *partition = result.data() + first;
         for_each_index(stream, count, 1,
@@ -44,16 +43,17 @@ Flags partition_rows(Context &context, int index, const Rows &rows, uint32_t par
     return result;
 }
 
-MadeColumn join_strings(Stream &stream, const std::vector<Input> &parts, uint32_t groups, uint8_t type) {
+// Takes strings, or numerics of which some are wide.
+MadeColumn join_bytes(Stream &stream, const std::vector<Input> &parts, uint32_t groups, uint8_t type) {
     Buffer<Value> strings(stream, groups, Lifetime::Bulk);
     uint32_t done = 0;
     for (const Input &part : parts) {
         const Rows rows = part.rows_from(stream, 0, part.rows);
         const FieldView field{rows.slots[0].data(), part.column(0), nullptr, type};
-        paste(stream, strings, done, load_values(stream, field, part.rows).data(), part.rows);
+        paste(stream, strings, done, load_wide_values(stream, field, part.rows).data(), part.rows);
         done += part.rows;
     }
-    return make_strings(stream, strings);
+    return is_string(type) ? make_strings(stream, strings) : make_wide_column(stream, strings);
 }
 
 MadeColumn join_values(Stream &stream, std::vector<Groups> &parts, uint32_t column, uint32_t groups, uint8_t type) {
@@ -73,11 +73,14 @@ MadeColumn join_values(Stream &stream, std::vector<Groups> &parts, uint32_t colu
 Groups join_groups(Stream &stream, const EngineInput &schema, std::vector<Groups> parts) {
     Groups all;
     uint32_t groups = 0;
-    for (const Groups &part : parts)
+    for (const Groups &part : parts) {
         groups += part.rows.count;
+        all.has_odd |= part.has_odd;
+    }
     for (uint32_t column = 0; column < schema.ncolumns; ++column) {
         uint8_t type = schema.column_types[column];
-        if (!is_string(type)) {
+        const auto has_bytes = [&](const Groups &part) { return part.columns[column].text.size() > 0; };
+        if (!is_string(type) && std::none_of(parts.begin(), parts.end(), has_bytes)) {
             all.columns.push_back(join_values(stream, parts, column, groups, type));
             continue;
         }
@@ -88,7 +91,7 @@ Groups join_groups(Stream &stream, const EngineInput &schema, std::vector<Groups
             inputs.emplace_back(stream, 0, EngineInput{&type, nullptr, 1, 0, ENGINE_INPUT_MADE},
                                 MadeTable{part.rows.count, std::move(one)});
         }
-        all.columns.push_back(join_strings(stream, inputs, groups, type));
+        all.columns.push_back(join_bytes(stream, inputs, groups, type));
     }
     std::vector<Rows> rows;
     rows.reserve(parts.size());

@@ -2,8 +2,8 @@
 // being stable it keeps the row that PostgreSQL would show for a group: its first.
 #include "operators/aggregate/aggregates.hpp"
 #include "operators/aggregate/group.hpp"
+#include "operators/aggregate/wide_sums.hpp"
 #include "operators/sort/sort_keys.hpp"
-#include "plan/evaluate.hpp"
 
 namespace GPUEXT_DEVICE {
 namespace {
@@ -22,10 +22,8 @@ Words number_groups(Stream &stream, const Flags &flags) {
     return groups;
 }
 
-void append_rows(Stream &stream, Buffer<Value> &ranks) {
-    Value *values = ranks.data();
-    for_each_index(stream, ranks.size(), 1,
-                   [=] GPUEXT_SHARED(uint32_t i) { values[i].integer = values[i].integer << 32 | i; });
+bool has_undecided(Stream &stream, const MadeColumn &column) {
+    return select_few(stream, column.states, ENGINE_UNDECIDED).size() > 0;
 }
 
 class SortedGrouping {
@@ -48,12 +46,13 @@ class SortedGrouping {
         firsts.count = max(firsts.count, 1U);
         keys.parts.resize(keys.before[op_.order.group_keys]);
         const Words groups = number_groups(stream_, heads);
-        std::vector<MadeColumn> columns =
-            aggregate(rows, keys.parts, {order.data(), groups.data(), starts.data(), rows.count, firsts.count});
-        for (const MadeColumn &column : columns)
-            if (select(stream_, column.states, ENGINE_UNDECIDED).size() > 0)
-                throw Failure(ENGINE_DECLINED, "an aggregate has a value that only PostgreSQL can compute");
-        return {std::move(firsts), std::move(columns), true};
+        const Grouping grouping{order.data(), groups.data(), starts.data(), rows.count, firsts.count};
+        std::vector<MadeColumn> columns;
+        for (int column = 0; column < op_.group.naggregates; ++column) {
+            check_interrupt(stream_);
+            columns.push_back(aggregate(rows, keys.parts, grouping, column));
+        }
+        return {std::move(firsts), std::move(columns), true, has_odd_};
     }
 
   private:
@@ -104,53 +103,76 @@ class SortedGrouping {
         return reduce_groups(stream_, grouping, ENGINE_AGGREGATE_COUNT, values.data(), type, heads.data());
     }
 
-    // Strings are compared by their ranks, which carry their rows along.
-    MadeColumn extreme_strings(const Rows &rows, const Grouping &grouping, const EngineAggregate &aggregate,
-                               const Buffer<Value> &strings) {
-        Buffer<Value> ranks = copy_of(stream_, strings.data(), rows.count, Lifetime::Scratch);
-        if (rows.count > 0)
-            rank_strings(context_, index_, {aggregate.collation, aggregate.node, false, false},
-                         {aggregate.collation, false, 0}, rows, ranks);
-        append_rows(stream_, ranks);
-        return finish_strings(
-            stream_, reduce_groups(stream_, grouping, aggregate.kind, ranks.data(), ENGINE_INT64, nullptr), strings);
+    // Takes strings, or numerics that may be wide.
+    MadeColumn extreme_bytes(const Rows &rows, const Grouping &grouping, const EngineAggregate &aggregate,
+                             const Buffer<Value> &values) {
+        const bool of_strings = is_string(op_.program.nodes[aggregate.node].type);
+        if (of_strings && (!aggregate.collation || rows.count == 0))
+            return make_strings(stream_,
+                                pick_extremes(stream_, grouping, aggregate.kind, values, ENGINE_BYTES, values));
+        Buffer<Value> keys = copy_of(stream_, values.data(), rows.count, Lifetime::Scratch);
+        if (!of_strings) {
+            const Buffer<WideBytes> bytes = as_ordered_bytes(stream_, keys);
+            return make_wide_column(stream_,
+                                    pick_extremes(stream_, grouping, aggregate.kind, keys, ENGINE_BYTES, values));
+        }
+        rank_strings(context_, index_, {aggregate.collation, aggregate.node, false, false},
+                     {aggregate.collation, false, 0}, rows, keys);
+        return make_strings(stream_, pick_extremes(stream_, grouping, aggregate.kind, keys, ENGINE_INT64, values));
     }
 
     // Neighbours with one argument share its values, and the parts of a sum their reduction.
-    std::vector<MadeColumn> aggregate(const Rows &rows, std::vector<KeyPart> &parts, const Grouping &grouping) {
-        const EngineInput &schema = context_.plan.inputs[op_.group.input];
-        std::vector<MadeColumn> columns;
-        Buffer<Value> values;
-        Buffer<Partial> partials;
-        EngineAggregate last{0, ENGINE_NONE, ENGINE_AGGREGATE_KIND_COUNT};
-        for (int i = 0; i < schema.ncolumns; ++i) {
-            check_interrupt(stream_);
-            const EngineAggregate next = op_.group.aggregates[i];
-            const bool has_argument = next.node != ENGINE_NONE;
-            if (next.node != last.node)
-                values = has_argument ? evaluate_node(context_, index_, rows, next.node) : Buffer<Value>();
-            if (is_string(schema.column_types[i])) {
-                columns.push_back(extreme_strings(rows, grouping, next, values));
-                last = next;
-                continue;
-            }
-            if (next.kind == ENGINE_AGGREGATE_COUNT_DISTINCT)
-                partials = count_distinct(rows, parts, grouping, next.node, values);
-            else if (next.node != last.node || next.kind != ENGINE_AGGREGATE_SUM_LOW ||
-                     last.kind != ENGINE_AGGREGATE_SUM_HIGH)
-                partials =
-                    reduce_groups(stream_, grouping, next.kind, values.data(),
-                                  has_argument ? op_.program.nodes[next.node].type : uint8_t{ENGINE_BOOL}, nullptr);
-            columns.push_back(finish_groups(stream_, partials, next.kind, schema.column_types[i]));
-            last = next;
+    MadeColumn aggregate(const Rows &rows, std::vector<KeyPart> &parts, const Grouping &grouping, int column) {
+        const EngineAggregate next = op_.group.aggregates[column];
+        const EngineAggregate last = std::exchange(last_, next);
+        const uint8_t result = context_.plan.inputs[op_.group.input].column_types[column];
+        const uint8_t type = next.node != ENGINE_NONE ? op_.program.nodes[next.node].type : uint8_t{ENGINE_BOOL};
+        if (next.node != last.node || (next.collation && argument_.has_odd)) {
+            argument_ = {};
+            if (next.node != ENGINE_NONE)
+                argument_ = decide_key(context_, index_, rows, next.node, next.collation);
+            has_odd_ |= argument_.has_odd;
         }
-        return columns;
+        const Buffer<Value> &values = argument_.values;
+        const bool is_exact = type == ENGINE_NUMERIC && result == ENGINE_NUMERIC;
+        if (is_string(result) || (is_exact && argument_.has_odd && engine_aggregate_is(next.kind, ENGINE_EXTREME)))
+            return extreme_bytes(rows, grouping, next, values);
+
+        const bool shares = next.node == last.node && next.kind == ENGINE_AGGREGATE_SUM_LOW &&
+                            last.kind == ENGINE_AGGREGATE_SUM_HIGH && partials_.size() + wide_sums_.size() > 0;
+        const bool may_widen = is_exact && engine_aggregate_is(next.kind, ENGINE_SUMMING);
+        if (!shares) {
+            wide_sums_ = {};
+            partials_ = may_widen && argument_.has_odd ? Buffer<Partial>()
+                        : next.kind == ENGINE_AGGREGATE_COUNT_DISTINCT
+                            ? count_distinct(rows, parts, grouping, next.node, values)
+                            : reduce_groups(stream_, grouping, next.kind, values.data(), type, nullptr);
+        }
+        if (partials_.size() > 0) {
+            MadeColumn made = finish_groups(stream_, partials_, next.kind, result);
+            if (!has_undecided(stream_, made))
+                return made;
+            if (!may_widen)
+                throw Failure(ENGINE_DECLINED, "a sum is too large or too small for a device");
+            partials_ = {};
+            has_odd_ = true;
+        }
+        if (wide_sums_.size() == 0)
+            wide_sums_ = sum_wide(stream_, grouping, values.data());
+        return finish_wide_sums(stream_, wide_sums_, next.kind);
     }
 
     Context &context_;
     Stream &stream_;
     const EngineOperator &op_;
     const int index_;
+    bool has_odd_ = false;
+
+    // What the last aggregate has left.
+    EngineAggregate last_{0, ENGINE_NONE, ENGINE_AGGREGATE_KIND_COUNT};
+    DecidedValues argument_;
+    Buffer<Partial> partials_;
+    Buffer<WideSum> wide_sums_;
 };
 
 } // namespace

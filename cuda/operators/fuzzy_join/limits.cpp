@@ -63,7 +63,9 @@ IntervalStatement DistanceLimits::prepare(const Context &context, int index, con
 
     if (node.op == ENGINE_OP_SCALAR) {
         statement.role = IntervalStatement::kKnown;
-        statement.known = Interval::of(context.programs[index].scalar(node), node.type);
+        statement.known = context.programs[index].is_wide(node)
+                              ? Interval::any()
+                              : Interval::of(context.programs[index].scalar(node), node.type);
     } else if (node.op == ENGINE_OP_COLUMN) {
         const bool is_ours = statement.column == comparison_.left || statement.column == comparison_.right;
         statement.role = is_ours             ? IntervalStatement::kString

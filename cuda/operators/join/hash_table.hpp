@@ -30,6 +30,8 @@ struct KeysView {
             const ValuesView &piece = fields[i].pieces[piece_of(position)];
             Value value = piece.stored(row_of(position), fields[i].type);
             value.state = piece.state(row_of(position));
+            if (value.is_undecided() && fields[i].type == ENGINE_NUMERIC)
+                value = piece.wide(row_of(position));
             hash = hash_key(hash, value, fields[i].type);
         }
         return hash;
@@ -50,12 +52,23 @@ struct KeysView {
             const Value b = other.fields[i].load(other_row);
             if (a.is_null() || b.is_null())
                 return KeyMatch::Different;
-            if (!a.present() || !b.present())
-                found = KeyMatch::Undecided;
-            else if (compare(a, b, fields[i].type) != 0)
+            if (!a.present() || !b.present()) {
+                const KeyMatch wide = match_wide(fields[i].load_wide(row), other.fields[i].load_wide(other_row), i);
+                if (wide == KeyMatch::Different)
+                    return wide;
+                found = wide == KeyMatch::Undecided ? wide : found;
+            } else if (compare(a, b, fields[i].type) != 0)
                 return KeyMatch::Different;
         }
         return found;
+    }
+
+  private:
+    // It decides only between two wide numerics.
+    GPUEXT_SHARED KeyMatch match_wide(const Value &a, const Value &b, uint32_t key) const {
+        if (fields[key].type != ENGINE_NUMERIC || a.size == 0 || b.size == 0)
+            return KeyMatch::Undecided;
+        return compare(ordered_bytes(a), ordered_bytes(b), ENGINE_BYTES) == 0 ? KeyMatch::Equal : KeyMatch::Different;
     }
 };
 

@@ -1,5 +1,5 @@
 // The projection: computes columns for all rows of its source, and leaves them on the device as a table.
-#include "plan/evaluate.hpp"
+#include "plan/decided.hpp"
 #include "plan/operators.hpp"
 
 namespace GPUEXT_DEVICE {
@@ -27,11 +27,10 @@ class Project final : public Operator {
   private:
     MadeColumn compute(const Rows &rows, int node) {
         check_interrupt(stream_);
-        MadeColumn column =
-            make_column(stream_, evaluate_node(context_, index_, rows, node), op_.program.nodes[node].type);
-        if (select_few(stream_, column.states, ENGINE_UNDECIDED).size() > 0)
-            throw Failure(ENGINE_DECLINED, "a subquery has a value that only PostgreSQL can compute");
-        return column;
+        const uint8_t type = op_.program.nodes[node].type;
+        const DecidedValues decided = decide_node(context_, index_, rows, node);
+        return decided.has_odd && type == ENGINE_NUMERIC ? make_wide_column(stream_, decided.values)
+                                                         : make_column(stream_, decided.values, type);
     }
 
     bool has_run_ = false;

@@ -6,7 +6,6 @@
 
 #include "operators/sort/column_ranks.hpp"
 #include "operators/sort/string_ranks.hpp"
-#include "plan/evaluate.hpp"
 #include "primitives/radix.hpp"
 #include "runtime/policy.hpp"
 
@@ -16,8 +15,10 @@ namespace {
 struct Summary {
     uint64_t lowest = UINT64_MAX; // of the present values, as sortable() gives them
     uint64_t highest = 0;
-    int scale = 0;       // the largest, of numerics
-    uint32_t states = 0; // a bit for each that occurs
+    uint8_t scale = 0; // the largest, of numerics
+    uint8_t least_scale = ENGINE_MAX_SCALE;
+    uint8_t states = 0; // a bit for each that occurs
+    bool has_wide = false;
 
     bool has(EngineState state) const { return states >> state & 1; }
 };
@@ -26,35 +27,47 @@ struct Summarise {
     uint8_t type;
 
     GPUEXT_SHARED Summary operator()(const Value &value) const {
+        const auto states = static_cast<uint8_t>(1U << value.state);
         if (!value.present() || is_string(type))
-            return {UINT64_MAX, 0, 0, 1U << value.state};
+            return {UINT64_MAX, 0, 0, ENGINE_MAX_SCALE, states, false};
         const uint64_t word = sortable(value, type);
-        return {word, word, type == ENGINE_NUMERIC ? Numeric::unpack(value.integer).scale : 0, 1U << value.state};
+        const auto scale = static_cast<uint8_t>(type == ENGINE_NUMERIC ? Numeric::unpack(value.integer).scale : 0);
+        return {word, word, scale, scale, states, value.size > 0};
     }
 };
 
 struct Combine {
     GPUEXT_SHARED Summary operator()(const Summary &a, const Summary &b) const {
-        return {min(a.lowest, b.lowest), max(a.highest, b.highest), max(a.scale, b.scale), a.states | b.states};
+        return {min(a.lowest, b.lowest),
+                max(a.highest, b.highest),
+                max(a.scale, b.scale),
+                min(a.least_scale, b.least_scale),
+                static_cast<uint8_t>(a.states | b.states),
+                a.has_wide || b.has_wide};
     }
 };
 
 Summary summarise(Stream &stream, const Buffer<Value> &values, uint8_t type) {
-    const Summary summary = thrust::transform_reduce(policy(stream, values.size() * 4), values.data(), values.end(),
-                                                     Summarise{type}, Summary{}, Combine{});
-    if (summary.has(ENGINE_UNDECIDED))
-        throw Failure(ENGINE_DECLINED, "a key has a value that only PostgreSQL can compute or compare");
-    return summary;
+    return thrust::transform_reduce(policy(stream, values.size() * 4), values.data(), values.end(), Summarise{type},
+                                    Summary{}, Combine{});
+}
+
+// Can the digits of narrow numerics all be given one scale?  The summary has their words.
+bool fit_one_scale(const Summary &summary) {
+    const auto fits = [&](uint64_t word) {
+        const Int128 digits =
+            Numeric{Numeric::unpack(from_sortable(word, ENGINE_NUMERIC).integer).digits, summary.least_scale}.digits_at(
+                summary.scale);
+        return digits == static_cast<int64_t>(digits);
+    };
+    return fits(summary.lowest) && fits(summary.highest);
 }
 
 void rescale(Stream &stream, Buffer<Value> &numerics, int scale) {
     Value *values = numerics.data();
     for_each_index(stream, numerics.size(), 4, [=] GPUEXT_SHARED(uint32_t i) {
-        if (!values[i].present())
-            return;
-        const Int128 digits = Numeric::unpack(values[i].integer).digits_at(scale);
-        values[i] = digits == static_cast<int64_t>(digits) ? Value::of_integer(static_cast<int64_t>(digits))
-                                                           : Value::undecided();
+        if (values[i].present())
+            values[i].integer = static_cast<int64_t>(Numeric::unpack(values[i].integer).digits_at(scale));
     });
 }
 
@@ -64,6 +77,11 @@ void replace_by_ranks(Stream &stream, Buffer<Value> &strings, const uint32_t *ra
         if (values[i].present())
             values[i] = Value::of_integer(ranks[i]);
     });
+}
+
+void rank_numerics(Stream &stream, Buffer<Value> &numerics) {
+    const Buffer<WideBytes> bytes = as_ordered_bytes(stream, numerics);
+    replace_by_ranks(stream, numerics, rank_by_bytes(stream, numerics).ranks.data());
 }
 
 KeyPart null_part(Stream &stream, const Buffer<Value> &keys, bool nulls_first) {
@@ -117,10 +135,12 @@ std::vector<KeyPart> parts_of(Stream &stream, Buffer<Value> values, uint8_t type
     if (!summary.has(ENGINE_PRESENT))
         return {};
     if (is_string(type) || type == ENGINE_NUMERIC) {
-        if (type == ENGINE_NUMERIC)
+        if (is_string(type))
+            descending = rank(values);
+        else if (!summary.has_wide && fit_one_scale(summary))
             rescale(stream, values, summary.scale);
         else
-            descending = rank(values);
+            rank_numerics(stream, values);
         type = ENGINE_INT64;
         summary = summarise(stream, values, type);
     }
@@ -134,6 +154,13 @@ std::vector<KeyPart> parts_of(Stream &stream, Buffer<Value> values, uint8_t type
 }
 
 } // namespace
+
+DecidedValues decide_key(Context &context, int index, const Rows &rows, int node, uint32_t collation) {
+    DecidedValues decided = decide_node(context, index, rows, node);
+    if (decided.has_odd && collation)
+        throw Failure(ENGINE_DECLINED, "a string that a device cannot hold is to be collated");
+    return decided;
+}
 
 bool rank_strings(Context &context, int index, const EngineKey &order, const EngineCollation &collation,
                   const Rows &rows, Buffer<Value> &values) {
@@ -158,8 +185,9 @@ std::vector<KeyPart> key_parts(Context &context, int index, int key, const Rows 
     // A null stands in as an empty string, and may take one place of the top.
     const uint32_t top = key == 0 && top_of(op) > 0 && top_of(op) < rows.count ? top_of(op) + 1 : 0;
     const EngineCollation collation{order.collation, order.descending, top};
+    DecidedValues decided = decide_key(context, index, rows, order.node, order.collation);
     return parts_of(
-        context.stream, evaluate_node(context, index, rows, order.node), op.program.nodes[order.node].type, order,
+        context.stream, std::move(decided.values), op.program.nodes[order.node].type, order,
         [&](Buffer<Value> &strings) { return rank_strings(context, index, order, collation, rows, strings); });
 }
 

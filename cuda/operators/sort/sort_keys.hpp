@@ -1,7 +1,7 @@
 // Turns keys of any type into few bits that sort as they do, and orders rows by those.
 #pragma once
 
-#include "plan/context.hpp"
+#include "plan/decided.hpp"
 
 namespace GPUEXT_DEVICE {
 
@@ -49,6 +49,9 @@ struct PartsView {
         return false;
     }
 };
+
+// Like decide_node().  The host collates only the strings that a column has.
+DecidedValues decide_key(Context &context, int index, const Rows &rows, int node, uint32_t collation);
 
 // Replaces a node's strings by their ranks, and returns whether those are still to be reversed.
 bool rank_strings(Context &context, int index, const EngineKey &order, const EngineCollation &collation,

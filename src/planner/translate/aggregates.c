@@ -23,9 +23,6 @@
 #include "expr/types.h"
 #include "planner/translate/aggregates.h"
 
-/* A square root with so many more places rounds as the exact one does. */
-#define ROOT_PLACES 200
-
 static Expr *
 collated_aggregate(Aggregates *aggregates, EngineAggregateKind kind, Expr *argument, Oid type, Oid collation)
 {
@@ -133,10 +130,7 @@ exact_spread(Aggregates *aggregates, Expr *argument, bool of_sample, bool root)
 	Expr *spread = apply("/", excess, apply("*", count, degrees));
 
 	if (root)
-		spread = call(
-			F_ROUND_NUMERIC_INT4,
-			list_make2(call(F_SQRT_NUMERIC, list_make1(apply("+", spread, numeric_const(0, ROOT_PLACES)))),
-					   call(F_SCALE, list_make1(spread))));
+		spread = root_at_own_scale(spread);
 	return make_choice(apply(">", degrees, zero), make_choice(apply(">", excess, zero), spread, zero), NULL);
 }
 

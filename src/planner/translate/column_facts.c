@@ -15,11 +15,12 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
+#include "expr/lower.h"
 #include "expr/values.h"
 #include "planner/cost/bins.h"
 #include "planner/translate/column_facts.h"
 
-/* Any numeric of this precision fits a device. */
+/* Any number of this precision is narrow. */
 #define SAFE_PRECISION 17
 
 static const Var *
@@ -121,9 +122,9 @@ samples_fit(HeapTuple statistics, int kind, const DeviceType *type)
 	return fit;
 }
 
-/* Is some value likely to be too precise for a device? */
+/* Is some value likely to be a wide numeric? */
 bool
-column_may_be_undecided(const PlanBuilder *builder, const Expr *column)
+column_may_be_wide(const PlanBuilder *builder, const Expr *column)
 {
 	const DeviceType *type = device_type(exprType((Node *) column));
 	const Var *var = first_var(column);
@@ -137,8 +138,8 @@ column_may_be_undecided(const PlanBuilder *builder, const Expr *column)
 		(modifier >= VARHDRSZ && (modifier - VARHDRSZ) >> 16 <= SAFE_PRECISION))
 		return false;
 	if (!IsA(column, Var))
-		return var && device_type(var->vartype) == type &&
-			   column_may_be_undecided(builder, (const Expr *) var);
+		return !is_likely_narrow(column) ||
+			   (var && device_type(var->vartype) == type && column_may_be_wide(builder, (const Expr *) var));
 
 	statistics = search_statistics(builder, var);
 	if (!statistics)

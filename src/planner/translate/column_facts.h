@@ -9,6 +9,6 @@
 
 extern double column_width(const PlanBuilder *builder, const Expr *column);
 extern double column_distinct(const PlanBuilder *builder, const Expr *column, double rows);
-extern bool column_may_be_undecided(const PlanBuilder *builder, const Expr *column);
+extern bool column_may_be_wide(const PlanBuilder *builder, const Expr *column);
 
 #endif /* GPUEXT_COLUMN_FACTS_H */

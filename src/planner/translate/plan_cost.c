@@ -54,6 +54,9 @@
 /* The launches that a range takes, in steps. */
 #define RANGE_STEPS 3
 
+/* A node takes so many times longer with wide numerics. */
+#define WIDE_FACTOR 20
+
 /* Starting on a string takes as long as matching so many bytes. */
 #define MATCH_START_BYTES 16
 
@@ -234,11 +237,23 @@ matched_bytes(const PlanBuilder *builder, const Program *program)
 	return bytes;
 }
 
+static bool
+is_likely_wide(const PlanBuilder *builder, const Program *program)
+{
+	for (int i = 0; i < program->code.ncolumns; i++)
+		if (column_may_be_wide(builder, program->columns[i]))
+			return true;
+	return has_wide_nodes(program, 0);
+}
+
 static double
 program_seconds(const Model *model, const Program *program)
 {
-	return (program->code.nnodes * (model->is_fused ? model->rates->fold : model->rates->node) +
-			count_measures(program) * model->rates->measure +
+	double node_seconds = is_likely_wide(model->builder, program) ? model->rates->node * WIDE_FACTOR
+						  : model->is_fused						  ? model->rates->fold
+																  : model->rates->node;
+
+	return (program->code.nnodes * node_seconds + count_measures(program) * model->rates->measure +
 			matched_bytes(model->builder, program) * model->rates->match) /
 		   model->speedup;
 }
@@ -254,7 +269,7 @@ add_condition_work(Model *model, int index, double rows, Work *work)
 
 	work->device += rows * program_seconds(model, program);
 	foreach(cell, op->right_keys)
-		if (column_may_be_undecided(model->builder, lfirst(cell)))
+		if (column_may_be_wide(model->builder, lfirst(cell)))
 			on_postgres = list_concat_copy(op->key_quals, op->quals);
 	if (on_postgres == NIL)
 		return;
@@ -423,7 +438,10 @@ add_sort_work(Model *model, int index, double rows)
 	foreach(cell, op->keys)
 	{
 		int key = foreach_current_index(cell);
-		bool is_string = engine_is_string(device_type(exprType(lfirst(cell)))->storage);
+		EngineType type = device_type(exprType(lfirst(cell)))->storage;
+		bool is_string =
+			engine_is_string(type) ||
+			(type == ENGINE_NUMERIC && is_likely_wide(model->builder, model->compiled->operators[index]));
 		double sorted = key == 0 || op->kind == ENGINE_OPERATOR_GROUP
 							? rows
 							: Min(rows, rows_wanted(model->builder, index) * 8);
@@ -441,7 +459,8 @@ static bool
 is_hashed(const Model *model, int index)
 {
 	return model->builder->spec.operators[index].kind == ENGINE_OPERATOR_GROUP &&
-		   engine_may_hash(&model->compiled->plan, &model->compiled->plan.operators[index]);
+		   engine_may_hash(&model->compiled->plan, &model->compiled->plan.operators[index]) &&
+		   !is_likely_wide(model->builder, model->compiled->operators[index]);
 }
 
 static void
@@ -556,17 +575,9 @@ add_operator_work(Model *model, int index, Work *work)
 static bool
 is_likely_to_finish(const Model *model, Reason *reason)
 {
-	const DevicePlanSpec *spec = &model->builder->spec;
-	ListCell *cell;
-
-	if (model->bytes - model->split_bytes >
-		(double) model->service->devices[model->device_cost.device].work_limit)
-		return give_reason(reason, "it is predicted to need too much memory", "Raise gpuext.work_memory.");
-	for (const OperatorSpec *op = spec->operators; op < spec->operators + spec->noperators; op++)
-		foreach(cell, op->kind == ENGINE_OPERATOR_JOIN ? NIL : list_concat_copy(op->keys, op->arguments))
-			if (lfirst(cell) && column_may_be_undecided(model->builder, lfirst(cell)))
-				return give_reason(reason, "a key may have values that are too precise for a device", NULL);
-	return true;
+	return model->bytes - model->split_bytes <=
+			   (double) model->service->devices[model->device_cost.device].work_limit ||
+		   give_reason(reason, "it is predicted to need too much memory", "Raise gpuext.work_memory.");
 }
 
 static double

@@ -19,7 +19,6 @@
 #include "expr/functions.h"
 #include "expr/lower.h"
 #include "planner/translate/translate.h"
-#include "planner/translate/column_facts.h"
 
 /* Vars for the columns of an input, each with the type of an expression. */
 List *
@@ -90,12 +89,11 @@ can_defer(const PlanBuilder *builder, Expr *target)
 }
 
 static bool
-can_project(const PlanBuilder *builder, Program *program, Expr *expr)
+can_project(Program *program, Expr *expr)
 {
 	Expr *value = can_store(list_make1(expr)) ? as_device_value(expr) : NULL;
 
-	return value && !executor_params(value) && program_add_key(program, value) != NO_NODE &&
-		   !column_may_be_undecided(builder, value);
+	return value && !executor_params(value) && program_add_key(program, value) != NO_NODE;
 }
 
 /* The key as a column of one input, or NULL. */
@@ -151,7 +149,7 @@ prepare_join_side(PlanBuilder *builder, const Choice *choice, List *keys, Side *
 		return false;
 	foreach(cell, computed)
 	{
-		if (!can_project(builder, program, lfirst(cell)))
+		if (!can_project(program, lfirst(cell)))
 			return false;
 		values = lappend(values, as_device_value(lfirst(cell)));
 	}

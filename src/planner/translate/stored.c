@@ -217,6 +217,16 @@ without_trailing_zeros(Node *node, void *context)
 							  DirectFunctionCall1(numeric_trim_scale, known->constvalue), false, false);
 }
 
+/* The backend rounds such a scalar, and the rows beside it then stay narrow. */
+static bool
+is_wide_as_a_rule(const PlanBuilder *builder, Expr *value)
+{
+	Program *program = next_program(builder);
+
+	program_add_key(program, value);
+	return has_wide_nodes(program, 0);
+}
+
 static bool
 store_initplan(PlanBuilder *builder, const SubPlan *initplan, List *quals)
 {
@@ -227,7 +237,8 @@ store_initplan(PlanBuilder *builder, const SubPlan *initplan, List *quals)
 
 	param->paramkind = PARAM_EXEC;
 	param->paramid = linitial_int(initplan->setParam);
-	if (!project_subplan(builder, initplan->plan_id, &value))
+	if (!project_subplan(builder, initplan->plan_id, &value) ||
+		is_wide_as_a_rule(builder, linitial(builder->spec.operators[value.op].arguments)))
 		return false;
 	builder->spec.operators[value.op].arguments =
 		(List *) without_trailing_zeros((Node *) builder->spec.operators[value.op].arguments, NULL);

@@ -105,7 +105,7 @@ column_reserve(Charge *charge, SegmentColumn *column, size_t rows, size_t text_s
 		return false;
 	column->reserved = bytes;
 	data->values = resize(data->values, rows * engine_type_width(data->type), &ok);
-	if (engine_is_string(data->type))
+	if (engine_is_string(data->type) || text_size > 0)
 		data->text = resize(data->text, text_size, &ok);
 	if (had_states || states)
 		data->states = resize(data->states, rows, &ok);
@@ -116,15 +116,43 @@ column_reserve(Charge *charge, SegmentColumn *column, size_t rows, size_t text_s
 	return ok;
 }
 
+static bool
+is_wide(const EngineColumnData *numerics, size_t row)
+{
+	return numerics->states[row] == ENGINE_UNDECIDED && ((const uint64_t *) numerics->values)[row] != 0;
+}
+
+/* Returns the size of the text that some rows have, and finds where it starts. */
+static uint32_t
+find_text(const EngineColumnData *source, uint32_t first, uint32_t end, uint32_t *start)
+{
+	const uint32_t *ends = source->values;
+	const uint64_t *words = source->values;
+	uint32_t size = 0;
+
+	*start = 0;
+	if (engine_is_string(source->type) && first < end)
+	{
+		*start = first > 0 ? ends[first - 1] : 0;
+		return ends[end - 1] - *start;
+	}
+	for (uint32_t row = first; source->text_size > 0 && row < end; row++)
+	{
+		if (!is_wide(source, row))
+			continue;
+		*start = size == 0 ? (uint32_t) words[row] : *start;
+		size += words[row] >> 32;
+	}
+	return size;
+}
+
 /* Adds the rows from "first" up to "end". */
 static bool
 column_append(Charge *charge, SegmentColumn *column, const EngineColumnData *source, uint32_t first,
 			  uint32_t end)
 {
-	const uint32_t *source_ends = source->values;
-	bool has_text = engine_is_string(source->type) && first < end;
-	uint32_t skipped = has_text && first > 0 ? source_ends[first - 1] : 0;
-	uint32_t added = has_text ? source_ends[end - 1] - skipped : 0;
+	uint32_t skipped;
+	uint32_t added = find_text(source, first, end, &skipped);
 	EngineColumnData *data = &column->data;
 	size_t width = engine_type_width(data->type);
 	size_t rows = (size_t) data->rows + (end - first);
@@ -145,15 +173,14 @@ column_append(Charge *charge, SegmentColumn *column, const EngineColumnData *sou
 		memcpy((uint8_t *) data->states + data->rows, source->states + first, end - first);
 	else if (data->states)
 		memset((uint8_t *) data->states + data->rows, ENGINE_PRESENT, end - first);
-	if (has_text)
-	{
-		uint32_t *ends = (uint32_t *) data->values;
-		uint32_t base = data->text_size;
-
-		memcpy((uint8_t *) data->text + base, source->text + skipped, added);
+	if (added > 0)
+		memcpy((uint8_t *) data->text + data->text_size, source->text + skipped, added);
+	if (engine_is_string(data->type))
 		for (size_t row = data->rows; row < rows; row++)
-			ends[row] += base - skipped;
-	}
+			((uint32_t *) data->values)[row] += data->text_size - skipped;
+	else if (added > 0)
+		for (size_t row = data->rows; row < rows; row++)
+			((uint64_t *) data->values)[row] += is_wide(data, row) ? (uint64_t) data->text_size - skipped : 0;
 	data->rows = rows;
 	data->text_size = text_size;
 	return true;

@@ -2,7 +2,7 @@
  * execution.c
  *		The service's side of a device plan: the host of a device's running plan.
  *
- * When the device needs an input, a outcome or a collation, its thread puts a
+ * When the device needs an input, an outcome, a value or a collation, its thread puts a
  * question to the backend and waits.  So no operator has to be resumable, and an
  * input is read only as far as the result needs.
  */
@@ -19,7 +19,7 @@ struct Execution
 	uint64_t since;
 	EnginePlan plan;
 	void *plan_arrays;
-	EngineBindings bindings; /* of the last answer that had any */
+	EngineBindings bindings; /* or the values of the last answer that had any */
 	void *binding_arrays;
 	EngineExecution *running;
 	Peer peer;
@@ -178,6 +178,21 @@ recheck(void *arg, uint32_t op, uint32_t records, const uint8_t **outcomes, cons
 }
 
 static bool
+evaluate(void *arg, uint32_t op, uint32_t node, uint32_t records, const EngineBindings **values)
+{
+	Execution *execution = arg;
+	Question question = {.kind = QUESTION_EVALUATE, .subject = op, .node = node};
+	const Answer *answer = as_answer(execution, put_question(execution, question, records));
+
+	if (!answer)
+		return false;
+	*values = &execution->bindings;
+	free(execution->binding_arrays);
+	return decode_values(execution->plan.operators[op].program.nodes[node].type, records, answer,
+						 &execution->bindings, &execution->binding_arrays);
+}
+
+static bool
 collate_put(void *arg, const EngineCollation *collation, uint32_t records)
 {
 	Question question = {.kind = QUESTION_COLLATE_PUT, .collation = *collation};
@@ -268,11 +283,19 @@ static bool
 start_running(Execution *execution, void *questions)
 {
 	const DeviceStream *stream = &execution->stream;
-	EngineHost host = {
-		execution,	 questions, SLOT_SIZE,
-		supply,		 recheck,	collate_put,
-		collate_get, recall,	make_room,
-		remember,	 report,	(uint64_t *) ((char *) questions + (ROWS_MADE_OFFSET - REPLY_OFFSET))};
+	EngineHost host = {execution,
+					   questions,
+					   SLOT_SIZE,
+					   supply,
+					   recheck,
+					   evaluate,
+					   collate_put,
+					   collate_get,
+					   recall,
+					   make_room,
+					   remember,
+					   report,
+					   (uint64_t *) ((char *) questions + (ROWS_MADE_OFFSET - REPLY_OFFSET))};
 
 	return engine_ok(stream->engine, stream->engine->execution_create(stream->handle, &execution->plan, &host,
 																	  &execution->running));

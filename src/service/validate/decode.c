@@ -96,7 +96,7 @@ node_is_sound(const EngineProgram *program, int index, uint32_t nscalars)
 static bool
 is_within_text(const EngineBindings *bindings, const EngineScalar *scalar)
 {
-	return scalar->state == ENGINE_PRESENT && (uint64_t) scalar->bits <= bindings->text_size &&
+	return (uint64_t) scalar->bits <= bindings->text_size &&
 		   scalar->size <= bindings->text_size - scalar->bits && scalar->bits % 8 == 0;
 }
 
@@ -125,6 +125,23 @@ is_in_range(int64_t word, EngineType type)
 }
 
 static bool
+is_wide_size(uint64_t size)
+{
+	return size >= ENGINE_WIDE_ORDER_AT && size <= ENGINE_MAX_WIDE_BYTES;
+}
+
+static bool
+scalar_is_sound(const EngineBindings *bindings, const EngineScalar *scalar, EngineType type)
+{
+	if (type == ENGINE_NUMERIC && scalar->size > 0)
+		return scalar->state != ENGINE_NULL && is_wide_size(scalar->size) && is_within_text(bindings, scalar);
+	if (scalar->state != ENGINE_PRESENT)
+		return scalar->size == 0;
+	return engine_is_string(type) ? is_within_text(bindings, scalar)
+								  : scalar->size == 0 && is_in_range(scalar->bits, type);
+}
+
+static bool
 check_bindings(const EngineProgram *program, const EngineBindings *bindings)
 {
 	const EngineScalar *scalars = bindings->scalars;
@@ -136,12 +153,10 @@ check_bindings(const EngineProgram *program, const EngineBindings *bindings)
 	{
 		const EngineScalar *scalar = node->op == ENGINE_OP_SCALAR ? &scalars[node->args[0]] : NULL;
 
-		if (!scalar || scalar->state != ENGINE_PRESENT)
-			continue;
-		if (!engine_is_string(node->type))
-			sound = is_in_range(scalar->bits, node->type);
-		else
-			sound = is_within_text(bindings, scalar);
+		sound = !scalar || scalar_is_sound(bindings, scalar, node->type);
+		if (sound && scalar && node->type == ENGINE_NUMERIC && scalar->size > 0 &&
+			scalar->state == ENGINE_PRESENT)
+			sound = is_in_range(engine_wide_word(bindings->text + scalar->bits), ENGINE_NUMERIC);
 	}
 	return sound || fail(REPLY_BAD_REQUEST, "malformed bindings");
 }
@@ -156,8 +171,9 @@ check_program(const EngineProgram *program, const EngineBindings *bindings)
 	return sound ? check_bindings(program, bindings) : fail(REPLY_BAD_REQUEST, "malformed program");
 }
 
-bool
-decode_bindings(const EngineOperator *op, const Answer *answer, EngineBindings *bindings, void **memory)
+/* The caller frees the memory, which the backend cannot change. */
+static bool
+copy_bindings(const Answer *answer, EngineBindings *bindings, void **memory)
 {
 	char *arrays = (char *) answer->arrays;
 	Transfer in_slot = {.next = arrays, .end = arrays + sizeof(answer->arrays)};
@@ -167,20 +183,61 @@ decode_bindings(const EngineOperator *op, const Answer *answer, EngineBindings *
 	transfer_bindings(&in_slot, bindings);
 	size = in_slot.next - arrays;
 	*memory = NULL;
-	if (in_slot.has_overrun || bindings->nscalars != op->bindings.nscalars)
+	if (in_slot.has_overrun)
 		return fail(REPLY_BAD_REQUEST, "malformed bindings");
 	*memory = allocate(size);
-	if (!*memory)
+	if (*memory)
+		transfer_bindings(&(Transfer){.next = *memory, .end = (char *) *memory + size, .is_sending = true},
+						  bindings);
+	return *memory != NULL;
+}
+
+bool
+decode_bindings(const EngineOperator *op, const Answer *answer, EngineBindings *bindings, void **memory)
+{
+	return copy_bindings(answer, bindings, memory) &&
+		   (bindings->nscalars == op->bindings.nscalars ? check_bindings(&op->program, bindings)
+														: fail(REPLY_BAD_REQUEST, "malformed bindings"));
+}
+
+/* Takes the answer to a question for so many values of a type. */
+bool
+decode_values(EngineType type, uint32_t asked, const Answer *answer, EngineBindings *values, void **memory)
+{
+	bool sound;
+
+	if (!copy_bindings(answer, values, memory))
 		return false;
-	transfer_bindings(&(Transfer){.next = *memory, .end = (char *) *memory + size, .is_sending = true},
-					  bindings);
-	return check_bindings(&op->program, bindings);
+	sound = values->nscalars > 0 && values->nscalars <= asked;
+	for (const EngineScalar *value = values->scalars; sound && value < values->scalars + values->nscalars;
+		 value++)
+		sound = value->state <= ENGINE_UNDECIDED && value->size <= ENGINE_MAX_STRING_BYTES &&
+				scalar_is_sound(values, value, type);
+	return sound || fail(REPLY_BAD_REQUEST, "malformed values");
 }
 
 static bool
 within_slot(uint32_t offset, uint64_t size)
 {
 	return offset % 8 == 0 && offset + size <= SLOT_SIZE;
+}
+
+/* The bytes of wide numerics follow one another. */
+static bool
+wide_numerics_are_sound(const EngineColumnData *data)
+{
+	const uint64_t *words = data->values;
+	uint64_t end = 0;
+
+	for (uint32_t row = 0; data->states && row < data->rows; row++)
+	{
+		if (data->states[row] != ENGINE_UNDECIDED || words[row] == 0)
+			continue;
+		if ((uint32_t) words[row] != end || !is_wide_size(words[row] >> 32))
+			return false;
+		end += words[row] >> 32;
+	}
+	return end == data->text_size;
 }
 
 /* Only these two types have bit patterns that are no value. */
@@ -211,11 +268,13 @@ decode_column(const uint8_t *slot, BatchColumn column, EngineColumnData *data)
 	for (uint32_t row = 0; data->states && row < data->rows; row++)
 		if (data->states[row] > ENGINE_UNDECIDED)
 			return false;
-	if (!engine_is_string(data->type))
+	if (!engine_is_string(data->type) && data->type != ENGINE_NUMERIC)
 		return values_are_in_range(data);
 
 	data->text = slot + column.text;
 	data->text_size = column.text_size;
+	if (data->type == ENGINE_NUMERIC)
+		return values_are_in_range(data) && wide_numerics_are_sound(data);
 	ends = data->values;
 	for (uint32_t row = 0; row < data->rows; begin = ends[row++])
 		if (ends[row] < begin || ends[row] > data->text_size || ends[row] - begin > ENGINE_MAX_STRING_BYTES)
