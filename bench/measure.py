@@ -25,8 +25,10 @@ from regret import time_regret
 from report import write_charts, write_tables
 from sleep import measure_sleep
 from stream import time_streams
+from suite import compare_suite
 from sweep import sweep_joins
 from tpch import compare_tpch
+from weblog import WEBLOG
 
 GROWN = ("fuzzy_filter", "fuzzy_dedupe", "join_sum", "star")
 
@@ -56,13 +58,13 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument(
         "--only",
         default="",
-        help="regular expression for the queries, for tpch_01 to tpch_22, for joules (all but those), "
+        help="regular expression for the queries, for tpch_01 to tpch_22 and weblog_*, for joules (all but those), "
         f"for limits (all), and for growth, regret, {', '.join(SECTIONS)}",
     )
-    for option, pattern in (("--peers", "joules|tpch|growth"), ("--words-only", "^fuzzy")):
+    for option, pattern in (("--peers", "joules|tpch|weblog|growth"), ("--words-only", "^fuzzy")):
         parser.add_argument(option, action="store_const", dest="only", const=pattern, help=f"--only '{pattern}'")
     parser.add_argument("--setups", default="", help="regular expression for the columns, such as 'cuda|tuned|DuckDB'")
-    parser.add_argument("--limit", type=float, default=60, help="the seconds after which a query of TPC-H is cut off")
+    parser.add_argument("--limit", type=float, default=60, help="the seconds after which a suite's query is cut off")
     parser.add_argument("--queries", type=int, default=1000, help="how many random queries regret times")
     parser.add_argument("--seed", type=int, default=1, help="of regret's first schema")
     parser.add_argument("--out", type=Path, default=Path("results"), help="the folder for the tables and the charts")
@@ -98,7 +100,7 @@ def main() -> None:
     if missing := [name for name in ("duckdb", "rapidfuzz", "numpy", "matplotlib") if not find_spec(name)]:
         print(f"The peers and charts that need {', '.join(missing)} are left out.")
     compare_and_report(options, device)
-    faults = time_regret(options, device) + compare_tpch(options, device)
+    faults = time_regret(options, device) + compare_tpch(options, device) + compare_suite(WEBLOG, options, device)
     for name, section in SECTIONS.items():
         if re.search(options.only, name):
             section(device, options.scale)

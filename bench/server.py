@@ -5,12 +5,19 @@ import re
 import shlex
 import subprocess
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import TypeVar
 
 PSQL = ["psql", "-XqAt", "-vON_ERROR_STOP=1"]
 CORES = len(os.sched_getaffinity(0))
+FEWEST_THREADS = 8
+
+Item = TypeVar("Item")
+
+# Takes a table's name, its columns, what follows COPY's FROM, and the scale.
+CopyToPeer = Callable[[str, str, str, float], None]
 
 
 @dataclass(frozen=True)
@@ -32,6 +39,21 @@ def timed(setup: str, statements: Sequence[str], before_each: str = "") -> tuple
     script += "".join(f"{before_each}\\timing on\n{statement};\n\\timing off\n" for statement in statements)
     plan, _, *parts = re.split(r"^Time: ([\d.]+) ms.*\n", psql(script), flags=re.MULTILINE)
     return plan, list(map(float, parts[1::2])), parts[:-1:2]
+
+
+def at_once(work: Callable[[Item], object], items: Iterable[Item]) -> None:
+    with ThreadPoolExecutor(max(CORES, FEWEST_THREADS)) as pool:
+        list(pool.map(work, items))
+
+
+def read_into_buffers(name: str) -> None:
+    """A scan of a large table would pass them by, and write each page that it marks."""
+    if not psql("SELECT 1 FROM pg_extension WHERE extname = 'pg_prewarm'"):
+        return
+    blocks = int(psql(f"SELECT pg_relation_size('{name}') / current_setting('block_size')::int"))
+    step = max(blocks // CORES, 1 << 14)
+    ranges = [(first, min(first + step, blocks) - 1) for first in range(0, blocks, step)]
+    at_once(psql, [f"SELECT pg_prewarm('{name}', 'buffer', 'main', {first}, {last})" for first, last in ranges])
 
 
 def generator(*arguments: object) -> str:

@@ -5,15 +5,11 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
-from server import CORES, PSQL, psql
-
-Item = TypeVar("Item")
+from server import CORES, PSQL, CopyToPeer, at_once, psql, read_into_buffers
 
 FACTOR = 10
 MONEY = "numeric(15,2)"
@@ -70,11 +66,6 @@ TABLES = {
 }
 
 
-def at_once(work: Callable[[Item], object], items: Iterable[Item]) -> None:
-    with ThreadPoolExecutor(max(CORES, len(TABLES))) as pool:
-        list(pool.map(work, items))
-
-
 def copy_table(path: Path) -> None:
     name, turn = path.stem, threading.Lock()
     not_null = ", ".join(f"ALTER {column} SET NOT NULL" for column in re.findall(r"\w+", TABLES[name].key))
@@ -96,25 +87,16 @@ def copy_table(path: Path) -> None:
         at_once(copy_some, range(min(path.stat().st_size // BYTES_PER_CONNECTION + 1, max(CORES * 3 // 4, 2))))
 
 
-def read_into_buffers(name: str) -> None:
-    """A scan of a large table would pass them by, and write each page that it marks."""
-    blocks = int(psql(f"SELECT pg_relation_size('{name}') / current_setting('block_size')::int"))
-    step = max(blocks // CORES, 1 << 14)
-    ranges = [(first, min(first + step, blocks) - 1) for first in range(0, blocks, step)]
-    at_once(psql, [f"SELECT pg_prewarm('{name}', 'buffer', 'main', {first}, {last})" for first, last in ranges])
-
-
 def finish_table(name: str) -> None:
     """No older transaction may be open, or VACUUM leaves the visibility map empty."""
     table = TABLES[name]
-    if psql("SELECT FROM pg_extension WHERE extname = 'pg_prewarm'"):
-        read_into_buffers(name)
+    read_into_buffers(name)
     unique = f"CREATE UNIQUE INDEX {name}_pkey ON {name} ({table.key})"
     at_once(psql, [unique, *(f"CREATE INDEX ON {name} ({columns})" for columns in table.indexes)])
     psql(f"ALTER TABLE {name} ADD PRIMARY KEY USING INDEX {name}_pkey; VACUUM ANALYZE {name}")
 
 
-def load_tables(scale: float, copy_to_peer: Callable[[str, str, str, float], None] | None) -> None:
+def load_tables(scale: float, copy_to_peer: CopyToPeer | None) -> None:
     started = time.monotonic()
 
     def note(step: str) -> None:
@@ -125,8 +107,6 @@ def load_tables(scale: float, copy_to_peer: Callable[[str, str, str, float], Non
             if copy_to_peer:
                 copy_to_peer(name, table.columns, f"'{folder}/{name}.csv' (HEADER)", scale)
 
-    psql("""CREATE SCHEMA tpch;
-        SELECT 'CREATE EXTENSION pg_prewarm' FROM pg_available_extensions WHERE name = 'pg_prewarm' \\gexec""")
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(1) as beside:
         subprocess.run(["tpchgen-cli", "csv", "--quiet", "-s", f"{FACTOR * scale:g}", "-o", folder], check=True)
         note(f"generated scale factor {FACTOR * scale:g}")

@@ -32,10 +32,37 @@ extern "C" {
 /* Searches and indexes measure no longer text. */
 #define ENGINE_MAX_CHARS 255
 
+ENGINE_INLINE uint32_t engine_load_half(const uint8_t *bytes) {
+    return (uint32_t)bytes[0] | (uint32_t)bytes[1] << 8 | (uint32_t)bytes[2] << 16 | (uint32_t)bytes[3] << 24;
+}
+
+/*
+ * The first eight of one or more bytes, the first lowest and with zeros for any that are missing.
+ * A GPU reads the aligned words that they lie in, so its allocations are whole words.
+ */
+ENGINE_INLINE uint64_t engine_load_word(const uint8_t *bytes, uint32_t size) {
+#ifdef __CUDA_ARCH__
+    const uint32_t skipped = (uint32_t)((uint64_t)bytes & 7);
+    const uint64_t *aligned = (const uint64_t *)(bytes - skipped);
+    uint64_t word = aligned[0] >> 8 * skipped;
+    if (skipped > 0 && skipped + size > 8)
+        word |= aligned[1] << 8 * (8 - skipped);
+    return size < 8 ? word & (((uint64_t)1 << 8 * size) - 1) : word;
+#else
+    if (size >= 8)
+        return engine_load_half(bytes) | (uint64_t)engine_load_half(bytes + 4) << 32;
+    if (size >= 4)
+        return engine_load_half(bytes) | (uint64_t)engine_load_half(bytes + size - 4) << 8 * (size - 4);
+    return bytes[0] | (uint32_t)bytes[size / 2] << 8 * (size / 2) | (uint32_t)bytes[size - 1] << 8 * (size - 1);
+#endif
+}
+
 ENGINE_INLINE uint64_t engine_hash_bytes(const uint8_t *bytes, uint32_t size) {
-    uint64_t hash = size;
-    for (uint32_t i = 0; i < size; ++i)
-        hash = (hash ^ bytes[i]) * 0x9E3779B97F4A7C15;
+    uint64_t hash = size * 0xD6E8FEB86659FD93;
+    for (uint32_t i = 0; i < size; i += 8) {
+        hash = (hash ^ engine_load_word(bytes + i, size - i)) * 0x9E3779B97F4A7C15;
+        hash ^= hash >> 32;
+    }
     return hash;
 }
 
@@ -60,12 +87,7 @@ typedef enum EngineStatus {
 #define ENGINE_WIDE_ORDER_AT 10
 #define ENGINE_MAX_WIDE_BYTES 256
 
-ENGINE_INLINE int64_t engine_wide_word(const uint8_t *bytes) {
-    uint64_t word = 0;
-    for (int i = 0; i < 8; ++i)
-        word |= (uint64_t)bytes[i] << 8 * i;
-    return (int64_t)word;
-}
+ENGINE_INLINE int64_t engine_wide_word(const uint8_t *bytes) { return (int64_t)engine_load_word(bytes, 8); }
 
 /* These are ranks: a strict operation has the greatest of its arguments' states. */
 typedef enum EngineState { ENGINE_PRESENT = 0, ENGINE_NULL = 1, ENGINE_UNDECIDED = 2 } EngineState;

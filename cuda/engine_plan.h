@@ -246,6 +246,16 @@ typedef struct EngineProject {
     uint16_t input;
 } EngineProject;
 
+/*
+ * An unnesting repeats each row for the elements of an array, which a node gives as PostgreSQL's text for it.
+ * It makes an input of the elements, which are text or integers, and of their numbers from 1 as int64s.
+ */
+typedef struct EngineUnnest {
+    uint16_t node;
+    uint16_t input;
+    uint8_t keeps_empty; /* a row without elements comes once, with nulls */
+} EngineUnnest;
+
 typedef struct EngineLimit {
     uint64_t offset;
     uint64_t count;
@@ -276,6 +286,7 @@ typedef struct EngineOperator {
         EngineSort sort;
         EngineGroup group;
         EngineProject project;
+        EngineUnnest unnest;
         EngineLimit limit;
     };
 } EngineOperator;
@@ -283,7 +294,7 @@ typedef struct EngineOperator {
 /* Only a supplied input has row ids. */
 typedef enum EngineInputKind {
     ENGINE_INPUT_SUPPLIED, /* by the host */
-    ENGINE_INPUT_MADE,     /* by the grouping or projection that names it, and never scanned */
+    ENGINE_INPUT_MADE,     /* by the operator that names it, and never scanned */
     ENGINE_INPUT_STORED,   /* the tables of some projections, one after another; each is run only once */
     ENGINE_INPUT_KIND_COUNT
 } EngineInputKind;

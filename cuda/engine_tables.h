@@ -189,6 +189,7 @@ typedef enum EngineOperatorTrait {
     ROW(SORT,    ENGINE_BREAKER, "sort") \
     ROW(GROUP,   ENGINE_BREAKER, "aggregate") \
     ROW(PROJECT, ENGINE_BREAKER, "project") \
+    ROW(UNNEST,  ENGINE_BREAKER, "unnest") \
     ROW(LIMIT,   0,              "limit") \
     ROW(RESULT,  0,              "result")
 

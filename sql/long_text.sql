@@ -33,6 +33,11 @@ SELECT pg_temp.judged(query) FROM unnest(ARRAY[
     $$SELECT kind, length(lower(body)), count(*) FROM pages GROUP BY 1, lower(body)$$]) query;
 SELECT compiled($$SELECT kind, count(*) FILTER (WHERE body LIKE '%ab'), max(length(body)) FROM pages GROUP BY 1$$);
 
+-- A table of groups takes keys of up to 64 kB.  Longer ones are sorted.
+CREATE TABLE twins AS SELECT i AS id, repeat('a', (ARRAY[2047, 2048, 4096, 65535])[1 + i % 4] - 1) || i % 3 AS body FROM generate_series(1, 48) i;
+SELECT compiled('SELECT min(id) FROM twins GROUP BY body'), compiled($$SELECT min(id) FROM twins GROUP BY body || '.'$$);
+DROP TABLE twins;
+
 -- gpuext's own edit distance takes long strings, and fuzzystrmatch's keeps its error.
 SELECT pg_temp.judged(query) FROM unnest(ARRAY[
     $$SELECT sum(body <~> 'https://example.org/7'), max(body <~> repeat('ab', 150)) FROM pages$$,

@@ -8,6 +8,7 @@
 #include <thrust/scan.h>
 #include <thrust/sort.h>
 
+#include "column/dictionary.hpp"
 #include "runtime/policy.hpp"
 
 namespace GPUEXT_DEVICE {
@@ -185,6 +186,8 @@ Column::Column(Stream &stream, const EngineColumnData &data, Lifetime lifetime)
     view.values = bring(values, data.values, rows * engine_type_width(data.type));
     view.text = bring(text, data.text, data.text_size);
     longest = engine_is_string(data.type) ? longest_text(data) : 0;
+    if (engine_is_string(data.type) && !is_work(lifetime))
+        encode_dictionary(stream, *this, lifetime);
 
     // Text that no search reads comes as bytes, and a join may still measure it.
     if (longest > ENGINE_MAX_CHARS && has_overlong_text(data))
@@ -194,7 +197,7 @@ Column::Column(Stream &stream, const EngineColumnData &data, Lifetime lifetime)
 }
 
 size_t Column::bytes() const {
-    return states.bytes() + measured_states.bytes() + values.bytes() + text.bytes() + groups.bytes() +
+    return states.bytes() + measured_states.bytes() + values.bytes() + text.bytes() + codes.bytes() + groups.bytes() +
            slot_rows.bytes() + lengths.bytes() + symbols.bytes() + letters.bytes();
 }
 

@@ -66,7 +66,7 @@ struct Column {
     size_t bytes() const;
     bool has_overlong() const { return measured_states.size() > 0; }
     ValuesView as_measured() const {
-        return {has_overlong() ? measured_states.data() : view.states, view.values, view.text};
+        return {has_overlong() ? measured_states.data() : view.states, view.values, view.text, view.codes};
     }
 
     ColumnView view{};
@@ -80,6 +80,7 @@ struct Column {
     ValueRange range;
 
     Buffer<uint8_t> states, values, text;
+    Buffer<uint16_t> codes;          // only if the text is a dictionary
     Buffer<uint8_t> measured_states; // only if some text is overlong
     Buffer<Group> groups;
     Buffer<uint16_t> slot_rows;

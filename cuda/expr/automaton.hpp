@@ -32,12 +32,15 @@ GPUEXT_RARE Value match(Text text, Value scalar) {
 
     uint32_t state = automaton->start;
     while (state >= ENGINE_FIRST_STATE && !text.empty()) {
-        if (text.utf8 && *text.bytes >= 0xC0) {
+        uint64_t word = engine_load_word(text.bytes, text.size);
+        const uint64_t wide = text.utf8 ? word & word << 1 & kHighBits : 0;
+        const uint32_t narrow = wide ? first_byte(wide) : min<uint32_t>(text.size, sizeof(word));
+        for (uint32_t i = 0; i < narrow && state >= ENGINE_FIRST_STATE; ++i, word >>= 8)
+            state = follow(state, automaton->colors[word & 0xFF]);
+        text.bytes += narrow;
+        text.size -= narrow;
+        while (wide && state >= ENGINE_FIRST_STATE && !text.empty() && *text.bytes >= 0xC0)
             state = follow(state, next_wide_color(text, *automaton));
-            continue;
-        }
-        state = follow(state, automaton->colors[*text.bytes++]);
-        --text.size;
     }
     if (state >= ENGINE_FIRST_STATE)
         state = follow(state, automaton->end_color);

@@ -110,6 +110,9 @@ GPUEXT_SHARED inline int bit_width(uint64_t word) {
 #endif
 }
 
+// The place of the lowest byte that is not 0.  There must be one.
+GPUEXT_SHARED inline uint32_t first_byte(uint64_t word) { return (bit_width(word & -word) - 1) / 8; }
+
 // The first owner from "low" up to "high" that ends after an item.
 template <typename Ends, typename Item>
 GPUEXT_SHARED uint32_t find_owner(const Ends &ends, uint32_t low, uint32_t high, Item item) {

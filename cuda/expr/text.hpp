@@ -5,6 +5,9 @@
 
 namespace GPUEXT_DEVICE {
 
+constexpr uint64_t kLowBits = 0x0101010101010101;
+constexpr uint64_t kHighBits = 0x8080808080808080;
+
 // A cursor over the characters of a string.  As in PostgreSQL, the first byte gives
 // a character's width, and two characters are equal if their bytes are.
 // Backends send no text that is malformed or has a zero byte: it is undecided.
@@ -34,32 +37,36 @@ struct Text {
         return character < 0x100 ? character : 0x80 | (character & 0x3F) | (character >> 2 & 0x40);
     }
 
-    // Removes all before the first character that starts with some byte, or everything.
-    GPUEXT_SHARED void skip_to(uint8_t first) {
-        const uint8_t *end = bytes + size;
-#ifdef __CUDA_ARCH__
-        while (bytes < end && *bytes != first)
-            ++bytes;
-#else
-        const void *found = __builtin_memchr(bytes, first, size);
-        bytes = found ? static_cast<const uint8_t *>(found) : end;
-#endif
-        size = static_cast<uint32_t>(end - bytes);
+    // Removes all before the first place that has some byte and after it another, or everything.  The second may be 0,
+    // which stands for any.  It tries seven places at once.
+    GPUEXT_SHARED void skip_to(uint8_t first, uint8_t second) {
+        constexpr uint32_t kPlaces = 7;
+        const uint64_t of_second = second ? ~uint64_t{0} : 0;
+        while (size > 0) {
+            const uint64_t word = engine_load_word(bytes, size);
+            const uint64_t misses = (word ^ first * kLowBits) | ((word >> 8 ^ second * kLowBits) & of_second);
+            const uint64_t hits = (misses - kLowBits) & ~misses & kHighBits >> 8;
+            const uint32_t skipped = min(hits ? first_byte(hits) : kPlaces, size);
+            bytes += skipped;
+            size -= skipped;
+            if (hits)
+                return;
+        }
     }
 
     GPUEXT_SHARED bool is_bytewise() const {
-        uint32_t bits = 0;
-        for (uint32_t i = 0; utf8 && i < size; ++i)
-            bits |= bytes[i];
-        return bits < 0x80;
+        uint64_t bits = 0;
+        for (uint32_t i = 0; utf8 && i < size; i += sizeof(bits))
+            bits |= engine_load_word(bytes + i, size - i);
+        return (bits & kHighBits) == 0;
     }
 
     GPUEXT_SHARED uint32_t length() const {
-        if (!utf8)
-            return size;
-        uint32_t count = 0;
-        for (Text rest = *this; !rest.empty(); rest.next())
-            ++count;
+        uint32_t count = size;
+        for (uint32_t i = 0; utf8 && i < size; i += sizeof(uint64_t)) {
+            const uint64_t word = engine_load_word(bytes + i, size - i);
+            count -= ((word & ~(word << 1) & kHighBits) >> 7) * kLowBits >> 56;
+        }
         return count;
     }
 
@@ -68,11 +75,15 @@ struct Text {
     }
 };
 
-// After a %, the rest of a pattern can match only where its first character is.
+GPUEXT_SHARED inline bool is_literal(uint8_t byte) { return byte != '%' && byte != '_' && byte != '\\'; }
+
+// After a %, the rest of a pattern can match only where its first two bytes are.
 GPUEXT_SHARED inline void skip_to_start(Text &text, const Text &pattern) {
     const uint8_t first = *pattern.bytes;
-    if (first != '%' && first != '_')
-        text.skip_to(first == '\\' ? pattern.bytes[1] : first);
+    if (is_literal(first))
+        text.skip_to(first, pattern.size > 1 && is_literal(pattern.bytes[1]) ? pattern.bytes[1] : 0);
+    else if (first == '\\')
+        text.skip_to(pattern.bytes[1], 0);
 }
 
 // The pattern must not end in an escape.  Only the last % is ever tried again, with one more character.

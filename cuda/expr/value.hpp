@@ -82,15 +82,14 @@ GPUEXT_SHARED inline Value from_sortable(uint64_t word, uint8_t type) {
 
 GPUEXT_SHARED inline int compare(const Value &a, const Value &b, uint8_t type) {
     if (is_string(type)) {
-        uint32_t i = 0;
-#ifndef __CUDA_ARCH__
-        for (constexpr uint32_t kWord = 8; i + kWord <= min(a.size, b.size); i += kWord)
-            if (__builtin_memcmp(a.bytes + i, b.bytes + i, kWord) != 0)
-                break;
-#endif
-        for (; i < min(a.size, b.size); ++i)
-            if (a.bytes[i] != b.bytes[i])
-                return a.bytes[i] - b.bytes[i];
+        const uint32_t common = min(a.size, b.size);
+        for (uint32_t i = 0; i < common; i += sizeof(uint64_t)) {
+            const uint64_t left = engine_load_word(a.bytes + i, common - i);
+            const uint64_t right = engine_load_word(b.bytes + i, common - i);
+            if (left != right)
+                return static_cast<uint8_t>(left >> 8 * first_byte(left ^ right)) -
+                       static_cast<uint8_t>(right >> 8 * first_byte(left ^ right));
+        }
         return static_cast<int>(a.size) - static_cast<int>(b.size);
     }
     if (type == ENGINE_NUMERIC)

@@ -9,6 +9,7 @@ struct ValuesView {
     const uint8_t *states;
     const void *values;
     const uint8_t *text;
+    const uint16_t *codes = nullptr; // if set, "values" and "text" are a dictionary, and this has each row's entry
 
     template <typename T> GPUEXT_SHARED T at(uint32_t row) const { return static_cast<const T *>(values)[row]; }
     GPUEXT_SHARED uint32_t state(uint32_t row) const { return states ? states[row] : uint32_t{ENGINE_PRESENT}; }
@@ -36,8 +37,9 @@ struct ValuesView {
             return Value::of_real(at<float>(row));
         case ENGINE_TEXT:
         case ENGINE_BYTES: {
-            const uint32_t begin = row ? at<uint32_t>(row - 1) : 0;
-            return Value::of_text(text + begin, at<uint32_t>(row) - begin);
+            const uint32_t entry = codes ? codes[row] : row;
+            const uint32_t begin = entry ? at<uint32_t>(entry - 1) : 0;
+            return Value::of_text(text + begin, at<uint32_t>(entry) - begin);
         }
         case ENGINE_INT64:
         case ENGINE_FLOAT64:

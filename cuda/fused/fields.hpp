@@ -9,6 +9,9 @@ namespace GPUEXT_DEVICE {
 constexpr int kMaxKernelInputs = 16;
 constexpr int kMaxProbeKeys = 4;
 
+// In a table of groups, a string is its size above its address.
+constexpr int kAddressBits = 48;
+
 struct FieldSignature {
     uint8_t input;
     uint8_t type;

@@ -23,8 +23,9 @@ constexpr uint32_t kMostDenseSlots = 1U << (kHashShift - kNullShift);
 // The device's table has so many further slots, so that a probe never wraps around.
 constexpr uint32_t kLongestProbe = 128;
 
-// A string key's word is its size above its address.
-constexpr int kAddressBits = 53;
+GPUEXT_SHARED inline uint64_t word_for(const Value &string) {
+    return uint64_t{string.size} << kAddressBits | string.integer;
+}
 
 GPUEXT_SHARED inline Value string_in(uint64_t word) {
     return Value::of_text(reinterpret_cast<const uint8_t *>(word & ((uint64_t{1} << kAddressBits) - 1)),
@@ -74,8 +75,7 @@ GPUEXT_INLINE void identify(const Plan &plan, const KernelArgs &args, const Valu
         const Value &value = values[plan.signature().keys[key]];
         const uint8_t type = key_type(plan, key);
         const uint64_t word = !value.present() ? 0 : is_string(type) ? hash_bytes(value) : sortable(value, type);
-        group.keys[key] =
-            value.present() && is_string(type) ? uint64_t{value.size} << kAddressBits | value.integer : word;
+        group.keys[key] = value.present() && is_string(type) ? word_for(value) : word;
         nulls |= uint64_t{!value.present()} << key;
         hash = (hash ^ word) * 0x9E3779B97F4A7C15;
         hash ^= hash >> 32;

@@ -26,10 +26,7 @@ GPUEXT_SHARED inline uint32_t fold(uint64_t word) {
 GPUEXT_SHARED inline uint64_t hash_bytes(const Value &string) {
     if (!string.is_undecided())
         return engine_hash_bytes(string.bytes, string.size);
-    uint64_t stand_in = 0;
-    for (uint32_t i = 0; i < min<uint32_t>(string.size, sizeof(stand_in)); ++i)
-        stand_in |= uint64_t{string.bytes[i]} << 8 * i;
-    return stand_in;
+    return string.size > 0 ? engine_load_word(string.bytes, string.size) : 0;
 }
 
 // A wide one is given as its bytes.

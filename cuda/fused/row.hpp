@@ -30,6 +30,8 @@ GPUEXT_INLINE uint32_t position_for(const JoinSignature &join, const uint32_t *k
 
 // PostgreSQL shows the first or the last of 0 and -0.
 GPUEXT_INLINE bool is_usable(const Value &value, uint8_t type) {
+    if (is_string(type) && (value.size >> (64 - kAddressBits) != 0 || value.integer >> kAddressBits != 0))
+        return false;
     return !value.is_undecided() && !(is_real(type) && value.present() && value.integer == -INT64_MAX - 1);
 }
 

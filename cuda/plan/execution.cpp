@@ -37,6 +37,8 @@ std::unique_ptr<Operator> make_plain(Context &context, int index, bool whole) {
         return make_sort(context, index);
     case ENGINE_OPERATOR_PROJECT:
         return make_project(context, index);
+    case ENGINE_OPERATOR_UNNEST:
+        return make_unnest(context, index);
     case ENGINE_OPERATOR_LIMIT:
         return make_limit(context, index, whole);
     case ENGINE_OPERATOR_RESULT:

@@ -15,6 +15,7 @@ std::unique_ptr<Operator> make_limit(Context &context, int index, bool whole);
 std::unique_ptr<Operator> make_sort(Context &context, int index);
 std::unique_ptr<Operator> make_group(Context &context, int index);
 std::unique_ptr<Operator> make_project(Context &context, int index);
+std::unique_ptr<Operator> make_unnest(Context &context, int index);
 
 // For each position, kRejected if a write has replaced its cached row, and otherwise "outcome".
 Flags outcomes_of_live(Stream &stream, const Input &input, const Numbers &positions, uint8_t outcome);

@@ -38,6 +38,8 @@ Presence presence_in(const EnginePlan &plan, int index) {
         return with_input(op.order.nkeys > 0 ? presence_in(plan, op.source) : Presence{}, op.group.input);
     case ENGINE_OPERATOR_PROJECT:
         return with_input(presence_in(plan, op.source), op.project.input);
+    case ENGINE_OPERATOR_UNNEST:
+        return with_input(presence_in(plan, op.source), op.unnest.input);
     case ENGINE_OPERATOR_FILTER:
     case ENGINE_OPERATOR_SEARCH:
     case ENGINE_OPERATOR_SORT:

@@ -190,6 +190,8 @@ void Stream::trap() noexcept { fail<<<1, 1, 0, handle_>>>(); }
 void Stream::rest() { Scratch::found_room = 0; }
 
 void *Stream::allocate(size_t bytes, Lifetime lifetime) {
+    // Kernels read strings in whole words.
+    bytes = divide_up(bytes, sizeof(uint64_t)) * sizeof(uint64_t);
     if (lifetime == Lifetime::Mapped)
         return or_fail(map_memory(bytes));
     if (lifetime == Lifetime::Resident)

@@ -442,6 +442,7 @@ end_gpu_node(CustomScanState *node)
 	ROW(GPU_NODE_LIMIT,		 "GpuLimit") \
 	ROW(GPU_NODE_APPEND,	 "GpuAppend") \
 	ROW(GPU_NODE_SUBQUERY,	 "GpuSubquery") \
+	ROW(GPU_NODE_UNNEST,	 "GpuUnnest") \
 	ROW(GPU_NODE_CTE,		 "GpuCteScan")
 /* clang-format on */
 

@@ -185,6 +185,9 @@ explain_work(const GpuNodeState *state, List *ancestors, ExplainState *es)
 		case GPU_NODE_CTE:
 			explain_plan_input("CTE Name", state, es);
 			break;
+		case GPU_NODE_UNNEST:
+			ExplainPropertyText("Array", deparse_expression(linitial(keys), context, true, false), es);
+			break;
 		case GPU_NODE_LIMIT:
 		case GPU_NODE_APPEND:
 		case GPU_NODE_KIND_COUNT:

@@ -121,6 +121,21 @@ is_known_node(const Node *node, const Inspection *inspection)
 	}
 }
 
+/* True for an array whose text depends on no setting, and whose elements a device can read from that. */
+bool
+has_plain_elements(Oid array_type)
+{
+	return array_type == TEXTARRAYOID || array_type == VARCHARARRAYOID || array_type == INT2ARRAYOID ||
+		   array_type == INT4ARRAYOID || array_type == INT8ARRAYOID;
+}
+
+static bool
+is_array_as_text(const Node *node)
+{
+	return IsA(node, CoerceViaIO) && exprType(node) == TEXTOID &&
+		   has_plain_elements(exprType((const Node *) ((const CoerceViaIO *) node)->arg));
+}
+
 /* True at a part that cannot be cached.  A distance stays with the device, as its term changes. */
 static bool
 inspection_walker(Node *node, Inspection *inspection)
@@ -131,8 +146,8 @@ inspection_walker(Node *node, Inspection *inspection)
 
 	if (node == NULL || IsA(node, List))
 		return expression_tree_walker(node, inspection_walker, inspection);
-	if (!is_known_node(node, inspection) ||
-		(!is_harmless_node(node) && check_functions_in_node(node, inspect_function, inspection)))
+	if (!is_known_node(node, inspection) || (!is_harmless_node(node) && !is_array_as_text(node) &&
+											 check_functions_in_node(node, inspect_function, inspection)))
 		return true;
 	type = exprType(node);
 	if ((type >= FirstGenbkiObjectId && !IsA(node, Var)) || type == REGCONFIGOID)

@@ -17,6 +17,7 @@ typedef enum ColumnTrait
 	COLUMN_IS_REFUSED = 1 << 3
 } ColumnTrait;
 
+extern bool has_plain_elements(Oid array_type);
 extern int column_traits(const Expr *expr);
 extern List *column_settings(void);
 extern void adopt_column_settings(const List *values);

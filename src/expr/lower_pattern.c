@@ -48,6 +48,16 @@ known_text(const Pattern *pattern)
 	return IsA(known, Const) && !known->constisnull ? DatumGetTextPP(known->constvalue) : NULL;
 }
 
+/* True if most strings are refused at their first characters.  ILIKE lowers all of them first. */
+bool
+is_anchored(const Pattern *pattern)
+{
+	const text *known = known_text(pattern);
+
+	return known && !pattern->ignores_case && VARSIZE_ANY_EXHDR(known) > 0 &&
+		   (pattern->is_regular ? *VARDATA_ANY(known) == '^' : *VARDATA_ANY(known) != '%');
+}
+
 /* LIKE refuses only a last escape character. */
 bool
 pattern_cannot_raise(const Pattern *pattern)

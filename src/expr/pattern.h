@@ -19,6 +19,7 @@ typedef struct Pattern
 
 /* False too if the collation is not deterministic. */
 extern bool as_pattern(const Call *call, Pattern *pattern);
+extern bool is_anchored(const Pattern *pattern);
 extern bool pattern_cannot_raise(const Pattern *pattern);
 
 #endif /* GPUEXT_PATTERN_H */

@@ -122,6 +122,15 @@ compile_project(const Compiled *compiled, const OperatorSpec *spec, Program *pro
 }
 
 static bool
+compile_unnest(const OperatorSpec *spec, Program *program, EngineOperator *op)
+{
+	int node = program_add_key(program, linitial(spec->arguments));
+
+	op->unnest = (EngineUnnest){node, spec->made, spec->keeps_empty};
+	return node != NO_NODE;
+}
+
+static bool
 compile_ranges(const OperatorSpec *spec, Program *program, EngineJoin *join)
 {
 	ListCell *range;
@@ -227,6 +236,8 @@ compile_kind(Compiled *compiled, const DevicePlanSpec *plan_spec, int index)
 			return compile_group(spec, program, op);
 		case ENGINE_OPERATOR_PROJECT:
 			return compile_project(compiled, spec, program, op);
+		case ENGINE_OPERATOR_UNNEST:
+			return compile_unnest(spec, program, op);
 		case ENGINE_OPERATOR_LIMIT:
 			op->limit = spec->limit;
 			return true;

@@ -40,7 +40,10 @@ add_values(Compiled *compiled, const OperatorSpec *spec, int index)
 		add_value(compiled, index, op->order.keys[i].node, list_nth(spec->keys, i),
 				  is_group && !op->group.sorted && i < op->order.group_keys);
 	for (int i = 0; i < list_length(spec->arguments); i++)
-		add_value(compiled, index, is_group ? op->group.aggregates[i].node : op->project.nodes[i],
+		add_value(compiled, index,
+				  is_group							   ? op->group.aggregates[i].node
+				  : op->kind == ENGINE_OPERATOR_UNNEST ? op->unnest.node
+													   : op->project.nodes[i],
 				  list_nth(spec->arguments, i),
 				  is_group && engine_aggregate_is(op->group.aggregates[i].kind, ENGINE_COUNTING));
 }

@@ -80,6 +80,7 @@ typedef struct OperatorSpec
 
 	EngineSort sort; /* without a top if that is the last operator */
 	EngineLimit limit;
+	bool keeps_empty; /* of an unnesting, whose one argument is the array's text */
 
 	/* A grouping or a projection makes an input, with an argument for each column.  NULL counts rows. */
 	int made;
@@ -134,6 +135,7 @@ typedef enum GpuNodeKind
 	GPU_NODE_APPEND,
 	GPU_NODE_SUBQUERY,
 	GPU_NODE_CTE,
+	GPU_NODE_UNNEST,
 	GPU_NODE_KIND_COUNT
 } GpuNodeKind;
 

@@ -75,6 +75,7 @@ transfer_operator(Transfer *transfer, EngineOperator *op)
 		case ENGINE_OPERATOR_FILTER:
 		case ENGINE_OPERATOR_SEARCH:
 		case ENGINE_OPERATOR_SORT:
+		case ENGINE_OPERATOR_UNNEST:
 		case ENGINE_OPERATOR_LIMIT:
 		case ENGINE_OPERATOR_RESULT:
 			break;

@@ -23,7 +23,7 @@ class Term:
     exact: bool = False
 
 
-# How often each kind is chosen. 
+# How often each kind is chosen.
 KINDS = {
     "int": 30,
     "text": 16,
@@ -275,7 +275,12 @@ FAILING_FORMS = {
         "nullif({text.column}, '')::int",
     ],
     "float": ["({float} / {float})", "({float} * {float})"],
-    "numeric": ["({numeric} % {numeric})", "({numeric} / {numeric})", "{numeric}::numeric(3,2)", "{numeric}::numeric(17,0)"],
+    "numeric": [
+        "({numeric} % {numeric})",
+        "({numeric} / {numeric})",
+        "{numeric}::numeric(3,2)",
+        "{numeric}::numeric(17,0)",
+    ],
 }
 
 # These make equal values look the same.

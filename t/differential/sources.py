@@ -34,6 +34,13 @@ WIDTHS = {
     "timestamptz": ["interval '1 hour'", "interval '1 day'", "interval '1 month'"],
 }
 
+ARRAYS = [
+    ("text", "string_to_array({text.column} COLLATE \"C\", 'a', 'b')"),
+    ("text", "ARRAY[{text.column}, {text.column}]"),
+    ("int", "ARRAY[{int.column}, {int.column}]"),
+    ("int", "array_remove(ARRAY[{int.column}::int8], 1::int8)"),
+]
+
 
 @dataclass
 class Source:
@@ -104,6 +111,15 @@ class Sources(Expressions):
             Term(f"{alias}.id", "int", Range.TAME),
         ]
         return Source(f"{sql} {alias}({column.name}, id)", scope, count)
+
+    def unnested(self, source):
+        """Each row for the elements of an array of its own."""
+        alias, (kind, form) = self.alias(), self.rng.choice(ARRAYS)
+        call = f"unnest({self.fill(form, source.scope)}) WITH ORDINALITY {alias}(element, id)"
+        source.sql += f" LEFT JOIN {call} ON true" if self.chance(0.3) else f" CROSS JOIN {call}"
+        source.scope += [Term(f"{alias}.element", kind, Range.TAME, 20), Term(f"{alias}.id", "int", Range.TAME, 3)] * 8
+        source.rows *= 3
+        return source
 
     def recursion(self):
         alias, table = self.alias(), self.table(300)
@@ -334,6 +350,8 @@ class Sources(Expressions):
                 source = self.repeated(source)
             elif self.aliases < 5 and self.chance(0.05):
                 source = self.lateral_aggregate(source)
+            elif source.rows < 2000 and self.chance(0.04):
+                source = self.unnested(source)
             elif small and self.chance(0.25 if fuzzy else 0.02):
                 source = self.lateral(source)
             else:

@@ -91,7 +91,7 @@ make_string(uint8_t *bytes)
 
 	memset(bytes, one_in(16) ? next_byte() : 'a', size);
 	for (uint32_t i = 0; i < min(size, 4); i++)
-		bytes[i] = one_in(16) ? next_byte() : 'a' + below(3);
+		bytes[i] = one_in(16) ? next_byte() : one_in(4) ? "{,\"\\"[below(4)] : 'a' + below(3);
 	return size;
 }
 

@@ -294,6 +294,19 @@ branch_of(const EngineOperator *op, uint64_t present)
 	return (Branch){op - operators, present};
 }
 
+static Branch
+make_unnest(Branch source)
+{
+	EngineOperator *op = add_operator(ENGINE_OPERATOR_UNNEST, source.index);
+	uint16_t made = add_input(ENGINE_INPUT_MADE, 2);
+
+	make_program(op, source.inputs);
+	op->unnest = (EngineUnnest){mostly(pick_node(op, ENGINE_TEXT)), mostly(made), mostly_below(2)};
+	input_types[made][0] = mostly(one_in(2) ? ENGINE_TEXT : ENGINE_INT16) % ENGINE_TYPE_COUNT;
+	input_types[made][1] = mostly(ENGINE_INT64) % ENGINE_TYPE_COUNT;
+	return branch_of(op, source.inputs | (uint64_t) 1 << made);
+}
+
 /* With "like", the projection has that input's types. */
 static Branch
 make_projection(Branch source, const EngineInput *like)
@@ -556,6 +569,8 @@ make_branch(int depth)
 			return make_group(make_branch(depth - 1));
 		case ENGINE_OPERATOR_PROJECT:
 			return make_projection(make_branch(depth - 1), NULL);
+		case ENGINE_OPERATOR_UNNEST:
+			return make_unnest(make_branch(depth - 1));
 		case ENGINE_OPERATOR_LIMIT:
 			return make_limit(make_branch(depth - 1));
 		case ENGINE_OPERATOR_JOIN:

@@ -75,7 +75,7 @@ uint64_t SharedKernel::deal_pieces() {
                 continue;
             const Column &column = unwrap(piece.columns[field.column]);
             is_readable = is_readable && column.on_host;
-            bytes += column.is_mapped ? column.values.bytes() + column.text.bytes() : 0;
+            bytes += column.is_mapped ? column.values.bytes() + column.text.bytes() + column.codes.bytes() : 0;
         }
         first = span.end;
         if (is_readable && (bytes > 0 || is_forced_)) {

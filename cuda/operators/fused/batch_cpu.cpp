@@ -124,7 +124,7 @@ void BatchedKernel::execute(int index) {
                 return fail(&args_.stats->needs_sort);
         return;
     default:
-        return compute(instruction, column(index));
+        return reads_only_dictionary(instruction) ? compute_once_each(index) : compute(instruction, column(index));
     }
 }
 
@@ -173,6 +173,46 @@ void BatchedKernel::compute_as(const Instruction &instruction, Value *results) c
             args[i] = columns[i][row];
         results[row] = apply<kOp>(node, given, utf8, args, kUncounted);
     }
+}
+
+// True for a slow operation of scalars and a column, which is a dictionary in the first row's piece.
+bool BatchedKernel::reads_only_dictionary(const Instruction &instruction) const {
+    const Operation &node = instruction.node;
+    const auto is_scalar = [&](uint8_t arg) {
+        return arg == kNoArg || signature_.code[arg].node.op == ENGINE_OP_SCALAR;
+    };
+    const Operation &first = signature_.code[node.args[0]].node;
+    if (!is_string(instruction.given) || engine_op_is(node.op, ENGINE_TOTAL) || first.op != ENGINE_OP_COLUMN ||
+        chosen_.count == 0 || !std::all_of(node.args + 1, node.args + ENGINE_MAX_ARGS, is_scalar))
+        return false;
+    const uint32_t position = positions_[signature_.fields[first.args[0]].input][chosen_.rows[0]];
+    return position != kNoPosition && args_.fields[first.args[0]][piece_of(position)].codes;
+}
+
+// The rows of one entry have their string at one address.
+void BatchedKernel::compute_once_each(int index) {
+    const Instruction &instruction = signature_.code[index];
+    const Value *strings = column(instruction.node.args[0]);
+    const auto known_for = [&](uint32_t row) -> Known * {
+        const uint64_t hash = (word_for(strings[row]) + index) * 0x9E3779B97F4A7C15;
+        return strings[row].present() && is_usable(strings[row], ENGINE_BYTES) ? &known_[hash >> (64 - kKnownBits)]
+                                                                               : nullptr;
+    };
+    known_.resize(size_t{1} << kKnownBits);
+    const Choice all = chosen_;
+    chosen_.count = 0;
+    for (const uint32_t row : all) {
+        if (const Known *known = known_for(row);
+            known && known->instruction == index && known->string == word_for(strings[row]))
+            column(index)[row] = known->result;
+        else
+            chosen_.rows[chosen_.count++] = row;
+    }
+    compute(instruction, column(index));
+    for (const uint32_t row : chosen_)
+        if (Known *known = known_for(row))
+            *known = {word_for(strings[row]), index, column(index)[row]};
+    chosen_ = all;
 }
 
 // The commonest operations have loops of their own.  All integers compare alike.
@@ -334,20 +374,22 @@ bool BatchedKernel::find_groups(uint64_t **targets) {
     const Value no_key = Value::of_integer(0);
     const Value *keys = signature_.nkeys == 0 ? &no_key : column(signature_.keys[0]);
     const size_t stride = signature_.nkeys;
-    const bool remembers = signature_.nkeys == 0 || (signature_.nkeys == 1 && !is_string(key_type(plan_, 0)));
+    const bool remembers = signature_.nkeys <= 1;
     for (const uint32_t row : chosen_) {
+        const Value &key = keys[remembers ? row * stride : 0];
+        const uint64_t word = word_for(key);
         Recent *recent = nullptr;
-        if (const Value &key = keys[remembers ? row * stride : 0]; remembers && key.present()) {
-            recent = recent_ + (key.integer * 0x9E3779B97F4A7C15 >> (64 - kRecentBits));
+        if (remembers && key.present()) {
+            recent = recent_ + (word * 0x9E3779B97F4A7C15 >> (64 - kRecentBits));
             targets[row] = recent->cells;
-            if (recent->cells && recent->key == key.integer)
+            if (recent->cells && recent->key == word)
                 continue;
         }
         targets[row] = find_cells(row);
         if (!targets[row])
             return false;
         if (recent && targets[row] < spare_cells_)
-            *recent = {keys[row * stride].integer, targets[row]};
+            *recent = {word, targets[row]};
     }
     return true;
 }

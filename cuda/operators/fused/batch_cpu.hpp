@@ -4,6 +4,8 @@
 // is shared, and the loads of neighbouring rows do not wait for one another.
 #pragma once
 
+#include <vector>
+
 #include "fused/select_kernel.hpp"
 #include "runtime/runtime.hpp"
 
@@ -37,9 +39,17 @@ class BatchedKernel {
         const uint16_t *end() const { return rows + count; }
     };
 
-    // A group in the thread's own table, if one number is all its keys.
+    // An instruction's result for an entry of a dictionary.
+    struct Known {
+        uint64_t string;
+        int instruction = -1;
+        Value result;
+    };
+    static constexpr int kKnownBits = 13;
+
+    // A group in the thread's own table, if it has one key.  That is a number, or where a string is.
     struct Recent {
-        int64_t key;
+        uint64_t key;
         uint64_t *cells;
     };
     static constexpr int kRecentBits = 10;
@@ -51,6 +61,8 @@ class BatchedKernel {
     void execute(int index);
     template <typename Taker> void read(int field, Taker take) const;
     void load(int field, Value *values) const;
+    bool reads_only_dictionary(const Instruction &instruction) const;
+    void compute_once_each(int index);
     void compute(const Instruction &instruction, Value *results) const;
     template <uint8_t kOp, uint8_t kType> void compute_as(const Instruction &instruction, Value *results) const;
     template <typename Doubtful, typename Passes> void narrow(bool guarded, Doubtful doubtful, Passes passes);
@@ -83,6 +95,7 @@ class BatchedKernel {
     bool is_padded_[kRows];
     uint32_t positions_[kMaxKernelInputs][kRows];
     Recent recent_[1 << kRecentBits] = {};
+    std::vector<Known> known_;
     uint32_t spare_slots_[kRows];
     uint32_t spares_ = 0;
     uint32_t deferred_ = 0;

@@ -158,6 +158,7 @@ scan_seconds(const PlannedStmt *statement, const Plan *plan, double workers_divi
 	foreach(cell, plan->qual)
 	{
 		seconds += rows * (expression_seconds(lfirst(cell)) +
+						   matching_seconds(statement->rtable, plan, lfirst(cell)) +
 						   distance_seconds(statement->rtable, plan, find_distances(lfirst(cell), false)));
 		rows *= kept;
 	}

@@ -10,6 +10,7 @@
 
 #include "common.h"
 
+extern double span_of_key(const Expr *key, Node **time);
 extern double count_bins(const Expr *call, HeapTuple statistics);
 extern void estimate_binned_groups(PlannerInfo *root, const RelOptInfo *input, RelOptInfo *grouped);
 

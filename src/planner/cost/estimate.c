@@ -25,6 +25,7 @@
 
 #include "expr/functions.h"
 #include "expr/values.h"
+#include "expr/pattern.h"
 #include "planner/cost/estimate.h"
 #include "planner/cost/model.h"
 
@@ -33,6 +34,9 @@
 #define MATCH_CALLS 5
 #define CAPTURE_CALLS 20
 #define INTERPRETED_CALLS 12
+
+/* The time of a call includes matching so many bytes. */
+#define BYTES_PER_CALL 24
 
 /* For a parameter, or a column without statistics. */
 #define DEFAULT_LENGTH 10.0
@@ -182,6 +186,39 @@ calls_seconds(const Expr *expr)
 
 	call_timer((Node *) expr, &seconds);
 	return seconds;
+}
+
+typedef struct Matching
+{
+	const List *tables;
+	const Plan *plan;
+	double seconds;
+} Matching;
+
+static bool
+matching_walker(Node *node, Matching *matching)
+{
+	Pattern pattern;
+	Call call;
+
+	if (node == NULL)
+		return false;
+	if (IsA(node, OpExpr) && as_call(node, &call) && as_pattern(&call, &pattern) && !is_anchored(&pattern))
+		matching->seconds +=
+			call_seconds(call.function) *
+			Max(length_in(matching->tables, matching->plan, pattern.string) / BYTES_PER_CALL - 1, 0);
+	return expression_tree_walker(node, matching_walker, matching);
+}
+
+/* What PostgreSQL spends on one of a node's expressions beyond its calls, as its patterns meet long strings.
+ */
+double
+matching_seconds(const List *tables, const Plan *plan, const void *expr)
+{
+	Matching matching = {tables, plan, 0};
+
+	matching_walker((Node *) expr, &matching);
+	return matching.seconds;
 }
 
 /* What PostgreSQL spends on some distances, their arguments included. */

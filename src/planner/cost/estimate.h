@@ -24,6 +24,7 @@ extern double missing_seconds(const StockEstimate *stock, const Path *path);
 
 extern double estimate_length(PlannerInfo *root, const Expr *text);
 extern double distance_seconds(const List *tables, const Plan *plan, const List *distances);
+extern double matching_seconds(const List *tables, const Plan *plan, const void *expr);
 extern double call_seconds(Oid function);
 extern double calls_seconds(const Expr *expr);
 extern double estimate_cells(PlannerInfo *root, const Expr *distance);

@@ -17,6 +17,7 @@
 #include "expr/columns.h"
 #include "expr/comparable.h"
 #include "expr/lower.h"
+#include "planner/cost/bins.h"
 #include "planner/safety/float_aggregates.h"
 #include "planner/translate/aggregates.h"
 #include "planner/translate/translate.h"
@@ -133,24 +134,6 @@ placing_mutator(Node *node, Placing *placing)
 							0);
 }
 
-/* Only an Agg node may have aggregates among its targets, so they describe the scan tuple instead. */
-static void
-hide_targets(CustomScan *node)
-{
-	Plan *plan = &node->scan.plan;
-	ListCell *cell;
-
-	node->custom_scan_tlist = plan->targetlist;
-	plan->targetlist = plan->qual = NIL;
-	foreach(cell, node->custom_scan_tlist)
-	{
-		TargetEntry *target = flatCopyTargetEntry(lfirst(cell));
-
-		target->expr = (Expr *) makeVarFromTargetEntry(INDEX_VAR, target);
-		plan->targetlist = lappend(plan->targetlist, target);
-	}
-}
-
 /* The child computes the keys and then the arguments, which gives them their places here. */
 static void
 take_keys(OperatorSpec *op, const Aggregates *aggregates, const Side *child, int nkeys)
@@ -173,7 +156,7 @@ count_groups(const PlanBuilder *builder, const Plan *plan, const OperatorSpec *o
 
 	for (int i = 0; i < op->group_keys; i++)
 	{
-		has_bins |= bin_width(list_nth(op->keys, i)) > 0;
+		has_bins |= span_of_key(list_nth(op->keys, i), &(Node *){0}) > 0;
 		most *= column_distinct(builder, list_nth(op->keys, i), groups);
 	}
 	return has_bins ? Min(groups, most) : groups;

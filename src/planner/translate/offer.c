@@ -53,7 +53,8 @@ is_offloadable(const Choice *choice)
 		return scan_has_lookup(plan) || (!demand->partial && !demand->is_aggregated && !demand->rescanned &&
 										 scan_has_work(plan, choice->rewriting->hides_rows));
 	if (IsA(plan, NestLoop))
-		return is_fuzzy_loop(plan, demand) || is_plain_loop(plan) || is_lateral_top(plan);
+		return is_fuzzy_loop(plan, demand) || is_plain_loop(plan) || is_lateral_top(plan) ||
+			   is_unnesting(plan);
 	if (IsA(plan, Sort))
 		return !scan_has_top(plan->lefttree);
 	if (IsA(plan, Result))

@@ -51,8 +51,9 @@
 #define INDEXED_PROBE_PAIRS 2000.0
 #define INDEXED_SHARE 0.02
 
-/* The launches that a range takes, in steps. */
+/* The launches that a range and an unnesting take, in steps. */
 #define RANGE_STEPS 3
+#define UNNEST_STEPS 4
 
 /* A node takes so many times longer with wide numerics. */
 #define WIDE_FACTOR 20
@@ -515,6 +516,21 @@ add_project_work(Model *model, int index, double rows)
 							SORTED_ROW_BYTES);
 }
 
+static void
+add_unnest_work(Model *model, int index)
+{
+	const PlanBuilder *builder = model->builder;
+	double text = builder->rows[builder->spec.operators[index].source] *
+				  text_bytes(builder, model->compiled->operators[index]);
+
+	model->waiting += UNNEST_STEPS * model->rates->step;
+	model->before.device +=
+		(2 * text * model->rates->match + UNNEST_STEPS * builder->rows[index] * model->rates->gather) /
+		model->speedup;
+	model->bytes +=
+		2 * text + builder->rows[index] * (SORTED_ROW_BYTES + builder->spec.ninputs * POSITION_BYTES);
+}
+
 /* Adds the work of a breaker's source and program, and returns its rows. */
 static double
 add_source_work(Model *model, int index)
@@ -564,6 +580,10 @@ add_operator_work(Model *model, int index, Work *work)
 			break;
 		case ENGINE_OPERATOR_PROJECT:
 			add_project_work(model, index, add_source_work(model, index));
+			break;
+		case ENGINE_OPERATOR_UNNEST:
+			add_source_work(model, index);
+			add_unnest_work(model, index);
 			break;
 		case ENGINE_OPERATOR_LIMIT:
 		case ENGINE_OPERATOR_RESULT:

@@ -156,6 +156,24 @@ flatten(void *expr, const Side *outer, const Side *inner)
 	return flatten_mutator(expr, (const Side *[]){outer, inner});
 }
 
+/* A custom scan may have no aggregates or sets among its targets, so they describe the scan tuple instead. */
+void
+hide_targets(CustomScan *node)
+{
+	Plan *plan = &node->scan.plan;
+	ListCell *cell;
+
+	node->custom_scan_tlist = plan->targetlist;
+	plan->targetlist = plan->qual = NIL;
+	foreach(cell, node->custom_scan_tlist)
+	{
+		TargetEntry *target = flatCopyTargetEntry(lfirst(cell));
+
+		target->expr = (Expr *) makeVarFromTargetEntry(INDEX_VAR, target);
+		plan->targetlist = lappend(plan->targetlist, target);
+	}
+}
+
 /* The caller gives the node its children. */
 Plan *
 make_gpu_node(PlanBuilder *builder, const Plan *stock, GpuNode gpu_node, List *keys, List *join_quals)
@@ -215,7 +233,11 @@ translate_node(PlanBuilder *builder, const Choice *choice, Consumer consumer, Si
 								  : begin_nesting(builder, choice) && translate_union(builder, choice, side);
 		case T_HashJoin:
 			return translate_join(builder, choice, consumer == BY_SORT, side);
+		case T_ProjectSet:
+			return begin_nesting(builder, choice) && translate_unnest(builder, choice, side);
 		case T_NestLoop:
+			if (is_unnesting(plan))
+				return begin_nesting(builder, choice) && translate_unnest(builder, choice, side);
 			return is_fuzzy_loop(plan, &choice->demand) || is_plain_loop(plan)
 					   ? translate_join(builder, choice, consumer == BY_SORT, side)
 					   : is_lateral_top(plan) && (is_top || begin_nesting(builder, choice)) &&

@@ -50,6 +50,7 @@ extern int add_operator(PlanBuilder *builder, OperatorSpec op, double rows);
 extern int add_filter(PlanBuilder *builder, int source, List *quals, double rows);
 extern bool is_of_operator(const PlanBuilder *builder, List *exprs, int op);
 extern void *flatten(void *expr, const Side *outer, const Side *inner);
+extern void hide_targets(CustomScan *node);
 extern Plan *make_gpu_node(PlanBuilder *builder, const Plan *stock, GpuNode gpu_node, List *keys,
 						   List *join_quals);
 
@@ -100,6 +101,10 @@ extern double pairs_in_ranges(const PlanBuilder *builder, const OperatorSpec *jo
 /* lateral.c */
 extern bool is_lateral_top(const Plan *plan);
 extern bool translate_lateral(PlanBuilder *builder, const Choice *choice, Side *side);
+
+/* unnest_array.c */
+extern bool is_unnesting(const Plan *plan);
+extern bool translate_unnest(PlanBuilder *builder, const Choice *choice, Side *side);
 
 /* group.c */
 extern bool translate_group(PlanBuilder *builder, const Choice *choice, Side *side);

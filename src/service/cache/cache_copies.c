@@ -65,11 +65,12 @@ place_of(MemoryTier tier, DeviceKind device)
 	return tier == TIER_MAPPED ? ENGINE_ON_HOST : ENGINE_ON_DEVICE;
 }
 
-/* A copy's search layout takes no more than this. */
+/* A copy's search layout and its dictionary take no more than this. */
 static size_t
 layout_size(const EngineColumnData *data)
 {
-	return data->type == ENGINE_TEXT ? data->text_size + data->rows * (size_t) 10 + 32768 : 0;
+	return (data->type == ENGINE_TEXT ? data->text_size + data->rows * (size_t) 10 + 32768 : 0) +
+		   (engine_is_string(data->type) ? data->text_size / 2 + data->rows * (size_t) 3 : 0);
 }
 
 /* A copy on a GPU takes no more than this. */

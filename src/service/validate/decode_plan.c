@@ -338,6 +338,20 @@ projection_is_sound(Checker *checker, const EngineOperator *op)
 	return sound;
 }
 
+static bool
+unnest_is_sound(Checker *checker, const EngineOperator *op)
+{
+	const EngineInput *made;
+
+	if (!introduce_input(checker, op->unnest.input, ENGINE_INPUT_MADE) ||
+		!is_value(&op->program, op->unnest.node) || op->program.nodes[op->unnest.node].type != ENGINE_TEXT)
+		return false;
+	made = &checker->plan->inputs[op->unnest.input];
+	return made->ncolumns == 2 && made->column_types[1] == ENGINE_INT64 &&
+		   made->column_types[0] != ENGINE_BOOL &&
+		   (made->column_types[0] == ENGINE_TEXT || engine_type_is(made->column_types[0], ENGINE_INTEGRAL));
+}
+
 /* "readable" has the inputs that are present in its source's rows. */
 static bool
 kind_is_sound(Checker *checker, const EngineOperator *op, InputSet *readable)
@@ -358,6 +372,8 @@ kind_is_sound(Checker *checker, const EngineOperator *op, InputSet *readable)
 			return group_is_sound(checker, op);
 		case ENGINE_OPERATOR_PROJECT:
 			return projection_is_sound(checker, op);
+		case ENGINE_OPERATOR_UNNEST:
+			return unnest_is_sound(checker, op);
 		case ENGINE_OPERATOR_FILTER:
 		case ENGINE_OPERATOR_LIMIT:
 		case ENGINE_OPERATOR_RESULT:
