@@ -27,7 +27,8 @@ QUERIES = {
     "users": "SELECT count(DISTINCT user_id) FROM views",
     "phrases": "SELECT count(DISTINCT phrase) FROM views",
     "pages": "SELECT count(DISTINCT url) FROM views",
-    "users_by_region": f"SELECT region, count(DISTINCT user_id), sum(clicks) FROM views GROUP BY 1 ORDER BY 2 DESC, 1 {TOP}",
+    "users_by_region": f"""SELECT region, count(DISTINCT user_id), sum(clicks) FROM views
+        GROUP BY 1 ORDER BY 2 DESC, 1 {TOP}""",
     "users_by_phone": f"""SELECT system, phone, count(DISTINCT user_id) FROM views WHERE phone <> ''
         GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2 {TOP}""",
     "users_by_phrase": f"SELECT phrase, count(DISTINCT user_id) {SEARCHES} GROUP BY 1 ORDER BY 2 DESC, 1 {TOP}",
@@ -38,9 +39,10 @@ QUERIES = {
     "top_titles": f"SELECT title, count(*) FROM views WHERE {PAGE_VIEWS} GROUP BY 1 ORDER BY 2 DESC, 1 {TOP}",
     "like": "SELECT count(*) FROM views WHERE url LIKE '%shonet%'",
     "ilike": "SELECT count(*) FROM views WHERE title ILIKE '%ДОРВИ%'",
-    "like_phrases": f"""SELECT phrase, min(url), count(*) {SEARCHES} AND title LIKE '%лантон%' AND url NOT LIKE '%.com/%'
-        GROUP BY 1 ORDER BY 3 DESC, 1 {TOP}""",
-    "like_rows": f"SELECT id, seen_at, url, title FROM views WHERE url LIKE '%/checkout/%ton%' ORDER BY seen_at DESC, id {TOP}",
+    "like_phrases": f"""SELECT phrase, min(url), count(*) {SEARCHES}
+        AND title LIKE '%лантон%' AND url NOT LIKE '%.com/%' GROUP BY 1 ORDER BY 3 DESC, 1 {TOP}""",
+    "like_rows": f"""SELECT id, seen_at, url, title FROM views WHERE url LIKE '%/checkout/%ton%'
+        ORDER BY seen_at DESC, id {TOP}""",
     "regex": "SELECT count(*) FROM views WHERE url ~ '/(news|blog)/[a-z-]+[?]id=[0-9]*7$'",
     "regex_browsers": """SELECT browser, count(*) FROM views WHERE title ~ '(^| )(ка|ми)[а-я]*нет ' AND system ~ 'OS$'
         GROUP BY 1 ORDER BY 1""",
@@ -48,8 +50,8 @@ QUERIES = {
         GROUP BY 1 ORDER BY 2 DESC, 1 {TOP}""",
     "users_by_host": f"""SELECT split_part(url, '/', 3), count(DISTINCT user_id) FROM views
         GROUP BY 1 ORDER BY 2 DESC, 1 {TOP}""",
-    "url_lengths": f"""SELECT site, avg(length(url)), count(*) FROM views
-        GROUP BY 1 HAVING count(*) > 100 ORDER BY 2 DESC, 1 {TOP}""",
+    "url_lengths": f"""SELECT site, count(*), sum(length(url)) FROM views
+        GROUP BY 1 HAVING count(*) > 100 ORDER BY avg(length(url)) DESC, 1 {TOP}""",
     "hours": f"SELECT date_trunc('hour', seen_at), count(*) FROM views WHERE {PAGE_VIEWS} GROUP BY 1 ORDER BY 1",
 }
 

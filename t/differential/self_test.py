@@ -9,7 +9,8 @@ TABLES = """
 CREATE EXTENSION gpuext;
 CREATE TABLE stale WITH (fillfactor = 50, autovacuum_enabled = off) AS SELECT 1 AS id, 1 AS k;
 INSERT INTO stale SELECT i, i FROM generate_series(2, 900) i;
-CREATE TABLE plain AS SELECT i AS id, i % 100 AS k, i * repeat('7', 600)::numeric AS wide FROM generate_series(1, 900) i;
+CREATE TABLE plain AS SELECT i AS id, i % 100 AS k, i * repeat('7', 600)::numeric AS wide
+FROM generate_series(1, 900) i;
 CREATE TABLE pair AS SELECT i AS id FROM generate_series(1, 2) i;
 CREATE INDEX ON plain (id);
 VACUUM ANALYZE stale, plain, pair;
