@@ -3,7 +3,7 @@
  *		Writes some rows of a web log in COPY's text format.  weblog.py has its columns.
  *
  * A row depends only on its number and the scale, so several processes can each write a part.  What belongs
- *to a page, a user or a phrase depends only on that one's number.
+ * to a page, a user or a phrase depends only on that one's number.
  */
 #define _GNU_SOURCE 1
 

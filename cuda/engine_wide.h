@@ -4,9 +4,10 @@
  *
  * They need no alignment:
  *
- *	8 bytes		a word that is the same for equal numerics, and is the narrow one's without trailing zeros if
- *there is one 2 bytes		the display scale the rest	sorts byte by byte as the numerics do: its
- *EngineWideKind, its weight, its digits and an end
+ * - Eight are a word that is the same for equal numerics.  It is the narrow one's without trailing
+ *   zeros, if there is one.
+ * - Two are the display scale.
+ * - The rest sort byte by byte as the numerics do: an EngineWideKind, the weight, the digits and an end.
  *
  * As in PostgreSQL, a digit is below 10000, and the weight is the first one's exponent.  The rest is missing
  * if it would be too long.  Such a numeric can only be hashed.

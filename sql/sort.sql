@@ -55,6 +55,16 @@ FROM (VALUES ('SELECT id FROM lefts ORDER BY s COLLATE caseless, id', 'core: 200
 SELECT piped(format('SELECT id FROM rights ORDER BY %s, id %s', keys, top))
 FROM unnest(ARRAY['f8 DESC', 'b, u', 's NULLS FIRST']) keys,
      unnest(ARRAY['LIMIT 1', 'LIMIT 30 OFFSET 100', 'OFFSET 1490', 'LIMIT (SELECT 3)', 'LIMIT 9223372036854775807 OFFSET 1400']) top;
+
+-- Where many rows tie at the limit, later keys narrow them.
+CREATE TABLE tied AS
+SELECT i AS id, nullif(pick(i, 1, 3), 2) AS few, (pick(i, 2, 4000) = 0)::int AS rare, nullif(spell(i, pick(i, 3, 6), 'aäBb '), '') COLLATE "sv-x-icu" AS s
+FROM generate_series(1, 30000) i;
+VACUUM ANALYZE tied;
+SELECT keys, piped(format('SELECT id FROM tied ORDER BY %s, id LIMIT %s', keys, top))
+FROM unnest(ARRAY['rare DESC, s', 'rare, few DESC, s DESC', 'few NULLS FIRST, s NULLS FIRST', 'id * 0, rare DESC, few, s DESC NULLS LAST']) keys, unnest('{3,400}'::int[]) top;
+SELECT piped('SELECT count(*), sum(id) FROM (SELECT id FROM tied ORDER BY rare DESC, few, s FETCH FIRST 20 ROWS WITH TIES) s');
+DROP TABLE tied;
 SELECT piped(format('SELECT count(*), sum(id) FROM (SELECT id FROM lefts ORDER BY %s OFFSET 0 FETCH FIRST 40 ROWS WITH TIES) s', keys))
 FROM unnest(ARRAY['b', 'k, b', 'v COLLATE "und-x-icu" DESC']) keys;
 SELECT piped($$SELECT p, s.id FROM unnest('{1,300,2,NULL}'::int[]) p, LATERAL (SELECT id FROM lefts ORDER BY n, id LIMIT p) s$$);

@@ -16,25 +16,57 @@ constexpr uint64_t kHeldRowBytes = 256;
 // Narrowing pays for a top of at most this share of the rows.
 constexpr uint32_t kNarrowedShare = 8;
 
-// Keeps the rows whose first key is no worse than that of some row, which a sample
-// suggests.  That is safe if at least "top" remain.
-void narrow_to_top(Stream &stream, const std::vector<KeyPart> &first_key, uint32_t top, Rows &rows) {
-    const PartsView view(first_key, 0, first_key.size());
-    const uint32_t samples = min(rows.count, kSampleRows);
-    const uint32_t count = rows.count;
+// So many rows are sorted sooner than narrowed by a further key.
+constexpr uint32_t kFewTies = 1024;
+
+enum Standing : uint8_t { kBefore, kTied, kAfter };
+
+// How each row's key stands to that of some row, which a sample suggests, so that at least "top" are not after it.
+// It is empty if no sample will do.
+Flags stand_to_limit(Stream &stream, const std::vector<KeyPart> &key, uint32_t count, uint32_t top, Numbers &kept) {
+    const PartsView view(key, 0, key.size());
+    const uint32_t samples = min(count, kSampleRows);
     Words sample = tabulate<uint64_t>(
         stream, samples, 4, [=] GPUEXT_SHARED(uint32_t i) { return view.packed(uint64_t{i} * count / samples); });
     radix_sort(stream, sample, nullptr, 0, kWordBits);
 
     for (uint64_t place = uint64_t{top} * samples * 2 / count + 2; place < samples; place *= 4) {
         const uint64_t *limit = sample.data() + place;
-        const Flags within =
-            tabulate<uint8_t>(stream, count, 2, [=] GPUEXT_SHARED(uint32_t i) { return view.packed(i) <= *limit; });
-        if (const Numbers kept = select(stream, within, 1); kept.size() >= top) {
-            rows = rows.take(stream, kept);
-            return;
-        }
+        Flags standings = tabulate<uint8_t>(stream, count, 2, [=] GPUEXT_SHARED(uint32_t i) -> uint8_t {
+            const uint64_t word = view.packed(i);
+            return word < *limit ? kBefore : word == *limit ? kTied : kAfter;
+        });
+        kept = select(stream, standings, kBefore, kTied);
+        if (kept.size() >= top)
+            return standings;
     }
+    kept = sequence(stream, count);
+    return {};
+}
+
+// The ascending numbers of some rows that have the first "top", by the keys from "key" on, and all that tie with those.
+Numbers narrow_to_top(Context &context, int index, int key, uint32_t top, const Rows &rows) {
+    Stream &stream = context.stream;
+    const std::vector<KeyPart> parts = key_parts(context, index, key, rows, top);
+    Numbers kept;
+    Flags standings = stand_to_limit(stream, parts, rows.count, top, kept);
+    int bits = 0;
+    for (const KeyPart &part : parts)
+        bits += part.bits;
+    if (standings.size() == 0 || kept.size() <= max<uint64_t>(uint64_t{top} * kNarrowedShare, kFewTies))
+        return kept;
+
+    Numbers before = select(stream, standings, kBefore);
+    if (before.size() >= top)
+        return before;
+    if (bits > kWordBits || key + 1 == context.op(index).order.nkeys)
+        return kept;
+    const Numbers tied = select(stream, standings, kTied);
+    const Numbers best = narrow_to_top(context, index, key + 1, top - before.size(), rows.take(stream, tied));
+    standings = filled(stream, rows.count, 0);
+    raise_flags(stream, before, standings.data());
+    raise_flags(stream, gather(stream, tied, best), standings.data());
+    return select(stream, standings, 1);
 }
 
 // An input that is no table has row ids that never fall, or none, so its positions settle their ties.
@@ -99,7 +131,7 @@ class Sort final : public Operator {
         if (op_.order.nkeys == 0)
             return rows.take(stream_, order_by_inputs(context_, rows));
         if (sort.top > 0 && sort.top <= rows.count / kNarrowedShare)
-            narrow_to_top(stream_, key_parts(context_, index_, 0, rows), sort.top, rows);
+            rows = rows.take(stream_, narrow_to_top(context_, index_, 0, sort.top, rows));
         if (!only_top && sort.per_group == 0 && !sort.by_left_row)
             return rows.take(stream_, order_by_keys(context_, index_, rows));
         const KeyParts keys = all_key_parts(context_, index_, rows);

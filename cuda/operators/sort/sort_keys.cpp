@@ -179,12 +179,12 @@ bool rank_strings(Context &context, int index, const EngineKey &order, const Eng
     return false;
 }
 
-std::vector<KeyPart> key_parts(Context &context, int index, int key, const Rows &rows) {
+std::vector<KeyPart> key_parts(Context &context, int index, int key, const Rows &rows, uint64_t top) {
     const EngineOperator &op = context.op(index);
     const EngineKey &order = op.order.keys[key];
     // A null stands in as an empty string, and may take one place of the top.
-    const uint32_t top = key == 0 && top_of(op) > 0 && top_of(op) < rows.count ? top_of(op) + 1 : 0;
-    const EngineCollation collation{order.collation, order.descending, top};
+    const EngineCollation collation{order.collation, order.descending,
+                                    top > 0 && top < rows.count ? static_cast<uint32_t>(top) + 1 : 0};
     DecidedValues decided = decide_key(context, index, rows, order.node, order.collation);
     return parts_of(
         context.stream, std::move(decided.values), op.program.nodes[order.node].type, order,
@@ -207,7 +207,7 @@ KeyParts all_key_parts(Context &context, int index, const Rows &rows) {
     }
     for (int key = 0; key < op.order.nkeys; ++key) {
         check_interrupt(context.stream);
-        for (KeyPart &part : key_parts(context, index, key, rows))
+        for (KeyPart &part : key_parts(context, index, key, rows, key == 0 ? top_of(op) : 0))
             keys.parts.push_back(std::move(part));
         keys.before.push_back(keys.parts.size());
     }

@@ -58,8 +58,8 @@ bool rank_strings(Context &context, int index, const EngineKey &order, const Eng
                   const Rows &rows, Buffer<Value> &values);
 
 // The parts of one key, the most significant first: whether it is null, and its
-// value.  A part that is the same for all rows is left out.
-std::vector<KeyPart> key_parts(Context &context, int index, int key, const Rows &rows);
+// value.  A part that is the same for all rows is left out.  Unless "top" is 0, rows after the first so many may tie.
+std::vector<KeyPart> key_parts(Context &context, int index, int key, const Rows &rows, uint64_t top);
 
 // The parts that sort some values: ascending, with strings in the order of their bytes.
 std::vector<KeyPart> plain_parts(Stream &stream, Buffer<Value> values, uint8_t type);

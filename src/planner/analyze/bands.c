@@ -3,7 +3,7 @@
  *		Corrects the estimates of index searches between two values of an outer row.
  *
  * PostgreSQL takes a ninth of the table to be in such a band, where most have a few rows.  Its plan would
- *then seem worth replacing by any other.  If a band is wide after all, a device only gains more.
+ * then seem worth replacing by any other.  If a band is wide after all, a device only gains more.
  */
 #include "postgres.h"
 

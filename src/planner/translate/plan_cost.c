@@ -61,6 +61,9 @@
 /* Starting on a string takes as long as matching so many bytes. */
 #define MATCH_START_BYTES 16
 
+/* LIKE reads a word at a time, and an automaton a byte. */
+#define LIKE_SHARE 0.25
+
 /* Threads have tables of their own for so many, and after so many doublings all rows go to the shared one. */
 #define FEW_GROUPS 500.0
 #define SCATTER_DOUBLINGS 5.0
@@ -234,7 +237,7 @@ matched_bytes(const PlanBuilder *builder, const Program *program)
 	for (const EngineNode *node = program->code.nodes; node < program->code.nodes + program->code.nnodes;
 		 node++)
 		if ((node->op == ENGINE_OP_LIKE || node->op == ENGINE_OP_MATCH) && program->nodes[node->args[0]])
-			bytes += MATCH_START_BYTES + column_width(builder, program->nodes[node->args[0]]);
+			bytes += MATCH_START_BYTES + column_width(builder, program->nodes[node->args[0]]) * (node->op == ENGINE_OP_LIKE ? LIKE_SHARE : 1);
 	return bytes;
 }
 
@@ -452,7 +455,7 @@ add_sort_work(Model *model, int index, double rows)
 			passes * sorted * (model->rates->sort + is_string * model->rates->string) / model->speedup;
 		if (key_order(op, key).collation)
 			add_collation_work(model, lfirst(cell), key == 0, rows,
-							   has_grouping(model->builder) ? rows : rows_wanted(model->builder, index));
+							   op->kind == ENGINE_OPERATOR_SORT ? rows_wanted(model->builder, index) : rows);
 	}
 }
 
