@@ -9,6 +9,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from queries import BATCH, DEDUPE, QUERIES, SLOW_RUNS, TERM_TABLES
@@ -79,10 +80,10 @@ def megabytes_in_use(device: str, service: int) -> int:
     return int(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout.split()[0])
 
 
-def peak_megabytes(device: str, statement: str) -> int:
-    """The most that the service has on the device while it runs a statement, sampled."""
+def peak_megabytes(device: str, work: Callable[[], object]) -> int:
+    """The most that the service has on the device during some work, sampled."""
     service = int(psql("SELECT max(service_pid) FROM gpuext_devices"))
-    worker = threading.Thread(target=on_device, args=(device, [statement] * SLOW_RUNS))
+    worker = threading.Thread(target=work)
     worker.start()
     peak = 0
     while worker.is_alive():
@@ -110,7 +111,7 @@ def time_growth(device: str, title: str, prefix: str, source: Callable[[int], st
         algorithm = plan[0]["Plan"]["Plans"][0]["Algorithm"]
         print(
             f"{rows:14,}{int(answers[0]):14,}{cold[0]:14,.0f}{statistics.median(warm):14,.0f}{algorithm:>14}"
-            f"{kept:14,}{peak_megabytes(device, query):14,}",
+            f"{kept:14,}{peak_megabytes(device, partial(on_device, device, [query] * SLOW_RUNS)):14,}",
             flush=True,
         )
         psql(for_tables("gpuext_evict", [table]))

@@ -28,6 +28,7 @@ from stream import time_streams
 from suite import compare_suite
 from sweep import sweep_joins
 from tpch import compare_tpch
+from trigrams import time_trigrams
 from weblog import WEBLOG
 
 GROWN = ("fuzzy_filter", "fuzzy_dedupe", "join_sum", "star")
@@ -39,6 +40,7 @@ SECTIONS = {
     "details": print_details,
     "names": time_names,
     "rates": time_rates,
+    "trigrams": time_trigrams,
     "stream": time_streams,
     "sweep": sweep_joins,
     "product": compare_algorithms,

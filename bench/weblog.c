@@ -25,7 +25,7 @@
 #define LONG_PERCENT 3
 #define SEARCH_PERCENT 15
 #define FIRST_SECOND 1709251200 /* 1 March 2024 */
-#define SECONDS (31 * 86400)
+#define SECONDS (UINT64_C(31) * 86400)
 
 #define ONE_OF(choices) (choices)[skewed(sizeof(choices) / sizeof((choices)[0]))]
 

@@ -230,7 +230,9 @@ typedef enum EngineIndexKind {
     ENGINE_DENSE_TABLE,
     ENGINE_RANKS,
     ENGINE_STRING_INDEX,
-    ENGINE_SEGMENT_INDEX
+    ENGINE_SEGMENT_INDEX,
+    ENGINE_TRIGRAM_ROWS,
+    ENGINE_TRIGRAM_PREFIXES
 } EngineIndexKind;
 
 /* What is derived from the cached pieces of an input. */
@@ -309,7 +311,7 @@ typedef struct EngineCounters {
     uint32_t parts; /* runs or partitions, if the work was split */
     uint32_t built; /* hash tables, string indexes or ranks */
     uint32_t recalled;
-    uint8_t methods;    /* a bit for each EngineJoinMethod that was used */
+    uint16_t methods;   /* a bit for each EngineJoinMethod that was used */
     uint8_t kernel;     /* EngineKernel */
     uint8_t key_filter; /* a join's keys were tested before the joins below it */
     uint8_t fused;      /* the operator ran within a fused kernel */

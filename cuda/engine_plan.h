@@ -151,6 +151,7 @@ typedef enum EngineJoinMethod {
     /* A fuzzy join has one of these, or a range. */
     ENGINE_METHOD_SWEEP,
     ENGINE_METHOD_SEGMENTS,
+    ENGINE_METHOD_PREFIXES,
     ENGINE_METHOD_EVERY_PAIR,
     ENGINE_METHOD_COUNT
 } EngineJoinMethod;

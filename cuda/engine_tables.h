@@ -46,14 +46,15 @@ typedef enum EngineOpTrait {
     ENGINE_ARITHMETIC = 1 << 3,
     ENGINE_COMPARISON = 1 << 4,
     ENGINE_ROUNDING   = 1 << 5, /* of a float; or of a numeric, with its new scale and optionally its most digits */
-    ENGINE_MEASURE    = 1 << 6  /* compares its first two arguments, which are text, character by character */
+    ENGINE_MEASURE    = 1 << 6, /* says how alike its first two arguments are */
+    ENGINE_BY_TRIGRAMS = 1 << 7 /* a measure whose arguments are as engine_trigrams.h has them, and not text */
 } EngineOpTrait;
 
 /*
  * The operations of an expression: name, traits, signature, weight, and the PostgreSQL functions that are
  * this operation of their own arguments.  src/expr/ makes the other uses of an operation.
  *
- * A signature has a letter for each argument, by which the service checks requests: 't' is text, 'b' a
+ * A signature has a letter for each argument, by which the service checks requests: 't' is text, 'y' bytes, 'b' a
  * scalar of bytes, 'n' any type but a string, 's' like the result, '=' like the first.  Capitals may be left out.
  *
  * The weight is the rough number of instructions for one row.  It keeps each launch short.
@@ -70,6 +71,10 @@ typedef enum EngineOpTrait {
     ROW(LONG_DISTANCE,    ENGINE_STRICT | ENGINE_MEASURE,                   "tt",     2048) \
     ROW(DAMERAU,          ENGINE_STRICT | ENGINE_MEASURE,                   "tt",     2048) \
     ROW(JARO_WINKLER,     ENGINE_STRICT | ENGINE_MEASURE,                   "tt",     2048) \
+    /* pg_trgm's scores.  In the last two, the second argument needs its sequence. */ \
+    ROW(SIMILARITY,        ENGINE_STRICT | ENGINE_MEASURE | ENGINE_BY_TRIGRAMS, "yy",   256) \
+    ROW(WORD_SIMILARITY,   ENGINE_STRICT | ENGINE_MEASURE | ENGINE_BY_TRIGRAMS, "yy",   1024) \
+    ROW(STRICT_SIMILARITY, ENGINE_STRICT | ENGINE_MEASURE | ENGINE_BY_TRIGRAMS, "yy",   1024) \
     ROW(LENGTH,           ENGINE_STRICT,                                    "t",      8, \
         F_LENGTH_TEXT, F_TEXTLEN, F_CHAR_LENGTH_TEXT, F_CHARACTER_LENGTH_TEXT) \
     ROW(LIKE,             ENGINE_STRICT,                                    "tt",     128) \

@@ -36,3 +36,7 @@ CREATE AGGREGATE gpuext_stddev_pop(float4)
     (SFUNC = gpuext_float4_accum, STYPE = internal, SSPACE = 128, FINALFUNC = gpuext_float_stddev_pop, PARALLEL = SAFE);
 CREATE AGGREGATE gpuext_stddev_samp(float4)
     (SFUNC = gpuext_float4_accum, STYPE = internal, SSPACE = 128, FINALFUNC = gpuext_float_stddev_samp, PARALLEL = SAFE);
+
+-- What a device compares in place of pg_trgm's arguments.  Their bytes may change with any release.
+CREATE FUNCTION gpuext_trigrams(text) RETURNS bytea AS 'MODULE_PATHNAME' LANGUAGE C STABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION gpuext_word_trigrams(text) RETURNS bytea AS 'MODULE_PATHNAME' LANGUAGE C STABLE STRICT PARALLEL SAFE;

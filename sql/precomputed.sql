@@ -97,8 +97,9 @@ GRANT SELECT ON forms TO regress_clerk;
 GRANT ALL ON calls TO regress_clerk;
 SELECT piped('SELECT sum(peek(id)) FROM forms'), piped('SELECT sum(whose(id)) FROM forms');
 SET ROLE regress_clerk;
-SELECT sum(peek(id)) FROM forms \g /dev/null
-\echo :LAST_ERROR_SQLSTATE
+\set VERBOSITY sqlstate
+SELECT sum(peek(id)) FROM forms;
+\set VERBOSITY default
 SELECT sum(whose(id)) FROM forms;
 RESET ROLE;
 ALTER TABLE forms ENABLE ROW LEVEL SECURITY;

@@ -1,6 +1,7 @@
 -- Extensions, tables and helpers for the other tests.
 CREATE EXTENSION gpuext;
 CREATE EXTENSION fuzzystrmatch;
+CREATE EXTENSION pg_trgm;
 CREATE EXTENSION unaccent;
 
 SELECT current_database() AS database \gset
@@ -318,3 +319,20 @@ DELETE FROM known WHERE id > 440;
 VACUUM ANALYZE known, typed;
 UPDATE known SET word = reverse(word) WHERE id % 150 = 0;
 DELETE FROM known WHERE id = 77;
+
+-- Names of a few words, some of which most rows have.  "firms" has updated and deleted rows.
+CREATE FUNCTION firm_name(seed bigint) RETURNS text LANGUAGE sql IMMUTABLE
+    RETURN CASE pick(seed, 41, 60) WHEN 0 THEN NULL WHEN 1 THEN '' WHEN 2 THEN '?!' ELSE
+           concat_ws(one_of(seed, 42, ' ', ' ', ', ', '_'), mistyped(seed, spell(pick(seed, 43, 40), 3 + pick(seed, 43, 40) % 7, 'abcdefgHIJ0'), 'abx'),
+                     spell(pick(seed, 44, 12) + 100, pick(seed, 44, 12), 'klmnop'), one_of(seed, 45, 'Ltd', 'Ltd', 'Ltd.', 'GmbH', 'Ltd ltd', NULL)) END;
+CREATE TABLE firms WITH (fillfactor = 40) AS
+SELECT i AS id, firm_name(i) AS name, firm_name(i + 5000)::varchar(60) AS alias,
+       (SELECT string_agg(firm_name(i * 7 + j), ' ') FROM generate_series(1, pick(i, 1, 4) * pick(i, 2, 5)) j) AS about,
+       nullif(pick(i, 3, 6), 0) AS block, (pick(i, 4, 11) / 10.0)::float4 AS share
+FROM generate_series(1, 460) i;
+CREATE TABLE leads AS SELECT * FROM firms WHERE id > 420;
+UPDATE leads SET id = (id - 420) * 10;
+DELETE FROM firms WHERE id > 420;
+VACUUM ANALYZE firms, leads;
+UPDATE firms SET name = reverse(name) WHERE id % 150 = 0;
+DELETE FROM firms WHERE id = 77;

@@ -32,7 +32,7 @@ SELECT value, regexp_replace(pg_temp.judged(format(:'each', value)), '[1-9]\d*$'
 SELECT pg_temp.judged(query) FROM unnest(ARRAY[
     'SELECT id FROM dividends ORDER BY large DESC, id', 'SELECT id, odd FROM divisors ORDER BY odd, large NULLS FIRST, id LIMIT 900',
     'SELECT id FROM divisors ORDER BY id / small, id', 'SELECT odd, count(*) FROM divisors GROUP BY 1',
-    'SELECT count(DISTINCT odd), count(DISTINCT large), min(odd), max(odd), min(large), max(large), count(large) FROM divisors',
+    'SELECT count(DISTINCT odd), count(DISTINCT large) FROM divisors', 'SELECT min(odd), max(odd), min(large), max(large), count(large) FROM divisors',
     'SELECT id % 200, sum(odd), avg(odd), min(odd), max(odd) FROM divisors GROUP BY 1',
     'SELECT kind, sum(round(large, 2)), avg(small / 7) FROM dividends WHERE abs(large) < 1e35 GROUP BY 1',
     'SELECT count(*) FROM dividends a JOIN divisors b USING (id) WHERE a.large < b.large OR b.odd >= 9 OR b.odd IN (1,2,3,4,5,6,7,8,9,10,11,12,13.5)',

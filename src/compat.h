@@ -177,4 +177,34 @@ count_heap_tuples(Relation relation, uint64 rows)
 extern bool lc_collate_is_c(Oid collation);
 #endif
 
+/* How pg_trgm finds words and lowers them.  16 asks one question for two, and 18 lowers as lower() does. */
+#include "tsearch/ts_locale.h"
+#if PG_VERSION_NUM >= 160000
+#define is_trigram_character(string) t_isalnum(string)
+#else
+#define is_trigram_character(string) (t_isalpha(string) || t_isdigit(string))
+#endif
+#if PG_VERSION_NUM >= 180000
+#include "catalog/pg_collation.h"
+#include "utils/formatting.h"
+#define lower_trigram_word(word, size) str_tolower(word, size, DEFAULT_COLLATION_OID)
+#else
+#define lower_trigram_word(word, size) lowerstr_with_len(word, size)
+#endif
+
+/* 16 lets a setting be found by its name.  NULL if there is none, not even a placeholder. */
+#include "utils/guc_tables.h"
+static inline const struct config_generic *
+find_setting(const char *name)
+{
+#if PG_VERSION_NUM >= 160000
+	return find_option(name, false, true, ERROR);
+#else
+	for (int i = 0; i < GetNumConfigOptions(); i++)
+		if (strcmp(get_guc_variables()[i]->name, name) == 0)
+			return get_guc_variables()[i];
+	return NULL;
+#endif
+}
+
 #endif /* GPUEXT_COMPAT_H */

@@ -52,6 +52,7 @@ static const struct config_enum_entry join_algorithms[] = {{"auto", ENGINE_METHO
 														   {"sparse", ENGINE_METHOD_SPARSE, false},
 														   {"sweep", ENGINE_METHOD_SWEEP, false},
 														   {"segments", ENGINE_METHOD_SEGMENTS, false},
+														   {"prefixes", ENGINE_METHOD_PREFIXES, false},
 														   {NULL, 0, false}};
 
 static const struct config_enum_entry sharing_modes[] = {{"auto", ENGINE_SHARING_AUTO, false},

@@ -19,7 +19,12 @@ my $tables = q{
 		FROM generate_series(1, 2000) i;
 	CREATE TABLE sellers AS SELECT i AS id, 'seller ' || i AS name FROM generate_series(1, 50) i;
 	CREATE TABLE bids AS SELECT sold_at::timestamp AS bid_at, amount AS price FROM sales;
-	VACUUM ANALYZE words, sales, sellers, bids};
+	CREATE TABLE views AS SELECT 'https://site' || i % 7 || '.org/' || i AS url FROM generate_series(1, 2000) i;
+	CREATE TABLE orders AS SELECT jsonb_build_object('total', i / 10.0) AS details FROM generate_series(1, 2000) i;
+	CREATE TABLE people AS SELECT i AS id, 'Smyth' || i AS name, ARRAY['smit' || i, 'jones'] AS aliases FROM generate_series(1, 2000) i;
+	CREATE TABLE companies AS SELECT i AS id, 'Lorenz Hamburg ' || i % 150 || ' GmbH' AS name FROM generate_series(1, 200) i;
+	CREATE FUNCTION clean_name(name text) RETURNS text LANGUAGE plpgsql IMMUTABLE AS 'BEGIN RETURN lower(name); END';
+	VACUUM ANALYZE words, sales, sellers, bids, views, orders, people, companies};
 
 for my $path ("$FindBin::RealBin/../README.md", grep { !/clusters/ } glob "$FindBin::RealBin/../docs/*.md")
 {
@@ -28,7 +33,7 @@ for my $path ("$FindBin::RealBin/../README.md", grep { !/clusters/ } glob "$Find
 
 	$node->safe_psql('postgres', qq{CREATE DATABASE "$page"});
 	$node->safe_psql($page, $tables);
-	$node->safe_psql($page, 'CREATE EXTENSION gpuext; CREATE EXTENSION fuzzystrmatch') if $script !~ /CREATE EXTENSION/;
+	$node->safe_psql($page, join '', map { "CREATE EXTENSION $_;" } qw(gpuext fuzzystrmatch pg_trgm)) if $script !~ /CREATE EXTENSION/;
 
 	# The tutorial gets fewer rows.
 	for my $statement (split /;\n(?=\S|\z)/, $script =~ s/\b200000\b/600/gr =~ s/\s*-- .*//gr)
@@ -44,7 +49,7 @@ for my $path ("$FindBin::RealBin/../README.md", grep { !/clusters/ } glob "$Find
 		}
 		is_same($node, $query =~ /\bORDER BY [^)]*$/ ? $query : "SELECT * FROM ($query) q ORDER BY q::text",
 			$name, $page);
-		like($node->safe_psql($page, "EXPLAIN $query"), qr/GpuFuzzyJoin/, 'as a fuzzy join') if $page eq 'linkage';
+		like($node->safe_psql($page, "EXPLAIN $query"), qr/GpuFuzzyJoin/, 'as a fuzzy join') if $page eq 'linkage' && $query =~ /JOIN|EXISTS/;
 	}
 }
 $node->stop;

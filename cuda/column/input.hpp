@@ -85,7 +85,7 @@ struct FieldView {
         return wide.size > ENGINE_WIDE_ORDER_AT ? wide : value;
     }
 
-    GPUEXT_SHARED void prefetch([[maybe_unused]] uint32_t i) const {
+    GPUEXT_INLINE void prefetch([[maybe_unused]] uint32_t i) const {
 #ifndef __CUDACC__
         if (const uint32_t at = position(i); at != kNoPosition)
             __builtin_prefetch(static_cast<const char *>(pieces[piece_of(at)].values) +

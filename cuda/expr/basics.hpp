@@ -56,7 +56,8 @@ template <typename T> GPUEXT_SHARED constexpr T divide_up(T a, T b) { return (a 
 // A cpu thread must ask early for memory that it reads at random.  A GPU has other threads to run meanwhile.
 constexpr uint32_t kPrefetchAhead = 16;
 
-GPUEXT_SHARED inline void prefetch([[maybe_unused]] const void *address) {
+// GCC drops a call of any function that only prefetches, unless that is always inlined.
+GPUEXT_INLINE void prefetch([[maybe_unused]] const void *address) {
 #ifndef __CUDACC__
     __builtin_prefetch(address);
 #endif

@@ -65,7 +65,7 @@ GPUEXT_INLINE Value apply(const Node &node, uint8_t given, bool utf8, const Valu
         return !has_arg(node, 2) ? Value::null() : c;
 #define GPUEXT_ROW(code, Measure)                                                                                      \
     case code:                                                                                                         \
-        return a.text(utf8).is_overlong() || b.text(utf8).is_overlong()                                                \
+        return !is_by_trigrams(Measure::kDistance) && (a.text(utf8).is_overlong() || b.text(utf8).is_overlong())       \
                    ? Measure::long_value(a.text(utf8), b.text(utf8))                                                   \
                    : Measure::value(node, values, utf8, edits);
         GPUEXT_MEASURES(GPUEXT_ROW)

@@ -1,6 +1,6 @@
 // The string measures: what each gives for two strings, and what it can give for strings that are known to be apart.
 //
-// An index does not compute a measure.  It counts a distance: a number from 0 to 255, which is 0 for equal strings.
+// An index does not compute a measure.  It counts a distance: a number from 0 to 255, which grows as strings differ.
 // A measure is a struct with these members, and has a row in GPUEXT_MEASURES:
 //
 //   kDistance      the kind of distance that its index counts
@@ -16,14 +16,61 @@
 #include "expr/edit_distance.hpp"
 #include "expr/jaro_winkler.hpp"
 #include "expr/operation.hpp"
-#include "expr/value.hpp"
+#include "expr/trigrams.hpp"
 
 namespace GPUEXT_DEVICE {
 
 enum class DistanceKind : uint8_t {
     Edits,
-    Swaps,  // edits, with a swap of neighbours as one
-    Letters // characters of the longer string that the other has no counterpart for, wherever they stand
+    Swaps,   // edits, with a swap of neighbours as one
+    Letters, // characters of the longer string that the other has no counterpart for, wherever they stand
+
+    // These are shares of some trigrams that are not common to both strings, in whole steps of 1 / kTrigramSteps.
+    OfAllTrigrams,
+    OfFirstTrigrams, // in a join, the first string is the left one
+    OfSecondTrigrams
+};
+
+constexpr int kTrigramSteps = 250;
+
+GPUEXT_SHARED constexpr bool is_by_trigrams(DistanceKind kind) {
+    return kind == DistanceKind::OfAllTrigrams || kind == DistanceKind::OfFirstTrigrams ||
+           kind == DistanceKind::OfSecondTrigrams;
+}
+
+// The same distance, with the strings exchanged.
+GPUEXT_SHARED constexpr DistanceKind reversed(DistanceKind kind) {
+    return kind == DistanceKind::OfFirstTrigrams    ? DistanceKind::OfSecondTrigrams
+           : kind == DistanceKind::OfSecondTrigrams ? DistanceKind::OfFirstTrigrams
+                                                    : kind;
+}
+
+// Between sets of two sizes.  It is the greatest if they have nothing in common, also if they are empty.
+GPUEXT_INLINE int trigram_distance(DistanceKind kind, int first, int second, int common) {
+    const int whole = kind == DistanceKind::OfAllTrigrams     ? first + second - common
+                      : kind == DistanceKind::OfFirstTrigrams ? first
+                                                              : second;
+    return common == 0 ? kTrigramSteps : kTrigramSteps * (whole - common) / whole;
+}
+
+// Tells without dividing whether a second set is within some distance of a first.
+class TrigramLimit {
+  public:
+    GPUEXT_INLINE TrigramLimit(DistanceKind kind, int first, int limit) {
+        const int share = kTrigramSteps - 1 - limit;
+        per_common_ = kTrigramSteps + (kind == DistanceKind::OfAllTrigrams ? share : 0);
+        per_second_ = kind == DistanceKind::OfFirstTrigrams ? 0 : share;
+        base_ = share < 0 ? -1 : kind == DistanceKind::OfSecondTrigrams ? 0 : share * first;
+    }
+
+    GPUEXT_INLINE bool admits(int second, int common) const {
+        return common * per_common_ > base_ + second * per_second_;
+    }
+
+  private:
+    int per_common_;
+    int per_second_;
+    int base_;
 };
 
 // The least distance of one kind between strings that have "distance" of another.
@@ -48,6 +95,10 @@ GPUEXT_SHARED inline DistanceRange possible_distances(DistanceKind kind, int len
     case DistanceKind::Letters:
         return other < 0 ? DistanceRange{0, ENGINE_MAX_CHARS}
                          : DistanceRange{max(length, other) - min(length, other), max(length, other)};
+    case DistanceKind::OfAllTrigrams:
+    case DistanceKind::OfFirstTrigrams:
+    case DistanceKind::OfSecondTrigrams:
+        return {0, kTrigramSteps};
     }
     GPUEXT_UNREACHABLE();
 }
@@ -166,12 +217,46 @@ struct JaroWinkler : ShortMeasure {
     }
 };
 
+// Its arguments are trigrams, so none is overlong.
+struct TrigramMeasure : ShortMeasure {
+    static constexpr bool kReadsLengths = false;
+    static constexpr int kEditsPerUnit = 0;
+
+    template <typename Known>
+    GPUEXT_SHARED static ResultRange bound(const Operation & /* node */, const Known * /* known */,
+                                           const Apart &apart) {
+        return {0, max(1 - static_cast<double>(apart.distance) / kTrigramSteps, 0.0)};
+    }
+};
+
+struct Similarity : TrigramMeasure {
+    static constexpr DistanceKind kDistance = DistanceKind::OfAllTrigrams;
+
+    template <typename Node>
+    GPUEXT_SHARED static Value value(const Node &node, const Value *values, bool /* utf8 */, int /* counted */) {
+        return trigram_similarity(Trigrams(values[node.args[0]]), Trigrams(values[node.args[1]]));
+    }
+};
+
+// No window of the second string has more of the first one's trigrams than the whole has.
+template <bool kIsStrict> struct WordSimilarity : TrigramMeasure {
+    static constexpr DistanceKind kDistance = DistanceKind::OfFirstTrigrams;
+
+    template <typename Node>
+    GPUEXT_SHARED static Value value(const Node &node, const Value *values, bool /* utf8 */, int /* counted */) {
+        return word_similarity(Trigrams(values[node.args[0]]), Trigrams(values[node.args[1]]), kIsStrict);
+    }
+};
+
 // Each operation that has the trait ENGINE_MEASURE, with its struct.
 #define GPUEXT_MEASURES(ROW)                                                                                           \
     ROW(ENGINE_OP_DISTANCE, Levenshtein)                                                                               \
     ROW(ENGINE_OP_LONG_DISTANCE, LongLevenshtein)                                                                      \
     ROW(ENGINE_OP_DAMERAU, Damerau)                                                                                    \
-    ROW(ENGINE_OP_JARO_WINKLER, JaroWinkler)
+    ROW(ENGINE_OP_JARO_WINKLER, JaroWinkler)                                                                           \
+    ROW(ENGINE_OP_SIMILARITY, Similarity)                                                                              \
+    ROW(ENGINE_OP_WORD_SIMILARITY, WordSimilarity<false>)                                                              \
+    ROW(ENGINE_OP_STRICT_SIMILARITY, WordSimilarity<true>)
 
 // Equal strings are found by this measure's index.
 constexpr uint8_t kEqualityMeasure = ENGINE_OP_DISTANCE;

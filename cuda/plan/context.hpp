@@ -18,10 +18,14 @@ struct DeviceIndex {
     Words entries;   // of a hash table, or a string index's order keys
     Numbers numbers; // a hash table's directory, labels, or the ranks of a column's rows
 
-    // Only a string index or its segment index has these.  The outline is on the host.
+    // Only the indexes of measures have these.  The outline is on the host.
     Words signatures{};
     Words symbols{};
     std::vector<uint32_t> outline{};
+
+    // Only lists of trigrams have these.
+    Numbers directory{};
+    Flags rarities{};
 };
 
 class Context {
@@ -47,10 +51,14 @@ class Context {
     // As a search or an index has a column of text: an overlong string is undecided.
     FieldView measured_view(const Rows &rows, EngineField field) const {
         FieldView measured = view(rows, field);
-        measured.pieces = inputs[field.input].measured_column(field.column);
+        if (measured.type == ENGINE_TEXT)
+            measured.pieces = inputs[field.input].measured_column(field.column);
         return measured;
     }
-    bool may_be_unmeasured(EngineField field) const { return may_be_undecided(field) || facts(field).has_overlong; }
+    bool may_be_unmeasured(EngineField field) const {
+        return may_be_undecided(field) ||
+               (facts(field).has_overlong && plan.inputs[field.input].column_types[field.column] == ENGINE_TEXT);
+    }
 
     // What is derived from an input's cached pieces.  Both results last as long as the context.
     const DeviceIndex *recall(uint32_t input, const EngineRecipe &recipe);

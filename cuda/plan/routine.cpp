@@ -63,6 +63,8 @@ size_t weight_of_node(const Context &context, int index, const EngineNode &node)
     if (!engine_op_is(node.op, ENGINE_MEASURE))
         return first.longest > ENGINE_SHORT_STRING_BYTES ? weight + first.mean : weight;
     const StringSizes second = sizes_of(context, index, program.nodes[node.args[1]]);
+    if (engine_op_is(node.op, ENGINE_BY_TRIGRAMS))
+        return weight + (first.mean + second.mean) * weight / ENGINE_MAX_CHARS;
     const size_t most = node.op == ENGINE_OP_LONG_DISTANCE ? ENGINE_SHORT_STRING_BYTES : ENGINE_MAX_CHARS;
     return max(weight, min(first.longest, most) * min(second.longest, most));
 }

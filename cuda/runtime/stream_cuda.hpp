@@ -7,6 +7,9 @@
 
 #include <cuda_runtime.h>
 
+// Only the cpu device has several builds of a loop.
+#define GPUEXT_WIDEST
+
 namespace GPUEXT_DEVICE {
 
 constexpr bool kSharesHostMemory = false;

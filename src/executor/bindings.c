@@ -9,6 +9,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
 #include "common/int.h"
 #include "executor/executor.h"
 #include "nodes/nodeFuncs.h"
@@ -18,6 +19,7 @@
 #include "expr/automaton.h"
 #include "expr/columns.h"
 #include "expr/functions.h"
+#include "expr/pg_trgm.h"
 #include "expr/set.h"
 #include "expr/values.h"
 #include "expr/zone.h"
@@ -41,8 +43,9 @@ binder_create(const Program *program, Expr *limit, Expr *offset, PlanState *pare
 	{
 		binder->scalars[i] = ExecInitExpr(program->scalars[i].expr, parent);
 		binder->scalar_params[i] = executor_params(program->scalars[i].expr);
-		binder->reads_settings |=
-			program->scalars[i].form == SCALAR_ZONE || reads_settings(program->scalars[i].expr);
+		binder->reads_settings |= program->scalars[i].form == SCALAR_ZONE ||
+								  program->scalars[i].form == SCALAR_THRESHOLD ||
+								  reads_settings(program->scalars[i].expr);
 	}
 	for (int i = 0; i < program->code.ncolumns; i++)
 		binder->column_params = bms_join(binder->column_params, executor_params(program->columns[i]));
@@ -158,6 +161,9 @@ encode(StringInfo strings, const Scalar *spec, Datum value)
 	{
 		case SCALAR_VALUE:
 			return encode_operand(strings, spec, value);
+		case SCALAR_THRESHOLD:
+			return encode_value(strings, device_type(FLOAT8OID),
+								Float8GetDatum(trigram_threshold(spec->test, spec->function)));
 		case SCALAR_ZONE:
 			write_zone(&bytes, spec->expr ? DatumGetTextPP(value) : NULL);
 			break;

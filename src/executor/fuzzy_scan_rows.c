@@ -104,7 +104,9 @@ load_outputs(GpuScanState *state, const uint64 *record)
 	{
 		if (record_state(record, field) == ENGINE_UNDECIDED)
 			return false;
-		outputs->tts_values[field] = Int64GetDatum((int64) words[field]); /* or a float's bits */
+		outputs->tts_values[field] = Int64GetDatum((int64) words[field]); /* or a double's bits */
+		if (TupleDescAttr(outputs->tts_tupleDescriptor, field)->atttypid == FLOAT4OID)
+			outputs->tts_values[field] = Float4GetDatum((float4) DatumGetFloat8(outputs->tts_values[field]));
 		outputs->tts_isnull[field] = record_state(record, field) == ENGINE_NULL;
 	}
 	return record_state(record, ROW_ID_FIELD) == ENGINE_PRESENT;

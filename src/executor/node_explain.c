@@ -230,10 +230,11 @@ explain_search(const EngineCounters *join, ExplainState *es)
 {
 	if (join->methods != 0)
 		ExplainPropertyText("Algorithm",
-							join->methods >> ENGINE_METHOD_SEGMENTS & 1 ? "segments"
-							: join->methods >> ENGINE_METHOD_SWEEP & 1	? "sweep"
-							: join->methods >> ENGINE_METHOD_RANGE & 1	? "range"
-																		: "every pair",
+							join->methods >> ENGINE_METHOD_SEGMENTS & 1	  ? "segments"
+							: join->methods >> ENGINE_METHOD_PREFIXES & 1 ? "prefixes"
+							: join->methods >> ENGINE_METHOD_SWEEP & 1	  ? "sweep"
+							: join->methods >> ENGINE_METHOD_RANGE & 1	  ? "range"
+																		  : "every pair",
 							es);
 	ExplainPropertyUInteger("Candidate Pairs", NULL, join->candidates, es);
 }

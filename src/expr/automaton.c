@@ -114,7 +114,7 @@ write_transitions(Construction *construction, StringInfo bytes)
 	for (int i = 0; i < list_length(construction->states); i++)
 	{
 		CHECK_FOR_INTERRUPTS();
-		for (color read = 0; read < construction->width; read++)
+		for (int read = 0; read < construction->width; read++)
 		{
 			uint16 next = ENGINE_MATCH_UNDECIDED;
 
@@ -122,7 +122,7 @@ write_transitions(Construction *construction, StringInfo bytes)
 				construction->is_cut_short = true;
 			else if (read < nfa->ncolors)
 			{
-				Bitmapset *members = follow(construction, list_nth(construction->states, i), read);
+				Bitmapset *members = follow(construction, list_nth(construction->states, i), (color) read);
 
 				next = read != nfa->eos[1] ? number_of(construction, members)
 					   : bms_is_member(nfa->post, with_constraints_met(construction, members))

@@ -77,6 +77,8 @@ inspect_function(Oid function, void *context)
 {
 	Inspection *inspection = context;
 
+	if (makes_trigrams(function))
+		return false;
 	if (depends_on_settings_alone(function))
 		inspection->traits |= COLUMN_READS_SETTINGS;
 	else if (function != F_ENUM_OUT && func_volatile(function) != PROVOLATILE_IMMUTABLE)

@@ -55,6 +55,9 @@ extern int lower_encoded(Lowering *lowering, Scalar scalar);
 extern int lower_operator(Lowering *lowering, const void *expr, Oid opno, Oid collation, Expr *left,
 						  Expr *right, int stage);
 
+/* pg_trgm.c */
+extern int lower_score(Lowering *lowering, Expr *expr, const DistanceForm *form, const Call *call, int stage);
+
 /* lower_list.c */
 extern int lower_in_list(Lowering *lowering, ScalarArrayOpExpr *in, int stage);
 

@@ -161,6 +161,14 @@ symbol_in_library(Oid function, const char *library)
 	return definition.is_plain && strcmp(definition.library, library) == 0 ? definition.symbol : "";
 }
 
+bool
+makes_trigrams(Oid function)
+{
+	const char *symbol = symbol_in_library(function, "gpuext");
+
+	return strcmp(symbol, TRIGRAMS) == 0 || strcmp(symbol, WORD_TRIGRAMS) == 0;
+}
+
 /* True for a user's function that is not written in C. */
 bool
 is_interpreted(Oid function)
@@ -372,7 +380,7 @@ is_harmless_call(const Call *call)
 			if (dictionary)
 				ReleaseSysCache(dictionary);
 			return dictionary != NULL || function_operation(call->function) == ENGINE_OP_LENGTH ||
-				   is_phonetic_code(call->function);
+				   is_phonetic_code(call->function) || makes_trigrams(call->function);
 	}
 }
 

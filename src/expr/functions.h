@@ -10,6 +10,10 @@
 
 #include "expr/measures.h"
 
+/* The SQL names and the symbols of the functions that make a string's trigrams. */
+#define TRIGRAMS "gpuext_trigrams"
+#define WORD_TRIGRAMS "gpuext_word_trigrams"
+
 /* A function call or an operator, seen alike. */
 typedef struct Call
 {
@@ -26,6 +30,7 @@ extern bool function_is_distance(Oid function);
 extern bool is_in_language(Oid function, Oid language);
 extern Oid builtin_function(Oid function);
 extern const char *symbol_in_library(Oid function, const char *library);
+extern bool makes_trigrams(Oid function);
 extern bool is_interpreted(Oid function);
 extern const DistanceForm *distance_form(const void *expr);
 extern List *find_distances(const void *expr, bool unconditional_only);

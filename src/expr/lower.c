@@ -396,7 +396,8 @@ lower_operation(Lowering *lowering, Expr *expr, EngineType type, int stage)
 	if (plainer)
 		return lower_operation(lowering, plainer, type, stage);
 	if (form && as_call(expr, &call))
-		return lower_distance(lowering, form, call.args, stage);
+		return form->score == SCORE_NONE ? lower_distance(lowering, form, call.args, stage)
+										 : lower_score(lowering, expr, form, &call, stage);
 
 	switch (nodeTag(expr))
 	{
@@ -483,6 +484,8 @@ lower_on_device(Lowering *lowering, Expr *expr, const DeviceType *type, int stag
 	Program *program = lowering->program;
 	Expr *offender = NULL;
 	bool harmless = is_harmless(expr, &offender);
+	bool is_string =
+		type->family == FAMILY_TEXT || (IsA(expr, FuncExpr) && makes_trigrams(((FuncExpr *) expr)->funcid));
 
 	if (is_clock(expr))
 		return lower_scalar(lowering, expr, type->storage, -1);
@@ -499,10 +502,9 @@ lower_on_device(Lowering *lowering, Expr *expr, const DeviceType *type, int stag
 	}
 	if (is_scalar(expr) && (harmless || stage != STAGE_CONDITIONAL))
 		return lower_scalar(lowering, expr, type->storage, harmless ? -1 : stage);
-	if (harmless && (IsA(expr, Var) || type->family == FAMILY_TEXT) && can_be_column(program, expr))
+	if (harmless && (IsA(expr, Var) || is_string) && can_be_column(program, expr))
 		return emit1(lowering, ENGINE_OP_COLUMN, type->storage, program_add_column(program, expr));
-	if (type->family == FAMILY_TEXT && !IsA(expr, CaseExpr) && !IsA(expr, CoalesceExpr) &&
-		!IsA(expr, NullIfExpr))
+	if (is_string && !IsA(expr, CaseExpr) && !IsA(expr, CoalesceExpr) && !IsA(expr, NullIfExpr))
 		return refuse(lowering, offender ? offender : expr);
 	return lower_operation(lowering, expr, type->storage, stage);
 }

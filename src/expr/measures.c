@@ -24,22 +24,39 @@
 /* The length of the strings at which a bit-parallel function takes the calibrated time. */
 #define BITWISE_LENGTH 10.0
 
+/* Making and sorting a character's trigram takes as long as so many cells, and so many times that for words.
+ */
+#define TRIGRAM_CELLS 40
+#define WORD_FACTOR 1.5
+
 static double
-matrix_seconds(double cells)
+matrix_seconds(double first, double second)
 {
-	return rates.postgres.distance + cells * rates.postgres.cell;
+	return rates.postgres.distance + first * second * rates.postgres.cell;
 }
 
 static double
-band_seconds(double cells)
+band_seconds(double first, double second)
 {
-	return matrix_seconds(cells * BAND_SHARE);
+	return matrix_seconds(first * BAND_SHARE, second);
 }
 
 static double
-bitwise_seconds(double cells)
+bitwise_seconds(double first, double second)
 {
-	return rates.postgres.bitwise * (1 + sqrt(cells) / BITWISE_LENGTH) / 2;
+	return rates.postgres.bitwise * (1 + sqrt(first * second) / BITWISE_LENGTH) / 2;
+}
+
+static double
+trigram_seconds(double first, double second)
+{
+	return matrix_seconds(first + second, TRIGRAM_CELLS);
+}
+
+static double
+word_seconds(double first, double second)
+{
+	return trigram_seconds(first, second) * WORD_FACTOR;
 }
 
 static Selectivity
@@ -57,6 +74,19 @@ is_within_edits(const char *bytes, int size, const text *term, int edits)
 
 static const Nearness by_edits = {share_within_edits, is_within_edits};
 
+#define TRIGRAM_FORM(symbol, op, seconds, use, commuted)                                                     \
+	{                                                                                                        \
+		"pg_trgm", symbol, op, (use) == SCORE_TESTED ? BOOLOID : FLOAT4OID, seconds,                         \
+			.score = (use), .is_commuted = (commuted)                                                        \
+	}
+
+#define WORD_FORMS(name, op)                                                                                 \
+	TRIGRAM_FORM(name, op, word_seconds, SCORE_ITSELF, false),                                               \
+		TRIGRAM_FORM(name "_op", op, word_seconds, SCORE_TESTED, false),                                     \
+		TRIGRAM_FORM(name "_commutator_op", op, word_seconds, SCORE_TESTED, true),                           \
+		TRIGRAM_FORM(name "_dist_op", op, word_seconds, SCORE_AS_DISTANCE, false),                           \
+		TRIGRAM_FORM(name "_dist_commutator_op", op, word_seconds, SCORE_AS_DISTANCE, true)
+
 static const DistanceForm distance_forms[] = {
 	{"fuzzystrmatch", "levenshtein", ENGINE_OP_DISTANCE, INT4OID, matrix_seconds, &by_edits},
 	{"fuzzystrmatch", "levenshtein_with_costs", ENGINE_OP_DISTANCE, INT4OID, matrix_seconds, &by_edits,
@@ -68,6 +98,11 @@ static const DistanceForm distance_forms[] = {
 	{"gpuext", "gpuext_edit_distance", ENGINE_OP_LONG_DISTANCE, INT4OID, bitwise_seconds, &by_edits},
 	{"gpuext", "gpuext_damerau_levenshtein", ENGINE_OP_DAMERAU, INT4OID, matrix_seconds, &by_edits},
 	{"gpuext", "gpuext_jaro_winkler_similarity", ENGINE_OP_JARO_WINKLER, FLOAT8OID, band_seconds, NULL},
+	TRIGRAM_FORM("similarity", ENGINE_OP_SIMILARITY, trigram_seconds, SCORE_ITSELF, false),
+	TRIGRAM_FORM("similarity_op", ENGINE_OP_SIMILARITY, trigram_seconds, SCORE_TESTED, false),
+	TRIGRAM_FORM("similarity_dist", ENGINE_OP_SIMILARITY, trigram_seconds, SCORE_AS_DISTANCE, false),
+	WORD_FORMS("word_similarity", ENGINE_OP_WORD_SIMILARITY),
+	WORD_FORMS("strict_word_similarity", ENGINE_OP_STRICT_SIMILARITY),
 };
 
 /* NULL unless a library's symbol is a measure. */

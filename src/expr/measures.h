@@ -20,6 +20,15 @@ typedef struct Nearness
 	bool (*is_within)(const char *bytes, int size, const text *term, int threshold);
 } Nearness;
 
+/* What one of pg_trgm's functions makes of its score. */
+typedef enum ScoreUse
+{
+	SCORE_NONE, /* it is not pg_trgm's */
+	SCORE_ITSELF,
+	SCORE_TESTED, /* against a setting */
+	SCORE_AS_DISTANCE
+} ScoreUse;
+
 /*
  * One function.  A similarity counts as a distance too.  The arguments: two strings, then costs and a bound
  * where these say so.
@@ -31,12 +40,14 @@ typedef struct DistanceForm
 	EngineOp op;
 	Oid result;
 
-	/* PostgreSQL's time for one call.  "cells" is the product of the strings' lengths. */
-	double (*call_seconds)(double cells);
+	/* PostgreSQL's time for one call, by the strings' lengths. */
+	double (*call_seconds)(double first, double second);
 
 	const Nearness *nearness; /* NULL leaves the selectivity of a threshold to PostgreSQL */
 	bool has_costs;
 	bool has_bound;
+	ScoreUse score;
+	bool is_commuted; /* the operation takes its strings the other way round */
 } DistanceForm;
 
 extern const DistanceForm *find_distance_form(const char *library, const char *symbol);

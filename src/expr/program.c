@@ -93,14 +93,27 @@ program_add_column(Program *program, Expr *column)
 	return code->ncolumns++;
 }
 
-int
-count_measures(const Program *program)
+static int
+count_nodes_with(const Program *program, EngineOpTrait trait)
 {
 	int count = 0;
 
 	for (int i = 0; i < program->code.nnodes; i++)
-		count += engine_op_is(program->code.nodes[i].op, ENGINE_MEASURE);
+		count += engine_op_is(program->code.nodes[i].op, trait);
 	return count;
+}
+
+int
+count_measures(const Program *program)
+{
+	return count_nodes_with(program, ENGINE_MEASURE);
+}
+
+/* The measures that are pg_trgm's. */
+int
+count_scores(const Program *program)
+{
+	return count_nodes_with(program, ENGINE_BY_TRIGRAMS);
 }
 
 int

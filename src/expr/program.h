@@ -10,6 +10,7 @@
 
 #include "nodes/primnodes.h"
 
+#include "expr/measures.h"
 #include "expr/types.h"
 #include "expr/values.h"
 
@@ -23,10 +24,11 @@ typedef struct SortKeySpec
 typedef enum ScalarForm
 {
 	SCALAR_VALUE,
-	SCALAR_ZONE,	 /* the expression is its name, or NULL for the session's */
-	SCALAR_SET,		 /* of an array's elements */
-	SCALAR_LABELS,	 /* the set of an enum's, without an expression */
-	SCALAR_AUTOMATON /* of a regular expression */
+	SCALAR_ZONE,	  /* the expression is its name, or NULL for the session's */
+	SCALAR_SET,		  /* of an array's elements */
+	SCALAR_LABELS,	  /* the set of an enum's, without an expression */
+	SCALAR_AUTOMATON, /* of a regular expression */
+	SCALAR_THRESHOLD  /* of one of pg_trgm's tests, without an expression */
 } ScalarForm;
 
 /*
@@ -44,6 +46,8 @@ typedef struct Scalar
 	Oid enum_type;
 	Oid collation; /* of a regular expression */
 	bool ignores_case;
+	const DistanceForm *test; /* whose threshold it is */
+	Oid function;
 } Scalar;
 
 /* Which expressions of a table become its columns, where a device cannot compute them. */
@@ -107,6 +111,7 @@ extern int program_add_scalar(Program *program, Scalar scalar);
 extern int program_add_column(Program *program, Expr *column);
 extern Reason program_refusal(const Program *program);
 extern int count_measures(const Program *program);
+extern int count_scores(const Program *program);
 extern void program_add_quals(Program *program, List *quals);
 extern int program_add_key(Program *program, Expr *key);
 extern int program_add_sort_key(Program *program, Expr *key);

@@ -30,6 +30,7 @@ class Server:
         (folder / "results").mkdir(parents=True)
         (folder / "results").chmod(0o777)
         (folder / "relay").mkdir(0o700)
+        (folder / "data").symlink_to(suite.folder / "data")
         self.ask(f"CREATE DATABASE {DATABASE} TEMPLATE template0", "postgres")
         for name, value in SETTINGS.items():
             self.ask(f"ALTER DATABASE {DATABASE} SET {name} = '{value}'")

@@ -1,5 +1,6 @@
-"""Gets PostgreSQL's regression suite from Debian's source package, and builds the libraries that it loads."""
+"""Gets PostgreSQL's regression suite and pg_trgm's from Debian's source package, and builds the libraries for it."""
 
+import shutil
 import subprocess
 import tempfile
 from dataclasses import dataclass
@@ -9,6 +10,8 @@ LIBRARIES = ["src/test/regress/regress.c", "contrib/spi/autoinc.c", "contrib/spi
 
 # This test starts replication workers, which would connect to whatever server has the default socket.
 UNSAFE_TESTS = {"subscription"}
+
+TRIGRAM_TESTS = ["pg_trgm", "pg_word_trgm", "pg_strict_word_trgm"]
 
 
 @dataclass
@@ -51,7 +54,7 @@ def prepare(cache: Path, target: Path) -> Suite:
         download(f"postgresql-{version.split('.')[0]}", archive)
 
     target.mkdir()
-    members = ["*/src/test/regress", "*/contrib/spi"]
+    members = ["*/src/test/regress", "*/contrib/spi", "*/contrib/pg_trgm"]
     output_of("tar", "-xf", archive, "--strip-components=1", "--no-same-owner", "--wildcards", *members, cwd=target)
     flags = ["-shared", "-fPIC", "-w", "-fwrapv", "-fno-strict-aliasing", "-D_GNU_SOURCE"]
     headers = output_of("pg_config", "--includedir-server")
@@ -61,4 +64,6 @@ def prepare(cache: Path, target: Path) -> Suite:
     folder = target / "src/test/regress"
     lines = (folder / "parallel_schedule").read_text().splitlines()
     scheduled = [test for line in lines if line.startswith("test:") for test in line.split()[1:]]
-    return Suite(folder, target, [test for test in scheduled if test not in UNSAFE_TESTS])
+    for part in ["sql", "data"]:
+        shutil.copytree(target / "contrib/pg_trgm" / part, folder / part, dirs_exist_ok=True)
+    return Suite(folder, target, [test for test in scheduled if test not in UNSAFE_TESTS] + TRIGRAM_TESTS)

@@ -186,6 +186,8 @@ FORMS = {
         "date_part('{field}', {date})",
         "date_part('{clockfield}', {time})",
         "jaro_winkler_similarity({text}, {text})",
+        "similarity({text}, {text})",
+        "({text} <<<-> {text})",
     ],
     "numeric": [
         "({numeric} {sign} {numeric})",
@@ -326,7 +328,16 @@ THRESHOLDS = [
     "CASE WHEN {A} = {B} THEN 2 WHEN {D} <= 2 THEN 1 ELSE 0 END >= 1",
     "jaro_winkler_similarity({A}, {B}) >= 0.8",
     "jaro_winkler_similarity({A}, {B}) {order} 0.7",
+    *["({A}) % ({B})"] * 2,
+    "({A}) <% ({B})",
+    "({A}) %> ({B})",
+    "({A}) <<% ({B})",
+    "(({A}) %>> ({B}) OR {D} <= 1)",
+    "similarity({A}, {B}) {order} 0.5",
+    "({A}) <-> ({B}) < 0.4",
+    "greatest(word_similarity({A}, {B}), word_similarity({B}, {A})) >= 0.75",
 ]
+TRIGRAM_DISTANCES = ["<->", "<->", "<<->", "<->>", "<<<->", "<->>>"]
 
 
 class Expressions:
@@ -467,6 +478,8 @@ class Expressions:
         a, b = self.string_pair(left, right)
         if self.chance(0.15):
             return Term(f"jaro_winkler_similarity({a}, {b})", "float"), " DESC NULLS LAST"
+        if self.chance(0.25):
+            return Term(f"(({a}) {self.rng.choice(TRIGRAM_DISTANCES)} ({b}))", "float"), ""
         if self.chance(0.1):
             return Term(f"({self.distance(a, b)}::float8 / greatest(length({a}), 1))", "float"), ""
         return Term(self.distance(a, b), "int"), self.rng.choice([""] * 8 + [" DESC", " NULLS FIRST"])

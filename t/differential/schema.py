@@ -60,6 +60,8 @@ INDEXES = [
     "(word text_pattern_ops)",
     "(i8) WHERE price > 0 AND b",
     "USING brin (i2)",
+    "USING gin (word gin_trgm_ops)",
+    "USING gist (name gist_trgm_ops)",
 ]
 INDEXED_COLUMNS = {"id", "k", "word", "small", "i2", "dom", "d", "tz", "i8", "name", "price", "n", "f8", "c6"}
 
@@ -127,7 +129,7 @@ class Schema:
             if session.attempt(f"CREATE DATABASE {database} TEMPLATE template0 ENCODING '{encoding}' {locale}"):
                 break
         session.connect(database, "SQL_ASCII" if encoding == "SQL_ASCII" else "UTF8")
-        for extension in ["gpuext", "fuzzystrmatch", "unaccent", "citext"]:
+        for extension in ["gpuext", "fuzzystrmatch", "pg_trgm", "unaccent", "citext"]:
             session.keep(f"CREATE EXTENSION {extension}")
         session.keep("SET jit = off; SET synchronous_commit = local")
         session.keep("SET parallel_setup_cost = 0; SET parallel_tuple_cost = 0; SET min_parallel_table_scan_size = 8")

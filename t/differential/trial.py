@@ -24,7 +24,8 @@ HIDE_PLANS = "RESET auto_explain.log_min_duration"
 # The first value of each is the usual one.
 SETTINGS = {
     "gpuext.batch_rows": (0.4, ["65536", "100", "100", "257"]),
-    "gpuext.join_algorithm": (0.6, ["auto", "hash", "partitioned", "sparse", "sweep", "segments", "segments"]),
+    "gpuext.join_algorithm": (0.6, ["auto", "hash", "partitioned", "sparse", "sweep", *["segments", "prefixes"] * 2]),
+    "pg_trgm.similarity_threshold": (0.3, ["0.3", "0.1", "0.5", "1"]),
     "gpuext.test_nesting": (0.15, ["on", "off"]),
     "gpuext.test_room": (0.25, ["0", "4kB", "16kB", "64kB"]),
     "gpuext.test_cache": (0.25, ["normal", "by_log", "by_pages"]),

@@ -178,8 +178,8 @@ pick_argument(EngineOperator *op, char letter, const uint16_t *args, int index, 
 {
 	if (letter == 'b')
 		return add_scalar(op, ENGINE_BYTES);
-	if (letter == 't')
-		return pick_node(op, ENGINE_TEXT);
+	if (letter == 't' || letter == 'y')
+		return pick_node(op, letter == 't' ? ENGINE_TEXT : ENGINE_BYTES);
 	if (letter == 's' || letter == 'S')
 		return pick_node(op, result);
 	if (letter == '=')
@@ -198,21 +198,29 @@ add_operation(EngineOperator *op, EngineOp code)
 
 	if ((engine_is_string(type) || type == ENGINE_BOOL) && !strchr(signature, 's'))
 		type = engine_op_is(code, ENGINE_COMPARISON) ? ENGINE_BOOL : ENGINE_INT32;
+	if (engine_op_is(code, ENGINE_BY_TRIGRAMS))
+		type = ENGINE_FLOAT32;
 	for (; signature[count] && !(is_short && strchr("NS", signature[count])); count++)
 		args[count] = pick_argument(op, signature[count], args, count, type);
 	return add_node(op, code, type, args, count);
 }
 
-/* A condition on an edit distance, as searches and fuzzy joins look for. */
+/* A condition on a measure, as searches and fuzzy joins look for. */
 static void
 add_distance_filter(EngineOperator *op, bool has_scalar)
 {
-	uint16_t args[2] = {pick_node(op, ENGINE_TEXT)};
+	static const EngineOp measures[] = {
+		ENGINE_OP_DISTANCE,	  ENGINE_OP_DISTANCE,		 ENGINE_OP_DISTANCE,		 ENGINE_OP_DAMERAU,
+		ENGINE_OP_SIMILARITY, ENGINE_OP_WORD_SIMILARITY, ENGINE_OP_STRICT_SIMILARITY};
+	EngineOp measure = measures[below(sizeof(measures) / sizeof(EngineOp))];
+	bool by_trigrams = engine_op_is(measure, ENGINE_BY_TRIGRAMS);
+	EngineType string = by_trigrams ? ENGINE_BYTES : ENGINE_TEXT;
+	uint16_t args[2] = {pick_node(op, string)};
 
-	args[1] = has_scalar ? add_scalar(op, ENGINE_TEXT) : pick_node(op, ENGINE_TEXT);
-	args[0] = add_node(op, one_in(4) ? ENGINE_OP_DAMERAU : ENGINE_OP_DISTANCE, ENGINE_INT32, args, 2);
-	args[1] = add_scalar(op, ENGINE_INT32);
-	args[0] = add_node(op, ENGINE_OP_LESS_EQUAL, ENGINE_BOOL, args, 2);
+	args[1] = has_scalar ? add_scalar(op, string) : pick_node(op, string);
+	args[0] = add_node(op, measure, by_trigrams ? ENGINE_FLOAT32 : ENGINE_INT32, args, 2);
+	args[1] = add_scalar(op, by_trigrams ? ENGINE_FLOAT64 : ENGINE_INT32);
+	args[0] = add_node(op, by_trigrams ? ENGINE_OP_GREATER : ENGINE_OP_LESS_EQUAL, ENGINE_BOOL, args, 2);
 	add_node(op, ENGINE_OP_FILTER, ENGINE_BOOL, args, 1);
 }
 

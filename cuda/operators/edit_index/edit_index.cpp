@@ -21,11 +21,8 @@ constexpr size_t kMostItemWork = kSharesHostMemory ? 1U << 19 : 1U << 17;
 constexpr size_t kLeastItemWork = 1U << 12;
 constexpr uint32_t kEnoughItems = kSharesHostMemory ? 64 : 1U << 15;
 
-Buffer<SearchProbe> spell_probes(Stream &stream, uint32_t count, const ProbeView &view,
-                                 const std::optional<OrderCondition> &condition, const int *cuts, uint64_t *symbols,
-                                 uint32_t words) {
-    const bool has_order = condition.has_value();
-    const OrderCondition order = condition.value_or(OrderCondition{});
+Buffer<SearchProbe> spell_probes(Stream &stream, uint32_t count, const ProbeView &view, const int *cuts,
+                                 uint64_t *symbols, uint32_t words) {
     return tabulate<SearchProbe>(stream, count, 64, [=] GPUEXT_SHARED(uint32_t row) {
         SearchProbe probe{0, 0, UINT64_MAX, 0, 0};
         if (cuts[row] < 0)
@@ -34,11 +31,9 @@ Buffer<SearchProbe> spell_probes(Stream &stream, uint32_t count, const ProbeView
         probe.signature = spell(text, symbols + size_t{row} * words);
         probe.length = static_cast<int>(text.length());
         probe.block = view.blocks.hash(row);
-        const uint64_t key = has_order ? sortable(view.order.load(row), view.order.type) : 0;
-        if (has_order && order.right_is_greater)
-            probe.lowest_order = key + (order.is_strict && key < UINT64_MAX);
-        else if (has_order)
-            probe.highest_order = key - (order.is_strict && key > 0);
+        const OrderRange orders = view.orders_of(row);
+        probe.lowest_order = orders.lowest;
+        probe.highest_order = orders.highest;
         return probe;
     });
 }
@@ -190,8 +185,8 @@ double EditIndex::search(const IndexQuery &query, PairSpace &space) {
     search.nprobes = probes.count;
     search.probe_words = words_for(table_.longest_left);
     const Words symbols(stream_, size_t{probes.count} * search.probe_words);
-    const Buffer<SearchProbe> spelled = spell_probes(stream_, probes.count, {subject_, probes}, subject_.order, cuts,
-                                                     symbols.data(), search.probe_words);
+    const Buffer<SearchProbe> spelled =
+        spell_probes(stream_, probes.count, {subject_, probes}, cuts, symbols.data(), search.probe_words);
     search.probes = spelled.data();
     search.probe_symbols = symbols.data();
     search.limits = table_.limits;

@@ -10,7 +10,6 @@ namespace {
 constexpr double kWholeShare = 0.2;
 
 constexpr double kEqualShare = 0.01;
-constexpr int kWidestGivenLimit = 8;
 
 // With so few right rows to a left row's keys, they are evaluated sooner than searched.
 constexpr uint32_t kSmallestFanout = 4;
@@ -61,13 +60,15 @@ class Chooser {
         const EngineNode *b = &program_.nodes[node.args[1]];
         if (a->op != ENGINE_OP_COLUMN || b->op != ENGINE_OP_COLUMN)
             return std::nullopt;
-        if (left_columns_[b->args[0]])
+        const bool is_reversed = left_columns_[b->args[0]];
+        if (is_reversed)
             std::swap(a, b);
         if (!left_columns_[a->args[0]] || left_columns_[b->args[0]])
             return std::nullopt;
-        const uint8_t measure = node.op == ENGINE_OP_EQUAL ? kEqualityMeasure : node.op;
-        return Comparison{
-            {a->args[0], b->args[0], measure}, condition, a->type != ENGINE_TEXT || b->type != ENGINE_TEXT};
+        const bool is_equality = node.op == ENGINE_OP_EQUAL;
+        return Comparison{{a->args[0], b->args[0], is_equality ? kEqualityMeasure : node.op, is_reversed},
+                          condition,
+                          is_equality && (a->type != ENGINE_TEXT || b->type != ENGINE_TEXT)};
     }
 
     std::optional<Comparison> as_equality(uint16_t condition) const {
@@ -85,7 +86,8 @@ class Chooser {
                 continue;
             const std::optional<Comparison> next = compared_by(node, condition);
             const auto is_same = [&](const Comparison &other) {
-                return other.left == next->left && other.right == next->right && other.measure == next->measure;
+                return other.left == next->left && other.right == next->right && other.measure == next->measure &&
+                       other.distance() == next->distance();
             };
             if (next && !next->by_hash && std::none_of(found.begin(), found.end(), is_same))
                 found.push_back(*next);
@@ -109,7 +111,7 @@ class Chooser {
     }
 
     // For a score such as a sum of levels, which any of several columns can reach.  This tries the first few, at each
-    // small limit.
+    // level.
     Cover joint_cover(uint16_t condition) const {
         std::vector<Comparison> distinct;
         for (const Comparison &next : comparisons_among(nodes_of_condition(program_, condition), condition)) {
@@ -120,15 +122,15 @@ class Chooser {
             if (known == distinct.end())
                 distinct.push_back(next);
             else if (least_distance(known->distance(), next.distance(), kMostDistance) == kMostDistance)
-                known->measure = next.measure;
+                static_cast<Compared &>(*known) = next;
         }
 
         Cover best;
-        for (int16_t limit = 0; limit <= kWidestGivenLimit; ++limit) {
+        for (int16_t level = 0; level < Compared::kGivenLevels; ++level) {
             Cover given{{}, 0};
             for (size_t i = 0; i < distinct.size() && i <= Comparison::kMostOthers; ++i) {
                 Comparison last = distinct[i];
-                last.given_limit = limit;
+                last.given_level = level;
                 std::copy_n(distinct.begin(), last.nothers = i, last.others);
                 if (const double share = i > 0 ? given.share + share_of(last) : kEndless;
                     share < min(best.share, 1.0)) {

@@ -45,7 +45,14 @@ uint16_t DistanceLimits::column_of(int node) const {
     return program_.nodes[node].op == ENGINE_OP_COLUMN ? program_.nodes[node].args[0] : uint16_t{ENGINE_NONE};
 }
 
+DistanceKind DistanceLimits::distance_as_in(const EngineNode &node, const Compared &columns) const {
+    return column_of(node.args[0]) == columns.left ? columns.distance() : reversed(columns.distance());
+}
+
+// Equal sets of trigrams are far apart if they are empty.
 bool DistanceLimits::compares(const EngineNode &node, const Compared &columns) const {
+    if (node.op == ENGINE_OP_EQUAL && is_by_trigrams(columns.distance()))
+        return false;
     const uint16_t a = column_of(node.args[0]);
     const uint16_t b = column_of(node.args[1]);
     return (a == columns.left && b == columns.right) || (a == columns.right && b == columns.left);
@@ -75,11 +82,11 @@ IntervalStatement DistanceLimits::prepare(const Context &context, int index, con
     } else if (node.op == ENGINE_OP_EQUAL || engine_op_is(node.op, ENGINE_MEASURE)) {
         statement.role = node.op == ENGINE_OP_EQUAL ? IntervalStatement::kEquality : IntervalStatement::kMeasure;
         statement.is_ours = compares(node, comparison_);
-        statement.distance = comparison_.distance();
+        statement.distance = distance_as_in(node, comparison_);
         for (const Compared *other = comparison_.others; other < comparison_.others + comparison_.nothers; ++other) {
             if (compares(node, *other)) {
-                statement.apart = static_cast<int16_t>(comparison_.given_limit + 1);
-                statement.distance = other->distance();
+                statement.apart = static_cast<int16_t>(other->limit_at(comparison_.given_level) + 1);
+                statement.distance = distance_as_in(node, *other);
             }
         }
     } else {
@@ -92,7 +99,8 @@ IntervalStatement DistanceLimits::prepare(const Context &context, int index, con
 
 LimitsView DistanceLimits::view_of(const IntervalStatement *statements) const {
     return {statements, static_cast<uint32_t>(statements_.size()),
-            comparison_.has_given_limit() ? comparison_.given_limit : -1, comparison_.distance(), key_};
+            comparison_.has_given_limit() ? comparison_.limit_at(comparison_.given_level) : -1, comparison_.distance(),
+            key_};
 }
 
 LimitsView DistanceLimits::on_device(Stream &stream) {

@@ -20,9 +20,17 @@ using ColumnSet = std::vector<bool>;
 struct Compared {
     uint16_t left; // columns of the program
     uint16_t right;
-    uint8_t measure; // the EngineOp by whose index they are searched
+    uint8_t measure;  // the EngineOp by whose index they are searched
+    bool is_reversed; // its first argument is the right column
 
-    DistanceKind distance() const { return traits_of_measure(measure).distance; }
+    DistanceKind distance() const {
+        const DistanceKind kind = traits_of_measure(measure).distance;
+        return is_reversed ? reversed(kind) : kind;
+    }
+
+    // The limits that are tried where none follows from a condition: a few edits, or tenths of the trigrams.
+    static constexpr int kGivenLevels = 9;
+    int limit_at(int level) const { return is_by_trigrams(distance()) ? (level + 1) * kTrigramSteps / 10 : level; }
 };
 
 // Two columns, and what limits how far apart they are.
@@ -32,13 +40,13 @@ struct Comparison : Compared {
     uint16_t condition;
     bool by_hash = false; // they are not text, and must be equal
 
-    // Where no one comparison has a limit, some are given one.  The last then takes the pairs that are beyond it in
-    // those others.
-    int16_t given_limit = -1;
+    // Where no one comparison has a limit, some are given that of one level.  The last then takes the pairs that are
+    // beyond it in those others.
+    int16_t given_level = -1;
     uint8_t nothers = 0;
     Compared others[kMostOthers] = {};
 
-    bool has_given_limit() const { return given_limit >= 0 && nothers == 0; }
+    bool has_given_limit() const { return given_level >= 0 && nothers == 0; }
 };
 
 // How much longer another column is than its side's string, where that is present.
@@ -61,7 +69,7 @@ struct IntervalStatement {
     bool is_left;          // the side of "column"
     bool is_ours;          // it is a measure or an equality of the comparison's columns
     int16_t apart;         // if not 0, it is one of another comparison's, which are at least so far apart
-    DistanceKind distance; // the kind of distance that is known of its columns
+    DistanceKind distance; // the kind of distance that is known of its columns, in the order of its arguments
     uint16_t column;       // the column that it reads or takes the length of, or ENGINE_NONE
 
     Interval known;
@@ -226,6 +234,7 @@ class DistanceLimits {
   private:
     uint16_t column_of(int node) const;
     bool compares(const EngineNode &node, const Compared &columns) const;
+    DistanceKind distance_as_in(const EngineNode &node, const Compared &columns) const;
     IntervalStatement prepare(const Context &context, int index, const Scheduled &next) const;
     bool has_left_number_beside_measure(int condition) const;
     LimitsView view_of(const IntervalStatement *statements) const;

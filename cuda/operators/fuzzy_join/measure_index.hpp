@@ -17,6 +17,16 @@ struct OrderCondition {
     bool is_strict;
 };
 
+// The right rows that such a condition allows a probe, as sortable() has their column.
+struct OrderRange {
+    uint64_t lowest = 0;
+    uint64_t highest = UINT64_MAX;
+
+    GPUEXT_SHARED bool has(const Value &value, uint8_t type) const {
+        return value.present() && sortable(value, type) >= lowest && sortable(value, type) <= highest;
+    }
+};
+
 // What is to be indexed.  An index may leave out the pairs that the order or the join's keys rule out.
 struct IndexSubject {
     const JoinTask &task;
@@ -104,6 +114,8 @@ struct ProbeView {
     FieldView order; // the text again if there is none
     KeysView blocks;
     bool utf8;
+    bool has_order;
+    OrderCondition condition;
 
     // Further keys are only compared afterwards.
     static uint32_t block_keys_of(const EngineOperator &op) { return min<uint32_t>(op.join.nkeys, 4); }
@@ -112,7 +124,16 @@ struct ProbeView {
         : text(subject.task.context.measured_view(probes, subject.left_text)),
           order(subject.order ? subject.task.context.view(probes, subject.order->left) : text),
           blocks(subject.task.context, probes, subject.task.op().join.left_keys, block_keys_of(subject.task.op())),
-          utf8(subject.task.op().program.utf8 != 0) {}
+          utf8(subject.task.op().program.utf8 != 0), has_order(subject.order.has_value()),
+          condition(subject.order.value_or(OrderCondition{})) {}
+
+    GPUEXT_SHARED OrderRange orders_of(uint32_t row) const {
+        if (!has_order)
+            return {};
+        const uint64_t key = sortable(order.load(row), order.type);
+        return condition.right_is_greater ? OrderRange{key + (condition.is_strict && key < UINT64_MAX), UINT64_MAX}
+                                          : OrderRange{0, key - (condition.is_strict && key > 0)};
+    }
 };
 
 } // namespace GPUEXT_DEVICE

@@ -1,17 +1,10 @@
 // Keeps the best matches of each left row, if a join wants only those: see EngineFuzzy.nearest.
 #pragma once
 
-#include "operators/fuzzy_join/interval.hpp"
+#include "plan/interval.hpp"
 #include "operators/join/pair_source.hpp"
 
 namespace GPUEXT_DEVICE {
-
-// Lower is better, and a null is at either end.
-GPUEXT_SHARED inline Interval badness(const Interval &key, const EngineKey &order) {
-    const Interval values = order.descending ? Interval{-key.highest, -key.lowest, false} : key.with_null(false);
-    const double end = order.nulls_first ? -kEndless : kEndless;
-    return values.hull(Interval{end, end, false}.only_if(key.may_be_null));
-}
 
 // Finds a left row among some, whose numbers ascend.
 struct ProbeNumbers {

@@ -40,6 +40,11 @@ std::optional<OrderCondition> find_order(const Context &context, int index) {
     return std::nullopt;
 }
 
+// Limits do not depend on the length of trigrams, which counts as 0.
+GPUEXT_SHARED int length_of(const FieldView &field, const Value &value, bool utf8) {
+    return field.type == ENGINE_TEXT ? static_cast<int>(value.text(utf8).length()) : 0;
+}
+
 // Whether some row has each length, less that of its base if there is one.  An undecided string counts as too long.
 class LengthsSeen {
   public:
@@ -55,7 +60,7 @@ class LengthsSeen {
             const Value other = has_base ? base.load(row) : Value::of_text(nullptr, 0);
             if (!other.present())
                 return;
-            const int length = value.present() ? static_cast<int>(value.text(utf8).length() - other.text(utf8).length())
+            const int length = value.present()   ? length_of(text, value, utf8) - length_of(base, other, utf8)
                                : value.is_null() ? kNull
                                                  : kTooLong;
             raise_flag(seen + length);
@@ -105,7 +110,7 @@ Buffer<Need> tabulate_needs(Stream &stream, uint32_t count, const LimitsView &li
         if (view.blocks.has_null(row) || (text.present() && view.order.load(row).is_null()))
             return {-1, false, false};
 
-        LimitsView::Pair pair{text.present() ? static_cast<int>(text.text(view.utf8).length()) : LimitsView::kNull,
+        LimitsView::Pair pair{text.present() ? length_of(view.text, text, view.utf8) : LimitsView::kNull,
                               LimitsView::kNull, row};
         if (thresholds)
             pair.threshold = thresholds[row];

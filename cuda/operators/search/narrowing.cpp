@@ -21,29 +21,40 @@ constexpr uint64_t kWidening = 32;
 
 Narrowing::Narrowing(Context &context, int index, PieceSpan span, uint32_t first_place, BestKeys &best)
     : context_(context), stream_(context.stream), index_(index), input_(context.inputs[searched_input(context, index)]),
-      span_(span), first_place_(first_place) {
+      span_(span), first_place_(first_place),
+      terms_(Term::find_all(context.op(index), context.programs[index], input_)) {
     input_.edits.clear();
-    const std::vector<Term> terms = Term::find_all(context.op(index), context.programs[index]);
-    for (const Term &term : terms) {
-        const Limits limits = limits_of(term, best);
-        if (limits.narrows || term.orders_rows()) {
-            narrow(terms, term, limits, best);
-            return;
-        }
-    }
-    count_other_terms(terms);
+    if (narrow_by_any(terms_, best) ||
+        narrow_by_any(TrigramTerm::find_all(context.op(index), context.programs[index], input_), best))
+        return;
+    count_other_terms();
     if (counted_.empty())
         plain_tiles_.emplace(stream_, span, 0);
     candidates_ = Candidates(tiles().places);
     best = with_candidates(best);
 }
 
-Limits Narrowing::limits_of(const Term &term, const BestKeys &best) const {
-    return term.limits(stream_, min<uint32_t>(input_.facts[term.column()].longest, ENGINE_MAX_CHARS), best.threshold());
+template <typename Measured> bool Narrowing::narrow_by_any(const std::vector<Measured> &terms, BestKeys &best) {
+    for (const Measured &term : terms) {
+        const typename Measured::Limits limits = term.limits(stream_, best.threshold());
+        if (limits.narrows || term.orders_rows()) {
+            narrow(term, limits, best);
+            return true;
+        }
+    }
+    return false;
 }
 
-bool Narrowing::needs_nulls(const Term &term, const Limits &limits) const {
-    return limits.keeps_nulls && input_.facts[term.column()].has_nulls;
+template <typename Measured>
+bool Narrowing::needs_nulls(const Measured &term, const typename Measured::Limits &limits) const {
+    const std::vector<uint32_t> columns = term.columns();
+    return limits.keeps_nulls &&
+           std::any_of(columns.begin(), columns.end(), [&](uint32_t column) { return input_.facts[column].has_nulls; });
+}
+
+CountedEdits &Narrowing::begin_count(const TrigramTerm &term) {
+    return *counted_.emplace_back(
+        std::make_shared<CountedEdits>(stream_, span_, term.columns().front(), Value::of_text(nullptr, 0)));
 }
 
 CountedEdits &Narrowing::begin_count(const Term &term) {
@@ -55,23 +66,24 @@ CountedEdits &Narrowing::begin_count(const Term &term) {
 
 // With a top this first bets that the answer is among the nearest rows.  The bet
 // is won if the threshold that they give rules out every row that was cut.
-void Narrowing::narrow(const std::vector<Term> &terms, const Term &term, Limits limits, BestKeys &best) {
+template <typename Measured>
+void Narrowing::narrow(const Measured &term, typename Measured::Limits limits, BestKeys &best) {
     const EngineProgram &program = context_.op(index_).program;
     const Buffer<uint8_t> &codes = begin_count(term).codes;
 
     for (uint64_t want = term.orders_rows() ? uint64_t{2} * best.capacity() : 0;;) {
-        limits.probe.want = want < tiles().places ? want : 0;
-        const int cut = measure(stream_, tiles(), limits.probe, codes.data());
+        const int cut = term.measure(stream_, tiles(), limits, want < tiles().places ? want : 0, codes.data());
         const bool betting = cut < limits.widest;
         for (const int node : undecided_measured_columns(context_, index_))
             force_candidates(stream_, tiles(),
-                             input_.measured_column(program.columns[program.nodes[node].args[0]].column),
+                             context_.measured_view({}, program.columns[program.nodes[node].args[0]]).pieces,
                              ENGINE_UNDECIDED, codes.data());
         if (!betting && needs_nulls(term, limits))
-            force_candidates(stream_, tiles(), input_.column(term.column()), ENGINE_NULL, codes.data());
+            for (const uint32_t column : term.columns())
+                force_candidates(stream_, tiles(), input_.column(column), ENGINE_NULL, codes.data());
         candidates_ = Candidates(stream_, codes, cut, first_place_);
         if (candidates_.count() >= tiles().places / kDenseShare)
-            count_other_terms(terms);
+            count_other_terms();
 
         BestKeys trial = with_candidates(best);
         if (betting && !trial.threshold().decided) {
@@ -79,7 +91,7 @@ void Narrowing::narrow(const std::vector<Term> &terms, const Term &term, Limits 
             continue;
         }
         if (betting)
-            limits = limits_of(term, trial);
+            limits = term.limits(stream_, trial.threshold());
         if (!betting || (limits.widest <= cut && !needs_nulls(term, limits))) {
             best = std::move(trial);
             return;
@@ -88,8 +100,8 @@ void Narrowing::narrow(const std::vector<Term> &terms, const Term &term, Limits 
     }
 }
 
-void Narrowing::count_other_terms(const std::vector<Term> &terms) {
-    for (const Term &term : terms) {
+void Narrowing::count_other_terms() {
+    for (const Term &term : terms_) {
         if (!term.exact() || counted_.size() == kMostCounts || input_.find_edits(term.column(), term.string()))
             continue;
         const CountedEdits &edits = begin_count(term);

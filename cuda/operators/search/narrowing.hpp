@@ -3,6 +3,7 @@
 
 #include "operators/search/screen.hpp"
 #include "operators/search/term.hpp"
+#include "operators/search/trigram_term.hpp"
 
 namespace GPUEXT_DEVICE {
 
@@ -18,11 +19,15 @@ class Narrowing {
 
   private:
     const TilesView &tiles() const { return counted_.empty() ? plain_tiles_->view() : counted_.front()->tiles.view(); }
-    Limits limits_of(const Term &term, const BestKeys &best) const;
-    bool needs_nulls(const Term &term, const Limits &limits) const;
     CountedEdits &begin_count(const Term &term);
-    void narrow(const std::vector<Term> &terms, const Term &term, Limits limits, BestKeys &best);
-    void count_other_terms(const std::vector<Term> &terms);
+    CountedEdits &begin_count(const TrigramTerm &term);
+
+    // These take either kind of term.
+    template <typename Measured> bool narrow_by_any(const std::vector<Measured> &terms, BestKeys &best);
+    template <typename Measured> void narrow(const Measured &term, typename Measured::Limits limits, BestKeys &best);
+    template <typename Measured> bool needs_nulls(const Measured &term, const typename Measured::Limits &limits) const;
+
+    void count_other_terms();
     BestKeys with_candidates(BestKeys best) const;
 
     Context &context_;
@@ -31,6 +36,7 @@ class Narrowing {
     Input &input_;
     PieceSpan span_;
     uint32_t first_place_;
+    std::vector<Term> terms_;
     std::vector<std::shared_ptr<CountedEdits>> counted_;
     std::optional<Tiles> plain_tiles_; // if no column is measured
     Candidates candidates_{0};

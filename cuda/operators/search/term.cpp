@@ -75,13 +75,15 @@ class Term::Trial {
     bool may_pass_ = true;
 };
 
-std::vector<Term> Term::find_all(const EngineOperator &op, const Bound &scalars) {
+std::vector<Term> Term::find_all(const EngineOperator &op, const Bound &scalars, const Input &input) {
     const std::vector<Value> values = scalar_nodes(op.program, scalars);
     std::vector<Term> terms;
     for (int i = 0; i < op.program.nnodes; ++i)
         if (edits_per_unit(op.program.nodes[i].op) > 0)
             if (Term term(op, scalars); term.bind(i, values.data()))
                 terms.push_back(term);
+    for (Term &term : terms)
+        term.longest_ = min<uint32_t>(input.facts[term.column_].longest, ENGINE_MAX_CHARS);
     return terms;
 }
 
@@ -155,11 +157,11 @@ Probe Term::unlimited() const {
     return probe;
 }
 
-Limits Term::limits(const Stream &stream, uint32_t longest, const SortKey &threshold) const {
+Term::Limits Term::limits(const Stream &stream, const SortKey &threshold) const {
     Trial trial(*this, threshold);
     Limits found{{pattern_, {}, kLengths, -1, 0}, -1, false, trial.may_need(Value::null(), Value::null())};
     std::fill_n(found.probe.limits, kLengths, -1);
-    for (int length = 0; length <= static_cast<int>(longest); ++length) {
+    for (int length = 0; length <= static_cast<int>(longest_); ++length) {
         check_interrupt(stream);
         const int limit = limit_at(trial, length);
         found.probe.limits[length] = static_cast<int16_t>(limit);
@@ -171,6 +173,11 @@ Limits Term::limits(const Stream &stream, uint32_t longest, const SortKey &thres
         }
     }
     return found;
+}
+
+int Term::measure(Stream &stream, const TilesView &tiles, Limits limits, uint32_t want, uint8_t *codes) {
+    limits.probe.want = want;
+    return GPUEXT_DEVICE::measure(stream, tiles, limits.probe, codes);
 }
 
 } // namespace GPUEXT_DEVICE

@@ -6,25 +6,27 @@
 // whatever its form.
 #pragma once
 
+#include "column/input.hpp"
 #include "operators/search/measure.hpp"
 #include "operators/search/threshold.hpp"
 #include "plan/bound.hpp"
 
 namespace GPUEXT_DEVICE {
 
-struct Limits {
-    Probe probe;
-    int widest;       // the highest of probe.limits
-    bool narrows;     // some row that could exist is beyond its limit
-    bool keeps_nulls; // a row whose column is null may be needed
-};
-
 // A term must not outlast the scalars that it was found with.
 class Term {
   public:
-    static std::vector<Term> find_all(const EngineOperator &op, const Bound &scalars);
+    struct Limits {
+        Probe probe;
+        int widest;       // the highest of probe.limits
+        bool narrows;     // some row that could exist is beyond its limit
+        bool keeps_nulls; // a row whose column is null may be needed
+    };
+
+    static std::vector<Term> find_all(const EngineOperator &op, const Bound &scalars, const Input &input);
 
     uint32_t column() const { return column_; } // of the input
+    std::vector<uint32_t> columns() const { return {column_}; }
     const Value &string() const { return string_; }
 
     // The edits that measure() counts give the distance, not only a bound on it.
@@ -34,7 +36,8 @@ class Term {
     bool orders_rows() const;
 
     Probe unlimited() const;
-    Limits limits(const Stream &stream, uint32_t longest, const SortKey &threshold) const;
+    Limits limits(const Stream &stream, const SortKey &threshold) const;
+    static int measure(Stream &stream, const TilesView &tiles, Limits limits, uint32_t want, uint8_t *codes);
 
   private:
     class Trial;
@@ -51,6 +54,7 @@ class Term {
     int node_ = 0;
     int column_node_ = 0;
     uint32_t column_ = 0;
+    uint32_t longest_ = 0;         // of the column's strings that are measured
     Value string_ = Value::null(); // on the host
     Pattern pattern_{};
     Costs costs_;

@@ -14,8 +14,10 @@
 
 #include "expr/functions.h"
 #include "planner/analyze/join_distances.h"
+#include "planner/analyze/notes.h"
 #include "planner/cost/estimate.h"
 #include "planner/cost/model.h"
+#include "planner/cost/trigram_estimate.h"
 
 /* Each row of the smaller side is taken to match at least so many, where PostgreSQL takes a third of all. */
 #define MATCHES_PER_ROW 20.0
@@ -102,6 +104,24 @@ rows_overestimate(const List *tables, const Plan *plan)
 	return plan->lefttree && !reads_all_first(plan) ? rows_overestimate(tables, plan->lefttree) : 1;
 }
 
+/* What one run of a scan spends on searching pg_trgm's indexes. */
+static double
+index_search_seconds(const PlannedStmt *statement, const Plan *plan)
+{
+	double seconds = 0;
+	ListCell *cell;
+
+	foreach(cell, IsA(plan, BitmapOr) ? ((const BitmapOr *) plan)->bitmapplans : NIL)
+		seconds += index_search_seconds(statement, lfirst(cell));
+	if ((IsA(plan, IndexScan) || IsA(plan, BitmapIndexScan)) &&
+		find_distances(IsA(plan, IndexScan) ? node_exprs(plan)
+											: (Node *) ((const BitmapIndexScan *) plan)->indexqualorig,
+					   false) != NIL)
+		seconds = trigram_scan_seconds(statement->rtable, plan,
+									   table_size(statement, ((const Scan *) plan)->scanrelid).tuples);
+	return seconds;
+}
+
 /* The time for one run of a subplan, or of the inner side of a loop. */
 static double
 rescan_seconds(const PlannedStmt *statement, const Plan *plan)
@@ -115,7 +135,8 @@ rescan_seconds(const PlannedStmt *statement, const Plan *plan)
 
 		if (IsA(input, CustomScan))
 			break;
-		seconds += plan->plan_rows / DEFAULT_INEQ_SEL * distance_seconds(statement->rtable, plan, tested) +
+		seconds += index_search_seconds(statement, plan) +
+				   plan->plan_rows / DEFAULT_INEQ_SEL * distance_seconds(statement->rtable, plan, tested) +
 				   input->plan_rows *
 					   distance_seconds(statement->rtable, plan, find_all_distances(plan->targetlist));
 	}
@@ -142,6 +163,8 @@ hidden_cost(const PlannedStmt *statement, const Plan *plan)
 	List *subplans = NIL;
 	ListCell *cell;
 
+	if (IsA(plan, IndexScan) || IsA(plan, BitmapHeapScan))
+		seconds += index_search_seconds(statement, IsA(plan, IndexScan) ? plan : plan->lefttree);
 	if (plan->lefttree)
 		seconds += rows * distance_seconds(tables, plan,
 										   find_all_distances(list_make2(plan->targetlist, plan->qual)));

@@ -21,6 +21,12 @@
 /* A top-k's kernel has no threshold to begin with. */
 #define RANKED_CELL_FACTOR 4
 
+/* Testing a name's trigrams takes as long as so many cells of an edit distance.  Longer text has them
+ * counted. */
+#define SCORE_CELLS 1000
+#define SIGNED_BYTES 600
+#define CELLS_PER_BYTE 10
+
 /* A scan makes a row in so many times what a device plan takes. */
 #define SCANNED_ROW_FACTOR 8
 
@@ -66,6 +72,13 @@ double
 probe_seconds(const DeviceRates *device, double entries)
 {
 	return device->probe * (entries <= NEAR_ROWS ? NEAR_PROBE_SHARE : 1);
+}
+
+/* What a search spends on one row's trigrams, in cells. */
+double
+score_cells(const Program *program, double text_bytes)
+{
+	return count_scores(program) * (SCORE_CELLS + Max(text_bytes - SIGNED_BYTES, 0) * CELLS_PER_BYTE);
 }
 
 double
@@ -147,9 +160,12 @@ cost_fuzzy_scan(void *arg, DeviceKind device)
 		predict_transfer(device, work->program, work->pages, work->rows, work->text_bytes, residency);
 	double fixed = throughput.rates->scan + ranks * throughput.rates->rank + transfer.checking;
 	double reading = transfer.reading + transfer.loading / residency->reuse;
-	double computing = (work->rows * work->cells * throughput.rates->cell * (ranks ? RANKED_CELL_FACTOR : 1) +
-						(work->narrows ? work->rows_out : work->rows) * throughput.rates->evaluate) /
-					   throughput.speedup;
+	double computing =
+		(work->rows *
+			 (work->cells * (ranks ? RANKED_CELL_FACTOR : 1) + score_cells(work->program, work->text_bytes)) *
+			 throughput.rates->cell +
+		 (work->narrows ? work->rows_out : work->rows) * throughput.rates->evaluate) /
+		throughput.speedup;
 	double first_share =
 		ranks ? 1
 			  : Min(Max(FIRST_STEP_ROWS / work->rows, residency->loads ? RANGE_BLOCKS / work->pages : 0), 1);

@@ -28,12 +28,16 @@
 #include "expr/pattern.h"
 #include "planner/cost/estimate.h"
 #include "planner/cost/model.h"
+#include "planner/cost/trigram_estimate.h"
 
 /* In plain calls: matching or formatting a string, finding the parts of a match, and a function that is not
  * in C. */
 #define MATCH_CALLS 5
 #define CAPTURE_CALLS 20
 #define INTERPRETED_CALLS 12
+
+/* Likewise making the trigrams of a name. */
+#define TRIGRAM_CALLS 12
 
 /* The time of a call includes matching so many bytes. */
 #define BYTES_PER_CALL 24
@@ -123,19 +127,14 @@ estimate_length(PlannerInfo *root, const Expr *text)
 	return length_in(root->parse->rtable, NULL, text);
 }
 
+/* Of one of a distance's two strings. */
 static double
-cells_in(const List *tables, const Plan *plan, const Expr *distance)
+argument_length(const List *tables, const Plan *plan, const Expr *distance, int number)
 {
 	Call call;
 
 	as_call(distance, &call);
-	return length_in(tables, plan, linitial(call.args)) * length_in(tables, plan, lsecond(call.args));
-}
-
-double
-estimate_cells(PlannerInfo *root, const Expr *distance)
-{
-	return cells_in(root->parse->rtable, NULL, distance);
+	return length_in(tables, plan, list_nth(call.args, number));
 }
 
 /* The time of a call that works on strings or numerics.  PostgreSQL's own cost is the same for nearly all. */
@@ -161,7 +160,10 @@ call_seconds(Oid function)
 		case F_SUBSTRING_TEXT_TEXT:
 			return CAPTURE_CALLS * rates.postgres.function;
 		default:
-			return (is_interpreted(function) ? INTERPRETED_CALLS : 1) * rates.postgres.function;
+			return (is_interpreted(function)   ? INTERPRETED_CALLS
+					: makes_trigrams(function) ? TRIGRAM_CALLS
+											   : 1) *
+				   rates.postgres.function;
 	}
 }
 
@@ -232,8 +234,9 @@ distance_seconds(const List *tables, const Plan *plan, const List *distances)
 	{
 		const DistanceForm *form = distance_form(lfirst(cell));
 
-		seconds += form->call_seconds(cells_in(tables, plan, lfirst(cell))) + calls_seconds(lfirst(cell)) -
-				   rates.postgres.function;
+		seconds += form->call_seconds(argument_length(tables, plan, lfirst(cell), 0),
+									  argument_length(tables, plan, lfirst(cell), 1)) +
+				   calls_seconds(lfirst(cell)) - rates.postgres.function;
 	}
 	return seconds;
 }
@@ -371,12 +374,15 @@ share_of_pairs(const List *tables, const Plan *join)
 	{
 		double edits;
 		const Expr *distance = as_threshold(lfirst(cell), &edits);
-		Selectivity share;
+		Selectivity share = trigram_selectivity(tables, lfirst(cell));
 
-		if (!distance)
+		if (!distance && share < 0)
 			continue;
-		share = distance_form(distance)->nearness->share_within(
-			SHORT_PAIRS * sqrt(cells_in(tables, join, distance)), edits);
+		if (distance)
+			share = distance_form(distance)->nearness->share_within(
+				SHORT_PAIRS * sqrt(argument_length(tables, join, distance, 0) *
+								   argument_length(tables, join, distance, 1)),
+				edits);
 		least = least < 0 ? share : Min(least, share);
 	}
 	return least;
@@ -392,7 +398,8 @@ own_selectivity(PlannerInfo *root, RelOptInfo *rel, Expr *qual)
 	ListCell *cell;
 
 	if (!is_orclause(qual) || find_distances(qual, false) == NIL)
-		return distance ? share_within(root, distance, edits) : -1;
+		return distance ? share_within(root, distance, edits)
+						: trigram_selectivity(root->parse->rtable, qual);
 	foreach(cell, ((BoolExpr *) qual)->args)
 	{
 		Selectivity share = estimate_selectivity(root, rel, make_ands_implicit(lfirst(cell)));
@@ -461,7 +468,8 @@ rows_fetched(const RelOptInfo *rel, const Path *path)
 	return share < 1 ? rel->tuples * share / (1 + path->parallel_workers) : rel->tuples;
 }
 
-/* What a path's cost leaves out for the distances.  Its rows must still be PostgreSQL's estimate. */
+/* What a path's cost leaves out for the distances, but for the search of an index.  Its rows must still be
+ * PostgreSQL's estimate. */
 double
 missing_seconds(const StockEstimate *stock, const Path *path)
 {

@@ -27,7 +27,6 @@ extern double distance_seconds(const List *tables, const Plan *plan, const List 
 extern double matching_seconds(const List *tables, const Plan *plan, const void *expr);
 extern double call_seconds(Oid function);
 extern double calls_seconds(const Expr *expr);
-extern double estimate_cells(PlannerInfo *root, const Expr *distance);
 
 extern Selectivity share_of_pairs(const List *tables, const Plan *join);
 extern Selectivity estimate_selectivity(PlannerInfo *root, RelOptInfo *rel, List *quals);

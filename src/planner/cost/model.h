@@ -108,6 +108,7 @@ extern Throughput throughput_of(const Hello *service, DeviceKind device, double 
 extern DeviceKind likely_device(const Hello *service);
 extern bool suits_lookup(double tuples, double rows, double probes, double matches);
 extern double probe_seconds(const DeviceRates *device, double entries);
+extern double score_cells(const Program *program, double text_bytes);
 extern double row_bytes(const Program *program, double text_bytes);
 extern double lasting_heap_share(const Residency *residency);
 extern double packing_seconds(const Program *program, int column);

@@ -18,6 +18,13 @@
 /* So that no concatenation comes near the longest string, whose error would have its length. */
 #define MOST_LEAVES 16
 
+/* The trigrams of name || 'abc' are fewer if the name has those of the constant. */
+static bool
+constant_walker(Node *node, void *context)
+{
+	return node != NULL && (IsA(node, Const) || expression_tree_walker(node, constant_walker, context));
+}
+
 static bool
 measure_walker(Node *node, int *leaves)
 {
@@ -32,6 +39,8 @@ measure_walker(Node *node, int *leaves)
 		return VARSIZE_ANY_EXHDR(DatumGetPointer(value->constvalue)) > ENGINE_MAX_CHARS;
 	if (IsA(node, Const) && value->constlen == -2 && !value->constisnull)
 		return strlen(DatumGetCString(value->constvalue)) > ENGINE_MAX_CHARS;
+	if (IsA(node, FuncExpr) && makes_trigrams(((FuncExpr *) node)->funcid) && constant_walker(node, NULL))
+		return true;
 	if (as_call(node, &call) && list_length(call.args) > 1 && call.function != F_TEXTCAT &&
 		call.function != F_CONCAT && call.function != F_CONCAT_WS)
 		return true;

@@ -18,9 +18,10 @@
 #include "client/retry.h"
 #include "energy/rates_shared.h"
 #include "plan/scan_spec.h"
-#include "expr/functions.h"
+#include "expr/pg_trgm.h"
 #include "planner/cost/estimate.h"
 #include "planner/cost/model.h"
+#include "planner/cost/trigram_estimate.h"
 #include "planner/safety/row_security.h"
 #include "planner/scan/scan_needs.h"
 #include "planner/scan/scan_path.h"
@@ -140,10 +141,16 @@ is_indexed(const Path *path)
 }
 
 static double
+index_search_seconds(const Candidate *candidate, const Path *path)
+{
+	return trigram_path_seconds(candidate->root, path) / (1 + path->parallel_workers);
+}
+
+static double
 postgres_seconds(const Candidate *candidate, const Path *path)
 {
 	return cost_to_seconds(path->total_cost * (is_indexed(path) ? INDEX_COST_SHARE : 1)) +
-		   missing_seconds(&candidate->stock, path);
+		   missing_seconds(&candidate->stock, path) + index_search_seconds(candidate, path);
 }
 
 /* An index applies its quals first, and so may spare a distance an overlong string. */
@@ -155,11 +162,13 @@ distances_come_last(List *quals)
 
 	foreach(cell, quals)
 	{
-		bool has_distance = find_distances(lfirst(cell), false) != NIL;
+		List *distances = find_distances(lfirst(cell), false);
+		ListCell *distance;
 
-		if (seen && !has_distance)
+		if (seen && distances == NIL)
 			return false;
-		seen = has_distance;
+		foreach(distance, distances)
+			seen |= distance_form(lfirst(distance))->score == SCORE_NONE;
 	}
 	return true;
 }
@@ -202,17 +211,20 @@ describe_scan(const Candidate *candidate, const Hello *service)
 	ListCell *cell;
 
 	for (int i = 0; i < program->code.ncolumns; i++)
-		if (program->column_types[i] == ENGINE_TEXT)
-			work.text_bytes += estimate_length(root, program->columns[i]);
+		if (engine_is_string(program->column_types[i]))
+			work.text_bytes += trigram_bytes(program->columns[i], estimate_length(root, program->columns[i]));
 	for (int i = 0; i < program->code.nnodes; i++)
 	{
 		const EngineNode *node = &program->code.nodes[i];
+		double first;
+		double second;
 
-		if (!engine_op_is(node->op, ENGINE_MEASURE))
+		if (!engine_op_is(node->op, ENGINE_MEASURE) || engine_op_is(node->op, ENGINE_BY_TRIGRAMS))
 			continue;
-		work.cells += estimate_cells(root, program->nodes[i]);
-		for (int side = ENGINE_ARG_SOURCE; side <= ENGINE_ARG_TARGET; side++)
-			too_long |= estimate_length(root, program->nodes[node->args[side]]) > ENGINE_MAX_CHARS;
+		first = estimate_length(root, program->nodes[node->args[ENGINE_ARG_SOURCE]]);
+		second = estimate_length(root, program->nodes[node->args[ENGINE_ARG_TARGET]]);
+		work.cells += first * second;
+		too_long |= Max(first, second) > ENGINE_MAX_CHARS;
 	}
 	foreach(cell, candidate->quals)
 	{
@@ -282,8 +294,10 @@ reprice_stock(const Candidate *candidate, const Hello *service)
 	foreach(cell, paths)
 	{
 		Path *path = lfirst(cell);
+		Cost search = seconds_to_cost(index_search_seconds(candidate, path));
 
-		path->total_cost += seconds_to_cost(missing_seconds(&candidate->stock, path));
+		path->startup_cost += search;
+		path->total_cost += search + seconds_to_cost(missing_seconds(&candidate->stock, path));
 		path->rows = clamp_row_est(path->rows * scale);
 		if (gpuext_mode == MODE_ALWAYS && !path->param_info)
 			continue;

@@ -11,6 +11,7 @@
 #include "expr/columns.h"
 #include "expr/functions.h"
 #include "plan/members.h"
+#include "expr/pg_trgm.h"
 #include "planner/translate/inputs.h"
 #include "planner/translate/column_facts.h"
 
@@ -27,7 +28,9 @@ text_bytes(const PlanBuilder *builder, const Program *program)
 	double bytes = 0;
 
 	for (int i = 0; i < program->code.ncolumns; i++)
-		bytes += engine_is_string(program->column_types[i]) ? column_width(builder, program->columns[i]) : 0;
+		bytes += engine_is_string(program->column_types[i])
+					 ? trigram_bytes(program->columns[i], column_width(builder, program->columns[i]))
+					 : 0;
 	return bytes;
 }
 

@@ -18,6 +18,7 @@
 #include "expr/functions.h"
 #include "planner/analyze/stock_model.h"
 #include "planner/cost/estimate.h"
+#include "planner/cost/trigram_estimate.h"
 #include "planner/translate/inputs.h"
 #include "planner/translate/column_facts.h"
 #include "planner/translate/plan_cost.h"
@@ -50,6 +51,17 @@
 #define FEWEST_INDEXED_PROBES 64
 #define INDEXED_PROBE_PAIRS 2000.0
 #define INDEXED_SHARE 0.02
+
+/*
+ * Beside an edit distance: testing two sets of trigrams, counting those of a match, evaluating a score, and
+ * listing a row's prefix.  A best match is taken to reach some score.
+ */
+#define SIGNATURE_FACTOR 2
+#define FOUND_PAIR_FACTOR 200
+#define SCORE_SURPLUS 3
+#define LISTING_FACTOR 16
+#define PREFIX_EXPONENT 3.5
+#define NEAREST_SCORE 0.4
 
 /* The launches that a range and an unnesting take, in steps. */
 #define RANGE_STEPS 3
@@ -237,7 +249,8 @@ matched_bytes(const PlanBuilder *builder, const Program *program)
 	for (const EngineNode *node = program->code.nodes; node < program->code.nodes + program->code.nnodes;
 		 node++)
 		if ((node->op == ENGINE_OP_LIKE || node->op == ENGINE_OP_MATCH) && program->nodes[node->args[0]])
-			bytes += MATCH_START_BYTES + column_width(builder, program->nodes[node->args[0]]) * (node->op == ENGINE_OP_LIKE ? LIKE_SHARE : 1);
+			bytes += MATCH_START_BYTES + column_width(builder, program->nodes[node->args[0]]) *
+											 (node->op == ENGINE_OP_LIKE ? LIKE_SHARE : 1);
 	return bytes;
 }
 
@@ -257,7 +270,8 @@ program_seconds(const Model *model, const Program *program)
 						  : model->is_fused						  ? model->rates->fold
 																  : model->rates->node;
 
-	return (program->code.nnodes * node_seconds + count_measures(program) * model->rates->measure +
+	return (program->code.nnodes * node_seconds +
+			(count_measures(program) + count_scores(program) * SCORE_SURPLUS) * model->rates->measure +
 			matched_bytes(model->builder, program) * model->rates->match) /
 		   model->speedup;
 }
@@ -290,6 +304,30 @@ building_share(const Model *model, int input)
 	return lasting_heap_share(&model->residency[input]);
 }
 
+/* The pairs whose signatures a join by trigrams tests.  Its lists of prefixes are the shorter, the higher its
+ * threshold. */
+static double
+trigram_pairs(const OperatorSpec *op, double probes, double pairs)
+{
+	double threshold = Max(highest_trigram_threshold(op->quals), op->fuzzy.nearest > 0 ? NEAREST_SCORE : 0);
+
+	return pairs * SIGNATURE_FACTOR *
+		   (probes >= FEWEST_INDEXED_PROBES ? pow(1 - threshold, PREFIX_EXPONENT) : 1);
+}
+
+static double
+layout_factor(const Model *model, int index)
+{
+	const OperatorSpec *op = &model->builder->spec.operators[index];
+
+	if (!op->fuzzy.enabled)
+		return 1;
+	return count_scores(model->compiled->operators[index]) > 0 &&
+				   model->builder->rows[op->source] >= FEWEST_INDEXED_PROBES
+			   ? LISTING_FACTOR
+			   : LAYOUT_FACTOR;
+}
+
 /* Returns the pairs that are left to evaluate. */
 static double
 add_search_work(Model *model, int index, double matches, Work *work)
@@ -302,7 +340,9 @@ add_search_work(Model *model, int index, double matches, Work *work)
 	model->waiting += (op->fuzzy.nearest > 0 ? NEAREST_ROUNDS : 1) * model->rates->rounds;
 	if (count_measures(model->compiled->operators[index]) == 0)
 		return pairs;
-	if (op->quals != NIL && probes >= FEWEST_INDEXED_PROBES)
+	if (count_scores(model->compiled->operators[index]) > 0)
+		searched = trigram_pairs(op, probes, pairs) + matches * FOUND_PAIR_FACTOR;
+	else if (op->quals != NIL && probes >= FEWEST_INDEXED_PROBES)
 		searched = Min(searched, probes * INDEXED_PROBE_PAIRS + pairs * INDEXED_SHARE);
 	work->device +=
 		(probes * model->rates->build * PATTERN_FACTOR + searched * model->rates->search) / model->speedup;
@@ -371,7 +411,8 @@ add_join_work(Model *model, int index, Work *work)
 		if (scan != op->right)
 			add_condition_work(model, op->right, pairs * rows[scan] / rows[op->right], work);
 		built = rows[scan] * building_share(model, input);
-		model->build_seconds += rows[scan] * model->rates->build / model->speedup;
+		model->build_seconds +=
+			rows[scan] * model->rates->build * layout_factor(model, index) / model->speedup;
 		model->bytes += rows[scan] * HASHED_ROW_BYTES;
 	}
 	else
@@ -379,8 +420,7 @@ add_join_work(Model *model, int index, Work *work)
 		add_unfused_work(model, op->right);
 		model->bytes += built * (HASHED_ROW_BYTES + model->builder->spec.ninputs * POSITION_BYTES);
 	}
-	model->before.device +=
-		built * model->rates->build * (op->fuzzy.enabled ? LAYOUT_FACTOR : 1) / model->speedup;
+	model->before.device += built * model->rates->build * layout_factor(model, index) / model->speedup;
 	if (!op->fuzzy.enabled && (op->keys == NIL || op->ranges != NIL))
 		add_range_work(model, index, pairs, work);
 	else
@@ -569,7 +609,10 @@ add_operator_work(Model *model, int index, Work *work)
 			break;
 		case ENGINE_OPERATOR_SEARCH:
 			add_operator_work(model, op->source, work);
-			work->device += model->builder->rows[op->source] * model->rates->search / model->speedup;
+			work->device += model->builder->rows[op->source] *
+							(model->rates->search +
+							 model->rates->cell * score_cells(model->compiled->operators[index], 0)) /
+							model->speedup;
 			add_condition_work(model, index, model->builder->rows[index], work);
 			break;
 		case ENGINE_OPERATOR_JOIN:

@@ -63,7 +63,7 @@ node_is_sound(const EngineProgram *program, int index, uint32_t nscalars)
 	{
 		int kind = *signature ? *signature++ : 0;
 		int arg = node->args[i];
-		bool text = kind == 't' || kind == 'b';
+		bool text = kind == 't' || kind == 'y' || kind == 'b';
 
 		if (arg == ENGINE_NONE && (kind == 0 || kind == 'N' || kind == 'S'))
 			continue;
@@ -78,11 +78,13 @@ node_is_sound(const EngineProgram *program, int index, uint32_t nscalars)
 		else if (kind == '=')
 			text = is_text(program, node->args[0]);
 		if (is_text(program, arg) != text || (kind == 't' && program->nodes[arg].type != ENGINE_TEXT) ||
+			(kind == 'y' && program->nodes[arg].type != ENGINE_BYTES) ||
 			(text && (kind == 's' || kind == 'S') && program->nodes[arg].type != node->type))
 			return false;
 	}
 
-	if (node->op == ENGINE_OP_RANK && node->type != ENGINE_INT32)
+	if ((node->op == ENGINE_OP_RANK && node->type != ENGINE_INT32) ||
+		(engine_op_is(node->op, ENGINE_BY_TRIGRAMS) && node->type != ENGINE_FLOAT32))
 		return false;
 
 	/* The three costs come together or not at all. */

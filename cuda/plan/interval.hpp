@@ -169,4 +169,11 @@ GPUEXT_SHARED inline Interval apply(const Operation &node, const Interval *known
     }
 }
 
+// Of a sort key.  Lower is better, and a null is at either end.
+GPUEXT_SHARED inline Interval badness(const Interval &key, const EngineKey &order) {
+    const Interval values = order.descending ? Interval{-key.highest, -key.lowest, false} : key.with_null(false);
+    const double end = order.nulls_first ? -kEndless : kEndless;
+    return values.hull(Interval{end, end, false}.only_if(key.may_be_null));
+}
+
 } // namespace GPUEXT_DEVICE
