@@ -20,7 +20,7 @@ SELECT piped(query) FROM unnest(ARRAY[
     'SELECT id, unnest(tags) FROM tagged ORDER BY 2, 1',
     $$SELECT word, count(DISTINCT id) FROM tagged, unnest(string_to_array(title, ' ')) word WHERE word <> '' GROUP BY 1$$,
     'SELECT count(*), sum(b.kind) FROM tagged a, unnest(a.numbers) n, tagged b WHERE b.id = n',
-    'SELECT count(*), count(DISTINCT tag) FROM tagged, unnest(tags) tag, unnest(numbers) n WHERE n < length(tag)',
+    'SELECT count(*), count(DISTINCT tag) FROM tagged LEFT JOIN unnest(tags) tag ON true LEFT JOIN unnest(numbers) n ON true WHERE coalesce(n < length(tag), true)',
     'SELECT count(*) FROM tagged, unnest(tags) tag WHERE id < 0',
     'SELECT count(*) FROM tagged, unnest(numbers) n WHERE id % 5 = 2',
     'SELECT sum(n * 2) FROM tagged, unnest(numbers) n']) query;

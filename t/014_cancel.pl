@@ -26,7 +26,9 @@ ask(
 	CREATE TABLE few AS SELECT * FROM words LIMIT 20000;
 	CREATE UNLOGGED TABLE loose AS TABLE few;
 	CREATE TABLE titles AS SELECT id, left(repeat(md5(word), 8), 200 + id % 50) AS title FROM few;
-	VACUUM (FREEZE, ANALYZE) few, loose, titles}
+	CREATE EXTENSION pg_trgm;
+	CREATE TABLE essays AS SELECT id, word || (SELECT string_agg(word, ' ') FROM few WHERE id <= 600) AS essay FROM few LIMIT 3000;
+	VACUUM (FREEZE, ANALYZE) few, loose, titles, essays}
 );
 
 # Each query is stopped at various points of its run.  A time is from the timeout until the service has no work.
@@ -43,6 +45,9 @@ my %queries = (
 	  'SELECT count(*) FROM words a JOIN words b ON a.id < b.id AND levenshtein(a.word, b.word) <= 2',
 	'one of long strings' => 'SELECT count(*) FROM titles a JOIN titles b ON levenshtein(a.title, b.title) <= 150',
 	'one of every pair' => 'SELECT sum(damerau_levenshtein(a.title, b.title)) FROM titles a, titles b',
+	'one by trigrams' => 'SELECT count(*) FROM words a JOIN words b ON a.id < b.id AND a.word % b.word',
+	'one of long texts that are alike' => 'SELECT count(*) FROM essays a JOIN essays b ON a.essay % b.essay',
+	'one by their words' => 'SELECT count(*) FROM essays a JOIN essays b ON a.essay <% b.essay',
 	'best matches' => 'SELECT a.id, max(jaro_winkler_similarity(a.title, b.title)) FROM titles a, titles b GROUP BY 1'
 );
 ask("CREATE COLLATION ranked (locale = 'C.UTF-8')");
@@ -53,7 +58,7 @@ sub stop_after
 	my ($query, $timeout, $cold) = @_;
 	my (undef, $output, $messages) = $node->psql(
 		'postgres', qq{
-		@{[ $cold ? "SELECT gpuext_evict('words'), gpuext_evict('titles') \\g /dev/null" : '' ]}
+		@{[ $cold ? "SELECT gpuext_evict('words'), gpuext_evict('titles'), gpuext_evict('essays') \\g /dev/null" : '' ]}
 		SELECT sum(scans + pipelines) AS runs FROM gpuext_stat() \\gset
 		SET statement_timeout = $timeout;
 		SELECT clock_timestamp() + interval '$timeout ms' AS due \\gset
@@ -136,7 +141,7 @@ sub usage
 {
 	# Evicting also makes the service return what its work has freed.
 	await_none('in_progress');
-	ask("SELECT gpuext_evict(name) FROM unnest('{words, few, titles}'::regclass[]) name");
+	ask("SELECT gpuext_evict(name) FROM unnest('{words, few, titles, essays}'::regclass[]) name");
 	await_none('cache_bytes');
 	return {
 		"the backend's descriptors" => descriptors($backend),

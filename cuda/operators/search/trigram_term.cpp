@@ -10,7 +10,11 @@ namespace {
 
 constexpr size_t kMostScores = 8;
 constexpr size_t kRowWeight = 32;
-constexpr uint32_t kSampledPlaces = 1U << 13;
+
+// A sample has one place in so many, within these bounds.
+constexpr uint32_t kSampleStep = 128;
+constexpr uint32_t kFewestSamples = 256;
+constexpr uint32_t kMostSamples = 1U << 13;
 
 // So that the bet is seldom lost by chance.
 constexpr uint32_t kSpareSamples = 2;
@@ -55,6 +59,11 @@ GPUEXT_WIDEST GPUEXT_SHARED void measure_places(const Scores &scores, uint32_t f
     }
 }
 
+GPUEXT_WIDEST GPUEXT_SHARED uint8_t measure_place(const Scores &scores, uint32_t place) {
+    const TiledPiece &piece = scores.tiles.piece_at(place);
+    return scores.code_at(piece, piece.row_at(place));
+}
+
 void measure_all(Stream &stream, const Scores &scores, size_t weight, uint8_t *codes) {
     for_each_sliced(stream, scores.tiles.places / kPlacesPerThread, weight * kPlacesPerThread,
                     [=] GPUEXT_SHARED(uint32_t i) { measure_places(scores, i * kPlacesPerThread, codes); });
@@ -62,11 +71,9 @@ void measure_all(Stream &stream, const Scores &scores, size_t weight, uint8_t *c
 
 // The distance within which so many rows are likely to be.
 int sample_cut(Stream &stream, const Scores &scores, size_t weight, uint32_t want) {
-    const uint32_t samples = min(kSampledPlaces, scores.tiles.places);
+    const uint32_t samples = std::clamp(scores.tiles.places / kSampleStep, kFewestSamples, kMostSamples);
     const Flags codes = tabulate<uint8_t>(stream, samples, weight, [=] GPUEXT_SHARED(uint32_t i) {
-        const auto place = static_cast<uint32_t>(uint64_t{i} * scores.tiles.places / samples);
-        const TiledPiece &piece = scores.tiles.piece_at(place);
-        return scores.code_at(piece, piece.row_at(place));
+        return measure_place(scores, static_cast<uint32_t>(uint64_t{i} * scores.tiles.places / samples));
     });
     std::vector<uint8_t> sampled(samples);
     stream.to_host(sampled.data(), codes.data(), samples);
@@ -164,8 +171,11 @@ bool TrigramTerm::orders_rows() const {
 }
 
 int TrigramTerm::widest_for(double badness) const {
-    const auto is_beyond = [&](uint32_t distance) { return !(prospect(static_cast<int>(distance), false) <= badness); };
-    return static_cast<int>(find_owner(is_beyond, 0, kTrigramSteps + 1, false)) - 1;
+    int widest = -1;
+    for (int step = 1 << bit_width(kTrigramSteps); step > 0; step /= 2)
+        if (widest + step <= kTrigramSteps && prospect(widest + step, false) <= badness)
+            widest += step;
+    return widest;
 }
 
 TrigramTerm::Limits TrigramTerm::limits(const Stream & /* stream */, const SortKey &threshold) const {

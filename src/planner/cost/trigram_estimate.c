@@ -15,10 +15,12 @@
 #include "catalog/pg_am.h"
 #include "catalog/pg_statistic.h"
 #include "catalog/pg_type.h"
+#include "common/hashfn.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
+#include "utils/datum.h"
 #include "utils/lsyscache.h"
 #include "utils/rls.h"
 #include "utils/syscache.h"
@@ -40,6 +42,7 @@
 #define UNSEEN_SHARE 0.001
 #define MAX_SAMPLES 100
 #define LONGEST_SAMPLE 1024
+#define KNOWN_OVERLAPS 16
 
 /* In tuples: an entry of a GIN list, and a row of a GiST index. */
 #define GIN_ENTRY 1.0
@@ -138,6 +141,15 @@ visible_statistics(const List *tables, const Expr *string)
 						   BoolGetDatum(false));
 }
 
+/* NULL unless it is a constant. */
+static const Const *
+known_term(const ScoreTest *test, bool term_is_first)
+{
+	const Const *term = (const Const *) strip_relabel(term_is_first ? test->first : test->second);
+
+	return IsA(term, Const) && !term->constisnull ? term : NULL;
+}
+
 static const bytea *
 short_trigrams(Datum string)
 {
@@ -164,9 +176,8 @@ static double
 add_samples(Overlap *overlap, const ScoreTest *test, bool term_is_first, HeapTuple statistics, int kind,
 			double rest)
 {
-	const Const *known = (const Const *) strip_relabel(term_is_first ? test->first : test->second);
-	bool is_known = IsA(known, Const) && !known->constisnull;
-	const bytea *term = is_known ? short_trigrams(known->constvalue) : NULL;
+	const Const *known = known_term(test, term_is_first);
+	const bytea *term = known ? short_trigrams(known->constvalue) : NULL;
 	bool is_common = kind == STATISTIC_KIND_MCV;
 	double added = 0;
 	AttStatsSlot slot;
@@ -179,7 +190,7 @@ add_samples(Overlap *overlap, const ScoreTest *test, bool term_is_first, HeapTup
 		const bytea *value = short_trigrams(slot.values[i]);
 		double share = step * (is_common ? (double) slot.numbers[i] : rest / slot.nvalues);
 
-		if (!is_known)
+		if (!known)
 			term = short_trigrams(slot.values[(i + slot.nvalues / 2) % slot.nvalues]);
 		if (term && value)
 			add_sample(overlap, test, term_is_first, term, value, share);
@@ -189,28 +200,63 @@ add_samples(Overlap *overlap, const ScoreTest *test, bool term_is_first, HeapTup
 	return added;
 }
 
+static Overlap
+sample_overlap(const ScoreTest *test, bool term_is_first, HeapTuple statistics)
+{
+	Overlap overlap = {0};
+	double present = 1 - ((Form_pg_statistic) GETSTRUCT(statistics))->stanullfrac;
+	double common = add_samples(&overlap, test, term_is_first, statistics, STATISTIC_KIND_MCV, 0);
+
+	add_samples(&overlap, test, term_is_first, statistics, STATISTIC_KIND_HISTOGRAM,
+				Max(present - common, 0));
+
+	/* The samples cannot tell of a smaller share. */
+	overlap.matches = Max(overlap.matches, Min(pow(1 - test->threshold, SHARE_EXPONENT), UNSEEN_SHARE));
+	return overlap;
+}
+
+/* Of all that sample_overlap() reads. */
+static uint64
+hash_sampling(const ScoreTest *test, bool term_is_first, HeapTuple statistics)
+{
+	const Const *term = known_term(test, term_is_first);
+	const double parts[] = {test->threshold,
+							test->form->op,
+							term_is_first,
+							HeapTupleHeaderGetRawXmin(statistics->t_data),
+							ItemPointerGetBlockNumber(&statistics->t_self),
+							ItemPointerGetOffsetNumber(&statistics->t_self)};
+
+	return hash_bytes_extended((const uint8 *) parts, sizeof(parts),
+							   term ? datum_image_hash(term->constvalue, false, -1) : 0);
+}
+
 /* Without statistics it takes the term's words to be rare, which favours an index. */
 static Overlap
 estimate_overlap(const List *tables, const ScoreTest *test)
 {
+	/* One planning asks the same many times. */
+	static struct
+	{
+		uint64 hash;
+		Overlap overlap;
+	} known[KNOWN_OVERLAPS];
+
 	bool term_is_first = !contain_var_clause((Node *) test->first);
 	const Expr *term = term_is_first ? test->first : test->second;
 	HeapTuple statistics = contain_var_clause((Node *) term)
 							   ? NULL
 							   : visible_statistics(tables, term_is_first ? test->second : test->first);
-	Overlap overlap = {0};
+	uint64 hash;
 
 	if (!statistics)
 		return (Overlap){.matches = pow(1 - test->threshold, SHARE_EXPONENT)};
-	add_samples(&overlap, test, term_is_first, statistics, STATISTIC_KIND_HISTOGRAM,
-				Max(1 - ((Form_pg_statistic) GETSTRUCT(statistics))->stanullfrac -
-						add_samples(&overlap, test, term_is_first, statistics, STATISTIC_KIND_MCV, 0),
-					0));
+	hash = hash_sampling(test, term_is_first, statistics);
+	if (known[hash % KNOWN_OVERLAPS].hash != hash)
+		known[hash % KNOWN_OVERLAPS].overlap = sample_overlap(test, term_is_first, statistics);
+	known[hash % KNOWN_OVERLAPS].hash = hash;
 	ReleaseSysCache(statistics);
-
-	/* The samples cannot tell of a smaller share. */
-	overlap.matches = Max(overlap.matches, Min(pow(1 - test->threshold, SHARE_EXPONENT), UNSEEN_SHARE));
-	return overlap;
+	return known[hash % KNOWN_OVERLAPS].overlap;
 }
 
 /* Negative unless the qual holds a score against a threshold. */
