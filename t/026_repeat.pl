@@ -174,6 +174,14 @@ for (
 	is(join(' ', with_pipelines($node, sub { ask($query) })), "1 $depth", $name);
 }
 
+# The service ends when some of the rows have been written.
+my $update = 'UPDATE numbers SET n = -fail_at(s.id, 0) FROM sorted s WHERE s.id = n';
+ask('ALTER TABLE numbers DROP CONSTRAINT numbers_pkey');
+($rows, $messages) =
+  with_faults($node, 1, "\\set VERBOSITY sqlstate\n$update; SELECT count(*) FROM numbers WHERE n < 0");
+like("$rows $messages", qr/^0 .*ERROR:  58000$/s, 'a write that loses its device fails, and leaves no row changed');
+is(ask("$update; SELECT count(*) FROM numbers WHERE n < 0"), 60000, 'run again, it changes each row once');
+
 $node->backup('backup');
 my $standby = PostgreSQL::Test::Cluster->new('standby');
 $standby->init_from_backup($node, 'backup', has_streaming => 1);

@@ -297,6 +297,46 @@ needs_priming(const GpuScanState *state)
 		   (state->primed < PRIMING_ROWS && binder_pending_scalars(state->binder) > 0);
 }
 
+/* True if a write is rechecking a row that was changed meanwhile, and the table is to give just its part of
+ * that. */
+static bool
+is_rechecked(const ScanState *node)
+{
+	const EPQState *recheck = node->ps.state->es_epq_active;
+	int index = (int) ((const Scan *) node->ps.plan)->scanrelid - 1;
+
+	return recheck &&
+		   (recheck->relsubs_done[index] || recheck->relsubs_slot[index] || recheck->relsubs_rowmark[index]);
+}
+
+static TupleTableSlot *
+no_row(ScanState *node)
+{
+	return NULL;
+}
+
+static bool
+keep_row(ScanState *node, TupleTableSlot *row)
+{
+	return true;
+}
+
+/* ExecScan() only finds the row, as its own expressions were made for another kind of slot. */
+static TupleTableSlot *
+make_rechecked_row(GpuScanState *state)
+{
+	ScanState *node = &state->css.ss;
+	TupleTableSlot *row;
+
+	node->ps.qual = NULL;
+	node->ps.ps_ProjInfo = NULL;
+	row = ExecScan(node, no_row, keep_row);
+	if (TupIsNull(row))
+		return NULL;
+	node->ps.ps_ExprContext->ecxt_scantuple = row;
+	return make_scan_row(state, false);
+}
+
 static TupleTableSlot *
 exec_scan(CustomScanState *node)
 {
@@ -305,6 +345,8 @@ exec_scan(CustomScanState *node)
 	TupleTableSlot *slot = NULL;
 	const uint64 *record;
 
+	if (is_rechecked(&node->ss))
+		return make_rechecked_row(state);
 	if (!forward && state->phase != PHASE_STOCK)
 		leave_to_postgres(state, "the cursor moved backward");
 	if (state->phase == PHASE_DEVICE && binder_is_stale(state->binder, state->plan.is_volatile))
@@ -366,6 +408,7 @@ rescan(CustomScanState *node)
 	if (state->binder->column_params)
 		run_stop(state->run);
 	release_pins(state);
+	ExecScanReScan(&node->ss);
 	state->phase = PHASE_START;
 	state->position = BEFORE_FIRST_ROW;
 	state->binder->stages_done = 0;

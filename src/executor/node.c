@@ -242,15 +242,23 @@ start_run(GpuNodeState *state)
 	return true;
 }
 
+/* A write then has each table give just one row, as only PostgreSQL's scans do. */
+static bool
+is_rechecking(const GpuNodeState *state)
+{
+	return state->css.ss.ps.state->es_epq_active != NULL;
+}
+
 static void
 start_device(GpuNodeState *state)
 {
 	const EState *estate = state->css.ss.ps.state;
 	const Channel *channel = state->run->channel;
 	Regret *regret = &state->run->regret;
-	const char *objection = !IsMVCCSnapshot(estate->es_snapshot) ? "the snapshot is not an ordinary one"
-							: !regret->spec						 ? regret_begin(regret, state->spec, estate)
-																 : NULL;
+	const char *objection = is_rechecking(state) ? "a row that was changed meanwhile is being rechecked"
+							: !IsMVCCSnapshot(estate->es_snapshot) ? "the snapshot is not an ordinary one"
+							: !regret->spec						   ? regret_begin(regret, state->spec, estate)
+																   : NULL;
 
 	if (objection)
 	{

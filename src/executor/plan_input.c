@@ -302,6 +302,12 @@ input_fetch(PlanInput *input, uint64 row_id)
 	ExecStoreHeapTuple(&input->tuple, table->row, false);
 }
 
+Oid
+input_table_of(const PlanInput *input, uint64 row_id)
+{
+	return RelationGetRelid(input->tables[row_id >> ENGINE_TABLE_SHIFT].upload->relation);
+}
+
 Datum
 input_value(const PlanInput *input, AttrNumber attribute, bool *isnull)
 {

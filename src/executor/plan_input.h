@@ -60,6 +60,7 @@ extern bool input_finish_open(PlanInput *input, const Reply *reply);
 extern bool input_supply(PlanInput *input, bool whole, bool is_opened);
 extern void input_count_reads(PlanInput *input, const uint64 *rows_read, int ntables);
 extern void input_fetch(PlanInput *input, uint64 row_id);
+extern Oid input_table_of(const PlanInput *input, uint64 row_id);
 extern Datum input_value(const PlanInput *input, AttrNumber attribute, bool *isnull);
 extern void input_reset(PlanInput *input);
 

@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "access/sysattr.h"
 #include "catalog/pg_type.h"
 #include "executor/executor.h"
 #include "mb/pg_wchar.h"
@@ -35,6 +36,7 @@ typedef struct Column
 	Form form;
 	const Var *var;
 	NumericSpace numeric;
+	ItemPointerData place;
 } Column;
 
 struct RecordReader
@@ -196,16 +198,26 @@ state_of(const uint64 *record, int field)
 
 /* Takes a value from the input's own row. */
 static pg_noinline Datum
-fetch_value(RecordReader *reader, const Var *var, const uint64 *record, bool *isnull)
+fetch_value(RecordReader *reader, Column *column, const uint64 *record, bool *isnull)
 {
+	const Var *var = column->var;
 	int input = (int) var->varno - 1;
 	int field = reader->layout->row_ids[input];
+	uint64 row_id;
 
 	*isnull = state_of(record, field) != ENGINE_PRESENT;
 	if (*isnull)
 		return 0;
+	row_id = record[reader->state_words + field];
+	if (var->varattno == TableOidAttributeNumber)
+		return ObjectIdGetDatum(input_table_of(reader->inputs[input], row_id));
+	if (var->varattno == SelfItemPointerAttributeNumber)
+	{
+		ItemPointerSet(&column->place, RowIdBlock(row_id), RowIdLine(row_id));
+		return PointerGetDatum(&column->place);
+	}
 	if (reader->fetched_at[input] != reader->rows_read)
-		input_fetch(reader->inputs[input], record[reader->state_words + field]);
+		input_fetch(reader->inputs[input], row_id);
 	reader->fetched_at[input] = reader->rows_read;
 	return input_value(reader->inputs[input], var->varattno, isnull);
 }
@@ -232,7 +244,7 @@ reader_read(RecordReader *reader, char *records, uint32 index)
 				wide_numeric(reader, records, record[reader->state_words + column->field]);
 		else if (state == ENGINE_UNDECIDED)
 			slot->tts_values[column->index] =
-				fetch_value(reader, column->var, record, &slot->tts_isnull[column->index]);
+				fetch_value(reader, column, record, &slot->tts_isnull[column->index]);
 	}
 	return ExecStoreVirtualTuple(slot);
 }

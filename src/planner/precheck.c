@@ -162,11 +162,14 @@ offloadable_walker(Node *node, void *context)
 		   filters_or_computes(query) || query_tree_walker((Query *) node, offloadable_walker, context, 0);
 }
 
+/* A write of one table spends its time on writing. */
 bool
 may_have_device_plan(Query *query)
 {
-	return (query->commandType == CMD_SELECT ||
-			(query->commandType == CMD_INSERT && query->jointree->fromlist != NIL)) &&
+	bool reads_more = query->commandType == CMD_INSERT ? query->jointree->fromlist != NIL
+													   : list_length(query->rtable) > 1 || query->hasSubLinks;
+
+	return (query->commandType == CMD_SELECT || reads_more || query->cteList != NIL) &&
 		   offloadable_walker((Node *) query, NULL);
 }
 

@@ -32,6 +32,7 @@
 #include "planner/optimize/slices.h"
 #include "planner/precheck.h"
 #include "planner/safety/float_aggregates.h"
+#include "planner/safety/writes.h"
 #include "planner/translate/error_safety.h"
 #include "planner/translate/rewrite.h"
 #include "planner/variants.h"
@@ -254,8 +255,11 @@ is_worth_searching(Search *search)
 	if (!search->rewriting.always &&
 		count_nodes(stock->planTree) * NODE_PLANNING_SECONDS > search->rewriting.budget)
 		return keep_stock(planning, "planning the query for a device would take too long", FORCING_HINT);
-	if (stock->rowMarks != NIL || stock->hasModifyingCTE)
-		return keep_stock(planning, "the query updates, deletes or locks rows", NULL);
+	if (locks_rows(stock))
+		return keep_stock(planning, "the query locks rows", NULL);
+	if (!writes_only_tables(stock))
+		return keep_stock(planning, "the query updates or deletes the rows of a view or a foreign table",
+						  NULL);
 	return extension_is_usable(&planning->reason);
 }
 

@@ -180,8 +180,26 @@ class Queries(Orders):
             sql = f"SELECT {listed(terms)} {source.clauses()}"
         return Query(sql, terms, source.rows, observes_order=True)
 
+    def write(self):
+        """Shows the rows that a write finds.  Which of several matches it takes is not defined."""
+        target = self.table()
+        other, condition, _ = self.link(target, fuzzy=self.chance(0.5))
+        terms = [self.any_term(target.scope[:1]), self.pick([t for t in target.scope if t.sql.count(".") == 1][1:9])]
+        column = self.rng.choice(self.columns).name
+        change = f"UPDATE {target.sql} SET {column} = {target.scope[0].sql.removesuffix('id')}{column}"
+        forms = [
+            f"DELETE FROM {target.sql} USING {other.sql} WHERE {condition}",
+            f"{change} FROM {other.sql} WHERE {condition}",
+            f"{change} WHERE {self.rng.choice(['', 'NOT '])}EXISTS (SELECT FROM {other.sql} WHERE {condition})",
+        ]
+        sql = f"{self.rng.choice(forms)} RETURNING {listed(terms)}"
+        if self.chance(0.3):
+            self.common_tables.append(f"written AS ({sql})")
+            sql = "SELECT * FROM written"
+        return Query(sql, terms, target.rows, writes=True)
+
     def choose_reader(self, query):
-        if self.parameters or self.failing in ("select", "condition"):
+        if self.parameters or query.writes or self.failing in ("select", "condition"):
             return
         if len(query.keys) == len(query.terms) and not self.failing and self.chance(0.2):
             query.fetches = self.rng.choices(self.rng.choice([SCROLLING, FORWARD]), k=4)
@@ -203,6 +221,8 @@ class Queries(Orders):
             query = self.best_matches()
         elif self.failing != "select" and self.chance(0.08):
             query = self.in_index_order()
+        elif not self.failing and self.chance(0.05):
+            query = self.write()
         else:
             query = self.ordered(self.select(self.source(), top=True))
         if self.common_tables:

@@ -20,6 +20,7 @@ class Query:
     parameters: list[tuple[str, str]] | None = None
     fetches: list[str] = field(default_factory=list)  # if it is read through a cursor
     early_stop: str = ""  # how a caller reads only its first rows
+    writes: bool = False  # whether it must be rolled back
     observes_order: bool = False  # whether its answer shows the order in which a serial stock plan makes rows
     settings: dict[str, str] = field(default_factory=dict)  # that it needs for the stock plan that it is meant for
 

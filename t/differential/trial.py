@@ -73,6 +73,10 @@ class Trial:
         self.counts = Counter(queries=1)
 
     def script(self, mode, sql, explain="", whole=False):
+        script = self.statements(mode, sql, explain, whole)
+        return f"BEGIN; {script};\nROLLBACK" if self.query.writes else script
+
+    def statements(self, mode, sql, explain, whole):
         seconds = STOCK_SECONDS if mode == "off" else DEVICE_SECONDS
         script = f"SET gpuext.mode = {mode}\\; SET statement_timeout = '{seconds}s';\n"
         if self.query.observes_order:

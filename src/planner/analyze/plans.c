@@ -102,7 +102,8 @@ own_exprs(const Plan *plan)
 		case T_WindowAgg:
 			return list_make2(((const WindowAgg *) plan)->startOffset, ((const WindowAgg *) plan)->endOffset);
 		case T_ModifyTable:
-			return list_make3(((const ModifyTable *) plan)->returningLists,
+			return list_make4(((const ModifyTable *) plan)->mergeActionLists,
+							  ((const ModifyTable *) plan)->returningLists,
 							  ((const ModifyTable *) plan)->onConflictSet,
 							  ((const ModifyTable *) plan)->withCheckOptionLists);
 		default:

@@ -9,17 +9,11 @@
  */
 #include "postgres.h"
 
-#include "access/genam.h"
-#include "access/htup_details.h"
-#include "access/table.h"
-#include "catalog/pg_inherits.h"
 #include "catalog/pg_proc.h"
-#include "catalog/pg_trigger.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 
-#include "parser/parsetree.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
@@ -28,6 +22,7 @@
 #include "planner/safety/observers.h"
 #include "planner/safety/raising.h"
 #include "planner/safety/ties.h"
+#include "planner/safety/writes.h"
 
 /* What a node's volatile calls can do, from the least to the most. */
 typedef enum Effect
@@ -92,57 +87,14 @@ effect_walker(Node *node, Effect *effect)
 	return expression_tree_walker(node, effect_walker, effect);
 }
 
-/* True for a row trigger, and for one with a transition table.  A foreign key's only check each row. */
-static bool
-has_own_row_triggers(Relation triggers, Oid table)
-{
-	ScanKeyData key;
-	SysScanDesc scan;
-	HeapTuple tuple;
-	bool found = false;
-
-	ScanKeyInit(&key, Anum_pg_trigger_tgrelid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(table));
-	scan = systable_beginscan(triggers, TriggerRelidNameIndexId, true, NULL, 1, &key);
-	while (!found && HeapTupleIsValid(tuple = systable_getnext(scan)))
-	{
-		Form_pg_trigger trigger = (Form_pg_trigger) GETSTRUCT(tuple);
-
-		found = !trigger->tgisinternal && (TRIGGER_FOR_ROW(trigger->tgtype) ||
-										   !heap_attisnull(tuple, Anum_pg_trigger_tgnewtable, NULL));
-	}
-	systable_endscan(scan);
-	return found;
-}
-
-/* Asks the catalog, since an INSERT locks a partition only when a row goes there. */
-static bool
-has_row_triggers(const PlannedStmt *statement, const ModifyTable *insert)
-{
-	const RangeTblEntry *target = rt_fetch(linitial_int(insert->resultRelations), statement->rtable);
-	Relation triggers = table_open(TriggerRelationId, AccessShareLock);
-	List *tables = target->relkind == RELKIND_PARTITIONED_TABLE
-					   ? find_all_inheritors(target->relid, NoLock, NULL)
-					   : list_make1_oid(target->relid);
-	bool found = false;
-	ListCell *cell;
-
-	foreach(cell, tables)
-		found = found || has_own_row_triggers(triggers, lfirst_oid(cell));
-	table_close(triggers, AccessShareLock);
-	return found;
-}
-
 static Effect
 node_effect(const Observation *observation, const Plan *plan)
 {
-	const ModifyTable *insert = IsA(plan, ModifyTable) ? (const ModifyTable *) plan : NULL;
+	const ModifyTable *write = IsA(plan, ModifyTable) ? (const ModifyTable *) plan : NULL;
+	Effect effect =
+		write && conflicts_depend_on_order(observation->statement, write) ? EFFECT_SEES_ORDER : EFFECT_NONE;
 
-	/* If new rows conflict, the first is inserted.  DO UPDATE refuses a second in any order. */
-	Effect effect = insert && (insert->onConflictAction == ONCONFLICT_NOTHING || insert->onConflictWhere)
-						? EFFECT_SEES_ORDER
-						: EFFECT_NONE;
-
-	if (insert && has_row_triggers(observation->statement, insert))
+	if (write && has_row_triggers(observation->statement, write))
 		return EFFECT_CHANGES_SETTINGS;
 	if (observation->is_volatile)
 		effect_walker(node_exprs(plan), &effect);

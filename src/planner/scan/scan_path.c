@@ -74,17 +74,24 @@ is_scan_path(const Path *path)
 }
 
 static bool
+cursor_walker(Node *node, void *context)
+{
+	return node != NULL && (IsA(node, CurrentOfExpr) || expression_tree_walker(node, cursor_walker, context));
+}
+
+static bool
 table_is_supported(const Candidate *candidate, const RangeTblEntry *entry, Reason *reason)
 {
 	PlannerInfo *root = candidate->root;
-	int index = (int) candidate->rel->relid;
 
 	if (candidate->relation->rd_tableam != GetHeapamTableAmRoutine())
 		return give_reason(reason, "it is not a heap table", NULL);
 	if (entry->tablesample)
 		return give_reason(reason, "TABLESAMPLE is not supported", NULL);
-	if (bms_is_member(index, root->all_result_relids) || root->rowMarks != NIL)
-		return give_reason(reason, "the query updates, deletes or locks rows at this level", NULL);
+	if (root->parse->rowMarks != NIL)
+		return give_reason(reason, "the query locks rows at this level", NULL);
+	if (cursor_walker((Node *) candidate->quals, NULL))
+		return give_reason(reason, "the query writes the current row of a cursor", NULL);
 	if (!bms_is_empty(candidate->rel->lateral_relids))
 		return give_reason(reason, "its select list refers to another table", NULL);
 	return true;

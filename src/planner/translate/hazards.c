@@ -10,6 +10,8 @@
 
 #include "expr/functions.h"
 #include "executor/guard.h"
+#include "planner/analyze/join_distances.h"
+#include "planner/safety/writes.h"
 #include "planner/translate/translate.h"
 #include "planner/translate/hazards.h"
 #include "planner/translate/error_safety.h"
@@ -30,6 +32,16 @@ static bool
 later_keys_may_raise(List *keys)
 {
 	return !cannot_raise(list_copy_tail(keys, 1));
+}
+
+static bool
+keys_cannot_raise(const PlanBuilder *builder)
+{
+	for (const OperatorSpec *op = builder->spec.operators;
+		 op < builder->spec.operators + builder->spec.noperators; op++)
+		if (!cannot_raise(list_make2(op->keys, op->right_keys)))
+			return false;
+	return true;
 }
 
 /* A device evaluates the pairs after a row's first match too.  A cautious fuzzy join declines instead. */
@@ -115,6 +127,20 @@ can_restore_order(const PlanBuilder *builder, const Choice *choice)
 		   !builder->has_hash_join && !builder->is_nested && !choice->demand.partial;
 }
 
+/*
+ * A write cannot start again with the stock plan.  But a join whose rows are sorted is done before the first
+ * is written, so it can decline for any row that might raise an error.
+ */
+static bool
+declines_before_writing(PlanBuilder *builder, const Choice *choice)
+{
+	const Plan *reader = choice->demand.reader;
+
+	return reader && IsA(reader, ModifyTable) && is_join(choice->stock) && !builder->is_nested &&
+		   !builder->changes.unnested && !(choice->demand.needs_order && may_be_ordered(choice->stock)) &&
+		   keys_cannot_raise(builder) && read_whole_safely(builder, builder->spec.noperators - 1);
+}
+
 /* Sets the device plan's hazards, and has it keep an order that is observed.  False if it cannot be used. */
 bool
 find_hazards(PlanBuilder *builder, const Choice *choice, List *targets)
@@ -125,6 +151,8 @@ find_hazards(PlanBuilder *builder, const Choice *choice, List *targets)
 	Reason *reason = &builder->reason;
 	bool needs_order =
 		observers->see_order && order_source(builder->rewriting->observation, stock, demand) == ORDER_OF_PLAN;
+	bool is_sorted = needs_order || (takes_first_match(demand->reader) && is_join(stock) &&
+									 can_restore_order(builder, choice));
 	bool reads_late =
 		(observers->change_settings || observers->include_client) && reads_settings_late(stock, targets);
 
@@ -139,6 +167,11 @@ find_hazards(PlanBuilder *builder, const Choice *choice, List *targets)
 	if (joins_may_add_errors(builder) || (observers->may_abandon && !may_read_ahead(builder, false)) ||
 		(demand->partial && early_rows_may_raise(builder, choice, targets, false)))
 		builder->hazards |= HAZARD_ERROR;
+	if ((builder->hazards & HAZARD_ERROR) && declines_before_writing(builder, choice))
+	{
+		builder->hazards &= ~HAZARD_ERROR;
+		is_sorted = true;
+	}
 	if ((builder->hazards & HAZARD_ERROR) && !(builder->rewriting->can_restart && may_be_guarded(choice)))
 		return give_reason(reason, ERROR_REASON, NULL);
 
@@ -148,7 +181,10 @@ find_hazards(PlanBuilder *builder, const Choice *choice, List *targets)
 		builder->hazards |= HAZARD_PARTIAL_READ;
 	else if (observers->include_client && !may_read_ahead(builder, false))
 		builder->hazards |= HAZARD_LONG_STRING;
-	if (needs_order)
+	if ((builder->hazards & (HAZARD_PARTIAL_READ | HAZARD_LONG_STRING)) &&
+		builder->rewriting->stock->hasModifyingCTE)
+		return give_reason(reason, ERROR_REASON, NULL);
+	if (is_sorted)
 		add_operator(builder,
 					 (OperatorSpec){.kind = ENGINE_OPERATOR_SORT, .source = builder->spec.noperators - 1},
 					 builder->rows[builder->spec.noperators - 1]);

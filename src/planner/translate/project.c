@@ -85,7 +85,7 @@ costly_walker(Node *node, const PlanBuilder *builder)
 static bool
 can_defer(const PlanBuilder *builder, Expr *target)
 {
-	return is_harmless(target, NULL) || !costly_walker((Node *) target, builder);
+	return IsA(target, Var) || is_harmless(target, NULL) || !costly_walker((Node *) target, builder);
 }
 
 static bool

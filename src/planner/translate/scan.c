@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "access/sysattr.h"
 #include "access/table.h"
 #include "access/tableam.h"
 #include "catalog/pg_type.h"
@@ -210,7 +211,8 @@ input_mutator(Node *node, Renaming *renaming)
 
 	if (node == NULL || !IsA(node, Var))
 		return expression_tree_mutator(node, input_mutator, renaming);
-	renaming->has_system_column |= var->varattno <= 0;
+	renaming->has_system_column |= var->varattno <= 0 && var->varattno != SelfItemPointerAttributeNumber &&
+								   var->varattno != TableOidAttributeNumber;
 	return (Node *) makeVar(renaming->input + 1, var->varattno, var->vartype, var->vartypmod, var->varcollid,
 							0);
 }
@@ -323,7 +325,8 @@ translate_tables(PlanBuilder *builder, const Scan *scan, List *members, bool is_
 
 	side->targets = (List *) input_mutator((Node *) target_exprs(&scan->plan), &renaming);
 	if (renaming.has_system_column)
-		return give_reason(&builder->reason, "it reads a system column or a whole row", NULL);
+		return give_reason(&builder->reason,
+						   "it reads a whole row, or a system column other than ctid and tableoid", NULL);
 	if (!describe_tables(builder, scan, members, &facts) || !can_repeat(builder, quals))
 		return false;
 	if (rows == 0)
