@@ -13,6 +13,7 @@ STYLES = {
     "stock tuned": ("PostgreSQL, tuned", "#333333", "s"),
     "DuckDB": ("DuckDB", "#e69f00", "D"),
     "RapidFuzz": ("RapidFuzz", "#cc79a7", "v"),
+    "SymScan": ("SymScan", "#d55e00", "P"),
     "cpu cold": ("gpuext, cpu device, cold", "#0072b2", "^"),
     "cpu warm": ("gpuext, cpu device", "#0072b2", "^"),
     "cuda cold": ("gpuext, GPU, cold", "#009e73", "o"),

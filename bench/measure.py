@@ -85,6 +85,10 @@ def compare_and_report(options: argparse.Namespace, device: str) -> None:
         from peer_rapidfuzz import RapidFuzz
 
         everyone.append(RapidFuzz())
+    if find_spec("symscan"):
+        from peer_symscan import SymScan
+
+        everyone.append(SymScan())
     chosen = [contender for contender in everyone if re.search(options.setups, contender.name)]
     results = compare_smaller({name: QUERIES[name] for name in GROWN}, chosen, scale) if only("growth") else []
     write = partial(write_tables, results, scale, f"{device} warm", device, options.out)
@@ -99,7 +103,7 @@ def compare_and_report(options: argparse.Namespace, device: str) -> None:
 def main() -> None:
     options = parse_options()
     device = os.environ["DEVICE"]
-    if missing := [name for name in ("duckdb", "rapidfuzz", "numpy", "matplotlib") if not find_spec(name)]:
+    if missing := [name for name in ("duckdb", "rapidfuzz", "symscan", "numpy", "matplotlib") if not find_spec(name)]:
         print(f"The peers and charts that need {', '.join(missing)} are left out.")
     compare_and_report(options, device)
     faults = time_regret(options, device) + compare_tpch(options, device) + compare_suite(WEBLOG, options, device)

@@ -1,34 +1,24 @@
 """RapidFuzz, in this process, on all cores, with the same strings in memory."""
 
-import subprocess
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import lru_cache, partial
+from functools import partial
 from typing import TypeVar
 
 import numpy
 from contenders import Outcome
 from meter import Session
-from peers import Rows, repeat
-from queries import RUNS, Query
+from peers import Rows, read_strings, repeat
+from queries import Query
 from rapidfuzz import process
 from rapidfuzz.distance import Levenshtein
 from server import CORES
-from tables import define_table
 
 Part = TypeVar("Part")
 
 # RapidFuzz takes so many words at once.  In a self-join they meet all that follow the first of them.
 SEARCH_CHUNK = 65_536
 DEDUPE_CHUNK = 128
-
-
-@lru_cache(maxsize=2 * RUNS)
-def read_strings(name: str, scale: float) -> tuple[list[int], list[str]]:
-    """The ids and the strings."""
-    source = define_table(name, scale).source
-    cells = subprocess.run(source, shell=True, check=True, stdout=subprocess.PIPE, encoding="utf-8").stdout.split()
-    return list(map(int, cells[::2])), cells[1::2]
 
 
 def on_all_cores(work: Callable[[slice], Part], rows: int, chunk: int) -> list[Part]:

@@ -1,15 +1,26 @@
 """What the peers share.  Each has a module of its own, since its package may be missing."""
 
 import statistics
+import subprocess
 import time
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from itertools import count
 
 from contenders import Outcome
 from meter import SECONDS, Session
 from queries import RUNS
+from tables import define_table
 
 Rows = Iterable[tuple[object, ...]]
+
+
+@lru_cache(maxsize=2 * RUNS)
+def read_strings(name: str, scale: float) -> tuple[list[int], list[str]]:
+    """The ids and the strings."""
+    source = define_table(name, scale).source
+    cells = subprocess.run(source, shell=True, check=True, stdout=subprocess.PIPE, encoding="utf-8").stdout.split()
+    return list(map(int, cells[::2])), cells[1::2]
 
 
 def repeat(work: Callable[[int], Rows], meter: Session) -> Outcome:

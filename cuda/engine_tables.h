@@ -71,6 +71,8 @@ typedef enum EngineOpTrait {
     ROW(LONG_DISTANCE,    ENGINE_STRICT | ENGINE_MEASURE,                   "tt",     2048) \
     ROW(DAMERAU,          ENGINE_STRICT | ENGINE_MEASURE,                   "tt",     2048) \
     ROW(JARO_WINKLER,     ENGINE_STRICT | ENGINE_MEASURE,                   "tt",     2048) \
+    ROW(JARO,             ENGINE_STRICT | ENGINE_MEASURE,                   "tt",     2048) \
+    ROW(JACCARD,          ENGINE_STRICT | ENGINE_MEASURE,                   "tt",     2048) \
     /* pg_trgm's scores.  In the last two, the second argument needs its sequence. */ \
     ROW(SIMILARITY,        ENGINE_STRICT | ENGINE_MEASURE | ENGINE_BY_TRIGRAMS, "yy",   256) \
     ROW(WORD_SIMILARITY,   ENGINE_STRICT | ENGINE_MEASURE | ENGINE_BY_TRIGRAMS, "yy",   1024) \

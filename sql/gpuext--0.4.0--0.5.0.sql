@@ -40,3 +40,17 @@ CREATE AGGREGATE gpuext_stddev_samp(float4)
 -- What a device compares in place of pg_trgm's arguments.  Their bytes may change with any release.
 CREATE FUNCTION gpuext_trigrams(text) RETURNS bytea AS 'MODULE_PATHNAME' LANGUAGE C STABLE STRICT PARALLEL SAFE;
 CREATE FUNCTION gpuext_word_trigrams(text) RETURNS bytea AS 'MODULE_PATHNAME' LANGUAGE C STABLE STRICT PARALLEL SAFE;
+
+CREATE FUNCTION jaro_similarity(text, text) RETURNS double precision
+    AS 'MODULE_PATHNAME', 'gpuext_jaro_similarity' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION jaro_similarity(text, text) IS 'similarity from 0 to 1 by the characters that match nearby';
+CREATE FUNCTION jaccard(text, text) RETURNS double precision
+    AS 'MODULE_PATHNAME', 'gpuext_jaccard' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION jaccard(text, text) IS 'share of the distinct characters that both strings have';
+
+CREATE FUNCTION gpuext_clusters(pairs text, OUT id bigint, OUT cluster_id bigint) RETURNS SETOF record
+    AS 'MODULE_PATHNAME' LANGUAGE C STABLE STRICT ROWS 100000;
+COMMENT ON FUNCTION gpuext_clusters(text) IS 'each integer of a query''s pairs, with the least that it is connected to';
+CREATE FUNCTION gpuext_clusters(pairs text, id_type anyelement, OUT id anyelement, OUT cluster_id anyelement) RETURNS SETOF record
+    AS 'MODULE_PATHNAME' LANGUAGE C STABLE ROWS 100000;
+COMMENT ON FUNCTION gpuext_clusters(text, anyelement) IS 'each id of a query''s pairs, with the least that it is connected to';

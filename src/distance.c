@@ -8,9 +8,11 @@
 #include "postgres.h"
 
 #include "fmgr.h"
+#include "lib/qunique.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "port/pg_bitutils.h"
+#include "utils/builtins.h"
 
 #include "compat.h"
 
@@ -209,28 +211,67 @@ keep_matches(Characters a, Characters b)
 	return matches;
 }
 
-PG_FUNCTION_INFO_V1(gpuext_jaro_winkler_similarity);
-
 /* The devices do the same arithmetic in the same order. */
-Datum
-gpuext_jaro_winkler_similarity(PG_FUNCTION_ARGS)
+static double
+jaro_winkler(Characters a, Characters b, int longest_prefix)
 {
-	Characters a = split_characters(PG_GETARG_TEXT_PP(0));
-	Characters b = split_characters(PG_GETARG_TEXT_PP(1));
 	int prefix = 0;
 	int misplaced = 0;
 	int transpositions;
 	double matches;
 	double jaro;
 
-	while (prefix < Min(LONGEST_PREFIX, Min(a.length, b.length)) && a.at[prefix] == b.at[prefix])
+	while (prefix < Min(longest_prefix, Min(a.length, b.length)) && a.at[prefix] == b.at[prefix])
 		prefix++;
 	matches = keep_matches(a, b);
 	if (matches == 0)
-		PG_RETURN_FLOAT8(a.length + b.length == 0);
+		return a.length + b.length == 0;
 	for (int i = 0; i < matches; i++)
 		misplaced += a.at[i] != b.at[i];
 	transpositions = misplaced / 2;
 	jaro = (matches / a.length + matches / b.length + (matches - transpositions) / matches) / 3;
-	PG_RETURN_FLOAT8(jaro > BOOST_THRESHOLD ? jaro + prefix * PREFIX_WEIGHT * (1 - jaro) : jaro);
+	return jaro > BOOST_THRESHOLD ? jaro + prefix * PREFIX_WEIGHT * (1 - jaro) : jaro;
+}
+
+PG_FUNCTION_INFO_V1(gpuext_jaro_winkler_similarity);
+
+Datum
+gpuext_jaro_winkler_similarity(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_FLOAT8(jaro_winkler(split_characters(PG_GETARG_TEXT_PP(0)),
+								  split_characters(PG_GETARG_TEXT_PP(1)), LONGEST_PREFIX));
+}
+
+PG_FUNCTION_INFO_V1(gpuext_jaro_similarity);
+
+Datum
+gpuext_jaro_similarity(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_FLOAT8(
+		jaro_winkler(split_characters(PG_GETARG_TEXT_PP(0)), split_characters(PG_GETARG_TEXT_PP(1)), 0));
+}
+
+/* An OID is any unsigned number of 32 bits. */
+static Characters
+character_set(const text *value)
+{
+	Characters set = split_characters(value);
+
+	qsort(set.at, set.length, sizeof(uint32), oid_cmp);
+	set.length = (int) qunique(set.at, set.length, sizeof(uint32), oid_cmp);
+	return set;
+}
+
+PG_FUNCTION_INFO_V1(gpuext_jaccard);
+
+Datum
+gpuext_jaccard(PG_FUNCTION_ARGS)
+{
+	Characters a = character_set(PG_GETARG_TEXT_PP(0));
+	Characters b = character_set(PG_GETARG_TEXT_PP(1));
+	int common = 0;
+
+	for (int i = 0; i < a.length; i++)
+		common += bsearch(a.at + i, b.at, b.length, sizeof(uint32), oid_cmp) != NULL;
+	PG_RETURN_FLOAT8(a.length + b.length == 0 ? 1 : (double) common / (a.length + b.length - common));
 }

@@ -13,6 +13,7 @@
 #include "client/supervisor.h"
 #include "energy/rates_shared.h"
 #include "plan/scan_spec.h"
+#include "executor/common_exprs.h"
 #include "executor/guard.h"
 #include "executor/restart.h"
 #include "executor/spared.h"
@@ -74,6 +75,7 @@ _PG_init(void)
 	supervisor_install(prewarm_worker_launch_if_due);
 	gpuscan_install();
 	spec_install();
+	common_exprs_install();
 	spared_install();
 	guard_install();
 	restart_install();

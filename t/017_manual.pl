@@ -35,13 +35,16 @@ for my $path ("$FindBin::RealBin/../README.md", grep { !/clusters/ } glob "$Find
 	$node->safe_psql($page, $tables);
 	$node->safe_psql($page, join '', map { "CREATE EXTENSION $_;" } qw(gpuext fuzzystrmatch pg_trgm)) if $script !~ /CREATE EXTENSION/;
 
-	# The tutorial gets fewer rows.
+	# The tutorial gets fewer rows, and a folder of its own.
+	$script =~ s{'/tmp/}{"'" . $node->basedir . '/'}ge;
 	for my $statement (split /;\n(?=\S|\z)/, $script =~ s/\b200000\b/600/gr =~ s/\s*-- .*//gr)
 	{
 		my $name = "$page: " . substr($statement =~ s/\s+/ /gr, 0, 50);
 		my $query = $statement =~ s/^EXPLAIN ANALYZE //r;
 
 		next if $statement =~ /gpuext_calibrate/;
+		like($node->safe_psql($page, "EXPLAIN $query"), qr/GpuFuzzyJoin/, "$name is a fuzzy join")
+		  if $page eq 'linkage' && $query =~ /^(SELECT|UPDATE).*JOIN customers/s;
 		if ($query !~ /^(SELECT|WITH)/ || $query =~ /gpuext_/)
 		{
 			is(scalar $node->psql($page, $statement), 0, $name);
@@ -49,8 +52,9 @@ for my $path ("$FindBin::RealBin/../README.md", grep { !/clusters/ } glob "$Find
 		}
 		is_same($node, $query =~ /\bORDER BY [^)]*$/ ? $query : "SELECT * FROM ($query) q ORDER BY q::text",
 			$name, $page);
-		like($node->safe_psql($page, "EXPLAIN $query"), qr/GpuFuzzyJoin/, 'as a fuzzy join') if $page eq 'linkage' && $query =~ /JOIN|EXISTS/;
 	}
 }
+is($node->safe_psql('linkage', 'SELECT count(*), count(*) FILTER (WHERE customer = id / 2) FROM mailing'),
+	'300|300', "the tutorial leaves one entry for each person, with that person's id");
 $node->stop;
 done_testing();

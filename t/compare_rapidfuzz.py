@@ -1,4 +1,4 @@
-"""Compares damerau_levenshtein and jaro_winkler_similarity with RapidFuzz, as SQL functions and on a device.
+"""Compares damerau_levenshtein and the Jaro similarities with RapidFuzz, as SQL functions and on a device.
 
 It needs a server with gpuext that psql reaches.  scripts/test provides one.
 """
@@ -9,7 +9,7 @@ import random
 import subprocess
 import sys
 
-from rapidfuzz.distance import DamerauLevenshtein, JaroWinkler
+from rapidfuzz.distance import DamerauLevenshtein, Jaro, JaroWinkler
 
 PAIRS = 20000
 ALPHABETS = ["ab", "abcde", "abcdefghijklmnopqrstuvwxyz ", "aéĩДҔж語😀"]
@@ -43,6 +43,8 @@ def main():
     for function, oracle in [
         ("damerau_levenshtein", DamerauLevenshtein.distance),
         ("jaro_winkler_similarity", JaroWinkler.similarity),
+        ("jaro_similarity", Jaro.similarity),
+        ("jaccard", lambda a, b: len({*a} & {*b}) / len({*a, *b}) if a or b else 1),
     ]:
         expected = [oracle(a, b) for a, b in pairs]
         for mode in ["off", "always"]:

@@ -1,4 +1,5 @@
-// The Jaro-Winkler similarity of two strings.  Both have at most ENGINE_MAX_CHARS characters.
+// The Jaro-Winkler similarity of two strings, which is Jaro's if no prefix counts.  Both have at most ENGINE_MAX_CHARS
+// characters.
 #pragma once
 
 #include "expr/text.hpp"
@@ -17,7 +18,7 @@ GPUEXT_SHARED inline double jaro_winkler_score(int source_length, int target_len
     return jaro > 0.7 ? jaro + prefix * 0.1 * (1 - jaro) : jaro;
 }
 
-GPUEXT_RARE double jaro_winkler(Text source, Text target) {
+GPUEXT_RARE double jaro_winkler(Text source, Text target, int longest_prefix) {
     const int source_length = static_cast<int>(source.length());
     const int target_length = static_cast<int>(target.length());
     const int reach = max(max(source_length, target_length) / 2 - 1, 0);
@@ -48,7 +49,7 @@ GPUEXT_RARE double jaro_winkler(Text source, Text target) {
     for (int i = 0, j = 0; i < matches; ++j)
         if (const uint32_t character = target.next(); taken[j])
             misplaced += character != matched[i++];
-    return jaro_winkler_score(source_length, target_length, matches, misplaced / 2, min(prefix, kWinklerPrefix));
+    return jaro_winkler_score(source_length, target_length, matches, misplaced / 2, min(prefix, longest_prefix));
 }
 
 } // namespace GPUEXT_DEVICE

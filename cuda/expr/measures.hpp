@@ -14,6 +14,7 @@
 #pragma once
 
 #include "expr/edit_distance.hpp"
+#include "expr/jaccard.hpp"
 #include "expr/jaro_winkler.hpp"
 #include "expr/operation.hpp"
 #include "expr/trigrams.hpp"
@@ -105,10 +106,11 @@ GPUEXT_SHARED inline DistanceRange possible_distances(DistanceKind kind, int len
 
 // What is known of a measure's two strings.
 struct Apart {
-    int distance;     // at least, of the measure's own kind
-    int left_length;  // negative if it is not known
-    int right_length; // likewise
-    double longest;   // neither has more characters
+    int distance;                  // at least, of the measure's own kind
+    int left_length;               // negative if it is not known
+    int right_length;              // likewise
+    double longest;                // neither has more characters
+    int prefix = ENGINE_MAX_CHARS; // they have no more leading characters in common
 };
 
 struct ResultRange {
@@ -196,14 +198,14 @@ struct Damerau : ShortMeasure {
     }
 };
 
-struct JaroWinkler : ShortMeasure {
+template <int kPrefix> struct JaroWithPrefix : ShortMeasure {
     static constexpr DistanceKind kDistance = DistanceKind::Letters;
     static constexpr bool kReadsLengths = true;
     static constexpr int kEditsPerUnit = 0;
 
     template <typename Node>
     GPUEXT_SHARED static Value value(const Node &node, const Value *values, bool utf8, int /* counted */) {
-        return Value::of_real(jaro_winkler(values[node.args[0]].text(utf8), values[node.args[1]].text(utf8)));
+        return Value::of_real(jaro_winkler(values[node.args[0]].text(utf8), values[node.args[1]].text(utf8), kPrefix));
     }
 
     template <typename Known>
@@ -213,7 +215,29 @@ struct JaroWinkler : ShortMeasure {
         if (shorter < 0)
             return {0, 1};
         const int matches = min(max(apart.left_length, apart.right_length) - apart.distance, shorter);
-        return {0, jaro_winkler_score(apart.left_length, apart.right_length, matches, 0, min(matches, kWinklerPrefix))};
+        return {0, jaro_winkler_score(apart.left_length, apart.right_length, matches, 0,
+                                      min(matches, min(apart.prefix, kPrefix)))};
+    }
+};
+
+using Jaro = JaroWithPrefix<0>;
+using JaroWinkler = JaroWithPrefix<kWinklerPrefix>;
+
+// A letter that is repeated does not lower it, so no distance bounds it.
+struct Jaccard : ShortMeasure {
+    static constexpr DistanceKind kDistance = DistanceKind::Letters;
+    static constexpr bool kReadsLengths = false;
+    static constexpr int kEditsPerUnit = 0;
+
+    template <typename Node>
+    GPUEXT_SHARED static Value value(const Node &node, const Value *values, bool utf8, int /* counted */) {
+        return Value::of_real(jaccard(values[node.args[0]].text(utf8), values[node.args[1]].text(utf8)));
+    }
+
+    template <typename Known>
+    GPUEXT_SHARED static ResultRange bound(const Operation & /* node */, const Known * /* known */,
+                                           const Apart & /* apart */) {
+        return {0, 1};
     }
 };
 
@@ -254,6 +278,8 @@ template <bool kIsStrict> struct WordSimilarity : TrigramMeasure {
     ROW(ENGINE_OP_LONG_DISTANCE, LongLevenshtein)                                                                      \
     ROW(ENGINE_OP_DAMERAU, Damerau)                                                                                    \
     ROW(ENGINE_OP_JARO_WINKLER, JaroWinkler)                                                                           \
+    ROW(ENGINE_OP_JARO, Jaro)                                                                                          \
+    ROW(ENGINE_OP_JACCARD, Jaccard)                                                                                    \
     ROW(ENGINE_OP_SIMILARITY, Similarity)                                                                              \
     ROW(ENGINE_OP_WORD_SIMILARITY, WordSimilarity<false>)                                                              \
     ROW(ENGINE_OP_STRICT_SIMILARITY, WordSimilarity<true>)

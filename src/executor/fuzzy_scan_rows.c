@@ -19,6 +19,7 @@
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 
+#include "executor/common_exprs.h"
 #include "executor/fuzzy_scan.h"
 
 static Expr *
@@ -90,6 +91,7 @@ prepare_scan_exprs(GpuScanState *state)
 	exprs->projection = ExecBuildProjectionInfo((List *) output_mutator((Node *) plan->targetlist, state),
 												context, node->ps.ps_ResultTupleSlot, &node->ps,
 												node->ss_ScanTupleSlot->tts_tupleDescriptor);
+	exprs->projection = share_in_projection(exprs->projection, &node->ps);
 }
 
 /* Takes a record's distances.  False if one of those is undecided, or the row itself is. */

@@ -18,6 +18,7 @@
 #include "nodes/nodeFuncs.h"
 #include "utils/lsyscache.h"
 
+#include "executor/common_exprs.h"
 #include "executor/node.h"
 
 #define RANDOM_ACCESS (EXEC_FLAG_REWIND | EXEC_FLAG_BACKWARD | EXEC_FLAG_MARK)
@@ -128,8 +129,9 @@ make_row_maker(GpuNodeState *state, const Layout *layout, List *exprs)
 
 		targets = lappend(targets, makeTargetEntry((Expr *) expr, (AttrNumber) (index + 1), NULL, false));
 	}
-	return (RowMaker){reader_for_exprs(layout, state->run->inputs, node->ps_ExprContext, node->state),
-					  ExecBuildProjectionInfo(targets, node->ps_ExprContext, slot, node, NULL)};
+	return (RowMaker){
+		reader_for_exprs(layout, state->run->inputs, node->ps_ExprContext, node->state),
+		share_in_projection(ExecBuildProjectionInfo(targets, node->ps_ExprContext, slot, node, NULL), node)};
 }
 
 static void

@@ -98,6 +98,8 @@ static const DistanceForm distance_forms[] = {
 	{"gpuext", "gpuext_edit_distance", ENGINE_OP_LONG_DISTANCE, INT4OID, bitwise_seconds, &by_edits},
 	{"gpuext", "gpuext_damerau_levenshtein", ENGINE_OP_DAMERAU, INT4OID, matrix_seconds, &by_edits},
 	{"gpuext", "gpuext_jaro_winkler_similarity", ENGINE_OP_JARO_WINKLER, FLOAT8OID, band_seconds, NULL},
+	{"gpuext", "gpuext_jaro_similarity", ENGINE_OP_JARO, FLOAT8OID, band_seconds, NULL},
+	{"gpuext", "gpuext_jaccard", ENGINE_OP_JACCARD, FLOAT8OID, band_seconds, NULL},
 	TRIGRAM_FORM("similarity", ENGINE_OP_SIMILARITY, trigram_seconds, SCORE_ITSELF, false),
 	TRIGRAM_FORM("similarity_op", ENGINE_OP_SIMILARITY, trigram_seconds, SCORE_TESTED, false),
 	TRIGRAM_FORM("similarity_dist", ENGINE_OP_SIMILARITY, trigram_seconds, SCORE_AS_DISTANCE, false),

@@ -211,12 +211,24 @@ class Sources(Expressions):
             arms.append(arm + (f" AND {self.filter(left.scope + right.scope)}" if self.chance(0.2) else ""))
         return f"({' OR '.join(arms)})"
 
+    def branches(self, left, right):
+        """Thresholds, of which any will do, with keys of their own."""
+        arms = []
+        for _ in range(self.rng.choice([2, 2, 3])):
+            keys = [
+                " = ".join(self.key_pair(left.scope, right.scope)[:2]) for _ in range(self.rng.choice([0, 1, 1, 2]))
+            ]
+            arms.append(" AND ".join([*keys, self.threshold(left.scope, right.scope)]))
+        return f"({' OR '.join(arms)})"
+
     def link(self, left, fuzzy, needs_key=False):
         """Another relation, the condition that joins it, and about how many pairs pass."""
         if fuzzy or self.chance(0.2):
             right = self.relation(self.most_pairs / left.rows)
             if fuzzy:
-                conditions = [self.threshold(left.scope, right.scope)]
+                conditions = [
+                    self.branches(left, right) if self.chance(0.15) else self.threshold(left.scope, right.scope)
+                ]
                 conditions += [self.band(left, right)] if self.chance(0.2) else []
             elif self.chance(0.8):
                 conditions = [self.band(left, right) if self.chance(0.6) else self.alternatives(left, right)]

@@ -1,6 +1,4 @@
-// The index for edit distances: the right strings by length, and if it pays, their segments.
-//
-// For Jaro-Winkler it only tests signatures.
+// The index for edit distances and Jaro's similarity: the right strings by length, and if it pays, their segments.
 #include "operators/edit_index/segments.hpp"
 #include "operators/fuzzy_join/measure_index.hpp"
 
@@ -12,6 +10,9 @@ constexpr int kFirstCap = 2;
 
 // About this share of unrelated pairs is left by each further character that must agree.
 constexpr double kSharePerCharacter = 0.3;
+
+// And this share by each of the first two.
+constexpr double kSharePerLeader = 0.1;
 
 // An index that is kept is expected to serve so many joins.
 constexpr double kExpectedReuse = 4;
@@ -49,7 +50,7 @@ class EditIndex final : public MeasureIndex {
   public:
     explicit EditIndex(const IndexSubject &subject)
         : subject_(subject), context_(subject.task.context), stream_(context_.stream), op_(subject.task.op()),
-          right_(subject.task.right), block_keys_(ProbeView::block_keys_of(op_)) {
+          right_(subject.task.right), block_keys_(subject.keys.count) {
         for (const JoinSide::Part &rows : right_.row_parts())
             add_part(rows);
     }
@@ -94,7 +95,7 @@ EngineRecipe EditIndex::recipe_for(EngineIndexKind kind) const {
     if (subject_.order)
         recipe.columns[recipe.ncolumns++] = subject_.order->right.column;
     for (uint32_t i = 0; kind == ENGINE_SEGMENT_INDEX && i < block_keys_; ++i)
-        recipe.columns[recipe.ncolumns++] = op_.join.right_keys[i].column;
+        recipe.columns[recipe.ncolumns++] = subject_.keys.right[i].column;
     return recipe;
 }
 
@@ -113,17 +114,27 @@ void EditIndex::add_part(const JoinSide::Part &part) {
 
 void EditIndex::prepare(const LimitTable &table) {
     table_ = table;
-    IndexDemand demand{table.by_right_length, 0, 1, block_keys_ > 0, op_.join.method};
+    IndexDemand demand{std::vector<int>(longest_right_ + 1, -1),
+                       0,
+                       std::pow(kSharePerLeader, subject_.prefix),
+                       block_keys_ > 0 || subject_.prefix > 0,
+                       op_.join.method,
+                       subject_.distance == DistanceKind::Letters,
+                       subject_.prefix};
     is_capped_ = block_keys_ == 0 && table.widest > 2 * kFirstCap && table.wants_nearest;
-    for (int &edits : demand.edits)
-        edits = edits < 0 ? edits : edits_within(subject_.distance, is_capped_ ? min(edits, kFirstCap) : edits);
-    if (subject_.distance == DistanceKind::Letters)
-        demand.method = ENGINE_METHOD_SWEEP;
+    for (size_t cell = 0; cell < table.on_host.size(); ++cell) {
+        const int left = static_cast<int>(cell) / (longest_right_ + 1);
+        const int right = static_cast<int>(cell) % (longest_right_ + 1);
+        const int limit = is_capped_ ? min<int>(table.on_host[cell], kFirstCap) : table.on_host[cell];
+        if (limit >= 0)
+            demand.edits[right] =
+                std::max({demand.edits[right], changes_within(subject_.distance, limit, std::abs(left - right)), 0});
+    }
 
     // Joins of like sizes then ask the cache for the same index.
     demand.probes = std::exp2(bit_width(subject_.task.left.count) / 3 * 3);
-    if (demand.has_blocks)
-        demand.block_share = min(std::exp2(bit_width(op_.join.fuzzy.fanout)) / max(right_.whole().end, 1U), 1.0);
+    if (block_keys_ > 0)
+        demand.block_share *= min(std::exp2(bit_width(subject_.keys.fanout)) / max(right_.whole().end, 1U), 1.0);
     for (Part &part : parts_)
         index_part(part, demand);
 }
@@ -140,6 +151,7 @@ void EditIndex::index_part(Part &part, IndexDemand demand) {
     view.signatures = string_index.signatures.data();
     view.orders = string_index.entries.data();
     view.labels = string_index.numbers.data();
+    view.prefix_mask = (uint64_t{1} << 8 * subject_.prefix) - 1;
     has_segments_ |= segments.has_segments();
     subject_.task.note(segments.has_segments() ? ENGINE_METHOD_SEGMENTS : ENGINE_METHOD_SWEEP);
     if (!segments.has_index())
@@ -156,7 +168,7 @@ void EditIndex::index_part(Part &part, IndexDemand demand) {
             return segments.build(stream_, view, nullptr);
         const Rows rows = right_.rows_of(copy_of(stream_, view.labels, string_index.numbers.size(), Lifetime::Scratch));
         return segments.build(
-            stream_, view, hash_blocks(stream_, {context_, rows, op_.join.right_keys, block_keys_}, rows.count).data());
+            stream_, view, hash_blocks(stream_, {context_, rows, subject_.keys.right, block_keys_}, rows.count).data());
     };
     const DeviceIndex &index = *right_.derive(part.rows, recipe, build, &segments.outline());
     view.segments = view_of(index);
@@ -234,5 +246,7 @@ IndexMethod index_method_of(Levenshtein /* measure */) { return {make_index, sha
 IndexMethod index_method_of(LongLevenshtein /* measure */) { return index_method_of(Levenshtein()); }
 IndexMethod index_method_of(Damerau /* measure */) { return {make_index, share_within_loosely}; }
 IndexMethod index_method_of(JaroWinkler /* measure */) { return {make_index, share_within_loosely}; }
+IndexMethod index_method_of(Jaro /* measure */) { return index_method_of(JaroWinkler()); }
+IndexMethod index_method_of(Jaccard /* measure */) { return index_method_of(JaroWinkler()); }
 
 } // namespace GPUEXT_DEVICE

@@ -16,6 +16,11 @@ GPUEXT_SHARED inline int edits_within(DistanceKind distance, int limit) {
     return distance == DistanceKind::Swaps ? 2 * limit : limit;
 }
 
+// The most segments that differ within a limit, between strings whose lengths have a gap.
+GPUEXT_SHARED inline int changes_within(DistanceKind distance, int limit, int gap) {
+    return distance == DistanceKind::Letters ? 2 * limit - gap : edits_within(distance, limit);
+}
+
 // For each of 32 classes of symbols, whether the string has one, and whether it has an even number then.  So one
 // symbol more or fewer changes one bit, however long the string is.
 GPUEXT_SHARED inline uint64_t with_symbol(uint64_t signature, uint8_t symbol) {
@@ -43,6 +48,7 @@ constexpr int kMostKept = 4;
 struct SegmentChoice {
     uint8_t segments[kMostKept];
     int8_t shifts[kMostKept];
+    uint32_t classes; // if not 0, the segments are of the alphabet, and have these classes of symbols
 };
 
 // Strings sorted by length, and then by their order key.
@@ -60,6 +66,11 @@ struct StringIndexView {
     const uint64_t *segment_signatures;
     const uint32_t *lists;
     const SegmentChoice *choices;
+    uint64_t prefix_mask; // of the first symbols, which count among a row's own keys
+
+    GPUEXT_SHARED uint32_t with_prefix(uint32_t block, const uint64_t *words, int length) const {
+        return prefix_mask && length > 0 ? block + scramble(static_cast<uint32_t>(*words & prefix_mask)) : block;
+    }
 
     GPUEXT_SHARED const uint64_t *string(const LengthClass &strings, int length, uint32_t slot) const {
         return symbols + strings.first_word + size_t{slot - strings.first} * words_for(length);
@@ -68,11 +79,16 @@ struct StringIndexView {
 
 // The key of a choice, taken from a string or a probe.  False if that does not reach so far.
 GPUEXT_SHARED inline bool segment_key(const LengthClass &strings, int length, const SegmentChoice &choice,
-                                      const uint64_t *words, int own_length, uint32_t block, uint64_t &key) {
+                                      const uint64_t *words, uint64_t signature, int own_length, uint32_t block,
+                                      uint64_t &key) {
     const auto *symbols = reinterpret_cast<const uint8_t *>(words);
     const int segments = strings.edits + strings.kept;
     uint32_t hash = block + length;
-    for (int i = 0; i < strings.kept; ++i) {
+    if (choice.classes) {
+        hash = scramble(scramble(hash) + choice.classes) + (static_cast<uint32_t>(signature) & choice.classes);
+        hash = scramble(hash) + (static_cast<uint32_t>(signature >> 32) & choice.classes);
+    }
+    for (int i = 0; i < strings.kept && !choice.classes; ++i) {
         const int begin = choice.segments[i] * length / segments + choice.shifts[i];
         const int end = (choice.segments[i] + 1) * length / segments + choice.shifts[i];
         if (begin < 0 || end > own_length)
@@ -159,7 +175,8 @@ struct PairSearch {
         visit.slots = {first, end - first};
 
         visit.choices = 0;
-        if (strings.edits >= 0 && (strings.kept == 0 || edits_within(distance, visit.limit) <= strings.edits)) {
+        if (strings.edits >= 0 &&
+            (strings.kept == 0 || changes_within(distance, visit.limit, visit.gap) <= strings.edits)) {
             const uint32_t *list = string_index.lists + strings.first_list +
                                    (strings.kept ? strings.edits + probe.length - visit.length : 0);
             visit.first_choice = list[0];
@@ -172,7 +189,8 @@ struct PairSearch {
     GPUEXT_SHARED bool key_of(const Visit &visit, uint32_t probe, uint32_t choice, uint64_t &key) const {
         return visit.choices == 0 ||
                segment_key(visit.strings, visit.length, string_index.choices[visit.first_choice + choice],
-                           symbols_of(probe), probes[probe].length, probes[probe].block, key);
+                           symbols_of(probe), probes[probe].signature, probes[probe].length,
+                           string_index.with_prefix(probes[probe].block, symbols_of(probe), probes[probe].length), key);
     }
 
     // Slots, or entries of the index.

@@ -2,6 +2,7 @@
 #include "operators/edit_index/segments.hpp"
 
 #include <map>
+#include <string_view>
 
 #include "operators/join/hash_table.hpp"
 
@@ -18,6 +19,13 @@ constexpr int kScreenedEdits = 5;
 
 // Names are far from random: each symbol of a key leaves about this share of them.
 constexpr double kSharePerSymbol = 0.27;
+
+// A letter that may stand anywhere leaves this share, and only so many of a string's letters tell it from others.
+constexpr double kSharePerLetter = 0.4;
+constexpr int kTellingLetters = 14;
+
+// One symbol of each class, with the commonest first.
+constexpr std::string_view kByFrequency = "earnilostmdchubygkpwfvjzxq [\\]^_";
 
 constexpr int kMostEdits = 24;
 constexpr double kMostKeys = 28;
@@ -47,23 +55,39 @@ void choose_segments(SegmentChoice &choice, int chosen, int more, int next, int 
     }
 }
 
-double lookups_of(int edits, int kept) { return binomial(edits + kept, kept) * max(1.0, 0.3 * edits * (kept + 1)); }
+// The classes are dealt out to and fro, so that each segment tells about as much.
+uint32_t classes_in(const SegmentChoice &choice, int kept, int segments) {
+    uint32_t classes = 0;
+    for (int rank = 0; rank < static_cast<int>(kByFrequency.size()); ++rank) {
+        const int segment = rank / segments % 2 ? segments - 1 - rank % segments : rank % segments;
+        if (std::count(choice.segments, choice.segments + kept, segment) > 0)
+            classes |= with_symbol(0, kByFrequency[rank]);
+    }
+    return classes;
+}
+
+double lookups_of(const IndexDemand &demand, int edits, int kept) {
+    return binomial(edits + kept, kept) * (demand.cuts_alphabet ? 1 : max(1.0, 0.3 * edits * (kept + 1)));
+}
 
 // The share of one length's strings that a probe reads.  With no segment kept, it reads all that have its own keys.
 double share_read(const IndexDemand &demand, int length, int kept) {
     const int edits = demand.edits[length];
-    return demand.block_share *
-           (kept == 0 ? 1
-                      : lookups_of(edits, kept) *
-                            std::pow(kSharePerSymbol, length * kept / static_cast<double>(edits + kept)));
+    if (kept == 0)
+        return demand.block_share;
+    const double of_whole = demand.cuts_alphabet ? std::pow(kSharePerLetter, min(length, kTellingLetters))
+                                                 : std::pow(kSharePerSymbol, length);
+    return demand.block_share * lookups_of(demand, edits, kept) *
+           std::pow(of_whole, kept / static_cast<double>(edits + kept));
 }
 
 // The cost of one probe's visit to the strings of one length.
 double visit_cost(const IndexDemand &demand, int length, int kept, double strings) {
     const int edits = demand.edits[length];
-    const double reading = strings * share_read(demand, length, kept) * (edits <= kScreenedEdits ? 2 : length);
+    const double reading =
+        strings * share_read(demand, length, kept) * (edits <= kScreenedEdits || demand.cuts_alphabet ? 2 : length);
     return kept == 0 ? reading
-                     : reading + lookups_of(edits, kept) * kLookupCost +
+                     : reading + lookups_of(demand, edits, kept) * kLookupCost +
                            strings * binomial(edits + kept, kept) * kEntryCost / demand.probes;
 }
 
@@ -95,10 +119,11 @@ void write_keys(Stream &stream, const StringIndexView &view, const uint32_t *fir
             return;
         const uint32_t *list = view.lists + strings.first_list + (strings.kept ? 2 * strings.edits + 1 : 0);
         uint64_t *entry = entries + first_entries[length] + size_t{slot - strings.first} * (list[1] - list[0]);
+        const uint64_t *words = view.string(strings, length, slot);
+        const uint32_t block = view.with_prefix(blocks ? blocks[slot] : 0, words, length);
         for (uint32_t choice = list[0]; choice < list[1]; ++choice) {
             uint64_t key = 0;
-            segment_key(strings, length, view.choices[choice], view.string(strings, length, slot), length,
-                        blocks ? blocks[slot] : 0, key);
+            segment_key(strings, length, view.choices[choice], words, view.signatures[slot], length, block, key);
             *entry++ = key | slot;
         }
     });
@@ -136,7 +161,8 @@ SegmentPlan::SegmentPlan(std::vector<LengthClass> &classes, const IndexDemand &d
         if (strings.kept > 0 || demand.has_blocks) {
             strings.edits = static_cast<int16_t>(strings.kept ? demand.edits[length] : 0);
             const auto [known, is_new] = first_lists.try_emplace({strings.edits, strings.kept});
-            strings.first_list = known->second = is_new ? add_lists(strings.edits, strings.kept) : known->second;
+            strings.first_list = known->second =
+                is_new ? add_lists(strings.edits, strings.kept, demand.cuts_alphabet) : known->second;
             const auto keys = static_cast<uint32_t>(std::lround(binomial(strings.edits + strings.kept, strings.kept)));
             entries_ += uint64_t{strings.end - strings.first} * keys;
             most_keys_ = max(most_keys_, keys);
@@ -144,16 +170,20 @@ SegmentPlan::SegmentPlan(std::vector<LengthClass> &classes, const IndexDemand &d
         }
         shares_read_.push_back(
             demand.edits[length] < 0 ? 0 : min(share_read(demand, static_cast<int>(length), strings.kept), 1.0));
-        outline_.push_back((strings.edits + 1) << 8 | strings.kept);
+        outline_.push_back(demand.prefix << 16 | (strings.edits + 1) << 8 |
+                           (strings.kept > 0 && demand.cuts_alphabet) << 7 | strings.kept);
     }
 }
 
-uint32_t SegmentPlan::add_lists(int edits, int kept) {
+uint32_t SegmentPlan::add_lists(int edits, int kept, bool cuts_alphabet) {
     const uint32_t first = lists_.size();
     SegmentChoice choice{};
     const auto add = [&](std::optional<int> difference) {
         lists_.push_back(choices_.size());
-        choose_segments(choice, 0, kept, 0, edits + kept, 0, difference, [&] { choices_.push_back(choice); });
+        choose_segments(choice, 0, kept, 0, edits + kept, 0, cuts_alphabet ? std::nullopt : difference, [&] {
+            choice.classes = cuts_alphabet && kept > 0 ? classes_in(choice, kept, edits + kept) : 0;
+            choices_.push_back(choice);
+        });
     };
     for (int difference = -edits; kept > 0 && difference <= edits; ++difference)
         add(difference);

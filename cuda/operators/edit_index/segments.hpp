@@ -4,6 +4,9 @@
 // than there are other segments before it.  So a string has a key for each choice of r segments, and a probe looks
 // each choice up at the few places to which it can have moved.  More segments in a key mean more keys and fewer
 // strings for each, so r grows with the number of strings.  A key includes the join's own keys, or has only those.
+//
+// Jaro's similarity lets letters move, so for it the alphabet is cut instead.  A segment is then a string's letters of
+// one part, and each letter that only one of two strings has changes one segment.
 #pragma once
 
 #include "operators/edit_index/string_index.hpp"
@@ -16,6 +19,8 @@ struct IndexDemand {
     double block_share;     // of the strings, that have a probe's own keys
     bool has_blocks;
     uint8_t method; // EngineJoinMethod
+    bool cuts_alphabet;
+    int prefix; // symbols that are part of each key
 };
 
 class SegmentPlan {
@@ -40,7 +45,7 @@ class SegmentPlan {
     DeviceIndex build(Stream &stream, const StringIndexView &view, const uint32_t *blocks) const;
 
   private:
-    uint32_t add_lists(int edits, int kept);
+    uint32_t add_lists(int edits, int kept, bool cuts_alphabet);
 
     std::vector<uint32_t> outline_;
     std::vector<uint32_t> lists_;

@@ -2,6 +2,7 @@
 #include "operators/fuzzy_join/comparisons.hpp"
 
 #include "operators/fuzzy_join/measure_index.hpp"
+#include "operators/fuzzy_join/pair_sample.hpp"
 
 namespace GPUEXT_DEVICE {
 namespace {
@@ -9,13 +10,19 @@ namespace {
 // Any limit is better than none, and so are those of all operands of a joint cover.
 constexpr double kWholeShare = 0.2;
 
+// In a join that is not sampled.
 constexpr double kEqualShare = 0.01;
+
+// A search for a row takes as long as evaluating so many pairs.
+constexpr double kPairsPerSearch = 8;
 
 // With so few right rows to a left row's keys, they are evaluated sooner than searched.
 constexpr uint32_t kSmallestFanout = 4;
 
 // Each comparison of a cover is searched by itself.
 constexpr size_t kMostComparisons = 32;
+
+constexpr uint8_t kTellingPrefix = 2;
 
 // The choice reads at most so many nodes, in all of its tries together.
 constexpr int64_t kMostEffort = 1 << 20;
@@ -29,16 +36,30 @@ struct Cover {
     double share = kEndless; // of all pairs, that they are expected to find
 };
 
+// Winkler's bonus widens the limits of only those pairs that begin alike, so these are searched by themselves.
+void split_by_prefix(std::vector<Comparison> &comparisons) {
+    for (size_t i = comparisons.size(); i-- > 0;) {
+        if (comparisons[i].measure != ENGINE_OP_JARO_WINKLER || comparisons[i].has_given_limit())
+            continue;
+        Comparison alike = comparisons[i];
+        alike.least_prefix = kTellingPrefix;
+        comparisons[i].most_prefix = kTellingPrefix - 1;
+        comparisons.push_back(std::move(alike));
+    }
+}
+
 class Chooser {
   public:
-    Chooser(const Context &context, int index)
-        : context_(context), index_(index), op_(context.op(index)), program_(op_.program),
-          left_columns_(left_columns_of(context.plan, index)) {}
+    explicit Chooser(const JoinTask &task)
+        : task_(task), context_(task.context), index_(task.index), op_(task.op()), program_(op_.program),
+          left_columns_(left_columns_of(context_.plan, index_)), has_choice_(has_choice()) {}
 
-    std::vector<Comparison> choose() const {
+    std::vector<Comparison> choose() {
         if (op_.join.nkeys > 0 && op_.join.fuzzy.fanout < kSmallestFanout && op_.join.method == ENGINE_METHOD_AUTO)
             return {};
-        Cover best = cover(kAllFilters);
+        if (has_choice_ && PairSample::size_for(task_) > 0)
+            sample_.emplace(task_);
+        Cover best = cover(kAllFilters, {});
         if (op_.join.fuzzy.nearest == 0 || best.share < 1)
             return best.comparisons;
         for (const Comparison &comparison :
@@ -49,7 +70,9 @@ class Chooser {
     }
 
   private:
-    bool may_go_on() const {
+    using Blocks = std::vector<EqualColumns>;
+
+    bool may_go_on() {
         check_interrupt(context_.stream);
         return (effort_ -= program_.nnodes) >= 0;
     }
@@ -95,7 +118,61 @@ class Chooser {
         return found;
     }
 
-    double share_of(const Comparison &comparison) const {
+    bool has_choice() const {
+        const NodeSet nodes = nodes_of_condition(program_, kAllFilters);
+        size_t count = comparisons_among(nodes, kAllFilters).size();
+        for (uint16_t i = 0; i < program_.nnodes; ++i)
+            count += nodes[i] && as_equality(i);
+        return count > 1;
+    }
+
+    double share_equal(const Comparison &equality) {
+        const auto [known, is_new] = equal_shares_.try_emplace(equality.condition, kEqualShare);
+        const EngineField left = program_.columns[equality.left];
+        const EngineField right = program_.columns[equality.right];
+        if (is_new && sample_ && can_block(equality))
+            known->second = sample_->share_equal(left, right);
+        return known->second;
+    }
+
+    // Equal values then have equal hashes.
+    bool can_block(const Comparison &equality) const {
+        const uint16_t *args = program_.nodes[equality.condition].args;
+        return program_.nodes[args[0]].type == program_.nodes[args[1]].type &&
+               !context_.may_be_undecided(program_.columns[equality.left]) &&
+               !context_.may_be_undecided(program_.columns[equality.right]);
+    }
+
+    // Adds the equalities that hold wherever a node does.
+    void add_blocks(uint16_t condition, Blocks &blocks) {
+        const EngineNode &node = program_.nodes[condition];
+        if (blocks.size() == BlockingKeys::kMost || --effort_ < 0)
+            return;
+        if (node.op == ENGINE_OP_AND) {
+            add_blocks(node.args[0], blocks);
+            add_blocks(node.args[1], blocks);
+        } else if (node.op == ENGINE_OP_EQUAL) {
+            const std::optional<Comparison> equality = compared_by(node, condition);
+            const auto is_same = [&](const EqualColumns &block) { return block.right == equality->right; };
+            if (equality && can_block(*equality) && std::none_of(blocks.begin(), blocks.end(), is_same))
+                blocks.push_back({equality->left, equality->right, share_equal(*equality)});
+        }
+    }
+
+    Cover blocked(Comparison comparison, const Blocks &blocks) {
+        double share = share_of(comparison);
+        for (const EqualColumns &block : blocks) {
+            if (block.right == comparison.right)
+                continue;
+            comparison.blocks.push_back(block);
+            share *= share < 1 ? block.share : 1;
+        }
+        if (sample_)
+            share += kWholeShare * kPairsPerSearch / task_.right.whole().end;
+        return {{comparison}, share};
+    }
+
+    double share_of(const Comparison &comparison) {
         if (!may_go_on())
             return kEndless;
         const DistanceLimits limits(context_, index_, comparison);
@@ -107,12 +184,13 @@ class Chooser {
         const Input &input = context_.inputs[field.input];
         const auto length = static_cast<int>(
             min<uint64_t>(context_.facts(field).text_size / max(input.rows, 1U) + 1, ENGINE_MAX_CHARS));
-        return kWholeShare * index_method(comparison.measure).share_within(length, view.limit({length, length}));
+        const double guess = index_method(comparison.measure).share_within(length, view.limit({length, length}));
+        return kWholeShare * (sample_ ? sample_->share_within(limits, guess) : guess);
     }
 
     // For a score such as a sum of levels, which any of several columns can reach.  This tries the first few, at each
     // level.
-    Cover joint_cover(uint16_t condition) const {
+    Cover joint_cover(uint16_t condition) {
         std::vector<Comparison> distinct;
         for (const Comparison &next : comparisons_among(nodes_of_condition(program_, condition), condition)) {
             const auto same = [&](const Comparison &other) {
@@ -144,8 +222,8 @@ class Chooser {
         return best;
     }
 
-    // One comparison may limit the whole condition.  Otherwise an OR needs one for each operand, and an AND for any.
-    Cover cover(uint16_t condition) const {
+    // One comparison may limit the whole condition.  Or else an OR has a cover for each operand, and an AND for any.
+    Cover cover(uint16_t condition, Blocks blocks) {
         Cover best;
         const auto consider = [&](Cover other) {
             if (other.share < best.share && other.comparisons.size() <= kMostComparisons)
@@ -154,22 +232,24 @@ class Chooser {
         if (!may_go_on())
             return best;
         if (const std::optional<Comparison> equality = as_equality(condition))
-            return {{*equality}, kEqualShare};
+            return {{*equality}, (sample_ ? kWholeShare : 1) * share_equal(*equality)};
+        if (condition != kAllFilters)
+            add_blocks(condition, blocks);
         for (const Comparison &comparison : comparisons_among(nodes_of_condition(program_, condition), condition))
-            consider({{comparison}, share_of(comparison)});
-        if (best.share < 1)
+            consider(blocked(comparison, blocks));
+        if (best.share < 1 && !has_choice_)
             return best;
 
         if (condition == kAllFilters) {
             for (int i = 0; i < program_.nnodes; ++i)
                 if (program_.nodes[i].op == ENGINE_OP_FILTER)
-                    consider(cover(program_.nodes[i].args[0]));
+                    consider(cover(program_.nodes[i].args[0], blocks));
         } else if (const EngineNode &node = program_.nodes[condition]; node.op == ENGINE_OP_AND) {
-            consider(cover(node.args[0]));
-            consider(cover(node.args[1]));
+            consider(cover(node.args[0], blocks));
+            consider(cover(node.args[1], blocks));
         } else if (node.op == ENGINE_OP_OR) {
-            Cover both = cover(node.args[0]);
-            const Cover second = cover(node.args[1]);
+            Cover both = cover(node.args[0], blocks);
+            const Cover second = cover(node.args[1], blocks);
             both.comparisons.insert(both.comparisons.end(), second.comparisons.begin(), second.comparisons.end());
             both.share += second.share;
             consider(std::move(both));
@@ -179,18 +259,29 @@ class Chooser {
         return best;
     }
 
+    const JoinTask &task_;
     const Context &context_;
     const int index_;
     const EngineOperator &op_;
     const EngineProgram &program_;
     const ColumnSet left_columns_;
-    mutable int64_t effort_ = kMostEffort;
+    const bool has_choice_;
+    std::optional<PairSample> sample_;
+    std::map<uint16_t, double> equal_shares_; // by node
+    int64_t effort_ = kMostEffort;
 };
 
 } // namespace
 
-std::vector<Comparison> choose_comparisons(const Context &context, int index) {
-    return Chooser(context, index).choose();
+std::vector<Comparison> choose_comparisons(const JoinTask &task) {
+    std::vector<Comparison> comparisons = Chooser(task).choose();
+
+    // A join that wants only some pairs of a row ends its search early, if it has just one.
+    const EngineJoin &join = task.op().join;
+    if (engine_join_gives_pairs(join.kind) && join.fuzzy.nearest == 0 &&
+        (join.method == ENGINE_METHOD_AUTO ? PairSample::size_for(task) > 0 : join.method == ENGINE_METHOD_SEGMENTS))
+        split_by_prefix(comparisons);
+    return comparisons;
 }
 
 } // namespace GPUEXT_DEVICE

@@ -82,6 +82,7 @@ IntervalStatement DistanceLimits::prepare(const Context &context, int index, con
     } else if (node.op == ENGINE_OP_EQUAL || engine_op_is(node.op, ENGINE_MEASURE)) {
         statement.role = node.op == ENGINE_OP_EQUAL ? IntervalStatement::kEquality : IntervalStatement::kMeasure;
         statement.is_ours = compares(node, comparison_);
+        statement.most_prefix = comparison_.most_prefix;
         statement.distance = distance_as_in(node, comparison_);
         for (const Compared *other = comparison_.others; other < comparison_.others + comparison_.nothers; ++other) {
             if (compares(node, *other)) {

@@ -33,6 +33,13 @@ struct Compared {
     int limit_at(int level) const { return is_by_trigrams(distance()) ? (level + 1) * kTrigramSteps / 10 : level; }
 };
 
+// Columns of the program that are equal wherever some condition holds.
+struct EqualColumns {
+    uint16_t left;
+    uint16_t right;
+    double share; // of all pairs
+};
+
 // Two columns, and what limits how far apart they are.
 struct Comparison : Compared {
     static constexpr int kMostOthers = 3;
@@ -45,6 +52,13 @@ struct Comparison : Compared {
     int16_t given_level = -1;
     uint8_t nothers = 0;
     Compared others[kMostOthers] = {};
+
+    // It takes only the pairs that have so many leading characters in common.
+    uint8_t least_prefix = 0;
+    uint8_t most_prefix = ENGINE_MAX_CHARS;
+
+    // Blocking keys that it has beyond the join's, as in one branch of an OR.
+    std::vector<EqualColumns> blocks{};
 
     bool has_given_limit() const { return given_level >= 0 && nothers == 0; }
 };
@@ -68,6 +82,7 @@ struct IntervalStatement {
 
     bool is_left;          // the side of "column"
     bool is_ours;          // it is a measure or an equality of the comparison's columns
+    uint8_t most_prefix;   // the comparison's
     int16_t apart;         // if not 0, it is one of another comparison's, which are at least so far apart
     DistanceKind distance; // the kind of distance that is known of its columns, in the order of its arguments
     uint16_t column;       // the column that it reads or takes the length of, or ENGINE_NONE
@@ -155,7 +170,7 @@ struct LimitsView {
             least_distance(traits_of_measure(node.op).distance, statement.distance, least_apart(statement, apart)),
             kAnyLength, kAnyLength, kLongestText};
         if (statement.is_ours)
-            strings = {strings.distance, pair.left_length, pair.right_length, ENGINE_MAX_CHARS};
+            strings = {strings.distance, pair.left_length, pair.right_length, ENGINE_MAX_CHARS, statement.most_prefix};
         const ResultRange result = bound_measure(node, known, strings);
         return Interval::of(result.lowest, result.highest, node.type, may_be_null);
     }

@@ -27,19 +27,31 @@ struct OrderRange {
     }
 };
 
-// What is to be indexed.  An index may leave out the pairs that the order or the join's keys rule out.
+// Keys that are equal in each pair that is searched for.  Any further ones are only compared afterwards.
+struct BlockingKeys {
+    static constexpr uint32_t kMost = 4;
+
+    uint32_t count = 0;
+    EngineField left[kMost] = {};
+    EngineField right[kMost] = {};
+    uint32_t fanout = 0; // the right rows that a probe's keys are expected to leave
+};
+
+// What is to be indexed.  An index may leave out the pairs that the order or the keys rule out.
 struct IndexSubject {
     const JoinTask &task;
     DistanceKind distance;
     EngineField left_text;
     EngineField right_text;
     std::optional<OrderCondition> order;
+    BlockingKeys keys;
+    int prefix; // the leading characters that the strings must have in common, at most four
 };
 
 // The greatest distance at which any pair is needed, or -1.
 struct LimitTable {
     const int16_t *limits; // on the device: by the probe's length, then the right string's
-    std::vector<int> by_right_length;
+    std::vector<int16_t> on_host;
     int widest;
     int longest_left;
     bool wants_nearest; // the first searches will want only a few pairs of each probe
@@ -108,6 +120,11 @@ inline IndexMethod index_method(uint8_t measure) {
     GPUEXT_UNREACHABLE();
 }
 
+// Limits do not depend on the length of trigrams, which counts as 0.
+GPUEXT_SHARED inline int length_of(const FieldView &field, const Value &value, bool utf8) {
+    return field.type == ENGINE_TEXT ? static_cast<int>(value.text(utf8).length()) : 0;
+}
+
 // What is read of a probe.
 struct ProbeView {
     FieldView text;
@@ -117,13 +134,10 @@ struct ProbeView {
     bool has_order;
     OrderCondition condition;
 
-    // Further keys are only compared afterwards.
-    static uint32_t block_keys_of(const EngineOperator &op) { return min<uint32_t>(op.join.nkeys, 4); }
-
     ProbeView(const IndexSubject &subject, const Rows &probes)
         : text(subject.task.context.measured_view(probes, subject.left_text)),
           order(subject.order ? subject.task.context.view(probes, subject.order->left) : text),
-          blocks(subject.task.context, probes, subject.task.op().join.left_keys, block_keys_of(subject.task.op())),
+          blocks(subject.task.context, probes, subject.keys.left, subject.keys.count),
           utf8(subject.task.op().program.utf8 != 0), has_order(subject.order.has_value()),
           condition(subject.order.value_or(OrderCondition{})) {}
 

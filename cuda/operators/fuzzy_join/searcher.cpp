@@ -40,9 +40,21 @@ std::optional<OrderCondition> find_order(const Context &context, int index) {
     return std::nullopt;
 }
 
-// Limits do not depend on the length of trigrams, which counts as 0.
-GPUEXT_SHARED int length_of(const FieldView &field, const Value &value, bool utf8) {
-    return field.type == ENGINE_TEXT ? static_cast<int>(value.text(utf8).length()) : 0;
+BlockingKeys keys_for(const JoinTask &task, const Comparison &comparison) {
+    const EngineJoin &join = task.op().join;
+    BlockingKeys keys{min<uint32_t>(join.nkeys, BlockingKeys::kMost)};
+    std::copy_n(join.left_keys, keys.count, keys.left);
+    std::copy_n(join.right_keys, keys.count, keys.right);
+    double fanout = join.nkeys > 0 ? join.fuzzy.fanout : task.right.whole().end;
+    for (const EqualColumns &block : comparison.blocks) {
+        if (keys.count == BlockingKeys::kMost)
+            break;
+        keys.left[keys.count] = task.op().program.columns[block.left];
+        keys.right[keys.count++] = task.op().program.columns[block.right];
+        fanout *= block.share;
+    }
+    keys.fanout = static_cast<uint32_t>(fanout);
+    return keys;
 }
 
 // Whether some row has each length, less that of its base if there is one.  An undecided string counts as too long.
@@ -152,10 +164,13 @@ Numbers labels_with_state(const JoinTask &task, const std::vector<EngineField> &
 
 Searcher::Searcher(const JoinTask &task, const Comparison &comparison)
     : task_(task), stream_(task.context.stream),
-      limits_(task.context, task.index, comparison), subject_{task, comparison.distance(),
+      limits_(task.context, task.index, comparison), subject_{task,
+                                                              comparison.distance(),
                                                               task.op().program.columns[comparison.left],
                                                               task.op().program.columns[comparison.right],
-                                                              find_order(task.context, task.index)},
+                                                              find_order(task.context, task.index),
+                                                              keys_for(task, comparison),
+                                                              comparison.least_prefix},
       index_(index_method(comparison.measure).make(subject_)) {
     relate_lengths();
     const LimitsView view = limits_.on_host();
@@ -193,11 +208,8 @@ LimitTable Searcher::find_limits() {
 
     std::vector<int16_t> limits(table_.size());
     stream_.to_host(limits.data(), table_.data(), table_.bytes());
-    std::vector<int> widest(index_->longest() + 1, -1);
-    for (size_t cell = 0; cell < limits.size(); ++cell)
-        widest[cell % widest.size()] = max<int>(widest[cell % widest.size()], limits[cell]);
-    widest_ = *std::max_element(widest.begin(), widest.end());
-    return {table_.data(), std::move(widest), widest_, longest_left, orders_pairs()};
+    widest_ = *std::max_element(limits.begin(), limits.end());
+    return {table_.data(), std::move(limits), widest_, longest_left, orders_pairs()};
 }
 
 Buffer<Need> Searcher::needs(const Rows &probes, const double *thresholds, const uint8_t *flagged) {

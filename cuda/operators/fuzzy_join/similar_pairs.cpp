@@ -203,7 +203,7 @@ class SimilarPairs final : public PairsInRounds {
 };
 
 std::unique_ptr<PairSource> make_fuzzy_pairs(const JoinTask &task) {
-    const std::vector<Comparison> comparisons = choose_comparisons(task.context, task.index);
+    const std::vector<Comparison> comparisons = choose_comparisons(task);
     const UndecidedColumns undecided = find_undecided(task, comparisons);
     if (task.op().join.fuzzy.cautious && undecided.left.size() + undecided.right.size() > 0)
         throw Failure(ENGINE_DECLINED, "a string is too long for a device, and only some rows may be read");

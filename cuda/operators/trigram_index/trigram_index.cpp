@@ -74,15 +74,15 @@ class TrigramIndex final : public MeasureIndex {
 
 EngineRecipe TrigramIndex::recipe_for(EngineIndexKind kind, int depth) const {
     EngineRecipe recipe{kind, static_cast<uint32_t>(depth), 1, {subject_.right_text.column}};
-    for (uint32_t i = 0; i < ProbeView::block_keys_of(op_); ++i)
-        recipe.columns[recipe.ncolumns++] = op_.join.right_keys[i].column;
+    for (uint32_t i = 0; i < subject_.keys.count; ++i)
+        recipe.columns[recipe.ncolumns++] = subject_.keys.right[i].column;
     return recipe;
 }
 
 bool TrigramIndex::pays_for_prefixes(const JoinSide::Part &part) const {
     if (op_.join.method == ENGINE_METHOD_PREFIXES || op_.join.method == ENGINE_METHOD_SWEEP)
         return op_.join.method == ENGINE_METHOD_PREFIXES;
-    const double share = op_.join.nkeys > 0 ? min(1.0 * op_.join.fuzzy.fanout / max(right_.whole().end, 1U), 1.0) : 1;
+    const double share = min(1.0 * subject_.keys.fanout / max(right_.whole().end, 1U), 1.0);
     return subject_.task.left.count * share * (part.is_cached ? kExpectedReuse : 1) >= kListingProbes;
 }
 
@@ -90,7 +90,7 @@ void TrigramIndex::add_part(const JoinSide::Part &part) {
     Part &added = parts_.emplace_back(Part{right_.rows_of(part), {}});
     const ListedRows listed{added.rows.count,
                             context_.view(added.rows, subject_.right_text),
-                            {context_, added.rows, op_.join.right_keys, ProbeView::block_keys_of(op_)},
+                            {context_, added.rows, subject_.keys.right, subject_.keys.count},
                             context_.facts(subject_.right_text).text_size /
                                 max(context_.inputs[subject_.right_text.input].rows, 1U) * added.rows.count};
     const DeviceIndex &rows =

@@ -299,7 +299,7 @@ advise_on_wrappers(Query *query)
 		const char *result =
 			captured(source, "(?i)^\\s*BEGIN\\s+RETURN\\s+([^;]*[^;\\s])\\s*;\\s*END\\s*;?\\s*$");
 
-		if (captured(source, "(?i)levenshtein|edit_distance|jaro_winkler|<~>"))
+		if (captured(source, "(?i)levenshtein|edit_distance|jaro_|jaccard|<~>"))
 		{
 			Reason *reason = palloc(sizeof(Reason));
 
