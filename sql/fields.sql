@@ -18,9 +18,13 @@ $$;
 
 -- A further condition adds no candidates, in whichever place it stands.
 SELECT pg_temp.candidates(format(c, 'levenshtein(a.name, b.name) <= 2', 'levenshtein(a.address, b.address) <= 2'))
-       / pg_temp.candidates('levenshtein(a.name, b.name) <= 2')
+       <= pg_temp.candidates('levenshtein(a.name, b.name) <= 2')
 FROM unnest(ARRAY['%s AND %s', '%2$s AND %1$s']) c;
 SELECT pg_temp.candidates('levenshtein(a.address, b.address) <= 2') > 100 * pg_temp.candidates('levenshtein(a.name, b.name) <= 2');
+
+-- Two fields together leave fewer than either does.
+SELECT 2 * pg_temp.candidates(first || ' AND ' || second) < least(pg_temp.candidates(first), pg_temp.candidates(second))
+FROM (VALUES ('levenshtein(a.address, b.address) <= 1', 'a.town <~> b.town <= 1')) v (first, second);
 
 -- Each branch has the candidates that it would have as a join of its own, at most.
 SELECT pg_temp.candidates(format('(%s OR %s)', first, second)) <= pg_temp.candidates(first) + pg_temp.candidates(second)
@@ -32,6 +36,9 @@ FROM unnest(ARRAY[
     '(a.block = b.block AND levenshtein(a.word, b.word) <= 3) OR (a.code = b.code AND a.small = b.small AND levenshtein(a.name, b.name) <= 2)',
     '(a.share = b.share AND jaro_winkler_similarity(a.word, b.word) >= 0.8) OR (a.name = b.name AND a.title <~> b.title <= 40) OR a.u = b.u',
     'a.code = b.code AND ((a.small = b.block AND a.word <~> b.word <= 4) OR (a.block = b.block AND a.name % b.name))',
+    'levenshtein(a.word, b.word) <= 3 AND damerau_levenshtein(a.name, b.name) <= 4',
+    'levenshtein(a.word, b.word) <= 2 AND coalesce(levenshtein(a.name, b.name), 0) <= 3',
+    'levenshtein(a.word, b.word) <= 3 AND a.name <~> b.name <= a.block',
     'jaro_winkler_similarity(a.word, b.word) >= 0.95',
     'jaro_winkler_similarity(a.name, b.name) >= 0.85',
     'jaro_winkler_similarity(a.title, b.title) >= 0.98 AND a.id < b.id',

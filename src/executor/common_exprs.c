@@ -422,12 +422,13 @@ share_in_projection(ProjectionInfo *projection, const PlanState *node)
 	return shared;
 }
 
-static ExprState *
-share_in_condition(ExprState *condition)
+ExprState *
+share_in_condition(ExprState *condition, const PlanState *node)
 {
-	Sharing *sharing = condition && costly_walker((Node *) condition->expr, NULL)
-						   ? find_sharing((List *) condition->expr)
-						   : NULL;
+	Sharing *sharing =
+		condition && is_worth_searching(node->state) && costly_walker((Node *) condition->expr, NULL)
+			? find_sharing((List *) condition->expr)
+			: NULL;
 
 	if (!sharing)
 		return condition;
@@ -445,10 +446,10 @@ share_walker(PlanState *node, void *context)
 	if (!IsA(node, CustomScanState) && !IsA(node, ForeignScanState))
 	{
 		node->ps_ProjInfo = share_in_projection(node->ps_ProjInfo, node);
-		node->qual = share_in_condition(node->qual);
+		node->qual = share_in_condition(node->qual, node);
 	}
 	if (IsA(node, NestLoopState) || IsA(node, MergeJoinState) || IsA(node, HashJoinState))
-		((JoinState *) node)->joinqual = share_in_condition(((JoinState *) node)->joinqual);
+		((JoinState *) node)->joinqual = share_in_condition(((JoinState *) node)->joinqual, node);
 	return planstate_tree_walker(node, share_walker, context);
 }
 

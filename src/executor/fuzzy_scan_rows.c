@@ -86,7 +86,8 @@ prepare_scan_exprs(GpuScanState *state)
 		Node *qual = is_own ? output_mutator(lfirst(cell), state) : lfirst(cell);
 
 		exprs->has_own_quals |= is_own;
-		exprs->quals[foreach_current_index(cell)] = ExecInitQual(list_make1(qual), &node->ps);
+		exprs->quals[foreach_current_index(cell)] =
+			share_in_condition(ExecInitQual(list_make1(qual), &node->ps), &node->ps);
 	}
 	exprs->projection = ExecBuildProjectionInfo((List *) output_mutator((Node *) plan->targetlist, state),
 												context, node->ps.ps_ResultTupleSlot, &node->ps,

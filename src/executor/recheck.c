@@ -15,6 +15,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "executor/common_exprs.h"
 #include "executor/recheck.h"
 #include "protocol/plan_format.h"
 
@@ -31,8 +32,10 @@ recheck_create(const OperatorSpec *op, const Layout *layout, Binder *binder, Pla
 	rechecker->reader = reader_for_exprs(layout, inputs, rechecker->context, parent->state);
 	rechecker->keys = ExecInitQual((List *) refer_to_record(layout, op->key_quals), parent);
 	foreach(cell, op->quals)
-		rechecker->quals = lappend(rechecker->quals,
-								   ExecInitQual(list_make1(refer_to_record(layout, lfirst(cell))), parent));
+		rechecker->quals =
+			lappend(rechecker->quals,
+					share_in_condition(
+						ExecInitQual(list_make1(refer_to_record(layout, lfirst(cell))), parent), parent));
 	return rechecker;
 }
 

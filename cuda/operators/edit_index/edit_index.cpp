@@ -73,6 +73,8 @@ class EditIndex final : public MeasureIndex {
 
     EngineRecipe recipe_for(EngineIndexKind kind) const;
     void add_part(const JoinSide::Part &part);
+    Rows rows_by_slot(const Part &part) const;
+    const uint64_t *second_signatures(const Part &part, const SecondField &second);
     void index_part(Part &part, IndexDemand demand);
     uint32_t shares_for(const Part &part, uint32_t probes, bool is_capped, size_t &work) const;
 
@@ -139,6 +141,24 @@ void EditIndex::prepare(const LimitTable &table) {
         index_part(part, demand);
 }
 
+Rows EditIndex::rows_by_slot(const Part &part) const {
+    const Numbers &labels = part.string_index->numbers;
+    return right_.rows_of(copy_of(stream_, labels.data(), labels.size(), Lifetime::Scratch));
+}
+
+const uint64_t *EditIndex::second_signatures(const Part &part, const SecondField &second) {
+    EngineRecipe recipe = recipe_for(ENGINE_SECOND_FIELD);
+    recipe.columns[recipe.ncolumns++] = second.right.column;
+    const auto build = [&] {
+        const Rows rows = rows_by_slot(part);
+        DeviceIndex index;
+        index.signatures =
+            sign_strings(stream_, context_.measured_view(rows, second.right), rows.count, op_.program.utf8);
+        return index;
+    };
+    return right_.derive(part.rows, recipe, build)->signatures.data();
+}
+
 void EditIndex::index_part(Part &part, IndexDemand demand) {
     demand.probes *= part.rows.is_cached ? kExpectedReuse : 1;
     SegmentPlan &segments = part.segments.emplace(part.classes, demand);
@@ -149,6 +169,7 @@ void EditIndex::index_part(Part &part, IndexDemand demand) {
     view.longest = static_cast<int>(part.classes.size()) - 1;
     view.symbols = string_index.symbols.data();
     view.signatures = string_index.signatures.data();
+    view.second_signatures = subject_.second ? second_signatures(part, *subject_.second) : nullptr;
     view.orders = string_index.entries.data();
     view.labels = string_index.numbers.data();
     view.prefix_mask = (uint64_t{1} << 8 * subject_.prefix) - 1;
@@ -166,7 +187,7 @@ void EditIndex::index_part(Part &part, IndexDemand demand) {
     const auto build = [&] {
         if (block_keys_ == 0)
             return segments.build(stream_, view, nullptr);
-        const Rows rows = right_.rows_of(copy_of(stream_, view.labels, string_index.numbers.size(), Lifetime::Scratch));
+        const Rows rows = rows_by_slot(part);
         return segments.build(
             stream_, view, hash_blocks(stream_, {context_, rows, subject_.keys.right, block_keys_}, rows.count).data());
     };
@@ -201,6 +222,13 @@ double EditIndex::search(const IndexQuery &query, PairSpace &space) {
         spell_probes(stream_, probes.count, {subject_, probes}, cuts, symbols.data(), search.probe_words);
     search.probes = spelled.data();
     search.probe_symbols = symbols.data();
+    Words seconds;
+    if (subject_.second) {
+        seconds = sign_strings(stream_, context_.measured_view(probes, subject_.second->left), probes.count,
+                               op_.program.utf8);
+        search.second_signatures = seconds.data();
+        search.second_limit = subject_.second->limit;
+    }
     search.limits = table_.limits;
     search.limits_stride = longest_right_ + 1;
     search.cuts = cuts;

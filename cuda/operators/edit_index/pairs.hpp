@@ -57,7 +57,8 @@ struct StringIndexView {
     int longest;
     const uint64_t *symbols;
     const uint64_t *signatures;
-    const uint64_t *orders; // null if there is no such key
+    const uint64_t *second_signatures; // of another field; null if there is none
+    const uint64_t *orders;            // null if there is no such key
     const uint32_t *labels;
 
     // Its labels are slots.  A length has a list of choices for each difference from a probe's, and then one of its own
@@ -131,6 +132,8 @@ struct PairSearch {
 
     const SearchProbe *probes;
     const uint64_t *probe_symbols;
+    const uint64_t *second_signatures;
+    int second_limit;
     uint32_t nprobes;
     uint32_t probe_words;
     uint32_t shares; // an item of work is one probe's share of each run
@@ -211,6 +214,11 @@ struct PairSearch {
     }
     GPUEXT_SHARED uint32_t slot_at(const Visit &visit, uint32_t place) const {
         return visit.choices ? label_in(string_index.segments.entries[place]) : place;
+    }
+
+    GPUEXT_SHARED bool second_is_near(uint32_t probe, uint32_t slot) const {
+        return !second_signatures ||
+               count_bits(second_signatures[probe] ^ string_index.second_signatures[slot]) <= 2 * second_limit;
     }
 
     GPUEXT_SHARED int apart(const Visit &visit, uint64_t signature, uint32_t slot, int edits) const {

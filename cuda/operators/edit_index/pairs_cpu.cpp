@@ -154,6 +154,8 @@ class ThreadSearch {
             slots[lane] = search_.slot_at(visit_, places[min(lane, count - 1)]);
             strings[lane] = search_.string_index.string(visit_.strings, visit_.length, slots[lane]);
             prefetch(strings[lane]);
+            if (search_.second_signatures)
+                prefetch(search_.string_index.second_signatures + slots[lane]);
         }
         const int limit = edits_within(search_.distance, visit_.limit);
         if (search_.distance != DistanceKind::Letters && count >= kFewestLanes)
@@ -164,7 +166,7 @@ class ThreadSearch {
 
         for (uint32_t lane = 0; lane < count; ++lane)
             if (const int apart = search_.apart(visit_, probe_.signature, slots[lane], edits[lane]);
-                apart <= visit_.limit)
+                apart <= visit_.limit && search_.second_is_near(number_, slots[lane]))
                 add_pair(slots[lane], apart);
     }
 

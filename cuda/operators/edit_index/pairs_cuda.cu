@@ -135,7 +135,9 @@ template <int kWords> class WarpSearch {
                               : count_edits_to<kWords>(memory_.matches, length_,
                                                        search_.string_index.string(visit_.strings, visit_.length, slot),
                                                        visit_.length, edits_within(search_.distance, visit_.limit));
-        const int apart = lane_ < count ? search_.apart(visit_, signature_, slot, edits) : INT32_MAX;
+        const int apart = lane_ < count && search_.second_is_near(number_, slot)
+                              ? search_.apart(visit_, signature_, slot, edits)
+                              : INT32_MAX;
         lower_cut(__shfl_sync(kAll, elsewhere, 0));
         if (!__any_sync(kAll, apart <= visit_.limit))
             return;

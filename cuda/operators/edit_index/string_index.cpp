@@ -66,6 +66,13 @@ std::vector<LengthClass> classes_of(const DeviceIndex &string_index) {
     return classes;
 }
 
+Words sign_strings(Stream &stream, const FieldView &text, uint32_t rows, bool utf8) {
+    return tabulate<uint64_t>(stream, rows, 64, [=] GPUEXT_SHARED(uint32_t row) -> uint64_t {
+        const Value value = text.load(row);
+        return value.present() ? signature_of(value.text(utf8)) : 0;
+    });
+}
+
 DeviceIndex build_string_index(Stream &stream, const Rows &rows, const FieldView &text, const FieldView *order,
                                bool utf8) {
     Numbers slots = sequence(stream, rows.count);

@@ -22,6 +22,9 @@ constexpr uint32_t kSmallestFanout = 4;
 // Each comparison of a cover is searched by itself.
 constexpr size_t kMostComparisons = 32;
 
+// Most signatures are within a wider limit.
+constexpr int kWidestSecond = 6;
+
 constexpr uint8_t kTellingPrefix = 2;
 
 // The choice reads at most so many nodes, in all of its tries together.
@@ -60,6 +63,9 @@ class Chooser {
         if (has_choice_ && PairSample::size_for(task_) > 0)
             sample_.emplace(task_);
         Cover best = cover(kAllFilters, {});
+        for (Comparison &comparison : best.comparisons)
+            if (has_choice_ && !comparison.by_hash)
+                comparison.second = second_field(comparison);
         if (op_.join.fuzzy.nearest == 0 || best.share < 1)
             return best.comparisons;
         for (const Comparison &comparison :
@@ -186,6 +192,31 @@ class Chooser {
             min<uint64_t>(context_.facts(field).text_size / max(input.rows, 1U) + 1, ENGINE_MAX_CHARS));
         const double guess = index_method(comparison.measure).share_within(length, view.limit({length, length}));
         return kWholeShare * (sample_ ? sample_->share_within(limits, guess) : guess);
+    }
+
+    // Of the other columns that the same condition limits, those that leave the fewest pairs.
+    std::optional<NearColumns> second_field(const Comparison &first) {
+        constexpr int kAny = LimitsView::kAnyLength;
+        constexpr int kNull = LimitsView::kNull;
+        std::optional<NearColumns> best;
+        double least = kWholeShare;
+        for (const uint16_t condition : {first.condition, kAllFilters}) {
+            for (const Comparison &other : comparisons_among(nodes_of_condition(program_, condition), condition)) {
+                if (other.right == first.right || is_by_trigrams(other.distance()) || !may_go_on())
+                    continue;
+                const DistanceLimits limits(context_, index_, other);
+                const LimitsView view = limits.on_host();
+                const int limit = view.limit({kAny, kAny});
+                if (limit > kWidestSecond || view.may_need({kAny, kNull}, 0) || view.may_need({kNull, kAny}, 0) ||
+                    view.may_need({kNull, kNull}, 0))
+                    continue;
+                if (const double share = share_of(other); share < least) {
+                    least = share;
+                    best = {other.left, other.right, limit};
+                }
+            }
+        }
+        return best;
     }
 
     // For a score such as a sum of levels, which any of several columns can reach.  This tries the first few, at each

@@ -40,6 +40,13 @@ struct EqualColumns {
     double share; // of all pairs
 };
 
+// Further columns of text, which have so many edits at most wherever some condition holds.
+struct NearColumns {
+    uint16_t left;
+    uint16_t right;
+    int limit;
+};
+
 // Two columns, and what limits how far apart they are.
 struct Comparison : Compared {
     static constexpr int kMostOthers = 3;
@@ -59,6 +66,7 @@ struct Comparison : Compared {
 
     // Blocking keys that it has beyond the join's, as in one branch of an OR.
     std::vector<EqualColumns> blocks{};
+    std::optional<NearColumns> second{};
 
     bool has_given_limit() const { return given_level >= 0 && nothers == 0; }
 };

@@ -37,7 +37,14 @@ struct BlockingKeys {
     uint32_t fanout = 0; // the right rows that a probe's keys are expected to leave
 };
 
-// What is to be indexed.  An index may leave out the pairs that the order or the keys rule out.
+// In each pair that is needed, neither string is null, and they are within this limit of edits, swaps or letters.
+struct SecondField {
+    EngineField left;
+    EngineField right;
+    int limit;
+};
+
+// What is to be indexed.  An index may leave out the pairs that the order, the keys or the second field rule out.
 struct IndexSubject {
     const JoinTask &task;
     DistanceKind distance;
@@ -46,6 +53,7 @@ struct IndexSubject {
     std::optional<OrderCondition> order;
     BlockingKeys keys;
     int prefix; // the leading characters that the strings must have in common, at most four
+    std::optional<SecondField> second;
 };
 
 // The greatest distance at which any pair is needed, or -1.

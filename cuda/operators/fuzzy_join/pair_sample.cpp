@@ -22,13 +22,6 @@ Numbers draw(Stream &stream, uint32_t count, uint32_t among, uint32_t seed) {
                               [=] GPUEXT_SHARED(uint32_t i) { return scramble(scramble(i) + seed) % among; });
 }
 
-GPUEXT_SHARED uint64_t signature_of(Text text) {
-    uint64_t signature = 0;
-    while (!text.empty())
-        signature = with_symbol(signature, text.next_symbol());
-    return signature;
-}
-
 // As an index counts it.
 GPUEXT_SHARED int distance_between(DistanceKind kind, const Value &a, const Value &b, int gap, bool utf8) {
     if (is_by_trigrams(kind))

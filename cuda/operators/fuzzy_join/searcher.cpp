@@ -57,6 +57,13 @@ BlockingKeys keys_for(const JoinTask &task, const Comparison &comparison) {
     return keys;
 }
 
+std::optional<SecondField> second_field_of(const JoinTask &task, const Comparison &comparison) {
+    const EngineField *columns = task.op().program.columns;
+    if (const std::optional<NearColumns> &second = comparison.second)
+        return SecondField{columns[second->left], columns[second->right], second->limit};
+    return std::nullopt;
+}
+
 // Whether some row has each length, less that of its base if there is one.  An undecided string counts as too long.
 class LengthsSeen {
   public:
@@ -170,7 +177,8 @@ Searcher::Searcher(const JoinTask &task, const Comparison &comparison)
                                                               task.op().program.columns[comparison.right],
                                                               find_order(task.context, task.index),
                                                               keys_for(task, comparison),
-                                                              comparison.least_prefix},
+                                                              comparison.least_prefix,
+                                                              second_field_of(task, comparison)},
       index_(index_method(comparison.measure).make(subject_)) {
     relate_lengths();
     const LimitsView view = limits_.on_host();
