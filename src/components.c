@@ -23,6 +23,7 @@
 #include "compat.h"
 
 #define FIRST_CAPACITY 1024
+#define BATCH_ROWS 256
 
 /* A hash has 31 bits, and its table needs free entries. */
 #define MOST_IDS (1 << 30)
@@ -237,34 +238,49 @@ read_pairs(Forest *forest, const char *query)
 	SPI_finish();
 }
 
-/* In the ids' order, the first member of a cluster has its least id.  This spoils the hash table. */
+/* Leaves the members in the order of their ids, each with its root's number.  This spoils the hash table. */
+static void
+order_members(Forest *forest)
+{
+	Member *members = forest->members->data;
+	uint32 *parents = forest->parents;
+	uint32 count = 0;
+
+	/* A parent has a lower number. */
+	for (uint32 i = 0; i < forest->members->members; i++)
+		parents[i] = parents[parents[i]];
+	CHECK_FOR_INTERRUPTS();
+	for (Size i = 0; i < forest->members->size; i++)
+		if (members[i].status == members_SH_IN_USE)
+			members[count++] = (Member){members[i].id, parents[members[i].number]};
+	PrepareSortSupportFromOrderingOp(forest->type->lt_opr, &forest->order);
+	sort_members(members, count, &forest->order);
+}
+
+/* Memory is read at random, which is quickest in loops that do nothing else. */
 static void
 store_members(Forest *forest, ReturnSetInfo *result)
 {
-	Member *members = forest->members->data;
-	uint32 count = 0;
-	uint32 *firsts;
+	const Member *members = forest->members->data;
+	uint32 count = forest->members->members;
+	Datum *leasts = MemoryContextAllocHuge(forest->memory, count * sizeof(Datum));
 
-	for (Size i = 0; i < forest->members->size; i++)
-		if (members[i].status == members_SH_IN_USE)
-			members[count++] = members[i];
-	if (count == 0)
-		return;
-	PrepareSortSupportFromOrderingOp(forest->type->lt_opr, &forest->order);
-	sort_members(members, count, &forest->order);
-	firsts =
-		memset(MemoryContextAllocHuge(forest->memory, count * sizeof(uint32)), 0xFF, count * sizeof(uint32));
-	for (uint32 i = 0; i < count; i++)
+	for (uint32 i = count; i-- > 0;)
+		leasts[members[i].number] = members[i].id;
+	for (uint32 first = 0; first < count; first += BATCH_ROWS)
 	{
-		uint32 *first = firsts + root_of(forest->parents, members[i].number);
-		Datum values[2];
+		uint32 size = Min(count - first, BATCH_ROWS);
+		Datum rows[BATCH_ROWS][2];
 		bool nulls[2] = {false, false};
 
 		CHECK_FOR_INTERRUPTS();
-		*first = Min(*first, i);
-		values[0] = members[i].id;
-		values[1] = members[*first].id;
-		tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+		for (uint32 i = 0; i < size; i++)
+		{
+			rows[i][0] = members[first + i].id;
+			rows[i][1] = leasts[members[first + i].number];
+		}
+		for (uint32 i = 0; i < size; i++)
+			tuplestore_putvalues(result->setResult, result->setDesc, rows[i], nulls);
 	}
 }
 
@@ -292,6 +308,7 @@ gpuext_clusters(PG_FUNCTION_ARGS)
 	forest.members = members_create(forest.memory, FIRST_CAPACITY, &forest);
 	forest.parents = MemoryContextAlloc(forest.memory, FIRST_CAPACITY * sizeof(uint32));
 	read_pairs(&forest, text_to_cstring(PG_GETARG_TEXT_PP(0)));
+	order_members(&forest);
 	store_members(&forest, result);
 	MemoryContextDelete(forest.memory);
 	return 0;
