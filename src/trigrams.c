@@ -59,7 +59,7 @@ learn_ascii(void)
 		const char *lower = lower_trigram_word(character, 1);
 
 		ascii[i].is_in_word = is_trigram_character(character);
-		ascii[i].lower = strlen(lower) == 1 && !IS_HIGHBIT_SET(*lower) ? *lower : 0;
+		ascii[i].lower = (char) (strlen(lower) == 1 && !IS_HIGHBIT_SET(*lower) ? *lower : 0);
 	}
 	is_known = true;
 }

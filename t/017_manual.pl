@@ -33,7 +33,8 @@ for my $path ("$FindBin::RealBin/../README.md", grep { !/clusters/ } glob "$Find
 
 	$node->safe_psql('postgres', qq{CREATE DATABASE "$page"});
 	$node->safe_psql($page, $tables);
-	$node->safe_psql($page, join '', map { "CREATE EXTENSION $_;" } qw(gpuext fuzzystrmatch pg_trgm)) if $script !~ /CREATE EXTENSION/;
+	$node->safe_psql($page, join '', map { "CREATE EXTENSION $_;" } qw(gpuext fuzzystrmatch pg_trgm))
+	  if $script !~ /CREATE EXTENSION/;
 
 	# The tutorial gets fewer rows, and a folder of its own.
 	$script =~ s{'/tmp/}{"'" . $node->basedir . '/'}ge;

@@ -7,8 +7,7 @@
  * parameter, which is computed when a row first needs it.  So none is evaluated that PostgreSQL would have
  * skipped.
  *
- * The plan stays as it is.  A node gets another function for a projection or a condition, as it does from
- *JIT.
+ * The plan stays as it is.  A node gets another function for a projection or a condition, as under JIT.
  */
 #include "postgres.h"
 
@@ -358,6 +357,7 @@ find_sharing(List *exprs)
 	return has_shared ? sharing : NULL;
 }
 
+/* A projection has no value of its own, and PostgreSQL 18 passes no "isnull" for one. */
 static Datum
 project(ExprState *state, ExprContext *context, bool *isnull)
 {
@@ -372,7 +372,6 @@ project(ExprState *state, ExprContext *context, bool *isnull)
 		row->tts_values[i] = MakeExpandedObjectReadOnly(value, row->tts_isnull[i],
 														TupleDescAttr(row->tts_tupleDescriptor, i)->attlen);
 	}
-	*isnull = false;
 	return 0;
 }
 

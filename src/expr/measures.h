@@ -44,9 +44,9 @@ typedef struct DistanceForm
 	double (*call_seconds)(double first, double second);
 
 	const Nearness *nearness; /* NULL leaves the selectivity of a threshold to PostgreSQL */
+	ScoreUse score;
 	bool has_costs;
 	bool has_bound;
-	ScoreUse score;
 	bool is_commuted; /* the operation takes its strings the other way round */
 } DistanceForm;
 

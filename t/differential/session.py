@@ -1,13 +1,14 @@
 """A long-lived psql."""
 
 import os
+import re
 import subprocess
 import tempfile
 from dataclasses import dataclass
 
 SUCCESS = "00000"
 FIELD, NULL = "\x1f", "\x1e"
-END = b"\x1d"
+LAST_LINE = re.compile(rb"\x1d\w*\n")  # a lost connection has no SQLSTATE
 FORGET_ERROR = f"\\set LAST_ERROR_SQLSTATE {SUCCESS}\n\\set LAST_ERROR_MESSAGE ''"
 SHOW_ERROR = "\\echo :LAST_ERROR_MESSAGE\n\\echo '\\035':LAST_ERROR_SQLSTATE"
 
@@ -55,7 +56,7 @@ class Session:
         try:
             self.psql.stdin.write(f"{FORGET_ERROR}\n{terminated(script)}\n{SHOW_ERROR}\n".encode())
             self.psql.stdin.flush()
-            while output[-7:-6] != END:
+            while not LAST_LINE.search(output[-8:]):
                 output += (chunk := self.psql.stdout.read1(1 << 20))
                 if not chunk:
                     raise BrokenPipeError

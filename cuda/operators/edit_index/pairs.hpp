@@ -9,6 +9,7 @@
 #include "fused/atomics.hpp"
 #include "fused/join_table.hpp"
 #include "operators/fuzzy_join/candidates.hpp"
+#include "operators/fuzzy_join/signature.hpp"
 
 namespace GPUEXT_DEVICE {
 
@@ -19,13 +20,6 @@ GPUEXT_SHARED inline int edits_within(DistanceKind distance, int limit) {
 // The most segments that differ within a limit, between strings whose lengths have a gap.
 GPUEXT_SHARED inline int changes_within(DistanceKind distance, int limit, int gap) {
     return distance == DistanceKind::Letters ? 2 * limit - gap : edits_within(distance, limit);
-}
-
-// For each of 32 classes of symbols, whether the string has one, and whether it has an even number then.  So one
-// symbol more or fewer changes one bit, however long the string is.
-GPUEXT_SHARED inline uint64_t with_symbol(uint64_t signature, uint8_t symbol) {
-    const uint64_t bit = uint64_t{1} << (symbol & 31);
-    return signature ^ (signature & bit ? bit << 32 : bit);
 }
 
 // A string's symbols lie eight to a word.

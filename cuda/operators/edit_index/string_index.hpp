@@ -23,13 +23,6 @@ GPUEXT_SHARED inline uint64_t spell(Text text, uint64_t *words) {
     return signature;
 }
 
-GPUEXT_SHARED inline uint64_t signature_of(Text text) {
-    uint64_t signature = 0;
-    while (!text.empty())
-        signature = with_symbol(signature, text.next_symbol());
-    return signature;
-}
-
 // That of a string which is not present is 0.
 Words sign_strings(Stream &stream, const FieldView &text, uint32_t rows, bool utf8);
 

@@ -1,8 +1,8 @@
 // Draws the pairs, and counts them by their strings' lengths and distance.
 #include "operators/fuzzy_join/pair_sample.hpp"
 
-#include "operators/edit_index/string_index.hpp"
 #include "operators/fuzzy_join/measure_index.hpp"
+#include "operators/fuzzy_join/signature.hpp"
 #include "primitives/radix.hpp"
 
 namespace GPUEXT_DEVICE {

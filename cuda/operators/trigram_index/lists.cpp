@@ -72,7 +72,8 @@ Flags find_rarities(Stream &stream, const ListedRows &rows) {
     });
     return tabulate<uint8_t>(stream, counts.size(), 2, [=] GPUEXT_SHARED(uint32_t i) {
         const int width = bit_width(count[i]);
-        return min<int>(width <= 3 ? count[i] : 4 * (width - 3) + (count[i] >> (width - 3)), Rarities::kClasses - 1);
+        const int dropped = max(width - 3, 0);
+        return min(4 * dropped + static_cast<int>(count[i] >> dropped), Rarities::kClasses - 1);
     });
 }
 
