@@ -221,7 +221,11 @@ typedef struct EngineSort {
 typedef struct EngineAggregate {
     uint32_t collation; /* as in a key */
     uint16_t node;      /* ENGINE_NONE counts rows */
-    uint8_t kind;       /* EngineAggregateKind */
+    uint16_t parameter; /* a second node, or ENGINE_NONE */
+    uint16_t first_key; /* of an ordered aggregate, among its grouping's keys for those */
+    uint8_t nkeys;
+    uint8_t kind;        /* EngineAggregateKind */
+    uint8_t is_distinct; /* a grouping's sum or concatenation takes only the first of equal values */
 } EngineAggregate;
 
 /*
@@ -230,7 +234,9 @@ typedef struct EngineAggregate {
  */
 typedef struct EngineGroup {
     EngineAggregate *aggregates;
+    EngineKey *keys; /* of the ordered aggregates */
     uint16_t naggregates;
+    uint16_t nkeys;
     uint16_t input;
     uint8_t sorted;    /* the groups must come in the order of their keys */
     uint8_t first_row; /* the row must be the first in the order of all keys, even where those look alike */
@@ -256,6 +262,62 @@ typedef struct EngineUnnest {
     uint16_t input;
     uint8_t keeps_empty; /* a row without elements comes once, with nulls */
 } EngineUnnest;
+
+typedef enum EngineFrameMode { ENGINE_BY_ROWS, ENGINE_BY_RANGE, ENGINE_BY_GROUPS, ENGINE_MODE_COUNT } EngineFrameMode;
+
+typedef enum EngineBoundKind {
+    ENGINE_UNBOUNDED,
+    ENGINE_CURRENT_ROW,
+    ENGINE_PRECEDING,
+    ENGINE_FOLLOWING,
+    ENGINE_BOUND_KIND_COUNT
+} EngineBoundKind;
+
+typedef enum EngineExclusion {
+    ENGINE_EXCLUDE_NOTHING,
+    ENGINE_EXCLUDE_ROW,
+    ENGINE_EXCLUDE_GROUP,
+    ENGINE_EXCLUDE_TIES,
+    ENGINE_EXCLUSION_COUNT
+} EngineExclusion;
+
+/* If it precedes or follows, the node is a scalar offset.  In a range it is the last measure within the frame. */
+typedef struct EngineBound {
+    uint16_t node;
+    uint8_t kind; /* EngineBoundKind */
+} EngineBound;
+
+static inline bool engine_has_offset(EngineBound bound) {
+    return bound.kind == ENGINE_PRECEDING || bound.kind == ENGINE_FOLLOWING;
+}
+
+typedef struct EngineFrame {
+    EngineBound start;
+    EngineBound end;
+    uint16_t measure;  /* of a range with an offset: the first key after the partition's, with the bounds' type */
+    uint16_t is_valid; /* a scalar condition, or ENGINE_NONE; the window declines unless it is true */
+    uint8_t mode;      /* EngineFrameMode */
+    uint8_t exclusion; /* EngineExclusion */
+} EngineFrame;
+
+/*
+ * A window takes rows that are in the order of its keys, of which the group's are the partition's.  It keeps that
+ * order.  Its functions become the columns of an input that it makes, in which each row gains a position.
+ */
+typedef struct EngineWindow {
+    EngineAggregate *functions;
+    uint16_t nfunctions;
+    uint16_t input;
+    EngineFrame frame;
+} EngineWindow;
+
+/*
+ * The operator's two keys are the ends of edges, and a row with a null is none.  It gives just an input that it
+ * makes: each vertex, in the order of their bytes, and the least one in its connected component.
+ */
+typedef struct EngineComponents {
+    uint16_t input;
+} EngineComponents;
 
 typedef struct EngineLimit {
     uint64_t offset;
@@ -288,6 +350,8 @@ typedef struct EngineOperator {
         EngineGroup group;
         EngineProject project;
         EngineUnnest unnest;
+        EngineWindow window;
+        EngineComponents components;
         EngineLimit limit;
     };
 } EngineOperator;
@@ -359,7 +423,7 @@ static inline bool engine_may_hash(const EnginePlan *plan, const EngineOperator 
     const EngineInput *made = &plan->inputs[op->group.input];
     for (int i = 0; i < made->ncolumns; i++)
         if (!engine_aggregate_is(op->group.aggregates[i].kind, ENGINE_HASHABLE) ||
-            engine_is_string(made->column_types[i]))
+            op->group.aggregates[i].is_distinct || engine_is_string(made->column_types[i]))
             return false;
     for (int i = 0; i < op->program.nnodes; i++)
         if (engine_is_wide(&op->program.nodes[i]))

@@ -162,17 +162,21 @@ typedef enum EngineJoinTrait {
     ROW(RIGHT_SEMI, ENGINE_GIVES_RIGHT)
 
 typedef enum EngineAggregateTrait {
-    ENGINE_COUNTING = 1 << 0, /* takes any type, and gives 0 for no rows */
-    ENGINE_SUMMING  = 1 << 1,
-    ENGINE_EXTREME  = 1 << 2, /* gives one of its values, and of equal ones the last */
-    ENGINE_HASHABLE = 1 << 3  /* hash tables can compute it, unless it gives a string */
+    ENGINE_COUNTING   = 1 << 0, /* takes any type, and gives 0 for no rows */
+    ENGINE_SUMMING    = 1 << 1,
+    ENGINE_EXTREME    = 1 << 2, /* gives one of its values, and of equal ones the last */
+    ENGINE_HASHABLE   = 1 << 3, /* hash tables can compute it, unless it gives a string */
+    ENGINE_BITWISE    = 1 << 4,
+    ENGINE_ORDERED    = 1 << 5, /* takes a group's rows in the order of its own keys; no window has it */
+    ENGINE_RANKING    = 1 << 6, /* only a window has it, and it has no argument */
+    ENGINE_NAVIGATING = 1 << 7  /* only a window has it; gives another row's argument, which is true if there is none */
 } EngineAggregateTrait;
 
-/* The aggregates: name and traits.  The planner makes PostgreSQL's other ones of these. */
+/* The aggregates and window functions: name and traits.  The planner makes PostgreSQL's other ones of these. */
 #define ENGINE_AGGREGATES(ROW) \
     ROW(COUNT,          ENGINE_COUNTING | ENGINE_HASHABLE) \
     ROW(COUNT_DISTINCT, ENGINE_COUNTING | ENGINE_HASHABLE) \
-    /* Sums floats, or integers of up to 32 bits. */ \
+    /* Sums floats, or integers of up to 32 bits.  A window's sums numerics and int64s too. */ \
     ROW(SUM,            ENGINE_SUMMING | ENGINE_HASHABLE) \
     /* The two parts of a sum of int64s or numerics: see ENGINE_SUM_UNIT. */ \
     ROW(SUM_HIGH,       ENGINE_SUMMING | ENGINE_HASHABLE) \
@@ -180,7 +184,31 @@ typedef enum EngineAggregateTrait {
     /* Sums the squared distances of floats from their mean. */ \
     ROW(SQUARES,        ENGINE_SUMMING | ENGINE_HASHABLE) \
     ROW(MIN,            ENGINE_EXTREME | ENGINE_HASHABLE) \
-    ROW(MAX,            ENGINE_EXTREME | ENGINE_HASHABLE)
+    ROW(MAX,            ENGINE_EXTREME | ENGINE_HASHABLE) \
+    ROW(BIT_AND,        ENGINE_BITWISE) \
+    ROW(BIT_OR,         ENGINE_BITWISE) \
+    /* Sums the products of two floats' distances from their means.  The second is its parameter. */ \
+    ROW(PRODUCTS,       0) \
+    \
+    /* The key of these three is their argument, with nulls last.  The parameter of a percentile is a scalar fraction. */ \
+    ROW(PERCENTILE_DISC, ENGINE_ORDERED) \
+    ROW(PERCENTILE_CONT, ENGINE_ORDERED) \
+    ROW(MODE,           ENGINE_ORDERED) \
+    /* Its parameter is the delimiter. */ \
+    ROW(CONCATENATION,  ENGINE_ORDERED) \
+    \
+    ROW(ROW_NUMBER,     ENGINE_RANKING) \
+    ROW(RANK,           ENGINE_RANKING) \
+    ROW(DENSE_RANK,     ENGINE_RANKING) \
+    ROW(PERCENT_RANK,   ENGINE_RANKING) \
+    ROW(CUME_DIST,      ENGINE_RANKING) \
+    /* Its parameter is a scalar. */ \
+    ROW(NTILE,          ENGINE_RANKING) \
+    /* The parameter of these three counts rows, and is 1 if there is none. */ \
+    ROW(LAG,            ENGINE_NAVIGATING) \
+    ROW(LEAD,           ENGINE_NAVIGATING) \
+    ROW(NTH_VALUE,      ENGINE_NAVIGATING) \
+    ROW(LAST_VALUE,     ENGINE_NAVIGATING)
 
 typedef enum EngineOperatorTrait {
     ENGINE_BREAKER = 1 << 0, /* takes all of its source's rows before it gives any */
@@ -197,6 +225,8 @@ typedef enum EngineOperatorTrait {
     ROW(GROUP,   ENGINE_BREAKER, "aggregate") \
     ROW(PROJECT, ENGINE_BREAKER, "project") \
     ROW(UNNEST,  ENGINE_BREAKER, "unnest") \
+    ROW(WINDOW,  ENGINE_BREAKER, "window") \
+    ROW(COMPONENTS, ENGINE_BREAKER, "components") \
     ROW(LIMIT,   0,              "limit") \
     ROW(RESULT,  0,              "result")
 

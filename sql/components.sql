@@ -24,6 +24,19 @@ FROM (VALUES ('id', 'int'), ('block', 'bigint'), ('u', 'uuid'), ('name', 'varcha
 SELECT pg_temp.check(format('SELECT pick(i, %s, 1500), pick(i, %s + 1, 1500) FROM generate_series(1, %s) i', seed, seed, 100 * seed), 'int')
 FROM generate_series(1, 7, 2) seed;
 
+-- A device merges the pairs that it finds, some at a time if memory is short.
+CREATE FUNCTION pg_temp.merged(pairs text) RETURNS void LANGUAGE plpgsql SET client_min_messages = debug1 AS $$
+BEGIN
+    PERFORM FROM gpuext_clusters(pairs);
+END $$;
+SELECT pg_temp.merged('SELECT a.id, b.id FROM known a JOIN known b ON levenshtein(a.word, b.word) <= 1');
+SELECT pg_temp.merged('SELECT id, block FROM known');
+SELECT pg_temp.merged('SELECT id, small FROM known');
+SET gpuext.test_room = '64kB';
+SELECT pg_temp.check(format('SELECT %s FROM lefts', ends), type)
+FROM (VALUES ('-id * 2, k * 3', 'int'), ('i2, (k - 3000)::int2', 'bigint'), ('s, v::text', 'text'), ('s COLLATE "und-x-icu", v::text', 'text')) v (ends, type);
+RESET gpuext.test_room;
+
 -- A long chain, from either end.
 SELECT count(*), max(cluster_id) FROM gpuext_clusters('SELECT i, i + 1 FROM generate_series(200000, 1, -1) i UNION ALL SELECT -i, 1 - i FROM generate_series(0, 200000) i');
 

@@ -37,6 +37,42 @@ CREATE AGGREGATE gpuext_stddev_pop(float4)
 CREATE AGGREGATE gpuext_stddev_samp(float4)
     (SFUNC = gpuext_float4_accum, STYPE = internal, SSPACE = 128, FINALFUNC = gpuext_float_stddev_samp, PARALLEL = SAFE);
 
+CREATE FUNCTION gpuext_float8_regr_accum(internal, float8, float8) RETURNS internal AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE PARALLEL SAFE;
+CREATE FUNCTION gpuext_float_corr(internal) RETURNS float8 AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION gpuext_float_covar_pop(internal) RETURNS float8 AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION gpuext_float_covar_samp(internal) RETURNS float8 AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION gpuext_float_regr_avgx(internal) RETURNS float8 AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION gpuext_float_regr_avgy(internal) RETURNS float8 AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION gpuext_float_regr_intercept(internal) RETURNS float8 AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION gpuext_float_regr_r2(internal) RETURNS float8 AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION gpuext_float_regr_slope(internal) RETURNS float8 AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION gpuext_float_regr_sxx(internal) RETURNS float8 AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION gpuext_float_regr_sxy(internal) RETURNS float8 AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION gpuext_float_regr_syy(internal) RETURNS float8 AS 'MODULE_PATHNAME' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+
+CREATE AGGREGATE gpuext_corr(float8, float8)
+    (SFUNC = gpuext_float8_regr_accum, STYPE = internal, SSPACE = 384, FINALFUNC = gpuext_float_corr, PARALLEL = SAFE);
+CREATE AGGREGATE gpuext_covar_pop(float8, float8)
+    (SFUNC = gpuext_float8_regr_accum, STYPE = internal, SSPACE = 384, FINALFUNC = gpuext_float_covar_pop, PARALLEL = SAFE);
+CREATE AGGREGATE gpuext_covar_samp(float8, float8)
+    (SFUNC = gpuext_float8_regr_accum, STYPE = internal, SSPACE = 384, FINALFUNC = gpuext_float_covar_samp, PARALLEL = SAFE);
+CREATE AGGREGATE gpuext_regr_avgx(float8, float8)
+    (SFUNC = gpuext_float8_regr_accum, STYPE = internal, SSPACE = 384, FINALFUNC = gpuext_float_regr_avgx, PARALLEL = SAFE);
+CREATE AGGREGATE gpuext_regr_avgy(float8, float8)
+    (SFUNC = gpuext_float8_regr_accum, STYPE = internal, SSPACE = 384, FINALFUNC = gpuext_float_regr_avgy, PARALLEL = SAFE);
+CREATE AGGREGATE gpuext_regr_intercept(float8, float8)
+    (SFUNC = gpuext_float8_regr_accum, STYPE = internal, SSPACE = 384, FINALFUNC = gpuext_float_regr_intercept, PARALLEL = SAFE);
+CREATE AGGREGATE gpuext_regr_r2(float8, float8)
+    (SFUNC = gpuext_float8_regr_accum, STYPE = internal, SSPACE = 384, FINALFUNC = gpuext_float_regr_r2, PARALLEL = SAFE);
+CREATE AGGREGATE gpuext_regr_slope(float8, float8)
+    (SFUNC = gpuext_float8_regr_accum, STYPE = internal, SSPACE = 384, FINALFUNC = gpuext_float_regr_slope, PARALLEL = SAFE);
+CREATE AGGREGATE gpuext_regr_sxx(float8, float8)
+    (SFUNC = gpuext_float8_regr_accum, STYPE = internal, SSPACE = 384, FINALFUNC = gpuext_float_regr_sxx, PARALLEL = SAFE);
+CREATE AGGREGATE gpuext_regr_sxy(float8, float8)
+    (SFUNC = gpuext_float8_regr_accum, STYPE = internal, SSPACE = 384, FINALFUNC = gpuext_float_regr_sxy, PARALLEL = SAFE);
+CREATE AGGREGATE gpuext_regr_syy(float8, float8)
+    (SFUNC = gpuext_float8_regr_accum, STYPE = internal, SSPACE = 384, FINALFUNC = gpuext_float_regr_syy, PARALLEL = SAFE);
+
 -- What a device compares in place of pg_trgm's arguments.  Their bytes may change with any release.
 CREATE FUNCTION gpuext_trigrams(text) RETURNS bytea AS 'MODULE_PATHNAME' LANGUAGE C STABLE STRICT PARALLEL SAFE;
 CREATE FUNCTION gpuext_word_trigrams(text) RETURNS bytea AS 'MODULE_PATHNAME' LANGUAGE C STABLE STRICT PARALLEL SAFE;

@@ -171,6 +171,18 @@ BEGIN
     FROM gpuext_stat();
 END $$;
 
+-- Compares the float aggregates whose names follow an @ with gpuext's exact ones, which PostgreSQL then runs.
+CREATE FUNCTION exactly(query text) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    expected text[] := in_order(answer(replace(query, '@', 'gpuext_'), 'off'));
+    got text[] := in_order(answer(replace(query, '@', ''), 'always'));
+BEGIN
+    IF got <> expected THEN
+        RETURN format('DIFFERS: %s for %s', left(got::text, 200), left(expected::text, 200));
+    END IF;
+    RETURN ran(replace(query, '@', '')) || ': ' || cardinality(got) || ' rows';
+END $$;
+
 -- Runs a statement once, and names its Gpu nodes.
 CREATE FUNCTION ran(statement text) RETURNS text LANGUAGE sql AS $$
     SELECT coalesce(string_agg(concat_ws(' ', n->>'Custom Plan Provider', CASE WHEN n ? 'Fallback' THEN 'FELL BACK' END), ', '), 'core')

@@ -111,6 +111,13 @@ inline_group_entry(Query *query)
 	return 0;
 }
 
+/* 18 gives a SetOp two children, and renamed its arrays. */
+#if PG_VERSION_NUM >= 180000
+#define set_op_collations(set_op) ((set_op)->cmpCollations)
+#else
+#define set_op_collations(set_op) ((set_op)->dupCollations)
+#endif
+
 /* 18 returns a file's path by value. */
 #if PG_VERSION_NUM >= 180000
 #define RelationFilePath(rel) pstrdup(relpathperm((rel)->rd_locator, MAIN_FORKNUM).str)

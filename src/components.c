@@ -2,8 +2,8 @@
  * components.c
  *		gpuext_clusters(): the connected components of a query's pairs.
  *
- * The query is planned like any other, so a device may find its pairs.  They are merged as they come, and
- *only the ids are held.
+ * If a device finds the pairs it clusters them too, and its rows are the result.  Any other pairs are merged
+ *here as they come, and only the ids are held.
  */
 #include "postgres.h"
 
@@ -13,14 +13,18 @@
 #include "executor/spi.h"
 #include "funcapi.h"
 #include "miscadmin.h"
+#include "tcop/utility.h"
 #include "utils/builtins.h"
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 #include "utils/sortsupport.h"
 #include "utils/typcache.h"
 
 #include "compat.h"
+#include "executor/node.h"
+#include "planner/analyze/demand.h"
 
 #define FIRST_CAPACITY 1024
 #define BATCH_ROWS 256
@@ -39,6 +43,10 @@ typedef struct Member
 typedef struct Forest
 {
 	DestReceiver receiver;
+	ReturnSetInfo *result;
+	QueryDesc *query;
+	bool is_bytewise; /* the ids sort as a device has them */
+	bool is_from_device;
 	MemoryContext memory;
 	MemoryContext pair_memory;
 	Oid result_type;
@@ -148,6 +156,7 @@ begin_pairs(DestReceiver *self, int operation, TupleDesc columns)
 							errhint("Give both the same COLLATE clause.")));
 	}
 	forest->order = (SortSupportData){.ssup_cxt = forest->memory, .ssup_collation = collation};
+	forest->is_bytewise = !OidIsValid(collation) || lc_collate_is_c(collation);
 }
 
 static Datum
@@ -200,6 +209,15 @@ merge_pair(TupleTableSlot *pair, DestReceiver *self)
 	uint32 roots[2];
 
 	slot_getallattrs(pair);
+	forest->is_from_device = forest->is_from_device || gives_clusters(forest->query->planstate);
+	if (forest->is_from_device && forest->is_bytewise)
+	{
+		Datum ids[2] = {widened(pair->tts_values[0], forest->column_types[0]),
+						widened(pair->tts_values[1], forest->column_types[1])};
+
+		tuplestore_putvalues(forest->result->setResult, forest->result->setDesc, ids, pair->tts_isnull);
+		return true;
+	}
 	if (pair->tts_isnull[0] || pair->tts_isnull[1])
 		return true;
 	before = MemoryContextSwitchTo(forest->pair_memory);
@@ -224,17 +242,28 @@ end_pairs(DestReceiver *self)
 static void
 read_pairs(Forest *forest, const char *query)
 {
-	SPIExecuteOptions options = {.read_only = true, .dest = &forest->receiver};
 	SPIPlanPtr plan;
+	CachedPlan *cached;
 	List *sources;
 
 	SPI_connect();
-	plan = SPI_prepare_cursor(query, 0, NULL, CURSOR_OPT_PARALLEL_OK);
+	plan = SPI_prepare_cursor(query, 0, NULL, CURSOR_OPT_PARALLEL_OK | CURSOR_OPT_CLUSTERED);
 	sources = SPI_plan_get_plan_sources(plan);
 	if (!SPI_is_cursor_plan(plan) || ((CachedPlanSource *) linitial(sources))->commandTag != CMDTAG_SELECT)
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 						errmsg("the query of pairs must be one SELECT that locks no rows")));
-	SPI_execute_plan_extended(plan, &options);
+	cached = SPI_plan_get_cached_plan(plan);
+	if (!CommandIsReadOnly(linitial(cached->stmt_list)))
+		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+						errmsg("the query of pairs must not change any table")));
+	forest->query = CreateQueryDesc(linitial(cached->stmt_list), query, GetActiveSnapshot(), InvalidSnapshot,
+									&forest->receiver, NULL, NULL, 0);
+	ExecutorStart(forest->query, 0);
+	run_executor_to_end(forest->query);
+	ExecutorFinish(forest->query);
+	ExecutorEnd(forest->query);
+	FreeQueryDesc(forest->query);
+	ReleaseCachedPlan(cached, NULL);
 	SPI_finish();
 }
 
@@ -291,6 +320,7 @@ gpuext_clusters(PG_FUNCTION_ARGS)
 {
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
 	Forest forest = {.receiver = {merge_pair, begin_pairs, end_pairs, end_pairs, DestTuplestore},
+					 .result = result,
 					 .capacity = FIRST_CAPACITY};
 
 	InitMaterializedSRF(fcinfo, 0);
@@ -308,6 +338,8 @@ gpuext_clusters(PG_FUNCTION_ARGS)
 	forest.members = members_create(forest.memory, FIRST_CAPACITY, &forest);
 	forest.parents = MemoryContextAlloc(forest.memory, FIRST_CAPACITY * sizeof(uint32));
 	read_pairs(&forest, text_to_cstring(PG_GETARG_TEXT_PP(0)));
+	elog(DEBUG1, "gpuext_clusters: the pairs were merged by %s",
+		 forest.is_from_device ? "a device" : "the backend");
 	order_members(&forest);
 	store_members(&forest, result);
 	MemoryContextDelete(forest.memory);

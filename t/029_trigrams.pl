@@ -28,13 +28,20 @@ for my $case (
 	[ 'UTF8', "LOCALE 'C.UTF-8' LOCALE_PROVIDER icu ICU_LOCALE 'en'" ],
 	[ 'UTF8', "LOCALE 'C.UTF-8' LOCALE_PROVIDER builtin BUILTIN_LOCALE 'PG_UNICODE_FAST'" ],
 	[ 'LATIN1', "LOCALE 'C'" ],
-	[ 'LATIN1', "LOCALE 'de_DE.ISO-8859-1'" ])
+	[ 'LATIN1', "LOCALE 'de_DE.ISO-8859-1'" ]
+  )
 {
 	my ($encoding, $locale) = @$case;
 	my $alphabets = join ', ', map { "'$_'" } $encoding eq 'UTF8' ? @scripts : @latin1;
 
 	$node->safe_psql('postgres', 'DROP DATABASE IF EXISTS texts');
-	if ($node->psql('postgres', "CREATE DATABASE texts TEMPLATE template0 ENCODING '$encoding' $locale", stderr => \my $why))
+	if (
+		$node->psql(
+			'postgres',
+			"CREATE DATABASE texts TEMPLATE template0 ENCODING '$encoding' $locale",
+			stderr => \my $why
+		)
+	  )
 	{
 		note "this server has no $locale";
 		next;
@@ -55,8 +62,10 @@ for my $case (
 		$node, q{
 		SELECT a.id, b.id, similarity(a.body, b.body), word_similarity(a.body, b.body), a.body <<<-> b.body
 		FROM texts a JOIN texts b USING (kind) WHERE word_similarity(a.body, b.body) >= 0 AND a.body <<<-> b.body <= 1 AND a.body <-> b.body <= 1
-		ORDER BY 3, 4, 5, 1, 2}, "scores in $encoding, $locale", 'texts');
-	is_same($node, 'SELECT a.id, b.id FROM texts a JOIN texts b ON a.body % b.body ORDER BY 1, 2', 'and a join', 'texts');
+		ORDER BY 3, 4, 5, 1, 2}, "scores in $encoding, $locale", 'texts'
+	);
+	is_same($node, 'SELECT a.id, b.id FROM texts a JOIN texts b ON a.body % b.body ORDER BY 1, 2',
+		'and a join', 'texts');
 }
 
 done_testing();

@@ -17,13 +17,6 @@ constexpr uint32_t kLongestQuestion = 1U << 13;
     throw Failure(ENGINE_DECLINED, "a key or an argument has a value that a device cannot take");
 }
 
-Numbers undecided_in(Stream &stream, const Buffer<Value> &values) {
-    const Value *value = values.data();
-    const Flags states =
-        tabulate<uint8_t>(stream, values.size(), 1, [=] GPUEXT_SHARED(uint32_t i) { return value[i].state; });
-    return select_few(stream, states, ENGINE_UNDECIDED);
-}
-
 void note_values(Stream &stream, const EngineBindings &answer, uint8_t type, const uint32_t *which,
                  DecidedValues &decided) {
     const uint8_t *text = decided.supplied.emplace_back(stream, answer.text, answer.text_size).data();
@@ -62,6 +55,13 @@ void ask_for_values(Context &context, int index, const Rows &rows, int node, con
 
 } // namespace
 
+Numbers undecided_in(Stream &stream, const Buffer<Value> &values) {
+    const Value *value = values.data();
+    const Flags states =
+        tabulate<uint8_t>(stream, values.size(), 1, [=] GPUEXT_SHARED(uint32_t i) { return value[i].state; });
+    return select_few(stream, states, ENGINE_UNDECIDED);
+}
+
 DecidedValues decide_node(Context &context, int index, const Rows &rows, int node) {
     Stream &stream = context.stream;
     const EngineProgram &program = context.op(index).program;
@@ -81,6 +81,20 @@ DecidedValues decide_node(Context &context, int index, const Rows &rows, int nod
     if (open.size() > 0)
         ask_for_values(context, index, rows, node, open, decided);
     return decided;
+}
+
+Value decide_scalar(Context &context, int index, int node) {
+    Rows one;
+    one.count = 1;
+    const Value value = read_back(context.stream, evaluate_node(context, index, one, node).data());
+    if (value.is_undecided())
+        decline();
+    return value;
+}
+
+MadeColumn make_column(Stream &stream, const Buffer<Value> &values, uint8_t type, const DecidedValues &origin) {
+    return origin.has_odd && type == ENGINE_NUMERIC ? make_wide_column(stream, values)
+                                                    : make_column(stream, values, type);
 }
 
 } // namespace GPUEXT_DEVICE

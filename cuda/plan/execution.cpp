@@ -39,6 +39,10 @@ std::unique_ptr<Operator> make_plain(Context &context, int index, bool whole) {
         return make_project(context, index);
     case ENGINE_OPERATOR_UNNEST:
         return make_unnest(context, index);
+    case ENGINE_OPERATOR_WINDOW:
+        return make_window(context, index);
+    case ENGINE_OPERATOR_COMPONENTS:
+        return make_components(context, index);
     case ENGINE_OPERATOR_LIMIT:
         return make_limit(context, index, whole);
     case ENGINE_OPERATOR_RESULT:

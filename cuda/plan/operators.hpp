@@ -16,6 +16,8 @@ std::unique_ptr<Operator> make_sort(Context &context, int index);
 std::unique_ptr<Operator> make_group(Context &context, int index);
 std::unique_ptr<Operator> make_project(Context &context, int index);
 std::unique_ptr<Operator> make_unnest(Context &context, int index);
+std::unique_ptr<Operator> make_window(Context &context, int index);
+std::unique_ptr<Operator> make_components(Context &context, int index);
 
 // For each position, kRejected if a write has replaced its cached row, and otherwise "outcome".
 Flags outcomes_of_live(Stream &stream, const Input &input, const Numbers &positions, uint8_t outcome);

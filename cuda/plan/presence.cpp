@@ -40,6 +40,10 @@ Presence presence_in(const EnginePlan &plan, int index) {
         return with_input(presence_in(plan, op.source), op.project.input);
     case ENGINE_OPERATOR_UNNEST:
         return with_input(presence_in(plan, op.source), op.unnest.input);
+    case ENGINE_OPERATOR_WINDOW:
+        return with_input(presence_in(plan, op.source), op.window.input);
+    case ENGINE_OPERATOR_COMPONENTS:
+        return with_input({}, op.components.input);
     case ENGINE_OPERATOR_FILTER:
     case ENGINE_OPERATOR_SEARCH:
     case ENGINE_OPERATOR_SORT:

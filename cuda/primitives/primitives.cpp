@@ -78,8 +78,8 @@ Words without_repeats(Stream &stream, const Words &words, int first_bit) {
     return gather(stream, words, select(stream, repeats, 0));
 }
 
-void running_sum(Stream &stream, Words &words) {
-    thrust::inclusive_scan(serial_policy(stream), words.data(), words.end(), words.data());
+void running_sum(Stream &stream, uint64_t *words, size_t count) {
+    thrust::inclusive_scan(serial_policy(stream), words, words + count, words);
 }
 
 void running_max(Stream &stream, Numbers &numbers) {

@@ -28,7 +28,8 @@ void raise_flags(Stream &stream, const Numbers &numbers, uint8_t *flags);
 Words without_repeats(Stream &stream, const Words &words, int first_bit);
 
 // Replaces each element by the sum, or the maximum, of it and those before.
-void running_sum(Stream &stream, Words &words);
+void running_sum(Stream &stream, uint64_t *words, size_t count);
+inline void running_sum(Stream &stream, Words &words) { running_sum(stream, words.data(), words.size()); }
 void running_max(Stream &stream, Numbers &numbers);
 
 // It starts anew wherever the key changes.

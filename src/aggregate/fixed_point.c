@@ -63,12 +63,20 @@ make_fixed_point(FixedPoint *result, Places places, const int64 *digits)
 	normalize(result);
 }
 
-/* Adds sign * |a * b| to the result, whose places cover the product. */
+static bool
+is_negative(const FixedPoint *number)
+{
+	return number->places.count > 0 && number->digits[number->places.count - 1] < 0;
+}
+
+/* Adds sign * a * b to the result, whose places cover the product. */
 static void
 add_product(FixedPoint *result, int sign, const FixedPoint *a, const FixedPoint *b)
 {
 	int offset = a->places.first + b->places.first - result->places.first;
 
+	if (is_negative(a) != is_negative(b))
+		sign = -sign;
 	for (int i = 0; i < a->places.count; i++)
 		for (int j = 0; j < b->places.count; j++)
 		{
@@ -79,20 +87,21 @@ add_product(FixedPoint *result, int sign, const FixedPoint *a, const FixedPoint 
 		}
 }
 
-/* Computes count * squares - sum * sum, which is count times the sum of squared deviations. */
+/* Computes count * products - x * y, which is count times the sum of the products of the deviations. */
 void
-variance_numerator(FixedPoint *result, int64 count, const FixedPoint *sum, const FixedPoint *squares)
+covariance_numerator(FixedPoint *result, int64 count, const FixedPoint *x, const FixedPoint *y,
+					 const FixedPoint *products)
 {
 	FixedPoint factor;
-	int first = Min(squares->places.first, 2 * sum->places.first);
-	int end =
-		Max(squares->places.first + squares->places.count + 2, 2 * (sum->places.first + sum->places.count));
+	int first = Min(products->places.first, x->places.first + y->places.first);
+	int end = Max(products->places.first + products->places.count + 2,
+				  x->places.first + x->places.count + y->places.first + y->places.count);
 
 	make_fixed_point(&factor, (Places){0, 1}, &count);
 	result->places = (Places){(int16) first, (int16) (end - first)};
 	memset(result->digits, 0, result->places.count * sizeof(int64));
-	add_product(result, 1, &factor, squares);
-	add_product(result, -1, sum, sum);
+	add_product(result, 1, &factor, products);
+	add_product(result, -1, x, y);
 	normalize(result);
 }
 
@@ -140,5 +149,5 @@ round_quotient(const FixedPoint *dividend, int64 divisor, int scale)
 
 	result = round_bits(bits / divisor, has_fraction,
 						(dividend->places.first + next + 1) * DIGIT_BITS - spare + scale);
-	return digits[dividend->places.count - 1] < 0 ? -result : result;
+	return is_negative(dividend) ? -result : result;
 }

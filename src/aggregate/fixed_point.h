@@ -33,8 +33,8 @@ typedef struct FixedPoint
 
 extern void carry_digits(int64 *digits, int count);
 extern void make_fixed_point(FixedPoint *result, Places places, const int64 *digits);
-extern void variance_numerator(FixedPoint *result, int64 count, const FixedPoint *sum,
-							   const FixedPoint *squares);
+extern void covariance_numerator(FixedPoint *result, int64 count, const FixedPoint *x, const FixedPoint *y,
+								 const FixedPoint *products);
 extern float8 round_quotient(const FixedPoint *dividend, int64 divisor, int scale);
 
 #endif /* GPUEXT_FIXED_POINT_H */

@@ -66,19 +66,23 @@ gpuext_float_sum(PG_FUNCTION_ARGS)
 	PG_RETURN_FLOAT8(isinf(result) ? copysign(DBL_MAX, result) : result);
 }
 
-Datum
-gpuext_float_avg(PG_FUNCTION_ARGS)
+float8
+float_average(const FloatState *state)
 {
-	const FloatState *state = (FloatState *) PG_GETARG_POINTER(0);
 	FixedPoint sum;
 	float8 rounded;
 
 	if (state->special != 0)
-		PG_RETURN_FLOAT8(special_result(state));
+		return special_result(state);
 	get_sum(state, &sum);
 	rounded = round_quotient(&sum, 1, 0);
-	PG_RETURN_FLOAT8(isinf(rounded) ? round_quotient(&sum, state->count, 0)
-									: rounded / (float8) state->count);
+	return isinf(rounded) ? round_quotient(&sum, state->count, 0) : rounded / (float8) state->count;
+}
+
+Datum
+gpuext_float_avg(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_FLOAT8(float_average((FloatState *) PG_GETARG_POINTER(0)));
 }
 
 /* Whether the deviations are so small beside the values that PostgreSQL's roundings could lose them. */
@@ -89,6 +93,26 @@ may_cancel(const FixedPoint *numerator, const FixedPoint *squares, int64 count)
 
 	return round_quotient(numerator, count, -OVERFLOW_SCALE) <
 		   round_quotient(squares, 1, -OVERFLOW_SCALE) * noise * noise;
+}
+
+/* The sum of the squared deviations. */
+float8
+float_deviations(const FloatState *state)
+{
+	FixedPoint sum;
+	FixedPoint squares;
+	FixedPoint numerator;
+	float8 result;
+
+	if (state->special != 0)
+		return get_float8_nan();
+	get_sum(state, &sum);
+	get_squares(state, &squares);
+	covariance_numerator(&numerator, state->count, &sum, &sum, &squares);
+	result = round_quotient(&numerator, state->count, 0);
+	if (isinf(result) && !may_cancel(&numerator, &squares, state->count))
+		float_overflow_error();
+	return result;
 }
 
 static Datum
@@ -107,7 +131,7 @@ variance(FunctionCallInfo fcinfo, bool of_sample, bool root)
 		PG_RETURN_FLOAT8(get_float8_nan());
 	get_sum(state, &sum);
 	get_squares(state, &squares);
-	variance_numerator(&numerator, state->count, &sum, &squares);
+	covariance_numerator(&numerator, state->count, &sum, &sum, &squares);
 	result = round_quotient(&numerator, state->count, 0) / degrees;
 	if (!isinf(result))
 		PG_RETURN_FLOAT8(root ? sqrt(result) : result);

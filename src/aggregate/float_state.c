@@ -27,6 +27,7 @@
 PG_FUNCTION_INFO_V1(gpuext_float8_add);
 PG_FUNCTION_INFO_V1(gpuext_float8_accum);
 PG_FUNCTION_INFO_V1(gpuext_float4_accum);
+PG_FUNCTION_INFO_V1(gpuext_float8_regr_accum);
 
 static inline bool
 covers(Places places, Places wanted)
@@ -52,21 +53,28 @@ copy_digits(int64 *target, Places to, const int64 *source, Places from)
 		memcpy(target + (from.first - to.first), source, from.count * sizeof(int64));
 }
 
+static void *
+allocate_state(FunctionCallInfo fcinfo, Size size)
+{
+	MemoryContext context;
+
+	if (!AggCheckCallContext(fcinfo, &context))
+		elog(ERROR, "aggregate function called in non-aggregate context");
+	return MemoryContextAllocZero(context, size);
+}
+
 /* Replaces a state, which may be NULL, by one that has the given places too. */
 static pg_noinline FloatState *
 widen_state(FunctionCallInfo fcinfo, FloatState *old, Places sum, Places squares)
 {
-	MemoryContext context;
 	FloatState *state;
 
-	if (!AggCheckCallContext(fcinfo, &context))
-		elog(ERROR, "aggregate function called in non-aggregate context");
 	if (old)
 	{
 		sum = unite(old->sum, sum);
 		squares = unite(old->squares, squares);
 	}
-	state = MemoryContextAllocZero(context, sizeof(FloatState) + (sum.count + squares.count) * sizeof(int64));
+	state = allocate_state(fcinfo, sizeof(FloatState) + (sum.count + squares.count) * sizeof(int64));
 	state->has_only_negative_zeros = true;
 	if (old)
 	{
@@ -111,18 +119,25 @@ add_bits(int64 *digits, int count, int64 sign, uint128 bits, int shift)
 	}
 }
 
-static pg_attribute_always_inline Datum
-accumulate(FunctionCallInfo fcinfo, float8 value, bool with_square)
+/* Returns the mantissa of a float's size, which is that times 2^exponent. */
+static inline uint64
+split_float(float8 value, int *exponent)
 {
-	FloatState *state = PG_ARGISNULL(0) ? NULL : (FloatState *) PG_GETARG_POINTER(0);
-	uint64 mantissa;
-	int exponent;
+	uint64 bits;
+	int biased;
 
-	memcpy(&mantissa, &value, sizeof(mantissa));
-	exponent = (int) (mantissa << 1 >> DBL_MANT_DIG);
-	mantissa = (mantissa & ((UINT64CONST(1) << FRACTION_BITS) - 1)) | (uint64) (exponent > 0)
-																		  << FRACTION_BITS;
-	exponent = Max(exponent, 1) - EXPONENT_BIAS - FRACTION_BITS;
+	memcpy(&bits, &value, sizeof(bits));
+	biased = (int) (bits << 1 >> DBL_MANT_DIG);
+	*exponent = Max(biased, 1) - EXPONENT_BIAS - FRACTION_BITS;
+	return (bits & ((UINT64CONST(1) << FRACTION_BITS) - 1)) | (uint64) (biased > 0) << FRACTION_BITS;
+}
+
+/* The state may be NULL. */
+static pg_attribute_always_inline FloatState *
+add_float(FunctionCallInfo fcinfo, FloatState *state, float8 value, bool with_square)
+{
+	int exponent;
+	uint64 mantissa = split_float(value, &exponent);
 
 	if (mantissa != 0 && isfinite(value))
 	{
@@ -146,9 +161,30 @@ accumulate(FunctionCallInfo fcinfo, float8 value, bool with_square)
 		state->special += (float4) value;
 		state->has_only_negative_zeros &= value == 0 && signbit(value);
 	}
-	if (unlikely(++state->count % CARRY_ROWS == 0))
-		state = carry_state(fcinfo, state);
-	PG_RETURN_POINTER(state);
+	return unlikely(++state->count % CARRY_ROWS == 0) ? carry_state(fcinfo, state) : state;
+}
+
+static FloatState *
+add_product(FunctionCallInfo fcinfo, FloatState *state, float8 x, float8 y)
+{
+	int exponents[2];
+	uint128 product = (uint128) split_float(x, &exponents[0]) * split_float(y, &exponents[1]);
+	int exponent = exponents[0] + exponents[1];
+	Places places = {(int16) (exponent >> 5), product != 0 && isfinite(x) && isfinite(y) ? SQUARE_DIGITS : 0};
+
+	if (!state || !covers(state->squares, places))
+		state = widen_state(fcinfo, state, (Places){0, 0}, places);
+	if (places.count > 0)
+		add_bits(state->digits + (places.first - state->squares.first), SQUARE_DIGITS,
+				 (x < 0) != (y < 0) ? -1 : 1, product, exponent & (DIGIT_BITS - 1));
+	return ++state->count % CARRY_ROWS == 0 ? carry_state(fcinfo, state) : state;
+}
+
+static pg_attribute_always_inline Datum
+accumulate(FunctionCallInfo fcinfo, float8 value, bool with_square)
+{
+	PG_RETURN_POINTER(
+		add_float(fcinfo, PG_ARGISNULL(0) ? NULL : (FloatState *) PG_GETARG_POINTER(0), value, with_square));
 }
 
 /* A null changes nothing, so the state is null until there is a value. */
@@ -175,4 +211,18 @@ Datum
 gpuext_float4_accum(PG_FUNCTION_ARGS)
 {
 	return PG_ARGISNULL(1) ? keep_state(fcinfo) : accumulate(fcinfo, PG_GETARG_FLOAT4(1), true);
+}
+
+Datum
+gpuext_float8_regr_accum(PG_FUNCTION_ARGS)
+{
+	PairState *state;
+
+	if (PG_ARGISNULL(1) || PG_ARGISNULL(2))
+		return keep_state(fcinfo);
+	state = PG_ARGISNULL(0) ? allocate_state(fcinfo, sizeof(PairState)) : PG_GETARG_POINTER(0);
+	state->y = add_float(fcinfo, state->y, PG_GETARG_FLOAT8(1), true);
+	state->x = add_float(fcinfo, state->x, PG_GETARG_FLOAT8(2), true);
+	state->products = add_product(fcinfo, state->products, PG_GETARG_FLOAT8(1), PG_GETARG_FLOAT8(2));
+	PG_RETURN_POINTER(state);
 }

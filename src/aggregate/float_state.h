@@ -30,4 +30,15 @@ get_squares(const FloatState *state, FixedPoint *result)
 	make_fixed_point(result, state->squares, state->digits + state->sum.count);
 }
 
+/* The state of two arguments.  Their products stand in the place of the third state's squares. */
+typedef struct PairState
+{
+	FloatState *y;
+	FloatState *x;
+	FloatState *products;
+} PairState;
+
+extern float8 float_average(const FloatState *state);
+extern float8 float_deviations(const FloatState *state);
+
 #endif /* GPUEXT_FLOAT_STATE_H */

@@ -54,6 +54,9 @@ static const Pattern patterns[] = {
 	 .most_rows = 100000},
 	{"SELECT count(*) FROM %1$s WHERE word LIKE '%%ab%%c' OR word LIKE '%%b_d%%'"},
 	{"SELECT id FROM %1$s ORDER BY ref"},
+	{"SELECT max(low + high) FROM (SELECT sum(ref) OVER w AS low, sum(id) OVER w AS high FROM %1$s WINDOW w "
+	 "AS (PARTITION BY kind ORDER BY ref)) sums",
+	 AS_USUAL, DEVICES_ONLY},
 	{"SELECT id FROM %1$s ORDER BY word, id"},
 	{"SELECT id FROM %1$s ORDER BY word COLLATE \"default\" LIMIT 1000", .most_rows = 100000},
 	{SEARCH},

@@ -55,6 +55,7 @@
 								.measure = 60 * NANO,                                                        \
 								.search = 2.5 * NANO,                                                        \
 								.bisect = 8 * NANO,                                                          \
+								.frame = 40 * NANO,                                                          \
 								.pair = 12 * NANO,                                                           \
 								.match = 1 * NANO},                                                          \
 		.devices[DEVICE_CUDA] = {.byte = 0.4 * NANO,                                                         \
@@ -80,6 +81,7 @@
 								 .measure = 0.2 * NANO,                                                      \
 								 .search = 0.005 * NANO,                                                     \
 								 .bisect = 0.02 * NANO,                                                      \
+								 .frame = 0.15 * NANO,                                                       \
 								 .pair = 0.06 * NANO,                                                        \
 								 .match = 0.003 * NANO},                                                     \
 		.wake = 0.15, .watts = {                                                                             \
@@ -107,7 +109,7 @@
 		NAMED(prefix, devices[device], scatter), NAMED(prefix, devices[device], rounds),                     \
 		NAMED(prefix, devices[device], measure), NAMED(prefix, devices[device], search),                     \
 		NAMED(prefix, devices[device], bisect), NAMED(prefix, devices[device], pair),                        \
-		NAMED(prefix, devices[device], match)
+		NAMED(prefix, devices[device], match), NAMED(prefix, devices[device], frame)
 
 /* Files have these, so a name keeps its meaning. */
 static const char *const names[RATE_COUNT] = {

@@ -67,6 +67,7 @@ typedef struct DeviceRates
 	double measure;	 /* a distance in a program */
 	double search;	 /* a pair that a fuzzy join passes over */
 	double bisect;	 /* a step of the search for a range */
+	double frame;	 /* a window function, for a row */
 	double pair;	 /* that a range join or a cross join makes */
 	double match;	 /* a byte that LIKE looks at */
 } DeviceRates;

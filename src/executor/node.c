@@ -16,6 +16,7 @@
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "utils/array.h"
 #include "utils/lsyscache.h"
 
 #include "executor/common_exprs.h"
@@ -91,7 +92,9 @@ prepare_operators(GpuNodeState *state)
 						   run->inputs, node);
 
 		/* Only for the check of EXECUTE. */
-		ExecInitExprList(list_concat_copy(spec->operators[i].keys, spec->operators[i].arguments), node);
+		ExecInitExprList(list_concat(list_concat_copy(spec->operators[i].keys, spec->operators[i].arguments),
+									 spec->operators[i].operands),
+						 node);
 	}
 	for (int i = 0; i < spec->ninputs; i++)
 	{
@@ -146,12 +149,12 @@ prepare_result(GpuNodeState *state)
 }
 
 static bool
-aggregate_privilege_walker(Node *node, void *context)
+aggregate_privilege_walker(Node *node, ObjectType *kind)
 {
 	if (node != NULL && IsA(node, Aggref) &&
 		pg_proc_aclcheck(((Aggref *) node)->aggfnoid, GetUserId(), ACL_EXECUTE) != ACLCHECK_OK)
-		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_AGGREGATE, get_func_name(((Aggref *) node)->aggfnoid));
-	return expression_tree_walker(node, aggregate_privilege_walker, context);
+		aclcheck_error(ACLCHECK_NO_PRIV, *kind, get_func_name(((Aggref *) node)->aggfnoid));
+	return expression_tree_walker(node, aggregate_privilege_walker, kind);
 }
 
 /* PostgreSQL's own expressions are initialised for all that a device does, which checks EXECUTE. */
@@ -164,8 +167,10 @@ begin_gpu_node(CustomScanState *node, EState *estate, int eflags)
 	ListCell *cell;
 
 	state->gpu_node = gpu_node_load(plan);
-	if (state->gpu_node->kind == GPU_NODE_AGGREGATE)
-		aggregate_privilege_walker((Node *) list_make2(plan->custom_scan_tlist, plan->custom_exprs), NULL);
+	if (state->gpu_node->kind == GPU_NODE_AGGREGATE || state->gpu_node->kind == GPU_NODE_WINDOW)
+		aggregate_privilege_walker(
+			(Node *) list_make2(plan->custom_scan_tlist, plan->custom_exprs),
+			&(ObjectType){state->gpu_node->kind == GPU_NODE_WINDOW ? OBJECT_FUNCTION : OBJECT_AGGREGATE});
 
 	/* The scan has no current row.  So WHERE CURRENT OF, on a protocol's portal, must refuse it. */
 	state->relations = node->ss.ss_currentRelation ? list_make1(node->ss.ss_currentRelation) : NIL;
@@ -259,8 +264,9 @@ start_device(GpuNodeState *state)
 	Regret *regret = &state->run->regret;
 	const char *objection = is_rechecking(state) ? "a row that was changed meanwhile is being rechecked"
 							: !IsMVCCSnapshot(estate->es_snapshot) ? "the snapshot is not an ordinary one"
-							: !regret->spec						   ? regret_begin(regret, state->spec, estate)
-																   : NULL;
+							: state->spec->builds_array && !Array_nulls ? "array_nulls is off"
+							: !regret->spec ? regret_begin(regret, state->spec, estate)
+											: NULL;
 
 	if (objection)
 	{
@@ -404,6 +410,16 @@ rescan_gpu_node(CustomScanState *node)
 		rescan_fallback(state->run, state->stock, changed);
 }
 
+/* True if the node is giving what gpuext_clusters() returns, but for the order of collated text. */
+bool
+gives_clusters(const PlanState *node)
+{
+	const GpuNodeState *state = (const GpuNodeState *) node;
+
+	return is_device_plan_top(node->plan) && state->phase == PHASE_DEVICE &&
+		   state->spec->operators[state->spec->noperators - 1].kind == ENGINE_OPERATOR_COMPONENTS;
+}
+
 static void
 mark_position(CustomScanState *node)
 {
@@ -449,6 +465,7 @@ end_gpu_node(CustomScanState *node)
 	ROW(GPU_NODE_FUZZY_JOIN, "GpuFuzzyJoin") \
 	ROW(GPU_NODE_SORT,		 "GpuSort") \
 	ROW(GPU_NODE_AGGREGATE,	 "GpuAgg") \
+	ROW(GPU_NODE_WINDOW,	 "GpuWindow") \
 	ROW(GPU_NODE_LIMIT,		 "GpuLimit") \
 	ROW(GPU_NODE_APPEND,	 "GpuAppend") \
 	ROW(GPU_NODE_SUBQUERY,	 "GpuSubquery") \

@@ -74,6 +74,9 @@ begin_row(const GpuNodeState *top, uint64 row)
 	return &top->quick;
 }
 
+/* node.c */
+extern bool gives_clusters(const PlanState *node);
+
 /* fallback.c */
 extern PlanState *start_fallback(const Run *run, int eflags);
 extern void rescan_fallback(const Run *run, PlanState *stock, Bitmapset *changed);

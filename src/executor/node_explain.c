@@ -176,7 +176,11 @@ explain_work(const GpuNodeState *state, List *ancestors, ExplainState *es)
 			explain_keys("Sort Key", op, keys, context, es);
 			break;
 		case GPU_NODE_AGGREGATE:
-			explain_keys("Group Key", op, keys, context, es);
+		case GPU_NODE_WINDOW:
+			explain_keys(gpu_node->kind == GPU_NODE_WINDOW ? "Partition Key" : "Group Key", op, keys, context,
+						 es);
+			if (gpu_node->sets > 0)
+				ExplainPropertyInteger("Grouping Set Count", NULL, gpu_node->sets, es);
 			explain_quals("Filter", list_nth(shown, SHOWN_QUALS), context, es);
 			break;
 		case GPU_NODE_SUBQUERY:
@@ -245,7 +249,8 @@ explain_operators(const GpuNodeState *state, const PlanCounters *counters, Expla
 	const GpuNode *gpu_node = state->gpu_node;
 	const EngineCounters *main =
 		gpu_node->main_op == NO_OPERATOR ? NULL : &counters->operators[gpu_node->main_op];
-	bool sorts = gpu_node->kind == GPU_NODE_SORT || gpu_node->kind == GPU_NODE_AGGREGATE;
+	bool sorts = gpu_node->kind == GPU_NODE_SORT || gpu_node->kind == GPU_NODE_AGGREGATE ||
+				 gpu_node->kind == GPU_NODE_WINDOW;
 	uint64 rechecked = 0;
 	uint64 spilled = 0;
 

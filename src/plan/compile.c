@@ -15,6 +15,7 @@
 #include "expr/columns.h"
 #include "expr/emit.h"
 #include "plan/compile.h"
+#include "plan/compile_calls.h"
 #include "plan/host_values.h"
 #include "plan/projection.h"
 
@@ -63,7 +64,8 @@ compile_order(const OperatorSpec *spec, List *keys, Program *program, EngineOrde
 	foreach(cell, keys)
 	{
 		int i = foreach_current_index(cell);
-		bool is_ordered = spec->kind != ENGINE_OPERATOR_GROUP || i < spec->norders;
+		bool is_ordered =
+			spec->kind == ENGINE_OPERATOR_GROUP ? i < spec->norders : spec->kind != ENGINE_OPERATOR_WINDOW;
 		int node = (is_ordered ? program_add_sort_key : program_add_key)(program, lfirst(cell));
 
 		if (node == NO_NODE)
@@ -74,25 +76,31 @@ compile_order(const OperatorSpec *spec, List *keys, Program *program, EngineOrde
 	return true;
 }
 
-static bool
-compile_group(const OperatorSpec *spec, Program *program, EngineOperator *op)
+/* Lowering leaves out a cast that only widens. */
+static int
+compile_as(Program *program, Expr *value, EngineType type)
 {
-	ListCell *cell;
+	int node = compile_value(program, value);
 
-	op->group = spec->group;
-	op->group.input = spec->made;
-	op->group.aggregates = palloc(spec->group.naggregates * sizeof(EngineAggregate));
-	if (!compile_order(spec, spec->keys, program, &op->order))
-		return false;
-	foreach(cell, spec->arguments)
+	if (node == NO_NODE || program->code.nodes[node].type == type)
+		return node;
+	return engine_is_string(type) ? NO_NODE
+								  : emit1(&(Lowering){.program = program}, ENGINE_OP_CAST, type, node);
+}
+
+static bool
+compile_components(const Compiled *compiled, const OperatorSpec *spec, Program *program, EngineOperator *op)
+{
+	op->components.input = spec->made;
+	op->order = (EngineOrder){palloc0(2 * sizeof(EngineKey)), 2};
+	for (int i = 0; i < 2; i++)
 	{
-		int i = foreach_current_index(cell);
-		int node = lfirst(cell) ? program_add_key(program, lfirst(cell)) : ENGINE_NONE;
+		int node =
+			compile_as(program, list_nth(spec->keys, i), compiled->inputs[spec->made]->column_types[i]);
 
 		if (node == NO_NODE)
 			return false;
-		op->group.aggregates[i] = spec->group.aggregates[i];
-		op->group.aggregates[i].node = node;
+		op->order.keys[i].node = node;
 	}
 	return true;
 }
@@ -100,20 +108,14 @@ compile_group(const OperatorSpec *spec, Program *program, EngineOperator *op)
 static bool
 compile_project(const Compiled *compiled, const OperatorSpec *spec, Program *program, EngineOperator *op)
 {
-	Lowering lowering = {.program = program};
 	int count = list_length(spec->arguments);
 
 	op->project = (EngineProject){palloc(count * sizeof(uint16)), count, spec->made};
 	for (int i = 0; i < count; i++)
 	{
-		EngineType type = compiled->inputs[spec->made]->column_types[i];
-		Expr *value = list_nth(spec->arguments, i);
-		int node = IsA(value, Const) ? lower_expr(&lowering, value, STAGE_CONDITIONAL)
-									 : program_add_key(program, value);
+		int node =
+			compile_as(program, list_nth(spec->arguments, i), compiled->inputs[spec->made]->column_types[i]);
 
-		/* Lowering leaves out a cast that only widens. */
-		if (node != NO_NODE && program->code.nodes[node].type != type)
-			node = engine_is_string(type) ? NO_NODE : emit1(&lowering, ENGINE_OP_CAST, type, node);
 		if (node == NO_NODE)
 			return false;
 		op->project.nodes[i] = node;
@@ -233,7 +235,11 @@ compile_kind(Compiled *compiled, const DevicePlanSpec *plan_spec, int index)
 			op->sort = spec->sort;
 			return compile_order(spec, spec->keys, program, &op->order);
 		case ENGINE_OPERATOR_GROUP:
-			return compile_group(spec, program, op);
+		case ENGINE_OPERATOR_WINDOW:
+			return compile_order(spec, spec->keys, program, &op->order) &&
+				   compile_calls(compiled, spec, index);
+		case ENGINE_OPERATOR_COMPONENTS:
+			return compile_components(compiled, spec, program, op);
 		case ENGINE_OPERATOR_PROJECT:
 			return compile_project(compiled, spec, program, op);
 		case ENGINE_OPERATOR_UNNEST:
@@ -460,6 +466,7 @@ compile_device_plan(const DevicePlanSpec *spec, Reason *reason)
 								  .noperators = spec->noperators + 1};
 	compiled->inputs = palloc0(spec->ninputs * sizeof(Program *));
 	compiled->operators = palloc0(spec->noperators * sizeof(Program *));
+	compiled->operand_nodes = palloc0(spec->noperators * sizeof(List *));
 	compiled->host_values = palloc0(spec->noperators * sizeof(List *));
 	compiled->questions = palloc0(spec->noperators * sizeof(Layout));
 	if (compile_plan(compiled, spec))

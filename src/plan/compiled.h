@@ -33,7 +33,8 @@ typedef struct Compiled
 	EnginePlan plan;
 	Program **inputs; /* only columns */
 	Program **operators;
-	List **host_values; /* of each operator */
+	List **operand_nodes; /* of each operator */
+	List **host_values;	  /* of each operator */
 	Layout *questions;
 	Layout result;
 	Bitmapset *fetched; /* by any of those */

@@ -42,10 +42,14 @@ add_values(Compiled *compiled, const OperatorSpec *spec, int index)
 	for (int i = 0; i < list_length(spec->arguments); i++)
 		add_value(compiled, index,
 				  is_group							   ? op->group.aggregates[i].node
+				  : op->kind == ENGINE_OPERATOR_WINDOW ? op->window.functions[i].node
 				  : op->kind == ENGINE_OPERATOR_UNNEST ? op->unnest.node
 													   : op->project.nodes[i],
 				  list_nth(spec->arguments, i),
 				  is_group && engine_aggregate_is(op->group.aggregates[i].kind, ENGINE_COUNTING));
+	for (int i = 0; i < list_length(spec->operands); i++)
+		add_value(compiled, index, list_nth_int(compiled->operand_nodes[index], i),
+				  list_nth(spec->operands, i), false);
 }
 
 /* False if some Var could not be got. */
@@ -93,7 +97,7 @@ compile_host_values(Compiled *compiled, const DevicePlanSpec *spec, int index)
 	EngineRecord record = {0};
 	Layout layout = {0};
 
-	if (!engine_operator_is(op->kind, ENGINE_BREAKER))
+	if (!engine_operator_is(op->kind, ENGINE_BREAKER) || spec->operators[index].asks_no_values)
 		return;
 	add_values(compiled, &spec->operators[index], index);
 	op->host_values = lay_out_values(compiled, spec, index, &layout, &record);

@@ -50,7 +50,9 @@ copy_operator(OperatorSpec *op)
 	COPY_NODE(op->key_quals);
 	COPY_NODE(op->nearest);
 	COPY_ARRAY(op->group.aggregates, op->group.naggregates);
+	COPY_ARRAY(op->group.keys, op->group.nkeys);
 	COPY_NODE(op->arguments);
+	COPY_NODE(op->operands);
 }
 
 static void
@@ -116,6 +118,7 @@ write_spec(StringInfo text, const ExtensibleNode *node)
 		WRITE_NODE(op, keys);
 		WRITE_NODE(op, right_keys);
 		WRITE_NODE(op, arguments);
+		WRITE_NODE(op, operands);
 		appendStringInfoChar(text, '}');
 	}
 	WRITE_NODE(spec, targets);

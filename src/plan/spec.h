@@ -82,10 +82,17 @@ typedef struct OperatorSpec
 	EngineLimit limit;
 	bool keeps_empty; /* of an unnesting, whose one argument is the array's text */
 
-	/* A grouping or a projection makes an input, with an argument for each column.  NULL counts rows. */
+	/* A grouping, a window or a projection makes an input, with an argument for each column.  NULL counts
+	 * rows. */
 	int made;
 	List *arguments;
-	EngineGroup group; /* without its input and nodes */
+
+	/* A window's functions are here too.  The other nodes than the arguments' are places among the operands.
+	 */
+	EngineGroup group;
+	EngineFrame frame;
+	List *operands;
+	bool asks_no_values; /* it declines instead */
 } OperatorSpec;
 
 static inline EngineKey
@@ -104,6 +111,7 @@ typedef struct DevicePlanSpec
 	Precomputing precomputing;
 	bool hides_rows;   /* counts that depend on hidden rows must not be shown */
 	bool is_volatile;  /* the statement is */
+	bool builds_array; /* as text, in which NULL must mean a null */
 	Bitmapset *spared; /* the ids of the subplans that the device runs instead of PostgreSQL */
 
 	int ninputs;
@@ -136,6 +144,7 @@ typedef enum GpuNodeKind
 	GPU_NODE_SUBQUERY,
 	GPU_NODE_CTE,
 	GPU_NODE_UNNEST,
+	GPU_NODE_WINDOW,
 	GPU_NODE_KIND_COUNT
 } GpuNodeKind;
 
@@ -152,6 +161,7 @@ typedef struct GpuNode
 	int inner;
 	List *others; /* likewise for each of custom_plans: further branches, and initplans */
 	JoinType join_type;
+	int sets;		/* of an aggregate with grouping sets */
 	char *initplan; /* the name of the subplan whose value the node gives, or NULL */
 } GpuNode;
 

@@ -222,7 +222,7 @@ choose_plan(Problem *problem, int options)
 
 /* False if the query is for PostgreSQL alone. */
 static bool
-screen(Problem *problem)
+screen(Problem *problem, int options)
 {
 	Reason *reason = &problem->planning->reason;
 
@@ -231,7 +231,7 @@ screen(Problem *problem)
 	if (gpuext_mode == MODE_AUTO && finds_one_row(problem->query))
 		return give_reason(reason, "the query is too small to gain from a device", FORCING_HINT);
 	problem->planning->has_distance = may_have_distance(problem->query);
-	problem->may_have_device_plan = may_have_device_plan(problem->query);
+	problem->may_have_device_plan = (options & CURSOR_OPT_CLUSTERED) || may_have_device_plan(problem->query);
 	return problem->planning->has_distance || problem->may_have_device_plan ||
 		   give_reason(reason, "the query has nothing that a device could do", NULL);
 }
@@ -268,7 +268,7 @@ plan_query(Query *query, const char *text, int options, ParamListInfo params)
 	Problem problem = {query, text, params, requested ? requested : &own};
 
 	requested = NULL;
-	if (screen(&problem))
+	if (screen(&problem, options))
 		return plan_with_notes(&problem, options, &(PlanNotes){0});
 	return current_notes ? plan_with_notes(&problem, options, NULL)
 						 : plan_once(NULL, query, text, options, params);

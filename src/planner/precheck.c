@@ -158,8 +158,9 @@ offloadable_walker(Node *node, void *context)
 	if (!IsA(node, Query))
 		return expression_tree_walker(node, offloadable_walker, context);
 	return query->sortClause != NIL || query->groupClause != NIL || query->distinctClause != NIL ||
-		   query->hasWindowFuncs || query->hasAggs || list_length(query->rtable) > 1 ||
-		   filters_or_computes(query) || query_tree_walker((Query *) node, offloadable_walker, context, 0);
+		   query->groupingSets != NIL || query->hasWindowFuncs || query->hasAggs ||
+		   list_length(query->rtable) > 1 || filters_or_computes(query) ||
+		   query_tree_walker((Query *) node, offloadable_walker, context, 0);
 }
 
 /* A write of one table spends its time on writing. */

@@ -67,6 +67,10 @@ transfer_operator(Transfer *transfer, EngineOperator *op)
 			break;
 		case ENGINE_OPERATOR_GROUP:
 			TRANSFER(transfer, op->group.aggregates, op->group.naggregates);
+			TRANSFER(transfer, op->group.keys, op->group.nkeys);
+			break;
+		case ENGINE_OPERATOR_WINDOW:
+			TRANSFER(transfer, op->window.functions, op->window.nfunctions);
 			break;
 		case ENGINE_OPERATOR_PROJECT:
 			TRANSFER(transfer, op->project.nodes, op->project.nnodes);
@@ -76,6 +80,7 @@ transfer_operator(Transfer *transfer, EngineOperator *op)
 		case ENGINE_OPERATOR_SEARCH:
 		case ENGINE_OPERATOR_SORT:
 		case ENGINE_OPERATOR_UNNEST:
+		case ENGINE_OPERATOR_COMPONENTS:
 		case ENGINE_OPERATOR_LIMIT:
 		case ENGINE_OPERATOR_RESULT:
 			break;

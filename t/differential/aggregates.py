@@ -9,7 +9,10 @@ from values import Range
 
 HAS_EXTREMES = set(KINDS) - {"bool", "uuid", "bytea"}
 SPREADS = ["variance", "var_samp", "var_pop", "stddev", "stddev_samp", "stddev_pop"]
-FORMS = {"count": 10, "extreme": 10, "sum": 10, "spread": 3, "float": 4, "bool": 2, "ordered": 0.3}
+FORMS = {"count": 10, "extreme": 10, "sum": 10, "spread": 3, "float": 4, "bool": 2, "bits": 1, "pair": 1}
+GROUP_FORMS = {"concatenation": 2, "percentile": 3, "distinct": 1.5}  # that no window has
+OF_PAIRS = ["regr_count", "regr_avgx", "regr_avgy"]
+DIRECTIONS = ["", "", "", " DESC", " DESC", " NULLS FIRST", " DESC NULLS LAST"]
 CHOSEN, ROUNDED = "chosen", "rounded"
 
 
@@ -19,11 +22,45 @@ def grouped(terms, traits, source, clause, rows):
 
 
 class Aggregates(Sources):
-    def plain_call(self, scope, may_round):
+    def sorting_call(self, scope, form, depth):
+        rng = self.rng
+        direction = rng.choice(DIRECTIONS)
+        if form == "distinct":
+            argument = self.term(scope, rng.choice(["int", "int", "numeric"]), depth).sql
+            return Term(f"{rng.choice(['sum', 'avg'])}(DISTINCT {argument})", "numeric"), ""
+        if form == "concatenation":
+            value = self.canonical(self.column(scope, rng.choice(["int", "text", "uuid"]))).sql
+            text = f'({value})::text COLLATE "C"'
+            first = rng.choice(["", f"{self.any_term(scope).sql}{direction}, "])
+            calls = [
+                f"string_agg({text}, ',' ORDER BY {first}{text})",
+                f"string_agg(DISTINCT {text}, '' ORDER BY {text}{direction})",
+                f"array_agg({value} ORDER BY {first}{text})",
+            ]
+            return Term(rng.choice(calls), "opaque"), ""
+        fraction = self.bound("float8", rng.choice(["0", "0.1", "0.5", "0.5", "0.99", "1"]))
+        if self.chance(0.4):
+            value = self.term(scope, "int", depth).sql
+            return Term(f"percentile_cont({fraction}) WITHIN GROUP (ORDER BY {value}{direction})", "float"), ""
+        value = self.term(scope, self.kind({term.kind for term in scope}), depth)
+        call = rng.choice(["mode()", f"percentile_disc({fraction})"])
+        return replace(value, sql=f"{call} WITHIN GROUP (ORDER BY {value.sql}{direction})", exact=False), CHOSEN
+
+    def plain_call(self, scope, may_round, in_window):
         rng = self.rng
         depth = rng.choice([1, 2] if self.may_fail else [0, 0, 0, 1, 2])
         floats = [term for term in scope if term.exact]
-        form = rng.choices(list(FORMS), list(FORMS.values()))[0]
+        forms = FORMS if in_window else FORMS | GROUP_FORMS
+        form = rng.choices(list(forms), list(forms.values()))[0]
+        if form in GROUP_FORMS:
+            return self.sorting_call(scope, form, depth)
+        if form == "bits":
+            argument = self.term(scope, "int", depth).sql
+            return Term(f"{rng.choice(['bit_and', 'bit_or'])}({argument})", "int"), ""
+        if form == "pair" and floats:
+            function = rng.choice(OF_PAIRS + ["regr_sxx", "regr_syy"] * may_round)
+            pair = f"{rng.choice(floats).sql}, {rng.choice(floats).sql}"
+            return Term(f"{function}({pair})", "int" if "count" in function else "float"), ROUNDED * ("_s" in function)
         if form == "extreme":
             argument = self.term(scope, self.kind(HAS_EXTREMES), depth)
             return replace(argument, sql=f"{rng.choice(['min', 'max'])}({argument.sql})", exact=False), CHOSEN
@@ -35,18 +72,30 @@ class Aggregates(Sources):
         if form in ("sum", "spread"):
             function = rng.choice(SPREADS if form == "spread" else ["sum", "sum", "avg"])
             return Term(f"{function}({self.term(scope, rng.choice(['int', 'numeric']), depth).sql})", "numeric"), ""
-        if form == "ordered":
-            argument = self.column(scope, "int").sql
-            return Term(f"string_agg({argument}::text, '' ORDER BY {argument})", "text"), ""
-        argument = rng.choice(["", "DISTINCT "]) + self.any_term(scope).sql if self.chance(0.5) else "*"
+        argument = (
+            rng.choice(["", "" if in_window else "DISTINCT "]) + self.any_term(scope).sql if self.chance(0.5) else "*"
+        )
         return Term(f"count({argument})", "int", Range.TAME), ""
 
-    def call(self, scope, may_round=False):
+    def call(self, scope, may_round=False, in_window=False):
         """An aggregate, and whether its result is CHOSEN or ROUNDED."""
-        term, trait = self.plain_call(scope, may_round)
+        term, trait = self.plain_call(scope, may_round, in_window)
         if self.chance(0.15):
             term = replace(term, sql=f"{term.sql} FILTER (WHERE {self.condition(scope, 1)})")
+        if term.kind == "opaque":
+            term = Term(f"md5(({term.sql})::text)", "text")
         return term, trait
+
+    def grouping_sets(self, count):
+        keys = [str(i + 1) for i in range(count)]
+        some = [f"({', '.join(self.rng.sample(keys, self.rng.randint(0, count)))})" for _ in range(2)]
+        forms = [
+            f"ROLLUP ({ordinals(count)})",
+            f"CUBE ({ordinals(count)})",
+            f"GROUPING SETS ({', '.join(some + keys)})",
+            f"1, ROLLUP ({ordinals(count)})",
+        ]
+        return self.rng.choice(forms)
 
     def aggregate(self, source, top):
         rng = self.rng
@@ -68,8 +117,11 @@ class Aggregates(Sources):
             shown = shown[1:]
         elif keys:
             # Before 18, stock PostgreSQL does not sort by a constant that ROLLUP has made null.
-            rolls_up = self.chance(0.03) and not any("SELECT" in key.sql for key in keys)
-            clause = f"ROLLUP ({ordinals(len(keys))})" if rolls_up else ordinals(len(keys))
+            has_sets = self.chance(0.15) and len(keys) < 5 and all("." in key.sql.partition("'")[0] for key in keys)
+            has_sets = has_sets and not any(mark in key.sql for key in keys for mark in ("SELECT", "$"))
+            clause = self.grouping_sets(len(keys)) if has_sets else ordinals(len(keys))
+            if has_sets and self.chance(0.5):
+                shown.append((Term(f"grouping({', '.join(key.sql for key in keys)})", "int"), ""))
         clause = clause and f" GROUP BY {clause}"
         if results and self.failing != "select" and self.chance(0.2):
             clause += f" HAVING {self.filter(results)}"
@@ -96,9 +148,3 @@ class Aggregates(Sources):
         clause = f" GROUP BY {ordinals(len(keys))}" + (" HAVING count(*) > 1" if self.chance(0.2) else "")
         terms, traits = zip(*shown, strict=True)
         return grouped(list(terms), traits, source, clause, source.rows * 3)
-
-    def window_function(self, scope):
-        """One whose result does not depend on the order of peers."""
-        function = self.rng.choice(["rank()", "dense_rank()", "count(*)", f"max({self.column(scope, 'int').sql})"])
-        partition = f"PARTITION BY {self.any_term(scope).sql} " if self.chance(0.6) else ""
-        return Term(f"{function} OVER ({partition}ORDER BY {self.any_term(scope).sql})", "int")

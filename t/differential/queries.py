@@ -1,6 +1,6 @@
 """Random queries."""
 
-from aggregates import HAS_EXTREMES
+from aggregates import DIRECTIONS, HAS_EXTREMES
 from expressions import Term
 from orders import Orders
 from query import Query, listed
@@ -8,8 +8,6 @@ from readers import EARLY_STOPS, FORWARD, SCROLLING
 from schema import CASELESS
 from sources import Source
 from values import Range
-
-DIRECTIONS = ["", "", "", " DESC", " DESC", " NULLS FIRST", " DESC NULLS LAST"]
 
 
 class Queries(Orders):
@@ -96,7 +94,9 @@ class Queries(Orders):
         other = self.source(400)
         first = [self.any_term(source.scope) for _ in range(self.rng.randint(1, 2))]
         second = [self.counterpart(term, other.scope) for term in first]
-        operation = self.rng.choice(["UNION ALL", "UNION ALL", "UNION", "INTERSECT", "EXCEPT", "EXCEPT ALL"])
+        operation = self.rng.choice(
+            ["UNION ALL", "UNION ALL", "UNION", "INTERSECT", "INTERSECT ALL", "EXCEPT", "EXCEPT ALL"]
+        )
         sql = f"SELECT {listed(first)} {source.clauses()} {operation} SELECT {listed(second)} {other.clauses()}"
         chosen = set() if operation == "UNION ALL" else set(range(len(first)))
         return Query(sql, [Term(term.sql, term.kind) for term in first], source.rows + other.rows, chosen=chosen)
@@ -106,6 +106,7 @@ class Queries(Orders):
         if not (top and self.failing in ("select", "condition")):
             shapes |= {
                 self.ranking: 7,
+                self.windowed: 9 * (source.rows < 3000),
                 self.set_operation: 4 if top else 12,
                 self.time_windows: 4 * (source.rows < 1200),
             }
@@ -167,6 +168,7 @@ class Queries(Orders):
         row = f"concat_ws(',', {', '.join(term.sql for term in shown)})"
         among_peers = f"row_number() OVER (ORDER BY {self.any_term(source.scope).sql})"
         calls = ["row_number() OVER ()", among_peers, "random()", "ticket()"]
+        calls += [self.positional_function(source.scope).sql for _ in range(8 * (source.rows < 3000))]
         form = self.rng.choice(["string_agg", "grouped", "array", *calls])
         if form in ("string_agg", "grouped"):
             terms = [Term(f"md5(string_agg({row}, ';'))", "text")]
@@ -176,7 +178,7 @@ class Queries(Orders):
             terms = [Term(f"md5(ARRAY(SELECT {row} {source.clauses()})::text)", "text")]
             sql = f"SELECT {listed(terms)}"
         else:
-            terms = [*shown, Term(form, "float")]
+            terms = [*shown, Term(form, "text")]
             sql = f"SELECT {listed(terms)} {source.clauses()}"
         return Query(sql, terms, source.rows, observes_order=True)
 
@@ -215,7 +217,7 @@ class Queries(Orders):
                 kind = self.kind({"int", "float", "numeric", "date", "timestamp", "timestamptz"})
                 source.conditions.append(f"{self.term(source.scope, kind, 1).sql} >= {self.constant(kind, Range.TAME)}")
             query = self.ordered(self.select(source, top=True))
-        elif self.failing != "select" and self.chance(0.07):
+        elif self.failing != "select" and self.chance(0.11):
             query = self.observer()
         elif self.failing != "select" and self.chance(0.05):
             query = self.best_matches()

@@ -1,15 +1,16 @@
 """Random correlated subqueries, of the kinds that a device plan makes joins of."""
 
-from aggregates import HAS_EXTREMES, Aggregates
+from aggregates import HAS_EXTREMES
 from expressions import Term
 from query import listed
 from sources import Source
 from values import Range
+from windows import Windows
 
 EXACT_KINDS = {"int", "numeric"}
 
 
-class Subqueries(Aggregates):
+class Subqueries(Windows):
     def correlated_source(self, outer, depth):
         """A subquery's rows.  Those of a nested one may depend on either level above it."""
         inner = self.relation(max(self.most_pairs * 12 / outer.rows, 40))

@@ -514,23 +514,61 @@ make_sort(Branch source)
 	return branch_of(op, source.inputs);
 }
 
-/* Returns the type of its result. */
 static EngineType
-make_aggregate(EngineOperator *op, EngineAggregate *aggregate)
+result_of(EngineAggregateKind kind, EngineType argument)
+{
+	if (engine_aggregate_is(kind, ENGINE_COUNTING) || engine_aggregate_is(kind, ENGINE_RANKING))
+		return kind == ENGINE_AGGREGATE_NTILE ? ENGINE_INT32 : ENGINE_INT64;
+	if (kind == ENGINE_AGGREGATE_PRODUCTS || kind == ENGINE_AGGREGATE_PERCENTILE_CONT)
+		return ENGINE_FLOAT64;
+	if (!engine_aggregate_is(kind, ENGINE_SUMMING))
+		return argument;
+	if (engine_type_is(argument, ENGINE_FLOATING))
+		return ENGINE_FLOAT64;
+	return kind == ENGINE_AGGREGATE_SUM && argument != ENGINE_NUMERIC ? ENGINE_INT64 : ENGINE_NUMERIC;
+}
+
+static EngineAggregateKind
+make_aggregate_kind(bool in_window)
 {
 	EngineAggregateKind kind = below(ENGINE_AGGREGATE_KIND_COUNT);
-	uint16_t node = pick_node(op, engine_aggregate_is(kind, ENGINE_SUMMING) ? NO_STRING : ANY_VALUE);
-	EngineType type = type_of_node(op, node);
+	bool is_of_window =
+		engine_aggregate_is(kind, ENGINE_RANKING) || engine_aggregate_is(kind, ENGINE_NAVIGATING);
+	bool is_of_group = engine_aggregate_is(kind, ENGINE_ORDERED) || kind == ENGINE_AGGREGATE_COUNT_DISTINCT;
 
-	*aggregate = (EngineAggregate){make_collation(op, node), mostly(node), mostly(kind)};
+	if (in_window ? is_of_group : is_of_window)
+		return one_in(2) ? ENGINE_AGGREGATE_SUM : ENGINE_AGGREGATE_MAX;
+	return kind;
+}
+
+/* Returns the type of its result. */
+static EngineType
+make_aggregate(EngineOperator *op, EngineAggregate *aggregate, int nkeys)
+{
+	EngineAggregateKind kind = make_aggregate_kind(op->kind == ENGINE_OPERATOR_WINDOW);
+	bool of_reals = kind == ENGINE_AGGREGATE_PRODUCTS || kind == ENGINE_AGGREGATE_PERCENTILE_CONT;
+	uint16_t node = pick_node(op, of_reals									  ? ENGINE_FLOAT64
+								  : kind == ENGINE_AGGREGATE_CONCATENATION	  ? ENGINE_TEXT
+								  : engine_aggregate_is(kind, ENGINE_BITWISE) ? ENGINE_INT32
+								  : engine_aggregate_is(kind, ENGINE_SUMMING) ? NO_STRING
+																			  : ANY_VALUE);
+	bool counts_rows = kind == ENGINE_AGGREGATE_NTILE ||
+					   (engine_aggregate_is(kind, ENGINE_NAVIGATING) && kind != ENGINE_AGGREGATE_LAST_VALUE);
+	uint16_t parameter = of_reals || kind == ENGINE_AGGREGATE_PERCENTILE_DISC ? pick_node(op, ENGINE_FLOAT64)
+						 : kind == ENGINE_AGGREGATE_CONCATENATION			  ? pick_node(op, ENGINE_TEXT)
+						 : counts_rows										  ? add_scalar(op, ENGINE_INT32)
+																			  : ENGINE_NONE;
+
+	*aggregate = (EngineAggregate){make_collation(op, node),
+								   mostly(node),
+								   mostly(parameter),
+								   mostly(0),
+								   mostly_below(nkeys + 1),
+								   mostly(kind),
+								   mostly(engine_aggregate_is(kind, ENGINE_SUMMING) && one_in(4))};
 	if (kind == ENGINE_AGGREGATE_COUNT && one_in(2))
 		aggregate->node = ENGINE_NONE;
-	if (engine_aggregate_is(kind, ENGINE_EXTREME))
-		return type;
-	if (kind == ENGINE_AGGREGATE_SUM_HIGH || kind == ENGINE_AGGREGATE_SUM_LOW)
-		return ENGINE_NUMERIC;
-	return engine_aggregate_is(kind, ENGINE_SUMMING) && engine_type_is(type, ENGINE_FLOATING) ? type
-																							  : ENGINE_INT64;
+	return result_of(kind, type_of_node(op, node));
 }
 
 static Branch
@@ -542,11 +580,53 @@ make_group(Branch source)
 
 	make_program(op, source.inputs);
 	make_order(op, (int) below(3), ANY_VALUE);
-	op->group = (EngineGroup){
-		spaces[op - operators].aggregates, count, mostly(made), below(2), one_in(4), mostly_below(20)};
+	op->group = (EngineGroup){spaces[op - operators].aggregates,
+							  op->order.keys,
+							  count,
+							  op->order.nkeys,
+							  mostly(made),
+							  below(2),
+							  one_in(4),
+							  mostly_below(20)};
 	for (int i = 0; i < count; i++)
-		input_types[made][i] = mostly(make_aggregate(op, &op->group.aggregates[i])) % ENGINE_TYPE_COUNT;
+		input_types[made][i] =
+			mostly(make_aggregate(op, &op->group.aggregates[i], op->group.nkeys)) % ENGINE_TYPE_COUNT;
 	return branch_of(op, (op->order.group_keys > 0 ? source.inputs : 0) | (uint64_t) 1 << made);
+}
+
+static Branch
+make_window(Branch source)
+{
+	EngineOperator *op = add_operator(ENGINE_OPERATOR_WINDOW, source.index);
+	int count = 1 + (int) below(MOST_ITEMS - 1);
+	uint16_t made = add_input(ENGINE_INPUT_MADE, count);
+	EngineFrame frame = {.mode = mostly_below(ENGINE_MODE_COUNT),
+						 .exclusion = mostly_below(ENGINE_EXCLUSION_COUNT)};
+	EngineType type = frame.mode == ENGINE_BY_RANGE && one_in(2) ? ENGINE_NUMERIC : ENGINE_INT64;
+
+	make_program(op, source.inputs);
+	make_order(op, (int) below(3), ANY_VALUE);
+	frame.start = (EngineBound){mostly(pick_node(op, type)), mostly_below(ENGINE_BOUND_KIND_COUNT)};
+	frame.end = (EngineBound){mostly(add_scalar(op, type)), mostly_below(ENGINE_BOUND_KIND_COUNT)};
+	frame.measure = mostly(pick_node(op, type));
+	frame.is_valid = mostly(one_in(8) ? pick_node(op, ENGINE_BOOL) : ENGINE_NONE);
+	op->window = (EngineWindow){spaces[op - operators].aggregates, count, mostly(made), frame};
+	for (int i = 0; i < count; i++)
+		input_types[made][i] = mostly(make_aggregate(op, &op->window.functions[i], 0)) % ENGINE_TYPE_COUNT;
+	return branch_of(op, source.inputs | (uint64_t) 1 << made);
+}
+
+static Branch
+make_components(Branch source)
+{
+	EngineOperator *op = add_operator(ENGINE_OPERATOR_COMPONENTS, source.index);
+	uint16_t made = add_input(ENGINE_INPUT_MADE, 2);
+
+	make_program(op, source.inputs);
+	input_types[made][1] = input_types[made][0];
+	make_order(op, 2, input_types[made][0]);
+	op->components.input = mostly(made);
+	return branch_of(op, (uint64_t) 1 << made);
 }
 
 static Branch
@@ -579,6 +659,10 @@ make_branch(int depth)
 			return make_projection(make_branch(depth - 1), NULL);
 		case ENGINE_OPERATOR_UNNEST:
 			return make_unnest(make_branch(depth - 1));
+		case ENGINE_OPERATOR_WINDOW:
+			return make_window(make_branch(depth - 1));
+		case ENGINE_OPERATOR_COMPONENTS:
+			return make_components(make_branch(depth - 1));
 		case ENGINE_OPERATOR_LIMIT:
 			return make_limit(make_branch(depth - 1));
 		case ENGINE_OPERATOR_JOIN:

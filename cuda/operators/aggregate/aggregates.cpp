@@ -64,6 +64,8 @@ struct Merge {
         Partial merged = b;
         if (is_sum(kind))
             merged = add_exactly(a, b);
+        else if (engine_aggregate_is(kind, ENGINE_BITWISE))
+            merged.number = kind == ENGINE_AGGREGATE_BIT_AND ? a.number & b.number : a.number | b.number;
         else if (engine_aggregate_is(kind, ENGINE_EXTREME) &&
                  satisfies(kind == ENGINE_AGGREGATE_MIN ? ENGINE_OP_LESS : ENGINE_OP_GREATER,
                            compare(value_in(a), value_in(b), type)))

@@ -63,6 +63,13 @@ struct Grouping {
     const uint32_t *starts; // each group's first place
     uint32_t places;
     uint32_t count;
+
+    GPUEXT_SHARED uint32_t end_of(uint32_t group) const { return group + 1 < count ? starts[group + 1] : places; }
+};
+
+struct GroupEnds {
+    Grouping grouping;
+    GPUEXT_SHARED uint32_t operator()(uint32_t group) const { return grouping.end_of(group); }
 };
 
 // Without values, it counts rows.  With "counted", only the places that have the flag.

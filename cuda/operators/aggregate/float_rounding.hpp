@@ -12,9 +12,9 @@ constexpr int kHighestSummedBit = 466;
 constexpr int kWidestDigits = divide_up(kHighestSummedBit - kLeastExponent, kDigitBits);
 
 // A sum of up to kDigits digits, as a sign and digits that have carried.
-template <int kDigits> class Magnitude {
+template <int kDigits> class FixedSum {
   public:
-    GPUEXT_SHARED Magnitude(const uint64_t *digits, int count) : count_(count + kCarryDigits) {
+    GPUEXT_SHARED FixedSum(const uint64_t *digits, int count) : count_(count + kCarryDigits) {
         int64_t carry = 0;
         for (int i = 0; i < count; ++i)
             carry = (carry + static_cast<int64_t>(digits[i])) >> kDigitBits;
@@ -36,13 +36,22 @@ template <int kDigits> class Magnitude {
         count_ += kCarryDigits;
     }
 
-    // The square must not exceed this number.
-    template <int kOther> GPUEXT_SHARED void subtract_square(const Magnitude<kOther> &root) {
-        __int128 borrow = 0;
+    template <int kOther> GPUEXT_SHARED void subtract_product(const FixedSum<kOther> &a, const FixedSum<kOther> &b) {
+        const bool grows = (a.is_negative_ != b.is_negative_) != is_negative_;
+        __int128 carry = 0;
+        for (int i = 0; i < count_; ++i, carry >>= kDigitBits) {
+            __int128 column = 0;
+            for (int j = max(i - b.count_ + 1, 0); j <= i && j < a.count_; ++j)
+                column += uint64_t{a.digits_[j]} * b.digits_[i - j];
+            carry += digits_[i] + (grows ? column : -column);
+            digits_[i] = carry & kDigitMask;
+        }
+        if (carry >= 0)
+            return;
+        is_negative_ = !is_negative_;
+        int64_t borrow = 0;
         for (int i = 0; i < count_; ++i, borrow >>= kDigitBits) {
-            borrow += digits_[i];
-            for (int j = max(i - root.count_ + 1, 0); j <= i && j < root.count_; ++j)
-                borrow -= uint64_t{root.digits_[j]} * root.digits_[i - j];
+            borrow -= digits_[i];
             digits_[i] = borrow & kDigitMask;
         }
     }
@@ -69,7 +78,7 @@ template <int kDigits> class Magnitude {
     }
 
   private:
-    template <int kOther> friend class Magnitude;
+    template <int kOther> friend class FixedSum;
     static constexpr int kCarryDigits = 2;
 
     GPUEXT_SHARED static int width_of(Unsigned128 bits) {
@@ -102,16 +111,21 @@ template <int kDigits> class Magnitude {
 };
 
 GPUEXT_SHARED inline double round_sum(const uint64_t *sum, FixedFormat format) {
-    return Magnitude<kWidestDigits>(sum, format.digits).round(format.exponent, 1);
+    return FixedSum<kWidestDigits>(sum, format.digits).round(format.exponent, 1);
 }
 
-// The sum of the squared deviations of some values from their mean, which is (count * squares - sum^2) / count.
+// The sum of the products of pairs' deviations from their means, which is (count * products - x * y) / count.
+GPUEXT_SHARED inline double round_products(const uint64_t *x, const uint64_t *y, const uint64_t *products,
+                                           FixedFormat format, uint64_t count) {
+    FixedSum<2 * kWidestDigits> numerator(products, 2 * format.digits);
+    numerator.multiply(count);
+    numerator.subtract_product(FixedSum<kWidestDigits>(x, format.digits), FixedSum<kWidestDigits>(y, format.digits));
+    return numerator.round(2 * format.exponent, count);
+}
+
 GPUEXT_SHARED inline double round_deviations(const uint64_t *sum, const uint64_t *squares, FixedFormat format,
                                              uint64_t count) {
-    Magnitude<2 * kWidestDigits> numerator(squares, 2 * format.digits);
-    numerator.multiply(count);
-    numerator.subtract_square(Magnitude<kWidestDigits>(sum, format.digits));
-    return numerator.round(2 * format.exponent, count);
+    return round_products(sum, sum, squares, format, count);
 }
 
 } // namespace GPUEXT_DEVICE

@@ -137,13 +137,9 @@ template <bool kWithSquares> struct Tiles {
     const Value *values;
     uint64_t *overhangs;
 
-    GPUEXT_SHARED uint32_t end_of(uint32_t group) const {
-        return group + 1 < grouping.count ? grouping.starts[group + 1] : grouping.places;
-    }
-
     // The end of a group's values within the tile that has one of its places.
     GPUEXT_SHARED uint32_t end_in_tile(uint32_t group, uint32_t place) const {
-        return place + min(end_of(group) - place, kTile - place % kTile);
+        return place + min(grouping.end_of(group) - place, kTile - place % kTile);
     }
 
     GPUEXT_SHARED uint64_t *overhang_of(uint32_t group) const {
@@ -159,7 +155,7 @@ template <bool kWithSquares> struct Tiles {
     GPUEXT_SHARED Partial sum_group(uint32_t group) const {
         const uint32_t end = end_in_tile(group, grouping.starts[group]);
         Sum sum(grouping, values, grouping.starts[group], end);
-        if (end < end_of(group))
+        if (end < grouping.end_of(group))
             sum.add_from(overhang_of(group));
         return sum.result();
     }

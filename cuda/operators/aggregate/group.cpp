@@ -48,6 +48,8 @@ class GroupRows final : public Operator {
                 columns[i].has_nulls = false;
                 continue;
             }
+            if (!engine_aggregate_is(aggregate.kind, ENGINE_HASHABLE))
+                continue;
             const Facts &argument = known[aggregate.node];
             const uint8_t type = context_.plan.inputs[op_.group.input].column_types[i];
             columns[i].has_nulls = argument.may_be_null || op_.order.group_keys == 0;

@@ -2,25 +2,13 @@
 // being stable it keeps the row that PostgreSQL would show for a group: its first.
 #include "operators/aggregate/aggregates.hpp"
 #include "operators/aggregate/group.hpp"
+#include "operators/aggregate/ordered.hpp"
+#include "operators/aggregate/prefix_sums.hpp"
 #include "operators/aggregate/wide_sums.hpp"
 #include "operators/sort/sort_keys.hpp"
 
 namespace GPUEXT_DEVICE {
 namespace {
-
-// A flag at each place whose parts differ from those before.
-Flags find_heads(Stream &stream, const PartsView &view, const Numbers &order) {
-    const uint32_t *rows = order.data();
-    return tabulate<uint8_t>(stream, order.size(), size_t{8} * view.count + 1,
-                             [=] GPUEXT_SHARED(uint32_t i) { return i == 0 || view.differ(rows[i - 1], rows[i]); });
-}
-
-Words number_groups(Stream &stream, const Flags &flags) {
-    const uint8_t *heads = flags.data();
-    Words groups = tabulate<uint64_t>(stream, flags.size(), 1, [=] GPUEXT_SHARED(uint32_t i) { return heads[i]; });
-    running_sum(stream, groups);
-    return groups;
-}
 
 bool has_undecided(Stream &stream, const MadeColumn &column) {
     return select_few(stream, column.states, ENGINE_UNDECIDED).size() > 0;
@@ -45,7 +33,7 @@ class SortedGrouping {
         // Without keys there is a group even of no rows.
         firsts.count = max(firsts.count, 1U);
         keys.parts.resize(keys.before[op_.order.group_keys]);
-        const Words groups = number_groups(stream_, heads);
+        const Words groups = number_runs(stream_, heads);
         const Grouping grouping{order.data(), groups.data(), starts.data(), rows.count, firsts.count};
         std::vector<MadeColumn> columns;
         for (int column = 0; column < op_.group.naggregates; ++column) {
@@ -89,18 +77,40 @@ class SortedGrouping {
             parts.push_back(std::move(part));
     }
 
-    // Sorting by the argument too leaves each group at its places.
-    Buffer<Partial> count_distinct(const Rows &rows, std::vector<KeyPart> &parts, Grouping grouping, int node,
-                                   const Buffer<Value> &values) {
-        const uint8_t type = op_.program.nodes[node].type;
-        const size_t of_keys = parts.size();
-        for (KeyPart &part : plain_parts(stream_, copy_of(stream_, values.data(), rows.count, Lifetime::Scratch), type))
-            parts.push_back(std::move(part));
-        const Numbers order = sorted_order(stream_, parts, rows.count);
-        const Flags heads = find_heads(stream_, {parts, 0, parts.size()}, order);
-        parts.resize(of_keys);
-        grouping.order = order.data();
-        return reduce_groups(stream_, grouping, ENGINE_AGGREGATE_COUNT, values.data(), type, heads.data());
+    GroupOrder order_by_value(std::vector<KeyPart> &parts, const Buffer<Value> &values, uint8_t type) {
+        return {stream_, parts,
+                plain_parts(stream_, copy_of(stream_, values.data(), values.size(), Lifetime::Scratch), type),
+                static_cast<uint32_t>(values.size())};
+    }
+
+    Buffer<Partial> count_distinct(std::vector<KeyPart> &parts, Grouping grouping, uint8_t type) {
+        const GroupOrder sorted = order_by_value(parts, argument_.values, type);
+        grouping.order = sorted.order.data();
+        return reduce_groups(stream_, grouping, ENGINE_AGGREGATE_COUNT, argument_.values.data(), type,
+                             sorted.heads.data());
+    }
+
+    MadeColumn in_order(const Rows &rows, std::vector<KeyPart> &parts, Grouping grouping,
+                        const EngineAggregate &aggregate, const EngineAggregate &last, uint8_t result) {
+        if (!sorted_ || aggregate.first_key != last.first_key || aggregate.nkeys != last.nkeys) {
+            std::vector<KeyPart> own;
+            sorted_.reset();
+            for (int i = 0; i < aggregate.nkeys; ++i)
+                for (KeyPart &part : key_parts(context_, index_, op_.group.keys[aggregate.first_key + i], rows, 0))
+                    own.push_back(std::move(part));
+            sorted_.emplace(stream_, parts, std::move(own), rows.count);
+        }
+        grouping.order = sorted_->order.data();
+        return aggregate_in_order(context_, index_, rows, aggregate, grouping, sorted_->heads, argument_, result);
+    }
+
+    MadeColumn products(const Rows &rows, const Grouping &grouping, int parameter) {
+        const Numbers ends = tabulate<uint32_t>(stream_, grouping.count, 1, GroupEnds{grouping});
+        const auto placed = [&](const Buffer<Value> &values) {
+            return gather(stream_, values.data(), grouping.order, rows.count);
+        };
+        return sum_products(stream_, {grouping.starts, ends.data(), grouping.count}, placed(argument_.values),
+                            placed(decide_node(context_, index_, rows, parameter).values));
     }
 
     // Takes strings, or numerics that may be wide.
@@ -127,25 +137,36 @@ class SortedGrouping {
         const EngineAggregate last = std::exchange(last_, next);
         const uint8_t result = context_.plan.inputs[op_.group.input].column_types[column];
         const uint8_t type = next.node != ENGINE_NONE ? op_.program.nodes[next.node].type : uint8_t{ENGINE_BOOL};
-        if (next.node != last.node || (next.collation && argument_.has_odd)) {
+        const bool is_same = next.node == last.node && next.is_distinct == last.is_distinct;
+        if (!is_same || (next.collation && argument_.has_odd)) {
             argument_ = {};
             if (next.node != ENGINE_NONE)
                 argument_ = decide_key(context_, index_, rows, next.node, next.collation);
             has_odd_ |= argument_.has_odd;
+            if (next.is_distinct)
+                drop_repeats(stream_, order_by_value(parts, argument_.values, type), type, argument_.values);
         }
+        if (engine_aggregate_is(next.kind, ENGINE_ORDERED) && rows.count > 0)
+            return in_order(rows, parts, grouping, next, last, result);
+        sorted_.reset();
+        if (next.kind == ENGINE_AGGREGATE_PRODUCTS && rows.count > 0)
+            return products(rows, grouping, next.parameter);
+        if (next.parameter != ENGINE_NONE || engine_aggregate_is(next.kind, ENGINE_ORDERED))
+            return aggregate_nothing(context_, index_, next, result);
+
         const Buffer<Value> &values = argument_.values;
         const bool is_exact = type == ENGINE_NUMERIC && result == ENGINE_NUMERIC;
         if (is_string(result) || (is_exact && argument_.has_odd && engine_aggregate_is(next.kind, ENGINE_EXTREME)))
             return extreme_bytes(rows, grouping, next, values);
 
-        const bool shares = next.node == last.node && next.kind == ENGINE_AGGREGATE_SUM_LOW &&
+        const bool shares = is_same && next.kind == ENGINE_AGGREGATE_SUM_LOW &&
                             last.kind == ENGINE_AGGREGATE_SUM_HIGH && partials_.size() + wide_sums_.size() > 0;
         const bool may_widen = is_exact && engine_aggregate_is(next.kind, ENGINE_SUMMING);
         if (!shares) {
             wide_sums_ = {};
             partials_ = may_widen && argument_.has_odd ? Buffer<Partial>()
                         : next.kind == ENGINE_AGGREGATE_COUNT_DISTINCT
-                            ? count_distinct(rows, parts, grouping, next.node, values)
+                            ? count_distinct(parts, grouping, type)
                             : reduce_groups(stream_, grouping, next.kind, values.data(), type, nullptr);
         }
         if (partials_.size() > 0) {
@@ -169,10 +190,11 @@ class SortedGrouping {
     bool has_odd_ = false;
 
     // What the last aggregate has left.
-    EngineAggregate last_{0, ENGINE_NONE, ENGINE_AGGREGATE_KIND_COUNT};
+    EngineAggregate last_{0, ENGINE_NONE, ENGINE_NONE, 0, 0, ENGINE_AGGREGATE_KIND_COUNT, false};
     DecidedValues argument_;
     Buffer<Partial> partials_;
     Buffer<WideSum> wide_sums_;
+    std::optional<GroupOrder> sorted_;
 };
 
 } // namespace

@@ -29,8 +29,7 @@ class Project final : public Operator {
         check_interrupt(stream_);
         const uint8_t type = op_.program.nodes[node].type;
         const DecidedValues decided = decide_node(context_, index_, rows, node);
-        return decided.has_odd && type == ENGINE_NUMERIC ? make_wide_column(stream_, decided.values)
-                                                         : make_column(stream_, decided.values, type);
+        return make_column(stream_, decided.values, type, decided);
     }
 
     bool has_run_ = false;

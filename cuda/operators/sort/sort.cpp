@@ -47,7 +47,7 @@ Flags stand_to_limit(Stream &stream, const std::vector<KeyPart> &key, uint32_t c
 // The ascending numbers of some rows that have the first "top", by the keys from "key" on, and all that tie with those.
 Numbers narrow_to_top(Context &context, int index, int key, uint32_t top, const Rows &rows) {
     Stream &stream = context.stream;
-    const std::vector<KeyPart> parts = key_parts(context, index, key, rows, top);
+    const std::vector<KeyPart> parts = key_parts(context, index, context.op(index).order.keys[key], rows, top);
     Numbers kept;
     Flags standings = stand_to_limit(stream, parts, rows.count, top, kept);
     int bits = 0;

@@ -179,9 +179,8 @@ bool rank_strings(Context &context, int index, const EngineKey &order, const Eng
     return false;
 }
 
-std::vector<KeyPart> key_parts(Context &context, int index, int key, const Rows &rows, uint64_t top) {
+std::vector<KeyPart> key_parts(Context &context, int index, const EngineKey &order, const Rows &rows, uint64_t top) {
     const EngineOperator &op = context.op(index);
-    const EngineKey &order = op.order.keys[key];
     // A null stands in as an empty string, and may take one place of the top.
     const EngineCollation collation{order.collation, order.descending,
                                     top > 0 && top < rows.count ? static_cast<uint32_t>(top) + 1 : 0};
@@ -207,11 +206,24 @@ KeyParts all_key_parts(Context &context, int index, const Rows &rows) {
     }
     for (int key = 0; key < op.order.nkeys; ++key) {
         check_interrupt(context.stream);
-        for (KeyPart &part : key_parts(context, index, key, rows, key == 0 ? top_of(op) : 0))
+        for (KeyPart &part : key_parts(context, index, op.order.keys[key], rows, key == 0 ? top_of(op) : 0))
             keys.parts.push_back(std::move(part));
         keys.before.push_back(keys.parts.size());
     }
     return keys;
+}
+
+Flags find_heads(Stream &stream, const PartsView &view, const Numbers &order) {
+    const uint32_t *rows = order.data();
+    return tabulate<uint8_t>(stream, order.size(), size_t{8} * view.count + 1,
+                             [=] GPUEXT_SHARED(uint32_t i) { return i == 0 || view.differ(rows[i - 1], rows[i]); });
+}
+
+Words number_runs(Stream &stream, const Flags &flags) {
+    const uint8_t *heads = flags.data();
+    Words groups = tabulate<uint64_t>(stream, flags.size(), 1, [=] GPUEXT_SHARED(uint32_t i) { return heads[i]; });
+    running_sum(stream, groups);
+    return groups;
 }
 
 Numbers first_of_groups(Stream &stream, const KeyParts &keys, const Numbers &order, int group_keys, int rank_keys,

@@ -59,7 +59,7 @@ bool rank_strings(Context &context, int index, const EngineKey &order, const Eng
 
 // The parts of one key, the most significant first: whether it is null, and its
 // value.  A part that is the same for all rows is left out.  Unless "top" is 0, rows after the first so many may tie.
-std::vector<KeyPart> key_parts(Context &context, int index, int key, const Rows &rows, uint64_t top);
+std::vector<KeyPart> key_parts(Context &context, int index, const EngineKey &order, const Rows &rows, uint64_t top);
 
 // The parts that sort some values: ascending, with strings in the order of their bytes.
 std::vector<KeyPart> plain_parts(Stream &stream, Buffer<Value> values, uint8_t type);
@@ -76,6 +76,12 @@ KeyParts all_key_parts(Context &context, int index, const Rows &rows);
 
 // Stable.  The parts are packed into as few words as hold them, and radix sorted from the last word to the first.
 Numbers sorted_order(Stream &stream, const std::vector<KeyPart> &parts, uint32_t count);
+
+// A flag at each place in an order whose parts differ from those before.
+Flags find_heads(Stream &stream, const PartsView &view, const Numbers &order);
+
+// For each place, the number of heads up to it.
+Words number_runs(Stream &stream, const Flags &heads);
 
 // The places in an order that EngineSort.per_group would keep.
 Numbers first_of_groups(Stream &stream, const KeyParts &keys, const Numbers &order, int group_keys, int rank_keys,

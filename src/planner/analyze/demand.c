@@ -24,6 +24,7 @@ statement_demand(const PlannedStmt *statement, int options)
 					 .some_columns = true,
 					 .needs_order = !current_notes || current_notes->has_order_by,
 					 .in_cursor = options & (CURSOR_OPT_FAST_PLAN | CURSOR_OPT_SCROLL),
+					 .is_clustered = options & CURSOR_OPT_CLUSTERED,
 					 .observers.include_client = true};
 	ListCell *cell;
 
@@ -110,6 +111,9 @@ needs_order_of(const Plan *parent, const Plan *child, const Demand *demand)
 			return ((const Agg *) parent)->aggstrategy == AGG_SORTED ||
 				   ((const Agg *) parent)->aggstrategy == AGG_MIXED ||
 				   presorted_walker((Node *) list_make2(parent->targetlist, parent->qual), NULL);
+		case T_WindowAgg:
+			return demand->needs_order ||
+				   ((const WindowAgg *) parent)->partNumCols + ((const WindowAgg *) parent)->ordNumCols > 0;
 		case T_NestLoop:
 			return demand->needs_order && child == parent->lefttree;
 		case T_Append:

@@ -8,6 +8,9 @@
 #include "common.h"
 #include "planner/analyze/plans.h"
 
+/* A cursor option that PostgreSQL does not have.  See planner/translate/clusters.c. */
+#define CURSOR_OPT_CLUSTERED (1 << 24)
+
 /* What the nodes above could notice of the way in which a node makes its rows.  observers.c fills it in. */
 typedef struct Observers
 {
@@ -31,6 +34,7 @@ typedef struct Demand
 	bool is_aggregated; /* by a node that could show which of equal values came last */
 	bool in_cursor;		/* a cursor may move backward over it, or ask for its current row */
 	bool has_distance;	/* one of them computes an edit distance */
+	bool is_clustered;	/* the client wants only the connected components of its pairs */
 	const Limit *limit;
 	const WindowAgg *window;
 	const Plan *reader; /* the nearest that does more than filter and project */

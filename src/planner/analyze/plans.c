@@ -223,6 +223,28 @@ is_grouping(const Plan *plan)
 	return IsA(plan, Unique) && ((const Unique *) plan)->numCols > 0 && IsA(plan->lefttree, Sort);
 }
 
+bool
+has_grouping_sets(const Plan *plan)
+{
+	return IsA(plan, Agg) && ((const Agg *) plan)->groupingSets != NIL;
+}
+
+/* Only such grouping sets promise an order. */
+bool
+is_sorted_rollup(const Plan *plan)
+{
+	return has_grouping_sets(plan) && ((const Agg *) plan)->aggstrategy == AGG_SORTED &&
+		   ((const Agg *) plan)->chain == NIL;
+}
+
+/* True for the scan that applies a condition to the results of window functions. */
+bool
+filters_window(const Plan *plan)
+{
+	return IsA(plan, SubqueryScan) && plan->qual != NIL &&
+		   IsA(((const SubqueryScan *) plan)->subplan, WindowAgg);
+}
+
 /* The rows that a LIMIT and an OFFSET read, or 0 if that is not known. */
 uint64
 constant_limit(const Node *limit, const Node *offset)

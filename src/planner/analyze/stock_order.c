@@ -191,7 +191,7 @@ order_of(const PlannedStmt *statement, const Plan *plan, List **keys)
 					return false;
 			return true;
 		case T_Agg:
-			if (((const Agg *) plan)->aggstrategy != AGG_SORTED)
+			if (((const Agg *) plan)->aggstrategy != AGG_SORTED || ((const Agg *) plan)->chain != NIL)
 				return true;
 			return ((const Agg *) plan)->groupingSets == NIL && order_of(statement, plan->lefttree, keys);
 		case T_NestLoop:
@@ -204,7 +204,10 @@ order_of(const PlannedStmt *statement, const Plan *plan, List **keys)
 		case T_Memoize:
 		case T_Result:
 		case T_SubqueryScan:
+		case T_WindowAgg:
 			return !first_child(plan) || order_of(statement, first_child(plan), keys);
+		case T_SetOp:
+			return ((const SetOp *) plan)->strategy == SETOP_HASHED;
 		case T_FunctionScan:
 			return !((const FunctionScan *) plan)->funcordinality;
 		case T_SeqScan:

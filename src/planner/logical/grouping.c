@@ -218,7 +218,7 @@ normalize_grouping(Normalizer *normalizer, Plan *plan, bool needs_order)
 						   target_exprs(&(Plan){.targetlist = pass_through_targets(plan->lefttree)})};
 	List *keys = NIL;
 
-	if (agg->groupingSets != NIL || (!is_split && agg->aggsplit != AGGSPLIT_SIMPLE) ||
+	if ((!is_split && agg->aggsplit != AGGSPLIT_SIMPLE) ||
 		(is_split && !(find_partial(plan->lefttree, &input) && move_to_input(agg, &input))) ||
 		(streams && needs_order &&
 		 (keys = order_of_groups(normalizer->options.statement, plan, agg, &input)) == NIL))

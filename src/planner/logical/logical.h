@@ -84,6 +84,9 @@ extern Plan *normalize_node(Normalizer *normalizer, Plan *plan, bool needs_order
 /* grouping.c */
 extern Plan *normalize_grouping(Normalizer *normalizer, Plan *plan, bool needs_order);
 
+/* set_operation.c */
+extern Plan *normalize_set_operation(Normalizer *normalizer, Plan *plan, bool needs_order);
+
 /* collect.c */
 extern bool is_block_node(const Normalizer *normalizer, const Plan *plan);
 extern bool collect_block(Normalizer *normalizer, Plan *plan, LogicalPart *part);

@@ -120,6 +120,34 @@ normalize_limit(Normalizer *normalizer, Plan *plan)
 }
 
 static Plan *
+normalize_window(Normalizer *normalizer, WindowAgg *window, bool needs_order)
+{
+	bool was_partial = normalizer->options.is_partial;
+	Plan *child;
+
+	normalizer->options.is_partial |= window_stops_early(&window->plan);
+	child = normalize_node(normalizer, window->plan.lefttree,
+						   needs_order || window->partNumCols + window->ordNumCols > 0);
+	normalizer->options.is_partial = was_partial;
+	return with_child(&window->plan, sizeof(WindowAgg), child);
+}
+
+/* A device needs no sorted input for these.  The Sort stays only to tell the order of a rollup. */
+static Plan *
+normalize_grouping_sets(Normalizer *normalizer, Plan *plan, bool needs_order)
+{
+	bool was_partial = normalizer->options.is_partial;
+	Plan *child;
+
+	normalizer->changes.may_add_errors |=
+		was_partial && !reads_all_first(plan) && subtree_may_raise(normalizer->options.statement, plan);
+	normalizer->options.is_partial = false;
+	child = normalize_node(normalizer, plan->lefttree, needs_order && is_sorted_rollup(plan));
+	normalizer->options.is_partial = was_partial;
+	return with_child(plan, sizeof(Agg), child);
+}
+
+static Plan *
 normalize_subquery(Normalizer *normalizer, SubqueryScan *scan, bool needs_order)
 {
 	Plan *child = normalize_node(normalizer, scan->subplan, needs_order);
@@ -200,9 +228,14 @@ normalize_node(Normalizer *normalizer, Plan *plan, bool needs_order)
 	{
 		case T_Agg:
 		case T_Group:
-			return normalize_grouping(normalizer, plan, needs_order);
+			return has_grouping_sets(plan) ? normalize_grouping_sets(normalizer, plan, needs_order)
+										   : normalize_grouping(normalizer, plan, needs_order);
 		case T_Unique:
 			return with_child(plan, sizeof(Unique), normalize_node(normalizer, plan->lefttree, true));
+		case T_WindowAgg:
+			return normalize_window(normalizer, (WindowAgg *) plan, needs_order);
+		case T_SetOp:
+			return normalize_set_operation(normalizer, plan, needs_order);
 		case T_Limit:
 			return normalize_limit(normalizer, plan);
 		case T_SubqueryScan:

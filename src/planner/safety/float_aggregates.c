@@ -17,6 +17,7 @@
 #include "nodes/nodeFuncs.h"
 #include "utils/catcache.h"
 #include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
 #include "plan/spec.h"
@@ -45,6 +46,17 @@ static const Counterpart counterparts[] = {
 	{F_STDDEV_SAMP_FLOAT4, FLOAT4OID, "gpuext_stddev_samp"},
 	{F_STDDEV_FLOAT8, FLOAT8OID, "gpuext_stddev_samp"},
 	{F_STDDEV_FLOAT4, FLOAT4OID, "gpuext_stddev_samp"},
+	{F_CORR, FLOAT8OID, "gpuext_corr"},
+	{F_COVAR_POP, FLOAT8OID, "gpuext_covar_pop"},
+	{F_COVAR_SAMP, FLOAT8OID, "gpuext_covar_samp"},
+	{F_REGR_AVGX, FLOAT8OID, "gpuext_regr_avgx"},
+	{F_REGR_AVGY, FLOAT8OID, "gpuext_regr_avgy"},
+	{F_REGR_INTERCEPT, FLOAT8OID, "gpuext_regr_intercept"},
+	{F_REGR_R2, FLOAT8OID, "gpuext_regr_r2"},
+	{F_REGR_SLOPE, FLOAT8OID, "gpuext_regr_slope"},
+	{F_REGR_SXX, FLOAT8OID, "gpuext_regr_sxx"},
+	{F_REGR_SXY, FLOAT8OID, "gpuext_regr_sxy"},
+	{F_REGR_SYY, FLOAT8OID, "gpuext_regr_syy"},
 };
 
 static const Counterpart *
@@ -75,7 +87,8 @@ exact_aggregate(Oid aggregate)
 	{
 		Form_pg_proc function = (Form_pg_proc) GETSTRUCT(&named->members[i]->tuple);
 
-		if (function->pronargs == 1 && function->proargtypes.values[0] == counterpart->argument &&
+		if (function->pronargs == get_func_nargs(aggregate) &&
+			function->proargtypes.values[0] == counterpart->argument &&
 			getExtensionOfObject(ProcedureRelationId, function->oid) == extension)
 			found = function->oid;
 	}

@@ -40,8 +40,9 @@ static const char *const unrepeatable_functions[] = {
 static const char *const generating_functions[] = {"nextval", "currval",	   "lastval",
 												   "random",  "random_normal", NULL};
 
-static const char *const commutative_aggregates[] = {"count", "min",	 "max",	   "bool_and", "bool_or",
-													 "every", "bit_and", "bit_or", "bit_xor",  NULL};
+static const char *const commutative_aggregates[] = {"count",	"min",		  "max",	 "bool_and",
+													 "bool_or", "every",	  "bit_and", "bit_or",
+													 "bit_xor", "regr_count", NULL};
 
 /* These are commutative where their arithmetic is exact. */
 static const char *const summing_aggregates[] = {"sum",	   "avg",		  "variance",	"var_samp", "var_pop",

@@ -68,15 +68,20 @@ is_safe_call(const Node *node, const Assumptions *assumed)
 	}
 }
 
-/* True of counts, ranks, extremes and exact sums.  Others can overflow, or refuse an argument. */
+/* True of counts, ranks, exact sums and what picks a value.  Others can overflow, or refuse an argument. */
 static bool
 is_safe_aggregate(Oid function)
 {
+	static const char *const names[] = {"min",	  "max",		  "mode",	   "bit_and",
+										"bit_or", "percent_rank", "cume_dist", "lag",
+										"lead",	  "first_value",  "last_value"};
 	const char *name = function < FirstGenbkiObjectId ? get_func_name(function) : NULL;
 	Oid result = get_func_rettype(function);
 
-	return name && (strcmp(name, "min") == 0 || strcmp(name, "max") == 0 || result == INT8OID ||
-					result == NUMERICOID || result == BOOLOID);
+	for (size_t i = 0; name && i < lengthof(names); i++)
+		if (strcmp(name, names[i]) == 0)
+			return true;
+	return name && (result == INT8OID || result == NUMERICOID || result == BOOLOID);
 }
 
 static bool
@@ -129,6 +134,7 @@ is_safe_node(const Node *node, const Assumptions *assumed)
 		case T_CaseWhen:
 		case T_CaseTestExpr:
 		case T_RowExpr:
+		case T_GroupingFunc:
 		case T_NextValueExpr:
 			return true;
 		default:

@@ -24,6 +24,7 @@ typedef struct InputFacts
 	double width;
 	const Choice *choice; /* of a plan */
 	int subplan;		  /* the id of the CTE or initplan that is stored, or 0 */
+	bool is_grouped;	  /* it stores the levels of grouping sets */
 } InputFacts;
 
 /* What speaks against running an operator, and those below it, when PostgreSQL might not. */

@@ -127,10 +127,12 @@ may_read_ahead(const PlanBuilder *builder, bool at_run_time)
 	const OperatorSpec *op = &spec->operators[spec->noperators - 1];
 	const Choice *leftmost;
 
-	if (op->kind == ENGINE_OPERATOR_SORT || op->kind == ENGINE_OPERATOR_GROUP)
+	while (op->kind == ENGINE_OPERATOR_WINDOW ||
+		   (op->kind == ENGINE_OPERATOR_FILTER && cannot_raise(op->quals)))
+		op = &spec->operators[op->source];
+	if (op->kind == ENGINE_OPERATOR_SORT || op->kind == ENGINE_OPERATOR_GROUP ||
+		(op->kind == ENGINE_OPERATOR_SCAN && builder->inputs[op->source].is_grouped))
 		return true;
-	if (op->kind == ENGINE_OPERATOR_FILTER && spec->operators[op->source].kind == ENGINE_OPERATOR_GROUP)
-		return cannot_raise(op->quals);
 	while (op->kind != ENGINE_OPERATOR_SCAN)
 		op = &spec->operators[op->source];
 	if (spec->inputs[op->source].kind == INPUT_STORED && builder->risks[op - spec->operators].may_raise)

@@ -11,63 +11,26 @@
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
-#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
 #include "expr/columns.h"
-#include "expr/comparable.h"
-#include "expr/lower.h"
 #include "planner/cost/bins.h"
-#include "planner/safety/float_aggregates.h"
-#include "planner/translate/aggregates.h"
 #include "planner/translate/translate.h"
 #include "planner/translate/column_facts.h"
 #include "planner/translate/error_safety.h"
 
-/* What an Agg and a Unique have in common. */
-typedef struct GroupColumns
-{
-	int count;
-	const AttrNumber *columns;
-	const Oid *operators;
-	const Oid *collations;
-} GroupColumns;
+/* On average.  A device declines if one group has eight times as many bytes. */
+#define LONGEST_CONCATENATION (ENGINE_MAX_STRING_BYTES / 16.0)
 
-static GroupColumns
+static KeyColumns
 columns_of(const Plan *plan)
 {
 	const Agg *agg = (const Agg *) plan;
 	const Unique *unique = (const Unique *) plan;
 
-	return IsA(plan, Agg)
-			   ? (GroupColumns){agg->numCols, agg->grpColIdx, agg->grpOperators, agg->grpCollations}
-			   : (GroupColumns){unique->numCols, unique->uniqColIdx, unique->uniqOperators,
-								unique->uniqCollations};
-}
-
-static bool
-find_group_keys(PlanBuilder *builder, const Plan *plan, List **keys)
-{
-	GroupColumns group = columns_of(plan);
-
-	if (group.count > ENGINE_MAX_KEYS)
-		return give_reason(&builder->reason, psprintf("it has more than %d keys", ENGINE_MAX_KEYS), NULL);
-	for (int i = 0; i < group.count; i++)
-	{
-		Expr *key = (Expr *) makeVarFromTargetEntry(
-			OUTER_VAR, list_nth(plan->lefttree->targetlist, group.columns[i] - 1));
-
-		*keys = lappend(*keys, as_comparable(key, group.operators[i]));
-		if (device_operator(group.operators[i], group.collations[i], &key, &(Expr *){key}) !=
-				ENGINE_OP_EQUAL ||
-			!equal(key, as_device_value(llast(*keys))))
-			return give_reason(
-				&builder->reason,
-				psprintf("equality of type %s is not supported, or its collation is not deterministic",
-						 format_type_be(exprType(llast(*keys)))),
-				NULL);
-	}
-	return true;
+	return IsA(plan, Agg) ? (KeyColumns){agg->numCols, agg->grpColIdx, agg->grpOperators, agg->grpCollations}
+						  : (KeyColumns){unique->numCols, unique->uniqColIdx, unique->uniqOperators,
+										 unique->uniqCollations};
 }
 
 /* Takes over a sort's keys.  The group's come first, less any that PostgreSQL knows to be constant. */
@@ -110,40 +73,6 @@ drop_group_collations(PlanBuilder *builder, OperatorSpec *op)
 		op->orders[i].collation = InvalidOid;
 		builder->collated = bms_del_member(bms_copy(builder->collated), i);
 	}
-}
-
-/* The aggregates' Vars have been made with a varno that no plan has. */
-#define UNPLACED_INPUT (ENGINE_MAX_INPUTS + 1)
-
-typedef struct Placing
-{
-	const Side *child;
-	int input;
-} Placing;
-
-static Node *
-placing_mutator(Node *node, Placing *placing)
-{
-	Var *var = (Var *) node;
-
-	if (node == NULL || !IsA(node, Var))
-		return expression_tree_mutator(node, placing_mutator, placing);
-	if (var->varno == OUTER_VAR)
-		return flatten(var, placing->child, NULL);
-	return (Node *) makeVar(placing->input + 1, var->varattno, var->vartype, var->vartypmod, var->varcollid,
-							0);
-}
-
-/* The child computes the keys and then the arguments, which gives them their places here. */
-static void
-take_keys(OperatorSpec *op, const Aggregates *aggregates, const Side *child, int nkeys)
-{
-	int next = nkeys;
-	ListCell *cell;
-
-	op->keys = list_truncate(list_copy(child->keys), nkeys);
-	foreach(cell, aggregates->arguments)
-		op->arguments = lappend(op->arguments, lfirst(cell) ? list_nth(child->keys, next++) : NULL);
 }
 
 /* PostgreSQL's estimate, unless the keys' bins allow fewer. */
@@ -201,12 +130,30 @@ pass_demand_on(PlanBuilder *builder, const OperatorSpec *op, bool has_aggregates
 	want_nearest(builder, child, nearest);
 }
 
+/* False if the ordered aggregates have too many keys, or their strings are likely to be too long. */
+bool
+can_order_groups(PlanBuilder *builder, const OperatorSpec *op, double groups)
+{
+	double bytes = 0;
+
+	for (int i = 0; i < op->group.naggregates; i++)
+	{
+		if (op->group_keys + op->group.aggregates[i].nkeys > ENGINE_MAX_KEYS)
+			return give_reason(&builder->reason, psprintf("it has more than %d keys", ENGINE_MAX_KEYS), NULL);
+		if (op->group.aggregates[i].kind == ENGINE_AGGREGATE_CONCATENATION)
+			bytes += column_width(builder, list_nth(op->arguments, i)) * builder->rows[op->source] / groups;
+	}
+	return bytes <= LONGEST_CONCATENATION ||
+		   give_reason(&builder->reason, "its strings or arrays are likely to be too long for a device",
+					   NULL);
+}
+
 bool
 translate_group(PlanBuilder *builder, const Choice *choice, Side *side)
 {
 	const Plan *plan = choice->stock;
 	bool is_sorted = IsA(plan, Unique) || ((const Agg *) plan)->aggstrategy == AGG_SORTED;
-	Aggregates aggregates = {.input = UNPLACED_INPUT};
+	Aggregates aggregates = {0};
 	List *targets = (List *) replace_aggregates((Node *) target_exprs(plan), &aggregates);
 	List *having = (List *) replace_aggregates((Node *) plan->qual, &aggregates);
 	bool skips_presort = aggregates.is_presorted && !aggregates.shows_order;
@@ -221,22 +168,10 @@ translate_group(PlanBuilder *builder, const Choice *choice, Side *side)
 	bool had_group = builder->has_group;
 	bool keeps_order;
 	double groups;
-	List *computed;
-	Placing placing;
 	Side child;
-	ListCell *cell;
 
-	/* An input must have a column. */
-	if (!has_aggregates)
-		count_rows(&aggregates);
-	if (aggregates.problem)
-		return give_reason(&builder->reason, aggregates.problem, NULL);
-	if (has_float_aggregates(plan) && !builder->rewriting->observation->exact_floats)
-		return give_reason(&builder->reason,
-						   "the statement's other float aggregates could not be made to agree",
-						   "Run ALTER EXTENSION gpuext UPDATE, if gpuext_check() asks for it.");
-	if (!find_group_keys(builder, plan, &keys) ||
-		!can_repeat(builder, list_make2(aggregates.arguments, having)))
+	if (!check_calls(builder, plan, &aggregates, having) ||
+		!add_equal_keys(builder, plan, columns_of(plan), &keys))
 		return false;
 	op.group_keys = is_sorted ? 0 : list_length(keys);
 	if (is_sorted && !adopt_order(builder, (Sort *) plan->lefttree, skips_presort, &op, &keys))
@@ -245,30 +180,20 @@ translate_group(PlanBuilder *builder, const Choice *choice, Side *side)
 	if (!keeps_order)
 		drop_group_collations(builder, &op);
 
-	computed = list_copy(keys);
-	foreach(cell, aggregates.arguments)
-	{
-		if (OidIsValid(aggregates.group.aggregates[foreach_current_index(cell)].collation))
-			builder->collated = with_member(builder->collated, list_length(computed));
-		computed = lfirst(cell) ? lappend(computed, lfirst(cell)) : computed;
-	}
 	builder->has_group = true;
 	if (!translate_side(builder, takes_sort ? outer_choice(outer_choice(choice)) : outer_choice(choice),
-						computed, BY_SORT, &child))
+						values_of_calls(builder, keys, &aggregates), BY_SORT, &child))
 		return false;
 	builder->has_group = had_group;
 
-	placing = (Placing){&child, new_input(builder, INPUT_MADE, (InputFacts){.rows = plan->plan_rows})};
-	builder->spec.inputs[placing.input].columns =
-		(List *) placing_mutator((Node *) aggregates.results, &placing);
-	take_keys(&op, &aggregates, &child, list_length(keys));
-	if (is_sorted && choice->demand.partial && child.input != NO_INPUT && !cannot_raise(op.arguments))
+	place_calls(builder, &op, list_length(keys), &aggregates, &child, plan->plan_rows);
+	if (is_sorted && choice->demand.partial && child.input != NO_INPUT &&
+		!cannot_raise(list_make2(op.arguments, op.operands)))
 		return give_reason(&builder->reason,
 						   "only some of its groups may be read, and the others could raise an error", NULL);
 	groups = count_groups(builder, plan, &op);
-	op.source = child.op;
-	op.group = aggregates.group;
-	op.made = placing.input;
+	if (!can_order_groups(builder, &op, groups))
+		return false;
 	op.group.sorted = keeps_order;
 	op.group.first_row = needs_first_row(plan, keys);
 	if (op.group.first_row && builder->must_agree)
@@ -279,10 +204,10 @@ translate_group(PlanBuilder *builder, const Choice *choice, Side *side)
 	gpu_node.main_op = add_operator(builder, op, groups);
 	gpu_node.outer = child.input;
 
-	side->op = add_filter(builder, gpu_node.main_op, (List *) placing_mutator((Node *) having, &placing),
+	side->op = add_filter(builder, gpu_node.main_op, place_results(having, &child, &op),
 						  Min(plan->plan_rows, groups));
-	side->inputs = with_member(child.inputs, placing.input);
-	side->targets = (List *) placing_mutator((Node *) targets, &placing);
+	side->inputs = with_member(child.inputs, op.made);
+	side->targets = place_results(targets, &child, &op);
 	side->plan = make_gpu_node(builder, plan, gpu_node, list_truncate(keys, op.group_keys), plan->qual);
 	side->plan->lefttree = child.plan;
 	hide_targets((CustomScan *) side->plan);

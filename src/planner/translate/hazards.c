@@ -149,8 +149,7 @@ find_hazards(PlanBuilder *builder, const Choice *choice, List *targets)
 	const Observers *observers = &demand->observers;
 	const Plan *stock = choice->stock;
 	Reason *reason = &builder->reason;
-	bool needs_order =
-		observers->see_order && order_source(builder->rewriting->observation, stock, demand) == ORDER_OF_PLAN;
+	bool needs_order = needs_stock_order(builder, choice);
 	bool is_sorted = needs_order || (takes_first_match(demand->reader) && is_join(stock) &&
 									 can_restore_order(builder, choice));
 	bool reads_late =

@@ -50,8 +50,9 @@ is_offloadable(const Choice *choice)
 
 	/* Cached rows come first, which must not change which rows a query has, or their values. */
 	if (IsA(plan, SeqScan))
-		return scan_has_lookup(plan) || (!demand->partial && !demand->is_aggregated && !demand->rescanned &&
-										 scan_has_work(plan, choice->rewriting->hides_rows));
+		return scan_has_lookup(plan) || demand->is_clustered ||
+			   (!demand->partial && !demand->is_aggregated && !demand->rescanned &&
+				scan_has_work(plan, choice->rewriting->hides_rows));
 	if (IsA(plan, NestLoop))
 		return is_fuzzy_loop(plan, demand) || is_plain_loop(plan) || is_lateral_top(plan) ||
 			   is_unnesting(plan);
@@ -59,7 +60,10 @@ is_offloadable(const Choice *choice)
 		return !scan_has_top(plan->lefttree);
 	if (IsA(plan, Result))
 		return is_made_node(plan) && is_offloadable(outer_choice(choice));
-	return IsA(plan, HashJoin) || (is_grouping(plan) && !reads_top_rows(plan));
+	if (IsA(plan, SubqueryScan))
+		return filters_window(plan);
+	return IsA(plan, HashJoin) || IsA(plan, WindowAgg) || has_grouping_sets(plan) ||
+		   (is_grouping(plan) && !reads_top_rows(plan));
 }
 
 /* Leaves out the columns that nobody reads, if that skips no error. */
@@ -226,6 +230,8 @@ build_device_plan(const Choice *choice, Offer *offer)
 		return NULL;
 
 	rates_refresh(offer->service);
+	if (choice->demand.is_clustered)
+		add_clustering(builder, offer->normal->stock, &top);
 	offer->top = top.plan;
 	builder->spec.targets = wanted_targets(builder, &choice->demand, top.targets);
 	builder->spec.stock = choice->fallback;
@@ -263,6 +269,11 @@ make_offer(const Choice *choice, Offer *offer)
 	top->total_cost = subqueries + price_at(offer->service, device_cost, 1) + prediction.inputs_total;
 	offer->cost =
 		cost_at(top, fraction) + hidden_in_inputs(builder) - subplans_cost(rewriting, all_spared(builder));
+
+	/* The backend is spared hashing both ids of each pair, and sorting them. */
+	if (builder->spec.operators[builder->spec.noperators - 1].kind == ENGINE_OPERATOR_COMPONENTS)
+		offer->cost -=
+			seconds_to_cost(choice->stock->plan_rows * 2 * (rates.postgres.build + rates.postgres.group));
 
 	/* An index gives way only to a plan that is quicker now, not once the cache is loaded. */
 	if (builder->changes.drops_index)

@@ -67,6 +67,13 @@
 #define RANGE_STEPS 3
 #define UNNEST_STEPS 4
 
+/* Ranking an edge's ends, and uniting their trees, takes as long as gathering so many fields. */
+#define UNION_GATHERS 8
+
+/* Beside a window's exact sum: one of floats, and one of their squares or products. */
+#define REAL_SUM_FACTOR 4
+#define PRODUCTS_FACTOR 12
+
 /* A node takes so many times longer with wide numerics. */
 #define WIDE_FACTOR 20
 
@@ -499,6 +506,54 @@ add_sort_work(Model *model, int index, double rows)
 	}
 }
 
+/* An aggregate sorts the rows by a key of its own. */
+static void
+add_ranking_work(Model *model, const Expr *key, Oid collation, double rows)
+{
+	bool is_string = engine_is_string(device_type(exprType((Node *) key))->storage);
+
+	model->waiting += 2 * model->rates->step;
+	model->before.device +=
+		rows * (2 * model->rates->sort + is_string * model->rates->string) / model->speedup;
+	if (OidIsValid(collation))
+		add_collation_work(model, key, true, rows, rows);
+}
+
+static double
+frame_factor(EngineAggregateKind kind, const Node *argument)
+{
+	return kind == ENGINE_AGGREGATE_SQUARES || kind == ENGINE_AGGREGATE_PRODUCTS ? PRODUCTS_FACTOR
+		   : kind == ENGINE_AGGREGATE_SUM && device_type(exprType(argument))->family == FAMILY_FLOAT
+			   ? REAL_SUM_FACTOR
+			   : 1;
+}
+
+static void
+add_window_work(Model *model, int index, double rows)
+{
+	const OperatorSpec *op = &model->builder->spec.operators[index];
+	int searches = op->frame.mode == ENGINE_BY_RANGE
+					   ? engine_has_offset(op->frame.start) + engine_has_offset(op->frame.end)
+					   : 0;
+	double row_seconds =
+		list_length(op->keys) * model->rates->gather + searches * log2(rows + 1) * model->rates->bisect;
+	ListCell *cell;
+
+	foreach(cell, op->arguments)
+	{
+		const EngineAggregate *call = &op->group.aggregates[foreach_current_index(cell)];
+
+		row_seconds += frame_factor(call->kind, lfirst(cell)) * model->rates->frame;
+		if (engine_aggregate_is(call->kind, ENGINE_EXTREME))
+			add_ranking_work(model, lfirst(cell), call->collation, rows);
+	}
+	model->waiting += (2 + 2 * list_length(op->arguments)) * model->rates->step;
+	model->before.device += rows * row_seconds / model->speedup;
+	model->bytes += rows * (row_bytes(model->compiled->inputs[op->made],
+									  text_bytes(model->builder, model->compiled->operators[index])) +
+							(op->group_keys > 0 ? POSITION_BYTES : 2 * SORTED_ROW_BYTES));
+}
+
 static bool
 is_hashed(const Model *model, int index)
 {
@@ -533,13 +588,18 @@ add_group_work(Model *model, int index, double rows)
 		return;
 	}
 	add_sort_work(model, index, rows);
+	for (int i = 0; i < op->group.nkeys; i++)
+		add_ranking_work(model, list_nth(op->operands, op->group.keys[i].node), op->group.keys[i].collation,
+						 rows);
 	for (int i = 0; i < list_length(op->arguments); i++)
 	{
 		EngineAggregateKind kind = op->group.aggregates[i].kind;
 		double row_seconds = model->rates->gather * 2 / model->speedup + model->rates->reduce;
 
-		if (kind == ENGINE_AGGREGATE_COUNT_DISTINCT)
+		if (kind == ENGINE_AGGREGATE_COUNT_DISTINCT || op->group.aggregates[i].is_distinct)
 			row_seconds += (2 * model->rates->sort + model->rates->string) / model->speedup;
+		if (kind == ENGINE_AGGREGATE_PRODUCTS)
+			row_seconds += PRODUCTS_FACTOR * model->rates->frame / model->speedup;
 		if (kind == ENGINE_AGGREGATE_SUM_LOW)
 			continue;
 		model->waiting += model->rates->step;
@@ -630,6 +690,14 @@ add_operator_work(Model *model, int index, Work *work)
 		case ENGINE_OPERATOR_UNNEST:
 			add_source_work(model, index);
 			add_unnest_work(model, index);
+			break;
+		case ENGINE_OPERATOR_WINDOW:
+			add_window_work(model, index, add_source_work(model, index));
+			break;
+		case ENGINE_OPERATOR_COMPONENTS:
+			add_sort_work(model, index, add_source_work(model, index));
+			model->before.device +=
+				model->builder->rows[index] * UNION_GATHERS * model->rates->gather / model->speedup;
 			break;
 		case ENGINE_OPERATOR_LIMIT:
 		case ENGINE_OPERATOR_RESULT:

@@ -119,6 +119,7 @@ may_be_top(const Choice *choice)
 
 	return is_join(plan) || is_gather(plan) || IsA(plan, SeqScan) || reads_index(plan) || IsA(plan, Sort) ||
 		   IsA(plan, IncrementalSort) || IsA(plan, Unique) || IsA(plan, Group) || IsA(plan, MergeAppend) ||
+		   IsA(plan, WindowAgg) || IsA(plan, SetOp) || filters_window(plan) ||
 		   ((IsA(plan, CteScan) || IsA(plan, SubqueryScan)) && contain_subplans(node_exprs(plan))) ||
 		   (IsA(plan, Agg) && !DO_AGGSPLIT_SKIPFINAL(((const Agg *) plan)->aggsplit)) ||
 		   (IsA(plan, Append) && choice->demand.needs_order &&
@@ -134,9 +135,10 @@ subject_of(const Plan *plan, const Demand *demand)
 		return joins_by_distance(plan) || is_fuzzy_loop(plan, demand) || is_lateral_top(plan) ? "fuzzy join"
 			   : IsA(plan, HashJoin)														  ? "hash join"
 																							  : "join";
-	return IsA(plan, SeqScan) ? (scan_has_lookup(plan) ? "look-up" : "scan")
-		   : IsA(plan, Sort)  ? "sort"
-							  : "aggregate";
+	return IsA(plan, SeqScan)							  ? (scan_has_lookup(plan) ? "look-up" : "scan")
+		   : IsA(plan, Sort)							  ? "sort"
+		   : IsA(plan, WindowAgg) || filters_window(plan) ? "window"
+														  : "aggregate";
 }
 
 static void

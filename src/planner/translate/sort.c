@@ -15,31 +15,28 @@
 #include "expr/comparable.h"
 #include "planner/translate/translate.h"
 
-static bool
-describe_order(PlanBuilder *builder, const Sort *sort, int index, Oid key_type, const Expr *key,
-			   EngineKey *order)
+/* "key" is what as_comparable() has made of a value of that type. */
+bool
+describe_order(Reason *reason, OrderKey wanted, Oid key_type, const Expr *key, EngineKey *order)
 {
 	const Expr *value = as_device_value(key);
-	Oid collation = sort->collations[index];
+	Oid collation = wanted.collation;
 	bool is_descending;
 
 	if (!value)
-		return give_reason(&builder->reason,
-						   psprintf("keys of type %s are not supported", format_type_be(key_type)),
+		return give_reason(reason, psprintf("keys of type %s are not supported", format_type_be(key_type)),
 						   "Cast the key to a type that a device has.");
-	if (is_citext_comparison(sort->sortOperators[index]))
-		is_descending = get_opname(sort->sortOperators[index])[0] == '>';
-	else if (!is_usual_order(sort->sortOperators[index], getBaseType(key_type), &is_descending))
-		return give_reason(&builder->reason, "a key is not in its type's usual order", NULL);
-	*order = (EngineKey){.descending = is_descending, .nulls_first = sort->nullsFirst[index]};
+	if (is_citext_comparison(wanted.sort_operator))
+		is_descending = get_opname(wanted.sort_operator)[0] == '>';
+	else if (!is_usual_order(wanted.sort_operator, getBaseType(key_type), &is_descending))
+		return give_reason(reason, "a key is not in its type's usual order", NULL);
+	*order = (EngineKey){.descending = is_descending, .nulls_first = wanted.nulls_first};
 	if (device_type(exprType((Node *) value))->family != FAMILY_TEXT)
 		return true;
 	if (!OidIsValid(collation) || !get_collation_isdeterministic(collation))
-		return give_reason(&builder->reason, "a key's collation is not deterministic",
+		return give_reason(reason, "a key's collation is not deterministic",
 						   "Use a deterministic one, if that will do.");
 	order->collation = lc_collate_is_c(collation) ? InvalidOid : collation;
-	if (OidIsValid(order->collation))
-		builder->collated = with_member(builder->collated, index);
 	return true;
 }
 
@@ -58,8 +55,12 @@ describe_sort(PlanBuilder *builder, const Sort *sort, OperatorSpec *op, List **k
 			makeVarFromTargetEntry(OUTER_VAR, list_nth(sort->plan.targetlist, sort->sortColIdx[i] - 1));
 
 		*keys = lappend(*keys, as_comparable((Expr *) key, sort->sortOperators[i]));
-		if (!describe_order(builder, sort, i, key->vartype, llast(*keys), &op->orders[i]))
+		if (!describe_order(&builder->reason,
+							(OrderKey){0, sort->sortOperators[i], sort->collations[i], sort->nullsFirst[i]},
+							key->vartype, llast(*keys), &op->orders[i]))
 			return false;
+		if (OidIsValid(op->orders[i].collation))
+			builder->collated = with_member(builder->collated, i);
 	}
 	return true;
 }

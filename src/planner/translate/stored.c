@@ -67,7 +67,8 @@ new_stored_input(PlanBuilder *builder, List *projections, List *columns)
 	return input;
 }
 
-static void
+/* The side gets the rows of some projections, whose columns are like these. */
+void
 scan_stored(PlanBuilder *builder, List *projections, List *columns, Side *side)
 {
 	int input = new_stored_input(builder, projections, columns);

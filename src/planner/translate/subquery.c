@@ -70,9 +70,17 @@ translate_subquery(PlanBuilder *builder, const Choice *choice, Consumer consumer
 						  : !reads_named_columns(builder, (const Scan *) plan))
 		return false;
 
-	/* A target may be copied, and two instances of a subplan would share its state. */
-	if (!translate_node(builder, child, consumer, side) || contain_subplans((Node *) side->targets))
+	/* A node without an origin cannot be an input, so its child may. */
+	if (origin_id(plan) == NO_ORIGIN && consumer == BY_PROJECTION
+			? !translate_side(builder, child, NIL, consumer, side)
+			: !translate_node(builder, child, consumer, side))
 		return false;
+
+	/* A target may be copied, and two instances of a subplan would share its state. */
+	if (contain_subplans((Node *) side->targets))
+		return false;
+	gpu_node.outer = side->input;
+	side->input = NO_INPUT;
 	apply_scan(builder, plan, gpu_node, side);
 	return true;
 }

@@ -195,6 +195,15 @@ make_gpu_node(PlanBuilder *builder, const Plan *stock, GpuNode gpu_node, List *k
 	return plan;
 }
 
+/* True if only PostgreSQL can give the order that is observed of a node's rows.  A window leaves that to its
+ * child. */
+bool
+needs_stock_order(const PlanBuilder *builder, const Choice *choice)
+{
+	return choice->demand.observers.see_order && !IsA(choice->stock, WindowAgg) &&
+		   order_source(builder->rewriting->observation, choice->stock, &choice->demand) == ORDER_OF_PLAN;
+}
+
 /*
  * True if a node may feed an operator other than the device plan's last grouping and sort.  Unlike the top
  * of a device plan, it cannot be made to keep an order that is observed.
@@ -202,9 +211,7 @@ make_gpu_node(PlanBuilder *builder, const Plan *stock, GpuNode gpu_node, List *k
 bool
 begin_nesting(PlanBuilder *builder, const Choice *choice)
 {
-	if (!builder->may_nest ||
-		(choice->demand.observers.see_order &&
-		 order_source(builder->rewriting->observation, choice->stock, &choice->demand) == ORDER_OF_PLAN))
+	if (!builder->may_nest || needs_stock_order(builder, choice))
 		return false;
 	builder->is_nested = true;
 	return true;
@@ -244,6 +251,8 @@ translate_node(PlanBuilder *builder, const Choice *choice, Consumer consumer, Si
 							 translate_lateral(builder, choice, side);
 		case T_Agg:
 		case T_Unique:
+			if (has_grouping_sets(plan))
+				return begin_nesting(builder, choice) && translate_grouping_sets(builder, choice, side);
 			return is_grouping(plan) &&
 				   (is_top || (consumer == BY_SORT && !builder->has_group) ||
 					begin_nesting(builder, choice)) &&
@@ -251,6 +260,8 @@ translate_node(PlanBuilder *builder, const Choice *choice, Consumer consumer, Si
 		case T_Sort:
 			return (is_top || begin_nesting(builder, choice)) &&
 				   translate_sort(builder, choice, is_top, side);
+		case T_WindowAgg:
+			return begin_nesting(builder, choice) && translate_window(builder, choice, side);
 		case T_Limit:
 			return begin_nesting(builder, choice) && translate_limit(builder, choice, side);
 		case T_SubqueryScan:
@@ -326,7 +337,8 @@ choose_input(PlanBuilder *builder, const Choice *choice)
 	return NULL;
 }
 
-static bool
+/* Has PostgreSQL execute a node. */
+bool
 add_plan_input(PlanBuilder *builder, const Choice *choice, List *keys, Side *side)
 {
 	ListCell *cell;

@@ -5,6 +5,8 @@
 #ifndef GPUEXT_TRANSLATE_H
 #define GPUEXT_TRANSLATE_H
 
+#include "planner/analyze/stock_order.h"
+#include "planner/translate/aggregates.h"
 #include "planner/translate/builder.h"
 
 /* A subtree, as the operator above sees it. */
@@ -37,8 +39,10 @@ with_member(const Bitmapset *set, int member)
 extern bool translate_node(PlanBuilder *builder, const Choice *choice, Consumer consumer, Side *side);
 extern bool translate_side(PlanBuilder *builder, const Choice *choice, List *keys, Consumer consumer,
 						   Side *side);
+extern bool add_plan_input(PlanBuilder *builder, const Choice *choice, List *keys, Side *side);
 extern bool find_computed_keys(PlanBuilder *builder, List *keys, const Bitmapset *collated, Side *side);
 extern const Choice *normal_subplan(PlanBuilder *builder, const Choice *choice);
+extern bool needs_stock_order(const PlanBuilder *builder, const Choice *choice);
 extern bool begin_nesting(PlanBuilder *builder, const Choice *choice);
 extern void rewind_builder(PlanBuilder *builder, const PlanBuilder *before);
 extern bool can_repeat(PlanBuilder *builder, void *expr);
@@ -70,6 +74,7 @@ extern int add_join(PlanBuilder *builder, OperatorSpec join, double rows, double
 extern int cached_table_scan(const PlanBuilder *builder, int op);
 extern bool pays_to_look_up(const PlanBuilder *builder, int table_op, double probes, double matches);
 extern bool is_indexed_side(const PlanBuilder *builder, int op, double probes, double matches);
+extern bool describe_order(Reason *reason, OrderKey wanted, Oid key_type, const Expr *key, EngineKey *order);
 extern bool describe_sort(PlanBuilder *builder, const Sort *sort, OperatorSpec *op, List **keys);
 extern bool translate_sort(PlanBuilder *builder, const Choice *choice, bool is_top, Side *side);
 
@@ -106,8 +111,31 @@ extern bool translate_lateral(PlanBuilder *builder, const Choice *choice, Side *
 extern bool is_unnesting(const Plan *plan);
 extern bool translate_unnest(PlanBuilder *builder, const Choice *choice, Side *side);
 
-/* group.c */
+/* calls.c */
+
+/* The columns of its child by which a node groups rows. */
+typedef struct KeyColumns
+{
+	int count;
+	const AttrNumber *columns;
+	const Oid *operators;
+	const Oid *collations;
+} KeyColumns;
+
+extern bool add_equal_keys(PlanBuilder *builder, const Plan *plan, KeyColumns columns, List **keys);
+extern bool check_calls(PlanBuilder *builder, const Plan *plan, Aggregates *calls, List *quals);
+extern bool is_constant(const Expr *expr);
+extern List *values_of_calls(PlanBuilder *builder, List *keys, const Aggregates *calls);
+extern void place_calls(PlanBuilder *builder, OperatorSpec *op, int nkeys, const Aggregates *calls,
+						const Side *child, double rows);
+extern List *place_results(List *exprs, const Side *child, const OperatorSpec *op);
+
+/* group.c, grouping_sets.c, window.c, clusters.c */
+extern bool can_order_groups(PlanBuilder *builder, const OperatorSpec *op, double groups);
 extern bool translate_group(PlanBuilder *builder, const Choice *choice, Side *side);
+extern bool translate_grouping_sets(PlanBuilder *builder, const Choice *choice, Side *side);
+extern bool translate_window(PlanBuilder *builder, const Choice *choice, Side *side);
+extern void add_clustering(PlanBuilder *builder, const Plan *plan, Side *top);
 
 /* project.c */
 extern List *columns_like(List *exprs, int input);
@@ -125,6 +153,7 @@ extern bool translate_subquery(PlanBuilder *builder, const Choice *choice, Consu
 extern bool translate_limit(PlanBuilder *builder, const Choice *choice, Side *side);
 
 /* stored.c */
+extern void scan_stored(PlanBuilder *builder, List *projections, List *columns, Side *side);
 extern bool translate_union(PlanBuilder *builder, const Choice *choice, Side *side);
 extern bool translate_cte(PlanBuilder *builder, const Choice *choice, Side *side);
 extern void store_initplans(PlanBuilder *builder, List *quals);

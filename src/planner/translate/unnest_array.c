@@ -16,6 +16,7 @@
 
 #include "expr/cacheable.h"
 #include "expr/columns.h"
+#include "expr/formulas.h"
 #include "planner/translate/translate.h"
 
 /* The node's expressions refer to its outer child, and to the element and its number as the inner one. */
@@ -117,18 +118,6 @@ showing_mutator(Node *node, Unnesting *unnesting)
 							var->vartypmod, var->varcollid, 0);
 }
 
-static Expr *
-as_text(Expr *array)
-{
-	CoerceViaIO *text = makeNode(CoerceViaIO);
-
-	text->arg = array;
-	text->resulttype = TEXTOID;
-	text->resultcollid = DEFAULT_COLLATION_OID;
-	text->location = -1;
-	return (Expr *) text;
-}
-
 /* Returns Vars for the element and its number. */
 static List *
 add_unnesting(PlanBuilder *builder, const Unnesting *unnesting, Side *side)
@@ -177,7 +166,9 @@ translate_unnest(PlanBuilder *builder, const Choice *choice, Side *side)
 	quals = (List *) unnesting_mutator((Node *) quals, &unnesting);
 	targets = (List *) unnesting_mutator((Node *) plan->targetlist, &unnesting);
 	if (contain_subplans((Node *) list_make2(targets, quals)) ||
-		!translate_side(builder, outer_choice(choice), list_make1(as_text(array)), BY_PROJECTION, &outer))
+		!translate_side(builder, outer_choice(choice),
+						list_make1(cast_by_text(array, TEXTOID, DEFAULT_COLLATION_OID)), BY_PROJECTION,
+						&outer))
 		return false;
 
 	elements.targets = add_unnesting(builder, &unnesting, &outer);

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 
 #include "protocol/plan_format.h"
+#include "service/validate/aggregates.h"
 #include "service/validate/decode.h"
 
 #define INPUT_WORDS ((ENGINE_MAX_INPUTS + 63) / 64)
@@ -176,14 +177,6 @@ record_is_sound(const Checker *checker, const EngineOperator *op, const InputSet
 	return sound;
 }
 
-/* The host can collate only a column. */
-static bool
-is_orderable(const EngineProgram *program, int node, uint32_t collation)
-{
-	return is_value(program, node) && (!collation || (program->nodes[node].op == ENGINE_OP_COLUMN &&
-													  program->nodes[node].type == ENGINE_TEXT));
-}
-
 static bool
 order_is_sound(const EngineOperator *op)
 {
@@ -288,39 +281,32 @@ sort_is_sound(const Checker *checker, const EngineOperator *op, const InputSet *
 }
 
 static bool
-aggregate_is_sound(const EngineProgram *program, EngineAggregate aggregate, EngineType result)
-{
-	bool of_strings;
-
-	if (aggregate.node == ENGINE_NONE)
-		return aggregate.kind == ENGINE_AGGREGATE_COUNT && !engine_is_string(result) && result != ENGINE_BOOL;
-	if (aggregate.kind >= ENGINE_AGGREGATE_KIND_COUNT ||
-		!is_orderable(program, aggregate.node, aggregate.collation))
-		return false;
-	of_strings = !engine_aggregate_is(aggregate.kind, ENGINE_COUNTING) &&
-				 engine_is_string(program->nodes[aggregate.node].type);
-	if (result == ENGINE_BOOL)
-		return engine_aggregate_is(aggregate.kind, ENGINE_EXTREME) &&
-			   program->nodes[aggregate.node].type == result;
-	return of_strings ? engine_aggregate_is(aggregate.kind, ENGINE_EXTREME) &&
-							result == program->nodes[aggregate.node].type
-					  : !engine_is_string(result);
-}
-
-static bool
 group_is_sound(Checker *checker, const EngineOperator *op)
 {
 	const EngineGroup *group = &op->group;
 	const EngineInput *inputs = checker->plan->inputs;
-	bool sound;
 
 	/* Without keys there is a group even of no rows. */
 	if (op->order.group_keys == 0)
 		checker->operators[checker->index].present = (InputSet){0};
-	sound = introduce_input(checker, group->input, ENGINE_INPUT_MADE) &&
-			inputs[group->input].ncolumns == group->naggregates;
-	for (int i = 0; sound && i < group->naggregates; i++)
-		sound = aggregate_is_sound(&op->program, group->aggregates[i], inputs[group->input].column_types[i]);
+	return introduce_input(checker, group->input, ENGINE_INPUT_MADE) &&
+		   aggregates_are_sound(op, &inputs[group->input]);
+}
+
+static bool
+components_are_sound(Checker *checker, const EngineOperator *op)
+{
+	const EngineInput *made;
+	bool sound = true;
+
+	checker->operators[checker->index].present = (InputSet){0};
+	if (!introduce_input(checker, op->components.input, ENGINE_INPUT_MADE) || op->order.nkeys != 2)
+		return false;
+	made = &checker->plan->inputs[op->components.input];
+	for (int i = 0; sound && i < 2; i++)
+		sound = made->ncolumns == 2 && made->column_types[i] == made->column_types[0] &&
+				made->column_types[i] != ENGINE_NUMERIC &&
+				op->program.nodes[op->order.keys[i].node].type == made->column_types[i];
 	return sound;
 }
 
@@ -374,6 +360,11 @@ kind_is_sound(Checker *checker, const EngineOperator *op, InputSet *readable)
 			return projection_is_sound(checker, op);
 		case ENGINE_OPERATOR_UNNEST:
 			return unnest_is_sound(checker, op);
+		case ENGINE_OPERATOR_WINDOW:
+			return introduce_input(checker, op->window.input, ENGINE_INPUT_MADE) &&
+				   window_is_sound(op, &checker->plan->inputs[op->window.input]);
+		case ENGINE_OPERATOR_COMPONENTS:
+			return components_are_sound(checker, op);
 		case ENGINE_OPERATOR_FILTER:
 		case ENGINE_OPERATOR_LIMIT:
 		case ENGINE_OPERATOR_RESULT:

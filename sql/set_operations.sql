@@ -1,0 +1,28 @@
+-- UNION, INTERSECT, EXCEPT and DISTINCT ON.  The plans differ between releases, so only the top node is named.
+\pset format unaligned
+\pset tuples_only on
+SELECT layered('rights');
+
+CREATE FUNCTION pg_temp.top(query text) RETURNS text LANGUAGE sql
+    RETURN regexp_replace(piped(query), '(, Gpu[A-Za-z]+( [A-Z][a-z]+)?)+', '');
+
+CREATE TEMP TABLE operations AS SELECT unnest('{INTERSECT, EXCEPT, INTERSECT ALL, EXCEPT ALL}'::text[]) AS operation;
+SELECT operation, array_agg(DISTINCT split_part(pg_temp.top(format('SELECT %1$s FROM lefts WHERE id %% 3 > 0 %2$s SELECT %1$s FROM rights WHERE b', columns, operation)), ':', 1))
+FROM operations, unnest(ARRAY['k', 'b, i2 % 9', 's, d', 'c', 'u, i8', 'abs(f8), v', 'round(n, 1)', 's COLLATE "und-x-icu"']) columns
+GROUP BY operation ORDER BY operation COLLATE "C";
+
+-- Sorted ones, whose order may be relied on.
+SET enable_hashagg = off;
+SELECT pg_temp.top(format('SELECT k %% 50, b FROM lefts WHERE id < 300 %s SELECT k %% 50, b FROM rights WHERE id < 200 ORDER BY 1, 2', operation)) FROM operations;
+RESET enable_hashagg;
+
+-- Nested, of other types, with an empty side, and with one that PostgreSQL runs.
+SELECT pg_temp.top(query) FROM unnest(ARRAY[
+    'SELECT count(*) FROM (SELECT k FROM lefts INTERSECT SELECT k FROM rights EXCEPT ALL SELECT i2 FROM rights INTERSECT SELECT id FROM lefts) s',
+    'SELECT count(*) FROM (SELECT i2 FROM lefts EXCEPT SELECT i8 FROM rights) s',
+    'SELECT count(*) FROM (SELECT k FROM lefts EXCEPT ALL SELECT k FROM rights WHERE k < 0) s',
+    'SELECT count(*) FROM (SELECT k FROM lefts WHERE k < 0 INTERSECT SELECT k FROM rights) s',
+    'SELECT count(*) FROM (SELECT k FROM lefts INTERSECT ALL SELECT generate_series(1, 50)) s',
+    'SELECT count(*) FROM (SELECT k, b FROM lefts UNION SELECT k, b FROM rights) s',
+    'SELECT count(*) FROM (SELECT k FROM lefts UNION ALL SELECT k FROM rights) s',
+    'SELECT sum(id) FROM (SELECT DISTINCT ON (k) id FROM lefts ORDER BY k, i2 DESC, id) s']) query;
