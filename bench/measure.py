@@ -27,6 +27,7 @@ from sleep import measure_sleep
 from stream import time_streams
 from suite import compare_suite
 from sweep import sweep_joins
+from tpcds import compare_tpcds
 from tpch import compare_tpch
 from trigrams import time_trigrams
 from weblog import WEBLOG
@@ -60,10 +61,10 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument(
         "--only",
         default="",
-        help="regular expression for the queries, for tpch_01 to tpch_22 and weblog_*, for joules (all but those), "
+        help="regular expression for the queries, for tpch_*, tpcds_* and weblog_*, for joules (all but those), "
         f"for limits (all), and for growth, regret, {', '.join(SECTIONS)}",
     )
-    for option, pattern in (("--peers", "joules|tpch|weblog|growth"), ("--words-only", "^fuzzy")):
+    for option, pattern in (("--peers", "joules|tpch|tpcds|weblog|growth"), ("--words-only", "^fuzzy")):
         parser.add_argument(option, action="store_const", dest="only", const=pattern, help=f"--only '{pattern}'")
     parser.add_argument("--setups", default="", help="regular expression for the columns, such as 'cuda|tuned|DuckDB'")
     parser.add_argument("--limit", type=float, default=60, help="the seconds after which a suite's query is cut off")
@@ -106,7 +107,8 @@ def main() -> None:
     if missing := [name for name in ("duckdb", "rapidfuzz", "symscan", "numpy", "matplotlib") if not find_spec(name)]:
         print(f"The peers and charts that need {', '.join(missing)} are left out.")
     compare_and_report(options, device)
-    faults = time_regret(options, device) + compare_tpch(options, device) + compare_suite(WEBLOG, options, device)
+    faults = time_regret(options, device) + compare_tpch(options, device) + compare_tpcds(options, device)
+    faults += compare_suite(WEBLOG, options, device)
     for name, section in SECTIONS.items():
         if re.search(options.only, name):
             section(device, options.scale)

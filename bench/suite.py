@@ -149,6 +149,11 @@ def summary(results: Sequence[Result]) -> str:
                 f"and {figure(ratios[worst])} times in the worst query, {worst}."
             )
 
+    if split := [result for result in ours.values() if result.parts]:
+        planning = sum(result.parts.planning_ms for result in split if result.parts)
+        total = sum(result.usage.milliseconds for result in split)
+        lines.append(f"Planning takes {figure(planning)} of the {figure(total)} ms of {len(split)} offloaded queries.")
+
     # What was cut off is not the best, and may have no watts.
     if rivals := [result for result in others if result.contender != PEER]:
         finished = [result for result in rivals if not result.was_cut_off]

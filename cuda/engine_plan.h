@@ -309,6 +309,7 @@ typedef struct EngineWindow {
     uint16_t nfunctions;
     uint16_t input;
     EngineFrame frame;
+    uint8_t refuses_peers; /* it declines if two rows agree in its keys, as only PostgreSQL knows their order */
 } EngineWindow;
 
 /*

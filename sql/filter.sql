@@ -69,7 +69,7 @@ SELECT same($$SELECT round(levenshtein(word, 'abc') / 7.0, 2), 'd=' || levenshte
 -- Aggregates, groups and windows take the distance from the scan.
 SELECT piped($$SELECT min(levenshtein(word, 'abcde')), sum(1 + (name <~> 'a')) FROM mixed$$);
 SELECT same($$SELECT min(levenshtein(word, 'abcde')), sum(1 + (name <~> 'a')) FROM mixed WHERE word <~> 'abc' < 4$$);
-SELECT same($$SELECT flag, bit_or(levenshtein(word, 'abcde')) FROM mixed GROUP BY 1 ORDER BY 1$$);
+SELECT same($$SELECT flag, bit_xor(levenshtein(word, 'abcde')) FROM mixed GROUP BY 1 ORDER BY 1$$);
 SELECT piped($$SELECT flag, avg(levenshtein(word, 'abcde')) FROM mixed GROUP BY 1 ORDER BY 1$$);
 SELECT piped($$SELECT count(*) FILTER (WHERE levenshtein(word, 'abcde') <= 2) FROM mixed$$);
 SELECT piped($$SELECT levenshtein(word, name), count(*) FROM mixed GROUP BY 1 ORDER BY 1$$);

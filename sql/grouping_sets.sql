@@ -11,7 +11,7 @@ FROM unnest(ARRAY['ROLLUP (1, 2, 3)', 'CUBE (1, 2, 3)', '1, ROLLUP ((2, 3))', 'G
      unnest(ARRAY['count(*), count(s), sum(k), sum(i8), avg(n), stddev(i2), min(s), max(d), bit_or(k), bool_and(b), sum(k) FILTER (WHERE b)',
                   'count(DISTINCT k), sum(DISTINCT i2), percentile_disc(0.3) WITHIN GROUP (ORDER BY k), max(ts)']) calls
 GROUP BY sets ORDER BY sets COLLATE "C";
-SELECT exactly('SELECT b, i2 % 3, @sum(f8), @stddev_pop(f4) FROM rights WHERE abs(f8) > 1e-9 GROUP BY CUBE (1, 2)');
+SELECT as_exact('SELECT b, i2 % 3, @sum(f8), @stddev_pop(f4) FROM rights WHERE abs(f8) > 1e-9 GROUP BY CUBE (1, 2)');
 SELECT piped($$SELECT b, sum(wide), max(s COLLATE "und-x-icu") FROM rights WHERE abs(wide) NOT BETWEEN 1e30 AND 1e700 GROUP BY ROLLUP (b)$$);
 
 -- Keys of each type, and no rows.

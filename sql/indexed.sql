@@ -99,19 +99,19 @@ SELECT pg_temp.instead(query) FROM unnest(ARRAY[
     $$SELECT count(*), avg(amount), stddev(amount) FROM bills$$,
     $$SELECT region, sum(amount) FROM bills JOIN clients c ON client = c.id GROUP BY 1 HAVING count(*) > 700 ORDER BY 1$$,
     $$SELECT id FROM bills ORDER BY amount, id LIMIT 5$$,
-    $$SELECT bit_or(b.id) FROM bills b JOIN clients c ON client = c.id AND grade = 2$$,
+    $$SELECT bit_xor(b.id) FROM bills b JOIN clients c ON client = c.id AND grade = 2$$,
     $$SELECT count(*) FROM bills WHERE amount > (SELECT avg(amount) FROM bills)$$]) query;
 
 -- Workers need not know a subquery whose own subquery has a device plan.
 ALTER TABLE regions SET (parallel_workers = 0);
-SELECT agrees($$SELECT bit_or(id), (SELECT max(id) FROM bills),
-                       (SELECT bit_or(g) FROM generate_series(1, 9) g WHERE g NOT IN (SELECT count(*) FROM regions GROUP BY name))
+SELECT agrees($$SELECT bit_xor(id), (SELECT max(id) FROM bills),
+                       (SELECT bit_xor(g) FROM generate_series(1, 9) g WHERE g NOT IN (SELECT count(*) FROM regions GROUP BY name))
                 FROM bills$$);
 ALTER TABLE regions RESET (parallel_workers);
 
 -- Such a statement may fill a new table.
-CREATE TABLE totals AS SELECT b.id, bit_or(region) FROM bills b JOIN clients c ON client = c.id AND grade = 2 GROUP BY 1;
-CREATE MATERIALIZED VIEW viewed AS SELECT b.id, bit_or(region) FROM bills b JOIN clients c ON client = c.id AND grade = 2 GROUP BY 1;
+CREATE TABLE totals AS SELECT b.id, bit_xor(region) FROM bills b JOIN clients c ON client = c.id AND grade = 2 GROUP BY 1;
+CREATE MATERIALIZED VIEW viewed AS SELECT b.id, bit_xor(region) FROM bills b JOIN clients c ON client = c.id AND grade = 2 GROUP BY 1;
 REFRESH MATERIALIZED VIEW viewed;
 SELECT count(*) FROM totals NATURAL JOIN viewed;
 DROP TABLE totals;
@@ -136,7 +136,7 @@ SELECT ran('EXECUTE below(2)');
 RESET ALL;
 
 -- A materialized common table expression is read whole, and is offloaded as such.
-SELECT piped($$WITH near AS MATERIALIZED (SELECT a.id FROM clients a JOIN clients b ON levenshtein(a.name, b.name) <= 1 AND a.id < 50) SELECT bit_or(id) FROM near$$);
+SELECT piped($$WITH near AS MATERIALIZED (SELECT a.id FROM clients a JOIN clients b ON levenshtein(a.name, b.name) <= 1 AND a.id < 50) SELECT bit_xor(id) FROM near$$);
 
 -- Joins are ordered for the device, unless the user has fixed their order.
 \set star 'SELECT sum(amount) FROM regions r JOIN clients c ON c.region = r.id JOIN bills b ON b.client = c.id'

@@ -71,8 +71,8 @@ SELECT piped($$SELECT l.id FROM lefts l JOIN rights r ON l.k = r.k + 5000 AND l.
 SELECT piped($$SELECT l.id FROM lefts l JOIN rights r ON l.k = r.k AND l.wide * r.wide > l.n AND l.d + r.k > r.d$$);
 
 -- An initplan that the device cannot run is computed once core needs it, and the device decides the other rows.
-SELECT piped($$SELECT l.id FROM lefts l JOIN rights r ON l.k = r.k AND l.id + r.id > (SELECT bit_or(id) FROM lefts)$$);
-SELECT n->>'Rows Left to Core' FROM nodes($$SELECT FROM lefts l JOIN rights r ON l.k = r.k AND l.id + r.id > (SELECT bit_or(id) FROM lefts)$$) n LIMIT 1;
+SELECT piped($$SELECT l.id FROM lefts l JOIN rights r ON l.k = r.k AND l.id + r.id > (SELECT bit_xor(id) + 47 FROM lefts)$$);
+SELECT n->>'Rows Left to Core' FROM nodes($$SELECT FROM lefts l JOIN rights r ON l.k = r.k AND l.id + r.id > (SELECT bit_xor(id) + 47 FROM lefts)$$) n LIMIT 1;
 
 -- Parameters and rescans.
 SELECT piped($$SELECT p, (SELECT sum(r.id) FROM lefts l JOIN rights r USING (k) WHERE l.i2 = p) FROM generate_series(-5, 5) p$$);

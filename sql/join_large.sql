@@ -34,7 +34,7 @@ SELECT searched('SELECT a.id, b.id FROM typed a JOIN known b ON a.id < 50 AND ('
 
 -- A limit that only PostgreSQL can compute is searched by from the second left row on.
 SELECT searched(query), pg_temp.candidates(query)
-FROM format('SELECT a.id, b.id FROM typed a LEFT JOIN known b ON %s AND levenshtein(a.word, b.word) <= (SELECT bit_or(small & 2) FROM known)',
+FROM format('SELECT a.id, b.id FROM typed a LEFT JOIN known b ON %s AND levenshtein(a.word, b.word) <= (SELECT bit_xor(2) FROM known WHERE id = 1)',
             pg_temp.terms('a.id + b.id <> 3 * %s', ' AND ', 60)) query;
 
 -- Best matches by a large key, under large conditions.

@@ -22,7 +22,7 @@ SELECT repeat('a', 1000001) <~> 'b';
 -- Keys: 32.
 SELECT count, piped(query), pg_temp.reason(query)
 FROM unnest('{32,33}'::int[]) count,
-     unnest(ARRAY['SELECT count(*) FROM broad a JOIN broad b USING (' || pg_temp.listed('c#', count) || ') HAVING bit_or(a.id) > 0',
+     unnest(ARRAY['SELECT count(*) FROM broad a JOIN broad b USING (' || pg_temp.listed('c#', count) || ') HAVING bit_xor(a.id) >= 0',
                   'SELECT count(*) FROM broad GROUP BY ' || pg_temp.listed('c#', count),
                   'SELECT id FROM broad ORDER BY ' || pg_temp.listed('c#', count - 1) || ', id']) query;
 

@@ -39,7 +39,7 @@ FROM (VALUES ('cont(1.5)', 'true'), ('disc(-0.1)', 'k < 0'), ($$cont(ARRAY[0.5, 
 
 -- The aggregates of two floats have the bits of the exact ones, and those are near PostgreSQL's.
 CREATE TEMP TABLE of_two AS SELECT unnest('{corr, covar_pop, covar_samp, regr_avgx, regr_avgy, regr_intercept, regr_r2, regr_slope, regr_sxx, regr_sxy, regr_syy}'::text[]) AS name;
-SELECT pair, exactly(format('SELECT %s, regr_count(%s) FROM rights GROUP BY k %% 500', string_agg(format('@%s(%s)', name, pair), ', '), pair))
+SELECT pair, as_exact(format('SELECT %s, regr_count(%s) FROM rights GROUP BY k %% 500', string_agg(format('@%s(%s)', name, pair), ', '), pair))
 FROM of_two, unnest(ARRAY['i2 / 7::float8, id / 3::float8 + 1e9', 'k, id % 2', 'f8, f4']) pair GROUP BY pair ORDER BY pair COLLATE "C";
 SELECT answer(format('SELECT bool_and(near) FROM (SELECT (%s AS near FROM rights GROUP BY k %% 300) g',
                      string_agg(format('coalesce(abs(gpuext_%1$s(f4, id) - %1$s(f4, id)) < 1e-7, false) OR gpuext_%1$s(f4, id) IS NOT DISTINCT FROM %1$s(f4, id)', name), ') AND (')

@@ -172,7 +172,7 @@ BEGIN
 END $$;
 
 -- Compares the float aggregates whose names follow an @ with gpuext's exact ones, which PostgreSQL then runs.
-CREATE FUNCTION exactly(query text) RETURNS text LANGUAGE plpgsql AS $$
+CREATE FUNCTION as_exact(query text) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
     expected text[] := in_order(answer(replace(query, '@', 'gpuext_'), 'off'));
     got text[] := in_order(answer(replace(query, '@', ''), 'always'));

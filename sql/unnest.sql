@@ -88,7 +88,7 @@ SELECT agrees('SELECT shop FROM sales GROUP BY 1 HAVING var_samp(price) < var_sa
 -- These stay as they are.
 SELECT pg_temp.unnested(format('SELECT id, (%s) FROM shops s', subquery)) FROM unnest(ARRAY[
     'SELECT price FROM sales WHERE shop = s.id ORDER BY id LIMIT 1',
-    'SELECT bit_or(size) FROM sales WHERE shop = s.id',
+    'SELECT bit_xor(size) FROM sales WHERE shop = s.id',
     'SELECT count(*) FROM sales WHERE size IS NOT DISTINCT FROM s.size']) subquery;
 
 -- An average has more digits than a device's numerics, also where it is next to one of those.

@@ -9,6 +9,8 @@ ANALYZE ranked;
 SELECT plan('SELECT * FROM (SELECT id, k - lag(k) OVER (PARTITION BY b ORDER BY id) AS step FROM ranked) r WHERE step > 800');
 SELECT piped('SELECT * FROM (SELECT id, k - lag(k) OVER (PARTITION BY b ORDER BY id) AS step FROM ranked) r WHERE step > 800');
 
+SELECT piped('SELECT count(*) FROM (SELECT k - lag(k) OVER (PARTITION BY b ORDER BY i2, id) AS step FROM ranked) r WHERE step > 800');
+
 -- Ranks, by keys of each type.
 SELECT key, piped(format('SELECT id, rank() OVER w, dense_rank() OVER w, percent_rank() OVER w, cume_dist() OVER w, count(*) OVER (PARTITION BY %1$s)
                           FROM ranked WINDOW w AS (PARTITION BY b ORDER BY %1$s DESC)', key))
@@ -44,7 +46,7 @@ FROM (VALUES ('i2', '30000::int2'), ('k', '5000000000'), ('n', '2.505'), ('n / 7
 SELECT call, piped(format('SELECT id, %1$s OVER (PARTITION BY b ORDER BY id), %1$s OVER (ORDER BY id ROWS 3 PRECEDING), %1$s OVER () FROM ranked', call))
 FROM unnest(ARRAY['sum(i8)', 'avg(i8)', 'sum(n)', 'sum(n / 7)', 'sum(wide) FILTER (WHERE wide <> 1e37)', 'stddev(k)', 'var_pop(n)', 'max(f8)', 'min(wide)',
                   'max(d)', 'max(s COLLATE "und-x-icu")', 'bool_and(b)', 'bool_or(b)', 'bit_or(i8)', 'bit_and(i2)', 'count(span)']) call;
-SELECT call, exactly(format('SELECT id, @%1$s OVER (PARTITION BY b ORDER BY id), @%1$s OVER (ORDER BY id ROWS BETWEEN 2 PRECEDING AND 1 FOLLOWING EXCLUDE CURRENT ROW) FROM ranked', call))
+SELECT call, as_exact(format('SELECT id, @%1$s OVER (PARTITION BY b ORDER BY id), @%1$s OVER (ORDER BY id ROWS BETWEEN 2 PRECEDING AND 1 FOLLOWING EXCLUDE CURRENT ROW) FROM ranked', call))
 FROM unnest(ARRAY['sum(f8 / 3) FILTER (WHERE abs(f8) > 1e-9)', 'sum(-0.0::float8 * k)', 'avg(f4)', 'sum(1e40::float8 / i2) FILTER (WHERE i2 <> 0)', 'stddev_samp(f4)',
                   'var_pop(k / 7::float8)', 'corr(k, i2 / 3::float8)', 'regr_intercept(k, i2)']) call;
 
@@ -60,7 +62,9 @@ SELECT piped(format('SELECT * FROM (SELECT id, %s AS place, count(*) OVER (PARTI
 FROM (VALUES ('row_number() OVER (PARTITION BY b ORDER BY k, id)', 'place <= 3'), ('dense_rank() OVER (ORDER BY k)', 'place = 4 AND total < 300'),
              ('count(*) OVER (PARTITION BY b ORDER BY k)', 'place < 9')) v (call, condition);
 
--- Only PostgreSQL knows its order of peers.
+-- Only PostgreSQL knows its order of peers.  Keys with many values may turn out to have none.
+SELECT piped('SELECT id, lag(id) OVER (ORDER BY u, ts, k) FROM ranked');
+SELECT piped('SELECT id, lag(id) OVER (ORDER BY k, b) FROM ranked');
 SELECT piped('SELECT id, lag(id) OVER (ORDER BY b) FROM ranked');
 SELECT piped('SELECT id, row_number() OVER () FROM ranked');
 

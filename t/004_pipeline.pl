@@ -160,7 +160,7 @@ for my $query ($join, $sort)
 	);
 	like(scan_of($node, $query)->{Fallback}, qr/gpuext.work_memory/, 'and EXPLAIN says why');
 }
-my $fanning = 'SELECT count(*), bit_or(length(a.word)) FROM words a JOIN few b ON a.id % 2 = b.id % 2';
+my $fanning = 'SELECT count(*), bit_xor(length(a.word)) FROM words a JOIN few b ON a.id % 2 = b.id % 2';
 is_same($node, $fanning, 'a join that has returned rows is not stopped by the limit');
 is(
 	$node->safe_psql('postgres', "SET gpuext.mode = auto; SELECT max(hint) FROM gpuext_why(\$\$$sort\$\$)"),

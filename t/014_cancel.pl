@@ -37,6 +37,11 @@ my %queries = (
 	'a sort in a collation' => 'SELECT id FROM words ORDER BY word COLLATE ranked OFFSET 1000000000',
 	'a join' => 'SELECT a.id FROM words a JOIN words b ON left(a.word, 4) = left(b.word, 4) OFFSET 1000000000',
 	'many groups' => 'SELECT word, count(DISTINCT id) FROM words GROUP BY 1 OFFSET 1000000000',
+	'windows' =>
+	  'SELECT max(word) OVER w, stddev(id / 7::float8) OVER w FROM words WINDOW w AS (ORDER BY id RANGE 9999 PRECEDING) OFFSET 1000000000',
+	'a cube' => 'SELECT count(*) FROM words GROUP BY CUBE (word, id % 9, id % 7) OFFSET 1000000000',
+	'ordered aggregates' =>
+	  "SELECT mode() WITHIN GROUP (ORDER BY word), string_agg(word, ',' ORDER BY word), corr(id, id % 9) FROM words GROUP BY id / 99 OFFSET 1000000000",
 	'an exploding join' =>
 	  'SELECT count(*) FROM words a JOIN words b ON left(a.word, 0) = left(b.word, 0) AND a.id + b.id < 0',
 	'a search' => "SELECT sum(damerau_levenshtein(word, repeat('c4ca', 60))) FROM words",

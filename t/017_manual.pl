@@ -15,7 +15,7 @@ my $node = new_server('manual');
 # What the examples take for granted.
 my $tables = q{
 	CREATE TABLE words AS SELECT left('acommodation', i % 13) || i AS word FROM generate_series(1, 2000) i;
-	CREATE TABLE sales AS SELECT timestamptz '2024-03-20' + i * interval '17 min' AS sold_at, i AS amount, 1 + i % 50 AS seller, i AS price
+	CREATE TABLE sales AS SELECT timestamptz '2024-03-20' + i * interval '17 min' AS sold_at, i AS id, i AS amount, 1 + i % 50 AS seller, i AS price
 		FROM generate_series(1, 2000) i;
 	CREATE TABLE sellers AS SELECT i AS id, 'seller ' || i AS name FROM generate_series(1, 50) i;
 	CREATE TABLE bids AS SELECT sold_at::timestamp AS bid_at, amount AS price FROM sales;

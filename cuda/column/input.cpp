@@ -17,11 +17,9 @@ Numbers positions_from(Stream &stream, const InputPiece *pieces, uint32_t npiece
     return result;
 }
 
-// The bounds that hold for any column of the type.
-ColumnFacts facts_of_made(uint8_t type) {
-    const ValueRange range =
-        type == ENGINE_NUMERIC ? ValueRange{0, ENGINE_MAX_SCALE} : ValueRange{INT64_MIN, INT64_MAX};
-    return {true, false, range};
+ValueRange range_of(const MadeColumn &made, uint8_t type) {
+    return made.range.value_or(type == ENGINE_NUMERIC ? ValueRange{0, ENGINE_MAX_SCALE}
+                                                      : ValueRange{INT64_MIN, INT64_MAX});
 }
 
 // A made row cannot be fetched from the heap, so a record must have room for all of its strings.
@@ -244,13 +242,14 @@ Input::Input(Stream &stream, uint32_t index, const EngineInput &schema, MadeTabl
     std::vector<ValuesView> measured;
     for (uint32_t i = 0; i < schema.ncolumns; ++i) {
         const size_t width = engine_type_width(schema.column_types[i]);
-        facts[i] = facts_of_made(schema.column_types[i]);
         for (const auto &table : tables_) {
             for (uint32_t first = 0; first < table->rows; first += kPieceRows) {
                 const MadeColumn &made = table->columns[i];
                 columns.push_back(
                     {made.states.data() + first, reinterpret_cast<const uint8_t *>(made.values.data()) + first * width,
                      made.text.data() + (made.text_starts.empty() ? 0 : made.text_starts[first / kPieceRows])});
+                facts[i].has_nulls |= made.has_nulls;
+                facts[i].range.include(range_of(made, schema.column_types[i]));
                 facts[i].has_undecided |= schema.column_types[i] == ENGINE_NUMERIC && made.text.size() > 0;
                 facts[i].text_size += first == 0 ? made.text.size() : 0;
                 facts[i].longest = max(facts[i].longest, made.longest);

@@ -117,6 +117,10 @@ struct MadeColumn {
     Buffer<uint8_t> text;
     std::vector<uint64_t> text_starts; // of each piece
     uint32_t longest = 0;              // in bytes
+
+    // As in ColumnFacts, if its maker knows.
+    bool has_nulls = true;
+    std::optional<ValueRange> range{};
 };
 
 MadeColumn make_strings(Stream &stream, const Buffer<Value> &strings);

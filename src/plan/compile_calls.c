@@ -84,6 +84,6 @@ compile_calls(Compiled *compiled, const OperatorSpec *spec, int index)
 		op->group = group;
 	else
 		op->window = (EngineWindow){group.aggregates, group.naggregates, group.input,
-									compile_frame(spec->frame, nodes)};
+									compile_frame(spec->frame, nodes), spec->refuses_peers};
 	return true;
 }

@@ -91,6 +91,7 @@ typedef struct OperatorSpec
 	 */
 	EngineGroup group;
 	EngineFrame frame;
+	bool refuses_peers;
 	List *operands;
 	bool asks_no_values; /* it declines instead */
 } OperatorSpec;

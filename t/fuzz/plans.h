@@ -610,7 +610,7 @@ make_window(Branch source)
 	frame.end = (EngineBound){mostly(add_scalar(op, type)), mostly_below(ENGINE_BOUND_KIND_COUNT)};
 	frame.measure = mostly(pick_node(op, type));
 	frame.is_valid = mostly(one_in(8) ? pick_node(op, ENGINE_BOOL) : ENGINE_NONE);
-	op->window = (EngineWindow){spaces[op - operators].aggregates, count, mostly(made), frame};
+	op->window = (EngineWindow){spaces[op - operators].aggregates, count, mostly(made), frame, one_in(8)};
 	for (int i = 0; i < count; i++)
 		input_types[made][i] = mostly(make_aggregate(op, &op->window.functions[i], 0)) % ENGINE_TYPE_COUNT;
 	return branch_of(op, source.inputs | (uint64_t) 1 << made);

@@ -153,6 +153,29 @@ std::vector<KeyPart> parts_of(Stream &stream, Buffer<Value> values, uint8_t type
     return parts;
 }
 
+// A column of a much smaller input has its strings ranked once, and not for each row that a join has made of them.
+std::optional<Buffer<Value>> ranks_in_input(Context &context, int index, const EngineKey &order, const Rows &rows) {
+    constexpr uint64_t kLeastRepeats = 4;
+    const EngineProgram &program = context.op(index).program;
+    const EngineNode &node = program.nodes[order.node];
+    if (order.collation || node.op != ENGINE_OP_COLUMN || !is_string(node.type))
+        return std::nullopt;
+    const EngineField field = program.columns[node.args[0]];
+    const Input &input = context.inputs[field.input];
+    if (input.rows == 0 || input.rows * kLeastRepeats > rows.count || context.may_be_undecided(field))
+        return std::nullopt;
+
+    Stream &stream = context.stream;
+    Buffer<Value> all = load_values(stream, context.view(input.rows_from(stream, 0, input.rows), field), input.rows);
+    replace_by_ranks(stream, all, rank_by_bytes(stream, all).ranks.data());
+    const Value *ranks = all.data();
+    const FieldView column = context.view(rows, field);
+    const InputView numbers = input.view();
+    return tabulate<Value>(stream, rows.count, 8, [=] GPUEXT_SHARED(uint32_t i) {
+        return column.position(i) == kNoPosition ? Value::null() : ranks[numbers.number(column.position(i))];
+    });
+}
+
 } // namespace
 
 DecidedValues decide_key(Context &context, int index, const Rows &rows, int node, uint32_t collation) {
@@ -181,6 +204,9 @@ bool rank_strings(Context &context, int index, const EngineKey &order, const Eng
 
 std::vector<KeyPart> key_parts(Context &context, int index, const EngineKey &order, const Rows &rows, uint64_t top) {
     const EngineOperator &op = context.op(index);
+    if (std::optional<Buffer<Value>> ranks = ranks_in_input(context, index, order, rows))
+        return parts_of(context.stream, std::move(*ranks), ENGINE_INT64, order, [](Buffer<Value> &) { return false; });
+
     // A null stands in as an empty string, and may take one place of the top.
     const EngineCollation collation{order.collation, order.descending,
                                     top > 0 && top < rows.count ? static_cast<uint32_t>(top) + 1 : 0};

@@ -57,6 +57,8 @@ class Window final : public Operator {
 
     MadeTable compute(const Rows &rows, Flags heads) {
         Partitions partitions(context_, index_, rows, std::move(heads));
+        if (op_.window.refuses_peers && partitions.peers().runs < rows.count)
+            throw Failure(ENGINE_DECLINED, "the result depends on the order of rows that tie in a window");
         MadeTable table{rows.count, {}};
         for (int column = 0; column < op_.window.nfunctions; ++column) {
             check_interrupt(stream_);

@@ -39,6 +39,9 @@
 #define WIDE_COMPARISON 2.0
 #define TRANSITION 1.5
 
+/* A window stores each row and reads it back, which takes as long as passing on so many. */
+#define SPOOLING 3
+
 /* The cost of comparing a wide first key, and each further key, relative to a plain comparison. */
 #define WIDE_KEY_FACTOR 1.5
 #define FURTHER_KEY_SHARE 0.3
@@ -204,13 +207,13 @@ sort_seconds(const Sort *sort, double rows, const Demand *demand)
 	return rows * (SORTED_ROW * rates.postgres.tuple + log2(Max(rows, 2)) * comparison);
 }
 
+/* The Agg is the node itself, or a further one of its grouping sets. */
 static double
-aggregate_seconds(const Agg *agg, double rows, double fraction)
+aggregate_seconds(const Plan *plan, const Agg *agg, double rows, double fraction)
 {
-	const Plan *plan = &agg->plan;
+	bool is_hashed = agg->aggstrategy == AGG_HASHED || agg->aggstrategy == AGG_MIXED;
 	double groups = Max(Min((double) agg->numGroups, rows), 1);
-	double each =
-		agg->numCols * (agg->aggstrategy == AGG_HASHED ? rates.postgres.group : rates.postgres.compare);
+	double each = agg->numCols * (is_hashed ? rates.postgres.group : rates.postgres.compare);
 	double seconds;
 	ListCell *cell;
 
@@ -230,10 +233,77 @@ aggregate_seconds(const Agg *agg, double rows, double fraction)
 			each += rates.postgres.tuple +
 					log2(Max(rows / groups, 2)) * comparison_seconds(argument, call->inputcollid);
 	}
-	seconds = rows * each + groups * rates.postgres.tuple + output_seconds(plan);
-	if (agg->aggstrategy == AGG_HASHED)
+	seconds = rows * each * Max(list_length(agg->groupingSets), 1) + groups * rates.postgres.tuple;
+	if (&agg->plan == plan)
+		seconds += output_seconds(plan);
+	else if (agg->plan.lefttree)
+		seconds += rows * (rates.postgres.tuple + log2(Max(rows, 2)) * agg->numCols * rates.postgres.compare);
+	if (is_hashed)
 		seconds += groups * rates.postgres.build + (rows + groups) * miss_seconds(groups);
 	return agg->aggstrategy == AGG_SORTED ? seconds * fraction : seconds;
+}
+
+static double
+grouping_seconds(const Agg *agg, double rows, double fraction)
+{
+	double seconds = aggregate_seconds(&agg->plan, agg, rows, fraction);
+	ListCell *cell;
+
+	foreach(cell, agg->chain)
+		seconds += aggregate_seconds(&agg->plan, lfirst(cell), rows, fraction);
+	return seconds;
+}
+
+/* It takes the rows of both sides. */
+static double
+set_operation_seconds(const SetOp *set_op, double fraction)
+{
+	const Plan *plan = &set_op->plan;
+	double rows = plan->lefttree->plan_rows + (plan->righttree ? plan->righttree->plan_rows : 0);
+	double groups = Min((double) set_op->numGroups, rows);
+
+	if (set_op->strategy == SETOP_SORTED)
+		return rows * (rates.postgres.tuple + set_op->numCols * rates.postgres.compare) * fraction;
+	return rows * (rates.postgres.tuple + set_op->numCols * rates.postgres.group + miss_seconds(groups)) +
+		   groups * rates.postgres.build;
+}
+
+/* The rows of a frame that moves, as far as its offsets tell. */
+static double
+frame_rows(const WindowAgg *window)
+{
+	const Const *start = (const Const *) window->startOffset;
+	const Const *end = (const Const *) window->endOffset;
+	double rows = 1;
+
+	if (window->frameOptions & (FRAMEOPTION_RANGE | FRAMEOPTION_START_UNBOUNDED_PRECEDING))
+		return 1;
+	rows += start && IsA(start, Const) ? (double) DatumGetInt64(start->constvalue) : 0;
+	rows += end && IsA(end, Const) ? (double) DatumGetInt64(end->constvalue) : 0;
+	return Max(Min(rows, window->plan.plan_rows), 1);
+}
+
+/* An aggregate that cannot take a row back starts over for each frame. */
+static double
+window_seconds(const WindowAgg *window, double rows)
+{
+	double each =
+		SPOOLING * rates.postgres.tuple + (window->partNumCols + window->ordNumCols) * rates.postgres.compare;
+	ListCell *cell;
+
+	foreach(cell, pull_var_clause((Node *) window->plan.targetlist, PVC_INCLUDE_WINDOWFUNCS))
+	{
+		const WindowFunc *call = lfirst(cell);
+		bool is_invertible;
+
+		if (!IsA(call, WindowFunc))
+			continue;
+		is_invertible = !call->winagg || call->wintype == INT8OID || call->wintype == NUMERICOID;
+		each += (rates.postgres.tuple + expression_seconds(list_make2(call->args, call->aggfilter))) *
+					(is_invertible ? 1 : frame_rows(window)) +
+				(call->wintype == NUMERICOID) * 2 * rates.postgres.function;
+	}
+	return rows * each;
 }
 
 /* Such a loop's own cost is that of the searches. */
@@ -300,9 +370,12 @@ own_seconds(const PlannedStmt *statement, const Plan *plan, const Demand *demand
 		case T_Sort:
 			return sort_seconds((const Sort *) plan, input_rows(statement, plan), demand);
 		case T_Agg:
-			return ((const Agg *) plan)->groupingSets == NIL
-					   ? aggregate_seconds((const Agg *) plan, input_rows(statement, plan), fraction)
-					   : -1;
+			return grouping_seconds((const Agg *) plan, input_rows(statement, plan), fraction);
+		case T_SetOp:
+			return set_operation_seconds((const SetOp *) plan, fraction);
+		case T_WindowAgg:
+			return window_seconds((const WindowAgg *) plan, input_rows(statement, plan)) *
+				   (window_stops_early(plan) ? 0 : fraction);
 		case T_Gather:
 		case T_GatherMerge:
 			return rates.postgres.launch + fraction * plan->plan_rows * rates.postgres.gather;

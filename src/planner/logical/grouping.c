@@ -10,8 +10,10 @@
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
 
 #include "planner/analyze/plans.h"
+#include "planner/analyze/serial.h"
 #include "planner/analyze/stock_order.h"
 #include "planner/logical/logical.h"
 #include "planner/safety/raising.h"
@@ -206,6 +208,43 @@ order_of_groups(const PlannedStmt *statement, const Plan *stock, const Agg *agg,
 	return NIL;
 }
 
+static bool
+only_drops_repeats(const Plan *plan)
+{
+	return (IsA(plan, Group) ||
+			(IsA(plan, Agg) && !has_grouping_sets(plan) && ((const Agg *) plan)->numCols > 0 &&
+			 ((const Agg *) plan)->aggsplit == AGGSPLIT_SIMPLE)) &&
+		   plan->qual == NIL && !contain_agg_clause((Node *) plan->targetlist);
+}
+
+/* The child of a node that drops repeats, without the one that drops those of each worker. */
+static Plan *
+with_workers_repeats(Plan *plan, bool in_worker)
+{
+	Plan *child;
+	Plan *copy;
+
+	if (in_worker && only_drops_repeats(plan) && plan->initPlan == NIL)
+	{
+		copy = (Plan *) makeNode(Result);
+		*copy = *plan;
+		copy->type = T_Result;
+		copy->plan_rows = plan->lefttree->plan_rows;
+		set_origin(copy, plan);
+		return copy;
+	}
+	if (!IsA(plan, Sort) && !is_gather(plan))
+		return plan;
+	child = with_workers_repeats(plan->lefttree, in_worker || is_gather(plan));
+	if (child == plan->lefttree)
+		return plan;
+	copy = copy_plan_node(plan);
+	copy->lefttree = child;
+	copy->plan_rows = child->plan_rows;
+	set_origin(copy, plan);
+	return copy;
+}
+
 Plan *
 normalize_grouping(Normalizer *normalizer, Plan *plan, bool needs_order)
 {
@@ -224,6 +263,8 @@ normalize_grouping(Normalizer *normalizer, Plan *plan, bool needs_order)
 		 (keys = order_of_groups(normalizer->options.statement, plan, agg, &input)) == NIL))
 		return plan;
 
+	if (only_drops_repeats(plan))
+		input.plan = with_workers_repeats(input.plan, false);
 	normalizer->options.is_partial = false;
 	agg->plan.lefttree = normalize_node(normalizer, input.plan, has_sort);
 	normalizer->options.is_partial = was_partial;

@@ -164,6 +164,19 @@ normal_choice(const Choice *choice, bool may_reorder, Changes *changes)
 	return normal;
 }
 
+/* The same part, for a reader that makes sure that its order does not show. */
+const Choice *
+unobserved_choice(const Choice *choice)
+{
+	Demand demand = choice->demand;
+	Choice *other;
+
+	demand.observers.see_order = false;
+	other = new_choice(choice->rewriting, choice->stock, demand);
+	other->scope = choice->scope ? choice->scope : choice;
+	return other;
+}
+
 static bool
 has_node(const Plan *plan, int id)
 {

@@ -75,6 +75,7 @@ extern Choice *child_choice(const Choice *choice, int index);
 extern List *other_choices(const Choice *choice);
 extern const char *why_kept(const Choice *choice);
 extern const Choice *normal_choice(const Choice *choice, bool may_reorder, Changes *changes);
+extern const Choice *unobserved_choice(const Choice *choice);
 extern Choice *origin_choice(const Choice *choice);
 extern void price_choice(Choice *choice);
 extern Cost choice_cost(const Choice *choice);

@@ -12,6 +12,9 @@
 #include "expr/functions.h"
 #include "planner/translate/error_safety.h"
 
+/* A side with so many rows by its estimate may well have none. */
+#define FEW_ROWS 100
+
 static bool
 plan_cannot_raise(const Plan *plan)
 {
@@ -82,12 +85,25 @@ left_side_may_raise(const PlanBuilder *builder, const OperatorSpec *join)
 	return builder->risks[join->source].may_raise || !cannot_raise(join->keys);
 }
 
-/* Settles which side of a join the device reads first. */
+/* True if an operator's first row waits for a breaker. */
+static bool
+starts_late(const DevicePlanSpec *spec, const OperatorSpec *op)
+{
+	while (op->kind != ENGINE_OPERATOR_SCAN && !engine_operator_is(op->kind, ENGINE_BREAKER))
+		op = &spec->operators[op->source];
+	return op->kind != ENGINE_OPERATOR_SCAN || spec->inputs[op->source].kind == INPUT_STORED;
+}
+
+/* Settles which side of a join the device reads first.  If that is empty, the other is spared. */
 void
 order_join_sides(const PlanBuilder *builder, OperatorSpec *join)
 {
 	join->harmless = !builder->risks[join->right].may_raise && !builder->risks[join->right].runs_node;
-	join->right_first = join->harmless && !join->stock_reads_left && left_side_may_raise(builder, join);
+	join->right_first =
+		join->harmless && (left_side_may_raise(builder, join)
+							   ? !join->stock_reads_left
+							   : builder->rows[join->right] <= FEW_ROWS &&
+									 starts_late(&builder->spec, &builder->spec.operators[join->source]));
 }
 
 /*

@@ -273,7 +273,8 @@ make_offer(const Choice *choice, Offer *offer)
 	/* The backend is spared hashing both ids of each pair, and sorting them. */
 	if (builder->spec.operators[builder->spec.noperators - 1].kind == ENGINE_OPERATOR_COMPONENTS)
 		offer->cost -=
-			seconds_to_cost(choice->stock->plan_rows * 2 * (rates.postgres.build + rates.postgres.group));
+			seconds_to_cost(choice->stock->plan_rows * 2 *
+							(rates.postgres.build + rates.postgres.group + rates.postgres.miss / 2));
 
 	/* An index gives way only to a plan that is quicker now, not once the cache is loaded. */
 	if (builder->changes.drops_index)

@@ -320,12 +320,13 @@ takes_joined_rows(const Plan *plan)
 {
 	bool has_work = false;
 
-	for (; IsA(plan, Sort) || IsA(plan, Agg) || IsA(plan, Unique) || IsA(plan, Group) || IsA(plan, Result);
-		 plan = plan->lefttree)
+	while (IsA(plan, Sort) || IsA(plan, IncrementalSort) || IsA(plan, Agg) || IsA(plan, Unique) ||
+		   IsA(plan, Group) || IsA(plan, WindowAgg) || IsA(plan, Result) || IsA(plan, SubqueryScan))
 	{
-		if (!plan->lefttree)
+		has_work |= !IsA(plan, Result) && !IsA(plan, SubqueryScan);
+		plan = IsA(plan, SubqueryScan) ? ((const SubqueryScan *) plan)->subplan : plan->lefttree;
+		if (!plan)
 			return false;
-		has_work |= !IsA(plan, Result);
 	}
 	if (!has_work || !is_device_plan_top(plan))
 		return false;

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
+#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
@@ -24,7 +25,7 @@ gpu_node_of_kind(const PlanBuilder *builder, GpuNodeKind kind)
 					 .inner = NO_INPUT};
 }
 
-/* EXPLAIN can name a junk column, or a field of a record, only under PostgreSQL's own scan node. */
+/* EXPLAIN can name a field of a record only under PostgreSQL's own scan node. */
 bool
 reads_named_columns(const PlanBuilder *builder, const Scan *scan)
 {
@@ -35,11 +36,29 @@ reads_named_columns(const PlanBuilder *builder, const Scan *scan)
 	{
 		const Var *var = lfirst(cell);
 
-		if (var->varattno <= 0 || var->varattno > list_length(entry->eref->colnames) ||
-			var->vartype == RECORDOID)
+		if (var->varattno <= 0 || var->vartype == RECORDOID)
 			return false;
 	}
 	return !entry->security_barrier;
+}
+
+/* A scan may pass on its subquery's junk columns, which EXPLAIN can name only as those of the node's child.
+ */
+static List *
+shown_targets(const PlanBuilder *builder, const Scan *scan)
+{
+	int named = list_length(rt_fetch(scan->scanrelid, builder->rewriting->stock->rtable)->eref->colnames);
+	List *targets = copyObject(scan->plan.targetlist);
+	ListCell *cell;
+
+	foreach(cell, pull_var_clause((Node *) targets, 0))
+	{
+		Var *var = lfirst(cell);
+
+		if (var->varattno > named)
+			*var = *makeVar(OUTER_VAR, var->varattno, var->vartype, var->vartypmod, var->varcollid, 0);
+	}
+	return targets;
 }
 
 /* Gives a side the conditions and targets of a node above the rows that it has so far. */
@@ -53,9 +72,10 @@ apply_scan(PlanBuilder *builder, const Plan *plan, GpuNode gpu_node, Side *side)
 	side->targets = flatten(target_exprs(plan), &child, NULL);
 	side->plan = make_gpu_node(builder, plan, gpu_node, NIL, NIL);
 	side->plan->lefttree = child.plan;
-	if (!IsA(plan, Result))
-		((CustomScan *) side->plan)->custom_relids =
-			bms_make_singleton((int) ((const Scan *) plan)->scanrelid);
+	if (IsA(plan, Result))
+		return;
+	side->plan->targetlist = shown_targets(builder, (const Scan *) plan);
+	((CustomScan *) side->plan)->custom_relids = bms_make_singleton((int) ((const Scan *) plan)->scanrelid);
 }
 
 /* Takes a SubqueryScan, or a Result that projects. */

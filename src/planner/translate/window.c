@@ -19,6 +19,7 @@
 #include "executor/guard.h"
 #include "expr/formulas.h"
 #include "planner/safety/raising.h"
+#include "planner/translate/column_facts.h"
 #include "planner/translate/translate.h"
 
 /* EXPLAIN can show a WindowFunc only above a WindowAgg. */
@@ -197,6 +198,41 @@ allow_errors(PlanBuilder *builder, OperatorSpec *op)
 	builder->hazards |= op->asks_no_values ? 0 : HAZARD_ERROR;
 }
 
+/* True if the keys have enough values for no two rows to tie. */
+static bool
+may_be_unique(const PlanBuilder *builder, List *keys, double rows)
+{
+	double values = 1;
+	ListCell *cell;
+
+	foreach(cell, keys)
+		values *= column_distinct(builder, lfirst(cell), rows);
+	return values >= rows;
+}
+
+/*
+ * Where the order of peers shows, a device's sort will do as long as it turns out to have none.  Otherwise
+ * PostgreSQL must give the rows.
+ */
+static bool
+translate_rows(PlanBuilder *builder, const Choice *choice, List *values, int nkeys, OperatorSpec *op,
+			   Side *child)
+{
+	PlanBuilder before = *builder;
+
+	if (!needs_stock_order(builder, choice))
+		return translate_side(builder, choice, values, BY_PROJECTION, child);
+	op->refuses_peers =
+		IsA(choice->stock, Sort) && !builder->is_rescanned && !builder->rewriting->hides_rows &&
+		translate_side(builder, unobserved_choice(choice), values, BY_PROJECTION, child) &&
+		child->input == NO_INPUT &&
+		may_be_unique(builder, list_truncate(list_copy(child->keys), nkeys), builder->rows[child->op]);
+	if (op->refuses_peers)
+		return true;
+	rewind_builder(builder, &before);
+	return add_plan_input(builder, choice, values, child);
+}
+
 bool
 translate_window(PlanBuilder *builder, const Choice *choice, Side *side)
 {
@@ -235,9 +271,7 @@ translate_window(PlanBuilder *builder, const Choice *choice, Side *side)
 
 	builder->collated = NULL;
 	values = values_of_calls(builder, keys, &calls);
-	if (needs_stock_order(builder, outer_choice(choice))
-			? !add_plan_input(builder, outer_choice(choice), values, &child)
-			: !translate_side(builder, outer_choice(choice), values, BY_PROJECTION, &child))
+	if (!translate_rows(builder, outer_choice(choice), values, list_length(keys), &op, &child))
 		return false;
 	builder->collated = NULL;
 	place_calls(builder, &op, list_length(keys), &calls, &child, builder->rows[child.op]);
