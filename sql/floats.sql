@@ -145,7 +145,7 @@ CREATE VIEW prices AS SELECT few, x FROM samples WHERE family = 'prices';
 SELECT answer('SELECT count(*) FILTER (WHERE rounded <> exact) > 0 FROM (SELECT sum(x) rounded, gpuext_sum(x) exact FROM prices GROUP BY few) s', 'off');
 SELECT answer(query, 'always'), ran(query)
 FROM unnest(ARRAY['SELECT few, sum(x) s, avg(x) a, stddev(x) d, max(ARRAY[few]) FROM prices GROUP BY few',
-                  'SELECT DISTINCT few, sum(x) OVER w s, avg(x) OVER w a, stddev(x) OVER w d FROM prices WINDOW w AS (PARTITION BY few)',
+                  'SELECT DISTINCT few, sum(x) OVER w s, avg(x) OVER w a, stddev(x) OVER w d, max(ARRAY[few]) OVER w FROM prices WINDOW w AS (PARTITION BY few)',
                   'SELECT few, sum(x) s, avg(x) a, stddev(x) d FROM (TABLE prices UNION ALL SELECT 9, 1e141) p GROUP BY few']) other,
      format('SELECT count(*) FROM (SELECT few, sum(x) s, avg(x) a, stddev(x) d FROM prices GROUP BY few) one
              WHERE (few, s, a, d) IN (SELECT few, s, a, d FROM (%s) two) OR few < 0', other) query;

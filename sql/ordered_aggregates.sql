@@ -3,8 +3,9 @@
 \pset tuples_only on
 SELECT layered('rights');
 
+-- PostgreSQL 16 may sort the rows beforehand.
 CREATE FUNCTION pg_temp.grouped(calls text) RETURNS text[] LANGUAGE sql AS $$
-    SELECT array_agg(DISTINCT split_part(piped(format('SELECT %s FROM rights %s', calls, clause)), ':', 1))
+    SELECT array_agg(DISTINCT replace(split_part(piped(format('SELECT %s FROM rights %s', calls, clause)), ':', 1), 'GpuSort, ', ''))
     FROM unnest(ARRAY['WHERE id < 200', 'WHERE id < 600 GROUP BY b', 'GROUP BY k', 'WHERE k < 0']) clause
 $$;
 
@@ -26,7 +27,7 @@ SELECT pg_temp.grouped(calls) FROM unnest(ARRAY[
 
 -- A HAVING keeps the other groups' strings on the device.
 SELECT piped($$SELECT k, string_agg(id::text, ',' ORDER BY id) FROM rights GROUP BY k HAVING count(*) > 4$$);
-SELECT reason FROM gpuext_why($$SELECT string_agg(long, ',' ORDER BY id) FROM rights$$);
+SELECT reason FROM gpuext_why($$SELECT string_agg(long, ',' ORDER BY id) FROM rights$$) WHERE NOT offloaded;
 SET array_nulls = off;
 SELECT piped('SELECT array_agg(s ORDER BY id) FROM rights GROUP BY k');
 RESET array_nulls;

@@ -70,7 +70,7 @@ SELECT piped('SELECT id, row_number() OVER () FROM ranked');
 
 -- Errors are PostgreSQL's, and none is added.
 SELECT piped(format('SELECT %s FROM ranked', call)) FROM unnest(ARRAY[
-    'sum(k) OVER (ORDER BY id ROWS -1 PRECEDING)', 'rank() OVER (ORDER BY id GROUPS NULL PRECEDING)', 'sum(k) OVER (ORDER BY id RANGE -1 PRECEDING)',
+    'sum(k) OVER (ORDER BY id ROWS -1 PRECEDING)', 'count(k) OVER (ORDER BY id GROUPS NULL PRECEDING)', 'sum(k) OVER (ORDER BY id RANGE -1 PRECEDING)',
     $$count(*) OVER (ORDER BY ts RANGE interval '-1 day' PRECEDING)$$, $$count(*) OVER (ORDER BY n RANGE 'NaN' PRECEDING)$$, 'ntile(0) OVER (ORDER BY id)',
     'nth_value(k, i2) OVER (ORDER BY id)', 'sum(1 / (id - 5)) OVER (ORDER BY id)', 'lag(1 / (id - 700)) OVER (ORDER BY id)']) call;
 CREATE TABLE lagged (step int);
