@@ -33,8 +33,21 @@ void PairsInRounds::add_prefix_rounds(uint32_t longest) {
         add_round({0, false, false, static_cast<uint32_t>(prefix)});
 }
 
+void PairsInRounds::search_once_for_repeats() {
+    if (task_.context.programs[task_.index].undecided_scalars() > 0)
+        return;
+    if (std::optional<RepeatedRows> repeats = RepeatedRows::find(task_)) {
+        repeats_.emplace(std::move(*repeats));
+        end_ = 0;
+    }
+}
+
 Probes PairsInRounds::next_probes() const {
     const uint32_t most = batches_[attempts_.size()];
+    if (attempts_.empty() && repeats_) {
+        const uint32_t count = min<size_t>(most, repeats_->firsts().size() - end_);
+        return {gather(stream_, repeats_->firsts(), sequence(stream_, end_, count)), nearest_.first_thresholds(count)};
+    }
     if (attempts_.empty()) {
         const uint32_t count = min(most, task_.left.count - end_);
         return {sequence(stream_, end_, count), nearest_.first_thresholds(count)};
@@ -67,7 +80,7 @@ std::optional<Rows> PairsInRounds::attempt(Probes probes) {
     return pairs;
 }
 
-std::optional<Rows> PairsInRounds::next(uint32_t /* most */, const uint8_t * /* matched */) {
+std::optional<Rows> PairsInRounds::next_searched() {
     GPUEXT_ASSERT(rounds_.back().is_last);
     while (!attempts_.empty() && attempts_.back().passed_on == attempts_.back().unsettled.size()) {
         attempts_.pop_back();
@@ -79,7 +92,34 @@ std::optional<Rows> PairsInRounds::next(uint32_t /* most */, const uint8_t * /* 
             return pairs;
 }
 
+// With repeats, what the rounds find is kept from the join, and a batch ends with one lot of kept pairs.
+std::optional<Rows> PairsInRounds::next(uint32_t /* most */, const uint8_t *matched) {
+    if (std::exchange(is_giving_, false))
+        return std::nullopt;
+    if (repeats_ && !repeats_->has_rows_ready() && attempts_.empty() && repeats_->is_full()) {
+        end_ = repeats_->given();
+        repeats_.reset();
+    }
+    if (!repeats_)
+        return next_searched();
+    if (!repeats_->has_rows_ready()) {
+        if (std::optional<Rows> pairs = next_searched())
+            return pairs;
+        repeats_->close(end_);
+    }
+    is_giving_ = true;
+    return repeats_->give(matched != nullptr);
+}
+
 void PairsInRounds::review(Rows &pairs, const uint8_t *matched) {
+    if (is_giving_)
+        return;
+    review_searched(pairs, matched);
+    if (repeats_)
+        repeats_->keep(std::exchange(pairs, {}));
+}
+
+void PairsInRounds::review_searched(Rows &pairs, const uint8_t *matched) {
     Attempt &last = attempts_.back();
     const Probes &probes = last.probes;
     nearest_.keep(pairs, probes);

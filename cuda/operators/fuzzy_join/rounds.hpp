@@ -7,6 +7,7 @@
 
 #include "operators/fuzzy_join/candidates.hpp"
 #include "operators/fuzzy_join/nearest.hpp"
+#include "operators/fuzzy_join/repeats.hpp"
 
 namespace GPUEXT_DEVICE {
 
@@ -27,7 +28,9 @@ class PairsInRounds : public PairSource {
   public:
     std::optional<Rows> next(uint32_t most, const uint8_t *matched) final;
     void review(Rows &pairs, const uint8_t *matched) final;
-    uint32_t batch_end() const final { return end_; }
+    bool has_given_matches() const final { return is_giving_; }
+    bool reviews_labels() const final { return repeats_ && !is_giving_; }
+    uint32_t batch_end() const final { return repeats_ ? repeats_->given() : end_; }
 
   protected:
     explicit PairsInRounds(const JoinTask &task) : PairSource(task), nearest_(task_), end_(task.first) {}
@@ -37,6 +40,9 @@ class PairsInRounds : public PairSource {
 
     // Adds rounds that try the pairs which PostgreSQL would try first, up to so many of each row.
     void add_prefix_rounds(uint32_t longest);
+
+    // Has only the first of each kind of left rows go through the rounds, if many are alike.
+    void search_once_for_repeats();
 
     // Adds the candidates of all probes, unless they are too many.  The thresholds may be null.
     virtual bool find(CandidateSet &set, const double *thresholds, const Round &round) = 0;
@@ -57,13 +63,17 @@ class PairsInRounds : public PairSource {
 
     Probes next_probes() const;
     std::optional<Rows> attempt(Probes probes);
+    std::optional<Rows> next_searched();
+    void review_searched(Rows &pairs, const uint8_t *matched);
 
     NearestPairs nearest_;
     std::vector<Round> rounds_;
     std::vector<uint32_t> batches_; // probes, for each round
     std::vector<Attempt> attempts_; // by round, up to the current one
     Rows probe_rows_;               // of the last attempt
-    uint32_t end_;
+    uint32_t end_;                  // of the probes so far, among the left rows or the first ones of their kinds
+    std::optional<RepeatedRows> repeats_;
+    bool is_giving_ = false; // the last pairs were kept ones
 };
 
 // Every pair with equal keys is a candidate.

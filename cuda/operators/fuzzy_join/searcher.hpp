@@ -23,6 +23,7 @@ class Searcher {
 
     MeasureIndex &index() const { return *index_; }
     EngineField left_text() const { return subject_.left_text; }
+    bool has_order() const { return subject_.order.has_value(); }
     bool orders_pairs() const { return limits_.orders_pairs(); }
 
     // The right rows without a string, if any probe may need them.

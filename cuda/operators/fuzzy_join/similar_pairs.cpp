@@ -99,6 +99,10 @@ class SimilarPairs final : public PairsInRounds {
         if (!undecided.right.empty())
             undecided_labels_ = labels_with_state(task, undecided.right, ENGINE_UNDECIDED);
         plan_rounds();
+
+        // A self-join that orders its pairs does so by a unique column, and then no rows are alike.
+        if (std::none_of(searchers_.begin(), searchers_.end(), std::mem_fn(&Searcher::has_order)))
+            search_once_for_repeats();
     }
 
   private:

@@ -42,19 +42,6 @@ Numbers select_between(Stream &stream, const Flags &flags, uint32_t first, uint3
     return gather(stream, batch, select(stream, gather(stream, flags, batch), flag));
 }
 
-// Each part is in that order already.
-Rows by_left_row(Stream &stream, std::vector<Rows> parts, uint32_t left_rows) {
-    const bool is_sorted = parts.size() <= 1;
-    Rows rows = concatenate(stream, std::move(parts));
-    if (is_sorted)
-        return rows;
-    const uint32_t *left = rows.slots[Rows::kLeft].data();
-    Words words = tabulate<uint64_t>(stream, rows.count, 1, [=] GPUEXT_SHARED(uint32_t i) { return left[i]; });
-    Numbers order = sequence(stream, rows.count);
-    radix_sort(stream, words, &order, 0, bit_width(left_rows));
-    return rows.take(stream, order);
-}
-
 bool is_sorted_by_left_row(const EnginePlan &plan, int index) {
     return std::any_of(plan.operators + index, plan.operators + plan.noperators, [&](const EngineOperator &op) {
         return op.kind == ENGINE_OPERATOR_SORT && op.source == index && op.sort.by_left_row;
@@ -148,9 +135,9 @@ class Join final : public Operator {
     void filter_pairs(Rows &pairs) {
         pairs.take_from(stream_, left_, pairs.slots[Rows::kLeft].data());
         right_->complete(pairs);
-        if (!keeps_right() && !is(ENGINE_JOIN_RIGHT_SEMI))
+        if (!keeps_right() && !is(ENGINE_JOIN_RIGHT_SEMI) && !source_->reviews_labels())
             pairs.slots[Rows::kRight] = {};
-        std::optional<Flags> outcomes = right_->screen(pairs);
+        std::optional<Flags> outcomes = source_->has_given_matches() ? std::nullopt : right_->screen(pairs);
         if (!outcomes)
             return;
         if (right_->leaves_open(pairs)) {
@@ -262,6 +249,18 @@ class Join final : public Operator {
 };
 
 } // namespace
+
+Rows by_left_row(Stream &stream, std::vector<Rows> parts, uint32_t left_rows) {
+    const bool is_sorted = parts.size() <= 1;
+    Rows rows = concatenate(stream, std::move(parts));
+    if (is_sorted)
+        return rows;
+    const uint32_t *left = rows.slots[Rows::kLeft].data();
+    Words words = tabulate<uint64_t>(stream, rows.count, 1, [=] GPUEXT_SHARED(uint32_t i) { return left[i]; });
+    Numbers order = sequence(stream, rows.count);
+    radix_sort(stream, words, &order, 0, bit_width(left_rows));
+    return rows.take(stream, order);
+}
 
 std::unique_ptr<Operator> make_join(Context &context, int index, bool whole) {
     return std::make_unique<Join>(context, index, whole);

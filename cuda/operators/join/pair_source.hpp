@@ -39,6 +39,12 @@ class PairSource {
     // after all, or that it will give again.
     virtual void review(Rows & /* pairs */, const uint8_t * /* matched */) {}
 
+    // True if the last candidates are known to pass, so that the join need not filter them.
+    virtual bool has_given_matches() const { return false; }
+
+    // Only then do the pairs that it is shown have their labels.
+    virtual bool reviews_labels() const { return false; }
+
     // The left row after the batch that has ended.
     virtual uint32_t batch_end() const { return task_.left.count; }
 
@@ -47,6 +53,9 @@ class PairSource {
     Stream &stream_;
     const EngineOperator &op_;
 };
+
+// Merges parts that are each in the order of Rows::kLeft.
+Rows by_left_row(Stream &stream, std::vector<Rows> parts, uint32_t left_rows);
 
 template <typename Source> std::unique_ptr<PairSource> make_source(const JoinTask &task) {
     return std::make_unique<Source>(task);
