@@ -40,3 +40,18 @@ FROM unnest(ARRAY[
     'SELECT i FROM generate_series(0, 3) i WHERE ln(nullif(i, 0)::numeric) >= 0 AND 1 / (ln(nullif(i, 0)::numeric) + i) > 1 / i::numeric / 2',
     'SELECT log(2, x::numeric)::float8, exp(x::numeric)::float8 FROM unnest(''{1,NULL,NaN,Infinity,0.5,1,NULL}''::float8[]) x',
     'SELECT md5(string_agg(x::text, '','')) FROM (SELECT log(2, (i % 5000 + 1)::numeric)::float8 AS x FROM generate_series(1, 12000) i OFFSET 0) s']) query;
+
+-- A device gives a part that PostgreSQL has inlined many times as one field.
+CREATE FUNCTION pg_temp.bytes_for(copies int) RETURNS bigint LANGUAGE sql AS $$
+    SELECT (n->>'Bytes from Device')::bigint
+    FROM nodes(format('SELECT %s FROM typed a JOIN known b ON a.block = b.block',
+                      (SELECT string_agg(format('CASE WHEN levenshtein(a.word, b.word) > 2 THEN a.id || %L END', i), ', ')
+                       FROM generate_series(1, copies) i))) n
+    WHERE n ? 'Bytes from Device' LIMIT 1
+$$;
+SELECT pg_temp.bytes_for(1) = pg_temp.bytes_for(30);
+
+-- Its targets may share more values than it holds at once.
+SELECT piped(format('SELECT %s FROM typed a JOIN known b ON a.id = b.id', string_agg(format(target, i), ', ' ORDER BY target, i)))
+FROM unnest(ARRAY['abs(levenshtein(a.word, b.word) - %s) + 1', 'greatest(abs(levenshtein(a.word, b.word) - %s), b.small)']) target,
+     generate_series(1, 90) i;

@@ -77,7 +77,7 @@ my $digest = 'SELECT md5(string_agg(id::text, word)) FROM sorted';
 is_repeated('an aggregate', $digest);
 is_repeated('a sort that has spilled', 'SELECT percentile_disc(0.5) WITHIN GROUP (ORDER BY word || id) FROM sorted');
 is_repeated('another chain', 'SELECT id % 3, count(*), sum(id) FROM sorted GROUP BY 1 ORDER BY 1');
-is_repeated('a window function', 'SELECT id, count(*) OVER () FROM sorted LIMIT 2');
+is_repeated('a window function', q{SELECT id, md5(string_agg(word, '') OVER ()) FROM sorted LIMIT 2});
 is_repeated('an offset', 'SELECT * FROM sorted OFFSET 59998');
 is_repeated(
 	'a join whose index scan has a page pinned',

@@ -25,6 +25,16 @@ struct NumberedRow {
     GPUEXT_SHARED void note(const Statement & /* statement */, const Value &value) { last = value; }
 };
 
+// Likewise, and it stores the values of the nodes that have a place.
+struct StoringRow : NumberedRow {
+    Value *const *places; // by node
+
+    GPUEXT_SHARED void note(const Statement &statement, const Value &value) const {
+        if (Value *values = places[statement.node])
+            values[number] = value;
+    }
+};
+
 void run_filters(Stream &stream, Routine routine, size_t weight, bool may_pass, Flags &flags) {
     uint8_t *outcomes = flags.data();
     for_each_sliced(stream, flags.size(), weight, [=] GPUEXT_SHARED(uint32_t i) {
@@ -95,6 +105,26 @@ Buffer<Value> compute_values(Stream &stream, Routine routine, size_t weight, uin
     return result;
 }
 
+void store_values(Stream &stream, Routine routine, size_t weight, Value *const *places, uint32_t count) {
+    for_each_sliced(stream, count, weight, [=] GPUEXT_SHARED(uint32_t i) {
+        StoringRow row{{i}, places};
+        routine.run(row);
+    });
+}
+
+// Halves the nodes until what each part shares fits the registers.
+void store_nodes(Context &context, int index, const Rows &rows, const std::vector<int> &nodes, uint32_t first,
+                 uint32_t count, Value *const *places) {
+    if (nodes.size() > 1 && !fits_registers(context.op(index).program, nodes)) {
+        const auto middle = nodes.begin() + static_cast<ptrdiff_t>(nodes.size() / 2);
+        store_nodes(context, index, rows, {nodes.begin(), middle}, first, count, places);
+        store_nodes(context, index, rows, {middle, nodes.end()}, first, count, places);
+        return;
+    }
+    const LinkedRoutine routine(context, index, nodes, rows, first);
+    store_values(context.stream, routine.view(), routine.weight(), places, count);
+}
+
 } // namespace
 
 // Comparisons and logic are decided wherever their operands are.
@@ -139,6 +169,19 @@ Buffer<Value> evaluate_node(Context &context, int index, const Rows &rows, int n
         return load_values(context.stream, context.view(rows, program.columns[wanted.args[0]]).from(first), count);
     const LinkedRoutine routine(context, index, {node}, rows, first);
     return compute_values(context.stream, routine.view(), routine.weight(), count);
+}
+
+Buffer<Value> evaluate_nodes(Context &context, int index, const Rows &rows, const std::vector<int> &nodes,
+                             uint32_t first, uint32_t count) {
+    if (nodes.size() <= 1)
+        return nodes.empty() ? Buffer<Value>() : evaluate_node(context, index, rows, nodes.front(), first, count);
+    Buffer<Value> values(context.stream, nodes.size() * count);
+    std::vector<Value *> places(context.op(index).program.nnodes);
+    for (size_t i = 0; i < nodes.size(); ++i)
+        places[nodes[i]] = values.data() + i * count;
+    const Buffer<Value *> on_device(context.stream, places.data(), places.size());
+    store_nodes(context, index, rows, nodes, first, count, on_device.data());
+    return values;
 }
 
 } // namespace GPUEXT_DEVICE

@@ -32,4 +32,8 @@ inline Buffer<Value> evaluate_node(Context &context, int index, const Rows &rows
     return evaluate_node(context, index, rows, node, 0, rows.count);
 }
 
+// The values of some distinct nodes, one node's after another's.  What they have in common is computed once for a row.
+Buffer<Value> evaluate_nodes(Context &context, int index, const Rows &rows, const std::vector<int> &nodes,
+                             uint32_t first, uint32_t count);
+
 } // namespace GPUEXT_DEVICE

@@ -1,6 +1,8 @@
 // Records: measure the strings, see how many rows fit, fill, and copy once.
 #include "plan/records.hpp"
 
+#include <set>
+
 #include "plan/evaluate.hpp"
 #include "plan/presence.hpp"
 
@@ -85,6 +87,15 @@ void fill_records(Stream &stream, const RecordView &view, uint32_t count, const 
     });
 }
 
+// Ascending, and each once.
+std::vector<int> computed_nodes(const EngineRecord &record) {
+    std::set<int> nodes;
+    for (const EngineField *field = record.fields; field < record.fields + record.nfields; ++field)
+        if (field->input == ENGINE_COMPUTED)
+            nodes.insert(field->column);
+    return {nodes.begin(), nodes.end()};
+}
+
 // Leaves a record's strings half of the room, so that it fits whatever they are.
 void limit_strings(const EngineRecord &record, size_t room, std::vector<RecordField> &fields) {
     const auto strings = std::count_if(fields.begin(), fields.end(),
@@ -116,13 +127,15 @@ Written write_records(Context &context, int index, const EngineRecord &record, c
     const size_t width = size_t{engine_state_words(record.nfields) + record.nfields} * kWord;
     count = min<size_t>(count, (size - kWord) / width);
     std::vector<RecordField> fields;
-    std::vector<Buffer<Value>> computed;
+    const std::vector<int> nodes = computed_nodes(record);
+    const Buffer<Value> computed = evaluate_nodes(context, index, rows, nodes, first, count);
     bool has_strings = false;
     for (const EngineField *field = record.fields; field < record.fields + record.nfields; ++field) {
         if (field->input == ENGINE_COMPUTED) {
             // Any computed value fits the record's word.
-            computed.push_back(evaluate_node(context, index, rows, field->column, first, count));
-            fields.push_back({{nullptr, nullptr, nullptr, ENGINE_INT64}, computed.back().data(), nullptr, false});
+            const size_t place = std::lower_bound(nodes.begin(), nodes.end(), field->column) - nodes.begin();
+            fields.push_back(
+                {{nullptr, nullptr, nullptr, ENGINE_INT64}, computed.data() + place * count, nullptr, false});
         } else {
             const uint32_t *rechecks = field->column == ENGINE_ROW_ID ? rows.slots[Rows::kRecheck].data() : nullptr;
             fields.push_back(

@@ -39,6 +39,7 @@ class Scheduler {
     }
 
     std::vector<Scheduled> statements;
+    bool fits = true; // otherwise the statements are of no use
 
   private:
     struct State {
@@ -81,8 +82,10 @@ class Scheduler {
             nodes_[arg].uses--;
             release(arg);
         }
-        if (free_.empty())
-            throw Failure(ENGINE_DECLINED, "an expression has too many shared parts");
+        if (free_.empty()) {
+            fits = false;
+            free_.push_back(0);
+        }
         next.target = nodes_[index].place = free_.back();
         free_.pop_back();
         statements.push_back(next);
@@ -114,7 +117,14 @@ NodeSet nodes_under(const EngineProgram &program, const std::vector<int> &roots)
 }
 
 std::vector<Scheduled> schedule(const EngineProgram &program, const std::vector<int> &roots) {
-    return Scheduler(program, roots).statements;
+    Scheduler scheduler(program, roots);
+    if (!scheduler.fits)
+        throw Failure(ENGINE_DECLINED, "an expression has too many shared parts");
+    return std::move(scheduler.statements);
+}
+
+bool fits_registers(const EngineProgram &program, const std::vector<int> &roots) {
+    return Scheduler(program, roots).fits;
 }
 
 } // namespace GPUEXT_DEVICE

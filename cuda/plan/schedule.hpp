@@ -26,4 +26,7 @@ struct Scheduled {
 // after its last use.  Declines if more than kRegisters shared values would be held at once.
 std::vector<Scheduled> schedule(const EngineProgram &program, const std::vector<int> &roots);
 
+// True if schedule() would not decline.
+bool fits_registers(const EngineProgram &program, const std::vector<int> &roots);
+
 } // namespace GPUEXT_DEVICE

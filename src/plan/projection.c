@@ -37,6 +37,17 @@ try_computing(Compiled *compiled, Expr *expr)
 	return node;
 }
 
+/* The number of a node's field, which it gets if it has none. */
+static int
+field_for(EngineRecord *record, int node)
+{
+	for (int i = 0; i < record->nfields; i++)
+		if (record->fields[i].input == ENGINE_COMPUTED && record->fields[i].column == node)
+			return i;
+	append_field(record, (EngineField){ENGINE_COMPUTED, node});
+	return record->nfields - 1;
+}
+
 static Node *
 computing_mutator(Node *node, Compiled *compiled)
 {
@@ -47,9 +58,8 @@ computing_mutator(Node *node, Compiled *compiled)
 
 	if (computed == NO_NODE)
 		return expression_tree_mutator(node, computing_mutator, compiled);
-	append_field(record, (EngineField){ENGINE_COMPUTED, computed});
-	return (Node *) makeVar(COMPUTED_VARNO, (AttrNumber) record->nfields, exprType(node), exprTypmod(node),
-							InvalidOid, 0);
+	return (Node *) makeVar(COMPUTED_VARNO, (AttrNumber) (field_for(record, computed) + 1), exprType(node),
+							exprTypmod(node), InvalidOid, 0);
 }
 
 /* Marks the states of the computed fields, which follow the first so many. */

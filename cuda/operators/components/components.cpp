@@ -48,7 +48,7 @@ Edges without_nulls(Stream &stream, const Buffer<Value> &from, const Buffer<Valu
 }
 
 // Each edge's first ends, and then their second ones.
-Buffer<Value> all_ends(Stream &stream, std::vector<Edges> batch, uint64_t count) {
+Buffer<Value> all_ends(Stream &stream, const std::vector<Edges> &batch, uint64_t count) {
     if (count > INT32_MAX / 2)
         throw Failure(ENGINE_DECLINED, "an operator has more than 2^31 rows");
     Buffer<Value> ends(stream, 2 * count);

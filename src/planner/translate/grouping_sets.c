@@ -311,7 +311,7 @@ describe_rollup_order(GroupingSets *sets, const Agg *agg, OperatorSpec *sort, Li
 	if (!IsA(agg->plan.lefttree, Sort) || 2 * agg->numCols > ENGINE_MAX_KEYS ||
 		!describe_sort(sets->builder, (const Sort *) agg->plan.lefttree, &below, &sorted))
 		return false;
-	sort->orders = palloc0(2 * agg->numCols * sizeof(EngineKey));
+	sort->orders = palloc0(sizeof(EngineKey) * 2 * agg->numCols);
 	for (int i = 0; i < agg->numCols; i++)
 	{
 		Node *key = list_nth(sets->keys, place_of(sets, agg->grpColIdx[i]));

@@ -26,6 +26,9 @@
 #include "planner/translate/translate.h"
 #include "planner/translate/error_safety.h"
 
+/* Another join's rows are not hashed if they are so many times those of the other side. */
+#define LOPSIDED 8
+
 /* Below an aggregate, a look-up competes with a scan that is fused with that.  It touches at most this share.
  */
 #define GROUPED_LOOKUP_SHARE 0.02
@@ -136,6 +139,12 @@ should_swap(const PlanBuilder *builder, const Join *join, bool is_fuzzy, bool an
 	if (is_fuzzy)
 		return type == JOIN_RIGHT ||
 			   (type == JOIN_INNER && any_order && builder->rows[outer->op] > builder->rows[inner->op]);
+
+	/* PostgreSQL hashes the larger side for fear of long buckets, which a sorted table does not have. */
+	if (IsA(join, HashJoin) && type == JOIN_INNER &&
+		builder->rows[inner->op] > LOPSIDED * builder->rows[outer->op] &&
+		builder->spec.operators[inner->op].kind == ENGINE_OPERATOR_JOIN)
+		return true;
 	return IsA(join, HashJoin) &&
 		   (type == JOIN_INNER || type == JOIN_RIGHT || (type == JOIN_SEMI && join->joinqual == NIL)) &&
 		   pays_to_look_up(builder, outer->op, builder->rows[inner->op], join->plan.plan_rows);

@@ -742,6 +742,9 @@ cost_device_plan(void *arg, DeviceKind device)
 	for (int i = 0; i < builder->spec.ninputs; i++)
 		if (builder->spec.inputs[i].param)
 			add_stored_work(model, i);
+	model->is_fused = false;
+	model->spread.device +=
+		builder->rows[builder->spec.noperators - 1] * program_seconds(model, model->compiled->projection);
 	device_cost->making = builder->rows[builder->spec.noperators - 1] *
 						  reading_seconds(model, &model->compiled->quick, model->compiled->quick_targets);
 	first = throughput.rates->start + model->waiting + model->before.backend + model->before.device;
