@@ -72,7 +72,7 @@ _PG_init(void)
 	shmem_request_hook = request_shared_memory;
 	next_startup_hook = shmem_startup_hook;
 	shmem_startup_hook = attach_shared_memory;
-	supervisor_install(prewarm_worker_launch_if_due);
+	supervisor_install(prewarm_worker_supervise);
 	gpuscan_install();
 	spec_install();
 	common_exprs_install();

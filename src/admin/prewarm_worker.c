@@ -13,7 +13,9 @@
 #include "utils/timestamp.h"
 
 #include "admin/prewarm_worker.h"
+#include "cache/prewarm_file.h"
 #include "cache/prewarm_queue.h"
+#include "client/supervisor.h"
 #include "upload/loader.h"
 
 /* Other databases get their turn after this. */
@@ -30,9 +32,8 @@ typedef struct Turn
 
 PGDLLEXPORT void gpuext_prewarm_worker_main(Datum arg);
 
-/* Called by the supervisor while the service runs. */
-void
-prewarm_worker_launch_if_due(void)
+static void
+launch_if_due(void)
 {
 	static BackgroundWorkerHandle *handle;
 	static Oid last_database;
@@ -62,6 +63,29 @@ prewarm_worker_launch_if_due(void)
 		handle = NULL;
 }
 
+/* Called by the supervisor while the service runs. */
+void
+prewarm_worker_supervise(void)
+{
+	static uint64 known_instance;
+	uint64 instance = service_status().instance;
+
+	prewarm_file_maintain();
+	if (instance != known_instance)
+		prewarm_queue_reload_all();
+	known_instance = instance;
+	launch_if_due();
+}
+
+/* The GPU may have gone since the request was made. */
+static DeviceKind
+device_for(const PrewarmTask *task)
+{
+	const Hello *service = service_hello(NO_WAIT, &(Reason){0});
+
+	return service && !service->devices[task->device].available ? DEVICE_CPU : task->device;
+}
+
 static uint64
 blocks_cached(const TableUpload *upload)
 {
@@ -88,7 +112,7 @@ take_turn(Relation relation, const Program *program, void *arg)
 	Turn *turn = arg;
 	Loader loader = loader_open(relation, program,
 								(LoadOptions){.policy = turn->task.is_lacking ? LOAD_ALL : LOAD_CHANGES,
-											  .device = turn->task.device,
+											  .device = device_for(&turn->task),
 											  .max_helpers = gpuext_warm_workers - 1,
 											  .in_background = true});
 	const TableUpload *upload = loader.upload;

@@ -5,6 +5,6 @@
 #ifndef GPUEXT_PREWARM_WORKER_H
 #define GPUEXT_PREWARM_WORKER_H
 
-extern void prewarm_worker_launch_if_due(void);
+extern void prewarm_worker_supervise(void);
 
 #endif /* GPUEXT_PREWARM_WORKER_H */

@@ -25,7 +25,6 @@
 #include "cache/prewarm_queue.h"
 #include "expr/cacheable.h"
 
-#define MAX_REQUESTS 128
 #define LOCK_NAME "gpuext wishes"
 
 /* A query loads a smaller table sooner than a worker starts. */
@@ -60,15 +59,18 @@ typedef struct PrewarmQueue
 {
 	bool visited; /* by a worker, since one was last called for */
 	bool is_stormy;
-	PrewarmRequest requests[MAX_REQUESTS];
-	char columns[MAX_REQUESTS][PREWARM_TEXT_SIZE];
+	bool is_restored;
+	bool has_changed; /* in which requests get turns, since they were last noted */
+	PrewarmRequest requests[PREWARM_MAX_REQUESTS];
+	char columns[PREWARM_MAX_REQUESTS][PREWARM_TEXT_SIZE];
 } PrewarmQueue;
 
 static PrewarmQueue *shared;
 static LWLock *lock;
 
 #define foreach_request()                                                                                    \
-	for (PrewarmRequest *request = shared->requests; request < shared->requests + MAX_REQUESTS; request++)
+	for (PrewarmRequest *request = shared->requests; request < shared->requests + PREWARM_MAX_REQUESTS;      \
+		 request++)
 
 void
 prewarm_request_memory(void)
@@ -86,7 +88,7 @@ prewarm_attach_memory(void)
 	shared = ShmemInitStruct(LOCK_NAME, sizeof(PrewarmQueue), &found);
 	lock = &GetNamedLWLockTranche(LOCK_NAME)->lock;
 	if (!found)
-		memset(shared->requests, 0, sizeof(shared->requests));
+		memset(shared, 0, offsetof(PrewarmQueue, columns));
 }
 
 char *
@@ -145,7 +147,8 @@ count_statement(PrewarmRequest *request, DeviceKind device, bool is_lacking)
 {
 	TimestampTz now = GetCurrentStatementStartTimestamp();
 
-	request->statements += request->used_at != now && request->statements < STATEMENTS_NEEDED;
+	if (request->used_at != now && request->statements < STATEMENTS_NEEDED)
+		shared->has_changed |= ++request->statements == STATEMENTS_NEEDED;
 	request->used_at = now;
 	request->device = device;
 	request->is_lacking |= is_lacking;
@@ -186,6 +189,13 @@ prewarm_queue_add(const PrewarmColumns *columns, const char *text, bool is_lacki
 	LWLockRelease(lock);
 }
 
+static void
+drop_request(PrewarmRequest *request)
+{
+	shared->has_changed |= request->statements == STATEMENTS_NEEDED;
+	*request = (PrewarmRequest){0};
+}
+
 /* An invalid table stands for all. */
 void
 prewarm_queue_forget(Oid database, Oid table)
@@ -196,7 +206,7 @@ prewarm_queue_forget(Oid database, Oid table)
 	foreach_request()
 	{
 		if (request->database == database && (request->table == table || !OidIsValid(table)))
-			*request = (PrewarmRequest){0};
+			drop_request(request);
 	}
 	LWLockRelease(lock);
 }
@@ -214,6 +224,14 @@ is_due(const PrewarmRequest *request, XLogRecPtr position, TimestampTz now)
 		   now >= request->rests_until && now >= request->turn_at + Min(idle / IDLE_PER_REST, LONGEST_REST);
 }
 
+/* Of two that have had no turn, the one in more recent use gets what room there is. */
+static bool
+goes_before(const PrewarmRequest *request, const PrewarmRequest *other)
+{
+	return request->turn_at == other->turn_at ? request->used_at > other->used_at
+											  : request->turn_at < other->turn_at;
+}
+
 /* Finds the due request that has waited longest.  An invalid database stands for any. */
 static PrewarmRequest *
 find_due(Oid database, XLogRecPtr position)
@@ -224,7 +242,7 @@ find_due(Oid database, XLogRecPtr position)
 	foreach_request()
 	{
 		if ((request->database == database || !OidIsValid(database)) && is_due(request, position, now) &&
-			(!due || request->turn_at < due->turn_at))
+			(!due || goes_before(request, due)))
 			due = request;
 	}
 	return due;
@@ -320,7 +338,7 @@ prewarm_queue_report(const PrewarmTask *task, PrewarmOutcome outcome)
 
 	LWLockAcquire(lock, LW_EXCLUSIVE);
 	if (request->identity == task->identity && outcome == PREWARM_POINTLESS)
-		*request = (PrewarmRequest){0};
+		drop_request(request);
 	else if (request->identity == task->identity && outcome != PREWARM_NO_ROOM)
 	{
 		request->rests_until =
@@ -332,4 +350,81 @@ prewarm_queue_report(const PrewarmTask *task, PrewarmOutcome outcome)
 		}
 	}
 	LWLockRelease(lock);
+}
+
+/* For a service that has started with an empty cache. */
+void
+prewarm_queue_reload_all(void)
+{
+	LWLockAcquire(lock, LW_EXCLUSIVE);
+	foreach_request()
+	{
+		request->is_lacking = true;
+		request->turn_at = request->rests_until = 0;
+	}
+	LWLockRelease(lock);
+}
+
+/* True once after each start of the server.  Only the supervisor calls it. */
+bool
+prewarm_queue_begin_restoring(void)
+{
+	bool is_first = !shared->is_restored;
+
+	shared->is_restored = true;
+	return is_first;
+}
+
+/* It takes no slot from a request that was made since the start. */
+void
+prewarm_queue_restore(const PrewarmMemo *memo)
+{
+	PrewarmRequest *request;
+
+	LWLockAcquire(lock, LW_EXCLUSIVE);
+	request = find_request(memo->columns.identity);
+	if (request->identity == 0)
+	{
+		*request = (PrewarmRequest){memo->columns.identity, memo->database, memo->tablespace,
+									memo->columns.table, memo->columns.device};
+		request->used_at = GetCurrentTimestamp() - memo->idle_seconds * USECS_PER_SEC;
+		strlcpy(shared->columns[request - shared->requests], memo->text, PREWARM_TEXT_SIZE);
+	}
+	if (request->identity == memo->columns.identity)
+		request->statements = STATEMENTS_NEEDED;
+	LWLockRelease(lock);
+}
+
+bool
+prewarm_queue_has_changed(void)
+{
+	return shared->has_changed;
+}
+
+/* The requests that get turns. */
+List *
+prewarm_queue_memos(void)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	List *memos = NIL;
+
+	LWLockAcquire(lock, LW_EXCLUSIVE);
+	shared->has_changed = false;
+	foreach_request()
+	{
+		TimestampTz idle = Max(now - request->used_at, 0);
+		PrewarmMemo *memo;
+
+		if (request->statements < STATEMENTS_NEEDED || idle >= LIFETIME)
+			continue;
+		memo = palloc(sizeof(PrewarmMemo));
+		*memo = (PrewarmMemo){{request->identity, request->table, request->device},
+							  request->database,
+							  request->tablespace,
+							  (int) (idle / USECS_PER_SEC),
+							  pstrdup(shared->columns[request - shared->requests])};
+		memos = lappend(memos, memo);
+	}
+	LWLockRelease(lock);
+	return memos;
 }

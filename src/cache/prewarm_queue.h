@@ -7,6 +7,7 @@
 
 #include "expr/program.h"
 
+#define PREWARM_MAX_REQUESTS 128
 #define PREWARM_TEXT_SIZE 4096
 
 /* What a statement asks for. */
@@ -28,6 +29,16 @@ typedef struct PrewarmTask
 	char columns[PREWARM_TEXT_SIZE];
 } PrewarmTask;
 
+/* What is kept of a request over a restart. */
+typedef struct PrewarmMemo
+{
+	PrewarmColumns columns;
+	Oid database;
+	Oid tablespace; /* the database's */
+	int idle_seconds;
+	char *text;
+} PrewarmMemo;
+
 typedef enum PrewarmOutcome
 {
 	PREWARM_DONE,
@@ -47,6 +58,12 @@ extern Oid prewarm_queue_due_database(void);
 extern bool prewarm_queue_was_visited(void);
 extern bool prewarm_queue_take(PrewarmTask *task);
 extern void prewarm_queue_report(const PrewarmTask *task, PrewarmOutcome outcome);
+extern void prewarm_queue_reload_all(void);
+
+extern bool prewarm_queue_begin_restoring(void);
+extern void prewarm_queue_restore(const PrewarmMemo *memo);
+extern bool prewarm_queue_has_changed(void);
+extern List *prewarm_queue_memos(void);
 
 extern void prewarm_request_memory(void);
 extern void prewarm_attach_memory(void);
