@@ -70,10 +70,13 @@ dist:
 	@mkdir -p build
 	git archive --prefix=gpuext-$(RELEASE)/ --output=build/gpuext-$(RELEASE).zip HEAD
 
+# dpkg-buildpackage cleans its tree and writes beside it, so it gets a copy.  -d allows a Thrust that is not Debian's.
 deb:
-	rm -rf build/deb
-	umask 022 && $(MAKE) install TEST_SETTINGS= DESTDIR='$(CURDIR)/build/deb'
-	scripts/pack-deb build/deb $(VERSION) $(RELEASE)
+	rm -rf build/deb && mkdir -p build/deb/source
+	tar --exclude='*.[od]' -c Makefile gpuext.control gpuext.map *.md cuda debian docs sql src | tar -C build/deb/source -x
+	cd build/deb/source && PG_SUPPORTED_VERSIONS=$(MAJORVERSION) PG_UPDATECONTROL=yes \
+		DEB_BUILD_OPTIONS="noautodbgsym $$DEB_BUILD_OPTIONS" dpkg-buildpackage -b -d --no-sign
+	rm -f build/*.deb && mv build/deb/*.deb build
 
 .PHONY: dist deb
 

@@ -4,6 +4,7 @@ import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from itertools import chain
 
 from contenders import Contender, Outcome, Setup
@@ -15,6 +16,9 @@ from tables import make_missing_tables
 
 # Parts of the tables' sizes, for the queries' growth.
 GROWTH = (0.001, 0.01, 0.1)
+
+NUMBER = re.compile(r"-?\d+(\.\d+)?(e[-+]?\d+)?")
+FLOAT_ERROR = Decimal("1e-11")
 
 
 @dataclass(frozen=True)
@@ -33,19 +37,31 @@ class Result:
         return "*" * (self.factor > 1) + "†" * self.was_kept + "‡" * self.was_cut_off
 
 
-def plain(answer: str, query: Query) -> list[str]:
-    """DuckDB pads no strings, and its quotients are floats."""
-    rows = re.sub(r"\d+\.\d{7,}", lambda number: f"{float(number[0]):.11g}", answer).splitlines()
-    rows = [re.sub(r" +(\||$)", r"\1", row) for row in rows]
-    return rows if "ORDER BY" in query.sql else sorted(rows)
+def fields_agree(ours: str, theirs: str) -> bool:
+    """DuckDB pads no strings.  Its quotients are floats, so a rounded one can be off by one in its last place."""
+    if not (NUMBER.fullmatch(ours) and NUMBER.fullmatch(theirs)):
+        return ours.rstrip(" ") == theirs.rstrip(" ")
+    numbers = Decimal(ours), Decimal(theirs)
+    places = max(len(text.partition(".")[2]) for text in (ours, theirs))
+    if places == 0:
+        return numbers[0] == numbers[1]
+    return abs(numbers[0] - numbers[1]) <= max(Decimal(10) ** -places, abs(numbers[0]) * FLOAT_ERROR)
+
+
+def answers_agree(ours: str, theirs: str, query: Query) -> bool:
+    first, second = (
+        text.splitlines() if "ORDER BY" in query.sql else sorted(text.splitlines()) for text in (ours, theirs)
+    )
+    return len(first) == len(second) and all(
+        a.count("|") == b.count("|") and all(map(fields_agree, a.split("|"), b.split("|")))
+        for a, b in zip(first, second, strict=True)
+    )
 
 
 def is_right(query: Query, outcome: Outcome, expected: list[str]) -> bool:
     if query.is_right:
         return query.is_right(outcome.answers[0])
-    return all(
-        plain(ours, query) == plain(theirs, query) for ours, theirs in zip(outcome.answers, expected, strict=False)
-    )
+    return all(answers_agree(ours, theirs, query) for ours, theirs in zip(outcome.answers, expected, strict=False))
 
 
 def compare_one(name: str, query: Query, contenders: Sequence[Contender], meter: Session, scale: float) -> list[Result]:

@@ -12,7 +12,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from choice import SETTINGS, TOLERANCE
-from compare import Result, plain
+from compare import Result, answers_agree
 from contenders import STOCK, Contender, Outcome
 from limits import parts_of
 from meter import SECONDS, Session, StatementFailed, Usage, open_session
@@ -103,8 +103,7 @@ def wrong_answers(query: Query, outcomes: Mapping[str, Outcome]) -> list[str]:
     return [
         f"{name} answers {answer[:300]!r}, and {judge} {answers[judge][:300]!r}"
         for name, answer in answers.items()
-        if answer != answers[judge]
-        and (PEER not in (name, judge) or plain(answer, query) != plain(answers[judge], query))
+        if answer != answers[judge] and (PEER not in (name, judge) or not answers_agree(answer, answers[judge], query))
     ]
 
 

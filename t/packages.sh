@@ -8,7 +8,9 @@ source "$(dirname "$0")/../scripts/lib/server.sh"
 missing=()
 have git || missing+=(git)
 have pgxn || missing+=(pgxnclient)
-have dpkg-shlibdeps || missing+=(dpkg-dev)
+have dh || missing+=(debhelper)
+have pg_buildext || missing+=(postgresql-server-dev-all)
+have lintian || missing+=(lintian)
 require_build_packages "${missing[@]}"
 MAKEFLAGS="-s -j$(nproc) NVCC= TEST_SETTINGS= SERVICE_EXTRA=-O0 PG_EXTRA=-O0 PG_CONFIG=$PG_CONFIG"
 export MAKEFLAGS
@@ -41,20 +43,21 @@ searches() {
 # A repository of the files as they are now, committed or not.
 origin=$work/origin clone=$work/clone
 git init --quiet --initial-branch=main "$origin"
-git -C "$origin" --work-tree="$repo" add -- "$repo"/{.gitignore,Makefile,META.json,README.md,LICENSE,gpuext.{control,map},cuda,docs,scripts,sql,src}
+git -C "$origin" --work-tree="$repo" add -- "$repo"/{.gitignore,Makefile,META.json,{README,CHANGELOG}.md,LICENSE,gpuext.{control,map},cuda,debian,docs,scripts,sql,src}
 git -C "$origin" -c user.name=test -c user.email=test@localhost commit --quiet --message=Snapshot
 
 git clone --quiet "file://$origin" "$clone"
 make -C "$clone" install DESTDIR="$work/from-git"
 check "a clone installs, and searches" searches from-git
 
-make -C "$clone" deb dist
+NVCC='' SERVICE_EXTRA=-O0 PG_EXTRA=-O0 make -C "$clone" deb dist >"$work/deb.log" 2>&1 || die "$(tail -n 30 "$work/deb.log")"
 deb=$(echo "$clone"/build/*.deb) zip=$(echo "$clone"/build/*.zip)
 mkdir -p "$work"/from-deb/var/lib/dpkg
 PATH=$PATH:/usr/sbin:/sbin dpkg --root="$work/from-deb" --log=/dev/null --force-not-root --force-depends --install "$deb" >/dev/null 2>&1
 check "the Debian package installs, and searches" searches from-deb
 read -r _ server _ < <("$PG_CONFIG" --version)
-check "it needs at least the minor release that it was built for" grep -qF "postgresql-${server%%.*} (>= $server)" <(dpkg-deb --field "$deb" Depends)
+check "it needs at least the minor release that it was built for" grep -q "postgresql-${server%%.*} (>[>=] $server)" <(dpkg-deb --field "$deb" Depends)
+check "lintian finds no error in it" lintian --allow-root --fail-on error "$deb"
 check "this machine has what it depends on" dpkg-checkbuilddeps -I -d "$(dpkg-deb --field "$deb" Depends)" /dev/null
 
 rm -rf "$clone"/{cuda,src}

@@ -6,6 +6,9 @@ repo=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 # shellcheck source=scripts/lib/packages.sh
 source "$repo/scripts/lib/packages.sh"
 
+# The cuda device takes minutes to build, so without a GPU it must be asked for.
+[[ -v NVCC ]] || nvidia-smi -L >/dev/null 2>&1 || export NVCC=
+
 work=$(mktemp -d "${TMPDIR:-/tmp}/gpuext.XXXXXX")
 chmod 755 "$work"
 run=$work/run # the server's user may write here
@@ -60,9 +63,23 @@ use_stage() {
     fi
 }
 
+# Takes make's commands, of which at most so many compile a file.  On a terminal it keeps to one line.
+show_progress() {
+    local line started=0
+    while IFS= read -r line; do
+        if [[ $line != *" -MMD "* ]]; then
+            [[ $line != gpuext:* ]] || printf '%s\n' "$line"
+        elif ((++started)) && [[ -t 1 ]]; then
+            printf 'Compiling file %d of at most %d\r' "$started" "$1"
+        elif ((started % 50 == 1)); then
+            printf 'Compiling file %d of at most %d\n' "$started" "$1"
+        fi
+    done
+}
+
 # Arguments go to make.
 build_and_stage() {
-    local source=$repo stage=$work/stage
+    local source=$repo stage=$work/stage files
     if [[ ! -w $repo || (-e $repo/build && ! -w $repo/build) ]]; then
         source=$work/source
         mkdir "$source"
@@ -72,8 +89,9 @@ build_and_stage() {
     say "Building for $("$PG_CONFIG" --version)"
     [[ -z ${GPUEXT_INSTALL:-} ]] || stage=
     use_stage "$stage"
-    make_options=(-C "$source" -s -j"$(nproc)" PG_CONFIG="$PG_CONFIG" CUDA_ARCHS="${CUDA_ARCHS:-$(local_cuda_archs)}" "$@")
-    (umask 022 && make "${make_options[@]}" DESTDIR="$stage" install)
+    make_options=(-C "$source" -j"$(nproc)" PG_CONFIG="$PG_CONFIG" CUDA_ARCHS="${CUDA_ARCHS:-$(local_cuda_archs)}" "$@")
+    files=$(make "${make_options[@]}" --dry-run 2>/dev/null | grep -c ' -MMD ') || true
+    (umask 022 && make "${make_options[@]}" DESTDIR="$stage" install) | show_progress "$files"
 }
 
 # The arguments are a name, a port, and further lines for postgresql.conf.
