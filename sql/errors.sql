@@ -47,6 +47,13 @@ SELECT agrees(format('SELECT %s FROM stocked t JOIN shelves s ON %s WHERE t.tota
 FROM unnest(ARRAY['count(*)', 't.id']) what, unnest(ARRAY['s.side < 0', '1 / s.shelf < 0']) nothing,
      unnest(ARRAY['t.shelf = s.shelf', 't.shelf = s.shelf AND levenshtein(t.code, s.label) < 9']) how;
 
+-- So does a hash join that a device runs as a loop, since it cannot compare the keys.
+DO $$ BEGIN CREATE COLLATION pg_temp.loose (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+EXCEPTION WHEN feature_not_supported THEN CREATE COLLATION pg_temp.loose FROM "C"; END $$;
+SELECT agrees($$SELECT t.id, generate_series(1, t.shelf) FROM (TABLE stocked UNION ALL TABLE indexed) t
+                JOIN (SELECT min(label) AS label, min(side) AS side FROM shelves GROUP BY shelf) s ON t.code = s.label COLLATE pg_temp.loose
+                WHERE t.total / t.quantity >= 0 AND s.side < 0 ORDER BY levenshtein(t.code, 'b'), 1$$);
+
 -- The same holds if that side is a CTE, or if the join is PostgreSQL's and only its inputs are the device's.
 SELECT agrees($$WITH c AS MATERIALIZED (SELECT shelf FROM stocked WHERE total / quantity >= 0)
                 SELECT count(*) FROM c JOIN shelves s USING (shelf) WHERE s.side < 0$$);
