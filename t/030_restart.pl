@@ -47,7 +47,7 @@ is_same($node, $search, 'and gets the right answer');
 
 my $service = sql("SELECT service_pid FROM gpuext_devices WHERE device = 'cpu'");
 kill 'KILL', $service;
-$node->poll_query_until('postgres', "SELECT service_pid <> $service FROM gpuext_devices WHERE device = 'cpu'");
+$node->poll_query_until('postgres', "SELECT service_pid <> $service FROM gpuext_devices WHERE device = 'cpu'") or die;
 is_cached($node, $words, 'it is back after a restart of the service');
 
 $node->backup('copy');
@@ -80,7 +80,7 @@ unlike(slurp_file($node->logfile, $position), qr/ERROR|gpuext ignores/, 'in sile
 my $other = new_server('other', 'gpuext.warm_workers = 1');
 load_words($other, 40000);
 $other->safe_psql('postgres', $search) for 1, 2;
-$other->poll_query_until('postgres', "SELECT pg_stat_file('gpuext.columns', true) IS NOT NULL");
+$other->poll_query_until('postgres', "SELECT size > 0 FROM pg_stat_file('gpuext.columns', true)") or die;
 $other->stop;
 
 for (
