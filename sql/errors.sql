@@ -47,7 +47,18 @@ SELECT agrees(format('SELECT %s FROM stocked t JOIN shelves s ON %s WHERE t.tota
 FROM unnest(ARRAY['count(*)', 't.id']) what, unnest(ARRAY['s.side < 0', '1 / s.shelf < 0']) nothing,
      unnest(ARRAY['t.shelf = s.shelf', 't.shelf = s.shelf AND levenshtein(t.code, s.label) < 9']) how;
 
--- So does a hash join that a device runs as a loop, since it cannot compare the keys.
+-- A side whose keys are all null is as good as empty.
+SELECT agrees($$SELECT count(*) FROM stocked t JOIN (SELECT max(shelf) AS shelf FROM shelves WHERE side < 0) s USING (shelf)
+                WHERE t.total / t.quantity >= 0$$);
+
+-- A caller that stops at the first row reads no more of the rows whose best matches it wants.
+CREATE FUNCTION pg_temp.first_match() RETURNS int LANGUAGE sql AS $$
+    SELECT t.id FROM stocked t, LATERAL (SELECT FROM shelves s ORDER BY levenshtein(s.label, t.code), s.shelf LIMIT 2) s
+    WHERE levenshtein(t.name, t.code) <= 900
+$$;
+SELECT agrees('SELECT pg_temp.first_match()');
+
+-- The left side is also spared by a hash join that a device runs as a loop, since it cannot compare the keys.
 DO $$ BEGIN CREATE COLLATION pg_temp.loose (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
 EXCEPTION WHEN feature_not_supported THEN CREATE COLLATION pg_temp.loose FROM "C"; END $$;
 SELECT agrees($$SELECT t.id, generate_series(1, t.shelf) FROM (TABLE stocked UNION ALL TABLE indexed) t

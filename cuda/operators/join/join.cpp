@@ -96,7 +96,7 @@ class Join final : public Operator {
     // As in PostgreSQL, a side that could raise an error is not read if the other one is empty, unless it is needed
     // anyway.
     Rows start_chunk() {
-        bool useless = !right_ && op_.join.right_first && !keeps_left() && !(open_right() && right_->has_rows());
+        bool useless = !right_ && op_.join.right_first && !keeps_left() && !(open_right() && right_->has_keyed_row());
         std::optional<Rows> rows = useless ? std::nullopt : take_left();
         useless = !right_ && (rows || keeps_right()) && !open_right();
         if (!rows || useless) {

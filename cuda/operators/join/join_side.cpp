@@ -212,15 +212,17 @@ bool JoinSide::has_rows() {
                                           : input.rows > 0;
 }
 
-bool JoinSide::has_null_key() {
+bool JoinSide::has_null_key() { return keys_of(rows_).may_be_null && has_row_whose_key(true); }
+
+bool JoinSide::has_keyed_row() { return keys_of(rows_).may_be_null ? has_row_whose_key(false) : has_rows(); }
+
+bool JoinSide::has_row_whose_key(bool is_null) {
     const auto found_in = [&](const Rows &rows) {
-        return select(stream_, find_null_keys(stream_, keys_of(rows), rows.count), 1).size() > 0;
+        return select(stream_, find_null_keys(stream_, keys_of(rows), rows.count), is_null).size() > 0;
     };
-    if (!keys_of(rows_).may_be_null)
-        return false;
     if (!input_)
         return found_in(rows_);
-    const std::unique_ptr<Operator> source = make_operator(context_, op_.join.right, true);
+    const std::unique_ptr<Operator> source = make_operator(context_, op_.join.right, is_null);
     while (const std::optional<Rows> rows = source->next())
         if (found_in(*rows))
             return true;

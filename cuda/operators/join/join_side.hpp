@@ -39,6 +39,9 @@ class JoinSide {
     bool has_rows();
     bool has_null_key();
 
+    // True if some row has no null key, so that PostgreSQL's hash table would not be empty.
+    bool has_keyed_row();
+
     // Adds the positions for Rows::kRight.
     void complete(Rows &pairs) const;
 
@@ -80,6 +83,7 @@ class JoinSide {
   private:
     const DeviceIndex *dense_table(const ValueRange &range, const uint32_t *labels);
     bool has_exact_keys(const Rows &pairs) const;
+    bool has_row_whose_key(bool is_null);
     const DeviceIndex *keep(DeviceIndex table);
     KeysView keys_of(const Rows &rows) const;
     const InputPiece *numbering() const;

@@ -133,8 +133,8 @@ read_whole_safely(PlanBuilder *builder, int top)
 }
 
 /*
- * A sort or a grouping reads all rows, in PostgreSQL too.  "at_run_time", fuzzy joins can still
- * turn cautious.
+ * A sort or a grouping reads all rows, in PostgreSQL too, unless it sorts the matches of each left row.
+ * "at_run_time", fuzzy joins can still turn cautious.
  */
 bool
 may_read_ahead(const PlanBuilder *builder, bool at_run_time)
@@ -143,7 +143,7 @@ may_read_ahead(const PlanBuilder *builder, bool at_run_time)
 	const OperatorSpec *op = &spec->operators[spec->noperators - 1];
 	const Choice *leftmost;
 
-	while (op->kind == ENGINE_OPERATOR_WINDOW ||
+	while (op->kind == ENGINE_OPERATOR_WINDOW || (op->kind == ENGINE_OPERATOR_SORT && op->sort.by_left_row) ||
 		   (op->kind == ENGINE_OPERATOR_FILTER && cannot_raise(op->quals)))
 		op = &spec->operators[op->source];
 	if (op->kind == ENGINE_OPERATOR_SORT || op->kind == ENGINE_OPERATOR_GROUP ||
