@@ -31,7 +31,7 @@ bool has_right_rows(Context &context, int index) {
     JoinSide &side = side_of(context, index);
     const int scan = side.filter() ? context.op(join.right).source : join.right;
     const EngineCounters counters[] = {context.counters[scan], context.counters[join.right]};
-    const bool has_rows = side.has_rows();
+    const bool has_rows = side.has_keyed_row();
     context.counters[scan] = counters[0];
     context.counters[join.right] = counters[1];
     return has_rows;
