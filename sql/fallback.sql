@@ -37,6 +37,10 @@ CREATE FUNCTION pg_temp.counted() RETURNS int LANGUAGE plpgsql STABLE AS $$ BEGI
 SELECT ran('SELECT sum(amount) FROM odd_one WHERE kind >= (SELECT pg_temp.counted() FROM odd_one WHERE id = 1)'), currval('calls');
 SELECT piped('SELECT k, (SELECT sum(amount) FROM odd_one WHERE kind >= (SELECT k + 17) OFFSET 0) FROM generate_series(1, 3) k');
 
+-- The fallback can read a CTE that only a subplan has read so far.
+SELECT pg_temp.fallback($$WITH kinds AS MATERIALIZED (SELECT kind FROM odd_one GROUP BY 1)
+    SELECT sum(amount) FROM odd_one JOIN kinds USING (kind) LIMIT (SELECT kind + 1 FROM kinds LIMIT 1)$$);
+
 -- Later statements of the same shape, and kept plans, do without the device until the table is rewritten.
 SET gpuext.mode = auto;
 SET gpuext.device = cpu;

@@ -32,6 +32,7 @@ SELECT piped($$SELECT a.id, h.s FROM lefts a JOIN lefts b USING (id) JOIN rights
                JOIN lefts f USING (id) JOIN rights g USING (id) JOIN lefts h USING (id) ORDER BY 2, 1$$);
 SELECT piped($$SELECT l.id, g.* FROM lefts l JOIN (SELECT k, max(span) AS span, avg(n) AS n FROM rights GROUP BY k) g USING (k)$$);
 SELECT piped($$SELECT l.id, i FROM lefts l FULL JOIN generate_series(1, 3000, 3) i ON l.k = i$$);
+SELECT piped($$SELECT min(levenshtein(l.s, r.s)), count(*) FROM lefts l FULL JOIN rights r ON false$$);
 SELECT piped($$WITH RECURSIVE t(i) AS (VALUES (1) UNION SELECT k FROM t JOIN lefts ON id = i) SELECT * FROM t$$);
 SELECT piped($$SELECT l.id, n.id FROM lefts l JOIN names n ON l.k = n.id WHERE levenshtein(n.word, 'abc') <= 2$$);
 

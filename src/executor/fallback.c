@@ -51,7 +51,9 @@ start_fallback(const Run *run, int eflags)
 	/* Starting an initplan again would mark its value as unknown. */
 	for (int i = 0; i < count; i++)
 		pending[i] = estate->es_param_exec_vals[i].execPlan;
-	stock = ExecInitNode(run->spec->stock, estate, eflags);
+
+	/* A CTE that has rows refuses a new reader with any flag that its first, in a subplan, lacked. */
+	stock = ExecInitNode(run->spec->stock, estate, eflags & ~EXEC_FLAG_SKIP_TRIGGERS);
 	for (int i = 0; i < count; i++)
 		estate->es_param_exec_vals[i].execPlan = pending[i];
 	pfree(pending);

@@ -328,8 +328,8 @@ translate_join(PlanBuilder *builder, const Choice *choice, bool any_order, Side 
 
 	/* A Hash or Material node goes.  Its targets are its child's. */
 	const Plan *holder = !is_loop || IsA(plan->righttree, Material) ? plan->righttree : NULL;
-	OperatorSpec op = {.fuzzy.enabled = is_fuzzy_loop(plan, &choice->demand) ||
-										(join->jointype != JOIN_FULL && joins_by_distance(plan))};
+	OperatorSpec op = {.fuzzy.enabled = join->jointype != JOIN_FULL &&
+										(is_fuzzy_loop(plan, &choice->demand) || joins_by_distance(plan))};
 	GpuNode gpu_node = {.first_op = builder->spec.noperators, .table = NO_INPUT, .join_type = join->jointype};
 	double rows = join_rows(builder->rewriting->stock->rtable, plan);
 	List *outer_keys = NIL;
