@@ -8,6 +8,7 @@
 #include "operators/aggregate/helpers.hpp"
 #include "operators/aggregate/launch.hpp"
 #include "plan/execution.hpp"
+#include "runtime/testing.hpp"
 
 namespace GPUEXT_DEVICE {
 namespace {
@@ -98,7 +99,11 @@ constexpr std::nullptr_t stream_spoil = nullptr;
 EngineStatus column_create(EngineStream *stream, const EngineColumnData *data, EnginePlace place,
                            EngineColumn **column) {
     const TraceRange range("upload column");
-    return create<Column>(unwrap(stream), column, unwrap(stream), *data, lifetime_in(place));
+
+    // The cpu device reads the cache's own arrays, so codes would only add to those.
+    static const bool packs = !kSharesHostMemory || test_asks_for("GPUEXT_TEST_PACKING");
+    return create<Column>(unwrap(stream), column, unwrap(stream), *data, lifetime_in(place),
+                          packs && place != ENGINE_IN_WORK);
 }
 
 size_t column_size(const EngineColumn *column) { return reinterpret_cast<const Column *>(column)->bytes(); }

@@ -304,6 +304,7 @@ typedef struct EngineFetch {
 typedef struct EngineCounters {
     uint64_t rows;
     uint64_t rechecked;   /* by the host */
+    uint64_t skipped;     /* rows that a scan has ruled out by their pieces' least and greatest values */
     uint64_t time_ns;     /* without other operators and the host, in a timed plan */
     uint64_t candidates;  /* pairs that a fuzzy join evaluated */
     uint64_t spilled;     /* bytes of working memory that a GPU took from the host */

@@ -10,7 +10,7 @@ SELECT compiled(query) FROM unnest(ARRAY[
     $$SELECT n::numeric(4,0), k * 0.5::float8, c, sum(CASE WHEN b THEN n ELSE 0 END), sum(-i2) FROM rights GROUP BY 1, 2, 3$$,
     $$SELECT CASE WHEN k < 400 THEN 'low' ELSE v END, sum(n) FILTER (WHERE id < 0) FROM rights GROUP BY 1$$,
     $$SELECT DISTINCT i2 / 10 FROM lefts$$,
-    $$SELECT k, count(*) FROM rights WHERE id < 0 GROUP BY k$$]) query;
+    $$SELECT k, count(*) FROM rights WHERE -id > 0 GROUP BY k$$]) query;
 
 -- Where the order of rows would show, a sort takes over.
 SELECT compiled(format('SELECT %s FROM rights %s', calls, rest))

@@ -7,7 +7,7 @@ SELECT gpuext_prewarm('parts') > 0 AS is_cached;
 
 CREATE FUNCTION pg_temp.random_join(seed bigint, number int) RETURNS text LANGUAGE sql
     RETURN format('%s JOIN %s p%s ON p%3$s.%s = %s AND %s', one_of(seed, 1, 'INNER', 'INNER', 'LEFT'),
-                  one_of(seed, 2, 'parts', 'parts', '(SELECT * FROM parts WHERE small > 2)', '(SELECT * FROM parts WHERE id < 0)'), number,
+                  one_of(seed, 2, 'parts', 'parts', '(SELECT * FROM parts WHERE small > 2)', '(SELECT * FROM parts WHERE -id > 0)'), number,
                   one_of(seed, 3, 'id', 'id', 'id', 'id', 'kind'), one_of(seed, 4, 'p0.id', format('p%s.id', number - 1), format('p%s.id', number - 1)),
                   format(one_of(seed, 5, 'true', 'true', 'p%s.small <> p0.small', 'p%s.word < p0.word'), number));
 CREATE FUNCTION pg_temp.random_run(seed bigint) RETURNS text LANGUAGE sql

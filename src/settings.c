@@ -6,6 +6,7 @@
 
 #include <limits.h>
 
+#include "postmaster/bgworker_internals.h"
 #include "utils/guc.h"
 #include "utils/plancache.h"
 
@@ -29,6 +30,7 @@ int gpuext_cpu_threads = 0;
 int gpuext_gpu_idle_time = DEFAULT_IDLE_SECONDS;
 double gpuext_idle_watts = -1;
 double gpuext_core_watts = -1;
+int gpuext_load_workers = -1;
 int gpuext_warm_workers = DEFAULT_WARM_WORKERS;
 int gpuext_join_algorithm = ENGINE_METHOD_AUTO;
 int gpuext_compile = ENGINE_COMPILE_AUTO;
@@ -201,6 +203,10 @@ settings_install(void)
 	DefineCustomRealVariable("gpuext.core_watts", "Sets the power that each busy core adds.",
 							 "-1 takes what was calibrated, or else an estimate.", &gpuext_core_watts, -1, -1,
 							 MOST_WATTS, PGC_SUSET, 0, NULL, NULL, NULL);
+	DefineCustomIntVariable(
+		"gpuext.load_workers", "Sets the most workers that help a statement to load the cache.",
+		"-1 leaves an eighth of the cores, and half of max_parallel_workers, to other work.",
+		&gpuext_load_workers, -1, -1, MAX_PARALLEL_WORKER_LIMIT, PGC_USERSET, 0, NULL, NULL, NULL);
 	DefineCustomIntVariable("gpuext.warm_workers",
 							"Sets the most processes that load the cache in the background.",
 							"0 leaves loading to queries.", &gpuext_warm_workers, DEFAULT_WARM_WORKERS, 0, 64,

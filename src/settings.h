@@ -45,6 +45,7 @@ extern int gpuext_cpu_threads;
 extern int gpuext_gpu_idle_time;
 extern double gpuext_idle_watts;
 extern double gpuext_core_watts;
+extern int gpuext_load_workers;
 extern int gpuext_warm_workers;
 extern int gpuext_join_algorithm;
 extern int gpuext_compile;

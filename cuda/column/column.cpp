@@ -2,13 +2,13 @@
 #include "column/column.hpp"
 
 #include <functional>
-#include <limits>
 #include <numeric>
 
 #include <thrust/scan.h>
 #include <thrust/sort.h>
 
 #include "column/dictionary.hpp"
+#include "column/packing.hpp"
 #include "runtime/policy.hpp"
 
 namespace GPUEXT_DEVICE {
@@ -124,36 +124,16 @@ bool holds(const EngineColumnData &data, EngineState state) {
     return data.states && std::memchr(data.states, state, data.rows);
 }
 
-template <typename T> ValueRange range_of(const EngineColumnData &data, T mask) {
-    const auto *values = static_cast<const T *>(data.values);
-    T lowest = std::numeric_limits<T>::max();
-    T highest = std::numeric_limits<T>::min();
-    for (uint32_t row = 0; row < data.rows; ++row) {
-        const bool present = !data.states || data.states[row] == ENGINE_PRESENT;
-        lowest = present ? min<T>(lowest, values[row] & mask) : lowest;
-        highest = present ? max<T>(highest, values[row] & mask) : highest;
-    }
-    return lowest <= highest ? ValueRange{lowest, highest} : ValueRange{};
-}
-
-ValueRange range_of(const EngineColumnData &data) {
-    switch (data.type) {
-    case ENGINE_INT16:
-        return range_of<int16_t>(data, -1);
-    case ENGINE_INT32:
-        return range_of<int32_t>(data, -1);
-    case ENGINE_INT64:
-        return range_of<int64_t>(data, -1);
-    case ENGINE_NUMERIC:
-        return range_of<int64_t>(data, (1 << ENGINE_SCALE_BITS) - 1);
-    case ENGINE_BOOL:
-    case ENGINE_FLOAT32:
-    case ENGINE_FLOAT64:
-    case ENGINE_TEXT:
-    case ENGINE_BYTES:
-        break;
-    }
-    return {};
+ValueRange scales_of(const EngineColumnData &data, const Spread &spread) {
+    constexpr int64_t kScale = (1 << ENGINE_SCALE_BITS) - 1;
+    if (spread.lowest <= spread.highest && (spread.varying & kScale) == 0)
+        return {spread.lowest & kScale, spread.lowest & kScale};
+    ValueRange scales;
+    for (uint32_t row = 0; row < data.rows; ++row)
+        if (const int64_t scale = static_cast<const int64_t *>(data.values)[row] & kScale;
+            !data.states || data.states[row] == ENGINE_PRESENT)
+            scales.include({scale, scale});
+    return scales;
 }
 
 } // namespace
@@ -169,10 +149,13 @@ Buffer<uint8_t> states_as_measured(Stream &stream, const ValuesView &text, uint3
     return result;
 }
 
-Column::Column(Stream &stream, const EngineColumnData &data, Lifetime lifetime)
+Column::Column(Stream &stream, const EngineColumnData &data, Lifetime lifetime, bool packs)
     : rows(data.rows), text_size(data.text_size), has_nulls(holds(data, ENGINE_NULL)),
-      has_undecided(holds(data, ENGINE_UNDECIDED)), is_mapped(lifetime == Lifetime::Mapped), range(range_of(data)) {
+      has_undecided(holds(data, ENGINE_UNDECIDED)), is_mapped(lifetime == Lifetime::Mapped) {
     check_interrupt(stream);
+    const Spread spread = spread_of(data);
+    extremes = {spread.lowest, spread.highest};
+    range = data.type == ENGINE_NUMERIC ? scales_of(data, spread) : data.type == ENGINE_BOOL ? ValueRange{} : extremes;
     if (!is_work(lifetime))
         on_host = ValuesView{data.states, data.values, data.text};
     const auto bring = [&](Buffer<uint8_t> &buffer, const void *host, size_t size) {
@@ -183,6 +166,15 @@ Column::Column(Stream &stream, const EngineColumnData &data, Lifetime lifetime)
         return static_cast<const uint8_t *>(buffer.data());
     };
     view.states = bring(states, data.states, data.states ? rows : 0);
+
+    // An undecided numeric's word says where its bytes are.
+    packs &= rows <= 1U << ENGINE_PIECE_BITS && !(data.type == ENGINE_NUMERIC && has_undecided);
+    if (const auto packing = packs ? choose_packing(data, spread) : std::nullopt) {
+        const std::vector<uint32_t> words = pack_integers(data, *packing);
+        view.packed = *packing;
+        view.packed.words = (codes = {stream, words.data(), words.size(), lifetime}).data();
+        return;
+    }
     view.values = bring(values, data.values, rows * engine_type_width(data.type));
     view.text = bring(text, data.text, data.text_size);
     longest = engine_is_string(data.type) ? longest_text(data) : 0;

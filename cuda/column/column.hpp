@@ -1,6 +1,6 @@
 // A column on the device.
 //
-// Values lie in row order.  Text has a second, search layout: the rows of each
+// Values lie in row order.  Text that is searched has a second layout: the rows of each
 // tile are sorted by length into slots, 32 slots make a group, and a group's
 // symbols are interleaved.  So a warp or a SIMD register reads one position of
 // 32 strings of nearly one length from consecutive addresses.
@@ -62,11 +62,11 @@ struct ValueRange {
 Buffer<uint8_t> states_as_measured(Stream &stream, const ValuesView &text, uint32_t rows, bool utf8, Lifetime lifetime);
 
 struct Column {
-    Column(Stream &stream, const EngineColumnData &data, Lifetime lifetime);
+    Column(Stream &stream, const EngineColumnData &data, Lifetime lifetime, bool packs);
     size_t bytes() const;
     bool has_overlong() const { return measured_states.size() > 0; }
     ValuesView as_measured() const {
-        return {has_overlong() ? measured_states.data() : view.states, view.values, view.text, view.codes};
+        return {has_overlong() ? measured_states.data() : view.states, view.values, view.text, view.packed};
     }
 
     ColumnView view{};
@@ -78,9 +78,10 @@ struct Column {
     bool has_undecided;
     bool is_mapped;
     ValueRange range;
+    ValueRange extremes; // of its integers, or of its numerics' words
 
     Buffer<uint8_t> states, values, text;
-    Buffer<uint16_t> codes;          // only if the text is a dictionary
+    Buffer<uint32_t> codes;          // of packed integers, or of a dictionary
     Buffer<uint8_t> measured_states; // only if some text is overlong
     Buffer<Group> groups;
     Buffer<uint16_t> slot_rows;

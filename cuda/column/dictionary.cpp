@@ -1,6 +1,7 @@
 // Each row finds its string in a small hash table, or claims a slot for it.  The slots in use are the entries.
 #include "column/dictionary.hpp"
 
+#include "column/packing.hpp"
 #include "fused/atomics.hpp"
 #include "primitives/primitives.hpp"
 
@@ -49,8 +50,24 @@ bool enter_rows(Stream &stream, const StringTable &table, uint32_t first, uint32
     return read_back(stream, table.slots + kSlots) <= table.most;
 }
 
-// Writes the strings of the slots in use, and turns the codes from slots into entries, unless that saves little.
-void write_entries(Stream &stream, const StringTable &table, Buffer<uint16_t> codes, Column &column,
+// A thread makes each word, of the entries of the rows' slots.
+Buffer<uint32_t> pack_entries(Stream &stream, const Buffer<uint16_t> &slots, const uint16_t *entry, uint32_t bits,
+                              Lifetime lifetime) {
+    const uint32_t rows = slots.size();
+    Buffer<uint32_t> codes(stream, packed_words(rows, bits), lifetime);
+    const uint16_t *slot = slots.data();
+    uint32_t *words = codes.data();
+    for_each_index(stream, codes.size(), 16, [=] GPUEXT_SHARED(uint32_t i) {
+        uint64_t word = 0;
+        for (uint32_t row = i * 32 / bits; row < rows && row * bits < i * 32 + 32; ++row)
+            word |= uint64_t{entry[slot[row]]} << (row * bits + 32 - i * 32);
+        words[i] = word >> 32;
+    });
+    return codes;
+}
+
+// Writes the strings of the slots in use, and gives each row its entry, unless that saves little.
+void write_entries(Stream &stream, const StringTable &table, const Buffer<uint16_t> &slots, Column &column,
                    Lifetime lifetime) {
     const Numbers used = select(
         stream, tabulate<uint8_t>(stream, kSlots, 1, [=] GPUEXT_SHARED(uint32_t i) { return table.slots[i] != 0; }), 1);
@@ -69,7 +86,6 @@ void write_entries(Stream &stream, const StringTable &table, Buffer<uint16_t> co
     auto *entry_ends = reinterpret_cast<uint32_t *>(values.data());
     uint8_t *entry_text = text.data();
     uint16_t *entry = entries.data();
-    uint16_t *code = codes.data();
     for_each_index(stream, used.size(), 64, [=] GPUEXT_SHARED(uint32_t i) {
         const Value string = table.string(table.slots[slot[i]] - 1);
         entry[slot[i]] = i;
@@ -77,13 +93,15 @@ void write_entries(Stream &stream, const StringTable &table, Buffer<uint16_t> co
         if (string.size > 0)
             memcpy(entry_text + end[i] - string.size, string.bytes, string.size);
     });
-    for_each_index(stream, column.rows, 2, [=] GPUEXT_SHARED(uint32_t row) { code[row] = entry[code[row]]; });
+    const uint32_t bits = max(bit_width(used.size() - 1), 1);
+    column.codes = pack_entries(stream, slots, entry, bits, lifetime);
 
     // The strings that were copied are freed at once.
     stream.wait();
     column.view.values = (column.values = std::move(values)).data();
     column.view.text = (column.text = std::move(text)).data();
-    column.view.codes = (column.codes = std::move(codes)).data();
+    column.view.packed = plain_codes(bits);
+    column.view.packed.words = column.codes.data();
 }
 
 } // namespace
@@ -95,10 +113,10 @@ void encode_dictionary(Stream &stream, Column &column, Lifetime lifetime) {
     stream.fill(slots.data(), 0, slots.bytes());
     const StringTable table{column.view, slots.data(), min(column.rows / kLeastRowsPerEntry, kMostEntries)};
     const uint32_t first_rows = min(column.rows, kFirstRows);
-    Buffer<uint16_t> codes(stream, column.rows, lifetime);
+    const Buffer<uint16_t> codes(stream, column.rows);
     if (enter_rows(stream, table, 0, first_rows, codes.data()) &&
         (first_rows == column.rows || enter_rows(stream, table, first_rows, column.rows, codes.data())))
-        write_entries(stream, table, std::move(codes), column, lifetime);
+        write_entries(stream, table, codes, column, lifetime);
 }
 
 } // namespace GPUEXT_DEVICE

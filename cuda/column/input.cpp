@@ -188,7 +188,9 @@ Input::Input(Stream &stream, uint32_t index, const EngineInput &schema, const En
     live_ = {stream, live.data(), live.size()};
     has_dead_rows = !live.empty();
 
+    columns_ = {stream, (schema.ncolumns + size_t{1}) * supply.npieces};
     std::vector<InputPiece> pieces;
+    const ValuesView *row_ids = columns_.end() - supply.npieces;
     const uint64_t *next_live = live_.data();
     for (const EnginePiece *piece = supply.pieces; piece < end; ++piece) {
         if (uint64_t{rows} + piece->end_row > INT32_MAX)
@@ -197,8 +199,7 @@ Input::Input(Stream &stream, uint32_t index, const EngineInput &schema, const En
         // Rows are numbered as if the piece began at its row 0, in arithmetic that wraps around.
         const uint32_t origin = rows - piece->first_row;
         pieces.push_back({origin, origin + piece->end_row, piece->first_block, piece->table,
-                          piece->live ? next_live : nullptr,
-                          static_cast<const uint64_t *>(unwrap(piece->row_ids).view.values)});
+                          piece->live ? next_live : nullptr, row_ids++});
         rows = origin + piece->end_row;
         if (pieces.size() <= supply.ncached)
             cached_rows = rows;
@@ -222,7 +223,8 @@ Input::Input(Stream &stream, uint32_t index, const EngineInput &schema, const En
             facts[i].longest = max(facts[i].longest, column.longest);
         }
     }
-    columns_ = {stream, columns.data(), columns.size()};
+    if (!columns.empty())
+        stream.to_device(columns_.data(), columns.data(), columns_.bytes());
     keep_measured(stream, measured);
 }
 

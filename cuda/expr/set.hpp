@@ -29,14 +29,25 @@ class Set {
         return member ? Value::of_integer(member->rank) : Value::undecided();
     }
 
+    GPUEXT_SHARED bool may_be_undecided() const { return header_.otherwise == ENGINE_UNDECIDED; }
+
+    GPUEXT_SHARED bool has_member_between(const Value &lowest, const Value &highest, uint8_t type) const {
+        const auto reaches = [&](uint32_t i) { return compare(value_of(members()[i], type), lowest, type); };
+        const uint32_t first = find_owner(reaches, 0, header_.count, -1);
+        return first < header_.count && compare(value_of(members()[first], type), highest, type) <= 0;
+    }
+
   private:
+    GPUEXT_SHARED const EngineMember *members() const {
+        return reinterpret_cast<const EngineMember *>(bytes_ + sizeof(EngineSet));
+    }
+
     GPUEXT_SHARED const EngineMember *find(const Value &value, uint8_t type) const {
-        const auto *members = reinterpret_cast<const EngineMember *>(bytes_ + sizeof(EngineSet));
         for (uint32_t low = 0, high = header_.count; low < high;) {
             const uint32_t middle = (low + high) / 2;
-            const int order = compare(value, value_of(members[middle], type), type);
+            const int order = compare(value, value_of(members()[middle], type), type);
             if (order == 0)
-                return members + middle;
+                return members() + middle;
             if (order < 0)
                 high = middle;
             else

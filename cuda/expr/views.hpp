@@ -5,11 +5,32 @@
 
 namespace GPUEXT_DEVICE {
 
+// Integers as codes of up to 32 bits, which follow one another from the lowest bit of the first word on.
+// A code is the distance from a base, without one run of bits that all the integers share.
+struct alignas(16) PackedView {
+    const uint32_t *words; // one more follows the last code
+    int64_t base;
+    uint32_t bits;
+    uint32_t mask;
+    uint32_t low_bits; // below the run
+    uint32_t step;     // what the run adds to each unit above it
+
+    GPUEXT_SHARED uint32_t code(uint32_t row) const {
+        const uint32_t *word = words + row * bits / 32;
+        return static_cast<uint32_t>((uint64_t{word[1]} << 32 | word[0]) >> row * bits % 32) & mask;
+    }
+
+    GPUEXT_SHARED int64_t integer(uint32_t row) const {
+        const uint32_t own = code(row);
+        return static_cast<int64_t>(base + (uint64_t{own >> low_bits} * step + own));
+    }
+};
+
 struct ValuesView {
     const uint8_t *states;
     const void *values;
     const uint8_t *text;
-    const uint16_t *codes = nullptr; // if set, "values" and "text" are a dictionary, and this has each row's entry
+    PackedView packed{}; // if it has words: the integers, or each row's entry in a dictionary of "values" and "text"
 
     template <typename T> GPUEXT_SHARED T at(uint32_t row) const { return static_cast<const T *>(values)[row]; }
     GPUEXT_SHARED uint32_t state(uint32_t row) const { return states ? states[row] : uint32_t{ENGINE_PRESENT}; }
@@ -26,6 +47,8 @@ struct ValuesView {
 
     // Whatever the row's state.
     GPUEXT_SHARED Value stored(uint32_t row, uint8_t type) const {
+        if (!is_string(type) && !is_real(type) && packed.words)
+            return Value::of_integer(packed.integer(row));
         switch (static_cast<EngineType>(type)) {
         case ENGINE_BOOL:
             return Value::of_integer(at<uint8_t>(row));
@@ -37,7 +60,7 @@ struct ValuesView {
             return Value::of_real(at<float>(row));
         case ENGINE_TEXT:
         case ENGINE_BYTES: {
-            const uint32_t entry = codes ? codes[row] : row;
+            const uint32_t entry = packed.words ? packed.code(row) : row;
             const uint32_t begin = entry ? at<uint32_t>(entry - 1) : 0;
             return Value::of_text(text + begin, at<uint32_t>(entry) - begin);
         }
@@ -62,7 +85,7 @@ struct InputPiece {
     uint32_t first_block;
     uint32_t table;
     const uint64_t *live;
-    const uint64_t *row_ids;
+    const ValuesView *row_ids;
 };
 
 struct InputView {
@@ -77,7 +100,8 @@ struct InputView {
         const InputPiece &piece = pieces[piece_of(position)];
         if (!piece.live)
             return true;
-        const uint64_t block = (piece.row_ids[row_of(position)] >> ENGINE_LINE_BITS) - piece.first_block;
+        const uint64_t id = piece.row_ids->stored(row_of(position), ENGINE_INT64).integer;
+        const uint64_t block = (id >> ENGINE_LINE_BITS) - piece.first_block;
         return piece.live[block / 64] >> block % 64 & 1;
     }
 };

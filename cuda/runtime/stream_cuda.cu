@@ -1,12 +1,12 @@
 // The CUDA context, its memory pools and streams.
 #include <cstdio>
-#include <cstdlib>
 #include <exception>
 #include <string>
 
 #include "runtime/mapped_cuda.hpp"
 #include "runtime/pool_cuda.hpp"
 #include "runtime/runtime.hpp"
+#include "runtime/testing.hpp"
 
 namespace GPUEXT_DEVICE {
 namespace {
@@ -27,13 +27,6 @@ constexpr uint64_t kLeastFoundRoom = 8 << 20;
 constexpr size_t kSmallBlocks = 64;
 constexpr size_t kTinyBytes = 4 << 10;
 constexpr size_t kSmallBytes = 64 << 10;
-
-// True if the environment has this variable, which only a build for tests reads.
-#ifdef GPUEXT_TEST_SETTINGS
-bool test_asks_for(const char *variable) { return std::getenv(variable) != nullptr; }
-#else
-constexpr bool test_asks_for(const char * /* variable */) { return false; }
-#endif
 
 // For compute-sanitizer, which cannot see a write beyond a buffer within a larger block.
 const bool exact_memory = test_asks_for("GPUEXT_EXACT_MEMORY");

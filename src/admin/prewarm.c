@@ -25,6 +25,7 @@
 
 #include "cache/prewarm_queue.h"
 #include "expr/cacheable.h"
+#include "upload/helpers.h"
 #include "upload/loader.h"
 #include "expr/columns.h"
 #include "expr/functions.h"
@@ -191,7 +192,8 @@ notice_not_cached(Relation relation, const char *extent, const Reason *reason)
 static UploadTotals
 load_program(Relation relation, const Program *program)
 {
-	LoadOptions options = {.policy = LOAD_COMPACT, .max_helpers = max_parallel_maintenance_workers};
+	LoadOptions options = {.policy = LOAD_COMPACT,
+						   .max_helpers = helpers_allowed(max_parallel_maintenance_workers)};
 	Destination destination = {0};
 	Reason problem;
 	Loader loader;

@@ -29,6 +29,8 @@
 
 #include "cache/heap.h"
 
+#define CACHE_LINE_BYTES 64
+
 volatile Buffer heap_last_pinned = InvalidBuffer;
 
 /* A bulk reader of a large table uses a ring, by PostgreSQL's rule, to spare shared buffers. */
@@ -119,6 +121,17 @@ is_like(const HeapTupleHeaderData *header, const HeapTupleHeaderData *untouched)
 		   HeapTupleHeaderGetRawXmin(untouched) == HeapTupleHeaderGetRawXmin(header);
 }
 
+/* A page in shared buffers is seldom in the processor's caches, and its tuples are read against its order. */
+static void
+prefetch_tuples(Page page)
+{
+	const char *end = (const char *) page + BLCKSZ;
+
+	for (const char *next = (const char *) page + ((PageHeader) page)->pd_upper; next < end;
+		 next += CACHE_LINE_BYTES)
+		__builtin_prefetch(next);
+}
+
 static void
 find_visible_lines(HeapReader *reader, bool serializable)
 {
@@ -129,6 +142,7 @@ find_visible_lines(HeapReader *reader, bool serializable)
 	bool visible = true;
 	int count = 0;
 
+	prefetch_tuples(page);
 	for (OffsetNumber line = FirstOffsetNumber; line <= last; line++)
 	{
 		ItemId item = PageGetItemId(page, line);

@@ -14,11 +14,13 @@
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
 #include "cache/attempt.h"
 #include "cache/compute.h"
+#include "cache/deform.h"
 #include "cache/pack.h"
 #include "expr/columns.h"
 #include "expr/functions.h"
@@ -33,9 +35,6 @@ StaticAssertDecl((size_t) ENGINE_MAX_COLUMNS *(ENGINE_SHORT_STRING_BYTES + 2 * s
 					 BATCH_SPACE,
 				 "a batch must hold the widest row");
 
-/* A page in shared buffers is seldom in the processor's cache. */
-#define PREFETCH_LINES 12
-
 /* Neither pglz nor lz4 shrinks a value more than this. */
 #define BEST_COMPRESSION 256
 
@@ -44,7 +43,7 @@ typedef struct PackedColumn
 	EngineType type;
 	const DeviceType *sql_type;
 	AttrNumber attribute;
-	int offset; /* in a tuple without nulls, if the builder has no slot; a varlena may have padding first */
+	bool is_padded;				/* a char(n), whose trailing spaces are left out */
 	ComputedColumn *expression; /* if it is not a plain attribute */
 
 	uint8 *states;
@@ -60,8 +59,8 @@ struct BatchBuilder
 {
 	TupleDesc row_type;
 	ExprContext *context;
-	TupleTableSlot *slot; /* only if there are expressions, or attributes at varying offsets */
-	AttrNumber last_attribute;
+	TupleTableSlot *slot;
+	PageDeformer deformer; /* of the columns that are attributes */
 	bool has_expressions;
 	bool is_streaming;		   /* the rows serve one query */
 	List *expression_inputs;   /* their Vars, each as often as it is used */
@@ -81,24 +80,13 @@ struct BatchBuilder
 	PackedColumn columns[FLEXIBLE_ARRAY_MEMBER];
 };
 
-/*
- * -1 if that varies.  Such an attribute is found by walking the tuple, which a slot does once for
- * all of them.
- */
-static int
-fixed_offset(TupleDesc row_type, AttrNumber number)
+/* The attribute that a column is, but for its padding, or NULL. */
+static const Var *
+attribute_of(const Expr *column)
 {
-	size_t offset = 0;
-
-	for (int i = 0; i < number; i++)
-	{
-		Form_pg_attribute attribute = TupleDescAttr(row_type, i);
-
-		if (attribute->attlen < 0)
-			return i == number - 1 ? (int) offset : -1;
-		offset = att_align_nominal(offset, attribute->attalign) + (i < number - 1 ? attribute->attlen : 0);
-	}
-	return (int) offset;
+	if (IsA(column, FuncExpr) && ((const FuncExpr *) column)->funcid == F_TEXT_BPCHAR)
+		column = linitial(((const FuncExpr *) column)->args);
+	return IsA(column, Var) ? (const Var *) column : NULL;
 }
 
 BatchBuilder *
@@ -106,6 +94,7 @@ builder_create(TupleDesc row_type, const Program *program, EState *estate, bool 
 {
 	BatchBuilder *builder =
 		palloc0(offsetof(BatchBuilder, columns) + program->code.ncolumns * sizeof(PackedColumn));
+	Bitmapset *attributes = NULL;
 
 	builder->row_type = row_type;
 	builder->context = CreateExprContext(estate);
@@ -120,6 +109,7 @@ builder_create(TupleDesc row_type, const Program *program, EState *estate, bool 
 	for (int i = 0; i < builder->ncolumns; i++)
 	{
 		PackedColumn *column = &builder->columns[i];
+		const Var *attribute = attribute_of(program->columns[i]);
 
 		column->type = program->column_types[i];
 		column->sql_type = device_type(exprType((Node *) program->columns[i]));
@@ -130,8 +120,12 @@ builder_create(TupleDesc row_type, const Program *program, EState *estate, bool 
 		}
 		else if (column->type == ENGINE_NUMERIC)
 			builder->most_row_bytes += ENGINE_MAX_WIDE_BYTES;
-		if (IsA(program->columns[i], Var))
-			column->attribute = ((Var *) program->columns[i])->varattno;
+		if (attribute)
+		{
+			column->attribute = attribute->varattno;
+			column->is_padded = !IsA(program->columns[i], Var);
+			attributes = bms_add_member(attributes, attribute->varattno);
+		}
 		else
 		{
 			column->expression = computed_create(program->columns[i], builder->context, is_table,
@@ -141,12 +135,10 @@ builder_create(TupleDesc row_type, const Program *program, EState *estate, bool 
 			builder->expression_inputs =
 				list_concat(builder->expression_inputs, pull_var_clause((Node *) program->columns[i], 0));
 		}
-		column->offset = fixed_offset(row_type, column->attribute);
-		builder->last_attribute = Max(builder->last_attribute, column->attribute);
 		builder->has_expressions |= column->expression != NULL;
 	}
-	if (builder->has_expressions || fixed_offset(row_type, builder->last_attribute) < 0)
-		builder->slot = ExecInitExtraTupleSlot(estate, row_type, &TTSOpsHeapTuple);
+	builder->deformer = deformer_create(row_type, attributes);
+	builder->slot = ExecInitExtraTupleSlot(estate, row_type, &TTSOpsHeapTuple);
 	builder->context->ecxt_scantuple = builder->slot;
 	return builder;
 }
@@ -223,7 +215,8 @@ store_text(BatchBuilder *builder, PackedColumn *column, Datum value)
 	const char *bytes;
 	uint32 size;
 	uint64 stand_in;
-	bool fits = string_bytes(column->sql_type, value, &bytes, &size);
+	bool fits = column->is_padded ? unpadded_bytes(&value, &bytes, &size)
+								  : string_bytes(column->sql_type, value, &bytes, &size);
 
 	if (unlikely(!fits || size > ENGINE_SHORT_STRING_BYTES))
 	{
@@ -243,12 +236,13 @@ store_text(BatchBuilder *builder, PackedColumn *column, Datum value)
 }
 
 static pg_attribute_always_inline EngineState
-store_value(BatchBuilder *builder, PackedColumn *column, uint32 row, Datum value, bool isnull)
+store_as(BatchBuilder *builder, PackedColumn *column, EngineType type, uint32 row, Datum value, bool isnull)
 {
 	EngineState state = isnull ? ENGINE_NULL : ENGINE_PRESENT;
+
 	if (isnull)
 		value = 0;
-	switch (column->type)
+	switch (type)
 	{
 		case ENGINE_NUMERIC:
 			((int64 *) column->values)[row] = 0;
@@ -281,6 +275,12 @@ store_value(BatchBuilder *builder, PackedColumn *column, uint32 row, Datum value
 	return state;
 }
 
+static pg_attribute_always_inline EngineState
+store_value(BatchBuilder *builder, PackedColumn *column, uint32 row, Datum value, bool isnull)
+{
+	return store_as(builder, column, column->type, row, value, isnull);
+}
+
 static EngineState
 store_undecided(BatchBuilder *builder, PackedColumn *column)
 {
@@ -311,8 +311,7 @@ add_row(BatchBuilder *builder, const HeapReader *reader, OffsetNumber line)
 		builder->columns[i].finished_text_size = builder->columns[i].text_size;
 	builder->long_bytes = 0;
 	heap_reader_tuple(reader, line, &builder->tuple);
-	if (builder->slot)
-		slot_getsomeattrs(ExecStoreHeapTuple(&builder->tuple, builder->slot, false), builder->last_attribute);
+	slot_getsomeattrs(ExecStoreHeapTuple(&builder->tuple, builder->slot, false), builder->deformer.last);
 
 	for (PackedColumn *column = builder->columns; column < builder->columns + builder->ncolumns; column++)
 	{
@@ -324,8 +323,7 @@ add_row(BatchBuilder *builder, const HeapReader *reader, OffsetNumber line)
 			store_expression(builder, column);
 			continue;
 		}
-		value = builder->slot ? slot_getattr(builder->slot, column->attribute, &isnull)
-							  : heap_getattr(&builder->tuple, column->attribute, builder->row_type, &isnull);
+		value = slot_getattr(builder->slot, column->attribute, &isnull);
 		store_value(builder, column, builder->rows, value, isnull);
 	}
 	builder->row_ids[builder->rows++] = MakeRowId(reader->block, line);
@@ -339,69 +337,45 @@ add_row(BatchBuilder *builder, const HeapReader *reader, OffsetNumber line)
 		ResetExprContext(builder->context);
 }
 
+/* The type is a constant, so each has a loop of its own. */
 static pg_attribute_always_inline void
-copy_values(void *target, char *const *tuples, int count, int offset, size_t width)
+add_values(BatchBuilder *builder, PackedColumn *column, EngineType type, const char *page, int count)
 {
+	const uint16 *offsets = *builder->deformer.offsets[column->attribute];
+	bool is_by_value = !engine_is_string(type) && type != ENGINE_NUMERIC;
+	uint32 first = builder->rows;
+
 	for (int i = 0; i < count; i++)
-		memcpy((char *) target + i * width, tuples[i] + offset, width);
+		store_as(builder, column, type, first + i,
+				 fetch_att(page + offsets[i], is_by_value, (int) engine_type_width(type)), offsets[i] == 0);
 }
 
 static void
-add_column(BatchBuilder *builder, PackedColumn *column, char *const *tuples, int count)
+add_column(BatchBuilder *builder, PackedColumn *column, const char *page, int count)
 {
-	Form_pg_attribute attribute = TupleDescAttr(builder->row_type, column->attribute - 1);
-	size_t width = engine_type_width(column->type);
-	void *target = (char *) column->values + builder->rows * width;
-
-	memset(column->states + builder->rows, ENGINE_PRESENT, count);
-	if (attribute->attbyval && width == sizeof(int32))
-		copy_values(target, tuples, count, column->offset, sizeof(int32));
-	else if (attribute->attbyval && width == sizeof(int64))
-		copy_values(target, tuples, count, column->offset, sizeof(int64));
-	else
+	switch (column->type)
 	{
-		for (int i = 0; i < count; i++)
-		{
-			char *value = tuples[i] + att_align_pointer(column->offset, attribute->attalign,
-														attribute->attlen, tuples[i] + column->offset);
-
-			store_value(builder, column, builder->rows + i, fetchatt(attribute, value), false);
-		}
+#define ADD_VALUES(name, ...)                                                                                \
+	case ENGINE_##name:                                                                                      \
+		add_values(builder, column, ENGINE_##name, page, count);                                             \
+		break;
+		ENGINE_TYPES(ADD_VALUES)
+#undef ADD_VALUES
 	}
 }
 
-/*
- * Adds up to so many lines a column at a time, as far as their tuples have no nulls and no toasted string.
- * Returns their number.
- */
+/* Adds up to so many lines a column at a time, as far as deform_lines() gets.  Returns their number. */
 static int
 add_plain_rows(BatchBuilder *builder, const HeapReader *reader, const OffsetNumber *lines, int most)
 {
-	char *tuples[MaxHeapTuplesPerPage];
-	uint64 *row_ids = builder->row_ids + builder->rows;
-	Page page = reader->page;
-	Form_pg_attribute last = TupleDescAttr(builder->row_type, builder->last_attribute - 1);
-	int offset = last->attlen == -1 ? fixed_offset(builder->row_type, builder->last_attribute) : -1;
-	int count = 0;
+	int count = deform_lines(&builder->deformer, reader->page, lines, most);
 
 	/* Their strings together are shorter than the page. */
 	builder->long_bytes = 0;
-	for (; count < most; count++)
-	{
-		HeapTupleHeader header = (HeapTupleHeader) PageGetItem(page, PageGetItemId(page, lines[count]));
-
-		if ((header->t_infomask & HEAP_HASNULL) || HeapTupleHeaderGetNatts(header) < builder->last_attribute)
-			break;
-		tuples[count] = (char *) header + header->t_hoff;
-		if (offset >= 0 &&
-			is_toasted(PointerGetDatum(
-				tuples[count] + att_align_pointer(offset, last->attalign, -1, tuples[count] + offset))))
-			break;
-		row_ids[count] = MakeRowId(reader->block, lines[count]);
-	}
-	for (PackedColumn *column = builder->columns; count > 0 && column < builder->columns + builder->ncolumns;
-		 column++)
-		add_column(builder, column, tuples, count);
+	for (int i = 0; i < count; i++)
+		builder->row_ids[builder->rows + i] = MakeRowId(reader->block, lines[i]);
+	for (PackedColumn *column = builder->columns; column < builder->columns + builder->ncolumns; column++)
+		add_column(builder, column, (const char *) reader->page, count);
 	builder->rows += count;
 	builder->bytes += count * builder->row_bytes;
 	return count;
@@ -489,23 +463,21 @@ add_lines(void *arg)
 	Lines *lines = arg;
 	BatchBuilder *builder = lines->builder;
 	const HeapReader *reader = lines->reader;
+	bool is_plain = !builder->has_expressions;
 
 	while (lines->next < reader->nlines && builder_has_room(builder, lines->max_rows))
 	{
-		size_t room = builder->slot
-						  ? 0
-						  : Min(lines->max_rows - builder->rows, (uint32) (builder->space - builder->bytes) /
-																	 (uint32) builder->most_row_bytes);
-		int added = room > 0 ? add_plain_rows(builder, reader, reader->lines + lines->next,
-											  Min((int) room, reader->nlines - lines->next))
-							 : 0;
+		if (is_plain)
+		{
+			uint32 room = Min(lines->max_rows - builder->rows,
+							  (uint32) (builder->space - builder->bytes) / (uint32) builder->most_row_bytes);
+			int wanted = Min((int) room, reader->nlines - lines->next);
+			int added = add_plain_rows(builder, reader, reader->lines + lines->next, wanted);
 
-		lines->next += added;
-		if (added > 0)
+			lines->next += added;
+			is_plain = added == wanted;
 			continue;
-		if (lines->next + PREFETCH_LINES < reader->nlines)
-			__builtin_prefetch(PageGetItem(
-				reader->page, PageGetItemId(reader->page, reader->lines[lines->next + PREFETCH_LINES])));
+		}
 		add_row(builder, reader, reader->lines[lines->next]);
 		lines->next++;
 	}

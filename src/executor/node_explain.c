@@ -252,13 +252,17 @@ explain_operators(const GpuNodeState *state, const PlanCounters *counters, Expla
 	bool sorts = gpu_node->kind == GPU_NODE_SORT || gpu_node->kind == GPU_NODE_AGGREGATE ||
 				 gpu_node->kind == GPU_NODE_WINDOW;
 	uint64 rechecked = 0;
+	uint64 skipped = 0;
 	uint64 spilled = 0;
 
 	for (int i = gpu_node->first_op; i <= gpu_node->last_op; i++)
 	{
 		rechecked += has_operator(state, i) ? counters->operators[i].rechecked : 0;
+		skipped += has_operator(state, i) ? counters->operators[i].skipped : 0;
 		spilled += has_operator(state, i) ? counters->operators[i].spilled : 0;
 	}
+	if (skipped > 0)
+		ExplainPropertyUInteger("Rows Skipped", NULL, skipped, es);
 	if (main && main->built + main->recalled > 0)
 		ExplainPropertyText(sorts									? "Collation Ranks"
 							: gpu_node->kind == GPU_NODE_FUZZY_JOIN ? "Search Index"

@@ -122,6 +122,7 @@ add_counters(Run *run, const PlanReport *now)
 
 		total->rows += now->operators[i].rows - before->rows;
 		total->rechecked += now->operators[i].rechecked - before->rechecked;
+		total->skipped += now->operators[i].skipped - before->skipped;
 		total->time_ns += now->operators[i].time_ns - before->time_ns;
 		total->candidates += now->operators[i].candidates - before->candidates;
 		total->methods |= now->operators[i].methods;

@@ -94,7 +94,34 @@ is_special(EngineWideKind kind)
 	return kind == ENGINE_NAN || kind == ENGINE_INFINITY || kind == ENGINE_MINUS_INFINITY;
 }
 
+/*
+ * A numeric with a short header, at most a digit's places, and at most three digits before the point.
+ * That is nearly every one in a table, and needs no care for overflow.
+ */
 static inline bool
+read_usual(const struct varlena *stored, int64 *word)
+{
+	static const uint64 digit_values[] = {1, UINT64CONST(10000), UINT64CONST(100000000),
+										  UINT64CONST(1000000000000)};
+	const char *next = VARDATA_SHORT(stored);
+	int count = (int) (VARSIZE_SHORT(stored) - VARHDRSZ_SHORT) / 2 - 1;
+	uint16 flags = read_half(&next);
+	int scale = flags >> SHORT_SCALE_SHIFT & SHORT_SCALE_MASK;
+	int first = (flags + 1) & SHORT_WEIGHT_MASK; /* the first digit's place, where 0 follows the point */
+	uint64 units = 0;							 /* of that place's digit */
+
+	if ((flags & FORM_MASK) != FORM_SHORT || scale > ENGINE_DIGIT_PLACES || first >= lengthof(digit_values) ||
+		count > first + 1)
+		return false;
+	for (int i = 0; i < count; i++)
+		units += read_half(&next) * digit_values[first - i];
+	units = units / ENGINE_DIGIT_BASE * powers_of_ten[scale] +
+			units % ENGINE_DIGIT_BASE * powers_of_ten[scale] / ENGINE_DIGIT_BASE;
+	*word = (flags & SHORT_NEGATIVE ? -(int64) units : (int64) units) * (1 << ENGINE_SCALE_BITS) + scale;
+	return true;
+}
+
+static bool
 read_narrow(const struct varlena *stored, int64 *word)
 {
 	const char *next;
@@ -121,7 +148,10 @@ read_narrow(const struct varlena *stored, int64 *word)
 bool
 numeric_word(Datum value, int64 *word)
 {
-	return read_narrow(PG_DETOAST_DATUM_PACKED(value), word);
+	const struct varlena *stored = (struct varlena *) DatumGetPointer(value);
+
+	return likely(VARATT_IS_SHORT(stored) && !VARATT_IS_EXTERNAL(stored) && read_usual(stored, word)) ||
+		   read_narrow(PG_DETOAST_DATUM_PACKED(value), word);
 }
 
 /* Writes at most ENGINE_MAX_WIDE_BYTES, and returns their number. */

@@ -125,6 +125,26 @@ string_bytes(const DeviceType *type, Datum value, const char **bytes, uint32 *si
 		   (type->family == FAMILY_BYTEA || is_well_formed(*bytes, *size));
 }
 
+/* The same for a char(n) without its trailing spaces.  If that is undecided, the value becomes just that. */
+bool
+unpadded_bytes(Datum *value, const char **bytes, uint32 *size)
+{
+	const text *string = DatumGetTextPP(*value);
+	const char *start = VARDATA_ANY(string);
+	uint32 length = VARSIZE_ANY_EXHDR(string);
+
+	while (length >= sizeof(uint32) && memcmp(start + length - sizeof(uint32), "    ", sizeof(uint32)) == 0)
+		length -= sizeof(uint32);
+	while (length > 0 && start[length - 1] == ' ')
+		length--;
+	*bytes = start;
+	*size = length;
+	if (likely(length <= ENGINE_MAX_STRING_BYTES && is_well_formed(start, length)))
+		return true;
+	*value = PointerGetDatum(cstring_to_text_with_len(start, (int) length));
+	return false;
+}
+
 /* Stands in for an undecided string.  Its bytes are ASCII, which keeps a column's search layout simple. */
 uint64
 string_digest(Datum value)

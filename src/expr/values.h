@@ -28,6 +28,7 @@ is_toasted(Datum value)
 
 /* These are false for a value that is undecided on a device. */
 extern bool string_bytes(const DeviceType *type, Datum value, const char **bytes, uint32 *size);
+extern bool unpadded_bytes(Datum *value, const char **bytes, uint32 *size);
 extern bool numeric_word(Datum value, int64 *word);
 extern bool plain_numeric_word(Datum value, int64 *word);
 extern bool rounded_numeric_word(Datum value, Rounding rounding, int64 *word);

@@ -226,7 +226,8 @@ typedef struct BoardCell
 {
 	_Atomic uint32_t blocks;
 	_Atomic uint32_t unmapped;			   /* those of them that were not all-visible when last checked */
-	_Atomic uint32_t copied[DEVICE_COUNT]; /* that a device has in its own memory and layout */
+	_Atomic uint32_t copied[DEVICE_COUNT]; /* that a device has in its own memory */
+	_Atomic bool is_searched;			   /* so its copies get a search layout */
 } BoardCell;
 
 typedef enum GpuState
@@ -463,7 +464,9 @@ typedef struct BatchColumn
 
 typedef struct Batch
 {
-	uint32_t end_block; /* for STEP */
+	uint32_t end_block;	   /* for STEP */
+	uint32_t blocks_done;  /* for LOAD: how many of the range's have been read, */
+	uint32_t blocks_to_do; /* and how many may follow */
 	uint32_t rows;
 	BatchColumn row_ids;
 	BatchColumn columns[];

@@ -24,6 +24,23 @@
 #define LEAST_PATIENCE_MS 500
 #define PATIENCE 4
 
+/* By default a statement leaves such a share of the cores, and of the parallel workers, to others. */
+#define SPARED_CORES 8
+#define SPARED_WORKERS 2
+
+/* Takes the setting that bounds PostgreSQL's own workers for such a statement. */
+int
+helpers_allowed(int stock_workers)
+{
+	const Hello *service = service_hello(NO_WAIT, &(Reason){0});
+	int cores = service ? (int) service->cores : 1;
+
+	if (gpuext_load_workers >= 0)
+		return gpuext_load_workers;
+	return stock_workers == 0 ? 0
+							  : Min(cores - cores / SPARED_CORES - 1, max_parallel_workers / SPARED_WORKERS);
+}
+
 /* False when none is left.  A helper's upload may have fewer ranges than the leader's, or have this one. */
 bool
 load_next_range(Job *job, TableUpload *upload, bool *ok)

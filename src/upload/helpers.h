@@ -26,6 +26,7 @@ typedef struct Job
 	char columns[FLEXIBLE_ARRAY_MEMBER];
 } Job;
 
+extern int helpers_allowed(int stock_workers);
 extern bool upload_load_with_helpers(TableUpload *upload);
 extern bool load_next_range(Job *job, TableUpload *upload, bool *ok);
 

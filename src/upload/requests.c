@@ -165,16 +165,23 @@ static void
 prepare_load(TableUpload *upload)
 {
 	Loading *loading = upload->loading;
-	uint32 end = range_size(loading->commit.range, upload->nblocks);
+	uint32 range = loading->commit.range;
+	uint32 end = range_size(range, upload->nblocks);
+	Batch *batch = channel_slot(upload->channel, upload->slot);
 
 	builder_set_streaming(upload->builder, false);
 	while (builder_add_lines(upload->builder, upload->reader, &upload->next_line, gpuext_batch_rows) &&
 		   loading->next < end && loading->bytes < MAX_SEGMENT_BYTES && !upload_is_overdue(upload))
 		load_block(upload, loading->next++);
-	if (builder_rows(upload->builder) > 0)
-		loading->bytes += write_batch(upload, REQUEST_LOAD, 0);
-	else
+	if (builder_rows(upload->builder) == 0)
+	{
 		prepare_commit(upload);
+		return;
+	}
+	loading->bytes += write_batch(upload, REQUEST_LOAD, 0);
+	batch->blocks_done = block_set_size(&loading->commit.loaded);
+	batch->blocks_to_do =
+		Min(end - loading->next, end - batch->blocks_done - block_set_size(&upload->answers[range].blocks));
 }
 
 /* Loads an absent range out of turn, while no request is outstanding or prepared. */

@@ -53,7 +53,7 @@ upload_create(Relation relation, const Program *program, EState *estate, Channel
 	upload->estate = estate;
 	upload->channel = channel;
 	upload->policy = LOAD_WORTHWHILE;
-	upload->max_helpers = max_parallel_workers_per_gather;
+	upload->max_helpers = helpers_allowed(max_parallel_workers_per_gather);
 	return upload;
 }
 

@@ -172,7 +172,6 @@ FORMS = {
         "({float} * {int.column})",
         "abs({float})",
         "sqrt(abs({float}))",
-        "sqrt({float.column})",
         "(- {float})",
         "{rounding}({float})",
         "{int}::float8",
@@ -279,7 +278,7 @@ FAILING_FORMS = {
         "(SELECT 1 / {int.constant})",
         "nullif({text.column}, '')::int",
     ],
-    "float": ["({float} / {float})", "({float} * {float})"],
+    "float": ["({float} / {float})", "({float} * {float})", "sqrt({float.column})"],
     "numeric": [
         "({numeric} % {numeric})",
         "({numeric} / {numeric})",

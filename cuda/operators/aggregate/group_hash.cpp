@@ -17,6 +17,7 @@
 #include "operators/aggregate/launch.hpp"
 #include "operators/aggregate/sharing.hpp"
 #include "operators/join/join_side.hpp"
+#include "plan/skipping.hpp"
 
 namespace GPUEXT_DEVICE {
 namespace {
@@ -169,12 +170,13 @@ class HashedGrouping {
         if (awaited_)
             return take_unfused(make_operator(context_, source_.scan(), true));
         GroupPlan &plan = *fused_;
+        const std::deque<RowSpan> spans = spans_to_scan(context_, source_.scan());
         if (SharedKernel::is_possible(context_, plan)) {
             plan.bind(context_);
-            if (SharedKernel shared(context_, plan, plan.args.slots); shared.is_worthwhile())
+            if (SharedKernel shared(context_, plan, spans); shared.is_worthwhile())
                 return take_shared(plan, shared);
         }
-        return take_fused(plan, {0, context_.inputs[scanned_].rows});
+        return std::all_of(spans.begin(), spans.end(), [&](RowSpan span) { return take_fused(plan, span); });
     }
 
     bool take_fused(GroupPlan &plan, RowSpan span) {
@@ -198,7 +200,7 @@ class HashedGrouping {
             !take_deferred(shared.deferred_rows()))
             return false;
         context_.counters[index_].helper_rows += shared.helper_rows();
-        context_.counters[index_].device_rows += context_.inputs[scanned_].rows - shared.helper_rows();
+        context_.counters[index_].device_rows += shared.device_rows();
         return true;
     }
 

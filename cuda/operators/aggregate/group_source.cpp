@@ -17,7 +17,7 @@ GroupSource::GroupSource(Context &context, int group)
 
 void GroupSource::forget_counts() {
     for (int index = index_; index != ENGINE_NONE; index = context_.op(index).source)
-        context_.counters[index].rows = context_.counters[index].fused = 0;
+        context_.counters[index].rows = context_.counters[index].skipped = context_.counters[index].fused = 0;
 }
 
 void GroupSource::rewind() {

@@ -9,21 +9,9 @@
 #include <optional>
 #include <vector>
 
+#include "column/row_span.hpp"
+
 namespace gpuext {
-
-struct RowSpan {
-    uint32_t first;
-    uint32_t end;
-
-    uint32_t size() const { return end - first; }
-};
-
-inline void append_span(std::deque<RowSpan> &spans, RowSpan span) {
-    if (!spans.empty() && spans.back().end == span.first)
-        spans.back().end = span.end;
-    else
-        spans.push_back(span);
-}
 
 // The rows that either may take.  The device takes from the front, and the helpers from the back.
 class RowQueue {

@@ -35,11 +35,12 @@ ValuesView HostArgs::view_of(const EngineColumn *source, bool copies) {
 
 InputView HostArgs::view_of(uint32_t input) {
     std::vector<InputPiece> &pieces = pieces_.emplace_back();
+    std::vector<ValuesView> &row_ids = columns_.emplace_back(context_.inputs[input].pieces());
     uint32_t rows = 0;
     for (const EnginePiece &piece : context_.inputs[input].sources) {
-        const void *row_ids = view_of(piece.row_ids, piece.live && static_cast<int>(input) != plan_.scanned()).values;
-        pieces.push_back({rows, rows + piece.end_row, piece.first_block, piece.table, piece.live,
-                          static_cast<const uint64_t *>(row_ids)});
+        ValuesView &ids = row_ids[pieces.size()];
+        ids = view_of(piece.row_ids, piece.live && static_cast<int>(input) != plan_.scanned());
+        pieces.push_back({rows, rows + piece.end_row, piece.first_block, piece.table, piece.live, &ids});
         rows += piece.end_row;
     }
     return {pieces.data()};

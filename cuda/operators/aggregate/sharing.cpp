@@ -52,22 +52,29 @@ bool SharedKernel::is_possible(const Context &context, const KernelPlan &plan) {
     });
 }
 
-SharedKernel::SharedKernel(Context &context, const KernelPlan &plan, uint32_t slots)
-    : context_(context), plan_(plan), slots_(slots), is_forced_(context.plan.sharing == ENGINE_SHARING_FORCED),
-      host_(context, plan) {
-    const uint64_t bus_bytes = deal_pieces();
+SharedKernel::SharedKernel(Context &context, const KernelPlan &plan, const std::deque<RowSpan> &spans)
+    : context_(context), plan_(plan), slots_(plan.args.slots),
+      is_forced_(context.plan.sharing == ENGINE_SHARING_FORCED), host_(context, plan) {
+    const uint64_t bus_bytes = deal_pieces(spans);
     is_worthwhile_ =
         is_forced_ ? queue_.left() > 0 && host_.prepare(UINT64_MAX)
-                   : bus_bytes >= kLeastBusBytes && slots <= kMostSlots && host_.prepare(bus_bytes / kCopiedShare);
+                   : bus_bytes >= kLeastBusBytes && slots_ <= kMostSlots && host_.prepare(bus_bytes / kCopiedShare);
 }
 
 // Returns what the device would read over the bus of the pieces in the queue.
-uint64_t SharedKernel::deal_pieces() {
+uint64_t SharedKernel::deal_pieces(const std::deque<RowSpan> &spans) {
     const uint32_t input = plan_.scanned();
     uint64_t bus_bytes = 0;
     uint32_t first = 0;
+    auto wanted = spans.begin();
     for (const EnginePiece &piece : context_.inputs[input].sources) {
         const RowSpan span{first, first + piece.end_row};
+        first = span.end;
+        while (wanted != spans.end() && wanted->end <= span.first)
+            ++wanted;
+        if (wanted == spans.end() || span.first < wanted->first)
+            continue;
+        rows_ += span.size();
         bool is_readable = unwrap(piece.row_ids).on_host.has_value();
         uint64_t bytes = 0;
         for (const EngineField field : plan_.fields) {
@@ -77,7 +84,6 @@ uint64_t SharedKernel::deal_pieces() {
             is_readable = is_readable && column.on_host;
             bytes += column.is_mapped ? column.values.bytes() + column.text.bytes() + column.codes.bytes() : 0;
         }
-        first = span.end;
         if (is_readable && (bytes > 0 || is_forced_)) {
             queue_.add(span);
             bus_bytes += bytes;

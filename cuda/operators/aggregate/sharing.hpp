@@ -19,12 +19,14 @@ class SharedKernel {
     static bool is_possible(const Context &context, const KernelPlan &plan);
 
     // The plan is bound.  The helpers' table gets as many slots as the device's.
-    SharedKernel(Context &context, const KernelPlan &plan, uint32_t slots);
+    SharedKernel(Context &context, const KernelPlan &plan, const std::deque<RowSpan> &spans);
 
     bool is_worthwhile() const { return is_worthwhile_; }
 
     // Every row goes to the helpers or to "take".  False if that has given up.
     bool run(const Taker &take);
+
+    uint32_t device_rows() const { return rows_ - helper_rows(); }
 
     // What the helpers did.
     uint32_t helper_rows() const { return queue_.taken_by_helpers(); }
@@ -33,7 +35,7 @@ class SharedKernel {
     Rows deferred_rows() const;
 
   private:
-    uint64_t deal_pieces();
+    uint64_t deal_pieces(const std::deque<RowSpan> &spans);
     bool lead(const Taker &take, RowSpan first);
 
     Context &context_;
@@ -43,6 +45,7 @@ class SharedKernel {
     HostArgs host_;
     bool is_worthwhile_ = false;
 
+    uint32_t rows_ = 0;
     std::deque<RowSpan> own_spans_;
     RowQueue queue_;
 

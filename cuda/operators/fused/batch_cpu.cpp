@@ -186,7 +186,7 @@ bool BatchedKernel::reads_only_dictionary(const Instruction &instruction) const 
         chosen_.count == 0 || !std::all_of(node.args + 1, node.args + ENGINE_MAX_ARGS, is_scalar))
         return false;
     const uint32_t position = positions_[signature_.fields[first.args[0]].input][chosen_.rows[0]];
-    return position != kNoPosition && args_.fields[first.args[0]][piece_of(position)].codes;
+    return position != kNoPosition && args_.fields[first.args[0]][piece_of(position)].packed.words;
 }
 
 // The rows of one entry have their string at one address.

@@ -1,6 +1,7 @@
 // The operators that scan an input and that filter rows.
 #include "plan/evaluate.hpp"
 #include "plan/operators.hpp"
+#include "plan/skipping.hpp"
 
 namespace GPUEXT_DEVICE {
 namespace {
@@ -11,14 +12,18 @@ class ScanInput final : public Operator {
 
     std::optional<Rows> produce() override {
         const Input &input = context_.inputs[op_.scan.input];
-        while (next_row_ == input.rows) {
+        if (!std::exchange(has_started_, true))
+            spans_ = spans_to_scan(context_, index_);
+        while (spans_.empty()) {
             if (input.ended)
                 return std::nullopt;
             context_.supply(op_.scan.input, whole_);
-            next_row_ = 0;
+            spans_ = spans_to_scan(context_, index_);
         }
-        Rows rows = input.rows_from(stream_, next_row_, min(next_chunk_rows(), input.rows - next_row_));
-        next_row_ += rows.count;
+        RowSpan &span = spans_.front();
+        Rows rows = input.rows_from(stream_, span.first, min(next_chunk_rows(), span.size()));
+        if ((span.first += rows.count) == span.end)
+            spans_.pop_front();
         if (input.has_dead_rows)
             rows.keep(stream_, outcomes_of_live(stream_, input, rows.slots[op_.scan.input], kPassed), kPassed);
         return rows;
@@ -26,7 +31,8 @@ class ScanInput final : public Operator {
 
   private:
     bool whole_;
-    uint32_t next_row_ = 0;
+    bool has_started_ = false;
+    std::deque<RowSpan> spans_; // that are left of the supply
 };
 
 class ScanDeferred final : public Operator {

@@ -43,6 +43,7 @@ extern void cache_confirm(const Pin *pin, const Proof *proof);
 extern bool cache_publish(Pin *pin);
 extern void cache_unpin(Pin *pin);
 
+extern void cache_note_search(uint32_t hash);
 extern bool cache_lease(const DeviceStream *stream, const Segment *segment, SegmentColumn *source,
 						uint64_t since, Lease *lease, uint64_t *bytes_moved);
 extern void cache_return(const DeviceStream *stream, Lease *leases, uint32_t count);

@@ -5,6 +5,8 @@
  * What a GPU has no room for stays in pinned host memory, which its kernels read
  * over the bus.  That is quicker than moving it, so nothing is evicted from a GPU
  * that was used in the last few seconds, and queries that take turns do not thrash.
+ *
+ * A search layout doubles a text column, so copies get one only once that column has been searched.
  */
 #include "service/cache/cache.h"
 #include "service/cache/cache_room.h"
@@ -80,26 +82,68 @@ copy_size(const EngineColumnData *data)
 	return engine_data_size(data) + layout_size(data);
 }
 
+/* The column as a device is to get it.  It makes a search layout of text, and none of bytes. */
+static EngineColumnData
+data_to_copy(const SegmentColumn *source)
+{
+	EngineColumnData data = source->data;
+
+	if (source->is_searched && !*source->is_searched)
+		data.type = ENGINE_BYTES;
+	return data;
+}
+
+static bool
+will_do(const SegmentColumn *source, const DeviceCopy *copy)
+{
+	return copy->column && (copy->has_layout || !source->is_searched || !*source->is_searched);
+}
+
+static bool
+has_copy(const SegmentColumn *source, MemoryTier tier)
+{
+	return will_do(source, &source->copies[tier]);
+}
+
+/* Makes way for a copy with a layout.  False if it cannot yet. */
+static bool
+retire_copy(SegmentColumn *source, MemoryTier tier)
+{
+	if (has_copy(source, tier) || (source->copies[tier].users > 0 && source->replaced.column))
+		return false;
+	if (source->copies[tier].users == 0)
+	{
+		cache_drop_copy(source, tier);
+		return true;
+	}
+	source->replaced = source->copies[tier];
+	source->copies[tier] = (DeviceCopy){0};
+	return true;
+}
+
 static MemoryTier
-tier_for_column(DeviceKind device, const Segment *segment, const SegmentColumn *source, uint64_t since)
+tier_for_column(DeviceKind device, const Segment *segment, SegmentColumn *source, uint64_t since)
 {
 	uint64_t limit = device_limits(DEVICE_CUDA)->cache;
+	EngineColumnData data;
 
-	if (source->copies[device].column)
+	if (has_copy(source, (MemoryTier) device))
 		return (MemoryTier) device;
 	if (!segment->charged)
 		return NO_TIER;
-	return choose_tier(device, copy_size(&source->data),
+	(void) retire_copy(source, (MemoryTier) device);
+	data = data_to_copy(source);
+	return choose_tier(device, copy_size(&data),
 					   segment->range < SMALL_TABLE_RANGES
 						   ? 0
 						   : limit / (source == segment->row_ids ? SPARED_BY_ROW_IDS : SPARED_BY_COLUMNS),
-					   source->copies[TIER_MAPPED].column != NULL, since);
+					   has_copy(source, TIER_MAPPED), since);
 }
 
 static bool
 share_copy(MemoryTier tier, SegmentColumn *source, Lease *lease)
 {
-	if (tier == NO_TIER || !source->copies[tier].column)
+	if (tier == NO_TIER || !has_copy(source, tier))
 		return false;
 	source->copies[tier].users++;
 	*lease = (Lease){.source = source, .tier = tier, .column = source->copies[tier].column};
@@ -138,19 +182,19 @@ drop_own_copy(const DeviceStream *stream, Lease *lease)
 
 /* Offers the cache a new copy, for which it has the room that was reserved.  Needs the lock. */
 static void
-keep_copy(MemoryTier tier, const Segment *segment, SegmentColumn *source, uint64_t since, size_t bytes,
+keep_copy(MemoryTier tier, const Segment *segment, SegmentColumn *source, uint64_t since, DeviceCopy copy,
 		  Lease *own)
 {
 	bool fits;
 
-	if (tier == NO_TIER || source->copies[tier].column)
+	if (tier == NO_TIER || !will_do(source, &copy) || !retire_copy(source, tier))
 		return;
 	cache.used[tier_budget(tier)] -= own->own.cache + own->own_on_gpu;
-	fits = cache_make_room(tier_budget(tier), bytes, evictable_before(tier, since));
+	fits = cache_make_room(tier_budget(tier), copy.bytes, evictable_before(tier, since));
 	cache.used[tier_budget(tier)] += own->own.cache + own->own_on_gpu;
 	if (!fits)
 		return;
-	cache_add_copy(segment, source, tier, (DeviceCopy){.column = own->column, .bytes = bytes});
+	cache_add_copy(segment, source, tier, copy);
 	charge_clear_locked(&own->own);
 	cache.used[DEVICE_CUDA] -= own->own_on_gpu;
 	*own = (Lease){.tier = NO_TIER};
@@ -161,22 +205,25 @@ lease_from(MemoryTier tier, const DeviceStream *stream, const Segment *segment, 
 		   uint64_t since, Lease *lease, uint64_t *bytes_moved)
 {
 	const EngineDevice *engine = stream->engine;
+	EngineColumnData data = data_to_copy(source);
 	EngineStatus status;
+	DeviceCopy copy;
 	Lease own;
 	bool shared;
 
-	if (!reserve_copy(tier, stream->kind, &source->data, &own))
+	if (!reserve_copy(tier, stream->kind, &data, &own))
 		return ENGINE_HOST_FAILED;
-	status = engine->column_create(stream->handle, &source->data, place_of(tier, stream->kind), &own.column);
+	status = engine->column_create(stream->handle, &data, place_of(tier, stream->kind), &own.column);
 	if (status != ENGINE_OK)
 	{
 		drop_own_copy(stream, &own);
 		return status;
 	}
 	*bytes_moved += engine_data_size(&source->data);
+	copy = (DeviceCopy){own.column, engine->column_size(own.column), .has_layout = data.type == ENGINE_TEXT};
 
 	cache_lock();
-	keep_copy(tier, segment, source, since, engine->column_size(own.column), &own);
+	keep_copy(tier, segment, source, since, copy, &own);
 	shared = share_copy(tier, source, lease);
 	cache_unlock();
 
@@ -186,6 +233,15 @@ lease_from(MemoryTier tier, const DeviceStream *stream, const Segment *segment, 
 	else
 		*lease = own;
 	return ENGINE_OK;
+}
+
+/* Takes the hash of a column's key. */
+void
+cache_note_search(uint32_t hash)
+{
+	cache_lock();
+	cache_board()->cells[hash % BOARD_CELLS].is_searched = true;
+	cache_unlock();
 }
 
 /* Brings a pinned column to the stream's device, unless it is there. */
@@ -215,6 +271,17 @@ cache_lease(const DeviceStream *stream, const Segment *segment, SegmentColumn *s
 							   lease_from(TIER_MAPPED, stream, segment, source, since, lease, bytes_moved));
 }
 
+static void
+end_lease(const Lease *lease)
+{
+	SegmentColumn *source = lease->source;
+
+	if (lease->column == source->copies[lease->tier].column)
+		source->copies[lease->tier].users--;
+	else if (--source->replaced.users == 0)
+		cache_free_copy(&source->replaced, lease->tier);
+}
+
 /* A large table has thousands.  Under one lock, the processor fetches many of their columns at once. */
 void
 cache_return(const DeviceStream *stream, Lease *leases, uint32_t count)
@@ -225,7 +292,7 @@ cache_return(const DeviceStream *stream, Lease *leases, uint32_t count)
 	cache_lock();
 	for (uint32_t i = 0; i < count; i++)
 		if (leases[i].source)
-			leases[i].source->copies[leases[i].tier].users--;
+			end_lease(&leases[i]);
 	cache_unlock();
 }
 

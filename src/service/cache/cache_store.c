@@ -100,16 +100,20 @@ cache_add_copy(const Segment *segment, SegmentColumn *column, MemoryTier tier, D
 }
 
 void
-cache_drop_copy(SegmentColumn *column, MemoryTier tier)
+cache_free_copy(DeviceCopy *copy, MemoryTier tier)
 {
-	DeviceCopy *copy = &column->copies[tier];
-
 	if (copy->column)
 		discard((Litter){.engine = device_engine(tier_device(tier)), .column = copy->column});
 	if (copy->posted)
 		*copy->posted -= copy->blocks;
 	cache.used[tier_budget(tier)] -= copy->bytes;
 	*copy = (DeviceCopy){0};
+}
+
+void
+cache_drop_copy(SegmentColumn *column, MemoryTier tier)
+{
+	cache_free_copy(&column->copies[tier], tier);
 }
 
 void
@@ -206,6 +210,8 @@ list_column(Segment *segment, SegmentColumn *column)
 
 	*place = (ListedColumn){column_hash(&segment->relation, &column->key), column};
 	column->listed = true;
+	if (column->data.type == ENGINE_TEXT)
+		column->is_searched = &board->cells[place->hash % BOARD_CELLS].is_searched;
 	repost(place, (Posting){0}, posting_of(&segment->proof));
 }
 

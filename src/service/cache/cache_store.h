@@ -44,6 +44,7 @@ extern void set_proof(Segment *segment, const Proof *proof);
 extern void unpin(Pin *pin);
 
 extern void cache_add_copy(const Segment *segment, SegmentColumn *column, MemoryTier tier, DeviceCopy copy);
+extern void cache_free_copy(DeviceCopy *copy, MemoryTier tier);
 extern void cache_drop_copy(SegmentColumn *column, MemoryTier tier);
 extern void cache_drop_index(CachedIndex *cached);
 

@@ -16,6 +16,13 @@
 /* An array that doubles is charged enough for its old and new copy while it moves. */
 #define GROWTH 2
 
+/*
+ * A range's first batch tells how large it will be, with this much to spare.  Growing later would copy the
+ * array under malloc's lock, for which all other loaders would wait.
+ */
+#define SPARE 1.06
+#define MOST_GROWTH 256
+
 static SegmentColumn *
 column_new(EngineType type, bool utf8)
 {
@@ -149,7 +156,7 @@ find_text(const EngineColumnData *source, uint32_t first, uint32_t end, uint32_t
 /* Adds the rows from "first" up to "end". */
 static bool
 column_append(Charge *charge, SegmentColumn *column, const EngineColumnData *source, uint32_t first,
-			  uint32_t end)
+			  uint32_t end, double growth)
 {
 	uint32_t skipped;
 	uint32_t added = find_text(source, first, end, &skipped);
@@ -164,7 +171,8 @@ column_append(Charge *charge, SegmentColumn *column, const EngineColumnData *sou
 		return fail(REPLY_BAD_REQUEST, "segment too large");
 	if ((rows > column->row_capacity || text_size > column->text_capacity ||
 		 (source->states && !data->states)) &&
-		!column_reserve(charge, column, rows * GROWTH, text_size * GROWTH, source->states != NULL))
+		!column_reserve(charge, column, (size_t) (rows * growth), (size_t) (text_size * growth),
+						source->states != NULL))
 		return false;
 
 	memcpy((char *) data->values + data->rows * width, (const char *) source->values + first * width,
@@ -189,11 +197,13 @@ column_append(Charge *charge, SegmentColumn *column, const EngineColumnData *sou
 bool
 segment_append(Pin *pin, const BatchData *batch)
 {
-	bool ok =
-		column_append(&pin->segment->own, pin->segment->row_ids, &batch->row_ids, 0, batch->row_ids.rows);
+	double growth = batch->growth == 0 ? GROWTH : min(batch->growth * SPARE, MOST_GROWTH);
+	bool ok = column_append(&pin->segment->own, pin->segment->row_ids, &batch->row_ids, 0,
+							batch->row_ids.rows, growth);
 
 	for (int i = 0; ok && i < pin->ncolumns; i++)
-		ok = column_append(&pin->segment->own, pin->columns[i], &batch->columns[i], 0, batch->row_ids.rows);
+		ok = column_append(&pin->segment->own, pin->columns[i], &batch->columns[i], 0, batch->row_ids.rows,
+						   growth);
 	return ok;
 }
 
@@ -271,10 +281,10 @@ segment_merge(Pin *pin, const CommitRequest *commit, const Layer *layers, int nl
 		block_set_add(&all.loaded, block);
 		all.page_lsns[block] = source->segment->page_lsns[block];
 		ok = column_append(&pin->segment->own, pin->segment->row_ids, &source->segment->row_ids->data,
-						   rows[0], rows[1]);
+						   rows[0], rows[1], GROWTH);
 		for (int i = 0; ok && i < pin->ncolumns; i++)
 			ok = column_append(&pin->segment->own, pin->columns[i], &source->columns[i]->data, rows[0],
-							   rows[1]);
+							   rows[1], GROWTH);
 	}
 	return ok && segment_finish(pin, &all);
 }

@@ -26,6 +26,7 @@ typedef struct DeviceCopy
 	EngineColumn *column;
 	size_t bytes;
 	int users;
+	bool has_layout;		  /* for a search */
 	_Atomic uint32_t *posted; /* on the board */
 	uint32_t blocks;
 } DeviceCopy;
@@ -52,6 +53,9 @@ typedef struct SegmentColumn
 	int nindexes; /* that are built from it */
 	uint64_t last_used;
 	DeviceCopy copies[TIER_COUNT];
+
+	_Atomic bool *is_searched; /* on the board, for text that is listed */
+	DeviceCopy replaced;	   /* by one with a search layout, until its users are done */
 
 	EngineColumnData data;
 	ColumnKey key;

@@ -296,7 +296,11 @@ start_running(Execution *execution, void *questions)
 					   remember,
 					   report,
 					   (uint64_t *) ((char *) questions + (ROWS_MADE_OFFSET - REPLY_OFFSET))};
+	const EngineOperator *operators = execution->plan.operators;
 
+	for (const EngineOperator *op = operators; op < operators + execution->plan.noperators; op++)
+		if (op->kind == ENGINE_OPERATOR_SEARCH)
+			execution->inputs[operators[op->source].scan.input].search = &op->program;
 	return engine_ok(stream->engine, stream->engine->execution_create(stream->handle, &execution->plan, &host,
 																	  &execution->running));
 }

@@ -105,6 +105,22 @@ add_batch(Input *input, const void *body, Reply *reply)
 		   segment_append(&input->tail, &batch);
 }
 
+/* This comes before any helper loads the table. */
+static void
+note_searched_columns(const EngineProgram *search, const Table *table)
+{
+	for (const EngineNode *node = search->nodes; node < search->nodes + search->nnodes; node++)
+	{
+		for (int i = 0; engine_op_is(node->op, ENGINE_MEASURE) && i < 2; i++)
+		{
+			const EngineNode *string = &search->nodes[node->args[i ? ENGINE_ARG_TARGET : ENGINE_ARG_SOURCE]];
+
+			if (string->op == ENGINE_OP_COLUMN)
+				cache_note_search(table->hashes[search->columns[string->args[0]].column]);
+		}
+	}
+}
+
 static bool
 open_table(Input *input, const OpenRequest *request, void *output, Reply *reply)
 {
@@ -122,6 +138,8 @@ open_table(Input *input, const OpenRequest *request, void *output, Reply *reply)
 	table = memset(&input->tables[input->ntables++], 0, sizeof(Table));
 	if (!table_open(table, request, output, reply))
 		return false;
+	if (input->search && table->nranges > 0)
+		note_searched_columns(input->search, table);
 	if (!input->is_ordered || !reply->complete)
 		return true;
 	no_rows.end_block = table->nblocks;

@@ -12,6 +12,7 @@ typedef struct Input
 	const DeviceStream *stream;
 	uint64_t since;
 	RowType row_type;
+	const EngineProgram *search; /* that reads it, if any */
 	InputCounters counters;
 	Table *tables; /* that have been opened; rows are of the last */
 	uint32_t ntables;

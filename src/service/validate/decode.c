@@ -292,6 +292,7 @@ decode_batch(const RowType *row_type, const void *slot, BatchData *data)
 	bool sound;
 
 	data->end_block = batch->end_block;
+	data->growth = batch->blocks_done > 0 ? 1 + (double) batch->blocks_to_do / batch->blocks_done : 0;
 	data->row_ids = (EngineColumnData){.type = ENGINE_INT64, .rows = rows};
 	sound = decode_column(slot, batch->row_ids, &data->row_ids);
 	for (int i = 0; sound && i < row_type->ncolumns; i++)

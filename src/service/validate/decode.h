@@ -19,6 +19,7 @@ typedef struct RowType
 typedef struct BatchData
 {
 	uint32_t end_block;
+	double growth; /* how many times its rows so far a range is likely to get, or 0 */
 	EngineColumnData row_ids;
 	EngineColumnData columns[ENGINE_MAX_COLUMNS];
 } BatchData;
