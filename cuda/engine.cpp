@@ -147,7 +147,8 @@ constexpr EngineDevice kDevice = {start,
                                   execution_fetch,
                                   execution_counters,
                                   destroy<Execution>,
-                                  destroy<DeviceIndex>};
+                                  destroy<DeviceIndex>,
+                                  destroy<SharedDescription>};
 
 } // namespace
 } // namespace GPUEXT_DEVICE

@@ -169,6 +169,7 @@ typedef struct EngineStream EngineStream;
 typedef struct EngineColumn EngineColumn;
 typedef struct EngineExecution EngineExecution;
 typedef struct EngineIndex EngineIndex;
+typedef struct EngineDescription EngineDescription;
 
 /* Where a column, or what is derived from some, is put. */
 typedef enum EnginePlace {
@@ -223,6 +224,9 @@ typedef struct EngineSupply {
     uint32_t npieces;
     uint32_t ncached; /* the first so many come from the cache */
     bool ended;
+
+    /* If set, the device may leave here what it has worked out, and gets that back with the same pieces. */
+    EngineDescription **description;
 } EngineSupply;
 
 typedef enum EngineIndexKind {
@@ -387,6 +391,7 @@ typedef struct EngineDevice {
     const EngineCounters *(*execution_counters)(const EngineExecution *execution);
     void (*execution_destroy)(EngineExecution *execution);
     void (*index_destroy)(EngineIndex *structure);
+    void (*description_destroy)(EngineDescription *description); /* takes NULL too, and uses no device */
 } EngineDevice;
 
 extern const EngineDevice engine_cpu;

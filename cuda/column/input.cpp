@@ -45,6 +45,15 @@ uint32_t longest_of(Stream &stream, const Buffer<Value> &strings) {
     return read_back(stream, sizes.end() - 1);
 }
 
+SharedDescription describe(const EngineInput &schema, const EngineSupply &supply) {
+    if (supply.description && *supply.description)
+        return *reinterpret_cast<const SharedDescription *>(*supply.description);
+    SharedDescription description = std::make_shared<const Description>(schema, supply);
+    if (supply.description)
+        *supply.description = reinterpret_cast<EngineDescription *>(new SharedDescription(description));
+    return description;
+}
+
 } // namespace
 
 const Numbers &Slots::operator[](int slot) const {
@@ -177,9 +186,33 @@ MadeColumn make_wide_column(Stream &stream, const Buffer<Value> &numerics) {
     return column;
 }
 
+Description::Description(const EngineInput &schema, const EngineSupply &supply) : facts(schema.ncolumns + 1) {
+    const size_t count = facts.size() * supply.npieces;
+    pieces.reserve(count);
+    columns.reserve(count);
+    measured.reserve(count);
+    for (uint32_t i = 0; i <= schema.ncolumns; ++i) {
+        const bool is_numeric = i < schema.ncolumns && schema.column_types[i] == ENGINE_NUMERIC;
+        for (const EnginePiece *piece = supply.pieces; piece < supply.pieces + supply.npieces; ++piece) {
+            const Column &column = unwrap(i < schema.ncolumns ? piece->columns[i] : piece->row_ids);
+            pieces.push_back(
+                {is_numeric && column.range.span() != 1 ? ValueRange{} : column.extremes, column.has_undecided});
+            columns.push_back(static_cast<const ValuesView &>(column.view));
+            measured.push_back(column.as_measured());
+            facts[i].has_overlong |= column.has_overlong();
+            facts[i].has_nulls |= column.has_nulls;
+            facts[i].has_undecided |= column.has_undecided;
+            facts[i].range.include(column.range);
+            facts[i].text_size += column.text_size;
+            facts[i].longest = max(facts[i].longest, column.longest);
+        }
+    }
+}
+
 Input::Input(Stream &stream, uint32_t index, const EngineInput &schema, const EngineSupply &supply)
-    : sources(supply.pieces, supply.pieces + supply.npieces), facts(schema.ncolumns + 1), ended(supply.ended),
-      index_(index) {
+    : sources(supply.pieces, supply.pieces + supply.npieces), ended(supply.ended), index_(index),
+      description_(describe(schema, supply)) {
+    facts = description_->facts;
     const EnginePiece *const end = supply.pieces + supply.npieces;
     std::vector<uint64_t> live;
     for (const EnginePiece *piece = supply.pieces; piece < end; ++piece)
@@ -208,24 +241,9 @@ Input::Input(Stream &stream, uint32_t index, const EngineInput &schema, const En
     }
     pieces_ = {stream, pieces.data(), pieces.size()};
 
-    std::vector<ValuesView> columns;
-    std::vector<ValuesView> measured;
-    for (uint32_t i = 0; i <= schema.ncolumns; ++i) {
-        for (const EnginePiece *piece = supply.pieces; piece < end; ++piece) {
-            const Column &column = unwrap(i < schema.ncolumns ? piece->columns[i] : piece->row_ids);
-            columns.push_back(static_cast<const ValuesView &>(column.view));
-            measured.push_back(column.as_measured());
-            facts[i].has_overlong |= column.has_overlong();
-            facts[i].has_nulls |= column.has_nulls;
-            facts[i].has_undecided |= column.has_undecided;
-            facts[i].range.include(column.range);
-            facts[i].text_size += column.text_size;
-            facts[i].longest = max(facts[i].longest, column.longest);
-        }
-    }
-    if (!columns.empty())
-        stream.to_device(columns_.data(), columns.data(), columns_.bytes());
-    keep_measured(stream, measured);
+    if (supply.npieces > 0)
+        stream.to_device(columns_.data(), description_->columns.data(), columns_.bytes());
+    keep_measured(stream, description_->measured);
 }
 
 Input::Input(Stream &stream, uint32_t index, const EngineInput &schema, MadeTables tables)

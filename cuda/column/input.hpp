@@ -147,6 +147,24 @@ struct ColumnFacts {
     bool has_overlong = false;
 };
 
+// What decides whether a piece's rows need be read.
+struct PieceFacts {
+    ValueRange extremes; // of its integers, or of the words of numerics with one scale; empty if not known
+    bool has_undecided;
+};
+
+// The columns of some pieces, each column's pieces side by side.  The row ids are last.
+struct Description {
+    Description(const EngineInput &schema, const EngineSupply &supply);
+
+    std::vector<ColumnFacts> facts;
+    std::vector<PieceFacts> pieces;
+    std::vector<ValuesView> columns;
+    std::vector<ValuesView> measured;
+};
+
+using SharedDescription = std::shared_ptr<const Description>;
+
 // One supply of pieces, or some made tables.
 class Input {
   public:
@@ -174,6 +192,11 @@ class Input {
         return facts[column].has_overlong ? measured_.data() + size_t{column} * pieces_.size() : this->column(column);
     }
 
+    // Not of a made input.
+    const PieceFacts &piece_facts(uint32_t column, uint32_t piece) const {
+        return description_->pieces[size_t{column} * pieces_.size() + piece];
+    }
+
     std::vector<EnginePiece> sources; // none if it is made
     std::vector<ColumnFacts> facts;   // the row ids' are last
     uint32_t rows = 0;
@@ -188,6 +211,7 @@ class Input {
     void keep_measured(Stream &stream, const std::vector<ValuesView> &measured);
 
     uint16_t index_;
+    SharedDescription description_;
     MadeTables tables_;
     Words live_;
     Buffer<InputPiece> pieces_;

@@ -13,10 +13,8 @@ constexpr uint32_t kLeastGap = kSharesHostMemory ? 0 : 1U << 22;
 // What a node's present values lie between, or nothing if that is not known.
 using Extremes = std::optional<std::pair<Value, Value>>;
 
-Extremes extremes_of(const Column &column, uint8_t type) {
-    if (column.extremes.empty() || (type == ENGINE_NUMERIC && column.range.span() != 1))
-        return std::nullopt;
-    return std::pair{Value::of_integer(column.extremes.lowest), Value::of_integer(column.extremes.highest)};
+Extremes extremes_of(const ValueRange &range) {
+    return range.empty() ? std::nullopt : Extremes{{Value::of_integer(range.lowest), Value::of_integer(range.highest)}};
 }
 
 bool may_hold(const Extremes &truth) { return !truth || truth->second.integer != 0; }
@@ -33,10 +31,10 @@ bool may_satisfy(uint8_t op, const Extremes &a, const Extremes &b, uint8_t type)
 
 class PieceTest {
   public:
-    PieceTest(const EngineProgram &program, const Bound &scalars)
-        : program_(program), scalars_(scalars), known_(program.nnodes) {}
+    PieceTest(const Input &input, const EngineProgram &program, const Bound &scalars)
+        : input_(input), program_(program), scalars_(scalars), known_(program.nnodes) {}
 
-    bool rules_out(const EnginePiece &piece) {
+    bool rules_out(uint32_t piece) {
         for (int i = 0; i < program_.nnodes; ++i) {
             const EngineNode &node = program_.nodes[i];
             if (may_be_undecided(node, piece))
@@ -49,14 +47,14 @@ class PieceTest {
     }
 
   private:
-    const Column &column_of(const EngineNode &node, const EnginePiece &piece) const {
-        return unwrap(piece.columns[program_.columns[node.args[0]].column]);
+    const PieceFacts &column_of(const EngineNode &node, uint32_t piece) const {
+        return input_.piece_facts(program_.columns[node.args[0]].column, piece);
     }
 
     // One that is null has no bytes, and may be undecided.
     Set set_of(const EngineNode &node) const { return Set(scalars_.scalar_on_host(program_.nodes[node.args[1]])); }
 
-    bool may_be_undecided(const EngineNode &node, const EnginePiece &piece) const {
+    bool may_be_undecided(const EngineNode &node, uint32_t piece) const {
         switch (node.op) {
         case ENGINE_OP_COLUMN:
             return column_of(node, piece).has_undecided;
@@ -69,9 +67,9 @@ class PieceTest {
         }
     }
 
-    Extremes evaluate(const EngineNode &node, const EnginePiece &piece) const {
+    Extremes evaluate(const EngineNode &node, uint32_t piece) const {
         if (node.op == ENGINE_OP_COLUMN)
-            return extremes_of(column_of(node, piece), node.type);
+            return extremes_of(column_of(node, piece).extremes);
         if (node.op == ENGINE_OP_SCALAR) {
             const Value value = scalars_.scalar_on_host(node);
             return value.present() && !is_string(node.type) ? Extremes{{value, value}} : std::nullopt;
@@ -91,6 +89,7 @@ class PieceTest {
         }
     }
 
+    const Input &input_;
     const EngineProgram &program_;
     const Bound &scalars_;
     std::vector<Extremes> known_;
@@ -108,12 +107,12 @@ std::deque<RowSpan> spans_to_scan(Context &context, int scan) {
     if (input.is_made() || filter == context.plan.noperators || context.op(filter).kind != ENGINE_OPERATOR_FILTER)
         return {{0, input.rows}};
 
-    PieceTest test(context.op(filter).program, context.programs[filter]);
+    PieceTest test(input, context.op(filter).program, context.programs[filter]);
     std::deque<RowSpan> spans;
     uint32_t first = 0;
     for (const EnginePiece &piece : input.sources) {
         const RowSpan span{first, first + piece.end_row - piece.first_row};
-        if (span.size() > 0 && !test.rules_out(piece))
+        if (span.size() > 0 && !test.rules_out(&piece - input.sources.data()))
             append_span(spans, span, kLeastGap);
         first = span.end;
     }

@@ -35,6 +35,7 @@
 #include "access/xact.h"
 #include "catalog/catalog.h"
 #include "miscadmin.h"
+#include "port/pg_bitutils.h"
 #include "storage/bufmgr.h"
 #include "storage/lock.h"
 
@@ -43,7 +44,15 @@
 /* The map's layout, which visibilitymap.c keeps to itself. */
 #define BLOCKS_PER_MAP_BYTE (BITS_PER_BYTE / BITS_PER_HEAPBLOCK)
 #define BLOCKS_PER_MAP_PAGE ((BLCKSZ - MAXALIGN(SizeOfPageHeaderData)) * BLOCKS_PER_MAP_BYTE)
-#define PACKED_WORDS (BLOCKS_PER_MAP_PAGE / 32 + 3)
+#define MAP_WORDS (BLOCKS_PER_MAP_PAGE / 32)
+#define ALL_VISIBLE_BITS UINT64CONST(0x5555555555555555)
+
+typedef struct MapPage
+{
+	XLogRecPtr lsn;
+	bool is_full;				/* all of its blocks are all-visible, and the bits are not set */
+	uint32 bits[MAP_WORDS + 3]; /* the all-visible ones, with zeros after them */
+} MapPage;
 
 Oid unchanging_namespace = InvalidOid;
 
@@ -99,7 +108,7 @@ relation_key(Relation relation)
 static uint64
 even_bits(uint64 word)
 {
-	word &= UINT64CONST(0x5555555555555555);
+	word &= ALL_VISIBLE_BITS;
 	word = (word | word >> 1) & UINT64CONST(0x3333333333333333);
 	word = (word | word >> 2) & UINT64CONST(0x0F0F0F0F0F0F0F0F);
 	word = (word | word >> 4) & UINT64CONST(0x00FF00FF00FF00FF);
@@ -107,7 +116,6 @@ even_bits(uint64 word)
 	return (word | word >> 16) & UINT64CONST(0x00000000FFFFFFFF);
 }
 
-/* The page's all-visible bits are packed 32 to a word, with zeros after them. */
 static void
 extract_bits(const uint32 *bits, uint32 first, uint32 count, BlockSet *set)
 {
@@ -121,42 +129,63 @@ extract_bits(const uint32 *bits, uint32 first, uint32 count, BlockSet *set)
 	}
 }
 
-/* Copies the map page of a heap block, and returns its LSN. */
-static XLogRecPtr
-copy_map_page(Relation relation, BlockNumber block, uint32 *bits)
+static bool
+is_all_visible(const uint64 *map)
 {
-	uint64 map[BLOCKS_PER_MAP_PAGE / 32];
-	Buffer buffer = InvalidBuffer;
-	XLogRecPtr lsn;
+	uint64 common = ALL_VISIBLE_BITS;
 
-	memset(bits, 0, PACKED_WORDS * sizeof(uint32));
+	for (size_t i = 0; i + 4 <= MAP_WORDS; i += 4)
+		common &= (map[i] & map[i + 1]) & (map[i + 2] & map[i + 3]);
+	for (size_t i = MAP_WORDS / 4 * 4; i < MAP_WORDS; i++)
+		common &= map[i];
+	return common == ALL_VISIBLE_BITS;
+}
+
+/* Copies the map page of a heap block. */
+static void
+copy_map_page(Relation relation, BlockNumber block, MapPage *page)
+{
+	uint64 map[MAP_WORDS];
+	Buffer buffer = InvalidBuffer;
+
 	(void) visibilitymap_get_status(relation, block, &buffer);
 	if (!BufferIsValid(buffer))
-		return InvalidXLogRecPtr;
+	{
+		*page = (MapPage){InvalidXLogRecPtr};
+		return;
+	}
 	LockBuffer(buffer, BUFFER_LOCK_SHARE);
-	memcpy(map, PageGetContents(BufferGetPage(buffer)), sizeof(map));
-	lsn = BufferGetLSNAtomic(buffer);
+	page->lsn = BufferGetLSNAtomic(buffer);
+	page->is_full = is_all_visible((const uint64 *) PageGetContents(BufferGetPage(buffer)));
+	if (!page->is_full)
+		memcpy(map, PageGetContents(BufferGetPage(buffer)), sizeof(map));
 	UnlockReleaseBuffer(buffer);
-	for (size_t i = 0; i < lengthof(map); i++)
-		bits[i] = (uint32) even_bits(le64toh(map[i]));
-	return lsn;
+	for (size_t i = 0; !page->is_full && i < lengthof(page->bits); i++)
+		page->bits[i] = i < MAP_WORDS ? (uint32) even_bits(le64toh(map[i])) : 0;
 }
 
 /* Returns the number of ranges.  The caller has its snapshot, and its predicate lock. */
 uint32
 visibility_copy(Relation relation, BlockNumber nblocks, RangeVisibility *ranges)
 {
-	uint32 bits[PACKED_WORDS];
-	XLogRecPtr lsn = InvalidXLogRecPtr;
+	BlockSet whole = block_set_of_range(0, RANGE_BLOCKS);
 	uint32 count = 0;
+	MapPage page;
 
 	for (BlockNumber first = 0; first < nblocks && count < MAX_RANGES; first += RANGE_BLOCKS, count++)
 	{
 		if (first % BLOCKS_PER_MAP_PAGE == 0)
-			lsn = copy_map_page(relation, first, bits);
-		ranges[count] = (RangeVisibility){.map_lsn = lsn};
-		extract_bits(bits, first % BLOCKS_PER_MAP_PAGE, Min(RANGE_BLOCKS, nblocks - first),
-					 &ranges[count].all_visible);
+			copy_map_page(relation, first, &page);
+		if (page.is_full && nblocks - first >= RANGE_BLOCKS)
+			ranges[count] = (RangeVisibility){page.lsn, whole};
+		else if (page.is_full)
+			ranges[count] = (RangeVisibility){page.lsn, block_set_of_range(count, nblocks)};
+		else
+		{
+			ranges[count] = (RangeVisibility){.map_lsn = page.lsn};
+			extract_bits(page.bits, first % BLOCKS_PER_MAP_PAGE, Min(RANGE_BLOCKS, nblocks - first),
+						 &ranges[count].all_visible);
+		}
 	}
 	return count;
 }
@@ -166,9 +195,15 @@ double
 all_visible_share(Relation relation)
 {
 	BlockNumber nblocks = RelationGetNumberOfBlocks(relation);
-	BlockNumber all_visible;
+	uint64 all_visible = 0;
+	MapPage page;
 
-	visibilitymap_count(relation, &all_visible, NULL);
+	for (uint64 first = 0; first < nblocks; first += BLOCKS_PER_MAP_PAGE)
+	{
+		copy_map_page(relation, (BlockNumber) first, &page);
+		all_visible +=
+			page.is_full ? BLOCKS_PER_MAP_PAGE : pg_popcount((const char *) page.bits, sizeof(page.bits));
+	}
 	return all_visible >= nblocks ? 1.0 : (double) all_visible / nblocks;
 }
 

@@ -111,6 +111,12 @@ channel_create(void)
 	return channel;
 }
 
+RangeLists *
+channel_range_lists(const Channel *channel)
+{
+	return range_lists(channel->connection->buffer);
+}
+
 static volatile uint64 *
 rows_made_of(const Channel *channel)
 {

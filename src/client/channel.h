@@ -51,6 +51,7 @@ extern bool channel_open(Channel *channel, long wait_ms);
 extern void channel_close(Channel *channel);
 extern bool channels_are_scarce(void);
 
+extern RangeLists *channel_range_lists(const Channel *channel);
 extern void *channel_slot(const Channel *channel, int slot);
 extern const void *channel_reply_body(const Channel *channel);
 extern bool channel_send(Channel *channel, RequestKind kind, int slot);

@@ -208,7 +208,7 @@ input_finish_open(PlanInput *input, const Reply *reply)
 	bool ok;
 
 	start_table(input, input->tables);
-	ok = upload_finish_open(input->tables->upload, CARRIED_OPEN_SLOT, reply);
+	ok = upload_finish_open(input->tables->upload, reply);
 	MemoryContextSwitchTo(caller);
 	input->ended = reply->complete;
 	return ok;

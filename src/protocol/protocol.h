@@ -44,7 +44,7 @@
 
 #include "engine.h"
 
-#define PROTOCOL_VERSION 10
+#define PROTOCOL_VERSION 11
 
 /* Under the data directory, in a folder that base backups leave out. */
 #define PROTOCOL_SOCKET "pg_stat_tmp/gpuext.sock"
@@ -73,8 +73,9 @@ typedef struct ServiceSettings
 #define SLOT_SIZE ((size_t) 1 << 20)
 #define REQUEST_SLOTS 2
 #define REPLY_OFFSET (REQUEST_SLOTS * SLOT_SIZE)
-#define ROWS_MADE_OFFSET (REPLY_OFFSET + SLOT_SIZE) /* see EngineHost.rows_made */
-#define CHANNEL_BUFFER_SIZE (ROWS_MADE_OFFSET + 4096)
+#define ROWS_MADE_OFFSET (REPLY_OFFSET + SLOT_SIZE)	 /* see EngineHost.rows_made */
+#define RANGE_LISTS_OFFSET (ROWS_MADE_OFFSET + 4096) /* a GPU pins all before this */
+#define CHANNEL_BUFFER_SIZE (RANGE_LISTS_OFFSET + sizeof(RangeLists))
 
 /* A busy service sends REPLY_WORKING this often. */
 #define HEARTBEAT_MS 1000
@@ -101,8 +102,8 @@ typedef enum DeviceKind
 #define RANGE_BLOCKS 2042
 #define RANGE_WORDS 32
 
-/* Blocks beyond so many ranges, 32 GB, are always streamed. */
-#define MAX_RANGES 2048
+/* Blocks beyond so many ranges, 1 TB, are always streamed. */
+#define MAX_RANGES 65535
 
 /* Host memory that a cached byte takes, with the search layout or a hash table. */
 #define CACHE_OVERHEAD 2
@@ -292,11 +293,11 @@ typedef struct Hello
 
 typedef enum RequestKind
 {
-	REQUEST_OPEN,	 /* OpenRequest */
-	REQUEST_VERIFY,	 /* VerifyRequest */
-	REQUEST_RESOLVE, /* a BlockSet for each range */
-	REQUEST_LOAD,	 /* Batch */
-	REQUEST_COMMIT,	 /* CommitRequest */
+	REQUEST_OPEN,	/* OpenRequest */
+	REQUEST_VERIFY, /* VerifyRequest */
+	REQUEST_RESOLVE,
+	REQUEST_LOAD,	/* Batch */
+	REQUEST_COMMIT, /* CommitRequest */
 	REQUEST_REPIN,
 	REQUEST_STEP,	/* Batch */
 	REQUEST_PLAN,	/* PlanRequest, in slot 0; the rows come in slot 1 */
@@ -410,7 +411,6 @@ typedef struct OpenRequest
 	uint8_t utf8;
 	uint8_t types[ENGINE_MAX_COLUMNS];
 	ColumnKey columns[ENGINE_MAX_COLUMNS];
-	RangeVisibility ranges[MAX_RANGES];
 } OpenRequest;
 
 typedef enum RangeState
@@ -426,6 +426,20 @@ typedef struct RangeAnswer
 	uint64_t position;
 	BlockSet blocks;
 } RangeAnswer;
+
+/* What grows with a table is outside the slots.  Only as much of it as is used takes memory. */
+typedef struct RangeLists
+{
+	RangeVisibility seen[MAX_RANGES]; /* with OPEN */
+	BlockSet written[MAX_RANGES];	  /* with RESOLVE */
+	RangeAnswer answers[MAX_RANGES];  /* with their replies, and that to REPIN */
+} RangeLists;
+
+static inline RangeLists *
+range_lists(char *buffer)
+{
+	return (RangeLists *) (buffer + RANGE_LISTS_OFFSET);
+}
 
 #define VERIFY_BLOCKS 65536
 
@@ -584,7 +598,7 @@ typedef struct Meter
 
 _Static_assert(sizeof(OpenRequest) <= SLOT_SIZE && sizeof(PlanRequest) <= SLOT_SIZE &&
 				   sizeof(Answer) <= SLOT_SIZE && sizeof(VerifyRequest) <= SLOT_SIZE &&
-				   sizeof(PlanReport) <= SLOT_SIZE && MAX_RANGES * sizeof(RangeAnswer) <= SLOT_SIZE,
+				   sizeof(PlanReport) <= SLOT_SIZE,
 			   "a slot is too small");
 
 #endif /* GPUEXT_PROTOCOL_H */

@@ -45,7 +45,7 @@ void
 upload_keep_answers(TableUpload *upload, const Reply *reply)
 {
 	upload->has_room = reply->has_room;
-	upload->answers = upload_keep_copy(upload, upload->answers, channel_reply_body(upload->channel),
+	upload->answers = upload_keep_copy(upload, upload->answers, channel_range_lists(upload->channel)->answers,
 									   upload->nranges * sizeof(RangeAnswer));
 }
 

@@ -63,7 +63,7 @@ close_job(dsm_segment *segment, Datum arg)
 }
 
 static dsm_segment *
-open_job(const TableUpload *upload, const uint16 *ranges, uint32 count)
+open_job(const TableUpload *upload)
 {
 	const char *columns = columns_as_text(upload->program);
 	size_t size = strlen(columns) + 1;
@@ -81,8 +81,7 @@ open_job(const TableUpload *upload, const uint16 *ranges, uint32 count)
 	pg_atomic_init_u32(&job->next, 0);
 	pg_atomic_init_u32(&job->busy, 0);
 	pg_atomic_init_u32(&job->helpers, 0);
-	job->count = count;
-	memcpy(job->ranges, ranges, count * sizeof(uint16));
+	job->count = upload_cold_ranges(upload, job->ranges);
 	memcpy(job->columns, columns, size);
 	on_dsm_detach(segment, close_job, 0);
 	return segment;
@@ -124,19 +123,17 @@ wait_for_helpers(Job *job, long patience_ms)
 bool
 upload_load_with_helpers(TableUpload *upload)
 {
-	uint16 ranges[MAX_RANGES];
-	uint32 count = upload_cold_ranges(upload, ranges);
-	dsm_segment *segment = count > 0 ? open_job(upload, ranges, count) : NULL;
+	uint32 count = upload_cold_ranges(upload, NULL);
+	dsm_segment *segment = count > 0 ? open_job(upload) : NULL;
 	TimestampTz started = GetCurrentTimestamp();
 	uint32 loaded = upload->ranges_loaded;
 	long slowest_ms = 0;
 	bool ok = true;
-	Job *job;
+	Job *job = segment ? dsm_segment_address(segment) : NULL;
 
-	upload->shared_to = segment ? ranges[count - 1] + 1U : MAX_RANGES;
-	if (!segment)
+	upload->shared_to = job ? job->ranges[count - 1] + 1U : MAX_RANGES;
+	if (!job)
 		return true;
-	job = dsm_segment_address(segment);
 	launch_helpers(segment, Min(upload->max_helpers, (int) (count - 1) / RANGES_PER_HELPER));
 	for (; load_next_range(job, upload, &ok); started = GetCurrentTimestamp())
 		slowest_ms = Max(slowest_ms, TimestampDifferenceMilliseconds(started, GetCurrentTimestamp()));

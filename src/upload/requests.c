@@ -227,7 +227,8 @@ fill_step(TableUpload *upload)
 	return upload->reader->block;
 }
 
-/* The ranges from the walk's position on, as far as are to be shared now, that have much to load. */
+/* The ranges from the walk's position on, as far as are to be shared now, that have much to load.
+ * With no array they are only counted. */
 uint32
 upload_cold_ranges(const TableUpload *upload, uint16 *ranges)
 {
@@ -235,23 +236,26 @@ upload_cold_ranges(const TableUpload *upload, uint16 *ranges)
 	uint32 count = 0;
 
 	for (uint32 i = upload->next_block / RANGE_BLOCKS; i < upload->nranges && count < most; i++)
-		if (upload->answers[i].state == RANGE_ABSENT &&
-			block_set_size(&upload->answers[i].blocks) < RANGE_BLOCKS * 3 / 4)
-			ranges[count++] = i;
+	{
+		if (upload->answers[i].state != RANGE_ABSENT ||
+			block_set_size(&upload->answers[i].blocks) >= RANGE_BLOCKS * 3 / 4)
+			continue;
+		if (ranges)
+			ranges[count] = i;
+		count++;
+	}
 	return count;
 }
 
 bool
 upload_wants_helpers(const TableUpload *upload)
 {
-	uint16 ranges[MAX_RANGES];
-
 	/* Where blocks have turned out to be unsettled, helpers would find no more. */
 	return upload->max_helpers > 0 && !(upload->traits & COLUMN_IS_PRIVATE) && upload->has_room &&
 		   upload->totals.rows_unstored == 0 &&
 		   (upload->ranges_loaded > 0 || upload->totals.blocks_unsettled == 0) && IsUnderPostmaster &&
 		   upload->next_block / RANGE_BLOCKS >= upload->shared_to &&
-		   upload_cold_ranges(upload, ranges) > RANGES_PER_HELPER;
+		   upload_cold_ranges(upload, NULL) > RANGES_PER_HELPER;
 }
 
 /* Fills the free slot.  False if the whole table has been covered, or it is the turn of helpers. */

@@ -74,7 +74,8 @@ upload_write_open(TableUpload *upload, int slot)
 	request = channel_slot(upload->channel, slot);
 	upload->nranges = 0;
 	if (program_is_cacheable(relation, upload->program, request->columns, &ignored))
-		upload->nranges = visibility_copy(relation, upload->nblocks, request->ranges);
+		upload->nranges =
+			visibility_copy(relation, upload->nblocks, channel_range_lists(upload->channel)->seen);
 	upload->traits = program_traits(upload->program);
 	upload->keys_hash = upload->nranges > 0 && upload->traits != 0 ? upload_hash_keys(upload) : 0;
 	if (gpuext_test_open_delay > 0)
@@ -98,20 +99,18 @@ upload_write_open(TableUpload *upload, int slot)
 								upload->destination.device, &upload->prewarm);
 }
 
-/* Takes the reply to that request.  Unless the cache serves every block, the slot must still hold it. */
+/* Takes the reply to that request. */
 bool
-upload_finish_open(TableUpload *upload, int slot, const Reply *reply)
+upload_finish_open(TableUpload *upload, const Reply *reply)
 {
-	const OpenRequest *request = channel_slot(upload->channel, slot);
-
 	if (upload->prewarm.identity != 0 && !prewarm_queue_renew(&upload->prewarm, !reply->complete))
 		prewarm_queue_add(&upload->prewarm, columns_as_text(upload->program), !reply->complete);
 	upload->finished = reply->complete;
 	if (reply->complete)
 		return true;
 	upload_keep_answers(upload, reply);
-	upload->seen =
-		upload_keep_copy(upload, upload->seen, request->ranges, upload->nranges * sizeof(RangeVisibility));
+	upload->seen = upload_keep_copy(upload, upload->seen, channel_range_lists(upload->channel)->seen,
+									upload->nranges * sizeof(RangeVisibility));
 	return upload_verify(upload);
 }
 
@@ -122,7 +121,7 @@ upload_open(TableUpload *upload)
 
 	upload_write_open(upload, 0);
 	return upload_send(upload, REQUEST_OPEN, 0) && upload_receive(upload, &reply) &&
-		   upload_finish_open(upload, 0, &reply);
+		   upload_finish_open(upload, &reply);
 }
 
 /* Sends one request, or has helpers load some ranges. */

@@ -16,7 +16,7 @@ extern TableUpload *upload_create(Relation relation, const Program *program, ESt
 								  Channel *channel);
 extern bool upload_open(TableUpload *upload);
 extern void upload_write_open(TableUpload *upload, int slot);
-extern bool upload_finish_open(TableUpload *upload, int slot, const Reply *reply);
+extern bool upload_finish_open(TableUpload *upload, const Reply *reply);
 extern bool upload_supply(TableUpload *upload, uint64 rows);
 extern bool upload_supply_in_order(TableUpload *upload, int steps);
 extern void upload_stop(TableUpload *upload);

@@ -58,7 +58,7 @@ send_page_lsns(TableUpload *upload)
 bool
 upload_verify(TableUpload *upload)
 {
-	BlockSet *written = channel_slot(upload->channel, upload->slot);
+	BlockSet *written = channel_range_lists(upload->channel)->written;
 	XLogRecPtr from = upload->position;
 	uint64 pages = 0;
 	bool known;

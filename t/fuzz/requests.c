@@ -74,7 +74,7 @@ make_open(OpenRequest *request, const EngineInput *shape, OpenTable *table)
 	request->ncolumns = mostly(shape->ncolumns);
 	request->utf8 = mostly(is_utf8);
 	for (int i = 0; i < MOST_RANGES; i++)
-		request->ranges[i] = (RangeVisibility){mostly_below(2), {{mostly_below(1 << USED_BLOCKS)}}};
+		range_lists(buffer)->seen[i] = (RangeVisibility){mostly_below(2), {{mostly_below(1 << USED_BLOCKS)}}};
 	for (int i = 0; i < shape->ncolumns; i++)
 	{
 		request->types[i] = mostly(shape->column_types[i]);
@@ -241,7 +241,7 @@ make_request(void *body, RequestKind kind, const EngineInput *shape, OpenTable *
 		make_answer(body);
 	else
 		for (int i = 0; i < MOST_RANGES; i++)
-			((BlockSet *) body)[i] = (BlockSet){{mostly_below(1 << USED_BLOCKS)}};
+			range_lists(buffer)->written[i] = (BlockSet){{mostly_below(1 << USED_BLOCKS)}};
 	table->has_loaded = kind == REQUEST_LOAD;
 	return kind;
 }
@@ -249,7 +249,7 @@ make_request(void *body, RequestKind kind, const EngineInput *shape, OpenTable *
 static void
 take_reply(OpenTable *table, const Reply *reply)
 {
-	const RangeAnswer *answers = (const RangeAnswer *) (buffer + REPLY_OFFSET);
+	const RangeAnswer *answers = range_lists(buffer)->answers;
 
 	if (last_kind != REQUEST_OPEN && last_kind != REQUEST_RESOLVE && last_kind != REQUEST_REPIN)
 		return;
@@ -271,13 +271,13 @@ run_load(void)
 	steps_left = 1;
 	make_open((OpenRequest *) buffer, inputs, tables);
 	last_kind = REQUEST_OPEN;
-	ok = load_open(&load, &stream, (OpenRequest *) buffer, buffer + REPLY_OFFSET, &reply);
+	ok = load_open(&load, &stream, (OpenRequest *) buffer, range_lists(buffer), &reply);
 	while (ok && ++requests < MOST_REQUESTS)
 	{
 		take_reply(tables, &reply);
 		reply = (Reply){0};
 		ok = load_continue(load, make_request(buffer, next_kind(tables), inputs, tables), buffer,
-						   buffer + REPLY_OFFSET, &reply);
+						   range_lists(buffer), &reply);
 	}
 	load_close(load);
 }
@@ -424,7 +424,7 @@ start(void)
 	buffer = allocate(CHANNEL_BUFFER_SIZE);
 	records = allocate(SLOT_SIZE);
 	stream = (DeviceStream){.kind = DEVICE_CPU, .engine = &engine_cpu};
-	if (!cache_start() || engine_cpu.stream_create(buffer, CHANNEL_BUFFER_SIZE, interrupted, &polls,
+	if (!cache_start() || engine_cpu.stream_create(buffer, RANGE_LISTS_OFFSET, interrupted, &polls,
 												   &stream.handle) != ENGINE_OK)
 		abort();
 	limits_set(&(ServiceSettings){.host_memory = 16 << 20, .work_memory = 256 << 20, .cpu_threads = 1});

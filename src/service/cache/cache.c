@@ -96,14 +96,19 @@ later_map(const RangeVisibility *a, const RangeVisibility *b)
 
 /* Shares what a scan has found out.  A block that any has found written is gone for good. */
 void
+add_proof(Segment *segment, const Proof *proof)
+{
+	const Proof *known = &segment->proof;
+
+	set_proof(segment, &(Proof){block_set_common(known->intact, &proof->intact),
+								max(known->position, proof->position), later_map(&known->map, &proof->map)});
+}
+
+void
 cache_confirm(const Pin *pin, const Proof *proof)
 {
-	const Proof *known = &pin->segment->proof;
-
 	cache_lock();
-	set_proof(pin->segment,
-			  &(Proof){block_set_common(known->intact, &proof->intact), max(known->position, proof->position),
-					   later_map(&known->map, &proof->map)});
+	add_proof(pin->segment, proof);
 	cache_unlock();
 }
 

@@ -239,8 +239,13 @@ lease_from(MemoryTier tier, const DeviceStream *stream, const Segment *segment, 
 void
 cache_note_search(uint32_t hash)
 {
+	_Atomic bool *is_searched = &cache_board()->cells[hash % BOARD_CELLS].is_searched;
+
+	if (*is_searched)
+		return;
 	cache_lock();
-	cache_board()->cells[hash % BOARD_CELLS].is_searched = true;
+	*is_searched = true;
+	readings_end(NULL);
 	cache_unlock();
 }
 
@@ -271,8 +276,8 @@ cache_lease(const DeviceStream *stream, const Segment *segment, SegmentColumn *s
 							   lease_from(TIER_MAPPED, stream, segment, source, since, lease, bytes_moved));
 }
 
-static void
-end_lease(const Lease *lease)
+void
+cache_end_lease(const Lease *lease)
 {
 	SegmentColumn *source = lease->source;
 
@@ -292,7 +297,7 @@ cache_return(const DeviceStream *stream, Lease *leases, uint32_t count)
 	cache_lock();
 	for (uint32_t i = 0; i < count; i++)
 		if (leases[i].source)
-			end_lease(&leases[i]);
+			cache_end_lease(&leases[i]);
 	cache_unlock();
 }
 
@@ -371,6 +376,7 @@ bool
 cache_vacate_gpu(void)
 {
 	cache_lock();
+	readings_end(NULL);
 	for (CachedIndex *cached; (cached = index_of_device(DEVICE_CUDA)) != NULL;)
 		cache_drop_index(cached);
 	foreach_segment()

@@ -25,7 +25,11 @@ evict_one(DeviceKind budget, uint64_t since)
 	Segment *owner = NULL;
 	SegmentColumn *victim = NULL;
 	CachedIndex *cached;
+	uint64_t used = cache.used[budget];
 
+	readings_end(NULL);
+	if (cache.used[budget] < used)
+		return true;
 	foreach_segment()
 	{
 		/* In host memory row ids go with their segment. */

@@ -221,6 +221,7 @@ unlist_column(Segment *segment, SegmentColumn *column)
 {
 	ListedColumn *place = segment->columns;
 
+	readings_end(&segment->relation);
 	while (place->column != column)
 		place++;
 	repost(place, posting_of(&segment->proof), (Posting){0});

@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-#include "service/cache/cached_index.h"
+#include "service/cache/cache.h"
 
 #define BUCKETS 4096
 
@@ -41,7 +41,12 @@ extern void list_column(Segment *segment, SegmentColumn *column);
 extern void unlist_column(Segment *segment, SegmentColumn *column);
 extern void unlist_segment(Segment *segment);
 extern void set_proof(Segment *segment, const Proof *proof);
+extern void add_proof(Segment *segment, const Proof *proof);
 extern void unpin(Pin *pin);
+extern void cache_end_lease(const Lease *lease);
+
+/* Ends the parked readings of a table, or with NULL those of all. */
+extern void readings_end(const RelationKey *relation);
 
 extern void cache_add_copy(const Segment *segment, SegmentColumn *column, MemoryTier tier, DeviceCopy copy);
 extern void cache_free_copy(DeviceCopy *copy, MemoryTier tier);

@@ -81,7 +81,6 @@ leases_copy(Leases *leases, const DeviceStream *stream, const BatchData *rows, i
 	return true;
 }
 
-/* A group that can end should then do so. */
 bool
 leases_are_full(const Leases *leases)
 {
@@ -92,6 +91,13 @@ void
 leases_return(Leases *leases, const DeviceStream *stream)
 {
 	cache_return(stream, leases->items, leases->count);
+	leases_free(leases);
+}
+
+/* They have ended. */
+void
+leases_free(Leases *leases)
+{
 	for (PieceColumns *piece = leases->pieces, *next; piece; piece = next)
 	{
 		next = piece->next;

@@ -29,5 +29,6 @@ extern bool leases_copy(Leases *leases, const DeviceStream *stream, const BatchD
 						bool is_searched, EnginePiece *piece, uint64_t *bytes_moved);
 extern bool leases_are_full(const Leases *leases);
 extern void leases_return(Leases *leases, const DeviceStream *stream);
+extern void leases_free(Leases *leases);
 
 #endif /* GPUEXT_LEASES_H */

@@ -209,8 +209,9 @@ copy_columns(Table *table, const OpenRequest *request)
 	return true;
 }
 
+/* The table has no ranges yet. */
 bool
-table_open(Table *table, const OpenRequest *request, void *output, Reply *reply)
+table_begin(Table *table, const OpenRequest *request)
 {
 	if (!check_open(request) || !copy_columns(table, request))
 		return false;
@@ -219,24 +220,29 @@ table_open(Table *table, const OpenRequest *request, void *output, Reply *reply)
 	table->strict = request->strict;
 	table->position = request->position;
 	table->nblocks = request->nblocks;
-	table->ranges = allocate(request->nranges * sizeof(Range));
-	if (!table->ranges)
-		return false;
-
 	table->nranges = request->nranges;
-	for (uint32_t i = 0; i < table->nranges; i++)
-	{
-		table->ranges[i].seen = request->ranges[i];
-		pin_range(table, i);
-	}
-	reply->complete = decide(table);
-	if (!reply->complete)
-		give_answers(table, output, reply);
 	return true;
 }
 
 bool
-table_serve(Table *table, RequestKind kind, const void *body, void *output, Reply *reply)
+table_open(Table *table, RangeLists *lists, Reply *reply)
+{
+	table->ranges = allocate(table->nranges * sizeof(Range));
+	if (!table->ranges)
+		return false;
+	for (uint32_t i = 0; i < table->nranges; i++)
+	{
+		table->ranges[i].seen = lists->seen[i];
+		pin_range(table, i);
+	}
+	reply->complete = decide(table);
+	if (!reply->complete)
+		give_answers(table, lists->answers, reply);
+	return true;
+}
+
+bool
+table_serve(Table *table, RequestKind kind, const void *body, RangeLists *lists, Reply *reply)
 {
 	switch (kind)
 	{
@@ -247,7 +253,7 @@ table_serve(Table *table, RequestKind kind, const void *body, void *output, Repl
 		case REQUEST_COMMIT:
 			return table_commit(table, body, reply);
 		case REQUEST_RESOLVE:
-			resolve(table, body);
+			resolve(table, lists->written);
 			break;
 		case REQUEST_REPIN:
 			repin(table, reply);
@@ -256,7 +262,7 @@ table_serve(Table *table, RequestKind kind, const void *body, void *output, Repl
 			return fail(REPLY_BAD_REQUEST, "unknown request");
 	}
 	decide(table);
-	give_answers(table, output, reply);
+	give_answers(table, lists->answers, reply);
 	return true;
 }
 
@@ -319,7 +325,7 @@ void
 table_close(Table *table)
 {
 	cache_unpin(&table->loading);
-	for (uint32_t i = 0; i < table->nranges; i++)
+	for (uint32_t i = 0; table->ranges && i < table->nranges; i++)
 		for (int kind = 0; kind < LAYER_COUNT; kind++)
 			cache_unpin(&table->ranges[i].layers[kind].pin);
 	free(table->ranges);

@@ -13,11 +13,13 @@ live_rows(const EnginePiece *piece)
 	return piece->end_row - piece->first_row - piece->dead_rows;
 }
 
+extern bool table_begin(Table *table, const OpenRequest *request);
+
 /* Sets reply->complete, or else answers for each range. */
-extern bool table_open(Table *table, const OpenRequest *request, void *output, Reply *reply);
+extern bool table_open(Table *table, RangeLists *lists, Reply *reply);
 
 /* Takes VERIFY, RESOLVE, LOAD, COMMIT and REPIN. */
-extern bool table_serve(Table *table, RequestKind kind, const void *body, void *output, Reply *reply);
+extern bool table_serve(Table *table, RequestKind kind, const void *body, RangeLists *lists, Reply *reply);
 extern bool table_piece(const Table *table, uint32_t index, LayerKind kind, uint32_t first_block,
 						uint32_t end_block, EnginePiece *piece, uint32_t *fresh_rows);
 extern void count_piece(const EnginePiece *piece, uint32_t fresh_rows, Reply *reply);

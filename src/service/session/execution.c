@@ -95,7 +95,7 @@ serve_input(Execution *execution, Input *input, const Request *request)
 
 	if (request->kind == REQUEST_OPEN && ++execution->ntables > MAX_PLAN_TABLES)
 		return fail(REPLY_DECLINED, "a plan reads too many tables");
-	if (!input_serve(input, request->kind, body_of(execution, request), peer->buffer + REPLY_OFFSET,
+	if (!input_serve(input, request->kind, body_of(execution, request), range_lists(peer->buffer),
 					 peer->reply))
 		return false;
 	count_input(&input->counters, peer->reply, &before);
@@ -150,12 +150,13 @@ supply(void *arg, uint32_t index, bool whole, EngineSupply *result)
 		if (!input_gather(input, whole, &more, execution->peer.reply))
 			return false;
 		count_input(&input->counters, execution->peer.reply, &before);
-		if (input->ended || (!whole && input->npieces > 0))
+		if (input->ended || (!whole && input->group.npieces > 0))
 			break;
 		if (!receive_input(execution, index, whole))
 			return false;
 	}
-	*result = (EngineSupply){input->pieces, input->npieces, input->ncached, input->ended && !more};
+	*result = (EngineSupply){input->group.pieces, input->group.npieces, input->group.ncached,
+							 input->ended && !more, input->is_all_cached ? &input->group.description : NULL};
 	return true;
 }
 
@@ -222,13 +223,13 @@ index_key(Execution *execution, uint32_t index, const EngineRecipe *recipe)
 					.kind = recipe->kind,
 					.variant = recipe->variant,
 					.width = recipe->ncolumns,
-					.count = input->ncached * recipe->ncolumns};
+					.count = input->group.ncached * recipe->ncolumns};
 
 	if (grow((void **) &execution->indexes, &execution->indexes_capacity, execution->nindexes + 1,
 			 sizeof(CachedIndex *)))
 		key.columns = allocate(key.count * sizeof(SegmentColumn *));
 	for (uint32_t i = 0; key.columns && i < key.count; i++)
-		key.columns[i] = input->pins[i / key.width]->columns[recipe->columns[i % key.width]];
+		key.columns[i] = input->group.pins[i / key.width]->columns[recipe->columns[i % key.width]];
 	return key;
 }
 

@@ -13,6 +13,9 @@
 
 #define PIECE_ROWS (1U << ENGINE_PIECE_BITS)
 
+/* So many, and those that interleave with the last, have fewer than 2^31 rows. */
+#define GROUP_PIECES 2000
+
 /* Streamed rows wait in host memory until they take this much. */
 #define TAIL_BYTES ((size_t) 16 << 20)
 
@@ -27,13 +30,14 @@ input_begin(Input *input, const DeviceStream *stream, const EngineInput *schema,
 static bool
 insert_piece(Input *input, uint32_t index, const EnginePiece *piece)
 {
-	if (input->npieces == ENGINE_MAX_PIECES || piece->end_row > PIECE_ROWS)
+	if (input->group.npieces == ENGINE_MAX_PIECES || piece->end_row > PIECE_ROWS)
 		return fail(REPLY_DECLINED, "an input is too large");
-	if (!grow((void **) &input->pieces, &input->capacity, input->npieces + 1, sizeof(EnginePiece)))
+	if (!grow((void **) &input->group.pieces, &input->group.capacity, input->group.npieces + 1,
+			  sizeof(EnginePiece)))
 		return false;
-	memmove(&input->pieces[index + 1], &input->pieces[index],
-			(input->npieces++ - index) * sizeof(EnginePiece));
-	input->pieces[index] = *piece;
+	memmove(&input->group.pieces[index + 1], &input->group.pieces[index],
+			(input->group.npieces++ - index) * sizeof(EnginePiece));
+	input->group.pieces[index] = *piece;
 	return true;
 }
 
@@ -46,9 +50,10 @@ add_own_rows(Input *input, const BatchData *rows, Reply *reply)
 	reply->rows_scanned += piece.end_row;
 	if (input->ntables > 0)
 		input->tables[piece.table].rows_read += piece.end_row;
-	return piece.end_row == 0 || (leases_copy(&input->leases, input->stream, rows, input->row_type.ncolumns,
-											  false, &piece, &reply->bytes_to_device) &&
-								  insert_piece(input, input->npieces, &piece));
+	return piece.end_row == 0 ||
+		   (leases_copy(&input->group.leases, input->stream, rows, input->row_type.ncolumns, false, &piece,
+						&reply->bytes_to_device) &&
+			insert_piece(input, input->group.npieces, &piece));
 }
 
 /* Copies a segment's rows to the device's working memory, and unpins the segment. */
@@ -76,7 +81,7 @@ is_own_piece(const Input *input, const BatchData *batch)
 
 	for (int i = 0; i < input->row_type.ncolumns; i++)
 		bytes += engine_data_size(&batch->columns[i]);
-	return bytes >= SLOT_SIZE / 2 && input->npieces < ENGINE_MAX_PIECES / 4;
+	return bytes >= SLOT_SIZE / 2 && input->group.npieces < ENGINE_MAX_PIECES / 4;
 }
 
 static bool
@@ -121,8 +126,53 @@ note_searched_columns(const EngineProgram *search, const Table *table)
 	}
 }
 
+/* Has the input's only table take over a parked reading. */
 static bool
-open_table(Input *input, const OpenRequest *request, void *output, Reply *reply)
+take_parked(Input *input, const RangeLists *lists)
+{
+	Reading reading = {.device = input->stream->kind, .table = input->tables[0]};
+
+	input->generation = readings_generation();
+	if (input->ntables > 1 || input->group.pieces || !reading_take(&reading, lists->seen))
+		return false;
+	input->parked = reading;
+	input->tables[0] = reading.table;
+	input->group = reading.group;
+	input->group.ncached = input->is_ordered ? 0 : input->group.npieces;
+	return true;
+}
+
+static void
+forget_description(Input *input)
+{
+	input->stream->engine->description_destroy(input->group.description);
+	input->group.description = NULL;
+}
+
+static void
+empty_group(Input *input)
+{
+	leases_return(&input->group.leases, input->stream);
+	input->group.npieces = input->group.ncached = 0;
+	forget_description(input);
+}
+
+/* More is to come than one table from the cache.  A reading that was parked becomes like any other. */
+static void
+expect_more(Input *input)
+{
+	for (uint32_t i = 0; input->is_parked_given && i < input->tables->nranges; i++)
+		input->tables->ranges[i].given[LAYER_BASE] = true;
+	if (input->parked.seen && !input->is_parked_given)
+		empty_group(input);
+	forget_description(input);
+	free(input->parked.seen);
+	input->parked = (Reading){0};
+	input->is_all_cached = input->is_parked_given = false;
+}
+
+static bool
+open_table(Input *input, const OpenRequest *request, RangeLists *lists, Reply *reply)
 {
 	const RowType *expected = &input->row_type;
 	BatchData no_rows;
@@ -136,11 +186,16 @@ open_table(Input *input, const OpenRequest *request, void *output, Reply *reply)
 		!grow((void **) &input->tables, &input->tables_capacity, input->ntables + 1, sizeof(Table)))
 		return false;
 	table = memset(&input->tables[input->ntables++], 0, sizeof(Table));
-	if (!table_open(table, request, output, reply))
+	if (!table_begin(table, request))
 		return false;
 	if (input->search && table->nranges > 0)
 		note_searched_columns(input->search, table);
-	if (!input->is_ordered || !reply->complete)
+	reply->complete = take_parked(input, lists);
+	if (!reply->complete && !table_open(table, lists, reply))
+		return false;
+	input->is_all_cached =
+		reply->complete && input->ntables == 1 && input->group.npieces == input->parked.group.npieces;
+	if (!input->is_ordered || !reply->complete || input->parked.seen)
 		return true;
 	no_rows.end_block = table->nblocks;
 	no_rows.row_ids = (EngineColumnData){0};
@@ -166,18 +221,19 @@ commit_range(Input *input, Table *table, const CommitRequest *request, Reply *re
 
 /* Takes the requests that come before an answer. */
 bool
-input_serve(Input *input, RequestKind kind, const void *body, void *output, Reply *reply)
+input_serve(Input *input, RequestKind kind, const void *body, RangeLists *lists, Reply *reply)
 {
 	Table *table = input->ntables > 0 ? &input->tables[input->ntables - 1] : NULL;
 	bool ok;
 
+	expect_more(input);
 	if (kind == REQUEST_OPEN)
-		return open_table(input, body, output, reply);
+		return open_table(input, body, lists, reply);
 	if (kind != REQUEST_STEP && !table)
 		return fail(REPLY_BAD_REQUEST, "no table is open");
 	ok = kind == REQUEST_STEP	  ? add_batch(input, body, reply)
 		 : kind == REQUEST_COMMIT ? commit_range(input, table, body, reply)
-								  : table_serve(table, kind, body, output, reply);
+								  : table_serve(table, kind, body, lists, reply);
 	reply->is_full = heap_order_is_full(&input->order);
 	return ok;
 }
@@ -200,15 +256,23 @@ add_cached_piece(Input *input, uint32_t table, uint32_t index, LayerKind kind, R
 	count_piece(&piece, fresh_rows, reply);
 	input->tables[table].rows_read += live_rows(&piece);
 	piece.table = table;
-	if (!leases_take(&input->leases, input->stream, pin, input->since, &piece, reply))
+	if (!leases_take(&input->group.leases, input->stream, pin, input->since, &piece, reply))
 		return false;
-	if (kind == LAYER_PATCH && input->ncached > 0)
-		return insert_piece(input, input->npieces, &piece);
-	if (!grow((void **) &input->pins, &input->pins_capacity, input->ncached + 1, sizeof(Pin *)) ||
-		!insert_piece(input, input->ncached, &piece))
+	if (kind == LAYER_PATCH && input->group.ncached > 0)
+		return insert_piece(input, input->group.npieces, &piece);
+	if (!grow((void **) &input->group.pins, &input->group.pins_capacity, input->group.ncached + 1,
+			  sizeof(Pin *)) ||
+		!insert_piece(input, input->group.ncached, &piece))
 		return false;
-	input->pins[input->ncached++] = pin;
+	input->group.pins[input->group.ncached++] = pin;
 	return true;
+}
+
+/* A group that can end should then do so. */
+static bool
+group_is_full(const Input *input)
+{
+	return leases_are_full(&input->group.leases) || input->group.npieces >= GROUP_PIECES;
 }
 
 static bool
@@ -224,7 +288,7 @@ gather_layer(Input *input, LayerKind kind, bool whole, bool *more, Reply *reply)
 				return fail(REPLY_BAD_REQUEST, "a stale range was not verified");
 			if (range->answer.state != RANGE_READY || range->given[kind] || !range->layers[kind].pin.segment)
 				continue;
-			*more = !whole && leases_are_full(&input->leases);
+			*more = !whole && group_is_full(input);
 			if (!*more && !add_cached_piece(input, table, i, kind, reply))
 				return false;
 		}
@@ -243,13 +307,12 @@ gather_in_order(Input *input, bool *more, Reply *reply)
 		const QueuedPiece *queued = &order->pieces[order->next];
 		EnginePiece piece = queued->rows;
 
-		*more = !piece.interleaves &&
-				(leases_are_full(&input->leases) || input->npieces + LAYER_COUNT >= ENGINE_MAX_PIECES);
+		*more = !piece.interleaves && group_is_full(input);
 		if (*more)
 			break;
 		if ((queued->pin &&
-			 !leases_take(&input->leases, input->stream, queued->pin, input->since, &piece, reply)) ||
-			!insert_piece(input, input->npieces, &piece))
+			 !leases_take(&input->group.leases, input->stream, queued->pin, input->since, &piece, reply)) ||
+			!insert_piece(input, input->group.npieces, &piece))
 			return false;
 		reply->rows_scanned += live_rows(&piece);
 		*(queued->pin ? &reply->rows_cached : &reply->rows_kept) += live_rows(&piece) - queued->fresh_rows;
@@ -263,6 +326,16 @@ bool
 input_gather(Input *input, bool whole, bool *more, Reply *reply)
 {
 	*more = false;
+	if (input->parked.seen)
+	{
+		uint64_t rows = input->is_parked_given ? 0 : input->parked.rows;
+
+		reply->rows_scanned += rows;
+		reply->rows_cached += rows;
+		input->tables->rows_read += rows;
+		input->is_parked_given = true;
+		return true;
+	}
 	if (input->is_ordered)
 		return gather_in_order(input, more, reply);
 	return gather_layer(input, LAYER_BASE, whole, more, reply) &&
@@ -272,8 +345,11 @@ input_gather(Input *input, bool whole, bool *more, Reply *reply)
 void
 input_drop_group(Input *input)
 {
-	leases_return(&input->leases, input->stream);
-	input->npieces = input->ncached = 0;
+	if (input->parked.seen && !input->is_parked_given)
+		return;
+	if (input->parked.seen)
+		expect_more(input);
+	empty_group(input);
 	if (input->is_ordered && input->ntables > 0)
 		heap_order_release(&input->order, input->stream, input->tables);
 }
@@ -290,18 +366,40 @@ input_rewind(Input *input, const EngineInput *schema)
 	row_type->types = schema->column_types;
 	input->counters = (InputCounters){0};
 	input->tables->rows_read = 0;
+	input->is_parked_given = false;
 	return heap_order_rewind(&input->order);
+}
+
+static void
+park(Input *input)
+{
+	Reading reading = input->parked;
+
+	reading.device = input->stream->kind;
+	reading.table = input->tables[0];
+	reading.group = input->group;
+	if (!reading.seen && !reading_make(&reading))
+	{
+		input->group = reading.group;
+		return;
+	}
+	reading_park(&reading, input->generation);
+	input->ntables = 0;
+	input->group = (PieceGroup){0};
+	input->parked = (Reading){0};
 }
 
 void
 input_end(Input *input)
 {
+	if (input->is_all_cached)
+		park(input);
 	input_drop_group(input);
 	heap_order_end(&input->order, input->stream);
 	cache_unpin(&input->tail);
 	for (uint32_t i = 0; i < input->ntables; i++)
 		table_close(&input->tables[i]);
 	free(input->tables);
-	free(input->pins);
-	free(input->pieces);
+	free(input->group.pins);
+	free(input->group.pieces);
 }

@@ -5,6 +5,7 @@
 #ifndef GPUEXT_SERVICE_INPUT_H
 #define GPUEXT_SERVICE_INPUT_H
 
+#include "service/cache/readings.h"
 #include "service/session/heap_order.h"
 
 typedef struct Input
@@ -23,19 +24,20 @@ typedef struct Input
 	bool is_ordered;
 	HeapOrder order;
 
-	/* The group for the next supply.  Cached pieces come first. */
-	EnginePiece *pieces;
-	uint32_t npieces;
-	uint32_t capacity;
-	uint32_t ncached;
-	const Pin **pins; /* of the cached pieces */
-	uint32_t pins_capacity;
-	Leases leases;
+	PieceGroup group; /* for the next supply */
+
+	/* While the cache has served all of the only table, this may become a parked reading, or have been one.
+	 */
+	bool is_all_cached;
+	uint64_t generation;
+	Reading
+		parked; /* without its table and its group, which are the input's; all zeros unless it was parked */
+	bool is_parked_given;
 } Input;
 
 extern void input_begin(Input *input, const DeviceStream *stream, const EngineInput *schema, bool utf8,
 						uint64_t since);
-extern bool input_serve(Input *input, RequestKind kind, const void *body, void *output, Reply *reply);
+extern bool input_serve(Input *input, RequestKind kind, const void *body, RangeLists *lists, Reply *reply);
 extern bool input_gather(Input *input, bool whole, bool *more, Reply *reply);
 extern void input_drop_group(Input *input);
 extern bool input_rewind(Input *input, const EngineInput *schema);

@@ -57,14 +57,15 @@ bring_table(Load *load, Reply *reply)
 }
 
 bool
-load_open(Load **result, const DeviceStream *stream, const OpenRequest *request, void *output, Reply *reply)
+load_open(Load **result, const DeviceStream *stream, const OpenRequest *request, RangeLists *lists,
+		  Reply *reply)
 {
 	Load *load = *result = allocate(sizeof(Load));
 
 	if (!load)
 		return false;
 	*load = (Load){.stream = *stream, .since = cache_tick(), .table.only_loads = true};
-	if (!table_open(&load->table, request, output, reply))
+	if (!table_begin(&load->table, request) || !table_open(&load->table, lists, reply))
 		return false;
 
 	/* A refresh is no use of the table, and must not bring it back to a GPU. */
@@ -72,11 +73,11 @@ load_open(Load **result, const DeviceStream *stream, const OpenRequest *request,
 }
 
 bool
-load_continue(Load *load, RequestKind kind, const void *body, void *output, Reply *reply)
+load_continue(Load *load, RequestKind kind, const void *body, RangeLists *lists, Reply *reply)
 {
 	if (kind == REQUEST_STEP)
 		return bring_table(load, reply);
-	if (!table_serve(&load->table, kind, body, output, reply))
+	if (!table_serve(&load->table, kind, body, lists, reply))
 		return false;
 	return kind != REQUEST_COMMIT || reply->rows_stored == 0 ||
 		   bring_range(load, ((const CommitRequest *) body)->range, reply);

@@ -139,7 +139,7 @@ open_stream(Session *session, DeviceKind kind)
 	DeviceStream *stream = &session->streams[kind];
 
 	if (stream->handle ||
-		engine_ok(stream->engine, stream->engine->stream_create(session->buffer, CHANNEL_BUFFER_SIZE,
+		engine_ok(stream->engine, stream->engine->stream_create(session->buffer, RANGE_LISTS_OFFSET,
 																interrupted, session, &stream->handle)))
 		return stream;
 	return NULL;
@@ -448,7 +448,7 @@ pull(Session *session, EngineFetch fetch, void *rows, Reply *reply)
 }
 
 static bool
-start_load(Session *session, const OpenRequest *request, void *output, Reply *reply)
+start_load(Session *session, const OpenRequest *request, Reply *reply)
 {
 	const DeviceStream *stream = begin_work(session, request->destination,
 											request->policy == LOAD_CHANGES || request->policy == LOAD_ALL);
@@ -457,7 +457,7 @@ start_load(Session *session, const OpenRequest *request, void *output, Reply *re
 	if (!stream)
 		return false;
 	take_seat(session);
-	return load_open(&session->load, stream, request, output, reply);
+	return load_open(&session->load, stream, request, range_lists(session->buffer), reply);
 }
 
 static bool
@@ -466,7 +466,7 @@ dispatch(Session *session, void *body, void *output, Reply *reply)
 	RequestKind kind = session->request.kind;
 
 	if (kind == REQUEST_OPEN)
-		return start_load(session, body, output, reply);
+		return start_load(session, body, reply);
 	if (kind == REQUEST_PLAN)
 		return start_execution(session, body, output) &&
 			   pull(session, ((const PlanRequest *) body)->fetch, session->buffer + SLOT_SIZE, reply);
@@ -476,8 +476,9 @@ dispatch(Session *session, void *body, void *output, Reply *reply)
 	/* These three do not use the device. */
 	if (kind != REQUEST_VERIFY && kind != REQUEST_RESOLVE && kind != REQUEST_LOAD)
 		take_seat(session);
-	return kind == REQUEST_PULL ? pull(session, *(const EngineFetch *) body, body, reply)
-								: load_continue(session->load, kind, body, output, reply);
+	return kind == REQUEST_PULL
+			   ? pull(session, *(const EngineFetch *) body, body, reply)
+			   : load_continue(session->load, kind, body, range_lists(session->buffer), reply);
 }
 
 static void
