@@ -29,6 +29,8 @@
 #define GIVEN_NAMES 5000
 #define GIVEN_OFFSET 9.0
 #define SURNAME_OFFSET 11.0
+#define STREETS 5000
+#define HOUSES 300
 #define MAX_NAMES 200000
 #define NAME_SIZE 16
 
@@ -193,30 +195,80 @@ read_proper_names(char (*names)[NAME_SIZE])
 	return count;
 }
 
-/* A given name and a surname from a word list on the standard input.  A tenth have a letter replaced, dropped
- * or added. */
-static int
-write_names(unsigned rows)
+typedef struct Names
 {
-	static char names[MAX_NAMES][NAME_SIZE];
-	unsigned count = read_proper_names(names);
+	char all[MAX_NAMES][NAME_SIZE];
+	unsigned count;
+} Names;
 
-	for (unsigned id = 1; id <= rows && count > GIVEN_NAMES; id++)
+static void
+draw_name(const Names *names, char *name)
+{
+	const char *given = names->all[popular(GIVEN_NAMES, GIVEN_OFFSET)];
+
+	sprintf(name, "%s %s", given,
+			names->all[GIVEN_NAMES + popular(names->count - GIVEN_NAMES, SURNAME_OFFSET)]);
+}
+
+/* Three in so many have a letter dropped, replaced or added. */
+static void
+write_mistyped(const char *text, unsigned rarity)
+{
+	unsigned typo = below(rarity);
+	int place = (int) below(strlen(text));
+	char letter[2] = {(char) (typo == 0 ? 0 : 'a' + below(26))};
+
+	if (typo < 3)
+		printf("\t%.*s%s%s", place, text, letter, text + place + (typo < 2));
+	else
+		printf("\t%s", text);
+}
+
+/* A tenth have a typo. */
+static void
+name_row(const Names *names, unsigned id)
+{
+	char name[2 * NAME_SIZE];
+
+	draw_name(names, name);
+	printf("%u", id);
+	write_mistyped(name, 30);
+}
+
+/* Each tenth is an earlier person, with a typo in the name and half the time in the address. */
+static void
+person_row(const Names *names, unsigned id)
+{
+	char name[2 * NAME_SIZE];
+	char address[2 * NAME_SIZE];
+	bool is_repeat = id % 10 == 9;
+	unsigned house;
+
+	seed = (uint64_t) id << 32;
+	if (is_repeat)
+		seed = (uint64_t) below(id / 10 + 1) * 10 << 32;
+	draw_name(names, name);
+	house = 1 + popular(HOUSES, GIVEN_OFFSET);
+	sprintf(address, "%u %s street", house, names->all[names->count - 1 - popular(STREETS, STREETS / 10.0)]);
+	seed = ((uint64_t) id << 32) + (1U << 31);
+	printf("%u", id);
+	write_mistyped(name, is_repeat ? 3 : UINT32_MAX);
+	write_mistyped(address, is_repeat ? 6 : UINT32_MAX);
+}
+
+/* Names come from a word list on the standard input. */
+static int
+write_people(unsigned first, unsigned rows, void (*write_row)(const Names *, unsigned))
+{
+	static Names names;
+
+	names.count = read_proper_names(names.all);
+	for (unsigned id = first; id - first < rows && names.count > GIVEN_NAMES; id++)
 	{
-		char name[2 * NAME_SIZE];
-		const char *given = names[popular(GIVEN_NAMES, GIVEN_OFFSET)];
-		unsigned length =
-			sprintf(name, "%s %s", given, names[GIVEN_NAMES + popular(count - GIVEN_NAMES, SURNAME_OFFSET)]);
-		unsigned typo = below(30);
-		int place = (int) below(length);
-		char letter[2] = {(char) (typo == 0 ? 0 : 'a' + below(26))};
-
-		if (typo < 3)
-			printf("%u\t%.*s%s%s\n", id, place, name, letter, name + place + (typo < 2));
-		else
-			printf("%u\t%s\n", id, name);
+		write_row(&names, id);
+		putchar_unlocked('\n');
 	}
-	return count > GIVEN_NAMES && fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+	return names.count > GIVEN_NAMES && fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 static unsigned
@@ -233,7 +285,9 @@ main(int argc, char **argv)
 	if (argc == 3 && strcmp(argv[1], "items") == 0)
 		return write_items(number(argv[2]));
 	if (argc == 3 && strcmp(argv[1], "names") == 0)
-		return write_names(number(argv[2]));
+		return write_people(1, number(argv[2]), name_row);
+	if (argc == 4 && strcmp(argv[1], "people") == 0)
+		return write_people(number(argv[2]), number(argv[3]), person_row);
 	if (argc == 6 && (strcmp(argv[1], "latin") == 0 || strcmp(argv[1], "cyrillic") == 0))
 		return write_strings(number(argv[2]), number(argv[3]), number(argv[4]), number(argv[5]),
 							 argv[1][0] == 'c');
@@ -247,10 +301,10 @@ main(int argc, char **argv)
 			tables[i].write_row(id);
 		return fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 	}
-	fprintf(
-		stderr,
-		"usage: %s TABLE SCALE | zipf ROWS KEYS SKEW | items|names ROWS | latin|cyrillic FIRST ROWS SHORTEST "
-		"LONGEST\n",
-		argv[0]);
+	fprintf(stderr,
+			"usage: %s TABLE SCALE | zipf ROWS KEYS SKEW | items|names ROWS | people FIRST ROWS | "
+			"latin|cyrillic FIRST ROWS SHORTEST "
+			"LONGEST\n",
+			argv[0]);
 	return 2;
 }

@@ -17,9 +17,11 @@ from compare import compare, compare_smaller
 from contenders import Contender, setups
 from details import print_details
 from fuzzy import confirm_batch, confirm_dedupe, time_names, time_rates
+from linkage import time_linkage
 from live import time_live, time_users
 from overhead import time_selects, time_writers
 from product import compare_algorithms
+from publish import publish
 from queries import QUERIES
 from regret import time_regret
 from report import write_charts, write_tables
@@ -31,6 +33,7 @@ from tpcds import compare_tpcds
 from tpch import compare_tpch
 from trigrams import time_trigrams
 from weblog import WEBLOG
+from writing import time_writing
 
 GROWN = ("fuzzy_filter", "fuzzy_dedupe", "join_sum", "star")
 
@@ -42,6 +45,8 @@ SECTIONS = {
     "names": time_names,
     "rates": time_rates,
     "trigrams": time_trigrams,
+    "linkage": time_linkage,
+    "writing": time_writing,
     "stream": time_streams,
     "sweep": sweep_joins,
     "product": compare_algorithms,
@@ -71,6 +76,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--queries", type=int, default=1000, help="how many random queries regret times")
     parser.add_argument("--seed", type=int, default=1, help="of regret's first schema")
     parser.add_argument("--out", type=Path, default=Path("results"), help="the folder for the tables and the charts")
+    parser.add_argument("--docs", action="store_true", help="write each whole suite's table into docs/benchmarks.md")
     return parser.parse_args()
 
 
@@ -99,6 +105,9 @@ def compare_and_report(options: argparse.Namespace, device: str) -> None:
     if results:
         print(f"\n{write()}")
         write_charts(results, scale, options.out)
+    if options.docs and len(queries) == len(QUERIES):
+        whole = [result for result in results if result.scale == scale]
+        publish("operators", whole, f"{device} warm", device, "\n", options.out)
 
 
 def main() -> None:

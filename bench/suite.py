@@ -16,6 +16,7 @@ from compare import Result, answers_agree
 from contenders import STOCK, Contender, Outcome
 from limits import parts_of
 from meter import SECONDS, Session, StatementFailed, Usage, open_session
+from publish import publish
 from queries import Query
 from report import figure, write_charts, write_tables
 from server import CORES, CopyToPeer, at_once, psql, restart
@@ -219,4 +220,6 @@ def compare_suite(suite: Suite, options: argparse.Namespace, device: str) -> lis
                     write_plan(name, queries[name], meter, auto, folder)
         print(f"\n{text}")
         write_charts(results, options.scale, folder)
+        if options.docs and not faults and len(names) == len(queries):
+            publish(suite.name, results, AUTO, device, summary(results), folder)
     return faults

@@ -38,7 +38,8 @@ SELECT piped($$SELECT l.id, n.id FROM lefts l JOIN names n ON l.k = n.id WHERE l
 
 -- What is computed below an outer join stays null in the rows that it makes up.
 SELECT piped($$SELECT l.id, r.* FROM lefts l LEFT JOIN (SELECT k, 1 AS one, coalesce(s, '-') AS s FROM rights) r USING (k)$$);
-SELECT piped($$SELECT l.id, x.id FROM lefts l LEFT JOIN rights r ON l.id = r.k JOIN lefts x ON x.v = coalesce(r.v, 'ab ab') AND x.id < 50$$);
+SELECT piped($$SELECT l.id, x.id FROM lefts l LEFT JOIN rights r ON l.id = r.k JOIN lefts x ON x.v = coalesce(r.v, 'ab ab') AND x.id < 50$$)
+       ~ '^GpuHashJoin Inner, (Gpu[^,:]*, ){3}GpuScan: 1623 rows';
 
 -- Empty sides, and sides of nulls.
 SELECT piped(format('SELECT count(*) FROM (SELECT * FROM lefts WHERE %s) l %s JOIN (SELECT * FROM rights WHERE %s) r USING (k)', l, kind, r))

@@ -99,7 +99,7 @@ is_same($node, $search, 'until it commits');
 # Loading in parallel.  A helper that starts late finds nothing to do, so the leader gets a few tries.
 for my $query ($search, $join)
 {
-	my $cold = "SELECT gpuext_evict('words') \\g /dev/null\nSET max_parallel_workers_per_gather = 2;";
+	my $cold = "SELECT gpuext_evict('words') \\g /dev/null\nSET gpuext.load_workers = 2;";
 	my $tries = 0;
 
 	$tries++

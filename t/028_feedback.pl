@@ -53,6 +53,7 @@ is(outcomes("SET gpuext.feedback = off; $explain @{[ totals(1) ]}"), 'device', '
 
 # The plans are made while the service still answers.
 my $pid = service_pid($node);
+my $stop = "kill -STOP $pid; while grep -L stopped /proc/$pid/task/*/status | grep -q .; do :; done";
 my $ordered = totals(3) . ' ORDER BY 1';
 my $output = $node->safe_psql(
 	'postgres', qq{
@@ -60,11 +61,11 @@ my $output = $node->safe_psql(
 	PREPARE answered AS $ordered;
 	$explain EXECUTE shown;
 	$explain EXECUTE answered;
-	\\! kill -STOP $pid
+	\\! $stop
 	$explain EXECUTE shown;
 	\\! kill -CONT $pid
 	$explain EXECUTE answered;
-	\\! kill -STOP $pid
+	\\! $stop
 	\\echo ROWS
 	EXECUTE answered;
 	\\! kill -CONT $pid}

@@ -46,6 +46,7 @@ struct Connection
 	} state;
 	int socket;
 	char *buffer;
+	uint32 ranges_reserved; /* in its lists */
 	uint64 instance;
 };
 
@@ -115,6 +116,36 @@ RangeLists *
 channel_range_lists(const Channel *channel)
 {
 	return range_lists(channel->connection->buffer);
+}
+
+/* The C library has this from 2.35 on. */
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23
+#endif
+
+/* A kernel before 5.14 does not know how, and then the pages come as they are touched. */
+static bool
+reserve_pages(void *start, size_t size)
+{
+	char *first = (char *) start - (uintptr_t) start % sysconf(_SC_PAGESIZE);
+
+	return madvise(first, (char *) start + size - first, MADV_POPULATE_WRITE) == 0 || errno == EINVAL;
+}
+
+/* False if there is no memory for the lists of so many ranges.  Touching them could then raise SIGBUS. */
+bool
+channel_reserve_ranges(const Channel *channel, uint32 count)
+{
+	RangeLists *lists = channel_range_lists(channel);
+
+	if (count <= channel->connection->ranges_reserved)
+		return true;
+	if (!reserve_pages(lists->seen, count * sizeof(RangeVisibility)) ||
+		!reserve_pages(lists->written, count * sizeof(BlockSet)) ||
+		!reserve_pages(lists->answers, count * sizeof(RangeAnswer)))
+		return false;
+	channel->connection->ranges_reserved = count;
+	return true;
 }
 
 static volatile uint64 *
@@ -211,6 +242,7 @@ receive_hello(Channel *channel)
 	if (control.header.cmsg_len != CMSG_LEN(sizeof(descriptors)))
 		return lose(channel, TROUBLE_OTHER, "there are too many open files");
 	memcpy(descriptors, CMSG_DATA(&control.header), sizeof(descriptors));
+	connection->ranges_reserved = 0;
 	connection->buffer = map_and_close(descriptors[0], CHANNEL_BUFFER_SIZE, PROT_READ | PROT_WRITE);
 	new_board = map_and_close(descriptors[1], sizeof(Board), PROT_READ);
 	if (board)

@@ -52,6 +52,7 @@ extern void channel_close(Channel *channel);
 extern bool channels_are_scarce(void);
 
 extern RangeLists *channel_range_lists(const Channel *channel);
+extern bool channel_reserve_ranges(const Channel *channel, uint32 count);
 extern void *channel_slot(const Channel *channel, int slot);
 extern const void *channel_reply_body(const Channel *channel);
 extern bool channel_send(Channel *channel, RequestKind kind, int slot);

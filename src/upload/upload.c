@@ -73,7 +73,8 @@ upload_write_open(TableUpload *upload, int slot)
 
 	request = channel_slot(upload->channel, slot);
 	upload->nranges = 0;
-	if (program_is_cacheable(relation, upload->program, request->columns, &ignored))
+	if (program_is_cacheable(relation, upload->program, request->columns, &ignored) &&
+		channel_reserve_ranges(upload->channel, Min(upload->nblocks / RANGE_BLOCKS + 1, MAX_RANGES)))
 		upload->nranges =
 			visibility_copy(relation, upload->nblocks, channel_range_lists(upload->channel)->seen);
 	upload->traits = program_traits(upload->program);

@@ -181,7 +181,8 @@ static Placement
 choose_placement(const Hello *service, const DeviceCost *device_costs, double fraction)
 {
 	Cost gain = price_at(service, &device_costs[DEVICE_CPU], fraction) -
-				price_at(service, &device_costs[DEVICE_CUDA], fraction);
+				price_at(service, &device_costs[DEVICE_CUDA], fraction) +
+				fraction * seconds_to_cost(device_costs[DEVICE_CPU].doubt - device_costs[DEVICE_CUDA].doubt);
 	DeviceCost on_cpu = with_start_up(service, device_costs[DEVICE_CPU], true);
 	DeviceCost on_gpu = with_start_up(service, device_costs[DEVICE_CUDA], true);
 

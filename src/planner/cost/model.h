@@ -51,6 +51,7 @@ typedef struct DeviceCost
 	Prediction all;	  /* with each execution's share of the setup */
 	double setup;	  /* seconds that only the next execution takes */
 	double charged;	  /* that share of them */
+	double doubt;	  /* further seconds, if its look-ups find as many rows as a key has on average */
 
 	/* Parts of it, for saying why it loses. */
 	TransferCost transfer;

@@ -155,6 +155,11 @@ add_join_work(Model *model, int index, Work *work)
 		model->build_seconds +=
 			rows[scan] * model->rates->build * layout_factor(model, index) / model->speedup;
 		model->bytes += rows[scan] * HASHED_ROW_BYTES;
+
+		/* A few keys, such as the days of a month, may have most of the rows that refer to their table. */
+		if (!op->fuzzy.enabled && op->fuzzy.fanout > 1)
+			model->device_cost.doubt +=
+				rows[op->source] * op->fuzzy.fanout * (model->rates->probe + 2 * model->rates->gather);
 	}
 	else
 	{

@@ -29,7 +29,7 @@ static int board_descriptor;
 bool
 cache_start(void)
 {
-	board = make_shared_memory("gpuext board", sizeof(Board), &board_descriptor);
+	board = make_shared_memory("gpuext board", sizeof(Board), sizeof(Board), &board_descriptor);
 	return board != NULL;
 }
 

@@ -52,7 +52,7 @@ extern bool was_declined(void);
 extern void take_failure(Reply *reply);
 extern void *allocate(size_t size);
 extern bool grow(void **array, uint32_t *capacity, uint32_t count, size_t item_size);
-extern void *make_shared_memory(const char *name, size_t size, int *descriptor);
+extern void *make_shared_memory(const char *name, size_t size, size_t reserved, int *descriptor);
 extern bool read_line(const char *path, char line[LINE_SIZE]);
 extern bool read_number(const char *path, uint64_t *number);
 extern void log_line(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -79,15 +79,16 @@ grow(void **array, uint32_t *capacity, uint32_t count, size_t item_size)
 	return true;
 }
 
-/* Its pages are reserved now, so that a backend never faults for lack of them. */
+/* The pages of its first part are reserved now, so that a backend never faults for lack of them. */
 void *
-make_shared_memory(const char *name, size_t size, int *descriptor)
+make_shared_memory(const char *name, size_t size, size_t reserved, int *descriptor)
 {
 	void *memory = MAP_FAILED;
 
 	*descriptor = memfd_create(name, MFD_CLOEXEC);
-	if (*descriptor >= 0 && posix_fallocate(*descriptor, 0, (off_t) size) == 0)
-		memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, *descriptor, 0);
+	if (*descriptor >= 0 && ftruncate(*descriptor, (off_t) size) == 0 &&
+		posix_fallocate(*descriptor, 0, (off_t) reserved) == 0)
+		memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, *descriptor, 0);
 	if (memory != MAP_FAILED)
 		return memory;
 	if (*descriptor >= 0)

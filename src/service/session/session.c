@@ -151,7 +151,8 @@ session_new(void)
 	Session *session = allocate(sizeof(Session));
 
 	if (session)
-		session->buffer = make_shared_memory("gpuext channel", CHANNEL_BUFFER_SIZE, &session->descriptor);
+		session->buffer = make_shared_memory("gpuext channel", CHANNEL_BUFFER_SIZE, RANGE_LISTS_OFFSET,
+											 &session->descriptor);
 	if (!session || !session->buffer)
 	{
 		free(session);
