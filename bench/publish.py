@@ -1,0 +1,56 @@
+"""Writes a suite's results into the manual, between two marks that name it."""
+
+import re
+import shutil
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+
+from compare import Result
+from report import OURS, figure, joules, markdown
+from server import CORES, psql
+
+DOCS = Path(__file__).resolve().parent.parent / "docs"
+PAGE = DOCS / "benchmarks.md"
+CHARTS = ("tpch",)
+
+# Of a longer suite, the table has only the queries with the least lead.
+MOST_ROWS = 22
+
+
+def describe_machine(device: str, results: Sequence[Result]) -> str:
+    card = psql("SELECT model FROM gpuext_devices WHERE device = 'cuda:0'").strip()
+    where = f"an {card} with {CORES} cores" if device == "cuda" else f"the cpu device with {CORES} cores, and no GPU"
+    programs = [f"PostgreSQL {psql('SHOW server_version').split()[0]}"]
+    peers = dict.fromkeys(r.contender for r in results if not r.contender.startswith((*OURS, "stock")))
+    programs += [f"{peer} {version(peer)}" for peer in peers]
+    scale = f", at `--scale {results[0].scale:g}`" if results[0].scale != 1 else ""
+    return f"Milliseconds on {where}{scale}, with {', '.join(programs)}."
+
+
+def table(results: Sequence[Result], ours: str) -> str:
+    cells = {(result.query, result.contender): result for result in results}
+    others = list(dict.fromkeys(r.contender for r in results if not r.contender.startswith(OURS)))
+    rows = {}
+    for own in (result for result in results if result.contender == ours):
+        rivals = [cells.get((own.query, other)) for other in others]
+        best = min((rival for rival in rivals if rival), key=lambda rival: rival.usage.milliseconds, default=own)
+        lead = best.usage.milliseconds / own.usage.milliseconds
+        times = [figure(each.usage.milliseconds) + each.marks if each else "" for each in (*rivals, own)]
+        parts = [f"{own.parts.device_ms:.2f}", f"{own.parts.planning_ms:.2f}"] if own.parts else ["", ""]
+        rows[own.query] = lead, [own.query, *times, figure(lead), *parts, joules(best), joules(own)]
+    shown = list(rows.values()) if len(rows) <= MOST_ROWS else sorted(rows.values())[:MOST_ROWS]
+    head = ["Query", *others, "gpuext", "Times faster than the best", "Device", "Planning", "Its joules", "gpuext's"]
+    note = f"These are the {MOST_ROWS} of its {len(rows)} queries with the least lead.\n\n" * (len(rows) > MOST_ROWS)
+    return note + markdown(head, [row for _, row in shown])
+
+
+def publish(name: str, results: Sequence[Result], ours: str, device: str, summary: str, folder: Path) -> None:
+    block = f"{describe_machine(device, results)}{summary}\n{table(results, ours)}"
+    marked = re.compile(rf"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", re.DOTALL)
+    text, count = marked.subn(lambda _: block, PAGE.read_text())
+    if count != 1:
+        raise SystemExit(f"{PAGE} has no place for {name}")
+    PAGE.write_text(text)
+    if name in CHARTS and (folder / "time.svg").exists():
+        shutil.copyfile(folder / "time.svg", DOCS / f"{name}.svg")
