@@ -153,24 +153,32 @@ struct PairSearch {
         return probe_symbols + size_t{probe} * probe_words;
     }
 
-    // The steps from 0 up to twice a probe's cut visit each length that it can reach.  False if there is nothing to do.
-    GPUEXT_SHARED bool plan_visit(const SearchProbe &probe, int step, int cut, Visit &visit) const {
+    // The steps from 0 up to twice a probe's cut visit each length that it can reach.  False if this is none.
+    GPUEXT_SHARED bool reaches(const SearchProbe &probe, int step, int cut, Visit &visit) const {
         visit.gap = (step + 1) / 2;
         visit.length = probe.length + (step % 2 ? -visit.gap : visit.gap);
         if (visit.length < 0 || visit.length > string_index.longest)
             return false;
         visit.limit = min<int>(limits[probe.length * limits_stride + visit.length], cut);
-        if (visit.limit < visit.gap)
-            return false;
-        const LengthClass &strings = visit.strings = string_index.classes[visit.length];
+        return visit.limit >= visit.gap;
+    }
+
+    // The strings of a length whose order keys suit the probe.
+    GPUEXT_SHARED EntryRun slots_for(const SearchProbe &probe, int length) const {
+        const LengthClass &strings = string_index.classes[length];
         const auto order = [this](uint32_t slot) { return string_index.orders[slot]; };
         const uint32_t first = probe.lowest_order > 0
                                    ? find_owner(order, strings.first, strings.end, probe.lowest_order - 1)
                                    : strings.first;
         const uint32_t end =
             probe.highest_order < UINT64_MAX ? find_owner(order, first, strings.end, probe.highest_order) : strings.end;
-        visit.slots = {first, end - first};
+        return {first, end - first};
+    }
 
+    // For a length that the probe reaches.  False if there is nothing to do.
+    GPUEXT_SHARED bool plan_visit(const SearchProbe &probe, EntryRun slots, Visit &visit) const {
+        const LengthClass &strings = visit.strings = string_index.classes[visit.length];
+        visit.slots = slots;
         visit.choices = 0;
         if (strings.edits >= 0 &&
             (strings.kept == 0 || changes_within(distance, visit.limit, visit.gap) <= strings.edits)) {
@@ -179,7 +187,7 @@ struct PairSearch {
             visit.first_choice = list[0];
             visit.choices = list[1] - list[0];
         }
-        return end > first;
+        return slots.size > 0;
     }
 
     // False if the choice lies outside the probe.

@@ -29,7 +29,8 @@ class ThreadSearch {
         for (int i = 0; i < probe_.length; ++i)
             matches_[i / 32 * 256 + symbols[i]] |= 1U << i % 32;
         for (int step = 0; step <= 2 * cut_ && !is_full_; ++step)
-            if (search_.plan_visit(probe_, step, cut_, visit_))
+            if (search_.reaches(probe_, step, cut_, visit_) &&
+                search_.plan_visit(probe_, search_.slots_for(probe_, visit_.length), visit_))
                 visit(share);
         for (int i = 0; i < probe_.length; ++i)
             matches_[i / 32 * 256 + symbols[i]] = 0;

@@ -36,6 +36,7 @@ __device__ uint64_t add_to(uint64_t &counter, uint32_t more) {
 template <int kWords> struct WarpMemory {
     uint32_t matches[kWords * 256];
     uint32_t queue[(kLoads + 1) * kWarp];
+    EntryRun slots[kWarp]; // by step
 };
 
 template <int kWords> class WarpSearch {
@@ -61,9 +62,13 @@ template <int kWords> class WarpSearch {
             atomicOr(memory_.matches + i / kWarp * 256 + symbols[i], 1U << lane_);
         __syncwarp();
 
-        for (int step = 0; step <= 2 * cut_ && !is_full_; ++step)
-            if (search_.plan_visit(probe, step, cut_, visit_))
+        for (int step = 0; step <= 2 * cut_ && !is_full_; ++step) {
+            if (step % kWarp == 0)
+                find_slots(probe, step);
+            if (search_.reaches(probe, step, cut_, visit_) &&
+                search_.plan_visit(probe, memory_.slots[step % kWarp], visit_))
                 visit(share);
+        }
 
         __syncwarp();
         for (int i = lane_; i < length_; i += kWarp)
@@ -73,6 +78,15 @@ template <int kWords> class WarpSearch {
 
   private:
     __device__ int current_cut() const { return __shfl_sync(kAll, __ldcg(search_.cuts + number_), 0); }
+
+    // A bisection waits for each of its loads, so each thread does that of one step.
+    __device__ void find_slots(const SearchProbe &probe, int first_step) {
+        const int step = first_step + lane_;
+        __syncwarp();
+        if (Visit own; step <= 2 * cut_ && search_.reaches(probe, step, cut_, own))
+            memory_.slots[lane_] = search_.slots_for(probe, own.length);
+        __syncwarp();
+    }
 
     // Each thread looks up one run.  One loop does everything, so that the code of verify() is there once.
     __device__ void visit(uint32_t share) {
