@@ -347,15 +347,11 @@ next_device_row(GpuNodeState *state, bool forward)
 	return NULL;
 }
 
-static TupleTableSlot *
-exec_gpu_node(CustomScanState *node)
+static pg_noinline TupleTableSlot *
+next_row(GpuNodeState *state)
 {
-	GpuNodeState *state = (GpuNodeState *) node;
-	EState *estate = node->ss.ps.state;
+	EState *estate = state->css.ss.ps.state;
 	ScanDirection direction = estate->es_direction;
-
-	if (likely(!ScanDirectionIsBackward(direction) && has_record_at_hand(state)))
-		return make_row(state, state->position);
 
 	if (state->phase == PHASE_START)
 	{
@@ -366,6 +362,16 @@ exec_gpu_node(CustomScanState *node)
 	if (state->phase == PHASE_DEVICE)
 		return next_device_row(state, !ScanDirectionIsBackward(direction));
 	return state->phase == PHASE_STOCK ? next_stock_row(state) : NULL;
+}
+
+static TupleTableSlot *
+exec_gpu_node(CustomScanState *node)
+{
+	GpuNodeState *state = (GpuNodeState *) node;
+
+	if (likely(!ScanDirectionIsBackward(node->ss.ps.state->es_direction) && has_record_at_hand(state)))
+		return make_row(state, state->position);
+	return next_row(state);
 }
 
 /* A node with changed parameters is rescanned when it is next executed, which one in the device plan never

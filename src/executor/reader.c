@@ -46,6 +46,8 @@ struct RecordReader
 	TupleTableSlot *slot;
 	ExprContext *context;
 	int state_words;
+	int record_words;
+	bool has_only_words; /* each column is a field that needs no decoding, and one word has all the states */
 	uint64 rows_read;
 	uint64 *fetched_at; /* by input: the count of rows read when its row was last fetched */
 	int ncolumns;
@@ -80,6 +82,7 @@ reader_create(const Layout *layout, PlanInput **inputs, List *vars, TupleTableSl
 	reader->layout = layout;
 	reader->inputs = inputs;
 	reader->state_words = (int) engine_state_words(layout->nfields);
+	reader->record_words = reader->state_words + (int) layout->nfields;
 	reader->slot = ExecClearTuple(ExecStoreAllNullTuple(slot));
 	reader->context = context;
 	foreach(cell, vars)
@@ -95,6 +98,10 @@ reader_create(const Layout *layout, PlanInput **inputs, List *vars, TupleTableSl
 						 .form = form_of(var),
 						 .var = var};
 	}
+	reader->has_only_words = reader->state_words == 1;
+	for (int i = 0; i < reader->ncolumns; i++)
+		reader->has_only_words &=
+			reader->columns[i].form == FORM_WORD && reader->columns[i].field != NO_FIELD;
 	reader->fetched_at = palloc0(ninputs * sizeof(uint64));
 	return reader;
 }
@@ -222,11 +229,9 @@ fetch_value(RecordReader *reader, Column *column, const uint64 *record, bool *is
 	return input_value(reader->inputs[input], var->varattno, isnull);
 }
 
-/* The row is valid while the records are, until the context is reset or another row is read. */
-TupleTableSlot *
-reader_read(RecordReader *reader, char *records, uint32 index)
+static pg_noinline TupleTableSlot *
+decode_record(RecordReader *reader, char *records, const uint64 *record)
 {
-	const uint64 *record = record_at(reader->layout, records, index);
 	TupleTableSlot *slot = ExecClearTuple(reader->slot);
 
 	reader->rows_read++;
@@ -247,6 +252,30 @@ reader_read(RecordReader *reader, char *records, uint32 index)
 				fetch_value(reader, column, record, &slot->tts_isnull[column->index]);
 	}
 	return ExecStoreVirtualTuple(slot);
+}
+
+/* The row is valid while the records are, until the context is reset or another row is read. */
+TupleTableSlot *
+reader_read(RecordReader *reader, char *records, uint32 index)
+{
+	const uint64 *record = (const uint64 *) records + (size_t) index * reader->record_words;
+	const Column *end = reader->columns + reader->ncolumns;
+	TupleTableSlot *slot = reader->slot;
+	Datum *values = slot->tts_values;
+	bool *isnull = slot->tts_isnull;
+
+	/* A slot that holds a row, and no memory of its own, can simply be given other words. */
+	StaticAssertStmt(ENGINE_PRESENT == 0, "a record without nulls has no state bits");
+	if (!reader->has_only_words || record[0] != 0 || TTS_EMPTY(slot) || TTS_SHOULDFREE(slot))
+		return decode_record(reader, records, record);
+	for (const Column *column = reader->columns; column < end; column++)
+	{
+		int at = column->index;
+
+		values[at] = (Datum) record[1 + column->field];
+		isnull[at] = false;
+	}
+	return slot;
 }
 
 /* Reads a record into arrays, with each numeric left as its word.  False if it lacks a value. */

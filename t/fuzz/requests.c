@@ -124,7 +124,11 @@ make_batch(Batch *batch, const EngineInput *shape, uint64_t first_block, uint32_
 	uint32_t rows = below(MOST_ROWS + 1);
 	uint64_t *row_ids = (uint64_t *) ((char *) batch + place_column(0).values);
 
-	*batch = (Batch){mostly(end_block), mostly(rows), {.values = mostly(place_column(0).values)}};
+	*batch = (Batch){.end_block = mostly(end_block),
+					 .blocks_done = mostly(below(USED_BLOCKS)),
+					 .blocks_to_do = mostly(below(USED_BLOCKS)),
+					 .rows = mostly(rows),
+					 .row_ids.values = mostly(place_column(0).values)};
 	for (uint32_t row = 0; row < rows; row++)
 		row_ids[row] = mostly((first_block + row * USED_BLOCKS / rows) << ENGINE_LINE_BITS | (row + 1));
 	for (int i = 0; i < shape->ncolumns; i++)

@@ -171,8 +171,8 @@ column_append(Charge *charge, SegmentColumn *column, const EngineColumnData *sou
 		return fail(REPLY_BAD_REQUEST, "segment too large");
 	if ((rows > column->row_capacity || text_size > column->text_capacity ||
 		 (source->states && !data->states)) &&
-		!column_reserve(charge, column, (size_t) (rows * growth), (size_t) (text_size * growth),
-						source->states != NULL))
+		!column_reserve(charge, column, (size_t) ((double) rows * growth),
+						(size_t) ((double) text_size * growth), source->states != NULL))
 		return false;
 
 	memcpy((char *) data->values + data->rows * width, (const char *) source->values + first * width,
