@@ -23,6 +23,11 @@ SELECT piped('SELECT b, count(*), sum(k) FROM rights WHERE k < 0 GROUP BY CUBE (
 SELECT piped('SELECT l.b, r.c, sum(l.n) FROM lefts l JOIN rights r USING (k) GROUP BY ROLLUP (1, 2) HAVING grouping(r.c) = 1 OR sum(l.n) > 0');
 SELECT piped('SELECT b, c, rank() OVER (PARTITION BY grouping(b) + grouping(c) ORDER BY sum(n) DESC) FROM rights GROUP BY ROLLUP (b, c)');
 
+-- Without sets, or with only one, grouping() is 0.
+SELECT piped(format('SELECT b, grouping(b), count(*) FROM rights GROUP BY %s HAVING grouping(b) >= 0 ORDER BY 2, 1', keys))
+FROM unnest(ARRAY['b', 'GROUPING SETS (b)']) keys;
+SELECT piped('SELECT (SELECT grouping(x)) FROM rights, LATERAL (SELECT k % 7 AS x) s GROUP BY x');
+
 -- A sorted rollup's order may be relied on.
 SET enable_hashagg = off;
 SELECT agrees(format('SELECT b, k %% 4, count(*) FROM rights WHERE %s GROUP BY ROLLUP (1, 2) ORDER BY 1, 2 LIMIT 9', condition))

@@ -68,6 +68,11 @@ SELECT piped('SELECT id, lag(id) OVER (ORDER BY k, b) FROM ranked');
 SELECT piped('SELECT id, lag(id) OVER (ORDER BY b) FROM ranked');
 SELECT piped('SELECT id, row_number() OVER () FROM ranked');
 
+-- An infinite offset from an infinite key reaches every row, so PostgreSQL takes over.
+SELECT type, bound, piped(format($$SELECT id, count(*) OVER (ORDER BY (CASE id %% 9 WHEN 0 THEN 'Infinity' WHEN 1 THEN '-Infinity' WHEN 2 THEN 'NaN' ELSE id::%s END)
+                                                      RANGE BETWEEN 'Infinity' %2$s AND 'Infinity' %2$s) FROM ranked$$, type, bound))
+FROM unnest('{float4, float8, numeric}'::text[]) type, unnest('{PRECEDING, FOLLOWING}'::text[]) bound;
+
 -- Errors are PostgreSQL's, and none is added.
 SELECT piped(format('SELECT %s FROM ranked', call)) FROM unnest(ARRAY[
     'sum(k) OVER (ORDER BY id ROWS -1 PRECEDING)', 'count(k) OVER (ORDER BY id GROUPS NULL PRECEDING)', 'sum(k) OVER (ORDER BY id RANGE -1 PRECEDING)',

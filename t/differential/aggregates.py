@@ -117,13 +117,13 @@ class Aggregates(Sources):
             shown = shown[1:]
         elif keys:
             # Before 18, stock PostgreSQL does not sort by a constant that ROLLUP has made null.
-            has_sets = self.chance(0.15) and len(keys) < 5 and all("." in key.sql.partition("'")[0] for key in keys)
-            has_sets = has_sets and not any(mark in key.sql for key in keys for mark in ("SELECT", "$"))
+            is_plain = len(keys) < 5 and all("." in key.sql.partition("'")[0] for key in keys)
+            is_plain = is_plain and not any(mark in key.sql for key in keys for mark in ("SELECT", "$"))
 
             # And it takes two equal keys for one when it sorts.
-            has_sets = has_sets and len({key.sql for key in keys}) == len(keys)
+            has_sets = is_plain and self.chance(0.15) and len({key.sql for key in keys}) == len(keys)
             clause = self.grouping_sets(len(keys)) if has_sets else ordinals(len(keys))
-            if has_sets and self.chance(0.5):
+            if is_plain and self.chance(0.5 if has_sets else 0.05):
                 shown.append((Term(f"grouping({', '.join(key.sql for key in keys)})", "int"), ""))
         clause = clause and f" GROUP BY {clause}"
         if results and self.failing != "select" and self.chance(0.2):

@@ -14,8 +14,8 @@ SPANS = ["'0'", "'1 hour'", "'2 days'", "'1 month'"]
 # The offsets that a range of each kind of key may have.
 OFFSETS = {
     "int": ("int8", ["0", "1", "7", "300"]),
-    "numeric": ("numeric", ["0", "0.5", "20"]),
-    "float": ("float8", ["0", "0.25", "100"]),
+    "numeric": ("numeric", ["0", "0.5", "20", "'Infinity'"]),
+    "float": ("float8", ["0", "0.25", "100", "'Infinity'"]),
     "date": ("interval", SPANS),
     "timestamp": ("interval", SPANS),
     "timestamptz": ("interval", SPANS),

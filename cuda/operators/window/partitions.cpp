@@ -155,7 +155,7 @@ Frames Partitions::frames() {
 void check_frame(Context &context, int index) {
     const EngineFrame &frame = context.op(index).window.frame;
     if (frame.is_valid != ENGINE_NONE && !decide_scalar(context, index, frame.is_valid).is(true))
-        throw Failure(ENGINE_DECLINED, "a frame's offset is null or negative");
+        throw Failure(ENGINE_DECLINED, "a frame's offset is null, negative or infinite");
     if (frame.mode == ENGINE_BY_RANGE)
         return;
     steps_to(context, index, frame.start);

@@ -375,6 +375,9 @@ replace_aggregates(Node *node, Aggregates *aggregates)
 	const char *name;
 	Expr *result = NULL;
 
+	/* Without grouping sets it names no columns, and its arguments are never evaluated. */
+	if (node != NULL && IsA(node, GroupingFunc))
+		return ((GroupingFunc *) node)->cols == NIL ? (Node *) int_const(0) : node;
 	if (node == NULL || !IsA(node, Aggref))
 		return expression_tree_mutator(node, replace_aggregates, aggregates);
 	name = get_func_name(aggref->aggfnoid);

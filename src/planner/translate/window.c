@@ -68,9 +68,10 @@ cast_to(Expr *value, Oid type)
 }
 
 static Expr *
-nan_of(Oid type)
+infinity_of(Oid type)
 {
-	return (Expr *) eval_const_expressions(NULL, (Node *) cast_by_text(text_const("NaN"), type, InvalidOid));
+	return (Expr *) eval_const_expressions(NULL,
+										   (Node *) cast_by_text(text_const("Infinity"), type, InvalidOid));
 }
 
 /* The type in which the in_range() function of a key's type adds an offset, or InvalidOid. */
@@ -130,8 +131,13 @@ describe_range(const WindowAgg *window, Aggregates *calls, EngineFrame *frame)
 																IntervalPGetDatum(palloc0(sizeof(Interval))),
 																false, false)
 										   : cast_to(int_const(0), type)));
-		if (type == NUMERICOID || type == FLOAT8OID)
-			conditions = lappend(conditions, apply_operator("<>", offset, nan_of(type)));
+
+		/* An infinite offset from an infinite key reaches every row, which no sum or difference shows. */
+		if (is_span)
+			conditions = lappend(conditions, makeFuncExpr(F_ISFINITE_INTERVAL, BOOLOID, list_make1(offset),
+														  InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL));
+		else if (type == NUMERICOID || type == FLOAT8OID)
+			conditions = lappend(conditions, apply_operator("<", offset, infinity_of(type)));
 	}
 	frame->is_valid =
 		add_operand(calls, (Expr *) eval_const_expressions(NULL, (Node *) make_ands_explicit(conditions)));
