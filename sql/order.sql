@@ -67,6 +67,17 @@ SET LOCAL max_parallel_workers_per_gather = 2; SET LOCAL parallel_setup_cost = 0
 SELECT agrees(:'report'), ran(:'report');
 COMMIT;
 
+-- A plan for best matches may sort grouping sets that the stock plan hashes.
+CREATE TABLE few_names AS SELECT id, 'name' || id * 7 AS name FROM generate_series(1, 9) id;
+CREATE TABLE asked AS SELECT id, md5(id::text)::uuid AS u, 'name' || id % 5 AS name FROM generate_series(1, 150) id;
+ANALYZE few_names, asked;
+SET enable_seqscan = off;
+SELECT agrees(format($$SELECT md5(ARRAY(SELECT u || ':' || count(*) FROM asked a
+                       LEFT JOIN LATERAL (SELECT id FROM few_names f ORDER BY levenshtein(a.name, f.name) FETCH FIRST 1 ROW WITH TIES) best ON true
+                       GROUP BY %s)::text)$$, keys)) !~ 'DIFFERS' FROM unnest(ARRAY['u', 'CUBE (u)']) keys;
+RESET enable_seqscan;
+DROP TABLE few_names, asked;
+
 -- An INSERT observes it through a default, a conflict or a trigger.
 CREATE TABLE numbered (n int GENERATED ALWAYS AS IDENTITY, k int, id int);
 CREATE TABLE firsts (k int UNIQUE, id int);

@@ -78,6 +78,7 @@ SELECT piped(format('SELECT %s FROM ranked', call)) FROM unnest(ARRAY[
     'sum(k) OVER (ORDER BY id ROWS -1 PRECEDING)', 'count(k) OVER (ORDER BY id GROUPS NULL PRECEDING)', 'sum(k) OVER (ORDER BY id RANGE -1 PRECEDING)',
     $$count(*) OVER (ORDER BY ts RANGE interval '-1 day' PRECEDING)$$, $$count(*) OVER (ORDER BY n RANGE 'NaN' PRECEDING)$$, 'ntile(0) OVER (ORDER BY id)',
     'nth_value(k, i2) OVER (ORDER BY id)', 'sum(1 / (id - 5)) OVER (ORDER BY id)', 'lag(1 / (id - 700)) OVER (ORDER BY id)']) call;
+SELECT agrees($$SELECT rank() OVER (ORDER BY ts RANGE interval '1000000 years' PRECEDING), lag(id) OVER (ORDER BY id) FROM ranked$$) !~ 'DIFFERS';
 CREATE TABLE lagged (step int);
 SELECT ran('INSERT INTO lagged SELECT lag(1 / (id - 700)) OVER (ORDER BY id) FROM ranked');
 SET plan_cache_mode = force_generic_plan;

@@ -14,7 +14,8 @@ OTHER_TIES = "a LIMIT keeps other rows among those that tie"
 SKIPPED_ERROR = "a row that is ruled out raises no error"
 OTHER_ERROR = "of several rows that fail, another comes first, whose error stock raises too"
 EARLY_SUBQUERY = "only stock's parallel plan raises an error, as it runs subqueries before they are needed"
-LENIENCIES = [EQUAL_VALUES, LAST_DIGITS, OTHER_TIES, SKIPPED_ERROR, OTHER_ERROR, EARLY_SUBQUERY]
+RACING_WORKER = "stock raises the same error in other runs, when a worker reaches the row before the statement ends"
+LENIENCIES = [EQUAL_VALUES, LAST_DIGITS, OTHER_TIES, SKIPPED_ERROR, OTHER_ERROR, EARLY_SUBQUERY, RACING_WORKER]
 
 # The errors that a row's values can cause.  The second is that of a numeric NaN cast to an integer.
 DATA_EXCEPTION = ("22", "0A000")
@@ -94,7 +95,7 @@ def compare_rows(query, expected, got, stock):
 def compare(query, expected, got, stock):
     """EXACT, one of the leniencies, or None for a difference.  stock gives further answers of stock PostgreSQL.
 
-    No leniency allows an error where stock has none, or one that stock raises for no row.
+    No leniency allows an error where stock never has one, or one that stock raises for no row.
     """
     if expected.error == got.error:
         return compare_rows(query, expected.rows, got.rows, stock)
@@ -105,4 +106,6 @@ def compare(query, expected, got, stock):
         return SKIPPED_ERROR
     if stock_fails and (serial := stock.serial()).sqlstate == got.sqlstate == SUCCESS:
         return compare_rows(query, serial.rows, got.rows, stock) and EARLY_SUBQUERY
+    if fails and stock.sometimes_raises(got.error):
+        return RACING_WORKER
     return None

@@ -100,6 +100,9 @@ class Trial:
     def can_raise(self, error):
         return stock_raises(self.session, self.script("off", self.query.sql), error)
 
+    def sometimes_raises(self, error):
+        return any(self.session.ask(self.script("off", self.query.sql)).error == error for _ in range(10))
+
     def reproduction(self):
         runs = (self.script(mode, self.query.sql) for mode in ("off", self.mode))
         return "".join(f"{script};\n" for script in (self.settings, *runs))

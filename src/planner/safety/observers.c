@@ -287,11 +287,20 @@ subplan_walker(Node *node, SubplanSearch *search)
 	return expression_tree_walker(node, subplan_walker, search);
 }
 
+/* Whether there is a sort below such a node, and by which keys, is the planner's choice. */
+static bool
+may_be_given_sort(const Plan *plan)
+{
+	return IsA(plan, Agg) || IsA(plan, SetOp) ||
+		   (is_join(plan) && (IsA(plan, MergeJoin) || !follows_outer_rows((const Join *) plan)));
+}
+
 static void
 observe_subtree(Observation *observation, const Plan *plan, Demand demand)
 {
 	List *children = all_children(plan);
 	OrderSource source;
+	OrderSource elsewhere;
 	ListCell *cell;
 
 	check_stack_depth();
@@ -311,6 +320,8 @@ observe_subtree(Observation *observation, const Plan *plan, Demand demand)
 					   &(SubplanSearch){observation, demand.observers.may_raise || node_may_raise(plan)});
 	}
 
+	elsewhere = observation->order;
+	observation->order = ORDER_FREE;
 	foreach(cell, IsA(plan, Gather) || IsA(plan, GatherMerge) ? NIL : children)
 	{
 		Demand below;
@@ -321,6 +332,9 @@ observe_subtree(Observation *observation, const Plan *plan, Demand demand)
 		below.observers = child_observers(observation, plan, lfirst(cell), &demand);
 		observe_subtree(observation, lfirst(cell), below);
 	}
+	if (source == ORDER_OF_PLAN && observation->order != ORDER_FREE && may_be_given_sort(plan))
+		observation->order = ORDER_OF_PLAN;
+	observation->order = Max(observation->order, elsewhere);
 }
 
 Observation

@@ -181,6 +181,17 @@ describe_frame(const WindowAgg *window, Aggregates *calls, EngineFrame *frame)
 	return true;
 }
 
+static bool
+reads_frame(const EngineGroup *calls)
+{
+	for (const EngineAggregate *call = calls->aggregates; call < calls->aggregates + calls->naggregates;
+		 call++)
+		if (!engine_aggregate_is(call->kind, ENGINE_RANKING) && call->kind != ENGINE_AGGREGATE_LAG &&
+			call->kind != ENGINE_AGGREGATE_LEAD)
+			return true;
+	return false;
+}
+
 /* Only a range needs to know the order, which is that of its one key. */
 static void
 note_range_order(const WindowAgg *window, OperatorSpec *op)
@@ -260,7 +271,10 @@ translate_window(PlanBuilder *builder, const Choice *choice, Side *side)
 							 (List *) as_aggregates((Node *) shown.qual, NULL));
 	targets = (List *) replace_aggregates((Node *) target_exprs(&shown), &calls);
 	quals = (List *) replace_aggregates((Node *) shown.qual, &calls);
-	if (!is_monotonic(window) || !describe_frame(window, &calls, &op.frame))
+
+	/* PostgreSQL finds a range's bounds, which may overflow, even if no function reads them. */
+	if (!is_monotonic(window) || !describe_frame(window, &calls, &op.frame) ||
+		(op.frame.measure != ENGINE_NONE && !calls.problem && !reads_frame(&calls.group)))
 		return give_reason(&builder->reason, "its frame is not supported", NULL);
 	if (!check_calls(builder, &window->plan, &calls, quals) ||
 		!add_equal_keys(builder, &shown,
