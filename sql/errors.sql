@@ -106,6 +106,13 @@ FROM unnest(ARRAY['SELECT id FROM stocked WHERE shelf IN (3, 4) AND code::int > 
      unnest(ARRAY['into', 'function', 'loop', 'cursor']) WITH ORDINALITY callers (caller, c)
 GROUP BY n ORDER BY n;
 
+-- Nor are the arguments of later groups, or of rows in no frame, computed for a function's rows.
+SET enable_hashagg = off;
+SELECT read_by(caller, 'SELECT sum(i % (i < 900)::int)::int FROM generate_series(1, 1000) i GROUP BY i / 100')
+FROM unnest(ARRAY['into', 'function', 'loop', 'cursor']) caller;
+RESET enable_hashagg;
+SELECT ran(format('INSERT INTO kept (id) SELECT lag(1 / (i - 700)) OVER (%s) FROM generate_series(1, 700) i', keys)) FROM unnest(ARRAY['ORDER BY i', '']) keys;
+
 -- Only so many rows are made for a caller that may want just one.  Then the stock plan takes over.
 BEGIN;
 SET LOCAL client_min_messages = debug1;

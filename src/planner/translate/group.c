@@ -14,6 +14,7 @@
 #include "utils/lsyscache.h"
 
 #include "expr/columns.h"
+#include "executor/guard.h"
 #include "planner/cost/bins.h"
 #include "planner/translate/translate.h"
 #include "planner/translate/column_facts.h"
@@ -148,6 +149,19 @@ can_order_groups(PlanBuilder *builder, const OperatorSpec *op, double groups)
 					   NULL);
 }
 
+/* A node's rows get their arguments as they are sent, where PostgreSQL computes them a group at a time. */
+static bool
+allow_early_arguments(PlanBuilder *builder, const Demand *demand, const OperatorSpec *op)
+{
+	if (cannot_raise(list_make2(op->arguments, op->operands)))
+		return true;
+	builder->hazards |= demand->observers.may_abandon ? HAZARD_ERROR : 0;
+	builder->hazards |= demand->observers.include_client ? HAZARD_PARTIAL_READ : 0;
+	return !demand->partial ||
+		   give_reason(&builder->reason,
+					   "only some of its groups may be read, and the others could raise an error", NULL);
+}
+
 bool
 translate_group(PlanBuilder *builder, const Choice *choice, Side *side)
 {
@@ -187,10 +201,8 @@ translate_group(PlanBuilder *builder, const Choice *choice, Side *side)
 	builder->has_group = had_group;
 
 	place_calls(builder, &op, list_length(keys), &aggregates, &child, plan->plan_rows);
-	if (is_sorted && choice->demand.partial && child.input != NO_INPUT &&
-		!cannot_raise(list_make2(op.arguments, op.operands)))
-		return give_reason(&builder->reason,
-						   "only some of its groups may be read, and the others could raise an error", NULL);
+	if (is_sorted && child.input != NO_INPUT && !allow_early_arguments(builder, &choice->demand, &op))
+		return false;
 	groups = count_groups(builder, plan, &op);
 	if (!can_order_groups(builder, &op, groups))
 		return false;

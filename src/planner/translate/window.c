@@ -204,15 +204,16 @@ note_range_order(const WindowAgg *window, OperatorSpec *op)
 
 /*
  * A device evaluates the arguments for all rows, and PostgreSQL only for those in some frame.  If no stock
- * plan can decide about an error, the window declines rather than raise one.
+ * plan can decide about an error, the window declines rather than raise one.  It cannot if they are
+ * computed as a node's rows are sent.
  */
 static void
-allow_errors(PlanBuilder *builder, OperatorSpec *op)
+allow_errors(PlanBuilder *builder, OperatorSpec *op, const Side *child)
 {
 	if (cannot_raise(list_make2(op->arguments, op->operands)))
 		return;
 	op->asks_no_values = !builder->rewriting->can_restart || builder->rewriting->hides_rows;
-	builder->hazards |= op->asks_no_values ? 0 : HAZARD_ERROR;
+	builder->hazards |= op->asks_no_values && child->input == NO_INPUT ? 0 : HAZARD_ERROR;
 }
 
 /* True if the keys have enough values for no two rows to tie. */
@@ -295,7 +296,7 @@ translate_window(PlanBuilder *builder, const Choice *choice, Side *side)
 		return false;
 	builder->collated = NULL;
 	place_calls(builder, &op, list_length(keys), &calls, &child, builder->rows[child.op]);
-	allow_errors(builder, &op);
+	allow_errors(builder, &op, &child);
 	gpu_node.main_op = add_operator(builder, op, builder->rows[child.op]);
 	gpu_node.outer = child.input;
 
