@@ -169,7 +169,8 @@ typedef enum EngineAggregateTrait {
     ENGINE_BITWISE    = 1 << 4,
     ENGINE_ORDERED    = 1 << 5, /* takes a group's rows in the order of its own keys; no window has it */
     ENGINE_RANKING    = 1 << 6, /* only a window has it, and it has no argument */
-    ENGINE_NAVIGATING = 1 << 7  /* only a window has it; gives another row's argument, which is true if there is none */
+    ENGINE_NAVIGATING = 1 << 7, /* only a window has it; gives another row's argument, which is true if there is none */
+    ENGINE_FRAMELESS  = 1 << 8  /* reads the partition, whatever the frame */
 } EngineAggregateTrait;
 
 /* The aggregates and window functions: name and traits.  The planner makes PostgreSQL's other ones of these. */
@@ -197,16 +198,16 @@ typedef enum EngineAggregateTrait {
     /* Its parameter is the delimiter. */ \
     ROW(CONCATENATION,  ENGINE_ORDERED) \
     \
-    ROW(ROW_NUMBER,     ENGINE_RANKING) \
-    ROW(RANK,           ENGINE_RANKING) \
-    ROW(DENSE_RANK,     ENGINE_RANKING) \
-    ROW(PERCENT_RANK,   ENGINE_RANKING) \
-    ROW(CUME_DIST,      ENGINE_RANKING) \
+    ROW(ROW_NUMBER,     ENGINE_RANKING | ENGINE_FRAMELESS) \
+    ROW(RANK,           ENGINE_RANKING | ENGINE_FRAMELESS) \
+    ROW(DENSE_RANK,     ENGINE_RANKING | ENGINE_FRAMELESS) \
+    ROW(PERCENT_RANK,   ENGINE_RANKING | ENGINE_FRAMELESS) \
+    ROW(CUME_DIST,      ENGINE_RANKING | ENGINE_FRAMELESS) \
     /* Its parameter is a scalar. */ \
-    ROW(NTILE,          ENGINE_RANKING) \
+    ROW(NTILE,          ENGINE_RANKING | ENGINE_FRAMELESS) \
     /* The parameter of these three counts rows, and is 1 if there is none. */ \
-    ROW(LAG,            ENGINE_NAVIGATING) \
-    ROW(LEAD,           ENGINE_NAVIGATING) \
+    ROW(LAG,            ENGINE_NAVIGATING | ENGINE_FRAMELESS) \
+    ROW(LEAD,           ENGINE_NAVIGATING | ENGINE_FRAMELESS) \
     ROW(NTH_VALUE,      ENGINE_NAVIGATING) \
     ROW(LAST_VALUE,     ENGINE_NAVIGATING)
 

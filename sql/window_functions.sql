@@ -78,7 +78,13 @@ SELECT piped(format('SELECT %s FROM ranked', call)) FROM unnest(ARRAY[
     'sum(k) OVER (ORDER BY id ROWS -1 PRECEDING)', 'count(k) OVER (ORDER BY id GROUPS NULL PRECEDING)', 'sum(k) OVER (ORDER BY id RANGE -1 PRECEDING)',
     $$count(*) OVER (ORDER BY ts RANGE interval '-1 day' PRECEDING)$$, $$count(*) OVER (ORDER BY n RANGE 'NaN' PRECEDING)$$, 'ntile(0) OVER (ORDER BY id)',
     'nth_value(k, i2) OVER (ORDER BY id)', 'sum(1 / (id - 5)) OVER (ORDER BY id)', 'lag(1 / (id - 700)) OVER (ORDER BY id)']) call;
-SELECT agrees($$SELECT rank() OVER (ORDER BY ts RANGE interval '1000000 years' PRECEDING), lag(id) OVER (ORDER BY id) FROM ranked$$) !~ 'DIFFERS';
+-- A frame that no function reads overflows in PostgreSQL 15.  Later releases drop the frame, but keep its offsets in the plan.
+SELECT piped(format('SELECT id, rank() OVER (ORDER BY %s), lag(id) OVER (ORDER BY id) FROM ranked', frame)) ~
+       CASE current_setting('server_version_num')::int / 10000 WHEN 15 THEN in_15 ELSE '^GpuWindow, GpuSort, GpuWindow.*: 700 rows' END
+FROM (VALUES ($$ts RANGE interval '1000000 years' PRECEDING$$, ': error 22008'), ('n RANGE BETWEEN 0.5 FOLLOWING AND 2 FOLLOWING', '^Gpu.*: 700 rows'),
+             ('k GROUPS -1 PRECEDING', ': error 22013')) frames(frame, in_15);
+SELECT piped($$SELECT id, count(*) OVER (ORDER BY ts RANGE $$ || CASE WHEN current_setting('server_version_num')::int < 170000
+             THEN 'UNBOUNDED' ELSE $$interval 'infinity'$$ END || ' PRECEDING) FROM ranked') ~ '^GpuWindow.*: 700 rows';
 CREATE TABLE lagged (step int);
 SELECT ran('INSERT INTO lagged SELECT lag(1 / (id - 700)) OVER (ORDER BY id) FROM ranked');
 SET plan_cache_mode = force_generic_plan;

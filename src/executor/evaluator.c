@@ -12,6 +12,7 @@
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
+#include "utils/builtins.h"
 #include "utils/memutils.h"
 
 #include "cache/attempt.h"
@@ -40,14 +41,16 @@ encode_digest(StringInfo strings, Datum value)
 {
 	const text *string = DatumGetTextPP(value);
 	pg_cryptohash_ctx *hash = pg_cryptohash_create(PG_SHA256);
-	uint8 digest[1 + PG_SHA256_DIGEST_LENGTH] = {0};
+	uint8 digest[PG_SHA256_DIGEST_LENGTH];
+	char stand_in[1 + 2 * PG_SHA256_DIGEST_LENGTH] = {0};
 
 	if (pg_cryptohash_init(hash) < 0 ||
 		pg_cryptohash_update(hash, (const uint8 *) VARDATA_ANY(string), VARSIZE_ANY_EXHDR(string)) < 0 ||
-		pg_cryptohash_final(hash, digest + 1, PG_SHA256_DIGEST_LENGTH) < 0)
+		pg_cryptohash_final(hash, digest, sizeof(digest)) < 0)
 		elog(ERROR, "could not hash a string: %s", pg_cryptohash_error(hash));
 	pg_cryptohash_free(hash);
-	return add_bytes(strings, digest, sizeof(digest));
+	hex_encode((const char *) digest, sizeof(digest), stand_in + 1);
+	return add_bytes(strings, stand_in, sizeof(stand_in));
 }
 
 /* An AttemptFunction. */

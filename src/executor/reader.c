@@ -46,7 +46,6 @@ struct RecordReader
 	TupleTableSlot *slot;
 	ExprContext *context;
 	int state_words;
-	int record_words;
 	bool has_only_words; /* each column is a field that needs no decoding, and one word has all the states */
 	uint64 rows_read;
 	uint64 *fetched_at; /* by input: the count of rows read when its row was last fetched */
@@ -82,7 +81,6 @@ reader_create(const Layout *layout, PlanInput **inputs, List *vars, TupleTableSl
 	reader->layout = layout;
 	reader->inputs = inputs;
 	reader->state_words = (int) engine_state_words(layout->nfields);
-	reader->record_words = reader->state_words + (int) layout->nfields;
 	reader->slot = ExecClearTuple(ExecStoreAllNullTuple(slot));
 	reader->context = context;
 	foreach(cell, vars)
@@ -258,7 +256,7 @@ decode_record(RecordReader *reader, char *records, const uint64 *record)
 TupleTableSlot *
 reader_read(RecordReader *reader, char *records, uint32 index)
 {
-	const uint64 *record = (const uint64 *) records + (size_t) index * reader->record_words;
+	const uint64 *record = record_at(reader->layout, records, index);
 	const Column *end = reader->columns + reader->ncolumns;
 	TupleTableSlot *slot = reader->slot;
 	Datum *values = slot->tts_values;

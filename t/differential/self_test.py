@@ -22,7 +22,9 @@ BEGIN
     END IF;
     RAISE '%', CASE current_setting('gpuext.mode') WHEN 'off' THEN 'second' ELSE message END
         USING ERRCODE = CASE current_setting('gpuext.mode') WHEN 'off' THEN '22003' ELSE code END;
-END $$"""
+END $$;
+CREATE SEQUENCE calls;
+CREATE FUNCTION fails_later() RETURNS int LANGUAGE sql RETURN 1 / (nextval('calls') = 1)::int"""
 
 
 def trial_of(session, sql, settings=None, **properties):
@@ -55,6 +57,9 @@ def error_checks(session):
         "the error of a later row passes": not later.run() and later.counts[OTHER_ERROR] == 1,
         "an error with another SQLSTATE is caught": bool(raising("22008", "first").run()),
         "an error with another message is caught": bool(raising("22012", "third").run()),
+        "an error that a serial plan raises only at times is caught": bool(
+            trial_of(session, "SELECT fails_later()").run()
+        ),
     }
 
 

@@ -101,7 +101,10 @@ class Trial:
         return stock_raises(self.session, self.script("off", self.query.sql), error)
 
     def sometimes_raises(self, error):
-        return any(self.session.ask(self.script("off", self.query.sql)).error == error for _ in range(10))
+        """Only a parallel plan's outcome can vary."""
+        plan = self.session.ask(self.script("off", self.query.sql, "EXPLAIN "))
+        runs = (self.session.ask(self.script("off", self.query.sql)) for _ in range(10))
+        return "Gather" in "".join(plan.rows) and any(run.error == error for run in runs)
 
     def reproduction(self):
         runs = (self.script(mode, self.query.sql) for mode in ("off", self.mode))

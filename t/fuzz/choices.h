@@ -88,10 +88,14 @@ make_string(uint8_t *bytes)
 {
 	uint32_t size =
 		mostly(one_in(32) ? below(ENGINE_MAX_CHARS + 1) : below(5)) % (ENGINE_SHORT_STRING_BYTES + 1);
+	static const char *const characters[] = {"\u00e9", "\u20ac", "\U0001F600"};
+	const char *last = characters[below(3)];
 
-	memset(bytes, one_in(16) ? next_byte() : 'a', size);
+	memset(bytes, one_in(16) ? (uint8_t) mostly_below(0x80) : 'a', size);
 	for (uint32_t i = 0; i < min(size, 4); i++)
-		bytes[i] = one_in(16) ? next_byte() : one_in(4) ? "{,\"\\"[below(4)] : 'a' + below(3);
+		bytes[i] = one_in(16) ? mostly_below(0x80) : one_in(4) ? "{,\"\\"[below(4)] : 'a' + below(3);
+	if (size >= strlen(last) && one_in(4))
+		memcpy(bytes + size - strlen(last), last, strlen(last));
 	return size;
 }
 

@@ -137,7 +137,7 @@ class WindowFunction {
     }
 
     MadeColumn navigate() {
-        const bool has_frame = call_.kind == ENGINE_AGGREGATE_NTH_VALUE || call_.kind == ENGINE_AGGREGATE_LAST_VALUE;
+        const bool has_frame = !engine_aggregate_is(call_.kind, ENGINE_FRAMELESS);
         const DecidedValues steps =
             call_.parameter != ENGINE_NONE ? decide_node(context_, index_, rows_, call_.parameter) : DecidedValues{};
         const Buffer<Value> values =

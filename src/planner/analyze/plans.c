@@ -59,6 +59,15 @@ target_exprs(const Plan *plan)
 	return exprs;
 }
 
+/* May be NULL.  Where the planner narrows a frame that no function reads, it leaves the old offsets. */
+Expr *
+frame_offset(const WindowAgg *window, bool of_end)
+{
+	if (!(window->frameOptions & (of_end ? FRAMEOPTION_END_OFFSET : FRAMEOPTION_START_OFFSET)))
+		return NULL;
+	return (Expr *) (of_end ? window->endOffset : window->startOffset);
+}
+
 /* The conditions and arguments that a node has beside its filter and its target list. */
 static List *
 own_exprs(const Plan *plan)
@@ -100,7 +109,8 @@ own_exprs(const Plan *plan)
 		case T_Limit:
 			return list_make2(((const Limit *) plan)->limitOffset, ((const Limit *) plan)->limitCount);
 		case T_WindowAgg:
-			return list_make2(((const WindowAgg *) plan)->startOffset, ((const WindowAgg *) plan)->endOffset);
+			return list_make2(frame_offset((const WindowAgg *) plan, false),
+							  frame_offset((const WindowAgg *) plan, true));
 		case T_ModifyTable:
 			return list_make4(((const ModifyTable *) plan)->mergeActionLists,
 							  ((const ModifyTable *) plan)->returningLists,

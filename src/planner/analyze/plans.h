@@ -16,6 +16,7 @@ extern Cost initplan_cost(const Plan *plan);
 extern List *other_children(const Plan *plan);
 extern List *all_children(const Plan *plan);
 extern List *target_exprs(const Plan *plan);
+extern Expr *frame_offset(const WindowAgg *window, bool of_end);
 extern Node *node_conditions(const Plan *plan);
 extern Node *node_exprs(const Plan *plan);
 extern List *row_sources(const PlannedStmt *statement, const Plan *plan);

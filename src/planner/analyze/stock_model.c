@@ -272,8 +272,8 @@ set_operation_seconds(const SetOp *set_op, double fraction)
 static double
 frame_rows(const WindowAgg *window)
 {
-	const Const *start = (const Const *) window->startOffset;
-	const Const *end = (const Const *) window->endOffset;
+	const Const *start = (const Const *) frame_offset(window, false);
+	const Const *end = (const Const *) frame_offset(window, true);
 	double rows = 1;
 
 	if (window->frameOptions & (FRAMEOPTION_RANGE | FRAMEOPTION_START_UNBOUNDED_PRECEDING))

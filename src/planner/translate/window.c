@@ -115,7 +115,7 @@ describe_range(const WindowAgg *window, Aggregates *calls, EngineFrame *frame)
 	for (int is_end = false; is_end <= true; is_end++)
 	{
 		EngineBound *bound = is_end ? &frame->end : &frame->start;
-		Expr *offset = (Expr *) (is_end ? window->endOffset : window->startOffset);
+		Expr *offset = frame_offset(window, is_end);
 		bool is_span = offset && exprType((Node *) offset) == INTERVALOID;
 
 		if (!offset)
@@ -158,6 +158,8 @@ static bool
 describe_frame(const WindowAgg *window, Aggregates *calls, EngineFrame *frame)
 {
 	int options = window->frameOptions;
+	Expr *start = frame_offset(window, false);
+	Expr *end = frame_offset(window, true);
 
 	*frame = (EngineFrame){bound_of(options, FRAMEOPTION_START_CURRENT_ROW,
 									FRAMEOPTION_START_OFFSET_PRECEDING, FRAMEOPTION_START_OFFSET_FOLLOWING),
@@ -172,12 +174,12 @@ describe_frame(const WindowAgg *window, Aggregates *calls, EngineFrame *frame)
 										: options & FRAMEOPTION_EXCLUDE_GROUP	  ? ENGINE_EXCLUDE_GROUP
 										: options & FRAMEOPTION_EXCLUDE_TIES	  ? ENGINE_EXCLUDE_TIES
 																				  : ENGINE_EXCLUDE_NOTHING};
-	if (!is_constant((Expr *) list_make2(window->startOffset, window->endOffset)))
+	if (!is_constant((Expr *) list_make2(start, end)))
 		return false;
-	if (frame->mode == ENGINE_BY_RANGE && (window->startOffset || window->endOffset))
+	if (frame->mode == ENGINE_BY_RANGE && (start || end))
 		return describe_range(window, calls, frame);
-	frame->start.node = add_operand(calls, (Expr *) window->startOffset);
-	frame->end.node = add_operand(calls, (Expr *) window->endOffset);
+	frame->start.node = add_operand(calls, start);
+	frame->end.node = add_operand(calls, end);
 	return true;
 }
 
@@ -186,8 +188,7 @@ reads_frame(const EngineGroup *calls)
 {
 	for (const EngineAggregate *call = calls->aggregates; call < calls->aggregates + calls->naggregates;
 		 call++)
-		if (!engine_aggregate_is(call->kind, ENGINE_RANKING) && call->kind != ENGINE_AGGREGATE_LAG &&
-			call->kind != ENGINE_AGGREGATE_LEAD)
+		if (!engine_aggregate_is(call->kind, ENGINE_FRAMELESS))
 			return true;
 	return false;
 }

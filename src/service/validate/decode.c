@@ -133,14 +133,45 @@ is_wide_size(uint64_t size)
 }
 
 static bool
-scalar_is_sound(const EngineBindings *bindings, const EngineScalar *scalar, EngineType type)
+is_continuation(uint8_t byte)
+{
+	return (byte & 0xC0) == 0x80;
+}
+
+/* Kernels make room for the bytes that start a character, and then step by the size that each announces. */
+static bool
+has_whole_characters(const uint8_t *text, uint32_t size)
+{
+	for (uint32_t i = 0; i < size;)
+	{
+		uint64_t high_bits = engine_load_word(text + i, size - i) & UINT64_C(0x8080808080808080);
+		uint32_t end;
+
+		i += high_bits ? __builtin_ctzll(high_bits) / 8 : 8;
+		if (!high_bits)
+			continue;
+		end = i + 2 + (text[i] >= 0xE0) + (text[i] >= 0xF0);
+		if (is_continuation(text[i]) || text[i] >= 0xF8 || end > size)
+			return false;
+		while (++i < end)
+			if (!is_continuation(text[i]))
+				return false;
+	}
+	return true;
+}
+
+static bool
+scalar_is_sound(const EngineBindings *bindings, const EngineScalar *scalar, EngineType type, bool utf8)
 {
 	if (type == ENGINE_NUMERIC && scalar->size > 0)
 		return scalar->state != ENGINE_NULL && is_wide_size(scalar->size) && is_within_text(bindings, scalar);
 	if (scalar->state != ENGINE_PRESENT)
 		return scalar->size == 0;
-	return engine_is_string(type) ? is_within_text(bindings, scalar)
-								  : scalar->size == 0 && is_in_range(scalar->bits, type);
+	if (!engine_is_string(type))
+		return scalar->size == 0 && is_in_range(scalar->bits, type);
+	return is_within_text(bindings, scalar) &&
+		   (type != ENGINE_TEXT || !utf8 ||
+			has_whole_characters(bindings->text + scalar->bits, scalar->size));
 }
 
 static bool
@@ -155,7 +186,7 @@ check_bindings(const EngineProgram *program, const EngineBindings *bindings)
 	{
 		const EngineScalar *scalar = node->op == ENGINE_OP_SCALAR ? &scalars[node->args[0]] : NULL;
 
-		sound = !scalar || scalar_is_sound(bindings, scalar, node->type);
+		sound = !scalar || scalar_is_sound(bindings, scalar, node->type, program->utf8);
 		if (sound && scalar && node->type == ENGINE_NUMERIC && scalar->size > 0 &&
 			scalar->state == ENGINE_PRESENT)
 			sound = is_in_range(engine_wide_word(bindings->text + scalar->bits), ENGINE_NUMERIC);
@@ -202,9 +233,10 @@ decode_bindings(const EngineOperator *op, const Answer *answer, EngineBindings *
 														: fail(REPLY_BAD_REQUEST, "malformed bindings"));
 }
 
-/* Takes the answer to a question for so many values of a type. */
+/* Takes the answer to a question for so many values of a node. */
 bool
-decode_values(EngineType type, uint32_t asked, const Answer *answer, EngineBindings *values, void **memory)
+decode_values(const EngineProgram *program, int node, uint32_t asked, const Answer *answer,
+			  EngineBindings *values, void **memory)
 {
 	bool sound;
 
@@ -214,7 +246,7 @@ decode_values(EngineType type, uint32_t asked, const Answer *answer, EngineBindi
 	for (const EngineScalar *value = values->scalars; sound && value < values->scalars + values->nscalars;
 		 value++)
 		sound = value->state <= ENGINE_UNDECIDED && value->size <= ENGINE_MAX_STRING_BYTES &&
-				scalar_is_sound(values, value, type);
+				scalar_is_sound(values, value, program->nodes[node].type, program->utf8);
 	return sound || fail(REPLY_BAD_REQUEST, "malformed values");
 }
 
@@ -256,12 +288,36 @@ values_are_in_range(const EngineColumnData *data)
 	return sound;
 }
 
+/* Only present rows hold characters.  Each run of them is checked at once. */
+static bool
+strings_are_sound(const EngineColumnData *data)
+{
+	const uint32_t *ends = data->values;
+	bool is_utf8 = data->type == ENGINE_TEXT && data->utf8;
+	uint32_t begin = 0;
+	uint32_t run = 0;
+
+	for (uint32_t row = 0; row < data->rows; begin = ends[row++])
+	{
+		if (ends[row] < begin || ends[row] > data->text_size || ends[row] - begin > ENGINE_MAX_STRING_BYTES)
+			return false;
+		if (!is_utf8 || ends[row] == begin)
+			continue;
+		if (data->states && data->states[row] != ENGINE_PRESENT)
+		{
+			if (!has_whole_characters(data->text + run, begin - run))
+				return false;
+			run = ends[row];
+		}
+		else if (is_continuation(data->text[begin]))
+			return false;
+	}
+	return begin == data->text_size && (!is_utf8 || has_whole_characters(data->text + run, begin - run));
+}
+
 static bool
 decode_column(const uint8_t *slot, BatchColumn column, EngineColumnData *data)
 {
-	const uint32_t *ends;
-	uint32_t begin = 0;
-
 	if (!within_slot(column.values, (uint64_t) data->rows * engine_type_width(data->type)) ||
 		!within_slot(column.states, data->rows) || !within_slot(column.text, column.text_size))
 		return false;
@@ -277,11 +333,7 @@ decode_column(const uint8_t *slot, BatchColumn column, EngineColumnData *data)
 	data->text_size = column.text_size;
 	if (data->type == ENGINE_NUMERIC)
 		return values_are_in_range(data) && wide_numerics_are_sound(data);
-	ends = data->values;
-	for (uint32_t row = 0; row < data->rows; begin = ends[row++])
-		if (ends[row] < begin || ends[row] > data->text_size || ends[row] - begin > ENGINE_MAX_STRING_BYTES)
-			return false;
-	return begin == data->text_size;
+	return strings_are_sound(data);
 }
 
 bool

@@ -34,8 +34,8 @@ extern bool types_are_sound(const uint8_t *types, int count);
 
 /* The caller checks the types of the program's columns. */
 extern bool check_program(const EngineProgram *program, const EngineBindings *bindings);
-extern bool decode_values(EngineType type, uint32_t asked, const Answer *answer, EngineBindings *values,
-						  void **memory);
+extern bool decode_values(const EngineProgram *program, int node, uint32_t asked, const Answer *answer,
+						  EngineBindings *values, void **memory);
 extern bool decode_batch(const RowType *row_type, const void *slot, BatchData *data);
 
 /* These copy what they decode out of the slot.  The caller frees *memory, also after a failure. */
