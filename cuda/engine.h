@@ -199,6 +199,13 @@ typedef struct EnginePiece {
 #define ENGINE_PIECE_BITS 20
 #define ENGINE_MAX_PIECES 4095
 
+/* So many pieces, and those that interleave with the last, have fewer than 2^31 rows. */
+#define ENGINE_WAVE_PIECES 2000
+
+/* In place of the number of pieces that are wanted of an input. */
+#define ENGINE_PIECES_AT_HAND 0
+#define ENGINE_ALL_PIECES 0xFFFF
+
 /* An input may be several tables.  In a record, a row id has its table's number above the block. */
 #define ENGINE_MAX_TABLES 1024
 #define ENGINE_TABLE_SHIFT 48
@@ -268,8 +275,8 @@ typedef struct EngineHost {
     void *questions; /* where records are put before a call */
     size_t questions_size;
 
-    /* With "whole", all pieces at once. */
-    bool (*supply)(void *arg, uint32_t input, bool whole, EngineSupply *supply);
+    /* About so many pieces, or fewer if the host is short of memory.  ENGINE_ALL_PIECES are never fewer. */
+    bool (*supply)(void *arg, uint32_t input, uint32_t pieces, EngineSupply *supply);
 
     /* A byte for each record: 1 passes.  Sets *bindings if the operator's have changed. */
     bool (*recheck)(void *arg, uint32_t op, uint32_t records, const uint8_t **outcomes,
@@ -314,7 +321,7 @@ typedef struct EngineCounters {
     uint64_t spilled;     /* bytes of working memory that a GPU took from the host */
     uint64_t device_rows; /* of a shared pass: what the device scanned, and what the processor did */
     uint64_t helper_rows;
-    uint32_t parts; /* runs or partitions, if the work was split */
+    uint32_t parts; /* runs, partitions or waves, if the work was split */
     uint32_t built; /* hash tables, string indexes or ranks */
     uint32_t recalled;
     uint16_t methods;   /* a bit for each EngineJoinMethod that was used */

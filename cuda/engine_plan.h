@@ -246,11 +246,15 @@ typedef struct EngineGroup {
 /*
  * A projection takes all rows of its source, and computes some nodes for them.  The values become the
  * columns of an input that it makes, in which each row gains a position.
+ *
+ * One whose table is stored may take its leftmost input in waves.  It and its sources then run once for each
+ * wave, as if the input had no other rows, and the table has the rows of all runs.
  */
 typedef struct EngineProject {
     uint16_t *nodes;
     uint16_t nnodes;
     uint16_t input;
+    uint16_t wave_pieces; /* 0 takes the input whole */
 } EngineProject;
 
 /*
@@ -401,6 +405,13 @@ typedef struct EnginePlan {
     uint8_t least_share; /* in percent: a processor that does less of those pieces stops helping */
     uint64_t room;       /* if not 0, operators split their work as if EngineLimits.room were no more */
 } EnginePlan;
+
+/* The scan from which an operator's sources start. */
+static inline int engine_leftmost_scan(const EnginePlan *plan, int index) {
+    while (plan->operators[index].kind != ENGINE_OPERATOR_SCAN)
+        index = plan->operators[index].source;
+    return index;
+}
 
 static inline bool engine_is_fuzzy_join(const EngineOperator *op) {
     return op->kind == ENGINE_OPERATOR_JOIN && op->join.fuzzy.enabled;

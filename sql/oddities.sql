@@ -56,6 +56,12 @@ INSERT INTO thirds VALUES (0, 0), (1, 1), (2, 2);
 SET app.k = 1;
 SELECT piped($$SELECT count(*) FROM known WHERE id NOT IN (SELECT y FROM thirds WHERE k >= current_setting('app.k')::int AND k <= (SELECT 2))$$);
 
+-- A device scans a partition that the stock plan has pruned at its start.
+SET plan_cache_mode = force_generic_plan;
+PREPARE pruned(int) AS SELECT count(*) FROM known WHERE id > (SELECT avg(y) FROM thirds WHERE y = known.id % 3 AND k > $1);
+SELECT piped('EXECUTE pruned(0)'), piped('EXECUTE pruned(NULL)');
+RESET plan_cache_mode;
+
 -- A hashed subquery in the select list follows its parameter, also for a row that the device has left undecided.
 CREATE TABLE vast AS SELECT i AS id, (CASE WHEN i = 2 THEN 1e30 ELSE i END)::numeric AS n FROM generate_series(1, 1000) i;
 ANALYZE thirds, vast;

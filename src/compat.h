@@ -77,14 +77,20 @@ zone_abbreviation_kind(char *lower_case, int *offset)
 #define aggregate_is_presorted(aggref) false
 #endif
 
-/* 18 keeps a plan's pruning elsewhere, and a sort clause's direction beside its operator. */
+/*
+ * 18 keeps a plan's pruning elsewhere, and refuses to open a partition that any Append has pruned.  It has a
+ * sort clause's direction beside its operator.
+ */
 #if PG_VERSION_NUM >= 180000
 #define append_prunes(append) ((append)->part_prune_index >= 0)
 #define append_prunes_nothing(append) ((append)->part_prune_index = -1)
+#define keep_from_pruning(statement, relids)                                                                 \
+	((statement)->unprunableRelids = bms_union((statement)->unprunableRelids, relids))
 #define set_reverse_sort(clause, reverse) ((clause)->reverse_sort = (reverse))
 #else
 #define append_prunes(append) ((append)->part_prune_info != NULL)
 #define append_prunes_nothing(append) ((append)->part_prune_info = NULL)
+#define keep_from_pruning(statement, relids) ((void) (relids))
 #define set_reverse_sort(clause, reverse) ((void) (reverse))
 #endif
 

@@ -101,6 +101,7 @@ assign_objective(int value, void *extra)
 int gpuext_test_open_delay = 0;
 int gpuext_test_room = 0;
 bool gpuext_test_nesting = true;
+int gpuext_test_wave_pieces = 0;
 int gpuext_test_cache = TEST_CACHE_NORMAL;
 int gpuext_test_fault = ENGINE_FAULT_NONE;
 
@@ -132,6 +133,10 @@ define_test_settings(void)
 		"gpuext.test_nesting",
 		"Off keeps subqueries and fuzzy scans apart from the plans above them, for tests of that.", NULL,
 		&gpuext_test_nesting, true, PGC_USERSET, GUC_NO_SHOW_ALL | GUC_NOT_IN_SAMPLE, NULL, NULL, NULL);
+	DefineCustomIntVariable("gpuext.test_wave_pieces",
+							"Takes tables of any size in waves of so many pieces, for tests of that.", NULL,
+							&gpuext_test_wave_pieces, 0, 0, ENGINE_WAVE_PIECES, PGC_USERSET,
+							GUC_NO_SHOW_ALL | GUC_NOT_IN_SAMPLE, NULL, NULL, NULL);
 	DefineCustomEnumVariable(
 		"gpuext.test_cache", "Forces or breaks a rule of the cache, for tests of those rules.",
 		"load_unsettled and trust_doubtful give wrong answers, until the cache is emptied.",

@@ -60,12 +60,14 @@ extern bool gpuext_feedback;
 extern int gpuext_test_open_delay;
 extern int gpuext_test_room;
 extern bool gpuext_test_nesting;
+extern int gpuext_test_wave_pieces;
 extern int gpuext_test_cache;
 extern int gpuext_test_fault;
 #else
 static const int gpuext_test_open_delay = 0;
 static const int gpuext_test_room = 0;
 static const bool gpuext_test_nesting = true;
+static const int gpuext_test_wave_pieces = 0;
 static const int gpuext_test_cache = TEST_CACHE_NORMAL;
 static const int gpuext_test_fault = ENGINE_FAULT_NONE;
 #endif

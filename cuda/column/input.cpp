@@ -256,6 +256,8 @@ Input::Input(Stream &stream, uint32_t index, const EngineInput &schema, MadeTabl
             pieces.push_back({rows + first, rows + min(table->rows, first + kPieceRows), 0, 0, nullptr, nullptr});
         rows += table->rows;
     }
+    if (pieces.size() > ENGINE_MAX_PIECES)
+        throw Failure(ENGINE_DECLINED, "an input is too large");
     pieces_ = {stream, pieces.data(), pieces.size()};
 
     std::vector<ValuesView> columns;

@@ -26,7 +26,8 @@ std::unique_ptr<DeviceIndex> lasting_copy(Stream &stream, const DeviceIndex &str
 } // namespace
 
 Context::Context(Stream &stream, const EnginePlan &plan, const EngineHost &host)
-    : stream(stream), plan(plan), host(host), counters(plan.noperators), sides(plan.noperators) {
+    : stream(stream), plan(plan), host(host), counters(plan.noperators), sides(plan.noperators),
+      is_unfinished_(plan.noperators) {
     inputs.reserve(plan.ninputs);
     for (uint32_t i = 0; i < plan.ninputs; ++i)
         inputs.emplace_back(i, plan.inputs[i]);
@@ -38,26 +39,63 @@ Context::Context(Stream &stream, const EnginePlan &plan, const EngineHost &host)
     }
 }
 
-void Context::supply(uint32_t input, bool whole) {
-    const EngineInput &schema = plan.inputs[input];
+void Context::receive(uint32_t input, uint32_t pieces) {
+    EngineSupply supply{};
+    ask(host.supply, input, pieces, &supply);
+    inputs[input] = {stream, input, plan.inputs[input], supply};
+}
 
+// A grouping resets the counts of its sources when it starts, so those of earlier waves are kept aside.
+void Context::project_in_waves(int index) {
+    const EngineProject &project = op(index).project;
+    const uint32_t input = op(engine_leftmost_scan(&plan, index)).scan.input;
+    std::vector<EngineCounters> totals(plan.noperators);
+    MadeTables tables;
+    for (bool is_last = false; !is_last; ++counters[index].parts) {
+        receive(input, project.wave_pieces);
+        is_last = std::exchange(inputs[input].ended, true);
+        make_operator(*this, index, true)->next();
+        tables.push_back(inputs[project.input].tables().front());
+        for (int below = index; below != ENGINE_NONE; below = op(below).source) {
+            totals[below].rows += std::exchange(counters[below].rows, 0);
+            totals[below].skipped += std::exchange(counters[below].skipped, 0);
+        }
+    }
+    for (int below = index; below != ENGINE_NONE; below = op(below).source) {
+        counters[below].rows = totals[below].rows;
+        counters[below].skipped = totals[below].skipped;
+    }
+    inputs[project.input] = {stream, project.input, plan.inputs[project.input], std::move(tables)};
+}
+
+void Context::store(uint32_t input) {
+    const EngineInput &schema = plan.inputs[input];
+    MadeTables tables;
+    for (const uint16_t *index = schema.projections; index < schema.projections + schema.nprojections; ++index) {
+        const EngineProject &project = op(*index).project;
+        const Input &made = inputs[project.input];
+
+        // A subquery that declines is not the plan's end, but the host cannot give the rows again that it has taken.
+        if (std::exchange(is_unfinished_[*index], true))
+            throw Failure(ENGINE_DECLINED, "a subquery has been declined");
+        if (!made.ended && project.wave_pieces > 0)
+            project_in_waves(*index);
+        else if (!made.ended)
+            make_operator(*this, *index, true)->next();
+        is_unfinished_[*index] = false;
+        tables.insert(tables.end(), made.tables().begin(), made.tables().end());
+    }
+    inputs[input] = {stream, input, schema, std::move(tables)};
+}
+
+void Context::supply(uint32_t input, bool whole) {
     // An operator that is run again finds all of the input still there.
     if (inputs[input].ended)
         return;
-    if (schema.kind == ENGINE_INPUT_SUPPLIED) {
-        EngineSupply pieces{};
-        ask(host.supply, input, whole, &pieces);
-        inputs[input] = {stream, input, schema, pieces};
-        return;
-    }
-    MadeTables tables;
-    for (const uint16_t *index = schema.projections; index < schema.projections + schema.nprojections; ++index) {
-        const Input &made = inputs[op(*index).project.input];
-        if (!made.ended)
-            make_operator(*this, *index, true)->next();
-        tables.push_back(made.tables().front());
-    }
-    inputs[input] = {stream, input, schema, std::move(tables)};
+    if (plan.inputs[input].kind == ENGINE_INPUT_SUPPLIED)
+        receive(input, whole ? ENGINE_ALL_PIECES : ENGINE_PIECES_AT_HAND);
+    else
+        store(input);
 }
 
 void Context::bind(int index, const EngineBindings &bindings) {

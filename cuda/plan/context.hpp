@@ -105,11 +105,15 @@ class Context {
     std::optional<Rows> deferred;
 
   private:
+    void receive(uint32_t input, uint32_t pieces);
+    void project_in_waves(int index);
+    void store(uint32_t input);
     const char *name_of(int index) const;
     int switch_to(int index) noexcept;
     Value subquery_value(EngineField field);
 
     std::vector<std::unique_ptr<DeviceIndex>> own_;
+    std::vector<uint8_t> is_unfinished_; // by operator: a stored projection that has been started
     bool has_outer_join_ = false;
     int running_ = kNoOperator;
     std::chrono::steady_clock::time_point since_;

@@ -254,13 +254,18 @@ explain_operators(const GpuNodeState *state, const PlanCounters *counters, Expla
 	uint64 rechecked = 0;
 	uint64 skipped = 0;
 	uint64 spilled = 0;
+	uint64 waves = 0;
 
 	for (int i = gpu_node->first_op; i <= gpu_node->last_op; i++)
 	{
 		rechecked += has_operator(state, i) ? counters->operators[i].rechecked : 0;
 		skipped += has_operator(state, i) ? counters->operators[i].skipped : 0;
 		spilled += has_operator(state, i) ? counters->operators[i].spilled : 0;
+		if (has_operator(state, i) && state->top->spec->operators[i].wave_pieces > 0)
+			waves += counters->operators[i].parts;
 	}
+	if (waves > 0)
+		ExplainPropertyUInteger("Waves", NULL, waves, es);
 	if (skipped > 0)
 		ExplainPropertyUInteger("Rows Skipped", NULL, skipped, es);
 	if (main && main->built + main->recalled > 0)

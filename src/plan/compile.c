@@ -110,7 +110,7 @@ compile_project(const Compiled *compiled, const OperatorSpec *spec, Program *pro
 {
 	int count = list_length(spec->arguments);
 
-	op->project = (EngineProject){palloc(count * sizeof(uint16)), count, spec->made};
+	op->project = (EngineProject){palloc(count * sizeof(uint16)), count, spec->made, spec->wave_pieces};
 	for (int i = 0; i < count; i++)
 	{
 		int node =

@@ -80,6 +80,7 @@ typedef struct OperatorSpec
 
 	EngineSort sort; /* without a top if that is the last operator */
 	EngineLimit limit;
+	int wave_pieces;  /* of a projection; see EngineProject */
 	bool keeps_empty; /* of an unnesting, whose one argument is the array's text */
 
 	/* A grouping, a window or a projection makes an input, with an argument for each column.  NULL counts

@@ -160,6 +160,7 @@ rewrite_statement(Rewriting rewriting, const StockPlan *stock, PlannedStmt *plan
 	for (int id = list_length(plan->subplans); id > 0; id--)
 		if (list_nth(plan->subplans, id - 1))
 			rewrite_subplan(&variant, &rewriting, id);
+	keep_from_pruning(plan, variant.offloads.tables);
 	if (plan->parallelModeNeeded)
 		keep_subplans_from_workers(plan, rewriting.subplan_demands);
 	if (exact_floats && variant.offloads.gpu_nodes > 0)

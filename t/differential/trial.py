@@ -27,6 +27,7 @@ SETTINGS = {
     "gpuext.join_algorithm": (0.6, ["auto", "hash", "partitioned", "sparse", "sweep", *["segments", "prefixes"] * 2]),
     "pg_trgm.similarity_threshold": (0.3, ["0.3", "0.1", "0.5", "1"]),
     "gpuext.test_nesting": (0.15, ["on", "off"]),
+    "gpuext.test_wave_pieces": (0.15, ["0", "1", "1", "2"]),
     "gpuext.test_room": (0.25, ["0", "4kB", "16kB", "64kB"]),
     "gpuext.test_cache": (0.25, ["normal", "by_log", "by_pages"]),
     "gpuext.cpu_help": (0.1, ["auto", "off", "forced"]),

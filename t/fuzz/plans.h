@@ -324,7 +324,8 @@ make_projection(Branch source, const EngineInput *like)
 	uint16_t made = add_input(ENGINE_INPUT_MADE, count);
 
 	make_program(op, source.inputs);
-	op->project = (EngineProject){spaces[op - operators].projected, count, mostly(made)};
+	op->project = (EngineProject){spaces[op - operators].projected, count, mostly(made),
+								  like && one_in(4) ? 1 + mostly_below(2) : 0};
 	for (int i = 0; i < count; i++)
 	{
 		uint16_t node = pick_node(op, like ? like->column_types[i] : ANY_VALUE);

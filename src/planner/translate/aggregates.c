@@ -347,8 +347,8 @@ express_builtin(Aggregates *aggregates, const Aggref *aggref, const char *name)
 			   : NULL;
 }
 
-/* Combines one of the calls of a grouping into coarser groups.  NULL if that would not be exact. */
-Expr *
+/* NULL if that would not be exact. */
+static Expr *
 merge_call(Aggregates *aggregates, const EngineAggregate *call, Var *partial)
 {
 	bool is_count = call->kind == ENGINE_AGGREGATE_COUNT;
@@ -365,6 +365,29 @@ merge_call(Aggregates *aggregates, const EngineAggregate *call, Var *partial)
 		return sum;
 	return call_function(F_INT8_NUMERIC,
 						 list_make1(is_count ? make_coalesce(sum, numeric_const(0, 0)) : sum));
+}
+
+/*
+ * Combines the groups of some calls into coarser ones.  Their results are a child's targets, from a place on.
+ * Returns the coarser results, or NIL.
+ */
+List *
+merge_calls(const Aggregates *calls, int first, Aggregates *merged)
+{
+	List *results = NIL;
+	ListCell *cell;
+
+	foreach(cell, calls->results)
+	{
+		int place = foreach_current_index(cell);
+		Var *partial = makeVar(OUTER_VAR, (AttrNumber) (first + place + 1), exprType(lfirst(cell)),
+							   exprTypmod(lfirst(cell)), exprCollation(lfirst(cell)), 0);
+
+		results = lappend(results, merge_call(merged, &calls->group.aggregates[place], partial));
+		if (!llast(results) || merged->problem)
+			return NIL;
+	}
+	return results;
 }
 
 /* Notes a problem, and leaves the Aggref, where that cannot be done. */

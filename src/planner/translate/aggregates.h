@@ -43,7 +43,7 @@ typedef struct DeviceCall
 /* aggregates.c */
 extern Node *replace_aggregates(Node *expr, Aggregates *aggregates);
 extern Expr *count_rows(Aggregates *aggregates);
-extern Expr *merge_call(Aggregates *aggregates, const EngineAggregate *call, Var *partial);
+extern List *merge_calls(const Aggregates *calls, int first, Aggregates *merged);
 extern Expr *add_call(Aggregates *aggregates, DeviceCall call);
 extern uint16 add_operand(Aggregates *aggregates, Expr *operand);
 extern Expr *filtered(const Aggref *aggref, Expr *value);

@@ -24,7 +24,8 @@ typedef struct InputFacts
 	double width;
 	const Choice *choice; /* of a plan */
 	int subplan;		  /* the id of the CTE or initplan that is stored, or 0 */
-	bool is_grouped;	  /* it stores the levels of grouping sets */
+	bool is_in_waves;
+	bool is_grouped; /* it stores the levels of grouping sets */
 } InputFacts;
 
 /* What speaks against running an operator, and those below it, when PostgreSQL might not. */
@@ -46,6 +47,7 @@ typedef struct PlanBuilder
 	double *pairs; /* of a join, before its conditions */
 	OperatorRisk *risks;
 	Bitmapset *nullable;
+	Bitmapset *tables; /* by range table index */
 	int gpu_nodes;
 	int lateral_joins;
 
@@ -58,6 +60,7 @@ typedef struct PlanBuilder
 	bool is_rescanned;
 	bool may_nest;		 /* a breaker, a subquery or a subplan may feed another operator */
 	bool is_nested;		 /* one does */
+	bool saves_memory;	 /* it takes even those tables in waves that are not too large for one supply */
 	bool must_agree;	 /* the node at hand is in a subplan, which PostgreSQL may run too */
 	List *initplans;	 /* the tops of those that are stored, until the next Gpu node takes them */
 	Bitmapset *collated; /* the keys of the next translate_side() that PostgreSQL must order */

@@ -294,6 +294,7 @@ add_offloads(Offloads *sum, const Offloads *more)
 	sum->hazards |= more->hazards;
 	sum->spared = bms_union(sum->spared, more->spared);
 	sum->unnested = bms_union(sum->unnested, more->unnested);
+	sum->tables = bms_union(sum->tables, more->tables);
 	sum->cost += more->cost;
 	sum->caution += more->caution;
 	sum->run = add_predictions(sum->run, more->run, 1);

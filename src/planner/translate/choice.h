@@ -21,6 +21,7 @@ typedef struct Offloads
 	Bitmapset *spared;	 /* the ids of the subplans that they run themselves, and PostgreSQL need not */
 	Bitmapset *unnested; /* and of those that have become their joins */
 	Cost caution;		 /* the margins by which they had to beat an index */
+	Bitmapset *tables;	 /* the range table indexes that they scan */
 } Offloads;
 
 typedef struct Rewriting Rewriting;

@@ -167,24 +167,24 @@ translate_group(PlanBuilder *builder, const Choice *choice, Side *side)
 {
 	const Plan *plan = choice->stock;
 	bool is_sorted = IsA(plan, Unique) || ((const Agg *) plan)->aggstrategy == AGG_SORTED;
-	Aggregates aggregates = {0};
-	List *targets = (List *) replace_aggregates((Node *) target_exprs(plan), &aggregates);
-	List *having = (List *) replace_aggregates((Node *) plan->qual, &aggregates);
-	bool skips_presort = aggregates.is_presorted && !aggregates.shows_order;
+	Grouping grouping = {0};
+	Aggregates *calls = &grouping.calls;
+	List *exprs = (List *) replace_aggregates((Node *) list_make2(target_exprs(plan), plan->qual), calls);
+	bool skips_presort = calls->is_presorted && !calls->shows_order;
 	bool takes_sort = is_sorted || (skips_presort && IsA(plan->lefttree, Sort));
 	OperatorSpec op = {.kind = ENGINE_OPERATOR_GROUP};
 	GpuNode gpu_node = {.kind = GPU_NODE_AGGREGATE,
 						.first_op = builder->spec.noperators,
 						.table = NO_INPUT,
 						.inner = NO_INPUT};
-	bool has_aggregates = aggregates.results != NIL;
+	bool has_aggregates = calls->results != NIL;
 	List *keys = NIL;
 	bool had_group = builder->has_group;
 	bool keeps_order;
 	double groups;
 	Side child;
 
-	if (!check_calls(builder, plan, &aggregates, having) ||
+	if (!check_calls(builder, plan, calls, lsecond(exprs)) ||
 		!add_equal_keys(builder, plan, columns_of(plan), &keys))
 		return false;
 	op.group_keys = is_sorted ? 0 : list_length(keys);
@@ -195,15 +195,23 @@ translate_group(PlanBuilder *builder, const Choice *choice, Side *side)
 		drop_group_collations(builder, &op);
 
 	builder->has_group = true;
+	grouping.collated = builder->collated;
 	if (!translate_side(builder, takes_sort ? outer_choice(outer_choice(choice)) : outer_choice(choice),
-						values_of_calls(builder, keys, &aggregates), BY_SORT, &child))
+						values_of_calls(builder, keys, calls), BY_SORT, &child))
 		return false;
 	builder->has_group = had_group;
 
-	place_calls(builder, &op, list_length(keys), &aggregates, &child, plan->plan_rows);
+	op.keys = child.keys;
+	groups = count_groups(builder, plan, &op);
+	grouping.keys = keys;
+	grouping.exprs = exprs;
+	grouping.groups = groups;
+	grouping.is_plain = list_length(keys) == op.group_keys && !needs_first_row(plan, keys);
+	if (needs_waves(builder, &child))
+		group_in_waves(builder, &grouping, &child);
+	place_calls(builder, &op, list_length(keys), calls, &child, plan->plan_rows);
 	if (is_sorted && child.input != NO_INPUT && !allow_early_arguments(builder, &choice->demand, &op))
 		return false;
-	groups = count_groups(builder, plan, &op);
 	if (!can_order_groups(builder, &op, groups))
 		return false;
 	op.group.sorted = keeps_order;
@@ -216,10 +224,10 @@ translate_group(PlanBuilder *builder, const Choice *choice, Side *side)
 	gpu_node.main_op = add_operator(builder, op, groups);
 	gpu_node.outer = child.input;
 
-	side->op = add_filter(builder, gpu_node.main_op, place_results(having, &child, &op),
+	side->op = add_filter(builder, gpu_node.main_op, place_results(lsecond(grouping.exprs), &child, &op),
 						  Min(plan->plan_rows, groups));
 	side->inputs = with_member(child.inputs, op.made);
-	side->targets = place_results(targets, &child, &op);
+	side->targets = place_results(linitial(grouping.exprs), &child, &op);
 	side->plan = make_gpu_node(builder, plan, gpu_node, list_truncate(keys, op.group_keys), plan->qual);
 	side->plan->lefttree = child.plan;
 	hide_targets((CustomScan *) side->plan);

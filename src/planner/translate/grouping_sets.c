@@ -193,25 +193,6 @@ regroup(GroupingSets *sets, int projection, List *columns, Bitmapset *set, const
 		   add_level(sets, set, calls, results, &side);
 }
 
-/* Returns the results of a coarser level, or NIL. */
-static List *
-merge_calls(const GroupingSets *sets, Aggregates *merged)
-{
-	List *results = NIL;
-	ListCell *cell;
-
-	foreach(cell, sets->calls.results)
-	{
-		int place = foreach_current_index(cell);
-
-		results = lappend(results, merge_call(merged, &sets->calls.group.aggregates[place],
-											  column_like(list_length(sets->keys) + place, lfirst(cell))));
-		if (!llast(results) || merged->problem)
-			return NIL;
-	}
-	return results;
-}
-
 static Node *
 storing_mutator(Node *node, List *stored)
 {
@@ -262,7 +243,7 @@ add_levels(GroupingSets *sets, const Choice *below, Side *child)
 	PlanBuilder *builder = sets->builder;
 	int nkeys = list_length(sets->keys);
 	Aggregates calls = {0};
-	List *results = merge_calls(sets, &calls);
+	List *results = merge_calls(&sets->calls, nkeys, &calls);
 	bool merges = results != NIL;
 	List *values = values_of_calls(builder, sets->keys, &sets->calls);
 	List *projections = NIL;
@@ -284,6 +265,15 @@ add_levels(GroupingSets *sets, const Choice *below, Side *child)
 		calls = sets->calls;
 		calls.arguments = (List *) storing_mutator((Node *) calls.arguments, values);
 		calls.operands = (List *) storing_mutator((Node *) calls.operands, values);
+	}
+	if (needs_waves(builder, child))
+	{
+		/* The finest level then has a group for each wave, and must be merged too. */
+		project_in_waves(builder, &base);
+		sets->levels = NIL;
+		if (merges &&
+			!regroup(sets, base.op, table_columns(sets), bms_add_range(NULL, 0, nkeys - 1), &calls, results))
+			return NIL;
 	}
 
 	list_sort(sets->sets, compare_sizes);

@@ -75,7 +75,7 @@ may_look_up(const PlanBuilder *builder, int op, double probes, double matches)
 	int scan = table_scan(builder, op);
 
 	return scan != NO_OPERATOR && suits_lookup(builder->rows[scan], builder->rows[op], probes, matches) &&
-		   cached_table_scan(builder, op) != NO_OPERATOR;
+		   !reads_huge_table(builder, op) && cached_table_scan(builder, op) != NO_OPERATOR;
 }
 
 /* Is that better than scanning the table? */
@@ -136,6 +136,11 @@ should_swap(const PlanBuilder *builder, const Join *join, bool is_fuzzy, bool an
 
 	if (is_right_anti_join(type) || is_right_semi_join(type))
 		return true;
+
+	/* Only a left side can come in waves. */
+	if (reads_huge_table(builder, outer->op) != reads_huge_table(builder, inner->op) &&
+		(type == JOIN_INNER ? any_order : !is_fuzzy && (type == JOIN_RIGHT || type == JOIN_SEMI)))
+		return type != JOIN_SEMI && reads_huge_table(builder, inner->op);
 	if (is_fuzzy)
 		return type == JOIN_RIGHT ||
 			   (type == JOIN_INNER && any_order && builder->rows[outer->op] > builder->rows[inner->op]);

@@ -253,6 +253,7 @@ make_offer(const Choice *choice, Offer *offer)
 {
 	PlanBuilder *builder = &offer->builder;
 	Rewriting *rewriting = builder->rewriting;
+	Offer in_waves = *offer;
 	const Compiled *compiled = build_device_plan(choice, offer);
 	const DeviceCost *device_cost = &offer->device_cost;
 	double fraction = choice->demand.fraction;
@@ -260,9 +261,19 @@ make_offer(const Choice *choice, Offer *offer)
 	PlanPrediction prediction;
 	Cost subqueries;
 
-	if (!compiled || (!predict_device_plan(builder, compiled, offer->service, fraction, &prediction) &&
-					  (!rewriting->always || builder->is_nested || builder->changes.unnested)))
+	if (!compiled)
 		return false;
+	if (!predict_device_plan(builder, compiled, offer->service, fraction, &prediction))
+	{
+		in_waves.builder.saves_memory = true;
+		if (builder->may_nest && !builder->saves_memory && make_offer(choice, &in_waves))
+		{
+			*offer = in_waves;
+			return true;
+		}
+		if (!rewriting->always || builder->is_nested || builder->changes.unnested)
+			return false;
+	}
 	offer->device_cost = prediction.device_cost;
 	subqueries = rewriting->stock->subplans != NIL ? subquery_cost(top) : 0;
 	top->startup_cost = subqueries + price_at(offer->service, device_cost, 0) + prediction.inputs_startup;
@@ -368,7 +379,8 @@ adopt_offer(Choice *choice, Offer *offer)
 								  builder->hazards,
 								  all_spared(builder),
 								  builder->changes.unnested,
-								  offer->caution};
+								  offer->caution,
+								  builder->tables};
 	choice->decisions = NIL;
 	for (const InputFacts *input = builder->inputs; input < builder->inputs + builder->spec.ninputs; input++)
 	{

@@ -120,7 +120,7 @@ add_input_work(Model *model, int input, Work *work)
 	model->before.backend += transfer.checking;
 	work->backend +=
 		overlapped_seconds(transfer.reading, transfer.streaming, gpuext_batch_rows / facts->rows);
-	if (work == &model->before)
+	if (work == &model->before && !facts->is_in_waves)
 		model->bytes +=
 			(1 - residency->cached - residency->loadable) * facts->rows * row_bytes(program, text);
 }

@@ -282,6 +282,7 @@ add_table(PlanBuilder *builder, Index index, InputFacts *facts)
 	TableSize size = table_size(builder->rewriting->stock, index);
 
 	*table = (TableFacts){RelationGetRelid(relation), size.pages};
+	builder->tables = with_member(builder->tables, (int) index);
 	facts->tables = lappend(facts->tables, table);
 	facts->relation = ((TableFacts *) linitial(facts->tables))->relation;
 	facts->pages += table->pages;

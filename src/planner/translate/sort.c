@@ -98,6 +98,16 @@ pass_demand_on(PlanBuilder *builder, const OperatorSpec *op, const Limit *limit,
 	want_nearest(builder, input, nearest);
 }
 
+/* 0 if that is not known. */
+static uint64
+rows_wanted(const Sort *sort, const OperatorSpec *op, const Limit *limit)
+{
+	return limit && limit_follows_sort(limit, sort) && limit->limitOption != LIMIT_OPTION_WITH_TIES &&
+				   op->sort.per_group == 0
+			   ? constant_limit(limit->limitCount, limit->limitOffset)
+			   : 0;
+}
+
 bool
 translate_sort(PlanBuilder *builder, const Choice *choice, bool is_top, Side *side)
 {
@@ -118,6 +128,10 @@ translate_sort(PlanBuilder *builder, const Choice *choice, bool is_top, Side *si
 	op.source = input.op;
 	op.keys = input.keys;
 	pass_demand_on(builder, &op, limit && limit_follows_sort(limit, sort) ? limit : NULL, &input);
+	if (needs_waves(builder, &input))
+		sort_in_waves(builder, sort, op, rows_wanted(sort, &op, limit), &input);
+	op.source = input.op;
+	op.keys = input.keys;
 	side->op = add_operator(builder, op, Min(sort->plan.plan_rows, builder->rows[input.op]));
 	side->targets = input.targets;
 	side->inputs = input.inputs;

@@ -23,7 +23,7 @@
 /* Each branch of a union takes at least two inputs, and the nodes above need some too. */
 #define MOST_BRANCHES (ENGINE_MAX_INPUTS * 2 / 5)
 
-/* A node's columns that are not junk, as its parent refers to them.  A table must have one. */
+/* A node's columns that are not junk, as its parent refers to them. */
 static List *
 output_columns(const Plan *plan, bool with_junk)
 {
@@ -36,7 +36,8 @@ output_columns(const Plan *plan, bool with_junk)
 	return columns;
 }
 
-static List *
+/* A table must have a column. */
+List *
 or_constant(List *exprs)
 {
 	return exprs != NIL ? exprs : list_make1(makeBoolConst(true, false));
@@ -49,6 +50,8 @@ project_subtree(PlanBuilder *builder, const Choice *choice, List *columns, Side 
 	if (!can_store(columns) || !translate_side(builder, choice, columns, BY_PROJECTION, side))
 		return false;
 	add_projection(builder, side, or_constant(side->keys), or_constant(columns));
+	if (needs_waves(builder, side))
+		project_in_waves(builder, side);
 	return true;
 }
 

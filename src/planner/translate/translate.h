@@ -137,6 +137,25 @@ extern bool translate_grouping_sets(PlanBuilder *builder, const Choice *choice, 
 extern bool translate_window(PlanBuilder *builder, const Choice *choice, Side *side);
 extern void add_clustering(PlanBuilder *builder, const Plan *plan, Side *top);
 
+/* waves.c */
+
+/* What a grouping computes, in terms of its child. */
+typedef struct Grouping
+{
+	List *keys;
+	Bitmapset *collated; /* of those */
+	Aggregates calls;
+	List *exprs; /* of the keys and the calls' results */
+	double groups;
+	bool is_plain; /* it has no order within a group, and any row may stand for one */
+} Grouping;
+
+extern bool reads_huge_table(const PlanBuilder *builder, int op);
+extern bool needs_waves(const PlanBuilder *builder, const Side *side);
+extern void project_in_waves(PlanBuilder *builder, const Side *side);
+extern void group_in_waves(PlanBuilder *builder, Grouping *grouping, Side *child);
+extern void sort_in_waves(PlanBuilder *builder, const Sort *sort, OperatorSpec op, uint64 top, Side *child);
+
 /* project.c */
 extern List *columns_like(List *exprs, int input);
 extern bool can_store(List *exprs);
@@ -153,6 +172,7 @@ extern bool translate_subquery(PlanBuilder *builder, const Choice *choice, Consu
 extern bool translate_limit(PlanBuilder *builder, const Choice *choice, Side *side);
 
 /* stored.c */
+extern List *or_constant(List *exprs);
 extern void scan_stored(PlanBuilder *builder, List *projections, List *columns, Side *side);
 extern bool translate_union(PlanBuilder *builder, const Choice *choice, Side *side);
 extern bool translate_cte(PlanBuilder *builder, const Choice *choice, Side *side);

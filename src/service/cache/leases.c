@@ -6,8 +6,6 @@
 
 #include "service/cache/leases.h"
 
-#define GROUP_OWN_BYTES ((size_t) 64 << 20)
-
 static bool
 begin_piece(Leases *leases, int ncolumns, EnginePiece *piece)
 {
@@ -79,12 +77,6 @@ leases_copy(Leases *leases, const DeviceStream *stream, const BatchData *rows, i
 		add(leases, stream, lease, piece, i);
 	}
 	return true;
-}
-
-bool
-leases_are_full(const Leases *leases)
-{
-	return leases->own_bytes > 0 && leases->own_bytes >= charge_portion(GROUP_OWN_BYTES);
 }
 
 void

@@ -27,7 +27,6 @@ extern bool leases_take(Leases *leases, const DeviceStream *stream, const Pin *p
 						EnginePiece *piece, Reply *reply);
 extern bool leases_copy(Leases *leases, const DeviceStream *stream, const BatchData *rows, int ncolumns,
 						bool is_searched, EnginePiece *piece, uint64_t *bytes_moved);
-extern bool leases_are_full(const Leases *leases);
 extern void leases_return(Leases *leases, const DeviceStream *stream);
 extern void leases_free(Leases *leases);
 

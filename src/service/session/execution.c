@@ -136,7 +136,7 @@ receive_input(Execution *execution, uint32_t index, bool whole)
 }
 
 static bool
-supply(void *arg, uint32_t index, bool whole, EngineSupply *result)
+supply(void *arg, uint32_t index, uint32_t wanted, EngineSupply *result)
 {
 	Execution *execution = arg;
 	Input *input = &execution->inputs[index];
@@ -147,12 +147,13 @@ supply(void *arg, uint32_t index, bool whole, EngineSupply *result)
 	{
 		Reply before = *execution->peer.reply;
 
-		if (!input_gather(input, whole, &more, execution->peer.reply))
+		if (!input_gather(input, wanted, &more, execution->peer.reply))
 			return false;
 		count_input(&input->counters, execution->peer.reply, &before);
-		if (input->ended || (!whole && input->group.npieces > 0))
+		if (input->ended || input_is_full(input, wanted) ||
+			(wanted == ENGINE_PIECES_AT_HAND && input->group.npieces > 0))
 			break;
-		if (!receive_input(execution, index, whole))
+		if (!receive_input(execution, index, wanted == ENGINE_ALL_PIECES))
 			return false;
 	}
 	*result = (EngineSupply){input->group.pieces, input->group.npieces, input->group.ncached,

@@ -13,8 +13,9 @@
 
 #define PIECE_ROWS (1U << ENGINE_PIECE_BITS)
 
-/* So many, and those that interleave with the last, have fewer than 2^31 rows. */
-#define GROUP_PIECES 2000
+/* The most of a group that is not in the cache.  A wave has more, as each one leaves a piece behind. */
+#define GROUP_OWN_BYTES ((size_t) 64 << 20)
+#define WAVE_OWN_BYTES ((size_t) 1 << 30)
 
 /* Streamed rows wait in host memory until they take this much. */
 #define TAIL_BYTES ((size_t) 16 << 20)
@@ -269,14 +270,18 @@ add_cached_piece(Input *input, uint32_t table, uint32_t index, LayerKind kind, R
 }
 
 /* A group that can end should then do so. */
-static bool
-group_is_full(const Input *input)
+bool
+input_is_full(const Input *input, uint32_t wanted)
 {
-	return leases_are_full(&input->group.leases) || input->group.npieces >= GROUP_PIECES;
+	bool is_wave = wanted != ENGINE_PIECES_AT_HAND;
+
+	return wanted != ENGINE_ALL_PIECES &&
+		   (input->group.leases.own_bytes >= charge_portion(is_wave ? WAVE_OWN_BYTES : GROUP_OWN_BYTES) ||
+			input->group.npieces >= (is_wave ? wanted : ENGINE_WAVE_PIECES));
 }
 
 static bool
-gather_layer(Input *input, LayerKind kind, bool whole, bool *more, Reply *reply)
+gather_layer(Input *input, LayerKind kind, uint32_t wanted, bool *more, Reply *reply)
 {
 	for (uint32_t table = 0; table < input->ntables; table++)
 	{
@@ -288,7 +293,7 @@ gather_layer(Input *input, LayerKind kind, bool whole, bool *more, Reply *reply)
 				return fail(REPLY_BAD_REQUEST, "a stale range was not verified");
 			if (range->answer.state != RANGE_READY || range->given[kind] || !range->layers[kind].pin.segment)
 				continue;
-			*more = !whole && group_is_full(input);
+			*more = input_is_full(input, wanted);
 			if (!*more && !add_cached_piece(input, table, i, kind, reply))
 				return false;
 		}
@@ -307,7 +312,7 @@ gather_in_order(Input *input, bool *more, Reply *reply)
 		const QueuedPiece *queued = &order->pieces[order->next];
 		EnginePiece piece = queued->rows;
 
-		*more = !piece.interleaves && group_is_full(input);
+		*more = !piece.interleaves && input_is_full(input, ENGINE_PIECES_AT_HAND);
 		if (*more)
 			break;
 		if ((queued->pin &&
@@ -323,7 +328,7 @@ gather_in_order(Input *input, bool *more, Reply *reply)
 
 /* Adds what has arrived to the group.  Sets *more if some of it did not fit. */
 bool
-input_gather(Input *input, bool whole, bool *more, Reply *reply)
+input_gather(Input *input, uint32_t wanted, bool *more, Reply *reply)
 {
 	*more = false;
 	if (input->parked.seen)
@@ -338,8 +343,8 @@ input_gather(Input *input, bool whole, bool *more, Reply *reply)
 	}
 	if (input->is_ordered)
 		return gather_in_order(input, more, reply);
-	return gather_layer(input, LAYER_BASE, whole, more, reply) &&
-		   gather_layer(input, LAYER_PATCH, whole, more, reply) && add_own_piece(input, &input->tail, reply);
+	return gather_layer(input, LAYER_BASE, wanted, more, reply) &&
+		   gather_layer(input, LAYER_PATCH, wanted, more, reply) && add_own_piece(input, &input->tail, reply);
 }
 
 void

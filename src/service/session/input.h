@@ -38,7 +38,8 @@ typedef struct Input
 extern void input_begin(Input *input, const DeviceStream *stream, const EngineInput *schema, bool utf8,
 						uint64_t since);
 extern bool input_serve(Input *input, RequestKind kind, const void *body, RangeLists *lists, Reply *reply);
-extern bool input_gather(Input *input, bool whole, bool *more, Reply *reply);
+extern bool input_is_full(const Input *input, uint32_t wanted);
+extern bool input_gather(Input *input, uint32_t wanted, bool *more, Reply *reply);
 extern void input_drop_group(Input *input);
 extern bool input_rewind(Input *input, const EngineInput *schema);
 extern void input_end(Input *input);

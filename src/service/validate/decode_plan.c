@@ -93,7 +93,9 @@ introduce_input(Checker *checker, int input, EngineInputKind kind)
 static const InputSet *
 use_source(Checker *checker, int source)
 {
-	if (source >= checker->index || checker->operators[source].use != UNUSED)
+	if (source >= checker->index || checker->operators[source].use != UNUSED ||
+		(checker->plan->operators[source].kind == ENGINE_OPERATOR_PROJECT &&
+		 checker->plan->operators[source].project.wave_pieces > 0))
 		return NULL;
 	checker->operators[source].use = USED_AS_SOURCE;
 	return &checker->operators[source].present;
@@ -316,7 +318,10 @@ projection_is_sound(Checker *checker, const EngineOperator *op)
 	const EngineProject *project = &op->project;
 	const EngineInput *inputs = checker->plan->inputs;
 	bool sound = introduce_input(checker, project->input, ENGINE_INPUT_MADE) &&
-				 inputs[project->input].ncolumns == project->nnodes;
+				 inputs[project->input].ncolumns == project->nnodes &&
+				 project->wave_pieces <= ENGINE_WAVE_PIECES &&
+				 (project->wave_pieces == 0 ||
+				  scans_supplied_input(checker->plan, engine_leftmost_scan(checker->plan, op->source)));
 
 	for (int i = 0; sound && i < project->nnodes; i++)
 		sound = is_value(&op->program, project->nodes[i]) &&
