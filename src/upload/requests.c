@@ -112,7 +112,7 @@ prepare_commit(TableUpload *upload)
 
 	for (int i = 0; i < upload->program->code.ncolumns; i++)
 		column_label(upload->relation, upload->program->columns[i], &commit->labels[i]);
-	commit->is_abandoned = !values_match_keys(upload);
+	commit->is_abandoned |= !values_match_keys(upload);
 	if (commit->is_abandoned)
 		commit->loaded = (BlockSet){0};
 	commit->spot = range_spot(upload->relation, commit->range);
@@ -196,6 +196,24 @@ upload_load_range(TableUpload *upload, uint32 range)
 			return false;
 	}
 	return upload_await(upload);
+}
+
+/* Has an absent range streamed instead. */
+bool
+upload_forgo_range(TableUpload *upload, uint32 range)
+{
+	start_loading(upload, range);
+	upload->loading->commit.is_abandoned = true;
+	prepare_commit(upload);
+	return upload_send_prepared(upload);
+}
+
+/* True once the cache has been full, or the table has shown only unsettled blocks. */
+bool
+upload_loads_in_vain(const TableUpload *upload)
+{
+	return upload->totals.rows_unstored > 0 ||
+		   (upload->ranges_loaded == 0 && upload->totals.blocks_unsettled > UNSETTLED_CREDIT);
 }
 
 /* Packs streamed rows, and returns the block before which the step ends. */

@@ -14,6 +14,8 @@ extern void upload_make_tools(TableUpload *upload);
 extern void upload_release_tools(TableUpload *upload);
 extern bool upload_prepare(TableUpload *upload);
 extern bool upload_load_range(TableUpload *upload, uint32 range);
+extern bool upload_forgo_range(TableUpload *upload, uint32 range);
+extern bool upload_loads_in_vain(const TableUpload *upload);
 extern uint32 upload_cold_ranges(const TableUpload *upload, uint16 *ranges);
 extern bool upload_wants_helpers(const TableUpload *upload);
 extern uint64 upload_hash_keys(const TableUpload *upload);

@@ -17,6 +17,7 @@
 #include "upload/upload.h"
 #include "upload/helpers.h"
 #include "upload/requests.h"
+#include "upload/streamers.h"
 #include "upload/verify.h"
 #include "expr/columns.h"
 
@@ -125,23 +126,30 @@ upload_open(TableUpload *upload)
 		   upload_finish_open(upload, &reply);
 }
 
-/* Sends one request, or has helpers load some ranges. */
+/* Sends one request, or has other processes stream or load some ranges. */
 static bool
 advance(TableUpload *upload)
 {
+	int streamers = upload_wants_streamers(upload);
+
+	if (streamers > 0)
+		return upload_stream_in_parallel(upload, streamers);
 	if (upload_prepare(upload))
 		return upload_send_prepared(upload);
 	return upload_await(upload) && upload_load_with_helpers(upload);
 }
 
-/* Sends at least so many rows, or the rest.  Both slots are then free. */
+/* Sends at least so many rows, or as many as the service has room for, or the rest.  Both slots are then
+ * free. */
 bool
 upload_supply(TableUpload *upload, uint64 rows)
 {
 	uint64 start = upload->totals.rows_streamed;
 
 	upload->is_whole = rows == PG_UINT64_MAX;
-	while (!upload->finished && (upload->loading || upload->totals.rows_streamed - start < rows))
+	upload->is_full = false;
+	while (!upload->finished &&
+		   (upload->loading || (!upload->is_full && upload->totals.rows_streamed - start < rows)))
 		if (!advance(upload))
 			return false;
 	return upload_await(upload);

@@ -56,7 +56,6 @@ add_collation_work(Model *model, const Expr *key, bool is_first, double rows, do
 		model->before.backend += seconds;
 }
 
-/* A grouping or a top-k then holds only its own rows. */
 static bool
 follows_fuzzy_join(const PlanBuilder *builder, int index)
 {
@@ -65,13 +64,23 @@ follows_fuzzy_join(const PlanBuilder *builder, int index)
 	return op->fuzzy.enabled || (op->kind != ENGINE_OPERATOR_SCAN && follows_fuzzy_join(builder, op->source));
 }
 
+/* Such an operator holds only a wave's rows, which the service fits to its memory. */
+static bool
+takes_waves(const PlanBuilder *builder, int index)
+{
+	const OperatorSpec *op = &builder->spec.operators[index];
+
+	return op->kind == ENGINE_OPERATOR_SCAN ? builder->inputs[op->source].is_in_waves
+											: takes_waves(builder, op->source);
+}
+
 void
 add_sort_work(Model *model, int index, double rows)
 {
 	const OperatorSpec *op = &model->builder->spec.operators[index];
-	double held = op->kind == ENGINE_OPERATOR_SORT && follows_fuzzy_join(model->builder, index)
-					  ? Min(rows, rows_wanted(model->builder, index))
-					  : rows;
+	double held = takes_waves(model->builder, index) ? 0
+				  : op->kind == ENGINE_OPERATOR_SORT ? Min(rows, rows_wanted(model->builder, index))
+													 : rows;
 	double position_bytes = 2 * model->builder->spec.ninputs * POSITION_BYTES;
 	double bytes = held * (SORTED_ROW_BYTES + list_length(op->keys) * KEY_BYTES + position_bytes);
 	double passes = 1;

@@ -8,6 +8,9 @@
  */
 #include "postgres.h"
 
+#include <math.h>
+
+#include "access/table.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
@@ -20,6 +23,8 @@
 #include "planner/translate/column_facts.h"
 #include "planner/translate/plan_cost.h"
 #include "planner/translate/plan_model.h"
+#include "upload/helpers.h"
+#include "upload/streamers.h"
 
 /* Likewise opening a table for a device. */
 #define TABLE_RECORDS 3000
@@ -38,6 +43,10 @@
 
 /* LIKE reads a word at a time, and an automaton a byte. */
 #define LIKE_SHARE 0.25
+
+/* The leader passes on all batches, so no more workers are counted on, and each gains less than the last. */
+#define MOST_STREAMERS 7
+#define STREAMER_SCALING 0.6
 
 /* A fuzzy join's pair counts as this share of a row, for the threads that it gets. */
 #define PAIR_SIZE 0.05
@@ -89,6 +98,28 @@ add_stored_work(Model *model, int input)
 	}
 }
 
+/* Parallel workers share the reading of a table that is wanted whole.  Their energy goes with the device's.
+ */
+static double
+shared_reading(Model *model, int input, double seconds)
+{
+	const InputFacts *facts = &model->builder->inputs[input];
+	const Residency *residency = &model->residency[input];
+	double blocks = facts->pages * (1 - residency->cached - residency->loadable) / list_length(facts->tables);
+	Relation relation;
+	double processes;
+
+	if (blocks < RANGE_BLOCKS)
+		return seconds;
+	relation = table_open(facts->relation, NoLock);
+	processes = 1 + streamers_for(relation, model->compiled->inputs[input], blocks,
+								  Min(helpers_allowed(max_parallel_workers_per_gather), MOST_STREAMERS));
+	table_close(relation, NoLock);
+	seconds /= pow(processes, STREAMER_SCALING);
+	model->streaming_joules += seconds * (processes - 1) * rates.watts.core;
+	return seconds;
+}
+
 void
 add_input_work(Model *model, int input, Work *work)
 {
@@ -118,6 +149,8 @@ add_input_work(Model *model, int input, Work *work)
 		work->backend -= first;
 	}
 	model->before.backend += transfer.checking;
+	if (work == &model->before && OidIsValid(facts->relation))
+		transfer.reading = shared_reading(model, input, transfer.reading);
 	work->backend +=
 		overlapped_seconds(transfer.reading, transfer.streaming, gpuext_batch_rows / facts->rows);
 	if (work == &model->before && !facts->is_in_waves)
@@ -294,10 +327,11 @@ cost_device_plan(void *arg, DeviceKind device)
 	device_cost->making = builder->rows[builder->spec.noperators - 1] *
 						  reading_seconds(model, &model->compiled->quick, model->compiled->quick_targets);
 	first = throughput.rates->start + model->waiting + model->before.backend + model->before.device;
-	device_cost->first = predict_energy(model->service, first, model->before.device * throughput.watts);
+	device_cost->first = predict_energy(model->service, first,
+										model->streaming_joules + model->before.device * throughput.watts);
 	device_cost->all = predict_energy(
 		model->service, first + model->spread.backend + model->spread.device + device_cost->making,
-		(model->before.device + model->spread.device) * throughput.watts);
+		model->streaming_joules + (model->before.device + model->spread.device) * throughput.watts);
 	return *device_cost;
 }
 

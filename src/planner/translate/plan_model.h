@@ -53,6 +53,7 @@ typedef struct Model
 	Work spread;	/* over the rows */
 	double waiting; /* for launches, before the first row */
 	DeviceCost device_cost;
+	double streaming_joules; /* of parallel workers */
 	double worst_seconds;
 	double build_seconds;
 	double bytes;

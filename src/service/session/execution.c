@@ -143,17 +143,18 @@ supply(void *arg, uint32_t index, uint32_t wanted, EngineSupply *result)
 	bool more = false;
 
 	input_drop_group(input);
+	input->wanted = wanted;
 	for (;;)
 	{
 		Reply before = *execution->peer.reply;
 
-		if (!input_gather(input, wanted, &more, execution->peer.reply))
+		if (!input_gather(input, &more, execution->peer.reply))
 			return false;
 		count_input(&input->counters, execution->peer.reply, &before);
-		if (input->ended || input_is_full(input, wanted) ||
+		if (input->ended || input_is_full(input) ||
 			(wanted == ENGINE_PIECES_AT_HAND && input->group.npieces > 0))
 			break;
-		if (!receive_input(execution, index, wanted == ENGINE_ALL_PIECES))
+		if (!receive_input(execution, index, wanted != ENGINE_PIECES_AT_HAND))
 			return false;
 	}
 	*result = (EngineSupply){input->group.pieces, input->group.npieces, input->group.ncached,

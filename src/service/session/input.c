@@ -235,7 +235,7 @@ input_serve(Input *input, RequestKind kind, const void *body, RangeLists *lists,
 	ok = kind == REQUEST_STEP	  ? add_batch(input, body, reply)
 		 : kind == REQUEST_COMMIT ? commit_range(input, table, body, reply)
 								  : table_serve(table, kind, body, lists, reply);
-	reply->is_full = heap_order_is_full(&input->order);
+	reply->is_full = input->is_ordered ? heap_order_is_full(&input->order) : input_is_full(input);
 	return ok;
 }
 
@@ -271,17 +271,18 @@ add_cached_piece(Input *input, uint32_t table, uint32_t index, LayerKind kind, R
 
 /* A group that can end should then do so. */
 bool
-input_is_full(const Input *input, uint32_t wanted)
+input_is_full(const Input *input)
 {
-	bool is_wave = wanted != ENGINE_PIECES_AT_HAND;
+	bool is_wave = input->wanted != ENGINE_PIECES_AT_HAND;
 
-	return wanted != ENGINE_ALL_PIECES &&
+	return input->wanted != ENGINE_ALL_PIECES &&
 		   (input->group.leases.own_bytes >= charge_portion(is_wave ? WAVE_OWN_BYTES : GROUP_OWN_BYTES) ||
-			input->group.npieces >= (is_wave ? wanted : ENGINE_WAVE_PIECES));
+			input->group.npieces + (input->tail.segment != NULL) >=
+				(is_wave ? input->wanted : ENGINE_WAVE_PIECES));
 }
 
 static bool
-gather_layer(Input *input, LayerKind kind, uint32_t wanted, bool *more, Reply *reply)
+gather_layer(Input *input, LayerKind kind, bool *more, Reply *reply)
 {
 	for (uint32_t table = 0; table < input->ntables; table++)
 	{
@@ -293,7 +294,7 @@ gather_layer(Input *input, LayerKind kind, uint32_t wanted, bool *more, Reply *r
 				return fail(REPLY_BAD_REQUEST, "a stale range was not verified");
 			if (range->answer.state != RANGE_READY || range->given[kind] || !range->layers[kind].pin.segment)
 				continue;
-			*more = input_is_full(input, wanted);
+			*more = input_is_full(input);
 			if (!*more && !add_cached_piece(input, table, i, kind, reply))
 				return false;
 		}
@@ -312,7 +313,7 @@ gather_in_order(Input *input, bool *more, Reply *reply)
 		const QueuedPiece *queued = &order->pieces[order->next];
 		EnginePiece piece = queued->rows;
 
-		*more = !piece.interleaves && input_is_full(input, ENGINE_PIECES_AT_HAND);
+		*more = !piece.interleaves && input_is_full(input);
 		if (*more)
 			break;
 		if ((queued->pin &&
@@ -328,7 +329,7 @@ gather_in_order(Input *input, bool *more, Reply *reply)
 
 /* Adds what has arrived to the group.  Sets *more if some of it did not fit. */
 bool
-input_gather(Input *input, uint32_t wanted, bool *more, Reply *reply)
+input_gather(Input *input, bool *more, Reply *reply)
 {
 	*more = false;
 	if (input->parked.seen)
@@ -343,8 +344,8 @@ input_gather(Input *input, uint32_t wanted, bool *more, Reply *reply)
 	}
 	if (input->is_ordered)
 		return gather_in_order(input, more, reply);
-	return gather_layer(input, LAYER_BASE, wanted, more, reply) &&
-		   gather_layer(input, LAYER_PATCH, wanted, more, reply) && add_own_piece(input, &input->tail, reply);
+	return gather_layer(input, LAYER_BASE, more, reply) && gather_layer(input, LAYER_PATCH, more, reply) &&
+		   add_own_piece(input, &input->tail, reply);
 }
 
 void

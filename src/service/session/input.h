@@ -25,6 +25,7 @@ typedef struct Input
 	HeapOrder order;
 
 	PieceGroup group; /* for the next supply */
+	uint32_t wanted;  /* pieces of that, as in EngineHost */
 
 	/* While the cache has served all of the only table, this may become a parked reading, or have been one.
 	 */
@@ -38,8 +39,8 @@ typedef struct Input
 extern void input_begin(Input *input, const DeviceStream *stream, const EngineInput *schema, bool utf8,
 						uint64_t since);
 extern bool input_serve(Input *input, RequestKind kind, const void *body, RangeLists *lists, Reply *reply);
-extern bool input_is_full(const Input *input, uint32_t wanted);
-extern bool input_gather(Input *input, uint32_t wanted, bool *more, Reply *reply);
+extern bool input_is_full(const Input *input);
+extern bool input_gather(Input *input, bool *more, Reply *reply);
 extern void input_drop_group(Input *input);
 extern bool input_rewind(Input *input, const EngineInput *schema);
 extern void input_end(Input *input);

@@ -1,0 +1,14 @@
+/*
+ * streamers.h
+ *		Streams the blocks that the cache does not serve, in parallel workers.
+ */
+#ifndef GPUEXT_UPLOAD_STREAMERS_H
+#define GPUEXT_UPLOAD_STREAMERS_H
+
+#include "upload/exchange.h"
+
+extern int streamers_for(Relation relation, const Program *program, double blocks, int most);
+extern int upload_wants_streamers(const TableUpload *upload);
+extern bool upload_stream_in_parallel(TableUpload *upload, int workers);
+
+#endif /* GPUEXT_UPLOAD_STREAMERS_H */
