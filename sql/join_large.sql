@@ -77,3 +77,13 @@ FROM unnest(ARRAY['', 'DESC NULLS LAST']) direction, unnest(ARRAY['', 'LIMIT 20'
 SELECT searched(format('SELECT a.id, m.id FROM typed a, LATERAL (SELECT id FROM keyed b ORDER BY levenshtein(a.word, b.word), %s, id LIMIT 3) m',
                        pg_temp.terms('c%s', ', ', 30)));
 DROP TABLE keyed;
+
+-- Strings with long common endings and beginnings are cut unevenly.
+CREATE TABLE traders AS
+SELECT i AS id, one_of(i % 2, 1, '', 'The Old ') || spell(i / 2, 3 + pick(i / 2, 2, 8), 'abcdefgh') || repeat('x', i % 2) ||
+                one_of(i / 4, 3, ' Holdings Ltd', ' Holding Ltd', ' Trading') AS name
+FROM generate_series(1, 600) i;
+ANALYZE traders;
+SELECT searched(format('SELECT a.id, b.id FROM traders a JOIN traders b ON a.id < b.id AND %s', condition), 'segments')
+FROM unnest(ARRAY['levenshtein(a.name, b.name) <= 2', 'levenshtein(a.name, b.name) <= 0.25 * length(b.name)']) condition;
+DROP TABLE traders;

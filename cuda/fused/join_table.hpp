@@ -53,12 +53,26 @@ struct HashTableView {
     const uint32_t *directory;
     int shift; // leaves of an entry its bucket
 
-    // The entries from "lowest" to "highest", which have one hash.
+    // The entries from "lowest" to "highest", which have one hash.  A GPU does not speculate, so its two bisections go
+    // in step, and their loads do not wait for one another.
     GPUEXT_SHARED EntryRun between(uint64_t lowest, uint64_t highest) const {
+#ifdef __CUDA_ARCH__
+        uint32_t first = directory[lowest >> shift];
+        uint32_t end = first;
+        for (uint32_t left = directory[(lowest >> shift) + 1] - first; left > 0; left /= 2) {
+            const uint32_t step = (left + 1) / 2;
+            const uint64_t at_first = entries[first + step - 1];
+            const uint64_t at_end = entries[end + step - 1];
+            first += at_first < lowest ? step : 0;
+            end += at_end <= highest ? step : 0;
+        }
+        return {first, end - first};
+#else
         const uint32_t end = directory[(lowest >> shift) + 1];
         const auto entry = [this](uint32_t i) { return entries[i]; };
         const uint32_t first = lowest ? find_owner(entry, directory[lowest >> shift], end, lowest - 1) : 0;
         return {first, find_owner(entry, first, end, highest) - first};
+#endif
     }
 
     // Most buckets are small, and are read whole: those loads do not wait for one another.

@@ -13,7 +13,7 @@ std::unique_ptr<DeviceIndex> lasting_copy(Stream &stream, const DeviceIndex &str
     try {
         auto kept = std::make_unique<DeviceIndex>(DeviceIndex{
             copy(structure.entries), copy(structure.numbers), copy(structure.signatures), copy(structure.symbols),
-            structure.outline, copy(structure.directory), copy(structure.rarities)});
+            structure.outline, copy(structure.directory), copy(structure.rarities), copy(structure.cuts)});
         stream.wait();
         return kept;
     } catch (const Failure &failure) {
@@ -151,7 +151,8 @@ const DeviceIndex *Context::recall(uint32_t input, const EngineRecipe &recipe) {
 
 const DeviceIndex *Context::remember(uint32_t input, const EngineRecipe &recipe, DeviceIndex structure) {
     const size_t bytes = structure.entries.bytes() + structure.numbers.bytes() + structure.signatures.bytes() +
-                         structure.symbols.bytes() + structure.directory.bytes() + structure.rarities.bytes();
+                         structure.symbols.bytes() + structure.directory.bytes() + structure.rarities.bytes() +
+                         structure.cuts.bytes();
     const EnginePlace place = host.make_room(host.arg, input, &recipe, bytes);
     if (std::unique_ptr<DeviceIndex> kept = place == ENGINE_IN_WORK ? nullptr : lasting_copy(stream, structure, place))
         if (host.remember(host.arg, input, &recipe, reinterpret_cast<EngineIndex *>(kept.get()), bytes, place))

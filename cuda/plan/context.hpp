@@ -26,6 +26,8 @@ struct DeviceIndex {
     // Only lists of trigrams have these.
     Numbers directory{};
     Flags rarities{};
+
+    Flags cuts{}; // of a segment index
 };
 
 class Context {

@@ -194,6 +194,7 @@ void EditIndex::index_part(Part &part, IndexDemand demand) {
     const DeviceIndex &index = *right_.derive(part.rows, recipe, build, &segments.outline());
     view.segments = view_of(index);
     view.segment_signatures = index.signatures.data();
+    view.cuts = index.cuts.data();
 }
 
 // Also gives the work of one probe.

@@ -37,6 +37,7 @@ struct LengthClass {
 };
 
 constexpr int kMostKept = 4;
+constexpr int kCutsPerLength = 32;
 
 // Some segments of a string, and how far each may have moved in a probe.
 struct SegmentChoice {
@@ -61,6 +62,7 @@ struct StringIndexView {
     const uint64_t *segment_signatures;
     const uint32_t *lists;
     const SegmentChoice *choices;
+    const uint8_t *cuts;  // by length, where each segment begins and the last one ends
     uint64_t prefix_mask; // of the first symbols, which count among a row's own keys
 
     GPUEXT_SHARED uint32_t with_prefix(uint32_t block, const uint64_t *words, int length) const {
@@ -73,19 +75,18 @@ struct StringIndexView {
 };
 
 // The key of a choice, taken from a string or a probe.  False if that does not reach so far.
-GPUEXT_SHARED inline bool segment_key(const LengthClass &strings, int length, const SegmentChoice &choice,
-                                      const uint64_t *words, uint64_t signature, int own_length, uint32_t block,
-                                      uint64_t &key) {
+GPUEXT_SHARED inline bool segment_key(const LengthClass &strings, int length, const uint8_t *cuts,
+                                      const SegmentChoice &choice, const uint64_t *words, uint64_t signature,
+                                      int own_length, uint32_t block, uint64_t &key) {
     const auto *symbols = reinterpret_cast<const uint8_t *>(words);
-    const int segments = strings.edits + strings.kept;
     uint32_t hash = block + length;
     if (choice.classes) {
         hash = scramble(scramble(hash) + choice.classes) + (static_cast<uint32_t>(signature) & choice.classes);
         hash = scramble(hash) + (static_cast<uint32_t>(signature >> 32) & choice.classes);
     }
     for (int i = 0; i < strings.kept && !choice.classes; ++i) {
-        const int begin = choice.segments[i] * length / segments + choice.shifts[i];
-        const int end = (choice.segments[i] + 1) * length / segments + choice.shifts[i];
+        const int begin = cuts[length * kCutsPerLength + choice.segments[i]] + choice.shifts[i];
+        const int end = cuts[length * kCutsPerLength + choice.segments[i] + 1] + choice.shifts[i];
         if (begin < 0 || end > own_length)
             return false;
         hash = (hash ^ hash >> 15) * 0x9E3779B1U + choice.segments[i];
@@ -193,8 +194,9 @@ struct PairSearch {
     // False if the choice lies outside the probe.
     GPUEXT_SHARED bool key_of(const Visit &visit, uint32_t probe, uint32_t choice, uint64_t &key) const {
         return visit.choices == 0 ||
-               segment_key(visit.strings, visit.length, string_index.choices[visit.first_choice + choice],
-                           symbols_of(probe), probes[probe].signature, probes[probe].length,
+               segment_key(visit.strings, visit.length, string_index.cuts,
+                           string_index.choices[visit.first_choice + choice], symbols_of(probe),
+                           probes[probe].signature, probes[probe].length,
                            string_index.with_prefix(probes[probe].block, symbols_of(probe), probes[probe].length), key);
     }
 

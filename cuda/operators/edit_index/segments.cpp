@@ -4,6 +4,7 @@
 #include <map>
 #include <string_view>
 
+#include "operators/edit_index/cuts.hpp"
 #include "operators/join/hash_table.hpp"
 
 namespace GPUEXT_DEVICE {
@@ -28,6 +29,7 @@ constexpr int kTellingLetters = 14;
 constexpr std::string_view kByFrequency = "earnilostmdchubygkpwfvjzxq [\\]^_";
 
 constexpr int kMostEdits = 24;
+static_assert(kMostEdits + kMostKept < kCutsPerLength);
 constexpr double kMostKeys = 28;
 
 // An index takes at most this share of the working memory while it is built.
@@ -123,7 +125,8 @@ void write_keys(Stream &stream, const StringIndexView &view, const uint32_t *fir
         const uint32_t block = view.with_prefix(blocks ? blocks[slot] : 0, words, length);
         for (uint32_t choice = list[0]; choice < list[1]; ++choice) {
             uint64_t key = 0;
-            segment_key(strings, length, view.choices[choice], words, view.signatures[slot], length, block, key);
+            segment_key(strings, length, view.cuts, view.choices[choice], words, view.signatures[slot], length, block,
+                        key);
             *entry++ = key | slot;
         }
     });
@@ -167,6 +170,7 @@ SegmentPlan::SegmentPlan(std::vector<LengthClass> &classes, const IndexDemand &d
             entries_ += uint64_t{strings.end - strings.first} * keys;
             most_keys_ = max(most_keys_, keys);
             has_segments_ |= strings.kept > 0;
+            cuts_strings_ |= strings.kept > 0 && !demand.cuts_alphabet;
         }
         shares_read_.push_back(
             demand.edits[length] < 0 ? 0 : min(share_read(demand, static_cast<int>(length), strings.kept), 1.0));
@@ -199,7 +203,9 @@ void SegmentPlan::store(Stream &stream, StringIndexView &view) {
     view.choices = stored_choices_.data();
 }
 
-DeviceIndex SegmentPlan::build(Stream &stream, const StringIndexView &view, const uint32_t *blocks) const {
+DeviceIndex SegmentPlan::build(Stream &stream, StringIndexView view, const uint32_t *blocks) const {
+    Flags cuts = cuts_strings_ ? choose_cuts(stream, view) : Flags();
+    view.cuts = cuts.data();
     const Numbers first_entries(stream, first_entries_.data(), first_entries_.size());
     Words entries(stream, entries_);
     write_keys(stream, view, first_entries.data(), blocks, slots_, size_t{32} * most_keys_, entries.data());
@@ -207,6 +213,7 @@ DeviceIndex SegmentPlan::build(Stream &stream, const StringIndexView &view, cons
     check_interrupt(stream);
     index.signatures = signatures_of(stream, index.entries, view.signatures);
     index.outline = outline_;
+    index.cuts = std::move(cuts);
     return index;
 }
 

@@ -42,7 +42,7 @@ class SegmentPlan {
     void store(Stream &stream, StringIndexView &view);
 
     // "blocks" has the hash of each slot's own keys, or is null.
-    DeviceIndex build(Stream &stream, const StringIndexView &view, const uint32_t *blocks) const;
+    DeviceIndex build(Stream &stream, StringIndexView view, const uint32_t *blocks) const;
 
   private:
     uint32_t add_lists(int edits, int kept, bool cuts_alphabet);
@@ -56,6 +56,7 @@ class SegmentPlan {
     uint64_t entries_ = 0;
     uint32_t most_keys_ = 1;
     bool has_segments_ = false;
+    bool cuts_strings_ = false; // and not the alphabet
     Numbers stored_lists_;
     Buffer<SegmentChoice> stored_choices_;
 };
