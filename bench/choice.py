@@ -138,7 +138,7 @@ def sweep_operator(session: Session, operator: str, kind: str, sizes: list[int],
     return cases
 
 
-def sweep_choices(device: str, scale: float) -> None:
+def sweep_choices(device: str, scale: float) -> str:
     sizes = make_items(scale)
     names = [*dict.fromkeys([device, "cpu"]), "stock"]
     psql("SET client_min_messages = warning; SELECT gpuext_calibrate()")
@@ -152,5 +152,8 @@ def sweep_choices(device: str, scale: float) -> None:
     psql("SELECT gpuext_reset_calibration()")
     measured = sum(case.excess("auto") <= TOLERANCE for case in cases)
     by_choice = sum(case.excess(case.chosen) <= TOLERANCE for case in cases)
-    print(f"\nchoice: auto is within {TOLERANCE - 1:.0%} of the best in {measured} of {len(cases)} cases")
-    print(f"choice: so is what it chose, as measured when forced, in {by_choice}")
+    return (
+        f"The energy times time of `auto` is within {TOLERANCE - 1:.0%} of the best in {measured} of "
+        f"{len(cases)} cases, and at worst {max(case.excess('auto') for case in cases):.1f} times that.\n"
+        f"What it chose is so in {by_choice}, as measured when that is forced.\n"
+    )

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterable
 
 from fuzzy import peak_megabytes
+from report import figure, markdown
 from server import CORES, at_once, generator, psql, timed
 
 ROWS = {"cuda": (10_000_000, 100_000_000), "cpu": (1_000_000,)}
@@ -41,24 +42,21 @@ def summarise_by_union_find(pairs: Iterable[str]) -> str:
     return f"{len(roots)}|{sum(roots.values())}|{sum(member * (root % 1000) for member, root in roots.items())}\n"
 
 
-def time_clustering(device: str, rows: int) -> None:
+def time_clustering(device: str, rows: int) -> list[str]:
+    make_people(rows)
     settings = f"SET gpuext.device = {device};"
     found: list[tuple[str, list[float], list[str]]] = []
     peak = peak_megabytes(device, lambda: found.append(timed(settings, [SUMMARY] * 2)))
     _, (first, second), answers = found[0]
-    print(
-        f"{rows:,} people paired and clustered on {device}: {first / 1000:,.2f} s with building the index, "
-        f"then {second / 1000:,.2f} s, with at most {peak:,} MB",
-        flush=True,
-    )
     pairs = psql(f"{settings} {PAIRS}").split()
     if set(answers) != {expected := summarise_by_union_find(pairs)}:
         sys.exit(f"\nthe clusters give {answers}, and a union-find {expected}")
-    print(f"a union-find of the {len(pairs):,} pairs agrees", flush=True)
+    psql("DROP TABLE people")
+    row = [f"{rows:,}", f"{len(pairs):,}", figure(first / 1000), figure(second / 1000), f"{peak:,}"]
+    print(*row, flush=True)
+    return row
 
 
-def time_linkage(device: str, scale: float) -> None:
-    for size in ROWS[device]:
-        make_people(round(size * scale))
-        time_clustering(device, round(size * scale))
-        psql("DROP TABLE people")
+def time_linkage(device: str, scale: float) -> str:
+    head = ["People", "Pairs", "Seconds with building the index", "Seconds again", "Peak MB"]
+    return "\n" + markdown(head, [time_clustering(device, round(size * scale)) for size in ROWS[device]])

@@ -33,15 +33,15 @@ def search(statements: list[str], clients: int, pause_ms: int = 0) -> Outcome:
     return Outcome(outcome.rate, [latency - pause_ms for latency in outcome.latencies])
 
 
-def time_users(device: str, scale: float) -> None:
+def time_users(_device: str, scale: float) -> str:
     make_missing_tables(["words", "dictionary"], scale)
     statements = searches()
     (dedupe,) = QUERIES["fuzzy_dedupe"].statements(1)
     psql(f"SELECT gpuext_prewarm('words'); {dedupe}")
-    print(f"\nusers: {CLIENTS} clients search on {device}: {search(statements, CLIENTS)}", flush=True)
+    many = search(statements, CLIENTS)
     joiner = Pgbench([dedupe], 1, f"-T{SECONDS}")
-    print(f"users: one client searches beside fuzzy_dedupe: {search(statements, 1)}")
-    print(f"users: that runs at {joiner.finish()}", flush=True)
+    beside = search(statements, 1)
+    return f"{CLIENTS} clients: {many}.\nOne client: {beside}.\nThe join beside it: {joiner.finish()}.\n"
 
 
 def prepare_updates(scale: float) -> str:
@@ -54,7 +54,7 @@ def prepare_updates(scale: float) -> str:
     return f"\\set id random(1, {rows})\nUPDATE words SET word = reverse(word) WHERE id = :id;"
 
 
-def time_live(device: str, scale: float) -> None:
+def time_live(_device: str, scale: float) -> str:
     """Nothing is prewarmed or vacuumed."""
     update = prepare_updates(scale)
     statements = searches()
@@ -62,13 +62,13 @@ def time_live(device: str, scale: float) -> None:
     timed("", statements[:2])
     Pgbench([update], 4, f"-t{int(UPDATES * scale) // 4}").finish()
     first = timed("", statements[:2])[1]
-    print(f"\nlive: right after the updates, {device} takes {first[0]:.1f} ms, and then {first[1]:.2f}")
 
     writer = Pgbench([update], 1, f"-T{SECONDS + 1}", f"-R{UPDATES_A_SECOND}")
-    print(f"live: as {UPDATES_A_SECOND} more come each second: {search(statements, 1, 1000 // SEARCHES_A_SECOND)}")
+    later = search(statements, 1, 1000 // SEARCHES_A_SECOND)
     both = psql(
         f"BEGIN ISOLATION LEVEL REPEATABLE READ; {statements[1]}; SET gpuext.mode = off; {statements[1]}"
     ).split()
     if both[:10] != both[10:]:
         sys.exit(f"live: {both[:10]} where stock PostgreSQL has {both[10:]}")
     writer.finish()
+    return f"The next search takes {first[0]:.1f} ms, and the one after {first[1]:.2f}.\nLater ones: {later}.\n"

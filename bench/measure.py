@@ -7,6 +7,7 @@ import argparse
 import os
 import re
 import sys
+from collections.abc import Callable
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -21,7 +22,7 @@ from linkage import time_linkage
 from live import time_live, time_users
 from overhead import time_selects, time_writers
 from product import compare_algorithms
-from publish import publish
+from publish import publish, publish_findings
 from queries import QUERIES
 from regret import time_regret
 from report import write_charts, write_tables
@@ -37,8 +38,8 @@ from writing import time_writing
 
 GROWN = ("fuzzy_filter", "fuzzy_dedupe", "join_sum", "star")
 
-# In this order, since live and writers change words.
-SECTIONS = {
+# In this order, since live and writers change words.  Those that return findings have a place in the manual.
+SECTIONS: dict[str, Callable[[str, float], str | None]] = {
     "fuzzy_batch_check": confirm_batch,
     "fuzzy_dedupe_check": confirm_dedupe,
     "details": print_details,
@@ -67,7 +68,7 @@ def parse_options() -> argparse.Namespace:
         "--only",
         default="",
         help="regular expression for the queries, for tpch_*, tpcds_* and weblog_*, for joules (all but those), "
-        f"for limits (all), and for growth, regret, {', '.join(SECTIONS)}",
+        f"for limits (all), for loading (beside tpch), and for growth, regret, {', '.join(SECTIONS)}",
     )
     for option, pattern in (("--peers", "joules|tpch|tpcds|weblog|growth"), ("--words-only", "^fuzzy")):
         parser.add_argument(option, action="store_const", dest="only", const=pattern, help=f"--only '{pattern}'")
@@ -76,7 +77,9 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--queries", type=int, default=1000, help="how many random queries regret times")
     parser.add_argument("--seed", type=int, default=1, help="of regret's first schema")
     parser.add_argument("--out", type=Path, default=Path("results"), help="the folder for the tables and the charts")
-    parser.add_argument("--docs", action="store_true", help="write each whole suite's table into docs/benchmarks.md")
+    parser.add_argument(
+        "--docs", action="store_true", help="write the figures of each whole suite or section into docs/benchmarks.md"
+    )
     return parser.parse_args()
 
 
@@ -119,8 +122,8 @@ def main() -> None:
     faults = time_regret(options, device) + compare_tpch(options, device) + compare_tpcds(options, device)
     faults += compare_suite(WEBLOG, options, device)
     for name, section in SECTIONS.items():
-        if re.search(options.only, name):
-            section(device, options.scale)
+        if re.search(options.only, name) and (findings := section(device, options.scale)):
+            publish_findings(name, findings, options, device)
     if faults:
         sys.exit("\n".join(faults))
 

@@ -19,13 +19,15 @@ PORTS = {"data": 5432, "twin": 5433}
 LIBRARIES = ("", "gpuext")
 
 
-def print_ratios(label: str, rounds: int, rates_of_round: Callable[[int], dict[str, float]]) -> None:
+def compare_rates(rounds: int, rates_of_round: Callable[[int], dict[str, float]]) -> str:
     """Each round gives a rate for each of the libraries."""
     results = [rates_of_round(number) for number in range(rounds)]
     low, middle, high = statistics.quantiles(rates["gpuext"] / rates[""] for rates in results)
     without, ours = (statistics.median(rates[library] for rates in results) for library in LIBRARIES)
-    print(f"\n{label}: with gpuext, {middle:.3f} of the rate without (quartiles {low:.3f}, {high:.3f})")
-    print(f"{label}: the medians are {ours:,.0f} and {without:,.0f} a second", flush=True)
+    return (
+        f"With gpuext the rate is {middle:.3f} of that without, with quartiles of {low:.3f} and {high:.3f}. "
+        f"The medians are {ours:,.0f} and {without:,.0f} a second.\n"
+    )
 
 
 def pin(writer: Pgbench, port: int, core: int) -> None:
@@ -37,7 +39,7 @@ def pin(writer: Pgbench, port: int, core: int) -> None:
         os.sched_setaffinity(process, {core})
 
 
-def time_writers(_device: str, scale: float) -> None:
+def time_writers(_device: str, scale: float) -> str:
     """Two servers are written at the same time, so that the host's load is the same for both.
 
     They swap their libraries and their cores.  On the one with gpuext, the background keeps words cached.
@@ -67,9 +69,10 @@ def time_writers(_device: str, scale: float) -> None:
     as_server_user("cp", "-a", "data", "twin")
     for name, port in PORTS.items():
         as_server_user("pg_ctl", "start", "--silent", "-D", name, "-l", "server.log", "-o", f"-p {port}")
-    print_ratios("writers", WRITER_ROUNDS, rates_of_round)
+    findings = compare_rates(WRITER_ROUNDS, rates_of_round)
     as_server_user("pg_ctl", "stop", "--silent", "-D", "twin")
     restart("-c shared_preload_libraries=gpuext")
+    return findings
 
 
 def select_rate(library: str) -> float:
@@ -79,7 +82,7 @@ def select_rate(library: str) -> float:
     return float(re.findall(r"tps = ([\d.]+)", output)[0])
 
 
-def time_selects(_device: str, _scale: float) -> None:
+def time_selects(_device: str, _scale: float) -> str:
     """The two take turns on one core, where no time goes to waking another."""
 
     def rates_of_round(number: int) -> dict[str, float]:
@@ -88,6 +91,7 @@ def time_selects(_device: str, _scale: float) -> None:
     subprocess.run(["pgbench", "-iq"], check=True, capture_output=True)
     cores = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {max(cores)})
-    print_ratios("selects", SELECT_ROUNDS, rates_of_round)
+    findings = compare_rates(SELECT_ROUNDS, rates_of_round)
     os.sched_setaffinity(0, cores)
     restart("-c shared_preload_libraries=gpuext")
+    return findings

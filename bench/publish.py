@@ -1,8 +1,9 @@
-"""Writes a suite's results into the manual, between two marks that name it."""
+"""Writes results into the manual, between two marks that name them."""
 
+import argparse
 import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from importlib.metadata import version
 from pathlib import Path
 
@@ -18,14 +19,13 @@ CHARTS = ("tpch",)
 MOST_ROWS = 22
 
 
-def describe_machine(device: str, results: Sequence[Result]) -> str:
+def describe_machine(device: str, scale: float, peers: Iterable[str] = ()) -> str:
     card = psql("SELECT model FROM gpuext_devices WHERE device = 'cuda:0'").strip()
     where = f"an {card} with {CORES} cores" if device == "cuda" else f"the cpu device with {CORES} cores, and no GPU"
     programs = [f"PostgreSQL {psql('SHOW server_version').split()[0]}"]
-    peers = dict.fromkeys(r.contender for r in results if not r.contender.startswith((*OURS, "stock")))
     programs += [f"{peer} {version(peer)}" for peer in peers]
-    scale = f", at `--scale {results[0].scale:g}`" if results[0].scale != 1 else ""
-    return f"Milliseconds on {where}{scale}, with {', '.join(programs)}."
+    scaled = f", at `--scale {scale:g}`" if scale != 1 else ""
+    return f"Measured on {where}{scaled}, with {', '.join(programs)}."
 
 
 def table(results: Sequence[Result], ours: str) -> str:
@@ -45,12 +45,23 @@ def table(results: Sequence[Result], ours: str) -> str:
     return note + markdown(head, [row for _, row in shown])
 
 
-def publish(name: str, results: Sequence[Result], ours: str, device: str, summary: str, folder: Path) -> None:
-    block = f"{describe_machine(device, results)}{summary}\n{table(results, ours)}"
+def write_block(name: str, block: str) -> None:
     marked = re.compile(rf"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", re.DOTALL)
     text, count = marked.subn(lambda _: block, PAGE.read_text())
     if count != 1:
         raise SystemExit(f"{PAGE} has no place for {name}")
     PAGE.write_text(text)
+
+
+def publish_findings(name: str, findings: str, options: argparse.Namespace, device: str) -> None:
+    """They are printed, and go into the manual if that is asked for."""
+    print(f"\n{name}:\n{findings}", flush=True)
+    if options.docs:
+        write_block(name, f"{describe_machine(device, options.scale)}\n{findings}")
+
+
+def publish(name: str, results: Sequence[Result], ours: str, device: str, summary: str, folder: Path) -> None:
+    peers = dict.fromkeys(r.contender for r in results if not r.contender.startswith((*OURS, "stock")))
+    write_block(name, f"{describe_machine(device, results[0].scale, peers)}{summary}\n{table(results, ours)}")
     if name in CHARTS and (folder / "time.svg").exists():
         shutil.copyfile(folder / "time.svg", DOCS / f"{name}.svg")

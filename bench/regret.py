@@ -4,12 +4,12 @@ import argparse
 import math
 import re
 import statistics
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from generator import Case, make_cases
 from meter import Session, StatementFailed, open_session
+from publish import publish_findings
 from schemas import make_schema
 from server import CORES, psql
 
@@ -71,19 +71,22 @@ def time_case(session: Session, case: Case) -> Timing | None:
             return timing if timing.stock < math.inf else None
 
 
-def report(device: str, timings: list[Timing], count: int) -> None:
-    offloaded = sum(timing.is_offloaded for timing in timings)
-    stock, auto = sum(timing.stock for timing in timings), sum(timing.auto for timing in timings)
-    print(f"regret, {device}: {len(timings)} of {count} queries timed, {offloaded} offloaded", end="; ")
-    print(f"auto takes {auto:,.0f} ms in all, and stock {stock:,.0f}")
-    for factor in FACTORS:
-        kinds = Counter(timing.case.kind for timing in timings if timing.exceeds(factor))
-        once = sum(timing.ever_exceeds(factor) for timing in timings)
-        listed = "".join(f", {number} {kind}" for kind, number in kinds.most_common())
-        print(f"over {factor} times stock + {SLACK_MS} ms: {kinds.total()} by the median{listed}; {once} in some run")
+def report(timings: list[Timing], count: int) -> str:
+    """Prints the worst, and returns the findings."""
     slow = [timing for timing in timings if timing.exceeds(FACTORS[0])]
     for timing in sorted(slow, key=lambda timing: -timing.ratio)[:SHOWN]:
         print(timing)
+    offloaded = sum(timing.is_offloaded for timing in timings)
+    stock, auto = sum(timing.stock for timing in timings), sum(timing.auto for timing in timings)
+    text = f"Of {count:,} queries, {len(timings):,} are timed and {offloaded:,} offloaded. "
+    text += f"They take {auto:,.0f} ms in all, for PostgreSQL's {stock:,.0f}.\n"
+    for factor in FACTORS:
+        by_median = sum(timing.exceeds(factor) for timing in timings)
+        once = sum(timing.ever_exceeds(factor) for timing in timings)
+        text += (
+            f"Over {factor} times its time plus {SLACK_MS} ms: {by_median} by their median, and {once} in some run.\n"
+        )
+    return text
 
 
 def time_regret(options: argparse.Namespace, device: str) -> list[str]:
@@ -114,5 +117,5 @@ def time_regret(options: argparse.Namespace, device: str) -> list[str]:
             if timing and (timing.ever_exceeds if timing.is_offloaded else timing.exceeds)(FACTORS[-1]):
                 print(timing, flush=True)
     psql(f"SET client_min_messages = warning; DROP SCHEMA {', '.join(s.name for s in schemas.values())} CASCADE")
-    report(named[0], timings, len(cases))
+    publish_findings("regret", report(timings, len(cases)), options, named[0])
     return faults

@@ -15,8 +15,9 @@ from choice import SETTINGS, TOLERANCE
 from compare import Result, answers_agree
 from contenders import STOCK, Contender, Outcome
 from limits import parts_of
+from loading import measure_loading
 from meter import SECONDS, Session, StatementFailed, Usage, open_session
-from publish import publish
+from publish import publish, publish_findings
 from queries import Query
 from report import figure, write_charts, write_tables
 from server import CORES, CopyToPeer, at_once, psql, restart
@@ -30,6 +31,7 @@ class Suite:
     name: str  # also of its schema and its folder of results
     queries: Mapping[str, Query]
     load: Callable[[float, CopyToPeer | None], None]
+    times_loading: bool = False
 
 
 @dataclass(frozen=True)
@@ -222,4 +224,12 @@ def compare_suite(suite: Suite, options: argparse.Namespace, device: str) -> lis
         write_charts(results, options.scale, folder)
         if options.docs and not faults and len(names) == len(queries):
             publish(suite.name, results, AUTO, device, summary(results), folder)
+        if suite.times_loading and re.search(options.only, "loading"):
+            rivals = {
+                rival: {r.query: r.usage.milliseconds for r in results if r.contender == rival}
+                for rival in (TUNED, PEER)
+            }
+            tables = {table for name in names for table in queries[name].tables}
+            findings = measure_loading({name: queries[name].sql for name in names}, tables, rivals, device)
+            publish_findings("loading", findings, options, device)
     return faults

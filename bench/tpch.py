@@ -28,4 +28,5 @@ def compare_tpch(options: argparse.Namespace, device: str) -> list[str]:
         return []
     if not (os.environ.get("TPCH_QUERIES") and shutil.which("tpchgen-cli")):
         return ["tpch needs tpchgen-cli, and a file of the queries in TPCH_QUERIES"]
-    return compare_suite(Suite("tpch", read_queries(Path(os.environ["TPCH_QUERIES"])), load_tables), options, device)
+    suite = Suite("tpch", read_queries(Path(os.environ["TPCH_QUERIES"])), load_tables, times_loading=True)
+    return compare_suite(suite, options, device)

@@ -9,6 +9,7 @@ from functools import partial
 from importlib.util import find_spec
 
 from fuzzy import peak_megabytes
+from report import figure, markdown
 from server import psql, timed
 
 ROWS = 2_000_000
@@ -16,6 +17,7 @@ LARGE_ROWS = 20_000_000
 THRESHOLDS = (0.9, 0.8, 0.7, 0.5, 0.3)
 WHOLE_THRESHOLDS = {"cuda": (0.8, 0.5), "cpu": (0.8,)}
 RUNS = 5
+METHODS = {"gin": "GIN", "gist": "GiST"}
 
 # A part of a join is enough once it takes so long.
 PART_SECONDS = 2
@@ -97,60 +99,60 @@ def scaled_up(part_of_join: PartOfJoin, threshold: float, rows: int) -> float:
     return seconds * step
 
 
-def print_column(name: str, milliseconds: list[float], part_of_join: PartOfJoin, rows: int) -> None:
-    print(f"{name:18}" + "".join(f"{each:18,.2f}" for each in milliseconds).rjust(18 * len(SEARCHES)), end="")
-    for threshold in THRESHOLDS:
-        print(f"{scaled_up(part_of_join, threshold, rows):12,.1f}", end="", flush=True)
-    print()
+def row_of(name: str, milliseconds: list[float], part_of_join: PartOfJoin, rows: int) -> list[str]:
+    row = [name, *(map(figure, milliseconds) if milliseconds else [""] * len(SEARCHES))]
+    row += [figure(scaled_up(part_of_join, threshold, rows)) for threshold in THRESHOLDS]
+    print(*row, flush=True)
+    return row
 
 
-def compare_with_indexes(device: str, rows: int) -> None:
+def compare_with_indexes(device: str, rows: int) -> str:
     ours = f"SET gpuext.device = {device}; SET gpuext.mode = always;"
     expected = [time_search(ours, sql) for sql in searches()]
-    print(f"\n{rows:,} companies: milliseconds of a search, and seconds of all pairs, scaled up from some rows")
-    print(f"{'':18}" + "".join(f"{name:>18}" for name in SEARCHES) + "".join(f"{t:12}" for t in THRESHOLDS))
+    table = []
     for algorithm in ("prefixes", "sweep"):
         settings = f"{ours} SET gpuext.join_algorithm = {algorithm};"
         part_of_join = partial(seconds_of_part, settings, ours)
-        print_column(f"{device}, {algorithm}", [milliseconds for milliseconds, _ in expected], part_of_join, rows)
+        table.append(row_of(f"gpuext, `{algorithm}`", [ms for ms, _ in expected], part_of_join, rows))
 
-    for method in ("gin", "gist"):
+    for method in METHODS:
         started = time.perf_counter()
         psql(f"SET maintenance_work_mem = '1GB'; CREATE INDEX own ON companies USING {method} (name {method}_trgm_ops)")
-        name = f"{method}, {time.perf_counter() - started:.0f} s to build"
+        name = f"{METHODS[method]}, {time.perf_counter() - started:.0f} s to build"
         found = [time_search(OFF, sql) for sql in searches()]
         if [answer for _, answer in found] != [answer for _, answer in expected]:
             sys.exit(f"\na search by {method} answers otherwise")
-        print_column(name, [milliseconds for milliseconds, _ in found], partial(seconds_of_part, BY_INDEX, ours), rows)
+        table.append(row_of(name, [ms for ms, _ in found], partial(seconds_of_part, BY_INDEX, ours), rows))
         psql("DROP INDEX own")
 
     if find_spec("sparse_dot_topn"):
         from peer_sparse import SparseProduct
 
-        print_column("sparse_dot_topn", [], SparseProduct().seconds_of_part, rows)
+        table.append(row_of("sparse_dot_topn", [], SparseProduct().seconds_of_part, rows))
+    head = [f"{rows:,} names", "`%`, ms", "`<%`, ms", "`similarity()`, ms"]
+    return markdown([*head, *(f"All pairs at {threshold}, s" for threshold in THRESHOLDS)], table)
 
 
-def time_whole_join(device: str, rows: int, threshold: float) -> None:
+def time_whole_join(device: str, rows: int, threshold: float) -> list[str]:
     psql("SELECT gpuext_evict('companies'), gpuext_prewarm('companies', '{id, name, gpuext_trigrams(name)}')")
     settings = f"SET gpuext.device = {device}; SET pg_trgm.similarity_threshold = {threshold};"
     found: list[tuple[str, list[float], list[str]]] = []
     peak = peak_megabytes(device, lambda: found.append(timed(settings, [JOIN])))
     _, times, answers = found[0]
-    print(
-        f"all pairs at {threshold} among {rows:,} on {device}: {int(answers[0]):,} in {times[0] / 1000:,.1f} s "
-        f"with building the index, and at most {peak:,} MB",
-        flush=True,
-    )
+    return [f"{rows:,}", str(threshold), f"{int(answers[0]):,}", figure(times[0] / 1000), f"{peak:,}"]
 
 
-def time_trigrams(device: str, scale: float) -> None:
+def time_trigrams(device: str, scale: float) -> str:
     """Only a GPU gets the large table."""
     psql("CREATE EXTENSION pg_trgm")
+    joins, compared = [], ""
     for size in (ROWS, LARGE_ROWS) if device == "cuda" else (ROWS,):
         rows = round(size * scale)
         make_companies(rows)
         for threshold in WHOLE_THRESHOLDS[device][: None if size == ROWS else 1]:
-            time_whole_join(device, rows, threshold)
-        if size == ROWS:
-            compare_with_indexes(device, rows)
+            joins.append(time_whole_join(device, rows, threshold))
+            print(*joins[-1], flush=True)
+        compared = compared or compare_with_indexes(device, rows)
         psql("DROP TABLE companies")
+    head = ["Names", "Threshold", "All pairs", "Seconds with building the index", "Peak MB"]
+    return f"\n{compared}\n{markdown(head, joins)}"

@@ -4,6 +4,7 @@ import statistics
 
 from meter import open_session
 from queries import SLOW_RUNS
+from report import figure, markdown
 from tables import for_tables, make_missing_tables
 
 TABLES = ("customer", "orders")
@@ -15,14 +16,14 @@ WRITES = {
 }
 
 
-def time_writing(device: str, scale: float) -> None:
+def time_writing(device: str, scale: float) -> str:
     make_missing_tables(TABLES, scale)
     sources = {
-        device: (f"SET gpuext.mode = auto; SET gpuext.device = {device};", JOIN),
-        "floor": ("SET gpuext.mode = off;", "TABLE joined"),
-        "stock": ("SET gpuext.mode = off;", JOIN),
+        "gpuext": (f"SET gpuext.mode = auto; SET gpuext.device = {device};", JOIN),
+        "Floor": ("SET gpuext.mode = off;", "TABLE joined"),
+        "Stock": ("SET gpuext.mode = off;", JOIN),
     }
-    print(f"\n{'ms to write join_rows':24}" + "".join(f"{name:>10}" for name in sources))
+    rows = []
     with open_session() as session:
         session.run(for_tables("gpuext_prewarm", TABLES))
         session.run(f"CREATE TABLE joined AS {JOIN}; VACUUM ANALYZE joined; CREATE TABLE target (LIKE joined);")
@@ -33,5 +34,6 @@ def time_writing(device: str, scale: float) -> None:
                     session.run(f"{settings} BEGIN;")
                     times[source] += session.times([write.format(query)])
                     session.run("ROLLBACK; TRUNCATE target;")
-            print(f"{name:24}" + "".join(f"{statistics.median(each):10,.0f}" for each in times.values()), flush=True)
+            rows.append([f"`{name}`", *(figure(statistics.median(each)) for each in times.values())])
         session.run("DROP TABLE joined, target;")
+    return "\n" + markdown(["Statement", *sources], rows)

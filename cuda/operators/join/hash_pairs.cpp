@@ -9,7 +9,7 @@ HashProbe::Order choose_order(const JoinTask &task) {
     if (op.join.kind == ENGINE_JOIN_RIGHT_SEMI && !has_conditions(op))
         return HashProbe::Order::Distinct;
 
-    // Partitioning gains at most a tenth, and scatters the reading of the left columns: docs/benchmarks.md.
+    // Partitioning gains at most a tenth, and scatters the reading of the left columns: docs/joins.md.
     if (op.join.method != ENGINE_METHOD_PARTITIONED)
         return HashProbe::Order::AsGiven;
     task.note(ENGINE_METHOD_PARTITIONED);

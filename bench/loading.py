@@ -1,0 +1,73 @@
+"""A suite's queries with nothing cached, with little GPU memory, and after a restart."""
+
+import statistics
+import time
+from collections.abc import Mapping
+
+from queries import SLOW_RUNS
+from report import figure, markdown
+from server import as_server_user, psql, read_into_buffers, set_limit, timed
+
+GPU_LIMITS = ("16GB", "2GB")
+SECONDS_AFTER_RESTART = 10
+EVICT = "SELECT gpuext_evict(relation) FROM gpuext_cache GROUP BY relation"
+
+# Milliseconds, by query.
+Times = dict[str, float]
+
+
+def run_each(queries: Mapping[str, str], answers: dict[str, str], runs: int, before: str = "") -> Times:
+    """A query's answer must be the same as in its earlier runs."""
+    times = {}
+    for name, sql in queries.items():
+        _, own, found = timed(before.replace("{query}", sql), [sql] * runs)
+        if set(found) != {answers.setdefault(name, found[0])}:
+            raise SystemExit(f"{name} answers {found[0][:300]!r} for {answers[name][:300]!r}")
+        times[name] = statistics.median(own)
+    return times
+
+
+def prewarm(tables: set[str]) -> str:
+    psql(EVICT)
+    started = time.monotonic()
+    psql("".join(f"SELECT gpuext_prewarm('{table}');" for table in sorted(tables)))
+    seconds = time.monotonic() - started
+    host, card = (float(size) for size in psql("SELECT sum(host_bytes), sum(gpu_bytes) FROM gpuext_cache").split("|"))
+    sizes = f"{card / 1e9:.1f} GB on the card and {host / 1e9:.1f} GB of host memory"
+    return f"Prewarming all tables takes {seconds:.1f} s, {sizes}.\n"
+
+
+def compared(times: Times, others: Times) -> str:
+    ratios = {name: others[name] / own for name, own in times.items() if name in others}
+    if not ratios:
+        return ""
+    worst = min(ratios, key=ratios.__getitem__)
+    return f"{figure(statistics.geometric_mean(ratios.values()))}; {figure(ratios[worst])} in {worst}"
+
+
+def measure_loading(queries: Mapping[str, str], tables: set[str], rivals: Mapping[str, Times], device: str) -> str:
+    answers: dict[str, str] = {}
+    warming = "SET gpuext.compile = wait; {query} \\g /dev/null\nRESET gpuext.compile;"
+    cases = {"warm": run_each(queries, answers, SLOW_RUNS, warming)}
+
+    as_server_user("pg_ctl", "restart", "--silent", "-D", "data", "-l", "server.log")
+    time.sleep(SECONDS_AFTER_RESTART)
+    cases[f"first run, {SECONDS_AFTER_RESTART} s after a restart"] = run_each(queries, answers, 1)
+    for table in tables:
+        read_into_buffers(table)
+    cases["first run, with nothing cached"] = run_each(queries, answers, 1, f"{EVICT};")
+    prewarmed = prewarm(tables)
+
+    for limit in GPU_LIMITS if device == "cuda" else ():
+        set_limit("gpuext.gpu_memory", limit)
+        prewarm(tables)
+        cases[f"warm, with `gpuext.gpu_memory = {limit}`"] = run_each(queries, answers, SLOW_RUNS, warming)
+    psql("ALTER SYSTEM RESET gpuext.gpu_memory; SELECT pg_reload_conf()")
+
+    first = next(iter(queries))
+    rows = [
+        [case, figure(times[first]), figure(sum(times.values())), *(compared(times, each) for each in rivals.values())]
+        for case, times in cases.items()
+    ]
+    head = ["Case", first, "All queries", *(f"Times faster than {name}" for name in rivals)]
+    return f"{prewarmed}\n{markdown(head, rows)}"
