@@ -27,6 +27,14 @@ def run_each(queries: Mapping[str, str], answers: dict[str, str], runs: int, bef
     return times
 
 
+def against_stock(queries: Mapping[str, str], cold: Times) -> str:
+    """A new session is slower at first, so PostgreSQL's runs are first ones too."""
+    offloaded = {name: sql for name, sql in queries.items() if "Gpu" in psql(f"{EVICT}; EXPLAIN {sql}")}
+    ratios = compared(cold, run_each(offloaded, {}, 1, "SET gpuext.mode = off;"))
+    lead = f" Times faster than PostgreSQL's own first run: {ratios}." * bool(ratios)
+    return f"With nothing cached, {len(offloaded)} queries are offloaded.{lead}\n"
+
+
 def prewarm(tables: set[str]) -> str:
     psql(EVICT)
     started = time.monotonic()
@@ -55,8 +63,8 @@ def measure_loading(queries: Mapping[str, str], tables: set[str], rivals: Mappin
     cases[f"first run, {SECONDS_AFTER_RESTART} s after a restart"] = run_each(queries, answers, 1)
     for table in tables:
         read_into_buffers(table)
-    cases["first run, with nothing cached"] = run_each(queries, answers, 1, f"{EVICT};")
-    prewarmed = prewarm(tables)
+    cold = cases["first run, with nothing cached"] = run_each(queries, answers, 1, f"{EVICT};")
+    findings = against_stock(queries, cold) + prewarm(tables)
 
     for limit in GPU_LIMITS if device == "cuda" else ():
         set_limit("gpuext.gpu_memory", limit)
@@ -70,4 +78,4 @@ def measure_loading(queries: Mapping[str, str], tables: set[str], rivals: Mappin
         for case, times in cases.items()
     ]
     head = ["Case", first, "All queries", *(f"Times faster than {name}" for name in rivals)]
-    return f"{prewarmed}\n{markdown(head, rows)}"
+    return f"{findings}\n{markdown(head, rows)}"

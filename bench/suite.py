@@ -228,6 +228,7 @@ def compare_suite(suite: Suite, options: argparse.Namespace, device: str) -> lis
             rivals = {
                 rival: {r.query: r.usage.milliseconds for r in results if r.contender == rival}
                 for rival in (TUNED, PEER)
+                if any(r.contender == rival for r in results)
             }
             tables = {table for name in names for table in queries[name].tables}
             findings = measure_loading({name: queries[name].sql for name in names}, tables, rivals, device)

@@ -159,7 +159,7 @@ cost_fuzzy_scan(void *arg, DeviceKind device)
 	TransferCost transfer =
 		predict_transfer(device, work->program, work->pages, work->rows, work->text_bytes, residency);
 	double fixed = throughput.rates->scan + ranks * throughput.rates->rank + transfer.checking;
-	double reading = transfer.reading + transfer.loading / residency->reuse;
+	double reading = transfer.reading + transfer.loading / residency->discount;
 	double computing =
 		(work->rows *
 			 (work->cells * (ranks ? RANKED_CELL_FACTOR : 1) + score_cells(work->program, work->text_bytes)) *
@@ -172,7 +172,7 @@ cost_fuzzy_scan(void *arg, DeviceKind device)
 	DeviceCost device_cost = {
 		.device = device,
 		.setup = transfer.loading,
-		.charged = transfer.loading / residency->reuse,
+		.charged = transfer.loading / residency->discount,
 		.transfer = transfer,
 		.making = Min(work->rows_out, work->pages) * rates.postgres.page +
 				  work->rows_out * (rates.postgres.record * SCANNED_ROW_FACTOR + work->postgres_seconds),

@@ -28,6 +28,7 @@ typedef struct Residency
 	double loadable;			 /* not cached, but the next execution will cache it */
 	double visible;				 /* all-visible */
 	double reuse;				 /* the executions that are expected to gain from loading it */
+	double discount;			 /* an execution is charged one process's loading over this */
 	bool loads;					 /* it reads whole segments before their first row */
 	Reason obstacle;			 /* to caching all of it */
 } Residency;

@@ -4,13 +4,18 @@
  */
 #include "postgres.h"
 
+#include <math.h>
+
 #include "access/table.h"
+#include "optimizer/cost.h"
 #include "pgstat.h"
 
 #include "cache/plan_prewarm.h"
 #include "cache/visibility.h"
 #include "expr/cacheable.h"
 #include "plan/sightings.h"
+#include "upload/helpers.h"
+#include "upload/requests.h"
 #include "upload/upload.h"
 #include "planner/cost/model.h"
 
@@ -86,6 +91,21 @@ expected_reuse(const RelationKey *relation, const Program *program, const Column
 	return reuse == PG_UINT32_MAX ? EXPECTED_REUSE : reuse;
 }
 
+/*
+ * Where the background would load the columns, a statement pays for all that it loads itself, and gains only
+ * by its helpers.  Elsewhere later statements share the cost, or a cold cache would never warm.
+ */
+static double
+loading_discount(Relation relation, const Program *program, const ColumnKey *keys, double pages,
+				 const Residency *residency)
+{
+	double ranges = pages * residency->loadable / RANGE_BLOCKS;
+
+	if (ranges == 0 || !describe_prewarm(relation, program, keys, pages, DEVICE_CPU, &(PrewarmColumns){0}))
+		return residency->reuse;
+	return sqrt(1 + Min(helpers_allowed(max_parallel_workers_per_gather), floor(ranges / RANGES_PER_HELPER)));
+}
+
 /* "bytes" is the size of the program's columns. */
 Residency
 find_residency(Relation relation, const Program *program, const Hello *service, double pages, double bytes)
@@ -93,7 +113,7 @@ find_residency(Relation relation, const Program *program, const Hello *service, 
 	RelationKey key = relation_key(relation);
 	ColumnKey columns[ENGINE_MAX_COLUMNS];
 	double room = (double) service->devices[DEVICE_CPU].cache_limit / (bytes * CACHE_OVERHEAD);
-	Residency residency = {.reuse = EXPECTED_REUSE};
+	Residency residency = {.reuse = EXPECTED_REUSE, .discount = 1};
 	double settled;
 
 	if (!program_is_cacheable(relation, program, columns, &residency.obstacle))
@@ -116,6 +136,7 @@ find_residency(Relation relation, const Program *program, const Hello *service, 
 		residency.copied[device] = Min(residency.copied[device], residency.cached);
 	residency.loads = settled - residency.cached > LEAST_LOADING;
 	residency.loadable = Max(Min(settled, room) - residency.cached, 0);
+	residency.discount = loading_discount(relation, program, columns, pages, &residency);
 	if (Max(room, residency.cached) < settled)
 		give_reason(&residency.obstacle, "the table does not fit", "Raise gpuext.host_memory.");
 	else if (settled < 1)

@@ -44,9 +44,8 @@
 /* LIKE reads a word at a time, and an automaton a byte. */
 #define LIKE_SHARE 0.25
 
-/* The leader passes on all batches, so no more workers are counted on, and each gains less than the last. */
+/* The leader passes on all batches, so no more workers are counted on. */
 #define MOST_STREAMERS 7
-#define STREAMER_SCALING 0.6
 
 /* A fuzzy join's pair counts as this share of a row, for the threads that it gets. */
 #define PAIR_SIZE 0.05
@@ -115,7 +114,7 @@ shared_reading(Model *model, int input, double seconds)
 	processes = 1 + streamers_for(relation, model->compiled->inputs[input], blocks,
 								  Min(helpers_allowed(max_parallel_workers_per_gather), MOST_STREAMERS));
 	table_close(relation, NoLock);
-	seconds /= pow(processes, STREAMER_SCALING);
+	seconds /= sqrt(processes);
 	model->streaming_joules += seconds * (processes - 1) * rates.watts.core;
 	return seconds;
 }
@@ -140,10 +139,10 @@ add_input_work(Model *model, int input, Work *work)
 		model->before.inputs += facts->choice->best->startup_cost;
 		work->inputs += facts->choice->best->total_cost - facts->choice->best->startup_cost;
 	}
-	add_setup(model, transfer.loading, Max(residency->reuse, 1), work);
+	add_setup(model, transfer.loading, Max(residency->discount, 1), work);
 	if (work == &model->spread && residency->loads)
 	{
-		double first = transfer.loading / residency->reuse * Min(RANGE_BLOCKS / facts->pages, 1);
+		double first = transfer.loading / residency->discount * Min(RANGE_BLOCKS / facts->pages, 1);
 
 		model->before.backend += first;
 		work->backend -= first;
