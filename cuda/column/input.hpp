@@ -69,7 +69,7 @@ struct FieldView {
     GPUEXT_SHARED Value load(uint32_t i) const { return load_at(position(i)); }
 
     GPUEXT_SHARED Value load_at(uint32_t at) const {
-        // NOLINTNEXTLINE(clang-analyzer-PostgreSQL.CallAndMessage): a checked program reads only columns that are set
+        // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): a checked program reads only columns that are set
         Value value = at == kNoPosition ? Value::null() : pieces[piece_of(at)].load(row_of(at), type);
         if (tables && at != kNoPosition)
             value.integer |= int64_t{tables[piece_of(at)].table} << ENGINE_TABLE_SHIFT;

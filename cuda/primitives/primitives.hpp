@@ -51,7 +51,7 @@ template <typename T, typename Body> Buffer<T> tabulate(Stream &stream, size_t c
 template <typename T> struct Gather {
     const T *source;
     const uint32_t *which;
-    // NOLINTNEXTLINE(clang-analyzer-PostgreSQL.NullDereference): nothing is gathered from an empty buffer
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): nothing is gathered from an empty buffer
     GPUEXT_SHARED T operator()(uint32_t i) const { return source[which[i]]; }
 };
 
@@ -86,7 +86,7 @@ template <typename Ends, typename Body> struct VisitOwned {
 
     GPUEXT_SHARED void operator()(uint32_t thread) const {
         const uint32_t begin = thread * kOwnedPerThread;
-        // NOLINTNEXTLINE(clang-analyzer-PostgreSQL.NullDereference): there is always a tile
+        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): there is always a tile
         const uint32_t last = tile_owners[begin / kOwnedTile + 1];
         uint32_t owner = find_owner(ends, tile_owners[begin / kOwnedTile], last, first + begin);
         body(begin, owner);

@@ -15,7 +15,7 @@ SparseMatrix multiply(Stream &stream, const SparseView &left, const SparseView &
         const uint32_t column = left.indexes[left.starts[row]];
         return {right.starts[column], right.starts[column + 1]};
     };
-    // NOLINTNEXTLINE(clang-analyzer-PostgreSQL.NullDereference): there is always one start
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): there is always one start
     starts[0] = 0;
     for (uint32_t row = 0; row < left.rows; ++row)
         starts[row + 1] = starts[row] + right_row(row).second - right_row(row).first;

@@ -302,7 +302,7 @@ explain_operators(const GpuNodeState *state, const PlanCounters *counters, Expla
 	}
 	if (spilled > 0)
 		ExplainPropertyUInteger("Work in Host Memory", "kB", spilled / 1024, es);
-	/* NOLINTNEXTLINE(clang-analyzer-PostgreSQL.NullDereference): it takes a null "main" for null counters */
+	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it takes a null "main" for null counters */
 	if (counters->operators[gpu_node->last_op].fused)
 		ExplainPropertyBool("Fused", true, es);
 	if (rechecked > 0 || es->format != EXPLAIN_FORMAT_TEXT)

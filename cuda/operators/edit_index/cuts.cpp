@@ -64,7 +64,7 @@ GPUEXT_SHARED void cut_evenly(const float *bits, int length, int segments, uint8
 
 } // namespace
 
-// NOLINTBEGIN(clang-analyzer-PostgreSQL.NullDereference): only an empty buffer has no address
+// NOLINTBEGIN(clang-analyzer-core.NullDereference): only an empty buffer has no address
 Flags choose_cuts(Stream &stream, const StringIndexView &view) {
     const uint32_t lengths = view.longest + 1;
     const Buffer<Agreement> agreements =
@@ -88,6 +88,6 @@ Flags choose_cuts(Stream &stream, const StringIndexView &view) {
     });
     return result;
 }
-// NOLINTEND(clang-analyzer-PostgreSQL.NullDereference)
+// NOLINTEND(clang-analyzer-core.NullDereference)
 
 } // namespace GPUEXT_DEVICE

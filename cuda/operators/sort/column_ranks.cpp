@@ -159,7 +159,7 @@ void replace(Stream &stream, Buffer<Value> &strings, const uint32_t *positions, 
         if (!values[i].present())
             return;
         const uint32_t row = input.number(positions[i]);
-        // NOLINTNEXTLINE(clang-analyzer-PostgreSQL.NullDereference): without new rows, all are ranked
+        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): without new rows, all are ranked
         values[i] = Value::of_integer(row < ranked ? renumber(rank[row]) : number[row - ranked]);
     });
 }
