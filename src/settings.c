@@ -165,11 +165,11 @@ settings_install(void)
 							 PGC_USERSET, GUC_EXPLAIN, NULL, assign_objective, NULL);
 	DefineCustomEnumVariable(
 		"gpuext.join_algorithm", "Sets how a device joins.",
-		"hash, partitioned and sparse are for equi-joins, and sweep and segments for fuzzy joins.",
+		"hash, partitioned and sparse are for equi-joins, and sweep, segments and prefixes for fuzzy joins.",
 		&gpuext_join_algorithm, ENGINE_METHOD_AUTO, join_algorithms, PGC_USERSET, GUC_EXPLAIN, NULL, NULL,
 		NULL);
 	DefineCustomEnumVariable(
-		"gpuext.compile", "Sets when a GPU gets a kernel that is generated for an aggregate.",
+		"gpuext.compile", "Sets when a GPU gets a kernel that is generated for its query.",
 		"auto compiles in the background, wait makes the query wait for that, off runs the precompiled "
 		"kernels.",
 		&gpuext_compile, ENGINE_COMPILE_AUTO, compile_modes, PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
@@ -209,7 +209,7 @@ settings_install(void)
 							 "-1 takes what was calibrated, or else an estimate.", &gpuext_core_watts, -1, -1,
 							 MOST_WATTS, PGC_SUSET, 0, NULL, NULL, NULL);
 	DefineCustomIntVariable(
-		"gpuext.load_workers", "Sets the most workers that help a statement to load the cache.",
+		"gpuext.load_workers", "Sets the most workers that help a statement to load or stream a table.",
 		"-1 leaves an eighth of the cores, and half of max_parallel_workers, to other work.",
 		&gpuext_load_workers, -1, -1, MAX_PARALLEL_WORKER_LIMIT, PGC_USERSET, 0, NULL, NULL, NULL);
 	DefineCustomIntVariable("gpuext.warm_workers",
