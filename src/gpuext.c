@@ -24,6 +24,7 @@
 #include "cache/nowait.h"
 #include "cache/plan_prewarm.h"
 #include "cache/prewarm_queue.h"
+#include "upload/streamers.h"
 
 PG_MODULE_MAGIC;
 
@@ -41,6 +42,7 @@ request_shared_memory(void)
 	rates_request_memory();
 	history_request_memory();
 	sightings_request_memory();
+	streamers_request_memory();
 }
 
 static void
@@ -55,6 +57,7 @@ attach_shared_memory(void)
 	rates_attach_memory();
 	history_attach_memory();
 	sightings_attach_memory();
+	streamers_attach_memory();
 	LWLockRelease(AddinShmemInitLock);
 }
 

@@ -42,6 +42,13 @@ check('a cached table with unsettled blocks', 'kept', 'UPDATE kept SET id = -id 
 check('a temporary table', 'own', 'CREATE TEMP TABLE own WITH (fillfactor = 10) AS TABLE words; ANALYZE own', 0);
 check('when no worker can start', 'loose', 'SET max_parallel_workers = 0', 0);
 
+# Queries that end early give their workers' queues back.
+for my $milliseconds (map { 3 * $_ } 1 .. 12)
+{
+	$node->psql('postgres', "SET statement_timeout = $milliseconds; SELECT max(lower(word)) FROM loose");
+}
+check('after cancelled queries', 'loose', 'SET max_parallel_workers = 1', 1);
+
 my $sum = ask('SET gpuext.mode = off; SELECT sum(id) FROM loose');
 my ($pipelines, $fetched) = with_pipelines(
 	$node,

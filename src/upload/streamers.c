@@ -15,9 +15,11 @@
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
+#include "storage/ipc.h"
 #include "storage/latch.h"
 #include "storage/proc.h"
 #include "storage/shm_mq.h"
+#include "storage/shmem.h"
 #include "utils/snapmgr.h"
 #include "utils/wait_event.h"
 
@@ -60,7 +62,49 @@ typedef struct Walker
 	BlockNumber end;
 } Walker;
 
+/*
+ * A queue takes dynamic shared memory whether or not its worker can start, and a container may have little of
+ * that.  So all queries together have no more queues than there may be parallel workers.
+ */
+static pg_atomic_uint32 *queues_taken;
+
 PGDLLEXPORT void gpuext_streamer_main(dsm_segment *segment, shm_toc *toc);
+
+void
+streamers_request_memory(void)
+{
+	RequestAddinShmemSpace(sizeof(*queues_taken));
+}
+
+/* Under AddinShmemInitLock. */
+void
+streamers_attach_memory(void)
+{
+	bool found;
+
+	queues_taken = ShmemInitStruct("gpuext streamers", sizeof(*queues_taken), &found);
+	if (!found)
+		pg_atomic_init_u32(queues_taken, 0);
+}
+
+/* Returns how many it has got. */
+static int
+take_queues(int wanted)
+{
+	uint32 taken = pg_atomic_read_u32(queues_taken);
+	int count;
+
+	do
+		count = Max(Min(wanted, max_parallel_workers - (int) taken), 0);
+	while (!pg_atomic_compare_exchange_u32(queues_taken, &taken, taken + count));
+	return count;
+}
+
+static void
+return_queues(int code, Datum count)
+{
+	pg_atomic_fetch_sub_u32(queues_taken, DatumGetInt32(count));
+}
 
 /* The workers for so many blocks.  They have no parameters, and can catch no error of an expression. */
 int
@@ -289,9 +333,8 @@ gather_batches(TableUpload *upload, Walker *own, List *handles)
 	return true;
 }
 
-/* Takes the walk over the table up to the next range that is to be loaded, or until the service is full. */
-bool
-upload_stream_in_parallel(TableUpload *upload, int workers)
+static bool
+stream_with_workers(TableUpload *upload, int workers)
 {
 	BlockNumber end = find_end(upload, &(uint64){0});
 	MemoryContext memory =
@@ -325,5 +368,21 @@ upload_stream_in_parallel(TableUpload *upload, int workers)
 	PopActiveSnapshot();
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(memory);
+	return ok;
+}
+
+/* Takes the walk over the table up to the next range that is to be loaded, or until the service is full. */
+bool
+upload_stream_in_parallel(TableUpload *upload, int workers)
+{
+	const int queues = take_queues(workers);
+	bool ok;
+
+	PG_ENSURE_ERROR_CLEANUP(return_queues, Int32GetDatum(queues));
+	{
+		ok = stream_with_workers(upload, queues);
+	}
+	PG_END_ENSURE_ERROR_CLEANUP(return_queues, Int32GetDatum(queues));
+	return_queues(0, Int32GetDatum(queues));
 	return ok;
 }

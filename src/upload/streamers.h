@@ -7,6 +7,9 @@
 
 #include "upload/exchange.h"
 
+extern void streamers_request_memory(void);
+extern void streamers_attach_memory(void);
+
 extern int streamers_for(Relation relation, const Program *program, double blocks, int most);
 extern int upload_wants_streamers(const TableUpload *upload);
 extern bool upload_stream_in_parallel(TableUpload *upload, int workers);
