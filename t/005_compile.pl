@@ -1,14 +1,20 @@
-# Generated kernels: in the background, by shape, cancellable, and without NVRTC.
+# Generated kernels: in the background, by shape, cancellable, after a restart, and without NVRTC.
 use strict;
 use warnings;
 use FindBin;
 use lib $FindBin::RealBin;
 use File::Copy;
+use File::Path qw(remove_tree);
 use GpuTest;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-my $node = new_server('compile', "gpuext.compile = auto\nmax_parallel_workers_per_gather = 0");
+my $node = new_server(
+	'compile',
+	"gpuext.compile = auto\nmax_parallel_workers_per_gather = 0",
+	extra => [ '--encoding=UTF8', '--no-locale', '--allow-group-access' ]
+);
+my $kernels = $node->data_dir . '/gpuext.kernels';
 
 sub query_with
 {
@@ -75,15 +81,36 @@ SKIP:
 		copy($_, "$folder/$name") or die "could not copy $_: $!";
 	}
 	local ($ENV{GPUEXT_NVRTC}) = glob "$folder/libnvrtc.*";
-	$node->restart;
+	$node->stop;
+	remove_tree($kernels);
+	mkdir $kernels, 0750;
+	append_to_file("$kernels/$_", '') for 1 .. 300;
+	utime 0, 0, glob "$kernels/*";
+	$node->start;
 	is(kernel_of('verify', query_with(5, '')),
 		$verified, 'NVRTC compiles from a folder that is not on the library path');
 	is_deeply([ nvrtc_files() ], [ sort glob "$folder/*" ], 'with the builtins that are beside it');
 }
 
+local $ENV{GPUEXT_NVRTC} = 'no-such-library.so';
+$node->restart;
+
+SKIP:
 {
-	local $ENV{GPUEXT_NVRTC} = 'no-such-library.so';
+	skip 'there is no NVRTC', 5 if $verified =~ /NVRTC was not found/;
+	my @files = glob "$kernels/*";
+	my @written = grep { -s } @files;
+
+	is(scalar @files, 256, 'the files of older kernels have been removed');
+	is(sprintf('%o', (stat $written[0])[2] & oct 777), '640', "a file has the data directory's permissions");
+	is(kernel_of($on_gpu ? 'auto' : 'verify', query_with(5, '')),
+		$verified, 'after a restart, a kernel needs no compiler');
+	is_same($node, query_with(5, ''), 'and is right');
+
+	truncate $_, 1000 for @written;
 	$node->restart;
+	kernel_of('verify', query_with(5, ''));
+	ok($node->wait_for_log(qr{file "gpuext.kernels/\d+" is damaged}), 'a torn file is reported');
 }
 is(kernel_of('verify', query_with(5, '')), 'precompiled: NVRTC was not found', 'without NVRTC');
 is_same($node, query_with(5, ''), 'the precompiled kernels run');

@@ -1,10 +1,10 @@
 // Loads NVRTC when it is first needed, and gives it cuda/expr/ and cuda/fused/ as headers.
 #include "jit/compiler.hpp"
 
-#include <cstdint>
+#include <algorithm>
 #include <cstdlib>
 #include <filesystem>
-#include <iterator>
+#include <numeric>
 #include <vector>
 
 #include <dlfcn.h>
@@ -106,7 +106,23 @@ std::string source_for(const std::string &signature) {
            "0>(Specialised<kSignature>{}, args); }\n";
 }
 
+std::vector<std::string> options_for(int arch) {
+    return {"--gpu-architecture=sm_" + std::to_string(arch), "--std=c++17", "--fmad=false", "--device-int128",
+            "--device-as-default-execution-space"};
+}
+
 } // namespace
+
+uint64_t kernel_key(const std::string &signature, int arch) {
+    static const std::string headers = [] {
+        std::string texts;
+        for (const Header &header : kHeaders)
+            texts += header.text;
+        return std::to_string(std::hash<std::string>{}(texts));
+    }();
+    const std::vector<std::string> options = options_for(arch);
+    return std::hash<std::string>{}(std::accumulate(options.begin(), options.end(), headers + source_for(signature)));
+}
 
 std::optional<std::string> compile(const std::string &signature, int arch) {
     static const Nvrtc nvrtc;
@@ -119,15 +135,15 @@ std::optional<std::string> compile(const std::string &signature, int arch) {
         names.push_back(header.name);
         texts.push_back(header.text);
     }
-    const std::string target = "--gpu-architecture=sm_" + std::to_string(arch);
-    const char *options[] = {target.c_str(), "--std=c++17", "--fmad=false", "--device-int128",
-                             "--device-as-default-execution-space"};
+    const std::vector<std::string> words = options_for(arch);
+    std::vector<const char *> options(words.size());
+    std::transform(words.begin(), words.end(), options.begin(), [](const std::string &word) { return word.c_str(); });
 
     Program program = nullptr;
     if (!nvrtc.call("nvrtcCreateProgram", &program, source_for(signature).c_str(), "fused.cu",
                     static_cast<int>(names.size()), texts.data(), names.data()))
         throw std::runtime_error("NVRTC could not take the program");
-    const bool compiled = nvrtc.call("nvrtcCompileProgram", program, static_cast<int>(std::size(options)), options);
+    const bool compiled = nvrtc.call("nvrtcCompileProgram", program, static_cast<int>(options.size()), options.data());
     std::string result = nvrtc.output(compiled ? "nvrtcGetCUBIN" : "nvrtcGetProgramLog", program);
     nvrtc.call("nvrtcDestroyProgram", &program);
 #ifdef __GLIBC__

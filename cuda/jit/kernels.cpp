@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "jit/compiler.hpp"
+#include "jit/kernel_files.hpp"
 
 namespace gpuext::jit {
 namespace {
@@ -32,16 +33,34 @@ struct Entry {
     Loader loader;
     Kernel kernel;
     std::string cubin;     // never changes once it is there
-    bool is_taken = false; // by a compiling thread
+    bool is_taken = false; // by a compiling thread, or it needs none
+
+    uint64_t key() const { return kernel_key(signature, arch); }
 };
 
-std::pair<EngineKernel, std::string> make_cubin(const Entry &entry) {
+using Outcome = std::pair<EngineKernel, std::string>;
+
+Outcome with_cubin(const Entry &entry, const std::string &cubin) {
+    return entry.loader ? Outcome{ENGINE_KERNEL_COMPILED, cubin} : Outcome{ENGINE_KERNEL_VERIFIED, ""};
+}
+
+// It is ready at once if an earlier service has compiled it.
+std::shared_ptr<Entry> new_entry(const Entry &wanted) {
+    auto entry = std::make_shared<Entry>(wanted);
+    const std::string cubin = read_kernel(entry->key());
+    entry->is_taken = !cubin.empty();
+    if (entry->is_taken)
+        std::tie(entry->kernel.state, entry->cubin) = with_cubin(wanted, cubin);
+    return entry;
+}
+
+Outcome make_cubin(const Entry &entry) {
     try {
         const std::optional<std::string> cubin = compile(entry.signature, entry.arch);
         if (!cubin)
             return {ENGINE_KERNEL_NO_NVRTC, ""};
-        return entry.loader ? std::pair{ENGINE_KERNEL_COMPILED, *cubin}
-                            : std::pair{ENGINE_KERNEL_VERIFIED, std::string()};
+        write_kernel(entry.key(), *cubin, kMostKernels);
+        return with_cubin(entry, *cubin);
     } catch (const std::exception &error) {
         std::fprintf(stderr, "could not compile a kernel: %.2000s\n", error.what());
         return {ENGINE_KERNEL_FAILED, ""};
@@ -64,6 +83,7 @@ class Kernels {
 
     Kernel find(const Entry &wanted, const std::function<bool()> &waits) {
         std::shared_ptr<Entry> evicted; // unloading can take long, so it is done without the lock
+        std::shared_ptr<Entry> fresh;   // and so is reading a file
         std::unique_lock<std::mutex> held(lock_);
         for (;;) {
             const auto found = std::find_if(entries_.begin(), entries_.end(), [&](const auto &entry) {
@@ -71,9 +91,14 @@ class Kernels {
             });
             if (found != entries_.end()) {
                 entries_.splice(entries_.begin(), entries_, found);
+            } else if (!fresh) {
+                held.unlock();
+                fresh = new_entry(wanted);
+                held.lock();
+                continue;
             } else {
                 std::call_once(started_, [this] { start_compilers(); });
-                entries_.push_front(std::make_shared<Entry>(wanted));
+                entries_.push_front(std::exchange(fresh, nullptr));
                 changed_.notify_all();
             }
             if (entries_.size() > kMostKernels) {
@@ -87,7 +112,7 @@ class Kernels {
     }
 
   private:
-    // A load that fails is tried again for the next query.
+    // A load that fails is tried again for the next query.  Its file may be for another driver, and so is removed.
     // NOLINTNEXTLINE(performance-unnecessary-value-param): the entry may be evicted meanwhile
     static Kernel loaded(std::shared_ptr<Entry> entry, std::unique_lock<std::mutex> &held) {
         if (entry->kernel.state != ENGINE_KERNEL_COMPILED || entry->kernel.loaded)
@@ -98,6 +123,7 @@ class Kernels {
             kernel.loaded = entry->loader(entry->cubin);
         } catch (const std::exception &error) {
             std::fprintf(stderr, "could not load a kernel: %s\n", error.what());
+            remove_kernel(entry->key());
             return {ENGINE_KERNEL_FAILED, nullptr};
         }
         held.lock();

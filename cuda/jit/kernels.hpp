@@ -1,4 +1,4 @@
-// The generated kernels by signature.  One background thread compiles those that are asked for.
+// The generated kernels by signature.  Background threads compile those that are asked for.
 #pragma once
 
 #include <functional>

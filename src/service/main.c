@@ -30,8 +30,8 @@ listen_on_socket(void)
 {
 	struct sockaddr_un address = {.sun_family = AF_UNIX, .sun_path = PROTOCOL_SOCKET};
 	int listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	mode_t servers_mask = umask(S_IRWXG | S_IRWXO);
 
-	umask(S_IRWXG | S_IRWXO);
 	unlink(PROTOCOL_SOCKET);
 	if (listener < 0 || bind(listener, (struct sockaddr *) &address, sizeof(address)) != 0 ||
 		listen(listener, SOMAXCONN) != 0)
@@ -39,6 +39,7 @@ listen_on_socket(void)
 		log_line("could not listen on \"%s\": %m", PROTOCOL_SOCKET);
 		exit(EXIT_FAILURE);
 	}
+	umask(servers_mask);
 	return listener;
 }
 

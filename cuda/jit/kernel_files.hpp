@@ -1,0 +1,18 @@
+// Compiled kernels in the data directory, so that they outlast the service.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+
+namespace gpuext::jit {
+
+// The cubin, or nothing if its file is missing or damaged.  The key is a kernel_key().
+std::string read_kernel(uint64_t key);
+
+// Of the files, only the "most" that were last read or written stay.  A failure is logged.
+void write_kernel(uint64_t key, const std::string &cubin, size_t most);
+
+void remove_kernel(uint64_t key);
+
+} // namespace gpuext::jit
