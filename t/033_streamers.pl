@@ -40,7 +40,13 @@ check('in a serializable transaction', 'loose', 'SET TRANSACTION ISOLATION LEVEL
 check('a table that is new', 'fresh', 'CREATE TABLE fresh WITH (fillfactor = 10) AS TABLE words; ANALYZE fresh', 1);
 check('a cached table with unsettled blocks', 'kept', 'UPDATE kept SET id = -id WHERE id % 10 = 0 AND id > 9000', 1);
 check('a temporary table', 'own', 'CREATE TEMP TABLE own WITH (fillfactor = 10) AS TABLE words; ANALYZE own', 0);
+check('with a leader that only gathers', 'loose', 'SET parallel_leader_participation = off', 1);
 check('when no worker can start', 'loose', 'SET max_parallel_workers = 0', 0);
+is_same(
+	$node,
+	"SELECT id FROM loose ORDER BY levenshtein(word, 'c4ca4238'), id LIMIT 20",
+	'a fuzzy scan still gets its rows in heap order'
+);
 
 # Queries that end early give their workers' queues back.
 for my $milliseconds (map { 3 * $_ } 1 .. 12)

@@ -42,6 +42,7 @@ typedef struct TableUpload
 	LoadPolicy policy;
 	int max_helpers;
 	bool is_whole;		  /* the caller will read to the end */
+	bool may_reorder;	  /* it also takes the rows in any order */
 	bool in_background;	  /* it gives way to others, and queues no columns for prewarming */
 	TimestampTz deadline; /* for loading in the background */
 

@@ -15,6 +15,8 @@
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/paths.h"
 #include "storage/ipc.h"
 #include "storage/latch.h"
 #include "storage/proc.h"
@@ -28,7 +30,9 @@
 #include "upload/requests.h"
 #include "upload/streamers.h"
 
+/* A chunk is smaller than this if a process would otherwise get fewer than so many. */
 #define CHUNK_BLOCKS 32
+#define FEWEST_CHUNKS 8
 
 /* A worker can put a whole batch down, and start on the next. */
 #define QUEUE_SIZE (SLOT_SIZE + BLCKSZ)
@@ -45,6 +49,7 @@ typedef struct SharedWalk
 {
 	Oid table;
 	BlockNumber end;
+	BlockNumber chunk;
 	pg_atomic_uint64 next;	/* the first block that nobody has taken */
 	pg_atomic_uint32 stops; /* the service wants no more for now */
 	uint32 nranges;
@@ -106,11 +111,19 @@ return_queues(int code, Datum count)
 	pg_atomic_fetch_sub_u32(queues_taken, DatumGetInt32(count));
 }
 
+/* A worker packs rows quicker than a scan would read them, so it takes twice the blocks to be worth starting.
+ */
+double
+blocks_per_streamer(void)
+{
+	return Max(2.0 * min_parallel_table_scan_size, 1);
+}
+
 /* The workers for so many blocks.  They have no parameters, and can catch no error of an expression. */
 int
 streamers_for(Relation relation, const Program *program, double blocks, int most)
 {
-	int workers = (int) Min(blocks / RANGE_BLOCKS, most);
+	int workers = (int) Min(blocks / blocks_per_streamer(), most);
 
 	if (workers == 0 || RelationUsesLocalBuffers(relation) || program_traits(program) != 0)
 		return 0;
@@ -144,7 +157,7 @@ upload_wants_streamers(const TableUpload *upload)
 {
 	uint64 missing;
 
-	if (!upload->is_whole || upload->loading || !IsUnderPostmaster || IsParallelWorker())
+	if (!upload->may_reorder || upload->loading || !IsUnderPostmaster || IsParallelWorker())
 		return 0;
 	(void) find_end(upload, &missing);
 	return streamers_for(upload->relation, upload->program, (double) missing, upload->max_helpers);
@@ -155,10 +168,10 @@ take_chunk(Walker *walker)
 {
 	SharedWalk *walk = walker->walk;
 	uint64 first =
-		pg_atomic_read_u32(&walk->stops) ? walk->end : pg_atomic_fetch_add_u64(&walk->next, CHUNK_BLOCKS);
+		pg_atomic_read_u32(&walk->stops) ? walk->end : pg_atomic_fetch_add_u64(&walk->next, walk->chunk);
 
 	walker->block = Min(first, walk->end);
-	walker->end = Min(first + CHUNK_BLOCKS, walk->end);
+	walker->end = Min(first + walk->chunk, walk->end);
 	return first < walk->end;
 }
 
@@ -254,6 +267,8 @@ share_walk(ParallelContext *context, const TableUpload *upload, BlockNumber end)
 	walk = parts[KEY_WALK];
 	walk->table = RelationGetRelid(upload->relation);
 	walk->end = end;
+	walk->chunk =
+		Min((end - upload->next_block) / (FEWEST_CHUNKS * (context->nworkers + 1)) + 1, CHUNK_BLOCKS);
 	walk->nranges = upload->nranges;
 	pg_atomic_init_u64(&walk->next, upload->next_block);
 	pg_atomic_init_u32(&walk->stops, false);
@@ -317,7 +332,7 @@ gather_batches(TableUpload *upload, Walker *own, List *handles)
 			if (!send_batch(upload, own->walk))
 				return false;
 		}
-		if (is_idle && has_blocks)
+		if (is_idle && has_blocks && (parallel_leader_participation || handles == NIL))
 		{
 			has_blocks = fill_batch(own);
 			builder_write(own->builder, 0, channel_slot(upload->channel, upload->slot));

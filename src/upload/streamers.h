@@ -10,6 +10,7 @@
 extern void streamers_request_memory(void);
 extern void streamers_attach_memory(void);
 
+extern double blocks_per_streamer(void);
 extern int streamers_for(Relation relation, const Program *program, double blocks, int most);
 extern int upload_wants_streamers(const TableUpload *upload);
 extern bool upload_stream_in_parallel(TableUpload *upload, int workers);

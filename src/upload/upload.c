@@ -146,7 +146,7 @@ upload_supply(TableUpload *upload, uint64 rows)
 {
 	uint64 start = upload->totals.rows_streamed;
 
-	upload->is_whole = rows == PG_UINT64_MAX;
+	upload->is_whole = upload->may_reorder = rows == PG_UINT64_MAX;
 	upload->is_full = false;
 	while (!upload->finished &&
 		   (upload->loading || (!upload->is_full && upload->totals.rows_streamed - start < rows)))
@@ -159,7 +159,7 @@ upload_supply(TableUpload *upload, uint64 rows)
 bool
 upload_supply_in_order(TableUpload *upload, int steps)
 {
-	upload->is_full = false;
+	upload->may_reorder = upload->is_full = false;
 	while (!upload->finished && steps > 0)
 	{
 		if (!advance(upload))

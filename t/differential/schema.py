@@ -132,7 +132,7 @@ class Schema:
         for extension in ["gpuext", "fuzzystrmatch", "pg_trgm", "unaccent", "citext"]:
             session.keep(f"CREATE EXTENSION {extension}")
         session.keep("SET jit = off; SET synchronous_commit = local")
-        session.keep("SET parallel_setup_cost = 0; SET parallel_tuple_cost = 0; SET min_parallel_table_scan_size = 8")
+        session.keep("SET parallel_setup_cost = 0; SET parallel_tuple_cost = 0")
         session.keep("SET min_parallel_index_scan_size = 0")
         session.keep("CREATE DOMAIN score AS int CHECK (VALUE >= 0)")
         # The labels' order is not that of their OIDs.

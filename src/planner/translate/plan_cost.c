@@ -108,7 +108,7 @@ shared_reading(Model *model, int input, double seconds)
 	Relation relation;
 	double processes;
 
-	if (blocks < RANGE_BLOCKS)
+	if (blocks < blocks_per_streamer())
 		return seconds;
 	relation = table_open(facts->relation, NoLock);
 	processes = 1 + streamers_for(relation, model->compiled->inputs[input], blocks,

@@ -191,8 +191,8 @@ evaluate(void *arg, uint32_t op, uint32_t node, uint32_t records, const EngineBi
 		return false;
 	*values = &execution->bindings;
 	free(execution->binding_arrays);
-	return decode_values(&execution->plan.operators[op].program, node, records, answer, &execution->bindings,
-						 &execution->binding_arrays);
+	return decode_values(&execution->plan.operators[op].program, (int) node, records, answer,
+						 &execution->bindings, &execution->binding_arrays);
 }
 
 static bool

@@ -93,12 +93,13 @@ bool
 heap_order_add(HeapOrder *order, const DeviceStream *stream, const Table *table, const BatchData *batch,
 			   Reply *reply)
 {
-	Streamed streamed = {{.end_row = batch->row_ids.rows}, batch->row_ids.values};
+	uint32_t rows = batch->row_ids.rows;
+	Streamed streamed = {{.end_row = rows}, batch->row_ids.values};
 
-	if (batch->end_block < order->end_block || batch->end_block > table->nblocks)
+	if (batch->end_block < order->end_block || batch->end_block > table->nblocks ||
+		(rows > 0 && streamed.row_ids[rows - 1] >> ENGINE_LINE_BITS > batch->end_block))
 		return fail(REPLY_BAD_REQUEST, "steps are out of order");
-	if (batch->row_ids.rows > 0 &&
-		!copy_batch(order, stream, &table->row_type, batch, &streamed.piece, reply))
+	if (rows > 0 && !copy_batch(order, stream, &table->row_type, batch, &streamed.piece, reply))
 		return false;
 	for (uint32_t i = order->end_block / RANGE_BLOCKS;
 		 i < table->nranges && i * RANGE_BLOCKS < batch->end_block; i++)
