@@ -169,5 +169,14 @@ BEGIN
 END $$;
 SELECT ran('SELECT shelf, count(*) FROM indexed WHERE id < cutoff() GROUP BY 1');
 
+-- The rows that PostgreSQL supplies to a device may need a temporary file, which stock does not.
+SET temp_file_limit = '64kB';
+SET work_mem = '64kB';
+SELECT regexp_replace(agrees(query), '^\w+: ', ''), (SELECT count(*) > 0 FROM plan(query) line WHERE line ~ 'GpuHashJoin')
+FROM format('SELECT count(x.j) FROM (SELECT i %% 9 AS shelf, to_jsonb(repeat(%L, i %% 300)) AS j FROM generate_series(1, 900) a, LATERAL (SELECT a * 9 + b AS i FROM generate_series(1, 9) b) c OFFSET 0) x
+             JOIN (SELECT id FROM indexed WHERE id < 9) s ON s.id = x.shelf', 'x') query;
+RESET temp_file_limit;
+RESET work_mem;
+
 DROP TABLE stocked, indexed, shelves, kept;
 DROP FUNCTION read_by, slowly, cutoff;

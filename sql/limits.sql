@@ -61,6 +61,13 @@ SELECT pg_temp.reason('SELECT count(*) FROM (VALUES (1), (2)) v (id) ' || pg_tem
 RESET join_collapse_limit;
 SELECT regexp_replace(piped('SELECT sum(id) FROM broad ' || pg_temp.listed('JOIN broad b# USING (id)', 14, ' ')), 'Gpu.*:', 'on a device:');
 
+-- A CTE is looked at once, though a chain of them reads it 2^30 times over.
+SET statement_timeout = '60s';
+SELECT regexp_replace(piped('WITH t0 AS (SELECT id, c1 FROM broad), ' || string_agg(format('t%s AS (SELECT id, y.c1 FROM t%2$s x JOIN t%2$s y USING (id))', i, i - 1), ', ')
+                            || ' SELECT sum(c1) FROM t30'), 'Gpu.*:', 'on a device:')
+FROM generate_series(1, 30) i;
+RESET statement_timeout;
+
 -- A top-k: 65,536 rows.
 SELECT top, same(query), (SELECT n ? 'Device Top-K Key' FROM scans(query) n)
 FROM unnest('{65536,65537}'::int[]) top, format($$SELECT id FROM broad ORDER BY word <~> 'abc', id LIMIT %s$$, top) query;

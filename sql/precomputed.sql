@@ -55,6 +55,40 @@ BEGIN
 END $$;
 SELECT regexp_replace(agrees('SELECT pg_temp.fetched()'), '^\w+: ', '');
 
+-- Some built-in functions read a setting although they are declared immutable.
+SELECT expression, value, set_config(setting, value, true) = value, piped(format('SELECT max(%s) FROM forms', expression))
+FROM (VALUES ('point(id / 3.0, 0)::text', 'extra_float_digits', '{1,0}'::text[]), ('circle(point(id / 3.0, 0), 1)::text', 'extra_float_digits', '{1,-3}'),
+             ('quote_ident(lower(left(answer, 1)))', 'quote_all_identifiers', '{on,off}'),
+             ($$date_trunc('day', at, 'EST')$$, 'timezone_abbreviations', '{Australia,Default}')) AS v (expression, setting, choices), unnest(choices) value;
+
+-- A function may never return for a row that the query rules out, even if it catches a cancel.
+CREATE FUNCTION pg_temp.halvings(n int) RETURNS int LANGUAGE plpgsql IMMUTABLE AS $$
+DECLARE
+    count int := 0;
+BEGIN
+    WHILE n <> 1 LOOP
+        n := n / 2;
+        count := count + sign(n);
+    END LOOP;
+    RETURN count;
+EXCEPTION WHEN query_canceled THEN
+    IF current_setting('regress.catches', true) = 'on' THEN
+        RETURN -1;
+    END IF;
+    RAISE;
+END $$;
+SET statement_timeout = '60s';
+SELECT piped('SELECT sum(pg_temp.halvings(id - 1)) FROM forms WHERE id > 1'), piped('SELECT sum(pg_temp.halvings(kind)) FROM forms WHERE kind > 0');
+SET regress.catches = on;
+SELECT piped('SELECT min(pg_temp.halvings(id % 3000)) FROM forms WHERE id < 3000');
+SELECT sum((n->>'Rows Streamed')::int) FROM nodes('SELECT max(pg_temp.halvings(id % 3000)) FROM forms WHERE id < 3000') n;
+RESET regress.catches;
+SET statement_timeout = '1s';
+\set VERBOSITY terse
+SELECT sum(pg_temp.halvings(id - 3)) FROM forms;
+\set VERBOSITY default
+RESET statement_timeout;
+
 -- A user's function is computed once for each row, whatever its language.  It sends no notice then.
 CREATE SEQUENCE calls;
 CREATE FUNCTION inner_key(text) RETURNS text LANGUAGE sql IMMUTABLE STRICT AS $$ SELECT string_agg(w, '' ORDER BY w) FROM regexp_split_to_table($1, '') w $$;
@@ -87,6 +121,11 @@ CREATE SCHEMA other;
 CREATE FUNCTION other.inner_key(text) RETURNS text LANGUAGE sql IMMUTABLE RETURN 'x';
 SELECT set_config('search_path', path, true), piped(:'tidied') FROM unnest(ARRAY['public', 'other, public']) path;
 DROP SCHEMA other CASCADE;
+CREATE DOMAIN pg_temp.code AS text;
+CREATE FUNCTION pg_temp.as_code(text) RETURNS text LANGUAGE plpgsql IMMUTABLE AS 'BEGIN RETURN $1::pg_temp.code; EXCEPTION WHEN check_violation THEN RETURN NULL; END';
+SELECT piped('SELECT count(pg_temp.as_code(answer)) FROM forms');
+ALTER DOMAIN pg_temp.code ADD CHECK (VALUE <> 'n/a');
+SELECT piped('SELECT count(pg_temp.as_code(answer)) FROM forms');
 
 -- It runs with its caller's rights, its values are that role's alone, and it never sees a hidden row.
 CREATE ROLE regress_clerk;

@@ -51,6 +51,36 @@ like(
 is(outcomes("$explain @{[ totals(2) ]}"), 'device', 'other constants still get the device');
 is(outcomes("SET gpuext.feedback = off; $explain @{[ totals(1) ]}"), 'device', 'as do these, without feedback');
 
+# PostgreSQL expects its index to give a third of the rows, or a tenth.
+$node->safe_psql(
+	'postgres', q{
+	CREATE TABLE events AS SELECT i AS id, i % 20 AS kind FROM generate_series(1, 500000) i;
+	ALTER TABLE events ADD PRIMARY KEY (id);
+	CREATE TABLE kinds AS SELECT i AS kind FROM generate_series(0, 19) i;
+	CREATE TABLE watermark AS SELECT 499990 AS id;
+	VACUUM ANALYZE events, kinds, watermark;
+	SELECT gpuext_prewarm('events')}
+);
+for my $query (
+	'SELECT kind, count(*) FROM events e, watermark w WHERE e.id > w.id GROUP BY 1',
+	'SELECT kind, count(*), sum(id) FROM events WHERE id > (SELECT id FROM watermark) GROUP BY 1',
+	'SELECT id FROM events JOIN kinds USING (kind) ORDER BY id DESC LIMIT (SELECT 10)'
+  )
+{
+	like(
+		outcomes("$explain $query;" x 6),
+		qr/^(device; )+the stock plan is being timed/,
+		'a plan is also compared if an index may have found few rows'
+	);
+}
+is(
+	outcomes(
+		"$explain SELECT * FROM (SELECT kind, row_number() OVER (ORDER BY id DESC) r FROM events) e WHERE r <= 20 ORDER BY r"
+	),
+	'stock',
+	'a window that stops its index scan early is known to be quick'
+);
+
 # The plans are made while the service still answers.
 my $pid = service_pid($node);
 my $stop = "kill -STOP $pid; while grep -L stopped /proc/$pid/task/*/status | grep -q .; do :; done";

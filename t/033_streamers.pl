@@ -41,6 +41,10 @@ check('a table that is new', 'fresh', 'CREATE TABLE fresh WITH (fillfactor = 10)
 check('a cached table with unsettled blocks', 'kept', 'UPDATE kept SET id = -id WHERE id % 10 = 0 AND id > 9000', 1);
 check('a temporary table', 'own', 'CREATE TEMP TABLE own WITH (fillfactor = 10) AS TABLE words; ANALYZE own', 0);
 check('with a leader that only gathers', 'loose', 'SET parallel_leader_participation = off', 1);
+check(
+	'when a worker would refuse a setting', 'loose', 'CREATE TEXT SEARCH CONFIGURATION gone (COPY = simple);
+	SET default_text_search_config = gone; DROP TEXT SEARCH CONFIGURATION gone', 0
+);
 check('when no worker can start', 'loose', 'SET max_parallel_workers = 0', 0);
 is_same(
 	$node,

@@ -2,8 +2,8 @@
  * compute.c
  *		Computes the columns that are expressions, for the row in a slot.
  *
- * A table's are computed for rows that the query may never need.  Where that raises an error the value is
- * undecided, so PostgreSQL raises the error if it evaluates that row.
+ * A table's are computed for rows that the query may never need.  Where that raises an error or takes too
+ *long the value is undecided, and is left to PostgreSQL if the query reaches that row.
  */
 #include "postgres.h"
 
@@ -22,6 +22,9 @@
 /* An error takes as long as many rows.  After so many in a page, the rest of it is left to PostgreSQL. */
 #define MOST_FAILURES 4
 
+/* After so many rows that took too long, the rest of the scan is. */
+#define MOST_OVERRUNS 3
+
 typedef struct Evaluation
 {
 	const ComputedColumn *column;
@@ -38,18 +41,25 @@ start_expression(ComputedColumn *column)
 	MemoryContextSwitchTo(caller);
 }
 
-/* Another node's rows have only keys that PostgreSQL would compute too, besides harmless expressions. */
+/*
+ * Only a table's rows have a watchdog.  Another node's have only keys that PostgreSQL would compute too,
+ * besides harmless expressions.
+ */
 ComputedColumn *
-computed_create(Expr *expr, ExprContext *context, bool is_of_table, bool is_tested_only)
+computed_create(Expr *expr, ExprContext *context, Watchdog *watchdog, bool is_tested_only)
 {
+	bool is_of_table = watchdog != NULL;
 	ComputedColumn *column = palloc(sizeof(ComputedColumn));
 	bool harmless = is_harmless(expr, NULL);
 	ListCell *cell;
 
 	*column = (ComputedColumn){expr, .context = context, .is_tested_only = is_tested_only};
 	if (is_of_table && !harmless)
+	{
+		column->watchdog = watchdog;
 		column->state_context =
 			AllocSetContextCreate(CurrentMemoryContext, "gpuext expression", ALLOCSET_SMALL_SIZES);
+	}
 	start_expression(column);
 	foreach(cell,
 			(harmless || is_of_table) && !executor_params(expr) ? pull_var_clause((Node *) expr, 0) : NIL)
@@ -91,9 +101,13 @@ static void
 evaluate(void *arg)
 {
 	const Evaluation *evaluation = arg;
+	const ComputedColumn *column = evaluation->column;
 
-	evaluation->result->value =
-		ExecEvalExpr(evaluation->column->state, evaluation->column->context, &evaluation->result->isnull);
+	if (column->watchdog)
+		watchdog_begin_value(column->watchdog);
+	evaluation->result->value = ExecEvalExpr(column->state, column->context, &evaluation->result->isnull);
+	if (column->watchdog)
+		watchdog_end_value(column->watchdog);
 }
 
 /*
@@ -107,7 +121,7 @@ computed_value(ComputedColumn *column, bool is_streaming, NullableDatum *result)
 	ErrorData *error = NULL;
 
 	CHECK_FOR_INTERRUPTS();
-	if (column->has_failed || column->failures >= MOST_FAILURES ||
+	if (column->has_failed || column->failures >= MOST_FAILURES || column->overruns >= MOST_OVERRUNS ||
 		(is_streaming && column->is_tested_only && any_input(column, column->inputs, is_toasted)))
 		return false;
 	if (likely(!any_input(column, column->text_inputs, is_malformed)))
@@ -124,6 +138,7 @@ void
 computed_note_failure(ComputedColumn *column)
 {
 	column->failures++;
+	column->overruns += column->watchdog->has_fired;
 	column->has_failed = true;
 	MemoryContextReset(column->state_context);
 	start_expression(column);

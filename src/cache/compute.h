@@ -7,6 +7,8 @@
 
 #include "nodes/execnodes.h"
 
+#include "cache/watchdog.h"
+
 typedef struct ComputedColumn
 {
 	Expr *expr;
@@ -16,13 +18,15 @@ typedef struct ComputedColumn
 	List *text_inputs;	  /* those of them that could make a harmless expression raise an error */
 	bool is_tested_only;  /* see Program */
 
-	/* Unless this is NULL, the caller computes it within attempt(). */
+	/* Unless this is NULL, the caller computes it within attempt() and this watchdog. */
 	MemoryContext state_context;
+	Watchdog *watchdog;
+	int overruns;
 	int failures;	 /* in the page at hand */
 	bool has_failed; /* for the row at hand */
 } ComputedColumn;
 
-extern ComputedColumn *computed_create(Expr *expr, ExprContext *context, bool is_of_table,
+extern ComputedColumn *computed_create(Expr *expr, ExprContext *context, Watchdog *watchdog,
 									   bool is_tested_only);
 extern bool computed_value(ComputedColumn *column, bool is_streaming, NullableDatum *result);
 extern void computed_note_failure(ComputedColumn *column);

@@ -66,6 +66,7 @@ struct BatchBuilder
 	List *expression_inputs;   /* their Vars, each as often as it is used */
 	List *raising;			   /* the ComputedColumns that may raise an error */
 	ComputedColumn *computing; /* the one that is being evaluated */
+	Watchdog watchdog;
 	HeapTupleData tuple;
 
 	size_t row_bytes;	   /* without the text */
@@ -128,8 +129,9 @@ builder_create(TupleDesc row_type, const Program *program, EState *estate, bool 
 		}
 		else
 		{
-			column->expression = computed_create(program->columns[i], builder->context, is_table,
-												 bms_is_member(i, program->tested_only));
+			column->expression =
+				computed_create(program->columns[i], builder->context, is_table ? &builder->watchdog : NULL,
+								bms_is_member(i, program->tested_only));
 			if (column->expression->state_context)
 				builder->raising = lappend(builder->raising, column->expression);
 			builder->expression_inputs =
@@ -456,7 +458,6 @@ typedef struct Lines
 	uint32 max_rows;
 } Lines;
 
-/* An AttemptFunction. */
 static void
 add_lines(void *arg)
 {
@@ -483,6 +484,13 @@ add_lines(void *arg)
 	}
 }
 
+/* An AttemptFunction. */
+static void
+add_lines_in_time(void *arg)
+{
+	watchdog_run(&((Lines *) arg)->builder->watchdog, add_lines, arg);
+}
+
 static void
 drop_unfinished_row(BatchBuilder *builder)
 {
@@ -507,7 +515,7 @@ add_lines_that_may_raise(Lines *lines)
 		if (!can_start_subtransaction())
 			computed_give_up(lfirst(cell));
 	}
-	while ((error = attempt(add_lines, lines)) != NULL)
+	while ((error = attempt(add_lines_in_time, lines)) != NULL)
 	{
 		if (!list_member_ptr(builder->raising, builder->computing))
 			ReThrowError(error);

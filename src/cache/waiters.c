@@ -108,8 +108,7 @@ handle_tick(void)
 	if (has_cancelled || !must_give_way())
 		return;
 	has_cancelled = true;
-	QueryCancelPending = true;
-	InterruptPending = true;
+	kill(MyProcPid, SIGINT);
 }
 
 static void

@@ -6,7 +6,8 @@
  * The stock plan is then timed, and that is how long the device may take the next time.
  *
  * A plan that finishes, but not clearly sooner than the stock plan was expected to, is compared with
- * one execution of that.  Whatever loses, or declines, is avoided for a while.
+ * one execution of that.  The expectation is lowered where an index may have found fewer rows.  Whatever
+ *loses, or declines, is avoided for a while.
  */
 #include "postgres.h"
 
@@ -87,7 +88,9 @@ static bool
 note_device_run(Regret *regret)
 {
 	History *history = &regret->history;
-	double expected = regret->spec->estimate.rival.seconds;
+	const DevicePlanSpec *spec = regret->spec;
+	double expected = Min(spec->estimate.rival.seconds,
+						  spec->rival_fixed_seconds + spec->rival_row_seconds * (double) regret->rows_made);
 	int before = history->runs;
 
 	if (regret->seconds <= expected * SUSPECT_SHARE)

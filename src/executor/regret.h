@@ -19,6 +19,7 @@ typedef struct Regret
 	double seconds;		   /* of the device plan, or else of the stock plan */
 	double supplying;	   /* those of them that went to its inputs */
 	double gave_way_after; /* or 0 */
+	uint64 rows_made;	   /* see EngineHost */
 	bool times_stock;
 	bool is_timed;	/* its time can be compared */
 	bool is_cold;	/* it loads what later runs will have */

@@ -132,6 +132,8 @@ add_counters(Run *run, const PlanReport *now)
 		total->parts += now->operators[i].parts - before->parts;
 		total->built += now->operators[i].built - before->built;
 		total->recalled += now->operators[i].recalled - before->recalled;
+		if (run->spec->operators[i].kind != ENGINE_OPERATOR_SCAN)
+			run->regret.rows_made += now->operators[i].rows - before->rows;
 		run->regret.is_timed &= now->operators[i].kernel != ENGINE_KERNEL_PENDING;
 		run->regret.has_built |= run->spec->operators[i].indexed && now->operators[i].built > 0;
 		total->kernel = now->operators[i].kernel;

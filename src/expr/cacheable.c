@@ -21,8 +21,8 @@
 
 /* All that the built-in functions below, and the output of a value as text, depend on. */
 static const char *const settings[] = {
-	"TimeZone",	   "timezone_abbreviations", "DateStyle",	"IntervalStyle", "lc_time", "lc_numeric",
-	"lc_monetary", "extra_float_digits",	 "bytea_output"};
+	"TimeZone",	   "timezone_abbreviations", "DateStyle",	 "IntervalStyle",		 "lc_time", "lc_numeric",
+	"lc_monetary", "extra_float_digits",	 "bytea_output", "quote_all_identifiers"};
 
 typedef struct Inspection
 {
@@ -63,9 +63,22 @@ depends_on_settings_alone(Oid function)
 		/* These claim to be immutable. */
 		case F_FLOAT4OUT:
 		case F_FLOAT8OUT:
+		case F_POINT_OUT:
+		case F_LSEG_OUT:
+		case F_LINE_OUT:
+		case F_PATH_OUT:
+		case F_BOX_OUT:
+		case F_POLY_OUT:
+		case F_CIRCLE_OUT:
 		case F_BYTEAOUT:
+		case F_QUOTE_IDENT:
 		case F_TIMEZONE_TEXT_TIMESTAMP:
 		case F_TIMEZONE_TEXT_TIMESTAMPTZ:
+		case F_DATE_TRUNC_TEXT_TIMESTAMPTZ_TEXT:
+#if PG_VERSION_NUM >= 160000
+		case F_DATE_ADD_TIMESTAMPTZ_INTERVAL_TEXT:
+		case F_DATE_SUBTRACT_TIMESTAMPTZ_INTERVAL_TEXT:
+#endif
 			return true;
 		default:
 			return false;

@@ -3,7 +3,8 @@
  *		A fingerprint of all that a database's users have defined and a function could call.
  *
  * PostgreSQL does not record what a function's body refers to.  So a cached column with a user's
- * function is given up when any function, operator, cast, enum or part of text search changes.
+ * function is given up when any function, operator, cast, enum, check of a domain or part of text search
+ *changes.
  */
 #include "postgres.h"
 
@@ -15,6 +16,7 @@
 #include "access/transam.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_cast.h"
+#include "catalog/pg_constraint.h"
 #include "catalog/pg_enum.h"
 #include "catalog/pg_operator.h"
 #include "catalog/pg_proc.h"
@@ -29,18 +31,20 @@
 
 #include "expr/definitions.h"
 
-/* Each one's first column is an OID, and that of its index too. */
+/* Each one's first column is an OID.  So is the column that its index starts with. */
 static const struct
 {
 	Oid catalog;
 	Oid index;
+	AttrNumber column;
 	int cache;
-} catalogs[] = {{ProcedureRelationId, ProcedureOidIndexId, PROCOID},
-				{OperatorRelationId, OperatorOidIndexId, OPEROID},
-				{CastRelationId, CastOidIndexId, CASTSOURCETARGET},
-				{EnumRelationId, EnumOidIndexId, ENUMOID},
-				{TSDictionaryRelationId, TSDictionaryOidIndexId, TSDICTOID},
-				{TSConfigMapRelationId, TSConfigMapIndexId, TSCONFIGMAP}};
+} catalogs[] = {{ProcedureRelationId, ProcedureOidIndexId, 1, PROCOID},
+				{OperatorRelationId, OperatorOidIndexId, 1, OPEROID},
+				{CastRelationId, CastOidIndexId, 1, CASTSOURCETARGET},
+				{EnumRelationId, EnumOidIndexId, 1, ENUMOID},
+				{ConstraintRelationId, ConstraintTypidIndexId, Anum_pg_constraint_contypid, CONSTROID},
+				{TSDictionaryRelationId, TSDictionaryOidIndexId, 1, TSDICTOID},
+				{TSConfigMapRelationId, TSConfigMapIndexId, 1, TSCONFIGMAP}};
 
 static uint64 version;
 static uint64 fingerprinted_version;
@@ -64,7 +68,7 @@ definitions_version(void)
 
 /* Any change of a definition writes a new version of its row. */
 static uint64
-hash_catalog(Oid catalog, Oid index)
+hash_catalog(Oid catalog, Oid index, AttrNumber column)
 {
 	Relation relation = table_open(catalog, AccessShareLock);
 	uint64 sum = 0;
@@ -72,7 +76,7 @@ hash_catalog(Oid catalog, Oid index)
 	SysScanDesc scan;
 	HeapTuple row;
 
-	ScanKeyInit(&key, 1, BTGreaterEqualStrategyNumber, F_OIDGE, ObjectIdGetDatum(FirstGenbkiObjectId));
+	ScanKeyInit(&key, column, BTGreaterEqualStrategyNumber, F_OIDGE, ObjectIdGetDatum(FirstGenbkiObjectId));
 	scan = systable_beginscan(relation, index, true, NULL, 1, &key);
 	while ((row = systable_getnext(scan)) != NULL)
 	{
@@ -97,7 +101,7 @@ definitions_fingerprint(void)
 
 		fingerprint = 0;
 		for (size_t i = 0; i < lengthof(catalogs); i++)
-			fingerprint += hash_catalog(catalogs[i].catalog, catalogs[i].index);
+			fingerprint += hash_catalog(catalogs[i].catalog, catalogs[i].index, catalogs[i].column);
 		fingerprinted_version = started_at;
 	}
 	return fingerprint;

@@ -9,11 +9,13 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
+#include "common/hashfn.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "utils/array.h"
+#include "utils/datum.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
@@ -544,21 +546,50 @@ lower_new(Lowering *lowering, Expr *expr, int stage)
 	return emit1(lowering, ENGINE_OP_COLUMN, type->storage, program_add_column(program, expr));
 }
 
+#define HASHED_PARTS 12
+
+typedef struct ExprHash
+{
+	uint32 value;
+	int parts_left;
+} ExprHash;
+
+/* Takes in the first parts of an expression.  They tell most of a long CASE's arms apart. */
+static bool
+hash_walker(Node *node, ExprHash *hash)
+{
+	const Const *known = (const Const *) node;
+
+	if (node == NULL)
+		return false;
+	hash->value = hash_combine(hash->value,
+							   IsA(node, Const) && !known->constisnull
+								   ? datum_image_hash(known->constvalue, known->constbyval, known->constlen)
+							   : IsA(node, Var) ? ((const Var *) node)->varattno
+												: nodeTag(node));
+	return --hash->parts_left == 0 || expression_tree_walker(node, hash_walker, hash);
+}
+
 int
 lower_expr(Lowering *lowering, Expr *expr, int stage)
 {
 	Program *program = lowering->program;
+	ExprHash hash = {.parts_left = HASHED_PARTS};
 	int node;
 
 	check_stack_depth();
 	expr = strip_relabel(expr);
+	(void) hash_walker((Node *) expr, &hash);
 	for (node = 0; node < program->code.nnodes; node++)
-		if (equal(program->nodes[node], expr))
+		if (program->node_hashes[node] == hash.value && equal(program->nodes[node], expr))
 			return node;
 
 	node = lower_new(lowering, expr, stage);
 	if (node != NO_NODE && !program->nodes[node])
+	{
 		program->nodes[node] = expr;
+		program->node_hashes[node] = hash.value;
+	}
 	return node;
 }
 

@@ -58,8 +58,10 @@ program_add_node(Program *program, EngineNode node)
 	}
 	RESERVE_ONE(code->nodes, code->nnodes);
 	RESERVE_ONE(program->nodes, code->nnodes);
+	RESERVE_ONE(program->node_hashes, code->nnodes);
 	code->nodes[code->nnodes] = node;
 	program->nodes[code->nnodes] = NULL;
+	program->node_hashes[code->nnodes] = 0;
 	return code->nnodes++;
 }
 

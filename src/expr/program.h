@@ -61,8 +61,9 @@ typedef enum Precomputing
 /* The arrays grow as expressions are added. */
 typedef struct Program
 {
-	EngineProgram code; /* compile.c sets its fields and subqueries */
-	Expr **nodes;		/* what each computes; NULL for a helper */
+	EngineProgram code;	 /* compile.c sets its fields and subqueries */
+	Expr **nodes;		 /* what each computes; NULL for a helper */
+	uint32 *node_hashes; /* of those */
 	Expr **columns;
 	uint8 *column_types;
 	Scalar *scalars;

@@ -130,7 +130,13 @@ typedef struct DevicePlanSpec
 	double build_seconds; /* for the hash tables that the cache may have already */
 	double rows_made;	  /* as predicted; see EngineHost */
 	bool is_reshaped;	  /* so its counts say less of the stock plan's */
-	bool is_bounded;	  /* a Limit would tell that how many rows it needs */
+
+	/* With fewer rows than predicted, the stock plan may take as little as this, and so much for each one
+	 * made. */
+	double rival_fixed_seconds;
+	double rival_row_seconds;
+
+	bool is_bounded; /* a Limit would tell that how many rows it needs */
 } DevicePlanSpec;
 
 typedef enum GpuNodeKind

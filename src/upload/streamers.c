@@ -22,9 +22,11 @@
 #include "storage/proc.h"
 #include "storage/shm_mq.h"
 #include "storage/shmem.h"
+#include "utils/guc.h"
 #include "utils/snapmgr.h"
 #include "utils/wait_event.h"
 
+#include "cache/attempt.h"
 #include "expr/cacheable.h"
 #include "expr/columns.h"
 #include "upload/requests.h"
@@ -150,6 +152,25 @@ find_end(const TableUpload *upload, uint64 *missing)
 		*missing -= Min(*missing, block_set_size(&upload->answers[i].blocks));
 	}
 	return upload->nblocks;
+}
+
+/* An AttemptFunction.  These settings name objects, which may be gone. */
+static void
+check_settings(void *arg)
+{
+	static const char *const names[] = {"default_table_access_method", "default_tablespace",
+										"default_text_search_config", "temp_tablespaces"};
+
+	for (size_t i = 0; i < lengthof(names); i++)
+		set_config_option(names[i], GetConfigOption(names[i], false, false), PGC_USERSET, PGC_S_SESSION,
+						  GUC_ACTION_SAVE, false, ERROR, false);
+}
+
+/* A worker sets the session's settings again, and its error would be the query's. */
+static bool
+workers_can_start(void)
+{
+	return !can_start_subtransaction() || !attempt(check_settings, NULL);
 }
 
 int
@@ -390,7 +411,7 @@ stream_with_workers(TableUpload *upload, int workers)
 bool
 upload_stream_in_parallel(TableUpload *upload, int workers)
 {
-	const int queues = take_queues(workers);
+	const int queues = take_queues(workers_can_start() ? workers : 0);
 	bool ok;
 
 	PG_ENSURE_ERROR_CLEANUP(return_queues, Int32GetDatum(queues));

@@ -282,6 +282,24 @@ highest_place(const OpExpr *condition, Oid *function)
 	return place < 1 ? 0 : place - (name[1] == '\0');
 }
 
+/* PostgreSQL's estimate does not know that a window's run condition ends its rows. */
+double
+rows_before_stop(const Plan *plan)
+{
+	const Plan *window = IsA(plan, SubqueryScan) ? ((const SubqueryScan *) plan)->subplan : plan;
+	double rows = plan->plan_rows;
+	ListCell *cell;
+
+	foreach(cell, window_stops_early(window) ? ((const WindowAgg *) window)->runConditionOrig : NIL)
+	{
+		Oid function = InvalidOid;
+		uint64 place = IsA(lfirst(cell), OpExpr) ? highest_place(lfirst(cell), &function) : 0;
+
+		rows = place > 0 && function != F_DENSE_RANK_ ? Min(rows, (double) place) : rows;
+	}
+	return rows;
+}
+
 /* How many leading keys of the sort are just these columns, or -1.  "from" keys are taken as matched. */
 static int
 keys_covering(const Sort *sort, int from, const AttrNumber *columns, int count)

@@ -46,6 +46,7 @@ extern Demand child_demand(const Plan *parent, const Plan *child, const Demand *
 extern Demand likely_demand(const PlannedStmt *statement, const Plan *parent, const Plan *child,
 							const Demand *demand);
 extern Demand *subplan_demands(const PlannedStmt *statement, Demand demand);
+extern double rows_before_stop(const Plan *plan);
 extern int narrow_for_window(const WindowAgg *window, const Sort *sort, EngineSort *narrowed);
 
 #endif /* GPUEXT_DEMAND_H */

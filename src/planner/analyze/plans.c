@@ -135,13 +135,21 @@ node_exprs(const Plan *plan)
 	return (Node *) list_make3(plan->targetlist, plan->qual, own_exprs(plan));
 }
 
-/* A node's children, some of which may be NULL, or the plan of the CTE that it scans. */
+/*
+ * A node's children, some of which may be NULL, or the plan of the CTE that it scans.  A walk gets each CTE
+ * once, however often that is read.
+ */
 List *
-row_sources(const PlannedStmt *statement, const Plan *plan)
+row_sources(const PlannedStmt *statement, const Plan *plan, Bitmapset **ctes_seen)
 {
-	return IsA(plan, CteScan)
-			   ? list_make1(list_nth(statement->subplans, ((const CteScan *) plan)->ctePlanId - 1))
-			   : all_children(plan);
+	int cte = IsA(plan, CteScan) ? ((const CteScan *) plan)->ctePlanId : 0;
+
+	if (cte == 0)
+		return all_children(plan);
+	if (bms_is_member(cte, *ctes_seen))
+		return NIL;
+	*ctes_seen = bms_add_member(*ctes_seen, cte);
+	return list_make1(list_nth(statement->subplans, cte - 1));
 }
 
 /* True if the join gives at most one row for each outer row, in the order of those. */

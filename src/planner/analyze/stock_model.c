@@ -136,7 +136,7 @@ static double
 input_rows(const PlannedStmt *statement, const Plan *plan)
 {
 	return joins_by_distance(plan->lefttree) ? join_rows(statement->rtable, plan->lefttree)
-											 : plan->lefttree->plan_rows;
+											 : rows_before_stop(plan->lefttree);
 }
 
 static double
@@ -324,7 +324,11 @@ own_cost(const Plan *plan, const Demand *demand)
 	Cost cost = cost_at(plan, demand->fraction);
 	double fraction = reads_all_first(plan) ? 1 : demand->fraction;
 
-	cost -= plan->lefttree ? cost_at(plan->lefttree, IsA(plan, BitmapHeapScan) ? 1 : fraction) : 0;
+	/* A window that stops early is charged for its child's unread rows, so those count as its own. */
+	cost -= plan->lefttree ? cost_at(plan->lefttree, IsA(plan, BitmapHeapScan)	? 1
+													 : window_stops_early(plan) ? 0
+																				: fraction)
+						   : 0;
 	cost -= plan->righttree ? cost_at(plan->righttree, fraction) : 0;
 	return cost - initplan_cost(plan);
 }

@@ -19,7 +19,7 @@ static const Plan *
 scanned_plan(const Normalizer *normalizer, const Plan *plan)
 {
 	return IsA(plan, CteScan) || IsA(plan, SubqueryScan)
-			   ? llast(row_sources(normalizer->options.statement, plan))
+			   ? llast(row_sources(normalizer->options.statement, plan, &(Bitmapset *){NULL}))
 			   : NULL;
 }
 

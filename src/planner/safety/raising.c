@@ -183,17 +183,23 @@ node_may_raise(const Plan *plan)
 	return runs_scalar_subquery(plan) || may_raise_itself(node_exprs(plan));
 }
 
-/* Looks into the CTEs that the subtree reads too.  A recursive one might never end. */
-bool
-subtree_may_raise(const PlannedStmt *statement, const Plan *plan)
+static bool
+sources_may_raise(const PlannedStmt *statement, const Plan *plan, Bitmapset **ctes_seen)
 {
 	ListCell *cell;
 
 	check_stack_depth();
 	if (IsA(plan, RecursiveUnion) || runs_scalar_subquery(plan) || !cannot_raise(node_exprs(plan)))
 		return true;
-	foreach(cell, row_sources(statement, plan))
-		if (lfirst(cell) && subtree_may_raise(statement, lfirst(cell)))
+	foreach(cell, row_sources(statement, plan, ctes_seen))
+		if (lfirst(cell) && sources_may_raise(statement, lfirst(cell), ctes_seen))
 			return true;
 	return false;
+}
+
+/* Looks into the CTEs that the subtree reads too.  A recursive one might never end. */
+bool
+subtree_may_raise(const PlannedStmt *statement, const Plan *plan)
+{
+	return sources_may_raise(statement, plan, &(Bitmapset *){NULL});
 }

@@ -230,7 +230,7 @@ without_aggregates(Node *node, void *context)
 
 /* What a plan still evaluates after its first row.  Sets *scans if it still reads a table then. */
 static List *
-later_exprs(const PlannedStmt *statement, const Plan *plan, bool *scans)
+later_exprs(const PlannedStmt *statement, const Plan *plan, bool *scans, Bitmapset **ctes_seen)
 {
 	List *exprs;
 	ListCell *cell;
@@ -242,9 +242,9 @@ later_exprs(const PlannedStmt *statement, const Plan *plan, bool *scans)
 		return list_make1(without_aggregates(node_exprs(plan), NULL));
 	exprs = list_make1(node_exprs(plan));
 	*scans |= scanned_entry(statement, plan) != NULL;
-	foreach(cell, row_sources(statement, plan))
+	foreach(cell, row_sources(statement, plan, ctes_seen))
 		if (lfirst(cell))
-			exprs = list_concat(exprs, later_exprs(statement, lfirst(cell), scans));
+			exprs = list_concat(exprs, later_exprs(statement, lfirst(cell), scans, ctes_seen));
 	return exprs;
 }
 
@@ -253,8 +253,8 @@ static bool
 differs_in_part(const PlannedStmt *stock, const PlannedStmt *other)
 {
 	bool scans = false;
-	List *exprs = list_make2(later_exprs(stock, stock->planTree, &scans),
-							 later_exprs(other, other->planTree, &(bool){false}));
+	List *exprs = list_make2(later_exprs(stock, stock->planTree, &scans, &(Bitmapset *){NULL}),
+							 later_exprs(other, other->planTree, &(bool){false}, &(Bitmapset *){NULL}));
 
 	return may_raise_itself(exprs) || reads_settings(exprs) ||
 		   (scans && any_statement_node(stock, is_selective_scan));
@@ -333,7 +333,8 @@ allow_running_ahead(const StockPlan *stock, const PlannedStmt *chosen, int optio
 	const PlannedStmt *plan = stock->plan;
 	bool scans = false;
 
-	if (!stock->can_restart || reads_settings(later_exprs(plan, plan->planTree, &scans)))
+	if (!stock->can_restart ||
+		reads_settings(later_exprs(plan, plan->planTree, &scans, &(Bitmapset *){NULL})))
 		return;
 	if (!scans)
 		guard->most_rows_ahead = INT_MAX;

@@ -8,6 +8,8 @@
  */
 #include "postgres.h"
 
+#include "utils/guc.h"
+
 #include "expr/functions.h"
 #include "executor/guard.h"
 #include "planner/analyze/join_distances.h"
@@ -15,6 +17,9 @@
 #include "planner/translate/translate.h"
 #include "planner/translate/hazards.h"
 #include "planner/translate/error_safety.h"
+
+/* An input may be so many times its estimated size. */
+#define MOST_UNDERESTIMATE 1000
 
 /*
  * A device reads a join's right side only if there is a left row.  It reads the left side
@@ -141,6 +146,18 @@ declines_before_writing(PlanBuilder *builder, const Choice *choice)
 		   keys_cannot_raise(builder) && read_whole_safely(builder, builder->spec.noperators - 1);
 }
 
+/* The rows that PostgreSQL supplies may be spooled to a temporary file, where the stock plan needs none. */
+static bool
+may_pass_file_limit(const PlanBuilder *builder)
+{
+	double bytes = 0;
+
+	for (const InputFacts *input = builder->inputs; input < builder->inputs + builder->spec.ninputs; input++)
+		bytes +=
+			input->choice ? input->choice->stock->plan_rows * Max(input->choice->stock->plan_width, 1) : 0;
+	return temp_file_limit >= 0 && bytes * MOST_UNDERESTIMATE > temp_file_limit * 1024.0;
+}
+
 /* Sets the device plan's hazards, and has it keep an order that is observed.  False if it cannot be used. */
 bool
 find_hazards(PlanBuilder *builder, const Choice *choice, List *targets)
@@ -171,6 +188,7 @@ find_hazards(PlanBuilder *builder, const Choice *choice, List *targets)
 		builder->hazards &= ~HAZARD_ERROR;
 		is_sorted = true;
 	}
+	builder->hazards |= may_pass_file_limit(builder) ? HAZARD_ERROR : 0;
 	if ((builder->hazards & HAZARD_ERROR) && !(builder->rewriting->can_restart && may_be_guarded(choice)))
 		return give_reason(reason, ERROR_REASON, NULL);
 

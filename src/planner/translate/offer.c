@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/cost.h"
 #include "optimizer/tlist.h"
@@ -352,6 +353,51 @@ with_labels(const Plan *plan, const List *targets)
 	return copy;
 }
 
+static bool
+stops_index_scan(const Plan *plan)
+{
+	return window_stops_early(plan) && reads_index(plan->lefttree);
+}
+
+static bool
+may_read_little(const Plan *plan)
+{
+	return searches_index(plan) || stops_index_scan(plan);
+}
+
+/* The cost of the other scans. */
+static Cost
+fixed_cost(const Plan *plan)
+{
+	Cost cost = 0;
+	ListCell *cell;
+
+	if (!plan || may_read_little(plan))
+		return 0;
+	check_stack_depth();
+	foreach(cell, all_children(plan))
+		cost += fixed_cost(lfirst(cell));
+	return plan->lefttree || other_children(plan) != NIL ? cost : plan->total_cost;
+}
+
+/* PostgreSQL has only guessed at a LIMIT or a bound of an index that is no constant, and not at where a
+ * window stops. */
+static void
+note_least_rival(const Choice *choice, DevicePlanSpec *spec)
+{
+	const Plan *stock = choice->fallback;
+	const Limit *limit = choice->demand.limit;
+	Cost total = Max(stock->total_cost, cpu_tuple_cost);
+	double seconds = spec->estimate.rival.seconds;
+	double fixed_share = any_node(stock, may_read_little) ? Min(fixed_cost(stock) / total, 1) : 1;
+
+	if (limit && limit->limitCount && !IsA(limit->limitCount, Const))
+		seconds *= stock->startup_cost / total;
+	spec->rival_fixed_seconds = seconds * fixed_share;
+	spec->rival_row_seconds =
+		any_node(stock, stops_index_scan) ? 0 : seconds * (1 - fixed_share) / Max(spec->rows_made, 1);
+}
+
 void
 adopt_offer(Choice *choice, Offer *offer)
 {
@@ -360,6 +406,7 @@ adopt_offer(Choice *choice, Offer *offer)
 
 	builder->spec.estimate.rival.seconds =
 		cost_to_seconds(choice->fallback_cost + subplans_cost(builder->rewriting, all_spared(builder)));
+	note_least_rival(choice, &builder->spec);
 	builder->spec.history =
 		(HistoryKeys){choice->history.shape, choice->demand.rescanned ? 0 : choice->history.exact};
 	builder->spec.is_reshaped = builder->changes.is_reshaped;
