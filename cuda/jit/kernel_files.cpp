@@ -5,7 +5,6 @@
 #include <cstdio>
 #include <filesystem>
 #include <fstream>
-#include <functional>
 #include <map>
 #include <mutex>
 #include <sstream>
@@ -28,11 +27,11 @@ std::string first_line(uint64_t key, const std::string &cubin) {
 }
 
 void keep_newest(size_t most) {
-    std::multimap<fs::file_time_type, fs::path, std::greater<>> files;
+    std::multimap<fs::file_time_type, fs::path> files;
     for (const fs::directory_entry &file : fs::directory_iterator(kFolder))
         files.emplace(file.last_write_time(), file.path());
-    for (auto old = std::next(files.begin(), std::min(most, files.size())); old != files.end(); ++old)
-        fs::remove(old->second);
+    for (; files.size() > most; files.erase(files.begin()))
+        fs::remove(files.begin()->second);
 }
 
 } // namespace
