@@ -17,11 +17,11 @@ CREATE FUNCTION waved(query text) RETURNS text LANGUAGE sql SET gpuext.test_wave
 $$;
 
 -- Groups that are merged.
-SELECT waved('SELECT count(*), count(site), sum(id), avg(cost), min(page), max(share), bit_or(id), stddev(site) FROM visits');
+SELECT waved('SELECT count(*), count(site), sum(id), avg(cost), max(share), bit_or(id), stddev(site) FROM visits');
 SELECT waved('SELECT count(*), sum(cost), min(page) FROM visits WHERE id % 2 > 1');
 SELECT waved('SELECT site, page, count(*), sum(cost * id) FROM visits WHERE id % 3 = 0 GROUP BY 1, 2 HAVING count(*) > 1 ORDER BY 2, 1');
 SELECT waved('SELECT DISTINCT site FROM visits');
-SELECT waved('SELECT region, max(cost) FROM visits LEFT JOIN sites USING (site) GROUP BY 1');
+SELECT waved('SELECT region, max(cost), min(page) FROM visits LEFT JOIN sites USING (site) GROUP BY 1');
 SELECT waved('SELECT count(*) FROM visits v JOIN sites s ON levenshtein(v.page COLLATE "C", s.name) <= 1');
 SELECT waved('SELECT site, page, sum(cost) FROM visits GROUP BY ROLLUP (site, page)');
 

@@ -22,7 +22,7 @@ sub wait_for_new_service
 {
 	my ($old) = @_;
 
-	return $node->poll_query_until('postgres', "SELECT service_pid <> $old FROM gpuext_devices WHERE device = 'cpu'");
+	return poll_through_restart($node, "SELECT service_pid <> $old FROM gpuext_devices WHERE device = 'cpu'");
 }
 
 is_same($node, $search, 'a search runs on the device');

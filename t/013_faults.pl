@@ -19,7 +19,7 @@ sub health { return ask("SELECT $_[0] FROM gpuext_devices WHERE device = 'cuda:0
 
 sub comes_true
 {
-	return $node->poll_query_until('postgres', "SELECT $_[0] FROM gpuext_devices WHERE device = 'cuda:0'");
+	return poll_through_restart($node, "SELECT $_[0] FROM gpuext_devices WHERE device = 'cuda:0'");
 }
 
 # The rows, and then the messages.

@@ -9,9 +9,10 @@ use JSON::PP;
 use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils;
 use Test::More;
+use Time::HiRes qw(sleep);
 
 our @EXPORT = qw(new_server load_words scan_of is_same count_pipelines with_pipelines service_pid take_gpu_memory
-  reload_with $search $slowness);
+  reload_with poll_through_restart $search $slowness);
 
 our $search = "SELECT id, word FROM words WHERE levenshtein(word, 'c4ca4238') <= 3";
 
@@ -114,6 +115,22 @@ sub service_pid
 	my ($node) = @_;
 
 	return $node->safe_psql('postgres', "SELECT service_pid FROM gpuext_devices WHERE device = 'cpu'");
+}
+
+# Waits until a query is true.  poll_query_until() pipes it to psql, and can die if that is refused and exits first.
+sub poll_through_restart
+{
+	my ($node, $query) = @_;
+
+	for (1 .. 10 * $PostgreSQL::Test::Utils::timeout_default)
+	{
+		my ($answer) = run_command([ 'psql', '-XAtc', $query, $node->connstr('postgres') ]);
+
+		return 1 if $answer eq 't';
+		sleep 0.1;
+	}
+	diag "never true: $query";
+	return 0;
 }
 
 # Changes settings by a reload, and waits until the cpu device's row of gpuext_devices meets a condition.

@@ -278,8 +278,9 @@ express(Aggregates *aggregates, const Aggref *aggref, const char *name, Expr *ar
 		return count_values(aggregates, argument);
 	if (type->family == FAMILY_ENUM || (engine_is_string(type->storage) && aggref->aggtype != TEXTOID))
 		return NULL;
-	aggregates->shows_order |= type->family == FAMILY_FLOAT ||
-							   (type->family == FAMILY_NUMERIC && (is_least || strcmp(name, "max") == 0));
+	aggregates->has_floats |= type->family == FAMILY_FLOAT;
+	aggregates->picks_value |= (type->family == FAMILY_FLOAT || type->family == FAMILY_NUMERIC) &&
+							   (is_least || strcmp(name, "max") == 0);
 	if (is_least || strcmp(name, "max") == 0 || strcmp(name, "bool_or") == 0)
 		return add_call(aggregates, (DeviceCall){is_least ? ENGINE_AGGREGATE_MIN : ENGINE_AGGREGATE_MAX,
 												 argument, aggref->aggtype, aggref->aggcollid});

@@ -23,7 +23,8 @@ typedef struct Aggregates
 	List *operands;
 	bool is_distinct;  /* the Aggref at hand is */
 	bool is_presorted; /* PostgreSQL sorts the rows for one of them */
-	bool shows_order;  /* one picks among equal values that can be told apart, or rounds a sum */
+	bool picks_value;  /* one picks among equal values that can be told apart */
+	bool has_floats;   /* PostgreSQL's sums of those depend on the rows' order, though a device's do not */
 	bool builds_array;
 	const char *problem;
 } Aggregates;

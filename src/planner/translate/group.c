@@ -62,7 +62,7 @@ order_matters(const PlanBuilder *builder, const Demand *demand)
 	if (!is_grouping(reader) || IsA(reader, Unique) || ((const Agg *) reader)->aggstrategy == AGG_SORTED)
 		return !IsA(reader, Sort) && (!IsA(reader, Hash) || demand->is_aggregated);
 	replace_aggregates((Node *) list_make2(target_exprs(reader), reader->qual), &aggregates);
-	return aggregates.problem || aggregates.is_presorted || aggregates.shows_order;
+	return aggregates.problem || aggregates.is_presorted || aggregates.picks_value || aggregates.has_floats;
 }
 
 /* Equal strings have equal bytes, so only the groups' order needs PostgreSQL to collate them. */
@@ -170,7 +170,7 @@ translate_group(PlanBuilder *builder, const Choice *choice, Side *side)
 	Grouping grouping = {0};
 	Aggregates *calls = &grouping.calls;
 	List *exprs = (List *) replace_aggregates((Node *) list_make2(target_exprs(plan), plan->qual), calls);
-	bool skips_presort = calls->is_presorted && !calls->shows_order;
+	bool skips_presort = calls->is_presorted && !calls->picks_value;
 	bool takes_sort = is_sorted || (skips_presort && IsA(plan->lefttree, Sort));
 	OperatorSpec op = {.kind = ENGINE_OPERATOR_GROUP};
 	GpuNode gpu_node = {.kind = GPU_NODE_AGGREGATE,
