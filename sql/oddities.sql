@@ -90,3 +90,15 @@ SELECT piped(query) FROM unnest(ARRAY[
     'SELECT array_agg(x) FROM (SELECT x FROM letters WHERE y <> ''A'' ORDER BY x) s', 'SELECT count(DISTINCT x) FROM letters',
     'SELECT x FROM letters ORDER BY least(x <~> ''abcd'', 0), x LIMIT 1 OFFSET 2', 'SELECT count(*) FROM letters WHERE length(y::text) = 1']) query;
 ROLLBACK;
+
+-- A constant can be undecided where no column is.  Then another node's row has not been kept, and is not needed.
+CREATE FUNCTION spelled() RETURNS TABLE (id int, word text) STABLE LANGUAGE plpgsql AS
+    $$BEGIN RETURN QUERY SELECT i, 'Word ' || i % 7 FROM generate_series(1, 300) i; END$$;
+SELECT piped(format(query, '0.16566265060240963855'))
+FROM unnest(ARRAY['SELECT id %% 3, stddev_samp(%s), min(lower(word)) FROM spelled() GROUP BY 1',
+                  'SELECT max(%s::float8::numeric * 1e30), count(*) FILTER (WHERE word > ''a'') FROM spelled()',
+                  'SELECT id %% 3, count(DISTINCT repeat(''%s'', 100000)), min(lower(word)) FROM spelled() GROUP BY 1',
+                  'SELECT max(%s), min(lower(word)) FROM spelled()',
+                  'SELECT id, lag(id + 0.5, 1, %s) OVER w, min(lower(word)) OVER w FROM spelled() WINDOW w AS (ORDER BY id)',
+                  'SELECT sum(%s) OVER w, min(lower(word)) OVER w FROM spelled() WINDOW w AS (ORDER BY id)']) query;
+DROP FUNCTION spelled;

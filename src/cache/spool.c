@@ -115,6 +115,8 @@ spool_fetch(Spool *spool, uint64 id, TupleTableSlot *slot)
 {
 	uint32 size;
 
+	if (id >= spool_next_id(spool))
+		elog(ERROR, "gpuext has not kept a row that it needs");
 	if (!(id & IN_FILE))
 	{
 		ExecStoreMinimalTuple(list_nth(spool->rows, (int) id), slot, false);

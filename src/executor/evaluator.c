@@ -12,6 +12,7 @@
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 
@@ -69,8 +70,9 @@ evaluate_rows(void *arg)
 
 		CHECK_FOR_INTERRUPTS();
 		ResetExprContext(evaluation->context);
-		evaluation->context->ecxt_scantuple =
-			ExecStoreMinimalTuple(evaluation->rows[evaluation->done], evaluation->slot, false);
+		if (evaluation->rows)
+			evaluation->context->ecxt_scantuple =
+				ExecStoreMinimalTuple(evaluation->rows[evaluation->done], evaluation->slot, false);
 		value = ExecEvalExpr(evaluation->state, evaluation->context, &isnull);
 		*result =
 			isnull ? (EngineScalar){.state = ENGINE_NULL} : encode_value(&evaluation->text, type, value);
@@ -116,13 +118,16 @@ evaluate_records(const Rechecker *rechecker, const HostValue *wanted, char *reco
 	initStringInfo(&evaluation.text);
 	if (wanted && can_start_subtransaction() && binder_has_params(rechecker->binder, wanted->expr))
 	{
-		read_rows(rechecker, records, &evaluation);
+		/* A constant is undecided in rows that are otherwise whole, and another node's are not kept then. */
+		if (contain_var_clause((Node *) wanted->expr))
+			read_rows(rechecker, records, &evaluation);
 		evaluation.context = rechecker->context;
 		evaluation.state = ExecInitExprWithParams((Expr *) refer_to_record(rechecker->layout, wanted->expr),
 												  rechecker->context->ecxt_param_list_info);
 		is_evaluated = attempt(evaluate_rows, &evaluation) == NULL;
 		ReScanExprContext(rechecker->context);
-		ExecDropSingleTupleTableSlot(evaluation.slot);
+		if (evaluation.slot)
+			ExecDropSingleTupleTableSlot(evaluation.slot);
 	}
 	if (!is_evaluated)
 	{
