@@ -113,6 +113,27 @@ FROM unnest(ARRAY['into', 'function', 'loop', 'cursor']) caller;
 RESET enable_hashagg;
 SELECT ran(format('INSERT INTO kept (id) SELECT lag(1 / (i - 700)) OVER (%s) FROM generate_series(1, 700) i', keys)) FROM unnest(ARRAY['ORDER BY i', '']) keys;
 
+-- A device orders a sort's ties in its own way.  Only the rows that come first in the stock plan have a divisor.
+SET gpuext.mode = off;
+CREATE TABLE keys AS SELECT i AS id, (i % 1000 > 0)::int AS k FROM generate_series(1, 3000) i;
+CREATE TABLE tied AS
+SELECT id, k, (id IN (SELECT id FROM keys ORDER BY k LIMIT 5))::int AS in_top,
+       (id IN (SELECT unnest((array_agg(id))[1:10]) FROM (SELECT id FROM keys ORDER BY k OFFSET 0) s))::int AS at_start
+FROM keys;
+ANALYZE tied;
+RESET gpuext.mode;
+\set top '(SELECT in_top FROM tied ORDER BY k LIMIT 5) s'
+\set sorted '(SELECT id, at_start FROM tied ORDER BY k OFFSET 0) s WHERE id > 0'
+SELECT agrees(query) FROM unnest(ARRAY['SELECT 1 / in_top FROM ' || :'top', 'SELECT sum(1 / in_top) FROM ' || :'top',
+                                       'SELECT 1 / at_start FROM ' || :'sorted' || ' LIMIT 9']) query;
+SELECT read_by('loop', 'SELECT 1 / at_start FROM ' || :'sorted');
+BEGIN;
+DECLARE divided NO SCROLL CURSOR FOR SELECT 1 / at_start FROM :sorted;
+MOVE 9 FROM divided;
+ROLLBACK;
+SELECT ran('SELECT sum(1 / (in_top + 1)) FROM ' || :'top'), ran('SELECT 1 / (at_start + 1) FROM ' || :'sorted');
+DROP TABLE keys, tied;
+
 -- Only so many rows are made for a caller that may want just one.  Then the stock plan takes over.
 BEGIN;
 SET LOCAL client_min_messages = debug1;

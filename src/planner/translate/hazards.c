@@ -92,12 +92,13 @@ early_rows_may_raise(const PlanBuilder *builder, const Choice *choice, List *tar
 
 	if (!may_read_ahead(builder, at_run_time))
 		return true;
-	if (order_source(builder->rewriting->observation, stock, &choice->demand) != ORDER_OF_PLAN ||
-		IsA(stock, Sort))
+	if (order_source(builder->rewriting->observation, stock, &choice->demand) != ORDER_OF_PLAN)
 		return false;
+
+	/* PostgreSQL computes a sort's targets for all rows, but the nodes above see only its first ties. */
 	return choice->demand.observers.may_raise ||
-		   !raises_only_for_length(is_grouping(stock) ? stock->targetlist : targets,
-								   checked_distances(builder, at_run_time));
+		   !(IsA(stock, Sort) || raises_only_for_length(is_grouping(stock) ? stock->targetlist : targets,
+														checked_distances(builder, at_run_time)));
 }
 
 static bool
