@@ -115,10 +115,11 @@ SELECT ran(format('INSERT INTO kept (id) SELECT lag(1 / (i - 700)) OVER (%s) FRO
 
 -- A device orders a sort's ties in its own way.  Only the rows that come first in the stock plan have a divisor.
 SET gpuext.mode = off;
-CREATE TABLE keys AS SELECT i AS id, (i % 1000 > 0)::int AS k FROM generate_series(1, 3000) i;
+CREATE TABLE keys AS SELECT i AS id, (i % 1000 > 0)::int * (1 + i * 7919 % 1009 % 3) AS k FROM generate_series(1, 3000) i;
 CREATE TABLE tied AS
 SELECT id, k, (id IN (SELECT id FROM keys ORDER BY k LIMIT 5))::int AS in_top,
-       (id IN (SELECT unnest((array_agg(id))[1:10]) FROM (SELECT id FROM keys ORDER BY k OFFSET 0) s))::int AS at_start
+       (id IN (SELECT unnest((array_agg(id))[1:10]) FROM (SELECT id FROM keys ORDER BY k OFFSET 0) s))::int AS at_start,
+       (id IN (SELECT DISTINCT ON (k) id FROM keys ORDER BY k))::int AS in_distinct
 FROM keys;
 ANALYZE tied;
 RESET gpuext.mode;
@@ -126,6 +127,11 @@ RESET gpuext.mode;
 \set sorted '(SELECT id, at_start FROM tied ORDER BY k OFFSET 0) s WHERE id > 0'
 SELECT agrees(query) FROM unnest(ARRAY['SELECT 1 / in_top FROM ' || :'top', 'SELECT sum(1 / in_top) FROM ' || :'top',
                                        'SELECT 1 / at_start FROM ' || :'sorted' || ' LIMIT 9']) query;
+SELECT agrees(query) FROM unnest(ARRAY[
+    'SELECT 1 / in_top FROM (SELECT id, in_top FROM tied ORDER BY k LIMIT 5) s JOIN keys USING (id)',
+    'SELECT 1 / in_distinct FROM (SELECT DISTINCT ON (k) in_distinct FROM tied ORDER BY k) s',
+    'SELECT count(*) FROM (SELECT DISTINCT ON (k) in_distinct FROM tied ORDER BY k) s WHERE 1 / in_distinct > 0',
+    'SELECT 1 / in_distinct FROM (SELECT in_distinct, row_number() OVER (ORDER BY k) n FROM tied) s WHERE n = 1']) query;
 SELECT read_by('loop', 'SELECT 1 / at_start FROM ' || :'sorted');
 BEGIN;
 DECLARE divided NO SCROLL CURSOR FOR SELECT 1 / at_start FROM :sorted;

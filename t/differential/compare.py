@@ -19,7 +19,7 @@ LENIENCIES = [EQUAL_VALUES, LAST_DIGITS, OTHER_TIES, SKIPPED_ERROR, OTHER_ERROR,
 
 # The errors that a row's values can cause.  The second is that of a numeric NaN cast to an integer.
 DATA_EXCEPTION = ("22", "0A000")
-# It too is raised only once a row is compared, so another row's error may come first.
+# It too is raised only once a row is compared, so the row may be ruled out, or another row's error may come first.
 NO_COLLATION = "42P22"
 TOLERANCE = 1e-11
 DAYS = {"year": 360, "mon": 30, "day": 1}
@@ -104,7 +104,7 @@ def compare(query, expected, got, stock):
     stock_fails, fails = (answer.sqlstate.startswith(DATA_EXCEPTION) for answer in (expected, got))
     if fails and (stock_fails or expected.sqlstate == NO_COLLATION):
         return OTHER_ERROR if stock.can_raise(got.error) else None
-    if stock_fails and got.sqlstate == SUCCESS and query.may_skip_errors:
+    if (stock_fails or expected.sqlstate == NO_COLLATION) and got.sqlstate == SUCCESS and query.may_skip_errors:
         return SKIPPED_ERROR
     if stock_fails and (serial := stock.serial()).sqlstate == got.sqlstate == SUCCESS:
         return compare_rows(query, serial.rows, got.rows, stock) and EARLY_SUBQUERY

@@ -14,11 +14,12 @@
 /* What the nodes above could notice of the way in which a node makes its rows.  observers.c fills it in. */
 typedef struct Observers
 {
-	bool see_order;		  /* the result depends on the order of the rows */
-	bool may_raise;		  /* an error, for one of the rows */
-	bool may_abandon;	  /* a hash join reads no further if its other side is empty */
-	bool change_settings; /* between two of the rows */
-	bool include_client;  /* each row is made only when the statement's caller asks for one */
+	bool see_order;			 /* the result depends on the order of the rows */
+	bool may_raise;			 /* an error, for one of the rows */
+	bool may_raise_for_ties; /* above a node that keeps only the first of rows that tie */
+	bool may_abandon;		 /* a hash join reads no further if its other side is empty */
+	bool change_settings;	 /* between two of the rows */
+	bool include_client;	 /* each row is made only when the statement's caller asks for one */
 } Observers;
 
 /* What the nodes above want of a node. */

@@ -232,6 +232,14 @@ ignores_inner_order(const Plan *parent, const Plan *child)
 	return is_join(parent) && child == parent->righttree && follows_outer_rows((const Join *) parent);
 }
 
+/* A LIMIT, a DISTINCT ON, or a condition on a window function. */
+static bool
+keeps_first_ties(const Plan *plan)
+{
+	return IsA(plan, Limit) || (IsA(plan, WindowAgg) && ((const WindowAgg *) plan)->runCondition != NIL) ||
+		   (IsA(plan, Unique) && ((const Unique *) plan)->numCols < list_length(plan->targetlist));
+}
+
 /* observe_node() has seen the parent's demand. */
 Observers
 child_observers(const Observation *observation, const Plan *parent, const Plan *child, const Demand *demand)
@@ -239,8 +247,10 @@ child_observers(const Observation *observation, const Plan *parent, const Plan *
 	const Observers *above = &demand->observers;
 	bool streams = !reads_all_first(parent) || IsA(parent, ModifyTable);
 	Effect effect = node_effect(observation, parent);
-	bool passes_order = above->see_order && order_source(observation, parent, demand) == ORDER_OF_PLAN &&
+	bool passes_order = (above->see_order || above->may_raise_for_ties) &&
+						order_source(observation, parent, demand) == ORDER_OF_PLAN &&
 						!ignores_inner_order(parent, child);
+	bool may_raise = above->may_raise || node_may_raise(parent);
 
 	if (observation->is_volatile && is_join(parent) && child == parent->lefttree)
 	{
@@ -249,9 +259,12 @@ child_observers(const Observation *observation, const Plan *parent, const Plan *
 		effect = Max(effect, inner);
 	}
 	return (Observers){
-		.see_order = !observation->any_order && (passes_order || effect >= EFFECT_SEES_ORDER ||
-												 aggregates_see_order(observation, parent)),
-		.may_raise = above->may_raise || node_may_raise(parent),
+		.see_order =
+			!observation->any_order && ((passes_order && above->see_order) || effect >= EFFECT_SEES_ORDER ||
+										aggregates_see_order(observation, parent)),
+		.may_raise = may_raise,
+		.may_raise_for_ties =
+			(passes_order && above->may_raise_for_ties) || (may_raise && keeps_first_ties(parent)),
 		.may_abandon =
 			streams && (above->may_abandon || (IsA(parent, HashJoin) && child == parent->lefttree)),
 		.change_settings = effect == EFFECT_CHANGES_SETTINGS || (streams && above->change_settings),
@@ -263,6 +276,7 @@ add_observers(Observers *sum, Observers more)
 {
 	sum->see_order |= more.see_order;
 	sum->may_raise |= more.may_raise;
+	sum->may_raise_for_ties |= more.may_raise_for_ties;
 	sum->may_abandon |= more.may_abandon;
 	sum->change_settings |= more.change_settings;
 	sum->include_client |= more.include_client;

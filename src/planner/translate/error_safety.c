@@ -10,6 +10,7 @@
 
 #include "expr/columns.h"
 #include "expr/functions.h"
+#include "executor/guard.h"
 #include "planner/translate/error_safety.h"
 
 /* A side with so many rows by its estimate may well have none. */
@@ -104,6 +105,18 @@ order_join_sides(const PlanBuilder *builder, OperatorSpec *join)
 							   ? !join->stock_reads_left
 							   : builder->rows[join->right] <= FEW_ROWS &&
 									 starts_late(&builder->spec, &builder->spec.operators[join->source]));
+}
+
+/*
+ * A device orders a node's rows in its own way, so other ties may be kept, and raise an error that stock's do
+ * not.  A write is not refused for that, as a match of two tables could then take hours.
+ */
+void
+allow_other_ties(PlanBuilder *builder, const Choice *choice)
+{
+	if (choice->demand.observers.may_raise_for_ties && builder->rewriting->can_restart &&
+		order_source(builder->rewriting->observation, choice->stock, &choice->demand) == ORDER_OF_PLAN)
+		builder->hazards |= HAZARD_ERROR;
 }
 
 /*

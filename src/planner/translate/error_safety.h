@@ -11,6 +11,7 @@
 extern OperatorRisk assess_operator(const PlanBuilder *builder, const OperatorSpec *op);
 extern bool left_side_may_raise(const PlanBuilder *builder, const OperatorSpec *join);
 extern void order_join_sides(const PlanBuilder *builder, OperatorSpec *join);
+extern void allow_other_ties(PlanBuilder *builder, const Choice *choice);
 extern bool read_whole_safely(PlanBuilder *builder, int top);
 extern bool may_read_ahead(const PlanBuilder *builder, bool at_run_time);
 

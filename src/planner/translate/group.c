@@ -190,6 +190,8 @@ translate_group(PlanBuilder *builder, const Choice *choice, Side *side)
 	op.group_keys = is_sorted ? 0 : list_length(keys);
 	if (is_sorted && !adopt_order(builder, (Sort *) plan->lefttree, skips_presort, &op, &keys))
 		return false;
+	if (is_sorted)
+		allow_other_ties(builder, outer_choice(choice));
 	keeps_order = is_sorted && order_matters(builder, &choice->demand);
 	if (!keeps_order)
 		drop_group_collations(builder, &op);

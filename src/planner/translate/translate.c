@@ -226,6 +226,7 @@ translate_node(PlanBuilder *builder, const Choice *choice, Consumer consumer, Si
 
 	check_stack_depth();
 	*side = (Side){.input = NO_INPUT};
+	allow_other_ties(builder, choice);
 	switch (nodeTag(plan))
 	{
 		case T_SeqScan:
