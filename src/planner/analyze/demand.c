@@ -138,6 +138,16 @@ passes_limit_on(const Plan *plan, const Limit *limit)
 	return (IsA(plan, Result) && plan->qual == NIL) || IsA(plan, MergeAppend) || IsA(plan, GatherMerge);
 }
 
+/* A merge join stops only between two keys, unless it is stopped itself or wants just a row's first match. */
+static bool
+reads_all_ties(const Plan *parent, const Plan *child, const Demand *demand)
+{
+	if (IsA(parent, Material))
+		return demand->reads_all_ties;
+	return IsA(parent, MergeJoin) && !demand->partial &&
+		   (child == parent->lefttree || !follows_outer_rows((const Join *) parent));
+}
+
 Demand
 child_demand(const Plan *parent, const Plan *child, const Demand *demand)
 {
@@ -152,6 +162,7 @@ child_demand(const Plan *parent, const Plan *child, const Demand *demand)
 								 : IsA(parent, Limit)		  ? limit_fraction(parent, demand->fraction)
 															  : demand->fraction,
 					 .partial = !reads_all_first(parent) && (stops || demand->partial),
+					 .reads_all_ties = reads_all_ties(parent, child, demand),
 					 .is_aggregated = IsA(parent, Agg) || IsA(parent, WindowAgg) ||
 									  (demand->is_aggregated && !IsA(parent, Sort)),
 					 .needs_order = needs_order_of(parent, child, demand),

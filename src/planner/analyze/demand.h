@@ -25,8 +25,9 @@ typedef struct Observers
 /* What the nodes above want of a node. */
 typedef struct Demand
 {
-	double fraction; /* of its rows */
-	bool partial;	 /* they may stop before its end */
+	double fraction;	 /* of its rows */
+	bool partial;		 /* they may stop before its end */
+	bool reads_all_ties; /* but never among rows that tie */
 	bool some_columns;
 	Bitmapset *columns; /* which, by resno */
 	bool needs_order;	/* they may rely on any order that it promises */

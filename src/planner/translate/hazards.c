@@ -92,7 +92,8 @@ early_rows_may_raise(const PlanBuilder *builder, const Choice *choice, List *tar
 
 	if (!may_read_ahead(builder, at_run_time))
 		return true;
-	if (order_source(builder->rewriting->observation, stock, &choice->demand) != ORDER_OF_PLAN)
+	if (order_source(builder->rewriting->observation, stock, &choice->demand) != ORDER_OF_PLAN ||
+		(IsA(stock, Sort) && choice->demand.reads_all_ties && !at_run_time))
 		return false;
 
 	/* PostgreSQL computes a sort's targets for all rows, but the nodes above see only its first ties. */
