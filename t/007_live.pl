@@ -182,6 +182,6 @@ for my $command (
 	comes_true($_, $freed, 'and freed by ' . ($command || 'DROP DATABASE')) for $node, $standby;
 }
 $standby->stop;
-unlike(slurp_file($node->logfile), qr/ERROR|FATAL: +database|WARNING/, 'no worker complained');
+is_not_logged($node, qr/ERROR|FATAL: +database|WARNING/, 'no worker complained');
 $node->stop;
 done_testing();

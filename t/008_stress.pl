@@ -198,7 +198,7 @@ for my $name (sort keys %servers)
 	  if !$ok || $ENV{GPUEXT_STRESS_SECONDS};
 }
 $standby->stop;
-unlike(slurp_file($node->logfile), qr/background worker .* exited with exit code [1-9]|WARNING/, 'no worker failed');
+is_not_logged($node, qr/background worker .* exited with exit code [1-9]|WARNING/, 'no worker failed');
 
 # With a rule of the cache broken, the same mix finds a difference.
 for my $rule ('load_unsettled', 'trust_doubtful')

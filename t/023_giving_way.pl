@@ -6,7 +6,7 @@ use lib $FindBin::RealBin;
 use GpuTest;
 use PostgreSQL::Test::Utils;
 use Test::More;
-use Time::HiRes qw(time);
+use Time::HiRes qw(sleep time);
 
 my $primary = new_server(
 	'primary', q{
@@ -36,6 +36,7 @@ $standby->init_from_backup($primary, 'backup', has_streaming => 1);
 $standby->start;
 
 my $loaders = "pg_stat_activity WHERE query = 'gpuext: load docs' AND state = 'active'";
+my $complaint = qr/^(?!.*("missing"|walreceiver)).*(ERROR|FATAL|WARNING|exit code 1)/;
 my $round = 0;
 
 # Returns once a loader is at work on a new expression.  The query itself reads no row.
@@ -110,13 +111,45 @@ for my $command ('BEGIN; LOCK docs; COMMIT', 'DELETE FROM other; VACUUM (TRUNCAT
 		}
 	);
 }
+is_not_logged($standby, $complaint, 'no worker of the standby complained');
 $standby->stop;
 
 # A statement that fails does not keep loaders away.
 like(error_of('BEGIN; LOCK missing NOWAIT'), qr/does not exist/, 'after a NOWAIT that has failed');
 gives_way($primary, 'loaders start, and give way again', sub { error_of('DROP DATABASE shop', 'postgres') });
 
+my $blocker = $primary->background_psql('postgres');
+my $connecting = "pg_locks WHERE classid = 'pg_database'::regclass AND mode = 'RowExclusiveLock' AND NOT granted";
+
+# Commits the blocker's transaction once a new loader waits to connect.  Passes if that loader then exits.
+sub leaves_after_commit
+{
+	my ($name) = @_;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+
+	$primary->poll_query_until('postgres', "SELECT count(*) > 0 FROM $connecting") or die 'no loader tries to connect';
+	my @pids = split /\n/, $primary->safe_psql('postgres', "SELECT pid FROM $connecting");
+	my $deadline = time + $PostgreSQL::Test::Utils::timeout_default;
+
+	$blocker->query_safe('COMMIT');
+	sleep 0.01 while kill(0, @pids) && time < $deadline;
+	return ok(@pids && !kill(0, @pids), $name);
+}
+
+$primary->safe_psql('postgres', 'CREATE DATABASE shop TEMPLATE copied');
+start_loader($primary);
+$blocker->query_safe('BEGIN; ALTER DATABASE shop ALLOW_CONNECTIONS false; ALTER DATABASE shop RENAME TO closed');
+leaves_after_commit('a loader finds its database closed');
+
+# DROP DATABASE waits for this catalog with the database locked.
+$primary->safe_psql('postgres', 'ALTER DATABASE copied RENAME TO shop');
+start_loader($primary);
+$blocker->query_safe('BEGIN; LOCK pg_shdescription');
+my $drop = IPC::Run::start([ 'psql', '-Xqc', 'DROP DATABASE shop', $primary->connstr('postgres') ]);
+leaves_after_commit('a loader finds its database dropped');
+ok($drop->finish, 'and does not hinder that');
+$blocker->quit;
+
+is_not_logged($primary, $complaint, 'no worker complained');
 $primary->stop;
-unlike(slurp_file($_->logfile) =~ s/.*("missing"|walreceiver).*//gr, qr/ERROR|FATAL|WARNING/, 'no worker complained')
-  for $primary, $standby;
 done_testing();

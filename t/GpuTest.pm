@@ -11,8 +11,8 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 use Time::HiRes qw(sleep);
 
-our @EXPORT = qw(new_server load_words scan_of is_same count_pipelines with_pipelines service_pid take_gpu_memory
-  reload_with poll_through_restart $search $slowness);
+our @EXPORT = qw(new_server load_words scan_of is_same is_not_logged count_pipelines with_pipelines service_pid
+  take_gpu_memory reload_with poll_through_restart $search $slowness);
 
 our $search = "SELECT id, word FROM words WHERE levenshtein(word, 'c4ca4238') <= 3";
 
@@ -91,6 +91,16 @@ sub is_same
 	my $where = !$scan ? 'no Gpu node' : $scan->{Fallback} // 'on a device';
 
 	return is("$where: $got", 'on a device: ' . ($expected eq '' ? 'some rows' : $expected), $name);
+}
+
+# Passes if no line of the server's log matches.  Those that do are named in the test's own line.
+sub is_not_logged
+{
+	my ($node, $pattern, $name) = @_;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	my @lines = grep { /$pattern/ } split /\n/, slurp_file($node->logfile);
+
+	return is(scalar @lines, 0, join ' | ', $name, grep { defined } @lines[ 0 .. 4 ]);
 }
 
 sub count_pipelines

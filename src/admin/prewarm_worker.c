@@ -53,7 +53,7 @@ launch_if_due(void)
 		pfree(handle);
 		handle = NULL;
 
-		/* It could not connect, and another would fill the log with the same. */
+		/* It could not connect, and another would fare no better. */
 		if (!prewarm_queue_was_visited())
 			prewarm_queue_forget(last_database, InvalidOid);
 	}

@@ -17,6 +17,7 @@
 #include "optimizer/optimizer.h"
 #include "pgstat.h"
 #include "postmaster/bgworker.h"
+#include "storage/ipc.h"
 #include "tcop/tcopprot.h"
 #include "utils/guc.h"
 #include "utils/timestamp.h"
@@ -92,12 +93,26 @@ loader_close(const Loader *loader)
 	return totals;
 }
 
+/* A context callback runs before the error is logged, and a FATAL one cannot be caught. */
+static void
+exit_if_database_is_closed(void *arg)
+{
+	if (geterrcode() == ERRCODE_UNDEFINED_DATABASE ||
+		geterrcode() == ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE)
+		proc_exit(0);
+}
+
+/* The process exits in silence if the database has been dropped, or takes no connections. */
 void
 loader_connect(Oid database)
 {
+	ErrorContextCallback callback = {.previous = error_context_stack, .callback = exit_if_database_is_closed};
+
 	pqsignal(SIGTERM, die);
 	BackgroundWorkerUnblockSignals();
+	error_context_stack = &callback;
 	BackgroundWorkerInitializeConnectionByOid(database, InvalidOid, 0);
+	error_context_stack = callback.previous;
 	SetConfigOption("default_transaction_isolation", "read committed", PGC_SUSET, PGC_S_OVERRIDE);
 	nowait_register_loader();
 }
