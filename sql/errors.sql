@@ -137,12 +137,13 @@ BEGIN;
 DECLARE divided NO SCROLL CURSOR FOR SELECT 1 / at_start FROM :sorted;
 MOVE 9 FROM divided;
 ROLLBACK;
--- A merge join reads all ties or none, but for the inner side of one that wants only a first match.
+-- PostgreSQL sorts for a merge join that wants only a first match, or has a volatile condition.
 BEGIN;
 SET LOCAL enable_hashjoin = off;
 SET LOCAL enable_nestloop = off;
-SELECT agrees('SELECT a.id FROM keys a WHERE a.id % 1000 = 1 AND EXISTS (SELECT FROM tied b WHERE b.k = a.k AND a.id / b.in_distinct > 0)'),
-       agrees('SELECT count(*), clock_timestamp() IS NULL FROM keys a JOIN tied b ON a.k = b.k AND a.id / b.id > random() - 1 WHERE a.id % 1000 = 1');
+SELECT agrees(query), ran(query) FROM (VALUES
+    ('SELECT a.id FROM keys a WHERE a.id % 1000 = 1 AND EXISTS (SELECT FROM tied b WHERE b.k = a.k AND a.id / b.in_distinct > 0)'),
+    ('SELECT count(*), clock_timestamp() IS NULL FROM keys a JOIN tied b ON a.k = b.k AND a.id / b.id > random() - 1 WHERE a.id % 1000 = 1')) v(query);
 ROLLBACK;
 SELECT ran('SELECT sum(1 / (in_top + 1)) FROM ' || :'top'), ran('SELECT 1 / (at_start + 1) FROM ' || :'sorted');
 DROP TABLE keys, tied;
