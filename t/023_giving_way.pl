@@ -36,7 +36,6 @@ $standby->init_from_backup($primary, 'backup', has_streaming => 1);
 $standby->start;
 
 my $loaders = "pg_stat_activity WHERE query = 'gpuext: load docs' AND state = 'active'";
-my $complaint = qr/^(?!.*("missing"|walreceiver)).*(ERROR|FATAL|WARNING|exit code 1)/;
 my $round = 0;
 
 # Returns once a loader is at work on a new expression.  The query itself reads no row.
@@ -48,6 +47,15 @@ sub start_loader
 
 	$node->safe_psql('shop', "SELECT gpuext_evict('docs'); $query; $query");
 	$node->poll_query_until('postgres', "SELECT count(*) > 0 FROM $loaders") or die 'no loader started';
+	return;
+}
+
+sub stop_loaders
+{
+	my ($node) = @_;
+
+	$node->safe_psql('shop', "SELECT gpuext_evict('docs')");
+	$node->poll_query_until('postgres', "SELECT count(*) = 0 FROM $loaders") or die 'a loader goes on';
 	return;
 }
 
@@ -94,8 +102,7 @@ gives_way($primary, 'VACUUM', sub { error_of('VACUUM docs') });
 cmp_ok($primary->safe_psql('shop', "SELECT pg_relation_size('docs')"), '<', $size, 'which truncates the table');
 
 # A loader's snapshot on the primary would keep VACUUM from removing anything for the standby to replay.
-$primary->safe_psql('shop', "SELECT gpuext_evict('docs')");
-$primary->poll_query_until('postgres', "SELECT count(*) = 0 FROM $loaders") or die 'a loader goes on';
+stop_loaders($primary);
 
 # Replay would wait for ever for the loader's lock, and then for its snapshot.
 for my $command ('BEGIN; LOCK docs; COMMIT', 'DELETE FROM other; VACUUM (TRUNCATE off) other')
@@ -111,7 +118,9 @@ for my $command ('BEGIN; LOCK docs; COMMIT', 'DELETE FROM other; VACUUM (TRUNCAT
 		}
 	);
 }
-is_not_logged($standby, $complaint, 'no worker of the standby complained');
+
+# PostgreSQL logs each worker that a shutdown ends.
+stop_loaders($standby);
 $standby->stop;
 
 # A statement that fails does not keep loaders away.
@@ -150,6 +159,7 @@ leaves_after_commit('a loader finds its database dropped');
 ok($drop->finish, 'and does not hinder that');
 $blocker->quit;
 
-is_not_logged($primary, $complaint, 'no worker complained');
 $primary->stop;
+my $complaint = qr/^(?!.*("missing"|walreceiver)).*(ERROR|FATAL|WARNING|gpuext (warmer|loader)" .*exit code 1)/;
+is_not_logged($_, $complaint, 'no worker complained') for $primary, $standby;
 done_testing();

@@ -75,7 +75,7 @@ replace_file($saved);
 my $position = -s $node->logfile;
 $node->start;
 is_cached($node, 'once id 40000', 'tables that have been dropped or altered are passed over');
-unlike(slurp_file($node->logfile, $position), qr/ERROR|gpuext ignores/, 'in silence');
+is_not_logged($node, qr/ERROR|gpuext ignores/, 'in silence', $position);
 
 my $other = new_server('other', 'gpuext.warm_workers = 1');
 load_words($other, 40000);

@@ -93,12 +93,12 @@ sub is_same
 	return is("$where: $got", 'on a device: ' . ($expected eq '' ? 'some rows' : $expected), $name);
 }
 
-# Passes if no line of the server's log matches.  Those that do are named in the test's own line.
+# Passes if no line of the server's log matches, from an offset if given.  Those that do are named in the test's own line.
 sub is_not_logged
 {
-	my ($node, $pattern, $name) = @_;
+	my ($node, $pattern, $name, $offset) = @_;
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
-	my @lines = grep { /$pattern/ } split /\n/, slurp_file($node->logfile);
+	my @lines = grep { /$pattern/ } split /\n/, slurp_file($node->logfile, $offset);
 
 	return is(scalar @lines, 0, join ' | ', $name, grep { defined } @lines[ 0 .. 4 ]);
 }
