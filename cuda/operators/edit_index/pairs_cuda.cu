@@ -6,14 +6,22 @@
 // The atomics are CUDA's own.  libcu++'s atomic_ref uses generic addresses, whose registers this kernel has to spill.
 #include "operators/edit_index/pairs.hpp"
 
+#include "primitives/primitives.hpp"
+#include "primitives/radix.hpp"
+
 namespace GPUEXT_DEVICE {
 namespace {
 
 constexpr uint32_t kWarp = 32;
 constexpr uint32_t kWarps = 4;
 constexpr uint32_t kAll = UINT32_MAX;
+constexpr uint32_t kNoPlace = UINT32_MAX;
 constexpr uint32_t kLoads = 4; // that a thread has in flight
 constexpr uint32_t kBlocksPerUnit = 12;
+
+// So many probes are worth sorting, by so many of their first bits.
+constexpr uint32_t kLeastSorted = 1U << 15;
+constexpr int kSortedBits = 48;
 
 // A launch takes no further items after so many clock cycles, so that it can be cancelled.
 constexpr long long kLaunchCycles = 30'000'000;
@@ -32,6 +40,36 @@ constexpr int blocks_at_once(int words) {
 __device__ uint64_t add_to(uint64_t &counter, uint32_t more) {
     return atomicAdd(reinterpret_cast<unsigned long long *>(&counter), more);
 }
+
+// Takes a warp through the runs that its threads have looked up.
+class RunReader {
+  public:
+    __device__ void begin(EntryRun own) {
+        own_ = own;
+        unread_ = __ballot_sync(kAll, own.size > 0);
+    }
+
+    __device__ bool is_done() const { return place_ >= end_ && !unread_; }
+
+    // The thread's own of the next 32 places of a run, or kNoPlace.
+    __device__ uint32_t next(uint32_t lane) {
+        if (place_ >= end_ && unread_) {
+            const int owner = __ffs(unread_) - 1;
+            unread_ &= unread_ - 1;
+            place_ = __shfl_sync(kAll, own_.first, owner);
+            end_ = place_ + __shfl_sync(kAll, own_.size, owner);
+        }
+        const uint32_t place = place_ + lane;
+        place_ += kWarp;
+        return place < end_ ? place : kNoPlace;
+    }
+
+  private:
+    EntryRun own_{};
+    uint32_t unread_ = 0; // a bit for each thread whose run is still to be read
+    uint32_t place_ = 0;
+    uint32_t end_ = 0;
+};
 
 template <int kWords> struct WarpMemory {
     uint32_t matches[kWords * 256];
@@ -93,25 +131,15 @@ template <int kWords> class WarpSearch {
         const uint64_t *signatures = search_.signatures_for(visit_);
         const uint32_t runs = max(visit_.choices, 1U);
         uint32_t next_run = 0;
-        uint32_t unread = 0; // a bit for each thread whose run is still to be read
-        EntryRun own{};
-        uint32_t place = 0;
-        uint32_t end = 0;
+        RunReader reader;
         uint32_t queued = 0;
         while (!is_full_ && visit_.limit >= visit_.gap) {
-            if (queued < kWarp && place < end) {
-                queued = screen(signatures, place, end, queued);
-                place += kLoads * kWarp;
-            } else if (queued < kWarp && unread) {
-                const int owner = __ffs(unread) - 1;
-                unread &= unread - 1;
-                place = __shfl_sync(kAll, own.first, owner);
-                end = place + __shfl_sync(kAll, own.size, owner);
+            if (queued < kWarp && !reader.is_done()) {
+                queued = screen(signatures, reader, queued);
             } else if (queued < kWarp && next_run < runs) {
                 uint64_t key = 0;
                 const bool has_key = next_run + lane_ < runs && search_.key_of(visit_, number_, next_run + lane_, key);
-                own = has_key ? search_.run_of(visit_, key, share) : EntryRun{};
-                unread = __ballot_sync(kAll, own.size > 0);
+                reader.begin(has_key ? search_.run_of(visit_, key, share) : EntryRun{});
                 next_run += kWarp;
             } else if (queued > 0) {
                 const uint32_t count = min(queued, kWarp);
@@ -123,15 +151,20 @@ template <int kWords> class WarpSearch {
         }
     }
 
-    __device__ uint32_t screen(const uint64_t *signatures, uint32_t first, uint32_t end, uint32_t queued) {
+    // Most runs are short, so the loads that are in flight together may be of several.
+    __device__ uint32_t screen(const uint64_t *signatures, RunReader &reader, uint32_t queued) {
+        uint32_t places[kLoads];
         uint64_t loaded[kLoads];
 #pragma unroll
-        for (uint32_t i = 0; i < kLoads; ++i)
-            loaded[i] = first + i * kWarp + lane_ < end ? signatures[first + i * kWarp + lane_] : 0;
+        for (uint32_t i = 0; i < kLoads; ++i) {
+            places[i] = reader.next(lane_);
+            loaded[i] = places[i] != kNoPlace ? signatures[places[i]] : 0;
+        }
 #pragma unroll
         for (uint32_t i = 0; i < kLoads; ++i) {
-            const uint32_t place = first + i * kWarp + lane_;
-            const bool passes = place < end && count_bits(loaded[i] ^ signature_) + visit_.gap <= 2 * visit_.limit;
+            const uint32_t place = places[i];
+            const bool passes =
+                place != kNoPlace && count_bits(loaded[i] ^ signature_) + visit_.gap <= 2 * visit_.limit;
             const uint32_t passers = __ballot_sync(kAll, passes);
             if (passes)
                 memory_.queue[queued + count_bits(passers & ((1U << lane_) - 1))] = place;
@@ -192,9 +225,11 @@ template <int kWords> class WarpSearch {
     bool is_full_ = false;
 };
 
+// "order" has the probes in the order in which to take them, or is null.
 template <int kWords>
 __global__ __launch_bounds__(kWarps *kWarp,
-                             blocks_at_once(kWords)) void search_items(const __grid_constant__ PairSearch search) {
+                             blocks_at_once(kWords)) void search_items(const __grid_constant__ PairSearch search,
+                                                                       const uint32_t *order) {
     __shared__ WarpMemory<kWords> memory[kWarps];
     WarpSearch<kWords> warp(search, memory[threadIdx.x / kWarp]);
     const long long deadline = clock64() + kLaunchCycles;
@@ -206,9 +241,20 @@ __global__ __launch_bounds__(kWarps *kWarp,
         if (item >= search.items())
             return;
         const uint32_t share = search.shares == 1 ? 0 : item / search.nprobes;
-        if (!warp.run(item - uint64_t{share} * search.nprobes, share))
+        const uint32_t place = item - uint64_t{share} * search.nprobes;
+        if (!warp.run(order ? order[place] : place, share))
             return;
     }
+}
+
+// Probes that begin alike look up the same runs, which stay in the L2 cache if they are taken together.
+Numbers order_by_beginning(Stream &stream, const PairSearch &search) {
+    Words beginnings = tabulate<uint64_t>(stream, search.nprobes, 1, [=] GPUEXT_SHARED(uint32_t probe) {
+        return search.probes[probe].length > 0 ? *search.symbols_of(probe) : 0;
+    });
+    Numbers order = sequence(stream, search.nprobes);
+    radix_sort(stream, beginnings, &order, 0, kSortedBits);
+    return order;
 }
 
 } // namespace
@@ -220,8 +266,10 @@ SearchStats search_pairs(Stream &stream, const PairSearch &search, int longest, 
                         : longest <= 128 ? search_items<4>
                                          : search_items<8>;
     const uint32_t blocks = min<uint64_t>(divide_up<uint64_t>(search.items(), kWarps), most_blocks);
+    const Numbers order =
+        search.string_index.cuts && search.nprobes >= kLeastSorted ? order_by_beginning(stream, search) : Numbers();
     for (;;) {
-        kernel<<<blocks, kWarps * kWarp, 0, stream.handle()>>>(search);
+        kernel<<<blocks, kWarps * kWarp, 0, stream.handle()>>>(search, order.data());
         check(cudaGetLastError());
         const SearchStats stats = read_back(stream, search.stats);
         if (stats.next_item >= search.items() || stats.pairs > search.capacity)

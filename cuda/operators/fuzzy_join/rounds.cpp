@@ -5,8 +5,11 @@ namespace GPUEXT_DEVICE {
 namespace {
 
 constexpr uint32_t kFirstBatch = kSharesHostMemory ? 256 : 8192;
-constexpr uint32_t kMostProbes = kSharesHostMemory ? 1U << 13 : 1U << 18;
+constexpr uint32_t kMostProbes = kSharesHostMemory ? 1U << 13 : 1U << 20;
 constexpr uint32_t kGrowth = 8;
+
+// A probe's symbols and histogram take up to so much.
+constexpr uint64_t kProbeBytes = 1536;
 
 // For each pair, the flag of its probe.
 Flags flags_by_pair(Stream &stream, const Rows &pairs, const Probes &probes, const Flags &flags) {
@@ -68,8 +71,9 @@ std::optional<Rows> PairsInRounds::attempt(Probes probes) {
     CandidateSet set(task_, probe_rows_, round.prefix);
     const bool fits = find(set, probes.thresholds.data(), round);
 
+    const uint32_t most = std::clamp(Scratch::rows_that_fit(kProbeBytes), kFirstBatch, kMostProbes);
     const uint32_t fitting =
-        std::clamp<uint64_t>(count * (most_pairs() / 2) / (set.counted() + 1), 1, min(kGrowth * count, kMostProbes));
+        std::clamp<uint64_t>(count * (most_pairs() / 2) / (set.counted() + 1), 1, min(kGrowth * count, most));
     if (fitting < count || count == batch)
         batch = fitting;
     if (!fits)
