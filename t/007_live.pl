@@ -6,6 +6,7 @@ use lib $FindBin::RealBin;
 use GpuTest;
 use IPC::Run;
 use JSON::PP;
+use List::Util qw(sum);
 use PostgreSQL::Test::Utils;
 use Test::More;
 
@@ -18,6 +19,8 @@ my $node = new_server(
 my $join = 'SELECT sum(w.id) FROM generate_series(1, 9000) i JOIN words w ON w.word = left(md5(i::text), 8)';
 
 sub sql { return $node->safe_psql('postgres', $_[0]); }
+
+sub bytes_to_device { return sum(sql($_[0]) =~ /Bytes to Device: (\d+)/g); }
 
 sub rows_of
 {
@@ -107,6 +110,12 @@ for my $query ($search, $join)
 	  || sql("$cold EXPLAIN ANALYZE $query") =~ /Rows Cached: 0\s+Rows Streamed: 240000.*Loaders Launched: [12]/s;
 	cmp_ok($tries, '<', 9, 'a cold scan has helpers');
 	is(sql("$cold $query"), sql("SET gpuext.mode = off; $query"), 'and the same answer');
+
+	my $alone = bytes_to_device("$cold SET gpuext.load_workers = 0; EXPLAIN ANALYZE $query");
+
+	$tries = 0;
+	$tries++ until $tries == 9 || bytes_to_device("$cold EXPLAIN ANALYZE $query") < $alone;
+	cmp_ok($tries, '<', 9, "they bring their part to the query's device");
 	is(sql("$cold SET max_parallel_workers = 0; $query"), sql($query), 'also if none can start');
 	is(sql("$cold BEGIN; LOCK words; $query; COMMIT"), sql($query), 'or read the table');
 }

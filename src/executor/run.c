@@ -319,12 +319,19 @@ prepare_input(Run *run)
 	run->opening = is_ordered(run) || !takes_predicate_locks() ? only_table(run) : NULL;
 	if (!run->opening)
 		return START_EMPTY;
-	if (is_ordered(run))
-		run->opening->tables->upload->destination = run->destination;
 	regret_start_clock(&run->regret);
 	input_write_open(run->opening);
 	run->regret.supplying += regret_stop_clock(&run->regret);
 	return START_OPENED;
+}
+
+/* Helpers and the background bring what they load to this device. */
+static void
+share_destination(Run *run)
+{
+	for (int i = 0; i < run->spec->ninputs; i++)
+		for (int table = 0; run->inputs[i] && table < run->inputs[i]->ntables; table++)
+			run->inputs[i]->tables[table].upload->destination = run->destination;
 }
 
 static void
@@ -366,6 +373,7 @@ run_start(Run *run, bool timed)
 		forget_records(run);
 	else if (!start_work(run->channel, run->spec->estimate.placement, &run->retries, &run->destination))
 		return false;
+	share_destination(run);
 	run->totals.has_begun = true;
 	run->top = run_rows_wanted(run);
 	run->window = is_ordered(run) ? FIRST_ORDERED_WINDOW : FIRST_WINDOW;
