@@ -78,6 +78,20 @@ FROM nodes('WITH t AS (SELECT k, count(*) c FROM lefts GROUP BY k) SELECT FROM t
 WHERE (n->>'Actual Loops')::int > 0;
 SELECT pg_temp.graph($$WITH t AS (SELECT id, c, s, d FROM lefts WHERE b) SELECT a.*, b.id FROM t a JOIN t b USING (c, s)$$);
 
+-- PostgreSQL starts its own CTE all the same, but clears no hash table of the estimated size for it.
+CREATE TEMP TABLE spread AS SELECT hashint4(i) AS k FROM generate_series(1, 100000) i;
+ANALYZE spread;
+CREATE FUNCTION pg_temp.has_large_table(bigint) RETURNS bool LANGUAGE sql STABLE
+    AS $$SELECT max(total_bytes) > 1e6 FROM pg_backend_memory_contexts WHERE name = 'HashAgg meta context'$$;
+\set twice 'WITH t AS (SELECT k, count(*) c FROM spread GROUP BY k) SELECT pg_temp.has_large_table(count(*)) FROM t a JOIN t b USING (k)'
+SET work_mem = '64MB';
+SET gpuext.mode = off;
+:twice;
+SET gpuext.mode = always;
+:twice;
+SELECT count(*) FROM nodes(:'twice') n WHERE n->>'Custom Plan Provider' = 'GpuCteScan';
+RESET work_mem;
+
 -- An initplan's value: a number, a string, null, no row, within an expression, and within another.
 SELECT pg_temp.graph(format('SELECT l.k, count(*) FROM lefts l JOIN rights r USING (k) WHERE %s GROUP BY 1', condition))
 FROM unnest(ARRAY[

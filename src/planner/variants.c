@@ -28,6 +28,7 @@
 #include "planner/analyze/stock_model.h"
 #include "planner/analyze/statement_estimate.h"
 #include "planner/optimize/best_matches.h"
+#include "planner/optimize/idle_subplans.h"
 #include "planner/optimize/shards.h"
 #include "planner/optimize/slices.h"
 #include "planner/precheck.h"
@@ -77,24 +78,29 @@ add_choice(Variant *variant, const Choice *choice)
 }
 
 /*
- * A subplan stays as it is if workers may run it, or if a device plan has taken its work over.  One that is
- * run many times is part of the cost of the node that calls it.
+ * A subplan stays with PostgreSQL if workers may run it, or if a device plan has taken its work over.  One
+ * that is run many times is part of the cost of the node that calls it.
  */
 static void
 rewrite_subplan(Variant *variant, Rewriting *rewriting, int id)
 {
 	Demand demand = rewriting->subplan_demands[id - 1];
+	ListCell *cell = list_nth_cell(variant->plan->subplans, id - 1);
+	bool is_unnested = bms_is_member(id, variant->offloads.unnested);
+	bool is_idle = is_unnested || bms_is_member(id, variant->offloads.spared);
 	Choice *choice;
 
-	if (bms_is_member(id, variant->offloads.unnested))
+	if (is_idle)
+		lfirst(cell) = with_small_tables(lfirst(cell));
+	if (is_unnested)
 		return;
 	demand.observers = rewriting->observation->subplans[id - 1];
 	choice = top_choice(rewriting, id, demand);
 	price_choice(choice);
 	if (demand.rescanned)
 		variant->cost -= choice->hidden;
-	if (!demand.in_worker && !bms_is_member(id, variant->offloads.spared))
-		lfirst(list_nth_cell(variant->plan->subplans, id - 1)) = settle_choice(choice)->best;
+	if (!demand.in_worker && !is_idle)
+		lfirst(cell) = settle_choice(choice)->best;
 	add_choice(variant, choice);
 }
 
