@@ -122,7 +122,8 @@ class HashedGrouping {
     void allocate(std::vector<GroupPlan> shares, std::vector<GroupPlan> distinct) {
         const uint64_t rows = max(context_.inputs[scanned_].rows, most_rows_);
         const uint64_t bytes = room_for_tables(context_.plan, index_) / (1 + distinct.size());
-        TableNeeds needs{op_.group.estimate, rows, 0, (shares.empty() ? counts_ : shares).front().dense_slots, bytes};
+        TableNeeds needs{
+            op_.group.estimate, rows, most_rows_, 0, (shares.empty() ? counts_ : shares).front().dense_slots, bytes};
         for (const std::vector<GroupPlan> *plans : {&shares, &counts_})
             for (const GroupPlan &plan : *plans)
                 needs.slot_words += plan.signature.slot_words();
@@ -131,7 +132,7 @@ class HashedGrouping {
             tables_.emplace_back(stream_, std::move(plan), layout_);
         for (GroupPlan &plan : distinct) {
             const TableLayout layout = sizes_[plan.job.distinct].choose(
-                {guess_distinct_values(op_.group.estimate, rows), rows,
+                {guess_distinct_values(op_.group.estimate, rows), rows, most_rows_,
                  static_cast<uint64_t>(plan.signature.slot_words()), plan.dense_slots, bytes});
             tables_.emplace_back(stream_, std::move(plan), layout);
         }

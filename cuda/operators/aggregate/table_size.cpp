@@ -16,6 +16,9 @@ constexpr uint64_t kUsualSlotWords = 8;
 constexpr uint64_t kUsualMargin = 16;
 constexpr uint64_t kLargeMargin = 3;
 
+// A table has room for the rows at hand, whatever the estimate, up to this share of the usual size.
+constexpr uint64_t kCautiousShare = 8;
+
 // A table grows by the first factor, up to two slots for each row.  If that was too small, it grows by the second.
 constexpr uint64_t kGrowth = 16;
 constexpr uint64_t kJoinedGrowth = 8;
@@ -64,8 +67,9 @@ TableLayout TableSize::layout() const {
 TableLayout TableSize::choose(const TableNeeds &needs) {
     needs_ = needs;
     if (wanted_slots_ == 0)
-        wanted_slots_ = max(std::clamp(kUsualMargin * needs.estimate, kFewestSlots, usual_slots()),
-                            min(kLargeMargin * needs.estimate, max(2 * needs.rows, usual_slots())));
+        wanted_slots_ = std::max({std::clamp(kUsualMargin * needs.estimate, kFewestSlots, usual_slots()),
+                                  min(kLargeMargin * needs.estimate, max(2 * needs.rows, usual_slots())),
+                                  min(2 * needs.at_hand, usual_slots() / kCautiousShare)});
     return layout();
 }
 

@@ -14,6 +14,7 @@ struct TableLayout {
 struct TableNeeds {
     uint64_t estimate;    // of the groups
     uint64_t rows;        // that are scanned.  A join may make more.
+    uint64_t at_hand;     // the most rows that a chunk is known to have
     uint64_t slot_words;  // of all those tables together
     uint64_t dense_slots; // 0 if they cannot be dense
     uint64_t bytes;       // that they may take

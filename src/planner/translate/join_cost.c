@@ -156,10 +156,14 @@ add_join_work(Model *model, int index, Work *work)
 			rows[scan] * model->rates->build * layout_factor(model, index) / model->speedup;
 		model->bytes += rows[scan] * HASHED_ROW_BYTES;
 
-		/* A few keys, such as the days of a month, may have most of the rows that refer to their table. */
+		/*
+		 * A few keys, such as the days of a month, may have most of the rows that refer to their table.  The
+		 * later operators then take those rows too.
+		 */
 		if (!op->fuzzy.enabled && op->fuzzy.fanout > 1)
-			model->device_cost.doubt +=
-				rows[op->source] * op->fuzzy.fanout * (model->rates->probe + 2 * model->rates->gather);
+			model->device_cost.doubt += rows[op->source] * op->fuzzy.fanout *
+										(model->builder->spec.noperators - index) *
+										(model->rates->probe + 2 * model->rates->gather);
 	}
 	else
 	{
