@@ -26,8 +26,11 @@ class Aggregates(Sources):
         rng = self.rng
         direction = rng.choice(DIRECTIONS)
         if form == "distinct":
-            argument = self.term(scope, rng.choice(["int", "int", "numeric"]), depth).sql
-            return Term(f"{rng.choice(['sum', 'avg'])}(DISTINCT {argument})", "numeric"), ""
+            kind = rng.choice(["int", "int", "numeric"])
+            argument, function = self.term(scope, kind, depth).sql, rng.choice(["sum", "avg"])
+            # A sum shows the scale of whichever of two equal numerics PostgreSQL has met first.
+            is_chosen = kind == "numeric" and function == "sum"
+            return Term(f"{function}(DISTINCT {argument})", "numeric"), CHOSEN * is_chosen
         if form == "concatenation":
             value = self.canonical(self.column(scope, rng.choice(["int", "text", "uuid"]))).sql
             text = f'({value})::text COLLATE "C"'
