@@ -7,6 +7,8 @@
  */
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "service/cache/segment.h"
 
@@ -22,6 +24,8 @@
  */
 #define SPARE 1.06
 #define MOST_GROWTH 256
+
+#define LEAST_POPULATED_BYTES (16 << 10)
 
 static SegmentColumn *
 column_new(EngineType type, bool utf8)
@@ -153,6 +157,19 @@ find_text(const EngineColumnData *source, uint32_t first, uint32_t end, uint32_t
 	return size;
 }
 
+/* The target's pages are mostly new, and one call maps them in far less time than their faults would. */
+static void
+copy_to_new_pages(void *target, const void *source, size_t bytes)
+{
+#ifdef MADV_POPULATE_WRITE
+	size_t offset = (uintptr_t) target % sysconf(_SC_PAGESIZE);
+
+	if (bytes >= LEAST_POPULATED_BYTES)
+		(void) madvise((char *) target - offset, offset + bytes, MADV_POPULATE_WRITE);
+#endif
+	memcpy(target, source, bytes);
+}
+
 /* Adds the rows from "first" up to "end". */
 static bool
 column_append(Charge *charge, SegmentColumn *column, const EngineColumnData *source, uint32_t first,
@@ -175,14 +192,14 @@ column_append(Charge *charge, SegmentColumn *column, const EngineColumnData *sou
 						(size_t) ((double) text_size * growth), source->states != NULL))
 		return false;
 
-	memcpy((char *) data->values + data->rows * width, (const char *) source->values + first * width,
-		   (end - first) * width);
+	copy_to_new_pages((char *) data->values + data->rows * width,
+					  (const char *) source->values + first * width, (end - first) * width);
 	if (source->states)
 		memcpy((uint8_t *) data->states + data->rows, source->states + first, end - first);
 	else if (data->states)
 		memset((uint8_t *) data->states + data->rows, ENGINE_PRESENT, end - first);
 	if (added > 0)
-		memcpy((uint8_t *) data->text + data->text_size, source->text + skipped, added);
+		copy_to_new_pages((uint8_t *) data->text + data->text_size, source->text + skipped, added);
 	if (engine_is_string(data->type))
 		for (size_t row = data->rows; row < rows; row++)
 			((uint32_t *) data->values)[row] += data->text_size - skipped;
