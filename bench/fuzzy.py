@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path
 
 from queries import BATCH, DEDUPE, QUERIES, SLOW_RUNS, TERM_TABLES
-from server import Table, generator, make_tables, psql, timed
+from server import Table, generator, make_tables, psql, service_pid, timed
 from tables import TERMS, for_tables, make_missing_tables, terms_table
 
 STRINGS = "id int, word text"
@@ -82,7 +82,7 @@ def megabytes_in_use(device: str, service: int) -> int:
 
 def peak_megabytes(device: str, work: Callable[[], object]) -> int:
     """The most that the service has on the device during some work, sampled."""
-    service = int(psql("SELECT max(service_pid) FROM gpuext_devices"))
+    service = service_pid()
     worker = threading.Thread(target=work)
     worker.start()
     peak = 0

@@ -8,11 +8,16 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TypeVar
 
 PSQL = ["psql", "-XqAt", "-vON_ERROR_STOP=1"]
 CORES = len(os.sched_getaffinity(0))
 FEWEST_THREADS = 8
+
+# The service is idle if it takes less than this share of a core for so long.
+IDLE_SHARE = 0.5
+IDLE_SECONDS = 0.05
 
 Item = TypeVar("Item")
 
@@ -44,6 +49,26 @@ def timed(setup: str, statements: Sequence[str], before_each: str = "") -> tuple
 def at_once(work: Callable[[Item], object], items: Iterable[Item]) -> None:
     with ThreadPoolExecutor(max(CORES, FEWEST_THREADS)) as pool:
         list(pool.map(work, items))
+
+
+def service_pid() -> int:
+    return int(psql("SELECT max(service_pid) FROM gpuext_devices"))
+
+
+def await_idle_service() -> bool:
+    """It compiles kernels in the background.  False if it was idle already."""
+    status = Path(f"/proc/{service_pid()}/stat")
+
+    def seconds_used() -> float:
+        return sum(map(int, status.read_text().split()[13:15])) / os.sysconf("SC_CLK_TCK")
+
+    was_busy = False
+    while True:
+        before = seconds_used()
+        time.sleep(IDLE_SECONDS)
+        if seconds_used() - before < IDLE_SECONDS * IDLE_SHARE:
+            return was_busy
+        was_busy = True
 
 
 def read_into_buffers(name: str) -> None:

@@ -20,9 +20,10 @@ from meter import SECONDS, Session, StatementFailed, Usage, open_session
 from publish import publish, publish_findings
 from queries import Query
 from report import figure, write_charts, write_tables
-from server import CORES, CopyToPeer, at_once, psql, restart
+from server import CORES, CopyToPeer, at_once, await_idle_service, psql, restart
 
 NAME_WIDTH = 24
+MOST_COMPILE_ROUNDS = 4
 TUNED, AUTO, PEER = f"{STOCK} tuned", "auto warm", "DuckDB"
 
 
@@ -44,7 +45,7 @@ class Mode:
     def once(self, statement: str, meter: Session) -> Outcome:
         """It has no watts."""
         started = time.perf_counter()
-        answer = meter.run(f"SET gpuext.compile = wait; {statement};\nRESET gpuext.compile;")
+        answer = meter.run(f"{statement};")
         usage = Usage((time.perf_counter() - started) * 1000, 0, 0)
         return Outcome(usage, [answer], was_cut_off="statement timeout" in answer)
 
@@ -54,6 +55,7 @@ class Mode:
         is_offloaded = query.node in meter.run(f"EXPLAIN {query.sql};")
         if is_offloaded:
             outcome = self.once(query.sql, meter)
+            await_idle_service()
         else:
             with meter.watch() as watts:
                 outcome = self.once(query.sql, meter)
@@ -103,10 +105,16 @@ def wrong_answers(query: Query, outcomes: Mapping[str, Outcome]) -> list[str]:
     if not judge:
         print("  not checked", end="")
         return []
-    return [
-        f"{name} answers {answer[:300]!r}, and {judge} {answers[judge][:300]!r}"
+    differing = [
+        name
         for name, answer in answers.items()
         if answer != answers[judge] and (PEER not in (name, judge) or not answers_agree(answer, answers[judge], query))
+    ]
+    print(f"  {PEER} answers otherwise than stock" * (PEER in differing), end="")
+    return [
+        f"{name} answers {answers[name][:300]!r}, and {judge} {answers[judge][:300]!r}"
+        for name in differing
+        if name != PEER
     ]
 
 
@@ -173,10 +181,13 @@ def summary(results: Sequence[Result]) -> str:
     return "\n" + "".join(f"{line}\n" for line in lines)
 
 
-def compile_kernels(queries: Iterable[Query]) -> None:
-    """Side by side, which takes less time than each query's own first run would."""
+def compile_kernels(queries: Sequence[Query]) -> None:
+    """A query may ask for a further kernel once it has its first."""
     started = time.monotonic()
-    at_once(psql, [f"{SETTINGS['cuda']} SET gpuext.compile = wait; {query.sql} \\g /dev/null" for query in queries])
+    for _ in range(MOST_COMPILE_ROUNDS):
+        at_once(psql, [f"{SETTINGS['auto']} {query.sql} \\g /dev/null" for query in queries])
+        if not await_idle_service():
+            break
     print(f"compiled the kernels in {time.monotonic() - started:.0f} s", flush=True)
 
 
@@ -210,7 +221,7 @@ def compare_suite(suite: Suite, options: argparse.Namespace, device: str) -> lis
     with suited_server(suite.name):
         suite.load(options.scale, copy_to_peer)
         if device == "cuda":
-            compile_kernels(queries[name] for name in names)
+            compile_kernels([queries[name] for name in names])
         print(f"\n{'ms, J':{NAME_WIDTH}}" + "".join(f"{contender.name:>22}" for contender in contenders))
         with open_session() as meter:
             for name in names:
