@@ -18,6 +18,7 @@ LARGE_ROWS = 20_000_000
 THRESHOLDS = (0.9, 0.8, 0.7, 0.5, 0.3)
 WHOLE_THRESHOLDS = {"cuda": (0.8, 0.5), "cpu": (0.8,)}
 RUNS = 5
+SLOW_MS = 2000
 METHODS = {"gin": "GIN", "gist": "GiST"}
 
 # A part of a join grows by up to this factor, until it takes as long as a loop of the benchmark.
@@ -70,8 +71,11 @@ def searches() -> list[str]:
 
 
 def time_search(settings: str, sql: str) -> tuple[float, str]:
-    _, times, answers = timed(settings, [sql] * (1 + RUNS))
-    return statistics.median(times[1:]), answers[0]
+    """A first run is not counted, unless it is too slow for a session's start to matter."""
+    _, times, answers = timed(settings, [sql])
+    if times[0] < SLOW_MS:
+        times = timed(settings, [sql] * (1 + RUNS))[1][1:]
+    return statistics.median(times), answers[0]
 
 
 def run_part(settings: str, threshold: float, step: int) -> tuple[float, str]:
