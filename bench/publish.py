@@ -8,12 +8,15 @@ from importlib.metadata import version
 from pathlib import Path
 
 from compare import Result
+from contenders import STOCK
+from meter import SECONDS
 from report import OURS, figure, joules, markdown
 from server import CORES, psql
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 PAGE = DOCS / "benchmarks.md"
 CHARTS = ("tpch",)
+TUNED_STOCK = f"{STOCK} tuned"
 
 # Of a longer suite, the table has only the queries with the least lead.
 MOST_ROWS = 22
@@ -25,12 +28,13 @@ def describe_machine(device: str, scale: float, peers: Iterable[str] = ()) -> st
     programs = [f"PostgreSQL {psql('SHOW server_version').split()[0]}"]
     programs += [f"{peer} {version(peer)}" for peer in peers]
     scaled = f", at `--scale {scale:g}`" if scale != 1 else ""
-    return f"Measured on {where}{scaled}, with {', '.join(programs)}."
+    return f"Measured on {where}{scaled}, with {', '.join(programs)}, in loops of {SECONDS:g} s."
 
 
 def table(results: Sequence[Result], ours: str) -> str:
     cells = {(result.query, result.contender): result for result in results}
     others = list(dict.fromkeys(r.contender for r in results if not r.contender.startswith(OURS)))
+    has_stock = TUNED_STOCK in others
     rows = {}
     for own in (result for result in results if result.contender == ours):
         rivals = [cells.get((own.query, other)) for other in others]
@@ -38,9 +42,12 @@ def table(results: Sequence[Result], ours: str) -> str:
         lead = best.usage.milliseconds / own.usage.milliseconds
         times = [figure(each.usage.milliseconds) + each.marks if each else "" for each in (*rivals, own)]
         parts = [f"{own.parts.device_ms:.2f}", f"{own.parts.planning_ms:.2f}"] if own.parts else ["", ""]
-        rows[own.query] = lead, [own.query, *times, figure(lead), *parts, joules(best), joules(own)]
+        stock = cells.get((own.query, TUNED_STOCK))
+        energies = [joules(stock) if stock else ""] * has_stock + [joules(best), joules(own)]
+        rows[own.query] = lead, [own.query, *times, figure(lead), *parts, *energies]
     shown = list(rows.values()) if len(rows) <= MOST_ROWS else sorted(rows.values())[:MOST_ROWS]
-    head = ["Query", *others, "gpuext", "Times faster than the best", "Device", "Planning", "Its joules", "gpuext's"]
+    head = ["Query", *others, "gpuext", "Times faster than the best", "Device", "Planning"]
+    head += [*["Joules of stock tuned"] * has_stock, "Joules of the best", "Joules of gpuext"]
     note = f"These are the {MOST_ROWS} of its {len(rows)} queries with the least lead.\n\n" * (len(rows) > MOST_ROWS)
     return note + markdown(head, [row for _, row in shown])
 
