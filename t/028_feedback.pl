@@ -81,7 +81,7 @@ is(
 	'a window that stops its index scan early is known to be quick'
 );
 
-# The plans are made while the service still answers.
+# The plans are made while the service still answers.  Those runs have timers, so a slow one starts no comparison.
 my $pid = service_pid($node);
 my $stop = "kill -STOP $pid; while grep -L stopped /proc/$pid/task/*/status | grep -q .; do :; done";
 my $ordered = totals(3) . ' ORDER BY 1';
@@ -89,12 +89,12 @@ my $output = $node->safe_psql(
 	'postgres', qq{
 	PREPARE shown AS @{[ totals(3) ]};
 	PREPARE answered AS $ordered;
-	$explain EXECUTE shown;
-	$explain EXECUTE answered;
+	EXPLAIN ANALYZE EXECUTE shown;
+	EXPLAIN ANALYZE EXECUTE answered;
 	\\! $stop
 	$explain EXECUTE shown;
 	\\! kill -CONT $pid
-	$explain EXECUTE answered;
+	EXPLAIN ANALYZE EXECUTE answered;
 	\\! $stop
 	\\echo ROWS
 	EXECUTE answered;
