@@ -11,6 +11,7 @@ from server import CORES, psql, timed
 from tables import for_tables
 
 STOCK = "stock"
+TUNED_STOCK = f"{STOCK} tuned"
 ALL_WORKERS = f"SET max_parallel_workers = {CORES - 1}; SET max_parallel_workers_per_gather = {CORES - 1};"
 TUNED = f"""SET gpuext.mode = off; {ALL_WORKERS} SET work_mem = '1GB'; SET jit = off;
     SET min_parallel_table_scan_size = 0;"""
@@ -89,7 +90,7 @@ class Setup:
 def setups(device: str) -> list[Setup]:
     """The cold ones evict the tables, and so come before all the warm ones."""
     names = dict.fromkeys([device, "cpu"])
-    result = [Setup(STOCK, "SET gpuext.mode = off;"), Setup(f"{STOCK} tuned", TUNED)]
+    result = [Setup(STOCK, "SET gpuext.mode = off;"), Setup(TUNED_STOCK, TUNED)]
     result += [Setup(f"{name} cold", f"SET gpuext.device = {name};", name, is_cold=True) for name in names]
     for name in names:
         result.append(Setup(f"{name} warm", f"SET gpuext.device = {name};", name, has_parts=name == device))

@@ -8,7 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from compare import Result
-from contenders import STOCK
+from contenders import TUNED_STOCK
 from meter import SECONDS
 from report import OURS, figure, joules, markdown
 from server import CORES, psql
@@ -16,7 +16,6 @@ from server import CORES, psql
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 PAGE = DOCS / "benchmarks.md"
 CHARTS = ("tpch",)
-TUNED_STOCK = f"{STOCK} tuned"
 
 # Of a longer suite, the table has only the queries with the least lead.
 MOST_ROWS = 22

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from choice import SETTINGS, TOLERANCE
 from compare import Result, answers_agree
-from contenders import STOCK, Contender, Outcome
+from contenders import STOCK, TUNED_STOCK, Contender, Outcome
 from limits import parts_of
 from loading import measure_loading
 from meter import SECONDS, Session, StatementFailed, Usage, open_session
@@ -24,7 +24,7 @@ from server import CORES, CopyToPeer, at_once, await_idle_service, psql, restart
 
 NAME_WIDTH = 24
 MOST_COMPILE_ROUNDS = 4
-TUNED, AUTO, PEER = f"{STOCK} tuned", "auto warm", "DuckDB"
+AUTO, PEER = "auto warm", "DuckDB"
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ def suited_server(schema: str) -> Iterator[None]:
 def wrong_answers(query: Query, outcomes: Mapping[str, Outcome]) -> list[str]:
     """gpuext must print just what stock does.  Without stock's answer, DuckDB's is taken."""
     answers = {name: outcome.answers[0] for name, outcome in outcomes.items() if not outcome.was_cut_off}
-    judge = next((name for name in (TUNED, PEER) if name in answers), None)
+    judge = next((name for name in (TUNED_STOCK, PEER) if name in answers), None)
     if not judge:
         print("  not checked", end="")
         return []
@@ -149,7 +149,7 @@ def summary(results: Sequence[Result]) -> str:
     if cut_off := [query for query, result in ours.items() if result.was_cut_off]:
         lines.append(f"{AUTO} was cut off in {', '.join(cut_off)}, so these figures flatter it.")
     others = [result for result in results if result.contender != AUTO and result.query in ours]
-    for name in (PEER, TUNED):
+    for name in (PEER, TUNED_STOCK):
         own = [result for result in others if result.contender == name]
         if ratios := {r.query: r.usage.milliseconds / ours[r.query].usage.milliseconds for r in own}:
             worst = min(ratios, key=ratios.__getitem__)
@@ -203,7 +203,7 @@ def compare_suite(suite: Suite, options: argparse.Namespace, device: str) -> lis
     """Returns the faults."""
     queries, names = suite.queries, chosen(suite.queries, options)
     auto = SETTINGS["auto"] if device == "cuda" else "SET gpuext.mode = auto;"
-    modes = [Mode(TUNED, STOCK, SETTINGS[STOCK], options.limit), Mode(AUTO, device, auto, options.limit)]
+    modes = [Mode(TUNED_STOCK, STOCK, SETTINGS[STOCK], options.limit), Mode(AUTO, device, auto, options.limit)]
     modes += [Mode(f"{name} always", name, SETTINGS[name], options.limit) for name in dict.fromkeys([device, "cpu"])]
     contenders: list[Contender] = [mode for mode in modes if re.search(options.setups, mode.name)]
     copy_to_peer = None
@@ -238,7 +238,7 @@ def compare_suite(suite: Suite, options: argparse.Namespace, device: str) -> lis
         if suite.times_loading and re.search(options.only, "loading"):
             rivals = {
                 rival: {r.query: r.usage.milliseconds for r in results if r.contender == rival}
-                for rival in (TUNED, PEER)
+                for rival in (TUNED_STOCK, PEER)
                 if any(r.contender == rival for r in results)
             }
             tables = {table for name in names for table in queries[name].tables}
