@@ -9,7 +9,6 @@ from functools import partial
 from importlib.util import find_spec
 
 from fuzzy import peak_megabytes
-from meter import SECONDS
 from report import figure, markdown
 from server import psql, timed
 
@@ -21,7 +20,8 @@ RUNS = 5
 SLOW_MS = 2000
 METHODS = {"gin": "GIN", "gist": "GiST"}
 
-# A part of a join grows by up to this factor, until it takes as long as a loop of the benchmark.
+# A part of a join is enough once it takes so long.  Until then it grows by up to this factor.
+PART_SECONDS = 2
 PART_GROWTH = 50
 
 # A name is two skewed words and two common ones.  Each tenth is an earlier one, reordered or with a typo.
@@ -98,8 +98,8 @@ def scaled_up(part_of_join: PartOfJoin, threshold: float, rows: int) -> float:
     """The first part builds what is kept, and is not counted."""
     step = max(rows // 4, 1)
     part_of_join(threshold, step)
-    while (seconds := part_of_join(threshold, step)) < SECONDS and step > 1:
-        step = max(int(step / min(2 * SECONDS / seconds, PART_GROWTH)), 1)
+    while (seconds := part_of_join(threshold, step)) < PART_SECONDS and step > 1:
+        step = max(int(step / min(2 * PART_SECONDS / seconds, PART_GROWTH)), 1)
     return seconds * step
 
 
