@@ -51,6 +51,16 @@ like(
 is(outcomes("$explain @{[ totals(2) ]}"), 'device', 'other constants still get the device');
 is(outcomes("SET gpuext.feedback = off; $explain @{[ totals(1) ]}"), 'device', 'as do these, without feedback');
 
+# The time limit is too short for the stock plan.
+my (undef, undef, $cancelled) = $node->psql(
+	'postgres', qq{
+	PREPARE cut_short AS @{[ totals(4) ]};
+	SET gpuext.test_open_delay = '2s'; $explain EXECUTE cut_short; RESET gpuext.test_open_delay;
+	SET statement_timeout = 5; EXECUTE cut_short}
+);
+like($cancelled, qr/statement timeout/, 'a stock plan that is being timed may be cancelled');
+is(outcomes("$explain @{[ totals(4) ]}"), 'device', 'and then the next run has the device again');
+
 # PostgreSQL expects its index to give a third of the rows, or a tenth.
 $node->safe_psql(
 	'postgres', q{

@@ -7,7 +7,7 @@
  *
  * A plan that finishes, but not clearly sooner than the stock plan was expected to, is compared with
  * one execution of that.  The expectation is lowered where an index may have found fewer rows.  Whatever
- *loses, or declines, is avoided for a while.
+ * loses, or declines, is avoided for a while.
  */
 #include "postgres.h"
 
@@ -33,6 +33,18 @@
 
 #define SLOWER "it was slower than the stock plan"
 
+/*
+ * The stock plan may be cancelled, or take hours.  Until it has ended it counts as the slower, so that other
+ * executions get the device.
+ */
+static void
+begin_timing_stock(Regret *regret, double device_seconds)
+{
+	regret->times_stock = true;
+	regret->history.stock_seconds = Max(regret->history.stock_seconds, device_seconds * OWN_MARGIN);
+	history_store(&regret->history);
+}
+
 /* Returns why the stock plan is to run at once, or NULL. */
 const char *
 regret_begin(Regret *regret, const DevicePlanSpec *spec, const EState *estate)
@@ -46,9 +58,11 @@ regret_begin(Regret *regret, const DevicePlanSpec *spec, const EState *estate)
 					   .is_timed = !(estate->es_instrument & INSTRUMENT_TIMER),
 					   .is_cold = spec->estimate.setup_seconds > spec->estimate.run.seconds * SETUP_SHARE};
 	objection = objection ? objection : history_objection(key);
-	regret->times_stock = !objection && regret->is_timed && regret->history.runs >= COMPARED_RUNS &&
-						  regret->history.stock_seconds == 0;
-	return regret->times_stock ? "the stock plan is being timed" : objection;
+	if (objection || !regret->is_timed || regret->history.runs < COMPARED_RUNS ||
+		regret->history.stock_seconds > 0)
+		return objection;
+	begin_timing_stock(regret, regret->history.device_seconds);
+	return "the stock plan is being timed";
 }
 
 /* For Channel.gives_up, while the clock runs. */
@@ -77,7 +91,9 @@ regret_note_decline(Regret *regret, const char *cause)
 {
 	if (regret->gave_way_after == 0 && regret->spec->history.shape != 0)
 		history_avoid(regret->spec->history.shape, cause, regret->seconds);
-	regret->times_stock = regret->gave_way_after > 0;
+	regret->times_stock = false;
+	if (regret->gave_way_after > 0)
+		begin_timing_stock(regret, regret->gave_way_after);
 	regret->is_timed = false;
 	regret->seconds = 0;
 }
