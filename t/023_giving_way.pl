@@ -160,6 +160,9 @@ ok($drop->finish, 'and does not hinder that');
 $blocker->quit;
 
 $primary->stop;
-my $complaint = qr/^(?!.*("missing"|walreceiver)).*(ERROR|FATAL|WARNING|gpuext (warmer|loader)" .*exit code 1)/;
+
+# A shutdown also ends a session whose client has only just left.  Its lines have the client's name, and a worker's none.
+my $expected = qr/"missing"|walreceiver|$ENV{PGAPPNAME} FATAL: +terminating connection due to administrator/;
+my $complaint = qr/^(?!.*$expected).*(ERROR|FATAL|WARNING|gpuext (warmer|loader)" .*exit code 1)/;
 is_not_logged($_, $complaint, 'no worker complained') for $primary, $standby;
 done_testing();
