@@ -3,7 +3,7 @@
  *		gpuext_clusters(): the connected components of a query's pairs.
  *
  * If a device finds the pairs it clusters them too, and its rows are the result.  Any other pairs are merged
- *here as they come, and only the ids are held.
+ * here as they come, and only the ids are held.
  */
 #include "postgres.h"
 

@@ -4,7 +4,7 @@
  *
  * PostgreSQL does not record what a function's body refers to.  So a cached column with a user's
  * function is given up when any function, operator, cast, enum, check of a domain or part of text search
- *changes.
+ * changes.
  */
 #include "postgres.h"
 

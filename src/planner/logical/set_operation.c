@@ -3,7 +3,7 @@
  *		Restates INTERSECT and EXCEPT over the rows of both sides, with a flag that is 1 for the right one.
  *
  * Without ALL that is a grouping with a condition on the flags.  With ALL it is a window, which numbers the
- *equal rows and keeps as many as are due.
+ * equal rows and keeps as many as are due.
  */
 #include "postgres.h"
 

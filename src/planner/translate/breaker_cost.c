@@ -1,7 +1,7 @@
 /*
  * breaker_cost.c
  *		Predicts the work of the operators that take all their rows first: sorts, groupings, windows and
- *others.
+ * others.
  */
 #include "postgres.h"
 

@@ -3,7 +3,7 @@
  *		Has a device plan end in the connected components of its rows, for gpuext_clusters().
  *
  * The result pairs each id with its cluster's least one.  Those pairs connect the same ids as the statement's
- *own, so the caller can take either, and a fallback needs nothing more.
+ * own, so the caller can take either, and a fallback needs nothing more.
  */
 #include "postgres.h"
 

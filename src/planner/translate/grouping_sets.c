@@ -4,10 +4,10 @@
  *
  * Each set is a level: a grouping, and a projection that stores its groups.  The node's rows are those of all
  * levels' tables.  A table has a column for each key, null where the set lacks that, then the calls' results,
- *and then the values of grouping().
+ * and then the values of grouping().
  *
  * A level is made of the smallest finer one, and only the finest of the node's child.  If some call cannot be
- *merged so, the child's rows are stored, and each level is made of those.
+ * merged so, the child's rows are stored, and each level is made of those.
  */
 #include "postgres.h"
 
