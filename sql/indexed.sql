@@ -68,6 +68,21 @@ SELECT pg_temp.instead(query) FROM unnest(ARRAY[
     $$SELECT r.name, sum(amount) FROM bills b JOIN clients c ON b.client = c.id JOIN regions r ON r.id = c.region GROUP BY 1$$,
     $$SELECT r.id, count(b.id) FROM regions r LEFT JOIN (clients c JOIN bills b ON b.client = c.id) ON c.id = r.id GROUP BY 1$$]) query;
 
+-- A loop or a subquery searches each branch of a union.  The last has branches that test different things.
+CREATE TEMP VIEW entries AS SELECT id, client, amount, 'bill' AS kind FROM bills UNION ALL SELECT region, id, grade::numeric(4,3), 'fee' FROM clients;
+SELECT pg_temp.instead(query) FROM unnest(ARRAY[
+    $$SELECT kind, count(*), sum(amount) FROM regions r JOIN entries e ON e.client = r.id GROUP BY 1$$,
+    $$SELECT r.name, sum(amount) FROM regions r LEFT JOIN entries e ON e.client = r.id AND CASE WHEN e.id > r.id THEN e.amount END > r.id GROUP BY 1$$,
+    $$SELECT count(*) FROM regions r WHERE NOT EXISTS (SELECT FROM entries e WHERE e.client = r.id AND e.amount > 900)$$,
+    $$SELECT r.id FROM regions r WHERE r.id * 200 < (SELECT sum(amount) FROM entries e WHERE e.client = r.id)$$,
+    $$SELECT sum(x) FROM regions r, LATERAL (SELECT id FROM bills WHERE client = r.id UNION ALL SELECT grade FROM clients WHERE r.id = id) u (x)$$,
+    $$SELECT sum(x) FROM regions r, LATERAL (SELECT id FROM bills WHERE client = r.id UNION ALL SELECT grade FROM clients WHERE id < r.id) u (x)$$]) query;
+
+-- The loop never computes the value of client 777.
+SELECT agrees($$SELECT sum(x) FROM regions r JOIN (SELECT client, id FROM bills UNION ALL SELECT id, 1000 / (id - 777) FROM clients) u (client, x)
+                ON u.client = r.id$$);
+DROP VIEW entries;
+
 -- An index is searched for a CASE.
 SELECT pg_temp.instead('SELECT count(*) FROM clients c JOIN bills b ON b.id = CASE c.grade WHEN 1 THEN c.id WHEN 2 THEN 7 END');
 

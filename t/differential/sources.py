@@ -35,7 +35,7 @@ WIDTHS = {
 }
 
 ARRAYS = [
-    ("text", "string_to_array({text.column} COLLATE \"C\", 'a', 'b')"),
+    ("text", "string_to_array({text.column} COLLATE \"C\", 'a', 'b') COLLATE \"default\""),
     ("text", "ARRAY[{text.column}, {text.column}]"),
     ("int", "ARRAY[{int.column}, {int.column}]"),
     ("int", "array_remove(ARRAY[{int.column}::int8], 1::int8)"),
@@ -143,6 +143,14 @@ class Sources(Expressions):
         sql = f"(SELECT * FROM {table.sql} WHERE {self.membership(table)}) {table.sql.split()[-1]}"
         return Source(sql, scope, table.rows)
 
+    def united(self, most):
+        """The planner pushes a loop's conditions into both branches."""
+        first, second = self.table(most / 2), self.table(most / 2)
+        scope = [term for term in first.scope if re.fullmatch(r"\w+\.\w+", term.sql)]
+        columns = ", ".join(term.sql.split(".")[1] for term in scope)
+        sql = f"(SELECT {columns} FROM {first.sql} UNION ALL SELECT {columns} FROM {second.sql})"
+        return Source(f"{sql} {first.sql.split()[-1]}", scope, first.rows + second.rows)
+
     def read_again(self, common):
         """A further scan of a common table expression."""
         alias = self.alias()
@@ -163,6 +171,8 @@ class Sources(Expressions):
             return self.subquery(most)
         if self.aliases < 4 and self.chance(0.08):
             return self.view(most)
+        if most >= 24 and self.chance(0.04):
+            return self.united(most)
         return self.listing() if self.aliases and self.chance(0.06) else self.table(most)
 
     def key_pair(self, left, right):

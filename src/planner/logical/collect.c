@@ -63,6 +63,17 @@ needs_binding(const Normalizer *normalizer, const Bitmapset *params, const List 
 	return false;
 }
 
+Bitmapset *
+without_bindings(const Normalizer *normalizer, const Bitmapset *params)
+{
+	Bitmapset *rest = bms_copy(params);
+	ListCell *cell;
+
+	foreach(cell, normalizer->bindings)
+		rest = bms_del_member(rest, ((const Binding *) lfirst(cell))->id);
+	return rest;
+}
+
 bool
 is_correlated(const Normalizer *normalizer, const Plan *plan)
 {
@@ -171,7 +182,7 @@ bool
 is_block_node(const Normalizer *normalizer, const Plan *plan)
 {
 	return passes_rows_on(plan) || is_table_scan(normalizer, plan) || is_filtered_scan(normalizer, plan) ||
-		   (is_join(plan) && !loops_over_best_matches(plan));
+		   is_correlated_union(normalizer, plan) || (is_join(plan) && !loops_over_best_matches(plan));
 }
 
 static bool
@@ -388,10 +399,11 @@ collect(Normalizer *normalizer, Plan *plan, bool is_top, LogicalPart *part)
 		(!is_top && is_own && (plan->initPlan != NIL || !are_columns(target_exprs(plan)))))
 		return is_own && collect_as_node(normalizer, plan, normalize_node(normalizer, plan, false), part);
 	if (take_initplans(normalizer, plan) &&
-		(passes_rows_on(plan)				  ? collect_passage(normalizer, plan, is_top, part)
-		 : is_join(plan)					  ? collect_join(normalizer, plan, part)
-		 : is_filtered_scan(normalizer, plan) ? collect_filtered_scan(normalizer, plan, part)
-											  : collect_table(normalizer, plan, part)))
+		(passes_rows_on(plan)					 ? collect_passage(normalizer, plan, is_top, part)
+		 : is_join(plan)						 ? collect_join(normalizer, plan, part)
+		 : is_filtered_scan(normalizer, plan)	 ? collect_filtered_scan(normalizer, plan, part)
+		 : is_correlated_union(normalizer, plan) ? collect_correlated_union(normalizer, plan, part)
+												 : collect_table(normalizer, plan, part)))
 		return true;
 	*normalizer = before;
 	return collect_as_node(normalizer, plan, plan, part);

@@ -157,6 +157,38 @@ as_equality(Node *qual, const Bitmapset *first, const Bitmapset *second)
 			   : NULL;
 }
 
+static bool
+has_qual(List *quals, Node *qual)
+{
+	OpExpr commuted;
+
+	if (list_member(quals, qual) || !IsA(qual, OpExpr) || list_length(((OpExpr *) qual)->args) != 2)
+		return list_member(quals, qual);
+	commuted = *(OpExpr *) qual;
+	commuted.opno = get_commutator(commuted.opno);
+	commuted.opfuncid = InvalidOid;
+	commuted.args = list_make2(lsecond(commuted.args), linitial(commuted.args));
+	return list_member(quals, &commuted);
+}
+
+static bool
+has_all(List *quals, List *others)
+{
+	ListCell *cell;
+
+	foreach(cell, others)
+		if (!has_qual(quals, lfirst(cell)))
+			return false;
+	return true;
+}
+
+/* In any order, and with their sides either way round. */
+bool
+are_same_quals(List *a, List *b)
+{
+	return has_all(a, b) && has_all(b, a);
+}
+
 bool
 logical_may_raise(const Normalizer *normalizer, const Logical *tree)
 {

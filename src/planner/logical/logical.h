@@ -91,6 +91,7 @@ extern Plan *normalize_set_operation(Normalizer *normalizer, Plan *plan, bool ne
 extern bool is_block_node(const Normalizer *normalizer, const Plan *plan);
 extern bool collect_block(Normalizer *normalizer, Plan *plan, LogicalPart *part);
 extern void bind_parameter(Normalizer *normalizer, int id, Node *value);
+extern Bitmapset *without_bindings(const Normalizer *normalizer, const Bitmapset *params);
 extern bool is_correlated(const Normalizer *normalizer, const Plan *plan);
 extern bool to_logical(Normalizer *normalizer, void *expr, List *outer, List *inner, int relation,
 					   void *result);
@@ -106,6 +107,10 @@ extern bool is_unique_in(const Normalizer *normalizer, const Logical *table, Lis
 extern bool is_filtered_scan(const Normalizer *normalizer, const Plan *plan);
 extern bool collect_filtered_scan(Normalizer *normalizer, Plan *plan, LogicalPart *part);
 
+/* correlated_union.c */
+extern bool is_correlated_union(const Normalizer *normalizer, const Plan *plan);
+extern bool collect_correlated_union(Normalizer *normalizer, Plan *plan, LogicalPart *part);
+
 /* logical.c */
 extern Logical *new_relation(Normalizer *normalizer, LogicalKind kind, double rows);
 extern Logical *node_relation(Normalizer *normalizer, Plan *node, List **columns);
@@ -117,6 +122,7 @@ extern List *vars_of(const void *expr);
 extern Bitmapset *relations_of(const void *expr);
 extern void *renumber(void *expr, int from, int to);
 extern OpExpr *as_equality(Node *qual, const Bitmapset *first, const Bitmapset *second);
+extern bool are_same_quals(List *a, List *b);
 extern bool logical_may_raise(const Normalizer *normalizer, const Logical *tree);
 extern double count_distinct(const Normalizer *normalizer, const Node *expr);
 

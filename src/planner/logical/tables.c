@@ -120,31 +120,6 @@ exprs_of_scan(const Plan *plan)
 	return (ScanExprs){linitial(all), lsecond(all), list_concat_unique(list_copy(lsecond(all)), lthird(all))};
 }
 
-static bool
-has_qual(List *quals, Node *qual)
-{
-	OpExpr commuted;
-
-	if (list_member(quals, qual) || !IsA(qual, OpExpr) || list_length(((OpExpr *) qual)->args) != 2)
-		return list_member(quals, qual);
-	commuted = *(OpExpr *) qual;
-	commuted.opno = get_commutator(commuted.opno);
-	commuted.opfuncid = InvalidOid;
-	commuted.args = list_make2(lsecond(commuted.args), linitial(commuted.args));
-	return list_member(quals, &commuted);
-}
-
-static bool
-has_all(List *quals, List *others)
-{
-	ListCell *cell;
-
-	foreach(cell, others)
-		if (!has_qual(quals, lfirst(cell)))
-			return false;
-	return true;
-}
-
 /* NIL unless all partitions are scanned for the same columns under the same conditions, in whatever order. */
 static List *
 match_partitions(const PlannedStmt *statement, List *scans, const ScanExprs *exprs)
@@ -160,8 +135,7 @@ match_partitions(const PlannedStmt *statement, List *scans, const ScanExprs *exp
 									((Scan *) lfirst(cell))->scanrelid, vars);
 		List *quals = for_member(exprs->quals, member);
 
-		if (!equal(for_member(exprs->targets, member), own.targets) || !has_all(quals, own.quals) ||
-			!has_all(own.quals, quals))
+		if (!equal(for_member(exprs->targets, member), own.targets) || !are_same_quals(quals, own.quals))
 			return NIL;
 		members = lappend(members, member);
 	}
