@@ -86,7 +86,7 @@ class Aggregates(Sources):
         if self.chance(0.15):
             term = replace(term, sql=f"{term.sql} FILTER (WHERE {self.condition(scope, 1)})")
         if term.kind == "opaque":
-            term = Term(f"md5(({term.sql})::text)", "text")
+            term = Term(f'(md5(({term.sql})::text) COLLATE "default")', "text")
         return term, trait
 
     def grouping_sets(self, count):

@@ -1,7 +1,7 @@
 """Looks for rows on which stock PostgreSQL raises a given error.
 
-A statement shows only the first of its errors.  So the query runs again on parts of its tables, which temporary views
-of the same names provide.  No table is written, and the cache stays as it is.
+A statement shows only the first of its errors.  So the query runs again on parts of its tables, which are copied to
+temporary ones of the same names.  No other table is written, and the cache stays as it is.
 """
 
 import random
@@ -21,11 +21,11 @@ def parts(ids):
         yield from ({**ids, table: [id]} for id in own)
 
 
-def view(table, ids):
+def copy_of(table, ids):
     """It has the rows in the order of the ids."""
     array = f"'{{{','.join(ids)}}}'::int[]"
     rows = f"SELECT * FROM public.{table} WHERE id = ANY ({array}) ORDER BY array_position({array}, id)"
-    return f"CREATE OR REPLACE TEMP VIEW {table} AS {rows};\n"
+    return f"DROP TABLE IF EXISTS pg_temp.{table}; CREATE TEMP TABLE {table} AS {rows};\n"
 
 
 def stock_raises(session, script, error):
@@ -36,8 +36,8 @@ def stock_raises(session, script, error):
     ids = {table: session.rows(f"SELECT id FROM {table} ORDER BY 1") for table in tables}
     try:
         return any(
-            session.ask("".join(view(*item) for item in part.items()) + script).error == error for part in parts(ids)
+            session.ask("".join(copy_of(*item) for item in part.items()) + script).error == error for part in parts(ids)
         )
     finally:
         for table in tables:
-            session.rows(f"DROP VIEW IF EXISTS pg_temp.{table}")
+            session.rows(f"DROP TABLE IF EXISTS pg_temp.{table}")
