@@ -132,6 +132,14 @@ SELECT agrees(query) FROM unnest(ARRAY[
     'SELECT 1 / in_distinct FROM (SELECT DISTINCT ON (k) in_distinct FROM tied ORDER BY k) s',
     'SELECT count(*) FROM (SELECT DISTINCT ON (k) in_distinct FROM tied ORDER BY k) s WHERE 1 / in_distinct > 0',
     'SELECT 1 / in_distinct FROM (SELECT in_distinct, row_number() OVER (ORDER BY k) n FROM tied) s WHERE n = 1']) query;
+-- A write cannot start again, so PostgreSQL chooses among its ties.  Without ties the device does.
+BEGIN;
+CREATE TABLE quotients (q int);
+INSERT INTO quotients SELECT 1 / in_top FROM :top;
+INSERT INTO quotients SELECT 1 / in_distinct FROM (SELECT DISTINCT ON (k) in_distinct FROM tied ORDER BY k) s;
+SELECT count(*), sum(q) FROM quotients;
+SELECT line FROM plan('INSERT INTO quotients SELECT 1 / (k + 1) FROM (SELECT k FROM tied ORDER BY k LIMIT 5) s') line WHERE line ~ 'GpuSort';
+ROLLBACK;
 SELECT read_by('loop', 'SELECT 1 / at_start FROM ' || :'sorted');
 BEGIN;
 DECLARE divided NO SCROLL CURSOR FOR SELECT 1 / at_start FROM :sorted;

@@ -109,12 +109,14 @@ order_join_sides(const PlanBuilder *builder, OperatorSpec *join)
 
 /*
  * A device orders a node's rows in its own way, so other ties may be kept, and raise an error that stock's do
- * not.  A write is not refused for that, as a match of two tables could then take hours.
+ * not.  A statement that cannot start again is refused for that, unless it has a distance: a match of two
+ * tables could then take hours.
  */
 void
 allow_other_ties(PlanBuilder *builder, const Choice *choice)
 {
-	if (choice->demand.observers.may_raise_for_ties && builder->rewriting->can_restart &&
+	if (choice->demand.observers.may_raise_for_ties &&
+		(builder->rewriting->can_restart || !builder->rewriting->has_distance) &&
 		order_source(builder->rewriting->observation, choice->stock, &choice->demand) == ORDER_OF_PLAN)
 		builder->hazards |= HAZARD_ERROR;
 }
