@@ -19,7 +19,7 @@ OBJS = $(patsubst %.c,%.o,$(filter-out src/service/%,$(wildcard src/*.c src/*/*.
 REGRESS = setup $(filter-out setup gpuext--%,$(sort $(basename $(notdir $(wildcard sql/*.sql)))))
 REGRESS_OPTS = --encoding=UTF8 --no-locale
 ISOLATION = $(sort $(basename $(notdir $(wildcard specs/*.spec))))
-ISOLATION_OPTS = --load-extension=gpuext --load-extension=fuzzystrmatch
+ISOLATION_OPTS = --load-extension=gpuext --load-extension=fuzzystrmatch --load-extension=pg_trgm
 TAP_TESTS = 1
 
 WARNINGS = -Wall $(if $(WERROR),-Werror)

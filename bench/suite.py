@@ -182,10 +182,10 @@ def summary(results: Sequence[Result]) -> str:
 
 
 def compile_kernels(queries: Sequence[Query]) -> None:
-    """A query may ask for a further kernel once it has its first."""
+    """A query may ask for a further kernel once it has its first.  They run at once, so their times say nothing."""
     started = time.monotonic()
     for _ in range(MOST_COMPILE_ROUNDS):
-        at_once(psql, [f"{SETTINGS['auto']} {query.sql} \\g /dev/null" for query in queries])
+        at_once(psql, [f"{SETTINGS['auto']} SET gpuext.feedback = off; {query.sql} \\g /dev/null" for query in queries])
         if not await_idle_service():
             break
     print(f"compiled the kernels in {time.monotonic() - started:.0f} s", flush=True)

@@ -74,6 +74,24 @@ SELECT same($$SELECT id FROM tenths WHERE word OPERATOR(elsewhere.%) 'abcde' AND
        same($$SELECT id FROM tenths ORDER BY word OPERATOR(elsewhere.<->) 'abcde', id LIMIT 3$$);
 ROLLBACK;
 
+-- Each planning folds the term.  A search that gives up its index has one, and a second once it needs the stock plan.
+BEGIN;
+CREATE FUNCTION noisy(term text) RETURNS text LANGUAGE plpgsql IMMUTABLE AS $$ BEGIN RAISE NOTICE 'planned'; RETURN term; END $$;
+CREATE TABLE codes AS SELECT i AS id, md5(i::text) AS code FROM generate_series(1, 20000) i;
+CREATE INDEX ON codes USING gin (code gin_trgm_ops);
+ANALYZE codes;
+\set search 'SELECT id FROM codes WHERE code % noisy(md5(''7'')) ORDER BY code <-> md5(''7'') LIMIT 3'
+SELECT device_scans() AS before \gset
+:search;
+SELECT device_scans() - :before;
+DECLARE found SCROLL CURSOR FOR :search;
+FETCH LAST FROM found;
+CLOSE found;
+
+-- Whether an error is due is for the stock plan to say.
+SELECT count(*) FROM codes WHERE 1 / (id - 7) < 5 AND code % noisy(md5('7'));
+ROLLBACK;
+
 -- Trigrams are cached like any expression, and a user who may not make them gets PostgreSQL's plan.
 SELECT gpuext_evict('tenths') > 0, gpuext_prewarm('tenths', '{gpuext_trigrams(word)}'), (work($$SELECT FROM tenths WHERE word % 'abc'$$)).cached;
 CREATE ROLE regress_searcher;

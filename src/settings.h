@@ -58,6 +58,7 @@ extern bool gpuext_feedback;
  */
 #ifdef GPUEXT_TEST_SETTINGS
 extern int gpuext_test_open_delay;
+extern int gpuext_test_patience;
 extern int gpuext_test_room;
 extern bool gpuext_test_nesting;
 extern int gpuext_test_wave_pieces;
@@ -65,6 +66,7 @@ extern int gpuext_test_cache;
 extern int gpuext_test_fault;
 #else
 static const int gpuext_test_open_delay = 0;
+static const int gpuext_test_patience = 0;
 static const int gpuext_test_room = 0;
 static const bool gpuext_test_nesting = true;
 static const int gpuext_test_wave_pieces = 0;

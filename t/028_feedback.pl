@@ -12,6 +12,7 @@ my $node = new_server(
 	gpuext.device = cpu
 	gpuext.compile = off
 	gpuext.feedback = on
+	gpuext.test_patience = 1min
 	max_parallel_workers_per_gather = 0}
 );
 $node->safe_psql(
@@ -61,6 +62,37 @@ my (undef, undef, $cancelled) = $node->psql(
 like($cancelled, qr/statement timeout/, 'a stock plan that is being timed may be cancelled');
 is(outcomes("$explain @{[ totals(4) ]}"), 'device', 'and then the next run has the device again');
 
+# PostgreSQL expects a few rows of the CTE.  It would take hours to run the subquery for each.  Its constant
+# tells the histories apart.
+sub above_average
+{
+	return qq{
+	WITH found AS (SELECT kind, price FROM sales WHERE price % 1 = 0 AND kind % 1 = 0 AND price > $_[0])
+	SELECT count(*) FROM found f WHERE price > (SELECT avg(price) FROM found WHERE kind = f.kind)};
+}
+
+my $workers = 'SET max_parallel_workers_per_gather = 2; SET min_parallel_table_scan_size = 0;';
+for my $case (
+	[ 'a stock plan that is far slower is cut short', '', above_average(0), 100000 ],
+	[ 'also with workers', $workers, above_average(40), 99980 ],
+	[
+		'and below a node that PostgreSQL runs', '',
+		'SELECT g FROM (' . above_average(80) . ') q (n), generate_series(n, n) g', 99960
+	]
+  )
+{
+	my ($name, $settings, $query, $answer) = @$case;
+	my $script = qq{
+		$settings SET statement_timeout = '2min'; PREPARE timed AS $query;
+		SET gpuext.test_open_delay = '200ms'; EXECUTE timed; RESET gpuext.test_open_delay;
+		SET client_min_messages = debug1; EXECUTE timed; EXECUTE timed};
+	my (undef, $rows, $messages) = $node->psql('postgres', $script);
+
+	is($rows, join("\n", ($answer) x 3), $name);
+	is(scalar(() = $messages =~ /abandons the stock plan/g), 1, 'once');
+	is(outcomes("$settings $explain $query"), 'device', 'and the device keeps the query');
+}
+
 # PostgreSQL expects its index to give a third of the rows, or a tenth.
 $node->safe_psql(
 	'postgres', q{
@@ -102,10 +134,13 @@ my $output = $node->safe_psql(
 	EXPLAIN ANALYZE EXECUTE shown;
 	EXPLAIN ANALYZE EXECUTE answered;
 	\\! $stop
+	SET gpuext.test_patience = 0;
 	$explain EXECUTE shown;
+	RESET gpuext.test_patience;
 	\\! kill -CONT $pid
 	EXPLAIN ANALYZE EXECUTE answered;
 	\\! $stop
+	SET gpuext.test_patience = 0;
 	\\echo ROWS
 	EXECUTE answered;
 	\\! kill -CONT $pid}

@@ -3,7 +3,7 @@
  *		Computes the columns that are expressions, for the row in a slot.
  *
  * A table's are computed for rows that the query may never need.  Where that raises an error or takes too
- *long the value is undecided, and is left to PostgreSQL if the query reaches that row.
+ * long the value is undecided, and is left to PostgreSQL if the query reaches that row.
  */
 #include "postgres.h"
 
@@ -22,8 +22,9 @@
 /* An error takes as long as many rows.  After so many in a page, the rest of it is left to PostgreSQL. */
 #define MOST_FAILURES 4
 
-/* After so many rows that took too long, the rest of the scan is. */
+/* After so many rows that took longer than this, the rest of the scan is. */
 #define MOST_OVERRUNS 3
+#define SECONDS_PER_VALUE 0.25
 
 typedef struct Evaluation
 {
@@ -104,7 +105,7 @@ evaluate(void *arg)
 	const ComputedColumn *column = evaluation->column;
 
 	if (column->watchdog)
-		watchdog_begin_value(column->watchdog);
+		watchdog_begin_value(column->watchdog, SECONDS_PER_VALUE);
 	evaluation->result->value = ExecEvalExpr(column->state, column->context, &evaluation->result->isnull);
 	if (column->watchdog)
 		watchdog_end_value(column->watchdog);

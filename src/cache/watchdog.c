@@ -8,6 +8,8 @@
  */
 #include "postgres.h"
 
+#include <math.h>
+
 #include "miscadmin.h"
 #include "utils/timeout.h"
 #include "utils/timestamp.h"
@@ -16,7 +18,6 @@
 
 /* A process that has to wait for a core gets one tick for that, however long it waits. */
 #define TICK_MS 50
-#define TICKS_PER_VALUE 5
 
 static Watchdog *running;
 static TimeoutId timer = MAX_TIMEOUTS;
@@ -79,7 +80,8 @@ raise_overrun(void)
 	ereport(ERROR, (errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED), errmsg("a value takes too long to compute")));
 }
 
-/* Calls the function, within attempt().  Within another watchdog's value, that one's limit holds. */
+/* Calls the function, whose error the caller catches.  Within another watchdog's value, that one's limit
+ * holds. */
 void
 watchdog_run(Watchdog *watchdog, AttemptFunction function, void *arg)
 {
@@ -107,9 +109,9 @@ watchdog_run(Watchdog *watchdog, AttemptFunction function, void *arg)
 }
 
 void
-watchdog_begin_value(Watchdog *watchdog)
+watchdog_begin_value(Watchdog *watchdog, double seconds)
 {
-	watchdog->ticks_left = TICKS_PER_VALUE;
+	watchdog->ticks_left = (sig_atomic_t) Min(ceil(seconds * 1000 / TICK_MS), SIG_ATOMIC_MAX);
 }
 
 /* A function that has caught the cancel may have given another value than it would have. */
@@ -119,4 +121,11 @@ watchdog_end_value(Watchdog *watchdog)
 	watchdog->ticks_left = 0;
 	if (watchdog->has_fired)
 		raise_overrun();
+}
+
+/* True if an error, which may be NULL, is the one for a value that took too long. */
+bool
+watchdog_has_raised(const Watchdog *watchdog, const ErrorData *error)
+{
+	return error && watchdog->has_fired && error->sqlerrcode == ERRCODE_PROGRAM_LIMIT_EXCEEDED;
 }

@@ -16,7 +16,8 @@ typedef struct Watchdog
 } Watchdog;
 
 extern void watchdog_run(Watchdog *watchdog, AttemptFunction function, void *arg);
-extern void watchdog_begin_value(Watchdog *watchdog);
+extern void watchdog_begin_value(Watchdog *watchdog, double seconds);
 extern void watchdog_end_value(Watchdog *watchdog);
+extern bool watchdog_has_raised(const Watchdog *watchdog, const ErrorData *error);
 
 #endif /* GPUEXT_WATCHDOG_H */

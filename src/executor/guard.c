@@ -32,6 +32,7 @@
 #include "executor/restart.h"
 #include "plan/spec.h"
 #include "planner/analyze/plans.h"
+#include "planner/planner.h"
 
 #define GUARD_NAME "GpuGuard"
 
@@ -43,7 +44,9 @@ enum
 	PRIVATE_STOCK,
 	PRIVATE_HAZARDS,
 	PRIVATE_MOST_ROWS_AHEAD,
-	PRIVATE_LEAST_SHARE
+	PRIVATE_LEAST_SHARE,
+	PRIVATE_QUERY,
+	PRIVATE_OPTIONS
 };
 
 typedef struct GuardState
@@ -66,7 +69,9 @@ load_guard(const CustomScan *node)
 	return (Guard){list_nth(node->custom_private, PRIVATE_STOCK),
 				   intVal(list_nth(node->custom_private, PRIVATE_HAZARDS)),
 				   intVal(list_nth(node->custom_private, PRIVATE_MOST_ROWS_AHEAD)),
-				   floatVal(list_nth(node->custom_private, PRIVATE_LEAST_SHARE))};
+				   floatVal(list_nth(node->custom_private, PRIVATE_LEAST_SHARE)),
+				   list_nth(node->custom_private, PRIVATE_QUERY),
+				   intVal(list_nth(node->custom_private, PRIVATE_OPTIONS))};
 }
 
 static void
@@ -106,7 +111,11 @@ guard_attach(PlannedStmt *chosen, Guard guard)
 	node->custom_private =
 		list_make4(guard.stock, makeInteger(guard.hazards), makeInteger(guard.most_rows_ahead),
 				   makeFloat(psprintf("%e", guard.least_share)));
+	node->custom_private =
+		list_concat(node->custom_private, list_make2(guard.query, makeInteger(guard.options)));
 	chosen->subplans = lappend(list_copy(chosen->subplans), node);
+	if (!guard.stock)
+		return;
 	chosen->relationOids = list_concat_copy(chosen->relationOids, guard.stock->relationOids);
 	chosen->invalItems = list_concat_copy(chosen->invalItems, guard.stock->invalItems);
 	chosen->dependsOnRole |= guard.stock->dependsOnRole;
@@ -159,6 +168,13 @@ must_start_stock(int hazards, int eflags)
 		   ((hazards & HAZARD_ERROR) && IsInParallelMode());
 }
 
+static PlannedStmt *
+stock_plan_of(const QueryDesc *query, const Guard *guard)
+{
+	return guard->stock ? guard->stock
+						: plan_deferred(guard->query, query->sourceText, guard->options, query->params);
+}
+
 /* A cursor becomes scrollable if the chosen plan allows that, which the stock plan may not. */
 static PlannedStmt *
 stock_plan_for(PlannedStmt *stock, int eflags)
@@ -180,10 +196,10 @@ start_statement(QueryDesc *query, int eflags)
 
 	if (must_start_stock(guard.hazards, eflags))
 	{
-		query->plannedstmt = stock_plan_for(guard.stock, eflags);
+		query->plannedstmt = stock_plan_for(stock_plan_of(query, &guard), eflags);
 		next(query, eflags);
 	}
-	else if ((guard.hazards & RUNTIME_HAZARDS) || is_repeated_after_fault(query->plannedstmt, eflags))
+	else if ((guard.hazards & RUNTIME_HAZARDS) || may_be_repeated(query, eflags))
 		start_restartable(query, eflags, next);
 	else
 		next(query, eflags);
@@ -279,7 +295,8 @@ send_stored_rows(QueryDesc *query, GuardState *state, ScanDirection direction, u
 static bool
 gains_from_running_ahead(const QueryDesc *query, const Guard *guard, uint64 count)
 {
-	double share = Max(count / guard->stock->planTree->plan_rows,
+	const PlannedStmt *plan = guard->stock ? guard->stock : query->plannedstmt;
+	double share = Max(count / plan->planTree->plan_rows,
 					   ActivePortal && ActivePortal->queryDesc == query ? cursor_tuple_fraction : 0);
 
 	return guard->most_rows_ahead > 0 && share >= guard->least_share && !IsInParallelMode();
@@ -308,7 +325,7 @@ run_statement(QueryDesc *query, ScanDirection direction, uint64 count RUN_ONCE_A
 		Guard guard = state->guard;
 
 		if (!keeps_chosen_plan(query, guard, next, count))
-			restart_statement(query, guard.stock);
+			restart_statement(query, stock_plan_of(query, &guard));
 		state = guard_state(query->estate);
 	}
 	if (state && state->rows)
@@ -321,8 +338,7 @@ run_statement(QueryDesc *query, ScanDirection direction, uint64 count RUN_ONCE_A
 
 	if (query->already_executed || !ScanDirectionIsForward(direction) || count != 0)
 		next(query, direction, count RUN_ONCE_ARGUMENT(once));
-	else if (is_restartable(query) &&
-			 is_repeated_after_fault(query->plannedstmt, query->estate->es_top_eflags))
+	else if (is_restartable(query) && may_be_repeated(query, query->estate->es_top_eflags))
 		run_with_repeats(query, next);
 	else
 		run_with_printer(query, next);

@@ -18,12 +18,16 @@ typedef enum Hazard
 
 typedef struct Guard
 {
-	PlannedStmt *stock;
+	PlannedStmt *stock; /* NULL if it is yet to be made */
 	int hazards;
 
 	/* For a caller that reads only some rows, all of them may be made at the first fetch. */
 	int most_rows_ahead; /* if there are no more than these; 0 for never, and INT_MAX for any number */
 	double least_share;	 /* and if the caller is likely to read this share of them */
+
+	/* What a stock plan that is yet to be made is made of. */
+	Query *query;
+	int options;
 } Guard;
 
 extern void guard_attach(PlannedStmt *chosen, Guard guard);

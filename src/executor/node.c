@@ -21,6 +21,7 @@
 
 #include "executor/common_exprs.h"
 #include "executor/node.h"
+#include "executor/repeat.h"
 
 #define RANDOM_ACCESS (EXEC_FLAG_REWIND | EXEC_FLAG_BACKWARD | EXEC_FLAG_MARK)
 
@@ -292,11 +293,14 @@ static TupleTableSlot *
 next_stock_row(GpuNodeState *state)
 {
 	Regret *regret = &state->run->regret;
-	TupleTableSlot *row;
+	TupleTableSlot *row = state->css.ss.ps.ps_ResultTupleSlot;
 
 	if (regret->times_stock)
 		regret_start_clock(regret);
-	row = pass_row_on(state->stock, state->css.ss.ps.ps_ResultTupleSlot);
+	row = regret->stock_patience > 0 && !state->spec->is_volatile
+			  ? first_row_or_repeat(state->stock, row, regret->stock_patience)
+			  : pass_row_on(state->stock, row);
+	regret->stock_patience = 0;
 	if (regret->times_stock)
 		regret_stop_clock(regret);
 	return row;

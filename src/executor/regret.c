@@ -6,8 +6,8 @@
  * The stock plan is then timed, and that is how long the device may take the next time.
  *
  * A plan that finishes, but not clearly sooner than the stock plan was expected to, is compared with
- * one execution of that.  The expectation is lowered where an index may have found fewer rows.  Whatever
- * loses, or declines, is avoided for a while.
+ * one execution of that, which is cut short once it has clearly lost.  The expectation is lowered where an
+ * index may have found fewer rows.  A device plan that loses, or declines, is avoided for a while.
  */
 #include "postgres.h"
 
@@ -16,6 +16,10 @@
 /* A device may take so many times its prediction, and in any case so long. */
 #define OWN_MARGIN 4.0
 #define LEAST_PATIENCE 0.1
+
+/* A stock plan that is being timed may take so many times the device's time.  Cutting it short then adds
+ * little. */
+#define STOCK_MARGIN 10.0
 
 /* More rows than predicted slow the stock plan too.  If that has other joins, it is by at most this factor.
  */
@@ -33,15 +37,38 @@
 
 #define SLOWER "it was slower than the stock plan"
 
-/*
- * The stock plan may be cancelled, or take hours.  Until it has ended it counts as the slower, so that other
- * executions get the device.
- */
+/* The key is 0 if times are not compared. */
+static History
+exact_history(const DevicePlanSpec *spec, ParamListInfo params)
+{
+	bool compares = spec->history.exact != 0 && gpuext_feedback && gpuext_objective != OBJECTIVE_ENERGY &&
+					gpuext_compile != ENGINE_COMPILE_WAIT;
+
+	return compares ? history_of(history_key_with(spec->history.exact, params)) : (History){0};
+}
+
+/* A stock plan that has been timed, but not to its end, is taken to need all the time that it was given. */
+static bool
+is_due_to_compare(const History *history)
+{
+	return history->runs >= COMPARED_RUNS && history->stock_seconds == 0 &&
+		   history->device_seconds > history->stock_allowed;
+}
+
+bool
+regret_is_due_to_compare(const DevicePlanSpec *spec, ParamListInfo params)
+{
+	History history = exact_history(spec, params);
+
+	return is_due_to_compare(&history);
+}
+
+/* This is stored at once, so that other executions get the device meanwhile, and after a cancel. */
 static void
 begin_timing_stock(Regret *regret, double device_seconds)
 {
 	regret->times_stock = true;
-	regret->history.stock_seconds = Max(regret->history.stock_seconds, device_seconds * OWN_MARGIN);
+	regret->history.stock_allowed = Max(device_seconds * STOCK_MARGIN, LEAST_PATIENCE);
 	history_store(&regret->history);
 }
 
@@ -49,19 +76,16 @@ begin_timing_stock(Regret *regret, double device_seconds)
 const char *
 regret_begin(Regret *regret, const DevicePlanSpec *spec, const EState *estate)
 {
-	bool compares = spec->history.exact != 0 && gpuext_feedback && gpuext_objective != OBJECTIVE_ENERGY &&
-					gpuext_compile != ENGINE_COMPILE_WAIT;
-	uint64 key = compares ? history_key_with(spec->history.exact, estate->es_param_list_info) : 0;
 	const char *objection = gpuext_feedback ? history_objection(spec->history.shape) : NULL;
 
-	*regret = (Regret){spec, compares ? history_of(key) : (History){0},
+	*regret = (Regret){spec, exact_history(spec, estate->es_param_list_info),
 					   .is_timed = !(estate->es_instrument & INSTRUMENT_TIMER),
 					   .is_cold = spec->estimate.setup_seconds > spec->estimate.run.seconds * SETUP_SHARE};
-	objection = objection ? objection : history_objection(key);
-	if (objection || !regret->is_timed || regret->history.runs < COMPARED_RUNS ||
-		regret->history.stock_seconds > 0)
+	objection = objection ? objection : history_objection(regret->history.key);
+	if (objection || !regret->is_timed || !is_due_to_compare(&regret->history))
 		return objection;
 	begin_timing_stock(regret, regret->history.device_seconds);
+	regret->stock_patience = regret->history.stock_allowed;
 	return "the stock plan is being timed";
 }
 
@@ -73,12 +97,12 @@ regret_gives_up(void *arg, uint64 rows_made)
 	const DevicePlanSpec *spec = regret->spec;
 	double seconds = regret->seconds + (double) (now_ns() - regret->started_ns) * 1e-9;
 	double surprise = Max((double) rows_made / Max(spec->rows_made, 1), 1);
-	double stock =
-		regret->history.stock_seconds > 0
-			? regret->history.stock_seconds
-			: spec->estimate.rival.seconds * (spec->is_reshaped ? Min(surprise, MOST_SURPRISE) : surprise);
+	double predicted =
+		spec->estimate.rival.seconds * (spec->is_reshaped ? Min(surprise, MOST_SURPRISE) : surprise);
+	double stock = regret->history.stock_seconds > 0 ? regret->history.stock_seconds
+													 : Max(predicted, regret->history.stock_allowed);
 
-	if (seconds - regret->supplying <
+	if (seconds - regret->supplying - gpuext_test_patience <
 		Max(Max((spec->estimate.run.seconds + spec->build_seconds) * OWN_MARGIN, LEAST_PATIENCE), stock))
 		return NULL;
 	regret->gave_way_after = seconds;

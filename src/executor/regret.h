@@ -20,12 +20,14 @@ typedef struct Regret
 	double supplying;	   /* those of them that went to its inputs */
 	double gave_way_after; /* or 0 */
 	uint64 rows_made;	   /* see EngineHost */
+	double stock_patience; /* for the stock plan's first row, after which the device may run instead; or 0 */
 	bool times_stock;
 	bool is_timed;	/* its time can be compared */
 	bool is_cold;	/* it loads what later runs will have */
 	bool has_built; /* a hash table that later runs may have */
 } Regret;
 
+extern bool regret_is_due_to_compare(const DevicePlanSpec *spec, ParamListInfo params);
 extern const char *regret_begin(Regret *regret, const DevicePlanSpec *spec, const EState *estate);
 extern const char *regret_gives_up(void *arg, uint64 rows_made);
 extern void regret_note_decline(Regret *regret, const char *cause);

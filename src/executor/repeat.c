@@ -11,6 +11,8 @@
  * Only a statement that needs the subtransaction gets one.  If a device plan's first row goes
  * straight to the client, any later failure is too late for a repeat, and node.c handles
  * an earlier one without an error.
+ *
+ * A stock plan that is being timed, and takes too long, is abandoned in the same way.
  */
 #include "postgres.h"
 
@@ -84,6 +86,14 @@ source_of_first_row(const Plan *plan)
 	return plan;
 }
 
+static bool
+is_about_to_time_stock(const Plan *plan, ParamListInfo params)
+{
+	const DevicePlanSpec *spec = is_device_plan_top(plan) ? spec_load((const CustomScan *) plan) : NULL;
+
+	return spec && !spec->is_volatile && regret_is_due_to_compare(spec, params);
+}
+
 /*
  * True if a statement is to be run by run_with_repeats(), provided that all its rows are
  * fetched at once.
@@ -93,14 +103,52 @@ source_of_first_row(const Plan *plan)
  * the whole session if it finds a subtransaction.
  */
 bool
-is_repeated_after_fault(const PlannedStmt *statement, int eflags)
+may_be_repeated(const QueryDesc *query, int eflags)
 {
+	const PlannedStmt *statement = query->plannedstmt;
+	const Plan *source = source_of_first_row(statement->planTree);
+
 	if (statement->commandType != CMD_SELECT || statement->hasModifyingCTE || statement->rowMarks != NIL ||
 		(eflags & (EXEC_FLAG_EXPLAIN_ONLY | EXEC_FLAG_REWIND | EXEC_FLAG_BACKWARD)))
 		return false;
-	return (has_repeatable_plan_below(source_of_first_row(statement->planTree)) ||
-			any_has_repeatable_plan(statement->subplans)) &&
+	return (has_repeatable_plan_below(source) || any_has_repeatable_plan(statement->subplans) ||
+			is_about_to_time_stock(source, query->params)) &&
 		   !IsInParallelMode() && !RecoveryInProgress();
+}
+
+static bool
+can_repeat_now(const EState *estate)
+{
+	return current && current->estate == estate && !current->has_sent_rows;
+}
+
+typedef struct FirstRow
+{
+	PlanState *stock;
+	TupleTableSlot *row;
+	double seconds;
+} FirstRow;
+
+static void
+fetch_first_row(void *arg)
+{
+	FirstRow *first = arg;
+
+	watchdog_begin_value(&current->watchdog, first->seconds);
+	first->row = pass_row_on(first->stock, first->row);
+	watchdog_end_value(&current->watchdog);
+}
+
+/* As pass_row_on(), but if that takes longer the statement is run again, provided that it can be. */
+TupleTableSlot *
+first_row_or_repeat(PlanState *stock, TupleTableSlot *result, double seconds)
+{
+	FirstRow first = {stock, result, seconds};
+
+	if (!can_repeat_now(stock->state) || current->watchdog.ticks_left > 0)
+		return pass_row_on(stock, result);
+	watchdog_run(&current->watchdog, fetch_first_row, &first);
+	return first.row;
 }
 
 /*
@@ -112,7 +160,7 @@ raise_plan_lost(const GpuNodeState *top)
 {
 	Run *run = top->run;
 
-	if (current && current->estate == run->estate && !current->has_sent_rows)
+	if (can_repeat_now(run->estate))
 	{
 		current->retries.is_for_postgres = !run_prepare_retry(run, "the statement", &current->retries);
 		if (current->retries.is_for_postgres)
@@ -125,7 +173,7 @@ raise_plan_lost(const GpuNodeState *top)
 				 &run->channel->problem);
 }
 
-/* Calls run_in_subtransaction() and returns its error, unless that is a lost device plan's and sets is_lost.
+/* Calls run_in_subtransaction() and returns its error, unless another attempt may follow: see is_lost.
  */
 ErrorData *
 run_attempt(Attempt *attempt, QueryDesc *query, ExecutorRun_hook_type run, DestReceiver *receiver,
@@ -136,6 +184,7 @@ run_attempt(Attempt *attempt, QueryDesc *query, ExecutorRun_hook_type run, DestR
 
 	attempt->estate = query->estate;
 	attempt->is_lost = false;
+	attempt->watchdog = (Watchdog){0};
 	current = attempt;
 	PG_TRY();
 	{
@@ -146,6 +195,11 @@ run_attempt(Attempt *attempt, QueryDesc *query, ExecutorRun_hook_type run, DestR
 		current = outer;
 	}
 	PG_END_TRY();
+	if (watchdog_has_raised(&attempt->watchdog, error))
+	{
+		elog(DEBUG1, "gpuext abandons the stock plan, as it takes far longer than the device plan did");
+		attempt->is_lost = true;
+	}
 	if (!attempt->is_lost)
 		return error;
 	FreeErrorData(error);

@@ -28,6 +28,7 @@ typedef struct History
 	int runs;			   /* that were slow enough to be worth a comparison */
 	double device_seconds; /* the least of those */
 	double stock_seconds;  /* 0 until that has been timed */
+	double stock_allowed;  /* the seconds that it was last given for that */
 } History;
 
 extern void history_request_memory(void);

@@ -7,7 +7,8 @@
  * PostgreSQL's own search compares whole plans, with their LIMITs, loops and Gathers.
  * If the winner has no device node, the query is planned again from a copy, and
  * the user gets the stock plan untouched.  A winner that may have lost an index or changed
- * its joins is checked against that plan.
+ * its joins is checked against that plan.  Where the outcome of that is known, as for a search that
+ * is sorted afterwards, the stock plan is made only if the executor comes to need it.
  *
  * Joins, look-ups and sorts are offloaded after that, in the finished plan.
  */
@@ -116,8 +117,12 @@ check_against_stock(Problem *problem, PlannedStmt *plan, int options, StockPlan 
 
 	*stock = describe_stock_plan(plan);
 	if (!planning->may_reshape && !any_statement_node(plan, computes_scalars_early) &&
-		observe_statement(plan, stock->is_volatile, false, false).order == ORDER_FREE)
+		observe_statement(plan, stock->is_volatile, false, false).order == ORDER_FREE &&
+		(!planning->loses_index || defer_stock_plan(stock, problem->query)))
+	{
+		*hazards = stock->hazards;
 		return plan;
+	}
 	*stock = describe_stock_plan(plan_copy(problem, NULL, problem->query, options));
 	if (!may_replace(stock, plan, false, false, &replacement, &reason))
 	{
@@ -274,6 +279,15 @@ plan_query(Query *query, const char *text, int options, ParamListInfo params)
 						 : plan_once(NULL, query, text, options, params);
 }
 
+/* Makes a stock plan that defer_stock_plan() has put off. */
+PlannedStmt *
+plan_deferred(const Query *query, const char *text, int options, ParamListInfo params)
+{
+	Problem problem = {copyObject(unconstify(Query *, query)), text, params};
+
+	return plan_with_notes(&problem, options, NULL);
+}
+
 /* Plans as EXPLAIN would, and fills in what was decided. */
 PlannedStmt *
 plan_with_decisions(Query *query, const char *text, Planning *planning)
@@ -294,19 +308,22 @@ plan_with_decisions(Query *query, const char *text, Planning *planning)
 	return plan;
 }
 
-/* False if the statement can only scan this table, and then sort or aggregate all of its rows. */
-static bool
-has_other_shapes(const PlannerInfo *root, const RelOptInfo *rel)
+/* The statement keeps its shape if it can only scan this table, in no order, and then sort or aggregate its
+ * rows. */
+static void
+note_other_shapes(Planning *planning, const PlannerInfo *root, const RelOptInfo *rel)
 {
 	const Query *query = root->parse;
 	ListCell *cell;
 
-	foreach(cell, rel->pathlist)
-		if (((Path *) lfirst(cell))->pathtype != T_SeqScan)
-			return true;
-	return root->parent_root || root->glob->subplans != NIL || !is_only_table(root) ||
-		   query->hasWindowFuncs || query->groupClause != NIL || query->groupingSets != NIL ||
-		   query->distinctClause != NIL;
+	/* The list is sorted by cost. */
+	planning->loses_index = rel->pathlist != NIL && ((Path *) linitial(rel->pathlist))->pathtype != T_SeqScan;
+	foreach(cell, list_concat_copy(rel->pathlist, rel->partial_pathlist))
+		planning->may_reshape |= ((Path *) lfirst(cell))->pathkeys != NIL ||
+								 (((Path *) lfirst(cell))->pathtype != T_SeqScan && !planning->loses_index);
+	planning->may_reshape |= root->parent_root || root->glob->subplans != NIL || !is_only_table(root) ||
+							 query->hasWindowFuncs || query->groupClause != NIL ||
+							 query->groupingSets != NIL || query->distinctClause != NIL;
 }
 
 static void
@@ -321,7 +338,7 @@ add_table_paths(PlannerInfo *root, RelOptInfo *rel, Index index, RangeTblEntry *
 		discourage_fetching(rel);
 	if (!current_planning || !current_planning->has_distance)
 		return;
-	current_planning->may_reshape |= has_other_shapes(root, rel);
+	note_other_shapes(current_planning, root, rel);
 
 	/* A parent's partitions come here one by one. */
 	if (entry->rtekind == RTE_RELATION && !entry->inh && !IS_DUMMY_REL(rel))

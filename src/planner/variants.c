@@ -24,6 +24,7 @@
 #include "energy/rates_shared.h"
 #include "planner/analyze/join_distances.h"
 #include "planner/analyze/notes.h"
+#include "planner/analyze/plan_hash.h"
 #include "planner/analyze/serial.h"
 #include "planner/analyze/stock_model.h"
 #include "planner/analyze/statement_estimate.h"
@@ -151,6 +152,7 @@ rewrite_statement(Rewriting rewriting, const StockPlan *stock, PlannedStmt *plan
 	observation = observe_statement(planned, stock->is_volatile, exact_floats, replacement.any_order);
 	rewriting.original = planned;
 	rewriting.stock = serial_statement(planned);
+	rewriting.keys = statement_keys(rewriting.stock);
 	rewriting.observation = &observation;
 	rewriting.subqueries = palloc0(list_length(planned->subplans) * sizeof(Choice *));
 	rewriting.subplan_demands = subplan_demands(planned, demand);

@@ -66,17 +66,35 @@ hash_plan(const PlannedStmt *statement, const Plan *plan, HistoryKeys *keys)
 			hash_plan(statement, lfirst(cell), keys);
 }
 
-/* The Limit is the one above the plan, or NULL.  Roles learn nothing from each other's rows. */
+static bool
+has_history(void)
+{
+	return gpuext_mode == MODE_AUTO && gpuext_feedback;
+}
+
+/* What all parts of a statement share.  Any may depend on a subplan.  Roles learn nothing from each other's
+ * rows. */
 HistoryKeys
-history_keys(const PlannedStmt *statement, const Plan *plan, const Limit *limit)
+statement_keys(const PlannedStmt *statement)
 {
 	HistoryKeys keys = {0};
+	ListCell *cell;
 
-	if (gpuext_mode != MODE_AUTO || !gpuext_feedback)
-		return keys;
 	add_to_shape(&keys, MyDatabaseId);
 	add_to_shape(&keys, GetUserId());
 	add_to_shape(&keys, gpuext_device);
+	foreach(cell, has_history() ? statement->subplans : NIL)
+		if (lfirst(cell))
+			hash_plan(statement, lfirst(cell), &keys);
+	return keys;
+}
+
+/* Adds a part to the statement's keys.  The Limit is the one above that plan, or NULL. */
+HistoryKeys
+history_keys(const PlannedStmt *statement, HistoryKeys keys, const Plan *plan, const Limit *limit)
+{
+	if (!has_history())
+		return (HistoryKeys){0};
 	hashing_walker(limit ? node_conditions(&limit->plan) : NULL, &keys);
 	hash_plan(statement, plan, &keys);
 	keys.exact = hash_combine64(keys.shape, keys.exact);

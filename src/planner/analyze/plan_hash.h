@@ -9,6 +9,8 @@
 
 #include "plan/history.h"
 
-extern HistoryKeys history_keys(const PlannedStmt *statement, const Plan *plan, const Limit *limit);
+extern HistoryKeys statement_keys(const PlannedStmt *statement);
+extern HistoryKeys history_keys(const PlannedStmt *statement, HistoryKeys keys, const Plan *plan,
+								const Limit *limit);
 
 #endif /* GPUEXT_PLAN_HASH_H */

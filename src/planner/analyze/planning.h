@@ -30,6 +30,7 @@ typedef struct Planning
 	bool is_sliced;		/* it adds no paths, and only estimates slices */
 	bool keeps_shape;	/* a fuzzy scan only takes the place of a sequential one, at that one's estimates */
 	bool may_reshape;	/* other estimates could change more of the plan than a scan's method */
+	bool loses_index;	/* without that, PostgreSQL's best scan of the only table uses one */
 	Reason reason;		/* why the whole query stays on PostgreSQL */
 	List *decisions;
 } Planning;

@@ -298,10 +298,9 @@ may_replace(const StockPlan *stock, const PlannedStmt *other, bool exact_floats,
 {
 	int *hazards = &replacement->hazards;
 
-	*replacement = (Replacement){0};
+	*replacement = (Replacement){.hazards = stock->hazards};
 	if (other == stock->plan)
 		return true;
-	*hazards = stock->hazards;
 	if (!keeps_order(stock, other, exact_floats, &replacement->any_order))
 		return give_reason(reason, ORDER_REASON, ORDER_HINT);
 	*hazards |= any_statement_node(other, computes_scalars_early) ? HAZARD_ERROR : 0;
@@ -320,6 +319,25 @@ may_replace(const StockPlan *stock, const PlannedStmt *other, bool exact_floats,
 		return give_reason(reason, ERROR_REASON, NULL);
 	return !((*hazards & HAZARD_TABLE_LOCK) && takes_predicate_locks()) ||
 		   give_reason(reason, TABLE_LOCK_REASON, NULL);
+}
+
+/*
+ * Lets the plan of one table represent a stock plan that uses an index, and assumes the hazards of that.
+ * This holds if both read all their rows first.  It saves a planning, which for pg_trgm takes as long as
+ * a device's search.
+ */
+bool
+defer_stock_plan(StockPlan *stock, Query *query)
+{
+	bool scans = false;
+	List *later = later_exprs(stock->plan, stock->plan->planTree, &scans, &(Bitmapset *){NULL});
+
+	if (!stock->can_restart || scans || reads_settings(later) || may_raise_itself(later) ||
+		takes_predicate_locks())
+		return false;
+	stock->query = query;
+	stock->hazards = HAZARD_TABLE_LOCK | (any_statement_node(stock->plan, node_may_raise) ? HAZARD_ERROR : 0);
+	return true;
 }
 
 /*
@@ -353,7 +371,7 @@ allow_running_ahead(const StockPlan *stock, const PlannedStmt *chosen, int optio
 void
 guard_plan(const StockPlan *stock, PlannedStmt *chosen, int hazards, int options)
 {
-	Guard guard = {stock->plan, hazards};
+	Guard guard = {stock->query ? NULL : stock->plan, hazards, .query = stock->query, .options = options};
 
 	/* Any other statement is run to its end at once. */
 	if (chosen->commandType != CMD_SELECT)

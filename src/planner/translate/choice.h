@@ -58,6 +58,7 @@ struct Rewriting
 	PlannedStmt *stock;	  /* its serial plan */
 	const Hello *service; /* NULL if it is not running */
 	const Observation *observation;
+	HistoryKeys keys; /* of the statement */
 	bool always;
 	bool is_volatile; /* so no node may be run twice */
 	bool can_restart; /* see StockPlan */

@@ -356,7 +356,8 @@ settle_choice(Choice *choice)
 
 	/* What has been slower as a whole is not tried in parts. */
 	if (!is_small && may_be_top(choice))
-		choice->history = history_keys(rewriting->stock, choice->stock, choice->demand.limit);
+		choice->history =
+			history_keys(rewriting->stock, rewriting->keys, choice->stock, choice->demand.limit);
 	if (is_avoided(choice, choice->history.exact))
 		return choice;
 
