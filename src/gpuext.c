@@ -80,7 +80,7 @@ _PG_init(void)
 	spec_install();
 	common_exprs_install();
 	spared_install();
-	guard_install();
+	guard_install(plan_deferred);
 	restart_install();
 	planner_install();
 	plan_prewarm_install();

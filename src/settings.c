@@ -126,11 +126,10 @@ define_test_settings(void)
 							"Waits after copying the visibility map, for tests of races.", NULL,
 							&gpuext_test_open_delay, 0, 0, 10000, PGC_SUSET,
 							GUC_UNIT_MS | GUC_NO_SHOW_ALL | GUC_NOT_IN_SAMPLE, NULL, NULL, NULL);
-	DefineCustomIntVariable(
-		"gpuext.test_patience",
-		"Gives a device plan this much longer before it gives way, for tests on a busy machine.", NULL,
-		&gpuext_test_patience, 0, 0, INT_MAX, PGC_SUSET, GUC_UNIT_S | GUC_NO_SHOW_ALL | GUC_NOT_IN_SAMPLE,
-		NULL, NULL, NULL);
+	DefineCustomIntVariable("gpuext.test_patience",
+							"Gives a plan this much longer before it gives way, for tests on a busy machine.",
+							NULL, &gpuext_test_patience, 0, 0, INT_MAX, PGC_SUSET,
+							GUC_UNIT_S | GUC_NO_SHOW_ALL | GUC_NOT_IN_SAMPLE, NULL, NULL, NULL);
 	DefineCustomIntVariable("gpuext.test_room",
 							"Splits work as if there were only so much memory, for tests of that.", NULL,
 							&gpuext_test_room, 0, 0, INT_MAX, PGC_SUSET,

@@ -66,7 +66,7 @@ like(
 cmp_ok(waited_ms(scan_of($node, $large)), '>=', 2000, 'and starts anyway in the end, as it might hold the lock');
 
 my $next = start("EXPLAIN (ANALYZE, FORMAT JSON) $large;\n");
-wait_for("query LIKE 'EXPLAIN%' AND state = 'active' AND now() - query_start > '100 ms'");
+wait_for("query LIKE 'EXPLAIN%' AND state = 'active' AND now() - query_start > '600 ms'");
 $_->{process}->finish for $keeper, $holder, $next;
 is($holder->{out}, "200000\n", 'the first sort ends');
 cmp_ok(waited_ms(JSON::PP->new->decode($next->{out})->[0]{Plan}), '>', 50, 'and then the next has its turn');

@@ -52,16 +52,6 @@ like(
 is(outcomes("$explain @{[ totals(2) ]}"), 'device', 'other constants still get the device');
 is(outcomes("SET gpuext.feedback = off; $explain @{[ totals(1) ]}"), 'device', 'as do these, without feedback');
 
-# The time limit is too short for the stock plan.
-my (undef, undef, $cancelled) = $node->psql(
-	'postgres', qq{
-	PREPARE cut_short AS @{[ totals(4) ]};
-	SET gpuext.test_open_delay = '2s'; $explain EXECUTE cut_short; RESET gpuext.test_open_delay;
-	SET statement_timeout = 5; EXECUTE cut_short}
-);
-like($cancelled, qr/statement timeout/, 'a stock plan that is being timed may be cancelled');
-is(outcomes("$explain @{[ totals(4) ]}"), 'device', 'and then the next run has the device again');
-
 # PostgreSQL expects a few rows of the CTE.  It would take hours to run the subquery for each.  Its constant
 # tells the histories apart.
 sub above_average
@@ -85,13 +75,23 @@ for my $case (
 	my $script = qq{
 		$settings SET statement_timeout = '2min'; PREPARE timed AS $query;
 		SET gpuext.test_open_delay = '200ms'; EXECUTE timed; RESET gpuext.test_open_delay;
-		SET client_min_messages = debug1; EXECUTE timed; EXECUTE timed};
+		SET gpuext.test_patience = 0; SET client_min_messages = debug1; EXECUTE timed; EXECUTE timed};
 	my (undef, $rows, $messages) = $node->psql('postgres', $script);
 
 	is($rows, join("\n", ($answer) x 3), $name);
 	is(scalar(() = $messages =~ /abandons the stock plan/g), 1, 'once');
 	is(outcomes("$settings $explain $query"), 'device', 'and the device keeps the query');
 }
+
+my (undef, undef, $cancelled) = $node->psql(
+	'postgres', qq{
+	PREPARE cancelled AS @{[ above_average(120) ]};
+	SET gpuext.test_open_delay = '200ms'; EXECUTE cancelled; RESET gpuext.test_open_delay;
+	SET statement_timeout = '2s'; EXECUTE cancelled}
+);
+like($cancelled, qr/statement timeout/, 'a stock plan that is being timed may be cancelled');
+is(outcomes("SET statement_timeout = '50s'; $explain @{[ above_average(120) ]}"),
+	'device', 'and then the next run has the device again');
 
 # PostgreSQL expects its index to give a third of the rows, or a tenth.
 $node->safe_psql(

@@ -32,7 +32,6 @@
 #include "executor/restart.h"
 #include "plan/spec.h"
 #include "planner/analyze/plans.h"
-#include "planner/planner.h"
 
 #define GUARD_NAME "GpuGuard"
 
@@ -60,6 +59,7 @@ typedef struct GuardState
 	uint64 rows_sent;
 } GuardState;
 
+static StockPlanner plan_stock;
 static ExecutorStart_hook_type next_start_hook;
 static ExecutorRun_hook_type next_run_hook;
 
@@ -172,7 +172,7 @@ static PlannedStmt *
 stock_plan_of(const QueryDesc *query, const Guard *guard)
 {
 	return guard->stock ? guard->stock
-						: plan_deferred(guard->query, query->sourceText, guard->options, query->params);
+						: plan_stock(guard->query, query->sourceText, guard->options, query->params);
 }
 
 /* A cursor becomes scrollable if the chosen plan allows that, which the stock plan may not. */
@@ -345,8 +345,9 @@ run_statement(QueryDesc *query, ScanDirection direction, uint64 count RUN_ONCE_A
 }
 
 void
-guard_install(void)
+guard_install(StockPlanner planner)
 {
+	plan_stock = planner;
 	next_start_hook = ExecutorStart_hook;
 	ExecutorStart_hook = start_statement;
 	next_run_hook = ExecutorRun_hook;

@@ -30,9 +30,11 @@ typedef struct Guard
 	int options;
 } Guard;
 
+typedef PlannedStmt *(*StockPlanner)(const Query *query, const char *text, int options, ParamListInfo params);
+
 extern void guard_attach(PlannedStmt *chosen, Guard guard);
 extern bool takes_predicate_locks(void);
 extern bool statement_is_read_in_part(const EState *estate);
-extern void guard_install(void);
+extern void guard_install(StockPlanner planner);
 
 #endif /* GPUEXT_GUARD_H */

@@ -85,7 +85,7 @@ regret_begin(Regret *regret, const DevicePlanSpec *spec, const EState *estate)
 	if (objection || !regret->is_timed || !is_due_to_compare(&regret->history))
 		return objection;
 	begin_timing_stock(regret, regret->history.device_seconds);
-	regret->stock_patience = regret->history.stock_allowed;
+	regret->stock_patience = regret->history.stock_allowed + gpuext_test_patience;
 	return "the stock plan is being timed";
 }
 

@@ -12,6 +12,7 @@
 #include "expr/functions.h"
 #include "executor/guard.h"
 #include "planner/translate/error_safety.h"
+#include "planner/translate/translate.h"
 
 /* A side with so many rows by its estimate may well have none. */
 #define FEW_ROWS 100
@@ -115,7 +116,7 @@ order_join_sides(const PlanBuilder *builder, OperatorSpec *join)
 void
 allow_other_ties(PlanBuilder *builder, const Choice *choice)
 {
-	if (choice->demand.observers.may_raise_for_ties &&
+	if (choice->demand.observers.may_raise_for_ties && !needs_stock_order(builder, choice) &&
 		(builder->rewriting->can_restart || !builder->rewriting->has_distance) &&
 		order_source(builder->rewriting->observation, choice->stock, &choice->demand) == ORDER_OF_PLAN)
 		builder->hazards |= HAZARD_ERROR;
