@@ -9,7 +9,7 @@ missing=()
 have git || missing+=(git)
 have pgxn || missing+=(pgxnclient)
 have dh || missing+=(debhelper)
-have pg_buildext || missing+=(postgresql-server-dev-all)
+have dh_pgxs_test || missing+=(postgresql-server-dev-all)
 have lintian || missing+=(lintian)
 require_build_packages "${missing[@]}"
 MAKEFLAGS="-s -j$(nproc) NVCC= TEST_SETTINGS= SERVICE_EXTRA=-O0 PG_EXTRA=-O0 PG_CONFIG=$PG_CONFIG"
