@@ -132,6 +132,24 @@ SELECT agrees(query) FROM unnest(ARRAY[
     'SELECT 1 / in_distinct FROM (SELECT DISTINCT ON (k) in_distinct FROM tied ORDER BY k) s',
     'SELECT count(*) FROM (SELECT DISTINCT ON (k) in_distinct FROM tied ORDER BY k) s WHERE 1 / in_distinct > 0',
     'SELECT 1 / in_distinct FROM (SELECT in_distinct, row_number() OVER (ORDER BY k) n FROM tied) s WHERE n = 1']) query;
+-- A fuzzy scan passes on only its best rows, among which the Sort may then keep others.
+BEGIN;
+CREATE FUNCTION checked(id int, allowed int[]) RETURNS int LANGUAGE plpgsql STABLE COST 1000 AS $$ BEGIN RETURN 1 / (id = ANY (allowed))::int; END $$;
+SET LOCAL gpuext.mode = off;
+CREATE TABLE near AS SELECT id, repeat('a', 1 + pick(id, 1, 9)) AS word FROM generate_series(1, 300) id;
+ANALYZE near;
+\set nearest 'FROM near ORDER BY levenshtein(word, ''b'') LIMIT 42'
+SELECT ARRAY(SELECT id :nearest) AS firsts \gset
+SELECT agrees(format('SELECT checked(id, %L) %s', :'firsts', :'nearest')),
+       agrees(format('SELECT sum(checked(id, %L)) FROM (SELECT id %s) s', :'firsts', :'nearest'));
+ROLLBACK;
+-- A device's scan makes the second subquery the cheaper one.  The first passes no row.
+CREATE TABLE lengthy AS SELECT id, CASE id WHEN 7 THEN repeat('a', 300) ELSE md5(id::text) END AS word FROM generate_series(1, 20000) id;
+ANALYZE lengthy;
+SELECT DISTINCT agrees(format($$SELECT k.id FROM keys k WHERE k.id < 9 AND k.id IN (SELECT -s FROM generate_series(1, %s) s WHERE s > k.id)
+                                AND k.id IN (SELECT l.id + 9 FROM lengthy l WHERE k.id >= 0 AND levenshtein(l.word, 'abc') < 2)$$, n))
+FROM generate_series(10000, 30000, 5000) n;
+DROP TABLE lengthy;
 -- A write cannot start again, so PostgreSQL chooses among its ties.  Without ties the device does.
 BEGIN;
 CREATE TABLE quotients (q int);

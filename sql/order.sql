@@ -104,6 +104,14 @@ SELECT reason, hint FROM gpuext_why('INSERT INTO numbered (k, id) SELECT k, l.id
 SELECT agrees(format('SELECT seeded(%L)', $$SELECT date_bin('1 day', ts, '2000-01-01') - hop * interval '1 day', max(ticket())
                                            FROM lefts, generate_series(0, 9) hop GROUP BY 1 ORDER BY 2 DESC LIMIT 1$$));
 
-DROP TABLE keyed, sources, numbered, firsts, watched, plain, parted, audited;
+-- A planning with fuzzy scans has other estimates, and may group by sorting where the stock plan hashes.
+CREATE TABLE near AS SELECT id, repeat('a', 1 + pick(id, 1, 9)) AS word FROM generate_series(1, 300) id;
+ANALYZE near;
+ALTER TABLE near ADD PRIMARY KEY (id);
+SELECT DISTINCT agrees(format($$SELECT md5(string_agg(id::text, ' ')) FROM (SELECT id, count(DISTINCT word) AS n FROM near
+                                WHERE levenshtein(word, 'b') < %s AND id < %s GROUP BY 1) s GROUP BY (id + n) %% 3$$, edits, most)) ~ '^device'
+FROM unnest(ARRAY[2, 5, 9]) edits, unnest(ARRAY[100, 400]) most;
+
+DROP TABLE near, keyed, sources, numbered, firsts, watched, plain, parted, audited;
 DROP FUNCTION ticket, seeded;
 DROP SEQUENCE tickets;

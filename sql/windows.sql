@@ -92,5 +92,8 @@ VACUUM events;
 SELECT recent();
 SELECT recent();
 
+-- PostgreSQL pushes the outer row's value into the window, as a run condition.
+SELECT agrees($$SELECT l.id, (SELECT count(*) FROM (SELECT rank() OVER (PARTITION BY k % 5 ORDER BY id) AS place FROM rights) r WHERE place = l.id)
+                FROM lefts l WHERE l.id < 9$$);
 DROP TABLE events, split, words_only;
 DROP FUNCTION hopping, recent;

@@ -112,12 +112,14 @@ static PlannedStmt *
 check_against_stock(Problem *problem, PlannedStmt *plan, int options, StockPlan *stock, int *hazards)
 {
 	Planning *planning = problem->planning;
+	Observation observation;
 	Replacement replacement;
 	Reason reason;
 
 	*stock = describe_stock_plan(plan);
+	observation = observe_statement(plan, stock->is_volatile, false, false);
 	if (!planning->may_reshape && !any_statement_node(plan, computes_scalars_early) &&
-		observe_statement(plan, stock->is_volatile, false, false).order == ORDER_FREE &&
+		observation.order == ORDER_FREE && !observation.has_risky_ties &&
 		(!planning->loses_index || defer_stock_plan(stock, problem->query)))
 	{
 		*hazards = stock->hazards;

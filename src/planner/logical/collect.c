@@ -13,6 +13,7 @@
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
 
+#include "expr/columns.h"
 #include "planner/analyze/bands.h"
 #include "planner/analyze/join_distances.h"
 #include "planner/analyze/plans.h"
@@ -74,10 +75,25 @@ without_bindings(const Normalizer *normalizer, const Bitmapset *params)
 	return rest;
 }
 
+/* PostgreSQL leaves the parameters of a window's run condition out of extParam. */
+static bool
+run_condition_needs_binding(const Normalizer *normalizer, const Plan *plan)
+{
+	ListCell *cell;
+
+	check_stack_depth();
+	foreach(cell, all_children(plan))
+		if (lfirst(cell) && run_condition_needs_binding(normalizer, lfirst(cell)))
+			return true;
+	return IsA(plan, WindowAgg) &&
+		   needs_binding(normalizer, executor_params((Expr *) ((const WindowAgg *) plan)->runCondition), NIL);
+}
+
 bool
 is_correlated(const Normalizer *normalizer, const Plan *plan)
 {
-	return needs_binding(normalizer, plan->extParam, NIL);
+	return normalizer->bindings != NIL &&
+		   (needs_binding(normalizer, plan->extParam, NIL) || run_condition_needs_binding(normalizer, plan));
 }
 
 /* True if a subquery reads a bound parameter itself, and not through its arguments. */

@@ -17,6 +17,7 @@
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
+#include "plan/scan_spec.h"
 #include "planner/analyze/join_distances.h"
 #include "planner/safety/float_aggregates.h"
 #include "planner/safety/observers.h"
@@ -309,6 +310,22 @@ may_be_given_sort(const Plan *plan)
 		   (is_join(plan) && (IsA(plan, MergeJoin) || !follows_outer_rows((const Join *) plan)));
 }
 
+/* True if another plan may or may not sort the rows that this node observes, and so shuffle their ties. */
+static bool
+may_shuffle_observed(const Observation *observation, const Plan *plan, const Demand *demand)
+{
+	const WindowAgg *window = (const WindowAgg *) plan;
+	Demand below;
+
+	if (!aggregates_see_order(observation, plan))
+		return false;
+	if (IsA(plan, Agg))
+		return ((const Agg *) plan)->aggstrategy != AGG_PLAIN;
+	below = child_demand(plan, plan->lefttree, demand);
+	return window->partNumCols + window->ordNumCols > 0 &&
+		   order_source(observation, plan->lefttree, &below) == ORDER_OF_PLAN;
+}
+
 static void
 observe_subtree(Observation *observation, const Plan *plan, Demand demand)
 {
@@ -320,6 +337,9 @@ observe_subtree(Observation *observation, const Plan *plan, Demand demand)
 	check_stack_depth();
 	observe_node(observation, plan, &demand);
 	source = demand.observers.see_order ? order_source(observation, plan, &demand) : ORDER_FREE;
+
+	observation->has_risky_ties |= (is_fuzzy_scan(plan) && demand.observers.may_raise_for_ties) ||
+								   (scan_has_top(plan) && demand.observers.may_raise);
 
 	/* The children of any other node, and a CTE's plan, have the last word. */
 	if (source != ORDER_OF_PLAN || (!plan->lefttree && other_children(plan) == NIL && !IsA(plan, CteScan)))
@@ -346,7 +366,8 @@ observe_subtree(Observation *observation, const Plan *plan, Demand demand)
 		below.observers = child_observers(observation, plan, lfirst(cell), &demand);
 		observe_subtree(observation, lfirst(cell), below);
 	}
-	if (source == ORDER_OF_PLAN && observation->order != ORDER_FREE && may_be_given_sort(plan))
+	if (observation->order != ORDER_FREE && ((source == ORDER_OF_PLAN && may_be_given_sort(plan)) ||
+											 may_shuffle_observed(observation, plan, &demand)))
 		observation->order = ORDER_OF_PLAN;
 	observation->order = Max(observation->order, elsewhere);
 }

@@ -12,6 +12,7 @@
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
 #include "parser/parsetree.h"
 
 #include "plan/scan_spec.h"
@@ -41,7 +42,8 @@ typedef enum Exposure
 typedef enum Likeness
 {
 	SAME_NODES,
-	SAME_FIRST_READS, /* each hash join starts with the same side, and so may skip the other */
+	SAME_FIRST_READS, /* each hash join starts with the same side, and so may skip the other; and subqueries
+						 are tested in the same order */
 	SAME_ORDER		  /* estimates and parallelism, which shape hash tables and sorts */
 } Likeness;
 
@@ -95,6 +97,29 @@ scanned_entry(const PlannedStmt *statement, const Plan *plan)
 }
 
 static bool
+collect_subplan_ids(Node *node, List **ids)
+{
+	if (node != NULL && IsA(node, SubPlan))
+		*ids = lappend_int(*ids, ((SubPlan *) node)->plan_id);
+	return expression_tree_walker(node, collect_subplan_ids, ids);
+}
+
+/* Conditions are sorted by their costs, and another planning may give a subquery another.  A 0 ends each. */
+static List *
+subplans_in_order(const Plan *plan)
+{
+	List *ids = NIL;
+	ListCell *cell;
+
+	foreach(cell, is_join(plan) ? list_concat_copy(((const Join *) plan)->joinqual, plan->qual) : plan->qual)
+	{
+		collect_subplan_ids(lfirst(cell), &ids);
+		ids = lappend_int(ids, 0);
+	}
+	return ids;
+}
+
+static bool
 same_node(const Comparison *comparison, const Plan *a, const Plan *b)
 {
 	const RangeTblEntry *first = scanned_entry(comparison->stock, a);
@@ -105,7 +130,8 @@ same_node(const Comparison *comparison, const Plan *a, const Plan *b)
 		(first && (first->relid != second->relid || !equal(first->eref, second->eref))))
 		return false;
 	if ((comparison->likeness == SAME_ORDER && (a->plan_rows != b->plan_rows || scan_has_top(b))) ||
-		(comparison->likeness == SAME_FIRST_READS && tries_outer_first(a) != tries_outer_first(b)))
+		(comparison->likeness == SAME_FIRST_READS && (tries_outer_first(a) != tries_outer_first(b) ||
+													  !equal(subplans_in_order(a), subplans_in_order(b)))))
 		return false;
 	if (is_join(a))
 		return ((const Join *) a)->jointype == ((const Join *) b)->jointype &&
@@ -181,7 +207,8 @@ plan_exposure(const Plan *plan, Demand demand)
 	ListCell *cell;
 
 	check_stack_depth();
-	if (runs_scalar_subquery(plan))
+	if (runs_scalar_subquery(plan) ||
+		(contain_subplans(node_conditions(plan)) && may_raise_itself(node_conditions(plan))))
 		return EXPOSES_SOME;
 	if (is_sequential(plan))
 		return may_raise_itself(demand.partial ? node_exprs(plan) : node_conditions(plan)) ? EXPOSES_TABLE
@@ -306,6 +333,9 @@ may_replace(const StockPlan *stock, const PlannedStmt *other, bool exact_floats,
 	*hazards |= any_statement_node(other, computes_scalars_early) ? HAZARD_ERROR : 0;
 	if (!keeps_errors && !same_shape(stock->plan, other, SAME_FIRST_READS))
 		*hazards |= may_add_errors(stock->plan, other) ? HAZARD_ERROR : 0;
+	if (observe_statement(other, stock->is_volatile, exact_floats, false).has_risky_ties &&
+		!same_shape(stock->plan, other, SAME_ORDER))
+		*hazards |= HAZARD_ERROR;
 	if (!same_shape(stock->plan, other, SAME_NODES))
 	{
 		*hazards |= differs_in_part(stock->plan, other) ? HAZARD_PARTIAL_READ : 0;
