@@ -97,8 +97,9 @@ class Sources(Expressions):
         return Source(f"{only}{table.name} {alias}", scope, max(table.rows, 1))
 
     def array(self, column, count):
-        elements = ",".join("NULL" if self.chance(0.02) else f'"{v}"' for v in self.rng.choices(column.values, k=count))
-        return self.bound(f"{column.type}[]", "'{" + elements.replace("\\", "\\\\") + "}'")
+        escaped = [re.sub(r'["\\]', r"\\\g<0>", str(value)) for value in self.rng.choices(column.values, k=count)]
+        elements = ",".join("NULL" if self.chance(0.02) else f'"{value}"' for value in escaped)
+        return self.bound(f"{column.type}[]", "'{" + elements + "}'")
 
     def listing(self):
         column, alias, count = self.pick(self.columns), self.alias(), self.rng.randint(1, 12)
