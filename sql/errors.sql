@@ -146,8 +146,8 @@ ROLLBACK;
 -- A device's scan makes the second subquery the cheaper one.  The first passes no row.
 CREATE TABLE lengthy AS SELECT id, CASE id WHEN 7 THEN repeat('a', 300) ELSE md5(id::text) END AS word FROM generate_series(1, 20000) id;
 ANALYZE lengthy;
-SELECT DISTINCT agrees(format($$SELECT k.id FROM keys k WHERE k.id < 9 AND k.id IN (SELECT -s FROM generate_series(1, %s) s WHERE s > k.id)
-                                AND k.id IN (SELECT l.id + 9 FROM lengthy l WHERE k.id >= 0 AND levenshtein(l.word, 'abc') < 2)$$, n))
+SELECT DISTINCT agrees(format($$SELECT k.id FROM keys k WHERE k.id < 9 AND (k.id IN (SELECT -s FROM generate_series(1, %s) s WHERE s > k.id)) IS TRUE
+                                AND (k.id IN (SELECT l.id + 9 FROM lengthy l WHERE k.id >= 0 AND levenshtein(l.word, 'abc') < 2)) IS TRUE$$, n))
 FROM generate_series(10000, 30000, 5000) n;
 DROP TABLE lengthy;
 -- A write cannot start again, so PostgreSQL chooses among its ties.  Without ties the device does.
