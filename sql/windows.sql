@@ -95,5 +95,8 @@ SELECT recent();
 -- PostgreSQL pushes the outer row's value into the window, as a run condition.
 SELECT agrees($$SELECT l.id, (SELECT count(*) FROM (SELECT rank() OVER (PARTITION BY k % 5 ORDER BY id) AS place FROM rights) r WHERE place = l.id)
                 FROM lefts l WHERE l.id < 9$$);
+SELECT agrees($$SELECT l.id, (SELECT count(*) FROM rights a WHERE a.k = l.k AND a.id % 4 <
+                              (SELECT count(*) FROM (SELECT rank() OVER (PARTITION BY k % 5 ORDER BY id) AS place FROM rights WHERE id > a.id) r WHERE place = l.id))
+                FROM lefts l WHERE l.id < 9$$);
 DROP TABLE events, split, words_only;
 DROP FUNCTION hopping, recent;

@@ -143,14 +143,6 @@ rescan_seconds(const PlannedStmt *statement, const Plan *plan)
 	return seconds;
 }
 
-static bool
-subplan_walker(Node *node, List **subplans)
-{
-	if (node != NULL && IsA(node, SubPlan) && ((SubPlan *) node)->parParam != NIL)
-		*subplans = lappend(*subplans, node);
-	return expression_tree_walker(node, subplan_walker, subplans);
-}
-
 /* What one node spends on distances beyond its cost. */
 Cost
 hidden_cost(const PlannedStmt *statement, const Plan *plan)
@@ -160,7 +152,6 @@ hidden_cost(const PlannedStmt *statement, const Plan *plan)
 				  : is_join(plan) ? join_rows(tables, plan)
 								  : plan->plan_rows;
 	double seconds = 0;
-	List *subplans = NIL;
 	ListCell *cell;
 
 	if (IsA(plan, IndexScan) || IsA(plan, BitmapHeapScan))
@@ -173,10 +164,12 @@ hidden_cost(const PlannedStmt *statement, const Plan *plan)
 	if (IsA(plan, NestLoop) && ((const NestLoop *) plan)->nestParams != NIL)
 		seconds += plan->lefttree->plan_rows * rescan_seconds(statement, plan->righttree);
 
-	if (statement->subplans != NIL)
-		subplan_walker((Node *) plan->targetlist, &subplans);
-	foreach(cell, subplans)
-		seconds += rows * rescan_seconds(statement, list_nth(statement->subplans,
-															 lfirst_node(SubPlan, cell)->plan_id - 1));
+	foreach(cell, statement->subplans != NIL ? subplans_in(plan->targetlist) : NIL)
+	{
+		const SubPlan *subplan = lfirst(cell);
+
+		if (subplan->parParam != NIL)
+			seconds += rows * rescan_seconds(statement, list_nth(statement->subplans, subplan->plan_id - 1));
+	}
 	return seconds_to_cost(seconds);
 }

@@ -6,6 +6,7 @@
 
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
 #include "parser/parsetree.h"
 #include "utils/syscache.h"
 
@@ -133,6 +134,24 @@ Node *
 node_exprs(const Plan *plan)
 {
 	return (Node *) list_make3(plan->targetlist, plan->qual, own_exprs(plan));
+}
+
+static bool
+subplan_walker(Node *node, List **subplans)
+{
+	if (node != NULL && IsA(node, SubPlan))
+		*subplans = list_append_unique_ptr(*subplans, node);
+	return expression_tree_walker(node, subplan_walker, subplans);
+}
+
+/* The SubPlan nodes of an expression, in their order there. */
+List *
+subplans_in(const void *expr)
+{
+	List *subplans = NIL;
+
+	(void) subplan_walker((Node *) expr, &subplans);
+	return subplans;
 }
 
 /*

@@ -19,6 +19,7 @@ extern List *target_exprs(const Plan *plan);
 extern Expr *frame_offset(const WindowAgg *window, bool of_end);
 extern Node *node_conditions(const Plan *plan);
 extern Node *node_exprs(const Plan *plan);
+extern List *subplans_in(const void *expr);
 extern List *row_sources(const PlannedStmt *statement, const Plan *plan, Bitmapset **ctes_seen);
 extern List *statement_nodes(const PlannedStmt *statement);
 extern bool follows_outer_rows(const Join *join);

@@ -96,14 +96,6 @@ wide_call_walker(Node *node, double *seconds)
 	return expression_tree_walker(node, wide_call_walker, seconds);
 }
 
-static bool
-subplan_walker(Node *node, List **subplans)
-{
-	if (node != NULL && IsA(node, SubPlan))
-		*subplans = list_append_unique_ptr(*subplans, node);
-	return expression_tree_walker(node, subplan_walker, subplans);
-}
-
 static Node *
 without_subplans(Node *node, void *context)
 {
@@ -392,16 +384,13 @@ own_seconds(const PlannedStmt *statement, const Plan *plan, const Demand *demand
 static double
 subquery_seconds(const PlannedStmt *statement, const Plan *plan, const Demand *demand, Cost *charged)
 {
-	List *subplans = NIL;
 	Cost startup = 0;
 	Cost each = 0;
 	double seconds = 0;
 	double calls;
 	ListCell *cell;
 
-	if (statement->subplans != NIL)
-		subplan_walker(node_exprs(plan), &subplans);
-	foreach(cell, subplans)
+	foreach(cell, statement->subplans != NIL ? subplans_in(node_exprs(plan)) : NIL)
 	{
 		const SubPlan *subplan = lfirst(cell);
 		const Plan *called = list_nth(statement->subplans, subplan->plan_id - 1);

@@ -76,33 +76,39 @@ without_bindings(const Normalizer *normalizer, const Bitmapset *params)
 }
 
 /* PostgreSQL leaves the parameters of a window's run condition out of extParam. */
-static bool
-run_condition_needs_binding(const Normalizer *normalizer, const Plan *plan)
+static Bitmapset *
+run_condition_params(const Plan *plan)
 {
+	Bitmapset *params =
+		IsA(plan, WindowAgg) ? executor_params((Expr *) ((const WindowAgg *) plan)->runCondition) : NULL;
 	ListCell *cell;
 
 	check_stack_depth();
 	foreach(cell, all_children(plan))
-		if (lfirst(cell) && run_condition_needs_binding(normalizer, lfirst(cell)))
-			return true;
-	return IsA(plan, WindowAgg) &&
-		   needs_binding(normalizer, executor_params((Expr *) ((const WindowAgg *) plan)->runCondition), NIL);
+		if (lfirst(cell))
+			params = bms_join(params, run_condition_params(lfirst(cell)));
+	return params;
+}
+
+static bool
+reads_binding(const Normalizer *normalizer, const Plan *plan, const List *own)
+{
+	return normalizer->bindings != NIL && (needs_binding(normalizer, plan->extParam, own) ||
+										   needs_binding(normalizer, run_condition_params(plan), own));
 }
 
 bool
 is_correlated(const Normalizer *normalizer, const Plan *plan)
 {
-	return normalizer->bindings != NIL &&
-		   (needs_binding(normalizer, plan->extParam, NIL) || run_condition_needs_binding(normalizer, plan));
+	return reads_binding(normalizer, plan, NIL);
 }
 
 /* True if a subquery reads a bound parameter itself, and not through its arguments. */
 static bool
 hides_binding(const Normalizer *normalizer, const SubPlan *subplan)
 {
-	const Plan *plan = list_nth(normalizer->options.statement->subplans, subplan->plan_id - 1);
-
-	return needs_binding(normalizer, plan->extParam, subplan->parParam);
+	return reads_binding(normalizer, list_nth(normalizer->options.statement->subplans, subplan->plan_id - 1),
+						 subplan->parParam);
 }
 
 static Node *

@@ -13,21 +13,38 @@
 
 #define FIRST_ENTRIES 4096
 
-#define SHRINK(entries) ((entries) = Min(entries, FIRST_ENTRIES))
-
-/* A NodeTest that holds for no node, and so visits all.  Grouping sets have a table each. */
-static bool
-shrink_tables(const Plan *visited)
+/* Grouping sets have a table each. */
+static List *
+groupings_of(const Plan *plan)
 {
-	Plan *plan = unconstify(Plan *, visited);
+	return IsA(plan, Agg) ? lcons(unconstify(Plan *, plan), list_copy(((const Agg *) plan)->chain)) : NIL;
+}
+
+static bool
+has_large_table(const Plan *plan)
+{
 	ListCell *cell;
 
-	foreach(cell, IsA(plan, Agg) ? lcons(plan, list_copy(((Agg *) plan)->chain)) : NIL)
-		SHRINK(lfirst_node(Agg, cell)->numGroups);
+	foreach(cell, groupings_of(plan))
+		if (lfirst_node(Agg, cell)->numGroups > FIRST_ENTRIES)
+			return true;
+	return (IsA(plan, SetOp) && ((const SetOp *) plan)->numGroups > FIRST_ENTRIES) ||
+		   (IsA(plan, Memoize) && ((const Memoize *) plan)->est_entries > FIRST_ENTRIES);
+}
+
+static bool
+visit_to_shrink(const Plan *plan)
+{
+	SetOp *set_op = (SetOp *) unconstify(Plan *, plan);
+	Memoize *memoize = (Memoize *) unconstify(Plan *, plan);
+	ListCell *cell;
+
+	foreach(cell, groupings_of(plan))
+		lfirst_node(Agg, cell)->numGroups = Min(lfirst_node(Agg, cell)->numGroups, FIRST_ENTRIES);
 	if (IsA(plan, SetOp))
-		SHRINK(((SetOp *) plan)->numGroups);
+		set_op->numGroups = Min(set_op->numGroups, FIRST_ENTRIES);
 	if (IsA(plan, Memoize))
-		SHRINK(((Memoize *) plan)->est_entries);
+		memoize->est_entries = Min(memoize->est_entries, FIRST_ENTRIES);
 	return false;
 }
 
@@ -35,7 +52,9 @@ shrink_tables(const Plan *visited)
 Plan *
 with_small_tables(Plan *plan)
 {
+	if (!any_node(plan, has_large_table))
+		return plan;
 	plan = copyObject(plan);
-	(void) any_node(plan, shrink_tables);
+	(void) any_node(plan, visit_to_shrink);
 	return plan;
 }

@@ -283,23 +283,20 @@ add_observers(Observers *sum, Observers more)
 	sum->include_client |= more.include_client;
 }
 
-typedef struct SubplanSearch
+static void
+observe_subplans(Observation *observation, const void *expr, bool may_raise)
 {
-	Observation *observation;
-	bool may_raise;
-} SubplanSearch;
+	ListCell *cell;
 
-static bool
-subplan_walker(Node *node, SubplanSearch *search)
-{
-	const SubPlan *subplan = (const SubPlan *) node;
+	foreach(cell, subplans_in(expr))
+	{
+		const SubPlan *subplan = lfirst(cell);
+		bool see_order = subplan->subLinkType == ARRAY_SUBLINK && !observation->any_order;
 
-	if (node != NULL && IsA(node, SubPlan) && subplan->subLinkType != CTE_SUBLINK)
-		add_observers(
-			&search->observation->subplans[subplan->plan_id - 1],
-			(Observers){.see_order = subplan->subLinkType == ARRAY_SUBLINK && !search->observation->any_order,
-						.may_raise = search->may_raise});
-	return expression_tree_walker(node, subplan_walker, search);
+		if (subplan->subLinkType != CTE_SUBLINK)
+			add_observers(&observation->subplans[subplan->plan_id - 1],
+						  (Observers){.see_order = see_order, .may_raise = may_raise});
+	}
 }
 
 /* Whether there is a sort below such a node, and by which keys, is the planner's choice. */
@@ -349,9 +346,8 @@ observe_subtree(Observation *observation, const Plan *plan, Demand demand)
 	if (observation->statement->subplans != NIL)
 	{
 		/* An initplan's value may be read by any node below. */
-		subplan_walker((Node *) plan->initPlan, &(SubplanSearch){observation, true});
-		subplan_walker(node_exprs(plan),
-					   &(SubplanSearch){observation, demand.observers.may_raise || node_may_raise(plan)});
+		observe_subplans(observation, plan->initPlan, true);
+		observe_subplans(observation, node_exprs(plan), demand.observers.may_raise || node_may_raise(plan));
 	}
 
 	elsewhere = observation->order;

@@ -96,24 +96,18 @@ scanned_entry(const PlannedStmt *statement, const Plan *plan)
 	return index > 0 ? rt_fetch(index, statement->rtable) : NULL;
 }
 
-static bool
-collect_subplan_ids(Node *node, List **ids)
-{
-	if (node != NULL && IsA(node, SubPlan))
-		*ids = lappend_int(*ids, ((SubPlan *) node)->plan_id);
-	return expression_tree_walker(node, collect_subplan_ids, ids);
-}
-
 /* Conditions are sorted by their costs, and another planning may give a subquery another.  A 0 ends each. */
 static List *
 subplans_in_order(const Plan *plan)
 {
 	List *ids = NIL;
 	ListCell *cell;
+	ListCell *subplan;
 
 	foreach(cell, is_join(plan) ? list_concat_copy(((const Join *) plan)->joinqual, plan->qual) : plan->qual)
 	{
-		collect_subplan_ids(lfirst(cell), &ids);
+		foreach(subplan, subplans_in(lfirst(cell)))
+			ids = lappend_int(ids, lfirst_node(SubPlan, subplan)->plan_id);
 		ids = lappend_int(ids, 0);
 	}
 	return ids;
@@ -288,17 +282,10 @@ differs_in_part(const PlannedStmt *stock, const PlannedStmt *other)
 }
 
 static bool
-keeps_order(const StockPlan *stock, const PlannedStmt *other, bool exact_floats, bool *any_order)
+keeps_order(OrderSource before, OrderSource after)
 {
-	OrderSource before = observe_statement(stock->plan, stock->is_volatile, exact_floats, false).order;
-	OrderSource after;
-
-	*any_order = before == ORDER_FREE;
-	if (*any_order)
-		return true;
-	after = observe_statement(other, stock->is_volatile, exact_floats, false).order;
-	return after == ORDER_SORTED || (after == ORDER_GROUPED && before == ORDER_GROUPED) ||
-		   same_shape(stock->plan, other, SAME_ORDER);
+	return before == ORDER_FREE || after == ORDER_SORTED ||
+		   (after == ORDER_GROUPED && before == ORDER_GROUPED);
 }
 
 /* Where rows are hidden, a fuzzy scan computes its scalars without waiting for a row that needs them. */
@@ -324,17 +311,21 @@ may_replace(const StockPlan *stock, const PlannedStmt *other, bool exact_floats,
 			Replacement *replacement, Reason *reason)
 {
 	int *hazards = &replacement->hazards;
+	OrderSource before;
+	Observation after;
 
 	*replacement = (Replacement){.hazards = stock->hazards};
 	if (other == stock->plan)
 		return true;
-	if (!keeps_order(stock, other, exact_floats, &replacement->any_order))
+	before = observe_statement(stock->plan, stock->is_volatile, exact_floats, false).order;
+	after = observe_statement(other, stock->is_volatile, exact_floats, false);
+	replacement->any_order = before == ORDER_FREE;
+	if (!keeps_order(before, after.order) && !same_shape(stock->plan, other, SAME_ORDER))
 		return give_reason(reason, ORDER_REASON, ORDER_HINT);
 	*hazards |= any_statement_node(other, computes_scalars_early) ? HAZARD_ERROR : 0;
 	if (!keeps_errors && !same_shape(stock->plan, other, SAME_FIRST_READS))
 		*hazards |= may_add_errors(stock->plan, other) ? HAZARD_ERROR : 0;
-	if (observe_statement(other, stock->is_volatile, exact_floats, false).has_risky_ties &&
-		!same_shape(stock->plan, other, SAME_ORDER))
+	if (after.has_risky_ties && !same_shape(stock->plan, other, SAME_ORDER))
 		*hazards |= HAZARD_ERROR;
 	if (!same_shape(stock->plan, other, SAME_NODES))
 	{
