@@ -4,6 +4,7 @@ use warnings;
 use FindBin;
 use lib $FindBin::RealBin;
 use GpuTest;
+use List::Util qw(any);
 use Test::More;
 
 my $node = new_server(
@@ -51,6 +52,22 @@ like(
 );
 is(outcomes("$explain @{[ totals(2) ]}"), 'device', 'other constants still get the device');
 is(outcomes("SET gpuext.feedback = off; $explain @{[ totals(1) ]}"), 'device', 'as do these, without feedback');
+
+# The delay is a little more than the stock plan takes.  A busy host may add to it, so there are several tries.
+$node->safe_psql('postgres',
+	q{CREATE TABLE few AS TABLE sales LIMIT 20000; VACUUM ANALYZE few; SELECT gpuext_prewarm('few')});
+ok(
+	(
+		any
+		{
+			my $query = "$explain SELECT kind, sum(price) FROM few WHERE price > $_ GROUP BY 1;";
+
+			outcomes("SET gpuext.device = cpu; $query SET gpuext.test_open_delay = '7ms'; $query $query") eq
+			  'device; device; device'
+		} 1 .. 20
+	),
+	'one run that is held up briefly starts no comparison'
+);
 
 # PostgreSQL expects a few rows of the CTE.  It would take hours to run the subquery for each.  Its constant
 # tells the histories apart.

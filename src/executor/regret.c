@@ -17,12 +17,10 @@
 #define OWN_MARGIN 4.0
 #define LEAST_PATIENCE 0.1
 
-/* A stock plan that is being timed may take so many times the device's time.  Cutting it short then adds
- * little. */
+/* A stock plan that is being timed may take so many times the device's time, so a restart adds little. */
 #define STOCK_MARGIN 10.0
 
-/* More rows than predicted slow the stock plan too.  If that has other joins, it is by at most this factor.
- */
+/* More rows than predicted slow the stock plan too: by at most this factor, if that has other joins. */
 #define MOST_SURPRISE 10.0
 
 /* A plan is compared after so many runs that took more than this share of the stock plan's prediction. */
@@ -32,8 +30,9 @@
 /* A run that is predicted to spend more than this share on loading says nothing of the next. */
 #define SETUP_SHARE 0.2
 
-/* Times differ by this factor by chance. */
+/* Times differ by this factor by chance, and a busy host may hold up any one run for these seconds. */
 #define NOISE 1.1
+#define JITTER 0.01
 
 #define SLOWER "it was slower than the stock plan"
 
@@ -122,8 +121,7 @@ regret_note_decline(Regret *regret, const char *cause)
 	regret->seconds = 0;
 }
 
-/* False if there is nothing to remember.  One run is enough if it was slower than predicted for the stock
- * plan. */
+/* False if there is nothing to remember.  One run is enough if it was clearly past the stock plan's time. */
 static bool
 note_device_run(Regret *regret)
 {
@@ -136,7 +134,7 @@ note_device_run(Regret *regret)
 	if (regret->seconds <= expected * SUSPECT_SHARE)
 		history->runs = 0;
 	else
-		history->runs += regret->seconds > expected && !regret->has_built ? COMPARED_RUNS : 1;
+		history->runs += regret->seconds > expected + JITTER && !regret->has_built ? COMPARED_RUNS : 1;
 	history->device_seconds = before == 0 ? regret->seconds : Min(history->device_seconds, regret->seconds);
 	history->runs = Min(history->runs, COMPARED_RUNS);
 	return before + history->runs > 0;
@@ -157,7 +155,7 @@ regret_end(Regret *regret)
 
 	if (regret->gave_way_after * NOISE > history->stock_seconds && regret->gave_way_after > 0)
 		history_avoid(history->key, SLOWER, regret->gave_way_after);
-	else if (history->runs > 0 && history->stock_seconds > 0 &&
+	else if (history->runs >= COMPARED_RUNS && history->stock_seconds > 0 &&
 			 history->device_seconds > history->stock_seconds * NOISE)
 		history_avoid(history->key, SLOWER, history->device_seconds);
 	else
