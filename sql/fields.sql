@@ -54,3 +54,19 @@ $$;
 SELECT c, pg_temp.found(c, 'segments') = pg_temp.found(c, 'sweep'), pg_temp.candidates(c, 'segments') <= pg_temp.candidates(c, 'sweep')
 FROM unnest('{jaro_winkler_similarity,jaro_similarity}'::text[]) measure, unnest('{0.88,0.92,0.96,1}'::numeric[]) threshold,
      format('%s(a.name, b.name) >= %s', measure, threshold) c;
+
+-- The entries of an index may have another field's signatures.  Each such index is cached apart.
+CREATE TABLE contacts AS
+SELECT i AS id, mistyped(i, spell(i % 100, 8, 'abcdefgh'), 'xyz') AS name,
+       nullif(mistyped(i + 1, spell(i % 225, 16, 'abcdefghijklmnopqrstuvw'), 'xyz'), spell(7, 16, 'abcdefghijklmnopqrstuvw')) AS email,
+       mistyped(i + 2, spell(i % 150, 18, 'zyxwvutsrqponmlkjihgfed'), 'abc') AS street
+FROM generate_series(1, 900) i;
+VACUUM ANALYZE contacts;
+SELECT gpuext_prewarm('contacts');
+SELECT searched(format('SELECT a.id, b.id FROM contacts a JOIN contacts b ON a.id < b.id AND ' || c, measure), 'segments')
+FROM unnest('{levenshtein,damerau_levenshtein}'::text[]) measure,
+     unnest(ARRAY['%s(a.street, b.street) <= 1 AND levenshtein(a.email, b.email) <= 2',
+                  '%s(a.street, b.street) <= 1 AND levenshtein(a.name, b.name) <= 1',
+                  '%s(a.street, b.street) <= 1',
+                  '%s(a.email, b.email) <= 2 AND jaro_similarity(a.street, b.street) > 0.95']) c;
+DROP TABLE contacts;

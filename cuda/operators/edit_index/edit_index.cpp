@@ -17,6 +17,11 @@ constexpr double kSharePerLeader = 0.1;
 // An index that is kept is expected to serve so many joins.
 constexpr double kExpectedReuse = 4;
 
+// Strings that share a segment have much of their signatures in common.  Another field screens them better if it lets
+// less than this share of a sample of pairs through.
+constexpr double kSecondShare = 0.02;
+constexpr uint32_t kSampledPairs = 4096;
+
 // An item takes some milliseconds at most, and there are enough to keep the device busy.  Work is in words of strings.
 constexpr size_t kMostItemWork = kSharesHostMemory ? 1U << 19 : 1U << 17;
 constexpr size_t kLeastItemWork = 1U << 12;
@@ -37,6 +42,14 @@ Buffer<SearchProbe> spell_probes(Stream &stream, uint32_t count, const ProbeView
         probe.highest_order = orders.highest;
         return probe;
     });
+}
+
+double share_passing(Stream &stream, const uint64_t *signatures, uint32_t count, int limit) {
+    const Flags passes = tabulate<uint8_t>(stream, kSampledPairs, 4, [=] GPUEXT_SHARED(uint32_t pair) {
+        return count_bits(signatures[scramble(2 * pair) % count] ^ signatures[scramble(2 * pair + 1) % count]) <=
+               2 * limit;
+    });
+    return static_cast<double>(select(stream, passes, 1).size()) / kSampledPairs;
 }
 
 // A row with a null key gets a hash all the same.  If that finds it, the keys are compared.
@@ -179,11 +192,17 @@ void EditIndex::index_part(Part &part, IndexDemand demand) {
         return;
 
     segments.store(stream_, view);
+    view.screens_second =
+        subject_.second && !demand.has_blocks &&
+        share_passing(stream_, view.second_signatures, part.classes.back().end, subject_.second->limit) < kSecondShare;
     EngineRecipe recipe = recipe_for(ENGINE_SEGMENT_INDEX);
+    recipe.variant |= view.screens_second << 1;
+    if (view.screens_second)
+        recipe.columns[recipe.ncolumns++] = subject_.second->right.column;
     uint32_t hash = 0;
     for (const uint32_t number : segments.outline())
         hash = scramble(hash + number) + 1;
-    recipe.variant |= hash << 1;
+    recipe.variant |= hash << 2;
     const auto build = [&] {
         if (block_keys_ == 0)
             return segments.build(stream_, view, nullptr);

@@ -60,6 +60,7 @@ struct StringIndexView {
     // keys.
     HashTableView segments;
     const uint64_t *segment_signatures;
+    bool screens_second; // those are the other field's
     const uint32_t *lists;
     const SegmentChoice *choices;
     const uint8_t *cuts;  // by length, where each segment begins and the last one ends
@@ -216,6 +217,16 @@ struct PairSearch {
     GPUEXT_SHARED const uint64_t *signatures_for(const Visit &visit) const {
         return visit.choices ? string_index.segment_signatures : string_index.signatures;
     }
+    GPUEXT_SHARED bool screens_second(const Visit &visit) const { return string_index.screens_second && visit.choices; }
+    GPUEXT_SHARED uint64_t own_signature(const Visit &visit, uint32_t probe) const {
+        return screens_second(visit) ? second_signatures[probe] : probes[probe].signature;
+    }
+
+    // The most bits in which a string's signature may differ from the probe's own.
+    GPUEXT_SHARED int most_differences(const Visit &visit) const {
+        return screens_second(visit) ? 2 * second_limit : 2 * visit.limit - visit.gap;
+    }
+
     GPUEXT_SHARED uint32_t slot_at(const Visit &visit, uint32_t place) const {
         return visit.choices ? label_in(string_index.segments.entries[place]) : place;
     }
@@ -225,10 +236,11 @@ struct PairSearch {
                count_bits(second_signatures[probe] ^ string_index.second_signatures[slot]) <= 2 * second_limit;
     }
 
-    GPUEXT_SHARED int apart(const Visit &visit, uint64_t signature, uint32_t slot, int edits) const {
-        return distance == DistanceKind::Edits
-                   ? edits
-                   : max((count_bits(signature ^ string_index.signatures[slot]) + visit.gap) / 2, (edits + 1) / 2);
+    GPUEXT_SHARED int apart(const Visit &visit, uint32_t probe, uint32_t slot, int edits) const {
+        if (distance == DistanceKind::Edits)
+            return edits;
+        return max((count_bits(probes[probe].signature ^ string_index.signatures[slot]) + visit.gap) / 2,
+                   (edits + 1) / 2);
     }
 
     // Once a probe's new pairs have been counted.

@@ -73,11 +73,11 @@ class ThreadSearch {
 
     void screen(const EntryRun &run) {
         const uint64_t *signatures = search_.signatures_for(visit_);
-        const uint64_t own = probe_.signature;
+        const uint64_t own = search_.own_signature(visit_, number_);
         uint32_t queued = queued_;
         for (uint32_t place = run.first, end = run.first + run.size;
              place < end && !is_full_ && visit_.limit >= visit_.gap;) {
-            const int most = 2 * visit_.limit - visit_.gap;
+            const int most = search_.most_differences(visit_);
             for (const uint32_t stop = min(place + kScreened, end); place < stop; ++place) {
                 queue_[queued] = place;
                 queued += count_bits(signatures[place] ^ own) <= most;
@@ -166,7 +166,7 @@ class ThreadSearch {
             edits[lane] = count_edits_to<kMostWords>(matches_, probe_.length, strings[lane], visit_.length, limit);
 
         for (uint32_t lane = 0; lane < count; ++lane)
-            if (const int apart = search_.apart(visit_, probe_.signature, slots[lane], edits[lane]);
+            if (const int apart = search_.apart(visit_, number_, slots[lane], edits[lane]);
                 apart <= visit_.limit && search_.second_is_near(number_, slots[lane]))
                 add_pair(slots[lane], apart);
     }

@@ -92,7 +92,6 @@ template <int kWords> class WarpSearch {
         if (cut_ < 0)
             return true;
         const SearchProbe probe = search_.probes[number];
-        signature_ = probe.signature;
         length_ = probe.length;
         const auto *symbols = reinterpret_cast<const uint8_t *>(search_.symbols_of(number));
         __syncwarp();
@@ -129,6 +128,7 @@ template <int kWords> class WarpSearch {
     // Each thread looks up one run.  One loop does everything, so that the code of verify() is there once.
     __device__ void visit(uint32_t share) {
         const uint64_t *signatures = search_.signatures_for(visit_);
+        signature_ = search_.own_signature(visit_, number_);
         const uint32_t runs = max(visit_.choices, 1U);
         uint32_t next_run = 0;
         RunReader reader;
@@ -164,7 +164,7 @@ template <int kWords> class WarpSearch {
         for (uint32_t i = 0; i < kLoads; ++i) {
             const uint32_t place = places[i];
             const bool passes =
-                place != kNoPlace && count_bits(loaded[i] ^ signature_) + visit_.gap <= 2 * visit_.limit;
+                place != kNoPlace && count_bits(loaded[i] ^ signature_) <= search_.most_differences(visit_);
             const uint32_t passers = __ballot_sync(kAll, passes);
             if (passes)
                 memory_.queue[queued + count_bits(passers & ((1U << lane_) - 1))] = place;
@@ -183,7 +183,7 @@ template <int kWords> class WarpSearch {
                                                        search_.string_index.string(visit_.strings, visit_.length, slot),
                                                        visit_.length, edits_within(search_.distance, visit_.limit));
         const int apart = lane_ < count && search_.second_is_near(number_, slot)
-                              ? search_.apart(visit_, signature_, slot, edits)
+                              ? search_.apart(visit_, number_, slot, edits)
                               : INT32_MAX;
         lower_cut(__shfl_sync(kAll, elsewhere, 0));
         if (!__any_sync(kAll, apart <= visit_.limit))

@@ -211,7 +211,8 @@ DeviceIndex SegmentPlan::build(Stream &stream, StringIndexView view, const uint3
     write_keys(stream, view, first_entries.data(), blocks, slots_, size_t{32} * most_keys_, entries.data());
     DeviceIndex index = table_of(stream, std::move(entries));
     check_interrupt(stream);
-    index.signatures = signatures_of(stream, index.entries, view.signatures);
+    index.signatures =
+        signatures_of(stream, index.entries, view.screens_second ? view.second_signatures : view.signatures);
     index.outline = outline_;
     index.cuts = std::move(cuts);
     return index;
