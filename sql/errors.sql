@@ -47,6 +47,13 @@ SELECT agrees(format('SELECT %s FROM stocked t JOIN shelves s ON %s WHERE t.tota
 FROM unnest(ARRAY['count(*)', 't.id']) what, unnest(ARRAY['s.side < 0', '1 / s.shelf < 0']) nothing,
      unnest(ARRAY['t.shelf = s.shelf', 't.shelf = s.shelf AND levenshtein(t.code, s.label) < 9']) how;
 
+-- A window's frame and a LIMIT can raise an error too.
+SELECT agrees(format('SELECT count(*), max(t.n) FROM (SELECT shelf, %s) t (shelf, n) JOIN indexed s USING (shelf) WHERE s.total < s.quantity AND s.total > s.quantity', side))
+FROM unnest(ARRAY[
+    $$max(ARRAY[shelf]) OVER (ORDER BY due RANGE '1 day' PRECEDING) FROM (SELECT shelf, CASE WHEN id > 0 THEN date '5874897-01-01' END AS due FROM stocked) s$$,
+    'max(ARRAY[shelf]) OVER (ORDER BY id ROWS -1 PRECEDING) FROM stocked',
+    'id FROM stocked ORDER BY name OFFSET -1']) side;
+
 -- A side whose keys are all null is as good as empty.
 SELECT agrees($$SELECT count(*) FROM stocked t JOIN (SELECT max(shelf) AS shelf FROM shelves WHERE side < 0) s USING (shelf)
                 WHERE t.total / t.quantity >= 0$$);

@@ -176,11 +176,39 @@ runs_scalar_subquery(const Plan *plan)
 	return may_raise_itself(plan->initPlan);
 }
 
+/* True if it is absent, or a constant integer that is not negative. */
+static bool
+is_valid_count(const void *expr)
+{
+	const Const *count = expr;
+
+	if (!count || !IsA(count, Const) || count->constisnull)
+		return !count;
+	return count->consttype == INT8OID	 ? DatumGetInt64(count->constvalue) >= 0
+		   : count->consttype == INT4OID ? DatumGetInt32(count->constvalue) >= 0
+										 : false;
+}
+
+/* A frame's offset may be refused, and a time may be out of range once it is added. */
+static bool
+frame_may_raise(const Plan *plan)
+{
+	return IsA(plan, WindowAgg) && !(is_valid_count(frame_offset((const WindowAgg *) plan, false)) &&
+									 is_valid_count(frame_offset((const WindowAgg *) plan, true)));
+}
+
+static bool
+limit_may_raise(const Plan *plan)
+{
+	return IsA(plan, Limit) && !(is_valid_count(((const Limit *) plan)->limitOffset) &&
+								 is_valid_count(((const Limit *) plan)->limitCount));
+}
+
 /* Leaves out the node's children, and what is within its subplans. */
 bool
 node_may_raise(const Plan *plan)
 {
-	return runs_scalar_subquery(plan) || may_raise_itself(node_exprs(plan));
+	return runs_scalar_subquery(plan) || frame_may_raise(plan) || may_raise_itself(node_exprs(plan));
 }
 
 static bool
@@ -189,7 +217,8 @@ sources_may_raise(const PlannedStmt *statement, const Plan *plan, Bitmapset **ct
 	ListCell *cell;
 
 	check_stack_depth();
-	if (IsA(plan, RecursiveUnion) || runs_scalar_subquery(plan) || !cannot_raise(node_exprs(plan)))
+	if (IsA(plan, RecursiveUnion) || runs_scalar_subquery(plan) || frame_may_raise(plan) ||
+		limit_may_raise(plan) || !cannot_raise(node_exprs(plan)))
 		return true;
 	foreach(cell, row_sources(statement, plan, ctes_seen))
 		if (lfirst(cell) && sources_may_raise(statement, lfirst(cell), ctes_seen))
