@@ -46,17 +46,17 @@ def time_clustering(device: str, rows: int) -> list[str]:
     make_people(rows)
     settings = f"SET gpuext.device = {device};"
     found: list[tuple[str, list[float], list[str]]] = []
-    peak = peak_megabytes(device, lambda: found.append(timed(settings, [SUMMARY] * 2)))
-    _, (first, second), answers = found[0]
+    peak = peak_megabytes(device, lambda: found.append(timed(settings, [SUMMARY])))
+    _, (milliseconds,), answers = found[0]
     pairs = psql(f"{settings} {PAIRS}").split()
     if set(answers) != {expected := summarise_by_union_find(pairs)}:
         sys.exit(f"\nthe clusters give {answers}, and a union-find {expected}")
     psql("DROP TABLE people")
-    row = [f"{rows:,}", f"{len(pairs):,}", figure(first / 1000), figure(second / 1000), f"{peak:,}"]
+    row = [f"{rows:,}", f"{len(pairs):,}", figure(milliseconds / 1000), f"{peak:,}"]
     print(*row, flush=True)
     return row
 
 
 def time_linkage(device: str, scale: float) -> str:
-    head = ["People", "Pairs", "Seconds with building the index", "Seconds again", "Peak MB"]
+    head = ["People", "Pairs", "Seconds with building the index", "Peak MB"]
     return "\n" + markdown(head, [time_clustering(device, round(size * scale)) for size in ROWS[device]])

@@ -54,6 +54,7 @@ class Query:
     stock_index: str = ""
     stock_runs: int = SLOW_RUNS
     is_right: Callable[[str], bool] | None = None  # if answers cannot be compared
+    has_ties: bool = False  # it sorts by its first column alone, in which some rows are equal
     duckdb_sql: str = ""
     warms_peers: bool = False  # by a run that is not timed
     slices: Mapping[str, int] = field(default_factory=dict)  # who gets only one row in so many of the first table

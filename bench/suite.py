@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
+from itertools import groupby
 from pathlib import Path
 
 from choice import SETTINGS, TOLERANCE
@@ -98,9 +99,16 @@ def suited_server(schema: str) -> Iterator[None]:
     restart("")
 
 
+def with_ties_sorted(answer: str) -> str:
+    runs = groupby(answer.splitlines(), key=lambda row: row.partition("|")[0])
+    return "".join(f"{row}\n" for _, run in runs for row in sorted(run))
+
+
 def wrong_answers(query: Query, outcomes: Mapping[str, Outcome]) -> list[str]:
     """gpuext must print just what stock does.  Without stock's answer, DuckDB's is taken."""
     answers = {name: outcome.answers[0] for name, outcome in outcomes.items() if not outcome.was_cut_off}
+    if query.has_ties:
+        answers = {name: with_ties_sorted(answer) for name, answer in answers.items()}
     judge = next((name for name in (TUNED_STOCK, PEER) if name in answers), None)
     if not judge:
         print("  not checked", end="")

@@ -15,6 +15,7 @@ from suite import Suite, chosen, compare_suite
 
 FACTOR = 2
 NAMES = [f"tpcds_{number:02}" for number in range(1, 100)]
+TIED = ("tpcds_44",)
 
 
 def compare_tpcds(options: argparse.Namespace, device: str) -> list[str]:
@@ -33,6 +34,7 @@ def compare_tpcds(options: argparse.Namespace, device: str) -> list[str]:
                 text.strip().removesuffix(";"),
                 tuple(table for table in tables if re.search(rf"\b{table}\b", text)),
                 "Gpu",
+                has_ties=name in TIED,
                 warms_peers=True,
             )
             for name, text in suite["queries"].items()
