@@ -44,12 +44,13 @@ like(
 is_same($node, $search, 'which has its own rows', 'copy');
 is(scan_of($node, $search, 'first')->{'Rows Cached'}, 2000, 'and leaves the other cached');
 
+# A psql that is refused may be gone before a query could be written to it.
 like(
-	as_tenant('SELECT 1', 'copy', '-c gpuext.test_cache=trust_doubtful'),
+	as_tenant('', 'copy', '-c gpuext.test_cache=trust_doubtful'),
 	qr/permission denied to set parameter/,
 	'a connection cannot bring a setting for tests'
 );
-like(as_tenant('SELECT 1', 'copy', '-c gpuext.work_memory=1'), qr/cannot be changed now/, 'or a limit');
+like(as_tenant('', 'copy', '-c gpuext.work_memory=1'), qr/cannot be changed now/, 'or a limit');
 like(
 	as_tenant('ALTER DATABASE copy SET gpuext.test_cache = load_unsettled', 'copy'),
 	qr/permission denied to set parameter/,

@@ -141,6 +141,7 @@ is(
 );
 
 # The plans are made while the service still answers.  Those runs have timers, so a slow one starts no comparison.
+# The first waits long enough to lose against the stock plan on a busy host too.
 my $pid = service_pid($node);
 my $stop = "kill -STOP $pid; while grep -L stopped /proc/$pid/task/*/status | grep -q .; do :; done";
 my $ordered = totals(3) . ' ORDER BY 1';
@@ -151,7 +152,7 @@ my $output = $node->safe_psql(
 	EXPLAIN ANALYZE EXECUTE shown;
 	EXPLAIN ANALYZE EXECUTE answered;
 	\\! $stop
-	SET gpuext.test_patience = 0;
+	SET gpuext.test_patience = '1s';
 	$explain EXECUTE shown;
 	RESET gpuext.test_patience;
 	\\! kill -CONT $pid
