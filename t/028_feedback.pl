@@ -141,18 +141,19 @@ is(
 );
 
 # The plans are made while the service still answers.  Those runs have timers, so a slow one starts no comparison.
-# The first waits long enough to lose against the stock plan on a busy host too.
+# The table is small, so that the stock plan wins on a busy host too.
 my $pid = service_pid($node);
 my $stop = "kill -STOP $pid; while grep -L stopped /proc/$pid/task/*/status | grep -q .; do :; done";
-my $ordered = totals(3) . ' ORDER BY 1';
+my $small = totals(30) =~ s/sales/few/r;
+my $ordered = "$small ORDER BY 1";
 my $output = $node->safe_psql(
 	'postgres', qq{
-	PREPARE shown AS @{[ totals(3) ]};
+	PREPARE shown AS $small;
 	PREPARE answered AS $ordered;
 	EXPLAIN ANALYZE EXECUTE shown;
 	EXPLAIN ANALYZE EXECUTE answered;
 	\\! $stop
-	SET gpuext.test_patience = '1s';
+	SET gpuext.test_patience = 0;
 	$explain EXECUTE shown;
 	RESET gpuext.test_patience;
 	\\! kill -CONT $pid
@@ -170,6 +171,6 @@ like(
 	'a plan that has no row in time gives way, and does not wait for another service'
 );
 is($output =~ s/.*ROWS\n//sr, $node->safe_psql('postgres', "SET gpuext.mode = off; $ordered"), "with stock's answer");
-is(outcomes("$explain @{[ totals(3) ]}"), 'stock', 'and it is avoided from then on');
+is(outcomes("$explain $small"), 'stock', 'and it is avoided from then on');
 
 done_testing();
