@@ -57,6 +57,15 @@ FROM unnest(ARRAY[
 -- A side whose keys are all null is as good as empty.
 SELECT agrees($$SELECT count(*) FROM stocked t JOIN (SELECT max(shelf) AS shelf FROM shelves WHERE side < 0) s USING (shelf)
                 WHERE t.total / t.quantity >= 0$$);
+CREATE TABLE unshelved AS SELECT shelf, label FROM shelves WHERE shelf < 9;
+ANALYZE unshelved;
+UPDATE unshelved SET shelf = NULL;
+SET enable_nestloop = off;
+SELECT agrees(format('SELECT %s FROM stocked t JOIN unshelved s ON %s WHERE t.total / t.quantity >= 0', what, how))
+FROM unnest(ARRAY['count(*)', 't.id']) what,
+     unnest(ARRAY['t.shelf = s.shelf', 't.shelf = s.shelf AND levenshtein(t.code, s.label) < 3']) how;
+RESET enable_nestloop;
+DROP TABLE unshelved;
 
 -- A caller that stops at the first row reads no more of the rows whose best matches it wants.
 CREATE FUNCTION pg_temp.first_match() RETURNS int LANGUAGE sql AS $$

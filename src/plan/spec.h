@@ -69,9 +69,10 @@ typedef struct OperatorSpec
 	bool indexed;
 	bool harmless;
 	bool right_first;
-	bool stock_reads_left; /* the stock plan reads all of the left side, even if the right one is empty */
-	bool stops_at_match;   /* the stock plan looks at no pair after a row's first match */
-	bool may_be_cautious;  /* if the caller turns out to read only some rows */
+	bool stock_reads_left;	/* the stock plan reads all of the left side, even if the right one is empty */
+	bool stock_hashes_left; /* it reads little of the right side, unless a left row has no null key */
+	bool stops_at_match;	/* the stock plan looks at no pair after a row's first match */
+	bool may_be_cautious;	/* if the caller turns out to read only some rows */
 	List *right_keys;
 	List *ranges;	 /* for each a list of its bounds, as in EngineRange; NULL where there is none */
 	List *key_quals; /* the keys' equalities, as PostgreSQL evaluates them */

@@ -98,6 +98,7 @@ swap_sides(PlanBuilder *builder, int index)
 	join->right_keys = before.keys;
 	join->join = before.join == ENGINE_JOIN_RIGHT ? ENGINE_JOIN_LEFT : before.join;
 	join->stock_reads_left = false;
+	join->stock_hashes_left = !before.stock_hashes_left && before.keys != NIL;
 	order_join_sides(builder, join);
 	join->fuzzy.fanout = (uint32) Min(builder->pairs[index] / builder->rows[join->source], PG_INT32_MAX);
 }

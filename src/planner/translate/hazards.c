@@ -22,14 +22,18 @@
 #define MOST_UNDERESTIMATE 1000
 
 /*
- * A device reads a join's right side only if there is a left row.  It reads the left side
- * whatever the right one has, unless it has looked at that first.
+ * A device reads a join's right side if there is a left row, even one with a null key.  It reads the left
+ * side whatever the right one has, unless it has looked at that first.
  */
 static bool
 join_reads_needlessly(const PlanBuilder *builder, const OperatorSpec *join)
 {
-	return !engine_join_is(join->join, ENGINE_KEEPS_LEFT) && !join->stock_reads_left && !join->right_first &&
-		   left_side_may_raise(builder, join);
+	if (engine_join_is(join->join, ENGINE_KEEPS_LEFT))
+		return false;
+	if (join->stock_hashes_left && !engine_join_is(join->join, ENGINE_KEEPS_RIGHT) &&
+		(builder->risks[join->right].may_raise || !cannot_raise(join->right_keys)))
+		return true;
+	return !join->stock_reads_left && !join->right_first && left_side_may_raise(builder, join);
 }
 
 /* PostgreSQL computes no key of a row after one that is null. */

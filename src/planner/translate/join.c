@@ -388,6 +388,7 @@ translate_join(PlanBuilder *builder, const Choice *choice, bool any_order, Side 
 	op.join = join_kind(join->jointype, swapped);
 	builder->has_hash_join |= !is_loop || is_made_node(plan);
 	op.stock_reads_left = is_loop && !swapped && !is_made_node(plan);
+	op.stock_hashes_left = !is_loop && swapped;
 	op.stops_at_match = stops_at_match(join) || is_right_semi_join(join->jointype);
 	gpu_node.kind = op.fuzzy.enabled ? GPU_NODE_FUZZY_JOIN : is_loop ? GPU_NODE_LOOP : GPU_NODE_JOIN;
 	gpu_node.main_op =
