@@ -96,6 +96,15 @@ SELECT query, EXISTS (SELECT FROM pg_temp.lines('EXPLAIN ' || query) line WHERE 
     'SELECT kind, sum(id) FROM loose WHERE id > (SELECT kind FROM stock WHERE id = 7) GROUP BY kind',
     'SELECT * FROM (SELECT id, row_number() OVER (ORDER BY id) AS n FROM stock) ranked WHERE n <= 5']) query;
 
+-- A subquery is run only for the rows that a scan's other conditions keep, also where an index gives those.
+CREATE INDEX by_kind ON stock (kind);
+SET enable_bitmapscan = off; SET enable_seqscan = off;
+\set correlated 'SELECT count(*) FROM stock a WHERE kind < 3 AND id > (SELECT avg(id) FROM stock b WHERE b.kind = a.id)'
+\set narrowed :correlated ' AND word < ''01'''
+SELECT pg_temp.figure(:'narrowed', 'Stock') * 20 < pg_temp.figure(:'correlated', 'Stock');
+RESET enable_bitmapscan; RESET enable_seqscan;
+DROP INDEX by_kind;
+
 -- A key spares a query the planner's search only while it is one.
 ALTER TABLE loose ADD PRIMARY KEY (id);
 SELECT reason FROM gpuext_why('SELECT word FROM loose WHERE id = 7 AND levenshtein(word, ''abc'') < 2');

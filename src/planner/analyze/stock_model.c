@@ -405,10 +405,10 @@ subquery_seconds(const PlannedStmt *statement, const Plan *plan, const Demand *d
 		return 0;
 	*charged = Max(own_cost(plan, demand), 0);
 	calls = Max(*charged - startup, 0) / each;
-	if (IsA(plan, SeqScan))
+	if (IsA(plan, SeqScan) || reads_index(plan))
 		calls =
 			Min(calls, table_size(statement, ((const Scan *) plan)->scanrelid).plain_rows * demand->fraction);
-	else if (plan->lefttree)
+	if (plan->lefttree)
 		calls = Min(calls, Max(plan->lefttree->plan_rows, is_join(plan) ? join_pairs(plan) : 0));
 	return cost_to_seconds(startup) + calls * seconds;
 }
