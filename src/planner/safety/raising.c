@@ -204,11 +204,18 @@ limit_may_raise(const Plan *plan)
 								 is_valid_count(((const Limit *) plan)->limitCount));
 }
 
+/* Other than by one of the node's expressions. */
+static bool
+setup_may_raise(const Plan *plan)
+{
+	return runs_scalar_subquery(plan) || frame_may_raise(plan);
+}
+
 /* Leaves out the node's children, and what is within its subplans. */
 bool
 node_may_raise(const Plan *plan)
 {
-	return runs_scalar_subquery(plan) || frame_may_raise(plan) || may_raise_itself(node_exprs(plan));
+	return setup_may_raise(plan) || may_raise_itself(node_exprs(plan));
 }
 
 static bool
@@ -217,8 +224,8 @@ sources_may_raise(const PlannedStmt *statement, const Plan *plan, Bitmapset **ct
 	ListCell *cell;
 
 	check_stack_depth();
-	if (IsA(plan, RecursiveUnion) || runs_scalar_subquery(plan) || frame_may_raise(plan) ||
-		limit_may_raise(plan) || !cannot_raise(node_exprs(plan)))
+	if (IsA(plan, RecursiveUnion) || setup_may_raise(plan) || limit_may_raise(plan) ||
+		!cannot_raise(node_exprs(plan)))
 		return true;
 	foreach(cell, row_sources(statement, plan, ctes_seen))
 		if (lfirst(cell) && sources_may_raise(statement, lfirst(cell), ctes_seen))
