@@ -112,6 +112,28 @@ SELECT DISTINCT agrees(format($$SELECT md5(string_agg(id::text, ' ')) FROM (SELE
                                 WHERE levenshtein(word, 'b') < %s AND id < %s GROUP BY 1) s GROUP BY (id + n) %% 3$$, edits, most)) ~ '^device'
 FROM unnest(ARRAY[2, 5, 9]) edits, unnest(ARRAY[100, 400]) most;
 
+-- The row at which a sort or a hash table spills changes its order.  One column is compressed, and one is kept out of line.
+CREATE TABLE toasty (id int, k int, packed text, apart text);
+ALTER TABLE toasty ALTER apart SET STORAGE EXTERNAL;
+INSERT INTO toasty SELECT id, pick(id, 1, 200), CASE WHEN id % 40 = 0 THEN repeat('ab' || id, 900) ELSE id::text END,
+                          CASE WHEN id % 40 = 1 THEN repeat('ab' || id, 900) ELSE id::text END
+FROM generate_series(1, 2400) id;
+VACUUM ANALYZE toasty;
+SELECT gpuext_prewarm('toasty');
+SET work_mem = '64kB';
+\set source 'SELECT id, k, %s AS v FROM toasty WHERE k = ANY (ARRAY(SELECT generate_series(0, 180)))'
+SELECT agrees(format($$SELECT md5(string_agg(id || ':' || length(v), ' ')) FROM (%s OFFSET 0) s$$, format(reader, format(:'source', toasted)))) ~ '^device'
+FROM unnest(ARRAY['packed', 'apart']) toasted,
+     unnest(ARRAY['SELECT * FROM (%s) s ORDER BY k %% 3',
+                  'WITH s AS MATERIALIZED (%s) SELECT * FROM s ORDER BY k %% 3',
+                  'SELECT s.id, v FROM generate_series(1, 100000) n JOIN (%s) s ON id = n']) reader;
+
+-- A device has only the whole value of a group's key.
+\set groups 'SELECT string_agg(length(v::text)::text, '' '') FROM (SELECT * FROM (SELECT %s AS v, count(*) FROM toasty GROUP BY 1 ORDER BY 1 OFFSET 0) s ORDER BY count) s'
+SELECT key, agrees(format(:'groups', key)) !~ 'DIFFERS', ran(format(:'groups', key)) FROM unnest(ARRAY['id', 'packed COLLATE "C"']) key;
+RESET work_mem;
+DROP TABLE toasty;
+
 DROP TABLE near, keyed, sources, numbered, firsts, watched, plain, parted, audited;
 DROP FUNCTION ticket, seeded;
 DROP SEQUENCE tickets;

@@ -310,7 +310,8 @@ lay_out(Compiled *compiled, const DevicePlanSpec *spec, List *exprs, Layout *lay
 	{
 		Var *var = lfirst(cell);
 		int input = (int) var->varno - 1;
-		Expr *column = gathered_column(compiled, spec, var);
+		bool is_toasted = layout == &compiled->result && list_member(spec->toasted, var);
+		Expr *column = is_toasted ? NULL : gathered_column(compiled, spec, var);
 		const DeviceType *type = column ? device_type(exprType((Node *) column)) : NULL;
 		EngineField field;
 		bool gathered = column && record->nfields < ENGINE_MAX_FIELDS - spec->ninputs &&

@@ -80,6 +80,7 @@ copy_spec(ExtensibleNode *target, const ExtensibleNode *source)
 	for (int i = 0; i < spec->noperators; i++)
 		copy_operator(&spec->operators[i]);
 	COPY_NODE(spec->targets);
+	COPY_NODE(spec->toasted);
 	COPY_NODE(spec->limit);
 	COPY_NODE(spec->offset);
 	COPY_NODE(spec->stock);

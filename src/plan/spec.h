@@ -123,6 +123,7 @@ typedef struct DevicePlanSpec
 	OperatorSpec *operators;
 
 	List *targets; /* bare expressions; NULL where nobody reads the column */
+	List *toasted; /* their Vars that must come as stored, since a device gives a toasted value whole */
 	Expr *limit;   /* of a sort that is the last operator */
 	Expr *offset;
 

@@ -241,6 +241,20 @@ keeps_first_ties(const Plan *plan)
 		   (IsA(plan, Unique) && ((const Unique *) plan)->numCols < list_length(plan->targetlist));
 }
 
+/* True if an order that is observed changes with the row at which the node spills its child's rows. */
+static bool
+spills_observed(const Plan *parent, const Plan *child, bool above_sees_order, bool child_is_observed)
+{
+	const Agg *agg = (const Agg *) parent;
+
+	if (IsA(parent, Agg))
+		return (agg->aggstrategy == AGG_HASHED && above_sees_order) ||
+			   (agg->groupingSets != NIL && child_is_observed);
+	if (IsA(parent, HashJoin))
+		return child == parent->righttree && above_sees_order;
+	return (IsA(parent, Sort) || IsA(parent, IncrementalSort)) && child_is_observed;
+}
+
 /* observe_node() has seen the parent's demand. */
 Observers
 child_observers(const Observation *observation, const Plan *parent, const Plan *child, const Demand *demand)
@@ -252,6 +266,7 @@ child_observers(const Observation *observation, const Plan *parent, const Plan *
 						order_source(observation, parent, demand) == ORDER_OF_PLAN &&
 						!ignores_inner_order(parent, child);
 	bool may_raise = above->may_raise || node_may_raise(parent);
+	bool see_order;
 
 	if (observation->is_volatile && is_join(parent) && child == parent->lefttree)
 	{
@@ -259,10 +274,12 @@ child_observers(const Observation *observation, const Plan *parent, const Plan *
 
 		effect = Max(effect, inner);
 	}
+	see_order =
+		!observation->any_order && ((passes_order && above->see_order) || effect >= EFFECT_SEES_ORDER ||
+									aggregates_see_order(observation, parent));
 	return (Observers){
-		.see_order =
-			!observation->any_order && ((passes_order && above->see_order) || effect >= EFFECT_SEES_ORDER ||
-										aggregates_see_order(observation, parent)),
+		.see_order = see_order,
+		.see_widths = above->see_widths || spills_observed(parent, child, above->see_order, see_order),
 		.may_raise = may_raise,
 		.may_raise_for_ties =
 			(passes_order && above->may_raise_for_ties) || (may_raise && keeps_first_ties(parent)),
@@ -276,6 +293,7 @@ static void
 add_observers(Observers *sum, Observers more)
 {
 	sum->see_order |= more.see_order;
+	sum->see_widths |= more.see_widths;
 	sum->may_raise |= more.may_raise;
 	sum->may_raise_for_ties |= more.may_raise_for_ties;
 	sum->may_abandon |= more.may_abandon;
@@ -295,7 +313,9 @@ observe_subplans(Observation *observation, const void *expr, bool may_raise)
 
 		if (subplan->subLinkType != CTE_SUBLINK)
 			add_observers(&observation->subplans[subplan->plan_id - 1],
-						  (Observers){.see_order = see_order, .may_raise = may_raise});
+						  (Observers){.see_order = see_order,
+									  .see_widths = observation->sees_widths,
+									  .may_raise = may_raise});
 	}
 }
 
@@ -343,12 +363,7 @@ observe_subtree(Observation *observation, const Plan *plan, Demand demand)
 		observation->order = Max(observation->order, source);
 	if (IsA(plan, CteScan))
 		add_observers(&observation->subplans[((const CteScan *) plan)->ctePlanId - 1], demand.observers);
-	if (observation->statement->subplans != NIL)
-	{
-		/* An initplan's value may be read by any node below. */
-		observe_subplans(observation, plan->initPlan, true);
-		observe_subplans(observation, node_exprs(plan), demand.observers.may_raise || node_may_raise(plan));
-	}
+	observation->sees_widths |= demand.observers.see_widths;
 
 	elsewhere = observation->order;
 	observation->order = ORDER_FREE;
@@ -366,6 +381,13 @@ observe_subtree(Observation *observation, const Plan *plan, Demand demand)
 											 may_shuffle_observed(observation, plan, &demand)))
 		observation->order = ORDER_OF_PLAN;
 	observation->order = Max(observation->order, elsewhere);
+
+	if (observation->statement->subplans != NIL)
+	{
+		/* An initplan's value may be read by any node below. */
+		observe_subplans(observation, plan->initPlan, true);
+		observe_subplans(observation, node_exprs(plan), demand.observers.may_raise || node_may_raise(plan));
+	}
 }
 
 Observation

@@ -32,6 +32,7 @@ typedef struct Observation
 	bool any_order;		 /* the stock plan's order is free, so this plan's is too */
 	OrderSource order;	 /* the strongest in the statement */
 	Observers *subplans; /* by plan id, less one */
+	bool sees_widths;	 /* of any rows so far, which a subquery's value may be in */
 	bool has_risky_ties; /* a fuzzy scan helps to choose among ties, of which some could raise an error */
 } Observation;
 

@@ -8,7 +8,10 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
+#include "optimizer/optimizer.h"
 #include "utils/guc.h"
+#include "utils/lsyscache.h"
 
 #include "expr/functions.h"
 #include "executor/guard.h"
@@ -211,5 +214,27 @@ find_hazards(PlanBuilder *builder, const Choice *choice, List *targets)
 		add_operator(builder,
 					 (OperatorSpec){.kind = ENGINE_OPERATOR_SORT, .source = builder->spec.noperators - 1},
 					 builder->rows[builder->spec.noperators - 1]);
+	return true;
+}
+
+/* Has the targets' strings fetched as they are stored, if their sizes are observed.  False if one cannot be.
+ */
+bool
+keep_toasted(PlanBuilder *builder, const Demand *demand)
+{
+	DevicePlanSpec *spec = &builder->spec;
+	ListCell *cell;
+
+	foreach(cell, demand->observers.see_widths ? pull_var_clause((Node *) spec->targets, 0) : NIL)
+	{
+		Var *var = lfirst(cell);
+
+		/* A device's numerics are too short to be toasted. */
+		if (!TypeIsToastable(var->vartype) || getBaseType(var->vartype) == NUMERICOID)
+			continue;
+		if (!is_supplied(&spec->inputs[var->varno - 1]))
+			return give_reason(&builder->reason, ORDER_REASON, ORDER_HINT);
+		spec->toasted = lappend(spec->toasted, var);
+	}
 	return true;
 }

@@ -8,5 +8,6 @@
 #include "planner/translate/builder.h"
 
 extern bool find_hazards(PlanBuilder *builder, const Choice *choice, List *targets);
+extern bool keep_toasted(PlanBuilder *builder, const Demand *demand);
 
 #endif /* GPUEXT_HAZARDS_H */

@@ -135,6 +135,7 @@ void
 choose_shipped(PlanBuilder *builder, const Hello *service)
 {
 	DevicePlanSpec *spec = &builder->spec;
+	List *returned = list_difference(pull_var_clause((Node *) spec->targets, 0), spec->toasted);
 	List *rechecked = NIL;
 
 	for (const OperatorSpec *op = spec->operators; op < spec->operators + spec->noperators; op++)
@@ -153,7 +154,7 @@ choose_shipped(PlanBuilder *builder, const Hello *service)
 		program = program_create();
 		spec->inputs[i].shipped = add_shippable(builder, i, rechecked, NIL, program);
 		needed = program->code.ncolumns;
-		all = add_shippable(builder, i, spec->targets, list_copy(spec->inputs[i].shipped), program);
+		all = add_shippable(builder, i, returned, list_copy(spec->inputs[i].shipped), program);
 		residency = input_residency(builder, i, program, service);
 		for (int column = needed; column < program->code.ncolumns; column++)
 			packing += packing_seconds(program, column);

@@ -238,6 +238,8 @@ build_device_plan(const Choice *choice, Offer *offer)
 	builder->spec.stock = choice->fallback;
 	builder->spec.hides_rows = rewriting->hides_rows;
 	builder->spec.is_volatile = rewriting->is_volatile;
+	if (!keep_toasted(builder, &choice->demand))
+		return NULL;
 	choose_shipped(builder, offer->service);
 	compiled = compile_device_plan(&builder->spec, &builder->reason);
 	for (int i = 0; compiled && i < builder->spec.noperators; i++)
