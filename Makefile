@@ -57,6 +57,7 @@ build/include/xlocale.h:
 build/server: build/include/xlocale.h FORCE
 	@$(call note_options,$(includedir_server) $(PG_EXTRA) $(ASSERTIONS))
 $(OBJS): build/server build/test_flag
+src/cache/deform.o src/cache/pack.o: override CFLAGS += $(CFLAGS_VECTORIZE)
 
 # This file changes only when TEST_SETTINGS does.
 build/test_flag: FORCE

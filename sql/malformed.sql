@@ -15,7 +15,12 @@ FROM ROWS FROM (unnest(ARRAY['cut character', 'zero byte', 'stray continuation',
 CREATE TABLE places AS
 SELECT overlay(convert_to(repeat('a', length), 'utf8') PLACING bad FROM place)::text AS s
 FROM generate_series(1, 26) length, generate_series(1, length) place, unnest(ARRAY['\x00', '\x80', '\xc3']::bytea[]) bad;
+
+-- Neighbours that would be valid if they were one string.
+CREATE TABLE halves AS SELECT half::text AS s FROM unnest(ARRAY['\x61', '\x61c3', '\x', NULL, '\xa962', '\xc3a9']::bytea[]) half;
 DROP CAST (bytea AS text);
+SELECT left_to_core FROM work($$SELECT FROM halves WHERE s <~> 'a' <= 1$$);
+DROP TABLE halves;
 SELECT count(*) FROM places;
 SELECT left_to_core FROM work($$SELECT FROM places WHERE s <~> 'a' <= 1$$);
 SELECT left_to_core FROM work($$SELECT FROM names WHERE name <~> 'a' <= 1$$);

@@ -42,3 +42,11 @@ SELECT piped('SELECT count(*) FROM readings WHERE (1 / (id - 5) > 0 AND id > 900
 UPDATE readings SET id = 20000 WHERE id = 1;
 SELECT pg_temp.skipped('SELECT count(*), sum(id) FROM readings WHERE id > 11999');
 DROP TABLE widths, kinds, readings;
+
+-- A page's strings are copied at once: of each length, with any padding, and up to the page's end.
+CREATE TABLE padded AS
+SELECT s::char(9) AS narrow, s::char(130) AS wide, nullif(s, '') AS plain, convert_to(s, 'utf8') AS bytes
+FROM generate_series(0, 130) length, unnest(ARRAY['a', ' ', 'a ', 'é', '!        b']) piece, left(repeat(piece, 130), length) s;
+VACUUM ANALYZE padded;
+SELECT agrees(format('SELECT %s, count(*) FROM padded GROUP BY 1 ORDER BY 1', name)) FROM unnest(ARRAY['narrow', 'wide', 'plain', 'bytes']) name;
+DROP TABLE padded;

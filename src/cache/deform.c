@@ -39,9 +39,11 @@ is_null(const Walk *walk, bool has_nulls, int tuple, int attribute)
 static pg_attribute_always_inline void
 pass_fixed(Walk *walk, bool has_nulls, int attribute, int length, int alignment, uint16 *restrict starts)
 {
-	for (int i = 0; i < walk->count; i++)
+	uint16 low_bits = alignment - 1;
+
+	for (int i = 0, count = walk->count; i < count; i++)
 	{
-		uint16 start = TYPEALIGN(alignment, walk->next[i]);
+		uint16 start = (walk->next[i] + low_bits) & ~low_bits;
 		bool lacks = is_null(walk, has_nulls, i, attribute);
 
 		starts[i] = lacks ? 0 : start;

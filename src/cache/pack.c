@@ -188,13 +188,19 @@ builder_release(BatchBuilder *builder)
 }
 
 static inline void
-append_text(BatchBuilder *builder, PackedColumn *column, const void *bytes, uint32 size)
+reserve_text(PackedColumn *column, uint32 size)
 {
 	if (unlikely(column->text_size + size > column->text_capacity))
 	{
-		column->text_capacity = Min((size_t) 2 * (column->text_size + size), BATCH_SPACE);
+		column->text_capacity = 2 * (column->text_size + size);
 		column->text = repalloc(column->text, column->text_capacity);
 	}
+}
+
+static inline void
+append_text(BatchBuilder *builder, PackedColumn *column, const void *bytes, uint32 size)
+{
+	reserve_text(column, size);
 	memcpy(column->text + column->text_size, bytes, size);
 	column->text_size += size;
 	builder->bytes += size;
@@ -339,6 +345,36 @@ add_row(BatchBuilder *builder, const HeapReader *reader, OffsetNumber line)
 		ResetExprContext(builder->context);
 }
 
+static void
+note_nulls(PackedColumn *column, uint32 first, const uint16 *offsets, int count)
+{
+	uint8 *states = column->states + first;
+	bool has_nulls = false;
+
+	for (int i = 0; i < count; i++)
+	{
+		states[i] = offsets[i] == 0 ? ENGINE_NULL : ENGINE_PRESENT;
+		has_nulls |= offsets[i] == 0;
+	}
+	column->has_absent |= has_nulls;
+}
+
+/* False if they must be added one at a time. */
+static bool
+add_strings(BatchBuilder *builder, PackedColumn *column, const char *page, const uint16 *offsets, int count)
+{
+	uint32 *ends = (uint32 *) column->values + builder->rows;
+
+	reserve_text(column, BLCKSZ + STRING_STRIDE);
+	if (!copy_strings(column->sql_type, column->is_padded, page, offsets, count, column->text,
+					  column->text_size, ends))
+		return false;
+	note_nulls(column, builder->rows, offsets, count);
+	builder->bytes += ends[count - 1] - column->text_size;
+	column->text_size = ends[count - 1];
+	return true;
+}
+
 /* The type is a constant, so each has a loop of its own. */
 static pg_attribute_always_inline void
 add_values(BatchBuilder *builder, PackedColumn *column, EngineType type, const char *page, int count)
@@ -347,6 +383,8 @@ add_values(BatchBuilder *builder, PackedColumn *column, EngineType type, const c
 	bool is_by_value = !engine_is_string(type) && type != ENGINE_NUMERIC;
 	uint32 first = builder->rows;
 
+	if (count == 0 || (engine_is_string(type) && add_strings(builder, column, page, offsets, count)))
+		return;
 	for (int i = 0; i < count; i++)
 		store_as(builder, column, type, first + i,
 				 fetch_att(page + offsets[i], is_by_value, (int) engine_type_width(type)), offsets[i] == 0);

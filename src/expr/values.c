@@ -4,9 +4,12 @@
  */
 #include "postgres.h"
 
+#include <endian.h>
+
 #include "access/detoast.h"
 #include "common/hashfn.h"
 #include "mb/pg_wchar.h"
+#include "port/pg_bitutils.h"
 #include "utils/builtins.h"
 #include "utils/inet.h"
 #include "utils/uuid.h"
@@ -131,18 +134,71 @@ unpadded_bytes(Datum *value, const char **bytes, uint32 *size)
 {
 	const text *string = DatumGetTextPP(*value);
 	const char *start = VARDATA_ANY(string);
-	uint32 length = VARSIZE_ANY_EXHDR(string);
+	uint32 length = bpchartruelen(unconstify(char *, start), (int) VARSIZE_ANY_EXHDR(string));
 
-	while (length >= sizeof(uint32) && memcmp(start + length - sizeof(uint32), "    ", sizeof(uint32)) == 0)
-		length -= sizeof(uint32);
-	while (length > 0 && start[length - 1] == ' ')
-		length--;
 	*bytes = start;
 	*size = length;
 	if (likely(length <= ENGINE_MAX_STRING_BYTES && is_well_formed(start, length)))
 		return true;
 	*value = PointerGetDatum(cstring_to_text_with_len(start, (int) length));
 	return false;
+}
+
+/* It reads whole words that end in the string, so at least a word of its tuple must precede that. */
+static inline uint32
+unpadded_in_tuple(const char *start, int length)
+{
+	uint64 others = 0;
+
+	for (; length > 0 && others == 0; length -= (int) sizeof(others))
+	{
+		memcpy(&others, start + length - sizeof(others), sizeof(others));
+		others = le64toh(others) ^ UINT64CONST(0x0101010101010101) * ' ';
+	}
+	return others == 0 ? 0 : Max(length + pg_leftmost_one_pos64(others) / BITS_PER_BYTE + 1, 0);
+}
+
+/* Unlike memcpy(), this has no branch for each short size. */
+static inline void
+copy_strides(char *target, const char *source, uint32 size)
+{
+	uint32 done = 0;
+
+	do
+		memcpy(target + done, source + done, STRING_STRIDE);
+	while ((done += STRING_STRIDE) < size);
+}
+
+/*
+ * Copies the strings at some offsets of a page, of which none is toasted, to the text from "start" on, and
+ * notes where each ends.  A null is empty.  False unless all are short and well formed, which is checked at
+ * once.
+ */
+bool
+copy_strings(const DeviceType *type, bool is_padded, const char *page, const uint16 *offsets, int count,
+			 char *text, uint32 start, uint32 *ends)
+{
+	uint32 end = start;
+	bool splits_character = false;
+
+	if (type->family != FAMILY_TEXT && type->family != FAMILY_BYTEA)
+		return false;
+	for (int i = 0; i < count; i++)
+	{
+		const char *bytes = offsets[i] != 0 ? VARDATA_ANY(page + offsets[i]) : page;
+		uint32 size = offsets[i] != 0 ? VARSIZE_ANY_EXHDR(page + offsets[i]) : 0;
+
+		size = is_padded ? unpadded_in_tuple(bytes, (int) size) : size;
+		if (unlikely(size > ENGINE_SHORT_STRING_BYTES))
+			return false;
+		if (likely(bytes + size + STRING_STRIDE <= page + BLCKSZ))
+			copy_strides(text + end, bytes, size);
+		else
+			memcpy(text + end, bytes, size);
+		splits_character |= size > 0 && (*bytes & 0xC0) == 0x80;
+		ends[i] = end += size;
+	}
+	return type->family == FAMILY_BYTEA || (!splits_character && is_well_formed(text + start, end - start));
 }
 
 /* Stands in for an undecided string.  Its bytes are ASCII, which keeps a column's search layout simple. */

@@ -7,6 +7,9 @@
 
 #include "expr/types.h"
 
+/* copy_strings() may write so far beyond the last string. */
+#define STRING_STRIDE 48
+
 /* Room for any narrow numeric. */
 typedef struct NumericSpace
 {
@@ -34,6 +37,9 @@ extern bool plain_numeric_word(Datum value, int64 *word);
 extern bool rounded_numeric_word(Datum value, Rounding rounding, int64 *word);
 extern bool value_word(const DeviceType *type, Datum value, int64 *word);
 extern bool value_fits(const DeviceType *type, Datum value);
+
+extern bool copy_strings(const DeviceType *type, bool is_padded, const char *page, const uint16 *offsets,
+						 int count, char *text, uint32 start, uint32 *ends);
 
 extern bool text_is_valid(Datum value);
 extern uint64 string_digest(Datum value);
