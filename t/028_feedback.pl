@@ -132,6 +132,17 @@ for my $query (
 		'a plan is also compared if an index may have found few rows'
 	);
 }
+
+# PostgreSQL expects a row of kinds.  It ends at once if there is none, and reads all of sales if it keeps their rows.
+for my $case ([ 'JOIN', qr/^(device; )+the stock plan is being timed/, 'and if a side of a join is empty' ],
+	[ 'LEFT JOIN', qr/^device(; device)+$/, 'unless the other side is kept' ])
+{
+	my ($join, $outcomes, $name) = @$case;
+	my $query =
+	  "$explain SELECT count(k.kind), sum(price * 1.5 + s.kind * 2.5) FROM sales s $join kinds k ON s.kind = k.kind AND k.kind + 0 = 20";
+
+	ok((any { outcomes("$query + $_;" x 4) =~ $outcomes } 1 .. 5), $name);
+}
 is(
 	outcomes(
 		"$explain SELECT * FROM (SELECT kind, row_number() OVER (ORDER BY id DESC) r FROM events) e WHERE r <= 20 ORDER BY r"

@@ -7,7 +7,8 @@
  *
  * A plan that finishes, but not clearly sooner than the stock plan was expected to, is compared with
  * one execution of that, which is cut short once it has clearly lost.  The expectation is lowered where an
- * index may have found fewer rows.  A device plan that loses, or declines, is avoided for a while.
+ * index may have found fewer rows, or a join has an empty side.  A device plan that loses, or declines, is
+ *avoided for a while.
  */
 #include "postgres.h"
 
@@ -121,13 +122,49 @@ regret_note_decline(Regret *regret, const char *cause)
 	regret->seconds = 0;
 }
 
+/* The rows of the input that an operator has filtered, if it has kept none.  Otherwise 0. */
+static double
+rows_filtered_away(const DevicePlanSpec *spec, const PlanReport *report, int index)
+{
+	const OperatorSpec *op = &spec->operators[index];
+
+	if (op->kind != ENGINE_OPERATOR_FILTER || report->operators[index].rows > 0 ||
+		spec->operators[op->source].kind != ENGINE_OPERATOR_SCAN)
+		return 0;
+	return (double) report->inputs[spec->operators[op->source].source].rows;
+}
+
+/* A stock plan that finds one side of a join empty may end without reading the other. */
+void
+regret_note_rows(Regret *regret, const PlanReport *report)
+{
+	const DevicePlanSpec *spec = regret->spec;
+	double all = 0;
+
+	regret->spared_share = 0;
+	if (regret->history.key == 0)
+		return;
+	for (int i = 0; i < spec->ninputs; i++)
+		all += (double) report->inputs[i].rows;
+	for (const OperatorSpec *op = spec->operators; op < spec->operators + spec->noperators; op++)
+	{
+		for (int is_right = 0; op->kind == ENGINE_OPERATOR_JOIN && is_right <= 1; is_right++)
+		{
+			double read = rows_filtered_away(spec, report, is_right ? op->right : op->source);
+
+			if (read > 0 && !engine_join_is(op->join, is_right ? ENGINE_KEEPS_LEFT : ENGINE_KEEPS_RIGHT))
+				regret->spared_share = Max(regret->spared_share, 1 - read / all);
+		}
+	}
+}
+
 /* False if there is nothing to remember.  One run is enough if it was clearly past the stock plan's time. */
 static bool
 note_device_run(Regret *regret)
 {
 	History *history = &regret->history;
 	const DevicePlanSpec *spec = regret->spec;
-	double expected = Min(spec->estimate.rival.seconds,
+	double expected = Min(spec->estimate.rival.seconds * (1 - regret->spared_share),
 						  spec->rival_fixed_seconds + spec->rival_row_seconds * (double) regret->rows_made);
 	int before = history->runs;
 

@@ -20,6 +20,7 @@ typedef struct Regret
 	double supplying;	   /* those of them that went to its inputs */
 	double gave_way_after; /* or 0 */
 	uint64 rows_made;	   /* see EngineHost */
+	double spared_share;   /* of the rows read, which a stock plan may skip since a join has an empty side */
 	double stock_patience; /* for the stock plan's first row, after which the device may run instead; or 0 */
 	bool times_stock;
 	bool is_timed;	/* its time can be compared */
@@ -30,6 +31,7 @@ typedef struct Regret
 extern bool regret_is_due_to_compare(const DevicePlanSpec *spec, ParamListInfo params);
 extern const char *regret_begin(Regret *regret, const DevicePlanSpec *spec, const EState *estate);
 extern const char *regret_gives_up(void *arg, uint64 rows_made);
+extern void regret_note_rows(Regret *regret, const PlanReport *report);
 extern void regret_note_decline(Regret *regret, const char *cause);
 extern void regret_end(Regret *regret);
 

@@ -183,6 +183,7 @@ receive_records(Run *run)
 	run->totals.bytes_from_device += reply.bytes_from_device;
 	report = channel_reply_body(run->channel);
 	add_counters(run, report);
+	regret_note_rows(&run->regret, report);
 	rows_read = report->rows_read;
 	for (int i = 0; i < run->spec->ninputs; rows_read += report->inputs[i++].ntables)
 	{
