@@ -12,6 +12,11 @@ GPU_LIMITS = ("16GB", "2GB")
 SECONDS_AFTER_RESTART = 10
 EVICT = "SELECT gpuext_evict(relation) FROM gpuext_cache GROUP BY relation"
 
+# gpuext_prewarm loads no expressions.  The first run does, where auto would leave them to the background.
+WARMING = """SET gpuext.mode = always; {query} \\g /dev/null
+    RESET gpuext.mode; SET gpuext.compile = wait; {query} \\g /dev/null
+    RESET gpuext.compile;"""
+
 # Milliseconds, by query.
 Times = dict[str, float]
 
@@ -55,8 +60,7 @@ def compared(times: Times, others: Times) -> str:
 
 def measure_loading(queries: Mapping[str, str], tables: set[str], rivals: Mapping[str, Times], device: str) -> str:
     answers: dict[str, str] = {}
-    warming = "SET gpuext.compile = wait; {query} \\g /dev/null\nRESET gpuext.compile;"
-    cases = {"warm": run_each(queries, answers, SLOW_RUNS, warming)}
+    cases = {"warm": run_each(queries, answers, SLOW_RUNS, WARMING)}
 
     as_server_user("pg_ctl", "restart", "--silent", "-D", "data", "-l", "server.log")
     time.sleep(SECONDS_AFTER_RESTART)
@@ -69,7 +73,7 @@ def measure_loading(queries: Mapping[str, str], tables: set[str], rivals: Mappin
     for limit in GPU_LIMITS if device == "cuda" else ():
         set_limit("gpuext.gpu_memory", limit)
         prewarm(tables)
-        cases[f"warm, with `gpuext.gpu_memory = {limit}`"] = run_each(queries, answers, SLOW_RUNS, warming)
+        cases[f"warm, with `gpuext.gpu_memory = {limit}`"] = run_each(queries, answers, SLOW_RUNS, WARMING)
     psql("ALTER SYSTEM RESET gpuext.gpu_memory; SELECT pg_reload_conf()")
 
     first = next(iter(queries))
