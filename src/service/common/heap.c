@@ -50,6 +50,9 @@ heap_configure(void)
 	mallopt(M_MMAP_THRESHOLD, 32 * MEGABYTE);
 	mallopt(M_TRIM_THRESHOLD, 64 * MEGABYTE);
 
+	/* Growing the heap waits for the page faults of other threads, while all of them wait for malloc. */
+	mallopt(M_TOP_PAD, 64 * MEGABYTE);
+
 	/* malloc_trim() leaves the free top of every arena but the first. */
 	mallopt(M_ARENA_MAX, 1);
 #endif
