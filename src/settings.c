@@ -15,7 +15,6 @@
 #include "settings.h"
 
 #define DEFAULT_BATCH_ROWS 65536
-#define DEFAULT_WARM_WORKERS 3
 #define DEFAULT_IDLE_SECONDS 60
 #define MOST_WATTS 1e6
 
@@ -31,7 +30,7 @@ int gpuext_gpu_idle_time = DEFAULT_IDLE_SECONDS;
 double gpuext_idle_watts = -1;
 double gpuext_core_watts = -1;
 int gpuext_load_workers = -1;
-int gpuext_warm_workers = DEFAULT_WARM_WORKERS;
+int gpuext_warm_workers = -1;
 int gpuext_join_algorithm = ENGINE_METHOD_AUTO;
 int gpuext_compile = ENGINE_COMPILE_AUTO;
 int gpuext_sharing = ENGINE_SHARING_AUTO;
@@ -219,8 +218,9 @@ settings_install(void)
 		&gpuext_load_workers, -1, -1, MAX_PARALLEL_WORKER_LIMIT, PGC_USERSET, 0, NULL, NULL, NULL);
 	DefineCustomIntVariable("gpuext.warm_workers",
 							"Sets the most processes that load the cache in the background.",
-							"0 leaves loading to queries.", &gpuext_warm_workers, DEFAULT_WARM_WORKERS, 0, 64,
-							PGC_SIGHUP, 0, NULL, NULL, NULL);
+							"-1 takes a third of the cores or of max_parallel_workers, and at least 3. 0 "
+							"leaves loading to queries.",
+							&gpuext_warm_workers, -1, -1, 64, PGC_SIGHUP, 0, NULL, NULL, NULL);
 #ifdef GPUEXT_TEST_SETTINGS
 	define_test_settings();
 #endif

@@ -104,4 +104,33 @@ for (
 is_same($node, $search, 'queries work as before');
 
 $node->stop;
+
+# Several sets of one table, of which one has lost its column.
+my $sets = new_server('sets', 'gpuext.warm_workers = 1');
+$sets->safe_psql(
+	'postgres', q{
+	CREATE EXTENSION gpuext;
+	CREATE TABLE wide AS SELECT i AS a, i AS b, i AS c, i AS d, i AS lost FROM generate_series(1, 60000) i;
+	VACUUM ANALYZE}
+);
+$sets->safe_psql('postgres', "SELECT sum($_) FROM wide; SELECT sum($_) FROM wide")
+  for 'lost', 'a', 'a + b', 'c + a', 'd';
+$sets->safe_psql('postgres', 'ALTER TABLE wide DROP lost');
+$sets->stop;
+unlink $sets->data_dir . '/pg_stat/pgstat.stat' or die $!;
+$sets->start;
+is_cached($sets, join(', ', map { "wide $_ 60000" } qw(a b c d)), 'the sets of a table are all back');
+$sets->poll_query_until('postgres', 'SELECT heap_blks_read > 0 FROM pg_statio_user_tables') or die;
+$sets->poll_query_until('postgres', "SELECT count(*) = 0 FROM pg_stat_activity WHERE backend_type = 'gpuext warmer'")
+  or die;
+is(
+	$sets->safe_psql(
+		'postgres',
+		'SELECT (heap_blks_read + heap_blks_hit) * 8192 / pg_relation_size(relid) FROM pg_statio_user_tables'
+	),
+	1,
+	'from one reading'
+);
+$sets->stop;
+
 done_testing();

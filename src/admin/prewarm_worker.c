@@ -18,8 +18,13 @@
 #include "client/supervisor.h"
 #include "upload/loader.h"
 
-/* Other databases get their turn after this. */
+/* Other databases get their turn after this, unless requests are still having their first. */
 #define LONGEST_STAY_MS 1000
+
+/* By default the background takes such a share of the cores, and of the parallel workers, or at least so
+ * many. */
+#define PROCESS_SHARE 3
+#define FEWEST_PROCESSES 3
 
 /* Kept plans are made again when a turn has loaded more than such a share of a table. */
 #define REPLAN_SHARE 4
@@ -57,7 +62,7 @@ launch_if_due(void)
 		if (!prewarm_queue_was_visited())
 			prewarm_queue_forget(last_database, InvalidOid);
 	}
-	last_database = gpuext_warm_workers > 0 ? prewarm_queue_due_database() : InvalidOid;
+	last_database = gpuext_warm_workers != 0 ? prewarm_queue_due_database() : InvalidOid;
 	worker.bgw_main_arg = ObjectIdGetDatum(last_database);
 	if (OidIsValid(last_database) && !RegisterDynamicBackgroundWorker(&worker, &handle))
 		handle = NULL;
@@ -79,10 +84,8 @@ prewarm_worker_supervise(void)
 
 /* The GPU may have gone since the request was made. */
 static DeviceKind
-device_for(const PrewarmTask *task)
+device_for(const PrewarmTask *task, const Hello *service)
 {
-	const Hello *service = service_hello(NO_WAIT, &(Reason){0});
-
 	return service && !service->devices[task->device].available ? DEVICE_CPU : task->device;
 }
 
@@ -106,30 +109,64 @@ invalidate_plans(Relation relation)
 	SendSharedInvalidMessages(&message, 1);
 }
 
-static void
-take_turn(Relation relation, const Program *program, void *arg)
+static int
+processes_allowed(const Hello *service)
 {
-	Turn *turn = arg;
+	int cores = service ? (int) service->cores : 1;
+
+	return gpuext_warm_workers >= 0 ? gpuext_warm_workers
+									: Max(Min(cores, max_parallel_workers) / PROCESS_SHARE, FEWEST_PROCESSES);
+}
+
+static PrewarmOutcome
+load_for(const PrewarmTask *task, Relation relation, const Program *program, const Hello *service)
+{
 	Loader loader = loader_open(relation, program,
-								(LoadOptions){.policy = turn->task.is_lacking ? LOAD_ALL : LOAD_CHANGES,
-											  .device = device_for(&turn->task),
-											  .max_helpers = gpuext_warm_workers - 1,
+								(LoadOptions){.policy = task->is_lacking ? LOAD_ALL : LOAD_CHANGES,
+											  .device = device_for(task, service),
+											  .max_helpers = processes_allowed(service) - 1,
 											  .in_background = true});
 	const TableUpload *upload = loader.upload;
 	uint64 before = loader.is_open ? blocks_cached(upload) : 0;
+	PrewarmOutcome outcome = PREWARM_UNFINISHED;
 
 	if (loader_run(&loader))
 	{
 		if ((blocks_cached(upload) - Min(before, blocks_cached(upload))) * REPLAN_SHARE > upload->nblocks)
 			invalidate_plans(relation);
 		if (upload->totals.rows_unstored > 0)
-			turn->outcome = PREWARM_NO_ROOM;
+			outcome = PREWARM_NO_ROOM;
 		else if (upload->totals.blocks_unsettled == 0 && !upload_is_overdue(upload))
-			turn->outcome = PREWARM_DONE;
-		if (turn->outcome == PREWARM_DONE && turn->task.is_lacking)
+			outcome = PREWARM_DONE;
+		if (outcome == PREWARM_DONE && task->is_lacking)
 			(void) loader_bring(&loader);
 	}
 	loader_close(&loader);
+	return outcome;
+}
+
+/* Then the columns of other requests leave room for this one's, as far as the heap's size tells. */
+static bool
+fits_whole(Relation relation, const Hello *service)
+{
+	return service &&
+		   (uint64) RelationGetNumberOfBlocks(relation) * BLCKSZ <= service->devices[DEVICE_CPU].cache_limit;
+}
+
+/* After a restart many requests lack the same table, and one reading serves them all. */
+static void
+take_turn(Relation relation, const Program *program, void *arg)
+{
+	Turn *turn = arg;
+	const PrewarmTask *task = &turn->task;
+	const Hello *service = service_hello(NO_WAIT, &(Reason){0});
+	List *companions = task->is_first && task->is_lacking && fits_whole(relation, service)
+						   ? prewarm_queue_companions(task)
+						   : NIL;
+
+	if (companions != NIL)
+		(void) load_for(task, relation, loader_add_columns(relation, program, companions), service);
+	turn->outcome = load_for(task, relation, program, service);
 }
 
 void
@@ -137,12 +174,13 @@ gpuext_prewarm_worker_main(Datum arg)
 {
 	VisitOutcome visit = VISIT_ENDED;
 	TimestampTz started;
-	Turn turn;
+	Turn turn = {0};
 
 	loader_connect(DatumGetObjectId(arg));
 	started = GetCurrentTimestamp();
 	while (visit != VISIT_GAVE_WAY &&
-		   !TimestampDifferenceExceeds(started, GetCurrentTimestamp(), LONGEST_STAY_MS) &&
+		   (turn.task.is_first ||
+			!TimestampDifferenceExceeds(started, GetCurrentTimestamp(), LONGEST_STAY_MS)) &&
 		   prewarm_queue_take(&turn.task))
 	{
 		turn.outcome = PREWARM_UNFINISHED;

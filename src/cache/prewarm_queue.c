@@ -319,6 +319,7 @@ prewarm_queue_take(PrewarmTask *task)
 							  request->table,
 							  request->device,
 							  request->is_lacking,
+							  request->turn_at == 0,
 							  ""};
 		memcpy(task->columns, shared->columns[task->slot], PREWARM_TEXT_SIZE);
 		request->is_lacking = false;
@@ -328,6 +329,26 @@ prewarm_queue_take(PrewarmTask *task)
 	}
 	LWLockRelease(lock);
 	return request != NULL;
+}
+
+/* The texts of the other requests that wait for their first turn at the task's table and device. */
+List *
+prewarm_queue_companions(const PrewarmTask *task)
+{
+	XLogRecPtr position = log_position();
+	TimestampTz now = GetCurrentTimestamp();
+	List *texts = NIL;
+
+	LWLockAcquire(lock, LW_SHARED);
+	foreach_request()
+	{
+		if (request->database == MyDatabaseId && request->table == task->table &&
+			request->device == task->device && request->turn_at == 0 && request->is_lacking &&
+			is_due(request, position, now))
+			texts = lappend(texts, pstrdup(shared->columns[request - shared->requests]));
+	}
+	LWLockRelease(lock);
+	return texts;
 }
 
 void

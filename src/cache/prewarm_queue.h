@@ -26,6 +26,7 @@ typedef struct PrewarmTask
 	Oid table;
 	DeviceKind device;
 	bool is_lacking; /* a query has missed some of it since the last turn */
+	bool is_first;	 /* since the request was made, or the service started */
 	char columns[PREWARM_TEXT_SIZE];
 } PrewarmTask;
 
@@ -57,6 +58,7 @@ extern void prewarm_queue_forget(Oid database, Oid table);
 extern Oid prewarm_queue_due_database(void);
 extern bool prewarm_queue_was_visited(void);
 extern bool prewarm_queue_take(PrewarmTask *task);
+extern List *prewarm_queue_companions(const PrewarmTask *task);
 extern void prewarm_queue_report(const PrewarmTask *task, PrewarmOutcome outcome);
 extern void prewarm_queue_reload_all(void);
 

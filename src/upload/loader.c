@@ -25,6 +25,7 @@
 #include "cache/nowait.h"
 #include "cache/waiters.h"
 #include "expr/cacheable.h"
+#include "expr/columns.h"
 #include "upload/helpers.h"
 #include "upload/requests.h"
 #include "upload/loader.h"
@@ -137,10 +138,10 @@ is_still_column(Relation relation, Expr *column)
 	return !(column_traits(column) & (COLUMN_IS_PRIVATE | COLUMN_IS_REFUSED));
 }
 
+/* The parts are those of columns_as_text(). */
 static const Program *
-read_program(Relation relation, const char *text)
+read_program(Relation relation, List *parts)
 {
-	List *parts = stringToNode(text);
 	List *columns = linitial(parts);
 	Program *program = program_create();
 	ColumnKey keys[ENGINE_MAX_COLUMNS];
@@ -154,6 +155,39 @@ read_program(Relation relation, const char *text)
 	return program_is_cacheable(relation, program, keys, &(Reason){0}) ? program : NULL;
 }
 
+/* Adds the columns whose keys are new, as far as a program has room. */
+static List *
+add_new_columns(Relation relation, Program *program, List *keys, const Program *more)
+{
+	for (int i = 0; more && i < more->code.ncolumns; i++)
+	{
+		ColumnKey key = {0};
+
+		if (column_key(relation, more->columns[i], &key) && !list_member(keys, makeString(key.text)) &&
+			program_add_column(program, more->columns[i]) >= 0)
+			keys = lappend(keys, makeString(pstrdup(key.text)));
+	}
+	return keys;
+}
+
+/* The columns of a visit's program, and those of other texts that are still valid and read no setting. */
+const Program *
+loader_add_columns(Relation relation, const Program *own, const List *texts)
+{
+	Program *program = program_create();
+	List *keys = add_new_columns(relation, program, NIL, own);
+	ListCell *cell;
+
+	foreach(cell, texts)
+	{
+		List *parts = stringToNode(lfirst(cell));
+
+		if (lsecond(parts) == NIL)
+			keys = add_new_columns(relation, program, keys, read_program(relation, parts));
+	}
+	return program;
+}
+
 /* As for maintenance, expressions are evaluated as the table's owner. */
 static bool
 load_as_owner(Relation relation, const char *columns, LoadFunction load, void *arg)
@@ -164,7 +198,9 @@ load_as_owner(Relation relation, const char *columns, LoadFunction load, void *a
 
 	GetUserIdAndSecContext(&user, &context);
 	SetUserIdAndSecContext(relation->rd_rel->relowner, context | SECURITY_RESTRICTED_OPERATION);
-	program = relation->rd_tableam == GetHeapamTableAmRoutine() ? read_program(relation, columns) : NULL;
+	program = relation->rd_tableam == GetHeapamTableAmRoutine()
+				  ? read_program(relation, stringToNode(columns))
+				  : NULL;
 	pgstat_report_activity(STATE_RUNNING, psprintf("gpuext: load %s", RelationGetRelationName(relation)));
 	if (program)
 		load(relation, program, arg);

@@ -39,6 +39,7 @@ typedef enum VisitOutcome
 } VisitOutcome;
 
 extern void loader_connect(Oid database);
+extern const Program *loader_add_columns(Relation relation, const Program *own, const List *texts);
 extern VisitOutcome loader_visit(Oid table, const char *columns, LoadFunction load, void *arg);
 
 #endif /* GPUEXT_UPLOAD_LOADER_H */
