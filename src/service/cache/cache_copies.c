@@ -18,6 +18,14 @@
 #define RETRY_NS (NS_PER_SECOND / 4)
 
 /*
+ * A mapped column that takes another's place on a GPU costs about so long.  Queries spend at most such a
+ * share of the time on that, and so much of it at once.
+ */
+#define MOVE_NS (2 * NS_PER_MS)
+#define MOVING_SHARE 10
+#define MOST_MOVING_NS (50 * NS_PER_MS)
+
+/*
  * Kernels read small tables and indexes at random, which is slow over the bus, and
  * row ids hardly at all.  So those of a large table leave such a share of a GPU to the others.
  */
@@ -29,6 +37,7 @@
 #define LEAST_MAPPED_BYTES ((size_t) 1 << 20)
 
 static uint64_t retry_at;
+static uint64_t moves_paid_at;
 
 static bool
 has_room(DeviceKind budget, size_t bytes, uint64_t since)
@@ -121,10 +130,25 @@ retire_copy(SegmentColumn *source, MemoryTier tier)
 	return true;
 }
 
-static MemoryTier
-tier_for_column(DeviceKind device, const Segment *segment, SegmentColumn *source, uint64_t since)
+/* Counts the move if it is allowed. */
+static bool
+may_displace(void)
 {
+	if (moves_paid_at >= cache.ticks + MOST_MOVING_NS * MOVING_SHARE)
+		return false;
+	moves_paid_at = max(moves_paid_at, cache.ticks) + MOVE_NS * MOVING_SHARE;
+	return true;
+}
+
+static MemoryTier
+tier_for_column(const DeviceStream *stream, const Segment *segment, SegmentColumn *source, uint64_t since)
+{
+	DeviceKind device = stream->kind;
 	uint64_t limit = device_limits(DEVICE_CUDA)->cache;
+	bool is_mapped = device == DEVICE_CUDA && has_copy(source, TIER_MAPPED);
+	size_t spared = segment->range < SMALL_TABLE_RANGES
+						? 0
+						: limit / (source == segment->row_ids ? SPARED_BY_ROW_IDS : SPARED_BY_COLUMNS);
 	EngineColumnData data;
 
 	if (has_copy(source, (MemoryTier) device))
@@ -133,11 +157,10 @@ tier_for_column(DeviceKind device, const Segment *segment, SegmentColumn *source
 		return NO_TIER;
 	(void) retire_copy(source, (MemoryTier) device);
 	data = data_to_copy(source);
-	return choose_tier(device, copy_size(&data),
-					   segment->range < SMALL_TABLE_RANGES
-						   ? 0
-						   : limit / (source == segment->row_ids ? SPARED_BY_ROW_IDS : SPARED_BY_COLUMNS),
-					   has_copy(source, TIER_MAPPED), since);
+	if (is_mapped && !stream->only_loads && cache.used[DEVICE_CUDA] + copy_size(&data) + spared > limit &&
+		(cache.ticks < retry_at || !may_displace()))
+		return TIER_MAPPED;
+	return choose_tier(device, copy_size(&data), spared, is_mapped, since);
 }
 
 static bool
@@ -260,7 +283,7 @@ cache_lease(const DeviceStream *stream, const Segment *segment, SegmentColumn *s
 
 	cache_lock();
 	source->last_used = cache.ticks;
-	tier = tier_for_column(stream->kind, segment, source, since);
+	tier = tier_for_column(stream, segment, source, since);
 	shared = share_copy(tier, source, lease);
 	cache_unlock();
 	status = shared ? ENGINE_OK : lease_from(tier, stream, segment, source, since, lease, bytes_moved);

@@ -31,6 +31,7 @@ typedef struct DeviceStream
 	DeviceKind kind;
 	const EngineDevice *engine;
 	EngineStream *handle;
+	bool only_loads;		   /* no query waits for what it brings */
 	struct DeviceStream *next; /* of the GPU's */
 } DeviceStream;
 

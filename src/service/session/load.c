@@ -65,6 +65,7 @@ load_open(Load **result, const DeviceStream *stream, const OpenRequest *request,
 	if (!load)
 		return false;
 	*load = (Load){.stream = *stream, .since = cache_tick(), .table.only_loads = true};
+	load->stream.only_loads = true;
 	if (!table_begin(&load->table, request) || !table_open(&load->table, lists, reply))
 		return false;
 
