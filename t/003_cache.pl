@@ -148,6 +148,28 @@ is($node->safe_psql('postgres', 'SELECT bool_and(cache_bytes <= cache_limit) FRO
 	't', 'the limits hold');
 is($node->safe_psql('postgres', 'SELECT sum(evictions) > 0 FROM gpuext_stat'), 't', 'by eviction');
 
+# A few keys are looked up in a hash table of the whole table only where the cache has room to spare for that.
+$node->safe_psql(
+	'postgres', q{
+	CREATE TABLE many AS SELECT i AS id, i % 7 AS kind FROM generate_series(1, 1500000) i;
+	CREATE TABLE keys AS SELECT i * 1000 AS id FROM generate_series(1, 100) i;
+	VACUUM ANALYZE many, keys}
+);
+for ([ '400MB', 1 ], [ '60MB', 0 ])
+{
+	my ($limit, $is_kept) = @$_;
+	my $join = 'SELECT count(*), sum(kind) FROM keys JOIN many USING (id) WHERE kind > 0';
+	my $size = q{SELECT sum(host_bytes + gpu_bytes) FROM gpuext_cache WHERE relation = 'many'::regclass};
+
+	restart_with("gpuext.host_memory = $limit\ngpuext.gpu_memory = $limit");
+	$node->safe_psql('postgres', q{SELECT gpuext_prewarm('many')});
+	my $before = $node->safe_psql('postgres', $size);
+	is_same($node, $join, "a join with a cache of $limit");
+	is($node->safe_psql('postgres', $size) - $before > 5e6 ? 1 : 0,
+		$is_kept, 'keeps a large hash table only if it fits well');
+}
+$node->safe_psql('postgres', 'DROP TABLE many, keys');
+
 restart_with("gpuext.host_memory = 0\ngpuext.gpu_memory = 0");
 is_same($node, $nearest, 'no cache at all');
 restart_with("gpuext.host_memory = -1\ngpuext.gpu_memory = -1");

@@ -6,6 +6,7 @@
 
 #include <math.h>
 
+#include "client/channel.h"
 #include "planner/cost/estimate.h"
 #include "planner/cost/model.h"
 
@@ -32,6 +33,15 @@
 
 /* A look-up touches at most this share of its table. */
 #define LOOKUP_SHARE 0.25
+
+/* A table's hash table is worth keeping within such a share of a device's cache, and always if it is small.
+ */
+#define HASH_ENTRY_BYTES 12
+#define HASH_TABLE_SHARE 0.25
+#define SMALL_HASH_TABLE_BYTES (16 << 20)
+
+/* A GPU reads a packed column over the bus in this share of the time that its copy takes to make. */
+#define MAPPED_SHARE 0.05
 
 /* A join's table of so few rows stays in a device's caches, and costs this share to probe. */
 #define NEAR_ROWS 200000.0
@@ -61,11 +71,22 @@ likely_device(const Hello *service)
 	return device;
 }
 
+/* A larger one would be built in host memory, and push columns out of the cache. */
+bool
+hash_table_fits(double tuples)
+{
+	double bytes = tuples * HASH_ENTRY_BYTES;
+	const Hello *service = bytes > SMALL_HASH_TABLE_BYTES ? service_hello(NO_WAIT, &(Reason){0}) : NULL;
+
+	return !service ||
+		   bytes <= (double) service->devices[likely_device(service)].cache_limit * HASH_TABLE_SHARE;
+}
+
 /* Should a join probe the cached hash table of all of a table's tuples, where only some rows are wanted? */
 bool
 suits_lookup(double tuples, double rows, double probes, double matches)
 {
-	return probes <= tuples * LOOKUP_SHARE && matches <= rows * LOOKUP_SHARE;
+	return probes <= tuples * LOOKUP_SHARE && matches <= rows * LOOKUP_SHARE && hash_table_fits(tuples);
 }
 
 double
@@ -118,6 +139,7 @@ predict_transfer(DeviceKind device, const Program *program, double pages, double
 				 const Residency *residency)
 {
 	double streamed = 1 - residency->cached - residency->loadable;
+	double mapped = device == DEVICE_CUDA ? residency->mapped : 0;
 	double copying = rows * (row_bytes(program, text_bytes) * rates.devices[device].byte +
 							 text_bytes * rates.devices[device].layout);
 	double packing = pages * rates.postgres.page + rows * rates.postgres.pack;
@@ -128,7 +150,7 @@ predict_transfer(DeviceKind device, const Program *program, double pages, double
 						  .loading = packing * residency->loadable,
 						  .checking = pages * rates.postgres.check *
 									  Max(residency->cached + residency->loadable - residency->visible, 0),
-						  .streaming = copying * streamed,
+						  .streaming = copying * (streamed + mapped * MAPPED_SHARE),
 						  .copying = copying * residency->cached,
 						  .uncopied = copying * (residency->cached - residency->copied[device])};
 }

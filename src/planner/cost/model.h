@@ -25,6 +25,7 @@ typedef struct Residency
 {
 	double cached;
 	double copied[DEVICE_COUNT]; /* cached, and ready on the device */
+	double mapped;				 /* the part of that which a GPU reads from host memory */
 	double loadable;			 /* not cached, but the next execution will cache it */
 	double visible;				 /* all-visible */
 	double reuse;				 /* the executions that are expected to gain from loading it */
@@ -108,6 +109,7 @@ typedef struct Throughput
 
 extern Throughput throughput_of(const Hello *service, DeviceKind device, double size);
 extern DeviceKind likely_device(const Hello *service);
+extern bool hash_table_fits(double tuples);
 extern bool suits_lookup(double tuples, double rows, double probes, double matches);
 extern double probe_seconds(const DeviceRates *device, double entries);
 extern double score_cells(const Program *program, double text_bytes);

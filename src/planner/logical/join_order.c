@@ -323,7 +323,8 @@ join_seconds(const Ordering *ordering, const JoinOrder *left, const JoinOrder *r
 	const Logical *table =
 		right->vertex && right->vertex->tree->kind == LOGICAL_TABLE ? right->vertex->tree : NULL;
 	bool is_cached =
-		table && (table->quals == NIL || suits_lookup(table->tuples, table->rows, left->rows, rows));
+		table && (table->quals == NIL ? hash_table_fits(table->tuples)
+									  : suits_lookup(table->tuples, table->rows, left->rows, rows));
 	double entries = is_cached ? table->tuples : right->rows;
 	double found = pairs * entries / right->rows;
 	double each = left->rows * probe_seconds(device, entries) +

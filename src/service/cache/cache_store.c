@@ -89,9 +89,11 @@ discard(Litter item)
 void
 cache_add_copy(const Segment *segment, SegmentColumn *column, MemoryTier tier, DeviceCopy copy)
 {
-	if (tier != TIER_MAPPED && column != segment->row_ids)
+	if (column != segment->row_ids)
 	{
-		copy.posted = &board->cells[board_cell(&segment->relation, &column->key)].copied[tier];
+		BoardCell *cell = &board->cells[board_cell(&segment->relation, &column->key)];
+
+		copy.posted = tier == TIER_MAPPED ? &cell->pinned : &cell->copied[tier];
 		copy.blocks = block_set_size(&segment->blocks);
 		*copy.posted += copy.blocks;
 	}
