@@ -173,6 +173,11 @@ INSERT INTO quotients SELECT 1 / in_top FROM :top;
 INSERT INTO quotients SELECT 1 / in_distinct FROM (SELECT DISTINCT ON (k) in_distinct FROM tied ORDER BY k) s;
 SELECT count(*), sum(q) FROM quotients;
 SELECT line FROM plan('INSERT INTO quotients SELECT 1 / (k + 1) FROM (SELECT k FROM tied ORDER BY k LIMIT 5) s') line WHERE line ~ 'GpuSort';
+-- The same holds if only those rows meet a constraint.
+CREATE TABLE chosen (flag int CHECK (flag = 1), k int);
+INSERT INTO chosen SELECT in_top FROM :top;
+INSERT INTO chosen SELECT DISTINCT ON (k) in_distinct, k FROM tied ORDER BY k;
+SELECT count(*), ran('INSERT INTO chosen SELECT 1, k FROM (SELECT k FROM tied ORDER BY k LIMIT 5) s') FROM chosen;
 ROLLBACK;
 SELECT read_by('loop', 'SELECT 1 / at_start FROM ' || :'sorted');
 BEGIN;

@@ -241,6 +241,16 @@ keeps_first_ties(const Plan *plan)
 		   (IsA(plan, Unique) && ((const Unique *) plan)->numCols < list_length(plan->targetlist));
 }
 
+/* A match of two tables by a distance could take PostgreSQL hours, so it may write other ties than stock's.
+ */
+static bool
+may_refuse_rows(const Observation *observation, const Plan *plan)
+{
+	return IsA(plan, ModifyTable) &&
+		   checks_written_rows(observation->statement, (const ModifyTable *) plan) &&
+		   !any_statement_node(observation->statement, computes_distance);
+}
+
 /* True if an order that is observed changes with the row at which the node spills its child's rows. */
 static bool
 spills_observed(const Plan *parent, const Plan *child, bool above_sees_order, bool child_is_observed)
@@ -265,7 +275,7 @@ child_observers(const Observation *observation, const Plan *parent, const Plan *
 	bool passes_order = (above->see_order || above->may_raise_for_ties) &&
 						order_source(observation, parent, demand) == ORDER_OF_PLAN &&
 						!ignores_inner_order(parent, child);
-	bool may_raise = above->may_raise || node_may_raise(parent);
+	bool may_raise = above->may_raise || node_may_raise(parent) || may_refuse_rows(observation, parent);
 	bool see_order;
 
 	if (observation->is_volatile && is_join(parent) && child == parent->lefttree)

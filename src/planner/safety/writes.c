@@ -142,6 +142,32 @@ conflicts_depend_on_order(const PlannedStmt *statement, const ModifyTable *write
 	return write->onConflictAction == ONCONFLICT_NOTHING || write->onConflictWhere != NULL;
 }
 
+/* Any index may refuse a row, if only for its size.  A foreign key has triggers. */
+static bool
+checks_rows(const RangeTblEntry *entry, CmdType operation)
+{
+	Relation relation = table_open(entry->relid, NoLock);
+	const FormData_pg_class *form = relation->rd_rel;
+	bool checks =
+		form->relkind != RELKIND_RELATION || form->relhastriggers ||
+		(operation != CMD_DELETE && (relation->rd_att->constr || form->relhasindex || form->relispartition));
+
+	table_close(relation, NoLock);
+	return checks;
+}
+
+/* True if the write could raise an error for one row, and not for another. */
+bool
+checks_written_rows(const PlannedStmt *statement, const ModifyTable *write)
+{
+	ListCell *cell;
+
+	foreach(cell, write->resultRelations)
+		if (checks_rows(rt_fetch(lfirst_int(cell), statement->rtable), write->operation))
+			return true;
+	return write->withCheckOptionLists != NIL;
+}
+
 /* True for a write that uses only the first of a row's matches.  PostgreSQL does not promise which that is.
  */
 bool
