@@ -168,6 +168,15 @@ for ([ '400MB', 1 ], [ '60MB', 0 ])
 	is($node->safe_psql('postgres', $size) - $before > 5e6 ? 1 : 0,
 		$is_kept, 'keeps a large hash table only if it fits well');
 }
+SKIP:
+{
+	skip 'there is no GPU', 2 if ($ENV{GPUEXT_DEVICE} // '') ne 'cuda';
+	restart_with("gpuext.host_memory = 400MB\ngpuext.gpu_memory = 1MB");
+	my $plan = $node->safe_psql('postgres', q{SELECT gpuext_prewarm('many'); EXPLAIN ANALYZE SELECT sum(id) FROM many});
+
+	like($plan, qr/Rows in Host Memory: [1-9]/, 'a small GPU reads a table from host memory');
+	unlike($plan, qr/Predicted Setup/, 'and the planner expects no more copying');
+}
 $node->safe_psql('postgres', 'DROP TABLE many, keys');
 
 restart_with("gpuext.host_memory = 0\ngpuext.gpu_memory = 0");
