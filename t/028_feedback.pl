@@ -53,7 +53,8 @@ like(
 is(outcomes("$explain @{[ totals(2) ]}"), 'device', 'other constants still get the device');
 is(outcomes("SET gpuext.feedback = off; $explain @{[ totals(1) ]}"), 'device', 'as do these, without feedback');
 
-# The delay is a little more than the stock plan takes.  A busy host may add to it, so there are several tries.
+# The delay is a little more than the stock plan takes.  A busy host may add to it, so there are several tries,
+# and the run that warms the session does not count.
 $node->safe_psql('postgres',
 	q{CREATE TABLE few AS TABLE sales LIMIT 20000; VACUUM ANALYZE few; SELECT gpuext_prewarm('few')});
 ok(
@@ -62,8 +63,9 @@ ok(
 		{
 			my $query = "$explain SELECT kind, sum(price) FROM few WHERE price > $_ GROUP BY 1;";
 
-			outcomes("SET gpuext.device = cpu; $query SET gpuext.test_open_delay = '7ms'; $query $query") eq
-			  'device; device; device'
+			outcomes(
+				"SET gpuext.device = cpu; SET gpuext.feedback = off; $query RESET gpuext.feedback; SET gpuext.test_open_delay = '7ms'; $query $query"
+			) eq 'device; device; device'
 		} 1 .. 20
 	),
 	'one run that is held up briefly starts no comparison'
