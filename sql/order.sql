@@ -128,7 +128,7 @@ FROM unnest(ARRAY['packed', 'apart']) toasted,
                   'WITH s AS MATERIALIZED (%s) SELECT * FROM s ORDER BY k %% 3',
                   'SELECT s.id, v FROM generate_series(1, 100000) n JOIN (%s) s ON id = n']) reader;
 
--- A device has only the whole value of a group's key.
+-- The key of a device's group comes as it is stored, too.
 \set groups 'SELECT string_agg(length(v::text)::text, '' '') FROM (SELECT * FROM (SELECT %s AS v, count(*) FROM toasty GROUP BY 1 ORDER BY 1 OFFSET 0) s ORDER BY count) s'
 SELECT key, agrees(format(:'groups', key)) !~ 'DIFFERS', ran(format(:'groups', key)) FROM unnest(ARRAY['id', 'packed COLLATE "C"']) key;
 RESET work_mem;

@@ -170,12 +170,39 @@ for ([ '400MB', 1 ], [ '60MB', 0 ])
 }
 SKIP:
 {
-	skip 'there is no GPU', 2 if ($ENV{GPUEXT_DEVICE} // '') ne 'cuda';
-	restart_with("gpuext.host_memory = 400MB\ngpuext.gpu_memory = 1MB");
-	my $plan = $node->safe_psql('postgres', q{SELECT gpuext_prewarm('many'); EXPLAIN ANALYZE SELECT sum(id) FROM many});
+	skip 'there is no GPU', 6 if ($ENV{GPUEXT_DEVICE} // '') ne 'cuda';
+	my $sum = q{SELECT gpuext_prewarm('many'); EXPLAIN ANALYZE SELECT sum(id) FROM many};
+
+	restart_with("gpuext.host_memory = 400MB\ngpuext.gpu_memory = 400MB");
+	my ($on_card) = $node->safe_psql('postgres', $sum) =~ /Predicted Time: ([\d.]+)/;
+	restart_with("gpuext.gpu_memory = 1MB");
+	my $plan = $node->safe_psql('postgres', $sum);
+	my ($mapped) = $plan =~ /Predicted Time: ([\d.]+)/;
 
 	like($plan, qr/Rows in Host Memory: [1-9]/, 'a small GPU reads a table from host memory');
 	unlike($plan, qr/Predicted Setup/, 'and the planner expects no more copying');
+	ok($mapped > $on_card && $mapped < $on_card + 0.15, 'but only the time of the packed bytes on the bus')
+	  or diag("$mapped ms, and $on_card on the card");
+
+	# The card's cache has room for one of these tables, of 20 MB.
+	my @columns = map { "c$_" } 1 .. 100;
+	my $values = join(', ', map { "hashint4(i * 100 + $_) AS c$_" } 1 .. 100);
+	my $sums = 'SELECT ' . join(', ', map { "sum($_)" } @columns) . ' FROM newer';
+	my $count = q{SELECT count(*) FROM gpuext_cache WHERE relation = 'newer'::regclass AND gpu_bytes > 0};
+	my $read = "$sums \\gset\n$count";
+
+	$node->safe_psql('postgres',
+			"CREATE TABLE older AS SELECT $values FROM generate_series(1, 50000) i;"
+		  . 'CREATE TABLE newer AS TABLE older; VACUUM ANALYZE older, newer');
+	restart_with('gpuext.gpu_memory = 36MB');
+	my $before = $node->safe_psql('postgres',
+		"SELECT gpuext_prewarm('older'), gpuext_prewarm('newer') \\gset\n$count; SELECT pg_sleep(5.5) \\gset");
+	my $after = $node->safe_psql('postgres', $read);
+	ok($before < $after && $after < @columns, 'a query moves only some of its columns onto a full GPU')
+	  or diag("$before columns, and then $after");
+	ok($node->poll_query_until('postgres', $read, scalar @columns), 'and later ones the rest');
+	is_same($node, $sums, 'with the right sums');
+	$node->safe_psql('postgres', 'DROP TABLE older, newer');
 }
 $node->safe_psql('postgres', 'DROP TABLE many, keys');
 

@@ -295,8 +295,10 @@ gathered_column(const Compiled *compiled, const DevicePlanSpec *spec, Var *var)
 			   : NULL;
 }
 
+/* The Vars in "toasted" are fetched, so that they come as they are stored. */
 static void
-lay_out(Compiled *compiled, const DevicePlanSpec *spec, List *exprs, Layout *layout, EngineRecord *record)
+lay_out(Compiled *compiled, const DevicePlanSpec *spec, List *exprs, List *toasted, Layout *layout,
+		EngineRecord *record)
 {
 	Bitmapset *with_id = NULL;
 	ListCell *cell;
@@ -310,8 +312,7 @@ lay_out(Compiled *compiled, const DevicePlanSpec *spec, List *exprs, Layout *lay
 	{
 		Var *var = lfirst(cell);
 		int input = (int) var->varno - 1;
-		bool is_toasted = layout == &compiled->result && list_member(spec->toasted, var);
-		Expr *column = is_toasted ? NULL : gathered_column(compiled, spec, var);
+		Expr *column = list_member(toasted, var) ? NULL : gathered_column(compiled, spec, var);
 		const DeviceType *type = column ? device_type(exprType((Node *) column)) : NULL;
 		EngineField field;
 		bool gathered = column && record->nfields < ENGINE_MAX_FIELDS - spec->ninputs &&
@@ -415,12 +416,13 @@ compile_plan(Compiled *compiled, const DevicePlanSpec *spec)
 		if (!compile_operator(compiled, spec, i))
 			return false;
 	for (int i = 0; i < spec->noperators; i++)
-		lay_out(compiled, spec, list_concat_copy(spec->operators[i].key_quals, spec->operators[i].quals),
+		lay_out(compiled, spec, list_concat_copy(spec->operators[i].key_quals, spec->operators[i].quals), NIL,
 				&compiled->questions[i], &operators[i].record);
 
 	operators[spec->noperators] =
 		(EngineOperator){.kind = ENGINE_OPERATOR_RESULT, .source = spec->noperators - 1};
-	lay_out(compiled, spec, spec->targets, &compiled->result, &operators[spec->noperators].record);
+	lay_out(compiled, spec, spec->targets, spec->toasted, &compiled->result,
+			&operators[spec->noperators].record);
 	compile_projection(compiled, spec);
 	for (int i = 0; i < spec->noperators; i++)
 		compile_host_values(compiled, spec, i);

@@ -44,7 +44,7 @@
 
 #include "engine.h"
 
-#define PROTOCOL_VERSION 12
+#define PROTOCOL_VERSION 13
 
 /* Under the data directory, in a folder that base backups leave out. */
 #define PROTOCOL_SOCKET "pg_stat_tmp/gpuext.sock"
@@ -227,8 +227,8 @@ typedef struct BoardCell
 {
 	_Atomic uint32_t blocks;
 	_Atomic uint32_t unmapped;			   /* those of them that were not all-visible when last checked */
-	_Atomic uint32_t copied[DEVICE_COUNT]; /* that a device has in its own memory */
-	_Atomic uint32_t pinned;			   /* that a GPU reads from host memory */
+	_Atomic uint32_t copied[DEVICE_COUNT]; /* that a device has a copy of */
+	_Atomic uint64_t mapped_bytes;		   /* of the GPU's copies that are in host memory */
 	_Atomic bool is_searched;			   /* so its copies get a search layout */
 } BoardCell;
 

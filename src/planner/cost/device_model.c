@@ -40,8 +40,8 @@
 #define HASH_TABLE_SHARE 0.25
 #define SMALL_HASH_TABLE_BYTES (16 << 20)
 
-/* A GPU reads a packed column over the bus in this share of the time that its copy takes to make. */
-#define MAPPED_SHARE 0.05
+/* A kernel reads host memory at about the speed of PCIe 5. */
+#define MAPPED_BYTE_SECONDS (0.02 * NANO)
 
 /* A join's table of so few rows stays in a device's caches, and costs this share to probe. */
 #define NEAR_ROWS 200000.0
@@ -139,7 +139,7 @@ predict_transfer(DeviceKind device, const Program *program, double pages, double
 				 const Residency *residency)
 {
 	double streamed = 1 - residency->cached - residency->loadable;
-	double mapped = device == DEVICE_CUDA ? residency->mapped : 0;
+	double mapping = device == DEVICE_CUDA ? residency->mapped_bytes * MAPPED_BYTE_SECONDS : 0;
 	double copying = rows * (row_bytes(program, text_bytes) * rates.devices[device].byte +
 							 text_bytes * rates.devices[device].layout);
 	double packing = pages * rates.postgres.page + rows * rates.postgres.pack;
@@ -150,7 +150,7 @@ predict_transfer(DeviceKind device, const Program *program, double pages, double
 						  .loading = packing * residency->loadable,
 						  .checking = pages * rates.postgres.check *
 									  Max(residency->cached + residency->loadable - residency->visible, 0),
-						  .streaming = copying * (streamed + mapped * MAPPED_SHARE),
+						  .streaming = copying * streamed + mapping,
 						  .copying = copying * residency->cached,
 						  .uncopied = copying * (residency->cached - residency->copied[device])};
 }

@@ -25,7 +25,7 @@ typedef struct Residency
 {
 	double cached;
 	double copied[DEVICE_COUNT]; /* cached, and ready on the device */
-	double mapped;				 /* the part of that which a GPU reads from host memory */
+	double mapped_bytes;		 /* that a GPU reads from host memory, as they are packed */
 	double loadable;			 /* not cached, but the next execution will cache it */
 	double visible;				 /* all-visible */
 	double reuse;				 /* the executions that are expected to gain from loading it */

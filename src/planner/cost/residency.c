@@ -129,10 +129,9 @@ find_residency(Relation relation, const Program *program, const Hello *service, 
 		/* The service hears of writes only from the next scan, but the map shows them now. */
 		residency.cached =
 			Min(residency.cached, Min(cell->blocks, residency.visible * pages + cell->unmapped) / pages);
-		residency.copied[DEVICE_CPU] = Min(residency.copied[DEVICE_CPU], cell->copied[DEVICE_CPU] / pages);
-		residency.copied[DEVICE_CUDA] =
-			Min(residency.copied[DEVICE_CUDA], (cell->copied[DEVICE_CUDA] + cell->pinned) / pages);
-		residency.mapped += Min(cell->pinned / pages, 1) / program->code.ncolumns;
+		for (int device = 0; device < DEVICE_COUNT; device++)
+			residency.copied[device] = Min(residency.copied[device], cell->copied[device] / pages);
+		residency.mapped_bytes += (double) cell->mapped_bytes;
 	}
 	for (int device = 0; device < DEVICE_COUNT; device++)
 		residency.copied[device] = Min(residency.copied[device], residency.cached);

@@ -63,7 +63,7 @@ input_residency(const PlanBuilder *builder, int input, const Program *program, c
 		all.cached += residency.cached * share;
 		for (int device = 0; device < DEVICE_COUNT; device++)
 			all.copied[device] += residency.copied[device] * share;
-		all.mapped += residency.mapped * share;
+		all.mapped_bytes += residency.mapped_bytes;
 		all.loadable += residency.loadable * share;
 		all.visible += residency.visible * share;
 		all.reuse = all.reuse > 0 ? Min(all.reuse, residency.reuse) : residency.reuse;

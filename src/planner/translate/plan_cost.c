@@ -38,6 +38,10 @@
 /* A node takes so many times longer with wide numerics. */
 #define WIDE_FACTOR 20
 
+/* A GPU's compiled kernel keeps a node's value in a register, so it takes this share of an aggregate's time.
+ */
+#define COMPILED_NODE_SHARE 0.1
+
 /* Starting on a string takes as long as matching so many bytes. */
 #define MATCH_START_BYTES 16
 
@@ -196,8 +200,9 @@ is_likely_wide(const PlanBuilder *builder, const Program *program)
 double
 program_seconds(const Model *model, const Program *program)
 {
+	double fused = model->rates->fold * (model->device_cost.device == DEVICE_CUDA ? COMPILED_NODE_SHARE : 1);
 	double node_seconds = is_likely_wide(model->builder, program) ? model->rates->node * WIDE_FACTOR
-						  : model->is_fused						  ? model->rates->fold
+						  : model->is_fused						  ? fused
 																  : model->rates->node;
 
 	return (program->code.nnodes * node_seconds +

@@ -91,11 +91,10 @@ cache_add_copy(const Segment *segment, SegmentColumn *column, MemoryTier tier, D
 {
 	if (column != segment->row_ids)
 	{
-		BoardCell *cell = &board->cells[board_cell(&segment->relation, &column->key)];
-
-		copy.posted = tier == TIER_MAPPED ? &cell->pinned : &cell->copied[tier];
+		copy.cell = &board->cells[board_cell(&segment->relation, &column->key)];
 		copy.blocks = block_set_size(&segment->blocks);
-		*copy.posted += copy.blocks;
+		copy.cell->copied[tier_device(tier)] += copy.blocks;
+		copy.cell->mapped_bytes += tier == TIER_MAPPED ? copy.bytes : 0;
 	}
 	column->copies[tier] = copy;
 	cache.gpu_objects += tier_device(tier) == DEVICE_CUDA;
@@ -106,8 +105,11 @@ cache_free_copy(DeviceCopy *copy, MemoryTier tier)
 {
 	if (copy->column)
 		discard((Litter){.engine = device_engine(tier_device(tier)), .column = copy->column});
-	if (copy->posted)
-		*copy->posted -= copy->blocks;
+	if (copy->cell)
+	{
+		copy->cell->copied[tier_device(tier)] -= copy->blocks;
+		copy->cell->mapped_bytes -= tier == TIER_MAPPED ? copy->bytes : 0;
+	}
 	cache.used[tier_budget(tier)] -= copy->bytes;
 	*copy = (DeviceCopy){0};
 }

@@ -26,8 +26,8 @@ typedef struct DeviceCopy
 	EngineColumn *column;
 	size_t bytes;
 	int users;
-	bool has_layout;		  /* for a search */
-	_Atomic uint32_t *posted; /* on the board */
+	bool has_layout; /* for a search */
+	BoardCell *cell; /* that counts it, if any does */
 	uint32_t blocks;
 } DeviceCopy;
 
