@@ -72,27 +72,29 @@ void refine(Stream &stream, const Value *strings, uint32_t depth, Progress &prog
     progress.open = gather(stream, progress.open, select(stream, unsettled, 1));
 }
 
+// Equal strings of a dictionary share their bytes, as does the padding of a GPU's sort.
 struct ComesBefore {
-    const Value *strings;
-
-    GPUEXT_SHARED bool operator()(uint32_t a, uint32_t b) const {
-        return compare(strings[a], strings[b], ENGINE_BYTES) < 0;
+    GPUEXT_SHARED bool operator()(const Value &a, const Value &b) const {
+        return a.bytes == b.bytes ? a.size < b.size : compare(a, b, ENGINE_BYTES) < 0;
     }
 };
 
-// The groups are in order among themselves, so each keeps its places.
+// The groups are in order among themselves, so each keeps its places.  The keys are values and not row numbers,
+// since Thrust gives a GPU thread fewer of the wider ones to compare in turn.
 void finish_by_comparing(Stream &stream, const Value *strings, Progress &progress) {
     const Numbers sorted = gather(stream, progress.order, progress.open);
-    const Reservation temporaries(sorted.bytes());
+    const Buffer<Value> values = gather(stream, strings, sorted.data(), sorted.size());
+    const Reservation temporaries(sorted.bytes() + values.bytes());
     uint32_t *rows = sorted.data();
-    thrust::stable_sort(policy(stream, sorted.size() * 1024), rows, rows + sorted.size(), ComesBefore{strings});
+    Value *keys = values.data();
+    thrust::stable_sort_by_key(policy(stream, sorted.size() * 1024), keys, keys + sorted.size(), rows, ComesBefore{});
 
     const uint32_t *places = progress.open.data();
     uint32_t *order = progress.order.data();
     uint8_t *heads = progress.heads.data();
     for_each_index(stream, sorted.size(), 256, [=] GPUEXT_SHARED(uint32_t i) {
         order[places[i]] = rows[i];
-        heads[places[i]] = i == 0 || ComesBefore{strings}(rows[i - 1], rows[i]);
+        heads[places[i]] = i == 0 || ComesBefore{}(keys[i - 1], keys[i]);
     });
 }
 
