@@ -77,8 +77,8 @@ def compare_one(name: str, query: Query, contenders: Sequence[Contender], meter:
         if not outcome:
             print(f"{'':14}", end="")
             continue
-        if factor > 1 or outcome.oracle:
-            wanted = [psql((outcome.oracle or part).statements(1)[0])]
+        if factor > 1:
+            wanted = [psql(part.statements(1)[0])]
         else:
             wanted = expected = expected + outcome.answers[len(expected) :]
         if not is_right(query, outcome, wanted):

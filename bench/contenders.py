@@ -21,7 +21,6 @@ TUNED = f"""SET gpuext.mode = off; {ALL_WORKERS} SET work_mem = '1GB'; SET jit =
 class Outcome:
     usage: Usage
     answers: list[str]  # of the first runs, as psql prints them
-    oracle: Query | None = None  # what gives these in PostgreSQL, if the query does not
     was_kept: bool = False  # the planner left it to PostgreSQL, though it had a device
     parts: Parts | None = None  # of a warm run on the machine's best device
     was_cut_off: bool = False  # by the time limit, so that it has no answer

@@ -1,6 +1,5 @@
 """DuckDB, in this process, on all cores, with the same rows in memory."""
 
-import re
 import subprocess
 import tempfile
 from dataclasses import replace
@@ -42,8 +41,4 @@ class DuckDB:
         statements = replace(query, sql=query.duckdb_sql or query.sql).statements(RUNS)
         if query.warms_peers:
             self.database.execute(statements[0]).fetchall()
-        outcome = repeat(lambda run: self.database.execute(statements[run]).fetchall(), meter)
-
-        # Its distances count bytes.
-        in_bytes = re.sub(r"\w\.entry", r"convert_from(convert_to(\g<0>, 'UTF8'), 'LATIN1')", query.sql)
-        return replace(outcome, oracle=replace(query, sql=in_bytes)) if in_bytes != query.sql else outcome
+        return repeat(lambda run: self.database.execute(statements[run]).fetchall(), meter)
