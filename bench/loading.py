@@ -11,6 +11,7 @@ from server import as_server_user, psql, read_into_buffers, set_limit, timed
 
 GPU_LIMITS = ("16GB", "2GB")
 SECONDS_AFTER_RESTART = 10
+COLD = "first run, with nothing cached"
 EVICT = "SELECT gpuext_evict(relation) FROM gpuext_cache GROUP BY relation"
 
 # gpuext_prewarm loads no expressions.  The first run does, where auto would leave them to the background.
@@ -33,15 +34,10 @@ def run_each(queries: Mapping[str, str], answers: dict[str, str], runs: int, bef
     return times
 
 
-def against_stock(queries: Mapping[str, str], cold: Times, stock: Times) -> str:
-    """A new session is slower at first.  So where PostgreSQL's known time wins, it gets a first run too."""
-    offloaded = sum("Gpu" in psql(f"{EVICT}; EXPLAIN {sql}") for sql in queries.values())
-    lost = {name: sql for name, sql in queries.items() if cold[name] > stock.get(name, 0)}
-    ratios = compared(cold, stock | run_each(lost, {}, 1, "SET gpuext.mode = off;"))
-    return (
-        f"With nothing cached, {offloaded} queries are offloaded. Times faster than PostgreSQL, "
-        f"which has a new session too in the {len(lost)} that it would otherwise win: {ratios}.\n"
-    )
+def first_runs_of_stock(queries: Mapping[str, str], cold: Times, warm_stock: Times) -> Times:
+    """A new session is slower at first.  So where PostgreSQL's warm time wins, it gets a first run too."""
+    lost = {name: sql for name, sql in queries.items() if cold[name] > warm_stock.get(name, 0)}
+    return warm_stock | run_each(lost, {}, 1, "SET gpuext.mode = off;")
 
 
 def prewarm(tables: set[str]) -> str:
@@ -72,8 +68,13 @@ def measure_loading(queries: Mapping[str, str], tables: set[str], rivals: Mappin
     cases[f"first run, {SECONDS_AFTER_RESTART} s after a restart"] = run_each(queries, answers, 1)
     for table in tables:
         read_into_buffers(table)
-    cold = cases["first run, with nothing cached"] = run_each(queries, answers, 1, f"{EVICT};")
-    findings = against_stock(queries, cold, rivals.get(TUNED_STOCK, {})) + prewarm(tables)
+    cases[COLD] = run_each(queries, answers, 1, f"{EVICT};")
+    cold_rivals = {
+        name: first_runs_of_stock(queries, cases[COLD], times) if name == TUNED_STOCK else times
+        for name, times in rivals.items()
+    }
+    offloaded = sum("Gpu" in psql(f"{EVICT}; EXPLAIN {sql}") for sql in queries.values())
+    findings = f"With nothing cached, {offloaded} queries are offloaded.\n{prewarm(tables)}"
 
     for limit in GPU_LIMITS if device == "cuda" else ():
         set_limit("gpuext.gpu_memory", limit)
@@ -82,9 +83,9 @@ def measure_loading(queries: Mapping[str, str], tables: set[str], rivals: Mappin
     psql("ALTER SYSTEM RESET gpuext.gpu_memory; SELECT pg_reload_conf()")
 
     first = next(iter(queries))
-    rows = [
-        [case, figure(times[first]), figure(sum(times.values())), *(compared(times, each) for each in rivals.values())]
-        for case, times in cases.items()
-    ]
+    rows = []
+    for case, times in cases.items():
+        ratios = [compared(times, each) for each in (cold_rivals if case == COLD else rivals).values()]
+        rows.append([case, figure(times[first]), figure(sum(times.values())), *ratios])
     head = ["Case", first, "All queries", *(f"Times faster than {name}" for name in rivals)]
     return f"{findings}\n{markdown(head, rows)}"
