@@ -43,8 +43,9 @@ build_with_sanitizer() {
         ;;
     thread)
         # The sanitizer cannot see how gcc's OpenMP library orders a team's work, so a session has one thread.
-        # That leaves no helpers for two tests, and a calibration is too slow.
-        unfit_tests='^compiled$|aggregate_property|calibrate'
+        # That leaves no helpers for the tests that share a grouping with them, and a calibration is too slow.
+        unfit_tests='aggregate_property|calibrate'
+        unfit_tests+=$(grep -l 'hash.* shared' "$repo"/expected/*.out | xargs basename -s .out | xargs printf '|^%s$')
         build_and_stage NVCC= SERVICE_EXTRA="-fsanitize=thread -O1 -g1"
         export GPUEXT_SANITIZED=1 TSAN_OPTIONS=$log:allocator_may_return_null=1 OMP_THREAD_LIMIT=1
         ;;
