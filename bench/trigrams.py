@@ -52,6 +52,7 @@ SEARCHES = {
     "trgm_function": "SELECT count(*) FROM companies WHERE similarity(name, '{name}') > 0.4",
 }
 JOIN = "SELECT count(*) FROM companies a JOIN companies b ON a.name % b.name AND a.id < b.id"
+CACHED = "'{id, name, gpuext_trigrams(name)}'"
 OFF = "SET gpuext.mode = off;"
 BY_INDEX = f"{OFF} SET enable_seqscan = off;"
 
@@ -61,7 +62,7 @@ PartOfJoin = Callable[[float, int], float]
 
 def make_companies(rows: int) -> None:
     psql(OFF + COMPANIES.format(words=os.environ["WORD_LIST"], rows=rows))
-    psql("SELECT gpuext_prewarm('companies', '{id, name, gpuext_trigrams(name)}')")
+    psql(f"SELECT gpuext_prewarm('companies', {CACHED})")
 
 
 def searches() -> list[str]:
@@ -78,19 +79,20 @@ def time_search(settings: str, sql: str) -> tuple[float, str]:
     return statistics.median(times), answers[0]
 
 
-def run_part(settings: str, threshold: float, step: int) -> tuple[float, str]:
-    """The rows of the part are in a table, so that the planner knows their number."""
-    setup = f"""CREATE TEMP TABLE part AS SELECT * FROM companies WHERE id % {step} = {step // 2}; ANALYZE part;
-        {settings} SET pg_trgm.similarity_threshold = {threshold};"""
+def run_part(settings: str, threshold: float) -> tuple[float, str]:
+    setup = f"{settings} SET pg_trgm.similarity_threshold = {threshold};"
     _, times, answers = timed(setup, [JOIN.replace("companies a", "part a")])
     return times[0] / 1000, answers[0]
 
 
 def seconds_of_part(settings: str, judge: str, threshold: float, step: int) -> float:
-    """Another's count for the same part must agree."""
-    seconds, answer = run_part(settings, threshold, step)
-    if run_part(judge, threshold, step)[1] != answer:
+    """The part is a table, so that the planner knows its size.  Another's count for it must agree."""
+    psql(f"{OFF} CREATE TABLE part AS SELECT * FROM companies WHERE id % {step} = {step // 2}; VACUUM ANALYZE part")
+    psql(f"SELECT gpuext_prewarm('part', {CACHED})")
+    seconds, answer = run_part(settings, threshold)
+    if run_part(judge, threshold)[1] != answer:
         sys.exit(f"\nthe counts of a join at {threshold} differ under {settings} and {judge}")
+    psql("DROP TABLE part")
     return seconds
 
 
@@ -138,7 +140,7 @@ def compare_with_indexes(device: str, rows: int) -> str:
 
 
 def time_whole_join(device: str, rows: int, threshold: float) -> list[str]:
-    psql("SELECT gpuext_evict('companies'), gpuext_prewarm('companies', '{id, name, gpuext_trigrams(name)}')")
+    psql(f"SELECT gpuext_evict('companies'), gpuext_prewarm('companies', {CACHED})")
     settings = f"SET gpuext.device = {device}; SET pg_trgm.similarity_threshold = {threshold};"
     found: list[tuple[str, list[float], list[str]]] = []
     peak = peak_megabytes(device, lambda: found.append(timed(settings, [JOIN])))
