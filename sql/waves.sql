@@ -36,8 +36,24 @@ SELECT waved('WITH c AS MATERIALIZED (SELECT id, site FROM visits WHERE cost < 9
 -- Each wave keeps its first rows.
 SELECT waved('SELECT id, page, cost FROM visits ORDER BY page, cost DESC, id LIMIT 7 OFFSET 3');
 
--- A join that keeps its right rows needs all left ones at once, and a device cannot store bit strings.
-SELECT waved('SELECT count(*), count(region) FROM visits FULL JOIN sites USING (site)');
+-- A join stores the sides that it must hold whole.
+CREATE FUNCTION held(query text) RETURNS text LANGUAGE sql SET gpuext.test_wave_pieces = 1 AS $$
+    SELECT piped(query) || ', ' || count(*) || ' in waves' FROM nodes(query) n WHERE n->>'Custom Plan Provider' LIKE '%Join' AND (n->>'Waves')::int > 1
+$$;
+SELECT held('SELECT a.id, b.page FROM visits a JOIN visits b ON a.id = b.id + 1 AND a.cost < b.cost WHERE b.site = 3');
+SELECT held('SELECT a.site, count(*), sum(b.cost) FROM visits a LEFT JOIN visits b ON a.site = b.id AND b.share < 32 GROUP BY 1');
+SELECT held('SELECT count(*), count(region), max(page) FROM visits FULL JOIN sites USING (site)');
+SELECT held('SELECT a.id, b.one FROM visits a FULL JOIN (SELECT id * 2 AS id, 1 AS one FROM visits) b USING (id)');
+SELECT held('SELECT count(*) FROM visits a WHERE NOT EXISTS (SELECT FROM visits b WHERE b.id = a.id + 2 AND b.site > a.site)');
+SELECT held('SELECT id FROM visits a WHERE lower(page) IN (SELECT lower(page) FROM visits WHERE cost < 1)');
+SELECT held('SELECT s.site, v.id FROM sites s LEFT JOIN visits v ON levenshtein(v.page COLLATE "C", s.name) < 1');
+CREATE TABLE sparse WITH (fillfactor = 10) AS SELECT id, cost, page, repeat('x', 100) AS pad FROM visits;
+VACUUM ANALYZE sparse;
+SELECT held('SELECT s.site, v.* FROM sites s, LATERAL (SELECT id, cost FROM sparse ORDER BY levenshtein(page COLLATE "C", s.name), id LIMIT 2) v');
+
+-- The probing side needs no storing, and a device cannot store bit strings.
+SELECT held('SELECT id, region FROM sites JOIN visits USING (site)');
+SELECT held('SELECT a.id, b.tag FROM visits a LEFT JOIN visits b ON a.site = b.id');
 SELECT waved('SELECT id, tag FROM visits ORDER BY cost, id LIMIT 3');
 
 -- Errors are PostgreSQL's, and EXPLAIN counts the rows of all waves.
@@ -45,4 +61,4 @@ SET gpuext.test_wave_pieces = 1;
 SELECT piped('SELECT sum(1 / (id - 15000)) FROM visits');
 SELECT n->>'Custom Plan Provider', n->>'Actual Rows' FROM nodes('SELECT site, count(*) FROM visits WHERE id % 2 = 0 GROUP BY 1') n;
 RESET gpuext.test_wave_pieces;
-DROP TABLE visits, sites;
+DROP TABLE visits, sites, sparse;

@@ -31,7 +31,7 @@ for my $workers (0, 2)
 
 SKIP:
 {
-	skip 'a table of 73 GB needs GPUEXT_LONG and minutes', 2 unless $ENV{GPUEXT_LONG};
+	skip 'a table of 73 GB needs GPUEXT_LONG and minutes', 3 unless $ENV{GPUEXT_LONG};
 
 	# Its files are all links to the first, which 226 rows in each block fill.  Arithmetic is the oracle.
 	my ($rows, $files) = (226 * 2**17, 73);
@@ -45,15 +45,16 @@ SKIP:
 
 	my $total = $rows * $files;
 	my $sum = $files * $rows * ($rows + 1) / 2;
-	for ([ 'SELECT count(*), sum(id) FROM huge', "$total|$sum" ],
-		[ 'SELECT id FROM huge ORDER BY id DESC LIMIT 2 OFFSET 72', "$rows\n" . ($rows - 1) ])
+	for ([ 'SELECT count(*), sum(id) FROM huge', 1, "$total|$sum" ],
+		[ 'SELECT id FROM huge ORDER BY id DESC LIMIT 2 OFFSET 72', 1, "$rows\n" . ($rows - 1) ],
+		[ 'SELECT count(*) FROM huge a JOIN huge b USING (id) WHERE b.id <= 1000', 2, 1000 * $files**2 ])
 	{
-		my ($query, $expected) = @$_;
+		my ($query, $scans, $expected) = @$_;
 		my $before = ask('SELECT sum(rows_cached + rows_streamed) FROM gpuext_stat');
 		my $answer = ask($query);
 		my $read = ask("SELECT sum(rows_cached + rows_streamed) - $before FROM gpuext_stat");
 
-		is(ask("SELECT pg_relation_size('huge') / 2^30") . " $read $answer", "$files $total $expected", $query);
+		is(ask("SELECT pg_relation_size('huge') / 2^30") . " $read $answer", "$files @{[ $scans * $total ]} $expected", $query);
 	}
 }
 

@@ -128,6 +128,27 @@ join_kind(JoinType type, bool swapped)
 	return type == JOIN_INNER ? ENGINE_JOIN_INNER : type == JOIN_FULL ? ENGINE_JOIN_FULL : ENGINE_JOIN_ANTI;
 }
 
+/*
+ * A join holds its right side whole, and one that keeps the right rows needs all left ones too.  So at most
+ * one side may go on reading a huge table, and should_swap() makes that the left one.
+ */
+static void
+hold_huge_sides(PlanBuilder *builder, const Join *join, List *clauses, bool any_order, Side *outer,
+				Side *inner)
+{
+	JoinType type = join->jointype;
+	List *exprs = list_make4(join->plan.targetlist, join->plan.qual, join->joinqual, clauses);
+	bool inner_probes =
+		type == JOIN_RIGHT || is_right_semi_join(type) || is_right_anti_join(type) ||
+		(type == JOIN_INNER && any_order && reads_huge_table(builder, inner->op) &&
+		 (!reads_huge_table(builder, outer->op) || builder->rows[inner->op] > builder->rows[outer->op]));
+
+	if (inner_probes || type == JOIN_FULL)
+		hold_in_waves(builder, exprs, OUTER_VAR, outer);
+	if (!inner_probes)
+		hold_in_waves(builder, exprs, INNER_VAR, inner);
+}
+
 static bool
 should_swap(const PlanBuilder *builder, const Join *join, bool is_fuzzy, bool any_order, const Side *outer,
 			const Side *inner)
@@ -364,6 +385,9 @@ translate_join(PlanBuilder *builder, const Choice *choice, bool any_order, Side 
 						   "only some of its inner rows may be read, and the others could raise an error",
 						   NULL);
 
+	any_order |=
+		!is_loop || (!choice->demand.is_aggregated && !choice->demand.partial && !may_be_ordered(plan));
+	hold_huge_sides(builder, join, clauses, any_order, &outer, &inner);
 	op.quals = flatten(join->joinqual, &outer, &inner);
 	op.key_quals = flatten(clauses, &outer, &inner);
 	if (!replace_dropped_side(builder, join, clauses, &outer, &inner))
@@ -382,8 +406,6 @@ translate_join(PlanBuilder *builder, const Choice *choice, bool any_order, Side 
 		make_side_nullable(builder, &inner);
 	if (join->jointype == JOIN_RIGHT || join->jointype == JOIN_FULL)
 		make_side_nullable(builder, &outer);
-	any_order |=
-		!is_loop || (!choice->demand.is_aggregated && !choice->demand.partial && !may_be_ordered(plan));
 	swapped = should_swap(builder, join, op.fuzzy.enabled, any_order, &outer, &inner);
 	op.join = join_kind(join->jointype, swapped);
 	builder->has_hash_join |= !is_loop || is_made_node(plan);

@@ -315,6 +315,10 @@ translate_lateral(PlanBuilder *builder, const Choice *choice, Side *side)
 	if (!translate_side(builder, outer_choice(choice), NIL, BY_JOIN, &outer) ||
 		!add_table(builder, &lateral, own_quals, &inner))
 		return false;
+
+	/* EXPLAIN would count the rows that are stored, which PostgreSQL's does not show. */
+	if (!builder->rewriting->hides_rows)
+		hold_in_waves(builder, list_make4(join_quals, sorted.targets, quals, targets), INNER_VAR, &inner);
 	op.quals = flatten(join_quals, &outer, &inner);
 	if (!check_fuzzy_quals(builder, &op, false, &choice->demand))
 		return false;

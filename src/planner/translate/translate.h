@@ -155,6 +155,7 @@ extern bool needs_waves(const PlanBuilder *builder, const Side *side);
 extern void project_in_waves(PlanBuilder *builder, const Side *side);
 extern void group_in_waves(PlanBuilder *builder, Grouping *grouping, Side *child);
 extern void sort_in_waves(PlanBuilder *builder, const Sort *sort, OperatorSpec op, uint64 top, Side *child);
+extern void hold_in_waves(PlanBuilder *builder, List *exprs, int varno, Side *side);
 
 /* project.c */
 extern List *columns_like(List *exprs, int input);

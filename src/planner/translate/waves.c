@@ -1,6 +1,6 @@
 /*
  * waves.c
- *		Lets a grouping or a sort read a table that is too large to be held at once.
+ *		Lets a grouping, a sort or a join read a table that is too large to be held at once.
  *
  * The filters and joins above the table run for one wave of its pieces after another, and a projection stores
  * what the operator above needs of their rows.  Where that is exact, each wave's rows are first grouped, or
@@ -15,6 +15,7 @@
 #include "optimizer/optimizer.h"
 
 #include "expr/columns.h"
+#include "planner/safety/raising.h"
 #include "planner/translate/translate.h"
 
 /* The table whose every part gives its own share of an operator's rows, or NO_INPUT. */
@@ -72,9 +73,9 @@ project_in_waves(PlanBuilder *builder, const Side *side)
 	builder->inputs[op->source].is_in_waves = true;
 }
 
-/* Stores those of a side's targets that some expressions refer to.  Its other targets become null. */
+/* Stores those of a side's targets that some expressions refer to by a varno.  Its others become null. */
 static bool
-store_waves(PlanBuilder *builder, List *exprs, Side *side)
+store_waves(PlanBuilder *builder, List *exprs, int varno, Side *side)
 {
 	List *columns = NIL;
 	List *targets = NIL;
@@ -82,7 +83,7 @@ store_waves(PlanBuilder *builder, List *exprs, Side *side)
 	ListCell *cell;
 
 	foreach(cell, pull_var_clause((Node *) exprs, 0))
-		if (lfirst_node(Var, cell)->varno == OUTER_VAR)
+		if (lfirst_node(Var, cell)->varno == varno)
 			columns = list_append_unique(columns, lfirst(cell));
 	projected.keys = NIL;
 	if (!can_store(columns) || !find_computed_keys(builder, columns, NULL, &projected))
@@ -146,7 +147,7 @@ group_in_waves(PlanBuilder *builder, Grouping *grouping, Side *child)
 		final.exprs = (List *) merging_mutator((Node *) grouping->exprs, results);
 	}
 	if (store_waves(builder, list_make4(final.keys, final.exprs, final.calls.arguments, final.calls.operands),
-					&side))
+					OUTER_VAR, &side))
 	{
 		List *values;
 
@@ -180,7 +181,7 @@ sort_in_waves(PlanBuilder *builder, const Sort *sort, OperatorSpec op, uint64 to
 	}
 	foreach(cell, sort->plan.targetlist)
 		columns = lappend(columns, makeVarFromTargetEntry(OUTER_VAR, lfirst(cell)));
-	if (store_waves(builder, columns, &side) && describe_sort(builder, sort, &op, &keys) &&
+	if (store_waves(builder, columns, OUTER_VAR, &side) && describe_sort(builder, sort, &op, &keys) &&
 		find_computed_keys(builder, keys, builder->collated, &side))
 	{
 		*child = side;
@@ -188,4 +189,39 @@ sort_in_waves(PlanBuilder *builder, const Sort *sort, OperatorSpec op, uint64 to
 		before.collated = NULL;
 	}
 	rewind_builder(builder, &before);
+}
+
+/* A reference to the target that is this expression.  It is added if there is none. */
+static Var *
+target_for(Side *side, int varno, Node *expr)
+{
+	int index = 0;
+
+	side->targets = list_append_unique(list_copy(side->targets), expr);
+	while (!equal(list_nth(side->targets, index), expr))
+		index++;
+	return makeVar(varno, (AttrNumber) (index + 1), exprType(expr), exprTypmod(expr), exprCollation(expr), 0);
+}
+
+/*
+ * Likewise for a side that a join holds whole, if it reads a huge table.  The expressions are the join's.
+ * A smaller table is left as it is, so that the cache can keep its hash table.
+ */
+void
+hold_in_waves(PlanBuilder *builder, List *exprs, int varno, Side *side)
+{
+	PlanBuilder before = *builder;
+	Side stored = *side;
+	List *keys = NIL;
+	ListCell *cell;
+
+	if (!builder->may_nest || !reads_huge_table(builder, side->op) || !cannot_raise(side->targets))
+		return;
+	foreach(cell, side->keys)
+		keys = lappend(keys, target_for(&stored, varno, lfirst(cell)));
+	if (store_waves(builder, list_make2(exprs, keys), varno, &stored) &&
+		find_computed_keys(builder, keys, NULL, &stored))
+		*side = stored;
+	else
+		rewind_builder(builder, &before);
 }
