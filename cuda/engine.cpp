@@ -68,6 +68,8 @@ EngineStatus start(EngineInfo *info) {
     return status;
 }
 
+void warm() { guarded(preload_kernels); }
+
 void set_limits(const EngineLimits *limits) { Scratch::limits = *limits; }
 
 const char *last_error() { return error_text; }
@@ -127,7 +129,12 @@ const EngineCounters *execution_counters(const EngineExecution *execution) {
     return reinterpret_cast<const Execution *>(execution)->counters();
 }
 
+EngineStatus description_create(const EngineInput *schema, const EngineSupply *supply) {
+    return guarded([&] { describe(*schema, *supply); });
+}
+
 constexpr EngineDevice kDevice = {start,
+                                  warm,
                                   stop,
                                   last_error,
                                   set_limits,
@@ -148,6 +155,7 @@ constexpr EngineDevice kDevice = {start,
                                   execution_counters,
                                   destroy<Execution>,
                                   destroy<DeviceIndex>,
+                                  description_create,
                                   destroy<SharedDescription>};
 
 } // namespace

@@ -360,6 +360,7 @@ typedef enum EngineFault {
 
 typedef struct EngineDevice {
     EngineStatus (*start)(EngineInfo *info);
+    void (*warm)(void); /* does what the first queries after a restart would wait for.  They may run meanwhile */
     void (*stop)(void); /* once all that it made is destroyed; it may then be started again */
     const char *(*last_error)(void);
 
@@ -398,6 +399,9 @@ typedef struct EngineDevice {
     const EngineCounters *(*execution_counters)(const EngineExecution *execution);
     void (*execution_destroy)(EngineExecution *execution);
     void (*index_destroy)(EngineIndex *structure);
+
+    /* Leaves in a supply what the first plan that takes it would. */
+    EngineStatus (*description_create)(const EngineInput *schema, const EngineSupply *supply);
     void (*description_destroy)(EngineDescription *description); /* takes NULL too, and uses no device */
 } EngineDevice;
 

@@ -67,7 +67,20 @@ for my $query ('SELECT count(*), sum(id) FROM %s', 'SELECT count(*), sum(id) FRO
 	is_same($node, sprintf($query, 'halves'), 'partitions follow a parked reading');
 }
 
-sql($sum);
+# The background leaves a reading of each set that it has loaded.
+sql('SELECT gpuext_evict(relation) FROM gpuext_cache GROUP BY relation');
+$node->append_conf('postgresql.conf', 'gpuext.warm_workers = 1');
+$node->restart;
+my @sums = ($sum, 'SELECT sum(id) FROM words');
+sql($_) for @sums, @sums;
+$node->restart;
+$node->poll_query_until('postgres',
+	"SELECT count(*) = 2 AND NOT EXISTS (SELECT FROM pg_stat_activity WHERE backend_type = 'gpuext warmer') FROM gpuext_cache"
+) or die;
+$parked = held();
+is_same($node, $_, "after a restart: $_") for @sums;
+is(held(), $parked, 'first queries take over the readings of the background');
+
 sql('SELECT gpuext_evict(relation) FROM gpuext_cache GROUP BY relation');
 is(held(), 0, 'evicting frees it');
 sql($sum) for 1 .. 2;

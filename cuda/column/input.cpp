@@ -45,6 +45,8 @@ uint32_t longest_of(Stream &stream, const Buffer<Value> &strings) {
     return read_back(stream, sizes.end() - 1);
 }
 
+} // namespace
+
 SharedDescription describe(const EngineInput &schema, const EngineSupply &supply) {
     if (supply.description && *supply.description)
         return *reinterpret_cast<const SharedDescription *>(*supply.description);
@@ -53,8 +55,6 @@ SharedDescription describe(const EngineInput &schema, const EngineSupply &supply
         *supply.description = reinterpret_cast<EngineDescription *>(new SharedDescription(description));
     return description;
 }
-
-} // namespace
 
 const Numbers &Slots::operator[](int slot) const {
     static const Numbers none;

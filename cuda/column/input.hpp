@@ -165,6 +165,9 @@ struct Description {
 
 using SharedDescription = std::shared_ptr<const Description>;
 
+// Takes the description that the supply has, or leaves one there.
+SharedDescription describe(const EngineInput &schema, const EngineSupply &supply);
+
 // One supply of pieces, or some made tables.
 class Input {
   public:

@@ -3,6 +3,7 @@
 #include "jit/kernel_files.hpp"
 
 #include <cstdio>
+#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <map>
@@ -49,9 +50,20 @@ std::string read_kernel(uint64_t key) {
         std::fprintf(stderr, "file \"%s\" is damaged, and is ignored\n", path_of(key).c_str());
         return "";
     }
+    return cubin;
+}
+
+std::vector<uint64_t> stored_kernels() {
+    std::vector<uint64_t> keys;
+    std::error_code ignored;
+    for (const fs::directory_entry &file : fs::directory_iterator(kFolder, ignored))
+        keys.push_back(std::strtoull(file.path().filename().c_str(), nullptr, 10));
+    return keys;
+}
+
+void note_kernel_use(uint64_t key) {
     std::error_code ignored;
     fs::last_write_time(path_of(key), fs::file_time_type::clock::now(), ignored);
-    return cubin;
 }
 
 void write_kernel(uint64_t key, const std::string &cubin, size_t most) {

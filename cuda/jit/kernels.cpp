@@ -6,6 +6,7 @@
 #include <condition_variable>
 #include <cstdio>
 #include <list>
+#include <map>
 #include <mutex>
 #include <thread>
 #include <utility>
@@ -34,8 +35,13 @@ struct Entry {
     Kernel kernel;
     std::string cubin;     // never changes once it is there
     bool is_taken = false; // by a compiling thread, or it needs none
+    uint64_t key = 0;
+};
 
-    uint64_t key() const { return kernel_key(signature, arch); }
+// A kernel of an earlier service, whose signature is not known until a query wants it.
+struct Preloaded {
+    std::string cubin;
+    std::shared_ptr<void> loaded;
 };
 
 using Outcome = std::pair<EngineKernel, std::string>;
@@ -44,22 +50,12 @@ Outcome with_cubin(const Entry &entry, const std::string &cubin) {
     return entry.loader ? Outcome{ENGINE_KERNEL_COMPILED, cubin} : Outcome{ENGINE_KERNEL_VERIFIED, ""};
 }
 
-// It is ready at once if an earlier service has compiled it.
-std::shared_ptr<Entry> new_entry(const Entry &wanted) {
-    auto entry = std::make_shared<Entry>(wanted);
-    const std::string cubin = read_kernel(entry->key());
-    entry->is_taken = !cubin.empty();
-    if (entry->is_taken)
-        std::tie(entry->kernel.state, entry->cubin) = with_cubin(wanted, cubin);
-    return entry;
-}
-
 Outcome make_cubin(const Entry &entry) {
     try {
         const std::optional<std::string> cubin = compile(entry.signature, entry.arch);
         if (!cubin)
             return {ENGINE_KERNEL_NO_NVRTC, ""};
-        write_kernel(entry.key(), *cubin, kMostKernels);
+        write_kernel(entry.key, *cubin, kMostKernels);
         return with_cubin(entry, *cubin);
     } catch (const std::exception &error) {
         std::fprintf(stderr, "could not compile a kernel: %.2000s\n", error.what());
@@ -79,6 +75,16 @@ class Kernels {
         const std::lock_guard<std::mutex> held(lock_);
         for (const auto &entry : entries_)
             entry->kernel.loaded.reset();
+        preloaded_.clear();
+    }
+
+    void preload(uint64_t key, Loader loader) {
+        Preloaded kernel{read_kernel(key), nullptr};
+        if (kernel.cubin.empty())
+            return;
+        kernel.loaded = loader(kernel.cubin);
+        const std::lock_guard<std::mutex> held(lock_);
+        preloaded_.emplace(key, std::move(kernel));
     }
 
     Kernel find(const Entry &wanted, const std::function<bool()> &waits) {
@@ -112,6 +118,28 @@ class Kernels {
     }
 
   private:
+    Preloaded take_preloaded(uint64_t key) {
+        const std::lock_guard<std::mutex> held(lock_);
+        auto found = preloaded_.extract(key);
+        return found ? std::move(found.mapped()) : Preloaded{};
+    }
+
+    // It is ready at once if an earlier service has compiled it.
+    std::shared_ptr<Entry> new_entry(const Entry &wanted) {
+        auto entry = std::make_shared<Entry>(wanted);
+        entry->key = kernel_key(wanted.signature, wanted.arch);
+        Preloaded stored = wanted.loader ? take_preloaded(entry->key) : Preloaded{};
+        if (!stored.loaded)
+            stored.cubin = read_kernel(entry->key);
+        if (stored.cubin.empty())
+            return entry;
+        note_kernel_use(entry->key);
+        entry->is_taken = true;
+        entry->kernel.loaded = std::move(stored.loaded);
+        std::tie(entry->kernel.state, entry->cubin) = with_cubin(wanted, stored.cubin);
+        return entry;
+    }
+
     // A load that fails is tried again for the next query.  Its file may be for another driver, and so is removed.
     // NOLINTNEXTLINE(performance-unnecessary-value-param): the entry may be evicted meanwhile
     static Kernel loaded(std::shared_ptr<Entry> entry, std::unique_lock<std::mutex> &held) {
@@ -123,7 +151,7 @@ class Kernels {
             kernel.loaded = entry->loader(entry->cubin);
         } catch (const std::exception &error) {
             std::fprintf(stderr, "could not load a kernel: %s\n", error.what());
-            remove_kernel(entry->key());
+            remove_kernel(entry->key);
             return {ENGINE_KERNEL_FAILED, nullptr};
         }
         held.lock();
@@ -159,12 +187,23 @@ class Kernels {
     std::mutex lock_;
     std::condition_variable changed_;
     std::list<std::shared_ptr<Entry>> entries_; // the last asked for is first
+    std::map<uint64_t, Preloaded> preloaded_;
 };
 
 } // namespace
 
 Kernel find_kernel(const std::string &signature, int arch, Loader loader, const std::function<bool()> &waits) {
     return Kernels::all().find({signature, arch, loader, {}, {}}, waits);
+}
+
+void preload_kernels(Loader loader) {
+    for (const uint64_t key : stored_kernels()) {
+        try {
+            Kernels::all().preload(key, loader);
+        } catch (const std::exception &) {
+            // It may be for another GPU.  A query that wants it tries again, and reports that.
+        }
+    }
 }
 
 void unload_kernels() { Kernels::all().unload(); }

@@ -20,6 +20,9 @@ using Loader = std::shared_ptr<void> (*)(const std::string &cubin);
 // Never waits, unless "waits" is given: then for as long as that returns true.
 Kernel find_kernel(const std::string &signature, int arch, Loader loader, const std::function<bool()> &waits);
 
+// Loads the kernels that earlier services have compiled, so that no query waits for that.
+void preload_kernels(Loader loader);
+
 // Keeps their cubins.  None may be in use.
 void unload_kernels();
 

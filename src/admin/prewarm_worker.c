@@ -118,14 +118,20 @@ processes_allowed(const Hello *service)
 									: Max(Min(cores, max_parallel_workers) / PROCESS_SHARE, FEWEST_PROCESSES);
 }
 
-static PrewarmOutcome
-load_for(const PrewarmTask *task, Relation relation, const Program *program, const Hello *service)
+static Loader
+open_for(const PrewarmTask *task, Relation relation, const Program *program, const Hello *service)
 {
-	Loader loader = loader_open(relation, program,
-								(LoadOptions){.policy = task->is_lacking ? LOAD_ALL : LOAD_CHANGES,
-											  .device = device_for(task, service),
-											  .max_helpers = processes_allowed(service) - 1,
-											  .in_background = true});
+	return loader_open(relation, program,
+					   (LoadOptions){.policy = task->is_lacking ? LOAD_ALL : LOAD_CHANGES,
+									 .device = device_for(task, service),
+									 .max_helpers = processes_allowed(service) - 1,
+									 .in_background = true});
+}
+
+/* Closes the loader too. */
+static PrewarmOutcome
+load_for(const PrewarmTask *task, Loader loader)
+{
 	const TableUpload *upload = loader.upload;
 	uint64 before = loader.is_open ? blocks_cached(upload) : 0;
 	PrewarmOutcome outcome = PREWARM_UNFINISHED;
@@ -133,7 +139,7 @@ load_for(const PrewarmTask *task, Relation relation, const Program *program, con
 	if (loader_run(&loader))
 	{
 		if ((blocks_cached(upload) - Min(before, blocks_cached(upload))) * REPLAN_SHARE > upload->nblocks)
-			invalidate_plans(relation);
+			invalidate_plans(upload->relation);
 		if (upload->totals.rows_unstored > 0)
 			outcome = PREWARM_NO_ROOM;
 		else if (upload->totals.blocks_unsettled == 0 && !upload_is_overdue(upload))
@@ -153,20 +159,28 @@ fits_whole(Relation relation, const Hello *service)
 		   (uint64) RelationGetNumberOfBlocks(relation) * BLCKSZ <= service->devices[DEVICE_CPU].cache_limit;
 }
 
-/* After a restart many requests lack the same table, and one reading serves them all. */
+/*
+ * After a restart many requests lack the same table, and one reading serves them all.  A first turn then
+ * opens its own columns once more, so that the service has them pinned for the next query.
+ */
 static void
 take_turn(Relation relation, const Program *program, void *arg)
 {
 	Turn *turn = arg;
 	const PrewarmTask *task = &turn->task;
 	const Hello *service = service_hello(NO_WAIT, &(Reason){0});
-	List *companions = task->is_first && task->is_lacking && fits_whole(relation, service)
-						   ? prewarm_queue_companions(task)
-						   : NIL;
+	Loader loader = open_for(task, relation, program, service);
 
-	if (companions != NIL)
-		(void) load_for(task, relation, loader_add_columns(relation, program, companions), service);
-	turn->outcome = load_for(task, relation, program, service);
+	if (task->is_first && task->is_lacking && loader.is_open && !loader.upload->finished &&
+		fits_whole(relation, service))
+	{
+		loader_close(&loader);
+		(void) load_for(task, open_for(task, relation,
+									   loader_add_columns(relation, program, prewarm_queue_companions(task)),
+									   service));
+		loader = open_for(task, relation, program, service);
+	}
+	turn->outcome = load_for(task, loader);
 }
 
 void

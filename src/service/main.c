@@ -89,6 +89,7 @@ do_chores(void *arg)
 	uint64_t shunned_ns = ((const Options *) arg)->gpu_shunned_seconds * NS_PER_SECOND;
 	uint64_t started = now_ns();
 
+	gpu_warm();
 	for (;;)
 	{
 		poll(NULL, 0, CHORE_MS);

@@ -14,6 +14,8 @@ constexpr uint32_t kRowsWorthCompiling = 1U << 20;
 // So this takes it at once, for the kernel that needs the most.
 void reserve_stacks();
 
+void preload_kernels();
+
 // Whether a kernel that only selects rows is likely to be quicker than the operators, for so many.
 inline bool is_worth_selecting(uint8_t compile, uint32_t rows) {
     constexpr uint32_t kRowsWorthBatching = 1U << 14;

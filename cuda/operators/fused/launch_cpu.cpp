@@ -29,6 +29,8 @@ void run_row_by_row(Stream &stream, const Signature &signature, const KernelArgs
 
 void reserve_stacks() {}
 
+void preload_kernels() {}
+
 jit::Kernel kernel_for(Stream &stream, const Signature &signature, uint8_t compile, uint32_t /* rows */) {
     return compile == ENGINE_COMPILE_VERIFY ? find_kernel(stream, signature, kOldestArch, nullptr, true)
                                             : jit::Kernel{ENGINE_KERNEL_NO_GPU, nullptr};

@@ -50,6 +50,8 @@ void reserve_stacks() {
     check(cudaDeviceSetLimit(cudaLimitStackSize, attributes.localSizeBytes));
 }
 
+void preload_kernels() { jit::preload_kernels(load); }
+
 jit::Kernel kernel_for(Stream &stream, const Signature &signature, uint8_t compile, uint32_t rows) {
     static const int arch =
         10 * device_attribute(cudaDevAttrComputeCapabilityMajor) + device_attribute(cudaDevAttrComputeCapabilityMinor);

@@ -139,6 +139,16 @@ gpu_trim(void)
 	gpu_leave(false);
 }
 
+/* Only once: after a later waking, the little that this spares would not show. */
+void
+gpu_warm(void)
+{
+	if (!gpu_enter(false))
+		return;
+	device_engine(DEVICE_CUDA)->warm();
+	gpu_leave(false);
+}
+
 /* False if it is in use. */
 bool
 gpu_sleep(void)

@@ -11,6 +11,7 @@ extern void gpu_start(void);
 extern void gpu_set_idle_time(uint64_t idle_ns);
 extern void gpu_tend(void);
 extern void gpu_trim(void);
+extern void gpu_warm(void);
 extern bool gpu_sleep(void);
 extern uint64_t gpu_wakes(void);
 extern void gpu_note_forgone(uint64_t ns);

@@ -9,6 +9,7 @@
 
 #include "service/cache/leases.h"
 #include "service/cache/table.h"
+#include "service/session/input.h"
 #include "service/session/load.h"
 
 struct Load
@@ -56,6 +57,25 @@ bring_table(Load *load, Reply *reply)
 	return true;
 }
 
+/* Reads a cached table as a query would, and so leaves a reading that the first one can take over. */
+static void
+park_reading(const Load *load, const OpenRequest *request, RangeLists *lists)
+{
+	EngineInput schema = {.column_types = (uint8_t *) request->types, .ncolumns = request->ncolumns};
+	Input input = {0};
+	Reply reply = {0};
+	bool more;
+
+	input_begin(&input, &load->stream, &schema, request->utf8, load->since);
+	if (input_serve(&input, REQUEST_OPEN, request, lists, &reply) && reply.complete &&
+		input_gather(&input, &more, &reply) && !more)
+		(void) load->stream.engine->description_create(
+			&schema, &(EngineSupply){.pieces = input.group.pieces,
+									 .npieces = input.group.npieces,
+									 .description = &input.group.description});
+	input_end(&input);
+}
+
 bool
 load_open(Load **result, const DeviceStream *stream, const OpenRequest *request, RangeLists *lists,
 		  Reply *reply)
@@ -70,7 +90,15 @@ load_open(Load **result, const DeviceStream *stream, const OpenRequest *request,
 		return false;
 
 	/* A refresh is no use of the table, and must not bring it back to a GPU. */
-	return !reply->complete || load->table.policy == LOAD_CHANGES || bring_table(load, reply);
+	if (!reply->complete || load->table.policy == LOAD_CHANGES)
+		return true;
+	if (!bring_table(load, reply))
+		return false;
+
+	/* The background loads the very columns that queries read together. */
+	if (load->table.policy == LOAD_ALL)
+		park_reading(load, request, lists);
+	return true;
 }
 
 bool
