@@ -45,16 +45,19 @@ SKIP:
 
 	my $total = $rows * $files;
 	my $sum = $files * $rows * ($rows + 1) / 2;
-	for ([ 'SELECT count(*), sum(id) FROM huge', 1, "$total|$sum" ],
+	for (
+		[ 'SELECT count(*), sum(id) FROM huge', 1, "$total|$sum" ],
 		[ 'SELECT id FROM huge ORDER BY id DESC LIMIT 2 OFFSET 72', 1, "$rows\n" . ($rows - 1) ],
-		[ 'SELECT count(*) FROM huge a JOIN huge b USING (id) WHERE b.id <= 1000', 2, 1000 * $files**2 ])
+		[ 'SELECT count(*) FROM huge a JOIN huge b USING (id) WHERE b.id <= 1000', 2, 1000 * $files**2 ]
+	  )
 	{
 		my ($query, $scans, $expected) = @$_;
 		my $before = ask('SELECT sum(rows_cached + rows_streamed) FROM gpuext_stat');
 		my $answer = ask($query);
 		my $read = ask("SELECT sum(rows_cached + rows_streamed) - $before FROM gpuext_stat");
 
-		is(ask("SELECT pg_relation_size('huge') / 2^30") . " $read $answer", "$files @{[ $scans * $total ]} $expected", $query);
+		is(ask("SELECT pg_relation_size('huge') / 2^30") . " $read $answer",
+			"$files @{[ $scans * $total ]} $expected", $query);
 	}
 }
 

@@ -128,6 +128,12 @@ join_kind(JoinType type, bool swapped)
 	return type == JOIN_INNER ? ENGINE_JOIN_INNER : type == JOIN_FULL ? ENGINE_JOIN_FULL : ENGINE_JOIN_ANTI;
 }
 
+static bool
+drops_outer(JoinType type)
+{
+	return is_right_semi_join(type) || is_right_anti_join(type);
+}
+
 /*
  * A join holds its right side whole, and one that keeps the right rows needs all left ones too.  So at most
  * one side may go on reading a huge table, and should_swap() makes that the left one.
@@ -139,7 +145,7 @@ hold_huge_sides(PlanBuilder *builder, const Join *join, List *clauses, bool any_
 	JoinType type = join->jointype;
 	List *exprs = list_make4(join->plan.targetlist, join->plan.qual, join->joinqual, clauses);
 	bool inner_probes =
-		type == JOIN_RIGHT || is_right_semi_join(type) || is_right_anti_join(type) ||
+		type == JOIN_RIGHT || drops_outer(type) ||
 		(type == JOIN_INNER && any_order && reads_huge_table(builder, inner->op) &&
 		 (!reads_huge_table(builder, outer->op) || builder->rows[inner->op] > builder->rows[outer->op]));
 
@@ -155,7 +161,7 @@ should_swap(const PlanBuilder *builder, const Join *join, bool is_fuzzy, bool an
 {
 	JoinType type = join->jointype;
 
-	if (is_right_anti_join(type) || is_right_semi_join(type))
+	if (drops_outer(type))
 		return true;
 
 	/* Only a left side can come in waves. */
@@ -222,8 +228,7 @@ replace_dropped_side(PlanBuilder *builder, const Join *join, const List *clauses
 	Side *dropped = drops_inner ? inner : outer;
 	ListCell *cell;
 
-	/* NOLINTNEXTLINE(misc-redundant-expression): on older versions both are false */
-	if (!drops_inner && !is_right_semi_join(type) && !is_right_anti_join(type))
+	if (!drops_inner && !drops_outer(type))
 		return true;
 	dropped->targets = list_copy(dropped->targets);
 	foreach(cell, pull_var_clause((Node *) list_make2(join->plan.targetlist, join->plan.qual), 0))
