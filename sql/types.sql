@@ -36,6 +36,13 @@ SELECT condition, piped('SELECT count(*), sum(id) FROM sundry WHERE ' || conditi
 SELECT same($$SELECT id FROM sundry WHERE mood > 'sad' ORDER BY levenshtein(name::text, 'aB'), mood DESC, id LIMIT 30$$);
 SELECT compiled($$SELECT mood, count(*) FILTER (WHERE feeling::mood > mood) FROM sundry WHERE k IN (1,2,3,4,5,6,7,8,9,10,11,12,13) OR host > '11.0.0.0' GROUP BY 1 ORDER BY 1$$);
 
+-- From PostgreSQL 17 on an interval can be infinite.
+UPDATE few SET span = (CASE WHEN id % 180 = 0 THEN '-' ELSE '+' END ||
+                       CASE WHEN current_setting('server_version_num')::int < 170000 THEN '178000000 years' ELSE 'infinity' END)::interval
+WHERE id < 500;
+SELECT piped(query) FROM unnest(ARRAY['SELECT id FROM few ORDER BY span, id', 'SELECT count(*), sum(id) FROM few GROUP BY span',
+    'SELECT count(*) FROM few a JOIN few b USING (span)', 'SELECT count(*) FROM few a, few b WHERE a.k = b.k OR a.span < b.span']) query;
+
 -- A kept plan and the cache follow ALTER TYPE, also when that numbers the labels anew.
 PREPARE by_mood AS SELECT mood, count(*) FROM sundry WHERE mood <= 'calm' GROUP BY 1 ORDER BY 1;
 SELECT piped('EXECUTE by_mood');

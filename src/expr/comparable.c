@@ -74,12 +74,33 @@ arithmetic(const char *name, Expr *left, Expr *right)
 	return op;
 }
 
+static Expr *
+number(int64 value)
+{
+	return (Expr *) makeConst(NUMERICOID, -1, InvalidOid, -1, NumericGetDatum(int64_to_numeric(value)), false,
+							  false);
+}
+
+static Expr *
+bounded(Oid function, Expr *value, int64 bound)
+{
+	return (Expr *) makeFuncExpr(function, NUMERICOID, list_make2(value, number(bound)), InvalidOid,
+								 InvalidOid, COERCE_EXPLICIT_CALL);
+}
+
+/* They are finite even in an infinite interval, whose epoch less its years would otherwise be NaN. */
+static Expr *
+years_of(Expr *interval)
+{
+	Expr *years = extraction(F_EXTRACT_TEXT_INTERVAL, "year", interval);
+
+	return bounded(F_NUMERIC_SMALLER, bounded(F_NUMERIC_LARGER, years, PG_INT32_MIN), PG_INT32_MAX);
+}
+
 /* The seconds of an interval, with 30 days to the month. */
 static Expr *
 span_of(Expr *interval)
 {
-	Expr *extra = (Expr *) makeConst(NUMERICOID, -1, InvalidOid, -1,
-									 NumericGetDatum(int64_to_numeric(EXTRA_SECONDS_PER_YEAR)), false, false);
 	Call call;
 
 	if (as_call(interval, &call) && (call.function == F_TIMESTAMP_MI || call.function == F_TIMESTAMPTZ_MI))
@@ -90,10 +111,9 @@ span_of(Expr *interval)
 		return arithmetic("-", extraction(function, "epoch", linitial(call.args)),
 						  extraction(function, "epoch", lsecond(call.args)));
 	}
-	return folded_if_constant(
-		arithmetic("-", extraction(F_EXTRACT_TEXT_INTERVAL, "epoch", interval),
-				   arithmetic("*", extra, extraction(F_EXTRACT_TEXT_INTERVAL, "year", interval))),
-		interval);
+	return folded_if_constant(arithmetic("-", extraction(F_EXTRACT_TEXT_INTERVAL, "epoch", interval),
+										 arithmetic("*", number(EXTRA_SECONDS_PER_YEAR), years_of(interval))),
+							  interval);
 }
 
 /* An operand of a comparison, or a key with its operator.  Of most types it is the value itself. */

@@ -104,7 +104,8 @@ class Schema:
         self.rng = rng = random.Random(seed)
         self.collations = []
         self.create_database(database, encoding)
-        self.columns = make_columns(rng, encoding, self.collations, scale)
+        major = int(session.rows("SHOW server_version_num")[0][0]) // 10000
+        self.columns = make_columns(rng, encoding, self.collations, scale, major)
         sizes = {
             "nothing": 0,
             "single": 1,

@@ -194,7 +194,7 @@ def string_columns(rng, encoding, collations, scale):
     ]
 
 
-def other_columns(rng, encoding):
+def other_columns(rng, encoding, major):
     def address():
         if rng.random() < 0.2:
             return f"::{rng.randrange(3)}:1/{rng.choice([100, 114, 128])}"
@@ -205,6 +205,7 @@ def other_columns(rng, encoding):
         return json.dumps({k: v for k, v in members.items() if rng.random() < 0.9}, ensure_ascii=False)
 
     spans = [f"{rng.choice([0, 0, 1, -12])} mons {rng.choice([0, 1, 30])} days {h * 6} hours" for h in range(-20, 20)]
+    spans += ["infinity", "-infinity"] * (major >= 17)
     return [
         Column("span", "interval", "interval", spans),
         Column("mood", "mood", "enum", MOODS),
@@ -214,12 +215,12 @@ def other_columns(rng, encoding):
     ]
 
 
-def make_columns(rng, encoding, collations, scale):
+def make_columns(rng, encoding, collations, scale, major):
     """Tables and constants draw from the same few values, so that keys match."""
     return [
         *number_columns(rng, scale),
         *time_columns(rng),
         *string_columns(rng, encoding, collations, scale),
         Column("b", "bool", "bool", ["true", "false"]),
-        *other_columns(rng, encoding),
+        *other_columns(rng, encoding, major),
     ]
