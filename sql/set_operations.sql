@@ -16,6 +16,16 @@ SET enable_hashagg = off;
 SELECT pg_temp.top(format('SELECT k %% 50, b FROM lefts WHERE id < 300 %s SELECT k %% 50, b FROM rights WHERE id < 200 ORDER BY 1, 2', operation)) FROM operations;
 RESET enable_hashagg;
 
+-- Their order shows in a window's numbers.
+CREATE TEMP VIEW numbered AS
+SELECT count(*) AS queries, count(*) FILTER (WHERE piped(format(query, operation)) ~ 'DIFFERS|error') AS wrong
+FROM operations, unnest(ARRAY['SELECT *, row_number() OVER () FROM (SELECT s COLLATE "und-x-icu", k FROM lefts %s SELECT s, k FROM rights WHERE b) s',
+                              'SELECT k, lag(k) OVER () FROM (SELECT k FROM lefts %s SELECT k FROM rights WHERE b) s']) query;
+TABLE numbered;
+SET enable_hashagg = off;
+TABLE numbered;
+RESET enable_hashagg;
+
 -- Nested, of other types, with an empty side, and with one that PostgreSQL runs.
 SELECT pg_temp.top(query) FROM unnest(ARRAY[
     'SELECT count(*) FROM (SELECT k FROM lefts INTERSECT SELECT k FROM rights EXCEPT ALL SELECT i2 FROM rights INTERSECT SELECT id FROM lefts) s',

@@ -195,12 +195,23 @@ make_gpu_node(PlanBuilder *builder, const Plan *stock, GpuNode gpu_node, List *k
 	return plan;
 }
 
-/* True if only PostgreSQL can give the order that is observed of a node's rows.  A window leaves that to its
- * child. */
+/* A window does, unless it stands for a set operation.  The sort below that is not PostgreSQL's. */
+static bool
+leaves_order_to_child(const Choice *choice)
+{
+	const Choice *origin;
+
+	if (!IsA(choice->stock, WindowAgg))
+		return false;
+	origin = is_made_node(choice->stock) ? origin_choice(choice) : NULL;
+	return !origin || !IsA(origin->stock, SetOp);
+}
+
+/* True if only PostgreSQL can give the order that is observed of a node's rows. */
 bool
 needs_stock_order(const PlanBuilder *builder, const Choice *choice)
 {
-	return choice->demand.observers.see_order && !IsA(choice->stock, WindowAgg) &&
+	return choice->demand.observers.see_order && !leaves_order_to_child(choice) &&
 		   order_source(builder->rewriting->observation, choice->stock, &choice->demand) == ORDER_OF_PLAN;
 }
 
