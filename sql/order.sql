@@ -104,6 +104,12 @@ SELECT reason, hint FROM gpuext_why('INSERT INTO numbered (k, id) SELECT k, l.id
 SELECT agrees(format('SELECT seeded(%L)', $$SELECT date_bin('1 day', ts, '2000-01-01') - hop * interval '1 day', max(ticket())
                                            FROM lefts, generate_series(0, 9) hop GROUP BY 1 ORDER BY 2 DESC LIMIT 1$$));
 
+-- From PostgreSQL 17 on, the stock plan may group in the order of an index that a fuzzy scan would give up.
+SET enable_hashagg = off; SET enable_seqscan = off; SET enable_sort = off;
+SELECT agrees(format($$SELECT md5(array_agg(g)::text) FROM (%s) g$$, format(query, $$keyed WHERE levenshtein(v, 'ab') < 9$$))) !~ 'DIFFERS|error'
+FROM unnest(ARRAY['SELECT k, i2, count(*) FROM %s GROUP BY k, i2', 'SELECT DISTINCT k, i2 FROM %s']) query;
+RESET enable_hashagg; RESET enable_seqscan; RESET enable_sort;
+
 -- A planning with fuzzy scans has other estimates, and may group by sorting where the stock plan hashes.
 CREATE TABLE near AS SELECT id, repeat('a', 1 + pick(id, 1, 9)) AS word FROM generate_series(1, 300) id;
 ANALYZE near;

@@ -19,6 +19,7 @@
 
 #include "plan/scan_spec.h"
 #include "planner/analyze/join_distances.h"
+#include "planner/analyze/stock_order.h"
 #include "planner/safety/float_aggregates.h"
 #include "planner/safety/observers.h"
 #include "planner/safety/raising.h"
@@ -353,6 +354,23 @@ may_shuffle_observed(const Observation *observation, const Plan *plan, const Dem
 		   order_source(observation, plan->lefttree, &below) == ORDER_OF_PLAN;
 }
 
+/* From PostgreSQL 17 on, a plan may put them in the order of an index. */
+static List *
+traced_group_keys(const PlannedStmt *statement, const Plan *plan)
+{
+	int count = IsA(plan, Agg)	   ? ((const Agg *) plan)->numCols
+				: IsA(plan, Group) ? ((const Group *) plan)->numCols
+								   : ((const Unique *) plan)->numCols;
+	const AttrNumber *columns = IsA(plan, Agg)	   ? ((const Agg *) plan)->grpColIdx
+								: IsA(plan, Group) ? ((const Group *) plan)->grpColIdx
+												   : ((const Unique *) plan)->uniqColIdx;
+	List *keys = NIL;
+
+	for (int i = 0; i < count; i++)
+		keys = lappend(keys, traced_target(statement, plan->lefttree, columns[i]));
+	return keys;
+}
+
 static void
 observe_subtree(Observation *observation, const Plan *plan, Demand demand)
 {
@@ -365,6 +383,9 @@ observe_subtree(Observation *observation, const Plan *plan, Demand demand)
 	observe_node(observation, plan, &demand);
 	source = demand.observers.see_order ? order_source(observation, plan, &demand) : ORDER_FREE;
 
+	if (source == ORDER_GROUPED)
+		observation->group_keys =
+			lappend(observation->group_keys, traced_group_keys(observation->statement, plan));
 	observation->has_risky_ties |= (is_fuzzy_scan(plan) && demand.observers.may_raise_for_ties) ||
 								   (scan_has_top(plan) && demand.observers.may_raise);
 

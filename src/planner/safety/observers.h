@@ -34,6 +34,7 @@ typedef struct Observation
 	Observers *subplans; /* by plan id, less one */
 	bool sees_widths;	 /* of any rows so far, which a subquery's value may be in */
 	bool has_risky_ties; /* a fuzzy scan helps to choose among ties, of which some could raise an error */
+	List *group_keys;	 /* of each grouping whose order is observed */
 } Observation;
 
 extern bool statement_is_volatile(const PlannedStmt *statement);

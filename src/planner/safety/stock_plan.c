@@ -282,10 +282,11 @@ differs_in_part(const PlannedStmt *stock, const PlannedStmt *other)
 }
 
 static bool
-keeps_order(OrderSource before, OrderSource after)
+keeps_order(const Observation *before, const Observation *after)
 {
-	return before == ORDER_FREE || after == ORDER_SORTED ||
-		   (after == ORDER_GROUPED && before == ORDER_GROUPED);
+	return before->order == ORDER_FREE || after->order == ORDER_SORTED ||
+		   (after->order == ORDER_GROUPED && before->order == ORDER_GROUPED &&
+			equal(before->group_keys, after->group_keys));
 }
 
 /* Where rows are hidden, a fuzzy scan computes its scalars without waiting for a row that needs them. */
@@ -311,16 +312,16 @@ may_replace(const StockPlan *stock, const PlannedStmt *other, bool exact_floats,
 			Replacement *replacement, Reason *reason)
 {
 	int *hazards = &replacement->hazards;
-	OrderSource before;
+	Observation before;
 	Observation after;
 
 	*replacement = (Replacement){.hazards = stock->hazards};
 	if (other == stock->plan)
 		return true;
-	before = observe_statement(stock->plan, stock->is_volatile, exact_floats, false).order;
+	before = observe_statement(stock->plan, stock->is_volatile, exact_floats, false);
 	after = observe_statement(other, stock->is_volatile, exact_floats, false);
-	replacement->any_order = before == ORDER_FREE;
-	if (!keeps_order(before, after.order) && !same_shape(stock->plan, other, SAME_ORDER))
+	replacement->any_order = before.order == ORDER_FREE;
+	if (!keeps_order(&before, &after) && !same_shape(stock->plan, other, SAME_ORDER))
 		return give_reason(reason, ORDER_REASON, ORDER_HINT);
 	*hazards |= any_statement_node(other, computes_scalars_early) ? HAZARD_ERROR : 0;
 	if (!keeps_errors && !same_shape(stock->plan, other, SAME_FIRST_READS))
