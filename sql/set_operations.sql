@@ -36,3 +36,16 @@ SELECT pg_temp.top(query) FROM unnest(ARRAY[
     'SELECT count(*) FROM (SELECT k, b FROM lefts UNION SELECT k, b FROM rights) s',
     'SELECT count(*) FROM (SELECT k FROM lefts UNION ALL SELECT k FROM rights) s',
     'SELECT sum(id) FROM (SELECT DISTINCT ON (k) id FROM lefts ORDER BY k, i2 DESC, id) s']) query;
+
+-- A union of partitions' groups is stored without the key that nothing reads.
+CREATE TABLE shares (id int, k int, part int) PARTITION BY HASH (part);
+CREATE TABLE shares_0 PARTITION OF shares FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+CREATE TABLE shares_1 PARTITION OF shares FOR VALUES WITH (MODULUS 2, REMAINDER 1);
+INSERT INTO shares SELECT i, i % 7, i % 10 FROM generate_series(1, 2000) i;
+CREATE INDEX ON shares (id);
+ANALYZE shares;
+SET enable_partitionwise_aggregate = on; SET enable_seqscan = off;
+SET max_parallel_workers_per_gather = 2; SET parallel_setup_cost = 0; SET parallel_tuple_cost = 0;
+SELECT piped('WITH g AS MATERIALIZED (SELECT k, count(*) FROM shares WHERE id < 900 GROUP BY part, k) SELECT sum(k * count) FROM g');
+RESET ALL;
+DROP TABLE shares;

@@ -139,7 +139,7 @@ project_subplan(PlanBuilder *builder, int id, Side *side)
 	builder->has_group = false;
 	builder->must_agree = true;
 	is_added = begin_nesting(builder, choice) &&
-			   project_subtree(builder, choice, output_columns(choice->stock, false), side);
+			   project_subtree(builder, choice, output_columns(subplan_of(builder, id), false), side);
 	builder->has_group = had_group;
 	builder->must_agree = had_to_agree;
 	for (int i = first_input; is_added && i < builder->spec.ninputs; i++)
