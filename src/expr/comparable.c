@@ -7,20 +7,17 @@
 #include "postgres.h"
 
 #include "access/transam.h"
-#include "catalog/namespace.h"
 #include "catalog/pg_collation.h"
 #include "catalog/pg_type.h"
 #include "datatype/timestamp.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
-#include "parser/parser.h"
-#include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
-#include "utils/numeric.h"
 
 #include "expr/comparable.h"
+#include "expr/formulas.h"
 #include "expr/functions.h"
 
 /* An epoch has 365.25 days to the year, and a comparison of intervals 360. */
@@ -58,34 +55,8 @@ is_citext_comparison(Oid opno)
 static Expr *
 extraction(Oid function, const char *field, Expr *value)
 {
-	Const *name = makeConst(TEXTOID, -1, DEFAULT_COLLATION_OID, -1, CStringGetTextDatum(field), false, false);
-
-	return (Expr *) makeFuncExpr(function, NUMERICOID, list_make2(name, value), InvalidOid,
+	return (Expr *) makeFuncExpr(function, NUMERICOID, list_make2(text_const(field), value), InvalidOid,
 								 DEFAULT_COLLATION_OID, COERCE_SQL_SYNTAX);
-}
-
-static Expr *
-arithmetic(const char *name, Expr *left, Expr *right)
-{
-	Oid opno = OpernameGetOprid(SystemFuncName(pstrdup(name)), NUMERICOID, NUMERICOID);
-	Expr *op = make_opclause(opno, NUMERICOID, false, left, right, InvalidOid, InvalidOid);
-
-	set_opfuncid((OpExpr *) op);
-	return op;
-}
-
-static Expr *
-number(int64 value)
-{
-	return (Expr *) makeConst(NUMERICOID, -1, InvalidOid, -1, NumericGetDatum(int64_to_numeric(value)), false,
-							  false);
-}
-
-static Expr *
-bounded(Oid function, Expr *value, int64 bound)
-{
-	return (Expr *) makeFuncExpr(function, NUMERICOID, list_make2(value, number(bound)), InvalidOid,
-								 InvalidOid, COERCE_EXPLICIT_CALL);
 }
 
 /* They are finite even in an infinite interval, whose epoch less its years would otherwise be NaN. */
@@ -94,7 +65,8 @@ years_of(Expr *interval)
 {
 	Expr *years = extraction(F_EXTRACT_TEXT_INTERVAL, "year", interval);
 
-	return bounded(F_NUMERIC_SMALLER, bounded(F_NUMERIC_LARGER, years, PG_INT32_MIN), PG_INT32_MAX);
+	years = call_function(F_NUMERIC_LARGER, list_make2(years, numeric_const(PG_INT32_MIN, 0)));
+	return call_function(F_NUMERIC_SMALLER, list_make2(years, numeric_const(PG_INT32_MAX, 0)));
 }
 
 /* The seconds of an interval, with 30 days to the month. */
@@ -108,12 +80,13 @@ span_of(Expr *interval)
 		Oid function =
 			call.function == F_TIMESTAMP_MI ? F_EXTRACT_TEXT_TIMESTAMP : F_EXTRACT_TEXT_TIMESTAMPTZ;
 
-		return arithmetic("-", extraction(function, "epoch", linitial(call.args)),
-						  extraction(function, "epoch", lsecond(call.args)));
+		return apply_operator("-", extraction(function, "epoch", linitial(call.args)),
+							  extraction(function, "epoch", lsecond(call.args)));
 	}
-	return folded_if_constant(arithmetic("-", extraction(F_EXTRACT_TEXT_INTERVAL, "epoch", interval),
-										 arithmetic("*", number(EXTRA_SECONDS_PER_YEAR), years_of(interval))),
-							  interval);
+	return folded_if_constant(
+		apply_operator("-", extraction(F_EXTRACT_TEXT_INTERVAL, "epoch", interval),
+					   apply_operator("*", numeric_const(EXTRA_SECONDS_PER_YEAR, 0), years_of(interval))),
+		interval);
 }
 
 /* An operand of a comparison, or a key with its operator.  Of most types it is the value itself. */
