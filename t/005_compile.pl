@@ -108,9 +108,13 @@ SKIP:
 	is_same($node, query_with(5, ''), 'and is right');
 
 	truncate $_, 1000 for @written;
-	$node->restart;
-	kernel_of('verify', query_with(5, ''));
-	ok($node->wait_for_log(qr{file "gpuext.kernels/\d+" is damaged}), 'a torn file is reported');
+	$node->stop;
+	my $offset = -s $node->logfile;
+	$node->start;
+
+	# With a GPU, the service reads the files before a query asks.
+	kernel_of('verify', query_with(5, '')) unless $on_gpu;
+	ok($node->wait_for_log(qr{file "gpuext.kernels/\d+" is damaged}, $offset), 'a torn file is reported');
 }
 is(kernel_of('verify', query_with(5, '')), 'precompiled: NVRTC was not found', 'without NVRTC');
 is_same($node, query_with(5, ''), 'the precompiled kernels run');

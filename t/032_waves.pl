@@ -29,6 +29,36 @@ for my $workers (0, 2)
 	}
 }
 
+# The planner chooses waves by itself, over keys and indexes.  The table has eleven pieces.
+{
+	my $keyed =
+	  new_server('keyed', "gpuext.mode = auto\ngpuext.test_wave_pieces = 1\nmax_parallel_workers_per_gather = 0");
+
+	$keyed->safe_psql(
+		'postgres', q{
+		CREATE EXTENSION gpuext;
+		CREATE TABLE parts (id int PRIMARY KEY, parent int, cost numeric) WITH (fillfactor = 10);
+		INSERT INTO parts SELECT i, nullif(i * 7 % 400000, 7), CASE i WHEN 14 THEN 'NaN' ELSE i % 1000 / 8.0 END
+		FROM generate_series(1, 400000) i;
+		CREATE INDEX ON parts (parent);
+		VACUUM (FREEZE, ANALYZE) parts;
+		SELECT gpuext_prewarm('parts')}
+	);
+	my $join =
+	  'SELECT a.id % 5 AS kind, sum(b.cost), count(*) FROM parts a LEFT JOIN parts b ON a.parent = b.id GROUP BY 1';
+
+	for my $query ("$join ORDER BY 1", "WITH sums AS MATERIALIZED ($join) SELECT * FROM sums ORDER BY 1")
+	{
+		is_same($keyed, $query, "under auto: $query");
+		like(
+			$keyed->safe_psql('postgres', "EXPLAIN ANALYZE $query"),
+			qr/GpuHashJoin((?!->).)*Waves: \d\d/s,
+			'the join has waves'
+		);
+	}
+	$keyed->stop;
+}
+
 SKIP:
 {
 	skip 'a table of 73 GB needs GPUEXT_LONG and minutes', 3 unless $ENV{GPUEXT_LONG};
