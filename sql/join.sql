@@ -41,6 +41,12 @@ SELECT piped($$SELECT l.id, r.* FROM lefts l LEFT JOIN (SELECT k, 1 AS one, coal
 SELECT piped($$SELECT l.id, x.id FROM lefts l LEFT JOIN rights r ON l.id = r.k JOIN lefts x ON x.v = coalesce(r.v, 'ab ab') AND x.id < 50$$)
        ~ '^GpuHashJoin Inner, (Gpu[^,:]*, ){3}GpuScan: 1623 rows';
 
+-- ANY and ALL of an empty array are not null there, unless they are computed below the join.
+SELECT piped(format('SELECT l.id, r.id FROM lefts l LEFT JOIN rights r ON l.id = r.k WHERE %s', test))
+FROM unnest(ARRAY[$$r.k <> ALL ('{}')$$, $$r.span <> ALL ('{}')$$, $$NOT r.s ~ ANY ('{}')$$, $$(r.s LIKE ALL ('{}')) = l.b$$]) test;
+SELECT piped(format('SELECT l.id, r.* FROM lefts l LEFT JOIN (SELECT k, %s FROM rights OFFSET 0) r USING (k)', target))
+FROM unnest(ARRAY[$$k <> ALL ('{}')$$, $$s ~ ANY ('{}')$$]) target;
+
 -- Empty sides, and sides of nulls.
 SELECT piped(format('SELECT count(*) FROM (SELECT * FROM lefts WHERE %s) l %s JOIN (SELECT * FROM rights WHERE %s) r USING (k)', l, kind, r))
 FROM (VALUES ('id < 0', 'true'), ('true', 'id < 0'), ('k IS NULL', 'k IS NULL')) sides (l, r), unnest('{INNER,FULL}'::text[]) kind;

@@ -11,7 +11,6 @@
 #include "mb/pg_wchar.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
-#include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
@@ -277,7 +276,7 @@ is_input_column(const Expr *expr, const Bitmapset *nullable)
 	int varno = only_varno(expr);
 
 	return varno > 0 && params_in(expr) == NIL &&
-		   !(bms_is_member(varno - 1, nullable) && contain_nonstrict_functions((Node *) expr));
+		   (!bms_is_member(varno - 1, nullable) || is_strict_expression(expr));
 }
 
 /*

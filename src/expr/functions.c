@@ -15,7 +15,9 @@
 #include "catalog/pg_type.h"
 
 #include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
+#include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
@@ -216,6 +218,31 @@ evaluates_all_arguments(const void *expr)
 		default:
 			return false;
 	}
+}
+
+static bool
+is_filled_array(const Const *array)
+{
+	return IsA(array, Const) && !array->constisnull && ARR_NDIM(DatumGetArrayTypeP(array->constvalue)) > 0;
+}
+
+/* ANY and ALL of an empty array are not null, even for a null.  Some minor releases overlook that. */
+static bool
+empty_array_walker(Node *node, void *context)
+{
+	const ScalarArrayOpExpr *test = (const ScalarArrayOpExpr *) node;
+
+	if (node != NULL && IsA(node, ScalarArrayOpExpr) && contain_var_clause(linitial(test->args)) &&
+		!is_filled_array(lsecond(test->args)))
+		return true;
+	return expression_tree_walker(node, empty_array_walker, context);
+}
+
+/* True if it is null whenever one of its Vars is. */
+bool
+is_strict_expression(const void *expr)
+{
+	return !contain_nonstrict_functions((Node *) expr) && !empty_array_walker((Node *) expr, NULL);
 }
 
 typedef struct DistanceSearch

@@ -100,6 +100,7 @@ TESTS = [
     "({T} {not}BETWEEN SYMMETRIC {T.constant} AND {T.constant})",
     "({T} {not}IN ({T.constant}, {T.constant}, {T.constant}))",
     "({T} {not}IN (" + ", ".join(["{T.constant}"] * 14) + "))",
+    "({T} {compare} ALL ('{}'))",
     "(({T}, {int.column}) {order} ({T.constant}, {int.constant}))",
 ]
 

@@ -15,7 +15,6 @@
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
-#include "utils/array.h"
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
@@ -110,23 +109,6 @@ has_no_twins(const Var *var)
 		   (!OidIsValid(var->varcollid) || get_collation_isdeterministic(var->varcollid));
 }
 
-static bool
-is_filled_array(const Const *array)
-{
-	return IsA(array, Const) && !array->constisnull && ARR_NDIM(DatumGetArrayTypeP(array->constvalue)) > 0;
-}
-
-/* ANY and ALL of an empty array are not null, even for a null. */
-static bool
-empty_array_walker(Node *node, void *context)
-{
-	const ScalarArrayOpExpr *test = (const ScalarArrayOpExpr *) node;
-
-	if (node != NULL && IsA(node, ScalarArrayOpExpr) && !is_filled_array(lsecond(test->args)))
-		return true;
-	return expression_tree_walker(node, empty_array_walker, context);
-}
-
 /* A null joins no group, so the subquery must have no rows for it. */
 static bool
 rejects_null(List *quals, const Var *var)
@@ -134,8 +116,7 @@ rejects_null(List *quals, const Var *var)
 	ListCell *cell;
 
 	foreach(cell, quals)
-		if (list_member(vars_of(lfirst(cell)), var) && !contain_nonstrict_functions(lfirst(cell)) &&
-			!empty_array_walker(lfirst(cell), NULL))
+		if (list_member(vars_of(lfirst(cell)), var) && is_strict_expression(lfirst(cell)))
 			return true;
 	return false;
 }

@@ -11,7 +11,6 @@
 #include "access/transam.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
-#include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
 
 #include "expr/columns.h"
@@ -169,7 +168,7 @@ static bool
 is_null_without_row(Node *target)
 {
 	return IsA(target, Const) ? ((Const *) target)->constisnull
-							  : contain_var_clause(target) && !contain_nonstrict_functions(target);
+							  : contain_var_clause(target) && is_strict_expression(target);
 }
 
 /* Makes each target of an outer join's side null in the rows that the join makes up. */
