@@ -32,9 +32,14 @@ WHERE z >= a OR a IN (3, 6);
 SELECT mode, count(*), array_agg(DISTINCT piped(format(
     'SELECT id, count(*) OVER w, count(s) OVER w, sum(k) OVER w, avg(n) OVER w, min(s) OVER w, max(i8) FILTER (WHERE b) OVER w, bit_and(k) OVER w%s
      FROM ranked WINDOW w AS (PARTITION BY b ORDER BY i2 / 4 %s%s %s)',
-    CASE mode WHEN 'ROWS' THEN ', first_value(k) OVER w, last_value(k) OVER w, nth_value(k, 3) OVER w' END,
+    CASE WHEN mode = 'ROWS' AND frame !~ '(FOLLOWING AND.*|PRECEDING) EXCLUDE TIES' THEN ', first_value(k) OVER w, last_value(k) OVER w, nth_value(k, 3) OVER w' END,
     one_of(length(frame), 1, '', 'DESC', 'NULLS FIRST', 'DESC NULLS LAST'), CASE mode WHEN 'ROWS' THEN ', id' END, frame)))
 FROM frames GROUP BY mode ORDER BY mode;
+
+-- Where a frame's edge is among ties and the current row is outside it, PostgreSQL's answer is its own.
+SELECT call, bounds, regexp_replace(piped(format('SELECT id, %s OVER (ORDER BY i2 / 4 ROWS BETWEEN %s EXCLUDE TIES) FROM ranked', call, bounds)), '[,:].*', '')
+FROM unnest('{first_value(id), "nth_value(id, 2)", last_value(id)}'::text[]) call,
+     unnest('{9 PRECEDING AND 1 PRECEDING, 2 PRECEDING AND 2 FOLLOWING, 1 FOLLOWING AND 9 FOLLOWING}'::text[]) bounds;
 
 -- Ranges of each type.  A month back from the last days of March is not in their order.
 SELECT key, piped(format('SELECT id, count(*) OVER (ORDER BY %1$s RANGE BETWEEN %2$s PRECEDING AND %2$s FOLLOWING), sum(id) OVER (ORDER BY %1$s DESC RANGE %2$s PRECEDING)

@@ -193,6 +193,23 @@ reads_frame(const EngineGroup *calls)
 	return false;
 }
 
+/*
+ * To skip the ties at a frame's edge, PostgreSQL goes to the current row, even if that is outside the frame.
+ * Its answer is then not the standard's, which a device gives.
+ */
+static bool
+skips_ties_wrongly(const EngineFrame *frame, const EngineGroup *calls)
+{
+	if (frame->mode != ENGINE_BY_ROWS || frame->exclusion != ENGINE_EXCLUDE_TIES)
+		return false;
+	for (int i = 0; i < calls->naggregates; i++)
+		if ((calls->aggregates[i].kind == ENGINE_AGGREGATE_NTH_VALUE &&
+			 frame->start.kind == ENGINE_FOLLOWING) ||
+			(calls->aggregates[i].kind == ENGINE_AGGREGATE_LAST_VALUE && frame->end.kind == ENGINE_PRECEDING))
+			return true;
+	return false;
+}
+
 /* Only a range needs to know the order, which is that of its one key. */
 static void
 note_range_order(const WindowAgg *window, OperatorSpec *op)
@@ -276,7 +293,8 @@ translate_window(PlanBuilder *builder, const Choice *choice, Side *side)
 
 	/* PostgreSQL finds a range's bounds, which may overflow, even if no function reads them. */
 	if (!is_monotonic(window) || !describe_frame(window, &calls, &op.frame) ||
-		(op.frame.measure != ENGINE_NONE && !calls.problem && !reads_frame(&calls.group)))
+		(op.frame.measure != ENGINE_NONE && !calls.problem && !reads_frame(&calls.group)) ||
+		skips_ties_wrongly(&op.frame, &calls.group))
 		return give_reason(&builder->reason, "its frame is not supported", NULL);
 	if (!check_calls(builder, &window->plan, &calls, quals) ||
 		!add_equal_keys(builder, &shown,
