@@ -7,6 +7,8 @@ databases, and for a part of the run lowers gpuext's memory by ALTER SYSTEM.  So
 import argparse
 import os
 import random
+import re
+import shlex
 import sys
 import tempfile
 import time
@@ -54,7 +56,8 @@ def report(options, round, number, session, trial, problem):
         *problem.splitlines(),
         *(line[:4000] for line in trial.reproduction().splitlines()),
         f"With its tables: psql -Xq -f {path}",
-        f"With the queries before it: {sys.argv[0]} --seed {options.seed} --scale {options.scale} --round {round}",
+        f"With the queries before it: {sys.argv[0]} --seed {options.seed} --scale {options.scale} --round {round}"
+        + f" --matching {shlex.quote(options.matching)}" * bool(options.matching),
     ]
     print(f"not ok - query {number} of round {round}", *(f"# {line}" for line in lines), sep="\n", flush=True)
 
@@ -67,7 +70,8 @@ def run_round(options, round, queries):
             rng = random.Random(f"{options.seed} {round} {number}")
             if rng.random() < 0.08:
                 schema.write()
-            query = Queries(rng, schema, options.scale).statement()
+            while not re.search(options.matching, (query := Queries(rng, schema, options.scale).statement()).sql):
+                pass
             trial = Trial(session, query, random_settings(rng), "auto" if rng.random() < 0.03 else "always")
             try:
                 problem = trial.run()
@@ -144,6 +148,7 @@ def parse_options():
     parser.add_argument("--queries", type=int, default=800)
     parser.add_argument("--jobs", type=int, default=1, help="rounds that run at once")
     parser.add_argument("--scale", type=int, default=1, help="multiplies the tables' rows")
+    parser.add_argument("--matching", default="", help="regular expression for the queries, such as a rare ' OVER '")
     parser.add_argument("--round", type=int, help="run only this round")
     parser.add_argument("--keep", metavar="FOLDER", help="where the scripts that reproduce differences go")
     parser.add_argument("--tables", metavar="DATABASE", help="only make this database, with the seed's tables")

@@ -107,6 +107,11 @@ class Trial:
         runs = (self.session.ask(self.script("off", self.query.sql)) for _ in range(10))
         return "Gather" in "".join(plan.rows) and any(run.error == error for run in runs)
 
+    def unfetched_rows_fail(self):
+        """EXPLAIN ANALYZE reads the rows that a cursor leaves."""
+        script = self.script("off", self.query.sql, "EXPLAIN ANALYZE ")
+        return self.query.fetches and self.session.ask(script).sqlstate != SUCCESS
+
     def reproduction(self):
         runs = (self.script(mode, self.query.sql) for mode in ("off", self.mode))
         return "".join(f"{script};\n" for script in (self.settings, *runs))
@@ -131,7 +136,8 @@ class Trial:
         if got.sqlstate == SUCCESS:
             # The service's counters are of all sessions, so only a further run can tell what this query did.
             plan = ask(self.script(self.mode, query.sql, "EXPLAIN (ANALYZE, VERBOSE, TIMING OFF) "))
-            if plan.sqlstate != SUCCESS and not (query.early_stop or expected.sqlstate != SUCCESS):
+            may_fail = query.early_stop or expected.sqlstate != SUCCESS
+            if plan.sqlstate != SUCCESS and not (may_fail or self.unfetched_rows_fail()):
                 return f"EXPLAIN ANALYZE fails: {plan.messages}"
             messages += plan.messages
             is_read_in_part = query.fetches or query.early_stop
