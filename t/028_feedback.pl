@@ -37,6 +37,9 @@ sub outcomes
 	  $node->safe_psql('postgres', $script) =~ /(.*?)Execution Time/gs;
 }
 
+# Two checks need a device that is clearly quicker than PostgreSQL.
+my $is_device_slowed = $ENV{TSAN_OPTIONS} && 'ThreadSanitizer slows the device alone';
+
 my $explain = 'EXPLAIN (ANALYZE, TIMING OFF)';
 my $slowed = "SET gpuext.test_open_delay = '2s'; $explain @{[ totals(1) ]}; RESET gpuext.test_open_delay;";
 
@@ -57,19 +60,23 @@ is(outcomes("SET gpuext.feedback = off; $explain @{[ totals(1) ]}"), 'device', '
 # and the run that warms the session does not count.
 $node->safe_psql('postgres',
 	q{CREATE TABLE few AS TABLE sales LIMIT 20000; VACUUM ANALYZE few; SELECT gpuext_prewarm('few')});
-ok(
-	(
-		any
-		{
-			my $query = "$explain SELECT kind, sum(price) FROM few WHERE price > $_ GROUP BY 1;";
+SKIP:
+{
+	skip $is_device_slowed, 1 if $is_device_slowed;
+	ok(
+		(
+			any
+			{
+				my $query = "$explain SELECT kind, sum(price) FROM few WHERE price > $_ GROUP BY 1;";
 
-			outcomes(
-				"SET gpuext.device = cpu; SET gpuext.feedback = off; $query RESET gpuext.feedback; SET gpuext.test_open_delay = '7ms'; $query $query"
-			) eq 'device; device; device'
-		} 1 .. 20
-	),
-	'one run that is held up briefly starts no comparison'
-);
+				outcomes(
+					"SET gpuext.device = cpu; SET gpuext.feedback = off; $query RESET gpuext.feedback; SET gpuext.test_open_delay = '7ms'; $query $query"
+				) eq 'device; device; device'
+			} 1 .. 20
+		),
+		'one run that is held up briefly starts no comparison'
+	);
+}
 
 # PostgreSQL expects a few rows of the CTE.  It would take hours to run the subquery for each.  Its constant
 # tells the histories apart.
@@ -143,6 +150,7 @@ for my $case ([ 'JOIN', qr/^(device; )+the stock plan is being timed/, 'and if a
 	my $query =
 	  "$explain SELECT count(k.kind), sum(price * 1.5 + s.kind * 2.5) FROM sales s $join kinds k ON s.kind = k.kind AND k.kind + 0 = 20";
 
+	next if $is_device_slowed && $join eq 'LEFT JOIN';
 	ok((any { outcomes("$query + $_;" x 4) =~ $outcomes } 1 .. 5), $name);
 }
 is(
