@@ -110,14 +110,14 @@ class Session:
         watts.gpu = (after - before - waiting) / seconds
         watts.host = self.rate("watts.idle") + cores * self.rate("watts.core")
 
-    def loop(self, statements: Sequence[str], about_ms: float, length: float = SECONDS) -> Usage:
+    def loop(self, statements: Sequence[str], about_ms: float, length: float = SECONDS, fewest: int = 1) -> Usage:
         """The statements take turns."""
         batch = batch_size(about_ms)
         turns = cycle(statements)
         times: list[float] = []
         with self.watch() as watts:
             until = time.monotonic() + length
-            while not times or time.monotonic() < until:
+            while len(times) < fewest or time.monotonic() < until:
                 times += self.times(list(islice(turns, batch)))
         return watts.usage(statistics.median(times))
 

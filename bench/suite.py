@@ -25,6 +25,10 @@ from server import CORES, CopyToPeer, at_once, await_idle_service, psql, restart
 
 NAME_WIDTH = 24
 MOST_COMPILE_ROUNDS = 4
+
+# One run of a device plan may time the stock plan.  However short the loop, that run is not to be its median.
+DEVICE_RUNS = 5
+
 AUTO, PEER = "auto warm", "DuckDB"
 
 
@@ -63,7 +67,7 @@ class Mode:
             outcome = replace(outcome, usage=watts.usage(outcome.usage.milliseconds), was_kept=self.family != STOCK)
         if outcome.was_cut_off or (not is_offloaded and outcome.usage.milliseconds >= SECONDS * 1000):
             return outcome
-        usage = meter.loop([query.sql], outcome.usage.milliseconds)
+        usage = meter.loop([query.sql], outcome.usage.milliseconds, fewest=DEVICE_RUNS if is_offloaded else 1)
         if usage.milliseconds > self.limit * 1000:
             return replace(outcome, usage=replace(usage, milliseconds=self.limit * 1000), was_cut_off=True)
         has_parts = is_offloaded and self.name == AUTO and usage.milliseconds < SECONDS * 1000
