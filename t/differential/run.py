@@ -28,6 +28,7 @@ from trial import Trial, random_settings
 # A round has a database of its own, and depends on nothing but the seed and its number.
 ROUND_QUERIES = 500
 FEWEST_ROUNDS = 4
+MOST_DRAWS = 20_000
 LEAST_DEVICE_SHARE = 0.7
 LITTLE_MEMORY = {"gpuext.host_memory": "1MB", "gpuext.work_memory": "2MB", "gpuext.gpu_memory": "12MB"}
 
@@ -62,6 +63,14 @@ def report(options, round, number, session, trial, problem):
     print(f"not ok - query {number} of round {round}", *(f"# {line}" for line in lines), sep="\n", flush=True)
 
 
+def draw_query(options, rng, schema):
+    for _ in range(MOST_DRAWS):
+        query = Queries(rng, schema, options.scale).statement()
+        if re.search(options.matching, query.sql):
+            return query
+    sys.exit(f"none of {MOST_DRAWS} queries matches {options.matching!r}")
+
+
 def run_round(options, round, queries):
     counts = Counter()
     with scratch_database(round) as (session, database):
@@ -70,8 +79,7 @@ def run_round(options, round, queries):
             rng = random.Random(f"{options.seed} {round} {number}")
             if rng.random() < 0.08:
                 schema.write()
-            while not re.search(options.matching, (query := Queries(rng, schema, options.scale).statement()).sql):
-                pass
+            query = draw_query(options, rng, schema)
             trial = Trial(session, query, random_settings(rng), "auto" if rng.random() < 0.03 else "always")
             try:
                 problem = trial.run()
