@@ -32,7 +32,8 @@ WHERE z >= a OR a IN (3, 6);
 SELECT mode, count(*), array_agg(DISTINCT piped(format(
     'SELECT id, count(*) OVER w, count(s) OVER w, sum(k) OVER w, avg(n) OVER w, min(s) OVER w, max(i8) FILTER (WHERE b) OVER w, bit_and(k) OVER w%s
      FROM ranked WINDOW w AS (PARTITION BY b ORDER BY i2 / 4 %s%s %s)',
-    CASE WHEN mode = 'ROWS' AND frame !~ '(FOLLOWING AND.*|PRECEDING) EXCLUDE TIES' THEN ', first_value(k) OVER w, last_value(k) OVER w, nth_value(k, 3) OVER w' END,
+    CASE mode WHEN 'ROWS' THEN concat(CASE WHEN frame !~ 'FOLLOWING AND.*EXCLUDE TIES' THEN ', first_value(k) OVER w, nth_value(k, 3) OVER w' END,
+                                      CASE WHEN frame !~ 'PRECEDING EXCLUDE TIES' THEN ', last_value(k) OVER w' END) END,
     one_of(length(frame), 1, '', 'DESC', 'NULLS FIRST', 'DESC NULLS LAST'), CASE mode WHEN 'ROWS' THEN ', id' END, frame)))
 FROM frames GROUP BY mode ORDER BY mode;
 

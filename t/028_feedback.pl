@@ -150,8 +150,11 @@ for my $case ([ 'JOIN', qr/^(device; )+the stock plan is being timed/, 'and if a
 	my $query =
 	  "$explain SELECT count(k.kind), sum(price * 1.5 + s.kind * 2.5) FROM sales s $join kinds k ON s.kind = k.kind AND k.kind + 0 = 20";
 
-	next if $is_device_slowed && $join eq 'LEFT JOIN';
-	ok((any { outcomes("$query + $_;" x 4) =~ $outcomes } 1 .. 5), $name);
+  SKIP:
+	{
+		skip $is_device_slowed, 1 if $is_device_slowed && $join eq 'LEFT JOIN';
+		ok((any { outcomes("$query + $_;" x 4) =~ $outcomes } 1 .. 5), $name);
+	}
 }
 is(
 	outcomes(

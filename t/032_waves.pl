@@ -29,7 +29,7 @@ for my $workers (0, 2)
 	}
 }
 
-# The planner chooses waves by itself, over keys and indexes.  The table has eleven pieces.
+# Under auto, a join in waves wins over keys and indexes.  The table has eleven pieces.
 {
 	my $keyed =
 	  new_server('keyed', "gpuext.mode = auto\ngpuext.test_wave_pieces = 1\nmax_parallel_workers_per_gather = 0");
