@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path
 
 from queries import BATCH, DEDUPE, QUERIES, SLOW_RUNS, TERM_TABLES
-from server import Table, generator, make_tables, psql, service_pid, timed
+from server import EVICT, Table, generator, make_tables, psql, service_pid, timed
 from tables import TERMS, for_tables, make_missing_tables, terms_table
 
 STRINGS = "id int, word text"
@@ -95,7 +95,7 @@ def peak_megabytes(device: str, work: Callable[[], object]) -> int:
 def time_growth(device: str, title: str, prefix: str, source: Callable[[int], str], scale: float) -> None:
     tables = {f"{prefix}_{i}": round(rows * scale) for i, rows in enumerate(NAMES)}
     make_tables((Table(table, "id int, name text", source(rows)) for table, rows in tables.items()), quiet=True)
-    psql("SELECT gpuext_evict(relation) FROM gpuext_cache GROUP BY relation")
+    psql(EVICT)
 
     print(f"\nself-join of {title} on {device}")
     print(

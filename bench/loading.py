@@ -7,12 +7,11 @@ from collections.abc import Mapping
 from contenders import TUNED_STOCK
 from queries import SLOW_RUNS
 from report import figure, markdown
-from server import as_server_user, psql, read_into_buffers, set_limit, timed
+from server import EVICT, as_server_user, psql, read_into_buffers, set_limit, timed
 
 GPU_LIMITS = ("16GB", "2GB")
 SECONDS_AFTER_RESTART = 10
 COLD = "first run, with nothing cached"
-EVICT = "SELECT gpuext_evict(relation) FROM gpuext_cache GROUP BY relation"
 
 # gpuext_prewarm loads no expressions.  The first run does, where auto would leave them to the background.
 WARMING = """SET gpuext.mode = always; {query} \\g /dev/null

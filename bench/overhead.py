@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from live import prepare_updates, searches
 from pgbench import Pgbench
-from server import CORES, as_server_user, psql, restart
+from server import CORES, EVICT, as_server_user, await_idle_service, psql, restart
 
 WRITER_ROUNDS = 16
 WRITER_SECONDS = 3
@@ -78,16 +78,22 @@ def time_writers(_device: str, scale: float) -> str:
 def select_rate(library: str) -> float:
     restart(f"-c shared_preload_libraries={library}")
     psql("SELECT count(*) FROM pgbench_accounts WHERE abalance = 0")
+    if library:
+        await_idle_service()
     output = subprocess.run(["pgbench", "-nS", "-T1"], check=True, capture_output=True, encoding="utf-8").stdout
     return float(re.findall(r"tps = ([\d.]+)", output)[0])
 
 
 def time_selects(_device: str, _scale: float) -> str:
-    """The two take turns on one core, where no time goes to waking another."""
+    """The two take turns on one core, where no time goes to waking another.
+
+    The cache is emptied first, or each restart would load earlier parts' columns on that core, during the round.
+    """
 
     def rates_of_round(number: int) -> dict[str, float]:
         return {library: select_rate(library) for library in LIBRARIES[:: -1 if number % 2 else 1]}
 
+    psql(EVICT)
     subprocess.run(["pgbench", "-iq"], check=True, capture_output=True)
     cores = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {max(cores)})

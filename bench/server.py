@@ -14,6 +14,7 @@ from typing import TypeVar
 PSQL = ["psql", "-XqAt", "-vON_ERROR_STOP=1"]
 CORES = len(os.sched_getaffinity(0))
 FEWEST_THREADS = 8
+EVICT = "SELECT gpuext_evict(relation) FROM gpuext_cache GROUP BY relation"
 
 # The service is idle if it takes less than this share of a core for so long.
 IDLE_SHARE = 0.5
@@ -112,7 +113,7 @@ def set_limit(setting: str, value: str) -> None:
     psql(f"ALTER SYSTEM SET {setting} = '{value}'; SELECT pg_reload_conf()")
     while psql("SELECT pg_conf_load_time()") == loaded:
         time.sleep(0.05)
-    psql("SELECT gpuext_evict(relation) FROM gpuext_cache GROUP BY relation")
+    psql(EVICT)
 
 
 def as_server_user(*command: str) -> None:
