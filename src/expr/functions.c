@@ -220,10 +220,17 @@ evaluates_all_arguments(const void *expr)
 	}
 }
 
-static bool
-is_filled_array(const Const *array)
+/* -1 unless it is a constant. */
+int
+count_elements(const Expr *array)
 {
-	return IsA(array, Const) && !array->constisnull && ARR_NDIM(DatumGetArrayTypeP(array->constvalue)) > 0;
+	const Const *list = (const Const *) array;
+	ArrayType *value;
+
+	if (!IsA(list, Const) || list->constisnull)
+		return -1;
+	value = DatumGetArrayTypeP(list->constvalue);
+	return ArrayGetNItems(ARR_NDIM(value), ARR_DIMS(value));
 }
 
 /* ANY and ALL of an empty array are not null, even for a null.  Some minor releases overlook that. */
@@ -233,7 +240,7 @@ empty_array_walker(Node *node, void *context)
 	const ScalarArrayOpExpr *test = (const ScalarArrayOpExpr *) node;
 
 	if (node != NULL && IsA(node, ScalarArrayOpExpr) && contain_var_clause(linitial(test->args)) &&
-		!is_filled_array(lsecond(test->args)))
+		count_elements(lsecond(test->args)) <= 0)
 		return true;
 	return expression_tree_walker(node, empty_array_walker, context);
 }

@@ -36,6 +36,7 @@ extern const DistanceForm *distance_form(const void *expr);
 extern List *find_distances(const void *expr, bool unconditional_only);
 extern List *find_all_distances(const void *expr);
 extern bool evaluates_all_arguments(const void *expr);
+extern int count_elements(const Expr *array);
 extern bool is_strict_expression(const void *expr);
 
 extern bool is_clock(const Expr *expr);

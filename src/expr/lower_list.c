@@ -12,23 +12,11 @@
 #include "expr/columns.h"
 #include "expr/comparable.h"
 #include "expr/emit.h"
+#include "expr/functions.h"
 
 /* A list becomes ORs up to the first length.  A plan has room for a set of the second. */
 #define LONGEST_SHORT_LIST 12
 #define LONGEST_SET 30000
-
-/* -1 unless it is a constant. */
-static int
-count_elements(const Expr *array)
-{
-	const Const *list = (const Const *) array;
-	ArrayType *value;
-
-	if (!IsA(list, Const) || list->constisnull)
-		return -1;
-	value = DatumGetArrayTypeP(list->constvalue);
-	return ArrayGetNItems(ARR_NDIM(value), ARR_DIMS(value));
-}
 
 bool
 is_short_list(const Expr *array)
