@@ -111,6 +111,14 @@ for my $query ($search, $join)
 	cmp_ok($tries, '<', 9, 'a cold scan has helpers');
 	is(sql("$cold $query"), sql("SET gpuext.mode = off; $query"), 'and the same answer');
 
+	# Four processes are taken to load twice as quickly as one.  The setup has some copying too.
+	my $figures = qr/Predicted Time: ([\d.]+).*?Predicted Setup: ([\d.]+).*?Chosen Plan: time=([\d.]+)/s;
+	my ($one, $four) = map { [ sql("$cold SET gpuext.load_workers = $_; EXPLAIN $query") =~ $figures ] } 0, 3;
+	my ($time, $setup, $statement) = map { $one->[$_] - $four->[$_] } 0 .. 2;
+
+	cmp_ok(abs($setup / $one->[1] - 0.4), '<', 0.101, "EXPLAIN's setup counts the helpers");
+	cmp_ok(abs($time - $setup) + abs($statement - $setup), '<', 0.01, 'and so do its times');
+
 	my $alone = bytes_to_device("$cold SET gpuext.load_workers = 0; EXPLAIN ANALYZE $query");
 
 	$tries = 0;

@@ -195,6 +195,7 @@ cost_fuzzy_scan(void *arg, DeviceKind device)
 		.device = device,
 		.setup = transfer.loading,
 		.charged = transfer.loading / residency->discount,
+		.helped = transfer.loading * residency->helped,
 		.transfer = transfer,
 		.making = Min(work->rows_out, work->pages) * rates.postgres.page +
 				  work->rows_out * (rates.postgres.record * SCANNED_ROW_FACTOR + work->postgres_seconds),

@@ -217,8 +217,8 @@ place_work(const Hello *service, CostFunction cost_function, void *arg, double f
 	chosen.forgone = estimate->device == DEVICE_CPU ? estimate->placement.gain : 0;
 
 	estimate->run = add_predictions(chosen.first, add_predictions(chosen.all, chosen.first, -1), fraction);
+	estimate->setup_seconds = (chosen.setup - chosen.helped) * fraction;
 	estimate->run = add_predictions(
-		estimate->run, predict_energy(service, (chosen.setup - chosen.charged) * fraction, 0), 1);
-	estimate->setup_seconds = chosen.setup * fraction;
+		estimate->run, predict_energy(service, estimate->setup_seconds - chosen.charged * fraction, 0), 1);
 	return chosen;
 }

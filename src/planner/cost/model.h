@@ -30,6 +30,7 @@ typedef struct Residency
 	double visible;				 /* all-visible */
 	double reuse;				 /* the executions that are expected to gain from loading it */
 	double discount;			 /* an execution is charged one process's loading over this */
+	double helped;				 /* the share of that loading's time which helpers save */
 	bool loads;					 /* it reads whole segments before their first row */
 	Reason obstacle;			 /* to caching all of it */
 } Residency;
@@ -53,6 +54,7 @@ typedef struct DeviceCost
 	Prediction all;	  /* with each execution's share of the setup */
 	double setup;	  /* seconds that only the next execution takes */
 	double charged;	  /* that share of them */
+	double helped;	  /* those that helpers save, if they can start */
 	double doubt;	  /* further seconds, if its look-ups find as many rows as a key has on average */
 
 	/* Parts of it, for saying why it loses. */

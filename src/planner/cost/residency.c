@@ -95,15 +95,21 @@ expected_reuse(const RelationKey *relation, const Program *program, const Column
  * Where the background would load the columns, a statement pays for all that it loads itself, and gains only
  * by its helpers.  Elsewhere later statements share the cost, or a cold cache would never warm.
  */
-static double
-loading_discount(Relation relation, const Program *program, const ColumnKey *keys, double pages,
-				 const Residency *residency)
+static void
+discount_loading(Relation relation, const Program *program, const ColumnKey *keys, double pages,
+				 Residency *residency)
 {
 	double ranges = pages * residency->loadable / RANGE_BLOCKS;
+	double speedup;
 
-	if (ranges == 0 || !describe_prewarm(relation, program, keys, pages, DEVICE_CPU, &(PrewarmColumns){0}))
-		return residency->reuse;
-	return sqrt(1 + Min(helpers_allowed(max_parallel_workers_per_gather), floor(ranges / RANGES_PER_HELPER)));
+	residency->discount = residency->reuse;
+	if (ranges == 0 || (program_traits(program) & COLUMN_IS_PRIVATE))
+		return;
+	speedup =
+		sqrt(1 + Min(helpers_allowed(max_parallel_workers_per_gather), floor(ranges / RANGES_PER_HELPER)));
+	residency->helped = 1 - 1 / speedup;
+	if (describe_prewarm(relation, program, keys, pages, DEVICE_CPU, &(PrewarmColumns){0}))
+		residency->discount = speedup;
 }
 
 /* "bytes" is the size of the program's columns. */
@@ -137,7 +143,7 @@ find_residency(Relation relation, const Program *program, const Hello *service, 
 		residency.copied[device] = Min(residency.copied[device], residency.cached);
 	residency.loads = settled - residency.cached > LEAST_LOADING;
 	residency.loadable = Max(Min(settled, room) - residency.cached, 0);
-	residency.discount = loading_discount(relation, program, columns, pages, &residency);
+	discount_loading(relation, program, columns, pages, &residency);
 	if (Max(room, residency.cached) < settled)
 		give_reason(&residency.obstacle, "the table does not fit", "Raise gpuext.host_memory.");
 	else if (settled < 1)

@@ -398,6 +398,7 @@ offer_path(Planning *planning, Candidate *candidate, const RangeTblEntry *entry,
 	const Hello *service;
 	const Path *stock_path;
 	Path *path;
+	double alone;
 
 	if (find_distances(candidate->quals, false) == NIL && find_distances(candidate->targets, false) == NIL)
 		return give_reason(reason, "no edit distance is computed while this table is scanned",
@@ -421,15 +422,16 @@ offer_path(Planning *planning, Candidate *candidate, const RangeTblEntry *entry,
 		return false;
 	rates_refresh(service);
 
-	/* An index scan gives way only to a scan that is quicker now, not once the cache is loaded. */
+	/* An index scan gives way only to a scan that is quicker now, even if no helper can start. */
 	path = make_best_path(candidate, service, planning->explaining);
+	alone = candidate->plan.estimate.run.seconds + candidate->device_cost.helped;
 	if (gpuext_mode != MODE_ALWAYS && is_indexed(stock_path) &&
-		postgres_seconds(candidate, stock_path) < candidate->plan.estimate.run.seconds * INDEX_MARGIN)
+		postgres_seconds(candidate, stock_path) < alone * INDEX_MARGIN)
 	{
-		*reason = explain_loss(service, &candidate->device_cost,
-							   seconds_to_cost(candidate->plan.estimate.run.seconds -
-											   postgres_seconds(candidate, stock_path) / INDEX_MARGIN),
-							   "it has an index");
+		*reason =
+			explain_loss(service, &candidate->device_cost,
+						 seconds_to_cost(alone - postgres_seconds(candidate, stock_path) / INDEX_MARGIN),
+						 "it has an index");
 		return false;
 	}
 

@@ -68,6 +68,7 @@ input_residency(const PlanBuilder *builder, int input, const Program *program, c
 		all.visible += residency.visible * share;
 		all.reuse = all.reuse > 0 ? Min(all.reuse, residency.reuse) : residency.reuse;
 		all.discount = all.discount > 0 ? Min(all.discount, residency.discount) : residency.discount;
+		all.helped += residency.helped * share;
 		all.loads |= residency.loads;
 		all.obstacle = all.obstacle.text ? all.obstacle : residency.obstacle;
 	}

@@ -144,6 +144,7 @@ add_input_work(Model *model, int input, Work *work)
 		work->inputs += facts->choice->best->total_cost - facts->choice->best->startup_cost;
 	}
 	add_setup(model, transfer.loading, Max(residency->discount, 1), work);
+	model->device_cost.helped += transfer.loading * residency->helped;
 	if (work == &model->spread && residency->loads)
 	{
 		double first = transfer.loading / residency->discount * Min(RANGE_BLOCKS / facts->pages, 1);
