@@ -37,6 +37,16 @@ from weblog import WEBLOG
 from writing import time_writing
 
 GROWN = ("fuzzy_filter", "fuzzy_dedupe", "join_sum", "star")
+OPTIONAL_MODULES = ("duckdb", "rapidfuzz", "symscan", "splink", "numpy", "matplotlib")
+
+
+def time_splink(_device: str, scale: float) -> str | None:
+    if not find_spec("splink"):
+        return None
+    from splink_job import compare_back_ends
+
+    return compare_back_ends(scale)
+
 
 # In this order, since live and writers change words.  Those that return findings have a place in the manual.
 SECTIONS: dict[str, Callable[[str, float], str | None]] = {
@@ -47,6 +57,7 @@ SECTIONS: dict[str, Callable[[str, float], str | None]] = {
     "rates": time_rates,
     "trigrams": time_trigrams,
     "linkage": time_linkage,
+    "splink": time_splink,
     "writing": time_writing,
     "stream": time_streams,
     "sweep": sweep_joins,
@@ -116,7 +127,7 @@ def compare_and_report(options: argparse.Namespace, device: str) -> None:
 def main() -> None:
     options = parse_options()
     device = os.environ["DEVICE"]
-    if missing := [name for name in ("duckdb", "rapidfuzz", "symscan", "numpy", "matplotlib") if not find_spec(name)]:
+    if missing := [name for name in OPTIONAL_MODULES if not find_spec(name)]:
         print(f"The peers and charts that need {', '.join(missing)} are left out.")
     compare_and_report(options, device)
     faults = time_regret(options, device) + compare_tpch(options, device) + compare_tpcds(options, device)
