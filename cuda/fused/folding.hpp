@@ -74,7 +74,6 @@ GPUEXT_INLINE uint32_t find_in_device_table(const Plan &plan, const KernelArgs &
 
 // Folds a slot of another table into the device's.
 template <typename Plan> GPUEXT_INLINE void hand_over(const Plan &plan, const KernelArgs &args, const uint64_t *slot) {
-    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): no slot is taken from an empty buffer
     GroupIdentity group{slot[0], {}, {}};
     each_stored_key(plan, [&](int key) GPUEXT_INLINED {
         group.keys[key] = slot[1 + key];

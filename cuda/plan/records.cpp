@@ -100,6 +100,8 @@ std::vector<int> computed_nodes(const EngineRecord &record) {
 void limit_strings(const EngineRecord &record, size_t room, std::vector<RecordField> &fields) {
     const auto strings = std::count_if(fields.begin(), fields.end(),
                                        [](const RecordField &field) { return is_string(field.column.type); });
+    if (strings == 0)
+        return;
     InputSet with_id;
     for (int i = record.nfields - 1; i >= 0; --i) {
         const EngineField field = record.fields[i];

@@ -51,7 +51,6 @@ template <typename T, typename Body> Buffer<T> tabulate(Stream &stream, size_t c
 template <typename T> struct Gather {
     const T *source;
     const uint32_t *which;
-    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): nothing is gathered from an empty buffer
     GPUEXT_SHARED T operator()(uint32_t i) const { return source[which[i]]; }
 };
 

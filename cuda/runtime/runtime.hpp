@@ -120,6 +120,9 @@ template <typename T> class Buffer {
             owner_ = &stream;
             charged_ = count * sizeof(T);
         }
+#ifdef __clang_analyzer__
+        __builtin_assume(count > 0); // an empty buffer has no address, but nothing reads it either
+#endif
         count_ = count;
         if (count)
             data_ = static_cast<T *>(stream.allocate(bytes(), lifetime));

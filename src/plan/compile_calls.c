@@ -31,6 +31,7 @@ is_key(const OperatorSpec *spec, int operand)
 static uint16
 node_of(const List *nodes, uint16 operand)
 {
+	Assert(operand == ENGINE_NONE || nodes != NIL);
 	return operand == ENGINE_NONE ? ENGINE_NONE : list_nth_int(nodes, operand);
 }
 

@@ -64,7 +64,6 @@ GPUEXT_SHARED void cut_evenly(const float *bits, int length, int segments, uint8
 
 } // namespace
 
-// NOLINTBEGIN(clang-analyzer-core.NullDereference): only an empty buffer has no address
 Flags choose_cuts(Stream &stream, const StringIndexView &view) {
     const uint32_t lengths = view.longest + 1;
     const Buffer<Agreement> agreements =
@@ -88,6 +87,5 @@ Flags choose_cuts(Stream &stream, const StringIndexView &view) {
     });
     return result;
 }
-// NOLINTEND(clang-analyzer-core.NullDereference)
 
 } // namespace GPUEXT_DEVICE

@@ -86,6 +86,7 @@ GPUEXT_SHARED inline bool segment_key(const LengthClass &strings, int length, co
         hash = scramble(hash) + (static_cast<uint32_t>(signature >> 32) & choice.classes);
     }
     for (int i = 0; i < strings.kept && !choice.classes; ++i) {
+        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): an index that keeps segments has cuts
         const int begin = cuts[length * kCutsPerLength + choice.segments[i]] + choice.shifts[i];
         const int end = cuts[length * kCutsPerLength + choice.segments[i] + 1] + choice.shifts[i];
         if (begin < 0 || end > own_length)

@@ -110,7 +110,6 @@ int choose_kept(const IndexDemand &demand, int length, double strings, double mo
     return best;
 }
 
-// NOLINTBEGIN(clang-analyzer-core.NullDereference): only an empty buffer has no address
 void write_keys(Stream &stream, const StringIndexView &view, const uint32_t *first_entries, const uint32_t *blocks,
                 uint32_t slots, size_t weight, uint64_t *entries) {
     for_each_index(stream, slots, weight, [=] GPUEXT_SHARED(uint32_t slot) {
@@ -131,7 +130,6 @@ void write_keys(Stream &stream, const StringIndexView &view, const uint32_t *fir
         }
     });
 }
-// NOLINTEND(clang-analyzer-core.NullDereference)
 
 Words signatures_of(Stream &stream, const Words &entries, const uint64_t *by_slot) {
     const uint64_t *entry = entries.data();

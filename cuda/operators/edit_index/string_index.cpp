@@ -33,7 +33,6 @@ std::vector<uint32_t> outline_of(Stream &stream, const Words &sorted_lengths) {
     return outline;
 }
 
-// NOLINTBEGIN(clang-analyzer-core.NullDereference): only an empty buffer has no address
 void spell_all(Stream &stream, const FieldView &text, const Numbers &rows, const Words &sorted_lengths, bool utf8,
                DeviceIndex &string_index) {
     const std::vector<LengthClass> classes = classes_of(string_index);
@@ -51,7 +50,6 @@ void spell_all(Stream &stream, const FieldView &text, const Numbers &rows, const
                      symbols + strings.first_word + size_t{slot - strings.first} * words_for(lengths[slot]));
     });
 }
-// NOLINTEND(clang-analyzer-core.NullDereference)
 
 } // namespace
 

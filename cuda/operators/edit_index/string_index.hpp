@@ -18,7 +18,7 @@ GPUEXT_SHARED inline uint64_t spell(Text text, uint64_t *words) {
             word |= uint64_t{symbol} << 8 * i;
             signature = with_symbol(signature, symbol);
         }
-        *words++ = word; // NOLINT(clang-analyzer-core.NullDereference): only an empty buffer has no address
+        *words++ = word;
     }
     return signature;
 }

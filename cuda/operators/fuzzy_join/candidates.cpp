@@ -28,7 +28,6 @@ Words as_words(Stream &stream, const Rows &pairs, const Numbers &probes, int lab
     });
 }
 
-// NOLINTBEGIN(clang-analyzer-core.NullDereference): only an empty buffer has no address
 Rows as_rows(Stream &stream, const Words &words, const Numbers &numbers, int label_bits) {
     const uint32_t *number = numbers.data();
     const uint64_t *word = words.data();
@@ -41,7 +40,6 @@ Rows as_rows(Stream &stream, const Words &words, const Numbers &numbers, int lab
     });
     return pairs;
 }
-// NOLINTEND(clang-analyzer-core.NullDereference)
 
 Words joined(Stream &stream, std::vector<Words> parts) {
     if (parts.size() == 1)

@@ -27,7 +27,6 @@ void lower_thresholds(Stream &stream, const Rows &pairs, const double *badness, 
     for_each_index(stream, pairs.count, 4, [=] GPUEXT_SHARED(uint32_t i) {
         if (i + 1 >= wanted && left[i + 1 - wanted] == left[i] && (i < wanted || left[i - wanted] != left[i])) {
             double &threshold = thresholds[numbers.probe_of(left[i])];
-            // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): only an empty buffer has no address
             threshold = min(threshold, badness[i]);
         }
     });

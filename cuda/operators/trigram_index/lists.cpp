@@ -32,7 +32,6 @@ Buffer<ListEntry> describe_rows(Stream &stream, const ListedRows &rows) {
     });
 }
 
-// NOLINTBEGIN(clang-analyzer-core.NullDereference): only an empty buffer has no address
 DeviceIndex make_lists(Stream &stream, const ListedRows &rows, Words words, int bits) {
     radix_sort(stream, words, nullptr, kDepthShift, kListShift + bits);
     check_interrupt(stream);
@@ -151,6 +150,5 @@ DeviceIndex build_prefix_lists(Stream &stream, const ListedRows &rows, int depth
     index.rarities = std::move(classes);
     return index;
 }
-// NOLINTEND(clang-analyzer-core.NullDereference)
 
 } // namespace GPUEXT_DEVICE

@@ -332,6 +332,7 @@ search_miss_seconds(const PlannedStmt *statement, const Plan *plan)
 {
 	while (plan && !reads_index(plan))
 		plan = IsA(plan, NestLoop) ? plan->righttree : plan->lefttree;
+	Assert(!plan || !IsA(plan, NestLoop));
 	return plan && !bms_is_empty(plan->extParam)
 			   ? miss_seconds(table_size(statement, ((const Scan *) plan)->scanrelid).tuples)
 			   : 0;
@@ -342,6 +343,7 @@ index_seconds(const PlannedStmt *statement, const Plan *plan, Cost cost, double 
 {
 	double miss = search_miss_seconds(statement, plan);
 	double row = IsA(plan, IndexOnlyScan) ? rates.postgres.tuple : INDEXED_ROW * rates.postgres.tuple + miss;
+	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a loop has an outer side */
 	double searches = IsA(plan, NestLoop) ? plan->lefttree->plan_rows : 1;
 
 	return cost_to_seconds(cost) * INDEX_COST_SHARE +

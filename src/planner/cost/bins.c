@@ -89,7 +89,7 @@ static double
 bins_of_key(PlannerInfo *root, const Expr *key)
 {
 	VariableStatData time;
-	Node *operand;
+	Node *operand = NULL;
 	double bins;
 
 	if (span_of_key(key, &operand) == 0)

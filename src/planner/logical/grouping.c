@@ -90,7 +90,7 @@ find_partials(Plan *plan, GroupingInput *input)
 		return false;
 	foreach(cell, other_children(plan))
 	{
-		GroupingInput branch;
+		GroupingInput branch = {0};
 
 		if (!find_partial(lfirst(cell), &branch))
 			return false;

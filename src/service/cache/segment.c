@@ -130,6 +130,7 @@ column_reserve(Charge *charge, SegmentColumn *column, size_t rows, size_t text_s
 static bool
 is_wide(const EngineColumnData *numerics, size_t row)
 {
+	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): numerics that have text have states */
 	return numerics->states[row] == ENGINE_UNDECIDED && ((const uint64_t *) numerics->values)[row] != 0;
 }
 
