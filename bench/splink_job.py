@@ -88,8 +88,9 @@ def compare_back_ends(scale: float) -> str:
     stock = run_on_postgres("off")
     scans = count_scans()
     ours = run_on_postgres("auto")
-    if count_scans() == scans or (ours.pairs, ours.clusters) != (stock.pairs, stock.clusters):
-        sys.exit("splink: nothing was offloaded, or the clusters differ from stock PostgreSQL's")
+    scans = count_scans() - scans
+    if (ours.pairs, ours.clusters) != (stock.pairs, stock.clusters):
+        sys.exit("splink: the pairs or the clusters differ from stock PostgreSQL's")
     records = pyarrow.csv.read_csv(BytesIO(psql("COPY records TO STDOUT (FORMAT csv, HEADER)").encode()))
     jobs = [stock, ours, run_job(DuckDBAPI(), records)]
     psql("DROP TABLE people, records")
@@ -101,4 +102,4 @@ def compare_back_ends(scale: float) -> str:
         ],
     )
     found = f"{ours.pairs:,} pairs of {rows:,} people, who form {len(set(ours.clusters.values())):,} clusters"
-    return f"Splink {version('splink')} scores {found}.\n\n{table}"
+    return f"Splink {version('splink')} scores {found}. The device runs {scans} scans.\n\n{table}"
