@@ -199,7 +199,7 @@ FORMS = {
         "({numeric} % nullif({numeric}, 0))",
         "({numeric} / nullif({numeric.column}, 0))",
         "({numeric} / nullif({int}, 0))",
-        "sqrt(abs({numeric}))",
+        "sqrt(abs({numeric})::numeric)",  # an aggregate of this kind may be an integer, whose root is a float
         "abs({numeric})",
         "(- {numeric})",
         "{rounding}({numeric})",
