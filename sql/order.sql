@@ -137,8 +137,42 @@ FROM unnest(ARRAY['packed', 'apart']) toasted,
 -- The key of a device's group comes as it is stored, too.
 \set groups 'SELECT string_agg(length(v::text)::text, '' '') FROM (SELECT * FROM (SELECT %s AS v, count(*) FROM toasty GROUP BY 1 ORDER BY 1 OFFSET 0) s ORDER BY count) s'
 SELECT key, agrees(format(:'groups', key)) !~ 'DIFFERS', ran(format(:'groups', key)) FROM unnest(ARRAY['id', 'packed COLLATE "C"']) key;
-RESET work_mem;
 DROP TABLE toasty;
+
+-- A hash table's first size comes from its input's estimate, which a device's join or a fuzzy scan may better.
+CREATE TABLE many AS SELECT id, id % 5003 AS k, substr(md5(id::text), 1, 4) AS w FROM generate_series(1, 30000) id;
+CREATE TABLE several AS SELECT id, id % 997 AS k, left(w, 3) AS w FROM many WHERE id <= 6000;
+CREATE TABLE handful AS SELECT id, right(w, 3) AS w FROM many WHERE id <= 60;
+ALTER TABLE many ADD PRIMARY KEY (id);
+VACUUM ANALYZE many, several, handful;
+\set shown 'SELECT md5(string_agg(s::text, '' '')) FROM (%s OFFSET 0) s'
+SELECT agrees(format(:'shown', format(reader, source))) ~ '^device'
+FROM unnest(ARRAY[$$SELECT a.id, a.k FROM several a JOIN handful b ON levenshtein(a.w, b.w) <= 1$$,
+                  $$SELECT id, k FROM many WHERE levenshtein(w, 'abcd') <= 2$$]) source,
+     unnest(ARRAY['SELECT s.id, n FROM generate_series(1, 60000) n FULL JOIN (%s) s ON k = n',
+                  'SELECT * FROM (SELECT id, k FROM many ORDER BY k, id OFFSET 0) o WHERE NOT EXISTS (SELECT FROM (%s) s WHERE s.id = o.id)']) reader;
+
+-- A sorted subquery settles no order above a join, which may be planned in another way.
+SELECT agrees(format(:'shown', $$SELECT s.id, many.w FROM (SELECT id, k FROM many WHERE levenshtein(w, 'abcd') <= 4 ORDER BY id OFFSET 0) s
+                                 JOIN many ON many.id = s.k$$)) !~ 'DIFFERS|error';
+
+-- The order in which rows fill a hash table shapes its batches, even if each outer row has one match at most.
+SET enable_sort = off; SET enable_mergejoin = off; SET enable_nestloop = off;
+\set padded 'SELECT k, repeat(''x'', (k % 200 = 0)::int * 18000 * count(*)::int) AS pad FROM many WHERE id + 0 = id AND id < 3000 GROUP BY k'
+SELECT ran(format(:'shown', format('SELECT o.id, length(pad) FROM many o LEFT JOIN (%s) s ON s.k = o.id', :'padded')));
+RESET enable_sort; RESET enable_mergejoin; RESET enable_nestloop;
+
+-- Distances that a scan computes for the aggregates would widen a sort's rows.
+SET enable_hashagg = off;
+\set grouping 'SELECT k % 50 AS k, md5(string_agg(id::text, '' '')), min(levenshtein(w, ''abcd'')) AS a, max(levenshtein(w, ''ab'')) AS b, '
+\set grouping :grouping 'max(levenshtein(w, ''abe'')) AS c, max(levenshtein(w, ''abf'')) AS d FROM many WHERE levenshtein(w, ''a'') <= 4 GROUP BY 1'
+CREATE TABLE ours AS :grouping;
+SELECT ran(:'grouping');
+SET gpuext.mode = off;
+CREATE TABLE stock AS :grouping;
+SELECT count(*) FROM (TABLE ours INTERSECT TABLE stock) s;
+RESET gpuext.mode; RESET enable_hashagg; RESET work_mem;
+DROP TABLE many, several, handful, ours, stock;
 
 DROP TABLE near, keyed, sources, numbered, firsts, watched, plain, parted, audited;
 DROP FUNCTION ticket, seeded;

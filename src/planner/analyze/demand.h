@@ -15,7 +15,7 @@
 typedef struct Observers
 {
 	bool see_order;			 /* the result depends on the order of the rows */
-	bool see_widths;		 /* and that order on their sizes, by which a sort or a hash table spills */
+	bool see_widths;		 /* and that order on their true or estimated sizes, as after a hash table */
 	bool may_raise;			 /* an error, for one of the rows */
 	bool may_raise_for_ties; /* above a node that keeps only the first of rows that tie */
 	bool may_abandon;		 /* a hash join reads no further if its other side is empty */

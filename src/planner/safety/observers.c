@@ -228,10 +228,12 @@ subtree_effect(const Observation *observation, const Plan *plan)
 	return effect;
 }
 
+/* Not so a hash join: the rows that come before it first spills decide on its buckets, and so its batches. */
 static bool
 ignores_inner_order(const Plan *parent, const Plan *child)
 {
-	return is_join(parent) && child == parent->righttree && follows_outer_rows((const Join *) parent);
+	return is_join(parent) && !IsA(parent, HashJoin) && child == parent->righttree &&
+		   follows_outer_rows((const Join *) parent);
 }
 
 /* A LIMIT, a DISTINCT ON, or a condition on a window function. */
@@ -330,12 +332,11 @@ observe_subplans(Observation *observation, const void *expr, bool may_raise)
 	}
 }
 
-/* Whether there is a sort below such a node, and by which keys, is the planner's choice. */
+/* Whether such a node has a sort below it, and keeps that one's order, is the planner's choice. */
 static bool
 may_be_given_sort(const Plan *plan)
 {
-	return IsA(plan, Agg) || IsA(plan, SetOp) ||
-		   (is_join(plan) && (IsA(plan, MergeJoin) || !follows_outer_rows((const Join *) plan)));
+	return IsA(plan, Agg) || IsA(plan, SetOp) || IsA(plan, MergeAppend) || is_join(plan);
 }
 
 /* True if another plan may or may not sort the rows that this node observes, and so shuffle their ties. */

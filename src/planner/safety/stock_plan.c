@@ -113,6 +113,14 @@ subplans_in_order(const Plan *plan)
 	return ids;
 }
 
+/* What decides where a hash table or a sort spills. */
+static bool
+same_size(const Plan *a, const Plan *b)
+{
+	return a->plan_rows == b->plan_rows && a->plan_width == b->plan_width &&
+		   (!IsA(a, Sort) || list_length(a->targetlist) == list_length(b->targetlist));
+}
+
 static bool
 same_node(const Comparison *comparison, const Plan *a, const Plan *b)
 {
@@ -123,7 +131,7 @@ same_node(const Comparison *comparison, const Plan *a, const Plan *b)
 		list_length(a->qual) != list_length(b->qual) || !first != !second ||
 		(first && (first->relid != second->relid || !equal(first->eref, second->eref))))
 		return false;
-	if ((comparison->likeness == SAME_ORDER && (a->plan_rows != b->plan_rows || scan_has_top(b))) ||
+	if ((comparison->likeness == SAME_ORDER && (!same_size(a, b) || scan_has_top(b))) ||
 		(comparison->likeness == SAME_FIRST_READS && (tries_outer_first(a) != tries_outer_first(b) ||
 													  !equal(subplans_in_order(a), subplans_in_order(b)))))
 		return false;

@@ -13,6 +13,7 @@
 
 #include "expr/functions.h"
 #include "expr/program.h"
+#include "planner/analyze/planning.h"
 #include "planner/scan/scan_needs.h"
 
 static bool
@@ -94,7 +95,7 @@ may_aggregate_every_row(const PlannerInfo *root)
 		   (enable_hashagg && root->numOrderedAggs == 0 && grouping_is_hashable(groups));
 }
 
-/* The distances that aggregates compute for every row that they get. */
+/* The distances that aggregates compute for every row that they get, and that a scan may compute for them. */
 List *
 aggregated_distances(const PlannerInfo *root)
 {
@@ -102,6 +103,9 @@ aggregated_distances(const PlannerInfo *root)
 	List *distances = NIL;
 	ListCell *cell;
 
+	/* As further columns they would make a sort spill sooner, which shuffles its ties. */
+	if (current_planning->keeps_shape && root->parse->groupClause != NIL)
+		return NIL;
 	foreach(cell, pull_var_clause((Node *) parts, PVC_INCLUDE_AGGREGATES | PVC_RECURSE_WINDOWFUNCS |
 													  PVC_RECURSE_PLACEHOLDERS))
 	{

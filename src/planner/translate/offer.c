@@ -417,6 +417,13 @@ adopt_offer(Choice *choice, Offer *offer)
 	spec_store(&builder->spec, (CustomScan *) offer->top);
 
 	choice->best = with_labels(offer->top, choice->stock->targetlist);
+
+	/* A hash table above is sized by these, which shows in its order. */
+	if (choice->demand.observers.see_widths)
+	{
+		choice->best->plan_rows = choice->stock->plan_rows;
+		choice->best->plan_width = choice->stock->plan_width;
+	}
 	choice->best->extParam = bms_union(choice->best->extParam, choice->stock->extParam);
 	choice->best->allParam = bms_union(choice->best->allParam, choice->stock->allParam);
 	choice->hidden = hidden_in_inputs(builder);
