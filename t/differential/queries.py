@@ -172,6 +172,9 @@ class Queries(Orders):
         form = self.rng.choice(["string_agg", "grouped", "array", *calls])
         if form in ("string_agg", "grouped"):
             terms = [Term(f"md5(string_agg({row}, ';'))", "text")]
+            for word in ["ab", "abc", "b"][: self.rng.choice([0, 0, 3])]:
+                text = self.column(source.scope, "text").sql
+                terms.append(Term(f"min(levenshtein(left({text}, 9), '{word}'))", "int"))
             sql = f"SELECT {listed(terms)} {source.clauses()}"
             sql += f" GROUP BY {self.column(source.scope, 'int').sql} + 0::int8" if form == "grouped" else ""
         elif form == "array":
@@ -180,7 +183,8 @@ class Queries(Orders):
         else:
             terms = [*shown, Term(form, "text")]
             sql = f"SELECT {listed(terms)} {source.clauses()}"
-        return Query(sql, terms, source.rows, observes_order=True)
+        spilling = {"work_mem": "64kB"} if self.chance(0.4) else {}
+        return Query(sql, terms, source.rows, observes_order=True, settings=spilling)
 
     def write(self):
         """Shows the rows that a write finds.  Which of several matches it takes is not defined."""
