@@ -146,15 +146,17 @@ CREATE TABLE handful AS SELECT id, right(w, 3) AS w FROM many WHERE id <= 60;
 ALTER TABLE many ADD PRIMARY KEY (id);
 VACUUM ANALYZE many, several, handful;
 \set shown 'SELECT md5(string_agg(s::text, '' '')) FROM (%s OFFSET 0) s'
-SELECT agrees(format(:'shown', format(reader, source))) ~ '^device'
+SELECT agrees(query) ~ '^device', ran(query)
 FROM unnest(ARRAY[$$SELECT a.id, a.k FROM several a JOIN handful b ON levenshtein(a.w, b.w) <= 1$$,
                   $$SELECT id, k FROM many WHERE levenshtein(w, 'abcd') <= 2$$]) source,
      unnest(ARRAY['SELECT s.id, n FROM generate_series(1, 60000) n FULL JOIN (%s) s ON k = n',
-                  'SELECT * FROM (SELECT id, k FROM many ORDER BY k, id OFFSET 0) o WHERE NOT EXISTS (SELECT FROM (%s) s WHERE s.id = o.id)']) reader;
+                  'SELECT * FROM (SELECT id, k FROM many ORDER BY k, id OFFSET 0) o WHERE NOT EXISTS (SELECT FROM (%s) s WHERE s.id = o.id)']) reader,
+     format(:'shown', format(reader, source)) query;
 
 -- A sorted subquery settles no order above a join, which may be planned in another way.
-SELECT agrees(format(:'shown', $$SELECT s.id, many.w FROM (SELECT id, k FROM many WHERE levenshtein(w, 'abcd') <= 4 ORDER BY id OFFSET 0) s
-                                 JOIN many ON many.id = s.k$$)) !~ 'DIFFERS|error';
+SELECT agrees(query) !~ 'DIFFERS|error', ran(query)
+FROM format(:'shown', $$SELECT s.id, many.w FROM (SELECT id, k FROM many WHERE levenshtein(w, 'abcd') <= 4 ORDER BY id OFFSET 0) s
+                        JOIN many ON many.id = s.k$$) query;
 
 -- The order in which rows fill a hash table shapes its batches, even if each outer row has one match at most.
 SET enable_sort = off; SET enable_mergejoin = off; SET enable_nestloop = off;
